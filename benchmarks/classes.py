@@ -25,7 +25,8 @@ def ours(data: Results, effort: Effort) -> Posterior:
 def measure(section: Section) -> None:
     need_r("rjags")
     data = read(shared("patterns/xpert_tb_meningitis.csv"), OPTIONS)
-    run = ours(data, LONG).require()
+    run = ours(data, LONG)
+    assert not run.faults, run.faults
     other = Results(data.table.assign(count=data.table["count"] + 1), data.tests)
     again = ours(other, Effort(acceptances=(0.8,), shortest=400, warm_up=100))
     counts = data.table.pivot_table("count", "study", list(data.tests), fill_value=0)

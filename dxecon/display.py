@@ -28,8 +28,10 @@ _SIGNS = {"GBP": "£", "USD": "$", "EUR": "€"}
 _SHARES = re.compile(
     r"(probability\w*|sensitivity|specificity|ppv|npv|share_of_evpi|alive_at_the_end)(_lower|_upper)?"
 )
-_POINT = re.compile(
-    r"(point|acceptable_(from|to)|switch_(below|above)|tried_(from|to)|^low|^high)$"
+# Columns whose rows differ in kind or in size, so that each is rounded by itself.
+_MIXED = re.compile(
+    r"estimate|mean|lower|low|high|(second_)?value|prevalence|icer"
+    r"|.*(point|acceptable_(from|to)|switch_(below|above)|tried_(from|to))"
 )
 _AS_GIVEN = ("wtp", "rank", "tp", "fp", "fn", "tn")
 
@@ -65,11 +67,8 @@ def heading(column: str) -> str:
     if column == "on_frontier":  # of the CEAC: not that of the incremental table
         return "Best"
     text = " ".join(_WORDS.get(word, word) for word in column.split("_"))
-    text = (
-        re.sub(r"\b(?<!MC )error$", "MC error", text.removesuffix(" MC error"))
-        if "standard" not in text
-        else text
-    )
+    if "standard" not in text:  # any other error is Monte Carlo error
+        text = re.sub(r"\b(?<!MC )error$", "MC error", text.removesuffix(" MC error"))
     return text[0].upper() + text[1:]
 
 
@@ -112,8 +111,8 @@ def _cells(column: pd.Series, name: str) -> list[str]:
         return [number(value, 10) for value in values]
     if name.endswith("error"):
         return [number(value, 2) for value in values]
-    if name in ("estimate", "mean", "lower", "value", "prevalence", "icer") or _POINT.search(name):
-        return [number(value) for value in values]  # their rows differ in kind or in size
+    if _MIXED.fullmatch(name):
+        return [number(value) for value in values]
     finite = values[np.isfinite(values)]
     decimals = 3 if _SHARES.fullmatch(name) else _decimals(finite)
     return [f"{value:z,.{decimals}f}" if np.isfinite(value) else number(value) for value in values]

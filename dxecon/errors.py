@@ -35,9 +35,8 @@ def warn(text: str) -> None:
 
 def nearest(word: str, known: Iterable[str]) -> str:
     """A sentence, with a leading space, that suggests the closest known word; or nothing."""
-    by_lower_case = {
-        name[:100].lower(): name for name in known
-    }  # the search is quadratic in length
+    # Names are cut short, as the search is quadratic in their length.
+    by_lower_case = {name[:100].lower(): name for name in known}
     close = difflib.get_close_matches(word[:100].lower(), by_lower_case, n=1)
     return f" Did you mean {by_lower_case[close[0]]!r}?" if close else ""
 

@@ -141,13 +141,13 @@ def to_dataset(table: pd.DataFrame) -> "xr.Dataset":
 
     index = [name for name in table.index.names if name is not None]
     table = table.reset_index(drop=not index)
-    floats = [at for at, dtype in enumerate(table.dtypes) if dtype.kind == "f"]
+    floats = np.array([dtype.kind == "f" for dtype in table.dtypes], bool)
     variables: dict[str, Any] = {
         f"column_{at}": ("row", _plain(table.iloc[:, at]), {"name": name})
         for at, name in enumerate(table.columns)
-        if at not in floats
+        if not floats[at]
     }
-    if floats:
+    if floats.any():
         variables["values"] = (("row", "column"), table.iloc[:, floats].to_numpy())
         variables["column"] = ("column", np.array(table.columns[floats], dtype=object))
     attributes = {"columns": json.dumps(list(table.columns)), "index": json.dumps(index)}

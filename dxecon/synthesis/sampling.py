@@ -47,7 +47,6 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from dxecon.errors import FitError
 from dxecon.synthesis.compiling import Builder, compile_model, without_compiler
 from dxecon.synthesis.diagnostics import MIN_ESS, diagnose, effective_sizes, failures
 from dxecon.synthesis.fit import FAILED
@@ -97,12 +96,6 @@ class Posterior:
             "passed": not self.faults,
             "notes": (*failed, *self.notes, *notes),
         }
-
-    def require(self) -> "Posterior":
-        """The same, or a FitError that says what failed and what to try."""
-        if self.faults:
-            raise FitError(f"The fit failed: {'; '.join(self.faults)}. {self.remedy}")
-        return self
 
 
 def sample(

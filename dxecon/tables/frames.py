@@ -2,7 +2,6 @@
 
 import io
 import warnings
-from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -75,10 +74,8 @@ def read_arviz(file: File) -> Table:
     try:
         check_whole(stream)
         with xr.open_dataset(stream, group="posterior", engine="h5netcdf") as posterior:
-            chains, size = (
-                posterior.sizes["chain"],
-                posterior.sizes["chain"] * posterior.sizes["draw"],
-            )
+            chains = posterior.sizes["chain"]
+            size = chains * posterior.sizes["draw"]
             drawn = {
                 str(name): variable.transpose("chain", "draw", ...)
                 for name, variable in posterior.data_vars.items()
@@ -96,5 +93,5 @@ def read_arviz(file: File) -> Table:
             f"{source}: this is not an ArviZ file with a group `posterior` of chains and draws, or "
             "it is damaged. If dxecon saved it, give it as `fit`, or use the draws.csv beside it."
         ) from None
-    table = Table(source, tuple(header), tuple(columns), range(1, size + 1), stored=True)
-    return replace(table, chains=chains)
+    rows = range(1, size + 1)
+    return Table(source, tuple(header), tuple(columns), rows, stored=True, chains=chains)

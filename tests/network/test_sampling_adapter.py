@@ -1,5 +1,7 @@
 """The adapter to PyMC and nutpie, on models whose posteriors are known exactly."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -48,9 +50,10 @@ def fit(y, sides=(30.0, 30.0, 30.0, 30.0), **options):
 @pytest.mark.slow
 @pytest.mark.versions
 def test_draws_follow_the_exact_posterior_and_new_data_do_not_compile_again():
-    first = fit([5, 30]).require()
+    first = fit([5, 30])
     compiled = compile_model.cache_info().misses
-    second = fit([15, 4]).require()
+    second = fit([15, 4])
+    assert first.faults == second.faults == ()
     assert compile_model.cache_info().misses == compiled
     exact = [
         (first, "p[0]", stats.beta(7, 18)),
@@ -80,8 +83,9 @@ def test_a_failing_run_is_repeated_for_longer_and_then_says_what_to_try():
     )
     assert posterior.attempts == 2
     assert len(posterior.table) > 8_000
-    with pytest.raises(FitError, match="the chains disagree.*shorter steps.*Try fewer classes"):
-        posterior.require()
+    fields = posterior.fields()
+    assert not fields["passed"]
+    assert re.search("the chains disagree.*shorter steps.*Try fewer classes", fields["notes"][0])
 
 
 @pytest.mark.slow
