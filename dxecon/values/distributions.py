@@ -84,7 +84,8 @@ class Recipe:
                 raise InputError(f"it needs {family.needs}")
         except InputError as error:
             raise InputError(f"{self.text!r} is not a distribution: {error}.") from None
-        plain = [values.item() if values.size == 1 else values for values in natural]
+        # A cohort tells what changes with time by its axes, so those stay, even for one cycle.
+        plain = [values.item() if values.shape == (1,) else values for values in natural]
         return Distribution(
             self.text, self.family, dict(zip(family.parameters, plain, strict=True))
         )

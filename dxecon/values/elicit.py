@@ -134,8 +134,11 @@ def _from_interval(family: str, given: Mapping[str, Array]) -> Parameters:
 def _solve(misfit: Callable[[Array], Array], start: list[Array]) -> Array:
     from scipy.optimize import least_squares
 
-    if any(part.size > 1 for part in start):
-        raise InputError("written this way, its arguments cannot be uncertain themselves")
+    if any(part.shape != (1,) for part in start):
+        raise InputError(
+            "written this way, its arguments cannot be uncertain themselves, or change from one "
+            "cycle or row to the next"
+        )
     try:
         found = least_squares(misfit, np.hstack(start), xtol=1e-14, ftol=1e-14, gtol=1e-14)
     except ValueError:

@@ -341,3 +341,22 @@ def test_a_cohort_can_read_the_totals_of_another_that_has_a_tunnel():
         settings={"draws": 1, "discount": {"costs": 0}},
     )
     assert evaluate(built).deterministic().table["cost"][0] == approx(4 * (100 + 50 + 50))
+
+
+@pytest.mark.parametrize("cycles", [4, 5])
+def test_a_distribution_follows_the_cycle_into_a_last_block_of_one(monkeypatch, cycles):
+    monkeypatch.setattr(trace, "BLOCK", 1)  # so two cycles are worked out at a time
+    moves = {"dead": "normal(cycle / 10, 1e-12)", "well": "rest"}
+    built = model(
+        {"well": {"cost": "normal(cycle, 1e-12)", "to": moves}},
+        markov={"cycles": cycles, "counting": "end"},
+    )
+    cycle = np.arange(1, cycles + 1)
+    run, expected = evaluate(built), cycle @ np.cumprod(1 - cycle / 10)
+    assert run.draws["cost.Care"].to_numpy() == approx(expected)
+    assert run.deterministic().table["cost"][0] == approx(expected)
+
+
+def test_an_interval_that_needs_solving_cannot_follow_the_cycle():
+    with pytest.raises(InputError, match="change from one cycle"):
+        evaluate(model({"well": {"cost": "gamma(lower=cycle, upper=3 * cycle)"}}))
