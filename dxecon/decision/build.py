@@ -8,6 +8,7 @@ from dxecon.decision.analyses import declare_subgroups, read_research, read_swee
 from dxecon.decision.entries import declare_dependence
 from dxecon.decision.joint import Joint
 from dxecon.decision.markov.cohorts import declare_cohorts
+from dxecon.decision.markov.hazards import check_curves
 from dxecon.decision.pathways import PathwayReader
 from dxecon.decision.payoffs import declare_outcomes
 from dxecon.decision.people import declare_people
@@ -114,6 +115,7 @@ def _read(sections: Mapping[str, Any], root: Place, replaced: Sequence[Replaceme
     graph = _replaced(values.graph(), replaced)
     graph.check(graph.values)
     values.resolve(graph)
+    check_curves(values.values, [graph.values, *(changes for changes, _ in values.withs)])
     unfolder = Unfolder(tests, root)
     return Structure(
         title=str(sections.get("title") or "Cost-effectiveness of diagnostic strategies"),

@@ -360,3 +360,16 @@ def test_a_distribution_follows_the_cycle_into_a_last_block_of_one(monkeypatch, 
 def test_an_interval_that_needs_solving_cannot_follow_the_cycle():
     with pytest.raises(InputError, match="change from one cycle"):
         evaluate(model({"well": {"cost": "gamma(lower=cycle, upper=3 * cycle)"}}))
+
+
+@pytest.mark.parametrize(
+    "more",
+    [
+        {"cohort": {"with": {"m.states.well.to.dead.survival": "lognormal(meanlog=2, sdlog=1)"}}},
+        {"scenarios": {"Short": {"m.well.to.dead.survival": "lognormal(meanlog=2, sdlog=1)"}}},
+    ],
+)
+def test_a_lognormal_curve_is_never_drawn_from_as_a_rate(more):
+    moves = {"dead": {"survival": "lognormal(meanlog=1, sdlog=1)"}, "well": "rest"}
+    with pytest.raises(InputError, match="a distribution, not a curve"):
+        model({"well": {"to": moves}}, **more)

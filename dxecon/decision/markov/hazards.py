@@ -1,7 +1,8 @@
 """Rates and survival curves, as the cumulative hazard of leaving a state within one cycle."""
 
 import ast
-from collections.abc import Callable, Mapping
+import re
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from dxecon.errors import InputError, listed
 from dxecon.special import exprel, log_ndtr
 from dxecon.values.formulas import Formula, syntax_tree
+from dxecon.values.graph import Value
 from dxecon.values.places import Place
 from dxecon.values.scope import Scope
 from dxecon.values.streams import Array
@@ -91,6 +93,20 @@ def read_survival(raw: object, place: Place, clock: str, years: str) -> Survival
             )
         arguments = {str(k.arg): Formula(text, k.value) for k in tree.keywords}
     return Survival(family, arguments, clock, years, place)
+
+
+def check_curves(written: Mapping[str, Value], changes: Iterable[Mapping[str, Value]]) -> None:
+    """Refuse `lognormal(...)` as a curve's new value: a level rate would be drawn from it."""
+    curves = {name for name, value in written.items() if isinstance(value.node, Survival)}
+    for change in changes:
+        for name in sorted(curves.intersection(change)):
+            value = change[name]
+            if value is not written[name] and re.match(r"lognormal ?\(", value.text):
+                raise value.place.error(
+                    f"this would be read as a distribution, not a curve. To swap the curve, give "
+                    f"its full name, {name}, in a scenario, a subgroup or `--set`. Under `with`, "
+                    "replace its parameters or its hazard ratio."
+                )
 
 
 @dataclass(frozen=True, eq=False)
