@@ -52,6 +52,7 @@ class Value:
     warning: str = ""
     random: str = ""  # for an uncertain input, the name of the input or joint input drawn
     finite: bool = True  # false where being undefined is an answer, as for a curve's slope
+    irreplaceable: str = ""  # why a user cannot replace it, if that is so
 
 
 @dataclass(frozen=True)
@@ -78,7 +79,9 @@ class Graph:
     implied: Mapping[str, Mapping[str, Value]] = field(default_factory=dict)
 
     def resolve(self, name: str, place: Place, *, also: Iterable[str] = ()) -> str:
-        """The value that a user means by `name`, with or without its section in front."""
+        """The value that a user means to change by `name`, with or without its section in front."""
+        if name in self.values and (why := self.values[name].irreplaceable):
+            raise place.error(why)
         section, _, rest = name.partition(".")
         spellings = [name, *(f"{part}.{name}" for part in SECTIONS), f"{section}.states.{rest}"]
         for spelling in [*spellings, rest] if section in SECTIONS else spellings:

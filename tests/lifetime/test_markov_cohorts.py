@@ -373,3 +373,45 @@ def test_a_lognormal_curve_is_never_drawn_from_as_a_rate(more):
     moves = {"dead": {"survival": "lognormal(meanlog=1, sdlog=1)"}, "well": "rest"}
     with pytest.raises(InputError, match="a distribution, not a curve"):
         model({"well": {"to": moves}}, **more)
+
+
+@pytest.mark.parametrize(
+    ("timing", "start", "said"),
+    [
+        ({"start_age": "age"}, "ill", "start_age.*cannot use `age`"),
+        ({}, "ill", "Give the Markov model a `start_age`"),
+        ({"start_age": 70}, {"ill": "1 + 0 * cycle"}, "start.*cannot use `cycle`"),
+    ],
+)
+def test_a_cohort_that_another_reads_does_not_borrow_its_clocks(timing, start, said):
+    chains = {
+        "inner": {"cycles": 4, "states": {"ill": {"cost": "age"}}, **timing},
+        "outer": {"cycles": 4, "start_age": 50, "states": {"well": {"cost": "first.cost"}}},
+    }
+    both = {"first": {"markov": "inner", "start": start}, "c": {"markov": "outer", "start": "well"}}
+    built = Model(
+        markov=chains,
+        cohorts=both,
+        states={"person": 1},
+        strategies={"Care": "care"},
+        outcomes={"person": {"care": {"cohort": "c"}}},
+    )
+    with pytest.raises(InputError, match=said):
+        evaluate(built, draws=1)
+
+
+def test_a_cohort_may_start_in_a_state_named_by_a_number():
+    assert totals(model({"1": {"cost": 3}, "2": {"cost": 7}}, cohort={"start": 2}))["cost"] == 70
+
+
+@pytest.mark.parametrize(
+    "more",
+    [
+        {"cohort": {"with": {"age": 70}}},
+        {"subgroups": {"Old": {"share": 1, "age": 70}}},
+        {"sweeps": {"Age": {"age": [60, 70]}}},
+    ],
+)
+def test_age_cannot_be_replaced_in_place_of_start_age(more):
+    with pytest.raises(InputError, match="Replace the Markov model's `start_age`"):
+        model({"well": {"cost": "age"}}, markov={"start_age": 50}, **more)

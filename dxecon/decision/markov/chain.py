@@ -88,9 +88,14 @@ class Chain:
     place: Place
 
     @property
+    def timing(self) -> dict[str, str]:
+        """The name of each value that sets its clocks, by key."""
+        keys = ["cycles", "cycle_years", *["start_age"] * self.has_age]
+        return {key: f"{self.name}.{key}" for key in keys}
+
+    @property
     def names(self) -> list[str]:
-        names = [f"{self.name}.{key}" for key in ("cycles", "cycle_years", "start_age")]
-        del names[2 + self.has_age :]
+        names = list(self.timing.values())
         for state in self.states:
             own = [name for move in state.moves for name in (move.chance, move.cost, move.qalys)]
             names += [state.cost, state.utility, *filter(None, own)]
@@ -99,9 +104,10 @@ class Chain:
 
 def declare_clocks(values: Declarations, place: Place) -> None:
     for clock in CLOCKS:
-        need = " Give the Markov model a `start_age`." * (clock == "age")
-        message = f"`{clock}` has a value only inside a cohort.{need}"
-        values.derive(clock, Unbound(message, place), place)
+        node = Unbound(f"`{clock}` has a value only inside a cohort.", place)
+        why = f"each cycle sets `{clock}`, so it cannot be replaced."
+        why += " Replace the Markov model's `start_age`." * (clock == "age")
+        values.add(clock, Value(node, place, irreplaceable=why))
 
 
 def clocks_read(graph: Graph, names: Iterable[str]) -> set[str]:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -117,10 +118,9 @@ def declare_cohorts(
         values.claim(name, "cohort", place)
         spec = parse(_Spec, raw, place)
         chain = chains[(place / "markov").choose(spec.markov, chains, "Markov model")]
-        everyone = (
-            {spec.start: Value(Fixed(np.ones(1)), place)} if isinstance(spec.start, str) else None
-        )
-        shares = everyone or spec.start
+        shares = spec.start
+        if isinstance(shares, str | Real):  # one state, whose name may be a number
+            shares = {str(shares): Value(Fixed(np.ones(1)), place)}
         start = values.partition(f"{name}.start", shares, place / "start")
         (place / "start").only(start.names, [state.name for state in chain.states], "state")
         replacements = values.replacements(name, spec.replacements, place / "with")

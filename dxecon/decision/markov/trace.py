@@ -25,6 +25,7 @@ MAX_FLOWS = 30_000_000  # moves x draws
 MAX_STEPS = 50_000_000_000  # the same x cycles
 MEASURES = ("cost", "qalys", "life_years")
 AT_START = {"start": 1.0, "trapezoid": 0.5, "end": 0.0}
+_TOO_SOON = "this is fixed before the first cycle, so it cannot use `{clock}`."
 
 
 class Item(NamedTuple):
@@ -64,6 +65,7 @@ class _Engine:
     def __post_init__(self) -> None:
         from scipy.sparse import csr_array
 
+        self._check_clocks()
         self.cycles, self.years = self._horizon()
         states = self.chain.states
         ends = np.cumsum([state.tunnel for state in states])
@@ -85,6 +87,15 @@ class _Engine:
         arrivals = np.ones(len(targets)), (targets, np.arange(len(targets)))
         self.gather = csr_array(arrivals, shape=(ends[-1], len(targets)))
 
+    def _check_clocks(self) -> None:
+        """A cohort whose totals another cohort reads must not take that one's clocks as its own."""
+        chain, graph = self.chain, self.scope.graph
+        for key, name in chain.timing.items():
+            for clock in sorted(clocks_read(graph, [name])):
+                raise (chain.place / key).error(_TOO_SOON.format(clock=clock))
+        if not chain.has_age and "age" in clocks_read(graph, chain.names):
+            raise chain.place.error("a formula uses `age`. Give the Markov model a `start_age`.")
+
     def _check_size(self, start: Partition) -> None:
         chain = self.chain
         draws = self.scope.draws_of([*chain.names, *start.names.values()]), "draws"
@@ -95,6 +106,8 @@ class _Engine:
 
     def run(self, start: Partition) -> Course:
         self._check_size(start)
+        for clock in sorted(clocks_read(self.scope.graph, start.names.values())):
+            raise start.place.error(_TOO_SOON.format(clock=clock))
         shares = dict(zip(start.names, start.evaluate(self.scope), strict=True))
         # The first cycle shows which values vary by row, and so how much each cycle takes.
         first = [self._values(state, *self._scopes(0, 1)) for state in self.chain.states]
