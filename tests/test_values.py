@@ -189,3 +189,11 @@ def test_monte_carlo_error_allows_for_autocorrelation():
     # An AR(1) mean has the variance 1 / ((1 - r)^2 n); batches of 200 miss about 1% of its root.
     assert monte_carlo_error(chains).mean() == approx(1 / (0.2 * 200), rel=0.05)
     assert monte_carlo_error(np.full(1_000, 0.1)) == 0
+
+
+def test_a_distribution_around_the_value_it_replaces_is_drawn_apart_from_it(simple):
+    tests = {"A": {"sensitivity": 1, "specificity": 1, "cost": "normal(100, 3)"}}
+    strategies = {"Plain": "A", "With": {"rule": "A", "with": {"A.cost": "normal(A.cost, 12)"}}}
+    model = simple(tests=tests, strategies=strategies).replace({"A.cost": "normal(A.cost, 4)"})
+    spread = evaluate(model, draws=10_000).draws[["cost.Plain", "cost.With"]].std()
+    assert list(spread) == approx([5, 13], rel=0.03)  # variances add; four standard errors

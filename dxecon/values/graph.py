@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from dxecon.errors import listed, nearest
 from dxecon.values.formulas import CALL, no_function
@@ -71,6 +71,23 @@ class Shadow:
         return self.node.evaluate(scope.redefine({self.name: self.outer}))
 
 
+def _shadowing(name: str, value: Value, outer: Value) -> Value:
+    """`value` in place of `outer`, which it reads. As in `x: normal(x, 1)`, both may be drawn.
+
+    They then need different streams, or the two draws would have the same rank.
+    """
+    node: Any = value.node
+    while hasattr(node, "stream") and node.stream in _streams(outer.node):
+        node = replace(node, stream=f"{node.stream} again")
+    return replace(value, node=Shadow(node, name, outer), random=value.random or outer.random)
+
+
+def _streams(node: Node) -> set[str]:
+    if isinstance(node, Shadow):
+        return _streams(node.node) | _streams(node.outer.node)
+    return {node.stream} if hasattr(node, "stream") else set()
+
+
 @dataclass(frozen=True)
 class Graph:
     values: Mapping[str, Value]
@@ -117,9 +134,7 @@ class Graph:
             expanded |= self.expand(self.implied.get(name, {}))
         for name, value in replacements.items():
             if name in value.node.inputs and name in self.values:
-                outer = self.values[name]
-                shadow = Shadow(value.node, name, outer)
-                value = replace(value, node=shadow, random=value.random or outer.random)
+                value = _shadowing(name, value, self.values[name])
             expanded[name] = value
         return expanded
 
