@@ -201,3 +201,16 @@ def test_replacing_what_nothing_uses_warns(simple):
 def test_bad_pathways(simple, sections, said):
     with pytest.raises(InputError, match=said):
         evaluate(simple(**sections))
+
+
+@pytest.mark.parametrize("measure", ["correlation", "share_of_max"])
+def test_independence_of_a_graded_test_cannot_be_replaced_by_a_binary_measure(simple, measure):
+    grades = {"high": 0.5, "moderate": 0.3, "low": "rest"}
+    model = simple(
+        tests={"A": A, "W": {"results": dict.fromkeys(FREE, grades)}},
+        dependence={"pair": {"tests": ["A", "W"], measure: 0}},
+        strategies={"S": "A and W.high"},
+    )
+    assert evaluate(model).accuracy().table["sensitivity"][0] == approx(0.4)
+    with pytest.raises(InputError, match="W has high, moderate and low"):
+        evaluate(model.replace({f"pair.{measure}": 0.2}))

@@ -9,7 +9,7 @@ import numpy as np
 from dxecon.decision import measures
 from dxecon.decision.copula import copula_table
 from dxecon.decision.tests import Test
-from dxecon.errors import InfeasibleError
+from dxecon.errors import InfeasibleError, listed
 from dxecon.values.places import Place
 from dxecon.values.scope import ROUNDING, Scope
 from dxecon.values.streams import Array
@@ -47,6 +47,7 @@ class Dependence:
             return measures.outer(margins)
         if self.measure == "latent_correlation":
             return self._from_copula(scope, state, terms, margins, orders)
+        check_binary(self.tests, self.measure, self.place)  # a 0 may have been replaced
         if self.measure == "odds_ratio":
             table = measures.from_odds_ratio(margins, terms[0, 1])
         elif self.measure == "share_of_max":
@@ -141,6 +142,15 @@ class Dependence:
             f"({table.min():.4g} for {pattern}){extent}, though each pair is feasible. {feasible}. "
             "Or use `latent_correlation`, which gives no negative probability."
         )
+
+
+def check_binary(tests: Sequence[Test], measure: str, place: Place) -> None:
+    for test in tests:
+        if not test.is_binary:
+            raise place.error(
+                f"`{measure}` needs tests that are positive or negative, but {test.name} has "
+                f"{listed(test.results)}. Use `latent_correlation`."
+            )
 
 
 def _phi_remedy(margins: Sequence[Array], given: Array) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from dxecon.decision.dependence import Dependence, Terms
+from dxecon.decision.dependence import Dependence, Terms, check_binary
 from dxecon.decision.people import People
 from dxecon.decision.tests import Test
 from dxecon.errors import listed
@@ -84,14 +84,9 @@ def _measure(spec: _Entry, members: tuple[Test, ...], place: Place) -> str:
         raise (place / measure).error(
             f"`{measure}` joins two tests. For more, use `latent_correlation` or `correlation`."
         )
-    for test in members:
-        if not test.is_binary and measure not in ("latent_correlation", "evidence"):
-            if getattr(spec, measure) == 0 and measure != "odds_ratio":
-                continue  # independence suits any results
-            raise (place / measure).error(
-                f"`{measure}` needs tests that are positive or negative, but {test.name} has "
-                f"{listed(test.results)}. Use `latent_correlation`."
-            )
+    independent = measure != "odds_ratio" and getattr(spec, measure) == 0
+    if measure not in ("latent_correlation", "evidence") and not independent:
+        check_binary(members, measure, place / measure)
     return measure
 
 
