@@ -74,7 +74,8 @@ def test_a_family_ranges_over_numbers_tests_and_rules(costs):
 
 
 def test_a_family_shares_the_draws_of_what_is_written_once(costs):
-    found = costs({"S{n}": {"for": {"n": [1, 2]}, "rule": "A", "cost": "uniform(0, 9)"}})
+    family = {"for": {"n": [1, 2]}, "rule": "A", "cost": "uniform(0, 9)", "qalys": "n"}
+    found = costs({"S{n}": family})
     assert found["S1"] == found["S2"]
 
 
@@ -214,3 +215,52 @@ def test_independence_of_a_graded_test_cannot_be_replaced_by_a_binary_measure(si
     assert evaluate(model).accuracy().table["sensitivity"][0] == approx(0.4)
     with pytest.raises(InputError, match="W has high, moderate and low"):
         evaluate(model.replace({f"pair.{measure}": 0.2}))
+
+
+def after_a(changes):
+    return {"test": "A", "positive": {"rule": "A and B", "with": changes}, "negative": "discharge"}
+
+
+BY_SHARE = {
+    "prevalence": None,
+    "states": {"diseased": 0.1, "healthy": "rest"},
+    "tests": {"A": A | {"cost": "1000 * states.diseased"}},
+}
+
+
+@pytest.mark.parametrize(
+    ("sections", "said"),
+    [
+        ({"strategies": {"S": after_a({"A.cost": 0})}}, "nothing under this `with` uses A.cost"),
+        ({"strategies": {"S": after_a({"A.sensitivity": 1})}}, "uses A.sensitivity"),
+        ({"strategies": {"S{c}": {"for": {"c": [5, 9]}, "rule": "A"}}}, "differ only in name"),
+        (BY_SHARE | {"scenarios": {"More": {"prevalence": 0.3}}}, "states.diseased as written"),
+        (
+            BY_SHARE | {"strategies": {"S": {"rule": "A", "with": {"prevalence": 0.3}}}},
+            "states.diseased as written",
+        ),
+    ],
+)
+def test_a_change_that_does_less_than_it_seems_to_is_warned_of(simple, sections, said):
+    with pytest.warns(DxeconWarning, match=said):
+        simple(**{"tests": {"A": A, "B": B}} | sections)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    "sections",
+    [
+        {"strategies": {"S": {"rule": "A", "with": {"prevalence": 0.5}}}},
+        {"prevalence": "p", "strategies": {"S": {"rule": "A", "with": {"p": 0.5}}}},
+        {"strategies": {"S": after_a({"p": 1}) | {"with": {"B.cost": "p"}}}},
+        {
+            "subgroups": {"One": {"share": "p"}, "Two": {"share": "rest"}},
+            "scenarios": {"More": {"p": 0.5}},
+        },
+        BY_SHARE
+        | {"tests": {"A": A | {"cost": "prevalence"}}}
+        | {"strategies": {"S": {"rule": "A", "with": {"prevalence": "2 * prevalence"}}}},
+    ],
+)
+def test_a_change_that_works_is_not_warned_of(simple, sections):
+    assert simple(**{"tests": {"A": A, "B": B}, "parameters": {"p": 0.1}} | sections).strategies

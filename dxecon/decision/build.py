@@ -13,7 +13,7 @@ from dxecon.decision.pathways import PathwayReader
 from dxecon.decision.payoffs import declare_outcomes
 from dxecon.decision.people import declare_people
 from dxecon.decision.settings import About, read_settings
-from dxecon.decision.soundness import check_whole, idle
+from dxecon.decision.soundness import check_whole, slips
 from dxecon.decision.structure import Structure
 from dxecon.decision.tests import TestReader
 from dxecon.decision.tree import Unfolder
@@ -65,13 +65,8 @@ def build(sections: Mapping[str, Any], root: Place, replaced: Sequence[Replaceme
         ) from None
     check_whole(structure)
     structure = replace(structure, graph=with_distributions_checked(structure.graph))
-    for name, _, place in replaced:
-        name = structure.graph.resolve(name, place)
-        if not name.startswith("subgroups.") and structure.used.isdisjoint(
-            [name, *structure.graph.implied.get(name, ())]
-        ):
-            warn(f"{place}: no strategy uses {name}, so replacing it changes nothing.")
-    for note in (*structure.notes, *idle(structure)):
+    places = {structure.graph.resolve(name, place): place for name, _, place in replaced}
+    for note in (*structure.notes, *slips(structure, places)):
         warn(note)
     return structure
 

@@ -9,7 +9,7 @@ from dxecon.decision.payoffs import Outcomes, Payoff, declare_payoff
 from dxecon.decision.rules import Condition, parse_rule
 from dxecon.decision.tests import NEGATIVE, NODE_KEYS, POSITIVE, TestReader
 from dxecon.decision.varying import Varying
-from dxecon.errors import listed, nearest
+from dxecon.errors import listed, nearest, warn
 from dxecon.values.graph import Value
 from dxecon.values.places import Place, shown
 
@@ -76,7 +76,7 @@ class PathwayReader:
         strategies: dict[str, tuple[Pathway, Place]] = {}
         length = 0
         for written, family in place.mapping(raw, "{No testing: discharge}").items():
-            where = place / written
+            where, before, bodies = place / written, len(strategies), set[str]()
             for title, body in members(written, family, where):
                 if title in strategies or not title.strip():
                     raise where.error(
@@ -85,9 +85,15 @@ class PathwayReader:
                     )
                 if len(strategies) == MAX_STRATEGIES:
                     raise where.error(f"there are over {MAX_STRATEGIES:,} strategies, the limit.")
-                length += len(str(body))
+                bodies.add(text := str(body))
+                length += len(text)
                 where.limit(MAX_LENGTH, (length, "characters of strategies, written out,"))
                 strategies[title] = self.read(f"strategies.{title}", body, where), where
+            if len(strategies) - before > len(bodies):
+                warn(
+                    f"{where}: some of this family's strategies differ only in name. `for` fills "
+                    "its variables into this pathway alone; to set a value, use `with`."
+                )
         if not strategies:
             raise place.error("there are no strategies. Add one, such as `No testing: discharge`.")
         return strategies

@@ -1,13 +1,19 @@
 """Mistakes that show only in a model as a whole, once each section has been read."""
 
+from collections.abc import Iterator, Mapping
+from functools import cache
+
 from dxecon.decision.markov.chain import CLOCKS
 from dxecon.decision.markov.cohorts import Total
 from dxecon.decision.markov.trace import MEASURES
 from dxecon.decision.pathways import DEFAULT_ACTIONS
+from dxecon.decision.people import PREVALENCE
 from dxecon.decision.structure import Structure
-from dxecon.decision.tree import Leaf, Step, nodes
+from dxecon.decision.tree import Leaf, Tree, nodes, opening, withs
 from dxecon.decision.varying import each
 from dxecon.errors import listed
+from dxecon.values.graph import Value
+from dxecon.values.places import Place
 
 
 def check_whole(structure: Structure) -> None:
@@ -47,31 +53,81 @@ def _forgotten_cohorts(structure: Structure, reached: set[str]) -> list[str]:
     ]
 
 
-def idle(structure: Structure) -> list[str]:
-    """A note for each cohort that nothing uses, and each `with` whose target nothing reads."""
-    read: dict[tuple[str, str], bool] = {}
-    for strategy, tree in structure.strategies.items():
-        for node in (node for node in nodes(tree) if isinstance(node, Step)):
-            for name, value in (node.replacements or {}).items():
-                changed = structure.graph.expand({name: value})
-                key = str(value.place), name
-                read[key] = read.get(key, False) or not structure.reads[strategy].isdisjoint(
-                    changed
-                )
-    unused = []
-    for cohort in structure.cohorts.values():
-        if structure.used.isdisjoint(f"{cohort.name}.{measure}" for measure in MEASURES):
-            unused.append(f"{cohort.place}: no strategy leads to the cohort {cohort.name}.")
-        behind = structure.graph.behind(cohort.inputs)
-        for name, value in cohort.replacements.items():
-            read[str(value.place), name] = not behind.isdisjoint(
-                structure.graph.expand({name: value})
-            )
-    return unused + [
+def slips(structure: Structure, replaced: Mapping[str, Place]) -> list[str]:
+    """Warnings of what does less than it seems to. `replaced` says where each value was."""
+    unused = [
+        f"{cohort.place}: no strategy leads to the cohort {cohort.name}."
+        for cohort in structure.cohorts.values()
+        if structure.used.isdisjoint(f"{cohort.name}.{measure}" for measure in MEASURES)
+    ]
+    return [
+        *_idle_replacements(structure, replaced),
+        *unused,
+        *_idle_withs(structure),
+        *_unscaled_shares(structure, replaced),
+    ]
+
+
+def _idle_replacements(structure: Structure, replaced: Mapping[str, Place]) -> list[str]:
+    shares = structure.subgroups.names.values() if structure.subgroups else ()
+    used = structure.used | structure.graph.behind(shares)
+    return [
+        f"{place}: no strategy uses {name}, so replacing it changes nothing."
+        for name, place in replaced.items()
+        if used.isdisjoint([name, *structure.graph.implied.get(name, ())])
+    ]
+
+
+def _idle_withs(structure: Structure) -> list[str]:
+    """A `with` may be reached by many paths, and is idle if it changes nothing on any."""
+    graph, behind = structure.graph, cache(structure.graph.behind)
+    works: dict[tuple[str, str], bool] = {}
+    for replacements, read in _under_each_with(structure):
+        for name, value in replacements.items():
+            if not works.get(key := (str(value.place), name)):
+                works[key] = not behind(read).isdisjoint(graph.expand({name: value}))
+    return [
         f"{place}: nothing under this `with` uses {name}, so replacing it changes nothing."
-        for (place, name), used in read.items()
+        for (place, name), used in works.items()
         if not used
     ]
+
+
+def _under_each_with(structure: Structure) -> Iterator[tuple[Mapping[str, Value], frozenset[str]]]:
+    """What each `with` replaces, and the values that can be read under it."""
+    for tree in structure.strategies.values():
+        first, by_withs = opening(tree), structure.read_by_withs(tree)
+        for step, replacements in withs(tree):
+            people = structure.people.names if step in first else ()
+            yield replacements, structure.read_in(step).union(by_withs, people)
+    for cohort in structure.cohorts.values():
+        yield cohort.replacements, cohort.inputs
+
+
+def _unscaled_shares(structure: Structure, replaced: Mapping[str, Place]) -> list[str]:
+    """Under `states`, a new prevalence rescales the people, but not the values `states.NAME`."""
+    shares = structure.people.partition.names.values()
+    if PREVALENCE in structure.graph.behind(shares):
+        return []
+    notes = []
+    for tree in structure.strategies.values():
+        places = [own[PREVALENCE].place for _, own in withs(tree) if PREVALENCE in own]
+        places += [replaced[PREVALENCE]] if PREVALENCE in replaced else []
+        if places and (read := _shares_read(structure, tree)):
+            notes += [
+                f"{place}: a formula reads {listed(read)} as written, whatever the prevalence. "
+                "Replace the states' shares instead, or write the formula with `prevalence`."
+                for place in places
+            ]
+    return list(dict.fromkeys(notes))
+
+
+def _shares_read(structure: Structure, tree: Tree) -> list[str]:
+    """The states' shares that a tree's formulas read, other than by way of `prevalence`."""
+    graph = structure.graph
+    prevalence = graph.values[PREVALENCE].node
+    behind = graph.behind(structure.read_in(tree), stop=lambda node: node is prevalence)
+    return sorted(behind.intersection(structure.people.partition.names.values()))
 
 
 def _check_choices(structure: Structure) -> None:
@@ -115,10 +171,8 @@ def _check_clocks(structure: Structure) -> None:
 
 def _check_replacements(structure: Structure) -> None:
     for tree in structure.strategies.values():
-        while isinstance(tree, Step):
-            tree = tree.then
-        for node in nodes(tree):
-            replacements = (node.replacements or {}) if isinstance(node, Step) else {}
+        first = opening(tree)
+        for replacements in (own for step, own in withs(tree) if step not in first):
             for name in replacements.keys() & structure.people.names:
                 raise replacements[name].place.error(
                     f"{name} cannot change part-way along a pathway, as people's states are "

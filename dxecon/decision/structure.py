@@ -14,7 +14,7 @@ from dxecon.decision.payoffs import Outcomes
 from dxecon.decision.people import PREVALENCE, People
 from dxecon.decision.settings import About, Settings
 from dxecon.decision.tests import Test
-from dxecon.decision.tree import Chance, Leaf, Split, Step, Tree, nodes
+from dxecon.decision.tree import Chance, Leaf, Split, Step, Tree, nodes, withs
 from dxecon.decision.varying import each
 from dxecon.values.evidence import Evidence
 from dxecon.values.formulas import SHARE
@@ -88,8 +88,8 @@ class Structure:
     def reads(self) -> dict[str, frozenset[str]]:
         """For each strategy, every value that its results by state can rest on."""
         return {
-            name: frozenset(self.graph.behind(self.direct(name, withs=True)))
-            for name in self.strategies
+            name: frozenset(self.graph.behind(self.read_in(tree) | self.read_by_withs(tree)))
+            for name, tree in self.strategies.items()
         }
 
     @cached_property
@@ -115,12 +115,23 @@ class Structure:
     def notes(self) -> list[str]:
         return list(dict.fromkeys(v.warning for v in self.graph.values.values() if v.warning))
 
-    def direct(self, strategy: str, *, withs: bool = False) -> list[str]:
-        """The values that its tests, nodes and outcomes read, and perhaps those of each `with`."""
+    def direct(self, strategy: str) -> list[str]:
+        return sorted(self.read_in(self.strategies[strategy]))
+
+    def read_by_withs(self, tree: Tree) -> frozenset[str]:
+        """The values that the replacements in this tree read."""
+        names: set[str] = set()
+        for _, written in withs(tree):
+            for value in (*written.values(), *self.graph.expand(written).values()):
+                names.update(value.node.inputs & self.graph.values.keys())
+        return frozenset(names)
+
+    def read_in(self, tree: Tree) -> frozenset[str]:
+        """The values that the tests, nodes and outcomes of this tree read."""
         names: set[str] = set()
         tests: set[str] = set()
         actions: set[str] = set()
-        for node in nodes(self.strategies[strategy]):
+        for node in nodes(tree):
             match node:
                 case Leaf():
                     actions.add(node.action)
@@ -131,10 +142,7 @@ class Structure:
                 case Step():
                     tests.update(node.tests)
                     names.update(node.payoff.names if node.payoff else ())
-                    written = node.replacements if withs and node.replacements else {}
-                    for value in (*written.values(), *self.graph.expand(written).values()):
-                        names.update(value.node.inputs & self.graph.values.keys())
         payoffs = [self.tests[test].payoff for test in tests]
         payoffs += [p for (_, action), p in self.outcomes.payoffs.items() if action in actions]
         names.update(self.joint.names(tests), *(payoff.names for payoff in payoffs))
-        return sorted(names)
+        return frozenset(names)

@@ -10,7 +10,7 @@ import numpy as np
 from dxecon.decision.payoffs import Payoff
 from dxecon.decision.people import STATE, by_state
 from dxecon.decision.structure import Structure
-from dxecon.decision.tree import Chance, Leaf, Split, Step, Tree, children
+from dxecon.decision.tree import Chance, Leaf, Split, Step, Tree, children, opening
 from dxecon.decision.varying import TRUE_STATE, By, Varying, pick
 from dxecon.values.formulas import SHARE
 from dxecon.values.scope import ROUNDING, Scope
@@ -69,9 +69,8 @@ def in_states(scope: Scope, value: Varying[str], states: tuple[str, ...]) -> Arr
 
 def opening_scope(structure: Structure, strategy: str, scope: Scope) -> Scope:
     """The scope in which a strategy meets its people: under any `with` above its first branch."""
-    node = structure.strategies[strategy]
-    while isinstance(node, Step):
-        scope, node = scope.replace(node.replacements or {}), node.then
+    for step in opening(structure.strategies[strategy]):
+        scope = scope.replace(step.replacements or {})
     return scope
 
 

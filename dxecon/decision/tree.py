@@ -66,6 +66,18 @@ def nodes(tree: Tree) -> Iterator[Tree]:
         waiting += reversed(children(node))
 
 
+def withs(tree: Tree) -> Iterator[tuple[Step, Mapping[str, Value]]]:
+    """Each step that has a `with`, and what it replaces."""
+    for node in nodes(tree):
+        if isinstance(node, Step) and node.replacements:
+            yield node, node.replacements
+
+
+def opening(tree: Tree) -> list[Step]:
+    """The steps above the first branch, which everyone takes."""
+    return [tree, *opening(tree.then)] if isinstance(tree, Step) else []
+
+
 @dataclass(frozen=True)
 class _Path:
     known: Mapping[str, str]
