@@ -194,6 +194,7 @@ def test_replacing_what_nothing_uses_warns(simple):
             },
             "part-way",
         ),
+        ({"evidence": {"review": {"studies": "a.csv"}}}, r'"review": make_evidence\(studies='),
         ({"parameters": {"A": 1}}, "also the name of the parameter"),
         ({"parameters": {"age": 1}}, "reserved"),
         ({"tests": {"CA-125": A}}, "under `label`"),
@@ -264,3 +265,9 @@ def test_a_change_that_does_less_than_it_seems_to_is_warned_of(simple, sections,
 )
 def test_a_change_that_works_is_not_warned_of(simple, sections):
     assert simple(**{"tests": {"A": A, "B": B}, "parameters": {"p": 0.1}} | sections).strategies
+
+
+def test_a_subgroup_that_takes_the_rest_has_its_share_named_like_the_others(costs):
+    subgroups = {"Women": {"share": 0.45}, "Men": {"share": "rest"}}
+    priced = {"action": "treat", "cost": "subgroups.Men.share - subgroups.Women.share"}
+    assert costs({"S": priced}, subgroups=subgroups) == approx({"S": 0.1})

@@ -54,7 +54,7 @@ def declare_subgroups(
             raise where.error("a subgroup needs its `share` of people: a proportion, or `rest`.")
         own = f"subgroups.{name}.{SHARE}"
         shares[name] = None if is_rest(share) else values.value(own, share, where / SHARE)
-    return values.whole("subgroups", shares, place) if shares else None
+    return values.whole("subgroups", shares, place, suffix=f".{SHARE}") if shares else None
 
 
 @dataclass(frozen=True)

@@ -207,8 +207,13 @@ class Declarations:
         }
         return self.whole(name, shares, place)
 
-    def whole(self, name: str, shares: Mapping[str, str | None], place: Place) -> Partition:
-        """The partition of these declared values. None marks the one that takes the rest."""
+    def whole(
+        self, name: str, shares: Mapping[str, str | None], place: Place, *, suffix: str = ""
+    ) -> Partition:
+        """The partition of these declared values.
+
+        None marks the one that takes the rest, which is named by `name`, its label and `suffix`.
+        """
         if not shares:
             raise place.error("there are no probabilities here. Add them.")
         given = [share for share in shares.values() if share]
@@ -217,14 +222,11 @@ class Declarations:
             raise (place / rests[1]).error(f"only one can be `rest`, and {rests[0]} is.")
         for share in given:
             self.ranges.setdefault(share, PROBABILITY)
+        names = {label: share or f"{name}.{label}{suffix}" for label, share in shares.items()}
         for label in rests:
             limits = Range(0, 1, f"The others sum to more than 1. {SUM_REMEDY}")
-            self.add(
-                f"{name}.{label}", Value(total(given, taken_from=1), place / label, REST), limits
-            )
-        return Partition(
-            {label: share or f"{name}.{label}" for label, share in shares.items()}, place
-        )
+            self.add(names[label], Value(total(given, taken_from=1), place / label, REST), limits)
+        return Partition(names, place)
 
     def either(self, chance: str, labels: tuple[str, str], place: Place) -> Partition:
         """A probability and its complement, under these two labels."""
@@ -283,7 +285,11 @@ class Declarations:
     def evidence(self, name: str, evidence: object, place: Place) -> Evidence:
         self.claim(name, "evidence", place)
         if not isinstance(evidence, Evidence):
-            raise place.error("pass what `make_evidence(...)` or `fit.evidence()` returns.")
+            raise place.error(
+                "in Python, give an entry's keys to `dxecon.make_evidence`, as in "
+                f'`evidence={{"{name}": make_evidence(studies="studies.csv")}}`, or pass a fit\'s '
+                "`evidence()`."
+            )
         joint = self.joint_inputs[name] = joints.Joint(name, evidence.sampler, place)
         for column in evidence.columns:
             self.add(
