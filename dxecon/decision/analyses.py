@@ -83,10 +83,6 @@ def read_sweep(raw: object, place: Place, graph: Graph) -> Sweep:
     return Sweep(grids, probabilistic)
 
 
-def read_sweeps(raw: Mapping[str, Any], place: Place, graph: Graph) -> dict[str, Sweep]:
-    return {name: read_sweep(written, place / name, graph) for name, written in raw.items()}
-
-
 class Study(Record):
     """A study that could be done, in which everyone has `tests` and the reference standard."""
 

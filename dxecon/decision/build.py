@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from dxecon.decision.analyses import declare_subgroups, read_research, read_sweeps
+from dxecon.decision.analyses import declare_subgroups, read_research, read_sweep
 from dxecon.decision.entries import declare_dependence
 from dxecon.decision.joint import Joint
 from dxecon.decision.markov.cohorts import declare_cohorts
@@ -49,7 +49,7 @@ SECTIONS = (
     "research",
 )
 
-Replacement = tuple[str, object, Place]
+Replacement = tuple[str, object, Place]  # a name, its new value as written, and where
 
 
 def build(sections: Mapping[str, Any], root: Place, replaced: Sequence[Replacement]) -> Structure:
@@ -86,8 +86,9 @@ def _read(sections: Mapping[str, Any], root: Place, replaced: Sequence[Replaceme
         values.parameter(name, raw, root / "parameters" / name)
     for name, raw in section("lookups").items():
         declare_lookup(name, raw, root / "lookups" / name, values)
-    long_term = {key: section(key) for key in ("markov", "cohorts")}
-    cohorts = declare_cohorts(long_term, root, values, settings.discount)
+    cohorts = declare_cohorts(
+        section("markov"), section("cohorts"), root, values, settings.discount
+    )
     people = declare_people(sections, settings, values, root)
     (root / "tests").limit(MAX_TESTS, (len(section("tests")), "tests"))
     reader = TestReader(section("tests"), root / "tests", values, people, evidence)
@@ -126,7 +127,10 @@ def _read(sections: Mapping[str, Any], root: Place, replaced: Sequence[Replaceme
         outcomes=outcomes,
         cohorts=cohorts,
         subgroups=subgroups,
-        sweeps=read_sweeps(section("sweeps"), root / "sweeps", graph),
+        sweeps={
+            name: read_sweep(raw, root / "sweeps" / name, graph)
+            for name, raw in section("sweeps").items()
+        },
         research=read_research(section("research"), root / "research", tests),
         place=root,
     )

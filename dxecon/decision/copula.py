@@ -8,11 +8,11 @@ import numpy as np
 
 from dxecon.decision.measures import fit_margins, outer
 from dxecon.special import ndtr, ndtri, owens_t
+from dxecon.values.settings import SOBOL_POINTS, sobol_normals
 from dxecon.values.streams import Array
 
 FAR = 8.5  # a limit beyond which the normal tail is under 1e-17
 MOST_EXACT_PATTERNS = 36
-FACTOR_POINTS = 2_048
 BLOCK = 2_000_000  # numbers held at once
 
 
@@ -64,10 +64,9 @@ def normal_cdf(limits: Sequence[Array], matrix: Array, nodes: int) -> Array:
 def copula_table(margins: Sequence[Array], matrix: Array) -> Array:
     """The joint table of tests whose margins each run from the most positive result down."""
     limits = [np.clip(ndtri(np.minimum(m.cumsum(axis=0)[:-1], 1)), -FAR, FAR) for m in margins]
-    if not matrix[np.triu_indices(len(margins), 1)].any():
+    if not (pairs := matrix[np.triu_indices(len(margins), 1)]).any():
         return outer(margins)
     eigenvalues = np.linalg.eigvalsh(matrix.transpose(2, 0, 1))
-    pairs = matrix[np.triu_indices(len(margins), 1)]
     one_factor = bool((pairs == pairs[0]).all() and pairs.min() >= 0)
     patterns = math.prod(len(margin) for margin in margins)
     if len(margins) <= 3 or (patterns <= MOST_EXACT_PATTERNS and not one_factor):
@@ -108,11 +107,7 @@ def _by_factors(limits: Sequence[Array], matrices: Array, *, one_factor: bool) -
         points = step * np.arange(-int(7 / step), int(7 / step) + 1)[None]
         weights = np.exp(-(points[0] ** 2) / 2)
     else:
-        from scipy.stats import qmc
-
-        half = ndtri(qmc.Sobol(len(limits) - 1, seed=0).random(FACTOR_POINTS // 2)).T
-        points, weights = np.hstack([half, -half]), np.ones(FACTOR_POINTS)
-        points = np.linalg.solve(np.linalg.cholesky(points @ points.T / FACTOR_POINTS), points)
+        points, weights = sobol_normals(len(limits) - 1), np.ones(SOBOL_POINTS)
     shape = [len(limit) + 1 for limit in limits]
     rows = max(len(noise), *(limit.shape[-1] for limit in limits))
     scaled = [np.broadcast_to(x.T[..., None] / noise, (rows, len(x), 1)) for x in limits]

@@ -192,7 +192,7 @@ def _from_evidence(
         cells = cells.take([results.index(result) for result in test.results], axis=axis)
         axes.append(axis)
     terms: dict[str, Terms] = {}
-    for state in people.states:
-        names = patterns.cells["diseased" if state in people.diseased else "healthy"]
+    for state, group in people.groups.items():
+        names = patterns.cells[group]
         terms[state] = {(at,): f"{source}.{names[cell]}" for at, cell in enumerate(cells.flat)}
     return Dependence(name, members, "evidence", terms, where, (cells.shape, tuple(axes)))

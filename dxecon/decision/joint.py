@@ -177,8 +177,11 @@ class Joint:
         return scope.remember(("table", self._key(tests)), self.names(tests), compute)
 
     def _averaged(self, scope: Scope, tests: tuple[str, ...], settings: list[Setting]) -> Array:
-        """Sensitivities act only in diseased states and specificities in the others, which saves
-        dimensions."""
+        """The table averaged over settings.
+
+        Sensitivities act only in diseased states and specificities in the others, so each side can
+        be averaged in fewer dimensions than the whole.
+        """
         members = {name for test in tests for name in self._needed(test, tests)}
         sides = [
             [

@@ -75,12 +75,6 @@ def odds_ratio(table: Array) -> Array:
         return table[0, 0] * table[1, 1] / (table[0, 1] * table[1, 0])
 
 
-def phi(table: Array) -> Array:
-    a, b = table[0].sum(axis=0), table[:, 0].sum(axis=0)
-    with np.errstate(divide="ignore", invalid="ignore"):
-        return (table[0, 0] - a * b) / np.sqrt(a * (1 - a) * b * (1 - b))
-
-
 def fit_margins(table: Array, margins: Sequence[Array]) -> Array | None:
     """The table with these margins and the same odds ratios, by iterative proportional fitting.
 

@@ -37,6 +37,11 @@ class People:
         return tuple(state for state in self.states if state not in self.diseased)
 
     @property
+    def groups(self) -> dict[str, str]:
+        """Whether each state counts as `diseased` or as `healthy`."""
+        return {state: "diseased" if state in self.diseased else "healthy" for state in self.states}
+
+    @property
     def has_prevalence(self) -> bool:
         return bool(self.diseased and self.healthy)
 

@@ -24,7 +24,7 @@ def check_whole(structure: Structure) -> None:
 
 
 def check_actions(structure: Structure) -> list[str]:
-    """An outcome that no strategy reaches is most often a slip in an action's name."""
+    """Refuse an outcome that no strategy reaches, as a likely slip, and return any warnings."""
     trees = structure.strategies.values()
     reached = {node.action for tree in trees for node in nodes(tree) if isinstance(node, Leaf)}
     notes = []
@@ -41,7 +41,7 @@ def check_actions(structure: Structure) -> list[str]:
 
 
 def _forgotten_cohorts(structure: Structure, reached: set[str]) -> list[str]:
-    """Beside a whole lifetime, an outcome left at nothing is as bad as death."""
+    """An outcome without QALYs, in a state whose other outcomes last a lifetime, means death."""
     payoffs, values = structure.outcomes.payoffs, structure.graph.values
     followed = {state for (state, _), payoff in payoffs.items() if payoff.cohort}
     return [
@@ -54,7 +54,7 @@ def _forgotten_cohorts(structure: Structure, reached: set[str]) -> list[str]:
 
 
 def slips(structure: Structure, replaced: Mapping[str, Place]) -> list[str]:
-    """Warnings of what does less than it seems to. `replaced` says where each value was."""
+    """Warnings of what does less than it seems to. `replaced` has each replacement's place."""
     unused = [
         f"{cohort.place}: no strategy leads to the cohort {cohort.name}."
         for cohort in structure.cohorts.values()

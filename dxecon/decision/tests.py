@@ -68,7 +68,7 @@ class Test:
     evidence: str = ""
     assay: str = ""  # its name in that evidence
     curve: Curve | None = None
-    repeats: str = ""
+    repeats: str = ""  # its `repeat_of`
     follows: str = ""  # the test whose operating point it repeats
     measurement: str = ""  # cut-offs of one marker share it; any other test has its own name
 
@@ -87,7 +87,8 @@ class Test:
 
     @property
     def parents(self) -> list[str]:
-        return tests_behind(self.chances) + tests_behind(self.failure)
+        """The tests that its probabilities vary `by`."""
+        return tests_behind(self.chances, self.failure)
 
     @property
     def names(self) -> list[str]:
@@ -153,7 +154,7 @@ class TestReader:
         if source and curve:
             points = Points(name, evidence, curve, self.values, place)
             if point == "cutoffs":
-                given["results"] = points.bands(given[point], _groups(self.people))
+                given["results"] = points.bands(given[point], self.people.groups)
             elif "results" not in given:
                 given |= points.one(given, follows, source.specificity)
         is_marker = curve is not None and curve.point == "cutoff" and not original
@@ -284,10 +285,6 @@ def _labels(chances: Varying[Partition], place: Place, *, can_fail: bool) -> tup
     return (POSITIVE, NEGATIVE) if {*first.names} == {POSITIVE, NEGATIVE} else tuple(first.names)
 
 
-def _groups(people: People) -> dict[str, str]:
-    return {state: "diseased" if state in people.diseased else "healthy" for state in people.states}
-
-
 def _from_evidence(evidence: str, source: Assay, people: People, place: Place) -> dict[str, object]:
     def value(name: str | None) -> Value:
         return Value(alias(f"{evidence}.{name}"), place / "evidence")
@@ -297,7 +294,7 @@ def _from_evidence(evidence: str, source: Assay, people: People, place: Place) -
     return {
         "results": {
             state: {label: value(name) for label, name in source.results[group].items()}
-            for state, group in _groups(people).items()
+            for state, group in people.groups.items()
         }
     }
 

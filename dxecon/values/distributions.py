@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from dxecon.errors import InputError, listed, nearest
 from dxecon.values.elicit import LIMITS, natural_parameters, spellings
 from dxecon.values.families import FAMILIES
-from dxecon.values.formulas import Formula, Lookup, no_names, syntax_tree
+from dxecon.values.formulas import Formula, Reader, no_names, syntax_tree
 from dxecon.values.streams import Array
 
 # Tools disagree on the order or the meaning of these families' parameters.
@@ -65,15 +65,15 @@ class Recipe:
     def names(self) -> frozenset[str]:
         return frozenset().union(*(formula.names for formula in self.arguments.values()))
 
-    def bind(self, lookup: Lookup) -> Distribution:
-        return self._bind(lookup) if self.names else self._of_numbers
+    def bind(self, read: Reader) -> Distribution:
+        return self._bind(read) if self.names else self._of_numbers
 
     @cached_property
     def _of_numbers(self) -> Distribution:
         return self._bind(no_names)
 
-    def _bind(self, lookup: Lookup) -> Distribution:
-        given = {name: formula.evaluate(lookup) for name, formula in self.arguments.items()}
+    def _bind(self, read: Reader) -> Distribution:
+        given = {name: formula.evaluate(read) for name, formula in self.arguments.items()}
         family = FAMILIES[self.family]
         try:
             if not all(np.isfinite(values).all() for values in given.values()):

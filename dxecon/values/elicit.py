@@ -7,7 +7,7 @@ import numpy as np
 
 from dxecon.errors import InputError, listed
 from dxecon.special import expit, logit
-from dxecon.values.families import FAMILIES
+from dxecon.values.families import FAMILIES, NORMAL_POINTS, NORMAL_WEIGHTS
 from dxecon.values.streams import Array
 
 Parameters = tuple[Array, ...]
@@ -83,13 +83,11 @@ def _from_moments(family: str, mean: Array, se: Array) -> Parameters:
         case "triangular":
             return mean - np.sqrt(6) * se, mean, mean + np.sqrt(6) * se
         case "logitnormal":
-            z = np.linspace(-8, 8, 321)
-            weights = np.exp(-(z**2) / 2) / np.exp(-(z**2) / 2).sum()
 
             def misfit(x: Array) -> Array:
-                values = expit(x[0] + np.exp(x[1]) * z)
-                centre = weights @ values
-                variance = weights @ (values - centre) ** 2
+                values = expit(x[0] + np.exp(x[1]) * NORMAL_POINTS)
+                centre = NORMAL_WEIGHTS @ values
+                variance = NORMAL_WEIGHTS @ (values - centre) ** 2
                 return np.hstack([logit(centre) - logit(mean), np.log(variance / se**2)])
 
             x = _solve(misfit, [logit(mean), np.log(se / (mean - mean**2))])

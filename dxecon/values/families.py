@@ -14,6 +14,12 @@ from dxecon.values.streams import Array
 Function = Callable[..., Array]
 INF = float("inf")
 
+# The trapezoid rule over a standard normal. A logit-normal's mean errs by under 1e-12 for an SD
+# up to 10.
+NORMAL_POINTS = np.linspace(-8, 8, 321)
+NORMAL_WEIGHTS = np.exp(-(NORMAL_POINTS**2) / 2)
+NORMAL_WEIGHTS /= NORMAL_WEIGHTS.sum()
+
 
 @dataclass(frozen=True)
 class Family:
@@ -37,12 +43,8 @@ def _beta_quantile(u: Array, a: Array, b: Array) -> Array:
 
 
 def _logitnormal_mean(mean: Array, sd: Array) -> Array:
-    # The trapezoid rule converges geometrically here: under 1e-12 for an SD up to 10.
-    z = np.linspace(-8, 8, 321)
-    weights = np.exp(-(z**2) / 2)
-    return special.expit(np.asarray(mean)[..., None] + np.asarray(sd)[..., None] * z) @ (
-        weights / weights.sum()
-    )
+    logits = np.asarray(mean)[..., None] + np.asarray(sd)[..., None] * NORMAL_POINTS
+    return special.expit(logits) @ NORMAL_WEIGHTS
 
 
 def _triangular_quantile(u: Array, low: Array, mode: Array, high: Array) -> Array:

@@ -20,7 +20,7 @@ from dxecon.values.streams import Array
 MAX_LENGTH = 5_000
 MAX_DEPTH = 200
 
-Lookup = Callable[[str], Array]
+Reader = Callable[[str], Array]  # from a name to its value
 
 # Each function with its least and greatest number of arguments.
 FUNCTIONS: dict[str, tuple[Callable[..., Array], int, int]] = {
@@ -115,10 +115,10 @@ class Formula:
         """The values that it reads. `share(treat)` counts as one name."""
         return frozenset(self._check(self.tree))
 
-    def evaluate(self, lookup: Lookup) -> Array:
+    def evaluate(self, read: Reader) -> Array:
         # An undefined result is refused by name where it is used; ifelse may discard it first.
         with np.errstate(all="ignore"):
-            return _evaluate(self.tree, lookup)
+            return _evaluate(self.tree, read)
 
     def renamed(self, names: Mapping[str, str]) -> "Formula":
         """The same formula of other values, whose names may be any text."""
@@ -187,7 +187,7 @@ def no_function(name: str, lookups: Collection[str]) -> str:
 
 
 def no_names(name: str) -> Array:
-    """The lookup for a formula that holds numbers alone."""
+    """The reader for a formula that holds numbers alone."""
     raise InputError(f"expected a number, but found the name {name!r}.")
 
 
@@ -195,27 +195,27 @@ def parse_formula(text: str) -> Formula:
     return Formula(text, syntax_tree(text))
 
 
-def _evaluate(node: ast.expr, lookup: Lookup) -> Array:
+def _evaluate(node: ast.expr, read: Reader) -> Array:
     match node:
         case ast.Constant():
             return np.array([node.value], float)
         case ast.Name():
-            return lookup(node.id)
+            return read(node.id)
         case ast.BinOp():
-            left, right = _evaluate(node.left, lookup), _evaluate(node.right, lookup)
+            left, right = _evaluate(node.left, read), _evaluate(node.right, read)
             return _OPERATORS[type(node.op)](left, right)
         case ast.UnaryOp():
-            return _OPERATORS[type(node.op)](_evaluate(node.operand, lookup))
+            return _OPERATORS[type(node.op)](_evaluate(node.operand, read))
         case ast.Compare():
-            terms = [_evaluate(term, lookup) for term in (node.left, *node.comparators)]
+            terms = [_evaluate(term, read) for term in (node.left, *node.comparators)]
             holds = np.ones(1)
             for operator, left, right in zip(node.ops, terms, terms[1:], strict=False):
                 undefined = np.isnan(left) | np.isnan(right)
                 holds = holds * np.where(undefined, np.nan, _OPERATORS[type(operator)](left, right))
             return holds
         case ast.Call(func=ast.Name(id="share"), args=[ast.Name(id=name)]):
-            return lookup(f"{SHARE}({name})")
+            return read(f"{SHARE}({name})")
         case ast.Call(func=ast.Name(id=name)):
-            function: Any = FUNCTIONS[name][0] if name in FUNCTIONS else lookup(name + CALL)
-            return function(*(_evaluate(argument, lookup) for argument in node.args))
+            function: Any = FUNCTIONS[name][0] if name in FUNCTIONS else read(name + CALL)
+            return function(*(_evaluate(argument, read) for argument in node.args))
     raise AssertionError(node)

@@ -13,7 +13,8 @@ if TYPE_CHECKING:
     from dxecon.values.scope import Scope
 
 MAX_CHAIN = 100
-SECTIONS = (
+# The sections whose names may stand, or be left out, in front of a value's.
+_PREFIXES = (
     *("parameters", "evidence", "tests", "dependence", "pathways", "strategies", "outcomes"),
     *("markov", "cohorts", "lookups"),
 )
@@ -42,6 +43,8 @@ PROBABILITY = Range(
 
 @dataclass(frozen=True)
 class Value:
+    """What a name stands for: how it is computed, where it was written, and what was said of it."""
+
     node: Node
     place: Place
     text: str = ""  # as written; empty for a value that dxecon derives
@@ -100,8 +103,8 @@ class Graph:
         if name in self.values and (why := self.values[name].irreplaceable):
             raise place.error(why)
         section, _, rest = name.partition(".")
-        spellings = [name, *(f"{part}.{name}" for part in SECTIONS), f"{section}.states.{rest}"]
-        for spelling in [*spellings, rest] if section in SECTIONS else spellings:
+        spellings = [name, *(f"{part}.{name}" for part in _PREFIXES), f"{section}.states.{rest}"]
+        for spelling in [*spellings, rest] if section in _PREFIXES else spellings:
             if spelling in self.values or spelling in self.implied:
                 return spelling
         raise place.error(self.unknown(name, also))

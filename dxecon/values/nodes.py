@@ -21,6 +21,8 @@ SUM_REMEDY = (
 
 @dataclass(frozen=True)
 class Computed:
+    """A formula."""
+
     formula: Formula
 
     @property

@@ -74,6 +74,8 @@ class Origin:
 
 @dataclass(frozen=True)
 class Place:
+    """A key of a model, by the keys that lead to it. `place / key` is one level further in."""
+
     origin: Origin = field(default_factory=Origin)
     keys: Keys = ()
 

@@ -32,6 +32,8 @@ class Rows:
 
 @dataclass(frozen=True, eq=False)
 class Fixed:
+    """A number, or one for each row."""
+
     values: Array
     inputs: frozenset[str] = frozenset()
 

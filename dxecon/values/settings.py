@@ -1,4 +1,7 @@
-"""Averaging over the settings that a synthesis's studies are drawn from."""
+"""The target `population`: averaging over the clinical settings that studies are drawn from.
+
+A model's `settings` section is another thing, and is in `decision/settings.py`.
+"""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -44,7 +47,7 @@ def average(scope: Scope, settings: Sequence[Setting], compute: Callable[[Scope]
 def average_chance(
     scope: Scope, settings: Sequence[Setting], chance: Callable[[Scope], Array]
 ) -> Array:
-    """The same for one probability, in one dimension if its logit is linear in the deviates."""
+    """`average` for one probability, in one dimension if its logit is linear in the deviates."""
     if (line := _logit_line(scope, settings, chance)) is None:
         return average(scope, settings, chance)
     sd = np.sqrt((line[1:] ** 2).sum(axis=0))
@@ -57,7 +60,7 @@ def average_through(
     compute: Callable[[Scope], Array],
     groups: Sequence[Sequence[str]],
 ) -> Array:
-    """The same, where settings act only through these probabilities and no result mixes two groups.
+    """`average`, where settings act only through these probabilities and no result mixes groups.
 
     If their logits are linear in the deviates, each group is normal in no more dimensions than it
     has members, and the groups can share one set of points.
@@ -100,6 +103,15 @@ def _logit_line(
     return np.concatenate([centre[None], slopes]) if linear else None
 
 
+def sobol_normals(dimensions: int) -> Array:
+    """Evenly spread standard normals, (dimension, point), with exact means and covariances."""
+    from scipy.stats import qmc
+
+    half = ndtri(qmc.Sobol(dimensions, seed=0).random(SOBOL_POINTS // 2)).T
+    points = np.hstack([half, -half])
+    return np.linalg.solve(np.linalg.cholesky(points @ points.T / SOBOL_POINTS), points)
+
+
 def _quadrature(dimensions: int, spread: float) -> Iterator[tuple[Array, float]]:
     """Points and weights for the mean over independent standard normals.
 
@@ -107,11 +119,7 @@ def _quadrature(dimensions: int, spread: float) -> Iterator[tuple[Array, float]]
     exp(-2 pi^2 / (s h)): the step h keeps it under 1e-6. Above two it is a Sobol rule.
     """
     if dimensions > 2:
-        from scipy.stats import qmc
-
-        half = ndtri(qmc.Sobol(dimensions, seed=0).random(SOBOL_POINTS // 2))
-        points, weights = np.vstack([half, -half]), np.ones(SOBOL_POINTS)
-        points = points @ np.linalg.inv(np.linalg.cholesky(points.T @ points / SOBOL_POINTS)).T
+        points, weights = sobol_normals(dimensions).T, np.ones(SOBOL_POINTS)
     else:
         step = float(np.clip(0.85 / max(spread, 1e-3), 0.15, 0.7))
         axis = step * np.arange(-int(5.7 / step), int(5.7 / step) + 1)

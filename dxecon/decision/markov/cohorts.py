@@ -54,12 +54,12 @@ class Cohort:
         return scope.remember(self, self.inputs, self._kept)
 
     def _kept(self, scope: Scope) -> Course:
-        """Each analysis makes its own scope for a `with`, so a course is kept by its basis."""
+        """The course, run once for all scopes that hold the very same values behind it.
+
+        Each analysis makes its own scope for a `with`. The least recently used is dropped first.
+        """
         basis = [scope.graph.values[name] for name in sorted(scope.graph.behind(self.inputs))]
-        key, kept = (
-            (self, scope.rows.at_means, *map(id, basis)),
-            scope.rows.kept,
-        )
+        key, kept = (self, scope.rows.at_means, *map(id, basis)), scope.rows.kept
         # The values are kept too, so that no new one can take their id.
         kept[key] = kept.pop(key) if key in kept else (self._run(scope), basis)
         while len(kept) > 1 and sum(course.size + 1_000 for course, _ in kept.values()) > MOST_KEPT:
@@ -90,6 +90,8 @@ class Cohort:
 
 @dataclass(frozen=True, eq=False)
 class Total:
+    """The value of a cohort's cost, QALYs or life years."""
+
     cohort: Cohort
     measure: str
 
@@ -98,22 +100,25 @@ class Total:
         return self.cohort.inputs | {DISCOUNTING}
 
     def evaluate(self, scope: Scope) -> Array:
-        discounted = scope[DISCOUNTING][0] > (self.measure == "life_years")
+        discounted = scope[DISCOUNTING][0] >= (2 if self.measure == "life_years" else 1)
         return self.cohort.course(scope).totals[self.measure][int(discounted)]
 
 
 def declare_cohorts(
-    sections: Mapping[str, Mapping[str, Any]], root: Place, values: Declarations, discount: Discount
+    markov: Mapping[str, Any],
+    written: Mapping[str, Any],
+    root: Place,
+    values: Declarations,
+    discount: Discount,
 ) -> dict[str, Cohort]:
     declare_clocks(values, root)
     values.derive(DISCOUNTING, Fixed(np.ones(1)), root)
     chains = {
-        name: read_chain(name, raw, root / "markov" / name, values)
-        for name, raw in sections["markov"].items()
+        name: read_chain(name, raw, root / "markov" / name, values) for name, raw in markov.items()
     }
     rates = dict(zip(MEASURES, (discount.costs, discount.qalys, discount.qalys), strict=True))
     cohorts = {}
-    for name, raw in sections["cohorts"].items():
+    for name, raw in written.items():
         place = root / "cohorts" / name
         values.claim(name, "cohort", place)
         spec = parse(_Spec, raw, place)

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from dxecon.decision.markov.chain import CLOCKS, MAX_CYCLES, Chain, State, clocks_read
+from dxecon.decision.markov.chain import MAX_CYCLES, Chain, State, clocks_read
 from dxecon.errors import InputError, listed
 from dxecon.values.declare import categories
 from dxecon.values.nodes import SUM_REMEDY, SUM_TOLERANCE, Partition
@@ -68,6 +68,7 @@ class _Engine:
         self._check_clocks()
         self.cycles, self.years = self._horizon()
         states = self.chain.states
+        # A state has a slot for each stage of its tunnel, and a move has an edge from each slot.
         ends = np.cumsum([state.tunnel for state in states])
         self.slots = {
             s.name: slice(end - s.tunnel, end) for s, end in zip(states, ends, strict=True)
@@ -213,9 +214,10 @@ class _Engine:
             raise
 
     def _within(self, state: State, scope: Scope) -> Scope:
+        """The scope with a tunnel's own clocks, if the state's formulas use them."""
         names = [*_chances(state), state.cost, state.utility]
         names += [name for move in state.moves for name in (move.cost, move.qalys) if name]
-        if clocks_read(scope.graph, names).isdisjoint(CLOCKS[3:]):
+        if clocks_read(scope.graph, names).isdisjoint(["cycle_in_state", "time_in_state"]):
             return scope
         if state.tunnel == 1:
             raise state.place.error(
@@ -223,7 +225,8 @@ class _Engine:
                 "`tunnel:` with the number of cycles to tell apart."
             )
         before = np.arange(state.tunnel, dtype=float)[:, None]
-        return scope.at({CLOCKS[3]: before + 1, CLOCKS[4]: np.round(before * self.years, 10)})
+        years = np.round(before * self.years, 10)
+        return scope.at({"cycle_in_state": before + 1, "time_in_state": years})
 
     def _horizon(self) -> tuple[int, float]:
         cycles, years = (self.scope[f"{self.chain.name}.{k}"] for k in ("cycles", "cycle_years"))
