@@ -270,4 +270,4 @@ def test_a_change_that_works_is_not_warned_of(simple, sections):
 def test_a_subgroup_that_takes_the_rest_has_its_share_named_like_the_others(costs):
     subgroups = {"Women": {"share": 0.45}, "Men": {"share": "rest"}}
     priced = {"action": "treat", "cost": "subgroups.Men.share - subgroups.Women.share"}
-    assert costs({"S": priced}, subgroups=subgroups) == approx({"S": 0.1})
+    assert costs({"S": priced, "None": "discharge"}, subgroups=subgroups)["S"] == approx(0.1)
