@@ -197,3 +197,41 @@ def test_a_distribution_around_the_value_it_replaces_is_drawn_apart_from_it(simp
     model = simple(tests=tests, strategies=strategies).replace({"A.cost": "normal(A.cost, 4)"})
     spread = evaluate(model, draws=10_000).draws[["cost.Plain", "cost.With"]].std()
     assert list(spread) == approx([5, 13], rel=0.03)  # variances add; four standard errors
+
+
+@pytest.mark.parametrize(
+    ("text", "ends"),
+    [
+        ("uniform(lower=0, upper=95)", "-2.5 to 97.5"),
+        ("triangular(lower=0, upper=77.639)", "-11.18 to 88.82"),  # 50 sqrt(0.05) in each tail
+    ],
+)
+def test_limits_that_look_like_a_distributions_ends_warn(simple, text, ends):
+    with pytest.warns(DxeconWarning, match=f"95% limits, so it runs from {ends}"):
+        simple(parameters={"x": text})
+
+
+@pytest.mark.parametrize(
+    "sections",
+    [
+        {"parameters": {"x": {"value": 5, "public": 7}}},
+        {"parameters": {"x": {"dirichlet": {"a": 1, "b": 2}, "public": {"a": 2, "b": 2}}}},
+        {"prevalence": {"value": 0.1, "public": 0.2}},
+    ],
+)
+def test_a_public_value_without_a_confidential_one_warns_once(simple, sections):
+    with pytest.warns(DxeconWarning, match="a redacted copy would show it") as said:
+        simple(**sections)
+    assert len(said) == 1
+
+
+def test_a_repeat_keeps_the_categories_of_its_cost(simple):
+    first = {"sensitivity": 0.8, "specificity": 0.9, "cost": {"kit": 30, "staff": 10}}
+    model = simple(
+        tests={"A": first, "B": {"repeat_of": "A"}},
+        dependence={"pair": {"tests": ["A", "B"], "correlation": 0}},
+        strategies={"None": "discharge", "Both": "A and B"},
+    )
+    costs = evaluate(model).breakdown().table.groupby("category")["discounted"].sum()
+    done = 1 + 0.1 * 0.8 + 0.9 * 0.1
+    assert costs[["kit", "staff"]].tolist() == approx([30 * done, 10 * done])

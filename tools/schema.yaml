@@ -221,7 +221,6 @@ records:
       at: [value, "The curve's clock in years: time, age, time_in_state or a formula."]
       cost: [cost, "Paid once, for each person who moves."]
       qalys: [value, "Counted once, for each person who moves."]
-      label: The name to display.
   cohort:
     reader: dxecon.decision.markov.cohorts:_Spec
     keys:

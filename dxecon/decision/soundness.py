@@ -65,6 +65,7 @@ def slips(structure: Structure, replaced: Mapping[str, Place]) -> list[str]:
         *unused,
         *_idle_withs(structure),
         *_unscaled_shares(structure, replaced),
+        *_unmarked_secrets(structure),
     ]
 
 
@@ -128,6 +129,20 @@ def _shares_read(structure: Structure, tree: Tree) -> list[str]:
     prevalence = graph.values[PREVALENCE].node
     behind = graph.behind(structure.read_in(tree), stop=lambda node: node is prevalence)
     return sorted(behind.intersection(structure.people.partition.names.values()))
+
+
+def _unmarked_secrets(structure: Structure) -> list[str]:
+    """A value under `with` is left out: it is confidential if the one that it replaces is."""
+    places = (
+        value.place
+        for name, value in structure.graph.values.items()
+        if value.public is not None and not value.confidential and "with" not in value.place.keys
+    )
+    return [
+        f"{place}: this has a `public` value but is not confidential, so a redacted copy would "
+        "show it. Add `confidential: true`, or remove `public`."
+        for place in dict.fromkeys(map(str, places))
+    ]
 
 
 def _check_choices(structure: Structure) -> None:

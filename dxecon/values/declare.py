@@ -92,6 +92,9 @@ class _Split(Computed):
 def categories(graph: Graph, cost: str) -> Mapping[str, str]:
     """The name of each part of a cost, by category. One that is not split has the category ""."""
     node = graph.values[cost].node
+    # A cost that only names another, as a repeated test's does, is split as that one is.
+    while isinstance(node, Computed) and not isinstance(node, _Split) and node.formula.is_name:
+        node = graph.values[next(iter(node.inputs))].node
     return node.parts if isinstance(node, _Split) else {"": cost}
 
 

@@ -103,6 +103,13 @@ class Recipe:
         if "lower" not in self.arguments:
             return None
         given = np.hstack([self.arguments[key].evaluate(no_names) for key in ("lower", "upper")])
+        if self.family in ("uniform", "triangular"):
+            ends = "low, high" if self.family == "uniform" else "low, mode, high"
+            low, high = found.support
+            return (
+                f"{self.text} takes those as 95% limits, so it runs from {low:.4g} to {high:.4g}. "
+                f"To give its ends, write {self.family}({ends})."
+            )
         limits = found.quantile(LIMITS)
         if np.abs(limits - given).max() <= 0.05 * (given[1] - given[0]):
             return None

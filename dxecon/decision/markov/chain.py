@@ -51,7 +51,6 @@ class _Move(Record):
     at: Any = None
     cost: Any = None
     qalys: Any = None
-    label: Text = ""
 
 
 @dataclass(frozen=True)
