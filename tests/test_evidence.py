@@ -224,3 +224,17 @@ def test_settings_are_averaged_in_each_draw_though_one_has_no_spread(run_with):
     )
     both = [over_normal(lambda x: expit(x) ** 2, 1.5, sd) for sd in sds]
     assert sorted(run.draws["qalys.Both"] / 0.02) == approx(sorted(both), abs=1e-6)
+
+
+def test_a_published_sd_of_specificity_of_0_gives_no_curve(run_with):
+    evidence = make_evidence(summary=SUMMARY | {"sd_specificity": 0})
+    assert accuracy(run_with(evidence)) == approx([expit(1.5), expit(2)])
+    assert "no slope" in run_with(evidence).operating_points().notes[0]
+    with pytest.raises(InputError, match="SD of specificity is 0, so the summary curve has no"):
+        run_with(evidence, {"fpf": 0.05})
+
+
+def test_draws_in_which_the_curve_is_vertical_are_counted_and_refused(run_with):
+    draws = pd.DataFrame(SUMMARY | {"sd_specificity": [0, 0, *[1.2] * 8]})
+    with pytest.raises(InputError, match="SD of specificity is 0 in 2 of 10 draws"):
+        run_with(make_evidence(draws=draws), {"fpf": 0.05}, draws=10)

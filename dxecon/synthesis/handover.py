@@ -6,16 +6,18 @@ its logit specificity is m_sp + sd_sp (r z1 + sqrt(1 - r^2) z2). Its curve is Ru
 with k = sd_se / sd_sp.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+
+import numpy as np
 
 from dxecon.errors import listed
 from dxecon.synthesis.bivariate import BivariateFit
 from dxecon.synthesis.layout import Layout
 from dxecon.synthesis.request import Fitted, Request, with_new_setting
 from dxecon.values.evidence import Assay, Curve, Evidence
-from dxecon.values.joints import Sampler
+from dxecon.values.joints import Sample, Sampler
 from dxecon.values.streams import Array
 
 SIDES = ("sensitivity", "specificity")
@@ -89,6 +91,27 @@ def fitted_evidence(fitted: Fitted, request: Request) -> Evidence:
     return bivariate_evidence(source, request)
 
 
+def refusing_vertical_curves(sampler: Sampler, divisors: Sequence[str]) -> Sampler:
+    """The same draws, with no curve if one of these SDs of specificity is 0 in any of them.
+
+    The slope is then infinite, and the formula would give a sensitivity of exactly 0 or 1.
+    """
+
+    def sample(draws: int, seed: int, name: str) -> Sample:
+        found = sampler(draws, seed, name)
+        vertical = np.any([found.columns[sd] == 0 for sd in divisors], axis=0)
+        if found.why_no_curve or not vertical.any():
+            return found
+        some = "" if vertical.all() else f" in {vertical.sum():,} of {vertical.size:,} draws"
+        why = (
+            f"the SD of specificity is 0{some}, so the summary curve has no slope. For a curve, "
+            "fit the studies by `bayes`."
+        )
+        return replace(found, why_no_curve=why)
+
+    return sample
+
+
 def bivariate_evidence(source: Source, request: Request) -> Evidence:
     target, study = request.target(source.studies)
     columns, sampler = source.columns, source.sampler(study)
@@ -110,7 +133,7 @@ def bivariate_evidence(source: Source, request: Request) -> Evidence:
     why_not = f"Its slope needs {listed(SPREADS)}, which this evidence lacks."
     return request.evidence(
         columns=columns,
-        sampler=sampler,
+        sampler=refusing_vertical_curves(sampler, ["sd_specificity"]) if has_curve else sampler,
         assays={source.test: Assay(*SIDES, curve, why_not)},
         accuracies=accuracies,
         formulas={"slope": "{e}.sd_sensitivity / {e}.sd_specificity"} if has_curve else {},

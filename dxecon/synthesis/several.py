@@ -13,7 +13,13 @@ import numpy as np
 
 from dxecon.synthesis.bivariate import MixedFit
 from dxecon.synthesis.design import cholesky_form
-from dxecon.synthesis.handover import NO_CURVE, ON_THE_CURVE, SPREADS, predicting
+from dxecon.synthesis.handover import (
+    NO_CURVE,
+    ON_THE_CURVE,
+    SPREADS,
+    predicting,
+    refusing_vertical_curves,
+)
 from dxecon.synthesis.layout import Layout
 from dxecon.synthesis.quantities import PARAMETERS, SIDES
 from dxecon.synthesis.request import Fitted, Request, with_new_setting
@@ -60,6 +66,7 @@ def several_evidence(fitted: Fitted, request: Request) -> Evidence:
         curve = Curve("fpf", on_the_curve, "1 - {point}", layout.of_test(test).fpf_range)
         assays[layout.tests[test]] = Assay(f"{name}.sensitivity", f"{name}.specificity", curve)
     sampler, is_new = fitted.sampler(drawn, why_no_curve), target == "predictive"
+    sampler = refusing_vertical_curves(sampler, [f"{name}.sd_specificity" for name in names])
     return request.evidence(
         columns=(*columns, *deviates * is_new),
         sampler=with_new_setting(sampler, deviates) if is_new else sampler,
