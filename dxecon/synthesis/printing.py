@@ -1,7 +1,8 @@
-"""A fit as a paper's table, in text and in HTML. Numbers are rounded here and nowhere else."""
+"""A fit as a paper's table, in text and in HTML."""
 
 import math
 import textwrap
+from functools import partial
 from html import escape
 from typing import TYPE_CHECKING, Any
 
@@ -34,20 +35,25 @@ def _title(fit: "Fit[Any, Any]") -> str:
 def _rounded(fit: "Fit[Any, Any]") -> pd.DataFrame:
     table = fit.table[~fit.table.index.get_level_values("quantity").isin(FOOTER_ROWS)]
     table = table.rename_axis([None] * table.index.nlevels)
-    limits = zip(table["lower"], table["upper"], strict=True)
-    shown = {
-        "estimate": table["estimate"].map(_number),
-        "95% interval": [
-            "" if math.isnan(lower) else f"  {_number(lower)} to {_number(upper)}"
-            for lower, upper in limits
-        ],
-    }
+    estimates, intervals = [], []
+    for estimate, lower, upper in table[["estimate", "lower", "upper"]].to_numpy().tolist():
+        rounded = partial(_number, decimals=_decimals(lower, upper))
+        estimates.append(rounded(estimate))
+        intervals.append("" if math.isnan(lower) else f"  {rounded(lower)} to {rounded(upper)}")
+    shown = pd.DataFrame({"estimate": estimates, "95% interval": intervals}, table.index)
     if table["mc_error"].notna().any():
-        shown["MC error"] = table["mc_error"].map(lambda error: _number(error, decimals=4))
-    return pd.DataFrame(shown)
+        shown["MC error"] = [_number(error, decimals=4) for error in table["mc_error"]]
+    return shown
 
 
-def _number(value: float, decimals: int = 3) -> str:
+def _decimals(lower: float, upper: float) -> int:
+    """Three, or more where three would hide an interval, as of an effect for one person more."""
+    width = upper - lower
+    hidden = width < 0.001 or max(abs(lower), abs(upper)) < 0.01
+    return max(3, 1 - math.floor(math.log10(width))) if hidden and width > 1e-9 else 3
+
+
+def _number(value: float, decimals: int) -> str:
     if math.isnan(value):
         return ""
     if abs(value) >= 1e6:

@@ -204,6 +204,17 @@ def test_few_studies_change_the_default_and_show_both(bayes):
     assert bayes.priors["prior"].tolist() == defaults
 
 
+def test_an_effect_for_a_tiny_unit_is_printed_with_its_digits():
+    people = STUDIES[["tp", "fp", "fn", "tn"]].sum(axis="columns")
+    name = "logit_specificity_effect@size"
+    thousands = synthesize(STUDIES.assign(size=people / 1000), covariate="size", method="ml")
+    printed = repr(synthesize(STUDIES.assign(size=people), covariate="size", method="ml"))
+    (line,) = (line for line in printed.splitlines() if line.startswith(name))
+    _, estimate, lower, _, upper = line.split()
+    expected = thousands.table.loc[name, ["estimate", "lower", "upper"]] / 1000
+    assert list(map(float, (estimate, lower, upper))) == approx(list(expected), abs=5e-5)
+
+
 def test_printing_names_the_fit_and_escapes_text():
     fit = synthesize(STUDIES[:1].assign(test="<b>CT</b>"), method="ml")
     title, _, sensitivity, *_ = repr(fit).splitlines()
