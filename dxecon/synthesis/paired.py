@@ -45,8 +45,7 @@ def paired_study(
     """
     if not isinstance(reference, str) or not reference:
         raise InputError("Name the column that holds each person's true state, with `reference`.")
-    tests = [test] if isinstance(test, str) else test
-    read = read_patterns(patterns, reference=reference, tests=tests, study=study)
+    read = read_patterns(patterns, reference=reference, tests=test, study=study)
     return analyse(check_paired(read, complete_only=complete_only))
 
 
@@ -232,7 +231,11 @@ class PairedStudy:
 
         given = {} if prior is None else {"priors": {"dirichlet": prior}}
         return make_evidence(
-            patterns=self.counts, reference=self.reference, label=self.description, **given
+            patterns=self.counts,
+            reference=self.reference,
+            test=list(self.results),
+            label=self.description,
+            **given,
         )
 
     @cached_property

@@ -172,6 +172,12 @@ def test_several_studies_with_no_reference_by_year_and_setting(write):
         read_patterns(path, tests=["a", "b"], exclude=["Roi 1999"])
 
 
+@pytest.mark.parametrize("name", ["ID", "NO"])  # immunodiffusion, and nitric oxide
+def test_a_test_named_like_a_persons_number_reaches_the_evidence(write, name):
+    study = paired_study(write(FIT.replace("a,", f"{name},")), reference="ill", test=[name, "b"])
+    assert list(study.evidence().assays) == [name, "b"]
+
+
 def test_a_person_listed_twice_is_pointed_out(write):
     with pytest.warns(DxeconWarning, match="row 4: id 1 is also in row 2"):
         read_patterns(write("id,a,b\n1,1,1\n2,0,1\n1,1,1\n"))
