@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dxecon.errors import InputError, listed, nearest
 from dxecon.synthesis import headings, quadas
 from dxecon.tables import Table
-from dxecon.tables.cells import MISSING
+from dxecon.tables.cells import MISSING, parse
 
 YEAR = ("year", "publication year", "pub year")
 _TOTAL = re.compile(
@@ -62,7 +62,6 @@ def named_rows(table: Table, names: list[str], exclude: Sequence[str]) -> set[in
     for row, name in enumerate(names):
         rows[name].add(row)
         rows[with_row(name, table.row_numbers[row])].add(row)
-    exclude = [exclude] if isinstance(exclude, str) else [str(name) for name in exclude]
     for name in exclude:
         if name not in rows:
             raise InputError(
@@ -122,7 +121,10 @@ def _failing(table: Table, at: int, values: list[str], means: Callable[[str], ob
 def _out_of_order(table: Table, at: int, sign: str, value: str) -> set[int]:
     """A row with no value there cannot be said to pass."""
     condition, failing = f"{table.header[at]} {sign} {value}", set()
-    if isinstance(limit := meaning(value), str) or quadas.column_of(table.header[at]):
+    # Whether 1,000 is one or a thousand goes by the file, as it does for the cells.
+    what = f"{table.source}: the limit in `{condition}`"
+    limit = table.number(value, what=what) if "," in value else parse(value, ".")
+    if limit is None or quadas.column_of(table.header[at]):
         raise InputError(
             f"{table.source}: `{condition}` must compare numbers. For a category or a rating, give "
             "the values to keep, or `!=` and one to leave out."

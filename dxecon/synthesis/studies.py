@@ -106,8 +106,8 @@ def read_studies(
     if linked:
         spellings = {name.casefold(): name for name in reversed(names)}
         names = [spellings[name.casefold()] for name in names]
-    unwanted = selection.named_rows(table, names, exclude)
-    unwanted |= selection.filtered_out(table, where or {})
+    named = selection.named_rows(table, names, exclude)
+    unwanted = named | selection.filtered_out(table, where or {})
     wanted = [row for row in range(len(names)) if row not in unwanted]
     for row in wanted:
         selection.check_name(table, row, names[row])
@@ -149,7 +149,13 @@ def read_studies(
     for note in notes:
         warn(note)
     kept = {names[row] for row in rows}
-    excluded = dict.fromkeys(names[row] for row in sorted(test_of) if names[row] not in kept)
+    # A row that is excluded by its number is listed, though others of its name are kept.
+    labels = (
+        selection.with_row(names[row], table.row_numbers[row]) if names[row] in kept else names[row]
+        for row in sorted(test_of)
+        if names[row] not in kept or row in named
+    )
+    excluded = dict.fromkeys(labels)
     details: dict[str, object] = {"quadas": ratings} if ratings else {}
     details |= {"rows": [study.row for study in studies]} if several_cutoffs else {}
     said = (*table.notes, *notes)

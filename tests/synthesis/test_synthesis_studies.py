@@ -99,6 +99,22 @@ def test_choosing_rows(read):
     assert (studies.names, studies.excluded) == (["Bell", "Cole"], ("Ames",))
 
 
+@pytest.mark.parametrize(
+    ("separator", "sizes", "limit"),
+    [
+        (",", ("950", "1200"), "1,000"),
+        (",", ("950", '"1,200"'), "1,000"),
+        (",", ("950", "1200"), "1e3"),
+        (",", ("6.1", "6.9"), "6,5"),
+        (";", ("6,1", "6,9"), "6,125"),
+        (";", ("6,1", "6,9"), "6.125"),
+    ],
+)
+def test_a_limit_is_read_as_the_file_writes_numbers(read, separator, sizes, limit):
+    text = "study,tp,fp,fn,tn,size\nA,1,2,3,4,{}\nB,4,3,2,1,{}\n".replace(",", separator)
+    assert read(text.format(*sizes), where={"size": f">= {limit}"}).names == ["B"]
+
+
 def test_one_cutoff_a_study_is_fine_and_where_can_choose_it(read):
     text = "study,threshold,tp,fp,fn,tn\nA,10,9,5,1,20\nB,20.0,7,2,3,23\n"
     assert read(text).names == ["A", "B"]
@@ -114,7 +130,8 @@ def test_rows_of_one_name_are_two_studies(read):
     text = HEADER + "Site A 2020,9,2,1,30\nSite A 2020,8,1,2,31\n"
     with pytest.warns(DxeconWarning, match="rows 2 and 3: 'Site A 2020' .* separate studies"):
         assert read(text).names == ["Site A 2020 (row 2)", "Site A 2020 (row 3)"]
-    assert read(text, exclude=["Site A 2020 (row 2)"]).table["tp"].tolist() == [8]
+    one = read(text, exclude=["Site A 2020 (row 2)"])
+    assert (one.table["tp"].tolist(), one.excluded) == ([8], ("Site A 2020 (row 2)",))
 
 
 def test_identical_rows_count_once(read):
