@@ -9,11 +9,11 @@ from typing import NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from dxecon.synthesis.accuracy import PROBES, Trend, choose_nodes_and_trend
 from dxecon.synthesis.design import Design, natural_form
 from dxecon.synthesis.diagnostics import diagnose, failures
 from dxecon.synthesis.likelihood import STUDY, Array, Counts, log_likelihood
 from dxecon.synthesis.newton import by_differences, climb
+from dxecon.synthesis.node_choice import PROBES, Trend, choose_nodes_and_trend
 from dxecon.synthesis.posterior import Coordinates
 from dxecon.synthesis.priors import parse_priors
 from dxecon.synthesis.proposal import COMPONENTS, Mixture, fit_mixture, learn

@@ -11,12 +11,12 @@ from dxecon.errors import listed
 from dxecon.parallel import each
 from dxecon.special import expit
 from dxecon.synthesis import ml
-from dxecon.synthesis.accuracy import PROBES, choose_nodes
 from dxecon.synthesis.collapsed import sample_collapsed
 from dxecon.synthesis.design import cholesky_form, natural_form
 from dxecon.synthesis.layout import Layout
 from dxecon.synthesis.likelihood import STUDY, Array, Counts
 from dxecon.synthesis.likelihood import study_log_likelihoods as log_likelihoods
+from dxecon.synthesis.node_choice import PROBES, choose_nodes
 from dxecon.synthesis.proposal import effective_number, normalise
 from dxecon.synthesis.summaries import Margin, squared_distance
 from dxecon.values.streams import stream

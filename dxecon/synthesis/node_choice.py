@@ -1,8 +1,10 @@
-"""How finely each study must be integrated for a posterior, judged at points drawn from it.
+"""How many quadrature nodes each study needs for a posterior, judged at points drawn from it.
 
 A constant error in the log-likelihood cancels from a posterior, so it is the error's SD over the
 points that counts: it bounds the bias of any posterior mean, in posterior SDs. An error that is
 smooth in the parameters can be fitted and taken off, and then only what is left of it counts.
+
+The points are "probes", and a "rung" is a place on the ladder of numbers of nodes.
 """
 
 from collections.abc import Callable
