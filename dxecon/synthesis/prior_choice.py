@@ -7,23 +7,13 @@ the test, the part or both, and the most exact name wins. `[TEST.]sensitivity` s
 
 from collections import Counter
 from collections.abc import Mapping
-from functools import lru_cache
 from typing import Any, NamedTuple
 
-import numpy as np
 import pandas as pd
 
 from dxecon.errors import InputError, listed, nearest
-from dxecon.synthesis.priors import Prior, _parse_lkj
-from dxecon.values.distributions import parse_distribution
-
-_CHANCE = (0.0, 1.0, "a chance lies from 0 to 1. Try beta(45, 5)")
-_RANGES = {
-    "sd": (0.0, np.inf, "an SD cannot be negative. Try halfnormal(1) or uniform(0, 2)"),
-    "correlation": (-1.0, 1.0, "a correlation lies from -1 to 1. Try uniform(-1, 1) or lkj(2)"),
-    "dependence": (-1.0, 1.0, "the strength of dependence lies from -1 to 1. Try uniform(0, 1)"),
-    **dict.fromkeys(("sensitivity", "specificity", "prevalence", "share"), _CHANCE),
-}
+from dxecon.synthesis.priors import CHANCE, RANGES, check_support
+from dxecon.synthesis.priors import as_prior as as_prior
 
 
 class Chosen(NamedTuple):
@@ -95,11 +85,6 @@ def choose_priors(given: Mapping[str, str], defaults: Mapping[str, str | None]) 
     return chosen
 
 
-@lru_cache(maxsize=256)
-def as_prior(text: str) -> Prior:
-    return _parse_lkj(text) if text.strip().startswith("lkj") else parse_distribution(text)
-
-
 def _kind(name: str) -> str:
     return name.rpartition(".")[2].partition("_")[0]
 
@@ -107,7 +92,7 @@ def _kind(name: str) -> str:
 def _as_chance(name: str) -> str:
     test, dot, own = name.rpartition(".")
     kind, _, part = own.partition("_")
-    return test + dot + part if kind == "mean" and _RANGES.get(part) == _CHANCE else name
+    return test + dot + part if kind == "mean" and RANGES.get(part) == CHANCE else name
 
 
 def _spellings(name: str) -> list[str]:
@@ -128,21 +113,8 @@ def _unknown(name: str, known: list[str]) -> InputError:
 
 
 def _checked(name: str, text: str) -> str:
-    try:
-        prior = as_prior(text)
-    except InputError as error:
-        raise InputError(f"The prior for {name}: {error}") from None
-    low, high = prior.support
-    if (kind := _kind(name)) in _RANGES:
-        least, most, meaning = _RANGES[kind]
-        suits = low >= least and high <= most
-    else:
-        suits = prior.family not in ("beta", "logitnormal", "lkj")
-        meaning = "this is on the link's scale, where any number is possible. Try normal(0, 2)"
-        if _as_chance(name) != name:
-            meaning += f", or give this prior for {_as_chance(name)}"
-    if not suits:
-        raise InputError(
-            f"The prior for {name}: {text!r} runs from {low:g} to {high:g}, but {meaning}."
-        )
+    advice = "this is on the link's scale, where any number is possible. Try normal(0, 2)"
+    if _as_chance(name) != name:
+        advice += f", or give this prior for {_as_chance(name)}"
+    check_support(name, text, kind=_kind(name), if_unbounded=advice)
     return text

@@ -7,8 +7,8 @@ import numpy as np
 
 from dxecon.synthesis.compiling import Tensor
 from dxecon.synthesis.links import LINKS, Link
-from dxecon.synthesis.prior_choice import Chosen, as_prior
-from dxecon.synthesis.priors import LKJ
+from dxecon.synthesis.prior_choice import Chosen
+from dxecon.synthesis.priors import LKJ, as_prior
 
 T = TypeVar("T")
 

@@ -1,9 +1,10 @@
-"""The priors of the mixed models: the defaults, and a user's replacements."""
+"""Reading and checking any prior; and the priors of the bivariate model and its extensions."""
 
 import math
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 import pandas as pd
@@ -26,6 +27,14 @@ FEW_STUDIES = 3
 FEW_STUDIES_SD = "halfnormal(1)"
 EFFECT = "normal(0, 5)"  # of a category, or of one SD of a numeric covariate
 
+CHANCE = (0.0, 1.0, "a chance lies from 0 to 1. Try beta(45, 5)")
+RANGES = {
+    "sd": (0.0, np.inf, "an SD cannot be negative. Try halfnormal(1) or uniform(0, 2)"),
+    "correlation": (-1.0, 1.0, "a correlation lies from -1 to 1. Try uniform(-1, 1) or lkj(2)"),
+    "dependence": (-1.0, 1.0, "the strength of dependence lies from -1 to 1. Try uniform(0, 1)"),
+    **dict.fromkeys(("sensitivity", "specificity", "prevalence", "share"), CHANCE),
+}
+
 
 @dataclass(frozen=True)
 class LKJ:
@@ -37,10 +46,6 @@ class LKJ:
     eta: float
     family = "lkj"
     support = (-1.0, 1.0)
-
-    @property
-    def parameters(self) -> dict[str, float]:
-        return {"eta": self.eta}
 
     def logpdf(self, x: Array) -> Array:
         return xlogy(self.eta - 1, (1 - x) * (1 + x)) - betaln(0.5, self.eta)
@@ -54,21 +59,27 @@ def _defaults(design: Design) -> dict[str, str]:
     return defaults | ({"correlation": "lkj(1)"} if design.effects > 2 else {})
 
 
-def check_priors(given: Mapping[str, str], design: Design = BIVARIATE) -> None:
+def check_priors(given: Mapping[str, str], design: Design) -> None:
     defaults = _defaults(design)
     names = dict.fromkeys([*(name.partition("_")[0] for name in defaults), *defaults])
     for name, text in given.items():
         if name not in names:
             raise InputError(
-                f"There is no prior named {name!r}.{nearest(str(name), names)} "
+                f"There is no prior named {name!r}.{nearest(name, names)} "
                 f"The priors are {listed(names)}."
             )
-        prior = _parse(name, str(text))
+        kind = name.partition("_")[0]
+        what = (
+            "a mean is on the logit scale" if kind == "mean" else "an effect is a change in a logit"
+        )
+        advice = f"{what}, where any number is possible. Try normal(0, 2)"
+        check_support(name, text, kind=kind, if_unbounded=advice)
         if name == "correlation" and design.effects > 2:
-            _of_matrix(prior, str(text))
+            _of_matrix(text)
 
 
-def _of_matrix(prior: Prior, text: str) -> LKJ:
+def _of_matrix(text: str) -> LKJ:
+    prior = as_prior(text)
     if isinstance(prior, LKJ):
         return prior
     if prior.family == "uniform" and prior.support == (-1, 1):
@@ -79,9 +90,7 @@ def _of_matrix(prior: Prior, text: str) -> LKJ:
     )
 
 
-def prior_table(
-    given: Mapping[str, str], *, few_studies: bool, design: Design = BIVARIATE
-) -> pd.DataFrame:
+def prior_table(given: Mapping[str, str], *, few_studies: bool, design: Design) -> pd.DataFrame:
     """Each kind of parameter's prior. One given for a side alone wins over one for both sides."""
     rows = []
     for name, default in _defaults(design).items():
@@ -89,64 +98,57 @@ def prior_table(
         chosen = given.get(name, given.get(kind))
         if few_studies and kind == "sd":
             default = FEW_STUDIES_SD
-        rows.append((name, default if chosen is None else str(chosen).strip(), chosen is None))
+        rows.append((name, default if chosen is None else chosen.strip(), chosen is None))
     return pd.DataFrame(rows, columns=["parameter", "prior", "default"])
 
 
 def no_priors() -> pd.DataFrame:
-    return prior_table({}, few_studies=False).iloc[:0]
-
-
-def _prior_names(design: Design) -> list[str]:
-    sds = ("sd_sensitivity", "sd_specificity") * (design.effects // 2)
-    return [*design.priors, *sds, "correlation"]
+    return prior_table({}, few_studies=False, design=BIVARIATE).iloc[:0]
 
 
 def prior_texts(table: pd.DataFrame, design: Design) -> list[str]:
     """The prior of each coefficient and each SD, and last that of the correlations."""
     texts = dict(zip(table["parameter"], table["prior"], strict=True))
-    return [texts[name] for name in _prior_names(design)]
+    sds = ("sd_sensitivity", "sd_specificity") * (design.effects // 2)
+    return [texts[name] for name in (*design.priors, *sds, "correlation")]
 
 
-def parse_priors(table: pd.DataFrame, design: Design = BIVARIATE) -> list[Prior]:
-    texts = prior_texts(table, design)
-    priors = list(map(_parse, _prior_names(design), texts))
-    return [*priors[:-1], _of_matrix(priors[-1], texts[-1])] if design.effects > 2 else priors
+def parse_priors(table: pd.DataFrame, design: Design) -> list[Prior]:
+    """The same as distributions."""
+    *texts, correlation = prior_texts(table, design)
+    joint = _of_matrix(correlation) if design.effects > 2 else as_prior(correlation)
+    return [*map(as_prior, texts), joint]
 
 
-def _parse(name: str, text: str) -> Prior:
-    try:
-        prior = _parse_lkj(text) if text.strip().startswith("lkj") else parse_distribution(text)
-    except InputError as error:
-        raise InputError(f"The prior for {name}: {error}") from None
-    low, high = prior.support
-    suits, meaning = {
-        "mean": (
-            prior.family not in ("beta", "logitnormal", "lkj"),
-            "a mean is on the logit scale, where any number is possible. Try normal(0, 2)",
-        ),
-        "effect": (
-            prior.family not in ("beta", "logitnormal", "lkj"),
-            "an effect is a change in a logit, where any number is possible. Try normal(0, 2)",
-        ),
-        "sd": (low >= 0, "an SD cannot be negative. Try halfnormal(1) or uniform(0, 5)"),
-        "correlation": (
-            low >= -1 and high <= 1,
-            "a correlation lies from -1 to 1. Try uniform(-1, 1) or lkj(2)",
-        ),
-    }[name.partition("_")[0]]
-    if not suits:
-        raise InputError(
-            f"The prior for {name}: {text!r} runs from {low:g} to {high:g}, but {meaning}."
-        )
-    return prior
-
-
-def _parse_lkj(text: str) -> LKJ:
+@lru_cache(maxsize=256)
+def as_prior(text: str) -> Prior:
+    if not text.strip().startswith("lkj"):
+        return parse_distribution(text)
     match = re.fullmatch(r"\s*lkj\s*\(\s*(?:eta\s*=\s*)?(\d+\.?\d*|\.\d+)\s*\)\s*", text)
     if not match or not 0 < float(match[1]) < math.inf:
         raise InputError(f"{text!r} needs one number above 0. Write one like lkj(2).")
     return LKJ(float(match[1]))
+
+
+def check_support(name: str, text: str, *, kind: str, if_unbounded: str) -> None:
+    """Refuse a prior that cannot be read, or whose range does not suit this kind of parameter.
+
+    `if_unbounded` is the explanation for a kind that is not in RANGES, and so can be any number.
+    """
+    try:
+        prior = as_prior(text)
+    except InputError as error:
+        raise InputError(f"The prior for {name}: {error}") from None
+    low, high = prior.support
+    if kind in RANGES:
+        least, most, meaning = RANGES[kind]
+        suits = low >= least and high <= most
+    else:
+        suits, meaning = prior.family not in ("beta", "logitnormal", "lkj"), if_unbounded
+    if not suits:
+        raise InputError(
+            f"The prior for {name}: {text!r} runs from {low:g} to {high:g}, but {meaning}."
+        )
 
 
 def normal_approximation(prior: Prior) -> tuple[float, float]:
