@@ -1,7 +1,7 @@
 """Evidence for a decision model: from studies, a saved fit, stored draws or a published summary."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from typing import Any
 
@@ -14,7 +14,7 @@ from dxecon.synthesis.family import Options
 from dxecon.synthesis.fit import Fit
 from dxecon.synthesis.handover import bivariate_evidence
 from dxecon.synthesis.request import Fitted, Request
-from dxecon.synthesis.storage import read_fit
+from dxecon.synthesis.storage import load_fit
 from dxecon.values.evidence import Evidence
 from dxecon.values.places import Origin, Place
 from dxecon.values.records import Record, Text, parse
@@ -40,10 +40,29 @@ def make_evidence(**options: Any) -> Evidence:
     return read_evidence(options, Place(Origin("make_evidence")))
 
 
-def from_fit(fit: Fit[Any, Any], **asked: object) -> Evidence:
-    # A doubtful fit exists in Python only if its maker allowed it.
-    options = {"fit": fit, "allow_failed_diagnostics": not fit.passed}
-    return make_evidence(**options, **{key: raw for key, raw in asked.items() if raw is not None})
+@dataclass(frozen=True)
+class _Entry:
+    """One entry of `evidence`: its source's key, the keys that any has, and the `rest`."""
+
+    given: Mapping[str, Any]
+    place: Place
+    kind: str
+    common: _Common
+    rest: Mapping[str, Any]
+
+    def request(self, description: str, own: list[str]) -> Request:
+        """`own` has the further keys that this kind of source takes. Any other is refused."""
+        place, known = self.place, (*_Common.model_fields, *own)
+        for key in self.rest:
+            if key in own:
+                continue
+            if key not in family_of("bivariate").options.names():
+                place.only([key], known)
+            raise (place / key).error(
+                f"`{key}` does not apply to evidence from `{self.kind}`. Remove it."
+            )
+        label, revise = self.common.label or description, partial(_revise, self.given, place)
+        return Request(self.given, place, label, (self.kind, *known), revise)
 
 
 def read_evidence(raw: object, place: Place) -> Evidence:
@@ -58,45 +77,52 @@ def read_evidence(raw: object, place: Place) -> Evidence:
     kind = kinds[0]
     common = parse(_Common, {k: v for k, v in given.items() if k in _Common.model_fields}, place)
     rest = {key: value for key, value in given.items() if key not in (kind, *_Common.model_fields)}
+    readers = {"summary": _from_summary, "draws": _from_draws, "fit": _from_saved_fit}
+    return readers.get(kind, _from_studies)(_Entry(given, place, kind, common, rest))
 
-    def request(description: str, own: list[str], **choices: tuple[str, bool]) -> Request:
-        for key in rest.keys() - set(own):
-            if key not in family_of("bivariate").options.names():
-                place.only([key], [*_Common.model_fields, *own])
-            raise (place / key).error(
-                f"`{key}` does not apply to evidence from `{kind}`. Remove it."
-            )
-        revisable, revise = (kind, *_Common.model_fields, *own), partial(_revise, given, place)
-        return Request(given, place, common.label or description, revisable, revise, choices)
 
-    if kind == "summary":
-        description, source = sources.from_summary(given[kind], place / kind)
-        return bivariate_evidence(source, request(description, []))
-    if kind == "draws":
-        description, source, mixing = sources.from_draws(
-            given[kind], rest.get("columns"), place / kind, common.target
+def _from_summary(entry: _Entry) -> Evidence:
+    parameters = sources.from_summary(entry.given["summary"], entry.place / "summary")
+    return bivariate_evidence(parameters, entry.request("a published summary", []))
+
+
+def _from_draws(entry: _Entry) -> Evidence:
+    description, parameters, mixing = sources.from_draws(
+        entry.given["draws"], entry.rest.get("columns"), entry.place / "draws", entry.common.target
+    )
+    if mixing.failed and not entry.common.allow_failed_diagnostics:
+        raise FitError(
+            f"{entry.place}: {mixing.warning} To use them anyway, set "
+            "`allow_failed_diagnostics: true`."
         )
-        if mixing.failed and not common.allow_failed_diagnostics:
-            raise FitError(
-                f"{place}: {mixing.warning} To use them anyway, set "
-                "`allow_failed_diagnostics: true`."
-            )
-        evidence = bivariate_evidence(source, request(description, ["columns"]))
-        return replace(evidence, warning=mixing.warning)
-    if kind == "fit":
-        fit = _saved_fit(given[kind], place / kind, common.allow_failed_diagnostics)
-        family, options = family_of(fit.model), fit._options
-        asked = request(fit.description, [key for key in options.names() if key == "at"])
-        options = options.model_copy(
-            update=parse(family.options, rest, place).model_dump(include=set(rest))
-        )
-        return family.evidence(Fitted(fit.studies, options, lambda *run: fit), asked)
+    evidence = bivariate_evidence(parameters, entry.request(description, ["columns"]))
+    return replace(evidence, warning=mixing.warning)
 
-    for key in rest.keys() & set(_OF_THE_RUN):
+
+def _from_saved_fit(entry: _Entry) -> Evidence:
+    raw, place = entry.given["fit"], entry.place / "fit"
+    with place.blame():
+        fit = raw if isinstance(raw, Fit) else load_fit(place.origin.read(str(raw)))
+    if not (fit.passed or entry.common.allow_failed_diagnostics):
+        raise FitError(
+            f"{place}: this fit failed its diagnostics. Fit it again, or set "
+            "`allow_failed_diagnostics: true` to use it anyway."
+        )
+    family = family_of(fit.model)
+    request = entry.request(fit.description, ["at"] if "at" in family.options.names() else [])
+    changes = parse(family.options, entry.rest, entry.place).model_dump(include=set(entry.rest))
+    options = fit._options.model_copy(update=changes)
+    return family.evidence(Fitted(fit.studies, options, lambda *run: fit), request)
+
+
+def _from_studies(entry: _Entry) -> Evidence:
+    """The table is read now, and fitted only when a run asks, with its draws and seed."""
+    place, allowed = entry.place, entry.common.allow_failed_diagnostics
+    for key in entry.rest.keys() & set(_OF_THE_RUN):
         raise (place / key).error(f"a fit takes the run's {key}. Give that under `settings`.")
-    implied = {"model": "joint"} if kind == "patterns" else {}
-    family, options = read_options(implied | rest, place)
-    table = (place / kind).table_source(given[kind])
+    implied = {"model": "joint"} if entry.kind == "patterns" else {}
+    family, options = read_options({**implied, **entry.rest}, place)
+    table = (place / entry.kind).table_source(entry.given[entry.kind])
     with place.blame():
         data = family.read(table, options)
 
@@ -106,7 +132,7 @@ def read_evidence(raw: object, place: Place) -> Evidence:
 
     @lru_cache(maxsize=2)
     def make(draws: int, seed: int, name: str) -> Fit[Any, Any]:
-        own, allowed = in_run(draws, seed, name), common.allow_failed_diagnostics
+        own = in_run(draws, seed, name)
         if (saved := place.origin.fits.get(fit_key(data, own))) is not None:
             return accepted(saved, allow_failed=allowed)
         return fit_checked(family, data, own, allow_failed=allowed)
@@ -117,33 +143,21 @@ def read_evidence(raw: object, place: Place) -> Evidence:
             return None
         return partial(family.fit, data, own)
 
-    asked = request(
+    request = entry.request(
         f"{plural(len(data), 'study', 'studies')} in {data.source}",
         [key for key in options.names() if key not in _OF_THE_RUN],
-        **{
-            key: (str(value), not options.given(key))
-            for key in ("model", "method", *family.choices)
-            if (value := getattr(options, key)) not in (None, [], {})
-        },
     )
-    evidence = family.evidence(Fitted(data, options, make), asked)
+    choices = {
+        key: (str(value), not options.given(key))
+        for key in ("model", "method", *family.choices)
+        if (value := getattr(options, key)) not in (None, [], {})
+    }
     return replace(
-        evidence,
+        family.evidence(Fitted(data, options, make), replace(request, choices=choices)),
         fit_key=lambda *run: fit_key(data, in_run(*run)),
         fit_job=fit_job,
         excluded=data.excluded,
     )
-
-
-def _saved_fit(raw: object, place: Place, allow_failed: bool) -> Fit[Any, Any]:
-    with place.blame():
-        fit = raw if isinstance(raw, Fit) else read_fit(place.origin.read(str(raw)))
-    if not (fit.passed or allow_failed):
-        raise FitError(
-            f"{place}: this fit failed its diagnostics. Fit it again, or set "
-            "`allow_failed_diagnostics: true` to use it anyway."
-        )
-    return fit
 
 
 def _revise(

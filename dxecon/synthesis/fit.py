@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 import numpy as np
 import pandas as pd
 
+from dxecon.errors import plural
 from dxecon.files import File
 from dxecon.synthesis import printing
 from dxecon.synthesis.diagnostics import no_diagnostics
@@ -66,8 +67,7 @@ class Fit(Generic[D, O]):
 
     @property
     def description(self) -> str:
-        count = len(self.studies)
-        studies = "1 study" if count == 1 else f"{count} studies"
+        studies = plural(len(self.studies), "study", "studies")
         return f"{self._name}, {METHODS[self.method]}, {studies}"
 
     @property
@@ -101,9 +101,11 @@ class Fit(Generic[D, O]):
         at: Mapping[str, object] | None = None,
     ) -> "Evidence":
         """The draws as a decision model takes them: by default the `mean`, `at` any covariates."""
-        from dxecon.synthesis.evidence import from_fit
+        from dxecon.synthesis.evidence import make_evidence
 
-        return from_fit(self, target=target, at=at)
+        asked = {key: raw for key, raw in {"target": target, "at": at}.items() if raw is not None}
+        # A doubtful fit exists in Python only if its maker allowed it.
+        return make_evidence(fit=self, allow_failed_diagnostics=not self.passed, **asked)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write a netCDF file that `load_fit` reads."""

@@ -15,12 +15,12 @@ import numpy as np
 from dxecon.errors import listed
 from dxecon.synthesis.bivariate import BivariateFit
 from dxecon.synthesis.layout import Layout
+from dxecon.synthesis.quantities import PARAMETERS, SIDES
 from dxecon.synthesis.request import Fitted, Request, with_new_setting
 from dxecon.values.evidence import Assay, Curve, Evidence
 from dxecon.values.joints import Sample, Sampler
 from dxecon.values.streams import Array
 
-SIDES = ("sensitivity", "specificity")
 LOGITS = ("logit_sensitivity", "logit_specificity")
 SPREADS = ("sd_sensitivity", "sd_specificity")
 STUDY_LOGITS = ("study_logit_sensitivity", "study_logit_specificity")
@@ -39,11 +39,11 @@ ON_THE_CURVE = (
 
 
 @dataclass(frozen=True)
-class Source:
-    """Draws of the bivariate model's parameters, or of some of them."""
+class Parameters:
+    """The bivariate model's parameters, or some of them: fitted, stored or published."""
 
     columns: tuple[str, ...]
-    # From the study whose shrunken estimate is wanted too, if any.
+    # Given a study's name, the draws have that study's shrunken logits too.
     sampler: Callable[[str | None], Sampler]
     test: str = ""
     studies: list[str] = field(default_factory=list)
@@ -72,11 +72,11 @@ def predicting(fitted: Fitted, request: Request) -> tuple[Layout, Request]:
 
 
 def fitted_evidence(fitted: Fitted, request: Request) -> Evidence:
-    names, studies = (*LOGITS, *SPREADS, "correlation"), fitted.studies
+    studies = fitted.studies
     layout, request = predicting(fitted, request)
 
     def columns(study: str | None, fit: BivariateFit) -> dict[str, Array]:
-        found = dict(zip(names, layout.view(fit._natural, 0, layout.point).T, strict=True))
+        found = dict(zip(PARAMETERS, layout.view(fit._natural, 0, layout.point).T, strict=True))
         if study:
             found |= dict(zip(STUDY_LOGITS, fit.study_draws(study).to_numpy().T, strict=True))
         return found
@@ -87,8 +87,8 @@ def fitted_evidence(fitted: Fitted, request: Request) -> Evidence:
     def sampler(study: str | None) -> Sampler:
         return fitted.sampler(partial(columns, study), why_no_curve)
 
-    source = Source(names, sampler, studies.test, studies.names, studies.fpf_range)
-    return bivariate_evidence(source, request)
+    parameters = Parameters(PARAMETERS, sampler, studies.test, studies.names, studies.fpf_range)
+    return bivariate_evidence(parameters, request)
 
 
 def refusing_vertical_curves(sampler: Sampler, divisors: Sequence[str]) -> Sampler:
@@ -112,9 +112,9 @@ def refusing_vertical_curves(sampler: Sampler, divisors: Sequence[str]) -> Sampl
     return sample
 
 
-def bivariate_evidence(source: Source, request: Request) -> Evidence:
-    target, study = request.target(source.studies)
-    columns, sampler = source.columns, source.sampler(study)
+def bivariate_evidence(parameters: Parameters, request: Request) -> Evidence:
+    target, study = request.target(parameters.studies)
+    columns, sampler = parameters.columns, parameters.sampler(study)
     if target == "mean":
         accuracies = {side: f"expit({{e}}.logit_{side})" for side in SIDES if side not in columns}
     elif study:
@@ -129,12 +129,12 @@ def bivariate_evidence(source: Source, request: Request) -> Evidence:
     if target == "predictive":
         columns, sampler = columns + DEVIATES, with_new_setting(sampler, DEVIATES)
     has_curve = set(SPREADS) <= set(columns)
-    curve = Curve("fpf", ON_THE_CURVE, "1 - {point}", source.observed) if has_curve else None
+    curve = Curve("fpf", ON_THE_CURVE, "1 - {point}", parameters.observed) if has_curve else None
     why_not = f"Its slope needs {listed(SPREADS)}, which this evidence lacks."
     return request.evidence(
         columns=columns,
         sampler=refusing_vertical_curves(sampler, ["sd_specificity"]) if has_curve else sampler,
-        assays={source.test: Assay(*SIDES, curve, why_not)},
+        assays={parameters.test: Assay(*SIDES, curve, why_not)},
         accuracies=accuracies,
         formulas={"slope": "{e}.sd_sensitivity / {e}.sd_specificity"} if has_curve else {},
         settings=DEVIATES if target == "population" else (),

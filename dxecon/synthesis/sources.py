@@ -7,7 +7,8 @@ from pydantic import Field
 
 from dxecon.errors import InputError, listed, nearest
 from dxecon.special import expit, logit
-from dxecon.synthesis.handover import LOGITS, SIDES, SPREADS, Source
+from dxecon.synthesis.handover import LOGITS, SPREADS, Parameters
+from dxecon.synthesis.quantities import PARAMETERS, SIDES
 from dxecon.values import joints
 from dxecon.values.places import Place
 from dxecon.values.records import Number, Numbers, Record, parse
@@ -16,7 +17,7 @@ from dxecon.values.stored import Mixing, read_draws
 
 def from_draws(
     raw: object, named: object, where: Place, target: object
-) -> tuple[str, Source, Mixing]:
+) -> tuple[str, Parameters, Mixing]:
     limits = {
         **dict.fromkeys(SIDES, (0, 1)),
         **dict.fromkeys(LOGITS, (-np.inf, np.inf)),
@@ -58,7 +59,7 @@ def from_draws(
     for name in LOGITS if target == "mean" else SIDES:
         del columns[name]
     description = f"{len(table):,} stored draws in {table.source}{mixing.summary}"
-    return description, Source(tuple(columns), lambda study: joints.stored(columns)), mixing
+    return description, Parameters(tuple(columns), lambda study: joints.stored(columns)), mixing
 
 
 _Spread = Annotated[Number, Field(ge=0)]
@@ -76,14 +77,14 @@ class _Summary(Record):
     fpf_range: Annotated[Numbers, Field(min_length=2, max_length=2)] | None = None
 
 
-def from_summary(raw: object, where: Place) -> tuple[str, Source]:
+def from_summary(raw: object, where: Place) -> Parameters:
     summary = parse(_Summary, raw, where)
     for pair in (SPREADS, ("se_logit_sensitivity", "se_logit_specificity")):
         if summary.given(pair[0]) != summary.given(pair[1]):
             raise where.error(f"give both {pair[0]} and {pair[1]}, or neither.")
     if summary.fpf_range and not 0 <= summary.fpf_range[0] <= summary.fpf_range[1] <= 1:
         raise (where / "fpf_range").error("give the lowest and highest fpf, from 0 to 1.")
-    names = [name for name in (*LOGITS, *SPREADS, "correlation") if summary.given(name)]
+    names = [name for name in PARAMETERS if summary.given(name)]
     covariance = np.zeros((len(names), len(names)))
     covariance[:2, :2] = [
         [summary.se_logit_sensitivity**2, summary.covariance],
@@ -92,4 +93,4 @@ def from_summary(raw: object, where: Place) -> tuple[str, Source]:
     with (where / "covariance").blame():
         sampler = joints.normal({name: getattr(summary, name) for name in names}, covariance)
     observed = (summary.fpf_range[0], summary.fpf_range[1]) if summary.fpf_range else None
-    return "a published summary", Source(tuple(names), lambda study: sampler, observed=observed)
+    return Parameters(tuple(names), lambda study: sampler, observed=observed)

@@ -35,18 +35,14 @@ def save_fit(fit: Fit[Any, Any], path: str | PathLike[str]) -> None:
         replace_files(path.parent, {path.name: lambda new: write_groups(new, groups, kind="fit")})
 
 
-def load_fit(path: str | PathLike[str]) -> Any:
+def load_fit(path: str | PathLike[str] | File) -> Any:
     """Read a `Fit` that `Fit.save` or `dxecon synth --out` wrote."""
-    return read_fit(path)
-
-
-def read_fit(source: str | PathLike[str] | File) -> Fit[Any, Any]:
-    groups = read_groups(source, kind="fit")
-    path = source.path if isinstance(source, File) else source
+    groups = read_groups(path, kind="fit")
     try:
         return from_groups(groups)
     except (KeyError, TypeError, ValueError):
-        raise InputError(f"{path}: this saved fit is damaged. Fit the studies again.") from None
+        name = path.path if isinstance(path, File) else path
+        raise InputError(f"{name}: this saved fit is damaged. Fit the studies again.") from None
 
 
 def to_groups(fit: Fit[Any, Any]) -> dict[str, "xr.Dataset"]:
