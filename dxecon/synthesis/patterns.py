@@ -16,6 +16,7 @@ from dxecon.synthesis.pattern_cells import BINARY as BINARY
 from dxecon.synthesis.pattern_cells import NEGATIVE as NEGATIVE
 from dxecon.synthesis.pattern_cells import POSITIVE as POSITIVE
 from dxecon.synthesis.pattern_cells import labels_of, meaning_of, plain, read_results
+from dxecon.synthesis.two_by_two import read_count
 from dxecon.tables import HeaderTest, Source, Table, read_table
 from dxecon.tables.cells import squeezed
 from dxecon.values.streams import Array
@@ -23,7 +24,6 @@ from dxecon.values.streams import Array
 STUDY, COUNT = "study", "count"
 STUDY_COLUMNS = (STUDY, "studyid", "study_id", "study id", "study name", "author")
 COUNT_COLUMNS = (COUNT, "counts", "frequency", "freq", "n")
-MAX_COUNT = 1_000_000_000
 
 _PERSON = re.compile(r"((patient|person|participant|subject|row)[ _.]?)?(id|no\.?|number)?", re.I)
 _TOTALS = {"total", "totals", "grand total", "sum"}
@@ -138,7 +138,8 @@ def read_patterns(
             table, rows, patterns, [at for at in (*others, *filters) if at not in chosen]
         )
         for row, pattern in zip(rows, patterns, strict=True):
-            counts[pattern] += _count(table, row, count_at)
+            what = f"{table.place(row)}: {table.header[count_at]}"
+            counts[pattern] += read_count(table, table.rows[row][count_at], what)
 
     names = [table.header[at] for at in read]
     frame = pd.DataFrame([(*key, n) for key, n in counts.items()], columns=[STUDY, *names, COUNT])
@@ -226,8 +227,7 @@ def _rows_of(
     where: Mapping[str, object],
 ) -> list[int]:
     kept = set(studies) if study is None else {find_study(study, studies, table.source)}
-    left_out = [exclude] if isinstance(exclude, str) else exclude
-    kept -= {find_study(name, studies, table.source) for name in left_out}
+    kept -= {find_study(name, studies, table.source) for name in exclude}
     unwanted = selection.filtered_out(table, where, _meaning)
     rows = [row for row, name in enumerate(studies) if name in kept and row not in unwanted]
     if not rows:
@@ -246,17 +246,6 @@ def _check_totals(table: Table) -> None:
     for row, cells in enumerate(table.rows):
         if next(filter(None, cells)).casefold().rstrip(":") in _TOTALS:
             raise InputError(f"{table.place(row)}: this is a row of totals. Delete it.")
-
-
-def _count(table: Table, row: int, column: int) -> int:
-    text, what = table.rows[row][column], f"{table.place(row)}: {table.header[column]}"
-    number = table.count(text, what=what)
-    if number is None or number != int(number) or not 0 <= number <= MAX_COUNT:
-        raise InputError(
-            f"{what} is {repr(text) if text else 'blank'}, but a count is a whole number from 0 "
-            f"to {MAX_COUNT:,}. Enter the number of people as observed, 0 if none."
-        )
-    return int(number)
 
 
 def _check_repeats(

@@ -12,7 +12,7 @@ def read_counts(table: Table, row: int, name: str, columns: dict[str, int]) -> t
     place = f"{table.place(row)} ({name})"
     read = CELLS if columns.keys() >= {*CELLS} else columns
     known = {
-        role: _count(table, table.rows[row][columns[role]], f"{place}: {role}") for role in read
+        role: read_count(table, table.rows[row][columns[role]], f"{place}: {role}") for role in read
     }
     for whole, parts in [*_SUMS.items()] * 2:
         given = [part for part in parts if part in known]
@@ -51,7 +51,8 @@ def disagreements(
     return notes
 
 
-def _count(table: Table, text: str, what: str) -> int:
+def read_count(table: Table, text: str, what: str) -> int:
+    """A cell's number of people. `what` names the cell in an error."""
     number = table.count(text, what=what)
     if not text:
         raise InputError(f"{what} is blank. Enter the count, 0 if none, or exclude the study.")
