@@ -14,7 +14,7 @@ from dxecon.synthesis.studies import Studies
 MOST_TESTS = {"shared": 8, "quadrivariate": 2}
 MOST_COEFFICIENTS = 48
 FEWEST_PAIRED = 5  # with fewer, the covariance of four effects is singular whatever the counts
-CELLS = (("tp", "fn"), ("tn", "fp"))  # right and wrong, on each side
+RIGHT_AND_WRONG = (("tp", "fn"), ("tn", "fp"))  # on each side
 
 
 def check_tests(studies: Studies, model: str) -> None:
@@ -41,14 +41,13 @@ def check_covariates(layout: Layout) -> None:
             f"{source}: with {listed(names)} the model has {count} coefficients, over the limit of "
             f"{MOST_COEFFICIENTS}. Leave a covariate out, or merge categories."
         )
-    for cell in range(2 * len(layout.tests) if terms else 0):
-        test, cells = layout.tests[cell // 2], 2 * len(layout.tests)
+    cells = 2 * len(layout.tests)
+    for cell in range(cells if terms else 0):
         seen = layout.counts.total[cell, 0] > 0
         columns = layout.design.fixed[cell, cell::cells][:, seen]
-        among = f" of {test}" * bool(layout.pairs)
-        among += f" with {('diseased', 'healthy')[cell % 2]} people" * bool(
-            (seen != layout.reported[cell // 2]).any()
-        )
+        among = f" of {layout.tests[cell // 2]}" * bool(layout.pairs)
+        if (seen != layout.reported[cell // 2]).any():
+            among += f" with {('diseased', 'healthy')[cell % 2]} people"
         if seen.sum() <= len(columns) - (layout.options.method == "bayes"):
             raise InputError(
                 f"{source}: {plural(seen.sum(), 'study', 'studies')}{among} cannot give a mean, a "
@@ -99,7 +98,7 @@ def require_finite_estimate(layout: Layout) -> None:
             for covariate, category in layout.regression.categories()
         }
         for among, rows in groups.items():
-            for side, cells in zip(SIDES, CELLS, strict=True):
+            for side, cells in zip(SIDES, RIGHT_AND_WRONG, strict=True):
                 if not rows[list(cells)].all(axis="columns").any():
                     empty = [cell for cell in cells if not rows[cell].any()]
                     what = f"logit {side}" if empty else f"the SD of logit {side}"
@@ -111,18 +110,18 @@ def require_finite_estimate(layout: Layout) -> None:
 
 
 def behind_an_sd(layout: Layout) -> int:
-    """The fewest studies on which any SD rests."""
-    own = layout.structure.variances[-1] > 1
-    return int(layout.reported.sum(axis=-1).min()) if own else len(layout.studies)
+    """The number of studies or, where each test has its own SDs, the fewest of any test."""
+    each_its_own = layout.structure.variances[-1] > 1
+    return int(layout.reported.sum(axis=-1).min()) if each_its_own else len(layout.studies)
 
 
 def few_studies(layout: Layout, consequence: str) -> list[str]:
     notes = []
     if (count := behind_an_sd(layout)) <= FEW_STUDIES:
-        subject, verb = ("One study", "Two studies", "Three studies")[count - 1], "say little"
+        subject = ("One study", "Two studies", "Three studies")[count - 1]
         if count < len(layout.studies):
             subject += f" of {layout.tests[layout.reported.sum(axis=-1).argmin()]}"
-        verb = "says nothing" if count == 1 else verb
+        verb = "says nothing" if count == 1 else "say little"
         notes.append(f"{subject} {verb} about the spread between studies, {consequence}.")
     if layout.crossed and (why := too_few_paired(layout)):
         notes.append(
@@ -133,6 +132,7 @@ def few_studies(layout: Layout, consequence: str) -> list[str]:
 
 
 def on_the_boundary(layout: Layout, parameters: Array) -> list[str]:
+    """A note if the covariance at this maximum is singular."""
     design = layout.design
     natural = natural_form(parameters, design.effects)
     several = design.effects > 2
@@ -149,8 +149,12 @@ def on_the_boundary(layout: Layout, parameters: Array) -> list[str]:
     rank = sum(bool(row[-1].item()) for row in design.factor(parameters[None]))
     if rank == design.effects:
         return []
-    what = "The four study effects have rank {}" if several else "The correlation is {:.0f}"
+    what = (
+        f"The four study effects have rank {rank}"
+        if several
+        else f"The correlation is {natural[-1]:.0f}"
+    )
     return [
-        f"{what.format(rank if several else natural[-1])}, on the boundary, so the covariance is "
+        f"{what}, on the boundary, so the covariance is "
         "singular. This is the maximum, and is common when studies are few or small."
     ]

@@ -1,4 +1,4 @@
-"""The door to a synthesis: check the options, then fetch or make the fit."""
+"""`synthesize`: check the options, then fetch the fit from the cache or make it."""
 
 import logging
 from collections.abc import Mapping, Sequence
@@ -83,6 +83,7 @@ def fit_checked(
 
 
 def accepted(fit: Fit[Any, Any], *, allow_failed: bool) -> Fit[Any, Any]:
+    """The fit, with its notes raised as warnings; or a FitError if it failed and may not."""
     if not (fit.passed or allow_failed):
         remedy = "more draws or tighter priors" if fit.method == "bayes" else "the method `bayes`"
         advice = "" if "Try " in fit.notes[0] else f" Try {remedy}."

@@ -56,10 +56,7 @@ class MixedFit(Fit[Studies, MixedOptions]):
         new_study = new_study + (
             layout.means(known.sample, point) - layout.means(known.sample, layout.point)
         )
-        return [
-            Margin(known, layout.view(known.rows, test, point), new_study[:, 2 * test :][:, :2])
-            for test in range(len(layout.tests))
-        ]
+        return layout.margins(known, new_study, point)
 
     def _position(self, test: str | None) -> int:
         tests = self.studies.tests
@@ -84,11 +81,9 @@ class MixedFit(Fit[Studies, MixedOptions]):
                 f"predictive_{side}": new_study[2 * test + i] for i, side in enumerate(SIDES)
             }
             found |= {layout.named(test, name): columns[name] for name in SCALES if name in columns}
-        count, means = 2 * len(layout.tests), layout.means(self._natural, layout.point)
-        for first, second in layout.pairs:
-            for i, side in enumerate(SIDES):
-                name = f"{layout.tests[first]} - {layout.tests[second]}.{side}_difference"
-                found[name] = expit(means[:, 2 * first + i]) - expit(means[:, 2 * second + i])
+        differences = layout.differences(layout.means(self._natural, layout.point))
+        found |= {f"{name}_difference": gaps for name, gaps in differences.items()}
+        count = 2 * len(layout.tests)
         for at, term in enumerate(layout.regression.terms, start=1):
             for cell in range(count):
                 name = layout.named(cell // 2, f"logit_{SIDES[cell % 2]}_effect@{term.name}")
@@ -97,7 +92,10 @@ class MixedFit(Fit[Studies, MixedOptions]):
         return pd.DataFrame(found)
 
     def predict(self, at: Mapping[str, object]) -> pd.DataFrame:
-        """`table` as it is at other values of the covariates."""
+        """`table` as it is at other values of the covariates.
+
+        One that `at` leaves out is at its mean or first category, whatever the fit's own `at` was.
+        """
         point = self._layout.regression.point(at, warn_outside=True)
         return tabulate(self._layout, self._margins(point), point, {})
 
@@ -178,9 +176,7 @@ class BivariateFit(MixedFit):
         return leave_one_out(self._layout, self._margin(), self.priors, self.seed)
 
 
-def curve_points(
-    observed: tuple[float, float], fpf: float | Sequence[float] | Array | None
-) -> Array:
+def curve_points(observed: tuple[float, float], fpf: Shares | None) -> Array:
     """The fpf asked for, or points over the observed range, closer where a curve bends most."""
     if fpf is not None:
         return _shares(fpf, "fpf")
@@ -188,7 +184,7 @@ def curve_points(
     return np.unique(np.interp(np.linspace(0, 1, CURVE_POINTS) ** 2, [0, 1], [low, high]))
 
 
-def _shares(given: float | Sequence[float] | Array, name: str) -> Array:
+def _shares(given: Shares, name: str) -> Array:
     try:
         shares = np.asarray(given, float).ravel()
     except (TypeError, ValueError):

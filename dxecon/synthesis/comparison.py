@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from dxecon.errors import FitError, InputError, listed
-from dxecon.special import chdtrc, expit
+from dxecon.special import chdtrc
 from dxecon.synthesis import adequacy, ml
 from dxecon.synthesis.bivariate import MixedFit
 from dxecon.synthesis.contrasts import between_tests
@@ -14,7 +14,6 @@ from dxecon.synthesis.design import Structure, natural_form
 from dxecon.synthesis.influence import refitted
 from dxecon.synthesis.layout import STRUCTURES, Layout, QuadrivariateOptions
 from dxecon.synthesis.likelihood import Array
-from dxecon.synthesis.quantities import SIDES
 from dxecon.synthesis.summaries import Uncertainty, squared_distance
 
 SHARED = Structure.unstructured(2)
@@ -49,12 +48,9 @@ class ComparisonFit(MixedFit):
         known = _known(layout, _maximum(layout))
         natural, method = refitted(layout, np.asarray(known.estimate))
         full, without = (layout.means(rows, layout.point) for rows in (known.rows, natural))
-        accuracy, columns = expit(np.vstack([full[0], without])), dict[str, Array]()
-        for first, second in layout.pairs:
-            for i, side in enumerate(SIDES):
-                name = f"{layout.tests[first]} - {layout.tests[second]}.{side}"
-                gaps = accuracy[:, 2 * first + i] - accuracy[:, 2 * second + i]
-                columns |= {f"{name}_difference": gaps[1:], f"{name}_change": gaps[1:] - gaps[0]}
+        columns = dict[str, Array]()
+        for name, gaps in layout.differences(np.vstack([full[0], without])).items():
+            columns |= {f"{name}_difference": gaps[1:], f"{name}_change": gaps[1:] - gaps[0]}
         distance = squared_distance(without - full[0], known.delta(full.T))
         columns["cooks_distance"] = distance / len(full[0])
         table = pd.DataFrame(columns, index=pd.Index(self.studies.names, name="study"))

@@ -1,4 +1,4 @@
-"""Any binomial mixed model by any method: from counts and their design to what is known."""
+"""Fitting any binomial mixed model by any method: from counts and their design to an `Estimate`."""
 
 import hashlib
 import logging

@@ -15,13 +15,14 @@ import pandas as pd
 from pydantic import Field
 
 from dxecon.errors import InputError, listed, nearest
+from dxecon.special import expit
 from dxecon.synthesis.design import Design, Structure
 from dxecon.synthesis.family import Options
 from dxecon.synthesis.likelihood import Array, Counts
 from dxecon.synthesis.quantities import SIDES
 from dxecon.synthesis.regression import Point, Regression
 from dxecon.synthesis.studies import Studies
-from dxecon.synthesis.summaries import Z, t_quantile
+from dxecon.synthesis.summaries import Margin, Uncertainty, Z, t_quantile
 from dxecon.values.records import Text, Texts
 
 QUANTILES = ("t", "normal")
@@ -73,7 +74,10 @@ def read_structure(name: str, zero: Sequence[str], tests: Sequence[str]) -> Stru
 
 
 class Layout:
-    """With no `structure`, the model is the one that the options name."""
+    """One model of these studies: its design, its counts, and where each test's parameters are.
+
+    With no `structure`, the model is the one that the options name.
+    """
 
     def __init__(
         self, studies: Studies, options: MixedOptions, structure: Structure | None = None
@@ -175,6 +179,22 @@ class Layout:
         for at, value in enumerate(vector[1:], start=1):
             means = means + value * natural[:, at * cells : (at + 1) * cells]
         return means
+
+    def differences(self, means: Array) -> dict[str, Array]:
+        """From rows of `means`, each pair's difference in accuracy, as `A - B.sensitivity`."""
+        accuracy = expit(means).reshape(len(means), len(self.tests), 2)
+        return {
+            f"{self.tests[a]} - {self.tests[b]}.{side}": accuracy[:, a, i] - accuracy[:, b, i]
+            for a, b in self.pairs
+            for i, side in enumerate(SIDES)
+        }
+
+    def margins(self, known: Uncertainty, new_study: Array, point: Point) -> list[Margin]:
+        """Each test as a bivariate model. `new_study` has a new study's logits, as (draw, cell)."""
+        return [
+            Margin(known, self.view(known.rows, test, point), logits)
+            for test, logits in enumerate(np.hsplit(new_study, len(self.tests)))
+        ]
 
     def view(self, natural: Array, test: int, point: Point) -> Array:
         """Rows in natural form as one test's (m1, m2, SD, SD, correlation) at this point."""

@@ -251,9 +251,8 @@ def grid(nodes: int, effects: int) -> tuple[list[Array], Array]:
     points, weights = np.polynomial.hermite_e.hermegauss(nodes)
     log_weights = np.log(weights / weights.sum()) + points**2 / 2
     shapes = [[nodes if i == j else 1 for j in range(effects + 2)] for i in range(effects)]
-    return [points.reshape(shape) for shape in shapes], reduce(
-        np.add, map(log_weights.reshape, shapes)
-    )
+    axes = [points.reshape(shape) for shape in shapes]
+    return axes, reduce(np.add, map(log_weights.reshape, shapes))
 
 
 def blocks(

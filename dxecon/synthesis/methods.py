@@ -25,7 +25,6 @@ from dxecon.synthesis.likelihood import Array
 from dxecon.synthesis.priors import DEFAULTS, FEW_STUDIES, FEW_STUDIES_SD, check_priors, prior_table
 from dxecon.synthesis.several import several_evidence
 from dxecon.synthesis.studies import Studies, read_studies
-from dxecon.synthesis.summaries import Margin
 from dxecon.tables import Source
 
 
@@ -117,10 +116,7 @@ def _assemble(
     if "log_likelihood" in overall and (layout.pairs or layout.point):
         overall["bic"] = comparison.bic(layout, overall["log_likelihood"])
     new_study = _new_study(layout, known.sample, rng)
-    margins = [
-        Margin(known, layout.view(known.rows, test, layout.point), logits)
-        for test, logits in enumerate(np.hsplit(new_study, len(layout.tests)))
-    ]
+    margins = layout.margins(known, new_study, layout.point)
     parts, facts = known.as_parts(), dict[str, list[str]]()
     parts["sample"] = parts["sample"].join(pd.DataFrame(new_study, columns=layout.new_study_names))
     if isinstance(options, SharedOptions) and options.compare:

@@ -1,4 +1,7 @@
-"""Maximum likelihood and the parametric bootstrap."""
+"""Maximum likelihood and the parametric bootstrap.
+
+A "ladder" lists numbers of quadrature nodes an axis, from rough to fine; a "rung" is one of them.
+"""
 
 import logging
 from dataclasses import replace

@@ -1,6 +1,5 @@
 """The regression of Moses, Shapiro and Littenberg (1993), Stat Med 12:1293: for teaching only."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,9 +7,8 @@ import pandas as pd
 
 from dxecon.errors import FitError, InputError, warn
 from dxecon.special import expit, logit
-from dxecon.synthesis.bivariate import curve_points
-from dxecon.synthesis.likelihood import Array
-from dxecon.synthesis.studies import Studies, read_studies
+from dxecon.synthesis.bivariate import Shares, curve_points
+from dxecon.synthesis.studies import CELLS, Studies, read_studies
 from dxecon.tables import Source
 
 
@@ -22,7 +20,7 @@ class MosesLittenberg:
     slope: float
     fpf_range: tuple[float, float]
 
-    def curve(self, fpf: float | Sequence[float] | Array | None = None) -> pd.DataFrame:
+    def curve(self, fpf: Shares | None = None) -> pd.DataFrame:
         """logit Se = (intercept + (1 + slope) logit fpf) / (1 - slope), over the observed range."""
         points = curve_points(self.fpf_range, fpf)
         logits = (self.intercept + (1 + self.slope) * logit(points)) / (1 - self.slope)
@@ -49,7 +47,7 @@ def moses_littenberg(studies: Source | Studies, *, test: str | None = None) -> M
         )
     if not complete.all():
         warn("The Moses-Littenberg line leaves out studies with no diseased or no healthy people.")
-    tp, fp, fn, tn = checked.table.loc[complete, ["tp", "fp", "fn", "tn"]].to_numpy().T + 0.5
+    tp, fp, fn, tn = checked.table.loc[complete, CELLS].to_numpy().T + 0.5
     logit_se, logit_fpf = np.log(tp / fn), np.log(fp / tn)
     if min(np.ptp(logit_se + logit_fpf), np.ptp(logit_se), np.ptp(logit_fpf)) < 1e-9:
         raise FitError(

@@ -14,12 +14,12 @@ from dxecon.errors import InputError, listed, plural, warn
 from dxecon.synthesis import contingency
 from dxecon.synthesis.findings import Findings
 from dxecon.synthesis.patterns import BINARY, COUNT, PatternCounts, read_patterns, titled
+from dxecon.synthesis.quantities import SIDES as SIDES
 from dxecon.tables import Source
 from dxecon.values.evidence import Evidence
 from dxecon.values.streams import Array
 
 STATES = ("diseased", "healthy")
-SIDES = ("sensitivity", "specificity")
 MAX_PATTERNS = 1_024
 NO_INTERVAL = (math.nan, math.nan)
 

@@ -41,10 +41,8 @@ class Coordinates:
         return np.where(possible, parameters, 0).T, np.where(possible, log_density, -np.inf)
 
     def _factor(self, z: Array) -> tuple[Array, Array]:
-        structure, (*of_sds, joint) = (
-            self._design.structure,
-            self._priors[-self._design.effects - 1 :],
-        )
+        structure = self._design.structure
+        *of_sds, joint = self._priors[-structure.effects - 1 :]
         columns, log_density = iter(z), np.zeros(z.shape[-1])
         sds: list[Array] = []
         for effect, (first, prior) in enumerate(zip(structure.variances, of_sds, strict=True)):
@@ -61,9 +59,8 @@ class Coordinates:
             log_density += 2 * (joint.eta - 1) * sum(np.log(row[-1]) for row in unit)
         else:
             log_density += joint.logpdf(unit[1][0])
-        return np.array(
-            [sd * x for sd, row in zip(sds, unit, strict=True) for x in row]
-        ), log_density
+        entries = [sd * x for sd, row in zip(sds, unit, strict=True) for x in row]
+        return np.array(entries), log_density
 
     def _coefficients(self, z: Array, entries: Array) -> tuple[list[Array], Array]:
         root, _ = self._normal.reduce(entries.T, self._guide)

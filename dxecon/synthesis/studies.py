@@ -96,7 +96,7 @@ def read_studies(
     """
     table = read_table(source, header=headings.is_header, columns=columns)
     if len(table) > MOST_ROWS_IN_A_FILE:
-        _check_size(table.source, range(len(table)), len(table))
+        _check_size(table.source, len(table), len(table))
     table = headings.lengthened(table, keep_test=several_tests or bool(test))
     counted = headings.count_columns(table)
     if not len(table):
@@ -114,7 +114,7 @@ def read_studies(
     tests = selection.choose_tests(table, [test] if isinstance(test, str) else test or (), wanted)
     test_of = {row: name for name, rows in tests.items() for row in rows}
     rows = [row for row in wanted if row in test_of]
-    _check_size(table.source, rows, len({names[r] for r in rows}) if linked else len(rows))
+    _check_size(table.source, len(rows), len({names[r] for r in rows}) if linked else len(rows))
     _check_tests(
         table.source, list(tests), {test_of[row] for row in rows}, several_tests, several_cutoffs
     )
@@ -162,8 +162,8 @@ def read_studies(
     return Studies(frame, tuple(tests), table.source, tuple(excluded), said, details)
 
 
-def _check_size(source: str, rows: Sequence[int], studies: int) -> None:
-    if not 0 < studies <= MAX_STUDIES or len(rows) > MAX_ROWS:
+def _check_size(source: str, rows: int, studies: int) -> None:
+    if not 0 < studies <= MAX_STUDIES or rows > MAX_ROWS:
         raise InputError(
             f"{source}: {studies:,} studies are left to fit, but a fit takes from 1 to "
             f"{MAX_STUDIES:,}, in at most {MAX_ROWS:,} rows. Check `test`, `exclude` and `where`, "

@@ -16,6 +16,7 @@ from dxecon.synthesis.quantities import (
     LOGIT,
     PLAIN,
     SCALES,
+    SIDES,
     Scale,
     derived_quantities,
     model_quantities,
@@ -137,7 +138,7 @@ class Margin:
         values = model_quantities(rows) | derived_quantities(rows, fpf_range)
         values["correlation"] = known.correlation(rows[:, 4], rows[:, 2], rows[:, 3])
         found = {name: known.interval(value, SCALES[name]) for name, value in values.items()}
-        for side, name in enumerate(("sensitivity", "specificity")):
+        for side, name in enumerate(SIDES):
             found[f"predictive_{name}"] = self._predictive(side)
             sd = found[f"sd_{name}"]
             if known.covariance is not None and sd[2] > WIDEST_SD_RATIO * sd[0]:
