@@ -92,11 +92,8 @@ class MixedFit(Fit[Studies, MixedOptions]):
         return pd.DataFrame(found)
 
     def predict(self, at: Mapping[str, object]) -> pd.DataFrame:
-        """`table` as it is at other values of the covariates.
-
-        One that `at` leaves out is at its mean or first category, whatever the fit's own `at` was.
-        """
-        point = self._layout.regression.point(at, warn_outside=True)
+        """`table` as it is at other values of the covariates. Any left out stays as it is there."""
+        point = self._layout.regression.point(at, warn_outside=True, others=self._layout.point)
         return tabulate(self._layout, self._margins(point), point, {})
 
     def predictive_values(self, prevalence: Shares, *, test: str | None = None) -> pd.DataFrame:

@@ -17,8 +17,10 @@ _MEANINGS: dict[str, str | None] = {
     **dict.fromkeys(["+", "+ve", "pos", POSITIVE, "yes", "y", "true", "present"], POSITIVE),
     **dict.fromkeys(["-", "-ve", "neg", NEGATIVE, "no", "n", "false", "absent"], NEGATIVE),
     **{"diseased": POSITIVE, "healthy": NEGATIVE, "\u2212": NEGATIVE, "\u2013": NEGATIVE},
-    **dict.fromkeys(["", "na", "n/a", "nan", "null", "not done", "missing"]),
+    **dict.fromkeys(["", "na", "n/a", "nan", "null", "missing", "not done", "not tested"]),
+    **dict.fromkeys(["not performed", "not reported", "not available"]),
 }
+_TWO_WAYS = {"nr": "not reported, or non-reactive", "nd": "not done, or not detected"}
 
 
 def plain(text: str) -> str:
@@ -60,6 +62,8 @@ def read_results(
                 "other rows have 1 or 0. Correct it, or leave it blank if not done. If it is a "
                 "third result, write the others as positive and negative."
             )
+        elif ways := _TWO_WAYS.get(meaning.replace(".", "")):
+            remedy = f"that could mean {ways}. Write `negative`, or leave it blank if not done."
         else:
             continue
         raise InputError(

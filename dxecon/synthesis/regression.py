@@ -63,9 +63,11 @@ class Regression:
     def first(self, covariate: str) -> str:
         return self._categories[covariate][0]
 
-    def point(self, at: Mapping[str, object], *, warn_outside: bool = False) -> Point:
-        """The values asked for, with a number's mean or the first category for any left out."""
-        return self._default | self._asked(at, warn_outside)
+    def point(
+        self, at: Mapping[str, object], *, warn_outside: bool = False, others: Point | None = None
+    ) -> Point:
+        """The values asked for. One left out is as in `others`, or its mean or first category."""
+        return {**(others or self._default), **self._asked(at, warn_outside)}
 
     def describe(self, at: Mapping[str, object]) -> str:
         asked = self._asked(at, warn_outside=False)

@@ -138,6 +138,8 @@ def test_a_blank_is_not_a_negative(write):
         (FIT + "postive,1,1,2\n", "slip for 'positive'"),
         ("a,b,ill,count\nhigh,1,1,3\nlow,1,0,3\nhigh.,0,0,3\nhiigh,0,1,2\n", "slip for 'high'"),
         (FIT + "1,ND,1,2\n", "leave it blank if not done"),
+        ("a,b,ill,count\n+,+,1,3\n-,N.R.,0,3\n-,-,0,3\n", "not reported, or non-reactive"),
+        ("a,b,ill,count\n+,+,1,3\n-,not tested,0,3\n-,-,0,3\n", "complete.only"),
         (FIT + "about 1,1,1,2\n", "other rows have 1 or 0"),
         (FIT + "1,1,maybe,2\n", "row 9: ill is 'maybe'"),
         (FIT + ",,,1309\n", "row of totals"),

@@ -158,6 +158,7 @@ def test_a_saved_fit_comes_back_whole(tmp_path):
     ):
         assert_frame_equal(part(loaded), part(fit), check_exact=True)
     assert_frame_equal(loaded.predict({"age": 50}), fit.table[:-2], check_exact=True)
+    assert fit.predict({"setting": "ward"}).equals(fit.predict({"setting": "ward", "age": 50}))
 
 
 @pytest.mark.slow
