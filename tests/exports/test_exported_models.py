@@ -176,6 +176,49 @@ def test_the_workbook_says_when_it_can_no_longer_be_trusted(tmp_path):
 
 
 @pytest.mark.slow
+def test_typing_over_a_table_counts_as_a_change_of_input(tmp_path):
+    def edited(name, value, cost="tariff(0)"):
+        table = pd.DataFrame({"k": [0, 1], "v": [100, 200], "centre": [0.5, 1]})
+        lookups = {"tariff": {"file": table, "key": "k", "value": value}}
+        (path,) = export_run(evaluate(models.paying(cost, lookups=lookups)), tmp_path / name)
+        book = openpyxl.load_workbook(path)
+        book["Table tariff"]["B5"] = 300
+        book.save(path)
+        return path
+
+    jobs = [
+        (edited("plain.xlsx", "v"), {}),
+        (edited("drawn.xlsx", "lognormal(lower=v, upper=2 * v)"), {"draw": 3}),
+        (edited("stale.xlsx", "centre", "logitnormal(meanlogit=tariff(0), sdlogit=1)"), {}),
+    ]
+    plain, drawn, stale = outside.recalculated(tmp_path, jobs)
+    assert outside.verdict_in(plain).startswith("Inputs have been changed")
+    # Of 20% who are ill, 80% are treated; of the healthy, 10% are.
+    assert outside.totals_in(plain)[1, 0] == approx(40 + 0.2 * (720 + 40) + 0.08 * 300)
+    assert outside.verdict_in(drawn).startswith("Inputs have been changed")
+    assert "out of date" in outside.verdict_in(stale)
+
+
+@pytest.mark.slow
+def test_a_value_may_share_its_name_with_a_function_of_the_script(tmp_path):
+    parameters = {"by_state": 3, "over_states": "2 * by_state"}
+    run = evaluate(models.paying("100 * over_states", parameters=parameters))
+    printed, _, _ = outside.run_in_r(export_run(run, tmp_path / "model.R")[0])
+    assert printed["cost"][1] == approx(40 + 0.2 * (720 + 40) + 0.08 * 600)
+
+
+def test_tables_are_rounded_for_the_eye_and_a_traces_title_is_clear_of_its_first_column(tmp_path):
+    table = pd.DataFrame({"age": range(60, 72), "q": 1 / 3})
+    model = models.cohorts()[0].replace({"lookups.death.file": table})
+    (path,) = export_run(evaluate(model), tmp_path / "model.xlsx")
+    book = openpyxl.load_workbook(path)
+    age, chance = book["Table death"][5][:2]
+    assert (age.number_format, chance.number_format) == ("General", "0.000000")
+    assert chance.value == approx(1 / 3, rel=1e-14)
+    assert [cell.value for cell in book["Trace early"][1][:2]] == [None, "The cohort early"]
+
+
+@pytest.mark.slow
 def test_ties_and_chains_of_dominance_are_ranked_as_dxecon_ranks_them(tmp_path):
     cases = [
         [(100, 1.0), (100, 1.2), (300, 1.2), (500, 1.3), (500, 1.3)],

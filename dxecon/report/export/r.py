@@ -77,9 +77,8 @@ def script(run: Run, stem: str, *, redact: bool) -> dict[str, bytes]:
 def _inputs(program: Program) -> Iterator[str]:
     groups: dict[str, list[Cell]] = {}
     for cell in program.inputs:
-        groups.setdefault(f"The table {cell.axis.name}" if cell.axis else cell.group, []).append(
-            cell
-        )
+        group = f"The table {cell.axis.name}" if cell.axis else cell.group
+        groups.setdefault(group, []).append(cell)
     last = [*groups.values()][-1][-1] if groups else None
     for group, cells in groups.items():
         yield from _comment(f"-- {group}", "  ")

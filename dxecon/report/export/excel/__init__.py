@@ -12,7 +12,8 @@ from dxecon.report.export.excel.about import write_about
 from dxecon.report.export.excel.charts import write_charts
 from dxecon.report.export.excel.checks import write_checks
 from dxecon.report.export.excel.formulas import Addresses
-from dxecon.report.export.excel.pages import NAVY, Formula, Page, Pages, writable
+from dxecon.report.export.excel.lookups import write_lookup
+from dxecon.report.export.excel.pages import GREY, NAVY, Formula, Page, Pages, writable
 from dxecon.report.export.excel.results import Comparison
 from dxecon.report.export.program import Program, translate
 from dxecon.report.export.program.book import FORMULAS, INPUTS, JOINT, PATHWAYS
@@ -44,8 +45,8 @@ def workbook(run: Run, stem: str, *, redact: bool) -> dict[str, bytes]:
 
 
 def _write(pages: Pages, program: Program) -> None:
-    def add(name: str, **options: str) -> Page:
-        return pages.add(name, name, _NOTES[name], **options)
+    def add(name: str, colour: str = GREY) -> Page:
+        return pages.add(name, name, _NOTES[name], colour=colour)
 
     run, addresses = program.run, Addresses()
     homes: dict[str | Axis, list[Cell]] = {}
@@ -70,7 +71,8 @@ def _write(pages: Pages, program: Program) -> None:
         calculations.place_named(add(FORMULAS), homes[FORMULAS], addresses)
     for axis in (axis for axis in axes if axis not in tables):
         note = f"{axis.about}: its Markov trace. The horizon can be shortened, but not lengthened."
-        page = pages.add(f"Trace {axis.name}", f"The cohort {axis.name}", note)
+        title = f"The cohort {axis.name}"
+        page = pages.add(f"Trace {axis.name}", title, note, margin=calculations.TRACE_MARGIN)
         calculations.place_trace(page, axis, homes[axis], addresses)
     for home in (home for home in (JOINT, PATHWAYS) if home in homes):
         calculations.place_by_state(add(home), homes[home], run._structure.people.states, addresses)
@@ -80,10 +82,10 @@ def _write(pages: Pages, program: Program) -> None:
     inputs.write_draws(draws, program, addresses)
     columns = [(name, values, cell.secret) for name, cell, _, values in program.stored]
     inputs.write_numbers(stored, columns, run._size)
-    inputs.write_inputs(named, program, addresses)
-    for axis, page in tables.items():
-        free = inputs.write_table_inputs(page, homes[axis], program, addresses)
-        calculations.place_columns(page, homes[axis], addresses, free)
+    changes = {
+        axis: write_lookup(page, homes[axis], program, addresses) for axis, page in tables.items()
+    }
+    inputs.write_inputs(named, program, addresses, changes)
 
     totals = [Formula(addresses.whole(cell), cell.value) for _, cell, _, _ in program.stored]
     means = [
@@ -95,9 +97,8 @@ def _write(pages: Pages, program: Program) -> None:
     ranking.widths(36, *[13] * 5, 22, *[13] * 3)
     live = _comparison(program, totals, results, 7, ranking, 3)
     live.write(run.wtp[0], "Results")
-    free = _comparison(program, means, psa, 3, ranking, 8 + len(run.strategies)).write(
-        run.wtp[0], "PSA"
-    )
+    of_means = _comparison(program, means, psa, 3, ranking, 8 + len(run.strategies))
+    free = of_means.write(run.wtp[0], "PSA")
     _controls(results, run, write_checks(checks, program, addresses, live, stored, named))
     if not (program.redact and program.is_secret):
         write_charts(run, psa, free + 1, add("Chart data"), stored, " secret" * program.is_secret)

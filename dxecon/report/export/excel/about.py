@@ -1,5 +1,7 @@
 """The workbook's first sheet: what it is, how to use it, and what in it is not live."""
 
+from collections import Counter
+from collections.abc import Iterator
 from importlib.metadata import version
 
 from dxecon.errors import plural
@@ -28,40 +30,15 @@ _KEY = {
 
 
 def write_about(page: Page, program: Program) -> None:
-    run, pasted = program.run, [cell for cell in program.inputs if cell.pasted]
+    run = program.run
     settings = run._structure.settings
     page.widths(24, WIDTH)
     made = f"from a run of {plural(run._size, 'draw')} with seed {settings.seed}"
     origin = f"Exported by dxecon {version('dxecon')}, {made}. Costs are in {run.currency}."
     page.put(1, 0, f"{origin} There are no macros.", "note")
-    notes = [("Note", note) for note in run.notes]
-    if program.is_secret:
-        notes.append(
-            (
-                "Redacted",
-                "Confidential inputs, and all that rests on them, show #N/A until filled in.",
-            )
-            if program.redact
-            else (
-                "Confidential",
-                "This workbook holds confidential values. They are marked in turquoise.",
-            )
-        )
-    for why in dict.fromkeys(cell.pasted for cell in pasted):
-        count = plural(sum(cell.pasted == why for cell in pasted), "value is", "values are")
-        notes.append(
-            (
-                "Pasted values",
-                f"{count} pasted, as {why}. Inputs lists each, with what it does not follow.",
-            )
-        )
-    if any(run.model._variants.values()):
-        notes.append(
-            ("Base case", "This is the base case. Scenarios and subgroups are in the report.")
-        )
-    present = {"pasted": bool(pasted), "secret": program.is_secret}
+    present = {"pasted": any(cell.pasted for cell in program.inputs), "secret": program.is_secret}
     parts = {
-        "Read this first": [(*note, "bold") for note in notes],
+        "Read this first": [(*note, "bold") for note in _notes(program)],
         "How to use it": [(*item, "bold") for item in _USE.items()],
         "Key": [
             ("1,234.50", text, style) for style, text in _KEY.items() if present.get(style, True)
@@ -75,3 +52,22 @@ def write_about(page: Page, program: Program) -> None:
             page.put(row := row + 1, 0, left, style)
             page.put(row, 1, right, "wrap")
         row += 1
+
+
+def _notes(program: Program) -> Iterator[tuple[str, str]]:
+    yield from (("Note", note) for note in program.run.notes)
+    if program.is_secret and program.redact:
+        yield (
+            "Redacted",
+            "Confidential inputs, and all that rests on them, show #N/A until filled in.",
+        )
+    elif program.is_secret:
+        yield (
+            "Confidential",
+            "This workbook holds confidential values. They are marked in turquoise.",
+        )
+    for why, count in Counter(cell.pasted for cell in program.inputs if cell.pasted).items():
+        pasted = f"{plural(count, 'value is', 'values are')} pasted, as {why}."
+        yield "Pasted values", f"{pasted} Inputs lists each, with what it does not follow."
+    if any(program.run.model._variants.values()):
+        yield "Base case", "This is the base case. Scenarios and subgroups are in the report."

@@ -4,11 +4,13 @@ Every cell is first given its place, since a formula may read any sheet.
 """
 
 from dxecon.report.export.excel.formulas import ROW_ABOVE, THIS_ROW, Addresses, Spot
-from dxecon.report.export.excel.inputs import TOP, grouped
-from dxecon.report.export.excel.pages import Formula, Page, digits
+from dxecon.report.export.excel.inputs import grouped
+from dxecon.report.export.excel.pages import TOP, Formula, Page, digits
 from dxecon.report.export.program import cohorts, joint
 from dxecon.report.export.program.terms import STATES, Axis, Cell, is_op, uses
 
+# A trace's first column is repeated on each printed page, where it would cut any longer text.
+TRACE_MARGIN = 1
 _ORDER = {cohorts.CLOCK: -1, cohorts.TRACE: 1, cohorts.DISCOUNTS: 2, cohorts.REWARDS: 3}
 _ORDER |= {joint.SINGLE: -2, joint.WORKING: -1}
 
@@ -52,22 +54,11 @@ def place_by_state(
         row += 1
 
 
-def place_columns(page: Page, cells: list[Cell], addresses: Addresses, first: int) -> None:
-    """The columns of a lookup that are formulas of its others."""
-    for column, cell in enumerate((cell for cell in cells if cell.formula), first):
-        page.put(TOP, column, cell.name, "header right")
-        page.define(cell.identifier, TOP + 1, column, len(cell.value))
-        addresses.spots[cell] = Spot(page, TOP + 1, column, cell.identifier)
-    page.sheet.repeat_rows(TOP)
-    page.sheet.set_portrait()
-    page.sheet.freeze_panes(TOP + 1, 1)
-
-
 def place_trace(page: Page, axis: Axis, cells: list[Cell], addresses: Addresses) -> None:
     totals = [cell for cell in cells if not cell.axis]
     for row, cell in enumerate(totals, TOP):
-        page.put(row, 0, cell.name, "bold")
-        _name(page, row, 3, cell, addresses)
+        page.put(row, TRACE_MARGIN, cell.name, "bold")
+        _name(page, row, TRACE_MARGIN + 3, cell, addresses)
     top, column = TOP + len(totals) + 2, 0
     groups = grouped([cell for cell in cells if cell.axis])
     for group in sorted(groups, key=lambda group: _ORDER.get(group, 0)):

@@ -5,8 +5,7 @@ from typing import Any
 from xlsxwriter.utility import xl_col_to_name
 
 from dxecon.psa.run import Run
-from dxecon.report.export.excel.inputs import TOP
-from dxecon.report.export.excel.pages import Formula, Page
+from dxecon.report.export.excel.pages import TOP, Formula, Page
 
 POINTS = 500  # draws on the plane
 # Okabe and Ito's colours, which readers with colour blindness can tell apart.

@@ -3,9 +3,12 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
+from xlsxwriter.utility import xl_col_to_name
 
 from dxecon.psa.frontier import incremental
 from dxecon.report.export.excel.formulas import Addresses, Spot
+from dxecon.report.export.excel.inputs import OUT_OF_DATE, STALE
 from dxecon.report.export.excel.pages import Formula, Page
 from dxecon.report.export.excel.results import ICER, STATUS, Comparison
 from dxecon.report.export.program import Program
@@ -61,7 +64,8 @@ def write_checks(
     for found, sentence in reversed(_VERDICTS):
         text = f'IF(COUNTIF({verdicts},"{found}")>0,"{sentence}",{text})'
     stale = "STOP: a pasted value is out of date, as it does not follow your change. See Inputs."
-    text = f'IF(COUNTIF({inputs.prefix}J:J,"OUT OF DATE")>0,"{stale}",{text})'
+    column = xl_col_to_name(STALE)
+    text = f'IF(COUNTIF({inputs.prefix}{column}:{column},"{OUT_OF_DATE}")>0,"{stale}",{text})'
     value = next((sentence for found, sentence in _VERDICTS if found in rows.found), ALL_AGREE)
     page.put(3, 0, Formula(text, value), "bold")
     page.flag((3, 0), (3, 0), "STOP")
@@ -75,7 +79,7 @@ def _ratios(program: Program) -> list[tuple[str, int, int, Any]]:
         return []
     table = incremental(names, *means)[0].set_index("strategy").loc[names]
     return [
-        (f"{word}.{name}", column, at, "" if value != value else value)
+        (f"{word}.{name}", column, at, "" if pd.isna(value) else value)
         for word, column in (("status", STATUS), ("icer", ICER))
         for at, (name, value) in enumerate(table[word].items())
     ]

@@ -50,12 +50,15 @@ class Addresses:
     typed_over: dict[Cell, str] = field(default_factory=dict)  # that, or what replaces it
 
     def whole(self, cell: Cell) -> str:
+        """The name or range of all of a cell's values."""
         page, row, column, name = self.spots[cell]
         size = cell.axis.size if cell.axis else 1
         across = cell.axis is not None and cell.axis.kind == STATES
         return name or page.at(row, column, *((1, size) if across else (size, 1)))
 
     def formula(self, term: Term, state: int = 0) -> str:
+        """In one true state. In a column, THIS_ROW and ROW_ABOVE stand for the rows' numbers."""
+
         def one(cell: Cell, row_mark: str = THIS_ROW) -> str:
             page, row, column, _ = self.spots[cell]
             if not cell.axis:

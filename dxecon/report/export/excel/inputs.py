@@ -1,4 +1,4 @@
-"""The sheets of what goes in: named inputs, lookup tables, and the stored draws."""
+"""The sheets of what goes in: named inputs, and the stored draws."""
 
 from typing import Any
 
@@ -7,14 +7,14 @@ from xlsxwriter.utility import xl_rowcol_to_cell
 
 from dxecon.errors import InputError
 from dxecon.report.export.excel.formulas import Addresses, Spot
-from dxecon.report.export.excel.pages import Formula, Page, as_given, digits
+from dxecon.report.export.excel.pages import TOP, Formula, Page, as_given, digits
 from dxecon.report.export.program import Program
-from dxecon.report.export.program.terms import Cell
+from dxecon.report.export.program.terms import Axis, Cell
 from dxecon.report.export.program.values import PASTED, RANDOM
 from dxecon.values.streams import Array
 
 MOST_COLUMNS, MOST_NUMBERS = 16_000, 50_000_000  # of one sheet of draws
-TOP = 3  # the row of a sheet's header
+OUT_OF_DATE = "OUT OF DATE"
 NAME, LABEL, VALUE, USED, WRITTEN, SOURCE, REMARK, EXPORTED, CHANGED, STALE = range(10)
 _HEADER = [
     "Name", "Description", "Value", "In use", "  As written in the model", "Source", "Notes",
@@ -64,7 +64,10 @@ def write_draws(page: Page, program: Program, addresses: Addresses) -> None:
     write_numbers(page, columns, program.run._size)
 
 
-def write_inputs(page: Page, program: Program, addresses: Addresses) -> None:
+def write_inputs(
+    page: Page, program: Program, addresses: Addresses, lookups: dict[Axis, str]
+) -> None:
+    """`lookups` has, for each, a formula that counts the changes on its own sheet."""
     page.widths(32, 28, 12, 12, 30, 26, 34, 12, 9, 14)
     page.header(TOP, _HEADER[:STALE], (VALUE, USED, EXPORTED, CHANGED))
     page.sheet.freeze_panes(TOP + 1, 1)
@@ -76,11 +79,17 @@ def write_inputs(page: Page, program: Program, addresses: Addresses) -> None:
         for cell in groups[group]:
             rows[cell] = row = row + 1
             _input(page, row, cell, program, addresses)
+    if lookups:
+        page.band(row := row + 1, "Tables, each on a sheet of its own", STALE)
+    for axis, count in lookups.items():
+        page.put(row := row + 1, NAME, f"The table {axis.name}", "wrap")
+        page.put(row, CHANGED, Formula(count, 0))
+        rows |= {cell: row for cell in program.inputs if cell.axis is axis}
     for cell, own in rows.items():
-        if others := [rows[other] for other in program.unfollowed(cell) if other in rows]:
+        if others := sorted({rows[other] for other in program.unfollowed(cell)}):
             changes = "+".join(xl_rowcol_to_cell(at, CHANGED) for at in others)
             changes = changes if len(others) < 500 else "inputs_changed"
-            page.put(own, STALE, Formula(f'IF({changes}>0,"OUT OF DATE","")', ""), "alert")
+            page.put(own, STALE, Formula(f'IF({changes}>0,"{OUT_OF_DATE}","")', ""), "alert")
     page.put(row + 2, EXPORTED, "Changed in all", "total right")
     page.put(
         row + 2, CHANGED, Formula(f"SUM({page.at(TOP + 1, CHANGED, row - TOP + 1)})", 0), "total"
@@ -89,19 +98,14 @@ def write_inputs(page: Page, program: Program, addresses: Addresses) -> None:
 
 
 def _input(page: Page, row: int, cell: Cell, program: Program, addresses: Addresses) -> None:
-    name, written = cell.identifier, cell.written
-    texts = {NAME: cell.name, REMARK: program.remark(cell), LABEL: written.label if written else ""}
-    if written and not cell.hidden:
-        texts |= {WRITTEN: program.as_written(cell), SOURCE: program.source(cell)}
-    secret = " secret" * cell.secret
+    name, secret = cell.identifier, " secret" * cell.secret
     shown = secret + as_given(cell.value)
-    for column, text in texts.items():
-        page.put(
-            row,
-            column,
-            text,
-            "wrap" + secret * (column == WRITTEN) + " indent1" * (column == WRITTEN),
-        )
+    page.put(row, NAME, cell.name, "wrap")
+    page.put(row, LABEL, cell.written.label if cell.written else "", "wrap")
+    if cell.written and not cell.hidden:
+        page.put(row, WRITTEN, program.as_written(cell), f"wrap indent1{secret}")
+    page.put(row, SOURCE, program.source(cell), "wrap")
+    page.put(row, REMARK, program.remark(cell), "wrap")
     page.put(row, VALUE, cell.value, ("pasted" if cell.pasted else "input") + shown)
     page.define(name, row, VALUE)
     _validate(page, row, cell)
@@ -128,32 +132,3 @@ def _validate(page: Page, row: int, cell: Cell) -> None:
             text += f" to {limits.high:g}"
         rule |= {"validate": "decimal", "error_message": f"{text}."}
         page.sheet.data_validation(row, VALUE, row, VALUE, rule)
-
-
-def write_table_inputs(
-    page: Page, cells: list[Cell], program: Program, addresses: Addresses
-) -> int:
-    """The columns of a lookup that come from its file. Returns the first column that is free."""
-    column = 0
-    page.widths(*[18] * 3 * len(cells))
-    for cell in (cell for cell in cells if not cell.formula):
-        secret, draws = " secret" * cell.secret, addresses.draws.get(cell)
-        parts = {cell.name: "pasted" if cell.pasted else "input"}
-        parts |= {"as exported": "stored"} if draws else {}
-        for at, (title, style) in enumerate(parts.items(), column):
-            page.put(TOP, at, title, "header right")
-            for row, value in enumerate(cell.value, TOP + 1):
-                page.put(row, at, value, style + secret)
-        page.define(name := cell.identifier, TOP + 1, column, len(cell.value))
-        if draws:
-            page.put(TOP, column + 2, "in use", "header right")
-            for at, value in enumerate(cell.value, 1):
-                own, exported = (xl_rowcol_to_cell(TOP + at, column + step) for step in (0, 1))
-                used = f"IF(OR(draw=0,{own}<>{exported}),{own},INDEX({draws},draw,{at}))"
-                page.put(TOP + at, column + 2, Formula(used, value), digits(cell.value) + secret)
-            page.define(name := f"{name}_live", TOP + 1, column := column + 2, len(cell.value))
-        addresses.spots[cell] = Spot(page, TOP + 1, column, name)
-        column += 1
-    remarks = (f"{cell.name}: {text}" for cell in cells if (text := program.remark(cell)))
-    page.put(2, 0, " ".join(remarks), "note")
-    return column

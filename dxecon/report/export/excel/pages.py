@@ -15,6 +15,7 @@ from dxecon.errors import InputError
 
 # Excel's limits. Past one, XlsxWriter cuts in silence, or writes a file that will not open.
 MOST_ROWS, LONGEST_FORMULA, LONGEST_TEXT = 1_048_576, 8_192, 32_767
+TOP = 3  # the row of a sheet's header
 TALLEST = 409  # points, in one row
 NAVY, GREY = "#1F3864", "#595959"
 _BOX = {"border": 1, "border_color": "#BFBFBF"}
@@ -45,6 +46,7 @@ STYLES: dict[str, dict[str, Any]] = {
     "fine": {"num_format": "0.000000"},
     "short": {"num_format": "#,##0.0####"},
     "large": {"num_format": '[>=1000000000000000]"any";#,##0'},
+    "unbounded": {"num_format": '[>=1000000000000000]"infinite";#,##0.0000'},
     "gap": {"num_format": "0.0E+00"},
     **{f"indent{level}": {"indent": level, "align": "left"} for level in range(1, 16)},
 }
@@ -63,7 +65,10 @@ class Pages:
     pages: list["Page"] = field(default_factory=list)
     _formats: dict[str, Any] = field(default_factory=dict)
 
-    def add(self, name: str, title: str = "", note: str = "", *, colour: str = GREY) -> "Page":
+    def add(
+        self, name: str, title: str = "", note: str = "", *, colour: str = GREY, margin: int = 0
+    ) -> "Page":
+        """A new sheet, with its title and note in the column `margin`."""
         taken = {page.name.lower() for page in self.pages}
         plain = re.sub(r"[^\w ,.-]|[^\0-\uffff]", "", name)  # Excel would count the latter twice
         names = (plain[:31] if n == 1 else f"{plain[:25]} {n}" for n in range(1, len(taken) + 2))
@@ -77,8 +82,8 @@ class Pages:
         self.pages.append(page := Page(self, sheet, name, note))
         if title:
             sheet.hide_gridlines(2)
-            page.put(0, 0, title, "title")
-            page.put(1, 0, note, "note")
+            page.put(0, margin, title, "title")
+            page.put(1, margin, note, "note")
         return page
 
     def format(self, style: str) -> Any:
@@ -135,13 +140,10 @@ class Page:
     def define(self, name: str, row: int, column: int, rows: int = 1) -> None:
         self.pages.workbook.define_name(name, f"={self.at(row, column, rows)}")
 
-    def flag(self, first: tuple[int, int], last: tuple[int, int], *texts: str) -> None:
-        """Show in red any of these cells that starts with one of the texts."""
-        for text in texts:
-            rule = {"type": "text", "criteria": "begins with", "value": text}
-            self.sheet.conditional_format(
-                *first, *last, rule | {"format": self.pages.format("alert")}
-            )
+    def flag(self, first: tuple[int, int], last: tuple[int, int], text: str) -> None:
+        """Show in red any of these cells that starts with the text."""
+        rule = {"type": "text", "criteria": "begins with", "value": text}
+        self.sheet.conditional_format(*first, *last, rule | {"format": self.pages.format("alert")})
 
     def flush(self) -> None:
         """Row by row, since the workbook keeps only one row in memory."""
@@ -188,13 +190,18 @@ class Page:
 
 
 def as_given(value: Any) -> str:
-    """The style of an input, which shows a short number as it is and rounds a long one."""
-    return "" if np.all(np.round(value, 5) == value) or np.abs(value).max() < 1e-3 else " short"
+    """The style of an input or a column of them: short numbers as they are, long ones rounded."""
+    size = np.abs(value).max()
+    if np.all(np.round(value, 5) == value) or size < 1e-3:
+        return ""
+    return " fine" if np.ndim(value) and size <= 1 else " short"  # as a life table is published
 
 
 def digits(values: Any) -> str:
     """The style that shows numbers of this size well."""
     known = np.abs(np.asarray(values, float))
+    if (np.asarray(values) >= 1e100).any():  # what stands for infinity would show as ###
+        return "unbounded"
     size = known[known < 1e100].max(initial=0)
     return "money" if size >= 100 else "fine" if 0 < size < 0.01 else "share"
 

@@ -11,6 +11,9 @@ from dxecon.report.export.excel.pages import Formula, Page
 
 ROUNDING = 1e-13  # sums in another order can differ by this share of their size
 NEVER = 1e300
+_EACH = ["Strategy", "Cost", "QALYs"]
+_TOTALS = [*_EACH, "Net monetary benefit", "Net health benefit", "Rank", ""]
+_INCREMENTAL = [*_EACH, "Incremental cost", "Incremental QALYs", "ICER", "Status"]
 _WORKING = [
     "Strategy", "Number", "Place by cost", "Dominated", "Best from a WTP of", "Best up to a WTP of",
     "Status", "ICER", "Incremental QALYs", "Number at this place",
@@ -20,7 +23,10 @@ _, _NUMBER, _PLACE, _BEATEN, _FROM, _TO, STATUS, ICER, _GAIN, _ORDER = range(len
 
 @dataclass
 class Comparison:
-    """One set of costs and QALYs, from the row `top` of `page`, with its working on another."""
+    """One set of costs and QALYs, from the row `top` of `page`, with its working on another.
+
+    `start` is the first row of that working.
+    """
 
     names: tuple[str, ...]
     cost: list[Formula]
@@ -43,20 +49,11 @@ class Comparison:
     def _totals(self, wtp: float) -> None:
         page, marks = self.page, [" secret" * each for each in (*self.secret, any(self.secret))]
         page.band(self.top, "Cost and QALYs for each person", 7)
-        header = [
-            "Strategy",
-            "Cost",
-            "QALYs",
-            "Net monetary benefit",
-            "Net health benefit",
-            "Rank",
-            "",
-        ]
-        page.header(self.top + 1, header, range(1, 6))
+        page.header(self.top + 1, _TOTALS, range(1, 6))
         nmb = np.array(
             [wtp * q.value - c.value for c, q in zip(self.cost, self.qalys, strict=True)]
         )
-        ranks = 1 + (nmb > nmb[:, None]).sum(axis=1) + 0 * nmb.sum()
+        ranks = 1 + (nmb > nmb[:, None]).sum(axis=1) + 0 * nmb.sum()  # NaN if any is redacted
         for at, name in enumerate(self.names):
             row = self.top + 2 + at
             cost, qalys, own = (xl_rowcol_to_cell(row, column) for column in (1, 2, 3))
@@ -140,32 +137,15 @@ class Comparison:
     def _incremental(self, top: int) -> int:
         page, count, mark = self.page, len(self.names), " secret" * any(self.secret)
         page.band(top, "Fully incremental results, by rising cost", 7)
-        header = [
-            "Strategy",
-            "Cost",
-            "QALYs",
-            "Incremental cost",
-            "Incremental QALYs",
-            "ICER",
-            "Status",
-        ]
-        page.header(top + 1, header, range(1, 7))
+        page.header(top + 1, _INCREMENTAL, range(1, 7))
         for place in range(count):
             row, index = top + 2 + place, self.working.at(self.start + 4 + place, _ORDER)
-            shown: list[Any] = [np.nan] * 7
+            shown: list[Any] = [np.nan] * len(_INCREMENTAL)
             if not np.isnan(number := self.worked[place][_ORDER]):
                 at = number - 1
                 gain, icer, status = (self.worked[at][column] for column in (_GAIN, ICER, STATUS))
-                extra = icer and icer * gain
-                shown = [
-                    self.names[at],
-                    self.cost[at].value,
-                    self.qalys[at].value,
-                    extra,
-                    gain,
-                    icer,
-                    status,
-                ]
+                totals = self.cost[at].value, self.qalys[at].value
+                shown = [self.names[at], *totals, icer and icer * gain, gain, icer, status]
             sources = [*map(self._column, range(3)), *map(self.of, (_GAIN, ICER, STATUS))]
             texts = [f"INDEX({source},{index})" for source in sources]
             gain, icer = (xl_rowcol_to_cell(row, column) for column in (4, 5))
