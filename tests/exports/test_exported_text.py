@@ -92,6 +92,7 @@ def secrets(x, **more):
         return models.paying("life.qalys", markov={"course": chain}, cohorts=life, **sections)
 
     table = pd.DataFrame({"k": [0, 5], "v": [x, x / 2]})
+    thirds = {"hi": "p", "mid": "3 * p", "lo": 1 - x}
     b = {"B": {"sensitivity": 0.7, "specificity": 0.8}}
     return {
         "price": lambda: models.model(tests=test(cost=secret(1000 * x))),
@@ -127,6 +128,11 @@ def secrets(x, **more):
         "one of a whole": lambda: models.model(
             prevalence=None, states={"diseased": secret(x), "healthy": 1 - x}
         ),
+        "two of a whole": lambda: models.model(
+            parameters={"p": secret(x / 4)},
+            tests={"A": {"results": dict.fromkeys(("diseased", "healthy"), thirds)}},
+            strategies={"Test": {"test": "A", "hi": "treat", "mid": "treat", "lo": "discharge"}},
+        ),
         "dirichlet": lambda: models.paying(
             "mix.a", parameters={"mix": {"dirichlet": {"a": 100 * x, "b": 7}, "confidential": True}}
         ),
@@ -144,6 +150,13 @@ def test_a_redacted_pack_is_the_same_whatever_the_secret(kind, tmp_path):
     assert (
         plain != first and b"CONFIDENTIAL" in plain["m.R"] and b"FF00FFFF" in plain["xl/styles.xml"]
     )
+
+
+def test_results_that_rest_on_a_confidential_horizon_are_marked(tmp_path):
+    workbook, script, _ = pack(secrets(0.5)["horizon"](), tmp_path)
+    _, cost, qalys = openpyxl.load_workbook(workbook)["Results"][11][:3]  # of the strategy Test
+    assert [cell.font.underline for cell in (cost, qalys)] == ["single", None]
+    assert "results would reveal them" in script.read_text("utf-8")
 
 
 def test_what_does_not_rest_on_the_secret_stays(tmp_path):

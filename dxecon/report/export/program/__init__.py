@@ -1,4 +1,9 @@
-"""A run's model as named cells with formulas, which the workbook and the R script both print."""
+"""A run's model as named cells with formulas, which the workbook and the R script both print.
+
+`terms` is the arithmetic, and `book` holds the cells in order. `values` translates the graph of
+named values, `cohorts` each Markov trace, `joint` the chances of test results, and `pathways` the
+trees. Each follows its namesake in `dxecon.values` or `dxecon.decision`, and must change with it.
+"""
 
 import re
 from dataclasses import dataclass
@@ -14,9 +19,9 @@ from dxecon.report.export.program.cohorts import Cohorts
 from dxecon.report.export.program.frames import Frame
 from dxecon.report.export.program.joint import Chances
 from dxecon.report.export.program.pathways import Pathway
-from dxecon.report.export.program.sums import revealing
 from dxecon.report.export.program.terms import STATES, Axis, Cell
 from dxecon.report.export.program.values import Values
+from dxecon.report.export.sums import rests_on_secret, summed_with_secrets
 from dxecon.values.streams import Array
 
 MEASURES = ("cost", "qalys")
@@ -96,7 +101,9 @@ class Program:
 def translate(run: Run, *, redact: bool) -> Program:
     """With `redact`, no confidential value enters any cell: each stands as NaN."""
     structure, book, cohorts = run._structure, Book(), Cohorts()
-    values = cohorts.values = Values(book, redact, cohorts.totals, revealing(structure))
+    parts = summed_with_secrets(structure)
+    revealing = frozenset(name for name in parts if not rests_on_secret(structure.graph, name))
+    values = cohorts.values = Values(book, redact, cohorts.totals, revealing)
     states = Axis(STATES, "", len(structure.people.states))
     base, chances = Frame(run._at_means, run._scope), dict[Frame, Chances]()
     outcomes = {

@@ -51,6 +51,8 @@ class Slot(NamedTuple):
 
 @dataclass
 class Cohorts:
+    """Gives a cohort one sheet for each set of values that it runs on."""
+
     values: Values = field(init=False)
     # For each: its name, the least of its probabilities, and the mean of the sums of its states.
     checks: list[tuple[str, Term, Term]] = field(default_factory=list)
@@ -73,7 +75,7 @@ class _Sheet:
     def __init__(self, values: Values, cohort: Cohort, frame: Frame, who: list[str]) -> None:
         self.values, self.cohort, self.chain, self.who = values, cohort, cohort.chain, who
         self.slots = [Slot(state, at) for state in self.chain.states for at in range(state.tunnel)]
-        horizon = values.read(frame, f"{self.chain.name}.cycles")
+        horizon = self.horizon = values.read(frame, f"{self.chain.name}.cycles")
         if np.isnan(horizon.value):
             raise InexpressibleError("its number of cycles is confidential")
         size = round(float(horizon.value))
@@ -90,16 +92,19 @@ class _Sheet:
         each_cycle = {measure: self._rewards(measure) for measure in _WORDS}
         context = ", ".join(self.who)
         named = partial(self.values.named, within=context, inherit=False, home=self.axis)
+        totals = {measure: op("total", column) for measure, column in each_cycle.items()}
+        for total in totals.values():  # the horizon belongs to the axis, so no formula names it
+            total.secret |= self.horizon.secret
         return {
-            measure: named(f"{self.cohort.name}.{measure}", op("total", column))
-            for measure, column in each_cycle.items()
+            measure: named(f"{self.cohort.name}.{measure}", total)
+            for measure, total in totals.items()
         }
 
     def checks(self) -> tuple[Term, Term]:
         chances = [chance for moves in self.moves.values() for _, chance in moves]
         lowest = least(op("lowest", p) if p.axis else p for p in chances)
         everyone = self._column("Everyone", add_up(self.trace.values()), TRACE)
-        return lowest, op("total", everyone) / (self.axis.horizon or 1)
+        return lowest, op("total", everyone) / self.horizon
 
     def _column(self, name: str, formula: Term, group: str) -> Term:
         return self.values.named(name, formula, group=group, inherit=False)
@@ -221,7 +226,7 @@ def _rate(values: Values, cohort: Cohort, measure: str, frame: Frame) -> Cell:
     return values.constant(
         f"discount.{measure.removesuffix('s')}s",
         cohort.rates[measure],
-        frame.means.graph.values[DISCOUNTING],
+        frame.means.graph.values[DISCOUNTING],  # so that a pasted total names the rates too
         group="Settings",
         note="A yearly rate. It acts on cohorts: outcomes typed in are already discounted.",
         limits=_RATE,

@@ -45,6 +45,8 @@ _GROUPS = {"markov": "Markov models", "prevalence": "People", "states": "People"
 
 @dataclass
 class Values:
+    """Translates each named value once for each frame in which it differs."""
+
     book: Book
     redact: bool
     cohort_totals: Callable[[Cohort, Frame], dict[str, Cell]]
@@ -167,6 +169,7 @@ class Values:
         secret: bool = False,
         keep: object = None,  # so that no new object takes an id that is in `key`
     ) -> Cell:
+        """The input of this `key`, made only once. `find` gives its mean, and any draws."""
         if key not in self._inputs:
             value, cell.draws = find()
             self._inputs[key] = (
@@ -252,6 +255,7 @@ class Values:
 
 
 def _both(frame: Frame, find: Callable[[Scope], Array]) -> tuple[Array, Array | None]:
+    """The value at the means and, if it is uncertain, in each draw."""
     mean, draws = np.array(find(frame.means).item()), find(frame.draws)
     if draws.size == 1 and np.isclose(draws.item(), mean, rtol=1e-14, atol=0):
         return mean, None
