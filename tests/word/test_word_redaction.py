@@ -8,8 +8,10 @@ from docx.enum.text import WD_COLOR_INDEX
 from dxecon import InputError, evaluate, load_model
 from dxecon.decision.presets import PRESETS
 from dxecon.report import write
-from dxecon.report.document import Document
+from dxecon.report.document import Confidential, Document
 from dxecon.report.export import redaction
+from dxecon.report.export.word.draft import Draft
+from dxecon.report.export.word.marking import mark
 from dxecon.report.sections import model, sensitivity
 from dxecon.synthesis import evidence
 
@@ -230,16 +232,48 @@ def test_public_values_give_a_whole_run_that_says_so(run_of, word, unzipped, pla
     assert not any(b"137.9" in part or MASK.encode() in part for part in unzipped(file).values())
 
 
+def marked(paragraph):
+    return any(map(is_highlighted, paragraph.runs))
+
+
+def is_highlighted(run):
+    return run.font.highlight_color == WD_COLOR_INDEX.TURQUOISE and bool(run.underline)
+
+
+@pytest.mark.parametrize(
+    ("columns", "row", "marks"),
+    [
+        (["Strategy", "Cost"], ["Scan", "12"], [False, True]),
+        (["WTP", "Strategy", "NMB"], ["20,000", "Scan", "12"], [False, False, True]),
+        (["WTP", "Test", "Strategy"], ["20,000", "A", "Scan"], [False, True, True]),
+        (["Number", "Check", "Result"], ["1", "Sums are 1", "pass"], [False, False, True]),
+        (["Strategy", "Against"], ["Scan", "Wait"], [False, True]),
+        (["Strategy", "Cost"], ["Scan at 137.91", "12"], [True, True]),
+    ],
+)
+def test_a_strategy_is_marked_where_it_is_a_result_or_its_name_is_secret(columns, row, marks):
+    draft = Draft()
+    draft.table("Results.", pd.DataFrame([row], columns=columns))
+    mark(draft.blocks, [], {"Scan", "Wait"})
+    assert [isinstance(cell, Confidential) for cell in draft.blocks[0]["rows"][0]] == marks
+
+
+@pytest.mark.slow
+def test_prose_is_marked_where_it_moves_with_the_secret_and_method_is_not(run_of, word):
+    def plain_prose(x):
+        paragraphs = docx.Document(word(run_of(SECRETS["price"](x)))).paragraphs
+        runs = (run for p in paragraphs if p.style.name == "Normal" for run in p.runs)
+        return [run.text.strip() for run in runs if not is_highlighted(run)]
+
+    cheap = plain_prose(0.001)
+    assert cheap == plain_prose(0.9)
+    for opening in ("Prevalence is fixed at each value", "Monte Carlo (MC) errors are"):
+        assert any(text.startswith(opening) for text in cheap)
+
+
 @pytest.mark.slow
 def test_without_redaction_what_would_be_removed_is_marked(run_of, word):
     document = docx.Document(word(run_of({"tests.Scan.cost": secret(137.91, public=50)})))
-
-    def marked(paragraph):
-        return any(
-            run.font.highlight_color == WD_COLOR_INDEX.TURQUOISE and run.underline
-            for run in paragraph.runs
-        )
-
     cells = [cell for own in document.tables for row in own.rows for cell in row.cells]
     secrets = [cell.paragraphs[0] for cell in cells if "137.9" in cell.text]
     assert len(secrets) > 2
@@ -249,8 +283,8 @@ def test_without_redaction_what_would_be_removed_is_marked(run_of, word):
     marks = {h.text: marked(cell.paragraphs[0]) for h, cell in zip(head, scan, strict=True)}
     assert [marks[name] for name in ("Strategy", "Cost", "QALYs", "Status")] == [0, 1, 0, 1]
     captions = {p.text: marked(p) for p in document.paragraphs if p.style.name == "Caption"}
-    assert [mark for text, mark in captions.items() if "effectiveness plane" in text] == [True]
-    assert [mark for text, mark in captions.items() if "The pathways" in text] == [False]
+    assert [own for text, own in captions.items() if "effectiveness plane" in text] == [True]
+    assert [own for text, own in captions.items() if "The pathways" in text] == [False]
 
 
 def test_the_html_report_marks_confidential_inputs_and_what_replaces_them(run_of):

@@ -12,6 +12,8 @@ import pytest
 from docx.enum.text import WD_ALIGN_PARAGRAPH
 
 from dxecon import Model, evaluate, load_model, read_psa, write_report
+from dxecon.report.export.word import synthesis
+from dxecon.report.export.word.draft import Draft
 from dxecon.report.export.word.references import WORKS
 from dxecon.report.export.word.tables import fitted
 from dxecon.synthesis import make_evidence
@@ -120,6 +122,57 @@ def test_the_studies_are_tabulated_with_their_quality_ratings(case_studies, run_
     assert [studies["study"][0], "high", "low"] in first
     assert WORKS["Whiting et al. 2011"] in texts(file)
     assert any("by maximum likelihood" in text for text in texts(file))
+
+
+def test_each_cohort_is_said_to_run_for_its_own_horizon(run_of, word):
+    brief = {"markov": "life", "start": "ill", "with": {"life.cycles": 1}}
+    with pytest.warns(match="still alive"):
+        run = run_of({"cohorts.brief": brief, "outcomes.diseased.discharge": {"cohort": "brief"}})
+    prose = " ".join(texts(word(run)))
+    assert "(found) for 3 years, in 3 cycles of a year" in prose
+    assert "(brief) for a year, in 1 cycle of a year" in prose
+
+
+@pytest.mark.parametrize(
+    ("options", "said", "unsaid"),
+    [
+        ({"model": "joint"}, "Estimates are as observed", "posterior medians"),
+        ({"model": "verification", "method": "ml"}, "capture-recapture", "Begg|large-sample"),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:Nobody negative on both")
+def test_one_studys_methods_are_those_that_it_had(options, said, unsaid, run_of):
+    patterns = pd.DataFrame(
+        {
+            "Scan": [1, 1, 0, 0] * 2,
+            "Blood": [1, 0] * 4,
+            "ill": ["1"] * 4 + ["0"] * 4,
+            "n": [40, 9, 5, 8, 12, 20, 15, 300],
+        }
+    )
+    if options["model"] == "verification":  # nobody who is negative twice is verified
+        patterns = patterns.drop(index=3)
+        patterns.loc[7, "ill"] = ""
+    study = make_evidence(studies=patterns, reference="ill", **options)
+    run = run_of({"evidence": {"study": study}, "tests.Scan": {"evidence": "study"}})
+    synthesis.methods(draft := Draft(), run)
+    assert said in draft.blocks[-1]["text"]
+    assert not re.search(unsaid, draft.blocks[-1]["text"])
+
+
+@pytest.mark.slow
+def test_a_network_lists_its_studies_once_and_names_its_parameters_in_words(shared, run_of, word):
+    studies = pd.read_csv(shared / "data" / "studies" / "schuetz.csv")
+    review = make_evidence(studies=studies, model="network", form="separate")
+    scan = {"evidence": "review", "test": "CT"}
+    file = word(run_of({"evidence": {"review": review}, "tests.Scan": scan}))
+    assert "Included studies" in headings(file, 2)
+    found = texts(file)
+    tables = docx.Document(file).tables
+    assert [len(t.rows) - 1 for t in tables if t.cell(0, 2).text == "TP"] == [len(studies)]
+    assert "CT: SD of sensitivity between studies" in found
+    assert all("prior on" in text for text in found if "sd_" in text)  # a setting keeps its name
+    assert any("no use of comparisons within studies" in text for text in found)
 
 
 def test_a_psa_made_elsewhere_has_a_report_with_its_names_as_text(word):

@@ -67,6 +67,8 @@ class _Blank(Value):
 
 
 class _Blinder(Rewriter):
+    """Writes a value that cannot be read in place of each secret, public value or not."""
+
     def __post_init__(self) -> None:
         super().__post_init__()
         self.items: list[Secret] = []
@@ -142,6 +144,8 @@ def of_model(model: Model, like: Run, remarks: Iterable[str] = ()) -> "Blinded":
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Blinded(Run):
+    """A run whose costs and QALYs may be unknown. Reading them then raises `Withheld`."""
+
     _held: Mapping[str, Value] = field(default_factory=dict)  # whatever a `with` says
 
     def __getattribute__(self, name: str) -> Any:

@@ -122,6 +122,7 @@ class Rewriter:
         self.public = {name: v.public for name, v in self.graph.values.items() if v.confidential}
 
     def model(self, model: Model) -> Model:
+        """The model built again from its rewritten sections and replacements."""
         replaced = []
         for name, raw, place in model._replaced:
             replaced += [(name, new, place) for new in self._changes({name: raw}, "").values()]
@@ -152,7 +153,7 @@ class Rewriter:
         if key == "evidence" or not isinstance(raw, Mapping):
             return raw
         if key == "sweeps":
-            return {title: sweep for title, sweep in raw.items() if self._keeps(title, sweep)}
+            return {title: sweep for title, sweep in raw.items() if self._keeps(sweep)}
         if key not in ("strategies", "scenarios", "subgroups"):
             return self._walk(raw, "" if key in ("parameters", "tests", "lookups") else key)
         found: dict[str, Any] = {}
@@ -202,6 +203,7 @@ class Rewriter:
         return new
 
     def _secret(self, raw: Mapping[str, Any], name: str) -> Any:
+        """What to write in place of one confidential value: its public one, if it has one."""
         self.secrets.append(secret := without_notes(raw))
         notes = {"label": masked(str(raw.get("label", "")), secret)}
         if (public := raw.get("public")) is None:
@@ -259,7 +261,7 @@ class Rewriter:
         names = read_value(raw, Place(), stream="").node.inputs
         return target in names or not _NUMBER.search(raw)
 
-    def _keeps(self, title: str, sweep: Mapping[str, Any]) -> bool:
+    def _keeps(self, sweep: Mapping[str, Any]) -> bool:
         targets = [self._target(name) for name in sweep]
         hidden = [t for t in targets if t and any(self._covers(t, name) for name in self.public)]
         if hidden:

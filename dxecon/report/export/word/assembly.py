@@ -10,7 +10,8 @@ from dxecon.report.document import Confidential
 from dxecon.report.export.blinding import Secret, blinded
 from dxecon.report.export.redaction import MASK, Remark, has_secrets
 from dxecon.report.export.word import checklists, methods, outline, references
-from dxecon.report.export.word.draft import Block, Draft, is_marked, mark
+from dxecon.report.export.word.draft import Block, Draft
+from dxecon.report.export.word.marking import is_marked, mark
 from dxecon.report.export.word.outline import FURTHER, SETTINGS, Part
 from dxecon.report.write import new_document
 
@@ -37,18 +38,19 @@ def report(psa: PSA, *, redact: bool) -> Report:
         psa = public  # from here on, nothing holds a secret
     chapters = outline.chapters(psa)
     written = _sections(chapters, psa)
-    with warnings.catch_warnings(action="ignore"):
-        told = written if psa is public else _sections(chapters, public, like=written)
-    for key, blocks in written.items() if secrets else ():
-        mark(blocks, told.get(key, []), set(public.strategies))
+    if secrets:
+        with warnings.catch_warnings(action="ignore"):
+            told = written if redact else _sections(chapters, public, like=written)
+        for key, blocks in written.items():
+            mark(blocks, told.get(key, []), set(public.strategies))
     title = psa.title if psa.title == public.title else Confidential(psa.title)
     status, cover = _cover(psa, secrets, redact=redact)
     made = Report(title, new_document("", plural(psa._size, "draw")).subtitle, status, cover)
     numbers, touched = _body(made, chapters, written)
-    cheers, listing, works = Draft(""), Draft(""), Draft("")
+    cheers, listing, works = Draft(), Draft(), Draft()
     checklists.cheers(cheers, psa, numbers)
     if psa is not public:
-        checklists.cheers(blind := Draft(""), public, numbers)
+        checklists.cheers(blind := Draft(), public, numbers)
         mark(cheers.blocks, blind.blocks, ())
     checklists.confidential(listing, secrets, touched, redact=redact)
     for work in references.cited_in([b.get("text", "") for b in made.blocks + cheers.blocks]):
@@ -67,10 +69,13 @@ def report(psa: PSA, *, redact: bool) -> Report:
 def _sections(
     chapters: dict[str, list[Part]], psa: PSA, like: dict[str, list[Block]] | None = None
 ) -> dict[str, list[Block]]:
-    """The blocks of each part that has any, by its key."""
+    """The blocks of each part that has any, by its key.
+
+    The methods name the analyses that these blocks report or, if it is given, that `like` does.
+    """
     parts = [part for parts in chapters.values() for part in parts]
     found = {part.key: blocks for part in parts if (blocks := _section(part, psa))}
-    methods.analysis(draft := Draft(""), psa, _analyses(like or found))
+    methods.analysis(draft := Draft(), psa, _analyses(like or found))
     return found | {"analysis": draft.blocks}
 
 
@@ -87,7 +92,7 @@ def _analyses(written: dict[str, list[Block]]) -> set[str]:
 def _section(part: Part, psa: PSA) -> list[Block]:
     for write in filter(None, (part.write, part.remainder)):
         try:
-            write(draft := Draft(""), psa)
+            write(draft := Draft(), psa)
         except Withheld:
             continue
         return draft.blocks
@@ -137,7 +142,7 @@ def _is_redacted(block: Block) -> bool:
 
 
 def _cover(psa: PSA, secrets: list[Secret], *, redact: bool) -> tuple[str, list[Block]]:
-    draft, status = Draft(""), ""
+    draft, status = Draft(), ""
     remarks = [note for note in psa.notes if isinstance(note, Remark)]
     if secrets and not redact:
         status = "Confidential"

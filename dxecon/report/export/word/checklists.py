@@ -105,9 +105,9 @@ def _of_model(run: Run) -> dict[int, Item]:
             items[item] = (FILLED, text, ["problem"])
     if about.price_year:
         items[15] = (FILLED, f"{run.currency}, at the prices of {about.price_year}.", ["problem"])
-    if chains := methods.chains(run):
-        horizons = "; ".join(dict.fromkeys(methods.horizon(run, chain) for chain in chains))
-        items[9] = (PARTLY, f"{horizons}. Owed: why.", ["structure"])
+    if cohorts := structure.cohorts.values():
+        horizons = "; ".join(dict.fromkeys(methods.horizon(run, cohort) for cohort in cohorts))
+        items[9] = (PARTLY, f"{horizons[0].upper()}{horizons[1:]}. Owed: why.", ["structure"])
         items[10] = (PARTLY, f"{methods.discounting(run)} Owed: why.", ["structure"])
     sources = {value.source for value in structure.graph.values.values() if not value.confidential}
     if sources - {"", PUBLIC}:

@@ -1,47 +1,15 @@
-"""The methods in prose, written from what was run. A citation is a key of `references.WORKS`."""
+"""The economic methods in prose, from what was run. A citation is a key of `references.WORKS`."""
 
 from collections.abc import Collection
-from typing import Any
 
-from dxecon.decision.markov.chain import Chain
+from dxecon.decision.markov.cohorts import Cohort
 from dxecon.display import money, number, percent
 from dxecon.errors import Withheld, listed, plural
 from dxecon.psa.analysis import PSA
 from dxecon.psa.run import Run
 from dxecon.report.export.redaction import MASK
 from dxecon.report.export.word.draft import Draft
-from dxecon.report.sections.evidence import TARGETS, fits_of
-from dxecon.synthesis.fit import Fit
 
-MODELS = {
-    "bivariate": "the bivariate model: each study's counts are binomial, and its logit sensitivity "
-    "and specificity are jointly normal between studies (Chu and Cole 2006). The summary ROC curve "
-    "is that of the equivalent hierarchical model (Rutter and Gatsonis 2001)",
-    "shared": "the bivariate model (Chu and Cole 2006), with a mean for each test and one pair of "
-    "study effects that all the tests of a study share",
-    "quadrivariate": "the quadrivariate model, in which a study's logit sensitivities and "
-    "specificities of both tests are jointly normal (Hoyer and Kuss 2018)",
-    "cutoffs": "a model of the marker's distribution in people with and without the condition, "
-    "which uses every cut-off that each study reports (Jones et al. 2019)",
-    "cutoff-covariate": "the quadrivariate model, with each test's cut-off as a covariate (Hoyer "
-    "and Kuss 2018)",
-    "network": "a network model that compares the tests within studies (Menten and Lesaffre 2015)",
-    "latent-class": "a latent class model, in which nobody's true state is taken as known (Menten "
-    "and Lesaffre 2015)",
-    "joint": "a model of the chance of each pattern of the tests' results in each true state, so "
-    "that their dependence within a person is estimated with their accuracy",
-    "verification": "a correction for partial verification, which starts from the assumption that "
-    "who was verified depended only on the tests' results (Begg and Greenes 1983)",
-}
-ESTIMATION = {
-    "bayes": "Estimation was Bayesian; estimates are posterior medians with equal-tailed 95% "
-    "credible intervals.",
-    "ml": "Estimation was by maximum likelihood, and draws for the economic model came from the "
-    "estimates' large-sample distribution.",
-    "bootstrap": "Estimation was by maximum likelihood, and intervals and draws came from a "
-    "parametric bootstrap.",
-    "pql": "Estimation was by penalised quasi-likelihood (Breslow and Clayton 1993).",
-}
 DEPENDENCE = {
     "correlation": "a correlation of their results",
     "odds_ratio": "an odds ratio (Plackett 1965)",
@@ -94,54 +62,6 @@ def problem(draft: Draft, psa: PSA) -> None:
         draft.owed(f"the {listed(missing)}.")
 
 
-def synthesis(draft: Draft, run: Run) -> None:
-    structure, fits = run._structure, fits_of(run)
-    if not structure.evidence:
-        draft.text(
-            "No studies were pooled. Each test's accuracy is an input of the model, and stands "
-            "with its source in the table of inputs." * bool(structure.tests)
-        )
-        return
-    draft.owed("how studies were found, selected and assessed for risk of bias.")
-    if any(fit.studies.details.get("quadas") for fit in fits.values()):
-        draft.text("The studies' quality is rated with QUADAS-2 (Whiting et al. 2011).")
-    for name, evidence in structure.evidence.items():
-        target, _ = evidence.choices.get("target", ("", False))
-        used = f"The economic model uses {TARGETS[target.split()[0]]}." if target else ""
-        if name in fits:
-            draft.text(*_fit(name, fits[name]), used)
-        else:
-            draft.text(f"The evidence “{name}” is taken as given: {evidence.description}.", used)
-
-
-def _fit(name: str, fit: Fit[Any, Any]) -> list[str]:
-    options, studies = fit._options, fit.studies
-    model = MODELS.get(fit.model, f"the {fit.model} model")
-    if getattr(options, "form", "") == "arm":
-        model = "the arm-based network model (Nyaga et al. 2018)"
-    tests = f" of {listed(studies.tests)}" * any(studies.tests)
-    sentences = [
-        f"For the evidence “{name}”, {plural(len(studies), 'study', 'studies')}{tests} "
-        f"{'was' if len(studies) == 1 else 'were'} analysed with {model}.",
-        f"Left out: {listed(studies.excluded, most=100)}." * bool(studies.excluded),
-        ESTIMATION[fit.method],
-    ]
-    if covariates := getattr(options, "covariate", None):
-        names = [covariates] if isinstance(covariates, str) else covariates
-        sentences.insert(1, f"Accuracy was regressed on {listed(names)}.")
-    if len(fit.priors):
-        defaults = fit.priors.iloc[:, 2].all()
-        sentences.append(f"The priors{', all defaults,' * bool(defaults)} are tabulated below.")
-    if fit.chains and len(fit.diagnostics):
-        sampler = {"nuts": " of the No-U-Turn sampler (Hoffman and Gelman 2014)"}
-        sentences.append(
-            f"The {fit.chains} chains{sampler.get(fit.sampler or '', '')} were judged by rank "
-            "R-hat and effective sample size (Vehtari et al. 2021), and "
-            f"{'passed' if fit.passed else 'failed'}."
-        )
-    return sentences
-
-
 def structure(draft: Draft, run: Run) -> None:
     own = run._structure
     draft.text(
@@ -151,8 +71,8 @@ def structure(draft: Draft, run: Run) -> None:
         "QALYs. The trees are evaluated exactly, with no simulation of individuals.",
     )
     sentences = [
-        f"{listed(test.label for test in entry.tests)} are dependent given the true state, by "
-        f"{DEPENDENCE.get(entry.measure, entry.measure)}."
+        f"Given the true state, any dependence of {listed(test.label for test in entry.tests)} is "
+        f"set by {DEPENDENCE.get(entry.measure, entry.measure)}."
         for entry in own.joint.entries
     ]
     apart = [
@@ -166,13 +86,20 @@ def structure(draft: Draft, run: Run) -> None:
             f"{'; '.join(apart)}."
         )
     draft.text(*sentences)
-    for chain in chains(run):
-        labels = [cohort.label for cohort in own.cohorts.values() if cohort.chain is chain]
+    for chain in dict.fromkeys(cohort.chain for cohort in own.cohorts.values()):
+        labels: dict[str, list[str]] = {}  # by horizon, which a cohort's `with` can change
+        for cohort in (cohort for cohort in own.cohorts.values() if cohort.chain is chain):
+            labels.setdefault(horizon(run, cohort), []).append(cohort.label)
+        followed = (
+            f"{plural(len(names), 'cohort')} ({listed(names)}) for {span}"
+            for span, names in labels.items()
+        )
         draft.text(
             f"The Markov model “{chain.label}” has {plural(len(chain.states), 'state')} "
             f"({listed((state.label for state in chain.states), most=20)}), and follows "
-            f"{plural(len(labels), 'cohort')} ({listed(labels)}) for {horizon(run, chain)}.",
+            f"{'; and '.join(followed)}.",
             COUNTING[chain.counting],
+            f"Each cycle is discounted at its {chain.discount_at}." * bool(chain.discount_at),
         )
     draft.text(discounting(run))
     if own.about.assumptions:
@@ -181,17 +108,14 @@ def structure(draft: Draft, run: Run) -> None:
     draft.owed("why this structure, time horizon and discount rate suit the question.")
 
 
-def chains(run: Run) -> list[Chain]:
-    return list(dict.fromkeys(cohort.chain for cohort in run._structure.cohorts.values()))
-
-
-def horizon(run: Run, chain: Chain) -> str:
+def horizon(run: Run, cohort: Cohort) -> str:
     try:
-        cycles, years = (run._scope[f"{chain.name}.{k}"][0] for k in ("cycles", "cycle_years"))
+        scope = run._scope.replace(cohort.replacements)
+        cycles, years = (scope[f"{cohort.chain.name}.{k}"][0] for k in ("cycles", "cycle_years"))
     except Withheld:
         return f"{MASK} years"
-    length = "a year" if years == 1 else f"{number(years)} years"
-    return f"{number(cycles * years)} years, in {number(cycles)} cycles of {length}"
+    whole, length = ("a year" if x == 1 else f"{number(x)} years" for x in (cycles * years, years))
+    return f"{whole}, in {plural(round(cycles), 'cycle')} of {length}"
 
 
 def discounting(run: Run) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 from dxecon.psa.analysis import PSA
 from dxecon.psa.run import Run
 from dxecon.report import write
-from dxecon.report.export.word import methods, partial
+from dxecon.report.export.word import methods, partial, synthesis
 from dxecon.report.export.word.draft import Draft
 from dxecon.report.sections import (
     answer,
@@ -25,8 +25,6 @@ from dxecon.report.sections import (
     together,
 )
 from dxecon.report.sections import methods as settings
-from dxecon.synthesis import quadas
-from dxecon.synthesis.studies import CELLS
 
 Section = Callable[[Draft, Any], None]
 SETTINGS, FURTHER = "Settings and sources", "Further analyses"
@@ -42,26 +40,6 @@ class Part:
     of_model: bool = True  # or of any PSA
 
 
-def _studies(draft: Draft, run: Run) -> None:
-    for name, fit in evidence.fits_of(run).items():
-        if fit._kind in ("fit", "linked"):  # the sections of the other fits list their studies
-            table = fit.studies.table.rename(columns={cell: cell.upper() for cell in CELLS})
-            draft.table(
-                f"The studies of {name}: true and false positives (TP, FP), and false and true "
-                "negatives (FN, TN).",
-                table,
-            )
-        if fit.studies.details.get("quadas"):
-            ratings = fit.studies.ratings.rename(columns=_domain)
-            rated = fit.studies.table.filter(["study", "test"]).join(ratings).drop_duplicates()
-            draft.table(f"QUADAS-2 ratings of the studies of {name}.", rated)
-
-
-def _domain(column: str) -> str:
-    kind, domain = column.split("_")
-    return f"{quadas.KINDS[kind]}: {quadas.DOMAINS[domain]}"
-
-
 def _incremental(draft: Draft, psa: PSA) -> None:
     result = psa.incremental()
     draft.table(f"{result.title}, per person.", result._brief())
@@ -74,16 +52,16 @@ def _discussion(draft: Draft, psa: PSA) -> None:
 
 
 CHAPTERS: dict[str, list[Part]] = {
-    "Summary": [Part("summary", "", answer.answer, partial.answer, False)],
-    "Decision problem": [Part("problem", "", methods.problem, None, False)],
+    "Summary": [Part("summary", "", answer.answer, partial.answer, of_model=False)],
+    "Decision problem": [Part("problem", "", methods.problem, of_model=False)],
     "Diagnostic accuracy": [
-        Part("synthesis", "Methods of synthesis", methods.synthesis),
-        Part("studies", "Included studies", _studies),
+        Part("synthesis", "Methods of synthesis", synthesis.methods),
+        Part("studies", "Included studies", synthesis.included_studies),
         Part(
             "evidence",
             "Results of synthesis",
-            evidence.evidence,
-            partial.without_prevalence(evidence.evidence),
+            synthesis.results,
+            partial.without_prevalence(synthesis.results),
         ),
     ],
     "Economic methods": [
@@ -91,18 +69,24 @@ CHAPTERS: dict[str, list[Part]] = {
         Part("pathways", "Strategies", model.pathways, partial.pathways),
         Part("cohorts", "Long-term outcomes", lifetime.cohorts, partial.cohorts),
         Part("parameters", "Inputs", model.inputs, partial.inputs),
-        Part("analysis", "Analysis", lambda draft, psa: None, None, False),  # written last
+        Part("analysis", "Analysis", lambda draft, psa: None, of_model=False),  # written last
     ],
     "Base-case results": [
         Part("accuracy", "Diagnostic outcomes", model.accuracy, partial.accuracy),
         Part("breakdown", "Breakdown of costs and QALYs", lifetime.breakdown, partial.breakdown),
-        Part("incremental", "Fully incremental analysis", _incremental, partial.incremental, False),
+        Part(
+            "incremental",
+            "Fully incremental analysis",
+            _incremental,
+            partial.incremental,
+            of_model=False,
+        ),
         Part(
             "results",
             "Net benefit and acceptability",
             results.results,
             partial.cost_effectiveness,
-            False,
+            of_model=False,
         ),
     ],
     "Sensitivity analyses": [
@@ -117,15 +101,21 @@ CHAPTERS: dict[str, list[Part]] = {
         Part("search", "Search over all pathways", search.search),
         Part("correlation", "Ignoring the correlation", results.correlation_ignored),
     ],
-    "Value of information": [Part("information", "", information.information, None, False)],
+    "Value of information": [Part("information", "", information.information, of_model=False)],
     FURTHER: [],
     "Validation": [
         Part("checks", "Black-box checks", checks.checks),
-        Part("errors", "Monte Carlo error", results.monte_carlo_error, None, False),
+        Part("errors", "Monte Carlo error", results.monte_carlo_error, of_model=False),
     ],
-    "Discussion": [Part("discussion", "", _discussion, None, False)],
+    "Discussion": [Part("discussion", "", _discussion, of_model=False)],
     SETTINGS: [
-        Part("settings", "", settings.methods, partial.without_prevalence(settings.methods), False)
+        Part(
+            "settings",
+            "",
+            settings.methods,
+            partial.without_prevalence(settings.methods),
+            of_model=False,
+        )
     ],
 }
 
@@ -133,10 +123,11 @@ CHAPTERS: dict[str, list[Part]] = {
 def chapters(psa: PSA) -> dict[str, list[Part]]:
     """A section of the HTML report that has no place above still comes, under its own title."""
     is_run = isinstance(psa, Run)
-    placed = {model.model, *(part.write for parts in CHAPTERS.values() for part in parts)}
+    placed = {part.write for parts in CHAPTERS.values() for part in parts}
+    placed |= {model.model, evidence.evidence}  # which are placed in pieces
     sections: list[Any] = write.RUN_SECTIONS if is_run else write.PSA_SECTIONS
     further = [
-        Part(f"further_{at}", "", section, None, False)
+        Part(f"further_{at}", "", section, of_model=False)
         for at, section in enumerate(sections)
         if section not in placed
     ]

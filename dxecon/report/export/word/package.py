@@ -10,6 +10,7 @@ from dxecon.report.document import Confidential
 from dxecon.report.export.redaction import MASK
 from dxecon.report.export.word.assembly import Report
 from dxecon.report.export.word.draft import Block
+from dxecon.report.export.word.marking import Paragraph
 from dxecon.report.export.word.pages import ROOM, keeps_next, number_pages
 from dxecon.report.export.word.tables import fitted
 from dxecon.report.plotting import render_drawing
@@ -72,6 +73,8 @@ def _laid_out(blocks: list[Block]) -> tuple[list[Block], dict[int, bytes]]:
 
 def _runs(text: str) -> list[tuple[str, str]]:
     """Stretches of text, each with how it is shown: `marked`, `redacted`, a `break` or plainly."""
+    if isinstance(text, Paragraph):
+        return [run for sentence in text.sentences for run in _runs(sentence)]
     plain = "marked" if isinstance(text, Confidential) and MASK not in text else ""
     kinds = {MASK: "redacted", "\n": "break"}
     pieces = re.split(f"({re.escape(MASK)}|\n)", text)

@@ -13,7 +13,6 @@ import pandas as pd
 from dxecon.decision.people import PREVALENCE, People
 from dxecon.decision.tally import tally
 from dxecon.decision.tree import Leaf, nodes
-from dxecon.decision.varying import each
 from dxecon.display import formatted, heading
 from dxecon.errors import Withheld, listed
 from dxecon.psa import inputs as input_tables
@@ -23,12 +22,12 @@ from dxecon.psa.checks import failures
 from dxecon.psa.rows import results
 from dxecon.report.export.blinding import Blinded, of_model, unless_withheld
 from dxecon.report.export.redaction import MASK
+from dxecon.report.export.sums import rests_on_secret, summed_with_secrets
 from dxecon.report.export.word.draft import Draft
 from dxecon.report.provenance import since_saved
 from dxecon.report.sections import answer as answers
 from dxecon.report.sections import lifetime, model, reference_case
 from dxecon.report.sections.evidence import fits_of
-from dxecon.values.declare import REST
 from dxecon.values.scope import Scope
 
 PARTS = ("cost", "qalys")
@@ -107,19 +106,11 @@ def pathways(draft: Draft, run: Blinded) -> None:
     if clear:
         model.pathways(draft, clear)
     structure = run._structure
-    rows = [
-        (
-            name,
-            listed(structure.tests[test].label for test in structure.tests_of(name)),
-            listed(
-                dict.fromkeys(
-                    n.action for n in nodes(structure.strategies[name]) if isinstance(n, Leaf)
-                ),
-                "or",
-            ),
-        )
-        for name in hidden
-    ]
+    rows = []
+    for name in hidden:
+        tests = (structure.tests[test].label for test in structure.tests_of(name))
+        ends = (node.action for node in nodes(structure.strategies[name]) if isinstance(node, Leaf))
+        rows.append((name, listed(tests), listed(dict.fromkeys(ends), "or")))
     draft.table(
         "The strategies whose trees rest on a confidential value.",
         pd.DataFrame(rows, columns=["strategy", "tests", "ends_in"]).assign(people=MASK),
@@ -162,7 +153,7 @@ def _as_far_as_known(
     section: Callable[[Draft, Any], None], draft: Draft, run: Blinded
 ) -> list[str] | None:
     for view, lacking in _views(run):
-        own = Draft("")
+        own = Draft()
         with suppress(Withheld):
             section(own, view)
             draft.blocks += own.blocks
@@ -200,7 +191,7 @@ class _Lenient(Scope):
 def inputs(draft: Draft, run: Blinded) -> None:
     scope, graph = run._scope, run._structure.graph
     table = input_tables.input_table(run._structure, _Lenient(graph, scope.rows, scope))
-    beside = _beside_secrets(run)
+    beside = summed_with_secrets(run._structure)
     told = table["confidential"] | table["name"].isin(beside)
     table.loc[told, ["as_written", "source"]] = MASK, ""
     table.loc[told, ["mean", "lower", "upper"]] = np.nan
@@ -208,31 +199,8 @@ def inputs(draft: Draft, run: Blinded) -> None:
     shown = next(block for block in draft.blocks if block["kind"] == "table")
     at = next((at for at, (name, _) in enumerate(shown["columns"]) if "Mean" in name), None)
     for row, name in zip(shown["rows"], table["name"], strict=False):
-        if at is not None and (name in beside or _rests_on_secret(run, name)):
+        if at is not None and (name in beside or rests_on_secret(graph, name)):
             row[at] = MASK
-
-
-def _rests_on_secret(run: Blinded, name: str) -> bool:
-    graph = run._structure.graph
-    return any(graph.values[other].confidential for other in graph.behind([name]))
-
-
-def _beside_secrets(run: Blinded) -> set[str]:
-    """Probabilities that sum to 1 with a confidential one, and so would give it away."""
-    structure = run._structure
-    wholes = [structure.people.partition, *(c.start for c in structure.cohorts.values())]
-    wholes += [whole for test in structure.tests.values() for whole in each(test.chances)]
-    groups: list[list[str | None]] = [
-        [*whole.names.values()] for whole in (*wholes, structure.subgroups) if whole
-    ]
-    for cohort in structure.cohorts.values():
-        groups += [[move.chance for move in state.moves] for state in cohort.chain.states]
-    found: set[str] = set()
-    for group in groups:
-        names = [name for name in group if name and structure.graph.values[name].text != REST]
-        if len(names) == len(group) and any(_rests_on_secret(run, name) for name in names):
-            found.update(names)
-    return found
 
 
 def variants(kind: str) -> Callable[[Draft, Blinded], None]:
