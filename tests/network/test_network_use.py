@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from pytest import approx
 from scipy import stats
-from scipy.special import expit
+from scipy.special import expit, logit
 
 from dxecon import InputError, Model, evaluate, load_fit, synthesize
 from dxecon.synthesis import compare_fits
@@ -190,6 +190,19 @@ def test_each_structure_hands_over_the_spread_that_the_fit_predicts(options):
     predicted = made.draws["B $1.5.predictive_sensitivity"]
     _, b, _ = sensitivities(made.evidence("predictive"))
     assert stats.ks_2samp(b, predicted).pvalue > 0.001
+
+
+def test_separate_tests_with_no_correlation_vary_by_their_own_sds_alone():
+    made = fit(draws=4_000, form="separate", structure="diagonal")
+    columns = [
+        f"{test}.predictive_{side}"
+        for test in ("A", "B $1.5")
+        for side in ("sensitivity", "specificity")
+    ]
+    logits = logit(made.draws[columns].to_numpy())
+    assert np.cov(logits.T) == approx(np.diag(SDS**2), abs=0.06)  # 4 errors of the largest
+    unseen = logit(made.study_draws("four")["B $1.5.sensitivity"])
+    assert (unseen.mean(), unseen.std()) == approx((MEANS[1], SDS[2]), abs=0.03)
 
 
 def test_a_studys_own_test_is_kept_and_its_others_predicted():

@@ -58,7 +58,7 @@ def plan_of(design: Design, structure: Structure | None, spreads: Sequence[str],
             [free + spreads.index(name) if name in spreads else zero for name in names]
             for names in structure.slots
         ]
-        scale, centring = float(structure.data()["first_weight"][:-1].max()), structure.centring
+        scale, centring = structure.scales[0], structure.centring
     return Plan(
         len(design.tests),
         np.r_[design.constants, 0],

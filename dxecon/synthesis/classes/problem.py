@@ -193,8 +193,7 @@ class Problem:
         scaled = self.scaled(kept)[:, None, : len(design.tests)]
         if structure is None:
             return self.chances(scaled).repeat(z.shape[1], axis=1)
-        spreads = self.entries(kept).reindex(columns=structure.sds + structure.correlations)
-        a, b, c = (one[:, None] for one in structure.factors(spreads.fillna(0)))
+        a, b, c = (one[:, None] for one in structure.factors(self.entries(kept)))
         z = np.pad(z, [(0, 0)] * 3 + [(0, a.shape[-1] - z.shape[-1])])  # Model 4 has no level
         shifts = np.stack(deviations((a, b, c), np.moveaxis(z, 2, 0), structure.centring), axis=-1)
         slots = np.searchsorted(design.estimated, design.owners) % len(design.estimated)

@@ -87,11 +87,11 @@ def _as_names(tests: Sequence[str]) -> tuple[str, ...]:
 
 def _setting(structure: Structure) -> tuple[tuple[str, ...], dict[str, str]]:
     """The deviates of a setting, and the terms that they add to each test's two means."""
-    weights = structure.data()["first_weight"]
+    owners = [*(f"{test}." for test in structure.tests), ""]
     deviates: list[str] = []
     terms: list[tuple[str, str]] = []
     for owner, (first, second, correlation), weight in zip(
-        (*(f"{test}." for test in structure.tests), ""), structure.slots, weights, strict=True
+        owners, structure.slots, structure.scales, strict=True
     ):
         if not first:
             terms.append(("0", "0"))

@@ -28,7 +28,6 @@ F = TypeVar("F")
 # Plain Python when called from Python, and compiled when called from compiled code.
 jitable: Callable[[F], F] = register_jitable
 LINK_CODES = ("logit", "probit", "cloglog")
-SLOT = ("first", "second", "correlation")
 HEADER = 6
 
 
@@ -40,11 +39,16 @@ def pack(
     `cells` has the rows of `density`, then the weights of the two parameters of a split. `places`
     has each cell's row of the covariance, then the mean that it takes.
     """
-    slots = structure.data()
-    sizes = [len(structure.tests), len(structure.sds), max(len(structure.correlations), 1)]
+    sds, correlations = structure.sds, structure.correlations
+    sizes = [len(structure.tests), len(sds), max(len(correlations), 1)]
     header = np.array([*sizes, cells.shape[1], len(ends) - 1, LINK_CODES.index(link)])
-    numbers = [cells.ravel(), *(slots[f"{key}_weight"] for key in SLOT), slots["centring"]]
-    integers = [header, places.ravel(), *(slots[f"{key}_index"] for key in SLOT), ends]
+    # Each slot's two SDs and its correlation: where it is among its kind, and a weight, 0 if none.
+    where = {name: at for kind in (sds, correlations) for at, name in enumerate(kind)}
+    names = np.transpose(structure.slots)
+    weights = np.where(names == "", 0.0, 1.0)
+    weights[:2] *= structure.scales
+    numbers = [cells.ravel(), weights.ravel(), [structure.centring]]
+    integers = [header, places.ravel(), [where.get(name, 0) for name in names.flat], ends]
     return np.hstack(numbers), np.hstack(integers).astype(np.int64)
 
 

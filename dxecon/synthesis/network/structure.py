@@ -10,30 +10,26 @@ The study's level m_i and each test's own deviation e_ij are independent normal 
 - `contrast` (their Models 2, 3 and 5): f = 1 / J, and the contrasts are e_ij - e_i,baseline.
 - `arm` (Nyaga et al. 2018, Stat Methods Med Res 27:1766): f = 0.
 
-Each pair is (a z1, b z1 + c z2) for standard normal z. `factors` gives a, b and c, with an entry
-for each test and a last one for the level. The functions take arrays with draws first, or tensors.
+Each pair is (a z1, b z1 + c z2) for standard normal z. `Structure.factors` gives a, b and c, with
+an entry for each test and a last one for the level.
 """
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-from dxecon.synthesis.links import Values
+from dxecon.synthesis.quantities import SIDES as SIDES
 from dxecon.values.streams import Array
 
-SIDES = ("sensitivity", "specificity")
 STRUCTURES = {
     "exchangeable": "one SD for all tests, in sensitivity and in specificity",
     "diagonal": "each test has its own two SDs",
     "block": "each test has its own two SDs, and their correlation",
 }
 
-Factors = tuple[Values, Values, Values]
+Factors = tuple[Array, Array, Array]
 
 
 @dataclass(frozen=True)
@@ -45,8 +41,17 @@ class Structure:
 
     @property
     def centring(self) -> float:
-        """f."""
+        """The f of the module's equation."""
         return 1 / len(self.tests) if self.kind == "contrast" else 0.0
+
+    @property
+    def scales(self) -> Array:
+        """What each slot's SDs are multiplied by, to be those of e or of m.
+
+        A contrast is the difference of two exchangeable deviations, so has twice their variance.
+        """
+        of_tests = np.sqrt(0.5) if (self.kind, self.shape) == ("contrast", "exchangeable") else 1.0
+        return np.array([of_tests] * len(self.tests) + [1.0])
 
     @cached_property
     def slots(self) -> list[tuple[str, str, str]]:
@@ -72,24 +77,18 @@ class Structure:
     def correlations(self) -> list[str]:
         return list(dict.fromkeys(slot[2] for slot in (self.slots[-1], *self.slots) if slot[2]))
 
-    def data(self) -> dict[str, NDArray[Any]]:
-        """What `factors` and `deviations` need, to go in a compiled model's data."""
-        # A contrast is the difference of two exchangeable deviations, so has twice their variance.
-        share = np.sqrt(0.5) if (self.kind, self.shape) == ("contrast", "exchangeable") else 1.0
-        data: dict[str, NDArray[Any]] = {"centring": np.array(self.centring)}
-        names = (self.sds, self.sds, self.correlations)
-        for at, key in enumerate(("first", "second", "correlation")):
-            slots = [slot[at] for slot in self.slots]
-            data[f"{key}_index"] = np.array([names[at].index(one) if one else 0 for one in slots])
-            weights = np.array([float(bool(one)) for one in slots])
-            weights[:-1] *= 1.0 if key == "correlation" else share
-            data[f"{key}_weight"] = weights
-        return data
+    @property
+    def spreads(self) -> list[str]:
+        return self.sds + self.correlations
 
     def factors(self, draws: pd.DataFrame) -> Factors:
-        """From a table with a column for each SD and correlation: each is (draw, test or level)."""
-        sds, correlations = draws[self.sds].to_numpy(), draws[self.correlations].to_numpy()
-        return factors(sds, correlations, self.data())
+        """a, b and c, each as (draw, slot). An SD or correlation with no column in `draws` is 0."""
+        first, second, r = (
+            draws.reindex(columns=list(names), fill_value=0.0).to_numpy()
+            for names in zip(*self.slots, strict=True)
+        )
+        first, second = first * self.scales, second * self.scales
+        return first, second * r, second * np.sqrt((1 - r) * (1 + r))
 
     def new_study(self, draws: pd.DataFrame, rng: np.random.Generator) -> Array:
         """theta - mu in a new study for each draw, as (draw, test, side)."""
@@ -97,16 +96,7 @@ class Structure:
         return np.stack(deviations(self.factors(draws), z, self.centring), axis=-1)
 
 
-def factors(sds: Values, correlations: Values, data: Mapping[str, Values]) -> Factors:
-    """a, b and c, from values in the order of `Structure.sds` and `Structure.correlations`."""
-    first, second, r = (
-        values[..., data[f"{key}_index"]] * data[f"{key}_weight"]
-        for key, values in (("first", sds), ("second", sds), ("correlation", correlations))
-    )
-    return first, second * r, second * ((1 - r) * (1 + r)) ** 0.5
-
-
-def deviations(factors: Factors, z: Values, centring: Values) -> tuple[Values, Values]:
+def deviations(factors: Factors, z: Array, centring: float) -> tuple[Array, Array]:
     """theta - mu of sensitivity and of specificity, each (study, test).
 
     `z` is standard normal, of shape (2, study, tests + 1).
