@@ -10,6 +10,7 @@ from pytest import approx
 from scipy.special import expit, logit
 
 from dxecon import InputError
+from dxecon.errors import DxeconWarning
 from dxecon.synthesis import load_fit, make_evidence, paired_study, synthesize
 from dxecon.synthesis.catalogue import read_options
 from dxecon.synthesis.joint import designs
@@ -104,6 +105,12 @@ def test_each_design_is_recognised():
 )
 def test_thin_evidence_is_pointed_out(text, message):
     assert pd.Series(designs.cautions(read(text))).str.contains(message).any()
+
+
+def test_a_study_of_nobody_is_left_out_with_a_warning():
+    table = pd.read_csv(io.StringIO(FULL + study("T").replace("9", "0")))
+    with pytest.warns(DxeconWarning, match="every count of T is 0, so it is left out"):
+        make_evidence(patterns=table, reference="ill")
 
 
 def test_sound_evidence_needs_no_caution():

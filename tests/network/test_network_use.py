@@ -8,6 +8,7 @@ from scipy import stats
 from scipy.special import expit, logit
 
 from dxecon import InputError, Model, evaluate, load_fit, synthesize
+from dxecon.errors import DxeconWarning
 from dxecon.synthesis import compare_fits
 from dxecon.synthesis.network import fitting, splitting
 from dxecon.synthesis.network.choices import NetworkOptions, priors_of
@@ -120,6 +121,19 @@ def test_patterns_become_a_table_for_each_test_and_the_unverified_are_not_droppe
     expected = [["x", "A", 25, 0, 0, 67], ["x", "B", 20, 7, 5, 60], ["y", "A", 9, 0, 0, 30]]
     assert studies.table.to_numpy().tolist() == expected
     assert "nobody has truth in z" in " ".join(studies.notes)
+
+
+def test_no_study_or_result_of_a_pattern_file_is_left_out_in_silence():
+    def patterns(*extra):
+        rows = [("x", 1, 1, 1, 20), ("x", 0, 0, 0, 60), *extra]
+        table = pd.DataFrame(rows, columns=["study", "A", "B", "truth", "count"])
+        return read_network(table, NetworkOptions(reference="truth"))
+
+    with pytest.warns(DxeconWarning) as warned:
+        patterns(("y", 1, 1, 1, 0))
+    assert any("every count of y is 0" in str(one.message) for one in warned)
+    with pytest.raises(InputError, match="for A in y and B in y"):
+        patterns(("y", 1, None, 1, 9), ("y", 0, 1, None, 30))
 
 
 def test_the_papers_priors_and_one_tests_own():

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
-from dxecon.errors import InputError, listed, nearest
+from dxecon.errors import InputError, listed, nearest, warn
 from dxecon.synthesis.family import Data, Options
 from dxecon.synthesis.patterns import COUNT, PatternCounts, read_chosen
 from dxecon.tables import Source
@@ -87,6 +87,7 @@ def read_counts(source: Source, options: PatternOptions) -> Counts:
     notes = list(read.notes)
     if empty := [name for name in read.studies if name not in set(kept["study"])]:
         notes.append(f"{read.source}: every count of {listed(empty)} is 0, so it is left out.")
+        warn(notes[-1])
     counts = Counts(kept, tuple(read.results), read.source, read.excluded, (), details)
     return counts.keeping(replace(read, table=kept, notes=tuple(notes)))
 

@@ -162,17 +162,19 @@ def _from_patterns(source: Source, options: NetworkOptions) -> Studies:
 def _two_by_two(patterns: PatternCounts, complete_only: bool) -> tuple[pd.DataFrame, list[str]]:
     positive, negative = BINARY
     cells = [(positive, positive), (positive, negative), (negative, positive), (negative, negative)]
-    rows, unverified, partial = [], [], []
-    for study, people in patterns.table[patterns.table[COUNT] > 0].groupby(STUDY, sort=False):
+    rows, empty, unverified, partial = [], [], [], []
+    for study, table in patterns.table.groupby(STUDY, sort=False):
+        people = table[table[COUNT] > 0]
         truth, count = people[patterns.reference], people[COUNT]
         if truth.isna().all():
-            unverified.append(study)
+            (unverified if len(people) else empty).append(study)
             continue
         for test in patterns.results:
             counts = [count[people[test].isin([a]) & truth.isin([b])].sum() for a, b in cells]
             if any(counts):
                 rows.append((study or "1", test, *counts))
-                partial += [f"{test} in {study or 'the study'}"] * int(sum(counts) < count.sum())
+            if people[test].notna().any() and sum(counts) < count.sum():
+                partial.append(f"{test} in {study or 'the study'}")
     lacking = (
         f"{patterns.source}: some people lack a result or {patterns.reference} for "
         f"{listed(partial, most=6)}. Leaving them out biases accuracy if who was tested rested on "
@@ -184,6 +186,8 @@ def _two_by_two(patterns: PatternCounts, complete_only: bool) -> tuple[pd.DataFr
             "them out."
         )
     notes = [f"{lacking} They are left out."] * bool(partial)
+    if empty:
+        notes.append(f"{patterns.source}: every count of {listed(empty)} is 0, so it is left out.")
     if unverified:
         notes.append(
             f"{patterns.source}: nobody has {patterns.reference} in {listed(unverified)}, left out "
