@@ -6,7 +6,7 @@ from pytest import approx
 from dxecon import evaluate
 from dxecon.errors import InputError
 from dxecon.report import write_report
-from dxecon.synthesis import load_fit, make_evidence
+from dxecon.synthesis import compare_fits, load_fit, make_evidence
 
 SE, SP = [0.9, 0.75, 0.6, 0.8], [0.85, 0.95, 0.9, 0.7]
 
@@ -57,3 +57,12 @@ def test_a_report_keeps_names_as_text_and_its_fit_loads(fit, tmp_path):
     assert repr(again) == repr(fit)
     assert again.draws.equals(fit.draws)
     assert again.study_table().equals(fit.study_table())
+
+
+def test_side_by_side_a_fixed_test_has_no_limits_and_is_not_compared(classes, exact):
+    table = exact([0.9, 0.75, 1], [0.85, 0.95, 1], [0.3])
+    trusted, doubted = (classes(table, method="ml", draws=50, reference=r) for r in ("C", None))
+    wide = compare_fits({"trusted": trusted, "doubted": doubted}).wide()
+    assert wide.loc[("C", "sensitivity"), "trusted"] == "1.000"
+    assert wide.loc[("A - B", "sensitivity_difference"), "trusted"].startswith("0.150 (")
+    assert list(wide.loc[("A / C", "relative_dor")]) == ["", ""]  # C never errs, so has no odds

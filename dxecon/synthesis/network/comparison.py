@@ -56,8 +56,11 @@ def summarise(quantities: Quantities) -> pd.DataFrame:
 
 
 def with_limits(estimate: float, lower: float, upper: float, *, ratio: bool = False) -> str:
+    """As `0.5 (0.4 to 0.6)`. A fixed value has no limits, and an undefined one is blank."""
+    if np.isnan(estimate):
+        return ""
     texts = [number(x, 3) if ratio else f"{x:z.3f}" for x in (estimate, lower, upper)]
-    return "{} ({} to {})".format(*texts)
+    return texts[0] if np.isnan(lower) else "{} ({} to {})".format(*texts)
 
 
 class Compared(Fit[D, O]):

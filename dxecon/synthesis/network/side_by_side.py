@@ -13,6 +13,7 @@ from dxecon.errors import InputError, listed
 from dxecon.synthesis.fit import Fit
 from dxecon.synthesis.network.comparison import (
     RATIOS,
+    Compared,
     Quantities,
     pairwise,
     summarise,
@@ -79,7 +80,9 @@ def compare_fits(
             for side in SIDES
         }
         renamed = pd.DataFrame({".".join(key): values for key, values in accuracy.items()})
-        table = summarise(accuracy | pairwise(renamed, list(own)))
+        estimated = fit._compared if isinstance(fit, Compared) else fit.studies.tests
+        compared = [name for name, spelt in own.items() if spelt in estimated]
+        table = summarise(accuracy | pairwise(renamed, compared))
         # A fit's own rows win, as they may rest on more draws, or on the maximum likelihood.
         stated = table.index.intersection(fit.table.index)
         table.loc[stated] = fit.table.loc[stated, table.columns]
