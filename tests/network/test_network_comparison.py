@@ -6,8 +6,9 @@ import pytest
 from pytest import approx
 
 from dxecon.errors import InputError
+from dxecon.synthesis.assembly import as_table, medians
 from dxecon.synthesis.family import Data, Options
-from dxecon.synthesis.network.comparison import Compared, pairwise, summarise
+from dxecon.synthesis.network.comparison import Compared, pairwise
 from dxecon.synthesis.network.structure import Structure, deviations
 
 
@@ -21,7 +22,7 @@ def compared(**accuracy):
     )
     return Compared(
         studies=Data(pd.DataFrame({"study": ["one"]}), tuple(accuracy)),
-        table=summarise(pairwise(draws, list(accuracy))),
+        table=as_table(medians(pairwise(draws, list(accuracy)))),
         _parts={"draws": draws},
         _options=Options(),
     )

@@ -5,6 +5,7 @@ import pandas as pd
 
 from dxecon.errors import plural
 from dxecon.special import expit
+from dxecon.synthesis.assembly import equal_chains, medians, thinned, worst_mixing
 from dxecon.synthesis.classes import quantities
 from dxecon.synthesis.classes.data import Results
 from dxecon.synthesis.classes.design import Design
@@ -12,9 +13,9 @@ from dxecon.synthesis.classes.fit import ClassFit, assemble
 from dxecon.synthesis.classes.identify import Identification
 from dxecon.synthesis.classes.options import ClassOptions
 from dxecon.synthesis.classes.priors import in_words, prevalence_names
-from dxecon.synthesis.classes.problem import LONG, MEDIUM, SHORT, Problem, thinned
+from dxecon.synthesis.classes.problem import LONG, MEDIUM, SHORT, Problem
 from dxecon.synthesis.priors import FEW_STUDIES
-from dxecon.synthesis.summaries import _quantiles
+from dxecon.synthesis.sampling import CHAINS
 
 
 def fit_by_bayes(
@@ -26,11 +27,12 @@ def fit_by_bayes(
 ) -> ClassFit:
     problem = Problem(data, design, options)
     structure = problem.structure
-    effort = LONG if identification.dependent_studies else MEDIUM
+    effort = LONG if identification.unidentified_studies else MEDIUM
     posterior = problem.sample(rng, effort if structure else SHORT)
-    kept, shown = posterior.draws, thinned(posterior.draws, options.draws)
+    kept = posterior.draws
+    shown = {name: thinned(values, options.draws) for name, values in kept.items()}
     found, parts = problem.reported(kept), {"prevalence": expit(shown["odds"])}
-    means = problem.entries(kept).iloc[:, : len(design.free_accuracies) * bool(structure)]
+    means = problem.entries(kept).iloc[:, : len(design.free_accuracies) if structure else 0]
     if structure:
         effects = rng.standard_normal(kept["effects"][:, :1].shape)
         new = problem.in_studies(kept, effects).reshape(len(effects), -1)
@@ -39,27 +41,25 @@ def fit_by_bayes(
             found[test, f"predictive_{side}"] = new[:, at]
         parts["accuracy"] = problem.in_studies(shown, shown["effects"]).reshape(options.draws, -1)
     checked = problem.check(kept, rng)
-    overall = {
-        "p_value": checked.studies["p_value"].iloc[-1],
-        "min_ess": posterior.diagnostics[["ess_bulk", "ess_tail"]].to_numpy().min(),
-        "max_rhat": posterior.diagnostics["rhat"].max(),
-    }
+    overall = {"p_value": checked.studies["p_value"].iloc[-1]} | worst_mixing(posterior.diagnostics)
     notes = _reliance(problem, identification)
     notes += checked.doubts(overall["p_value"], design)
+    fields = posterior.fields(*notes)
+    fields["chains"] = equal_chains(options.draws, CHAINS)
     anchor = problem.survey.anchor
     return assemble(
         data,
         design,
         options,
         identification,
-        {key: _quantiles(own) for key, own in quantities.with_comparisons(design, found).items()},
+        medians(quantities.with_comparisons(design, found)),
         quantities.as_frame(quantities.in_order(design, found)).join(means),
         {name: pd.DataFrame(values).rename(columns=str) for name, values in parts.items()},
         checked,
         overall,
         anchor=None if anchor is None else design.tests[anchor],
         priors=problem.priors.table(brief=True),
-        **posterior.fields(*notes),
+        **fields,
     )
 
 
@@ -72,20 +72,19 @@ def _reliance(problem: Problem, identification: Identification) -> list[str]:
         vague = priors.given.isdisjoint(names)
         names += prevalence_names(studies, problem.options) * identification.loose_prevalence
         opening = "Even with one accuracy in all studies, the" if problem.structure else "The"
+        advice = " None is informative: give priors for one test's accuracy." if vague else ""
         return [
-            f"{opening}{identification.shortfall().removeprefix('the')} However many people are "
-            f"tested, these priors carry the answer: {in_words(priors, names)}."
-            + " None is informative: give priors for one test's accuracy."
-            * vague
+            f"{opening} {identification.shortfall()} However many people are tested, these priors "
+            f"carry the answer: {in_words(priors, names)}.{advice}"
         ]
-    if problem.structure and identification.dependent_studies:
+    if problem.structure and identification.unidentified_studies:
+        few = len(studies) <= FEW_STUDIES
+        advice = " With so few studies, consider the form `common`." if few else ""
         return [
-            f"In {identification.dependent_studies} of the "
+            f"In {identification.unidentified_studies} of the "
             f"{plural(len(studies), 'study', 'studies')} there are more parameters than the data "
             "can identify. The normal distribution between studies holds the model together, with "
             f"these priors: {in_words(priors, list(priors))}. Try others, to see how much they "
-            "matter."
-            + " With so few studies, consider the form `common`."
-            * (len(studies) <= FEW_STUDIES)
+            f"matter.{advice}"
         ]
     return []

@@ -14,6 +14,7 @@ from dxecon.synthesis.classes.options import ClassOptions, check_options, design
 from dxecon.synthesis.classes.priors import priors_of
 from dxecon.synthesis.family import Data
 from dxecon.synthesis.headings import is_header
+from dxecon.synthesis.network.graph import connected_parts
 from dxecon.synthesis.patterns import (
     BINARY,
     NEGATIVE,
@@ -58,11 +59,9 @@ class Results(Data):
 
 def read(source: Source, options: ClassOptions) -> Results:
     source = open_source(source)
-    table, found = (_from_studies if _has_cells(source, options) else _from_patterns)(
-        source, options
-    )
-    origin = found.source
-    tests = tuple(table.columns[1:-1])
+    reader = _from_studies if _is_study_table(source, options) else _from_patterns
+    table, found = reader(source, options)
+    origin, tests = found.source, tuple(table.columns[1:-1])
     people = table.groupby("study", sort=False)["count"].sum()
     for name in people.index[people == 0]:
         raise InputError(
@@ -78,15 +77,16 @@ def read(source: Source, options: ClassOptions) -> Results:
     _check_size(data, options)
     design = design_of(tests, options)
     _check_links(data, design)
-    priors_of(design, data.names, options)
+    _check_possible(data, design)
+    priors_of(design, data.names, options)  # for its errors
     own = _doubts(data, design, options)
     for note in own:
         warn(note)
     return Results(table, tests, origin, found.excluded, (*found.notes, *own))
 
 
-def _has_cells(source: Source, options: ClassOptions) -> bool:
-    """Whether this is a table of studies, and not of patterns."""
+def _is_study_table(source: Source, options: ClassOptions) -> bool:
+    """Whether it has tp, fp, fn and tn, and not patterns."""
     of_patterns = header_with(None), header_with(options.reference)
     with warnings.catch_warnings(action="ignore"):  # the reader that follows gives them
         table = read_table(
@@ -177,27 +177,29 @@ def _check_links(data: Results, design: Design) -> None:
             f"{data.source}: nobody has a result for {test}. Remove its column, or name the "
             "other tests with --test."
         )
-    from scipy.sparse.csgraph import connected_components  # slow to import
-
-    count, part = connected_components(together, directed=False)
-    if count > 1:
-        parts = "; ".join(listed(tests[part == at]) for at in range(count))
+    if len(parts := connected_parts(pd.DataFrame(together, list(data.tests)))) > 1:
         raise InputError(
-            f"{data.source}: the tests fall into {count} parts that nobody links, so the network "
-            f"is disconnected: {parts}. Fit each part by itself, or add a study that joins them."
+            f"{data.source}: the tests fall into {len(parts)} parts that nobody links, so the "
+            f"network is disconnected: {'; '.join(map(listed, parts))}. Fit each part by itself, "
+            "or add a study that joins them."
         )
-    for members in (*design.dependence.pairs, design.dependence.group):
-        if members and not np.triu(together[np.ix_(members, members)], 1).any():
+    for members in design.dependence.sets:
+        if not np.triu(together[np.ix_(members, members)], 1).any():
             raise InputError(
                 f"{data.source}: nobody had {listed(tests[list(members)])} together, so nothing "
                 "shows their dependence. Take them out of `dependent`."
             )
-    # Fixed values can make a pattern that was seen impossible.
+
+
+def _check_possible(data: Results, design: Design) -> None:
+    """Fixed values can make a pattern that was seen impossible."""
     right = np.nan_to_num(design.fixed_accuracy, nan=0.5)
     results = data.table[list(data.tests)].to_numpy()[..., None]
     chances = np.where(results == [1, 0], right, np.where(results == NOT_DONE, 1, 1 - right))
     for row in np.flatnonzero(chances.prod(axis=1).sum(axis=1) == 0):
-        pattern = (f"{t} {r}" for t, r in zip(tests, results[row, :, 0], strict=True) if r >= 0)
+        pattern = (
+            f"{t} {r}" for t, r in zip(data.tests, results[row, :, 0], strict=True) if r >= 0
+        )
         raise InputError(
             f"{data.source}: the fixed accuracies allow nobody to have {listed(pattern)}, yet "
             f"{plural(data.table['count'][row], 'person', 'people')} did. Fix fewer, or give "

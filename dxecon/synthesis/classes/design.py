@@ -7,10 +7,10 @@ import numpy as np
 
 from dxecon.synthesis.classes.cells import Integers
 from dxecon.synthesis.classes.likelihood import MOST_CORRELATED, Dependence
-from dxecon.synthesis.network.structure import SIDES as SIDES
+from dxecon.synthesis.paired import STATES as STATES
+from dxecon.synthesis.quantities import SIDES as SIDES
 from dxecon.values.streams import Array
 
-STATES = ("diseased", "healthy")
 STRENGTHS = tuple(f"dependence_{state}" for state in STATES)
 
 
@@ -28,8 +28,7 @@ class Design:
 
     @cached_property
     def terms(self) -> list[str]:
-        linked = [*self.dependence.pairs, *filter(None, [self.dependence.group])]
-        return [" with ".join(self.tests[test] for test in tests) for tests in linked]
+        return [" with ".join(self.tests[at] for at in tests) for tests in self.dependence.sets]
 
     @cached_property
     def keys(self) -> list[tuple[str, str]]:
@@ -81,6 +80,12 @@ class Design:
         """As (test, state), and NaN where it is estimated."""
         fixed, sources = dict(self.fixed), self.sources[: 2 * len(self.tests)]
         return np.array([fixed.get(at, np.nan) for at in sources], float).reshape(-1, 2)
+
+    @property
+    def known_test(self) -> int | None:
+        """The first test that is fixed to be better than chance, which so labels the classes."""
+        known = np.flatnonzero(self.fixed_accuracy.sum(axis=1) > 1)
+        return int(known[0]) if known.size else None
 
     def bounds(self, at: int) -> tuple[float, float]:
         if at < 2 * len(self.tests):

@@ -8,13 +8,14 @@ import numpy as np
 import pandas as pd
 
 from dxecon.errors import listed, plural
+from dxecon.synthesis.assembly import Key, Rows, as_table, overall_rows
 from dxecon.synthesis.classes.checks import Checks
 from dxecon.synthesis.classes.data import Results
 from dxecon.synthesis.classes.design import SIDES, Design
 from dxecon.synthesis.classes.identify import Identification
 from dxecon.synthesis.classes.options import ClassOptions, design_of, structure_of
 from dxecon.synthesis.classes.priors import priors_of, quantiles, shared_names
-from dxecon.synthesis.classes.quantities import Key
+from dxecon.synthesis.classes.quantities import prevalence_keys
 from dxecon.synthesis.links import LINKS
 from dxecon.synthesis.network.comparison import Compared
 from dxecon.synthesis.summaries import COLUMNS
@@ -63,15 +64,11 @@ class ClassFit(Compared[Results, ClassOptions]):
     def study_table(self) -> pd.DataFrame:
         """Each study's prevalence and, where it varies, its tests' accuracy, with 95% limits."""
         names, tests = self.studies.names, self.studies.tests
-        rows = [
-            [name, "", "prevalence", *limits]
-            for name, limits in zip(names, _limits(self._parts["prevalence"]), strict=True)
-        ]
         if self.method == "ml":
-            own = self._by_test().query("quantity.str.startswith('prevalence')")
-            rows = [
-                [*row[:3], *new] for row, new in zip(rows, own[COLUMNS[:3]].values, strict=True)
-            ]
+            limits = self.table.loc[prevalence_keys(names), COLUMNS[:3]].to_numpy()
+        else:
+            limits = _limits(self._parts["prevalence"])
+        rows = [[name, "", "prevalence", *own] for name, own in zip(names, limits, strict=True)]
         if "accuracy" in self._parts:
             limits = _limits(self._parts["accuracy"]).reshape(len(names), len(tests), 2, 3)
             free = self.studies.done[..., None] & np.isnan(self._design.fixed_accuracy)
@@ -157,7 +154,7 @@ def assemble(
     design: Design,
     options: ClassOptions,
     identification: Identification,
-    rows: Mapping[Key, list[float]],
+    rows: Rows,
     draws: pd.DataFrame,
     parts: Mapping[str, pd.DataFrame],
     checks: Checks,
@@ -167,14 +164,12 @@ def assemble(
     notes: tuple[str, ...],
     **fields: Any,
 ) -> ClassFit:
-    """`rows` has each quantity's estimate, limits and Monte Carlo error."""
+    """The fit, by either method. Of `overall`, IN_THE_TABLE join `rows` and the rest are facts."""
     rows, fixed = dict(rows), dict(design.fixed)
     for at, source in enumerate(design.sources):
         if source in fixed:
-            rows[design.keys[at]] = [fixed[source], np.nan, np.nan, np.nan]
-    for name in (name for name in IN_THE_TABLE if name in overall):
-        rows["", name] = [overall[name], np.nan, np.nan, np.nan]
-    index = pd.MultiIndex.from_tuples(rows, names=["test", "quantity"])
+            rows[design.keys[at]] = [fixed[source]]
+    rows |= overall_rows({name: overall[name] for name in IN_THE_TABLE if name in overall})
     backwards = [test for test in design.tests if sum(rows[test, side][0] for side in SIDES) < 0.9]
     notes += tuple(
         f"{test} does worse than chance. Check that 1 means a result that points to the condition."
@@ -183,7 +178,7 @@ def assemble(
     facts = {"anchor": anchor, "parameters": identification.parameters, "rank": identification.rank}
     return ClassFit(
         studies=data,
-        table=pd.DataFrame(list(rows.values()), index, COLUMNS, dtype=float),
+        table=as_table(rows),
         notes=notes,
         _options=options,
         _parts={"draws": draws, **parts, **checks._asdict()},

@@ -1,5 +1,6 @@
 """A latent class fit as evidence: accuracy, prevalence and any joint distribution."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -10,7 +11,7 @@ from dxecon.synthesis.classes.options import ClassOptions, design_of, structure_
 from dxecon.synthesis.classes.quantities import joint
 from dxecon.synthesis.joint.results import cell_names
 from dxecon.synthesis.links import LINKS
-from dxecon.synthesis.network.handover import _as_names, _setting
+from dxecon.synthesis.network.handover import formula_names, setting_terms
 from dxecon.synthesis.network.structure import Structure
 from dxecon.synthesis.patterns import BINARY
 from dxecon.synthesis.request import Fitted, Request, with_new_setting
@@ -31,7 +32,7 @@ _ON_THE_CURVE = (
 def class_evidence(fitted: Fitted, request: Request) -> Evidence:
     data, options = fitted.studies, fitted.options
     design = design_of(data.tests, options)
-    structure, names = structure_of(design, len(data), options), _as_names(data.tests)
+    structure, names = structure_of(design, len(data), options), formula_names(data.tests)
     target, study = request.target([name for name in data.names if name])
     in_a_setting = target in ("predictive", "population")
     if in_a_setting and not structure:
@@ -44,16 +45,10 @@ def class_evidence(fitted: Fitted, request: Request) -> Evidence:
     deviates: tuple[str, ...] = ()
     accuracies: dict[str, str] = {}
     if structure:
-        plain = Structure(
-            tuple(names[at] for at in design.estimated),
-            structure.kind,
-            structure.shape,
-            structure.baseline,
-        )
-        spreads = (one.sds + one.correlations for one in (plain, structure))
-        parameters = dict(zip(*spreads, strict=True))
+        plain = replace(structure, tests=tuple(names[at] for at in design.estimated))
+        parameters = dict(zip(plain.spreads, structure.spreads, strict=True))
         if in_a_setting:
-            deviates, shifts = _setting(plain)
+            deviates, shifts = setting_terms(plain)
             for at in np.flatnonzero(np.isnan(design.fixed_accuracy.ravel())):
                 owner, side = design.owners[at // 2], SIDES[at % 2]
                 mean = f"{names[owner]}.mean_{side}"
@@ -73,10 +68,9 @@ def class_evidence(fitted: Fitted, request: Request) -> Evidence:
         own = fit.draws.reindex(columns=list(parameters.values()), fill_value=0.0)
         found |= dict(zip(parameters, own.to_numpy().T, strict=True))
         if joined:
-            for named, chances in zip(
-                cells.values(), joint(design, table, joined).swapaxes(0, 1), strict=True
-            ):
-                found |= dict(zip(named, chances, strict=True))
+            chances = joint(design, table, joined)
+            for state, named in enumerate(cells.values()):
+                found |= dict(zip(named, chances[:, state], strict=True))
         found |= {"prevalence": prevalence} if prevalence is not None else {}
         return {name: values for name, values in found.items() if name not in accuracies}
 
@@ -94,7 +88,7 @@ def class_evidence(fitted: Fitted, request: Request) -> Evidence:
         settings=deviates if target == "population" else (),
         spreads=tuple(plain.sds) if structure else (),
         patterns=Patterns(results, cells) if joined else None,
-        choices=_choices(design, len(data), options),
+        choices=_choices(design, structure, options.form_for(len(data)), options),
     )
 
 
@@ -134,11 +128,15 @@ def _assay(
     return Assay(f"{names[test]}.sensitivity", f"{names[test]}.specificity", curve, NO_CURVE)
 
 
-def _choices(design: Design, studies: int, options: ClassOptions) -> dict[str, tuple[str, bool]]:
+def _choices(
+    design: Design, structure: Structure | None, form: str, options: ClassOptions
+) -> dict[str, tuple[str, bool]]:
     kind = "a random effect" if design.dependence.group else "a covariance"
     dependence = f"{kind} for {'; '.join(design.terms)}" if design.terms else "none"
-    form = options.form_for(studies)
     found = {"form": (form, not options.form), "dependence": (dependence, not design.terms)}
-    for key in ("link", "prevalences") if form != "common" else ():
+    for key in ("link", "prevalences") if structure else ():
         found[key] = (getattr(options, key), not options.given(key))
+    if structure and structure.kind == "contrast":
+        found["structure"] = (structure.shape, not options.structure)
+        found["baseline"] = (structure.tests[structure.baseline], not options.baseline)
     return found

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from dxecon.synthesis.classes.cells import NOT_DONE, Cells
-from dxecon.synthesis.classes.common import Common
+from dxecon.synthesis.classes.common_form import CommonForm
 from dxecon.synthesis.classes.design import Design
 
 MOVES = 1e-5  # the least part in a flat direction that is not rounding
@@ -23,15 +23,16 @@ class Identification:
     rank: int
     loose: tuple[int, ...]  # the design's parameters that the data cannot fix
     loose_prevalence: bool
-    dependent_studies: int  # how many could not identify their tests' accuracy on their own
+    unidentified_studies: int  # how many could not identify their tests' accuracy on their own
 
     @property
     def identified(self) -> bool:
         return self.rank == self.parameters
 
     def shortfall(self) -> str:
+        """A sentence, less its first word, "the"."""
         return (
-            f"the model has {self.parameters} parameters, but the data can identify only "
+            f"model has {self.parameters} parameters, but the data can identify only "
             f"{self.rank}, so it is not identified."
         )
 
@@ -57,12 +58,12 @@ def identify(design: Design, cells: Cells) -> Identification:
         rank=size - flat,
         loose=tuple(at for at, moves in zip(design.free, moving, strict=False) if moves),
         loose_prevalence=any(moving[shared:]),
-        dependent_studies=dependent,
+        unidentified_studies=dependent,
     )
 
 
 def _flat(design: Design, cells: Cells) -> tuple[int, int, list[bool]]:
     """The numbers of parameters and of flat directions, and whether each parameter is in one."""
-    model = Common(design, cells)
+    model = CommonForm(design, cells)
     flat = model.flat_directions(model.scattered(np.random.default_rng(0)))
     return *flat.shape, (np.linalg.norm(flat, axis=1) > MOVES).tolist()

@@ -301,12 +301,8 @@ def height(
 def by_address(values: Any, numbers: Any, integers: Any, out: Any, sizes: Any) -> None:
     """`height` as a tape's kernel: of x, odds and z end to end, and of `Plan.packed`."""
     point, real = carray(values, sizes[0]), carray(numbers, sizes[1])
-    whole, studies, effects, tests = (
-        carray(integers, sizes[2]),
-        integers[0],
-        integers[1],
-        integers[2],
-    )
+    whole = carray(integers, sizes[2])
+    studies, effects, tests = integers[0], integers[1], integers[2]
     z = len(point) - 2 * studies * effects
     odds = z - studies
     pairs = HEADER + 4 * integers[3]

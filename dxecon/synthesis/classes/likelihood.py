@@ -28,8 +28,13 @@ class Dependence:
     group: tuple[int, ...] = ()
 
     @property
+    def sets(self) -> tuple[tuple[int, ...], ...]:
+        """The tests of each term of dependence."""
+        return (self.group,) if self.group else self.pairs
+
+    @property
     def tests(self) -> list[int]:
-        return sorted({*self.group, *(test for pair in self.pairs for test in pair)})
+        return sorted(test for members in self.sets for test in members)
 
 
 class Lookup(NamedTuple):
@@ -79,7 +84,7 @@ def in_each_state(
     positive = diseased * right + (1 - diseased) * wrong
     negative = diseased * wrong + (1 - diseased) * right
     chances = np.concatenate([negative, positive, np.ones_like(right[:1])])
-    found = _product(chances, lookup.alone)
+    found = chances[lookup.alone].prod(axis=0)
     for at, (a, b) in enumerate(dependence.pairs):
         margins = (side[test::tests] for test in (a, b) for side in (positive, negative))
         term = covariance(*margins, share=strength[at])[lookup.study]
@@ -91,7 +96,7 @@ def in_each_state(
         r = strength[0][..., None]
         shifted = (far[..., None] + np.sqrt(r / 2) * NODES) / np.sqrt(1 - r)
         given = np.concatenate([erfc(shifted) / 2, erfc(-shifted) / 2, np.ones_like(shifted[:1])])
-        found = found * (_product(given, lookup.linked) * WEIGHTS).sum(axis=-1)
+        found = found * (given[lookup.linked].prod(axis=0) * WEIGHTS).sum(axis=-1)
     return found
 
 
@@ -104,7 +109,3 @@ def covariance(a: Array, not_a: Array, b: Array, not_b: Array, *, share: Array) 
 def mixed(states: Array, diseased: Array, healthy: Array, lookup: Lookup) -> Array:
     """P(pattern), from each study's shares of the two states."""
     return states[:, 0] * diseased[lookup.study] + states[:, 1] * healthy[lookup.study]
-
-
-def _product(chances: Array, places: Integers) -> Array:
-    return chances[places].prod(axis=0)

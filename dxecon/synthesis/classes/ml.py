@@ -10,14 +10,14 @@ from numpy.typing import NDArray
 
 from dxecon.errors import FitError, listed
 from dxecon.special import chdtrc, gammaln
+from dxecon.synthesis.assembly import Quantities, Rows
 from dxecon.synthesis.classes import checks, quantities
-from dxecon.synthesis.classes.common import STEP, Common
+from dxecon.synthesis.classes.common_form import STEP, CommonForm, Maximum
 from dxecon.synthesis.classes.data import Results
 from dxecon.synthesis.classes.design import SIDES, Design
 from dxecon.synthesis.classes.fit import ClassFit, assemble
 from dxecon.synthesis.classes.identify import Identification
 from dxecon.synthesis.classes.options import ClassOptions
-from dxecon.synthesis.classes.quantities import Key
 from dxecon.synthesis.fit import FAILED
 from dxecon.synthesis.network.comparison import DIFFERENCES, RATIOS
 from dxecon.synthesis.quantities import LOG, LOGIT, PLAIN, Scale
@@ -44,18 +44,17 @@ def fit_by_likelihood(
 ) -> ClassFit:
     if not identification.identified:
         raise FitError(
-            f"{data.source}: {identification.shortfall()} No one set of values has the maximum "
-            "likelihood. Add a test or a population, fix some values, or use the method `bayes` "
-            "with informative priors."
+            f"{data.source}: the {identification.shortfall()} No one set of values has the "
+            "maximum likelihood. Add a test or a population, fix some values, or use the method "
+            "`bayes` with informative priors."
         )
-    model = Common(design, data.cells.observed)
-    known = np.flatnonzero(design.fixed_accuracy.sum(axis=1) > 1)
-    best, *others = model.maxima(int(known[0]) if known.size else None)
-    names = [design.keys[at] for at in design.free]
-    names += quantities.of_prevalence(data.names, np.zeros(len(data)))
-    angles, edge, covariance = _settled(model, best.angles, names, data.source)
+    model = CommonForm(design, data.cells.observed)
+    maxima = model.maxima()
+    keys = [design.keys[at] for at in design.free] + quantities.prevalence_keys(data.names)
+    names = np.array([quantities.column(key) for key in keys])
+    angles, edge, covariance = _settled(model, maxima[0].angles, names, data.source)
 
-    def reported(points: Array) -> dict[Key, Array]:
+    def reported(points: Array) -> Quantities:
         values = model.values(points)[0]
         table = model.table(values, design.constants)
         prevalence = quantities.of_prevalence(data.names, values[len(design.free) :])
@@ -65,14 +64,14 @@ def fit_by_likelihood(
     draws = reported(drawn)
     spread = reported(model.near(angles, covariance, FOR_LIMITS)) if edge.any() else None
     rows = _intervals(reported, angles, covariance, spread)
-    errors, values = np.sqrt(covariance.diagonal()), model.values(angles[:, None])[0][:, 0]
+    errors = np.sqrt(covariance.diagonal())
     # On the logit scale, an angle's standard error is multiplied by 4 / sin(2 angle).
     profiled = 4 * errors > WIDEST * abs(np.sin(2 * angles))
     profiled[len(design.free_accuracies) : len(design.free)] = True
     for at in np.flatnonzero(profiled & (errors > 0)).tolist():
         many = at >= len(design.free) and len(data) > MOST_PROFILED
         exact = not many and (edge[at] or errors[at] > PRECISE)
-        rows[names[at]][1:3] = _profile(model, angles, at, errors[at], exact=exact)
+        rows[keys[at]][1:3] = _profile(model, angles, at, errors[at], exact=exact)
     for at, source in enumerate(design.sources):
         rows[design.keys[at]] = rows[design.keys[source]]
 
@@ -81,27 +80,8 @@ def fit_by_likelihood(
     checked = checks.check(data, np.repeat(chances, checks.replicates_for(data.cells), 1), rng)
     overall = _goodness(data, chances[:, 0], identification.parameters, checked)
     notes = checked.doubts(overall.get("p_value", np.nan), design)
-    texts = np.array([quantities.column(name) for name in names])
-    if edge.any():
-        notes.append(
-            f"The maximum is on the boundary for {listed(texts[edge])}. Those intervals are from "
-            "the profile likelihood, and other parameters' may be too narrow; the method `bayes` "
-            "has no such trouble."
-        )
-    if (errors > WEAK).any():
-        notes.append(
-            f"The data barely identify {listed(texts[errors > WEAK])}, so the intervals and draws "
-            "are rough. Use the method `bayes`, with informative priors."
-        )
-    faults = [] if best.converged else ["the search for the maximum did not converge"]
-    if others and (gap := best.height - others[0].height) < DROP:
-        rival = model.values(others[0].angles[:, None])[0][:, 0]
-        at = int(abs(rival - values).argmax())
-        faults.append(
-            f"the likelihood has a second maximum only {gap:.2f} lower in its logarithm, where "
-            f"{texts[at]} is {rival[at]:.2f} and not {values[at]:.2f}. Try the method `bayes` "
-            "with informative priors, or allow for dependence"
-        )
+    notes += _rough(names[edge], names[errors > WEAK])
+    faults = _faults(model, maxima, names)
     prevalence = model.values(drawn)[0][len(design.free) :]
     return assemble(
         data,
@@ -118,8 +98,38 @@ def fit_by_likelihood(
     )
 
 
+def _rough(on_edge: NDArray[np.str_], weak: NDArray[np.str_]) -> list[str]:
+    notes = []
+    if on_edge.size:
+        notes.append(
+            f"The maximum is on the boundary for {listed(on_edge)}. Those intervals are from "
+            "the profile likelihood, and other parameters' may be too narrow; the method `bayes` "
+            "has no such trouble."
+        )
+    if weak.size:
+        notes.append(
+            f"The data barely identify {listed(weak)}, so the intervals and draws are rough. Use "
+            "the method `bayes`, with informative priors."
+        )
+    return notes
+
+
+def _faults(model: CommonForm, maxima: list[Maximum], names: NDArray[np.str_]) -> list[str]:
+    best, *others = maxima
+    faults = [] if best.converged else ["the search for the maximum did not converge"]
+    if others and (gap := best.height - others[0].height) < DROP:
+        values, rival = model.point(best.angles), model.point(others[0].angles)
+        at = int(abs(rival - values).argmax())
+        faults.append(
+            f"the likelihood has a second maximum only {gap:.2f} lower in its logarithm, where "
+            f"{names[at]} is {rival[at]:.2f} and not {values[at]:.2f}. Try the method `bayes` "
+            "with informative priors, or allow for dependence"
+        )
+    return faults
+
+
 def _settled(
-    model: Common, angles: Array, names: list[Key], source: str
+    model: CommonForm, angles: Array, names: NDArray[np.str_], source: str
 ) -> tuple[Array, NDArray[np.bool_], Array]:
     """The maximum with any edge made exact, which angles are on one, and their covariance."""
     design, quarter = model.design, np.pi / 2
@@ -138,9 +148,8 @@ def _settled(
         moving = np.flatnonzero(~idle)[abs(directions[:, 0]) > 0.05]
         raise FitError(
             f"{source}: the likelihood is flat at its maximum, so these data do not identify "
-            f"{listed(quantities.column(names[at]) for at in moving)}. That happens when the "
-            "populations have one prevalence, or tests do not agree beyond chance. Use the method "
-            "`bayes` with informative priors."
+            f"{listed(names[moving])}. That happens when the populations have one prevalence, or "
+            "tests do not agree beyond chance. Use the method `bayes` with informative priors."
         )
     covariance = np.zeros((len(angles),) * 2)
     covariance[used] = np.linalg.inv(curvature)
@@ -154,11 +163,11 @@ def _scale(quantity: str) -> Scale:
 
 
 def _intervals(
-    reported: Callable[[Array], dict[Key, Array]],
+    reported: Callable[[Array], Quantities],
     angles: Array,
     covariance: Array,
-    draws: dict[Key, Array] | None,
-) -> dict[Key, list[float]]:
+    draws: Quantities | None,
+) -> Rows:
     """By the delta method. It cannot see a boundary, so there comparisons come from `draws`."""
     size, rows = len(angles), {}
     steps = STEP * np.hstack([np.zeros((size, 1)), np.eye(size), -np.eye(size)])
@@ -178,12 +187,14 @@ def _intervals(
     return rows
 
 
-def _profile(model: Common, angles: Array, at: int, error: float, *, exact: bool) -> list[float]:
+def _profile(
+    model: CommonForm, angles: Array, at: int, error: float, *, exact: bool
+) -> list[float]:
     """The values either side at which the best log-likelihood has fallen by `DROP`."""
     low, high = model.limits[at]
     top, centre = -model.descent(angles)[0], np.arcsin(abs(np.sin(angles[at])))
     # An angle on an edge has no slope, so a search would never leave it.
-    start = model.angles(model.values(angles[:, None])[0][:, 0])
+    start = model.angles(model.point(angles))
 
     def value(angle: float) -> float:
         return float(low + (high - low) * np.sin(angle) ** 2)

@@ -48,7 +48,7 @@ def plan_of(design: Design, structure: Structure | None, spreads: Sequence[str],
     zero = size + len(design.fixed)
     places = np.where(design.places < free, design.places, design.places + len(spreads))
     rows = np.column_stack([places.reshape(-1, 2), np.tile([0, -1], (len(places) // 2, 1))])
-    for term, members in enumerate([*design.dependence.pairs, design.dependence.group]):
+    for term, members in enumerate(design.dependence.sets):
         rows[list(members), 3] = term
     slots, scale, centring = [[zero] * 3], 1.0, 0.0
     if structure:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from dxecon.synthesis.classes.common import Common
+from dxecon.synthesis.classes.common_form import CommonForm
 from dxecon.synthesis.sampling import CHAINS
 from dxecon.values.streams import Array
 
@@ -19,14 +19,13 @@ class Survey(NamedTuple):
     anchor: int | None  # the test held to Se + Sp > 1
 
 
-def survey(model: Common) -> Survey:
+def survey(model: CommonForm) -> Survey:
     """From the modes of the common form, under beta priors that resemble the real ones."""
     design = model.design
-    known = np.flatnonzero(design.fixed_accuracy.sum(axis=1) > 1)
-    maxima = model.maxima(int(known[0]) if known.size else None, STARTS)
+    maxima = model.maxima(STARTS)
     rivals = [one.angles for one in maxima if maxima[0].height - one.height < RIVAL]
     starts = model.values(np.array([rivals[at % len(rivals)] for at in range(CHAINS)]).T)[0].T
-    if known.size:
+    if design.known_test is not None:
         return Survey(starts, None)
     # The test that is most surely better than chance is the one that the constraint touches least.
     youden = model.youden(model.near(rivals[0], model.covariance(rivals[0]), 400))

@@ -9,16 +9,19 @@ from dxecon.synthesis.classes.design import SIDES, Design
 from dxecon.synthesis.classes.likelihood import MOST_CORRELATED
 from dxecon.synthesis.classes.options import ClassOptions, structure_of
 from dxecon.synthesis.links import LINKS, Link
+from dxecon.synthesis.network.choices import (
+    CONTRAST_PRIOR,
+    CORRELATION_PRIOR,
+    PAPER_MEAN,
+    PAPER_SD,
+    UNIFORM_CHANCE,
+    choose_with_means,
+)
 from dxecon.synthesis.network.structure import Structure
-from dxecon.synthesis.prior_choice import Chosen, Priors, as_prior, choose_priors
+from dxecon.synthesis.prior_choice import Chosen, Priors, as_prior
 from dxecon.values.distributions import Distribution
 from dxecon.values.streams import Array
 
-EVEN = "beta(1, 1)"
-PAPER_MEAN = "normal(0, 1.69)"
-CONTRAST = "normal(0, 10)"
-SD = "uniform(0, 2)"
-CORRELATION = "uniform(-1, 1)"
 _RANKS = (np.arange(200) + 0.5) / 200
 
 
@@ -45,7 +48,7 @@ def spread_names(design: Design, structure: Structure | None) -> list[str]:
         if not np.isnan(value) and structure.shape != "exchangeable"
         for name in (sd, correlation)
     }
-    return [name for name in (*structure.sds, *structure.correlations) if name not in idle]
+    return [name for name in structure.spreads if name not in idle]
 
 
 def combinations(design: Design, structure: Structure | None) -> dict[str, Array]:
@@ -68,23 +71,21 @@ def priors_of(design: Design, studies: Sequence[str], options: ClassOptions) -> 
     _refuse_numbers(options)
     structure = structure_of(design, len(studies), options)
     shared, count = shared_names(design), len(design.free_accuracies)
-    combined, mean = combinations(design, structure), PAPER_MEAN if options.paper_priors else EVEN
+    combined = combinations(design, structure)
+    mean = PAPER_MEAN if options.paper_priors else UNIFORM_CHANCE
     strength = f"uniform(0, {MOST_CORRELATED if design.dependence.group else 1})"
-    defaults: dict[str, str | None] = {name: CONTRAST if "." in name else mean for name in combined}
+    defaults: dict[str, str | None] = {
+        name: CONTRAST_PRIOR if "." in name else mean for name in combined
+    }
     defaults |= dict.fromkeys(shared[:count], None if combined else mean)
     defaults |= dict.fromkeys(shared[count:], strength)
     for name in spread_names(design, structure):
-        defaults[name] = SD if structure and name in structure.sds else CORRELATION
+        defaults[name] = PAPER_SD if structure and name in structure.sds else CORRELATION_PRIOR
     for name in prevalence_names(studies, options):
-        defaults[name] = {"mean_prevalence": mean, "sd_prevalence": SD}.get(name, EVEN)
-    priors = choose_priors(options.priors, defaults)
-    for name, prior in list(priors.items()):
-        if name not in priors.given and prior.text == EVEN and "mean_" in name.rpartition(".")[2]:
-            priors[name] = Chosen(EVEN, of_chance=True)
-    # A test's own prior places the whole network, so the vague one for its mean level goes.
-    for level in (f"mean_{side}" for side in SIDES if combined):
-        if level not in priors.given and any(f"{test}.{level}" in priors for test in design.tests):
-            del priors[level]
+        defaults[name] = {"mean_prevalence": mean, "sd_prevalence": PAPER_SD}.get(
+            name, UNIFORM_CHANCE
+        )
+    priors = choose_with_means(options.priors, defaults)
     for name in shared[count:]:
         low = as_prior(priors[name].text).support[0]
         if design.dependence.group and not 0 <= low < MOST_CORRELATED:
@@ -126,9 +127,11 @@ def stand_ins(
     """A range, and a beta distribution on it, like each prior of the common form's parameters."""
     links: list[Link | None] = [LINKS[options.link]] * len(design.free_accuracies)
     links += [None] * (len(design.free_strengths) + len(studies))
-    chosen = [priors.get(name, Chosen(EVEN, of_chance=True)) for name in shared_names(design)]
+    chosen = [
+        priors.get(name, Chosen(UNIFORM_CHANCE, of_chance=True)) for name in shared_names(design)
+    ]
     if options.prevalences == "pooled":
-        chosen += [Chosen(EVEN)] * len(studies)
+        chosen += [Chosen(UNIFORM_CHANCE)] * len(studies)
     else:
         chosen += [priors[name] for name in prevalence_names(studies, options)]
     ranges, shapes = [], []

@@ -8,14 +8,14 @@ import pandas as pd
 
 from dxecon.errors import InputError
 from dxecon.special import expit, logit
+from dxecon.synthesis.assembly import Quantities, thinned
 from dxecon.synthesis.classes import checks, modes, priors, quantities
-from dxecon.synthesis.classes.common import Common
+from dxecon.synthesis.classes.common_form import CommonForm
 from dxecon.synthesis.classes.data import Results
 from dxecon.synthesis.classes.design import Design
 from dxecon.synthesis.classes.likelihood import look_up, mixed
 from dxecon.synthesis.classes.model import FAR, Shape, as_start, build
 from dxecon.synthesis.classes.options import ClassOptions, structure_of
-from dxecon.synthesis.classes.quantities import Key
 from dxecon.synthesis.compiling import Arrays
 from dxecon.synthesis.links import LINKS, Link
 from dxecon.synthesis.network.structure import Structure, deviations
@@ -38,6 +38,8 @@ ADVICE = (
 
 @dataclass(frozen=True, eq=False)
 class Problem:
+    """The model's `vector` has the design's free parameters, then any SDs and correlations."""
+
     data: Results
     design: Design
     options: ClassOptions
@@ -56,7 +58,7 @@ class Problem:
 
     @cached_property
     def names(self) -> list[str]:
-        """Of the entries of the model's vector."""
+        """Of the vector's entries, as their priors have them."""
         return priors.shared_names(self.design) + priors.spread_names(self.design, self.structure)
 
     @cached_property
@@ -90,7 +92,7 @@ class Problem:
     @cached_property
     def survey(self) -> modes.Survey:
         guides = priors.stand_ins(self.design, self.data.names, self.options, self.priors)
-        return modes.survey(Common(self.design, self.data.cells.observed, *guides))
+        return modes.survey(CommonForm(self.design, self.data.cells.observed, *guides))
 
     def limits(self) -> Array:
         """Each entry's limits and bend, and rows that mark the two that fix the labels."""
@@ -138,7 +140,7 @@ class Problem:
         data, start = {"limits": ends, "cells": table}, as_start(x, *ends[:3])
         return data, {"start": start, "start_odds": logit(chances[:, free:])}
 
-    def sample(self, rng: np.random.Generator, effort: Effort | None = None) -> Posterior:
+    def sample(self, rng: np.random.Generator, effort: Effort) -> Posterior:
         data, starts = self.inputs()
         watched = [self.design.name(at) for at in self.design.free_accuracies]
         return sample(
@@ -175,7 +177,7 @@ class Problem:
     def entries(self, kept: Draws) -> pd.DataFrame:
         return pd.DataFrame(kept["vector"], columns=self.names)
 
-    def reported(self, kept: Draws) -> dict[Key, Array]:
+    def reported(self, kept: Draws) -> Quantities:
         found = quantities.of_table(self.design, self.table(kept))
         for name, values in self.entries(kept).iloc[:, len(self.design.free) :].items():
             test, _, own = str(name).rpartition(".")
@@ -201,15 +203,11 @@ class Problem:
 
     def check(self, kept: Draws, rng: np.random.Generator) -> checks.Checks:
         cells, tests = self.data.cells, len(self.design.tests)
-        kept = thinned(kept, checks.replicates_for(cells))
+        size = checks.replicates_for(cells)
+        kept = {name: thinned(values, size) for name, values in kept.items()}
         table, odds = self.table(kept), kept["odds"].T
         right = self.in_studies(kept, kept.get("effects", kept["odds"]))
         right = right.reshape(len(right), -1, 2).transpose(1, 2, 0)
         states = quantities.in_states(self.design, cells.study, cells.results, right, table[tests:])
         lookup = look_up(cells.study, cells.results, self.design.dependence)
         return checks.check(self.data, mixed(states, expit(odds), expit(-odds), lookup), rng)
-
-
-def thinned(kept: Draws, size: int) -> Draws:
-    """The rows that `Fit.draws` takes."""
-    return {name: values[np.arange(size) * len(values) // size] for name, values in kept.items()}

@@ -1,17 +1,17 @@
 """What is reported, as functions of the design's table of parameters: (row, state, draw)."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
+from dxecon.synthesis.assembly import Key, Quantities
 from dxecon.synthesis.classes.cells import NOT_DONE, Integers, completions
 from dxecon.synthesis.classes.design import SIDES, STATES, Design
 from dxecon.synthesis.classes.likelihood import TINY, in_each_state, look_up
 from dxecon.synthesis.network.comparison import pairwise
 from dxecon.values.streams import Array
 
-Key = tuple[str, str]  # the test, and the quantity
 BLOCK = 20_000  # cells times draws, so that a random effect's nodes stay in a few megabytes
 
 
@@ -45,11 +45,10 @@ def joint(design: Design, table: Array, tests: Sequence[int]) -> Array:
     return in_states(design, study, results, table[:size], table[size:])
 
 
-def _of_pairs(design: Design, table: Array) -> dict[Key, Array]:
+def _of_pairs(design: Design, table: Array) -> Quantities:
     """For two dependent tests: their covariance and phi in each state, and the two rules."""
-    found: dict[Key, Array] = {}
-    linked = [*design.dependence.pairs, design.dependence.group]
-    for term, members in zip(design.terms, linked, strict=False):
+    found: Quantities = {}
+    for term, members in zip(design.terms, design.dependence.sets, strict=True):
         if len(members) != 2:
             continue
         both, first, second, neither = joint(design, table, members)
@@ -64,10 +63,12 @@ def _of_pairs(design: Design, table: Array) -> dict[Key, Array]:
     return found
 
 
-def of_prevalence(studies: Sequence[str], prevalence: Array) -> dict[Key, Array]:
-    if len(studies) == 1:
-        return {("", "prevalence"): prevalence[0]}
-    return {("", f"prevalence[{name}]"): own for name, own in zip(studies, prevalence, strict=True)}
+def prevalence_keys(studies: Sequence[str]) -> list[Key]:
+    return [("", f"prevalence[{name}]" if len(studies) > 1 else "prevalence") for name in studies]
+
+
+def of_prevalence(studies: Sequence[str], prevalence: Array) -> Quantities:
+    return dict(zip(prevalence_keys(studies), prevalence, strict=True))
 
 
 def column(key: Key) -> str:
@@ -75,21 +76,21 @@ def column(key: Key) -> str:
     return ".".join(filter(None, key))
 
 
-def in_order(design: Design, found: Mapping[Key, Array]) -> dict[Key, Array]:
+def in_order(design: Design, found: Quantities) -> Quantities:
     """Each test's quantities together, then those of no test, then the others as they came."""
     first = list(dict.fromkeys([*design.tests, "", *(test for test, _ in found)]))
     return dict(sorted(found.items(), key=lambda item: first.index(item[0][0])))
 
 
-def of_table(design: Design, table: Array) -> dict[Key, Array]:
+def of_table(design: Design, table: Array) -> Quantities:
     own = dict(zip(design.keys, table.reshape(len(design.keys), -1), strict=True))
     return own | _of_pairs(design, table)
 
 
-def as_frame(found: Mapping[Key, Array]) -> pd.DataFrame:
+def as_frame(found: Quantities) -> pd.DataFrame:
     return pd.DataFrame({column(key): values for key, values in found.items()})
 
 
-def with_comparisons(design: Design, found: Mapping[Key, Array]) -> dict[Key, Array]:
+def with_comparisons(design: Design, found: Quantities) -> Quantities:
     with np.errstate(all="ignore"):
         return in_order(design, found) | pairwise(as_frame(found), design.compared)

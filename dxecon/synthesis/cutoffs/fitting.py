@@ -3,12 +3,13 @@
 from collections.abc import Mapping
 from functools import partial
 from operator import itemgetter
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from dxecon.errors import FitError, InputError, listed, plural
+from dxecon.synthesis.assembly import as_table, equal_chains, overall_rows, worst_mixing
 from dxecon.synthesis.cutoffs import bayes, laplace, priors
 from dxecon.synthesis.cutoffs.intervals import Columns, Known, columns_of, stencil
 from dxecon.synthesis.cutoffs.likelihood import EFFECTS
@@ -43,7 +44,7 @@ from dxecon.synthesis.fit import FAILED
 from dxecon.synthesis.priors import Prior
 from dxecon.synthesis.quantities import FISHER, LOG
 from dxecon.synthesis.studies import Studies
-from dxecon.synthesis.summaries import COLUMNS, WIDEST_SD_RATIO
+from dxecon.synthesis.summaries import WIDEST_SD_RATIO
 from dxecon.tables import Source
 
 FEWEST_FOR_BAYES = 3  # studies, for any spread between them
@@ -74,7 +75,7 @@ def read(source: Source, options: CutoffOptions) -> Studies:
             f"{studies.source}: the column of cut-offs has two values, and a Box-Cox power needs "
             "three or more. Use the scale `log`."
         )
-    priors.choose(model_of(studies, options), options.priors)
+    priors.choose(model_of(studies, options), options.priors)  # for its errors
     return studies
 
 
@@ -103,8 +104,9 @@ def _check_covariates(studies: Studies, options: CutoffOptions) -> None:
     for people, cells in PEOPLE.items():
         seen = table[cells].sum(axis="columns").groupby(table["study"], sort=False).sum() > 0
         matrix = regression.matrix()[:, seen]
-        if regression.terms and np.linalg.matrix_rank(matrix) < len(matrix) + (
-            seen.sum() == len(matrix)
+        # With only as many studies as coefficients, none is left to show the spread.
+        if regression.terms and (
+            seen.sum() <= len(matrix) or np.linalg.matrix_rank(matrix) < len(matrix)
         ):
             raise InputError(
                 f"{studies.source}: the {seen.sum()} studies with {people} people cannot tell the "
@@ -114,60 +116,82 @@ def _check_covariates(studies: Studies, options: CutoffOptions) -> None:
     regression.point(options.at, warn_outside=True)
 
 
+class _Estimate(NamedTuple):
+    parts: dict[str, pd.DataFrame]  # `sample` and, for maximum likelihood, `maximum`
+    overall: dict[str, float]
+    faults: list[str]
+    advice: str  # on what to try, should there be faults
+    notes: list[str]
+    fields: dict[str, Any]  # those of a `Fit` that only this method fills
+
+
 def fit_model(studies: Studies, options: CutoffOptions) -> CutoffFit:
     model, rng = model_of(studies, options), stream_of(studies, options)
-    fields: dict[str, Any] = {}
-    if options.method == "bayes":
-        chosen, fields["priors"] = priors.choose(model, options.priors)
-        sample, diagnostics, faults, notes = bayes.sample_posterior(
-            model, chosen, options.draws, rng
-        )
-        parts = {"sample": sample}
-        chains = bayes.CHAINS if options.draws % bayes.CHAINS == 0 else 1
-        fields |= {"sampler": "Hamiltonian", "diagnostics": diagnostics, "chains": chains}
-        overall = {
-            "min_ess": diagnostics[["ess_bulk", "ess_tail"]].to_numpy().min(),
-            "max_rhat": diagnostics["rhat"].to_numpy().max(),
-        }
-        notes += _weight_of_priors(studies, options, model, chosen, sample)
-        advice = " Try a simpler `structure`, or narrower priors for `sd` and `mean_log_scale`."
-    else:
-        _require_both_results(studies)
-        best = laplace.maximize(model)
-        likelihood = best.likelihood
-        size = max(options.draws, FEWEST_FOR_PREDICTION), best.factor.shape[1]
-        near = likelihood.named(stencil(best.point, best.factor))
-        parts = {
-            "sample": likelihood.named(best.point + rng.standard_normal(size) @ best.factor.T),
-            "maximum": near.assign(**{f"predictive_{e}": near[f"mean_{e}"] for e in EFFECTS}),
-        }
-        overall, faults = {"log_likelihood": best.log_likelihood}, best.faults
-        notes = [SINGULAR] * (likelihood.singular and not faults)
-        advice = " Try a simpler `structure`, or the method `bayes`."
+    method = _by_bayes if options.method == "bayes" else _by_likelihood
+    parts, overall, faults, advice, notes, fields = method(studies, options, model, rng)
     parts["sample"] = _with_new_study(model, parts["sample"], rng)
     cutoffs = shown_cutoffs(studies.table, options.cutoff)
     there = known_from(parts, partial(at_covariates, studies=studies, options=options))
     rows = {
-        f"{name}@{label}": accuracy_interval(there, name, cutoff, options.positive)
+        ("", f"{name}@{label}"): accuracy_interval(there, name, cutoff, options.positive)
         for pair in (ACCURACIES[:2], ACCURACIES[2:])
         for label, cutoff in cutoffs.items()
         for name in pair
     }
     known = known_from(parts, columns_of)
-    rows |= {name: _parameter_interval(known, name) for name in model.names}
+    rows |= {("", name): _parameter_interval(known, name) for name in model.names}
     if known.near is not None:
-        rows |= dict.fromkeys(_undefined(model, known.near), [np.nan] * 4)
-    rows |= {name: [value, np.nan, np.nan, np.nan] for name, value in overall.items()}
-    table = pd.DataFrame(rows.values(), pd.Index(rows, name="quantity"), COLUMNS, dtype=float)
+        rows |= {("", name): [] for name in _undefined(model, known.near)}
+    table = as_table(rows | overall_rows(overall)).droplevel("test")
     notes += extrapolated(studies.table, cutoffs) + _inverted(table)
     return CutoffFit(
         studies=studies,
         table=table,
-        notes=(*[f"{FAILED}{listed(faults)}.{advice}"] * bool(faults), *notes),
+        notes=(*[f"{FAILED}{listed(faults)}. {advice}"] * bool(faults), *notes),
         passed=not faults,
         _options=options,
         _parts=parts,
         **fields,
+    )
+
+
+def _by_bayes(
+    studies: Studies, options: CutoffOptions, model: Model, rng: np.random.Generator
+) -> _Estimate:
+    chosen, prior_table = priors.choose(model, options.priors)
+    run = bayes.sample_posterior(model, chosen, options.draws, rng)
+    return _Estimate(
+        parts={"sample": run.sample},
+        overall=worst_mixing(run.diagnostics),
+        faults=run.faults,
+        advice="Try a simpler `structure`, or narrower priors for `sd` and `mean_log_scale`.",
+        notes=run.notes + _weight_of_priors(studies, options, model, chosen, run.sample),
+        fields={
+            "priors": prior_table,
+            "sampler": "Hamiltonian",
+            "diagnostics": run.diagnostics,
+            "chains": equal_chains(options.draws, bayes.CHAINS),
+        },
+    )
+
+
+def _by_likelihood(
+    studies: Studies, options: CutoffOptions, model: Model, rng: np.random.Generator
+) -> _Estimate:
+    _require_both_results(studies)
+    best = laplace.maximize(model)
+    size = max(options.draws, FEWEST_FOR_PREDICTION), best.factor.shape[1]
+    near = best.likelihood.named(stencil(best.point, best.factor))
+    return _Estimate(
+        parts={
+            "sample": best.likelihood.named(best.point + rng.standard_normal(size) @ best.factor.T),
+            "maximum": near.assign(**{f"predictive_{e}": near[f"mean_{e}"] for e in EFFECTS}),
+        },
+        overall={"log_likelihood": best.log_likelihood},
+        faults=best.faults,
+        advice="Try a simpler `structure`, or the method `bayes`.",
+        notes=[SINGULAR] * (best.likelihood.singular and not best.faults),
+        fields={},
     )
 
 
@@ -185,7 +209,9 @@ def _parameter_interval(known: Known, name: str) -> list[float]:
         return known.interval(itemgetter(name))
     found = known.interval(lambda columns: scale.forward(columns[name]), scale)
     # On a boundary the delta method gives no interval.
-    if found[2] > found[0] * WIDEST_SD_RATIO if scale is LOG else abs(found[0]) > 1 - 1e-6:
+    estimate, _, upper, _ = found
+    on_boundary = upper > estimate * WIDEST_SD_RATIO if scale is LOG else abs(estimate) > 1 - 1e-6
+    if on_boundary:
         found[1:3] = np.nan, np.nan
     return found
 

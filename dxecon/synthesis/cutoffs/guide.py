@@ -58,9 +58,8 @@ def rough_fit(data: Tallies) -> Guide:
         step = (covariance @ score[..., None])[..., 0].T
         # No location moves by more than two scales, and no log scale by more than a half.
         reach = abs(step[LOCATIONS]) / np.exp(effects[LOG_SCALES, :, 0]) / 2
-        effects[..., 0] += step / np.maximum(np.vstack([reach, 2 * abs(step[LOG_SCALES])]), 1).max(
-            0
-        )
+        excess = np.vstack([reach, 2 * abs(step[LOG_SCALES])]).max(axis=0)
+        effects[..., 0] += step / np.maximum(excess, 1)
         means = effects.mean(axis=(1, 2))
         variances = effects.var(axis=(1, 2)) + np.einsum("sii->i", covariance) / data.studies
         typical = np.concatenate([np.exp(means[LOG_SCALES]), [0.5, 0.5]])

@@ -7,7 +7,6 @@ distribution of its own two effects alone.
 """
 
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
@@ -46,7 +45,7 @@ def fitted_evidence(fitted: Fitted, request: Request) -> Evidence:
     if averaged:
         formulas |= _in_a_setting(model)
 
-    def columns(study: str | None, fit: CutoffFit) -> dict[str, Array]:
+    def columns(fit: CutoffFit) -> dict[str, Array]:
         found = dict(at_covariates(fit._thinned("sample"), studies, fitted.options))
         if study:
             found |= columns_of(fit.study_draws(study).add_prefix("study_"))
@@ -55,14 +54,13 @@ def fitted_evidence(fitted: Fitted, request: Request) -> Evidence:
     marker = f"({{point}}^{{e}}.{POWER} - 1) / {{e}}.{POWER}" if model.box_cox else "log({point})"
     accuracy = {}
     for side, group in SIDES.items():
-        terms = [f"{{e}}.location_{group}", marker][
-            :: 1 if rises_with_location(side, positive) else -1
-        ]
-        accuracy[side] = f"expit(({' - '.join(terms)}) / exp({{e}}.log_scale_{group}))"
+        location, rises = f"{{e}}.location_{group}", rises_with_location(side, positive)
+        distance = f"{location} - {marker}" if rises else f"{marker} - {location}"
+        accuracy[side] = f"expit(({distance}) / exp({{e}}.log_scale_{group}))"
     curve = Curve("cutoff", observed=cutoff_range(studies.table), positive=positive, **accuracy)
     return request.evidence(
         columns=names,
-        sampler=fitted.sampler(partial(columns, study)),
+        sampler=fitted.sampler(columns),
         assays={studies.test: Assay(None, None, curve)},
         formulas=formulas,
         settings=DEVIATES[: model.varying // 2] if averaged else (),

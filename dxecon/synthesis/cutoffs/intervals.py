@@ -29,7 +29,6 @@ class Known:
 
     sample: Columns
     near: Columns | None = None
-    quantile: float = Z
 
     def interval(
         self, quantity: Callable[[Columns], Array], scale: Scale = PLAIN, *, drawn: bool = False
@@ -46,6 +45,6 @@ class Known:
                 limits = _quantiles(scale.back(quantity(self.sample)))[1:3]
             else:
                 up, down = values[1:].reshape(2, -1)
-                half = self.quantile * np.linalg.norm(up - down) / (2 * STEP)
+                half = Z * np.linalg.norm(up - down) / (2 * STEP)
                 limits = list(scale.back(values[0] + np.array([-half, half])))
             return [float(scale.back(values[0])), *limits, np.nan]

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import pandas as pd
 
 from dxecon.errors import InputError
-from dxecon.synthesis.cutoffs.likelihood import GROUPS, LOG_SCALES
+from dxecon.synthesis.cutoffs.likelihood import LOG_SCALES
 from dxecon.synthesis.cutoffs.structures import CORRELATIONS, MEANS, POWER, SDS, STRUCTURES, Model
 from dxecon.synthesis.prior_choice import as_prior, choose_priors
 from dxecon.synthesis.priors import FEW_STUDIES, LKJ, Prior
@@ -19,11 +19,7 @@ PAIRS = ("mean_location", "mean_log_scale", "sd_location", "sd_log_scale")
 
 def choose(model: Model, given: Mapping[str, str]) -> tuple[dict[str, Prior], pd.DataFrame]:
     """The prior of each of the model's parameters, and the table of them that a fit shows."""
-    defaults = _defaults(model)
-    pairs = {name: text for name, text in given.items() if f"{name}_healthy" in defaults}
-    written = {f"{name}_{group}": text for name, text in pairs.items() for group in GROUPS}
-    written |= {name: text for name, text in given.items() if name not in pairs}
-    chosen = choose_priors(written, defaults)
+    chosen = choose_priors(given, _defaults(model))
     shared = dict.fromkeys(model.slope_names, "effect")
     if model.structure == "full":
         shared |= dict.fromkeys(CORRELATIONS, "correlation")
@@ -36,12 +32,15 @@ def choose(model: Model, given: Mapping[str, str]) -> tuple[dict[str, Prior], pd
                 f"The prior for correlation is {text!r}, but the six correlations of the full "
                 "structure need a joint prior. Write one like lkj(2), or use `restricted`."
             )
-    table = chosen.table()
+    return priors, _with_pairs_merged(chosen.table())
+
+
+def _with_pairs_merged(table: pd.DataFrame) -> pd.DataFrame:
+    """One row, under a name of PAIRS, where both groups have the same prior."""
     stems = table["parameter"].str.rpartition("_")[0]
     merged = table.assign(parameter=stems.where(stems.isin(PAIRS), table["parameter"]))
-    return priors, table.mask(merged.duplicated(keep=False), merged, axis=0).drop_duplicates(
-        ignore_index=True
-    )
+    alike = merged.duplicated(keep=False)
+    return table.mask(alike, merged, axis=0).drop_duplicates(ignore_index=True)
 
 
 def sparse_sds(model: Model) -> list[str]:

@@ -1,6 +1,5 @@
 """The fit of two tests with the cut-off as a covariate, and the comparison of their curves."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 
@@ -11,6 +10,7 @@ from dxecon.display import number
 from dxecon.errors import InputError, listed, nearest
 from dxecon.special import expit, logit
 from dxecon.synthesis import estimation, triangles
+from dxecon.synthesis.assembly import Rows, as_table, grouped_by_test, overall_rows
 from dxecon.synthesis.cutoffs.reading import cutoff_range, extrapolated
 from dxecon.synthesis.cutoffs.result import (
     ACCURACIES,
@@ -27,19 +27,10 @@ from dxecon.synthesis.likelihood import Array, draw_study_logits
 from dxecon.synthesis.priors import FEW_STUDIES, prior_table
 from dxecon.synthesis.quantities import FISHER, LOG, LOGIT, PLAIN, SIDES
 from dxecon.synthesis.studies import Studies
-from dxecon.synthesis.summaries import (
-    COLUMNS,
-    WIDEST_SD_RATIO,
-    Uncertainty,
-    Z,
-    _quantiles,
-    t_quantile,
-)
+from dxecon.synthesis.summaries import WIDEST_SD_RATIO, Uncertainty, Z, _quantiles, t_quantile
 from dxecon.values.streams import stream
 
 NEW_STUDY = [f"predictive_shift_{effect}" for effect in range(1, 5)]
-
-Row = tuple[str, str, list[float]]  # test, quantity and the values of COLUMNS
 
 
 class TwoCurvesFit(Fit[Studies, TwoTestOptions]):
@@ -90,14 +81,11 @@ class TwoCurvesFit(Fit[Studies, TwoTestOptions]):
                 f"The fit has no test {test!r}.{nearest(str(test), lines.tests)} Its tests are "
                 f"{listed(lines.tests)}."
             )
-        for index in [index for index, name in enumerate(lines.tests) if test in (None, name)]:
-            spaced = np.geomspace if lines.logged else np.linspace
-            points = (
-                spaced(*cutoff_range(lines.of_test(index)), CURVE_POINTS)
-                if cutoff is None
-                else cutoff
-            )
-            low, wanted = (0, "above 0") if lines.logged else (-np.inf, "finite")
+        spaced = np.geomspace if lines.logged else np.linspace
+        low, wanted = (0, "above 0") if lines.logged else (-np.inf, "finite")
+        for index in range(2) if test is None else [lines.tests.index(test)]:
+            observed = cutoff_range(lines.of_test(index))
+            points = spaced(*observed, CURVE_POINTS) if cutoff is None else cutoff
             for point in as_points(points, "cutoff", low, np.inf, wanted):
                 limits = np.array(self._accuracies(index, point))[:, :3]
                 rows.append([lines.tests[index], point, *limits.ravel()])
@@ -112,14 +100,13 @@ class TwoCurvesFit(Fit[Studies, TwoTestOptions]):
         lines, known = self._lines, self._known
         if specificity is None:
             low, high = np.clip(lines.common_range, 1e-3, 1 - 1e-3)
-            specificity = expit(
-                -np.linspace(logit(high), logit(low), CURVE_POINTS * bool(high > low))
-            )
+            count = CURVE_POINTS if high > low else 0
+            specificity = expit(-np.linspace(logit(high), logit(low), count))
         rows = []
         for share in as_points(specificity, "specificity", 0, 1, "between 0 and 1"):
             both = [lines.sensitivity_at(known.rows, test, logit(share)) for test in range(2)]
             limits = [known.band(sensitivity, LOGIT) for sensitivity in both]
-            limits.append(known.interval(both[0] - both[1], PLAIN, self._quantile)[:3])
+            limits.append(self._difference(both)[:3])
             rows.append([share, *np.ravel(limits)])
         names = [*(f"{test}.sensitivity" for test in lines.tests), "difference"]
         return pd.DataFrame(
@@ -150,63 +137,54 @@ class TwoCurvesFit(Fit[Studies, TwoTestOptions]):
             found.append(drawn if known.estimate is None else [found[side][0], *drawn[1:3], np.nan])
         return found
 
-    def _results(self) -> Iterator[Row]:
-        lines, known, rows = self._lines, self._known, self._known.rows
-        pair = " - ".join(lines.tests)
+    def _difference(self, both: list[Array]) -> list[float]:
+        return self._known.interval(both[0] - both[1], PLAIN, self._quantile)
+
+    def _results(self) -> Rows:
+        lines, known, natural = self._lines, self._known, self._known.rows
+        pair, of_cutoff = " - ".join(lines.tests), LOG if lines.logged else PLAIN
+        rows: Rows = {}
         for test, name in enumerate(lines.tests):
             other = lines.tests[1 - test]
             for label, cutoff in lines.cutoffs[test].items():
-                for quantity, found in zip(ACCURACIES, self._accuracies(test, cutoff), strict=True):
-                    yield name, f"{quantity}@{label}", found
-                at, specificity = f"@{name}={label}", lines.logits(rows, test, cutoff)[1]
-                both = [lines.sensitivity_at(rows, one, specificity) for one in range(2)]
-                yield (
-                    other,
-                    f"matching_cutoff{at}",
-                    known.interval(
-                        lines.cutoff_at(rows, 1 - test, specificity), LOG if lines.logged else PLAIN
-                    ),
-                )
-                yield other, f"matching_sensitivity{at}", known.interval(both[1 - test], LOGIT)
-                yield (
-                    pair,
-                    f"sensitivity_difference{at}",
-                    known.interval(both[0] - both[1], PLAIN, self._quantile),
-                )
+                for quantity, row in zip(ACCURACIES, self._accuracies(test, cutoff), strict=True):
+                    rows[name, f"{quantity}@{label}"] = row
+                at, specificity = f"@{name}={label}", lines.logits(natural, test, cutoff)[1]
+                matching = lines.cutoff_at(natural, 1 - test, specificity)
+                both = [lines.sensitivity_at(natural, one, specificity) for one in range(2)]
+                rows[other, f"matching_cutoff{at}"] = known.interval(matching, of_cutoff)
+                rows[other, f"matching_sensitivity{at}"] = known.interval(both[1 - test], LOGIT)
+                rows[pair, f"sensitivity_difference{at}"] = self._difference(both)
         for quantity, fpf in (("auc", (0, 1)), ("auc_common_range", lines.common_range)):
             if fpf[1] > fpf[0]:
-                both = [lines.area(rows, test, fpf) for test in range(2)]
+                both = [lines.area(natural, test, fpf) for test in range(2)]
                 for name, area in zip(lines.tests, both, strict=True):
-                    yield name, quantity, known.interval(area, LOGIT)
-                yield (
-                    pair,
-                    f"{quantity}_difference",
-                    known.interval(both[0] - both[1], PLAIN, self._quantile),
-                )
+                    rows[name, quantity] = known.interval(area, LOGIT)
+                rows[pair, f"{quantity}_difference"] = self._difference(both)
+        return rows
 
-    def _parameters(self) -> Iterator[Row]:
-        lines, known, rows = self._lines, self._known, self._known.rows
-        slopes, sds = lines.slopes(rows).T, rows[:, lines.design.sds].T
+    def _parameters(self) -> Rows:
+        lines, known, natural = self._lines, self._known, self._known.rows
+        design, rows = lines.design, Rows()
+        slopes, sds = lines.slopes(natural).T, natural[:, design.sds].T
         for effect, side in enumerate(SIDES * 2):
             name, centre = lines.tests[effect // 2], lines.centres[effect // 2]
-            yield (
-                name,
-                f"intercept_{side}",
-                known.interval(rows[:, effect] - centre * slopes[effect], PLAIN),
-            )
-            yield name, f"slope_{side}", known.interval(slopes[effect], PLAIN)
-            sd = known.interval(sds[effect], LOG)
+            intercept = natural[:, effect] - centre * slopes[effect]
+            rows[name, f"intercept_{side}"] = known.interval(intercept, PLAIN)
+            rows[name, f"slope_{side}"] = known.interval(slopes[effect], PLAIN)
+            sd = rows[name, f"sd_{side}"] = known.interval(sds[effect], LOG)
             if known.covariance is not None and sd[2] > WIDEST_SD_RATIO * sd[0]:
                 sd[1:3] = np.nan, np.nan
-            yield name, f"sd_{side}", sd
-        for i, j in lines.design.structure.pairs:
-            if (i, j) not in lines.design.structure.zeros:
-                values = known.correlation(rows[:, lines.design.correlation(i, j)], sds[i], sds[j])
-                found = known.interval(values, FISHER)
-                if i // 2 == j // 2:
-                    yield lines.tests[i // 2], "correlation", found
-                else:
-                    yield " ~ ".join(lines.tests), f"correlation_{SIDES[j]}_{SIDES[i - 2]}", found
+        for i, j in design.structure.pairs:
+            if (i, j) in design.structure.zeros:
+                continue
+            if i // 2 == j // 2:
+                key = lines.tests[i // 2], "correlation"
+            else:
+                key = " ~ ".join(lines.tests), f"correlation_{SIDES[j]}_{SIDES[i - 2]}"
+            values = known.correlation(natural[:, design.correlation(i, j)], sds[i], sds[j])
+            rows[key] = known.interval(values, FISHER)
+        return rows
 
     def _remarks(self) -> list[str]:
         options, (low, high) = self._options, self._lines.common_range
@@ -217,9 +195,9 @@ class TwoCurvesFit(Fit[Studies, TwoTestOptions]):
             "and the difference in sensitivity is taken there. `auc` extends both curves to the "
             f"corners; the common range is of fpf from {number(low, 3)} to {number(high, 3)}.",
         ]
-        return lines + ["The cut-offs shown are the most reported. Choose with `cutoff`."] * (
-            not options.cutoff
-        )
+        if not options.cutoff:
+            lines.append("The cut-offs shown are the most reported. Choose with `cutoff`.")
+        return lines
 
 
 def fit_two_curves(studies: Studies, options: TwoTestOptions) -> TwoCurvesFit:
@@ -244,11 +222,8 @@ def fit_two_curves(studies: Studies, options: TwoTestOptions) -> TwoCurvesFit:
     fit = TwoCurvesFit(
         studies=studies, table=pd.DataFrame(), _options=options, _parts=parts, **fields
     )
-    order = [*lines.tests, " - ".join(lines.tests), " ~ ".join(lines.tests)]
-    rows = sorted([*fit._results(), *fit._parameters()], key=lambda row: order.index(row[0]))
-    rows += [("", name, [value, *[np.nan] * 3]) for name, value in found.overall.items()]
-    index = pd.MultiIndex.from_tuples([row[:2] for row in rows], names=["test", "quantity"])
-    return replace(fit, table=pd.DataFrame([row[2] for row in rows], index, COLUMNS, dtype=float))
+    rows = grouped_by_test(fit._results() | fit._parameters(), first=lines.tests)
+    return replace(fit, table=as_table(rows | overall_rows(found.overall)))
 
 
 def _notes(lines: Lines, known: Uncertainty) -> list[str]:
@@ -261,21 +236,19 @@ def _notes(lines: Lines, known: Uncertainty) -> list[str]:
     if why := lines.too_few_paired():
         notes.append(f"The prior drives the structure: {why}. Compare the structure `independent`.")
     if why := lines.wrong_way(known.sample):
-        notes.append(f"I{why[1:]}")
-    if known.estimate is not None and not all(
-        row[-1].item() for row in lines.design.factor(known.estimate[None])
-    ):
+        notes.append(why[0].upper() + why[1:])
+    factor = [] if known.estimate is None else lines.design.factor(known.estimate[None])
+    if any(row[-1].item() == 0 for row in factor):
         notes.append(
             "The covariance of the study effects is singular. This is the maximum, and is common "
             "when studies are few or small."
         )
+    natural = known.rows if known.estimate is None else known.rows[:1]
     for test, name in enumerate(lines.tests):
         own = dict(lines.cutoffs[test])
         for cutoff in lines.cutoffs[1 - test].values():
-            rows = known.rows if known.estimate is None else known.rows[:1]
-            matching = np.median(
-                lines.cutoff_at(rows, test, lines.logits(rows, 1 - test, cutoff)[1])
-            )
+            specificity = lines.logits(natural, 1 - test, cutoff)[1]
+            matching = np.median(lines.cutoff_at(natural, test, specificity))
             own[f"the matching cut-off {number(matching, 3)}"] = float(matching)
         notes += extrapolated(lines.of_test(test), own, f" of {name}")
     return notes

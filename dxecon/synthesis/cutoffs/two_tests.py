@@ -129,14 +129,11 @@ class Lines:
     def counts(self) -> Counts:
         """A study's k-th cut-off of each test fills cells 4k to 4k + 3; the rest hold nobody."""
         table, rows = self.studies.table, self.studies.counts
-        study, test = (
-            pd.factorize(table["study"])[0],
-            pd.Index(self.tests).get_indexer(table["test"]),
-        )
+        study = pd.factorize(table["study"])[0]
+        test = pd.Index(self.tests).get_indexer(table["test"])
         slot = table.groupby(["study", "test"])["cutoff"].rank().to_numpy(int) - 1
-        x = (self._marker(table["cutoff"].to_numpy()) - np.take(self.centres, test)) / self.widths[
-            test
-        ]
+        marker = self._marker(table["cutoff"].to_numpy())
+        x = (marker - np.take(self.centres, test)) / self.widths[test]
         cells = 4 * (slot.max() + 1)
         correct, total = np.zeros((2, cells, 1, len(self.studies)))
         fixed = np.zeros((cells, 8, len(self.studies)))
@@ -144,10 +141,8 @@ class Lines:
         for side in range(2):
             effect = 2 * test + side
             cell = 4 * slot + effect
-            correct[cell, 0, study], total[cell, 0, study] = (
-                rows.correct[side, 0],
-                rows.total[side, 0],
-            )
+            correct[cell, 0, study] = rows.correct[side, 0]
+            total[cell, 0, study] = rows.total[side, 0]
             fixed[cell, 4 + effect, study] = x
         structure = read_structure(self.options.structure, self.options.zero, self.tests)
         names = [
@@ -204,12 +199,12 @@ class Lines:
         return (natural[:, 2 * test :][:, :2] + x * natural[:, 4 + 2 * test :][:, :2]).T
 
     def _reaching(self, natural: Array, test: int, logit_specificity: Array | float) -> Array:
+        """The cut-off that gives this specificity, in SDs from the test's mean cut-off."""
         return (logit_specificity - natural[:, 2 * test + 1]) / natural[:, 2 * test + 5]
 
     def cutoff_at(self, natural: Array, test: int, logit_specificity: Array | float) -> Array:
-        marker = self.centres[test] + self.widths[test] * self._reaching(
-            natural, test, logit_specificity
-        )
+        x = self._reaching(natural, test, logit_specificity)
+        marker = self.centres[test] + self.widths[test] * x
         return np.exp(marker) if self.logged else marker
 
     def sensitivity_at(self, natural: Array, test: int, logit_specificity: Array | float) -> Array:
@@ -219,9 +214,8 @@ class Lines:
     @cached_property
     def common_range(self) -> tuple[float, float]:
         """The false positive fractions that studies of both tests reach; maybe none."""
-        lows, highs = zip(
-            *(self.studies.of_test(test).fpf_range for test in self.tests), strict=True
-        )
+        ranges = [self.studies.of_test(test).fpf_range for test in self.tests]
+        lows, highs = zip(*ranges, strict=True)
         return max(lows), max(*lows, min(highs))
 
     def area(self, natural: Array, test: int, fpf: tuple[float, float] = (0, 1)) -> Array:

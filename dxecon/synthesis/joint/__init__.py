@@ -4,21 +4,26 @@ from typing import Any
 
 from dxecon.synthesis.family import Family
 from dxecon.synthesis.joint import meta, single, verification
-from dxecon.synthesis.joint.counts import Counts, JointOptions, VerificationOptions, read_counts
+from dxecon.synthesis.joint.counts import (
+    JointOptions,
+    PatternData,
+    VerificationOptions,
+    read_counts,
+)
 from dxecon.synthesis.joint.results import PatternFit, pattern_evidence
 from dxecon.tables import Source
 
 
-def _read(source: Source, options: JointOptions) -> Counts:
+def _read(source: Source, options: JointOptions) -> PatternData:
     counts = read_counts(source, options)
     return (single if len(counts) == 1 else meta).checked(counts, options)
 
 
-def _fit(counts: Counts, options: JointOptions) -> PatternFit[Any]:
+def _fit(counts: PatternData, options: JointOptions) -> PatternFit[Any]:
     return single.fit(counts, options) if len(counts) == 1 else meta.fit(counts, options)
 
 
-def _result(*, studies: Counts, **fields: Any) -> PatternFit[Any]:
+def _result(*, studies: PatternData, **fields: Any) -> PatternFit[Any]:
     return (single.PairedFit if len(studies) == 1 else meta.JointFit)(studies=studies, **fields)
 
 
@@ -27,7 +32,7 @@ FAMILIES = {
         options=JointOptions,
         methods=("bayes", "ml"),
         samplers=("auto", "nuts"),
-        data=Counts,
+        data=PatternData,
         result=_result,
         read=_read,
         fit=_fit,
@@ -37,7 +42,7 @@ FAMILIES = {
         options=VerificationOptions,
         methods=("bayes", "ml"),
         samplers=("auto",),
-        data=Counts,
+        data=PatternData,
         result=verification.VerificationFit,
         read=verification.read,
         fit=verification.fit,

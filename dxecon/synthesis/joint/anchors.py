@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from dxecon.synthesis.joint.counts import Counts
+from dxecon.synthesis.joint.counts import PatternData
 from dxecon.synthesis.joint.forms import Form
 from dxecon.values.streams import Array
 
@@ -20,7 +20,7 @@ BEND = ("positive", "negative", "unseen")
 TURNS = ([0, 1, 2, 3], [3, 2, 1, 0], [0, 2, 1, 3], [3, 1, 2, 0])  # each side of a 2x2 table first
 
 
-def anchors(counts: Counts, form: Form) -> dict[str, Array]:
+def anchors(counts: PatternData, form: Form) -> dict[str, Array]:
     """`centre` and `precision` are (parameter and state, study), and `slope` has that axis twice.
 
     A precision is given the parameters before it, whose departures, once `bent`, move its centre

@@ -10,12 +10,14 @@ from dxecon.values.streams import Array
 
 BEGG_GREENES = "begg-greenes"
 INDEPENDENCE = "independence"
-CAPTURE_RECAPTURE = (INDEPENDENCE, "homogeneous-odds-ratio", "homogeneous-dependence")
+HOMOGENEOUS_ODDS_RATIO = "homogeneous-odds-ratio"
+HOMOGENEOUS_DEPENDENCE = "homogeneous-dependence"
+CAPTURE_RECAPTURE = (INDEPENDENCE, HOMOGENEOUS_ODDS_RATIO, HOMOGENEOUS_DEPENDENCE)
 ASSUMPTIONS = {
     BEGG_GREENES: "whether a person was verified depended on their test results alone",
     INDEPENDENCE: "the two tests are independent in each state",
-    "homogeneous-odds-ratio": "the two tests have the same odds ratio in both states",
-    "homogeneous-dependence": "P(++) / (P(first +) P(second +)) is the same in both states",
+    HOMOGENEOUS_ODDS_RATIO: "the two tests have the same odds ratio in both states",
+    HOMOGENEOUS_DEPENDENCE: "P(++) / (P(first +) P(second +)) is the same in both states",
 }
 
 
@@ -42,9 +44,9 @@ def completed(people: Array, form: str) -> Array:
     seen, unseen = x11 + x10 + x01, people[:, 1, 1].sum(axis=0)
     with np.errstate(divide="ignore", invalid="ignore"):
         x00 = x10 * x01 / x11
-        if form == "homogeneous-odds-ratio":
+        if form == HOMOGENEOUS_ODDS_RATIO:
             x00 = unseen * x00 / x00.sum(axis=0)
-        elif form == "homogeneous-dependence":
+        elif form == HOMOGENEOUS_DEPENDENCE:
             x00 = (unseen + seen.sum(axis=0)) * (seen + x00) / (seen + x00).sum(axis=0) - seen
     table[:, 1, 1] = x00
     return np.where((np.isfinite(x00) & (x00 >= 0)).all(axis=0), table, np.nan)

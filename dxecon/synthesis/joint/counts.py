@@ -35,7 +35,7 @@ class VerificationOptions(PatternOptions):
     form: Text = "auto"
 
 
-class Counts(Data):
+class PatternData(Data):
     """A pattern file as a fit stores it, with an empty result for a test not done."""
 
     @cached_property
@@ -62,7 +62,8 @@ class Counts(Data):
         """As (study, state, an axis for each test). Each axis but the first ends in "not done"."""
         return self.patterns.people()
 
-    def keeping(self, read: PatternCounts) -> "Counts":
+    def keeping(self, read: PatternCounts) -> "PatternData":
+        """With only these rows, and their notes."""
         return replace(self, table=read.table.fillna("").reset_index(drop=True), notes=read.notes)
 
     def rng(self, seed: int) -> np.random.Generator:
@@ -70,7 +71,7 @@ class Counts(Data):
         return stream(seed, f"patterns {hashlib.sha256(self.people.tobytes()).hexdigest()}")
 
 
-def read_counts(source: Source, options: PatternOptions) -> Counts:
+def read_counts(source: Source, options: PatternOptions) -> PatternData:
     if not options.reference:
         raise InputError(
             f"The {options.model} model needs --reference (in a model file, `reference`): the "
@@ -88,7 +89,7 @@ def read_counts(source: Source, options: PatternOptions) -> Counts:
     if empty := [name for name in read.studies if name not in set(kept["study"])]:
         notes.append(f"{read.source}: every count of {listed(empty)} is 0, so it is left out.")
         warn(notes[-1])
-    counts = Counts(kept, tuple(read.results), read.source, read.excluded, (), details)
+    counts = PatternData(kept, tuple(read.results), read.source, read.excluded, (), details)
     return counts.keeping(replace(read, table=kept, notes=tuple(notes)))
 
 
@@ -100,7 +101,7 @@ def check_form(form: str, known: tuple[str, ...], model: str) -> None:
         )
 
 
-def check_patterns(counts: Counts, most: int) -> None:
+def check_patterns(counts: PatternData, most: int) -> None:
     if (patterns := math.prod(counts.shape)) > most:
         raise InputError(
             f"{counts.source}: {listed(counts.tests)} make {patterns:,} patterns of results, over "
@@ -108,7 +109,7 @@ def check_patterns(counts: Counts, most: int) -> None:
         )
 
 
-def check_draws(counts: Counts, draws: int, width: int) -> None:
+def check_draws(counts: PatternData, draws: int, width: int) -> None:
     if draws * width > MAX_NUMBERS:
         raise InputError(
             f"{counts.source}: {draws:,} draws of {width:,} values each are over the limit of "
@@ -116,7 +117,7 @@ def check_draws(counts: Counts, draws: int, width: int) -> None:
         )
 
 
-def check_states(counts: Counts) -> None:
+def check_states(counts: PatternData) -> None:
     for at, (state, value) in enumerate((("diseased", 1), ("healthy", 0))):
         if not counts.people[:, at].any():
             raise InputError(

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from dxecon.errors import listed
-from dxecon.synthesis.joint.counts import Counts
+from dxecon.synthesis.joint.counts import PatternData
 from dxecon.synthesis.paired import STATES
 from dxecon.synthesis.patterns import titled
 from dxecon.synthesis.priors import FEW_STUDIES
@@ -13,7 +13,7 @@ from dxecon.values.streams import Array
 FEWEST_TO_EXPECT_EVERY_RESULT = 30
 
 
-def design_table(counts: Counts) -> pd.DataFrame:
+def design_table(counts: PatternData) -> pd.DataFrame:
     people = counts.people.sum(axis=(-2, -1)).astype(int)
     table = pd.DataFrame(people, columns=[*STATES, "unverified"])
     table.insert(0, "study", counts.names)
@@ -23,7 +23,7 @@ def design_table(counts: Counts) -> pd.DataFrame:
     return table.assign(design=[d + enrolled * s for d, s in zip(designs, selected, strict=True)])
 
 
-def _design(counts: Counts, people: Array) -> str:
+def _design(counts: PatternData, people: Array) -> str:
     both, alone = people[:-1, :-1], (people[:-1, -1], people[-1, :-1])
     tests = [test for test, own in zip(counts.tests, alone, strict=True) if own.any()]
     if not both.any():
@@ -37,7 +37,7 @@ def _design(counts: Counts, people: Array) -> str:
     return f"{second} only after {first} {listed(np.array(counts.results[first])[followed], 'or')}"
 
 
-def cautions(counts: Counts) -> list[str]:
+def cautions(counts: PatternData) -> list[str]:
     notes = [
         *_slips(counts),
         *_thin_evidence(counts),
@@ -52,7 +52,7 @@ def cautions(counts: Counts) -> list[str]:
     return notes
 
 
-def _slips(counts: Counts) -> list[str]:
+def _slips(counts: PatternData) -> list[str]:
     names, notes = np.array(counts.names), []
     people = counts.people
     if lone := names[np.count_nonzero(people, axis=(1, 2, 3)) == 1].tolist():
@@ -74,7 +74,7 @@ def _slips(counts: Counts) -> list[str]:
     return notes
 
 
-def _thin_evidence(counts: Counts) -> list[str]:
+def _thin_evidence(counts: PatternData) -> list[str]:
     (first, second), notes = counts.tests, []
     people = counts.people.sum(axis=1)
     for test, done in ((first, people[:, :-1]), (second, people[:, :, :-1])):
@@ -100,7 +100,7 @@ def _thin_evidence(counts: Counts) -> list[str]:
     return notes
 
 
-def _missing_results(counts: Counts) -> list[str]:
+def _missing_results(counts: PatternData) -> list[str]:
     first = counts.people[:, :, :-1].sum(axis=(1, 3))
     odd = (first == 0).any(axis=1) & (first.sum(axis=1) >= FEWEST_TO_EXPECT_EVERY_RESULT)
     names = [n for n in np.array(counts.names)[odd] if n not in counts.details["selected"]]
@@ -113,7 +113,7 @@ def _missing_results(counts: Counts) -> list[str]:
     return [note] * bool(names)
 
 
-def _unverified(counts: Counts) -> list[str]:
+def _unverified(counts: PatternData) -> list[str]:
     unverified = counts.people[:, -1].sum(axis=0)
     if not unverified.any():
         return []

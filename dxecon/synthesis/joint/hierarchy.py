@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from dxecon.synthesis.joint.anchors import BEND, anchors, bent
-from dxecon.synthesis.joint.counts import Counts
+from dxecon.synthesis.joint.counts import PatternData
 from dxecon.synthesis.joint.forms import Form, as_conditional
 from dxecon.synthesis.paired import SIDES
 from dxecon.synthesis.prior_choice import Chosen, Priors, choose_priors
@@ -32,7 +32,7 @@ def priors_of(given: Mapping[str, str], form: str) -> Priors:
     return choose_priors(given, {name: DEFAULTS[name] for name in used})
 
 
-def model_data(counts: Counts, form: Form) -> dict[str, Array]:
+def model_data(counts: PatternData, form: Form) -> dict[str, Array]:
     """The arrays that `model` reads. A cell is a pattern in a state; a logit is the conditional
     form's in a state or, last, that of any prevalence.
 

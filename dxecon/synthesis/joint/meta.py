@@ -10,11 +10,21 @@ import pandas as pd
 from dxecon.errors import InputError, listed
 from dxecon.special import ndtri
 from dxecon.synthesis import sampling
+from dxecon.synthesis.assembly import (
+    Quantities,
+    as_table,
+    equal_chains,
+    grouped_by_test,
+    medians,
+    overall_rows,
+    thinned,
+    worst_mixing,
+)
 from dxecon.synthesis.findings import Findings
 from dxecon.synthesis.joint import designs, hierarchy, results
 from dxecon.synthesis.joint.counts import (
-    Counts,
     JointOptions,
+    PatternData,
     check_draws,
     check_form,
     check_patterns,
@@ -76,14 +86,14 @@ class JointFit(results.PatternFit[JointOptions]):
         return results.columns(form.results, chances)
 
 
-def checked(counts: Counts, options: JointOptions) -> Counts:
+def checked(counts: PatternData, options: JointOptions) -> PatternData:
     check_form(options.form, FORMS, "joint")
     if options.method != "bayes":
         raise InputError(
             f"{counts.source}: there are {len(counts)} studies, and their joint model has only the "
             "method `bayes`. Use that, or choose one study with `study` or --study."
         )
-    hierarchy.priors_of(options.priors, options.form)
+    hierarchy.priors_of(options.priors, options.form)  # for its errors
     if len(counts.tests) != 2:
         remedy = "Add the other test's column, or give 2x2 tables to the model `bivariate`."
         if len(counts.tests) > 2:
@@ -118,16 +128,16 @@ def checked(counts: Counts, options: JointOptions) -> Counts:
     return replace(counts, details={**counts.details, **details})
 
 
-def _effects(counts: Counts) -> int:
+def _effects(counts: PatternData) -> int:
     return len(counts) * len(STATES) * (counts.shape[0] * counts.shape[1] - 1)
 
 
-def fit(counts: Counts, options: JointOptions) -> JointFit:
+def fit(counts: PatternData, options: JointOptions) -> JointFit:
     check_draws(counts, options.draws, _effects(counts) + 100)
     form, rng = Form(options.form, counts.results), counts.rng(options.seed)
     priors = hierarchy.priors_of(options.priors, options.form)
 
-    def reported(kept: sampling.Draws) -> results.Quantities:
+    def reported(kept: sampling.Draws) -> Quantities:
         mean, sd = (_by_state(kept[name]) for name in ("mean", "sd"))
         chances = form.chances(mean)
         found = results.quantities(form.results, chances) | _conditional(form, chances)
@@ -149,14 +159,14 @@ def fit(counts: Counts, options: JointOptions) -> JointFit:
     found = reported(posterior.draws)
     found |= results.accuracy(Findings(form.results), new_study, "predictive_{}")
     draws = results.columns(form.results, form.chances(mean)) | _as_draws(form, mean, sd)
-    kept = np.arange(options.draws) * mean.shape[-1] // options.draws
+    kept = thinned(np.arange(mean.shape[-1]), options.draws)
     effects = pd.DataFrame(study[..., kept].reshape(-1, options.draws).T).rename(columns=str)
     sampled = posterior.fields(*designs.cautions(counts))
-    if options.draws % sampling.CHAINS:
-        sampled["chains"] = 1
+    sampled["chains"] = equal_chains(options.draws, sampling.CHAINS)
+    rows = medians(found) | overall_rows(worst_mixing(posterior.diagnostics))
     return JointFit(
         studies=counts,
-        table=results.as_table(results.medians(found) | results.worst(posterior.diagnostics)),
+        table=as_table(grouped_by_test(rows)),
         priors=priors.table(),
         **sampled,
         _options=options,
@@ -169,7 +179,7 @@ def _by_state(draws: Array) -> Array:
     return np.moveaxis(draws.reshape(len(draws), -1, len(STATES), *draws.shape[2:]), 0, -1)
 
 
-def _conditional(form: Form, chances: Array) -> results.Quantities:
+def _conditional(form: Form, chances: Array) -> Quantities:
     """The second test's accuracy after each result of the first."""
     (first, labels), second = form.results.items()
     after = results.within_states(chances.reshape(-1, *chances.shape[2:])).reshape(chances.shape)

@@ -12,26 +12,25 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
+from dxecon.synthesis.assembly import Quantities
 from dxecon.synthesis.findings import Findings
 from dxecon.synthesis.fit import Fit
-from dxecon.synthesis.joint.counts import Counts, PatternOptions
+from dxecon.synthesis.joint.counts import PatternData, PatternOptions
 from dxecon.synthesis.paired import SIDES, STATES
 from dxecon.synthesis.patterns import BINARY
-from dxecon.synthesis.request import TARGETS, Fitted, Request
-from dxecon.synthesis.summaries import COLUMNS, _quantiles
+from dxecon.synthesis.request import Fitted, Request
 from dxecon.values.evidence import Assay, Evidence, Patterns
 from dxecon.values.joints import Sample
 from dxecon.values.streams import Array
 
 Results = Mapping[str, tuple[str, ...]]  # by test
-Quantities = dict[tuple[str, str], Array]  # by test and quantity
 
 NO_CURVE = "A table of patterns gives one point for each test."
 
 O = TypeVar("O", bound=PatternOptions, covariant=True)  # noqa: E741
 
 
-class PatternFit(Fit[Counts, O]):
+class PatternFit(Fit[PatternData, O]):
     """A fit whose draws hold each test's accuracy and the chance of each pattern in each state."""
 
     def _columns(self, target: str, study: str | None) -> dict[str, Array]:
@@ -126,36 +125,15 @@ def quantities(results: Results, chances: Array) -> Quantities:
     return found
 
 
-def medians(draws: Quantities) -> dict[tuple[str, str], list[float]]:
-    with np.errstate(invalid="ignore"):  # an odds ratio may be infinite
-        return {key: _quantiles(values) for key, values in draws.items()}
-
-
-def worst(diagnostics: pd.DataFrame) -> dict[tuple[str, str], list[float]]:
-    return {
-        ("", "min_ess"): [diagnostics[["ess_bulk", "ess_tail"]].to_numpy().min()],
-        ("", "max_rhat"): [diagnostics["rhat"].to_numpy().max()],
-    }
-
-
-def as_table(rows: Mapping[tuple[str, str], list[float]]) -> pd.DataFrame:
-    """With each test's rows together, and those of no test last. A short row is left blank."""
-    tests = list(dict.fromkeys(test for test, _ in rows))
-    keys = sorted(rows, key=lambda key: (not key[0], tests.index(key[0])))
-    index = pd.MultiIndex.from_tuples(keys, names=["test", "quantity"])
-    values = [[*rows[key], *[np.nan] * len(COLUMNS)][: len(COLUMNS)] for key in keys]
-    return pd.DataFrame(values, index, COLUMNS, dtype=float)
-
-
 def pattern_evidence(fitted: Fitted, request: Request) -> Evidence:
-    counts: Counts = fitted.studies
+    counts: PatternData = fitted.studies
     options, results, several = fitted.options, counts.results, len(counts) > 1
     if not several and request.given.get("target", "mean") != "mean":
         raise (request.place / "target").error(
             "one study says nothing of other settings, so its only target is `mean`. Remove "
             "`target`."
         )
-    target, study = request.target(counts.names, TARGETS)
+    target, study = request.target(counts.names)
     names = list(columns(results, np.ones((len(STATES), *counts.shape, 1))))
     names += ["prevalence"] * (options.model == "verification")
 

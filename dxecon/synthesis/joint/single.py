@@ -9,14 +9,13 @@ import pandas as pd
 
 from dxecon.errors import InputError
 from dxecon.synthesis import dirichlet
-from dxecon.synthesis.diagnostics import diagnose
+from dxecon.synthesis.assembly import Rows, as_table, grouped_by_test, overall_rows, worst_mixing
 from dxecon.synthesis.joint import results
-from dxecon.synthesis.joint.counts import Counts, JointOptions, check_draws
+from dxecon.synthesis.joint.counts import JointOptions, PatternData, check_draws
 from dxecon.synthesis.paired import PairedStudy, analyse, check_paired
 from dxecon.synthesis.priors import no_priors
+from dxecon.synthesis.sampling import CHAINS, judge
 from dxecon.values.streams import Array
-
-CHAINS = 4
 
 
 class PairedFit(results.PatternFit[JointOptions]):
@@ -45,20 +44,24 @@ class PairedFit(results.PatternFit[JointOptions]):
         return self.paired._repr_html_() + "".join(f"<p>{escape(r)}</p>" for r in self._remarks())
 
 
-def checked(counts: Counts, options: JointOptions) -> Counts:
-    unused = {"form": options.given("form"), "selected": options.selected}
-    for key, given in (unused | {"sampler": options.sampler != "auto"}).items():
+def checked(counts: PatternData, options: JointOptions) -> PatternData:
+    unused = {
+        "form": options.given("form"),
+        "selected": bool(options.selected),
+        "sampler": options.sampler != "auto",
+    }
+    for key, given in unused.items():
         if given:
             raise InputError(
                 f"{counts.source}: `{key}` is for a meta-analysis, and this is one study, whose "
                 "table is taken as observed. Leave it out."
             )
     counts = counts.keeping(check_paired(counts.patterns, complete_only=options.complete_only))
-    dirichlet.people_added(options.priors, math.prod(counts.shape))
+    dirichlet.people_added(options.priors, math.prod(counts.shape))  # for its errors
     return counts
 
 
-def fit(counts: Counts, options: JointOptions) -> PairedFit:
+def fit(counts: PatternData, options: JointOptions) -> PairedFit:
     study, patterns = analyse(counts.patterns), math.prod(counts.shape)
     check_draws(counts, options.draws, 2 * patterns)
     bayes = options.method == "bayes"
@@ -71,10 +74,10 @@ def fit(counts: Counts, options: JointOptions) -> PairedFit:
     draws = pd.DataFrame(columns(dirichlet.weights(shapes, size, counts.rng(options.seed))))
     rows = {(test, name): row for test, name, *row in study.table.itertuples(index=False)}
     if bayes:
-        rows |= results.worst(direct_diagnostics(draws.iloc[:, : -2 * patterns]))
+        rows |= mixing_rows(draws.iloc[:, : -2 * patterns])  # of the tests, without the cells
     return PairedFit(
         studies=counts,
-        table=results.as_table(rows),
+        table=as_table(grouped_by_test(rows)),
         sampler=dirichlet.SAMPLER if bayes else None,
         priors=dirichlet.prior_table(options.priors, patterns) if bayes else no_priors(),
         _options=options,
@@ -83,10 +86,9 @@ def fit(counts: Counts, options: JointOptions) -> PairedFit:
     )
 
 
-def direct_diagnostics(draws: pd.DataFrame) -> pd.DataFrame:
+def mixing_rows(draws: pd.DataFrame) -> Rows:
     """Independent draws cannot fail to mix, but scripts read these of every Bayesian fit."""
     varying = draws.loc[:, draws.max() - draws.min() > 1e-12]
     if varying.empty:
-        return pd.DataFrame({"rhat": [np.nan], "ess_bulk": np.nan, "ess_tail": np.nan})
-    chains = varying.to_numpy().T[:, : len(draws) // CHAINS * CHAINS]
-    return diagnose(chains.reshape(len(chains), CHAINS, -1), list(varying.columns))
+        return overall_rows({"min_ess": np.nan, "max_rhat": np.nan})
+    return overall_rows(worst_mixing(judge(varying.iloc[: len(draws) // CHAINS * CHAINS])))

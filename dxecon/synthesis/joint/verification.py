@@ -9,19 +9,20 @@ import pandas as pd
 
 from dxecon.display import as_text
 from dxecon.errors import FitError, InputError, listed
-from dxecon.special import expit, logit
 from dxecon.synthesis import contingency, dirichlet
+from dxecon.synthesis.assembly import Quantities, Rows, as_table, grouped_by_test, medians
 from dxecon.synthesis.findings import Findings
 from dxecon.synthesis.joint import results
 from dxecon.synthesis.joint.corrections import (
     ASSUMPTIONS,
     BEGG_GREENES,
     CAPTURE_RECAPTURE,
+    HOMOGENEOUS_ODDS_RATIO,
     INDEPENDENCE,
     completed,
 )
 from dxecon.synthesis.joint.counts import (
-    Counts,
+    PatternData,
     VerificationOptions,
     check_draws,
     check_form,
@@ -29,10 +30,11 @@ from dxecon.synthesis.joint.counts import (
     check_states,
     read_counts,
 )
-from dxecon.synthesis.joint.single import direct_diagnostics
+from dxecon.synthesis.joint.single import mixing_rows
 from dxecon.synthesis.paired import SIDES, STATES, complete
 from dxecon.synthesis.patterns import BINARY
 from dxecon.synthesis.priors import no_priors
+from dxecon.synthesis.quantities import FISHER, LOG, LOGIT, Scale
 from dxecon.tables import Source
 from dxecon.values.streams import Array
 
@@ -40,8 +42,6 @@ MAX_PATTERNS = 64
 MOST_ROUNDS = 20  # of drawing, so a form must explain about one draw in twenty
 STEP = 1e-5  # of the delta method, in the log of a count
 NAIVE = "verified only"
-
-Rows = dict[tuple[str, str], list[float]]
 
 
 class VerificationFit(results.PatternFit[VerificationOptions]):
@@ -74,7 +74,7 @@ class VerificationFit(results.PatternFit[VerificationOptions]):
         return f"{super().__repr__()}\n\nSide by side\n{as_text(self._side_by_side())}"
 
 
-def read(source: Source, options: VerificationOptions) -> Counts:
+def read(source: Source, options: VerificationOptions) -> PatternData:
     check_form(options.form, ("auto", *ASSUMPTIONS), "verification")
     counts = read_counts(source, options)
     if len(counts) > 1:
@@ -87,9 +87,10 @@ def read(source: Source, options: VerificationOptions) -> Counts:
     read = complete(counts.patterns, list(counts.tests), allowed=options.complete_only)
     counts = counts.keeping(read)
     check_states(counts)
-    dirichlet.people_added(options.priors, math.prod(counts.shape))
+    dirichlet.people_added(options.priors, math.prod(counts.shape))  # for its errors
     allowed, why = _forms(counts)
-    form = allowed[len(allowed) // 2] if options.form == "auto" else options.form
+    default = HOMOGENEOUS_ODDS_RATIO if HOMOGENEOUS_ODDS_RATIO in allowed else allowed[0]
+    form = default if options.form == "auto" else options.form
     if form not in allowed:
         raise InputError(
             f"{counts.source}: the form `{form}` does not suit these data, as {why}. Use "
@@ -98,12 +99,13 @@ def read(source: Source, options: VerificationOptions) -> Counts:
     return replace(counts, details={**counts.details, "form": form})
 
 
-def _people(counts: Counts) -> Array:
+def _people(counts: PatternData) -> Array:
+    """The one study, as (diseased, healthy and unverified; an axis for each test)."""
     return np.asarray(counts.people[0][(slice(None),) + (slice(-1),) * len(counts.tests)])
 
 
-def _forms(counts: Counts) -> tuple[tuple[str, ...], str]:
-    """The forms that these data allow, with the default in the middle, and why no others do."""
+def _forms(counts: PatternData) -> tuple[tuple[str, ...], str]:
+    """The forms that these data allow, and why no others do."""
     people = _people(counts)
     verified, unverified = people[:-1].sum(axis=0), people[-1]
     never = (verified == 0) & (unverified > 0)
@@ -141,7 +143,7 @@ class _Correction:
     explained: float  # the share of draws in which the form is possible
 
 
-def fit(counts: Counts, options: VerificationOptions) -> VerificationFit:
+def fit(counts: PatternData, options: VerificationOptions) -> VerificationFit:
     people, form, bayes = _people(counts), counts.details["form"], options.method == "bayes"
     check_draws(counts, options.draws, 4 * people.size)
     found = {name: _correct(counts, options, name) for name in _forms(counts)[0]}
@@ -156,12 +158,12 @@ def fit(counts: Counts, options: VerificationOptions) -> VerificationFit:
     chosen, naive = possible[form], _naive(counts)
     rows = chosen.rows | {(test, f"naive_{side}"): row for (test, side), row in naive.items()}
     if bayes:
-        rows |= results.worst(direct_diagnostics(chosen.draws))
+        rows |= mixing_rows(chosen.draws)
     else:
         rows["", "log_likelihood"] = [_log_likelihood(people, form)]
     return VerificationFit(
         studies=counts,
-        table=results.as_table(rows),
+        table=as_table(grouped_by_test(rows)),
         sampler=dirichlet.SAMPLER if bayes else None,
         priors=dirichlet.prior_table(options.priors, people[0].size) if bayes else no_priors(),
         notes=tuple(_notes(counts, form, possible, bayes)),
@@ -170,10 +172,10 @@ def fit(counts: Counts, options: VerificationOptions) -> VerificationFit:
     )
 
 
-def _correct(counts: Counts, options: VerificationOptions, form: str) -> _Correction | None:
+def _correct(counts: PatternData, options: VerificationOptions, form: str) -> _Correction | None:
     people, bayes = _people(counts), options.method == "bayes"
 
-    def reported(weights: Array) -> results.Quantities:
+    def reported(weights: Array) -> Quantities:
         everyone = tuple(range(weights.ndim - 1))
         table = completed(weights * people.sum() / weights.sum(axis=everyone), form)
         found = results.quantities(counts.results, results.within_states(table))
@@ -198,11 +200,11 @@ def _correct(counts: Counts, options: VerificationOptions, form: str) -> _Correc
     drawn = reported(weights)
     draws = results.columns(counts.results, results.within_states(completed(weights, form)))
     draws |= {name: values for (test, name), values in drawn.items() if not test}
-    rows = results.medians(drawn) if bayes else _by_delta_method(reported, people)
+    rows = medians(drawn) if bayes else _by_delta_method(reported, people)
     return _Correction(rows, pd.DataFrame(draws), explained)
 
 
-def _by_delta_method(reported: Callable[[Array], results.Quantities], people: Array) -> Rows:
+def _by_delta_method(reported: Callable[[Array], Quantities], people: Array) -> Rows:
     """Normal intervals on a scale without bounds. The log of a count x has the variance 1 / x.
 
     For one test's accuracy that is Begg and Greenes's variance of the logit.
@@ -220,12 +222,10 @@ def _by_delta_method(reported: Callable[[Array], results.Quantities], people: Ar
     return rows
 
 
-def _scale(quantity: str) -> tuple[Callable[[Array], Array], Callable[[Array], Array]]:
+def _scale(quantity: str) -> Scale:
     if quantity.startswith(("odds_ratio", "missed")):
-        return np.log, np.exp
-    if quantity.startswith("phi") or quantity.endswith("difference"):
-        return np.arctanh, np.tanh
-    return logit, expit
+        return LOG
+    return FISHER if quantity.startswith("phi") or quantity.endswith("difference") else LOGIT
 
 
 def _log_likelihood(people: Array, form: str) -> float:
@@ -236,7 +236,7 @@ def _log_likelihood(people: Array, form: str) -> float:
     return contingency.log_likelihood(seen)
 
 
-def _naive(counts: Counts) -> Rows:
+def _naive(counts: PatternData) -> Rows:
     """Each test among the verified alone, with Wilson's interval."""
     verified = _people(counts)[:-1]
     return {
@@ -258,7 +258,9 @@ def _comparison(naive: Rows, possible: dict[str, _Correction]) -> pd.DataFrame:
     return pd.DataFrame(table)
 
 
-def _notes(counts: Counts, form: str, possible: dict[str, _Correction], bayes: bool) -> list[str]:
+def _notes(
+    counts: PatternData, form: str, possible: dict[str, _Correction], bayes: bool
+) -> list[str]:
     people, chosen, notes = _people(counts), possible[form], []
     if form == BEGG_GREENES and not people[-1].any():
         notes.append("Everyone was verified, so there is nothing to correct.")

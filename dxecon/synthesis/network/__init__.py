@@ -2,7 +2,8 @@
 
 from dxecon.synthesis.family import Family
 from dxecon.synthesis.network.choices import NetworkOptions
-from dxecon.synthesis.network.fitting import fit_network, fitted_evidence
+from dxecon.synthesis.network.fitting import fit_network
+from dxecon.synthesis.network.handover import network_evidence
 from dxecon.synthesis.network.reading import read_network
 from dxecon.synthesis.network.result import NetworkFit
 from dxecon.synthesis.studies import Studies
@@ -16,7 +17,7 @@ FAMILIES = {
         result=NetworkFit,
         read=read_network,
         fit=fit_network,
-        evidence=fitted_evidence,
+        evidence=network_evidence,
         choices=("form", "link", "paper_priors"),
     )
 }

@@ -1,5 +1,6 @@
 """A network's options, and the structure and priors that follow from them and the studies."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from dxecon.synthesis.family import Options
@@ -23,6 +24,7 @@ FORMS = {
     "arm": Form("Arm-based network", "arm", ("exchangeable", "diagonal", "block")),
 }
 CONTRAST_PRIOR = "normal(0, 10)"
+CORRELATION_PRIOR = "uniform(-1, 1)"
 # Under each link a mean's default is the prior that makes its chance uniform.
 UNIFORM_CHANCE = "beta(1, 1)"
 DEFAULT_SD = "uniform(0, 5)"
@@ -45,6 +47,19 @@ def structure_of(studies: Studies, options: NetworkOptions) -> Structure:
     return Structure(studies.tests, FORMS[options.form].kind, shape, studies.tests.index(baseline))
 
 
+def choices_of(studies: Studies, options: NetworkOptions) -> dict[str, tuple[str, bool]]:
+    """Each choice that moves the result, with whether it was left at its default."""
+    choices = {
+        "form": (options.form, not options.given("form")),
+        "structure": (studies.details["structure"], options.structure is None),
+        "baseline": (studies.details["baseline"], options.baseline is None),
+        "link": (options.link, not options.given("link")),
+    }
+    if FORMS[options.form].kind != "contrast":
+        del choices["baseline"]
+    return choices
+
+
 def priors_of(studies: Studies, options: NetworkOptions) -> Priors:
     structure = structure_of(studies, options)
     mean = PAPER_MEAN if options.paper_priors else UNIFORM_CHANCE
@@ -58,16 +73,23 @@ def priors_of(studies: Studies, options: NetworkOptions) -> Priors:
     for name in structure.sds:
         usual = FEW_STUDIES_SD if informing(studies, name) <= FEW_STUDIES else DEFAULT_SD
         defaults[name] = PAPER_SD if options.paper_priors else usual
-    defaults |= dict.fromkeys(structure.correlations, "uniform(-1, 1)")
-    priors = choose_priors(options.priors, defaults)
-    for name, prior in list(priors.items()):
-        if name not in priors.given and prior.text == UNIFORM_CHANCE:
-            priors[name] = prior._replace(of_chance=True)
-    # A test's own prior places the whole network, so the vague one for its mean level goes.
-    for side in SIDES if by_contrasts else ():
-        placed = any(f"{test}.mean_{side}" in priors for test in structure.tests)
-        if placed and f"mean_{side}" not in priors.given:
-            del priors[f"mean_{side}"]
+    defaults |= dict.fromkeys(structure.correlations, CORRELATION_PRIOR)
+    return choose_with_means(options.priors, defaults)
+
+
+def choose_with_means(given: Mapping[str, str], defaults: Mapping[str, str | None]) -> Priors:
+    """`choose_priors`, with the two rules for means that latent class models share.
+
+    The default UNIFORM_CHANCE is on a mean's chance. A prior for one test's mean places the whole
+    network, so the default for the mean over tests then goes.
+    """
+    priors = choose_priors(given, defaults)
+    for name in priors.keys() - priors.given:
+        if priors[name].text == UNIFORM_CHANCE and name.rpartition(".")[2].startswith("mean_"):
+            priors[name] = priors[name]._replace(of_chance=True)
+    for level in {f"mean_{side}" for side in SIDES} - priors.given:
+        if any(name.endswith(f".{level}") for name in priors):
+            priors.pop(level, None)
     return priors
 
 

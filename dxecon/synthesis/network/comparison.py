@@ -1,6 +1,6 @@
 """Tests set against each other, from draws of their summary accuracy."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import combinations
 
@@ -10,6 +10,7 @@ import pandas as pd
 from dxecon.display import number
 from dxecon.special import logit
 from dxecon.synthesis import printing
+from dxecon.synthesis.assembly import Quantities
 from dxecon.synthesis.fit import D, Fit, O
 from dxecon.synthesis.network.structure import SIDES
 from dxecon.synthesis.summaries import COLUMNS, _quantiles
@@ -20,8 +21,6 @@ DIFFERENCES = tuple(f"{side}_difference" for side in SIDES)
 RATIOS = (*(f"{side}_ratio" for side in SIDES), "relative_dor")
 RANKED = (*SIDES, "diagnostic_odds_ratio")
 MOST_PRINTED = 6  # pairs of tests
-
-Quantities = dict[tuple[str, str], Array]  # draws, by test and quantity
 
 
 def accuracy_of(draws: pd.DataFrame, test: str) -> dict[str, Array]:
@@ -47,12 +46,6 @@ def pairwise(draws: pd.DataFrame, tests: Sequence[str]) -> Quantities:
         for test, other in combinations(tests, 2)
         for name, values in against(draws, test, other).items()
     }
-
-
-def summarise(quantities: Quantities) -> pd.DataFrame:
-    """Rows of a fit's `table`: medians, 95% limits and Monte Carlo errors."""
-    index = pd.MultiIndex.from_tuples(list(quantities), names=["test", "quantity"])
-    return pd.DataFrame([_quantiles(values) for values in quantities.values()], index, COLUMNS)
 
 
 def with_limits(estimate: float, lower: float, upper: float, *, ratio: bool = False) -> str:
@@ -136,10 +129,3 @@ class Compared(Fit[D, O]):
 
     def _repr_html_(self) -> str:
         return printing.as_html(self._abridged())
-
-
-def overall(values: Mapping[str, float | tuple[float, float]]) -> pd.DataFrame:
-    """Rows of `table` that belong to no test: each an estimate, or that and its error."""
-    pairs = [value if isinstance(value, tuple) else (value, np.nan) for value in values.values()]
-    index = pd.MultiIndex.from_product([[""], list(values)], names=["test", "quantity"])
-    return pd.DataFrame([(x, np.nan, np.nan, error) for x, error in pairs], index, COLUMNS)

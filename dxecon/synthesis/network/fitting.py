@@ -2,25 +2,31 @@
 
 import hashlib
 from collections.abc import Mapping
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from dxecon.errors import InputError, listed
+from dxecon.synthesis.assembly import (
+    Rows,
+    as_table,
+    equal_chains,
+    grouped_by_test,
+    medians,
+    overall_rows,
+    thinned,
+    worst_mixing,
+)
 from dxecon.synthesis.links import LINKS, Link
 from dxecon.synthesis.network.checks import predictive_checks
 from dxecon.synthesis.network.choices import NetworkOptions, informing, priors_of, structure_of
-from dxecon.synthesis.network.comparison import DIFFERENCES, overall, pairwise, summarise
-from dxecon.synthesis.network.handover import network_evidence
+from dxecon.synthesis.network.comparison import DIFFERENCES, pairwise
 from dxecon.synthesis.network.model import by_study, network_model, problem
 from dxecon.synthesis.network.result import NetworkFit
 from dxecon.synthesis.network.structure import SIDES, Structure
 from dxecon.synthesis.priors import FEW_STUDIES
-from dxecon.synthesis.request import Fitted, Request
 from dxecon.synthesis.sampling import CHAINS, Effort, sample
 from dxecon.synthesis.studies import Studies
-from dxecon.values.evidence import Evidence
 from dxecon.values.streams import Array, stream
 
 MOST_EFFECTS = 30_000_000  # draws times counts
@@ -62,32 +68,20 @@ def fit_network(studies: Studies, options: NetworkOptions) -> NetworkFit:
     new = link.chance(means + structure.new_study(draws, rng).swapaxes(1, 2))
     draws = draws.join(pd.DataFrame(_by_test(structure, "predictive_", new)))
     checks, measures = predictive_checks(studies, theta, new, link, rng)
-    diagnostics = posterior.diagnostics
-    measures["min_ess"] = diagnostics[["ess_bulk", "ess_tail"]].to_numpy().min()
-    measures["max_rhat"] = diagnostics["rhat"].to_numpy().max()
-    asked = theta[np.arange(options.draws) * len(theta) // options.draws]
+    measures |= worst_mixing(posterior.diagnostics)
+    asked = thinned(theta, options.draws)
     effects = pd.DataFrame(asked.reshape(len(asked), -1).astype(np.float32)).rename(columns=str)
     fields = posterior.fields(*_thin_evidence(studies, structure))
-    fields["chains"] = CHAINS if options.draws % CHAINS == 0 else 1
+    fields["chains"] = equal_chains(options.draws, CHAINS)
     return NetworkFit(
         studies=studies,
-        table=pd.concat([_estimates(draws, structure), overall(measures)]),
+        table=as_table(_estimates(draws, structure) | overall_rows(measures)),
         priors=priors.table(brief=True),
         _options=options,
         _parts={"draws": draws, "checks": checks, "effects": effects},
         _facts={"baseline": studies.details["baseline"]},
         **fields,
     )
-
-
-def fitted_evidence(fitted: Fitted, request: Request) -> Evidence:
-    studies, options = fitted.studies, fitted.options
-    structure = structure_of(studies, options)
-    choices = {"structure": (structure.shape, options.structure is None)}
-    if structure.kind == "contrast":
-        choices["baseline"] = (studies.details["baseline"], options.baseline is None)
-    request = replace(request, choices={**request.choices, **choices})
-    return network_evidence(fitted, request, structure, LINKS[options.link], NetworkFit.study_draws)
 
 
 def _parameters(kept: Mapping[str, Array], structure: Structure, link: Link) -> pd.DataFrame:
@@ -109,18 +103,14 @@ def _by_test(structure: Structure, prefix: str, values: Array) -> dict[str, Arra
     }
 
 
-def _estimates(draws: pd.DataFrame, structure: Structure) -> pd.DataFrame:
-    by_owner: dict[str, dict[tuple[str, str], Array]] = {
-        test: {} for test in (*structure.tests, "")
-    }
+def _estimates(draws: pd.DataFrame, structure: Structure) -> Rows:
     accuracy = [f"{prefix}{side}" for prefix in ("", "predictive_") for side in SIDES]
-    names = [f"{test}.{name}" for test in structure.tests for name in accuracy]
-    for name in (*names, *structure.sds, *structure.correlations):
-        test, _, quantity = name.rpartition(".")
-        by_owner[test][test, quantity] = draws[name].to_numpy()
-    common = by_owner.pop("")
-    of_tests = {key: values for own in by_owner.values() for key, values in own.items()}
-    return summarise(of_tests | pairwise(draws, structure.tests) | common)
+    columns = {(test, name): f"{test}.{name}" for test in structure.tests for name in accuracy}
+    for column in structure.spreads:
+        test, _, name = column.rpartition(".")
+        columns[test, name] = column
+    quantities = {key: draws[column].to_numpy() for key, column in columns.items()}
+    return grouped_by_test(medians(quantities | pairwise(draws, structure.tests)))
 
 
 def _thin_evidence(studies: Studies, structure: Structure) -> list[str]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import pandas as pd
 
 
@@ -11,16 +12,11 @@ def shared_studies(table: pd.DataFrame, tests: Sequence[str]) -> pd.DataFrame:
     return done.T @ done
 
 
-def parts(table: pd.DataFrame, tests: Sequence[str]) -> list[list[str]]:
-    """The sets of tests that chains of head-to-head studies join."""
-    shared = shared_studies(table, tests)
-    found: list[set[str]] = []
-    for test in tests:
-        joined = {test, *shared.index[shared[test] > 0]}
-        touching = [part for part in found if part & joined]
-        found = [part for part in found if not part & joined] + [joined.union(*touching)]
-    ordered = [[test for test in tests if test in part] for part in found]
-    return sorted(ordered, key=lambda part: tests.index(part[0]))
+def connected_parts(shared: pd.DataFrame) -> list[list[str]]:
+    """The sets of tests that chains of comparisons join, from a table like `shared_studies`."""
+    linked = (shared.to_numpy() > 0) | np.eye(len(shared), dtype=bool)
+    reached = np.linalg.matrix_power(linked, len(shared))
+    return [list(part) for part in dict.fromkeys(tuple(shared.index[row]) for row in reached)]
 
 
 def head_to_head(table: pd.DataFrame, *tests: str) -> pd.Series:

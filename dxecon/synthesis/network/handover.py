@@ -5,13 +5,12 @@ one evidence rise and fall together between settings as they do between studies.
 """
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
-import pandas as pd
-
-from dxecon.synthesis.links import Link
+from dxecon.synthesis.links import LINKS
+from dxecon.synthesis.network.choices import choices_of, structure_of
+from dxecon.synthesis.network.result import NetworkFit
 from dxecon.synthesis.network.structure import SIDES, Structure
 from dxecon.synthesis.request import Fitted, Request, with_new_setting
 from dxecon.values.evidence import Assay, Evidence
@@ -20,19 +19,11 @@ from dxecon.values.streams import Array
 NO_CURVE = "A network compares tests at their summary points. For a curve, fit the test alone."
 
 
-def network_evidence(
-    fitted: Fitted,
-    request: Request,
-    structure: Structure,
-    link: Link,
-    in_study: Callable[[Any, str], pd.DataFrame] | None = None,
-) -> Evidence:
-    """From a fit whose draws have `TEST.mean_SIDE` and each of the structure's parameters.
-
-    `in_study(fit, name)` gives `TEST.SIDE` in one study, with a row for each row of `draws`.
-    """
-    target, study = request.target(fitted.studies.names if in_study else [])
-    plain = replace(structure, tests=_as_names(structure.tests))
+def network_evidence(fitted: Fitted, request: Request) -> Evidence:
+    studies, options = fitted.studies, fitted.options
+    structure, link = structure_of(studies, options), LINKS[options.link]
+    target, study = request.target(studies.names)
+    plain = replace(structure, tests=formula_names(structure.tests))
     names = dict(zip(_parameters(plain), _parameters(structure), strict=True))
     keys = {
         f"{name}.{side}": f"{test}.{side}"
@@ -40,15 +31,15 @@ def network_evidence(
         for side in SIDES
     }
 
-    def columns(fit: Any) -> dict[str, Array]:
+    def columns(fit: NetworkFit) -> dict[str, Array]:
         found = {name: fit.draws[own].to_numpy() for name, own in names.items()}
-        if study and in_study:
-            shrunken = in_study(fit, study)
+        if study:
+            shrunken = fit.study_draws(study)
             found |= {name: shrunken[own].to_numpy() for name, own in keys.items()}
         return found
 
     in_a_setting = target in ("predictive", "population")
-    deviates, shifts = _setting(plain) if in_a_setting else ((), dict.fromkeys(keys, ""))
+    deviates, shifts = setting_terms(plain) if in_a_setting else ((), dict.fromkeys(keys, ""))
     accuracies = {
         key: link.formula.format("{e}." + ".mean_".join(key.rsplit(".", 1)) + shift)
         for key, shift in shifts.items()
@@ -66,15 +57,16 @@ def network_evidence(
         accuracies={} if study else accuracies,
         settings=deviates if target == "population" else (),
         spreads=tuple(plain.sds),
+        choices=choices_of(studies, options),
     )
 
 
 def _parameters(structure: Structure) -> list[str]:
     means = [f"{test}.mean_{side}" for test in structure.tests for side in SIDES]
-    return [*means, *structure.sds, *structure.correlations]
+    return means + structure.spreads
 
 
-def _as_names(tests: Sequence[str]) -> tuple[str, ...]:
+def formula_names(tests: Sequence[str]) -> tuple[str, ...]:
     """Each test as a formula can name it: `HPV Proofer` becomes `HPV_Proofer`."""
     names: list[str] = []
     for test in tests:
@@ -85,7 +77,7 @@ def _as_names(tests: Sequence[str]) -> tuple[str, ...]:
     return tuple(names)
 
 
-def _setting(structure: Structure) -> tuple[tuple[str, ...], dict[str, str]]:
+def setting_terms(structure: Structure) -> tuple[tuple[str, ...], dict[str, str]]:
     """The deviates of a setting, and the terms that they add to each test's two means."""
     owners = [*(f"{test}." for test in structure.tests), ""]
     deviates: list[str] = []

@@ -47,7 +47,7 @@ def pack(
     names = np.transpose(structure.slots)
     weights = np.where(names == "", 0.0, 1.0)
     weights[:2] *= structure.scales
-    numbers = [cells.ravel(), weights.ravel(), [structure.centring]]
+    numbers = [cells.ravel(), weights.ravel(), np.array([structure.centring])]
     integers = [header, places.ravel(), [where.get(name, 0) for name in names.flat], ends]
     return np.hstack(numbers), np.hstack(integers).astype(np.int64)
 

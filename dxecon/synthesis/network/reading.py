@@ -8,7 +8,7 @@ import pandas as pd
 from dxecon.errors import InputError, listed, plural, warn
 from dxecon.synthesis.links import LINKS
 from dxecon.synthesis.network.choices import FORMS, NetworkOptions, priors_of
-from dxecon.synthesis.network.graph import head_to_head, parts
+from dxecon.synthesis.network.graph import connected_parts, head_to_head, shared_studies
 from dxecon.synthesis.patterns import BINARY, COUNT, STUDY, PatternCounts, read_chosen
 from dxecon.synthesis.studies import CELLS, Studies, read_studies
 from dxecon.tables import Source
@@ -31,7 +31,7 @@ def read_network(source: Source, options: NetworkOptions) -> Studies:
     notes = (*studies.notes, *_disconnected(studies, options.form), *_seen_once(studies))
     details = {"structure": shape, "baseline": _baseline(studies, options)}
     studies = replace(studies, notes=notes, details=details)
-    priors_of(studies, options)
+    priors_of(studies, options)  # for its errors
     for note in notes[said:]:
         warn(note)
     return studies
@@ -96,7 +96,7 @@ def _direct_only(studies: Studies) -> Studies:
 
 
 def _disconnected(studies: Studies, form: str) -> list[str]:
-    found = parts(studies.table, studies.tests)
+    found = connected_parts(shared_studies(studies.table, studies.tests))
     if len(found) == 1:
         return []
     named = "; ".join(f"({at}) {listed(part, most=MAX_TESTS)}" for at, part in enumerate(found, 1))
@@ -162,12 +162,11 @@ def _from_patterns(source: Source, options: NetworkOptions) -> Studies:
 def _two_by_two(patterns: PatternCounts, complete_only: bool) -> tuple[pd.DataFrame, list[str]]:
     positive, negative = BINARY
     cells = [(positive, positive), (positive, negative), (negative, positive), (negative, negative)]
-    rows, empty, unverified, partial = [], [], [], []
-    for study, table in patterns.table.groupby(STUDY, sort=False):
-        people = table[table[COUNT] > 0]
+    table, rows, unverified, partial = patterns.table[patterns.table[COUNT] > 0], [], [], []
+    for study, people in table.groupby(STUDY, sort=False):
         truth, count = people[patterns.reference], people[COUNT]
         if truth.isna().all():
-            (unverified if len(people) else empty).append(study)
+            unverified.append(study)
             continue
         for test in patterns.results:
             counts = [count[people[test].isin([a]) & truth.isin([b])].sum() for a, b in cells]
@@ -186,7 +185,7 @@ def _two_by_two(patterns: PatternCounts, complete_only: bool) -> tuple[pd.DataFr
             "them out."
         )
     notes = [f"{lacking} They are left out."] * bool(partial)
-    if empty:
+    if empty := [name for name in patterns.studies if name not in set(table[STUDY])]:
         notes.append(f"{patterns.source}: every count of {listed(empty)} is 0, so it is left out.")
     if unverified:
         notes.append(

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from dxecon.errors import InputError, listed, warn
 from dxecon.synthesis.links import LINKS
 from dxecon.synthesis.network import splitting
-from dxecon.synthesis.network.choices import FORMS, NetworkOptions, structure_of
+from dxecon.synthesis.network.choices import FORMS, NetworkOptions, choices_of, structure_of
 from dxecon.synthesis.network.comparison import Compared
 from dxecon.synthesis.network.graph import shared_studies
 from dxecon.synthesis.network.model import positions
@@ -30,17 +30,10 @@ class NetworkFit(Compared[Studies, NetworkOptions]):
         return FORMS[self._options.form].title
 
     def _remarks(self) -> list[str]:
-        options, details = self._options, self.studies.details
-        choices = [
-            ("form", options.form, not options.given("form")),
-            ("structure", details["structure"], options.structure is None),
-            ("baseline", details["baseline"], options.baseline is None),
-            ("link", options.link, not options.given("link")),
-        ]
+        options = self._options
         shown = "; ".join(
             f"{name} {value}{' (default)' * default}"
-            for name, value, default in choices
-            if name != "baseline" or FORMS[options.form].kind == "contrast"
+            for name, (value, default) in choices_of(self.studies, options).items()
         )
         paper = " Default priors are Menten and Lesaffre's." * options.paper_priors
         return [f"Choices: {shown}.{paper} The reference standard is taken to be perfect."]

@@ -10,15 +10,9 @@ import pandas as pd
 
 from dxecon.display import as_text, formatted
 from dxecon.errors import InputError, listed
+from dxecon.synthesis.assembly import Quantities, as_table, medians
 from dxecon.synthesis.fit import Fit
-from dxecon.synthesis.network.comparison import (
-    RATIOS,
-    Compared,
-    Quantities,
-    pairwise,
-    summarise,
-    with_limits,
-)
+from dxecon.synthesis.network.comparison import RATIOS, Compared, pairwise, with_limits
 from dxecon.synthesis.network.structure import SIDES
 
 AnyFit = Fit[Any, Any]
@@ -82,7 +76,7 @@ def compare_fits(
         renamed = pd.DataFrame({".".join(key): values for key, values in accuracy.items()})
         estimated = fit._compared if isinstance(fit, Compared) else fit.studies.tests
         compared = [name for name, spelt in own.items() if spelt in estimated]
-        table = summarise(accuracy | pairwise(renamed, compared))
+        table = as_table(medians(accuracy | pairwise(renamed, compared)))
         # A fit's own rows win, as they may rest on more draws, or on the maximum likelihood.
         stated = table.index.intersection(fit.table.index)
         table.loc[stated] = fit.table.loc[stated, table.columns]

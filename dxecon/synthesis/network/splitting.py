@@ -16,13 +16,14 @@ import numpy as np
 import pandas as pd
 
 from dxecon.parallel import ahead, take
+from dxecon.synthesis.assembly import as_table, medians, overall_rows
 from dxecon.synthesis.cache import cached_fit, is_cached
 from dxecon.synthesis.catalogue import family_of
 from dxecon.synthesis.fit import Fit
 from dxecon.synthesis.links import LINKS
 from dxecon.synthesis.network.choices import NetworkOptions, priors_of, structure_of
-from dxecon.synthesis.network.comparison import DIFFERENCES, against, overall, summarise
-from dxecon.synthesis.network.graph import head_to_head, parts, shared_studies
+from dxecon.synthesis.network.comparison import DIFFERENCES, against
+from dxecon.synthesis.network.graph import connected_parts, head_to_head, shared_studies
 from dxecon.synthesis.network.model import network_model, problem
 from dxecon.synthesis.sampling import Effort, sample
 from dxecon.synthesis.studies import Studies
@@ -54,10 +55,11 @@ def consistency(fit: Fit[Studies, NetworkOptions], pairs: list[Pair]) -> pd.Data
         part = names[pair]
         split, passed = fit._parts[part].drop(columns="passed"), fit._parts[part]["passed"].all()
         network = against(fit._parts["draws"], *pair)
-        whole = summarise({("network", name): network[name] for name in DIFFERENCES})
+        whole = as_table(medians({("network", name): network[name] for name in DIFFERENCES}))
         table = pd.concat([split, whole])
         apart = head_to_head(studies.table, *pair) & (studies.table["test"] == pair[0])
-        joined = any({*pair} <= {*part} for part in parts(studies.table[~apart], studies.tests))
+        others = shared_studies(studies.table[~apart], studies.tests)
+        joined = any({*pair} <= {*part} for part in connected_parts(others))
         about = [*pair, int(apart.sum()), "other tests" if joined else "separate studies"]
         for name in DIFFERENCES:
             p_value = table.loc[("", name), ["estimate", "mc_error"]]
@@ -110,7 +112,6 @@ def _split(result: Any, studies: Studies, options: NetworkOptions) -> Fit[Any, A
     p_values = zip(
         1 - abs(2 * higher.mean(axis=-1) - 1), 2 * monte_carlo_error(higher), strict=True
     )
-    table = pd.concat(
-        [summarise(estimates), overall(dict(zip(DIFFERENCES, p_values, strict=True)))]
-    )
+    rows = medians(estimates) | overall_rows(dict(zip(DIFFERENCES, p_values, strict=True)))
+    table = as_table(rows)
     return result(studies=studies, table=table, _options=options, _parts={}, **posterior.fields())

@@ -29,7 +29,7 @@ class Maximum(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Common:
+class CommonForm:
     """Its angles are those of the design's free parameters, then of each study's prevalence."""
 
     design: Design
@@ -53,6 +53,10 @@ class Common:
         values = low + (high - low) * np.sin(angles) ** 2
         return values + TINY, 1 - high + (high - low) * np.cos(angles) ** 2 + TINY
 
+    def point(self, angles: Array) -> Array:
+        """The parameters at one point."""
+        return self.values(angles[:, None])[0][:, 0]
+
     def angles(self, values: Array) -> Array:
         """Of one point, which is first moved a little way inside the ranges."""
         low, high = self.limits.T
@@ -69,10 +73,9 @@ class Common:
         design, (values, rest) = self.design, self.values(angles)
         tests, shared = len(design.tests), len(design.free)
         right, wrong = self.table(values, design.constants), self.table(rest, 1 - design.constants)
-        sides = (np.tile(side[:tests], (len(values) - shared, 1, 1)) for side in (right, wrong))
-        states = in_each_state(
-            next(sides), next(sides), right[tests:], self.lookup, design.dependence, tests=tests
-        )
+        strength, studies = right[tests:], len(values) - shared
+        right, wrong = (np.tile(side[:tests], (studies, 1, 1)) for side in (right, wrong))
+        states = in_each_state(right, wrong, strength, self.lookup, design.dependence, tests=tests)
         return mixed(states, values[shared:], rest[shared:], self.lookup)
 
     def slopes(self, angles: Array) -> tuple[Array, Array]:
@@ -124,15 +127,16 @@ class Common:
         table = self.table(self.values(angles)[0], self.design.constants)
         return table[: len(self.design.tests)].sum(axis=1) - 1
 
-    def maxima(self, anchor: int | None, starts: int = STARTS) -> list[Maximum]:
+    def maxima(self, starts: int = STARTS) -> list[Maximum]:
         """The distinct maxima that scattered starts lead to, the highest first.
 
-        Each has Se + Sp > 1 for the anchor or, if there is none, for the tests on average.
+        Each has Se + Sp > 1 for the design's known test or, if there is none, on average.
         """
+        known = self.design.known_test
 
         def upright(one: Maximum) -> bool:
             youden = self.youden(one.angles[:, None])
-            return bool((youden.mean() if anchor is None else youden[anchor, 0]) >= 0)
+            return bool((youden.mean() if known is None else youden[known, 0]) >= 0)
 
         rng, found = np.random.default_rng(0), []  # one set of data has one answer
         for _ in range(starts):
