@@ -15,9 +15,8 @@ from dxecon.synthesis.cutoffs.effects import Effects
 from dxecon.synthesis.cutoffs.guide import rough_fit
 from dxecon.synthesis.cutoffs.hamiltonian import Chains
 from dxecon.synthesis.cutoffs.likelihood import Terms
+from dxecon.synthesis.cutoffs.one_test import CutoffOptions, model_of
 from dxecon.synthesis.cutoffs.posterior import Posterior
-from dxecon.synthesis.cutoffs.reading import CutoffOptions
-from dxecon.synthesis.cutoffs.result import model_of
 from dxecon.synthesis.cutoffs.structures import MEANS, SDS, STRUCTURES
 from dxecon.synthesis.studies import read_studies
 

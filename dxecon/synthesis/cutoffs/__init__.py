@@ -1,9 +1,8 @@
 """Accuracy at every cut-off of a marker, from studies that report one cut-off or many."""
 
-from dxecon.synthesis.cutoffs import two_tests
-from dxecon.synthesis.cutoffs.fitting import fit_model, read
+from dxecon.synthesis.cutoffs import one_test, two_tests
+from dxecon.synthesis.cutoffs.fitting import fit_model
 from dxecon.synthesis.cutoffs.handover import fitted_evidence, two_curves_evidence
-from dxecon.synthesis.cutoffs.reading import CutoffOptions
 from dxecon.synthesis.cutoffs.result import CutoffFit
 from dxecon.synthesis.cutoffs.two_curves import TwoCurvesFit, fit_two_curves
 from dxecon.synthesis.family import METHODS, SAMPLERS, Family
@@ -11,12 +10,12 @@ from dxecon.synthesis.studies import Studies
 
 FAMILIES = {
     "cutoffs": Family(
-        options=CutoffOptions,
+        options=one_test.CutoffOptions,
         methods=("bayes", "ml"),
         samplers=("auto",),
         data=Studies,
         result=CutoffFit,
-        read=read,
+        read=one_test.read,
         fit=fit_model,
         evidence=fitted_evidence,
         choices=("scale", "structure", "positive"),

@@ -1,4 +1,4 @@
-"""From a table and options to a fit of the model of Jones et al., with what must be said of it."""
+"""From checked studies to a fit of the model of Jones et al., with its table and notes."""
 
 from collections.abc import Mapping
 from functools import partial
@@ -8,28 +8,21 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from dxecon.errors import FitError, InputError, listed, plural
+from dxecon.errors import FitError, listed, plural
 from dxecon.synthesis.assembly import as_table, equal_chains, overall_rows, worst_mixing
 from dxecon.synthesis.cutoffs import bayes, laplace, priors
 from dxecon.synthesis.cutoffs.intervals import Columns, Known, columns_of, stencil
 from dxecon.synthesis.cutoffs.likelihood import EFFECTS
 from dxecon.synthesis.cutoffs.matrices import times
-from dxecon.synthesis.cutoffs.reading import (
-    PEOPLE,
+from dxecon.synthesis.cutoffs.one_test import (
     CutoffOptions,
-    extrapolated,
-    read_cutoffs,
-    shown_cutoffs,
-)
-from dxecon.synthesis.cutoffs.result import (
-    ACCURACIES,
-    CutoffFit,
-    accuracy_interval,
     at_covariates,
-    known_from,
     model_of,
-    regression_of,
+    simpler_structures,
+    too_few,
 )
+from dxecon.synthesis.cutoffs.reading import PEOPLE, extrapolated, shown_cutoffs
+from dxecon.synthesis.cutoffs.result import ACCURACIES, CutoffFit, accuracy_interval, known_from
 from dxecon.synthesis.cutoffs.structures import (
     CORRELATIONS,
     MEANS,
@@ -45,75 +38,13 @@ from dxecon.synthesis.priors import Prior
 from dxecon.synthesis.quantities import FISHER, LOG
 from dxecon.synthesis.studies import Studies
 from dxecon.synthesis.summaries import WIDEST_SD_RATIO
-from dxecon.tables import Source
 
-FEWEST_FOR_BAYES = 3  # studies, for any spread between them
 FEWEST_FOR_PREDICTION = 10_000  # draws, from which a new study's limits are read
 SINGULAR = (
     "The covariance of the study effects is singular: an SD is 0, or the correlations are on their "
     "boundary. This is the maximum, and is common when studies are few or small. The method "
     "`bayes` allows for spread that the data cannot rule out."
 )
-
-
-def read(source: Source, options: CutoffOptions) -> Studies:
-    for text in options.cutoff:
-        if float(text) <= 0:
-            raise InputError(
-                f"The cut-off {text} has no accuracy on the {options.scale} scale. Ask for one "
-                "above 0."
-            )
-    studies = read_cutoffs(
-        source, options, positive=[options.positive], logged=True, covariates=options.covariate
-    )
-    _check_covariates(studies, options)
-    fewest = STRUCTURES[options.structure].fewest_studies
-    if len(studies) < (min(fewest, FEWEST_FOR_BAYES) if options.method == "bayes" else fewest):
-        raise InputError(f"{studies.source}: {_too_few(studies, options)}. {_simpler(studies)}")
-    if options.scale == "box-cox" and studies.table["cutoff"].nunique() < 3:
-        raise InputError(
-            f"{studies.source}: the column of cut-offs has two values, and a Box-Cox power needs "
-            "three or more. Use the scale `log`."
-        )
-    priors.choose(model_of(studies, options), options.priors)  # for its errors
-    return studies
-
-
-def _too_few(studies: Studies, options: CutoffOptions) -> str:
-    return (
-        f"the structure `{options.structure}` needs at least "
-        f"{STRUCTURES[options.structure].fewest_studies} studies to estimate its covariance, and "
-        f"there {'is' if len(studies) == 1 else 'are'} {len(studies)} ({listed(studies.names)})"
-    )
-
-
-def _simpler(studies: Studies) -> str:
-    names = [f"`{name}`" for name, one in STRUCTURES.items() if one.fewest_studies <= len(studies)]
-    return f"Use the structure {listed(names, 'or')}."
-
-
-def _check_covariates(studies: Studies, options: CutoffOptions) -> None:
-    table, regression = studies.table, regression_of(studies, options)
-    for name in options.covariate:
-        for study, values in table.groupby("study", sort=False)[name].unique().items():
-            if len(values) > 1:
-                raise InputError(
-                    f"{studies.source}: {name} is {listed(values)} in the rows of {study!r}, but a "
-                    "covariate has one value a study. Correct it, or name the studies apart."
-                )
-    for people, cells in PEOPLE.items():
-        seen = table[cells].sum(axis="columns").groupby(table["study"], sort=False).sum() > 0
-        matrix = regression.matrix()[:, seen]
-        # With only as many studies as coefficients, none is left to show the spread.
-        if regression.terms and (
-            seen.sum() <= len(matrix) or np.linalg.matrix_rank(matrix) < len(matrix)
-        ):
-            raise InputError(
-                f"{studies.source}: the {seen.sum()} studies with {people} people cannot tell the "
-                f"effects of {listed(options.covariate)} from each other and from the spread "
-                "between studies. Leave a covariate out, or merge categories."
-            )
-    regression.point(options.at, warn_outside=True)
 
 
 class _Estimate(NamedTuple):
@@ -234,8 +165,8 @@ def _weight_of_priors(
     notes = []
     if len(studies) < STRUCTURES[options.structure].fewest_studies:
         notes.append(
-            f"There are too few studies: {_too_few(studies, options)}, so the priors drive it. "
-            f"{_simpler(studies)}"
+            f"There are too few studies: {too_few(studies, options)}, so the priors drive it. "
+            f"{simpler_structures(studies)}"
         )
     if sparse := priors.sparse_sds(model):
         several = model.data.studies_with_several_cutoffs

@@ -12,15 +12,9 @@ import numpy as np
 
 from dxecon.synthesis.cutoffs.intervals import columns_of
 from dxecon.synthesis.cutoffs.likelihood import EFFECTS, GROUPS
+from dxecon.synthesis.cutoffs.one_test import at_covariates, model_of, regression_of
 from dxecon.synthesis.cutoffs.reading import cutoff_range
-from dxecon.synthesis.cutoffs.result import (
-    SIDES,
-    CutoffFit,
-    at_covariates,
-    model_of,
-    regression_of,
-    rises_with_location,
-)
+from dxecon.synthesis.cutoffs.result import SIDES, CutoffFit, rises_with_location
 from dxecon.synthesis.cutoffs.structures import OWN_SCALE, POWER, Model
 from dxecon.synthesis.cutoffs.two_curves import TwoCurvesFit
 from dxecon.synthesis.cutoffs.two_tests import Lines

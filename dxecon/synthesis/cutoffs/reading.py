@@ -1,19 +1,16 @@
-"""The options of the cut-off models, and the checks of a table with many cut-offs a study."""
+"""For both cut-off models: the checks of a table with many cut-offs a study, and which to show."""
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Annotated, Any, Literal
 
 import numpy as np
 import pandas as pd
-from pydantic import AfterValidator, Field
 
 from dxecon.display import number
 from dxecon.errors import InputError, listed, warn
 from dxecon.synthesis.family import Options
 from dxecon.synthesis.studies import Studies, read_studies
 from dxecon.tables import Source
-from dxecon.values.records import Text, Texts
 
 MOST_STUDIES, MOST_ROWS, MOST_CUTOFFS = 300, 5_000, 200
 # The cells of the healthy and the diseased who are above the cut-off, by which side is positive.
@@ -35,19 +32,6 @@ def numbers_as_typed(texts: list[str]) -> list[str]:
                 "in `--cutoff 6.5 --cutoff 7`."
             )
     return list(dict.fromkeys(text.strip() for text in texts))
-
-
-Cutoffs = Annotated[Texts, AfterValidator(numbers_as_typed)]
-
-
-class CutoffOptions(Options):
-    model: Text = "cutoffs"
-    cutoff: Cutoffs = Field(default=[])
-    positive: Literal["above", "below"] = "above"
-    scale: Literal["log", "box-cox"] = "log"
-    structure: Literal["full", "restricted", "independent", "common-scale", "fixed"] = "full"
-    covariate: Texts = Field(default=[])
-    at: dict[str, Any] = Field(default={})
 
 
 def read_cutoffs(

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, partial
-from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -11,19 +10,13 @@ from dxecon.errors import InputError
 from dxecon.special import expit
 from dxecon.synthesis.cutoffs.bayes import draw_study_effects
 from dxecon.synthesis.cutoffs.intervals import Columns, Known, columns_of
-from dxecon.synthesis.cutoffs.likelihood import EFFECTS, GROUPS, Tallies, box_cox
-from dxecon.synthesis.cutoffs.reading import (
-    ABOVE,
-    PEOPLE,
-    CutoffOptions,
-    cutoff_range,
-    shown_cutoffs,
-)
+from dxecon.synthesis.cutoffs.likelihood import EFFECTS, box_cox
+from dxecon.synthesis.cutoffs.one_test import CutoffOptions, at_covariates, model_of, regression_of
+from dxecon.synthesis.cutoffs.reading import cutoff_range, shown_cutoffs
 from dxecon.synthesis.cutoffs.structures import POWER, Model
 from dxecon.synthesis.family import Options
 from dxecon.synthesis.fit import Fit
 from dxecon.synthesis.quantities import LOGIT
-from dxecon.synthesis.regression import Regression
 from dxecon.synthesis.studies import Studies
 from dxecon.values.streams import Array, stream
 
@@ -33,34 +26,6 @@ CURVE_POINTS = 61
 ENDS = ("", "_lower", "_upper")
 
 Points = float | Sequence[float] | Array
-
-
-def regression_of(studies: Studies, options: CutoffOptions) -> Regression:
-    return Regression(studies.table.drop_duplicates("study"), options.covariate)
-
-
-def model_of(studies: Studies, options: CutoffOptions) -> Model:
-    table = studies.table
-    data = Tallies.of(
-        pd.factorize(table["study"])[0],
-        table["cutoff"].to_numpy(float),
-        table[ABOVE[options.positive]].to_numpy().T,
-        np.array([table[cells].sum(axis="columns") for cells in PEOPLE.values()]),
-    )
-    regression = regression_of(studies, options)
-    design = regression.matrix()[1:].T * [term.scale for term in regression.terms]
-    names = tuple(term.name for term in regression.terms)
-    return Model(data, options.structure, options.scale == "box-cox", design, names)
-
-
-def at_covariates(table: pd.DataFrame, studies: Studies, options: CutoffOptions) -> Columns:
-    """The parameters, with the mean and predictive locations moved to the covariates asked for."""
-    columns, regression = columns_of(table), regression_of(studies, options)
-    point = regression.point(options.at)
-    for term, group, kind in product(regression.terms, GROUPS, ("mean", "predictive")):
-        name, distance = f"{kind}_location_{group}", term.value(point[term.covariate]) * term.scale
-        columns[name] = columns[name] + distance * columns[f"coefficient_{group}@{term.name}"]
-    return columns
 
 
 def rises_with_location(side: str, positive: str) -> bool:
