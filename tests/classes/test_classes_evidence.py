@@ -66,3 +66,9 @@ def test_side_by_side_a_fixed_test_has_no_limits_and_is_not_compared(classes, ex
     assert wide.loc[("C", "sensitivity"), "trusted"] == "1.000"
     assert wide.loc[("A - B", "sensitivity_difference"), "trusted"].startswith("0.150 (")
     assert list(wide.loc[("A / C", "relative_dor")]) == ["", ""]  # C never errs, so has no odds
+
+
+def test_model_5_lists_its_structure_and_baseline_among_the_choices(table):
+    evidence = make_evidence(studies=table, model="latent-class", form="network", baseline="c")
+    assert evidence.choices["structure"] == ("exchangeable", True)
+    assert evidence.choices["baseline"] == ("C", False)
