@@ -48,7 +48,8 @@ def pack(
     weights = np.where(names == "", 0.0, 1.0)
     weights[:2] *= structure.scales
     numbers = [cells.ravel(), weights.ravel(), np.array([structure.centring])]
-    integers = [header, places.ravel(), [where.get(name, 0) for name in names.flat], ends]
+    indices = np.array([where.get(name, 0) for name in names.flat])
+    integers = [header, places.ravel(), indices, ends]
     return np.hstack(numbers), np.hstack(integers).astype(np.int64)
 
 
