@@ -65,7 +65,7 @@ def choose_priors(given: Mapping[str, str], defaults: Mapping[str, str | None]) 
             raise _unknown(name, list(known.values()))
         if key in written:
             raise InputError(f"The prior for {key} is given twice. Keep one.")
-        written[key] = _checked(key, str(text).strip())
+        written[key] = _checked(key, str(text).strip(), defaults.get(key))
     chosen, replaced = Priors(), set()
     for name, default in defaults.items():
         chance = _as_chance(name)
@@ -112,9 +112,11 @@ def _unknown(name: str, known: list[str]) -> InputError:
     return InputError(f"This model has no prior named {name!r}.{nearest(name, known)} {words}")
 
 
-def _checked(name: str, text: str) -> str:
+def _checked(name: str, text: str, default: str | None) -> str:
     advice = "this is on the link's scale, where any number is possible. Try normal(0, 2)"
     if _as_chance(name) != name:
         advice += f", or give this prior for {_as_chance(name)}"
-    check_support(name, text, kind=_kind(name), if_unbounded=advice)
+    # A normal default allows any number, as for the joint model's `dependence`, a log odds ratio.
+    kind = "effect" if default and as_prior(default).family == "normal" else _kind(name)
+    check_support(name, text, kind=kind, if_unbounded=advice)
     return text

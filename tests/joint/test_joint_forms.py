@@ -13,7 +13,7 @@ from dxecon import InputError
 from dxecon.errors import DxeconWarning
 from dxecon.synthesis import load_fit, make_evidence, paired_study, synthesize
 from dxecon.synthesis.catalogue import read_options
-from dxecon.synthesis.joint import designs
+from dxecon.synthesis.joint import designs, hierarchy
 from dxecon.synthesis.joint.forms import FORMS, Form
 from dxecon.synthesis.joint.meta import _over_settings
 from dxecon.values.places import Origin, Place
@@ -111,6 +111,13 @@ def test_a_study_of_nobody_is_left_out_with_a_warning():
     table = pd.read_csv(io.StringIO(FULL + study("T").replace("9", "0")))
     with pytest.warns(DxeconWarning, match="every count of T is 0, so it is left out"):
         make_evidence(patterns=table, reference="ill")
+
+
+def test_the_prior_for_dependence_is_of_a_log_odds_ratio():
+    priors = hierarchy.priors_of({"dependence": "normal(1, 3)"}, "odds-ratio")
+    assert priors["dependence"].text == "normal(1, 3)"
+    with pytest.raises(InputError, match="any number is possible"):
+        read(FULL, priors={"dependence": "beta(2, 2)"})
 
 
 def test_sound_evidence_needs_no_caution():
