@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from dxecon.synthesis.summaries import COLUMNS, _quantiles
+from dxecon.synthesis.summaries import COLUMNS, median_row
 from dxecon.values.streams import Array
 
 Key = tuple[str, str]  # the test, or "" for none, and the quantity
@@ -18,7 +18,7 @@ Rows = dict[Key, list[float]]  # the values of COLUMNS, or only the first of the
 def medians(quantities: Quantities) -> Rows:
     """With their 95% limits and Monte Carlo errors."""
     with np.errstate(invalid="ignore"):  # an odds ratio may be infinite
-        return {key: _quantiles(values) for key, values in quantities.items()}
+        return {key: median_row(values) for key, values in quantities.items()}
 
 
 def overall_rows(values: Mapping[str, float | tuple[float, float]]) -> Rows:

@@ -6,10 +6,11 @@ import numpy as np
 import pandas as pd
 
 from dxecon.special import expit, log_expit
+from dxecon.synthesis.assembly import as_table, overall_rows
 from dxecon.synthesis.layout import Layout
 from dxecon.synthesis.quantities import FISHER, LOG, LOGIT, PLAIN, SIDES
 from dxecon.synthesis.regression import Point
-from dxecon.synthesis.summaries import COLUMNS, Margin, Uncertainty
+from dxecon.synthesis.summaries import Margin, Uncertainty
 
 Rows = Iterator[tuple[tuple[str, str], list[float]]]
 
@@ -29,10 +30,8 @@ def tabulate(
         values = known.correlation(known.rows[:, at], sds[:, i], sds[:, j])
         quantity = f"correlation_{SIDES[j % 2]}_{SIDES[i % 2]}"
         rows[" ~ ".join(layout.tests), quantity] = known.interval(values, FISHER)
-    rows |= {("", name): [value, *[np.nan] * 3] for name, value in overall.items()}
-    index = pd.MultiIndex.from_tuples(rows, names=["test", "quantity"])
-    index = index if layout.pairs else index.droplevel("test")
-    return pd.DataFrame(list(rows.values()), index, COLUMNS, dtype=float)
+    table = as_table(rows | overall_rows(overall))
+    return table if layout.pairs else table.droplevel("test")
 
 
 def between_tests(layout: Layout, known: Uncertainty, pair: tuple[int, int], point: Point) -> Rows:

@@ -10,6 +10,7 @@ import pandas as pd
 
 from dxecon.errors import FitError, listed
 from dxecon.synthesis import ml
+from dxecon.synthesis.assembly import equal_chains, worst_mixing
 from dxecon.synthesis.collapsed import CHAINS, sample_collapsed
 from dxecon.synthesis.design import Design, natural_form
 from dxecon.synthesis.family import Options
@@ -64,12 +65,9 @@ def by_bayes(
         note = f"NUTS was used because the collapsed sampler fell short: {listed(run.faults)}."
         sampler, run = "nuts", sample_nuts(*problem)
         run = run._replace(notes=(note, *run.notes))
-    overall = {
-        "min_ess": run.diagnostics[["ess_bulk", "ess_tail"]].to_numpy().min(),
-        "max_rhat": run.diagnostics["rhat"].to_numpy().max(),
-    }
+    overall = worst_mixing(run.diagnostics)
     sampling = {"sampler": sampler, "priors": priors, "diagnostics": run.diagnostics}
-    sampling["chains"] = CHAINS if options.draws % CHAINS == 0 else 1
+    sampling["chains"] = equal_chains(options.draws, CHAINS)
     return Estimate(
         Uncertainty(counts.design, run.sample), overall, run.notes, run.faults, sampling
     )

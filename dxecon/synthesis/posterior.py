@@ -68,7 +68,7 @@ class Coordinates:
         log_density = np.zeros(z.shape[-1])
         for column, (target, *row), prior in zip(z, root[1:], self._priors, strict=False):
             centre, scale = (target - triangles.dot(row, found)) / row[-1], 1 / row[-1]
-            t, log_slope = _truncate(column, (np.array(prior.support)[:, None] - centre) / scale)
+            t, log_slope = cut_normal(column, (np.array(prior.support)[:, None] - centre) / scale)
             found.append(centre + scale * t)
             log_density += np.log(scale) + log_slope + prior.logpdf(found[-1])
         return found, log_density
@@ -90,7 +90,7 @@ def _onto_support(z: Array, low: float, high: float) -> tuple[Array, Array]:
     return low + excess, log_normal + excess
 
 
-def _truncate(z: Array, limits: Array) -> tuple[Array, Array | float]:
+def cut_normal(z: Array, limits: Array) -> tuple[Array, Array | float]:
     """The quantile at Phi(z) of a standard normal cut to `limits`, and the map's log slope."""
     if np.isinf(limits).all():
         return z, 0.0

@@ -1,6 +1,8 @@
 """What a model file asks of its evidence, and the fit that is to answer."""
 
-from collections.abc import Callable, Mapping
+import keyword
+import re
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -86,3 +88,15 @@ def with_new_setting(sampler: Sampler, deviates: tuple[str, ...]) -> Sampler:
         return replace(found, columns={**found.columns, **new})
 
     return sample
+
+
+def formula_names(tests: Sequence[str]) -> tuple[str, ...]:
+    """Each test as a formula can name it: CA-125 becomes CA_125, and 18F becomes test_18F."""
+    names: list[str] = []
+    for test in tests:
+        name = re.sub(r"[^A-Za-z0-9_]+", "_", test).strip("_")
+        name = name if name.isidentifier() and not keyword.iskeyword(name) else f"test_{name}"
+        while name in names or (name != test and name in tests):
+            name += "_2"
+        names.append(name)
+    return tuple(names)

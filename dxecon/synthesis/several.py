@@ -5,10 +5,6 @@ normal deviate for each study effect, which all the tests share, so they move to
 settings as they do between studies.
 """
 
-import keyword
-import re
-from collections.abc import Sequence
-
 import numpy as np
 
 from dxecon.synthesis.bivariate import MixedFit
@@ -22,7 +18,7 @@ from dxecon.synthesis.handover import (
 )
 from dxecon.synthesis.layout import Layout
 from dxecon.synthesis.quantities import PARAMETERS, SIDES
-from dxecon.synthesis.request import Fitted, Request, with_new_setting
+from dxecon.synthesis.request import Fitted, Request, formula_names, with_new_setting
 from dxecon.values.evidence import Assay, Curve, Evidence
 from dxecon.values.streams import Array
 
@@ -30,7 +26,7 @@ from dxecon.values.streams import Array
 def several_evidence(fitted: Fitted, request: Request) -> Evidence:
     layout, request = predicting(fitted, request)
     target, study = request.target(layout.studies.names)
-    names, size = _identifiers(layout.tests), layout.structure.effects
+    names, size = formula_names(layout.tests), layout.structure.effects
     cells = [(name, side) for name in names for side in SIDES]
     deviates = tuple(f"setting_{effect + 1}" for effect in range(size))
     columns = [f"{name}.{parameter}" for name in names for parameter in PARAMETERS]
@@ -86,15 +82,3 @@ def _loadings(layout: Layout, natural: Array) -> Array:
     size = layout.structure.effects
     correlations = natural[:, layout.design.sds.stop :]
     return cholesky_form(np.hstack([np.ones((len(natural), size)), correlations]), size)[:, 1:]
-
-
-def _identifiers(tests: Sequence[str]) -> list[str]:
-    """Names that a formula can hold: CA-125 becomes CA_125."""
-    names: list[str] = []
-    for test in tests:
-        name = re.sub(r"[^A-Za-z0-9_]+", "_", test).strip("_")
-        name = name if name.isidentifier() and not keyword.iskeyword(name) else f"test_{name}"
-        while name in names:
-            name += "_2"
-        names.append(name)
-    return names

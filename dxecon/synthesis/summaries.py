@@ -94,11 +94,11 @@ class Uncertainty:
     def interval(self, values: Array, scale: Scale, quantile: float = Z) -> list[float]:
         """Estimate, lower, upper and Monte Carlo error, from a quantity at `rows`."""
         if self.estimate is None:
-            return _quantiles(values)
+            return median_row(values)
         if np.isnan(values[0]):
             return [np.nan] * 4
         if self.covariance is None:
-            return [values[0], *_quantiles(values[1:])[1:3], np.nan]
+            return [values[0], *median_row(values[1:])[1:3], np.nan]
         with np.errstate(all="ignore"):  # on a boundary the scale is infinite: no interval
             working = scale.forward(values)
             half = quantile * np.sqrt(self.delta(working))
@@ -148,9 +148,9 @@ class Margin:
     def _predictive(self, side: int) -> list[float]:
         drawn, centre = expit(self.new_study[:, side]), self.rows[0, side]
         if self.known.estimate is None:
-            return _quantiles(drawn)
+            return median_row(drawn)
         if self.known.covariance is None:
-            return [expit(centre), *_quantiles(drawn)[1:3], np.nan]
+            return [expit(centre), *median_row(drawn)[1:3], np.nan]
         half = Z * np.sqrt(self.ellipse(predictive=True)[1][side, side])
         return [*expit(centre + np.array([0, -half, half])), np.nan]
 
@@ -181,7 +181,7 @@ def squared_distance(offsets: Array, covariance: Array) -> Array:
     return ((offsets @ np.linalg.pinv(covariance)) * offsets).sum(axis=-1)
 
 
-def _quantiles(draws: Array) -> list[float]:
+def median_row(draws: Array) -> list[float]:
     """The median, the equal-tailed limits and the median's error, of the draws that are defined.
 
     The error of the share of draws below the median is carried through the quantile function

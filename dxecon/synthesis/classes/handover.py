@@ -11,10 +11,10 @@ from dxecon.synthesis.classes.options import ClassOptions, design_of, structure_
 from dxecon.synthesis.classes.quantities import joint
 from dxecon.synthesis.joint.results import cell_names
 from dxecon.synthesis.links import LINKS
-from dxecon.synthesis.network.handover import formula_names, setting_terms
+from dxecon.synthesis.network.handover import setting_terms
 from dxecon.synthesis.network.structure import Structure
 from dxecon.synthesis.patterns import BINARY
-from dxecon.synthesis.request import Fitted, Request, with_new_setting
+from dxecon.synthesis.request import Fitted, Request, formula_names, with_new_setting
 from dxecon.values.evidence import Assay, Curve, Evidence, Patterns
 from dxecon.values.streams import Array
 

@@ -18,8 +18,7 @@ from dxecon.synthesis.cutoffs.result import SIDES, CutoffFit, rises_with_locatio
 from dxecon.synthesis.cutoffs.structures import OWN_SCALE, POWER, Model
 from dxecon.synthesis.cutoffs.two_curves import TwoCurvesFit
 from dxecon.synthesis.cutoffs.two_tests import Lines
-from dxecon.synthesis.request import Fitted, Request
-from dxecon.synthesis.several import _identifiers
+from dxecon.synthesis.request import Fitted, Request, formula_names
 from dxecon.values.evidence import Assay, Curve, Evidence
 from dxecon.values.streams import Array
 
@@ -92,7 +91,7 @@ def two_curves_evidence(fitted: Fitted, request: Request) -> Evidence:
     """Each test's logits are its summary line plus a `shift`, which the target decides."""
     lines = Lines(fitted.studies, fitted.options)
     target, study = request.target(fitted.studies.names)
-    tests = _identifiers(lines.tests)
+    tests = formula_names(lines.tests)
     cells = [f"{test}.{{}}_{side}" for test in tests for side in SIDES]
     shifted, averaged = target in ("predictive", "study"), target == "population"
     kinds = ["logit", "slope", "sd", *["shift"] * shifted]

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from dxecon.synthesis.quantities import PLAIN, Scale
-from dxecon.synthesis.summaries import Z, _quantiles
+from dxecon.synthesis.summaries import Z, median_row
 from dxecon.values.streams import Array
 
 Columns = Mapping[str, Array]
@@ -39,10 +39,10 @@ class Known:
         """
         with np.errstate(all="ignore"):  # on a boundary the scale is infinite: no interval
             if self.near is None:
-                return _quantiles(scale.back(quantity(self.sample)))
+                return median_row(scale.back(quantity(self.sample)))
             values = quantity(self.near)
             if drawn:
-                limits = _quantiles(scale.back(quantity(self.sample)))[1:3]
+                limits = median_row(scale.back(quantity(self.sample)))[1:3]
             else:
                 up, down = values[1:].reshape(2, -1)
                 half = Z * np.linalg.norm(up - down) / (2 * STEP)

@@ -22,7 +22,7 @@ from dxecon.synthesis.cutoffs.structures import (
     Parameters,
     correlation_factor,
 )
-from dxecon.synthesis.posterior import _truncate
+from dxecon.synthesis.posterior import cut_normal
 from dxecon.synthesis.priors import LKJ, Prior, normal_approximation
 from dxecon.values.streams import Array
 
@@ -180,7 +180,7 @@ def _linear(
     z: Array, centre: Array | float, sd: Array | float, prior: Prior
 ) -> tuple[Array, Array]:
     """centre + sd z, bent where needed to stay within the prior's support, and its log prior."""
-    t, log_slope = _truncate(z, (np.array(prior.support)[:, None] - centre) / sd)
+    t, log_slope = cut_normal(z, (np.array(prior.support)[:, None] - centre) / sd)
     value = centre + sd * t
     return value, prior.logpdf(value) + np.log(sd) + log_slope
 

@@ -27,7 +27,7 @@ from dxecon.synthesis.likelihood import Array, draw_study_logits
 from dxecon.synthesis.priors import FEW_STUDIES, prior_table
 from dxecon.synthesis.quantities import FISHER, LOG, LOGIT, PLAIN, SIDES
 from dxecon.synthesis.studies import Studies
-from dxecon.synthesis.summaries import WIDEST_SD_RATIO, Uncertainty, Z, _quantiles, t_quantile
+from dxecon.synthesis.summaries import WIDEST_SD_RATIO, Uncertainty, Z, median_row, t_quantile
 from dxecon.values.streams import stream
 
 NEW_STUDY = [f"predictive_shift_{effect}" for effect in range(1, 5)]
@@ -133,7 +133,7 @@ class TwoCurvesFit(Fit[Studies, TwoTestOptions]):
         ]
         shifts = self._parts["sample"][NEW_STUDY[2 * test : 2 * test + 2]].to_numpy().T
         for side, logits in enumerate(lines.logits(known.sample, test, cutoff) + shifts):
-            drawn = _quantiles(expit(logits))
+            drawn = median_row(expit(logits))
             found.append(drawn if known.estimate is None else [found[side][0], *drawn[1:3], np.nan])
         return found
 

@@ -13,7 +13,7 @@ from dxecon.synthesis import printing
 from dxecon.synthesis.assembly import Quantities
 from dxecon.synthesis.fit import D, Fit, O
 from dxecon.synthesis.network.structure import SIDES
-from dxecon.synthesis.summaries import COLUMNS, _quantiles
+from dxecon.synthesis.summaries import COLUMNS, median_row
 from dxecon.values.places import Origin, Place
 from dxecon.values.streams import Array, monte_carlo_error
 
@@ -82,7 +82,7 @@ class Compared(Fit[D, O]):
             for name, values in against(self._sample, *pair).items():
                 higher = (1 + np.sign(values - (name in RATIOS))) / 2
                 error = float(monte_carlo_error(higher))
-                rows.append([*pair, name, *_quantiles(values), higher.mean(), error])
+                rows.append([*pair, name, *median_row(values), higher.mean(), error])
         chance = ["probability_higher", "probability_higher_mc_error"]
         return pd.DataFrame(rows, columns=["test", "against", "quantity", *COLUMNS, *chance])
 

@@ -4,15 +4,13 @@ A setting is a pair of standard normal deviates for its level and a pair for eac
 one evidence rise and fall together between settings as they do between studies.
 """
 
-import re
-from collections.abc import Sequence
 from dataclasses import replace
 
 from dxecon.synthesis.links import LINKS
 from dxecon.synthesis.network.choices import choices_of, structure_of
 from dxecon.synthesis.network.result import NetworkFit
 from dxecon.synthesis.network.structure import SIDES, Structure
-from dxecon.synthesis.request import Fitted, Request, with_new_setting
+from dxecon.synthesis.request import Fitted, Request, formula_names, with_new_setting
 from dxecon.values.evidence import Assay, Evidence
 from dxecon.values.streams import Array
 
@@ -64,17 +62,6 @@ def network_evidence(fitted: Fitted, request: Request) -> Evidence:
 def _parameters(structure: Structure) -> list[str]:
     means = [f"{test}.mean_{side}" for test in structure.tests for side in SIDES]
     return means + structure.spreads
-
-
-def formula_names(tests: Sequence[str]) -> tuple[str, ...]:
-    """Each test as a formula can name it: `HPV Proofer` becomes `HPV_Proofer`."""
-    names: list[str] = []
-    for test in tests:
-        name = re.sub(r"\W+", "_", test).strip("_") or "test"
-        while name != test and (name in names or name in tests):
-            name += "_"
-        names.append(name)
-    return tuple(names)
 
 
 def setting_terms(structure: Structure) -> tuple[tuple[str, ...], dict[str, str]]:

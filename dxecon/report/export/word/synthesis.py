@@ -102,7 +102,7 @@ def _fit(name: str, fit: Fit[Any, Any]) -> list[str]:
     if fit.chains and len(fit.diagnostics):
         sampler = {"nuts": " of the No-U-Turn sampler (Hoffman and Gelman 2014)"}
         sentences.append(
-            f"The {fit.chains} chains{sampler.get(fit.sampler or '', '')} were judged by rank "
+            f"The chains{sampler.get(fit.sampler or '', '')} were judged by rank "
             "R-hat and effective sample size (Vehtari et al. 2021), and "
             f"{'passed' if fit.passed else 'failed'}."
         )
