@@ -7,7 +7,7 @@ from scipy.optimize import brentq, minimize_scalar
 from scipy.special import expit, logit
 
 from dxecon import InputError, evaluate, load_model
-from dxecon.psa.prevalence import changes_of_best
+from dxecon.psa.changes import changes_of_best, first_change
 from dxecon.synthesis import make_evidence
 
 
@@ -175,6 +175,18 @@ def test_limits_that_some_draws_forbid_are_marked(simple):
     assert rows["nmb"].isna().tolist() == (~rows["feasible"]).tolist()
 
 
+@pytest.mark.parametrize("own", [0.99, 0.7])
+def test_phi_is_swept_over_its_range_where_the_strategy_reads_the_tests(simple, own):
+    either = {"rule": "A or B", "with": {"A.sensitivity": own}}
+    sweep = evaluate(simple(tests=TWO, strategies={"A": "A", "Either": either})).dependence_sweep()
+    spread = np.sqrt(own * (1 - own) * 0.7 * 0.3)
+    limits = sweep.details["ranges"].set_index("state").loc["diseased", ["from", "to"]]
+    assert limits.tolist() == approx([-0.3 * (1 - own) / spread, 0.7 * (1 - own) / spread])
+    rows = sweep.table.query("state == 'diseased' and strategy == 'Either' and wtp == 20_000")
+    assert rows["feasible"].all()
+    assert rows["sensitivity"].to_numpy() == approx(1 - 0.3 * (1 - own) - rows["value"] * spread)
+
+
 def test_a_pair_with_a_joined_member_is_listed_not_swept(simple):
     model = simple(
         tests=TWO | {"C": TWO["A"]},
@@ -200,3 +212,19 @@ def test_straight_lines_are_crossed_without_a_search():
         return np.array([np.zeros(2), [0, x - 0.25]])
 
     assert changes_of_best(means, [0, 1], 1) == [(0.25, 0, 1)] and tried == {0, 0.25, 1}
+
+
+def test_the_first_change_is_found_in_either_direction_from_two_strategies():
+    whole = set()
+
+    def some(x, strategies):
+        return np.array([np.zeros(4), [0, x**2 - 4, 3 * x**2 - 27, 1 - x**2]])[:, strategies]
+
+    def means(x):
+        whole.add(x)
+        return some(x, [0, 1, 2, 3])
+
+    assert first_change(means, [1.5, 0], 1, some) == (approx(1), 0, 3)
+    assert first_change(means, [1.5, 5], 1, some) == (approx(2), 0, 1)
+    assert first_change(means, [1.5, 1.8], 1, some) is None
+    assert len(whole) == 7  # four ends and three roots, but no step towards a root

@@ -6,10 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from dxecon.decision.structure import Structure
-from dxecon.decision.tally import scopes_of
 from dxecon.decision.tests import Test
-from dxecon.decision.tree import Split
 from dxecon.display import number
+from dxecon.psa.rows import readings
 from dxecon.special import expit, logit
 from dxecon.values.evidence import Accuracy
 from dxecon.values.scope import Scope
@@ -98,10 +97,7 @@ def extrapolations(structure: Structure, scope: Scope) -> list[str]:
     if not any(test.curve for test in structure.tests.values()):
         return []
     read = dict.fromkeys(
-        (leader(structure, node.test), inner)
-        for tree in structure.strategies.values()
-        for node, inner in scopes_of(tree, scope)
-        if isinstance(node, Split)
+        (leader(structure, test.name), inner) for _, test, inner in readings(structure, scope)
     )
     notes: dict[str, None] = {}
     for test, inner in read:

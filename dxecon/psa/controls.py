@@ -14,13 +14,12 @@ from dxecon.decision.measures import phi_bounds
 from dxecon.decision.model import Model, from_sections
 from dxecon.decision.people import PREVALENCE
 from dxecon.decision.structure import Structure
-from dxecon.decision.tally import scopes_of
 from dxecon.decision.tests import Test
-from dxecon.decision.tree import Split
 from dxecon.decision.varying import each
 from dxecon.errors import InputError, listed
 from dxecon.psa.axis import NAMES, WIDEST_EVEN, leader
 from dxecon.psa.inputs import input_draws
+from dxecon.psa.rows import readings
 from dxecon.psa.run import Run
 from dxecon.values.declare import REST
 from dxecon.values.joints import DirichletShare
@@ -83,14 +82,6 @@ def controls(run: Run) -> dict[str, Control]:
         found |= _stated_dependence(structure, entry)
     found |= _unstated_dependence(structure, scope)
     return found | {name: c for name, c in _values(structure, scope) if name not in found}
-
-
-def readings(structure: Structure, scope: Scope) -> Iterator[tuple[str, Test, Scope]]:
-    """Each strategy with each test that it reads, and the scope in which it does."""
-    for strategy, tree in structure.strategies.items():
-        for node, inner in scopes_of(tree, scope):
-            if isinstance(node, Split):
-                yield strategy, structure.tests[node.test], inner
 
 
 def _points(run: Run) -> Iterator[tuple[str, Control]]:

@@ -14,7 +14,8 @@ from dxecon.decision.tally import tally
 from dxecon.errors import InfeasibleError, listed
 from dxecon.psa.accuracy import sensitivity_specificity, why_no_accuracy
 from dxecon.psa.benefit import Contestants, mean
-from dxecon.psa.prevalence import changes_of_best
+from dxecon.psa.changes import changes_of_best
+from dxecon.psa.rows import readings
 from dxecon.values.scope import Scope
 from dxecon.values.settings import open_settings
 from dxecon.values.streams import Array
@@ -36,7 +37,7 @@ def dependence_sweep(
     structure: Structure, scope: Scope, base: Array, wtps: Sequence[float]
 ) -> tuple[pd.DataFrame, dict[str, pd.DataFrame]]:
     """The sweep's table, and details. `base` is the run's own (2, strategy, draw) results."""
-    pairs, changes, ranges = [], [], []
+    names, pairs, changes, ranges = list(structure.strategies), [], [], []
     frames: list[pd.DataFrame] = []
     accuracy = np.full((2, len(structure.strategies)), np.nan)
     for at, pair in enumerate(structure.pairs):
@@ -48,28 +49,21 @@ def dependence_sweep(
             "Sweeping the dependence of %s and %s (%d of %d)", *pair, at + 1, len(structure.pairs)
         )
         if not frames:
-            accuracy = _evaluate(structure, scope, list(structure.strategies))[1]
+            accuracy = _evaluate(structure, scope, names)[1]
         for state in [*structure.people.states, *[ALL] * (len(structure.people.states) > 1)]:
             line = _Line(structure, scope, pair, state, base, accuracy)
-            key = (*pair, line.measure, state)
-            ranges.append((*key, line.stated, *line.feasible))
-            frames += [
-                line.table(value, wtps).assign(**dict(zip(KEYS, key, strict=True)))
-                for value in line.grid
-            ]
+            ranges.append((*line.key, line.stated, *line.feasible))
+            frames += [line.table(value, wtps) for value in line.grid]
             for wtp in wtps:
                 for value, below, above in changes_of_best(line.means, line.grid, wtp):
-                    names = list(structure.strategies)
-                    changes.append((*key, wtp, value, names[below], names[above]))
+                    changes.append((*line.key, wtp, value, names[below], names[above]))
     details = {
         "pairs": pd.DataFrame(pairs, columns=["first", "second", "in_the_model", "swept"]),
         "ranges": pd.DataFrame(ranges, columns=[*KEYS, "stated", "from", "to"]),
         "changes": pd.DataFrame(changes, columns=[*KEYS, "wtp", "value", "below", "above"]),
     }
     details["pairs"].attrs["strategies"] = structure.pairs
-    table = (
-        pd.concat(frames, ignore_index=True)[COLUMNS] if frames else pd.DataFrame(columns=COLUMNS)
-    )
+    table = pd.concat(frames, ignore_index=True) if frames else pd.DataFrame(columns=COLUMNS)
     return table, details
 
 
@@ -127,6 +121,7 @@ class _Line:
         self.tests = entry.tests if entry else tuple(self.structure.tests[t] for t in self.pair)
         self.states = states if self.state == ALL else (self.state,)
         self.measure = self._measure(entry)
+        self.key = (*self.pair, self.measure, self.state)
         place = entry.place if entry else self.structure.place / "dependence"
         # The swept value has a name that no model can use; other states keep the model's table.
         self.name = f"<{self.measure} of {self.pair[0]} and {self.pair[1]}>"
@@ -160,32 +155,33 @@ class _Line:
         return values.pop() if len(values) == 1 else np.nan
 
     def _range(self) -> tuple[tuple[float, float], list[float]]:
+        """The ends of the range that is swept, and the values to list."""
         own = [] if np.isnan(self.stated) else [self.stated]
         if self.measure == "odds_ratio":
             points = np.geomspace(1 / FARTHEST_ODDS, FARTHEST_ODDS, 25)
             return (points[0], points[-1]), sorted({*(float(f"{p:.12g}") for p in points), *own})
         low, high, beyond = -1.0, 1.0, []
         if self.measure == "correlation":
-            margins = np.array(
-                np.broadcast_arrays(
-                    *(
-                        self.structure.joint.margin(self.scope, t, {}, s)[0]
-                        for t in self.tests
-                        for s in self.states
-                    )
-                )
-            ).reshape(2, len(self.states), -1)
-            lows, highs = measures.phi_bounds(*margins)
-            low, high = float(lows.max()), float(highs.min())
+            (low, high), at_means = self._phi_bounds()
             # The limits at the means are listed too, marked infeasible if any draw forbids them.
-            lows, highs = measures.phi_bounds(*mean(margins))
-            beyond = [
-                x
-                for x in (float(lows.max()), float(highs.min()))
-                if not low - 1e-9 <= x <= high + 1e-9
-            ]
+            beyond = [x for x in at_means if not low - 1e-9 <= x <= high + 1e-9]
         inner = [round(x, 12) for x in np.linspace(low, high, POINTS)[1:-1].tolist()]
         return (low, high), sorted({low, *inner, high, 0.0, *own, *beyond})
+
+    def _phi_bounds(self) -> list[list[float]]:
+        """The least and greatest phi in every draw, and then at the means.
+
+        They hold wherever a strategy reads the pair, as a `with` may change the tests' accuracy.
+        """
+        joint, bounds = self.structure.joint, []
+        read = readings(self.structure, self.scope, self.changed)
+        for scope in {inner for _, test, inner in read if test.name in self.pair} or [self.scope]:
+            for state in self.states:
+                margins = [joint.margin(scope, test, {}, state)[0] for test in self.tests]
+                lows, highs = measures.phi_bounds(*margins)
+                bounds.append([(lows.max(), highs.min()), measures.phi_bounds(*map(mean, margins))])
+        lows, highs = np.transpose(bounds)  # each is (every draw or the means, scope and state)
+        return np.column_stack([lows.max(axis=-1), highs.min(axis=-1)]).tolist()
 
     def _exactly(self, value: float) -> tuple[Array, Array] | None:
         try:
@@ -194,6 +190,7 @@ class _Line:
             return None
 
     def _results(self, value: float) -> tuple[Array, Array] | None:
+        """What `_evaluate` gives for the strategies that do both tests, or None if infeasible."""
         low, high = self.feasible
         linear = self.measure in ("correlation", "share_of_max") and not self.structure.shares_used
         if not (linear and low <= value <= high):
@@ -203,12 +200,13 @@ class _Line:
         for knot in {0.0, end} - self._knots.keys():
             self._knots[knot] = self._exactly(knot)
         start, stop = self._knots[0.0], self._knots[end]
-        if start is None or stop is None:  # a `with` has narrowed the range
+        if start is None or stop is None:  # an end is infeasible after all
             return self._exactly(value)
         weight = value / end if value else 0
         return start[0] + weight * (stop[0] - start[0]), start[1] + weight * (stop[1] - start[1])
 
     def _whole(self, value: float) -> tuple[Array, Array] | None:
+        """The same for all the strategies."""
         if (found := self._results(value)) is None:
             self._means[value] = np.full(self.accuracy.shape, np.nan)
             return None
@@ -228,6 +226,7 @@ class _Line:
         accuracy = self._means[value] if found is None else found[1]
         contests = [] if found is None else list(map(Contestants(*found[0]).at, wtps))
         columns = {
+            **dict(zip(KEYS, self.key, strict=True)),
             "value": value,
             "wtp": np.repeat(wtps, len(names)),
             "strategy": names * len(wtps),

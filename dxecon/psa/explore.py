@@ -15,8 +15,8 @@ from dxecon.display import number
 from dxecon.errors import InputError
 from dxecon.psa.analysis import PSA
 from dxecon.psa.axis import axis_of, extrapolations, leader
-from dxecon.psa.controls import WTP, Addition, controls, extended, readings
-from dxecon.psa.rows import results
+from dxecon.psa.controls import WTP, Addition, controls, extended
+from dxecon.psa.rows import readings, results
 from dxecon.psa.run import Run, _evaluate
 from dxecon.psa.trees import tree_table
 from dxecon.values.places import Origin, Place

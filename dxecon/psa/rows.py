@@ -1,6 +1,6 @@
 """Rows through the model: each strategy's cost and QALYs, at its own prevalence or at any other."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,7 +8,9 @@ import numpy as np
 
 from dxecon.decision.people import STATE
 from dxecon.decision.structure import Structure
-from dxecon.decision.tally import Tally, opening_scope, tally
+from dxecon.decision.tally import Tally, opening_scope, scopes_of, tally
+from dxecon.decision.tests import Test
+from dxecon.decision.tree import Split
 from dxecon.errors import InputError
 from dxecon.psa.benefit import mean
 from dxecon.values.scope import Scope
@@ -28,6 +30,16 @@ def results(structure: Structure, scope: Scope, strategies: Iterable[str] | None
     names = list(structure.strategies if strategies is None else strategies)
     found = [Response(structure, name, scope).own() for name in names]
     return np.stack(np.broadcast_arrays(*found), axis=1)
+
+
+def readings(
+    structure: Structure, scope: Scope, strategies: Iterable[str] | None = None
+) -> Iterator[tuple[str, Test, Scope]]:
+    """Each strategy with each test that it reads, and the scope in which it does."""
+    for strategy in structure.strategies if strategies is None else strategies:
+        for node, inner in scopes_of(structure.strategies[strategy], scope):
+            if isinstance(node, Split):
+                yield strategy, structure.tests[node.test], inner
 
 
 def summarise(draws: Array) -> Array:

@@ -3,6 +3,7 @@
 import itertools
 import logging
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -14,14 +15,13 @@ from dxecon.decision.analyses import Sweep
 from dxecon.decision.people import PREVALENCE
 from dxecon.errors import InputError, listed, plural
 from dxecon.psa.benefit import Contestants, is_best, mean
+from dxecon.psa.changes import changes_of_best, first_change
 from dxecon.psa.groups import uncertain_inputs
-from dxecon.psa.prevalence import changes_of_best
 from dxecon.psa.results import Result
-from dxecon.psa.rows import COST, QALYS, results
+from dxecon.psa.rows import results
 from dxecon.values.evidence import Accuracy
 from dxecon.values.nodes import Drawn
 from dxecon.values.places import Origin, Place
-from dxecon.values.scope import Scope
 from dxecon.values.streams import Array
 
 if TYPE_CHECKING:
@@ -43,60 +43,69 @@ class _Surface:
     names: tuple[str, ...]
     probabilistic: bool
     known: dict[Point, Array] = field(default_factory=dict)
-    faults: list[InputError] = field(default_factory=list)
+    faults: dict[Point, InputError] = field(default_factory=dict)
 
     def draws(self, point: Point) -> Array | None:
-        found = self._results(self.run._scope, point)
-        self.known[point] = self._nothing if found is None else mean(found)
+        """As (2, strategy, row), on the run's draws if the surface is probabilistic."""
+        try:
+            found = self._results(point, self.run.strategies)
+        except InputError as error:
+            self.faults[point] = error.with_traceback(None)  # which would keep its arrays alive
+            self.known[point] = np.full((2, len(self.run.strategies)), np.nan)
+            return None
+        self.known[point] = mean(found)
         return found
 
     def fill(self, points: Sequence[Point]) -> None:
-        """At the means, many points go through as the rows of one table."""
+        """At the means, many points go through as the rows of one table, halved if one fails."""
+        if len(points) == 1:
+            self.draws(points[0])
+            return
         if len(points) <= ROWS_AT_ONCE:
-            found = self._results(self.run._at_means, np.array(points).T)
-            if found is not None or len(points) == 1:
-                whole = self._nothing[..., None] if found is None else found
-                whole = np.broadcast_to(whole, (*self._nothing.shape, len(points)))
-                self.known |= dict(zip(points, np.moveaxis(whole, -1, 0), strict=True))
+            with suppress(InputError):
+                found = self._results(np.array(points).T, self.run.strategies)
+                found = np.broadcast_to(found, (*found.shape[:-1], len(points)))
+                self.known |= dict(zip(points, np.moveaxis(found, -1, 0), strict=True))
                 return
         self.fill(points[: len(points) // 2])
         self.fill(points[len(points) // 2 :])
 
     def means(self, *point: float) -> Array:
-        if point not in self.known and self.probabilistic:
+        if point not in self.known:
             self.draws(point)
-        elif point not in self.known:
-            self.fill([point])
         return self.known[point]
 
-    @property
-    def _nothing(self) -> Array:
-        return np.full((2, len(self.run.strategies)), np.nan)
-
-    def _results(self, scope: Scope, values: Sequence[ArrayLike] | Array) -> Array | None:
-        structure, numbers = self.run._structure, dict(zip(self.names, values, strict=True))
+    def some(self, value: float, strategies: list[int]) -> Array:
+        """The means of a few strategies, without evaluating the others."""
+        if (value,) in self.known:
+            return self.known[value,][:, strategies]
         try:
-            prevalence, scope = numbers.pop(PREVALENCE, None), scope.at(numbers)
-            if prevalence is not None:
-                scope = structure.at_prevalence(scope, prevalence)
-            return results(structure, scope)
-        except InputError as error:
-            self.faults[:] = [error]
-            return None
+            return mean(self._results([value], [self.run.strategies[at] for at in strategies]))
+        except InputError:
+            return np.full((2, len(strategies)), np.nan)
+
+    def _results(self, values: Sequence[ArrayLike] | Array, strategies: Sequence[str]) -> Array:
+        structure, numbers = self.run._structure, dict(zip(self.names, values, strict=True))
+        prevalence = numbers.pop(PREVALENCE, None)
+        scope = (self.run._scope if self.probabilistic else self.run._at_means).at(numbers)
+        if prevalence is not None:
+            scope = structure.at_prevalence(scope, prevalence)
+        return results(structure, scope, strategies)
 
 
 def sweep(run: "Run", asked: Sweep, title: str = "") -> Result:
     names, strategies = tuple(asked.grids), list(run.strategies)
     logger.info("Sweeping %s", listed(names))
     surface = _Surface(run, names, asked.probabilistic)
-    points, frames = list(itertools.product(*asked.grids.values())), []
+    points, rows = list(itertools.product(*asked.grids.values())), []
     if not asked.probabilistic:
         surface.fill(points)
     for point in points:
         draws = surface.draws(point) if asked.probabilistic else None
-        cost, qalys = surface.known[point]
-        if np.isnan(cost).any():
+        if point in surface.faults:
             continue
+        cost, qalys = surface.known[point]
+        contestants = None if draws is None else Contestants(*draws)
         for wtp in run.wtp:
             row = {
                 **dict(zip(("value", "second_value"), point, strict=False)),
@@ -104,25 +113,27 @@ def sweep(run: "Run", asked: Sweep, title: str = "") -> Result:
                 "nmb": wtp * qalys - cost,
                 "on_frontier": is_best(cost=cost, qalys=qalys, wtp=wtp),
             }
-            if draws is not None:
-                contest = Contestants(*draws).at(wtp)
+            if contestants:
+                contest = contestants.at(wtp)
                 row["probability_best"] = contest.probability
                 row["probability_best_error"] = contest.probability_error
-            frames.append(row)
-    if not frames:
-        raise surface.faults[0]
+            rows.append(row)
+    faults = list(surface.faults.values())
+    if not rows:
+        raise faults[-1]
     columns = {
-        key: np.concatenate([np.broadcast_to(row[key], len(strategies)) for row in frames])
-        for key in frames[0]
+        key: np.concatenate([np.broadcast_to(row[key], len(strategies)) for row in rows])
+        for key in rows[0]
     }
     table = pd.DataFrame(dict(zip(("input", "second_input"), names, strict=False)) | columns)
     notes = _cautions(run, names)
-    if missing := len(points) - len(frames) // len(run.wtp):
-        notes.append(f"The model cannot take {plural(missing, 'point')}. {surface.faults[0]}")
+    if faults:
+        notes.append(f"The model cannot take {plural(len(faults), 'point')}. {faults[-1]}")
+    grid = asked.grids[names[0]]
     changes = [
         (wtp, value, strategies[below], strategies[above])
-        for wtp in run.wtp * (len(names) == 1)
-        for value, below, above in changes_of_best(surface.means, asked.grids[names[0]], wtp)
+        for wtp in (run.wtp if len(names) == 1 else ())
+        for value, below, above in changes_of_best(surface.means, grid, wtp, surface.some)
     ]
     how = "on the same draws" if asked.probabilistic else "with the other inputs at their means"
     return run._result(
@@ -165,13 +176,13 @@ def switching_values(run: "Run", asked: Sequence[str] | None, wtp: float | None)
                 continue
             raise InputError(f"{name} has no single value to start from. Sweep it.") from None
         surface = _Surface(run, (name,), probabilistic=False)
-        scan = sorted({own, *np.linspace(*_reach(run, name, own), SCAN_POINTS).tolist()})
+        scan = sorted({own, *_scan(run, name, own)})
         surface.fill([(value,) for value in scan])
-        changes = changes_of_best(surface.means, _up_to_a_change(surface, scan, own, price), price)
-        lower = [(value, run.strategies[below]) for value, below, _ in changes if value <= own]
-        upper = [(value, run.strategies[above]) for value, _, above in changes if value > own]
-        tried = [value for value in scan if np.isfinite(surface.known[value,]).all()]
-        nearest = (*(lower[-1] if lower else (np.nan, "")), *(upper[0] if upper else (np.nan, "")))
+        tried = [value for value in scan if (value,) not in surface.faults]
+        nearest: list[float | str] = []
+        for outwards in (scan[scan.index(own) :: -1], scan[scan.index(own) :]):
+            change = first_change(surface.means, outwards, price, surface.some)
+            nearest += [change.point, run.strategies[change.after]] if change else [np.nan, ""]
         rows.append(
             (price, name, structure.graph.values[name].label, own, *nearest, tried[0], tried[-1])
         )
@@ -181,20 +192,8 @@ def switching_values(run: "Run", asked: Sequence[str] | None, wtp: float | None)
     return run._result("", title, table, _cautions(run, names), tuple(table.columns[1:]))
 
 
-def _up_to_a_change(surface: _Surface, scan: list[float], own: float, wtp: float) -> list[float]:
-    """The scan as far, on each side, as the first point at which another strategy is best."""
-    best = {
-        x: is_best(cost=surface.means(x)[COST], qalys=surface.means(x)[QALYS], wtp=wtp)
-        for x in scan
-    }
-    others = [x for x in scan if best[x].any() and not (best[x] & best[own]).any()]
-    low = max((x for x in others if x < own), default=scan[0])
-    high = min((x for x in others if x > own), default=scan[-1])
-    return [x for x in scan if low <= x <= high]
-
-
-def _reach(run: "Run", name: str, own: float) -> tuple[float, float]:
-    """As far as the value can go, or as is worth looking."""
+def _scan(run: "Run", name: str, own: float) -> list[float]:
+    """Even steps as far as the value can go, or as is worth looking."""
     graph, size = run._structure.graph, abs(own) or 1.0
     low, high = (0, np.inf) if own > 0 else (-np.inf, np.inf)
     if isinstance(node := graph.values[name].node, Drawn):
@@ -204,7 +203,9 @@ def _reach(run: "Run", name: str, own: float) -> tuple[float, float]:
         size = max(abs(own), float(np.ptp(distribution.quantile([0.16, 0.84]))))
     if limits := graph.ranges.get(name):
         low, high = limits.low, limits.high
-    return (
+    points = np.linspace(
         low if np.isfinite(low) else own - REACH * size,
         high if np.isfinite(high) else own + REACH * size,
+        SCAN_POINTS,
     )
+    return (points.round().clip(1) if name.endswith(".cycles") else points).tolist()

@@ -13,6 +13,7 @@ from dxecon import InputError, evaluate
 from dxecon.synthesis import make_evidence
 
 COST = "outcomes.healthy.treat.cost"
+DEAD = {"alive": False}
 
 
 def test_the_tornado_moves_a_joint_input_as_one(simple):
@@ -149,3 +150,41 @@ def test_mistakes_in_further_analyses(simple, sections, said):
         run = evaluate(simple(**sections))
         run.scenarios()
         run.subgroups()
+
+
+@pytest.fixture
+def horizon(simple):
+    """Over n cycles, testing gains 160 (1 - 0.9^n) / 0.1 - 485."""
+    states = {"well": {"utility": 0.1, "to": {"dead": 0.1, "well": "rest"}}}
+    model = simple(
+        markov={"m": {"cycles": 10, "counting": "start", "states": states | {"dead": DEAD}}},
+        cohorts={"c": {"markov": "m", "start": "well"}},
+        outcomes={
+            "diseased": {"treat": {"cohort": "c"}, "discharge": {"qalys": 0}},
+            "healthy": {"treat": {"cost": 500}, "discharge": {}},
+        },
+        settings={"draws": 2, "wtp": 20_000, "discount": {"costs": 0, "qalys": 0}},
+    )
+    with pytest.warns(UserWarning, match="still alive"):
+        return evaluate(model.replace({"A.cost": 440}))
+
+
+def test_a_change_in_a_whole_number_lies_between_the_right_two(horizon):
+    at_3, at_4 = (1_600 * (1 - 0.9**n) - 485 for n in (3, 4))
+    expected = approx(3 + at_3 / (at_3 - at_4))
+    assert horizon.sweep({"m.cycles": [1, 60]}).details["changes"]["value"].item() == expected
+    (row,) = horizon.switching_values("m.cycles").table.itertuples()
+    assert (row.switch_below, row.best_below, row.tried_from) == (expected, "None", 1)
+
+
+def test_a_point_that_is_left_out_gets_its_own_reason(horizon):
+    with pytest.raises(InputError) as alone:
+        horizon.sweep({"m.cycles": [0]})
+    notes = horizon.sweep({"m.cycles": [0, 1, 5, 20]}).notes
+    assert notes == (f"The model cannot take 1 point. {alone.value}",)
+
+
+def test_a_change_is_found_past_values_that_the_model_cannot_take(simple):
+    model = simple(parameters={"x": 0}).replace({"A.cost": "x^3 + 0 * sqrt((x - 6) * (x - 6.4))"})
+    changes = evaluate(model).sweep({"x": [0, 10]}).details["changes"]
+    assert changes["value"][0] == approx(275 ** (1 / 3))
