@@ -10,7 +10,7 @@ from dxecon.decision.structure import Structure
 from dxecon.decision.tests import Test
 from dxecon.display import money
 from dxecon.errors import InputError
-from dxecon.psa.benefit import mean
+from dxecon.psa.benefit import STRATEGY, mean
 from dxecon.psa.results import Result
 from dxecon.psa.rows import COST, QALYS, results
 from dxecon.values.places import Origin, Place
@@ -25,8 +25,10 @@ logger = logging.getLogger(__name__)
 SENSITIVITIES, SPECIFICITIES = np.linspace(0, 1, 21), np.linspace(0, 1, 101)
 COLUMNS = ["wtp", "test", "price", "highest_price", "highest_price_error", "strategy", "against"]
 
+Sides = tuple[list[str], list[str]]
 
-def _sides(structure: Structure, test: Test) -> tuple[list[str], list[str]]:
+
+def _sides(structure: Structure, test: Test) -> Sides:
     """The strategies that do this test or a repeat of it, and those that do not."""
     family = {test.name}
     for _ in structure.tests:
@@ -46,15 +48,13 @@ def highest_prices(run: "Run") -> Result:
             continue
         known: dict[float, Array] = {}
         for wtp in run.wtp:
-            rivals = run._benefit(wtp, [run.strategies.index(name) for name in others])
-            best = int(mean(rivals).argmax())
             try:
-                found = _break_even(run, test.payoff.cost, users, wtp, rivals[best], known)
+                found = _break_even(run, test.payoff.cost, (users, others), wtp, known)
             except InputError as error:
                 notes.append(f"{test.label} has no highest price. {error}")
                 break
             price = float(mean(run._scope[test.payoff.cost]))
-            rows.append((wtp, test.name, price, *found, others[best]))
+            rows.append((wtp, test.name, price, *found))
     table = pd.DataFrame(rows, columns=COLUMNS)
     if (table["highest_price"] < 0).any():
         notes.append("A negative price means that the test is not worth doing even if free.")
@@ -62,26 +62,39 @@ def highest_prices(run: "Run") -> Result:
 
 
 def _break_even(
-    run: "Run", name: str, users: list[str], wtp: float, rival: Array, known: dict[float, Array]
-) -> tuple[float, float, str]:
-    """By the secant method, whose first step is exact unless a formula bends the price."""
+    run: "Run", name: str, sides: Sides, wtp: float, known: dict[float, Array]
+) -> tuple[float, float, str, str]:
+    """The price, its error, and the two strategies that tie there. `known` keeps results by price.
 
-    def lead(price: float) -> Array:
+    By the secant method, whose first step is exact unless a formula bends the price.
+    """
+    users, others = sides
+    linked = [other for other in others if name in run._structure.reads[other]]
+    rivals = run._benefit(wtp, [run.strategies.index(other) for other in others])
+
+    def lead_at(price: float) -> tuple[Array, str]:
+        """Each user's net benefit over the best of the others, and which that is."""
         if price not in known:
-            known[price] = results(run._structure, run._scope.at({name: price}), users)
-        return wtp * known[price][QALYS] - known[price][COST] - rival
+            known[price] = results(run._structure, run._scope.at({name: price}), users + linked)
+        benefit = wtp * known[price][QALYS] - known[price][COST]
+        rivals[[others.index(other) for other in linked]] = benefit[len(users) :]
+        best = int(mean(rivals).argmax())
+        return benefit[: len(users)] - rivals[best], others[best]
 
     before, price = 0.0, 1_000.0
+    lead, rival = lead_at(before)
     for _ in range(30):
-        uses = mean(lead(before) - lead(price)) / (price - before)
+        earlier, (lead, rival) = lead, lead_at(price)
+        uses = mean(earlier - lead) / (price - before)
         if uses.max() < 1e-12:
+            if linked:
+                break
             raise InputError("No strategy pays its own price, as each replaces it.")
-        roots = np.where(uses > 1e-12, price + mean(lead(price)) / np.maximum(uses, 1e-12), -np.inf)
+        roots = np.where(uses > 1e-12, price + mean(lead) / np.maximum(uses, 1e-12), -np.inf)
         best = int(roots.argmax())
-        step = roots[best] - price
-        if abs(step) <= 1e-9 * (1 + abs(price)):
-            error = monte_carlo_error(lead(price)[best]) / uses[best]
-            return float(roots[best]), float(error), users[best]
+        if abs(roots[best] - price) <= 1e-9 * (1 + abs(price)):
+            error = monte_carlo_error(lead[best]) / uses[best]
+            return float(roots[best]), float(error), users[best], rival
         before, price = price, float(roots[best])
     raise InputError("Net benefit does not fall steadily with it. Sweep the price to see why.")
 
@@ -104,9 +117,20 @@ def required_accuracy(run: "Run", name: str, price: float | None) -> Result:
     grid = np.meshgrid(SPECIFICITIES, SENSITIVITIES, indexing="ij")
     scope = means.at({sp: grid[0].ravel(), se: grid[1].ravel()}, pin=True).at({cost: price})
     with_it, without = results(structure, scope, users), results(structure, means, others)
+    notes = []
+    # A strategy without the test may read its values, as when another test is priced from it.
+    if any(not structure.reads[other].isdisjoint([se, sp, cost]) for other in others):
+        try:
+            without = results(structure, scope, others)
+        except InputError as error:
+            notes.append(
+                f"The strategies without {test.label} are held as modelled, as they cannot follow "
+                f"every accuracy of it. {error}"
+            )
     frames = []
     for wtp in run.wtp:
-        lead = wtp * with_it[QALYS] - with_it[COST] - (wtp * without[QALYS] - without[COST]).max()
+        rival = (wtp * without[QALYS] - without[COST]).max(axis=STRATEGY)
+        lead = wtp * with_it[QALYS] - with_it[COST] - rival
         lead = np.broadcast_to(lead, (len(users), grid[0].size)).reshape(-1, *grid[0].shape)
         least = np.fmin.reduce(_first_root(lead), axis=0)
         frames.append(
@@ -118,7 +142,7 @@ def required_accuracy(run: "Run", name: str, price: float | None) -> Result:
         f"The least sensitivity at which {test.label} is cost-effective at "
         f"{money(price, run.currency)}, with the other inputs at their means"
     )
-    return run._result("required_accuracy", title, table, modelled=own)
+    return run._result("required_accuracy", title, table, notes, modelled=own)
 
 
 def _first_root(lead: Array) -> Array:
