@@ -31,7 +31,7 @@ def teaching_app(
             'installed dxecon from, run: pip install ".[app]"'
         )
     if model:
-        open_model(model, None, None, None)  # a mistake in it is better told here than on the page
+        open_model(model)  # a mistake in it is better told here than on the page
 
     import webbrowser
 

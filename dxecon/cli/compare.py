@@ -28,6 +28,10 @@ def compare(
     from dxecon.netcdf import find_saved
 
     paths, kinds = zip(*map(find_saved, results), strict=True)
+    if out and any(path.resolve().parent == out.resolve() for path in paths):
+        raise InputError(
+            f"{out}: the comparison would replace these results. Choose another folder."
+        )
     if "run" not in kinds:
         _fits(results, list(paths), test, out, csv)
     elif kinds != ("run", "run"):
@@ -43,19 +47,10 @@ def _runs(given: list[Path], paths: list[Path], out: Path | None, csv: bool) -> 
     from dxecon.report.comparison.writing import as_printed, write_comparison
     from dxecon.tables import to_csv
 
-    if out:
-        _keep_apart(out, paths)
     result = compare_runs(*paths)
     if out:
         say(f"The report is {write_comparison(result, given, out)}", aside=True)
     say(to_csv(result.table).rstrip("\n") if csv else as_printed(result))
-
-
-def _keep_apart(out: Path, paths: list[Path]) -> None:
-    if any(path.resolve().parent == out.resolve() for path in paths):
-        raise InputError(
-            f"{out}: the comparison would replace these results. Choose another folder."
-        )
 
 
 def _fits(
@@ -74,7 +69,6 @@ def _fits(
     if out:
         from dxecon.report.write import new_document, write_document
 
-        _keep_apart(out, paths)
         document = new_document("Models side by side")
         document.section("Estimates")
         document.bullets(result.notes)

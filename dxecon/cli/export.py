@@ -23,7 +23,7 @@ def export(
         bool, typer.Option("--redact", help="Take out confidential values, and what reveals them.")
     ] = False,
 ) -> None:
-    """Write a saved run as an Excel model, an R script or a Word report."""
+    """Write a saved run as an Excel model, an R script, a Word report, or for SAVI or BCEA."""
     from dxecon.report import export_run
 
     say(f"Wrote {listed(map(str, export_run(results, out, format=format, redact=redact)))}.")

@@ -57,12 +57,13 @@ def pairs(option: str, given: list[str] | None, example: str) -> dict[str, str]:
 
 def open_model(
     path: Path,
-    replacements: list[str] | None,
-    draws: int | None,
-    seed: int | None,
+    replacements: list[str] | None = None,
+    draws: int | None = None,
+    seed: int | None = None,
+    *,
     run: bool = True,
 ) -> "Model":
-    """Before the analyses are imported, so that a mistake is told at once."""
+    """The model with the options applied. It imports no analysis, so a mistake is told at once."""
     from dxecon.decision.model import replace_at, with_settings
     from dxecon.decision.soundness import check_actions
     from dxecon.modelfile import load_model

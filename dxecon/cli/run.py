@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -85,18 +85,21 @@ def psa(
     """Report on a PSA that was made elsewhere."""
     from dxecon.psa import read_psa
 
-    options: dict[str, Any] = {"comparator": comparator, "currency": currency}
-    options["columns"] = pairs("--column", column, '"cost.Scan=Total A"')
-    draws = replace(
-        read_psa(files, wtp=wtp or None, population=population, **options), _groups=evppi or None
+    draws = read_psa(
+        files,
+        columns=pairs("--column", column, '"cost.Scan=Total A"'),
+        wtp=wtp or None,
+        comparator=comparator,
+        currency=currency,
+        population=population,
     )
+    draws = replace(draws, _groups=evppi or None)
     draws.evppi()  # a name that is wrong is better refused before the long work
     _report(draws, out)
 
 
 def _report(results: "PSA", out: Path) -> None:
-    from dxecon.report import write_report
-    from dxecon.report.sections.answer import verdict
+    from dxecon.report import verdict, write_report
 
     path = write_report(results, out)
     say(f"{results}\n\n{verdict(results, results.wtp[0])[0]}")

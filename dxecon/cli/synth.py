@@ -95,7 +95,7 @@ def synth(
         Names, _option("NAME=DISTRIBUTION", "For mean, sd, correlation or more. Repeatable.")
     ] = None,
     draws: Annotated[int, _option("N", "Draws, over all chains.")] = 10_000,
-    seed: Annotated[int, typer.Option(metavar="N")] = 1,
+    seed: Annotated[int, _option("N", "The seed of the random numbers.")] = 1,
     out: Annotated[
         Path | None, _option("DIR", "Write a report, draws.csv and fit.nc here.")
     ] = None,
@@ -106,7 +106,7 @@ def synth(
     scheduler: Scheduler = None,
 ) -> None:
     """Pool accuracy studies. A model refuses any option that is not its own."""
-    # Each option goes on under its own name, so a model's Options is its only other definition.
+    # Each option that was given goes to `synthesize` by name, and the model's Options checks it.
     given = {name: value for name, value in locals().items() if value not in (None, [], ())}
     options = {name: value for name, value in given.items() if value is not False}
     for name in ("file", "out", "csv", "prior", "column"):
