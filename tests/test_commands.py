@@ -170,3 +170,17 @@ def test_psa_values_the_groups_that_are_typed(starter, tmp_path, cli):
     table = pd.read_csv(tmp_path / "tables/evppi.csv")
     assert list(table.columns[:4]) == ["wtp", "parameters", "evppi", "standard_error"]
     assert list(table["parameters"]) == ["prevalence", typed]
+
+
+def test_check_refuses_a_wrong_name_in_a_research_group(cli, tmp_path):
+    (model := tmp_path / "model.yaml").write_text(
+        "prevalence: beta(10, 90)\n"
+        "strategies: {Nobody: discharge, All: treat}\n"
+        "outcomes:\n"
+        "  diseased: {treat: {qalys: 0.2}, discharge: {}}\n"
+        "  healthy: {treat: {cost: 500}, discharge: {}}\n"
+        "research: {groups: {Disease: [prevalance]}}\n"
+    )
+    status, out, errors = cli("check", model, "--draws", 10)
+    assert (status, out) == (2, "")
+    assert "line 6" in errors and "Did you mean 'prevalence'" in errors

@@ -228,3 +228,15 @@ def test_the_first_change_is_found_in_either_direction_from_two_strategies():
     assert first_change(means, [1.5, 5], 1, some) == (approx(2), 0, 1)
     assert first_change(means, [1.5, 1.8], 1, some) is None
     assert len(whole) == 7  # four ends and three roots, but no step towards a root
+
+
+def test_operating_points_refuse_prevalences_if_the_model_has_none(simple):
+    model = simple(
+        prevalence=None,
+        states={"all": 1},
+        tests=None,
+        strategies={"Treat": "treat"},
+        outcomes={"all": {"treat": {}}},
+    )
+    with pytest.raises(InputError, match="no prevalence to vary"):
+        evaluate(model).operating_points([0.1])

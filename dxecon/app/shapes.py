@@ -3,7 +3,6 @@
 The figures that follow a slider are plain SVG and HTML: matplotlib would take most of a second.
 """
 
-import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -13,6 +12,7 @@ import pandas as pd
 from dxecon.display import number
 from dxecon.errors import listed
 from dxecon.psa import PSA
+from dxecon.psa.axis import round_step
 
 COLOURS = 8  # as the style sheet has
 MOST_NODES = 63
@@ -39,8 +39,7 @@ class Frame:
 
     @property
     def ticks(self) -> list[float]:
-        power = 10 ** math.floor(math.log10((self.top_x or 1) / 4))
-        step = next(power * k for k in (1, 2, 5, 10) if self.top_x / (power * k) <= 4)
+        step = round_step((self.top_x or 1) / 4)
         return [step * at for at in range(int(self.top_x / step + 1e-9) + 1)]
 
 

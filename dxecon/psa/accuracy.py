@@ -1,5 +1,7 @@
 """What each strategy does to people: its accuracy, and tests and outcomes per 1,000."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 import pandas as pd
 
@@ -7,10 +9,13 @@ from dxecon.decision.people import STATE
 from dxecon.decision.structure import Structure
 from dxecon.decision.tally import Tally, tally
 from dxecon.psa.benefit import mean
-from dxecon.psa.evaluated import Evaluated
 from dxecon.psa.results import Result
+from dxecon.psa.rows import tests_used
 from dxecon.values.scope import Scope
 from dxecon.values.streams import Array, monte_carlo_error
+
+if TYPE_CHECKING:
+    from dxecon.psa.run import Run
 
 PER = 1_000
 MEASURES = ("sensitivity", "specificity", "ppv", "npv", "lr_positive", "lr_negative")
@@ -44,7 +49,7 @@ def sensitivity_specificity(structure: Structure, counted: Tally) -> tuple[Array
     return sides[0], sides[1]
 
 
-def accuracy(run: Evaluated) -> Result:
+def accuracy(run: "Run") -> Result:
     table, why = accuracy_table(run._structure, run._scope), why_no_accuracy(run._structure)
     counts = [name for name in table.columns if f"{name}_lower" in table and "." in name]
     shown = ("strategy", *(() if why else MEASURES[:4]), *counts)
@@ -54,9 +59,7 @@ def accuracy(run: Evaluated) -> Result:
 
 def accuracy_table(structure: Structure, scope: Scope) -> pd.DataFrame:
     """Means over draws, then their 95% limits and errors. A ratio is the ratio of the means."""
-    used = [
-        t for t in structure.tests if any(t in structure.tests_of(s) for s in structure.strategies)
-    ]
+    used = tests_used(structure, structure.strategies)
     rows = []
     for strategy in structure.strategies:
         counted = tally(structure, strategy, scope)
@@ -73,9 +76,8 @@ def accuracy_table(structure: Structure, scope: Scope) -> pd.DataFrame:
         means = {name: mean(values) for name, values in draws.items()}
         if not why_no_accuracy(structure):
             sides = sensitivity_specificity(structure, counted)
-            ill = PER * counted.shares[np.isin(counted.states, structure.people.diseased)].sum(
-                STATE
-            )
+            diseased = np.isin(counted.states, structure.people.diseased)
+            ill = PER * counted.shares[diseased].sum(axis=STATE)
             se, sp = (np.nan_to_num(side) for side in sides)  # undefined only for nobody
             cells = (ill * se, (PER - ill) * (1 - sp), ill * (1 - se), (PER - ill) * sp)
             basic = dict(zip(MEASURES, sides, strict=False)) | dict(zip(CELLS, cells, strict=True))

@@ -41,7 +41,7 @@ class PSA:
     _given_inputs: pd.DataFrame | None = None
     _files: Mapping[str, File] = field(default_factory=dict)  # of a PSA made elsewhere, by name
     _population: float = 0  # everyone whom the decision affects, if that is known
-    _groups: Asked = None  # those whose EVPPI the report gives, if not the default ones
+    _groups: Asked = None  # the inputs whose EVPPI the report gives, if not the default ones
     _defaults: tuple[str, ...] = ()  # which of wtp, currency and comparator were left to us
     # The file that it was loaded from, if any. No PSA that is derived from it inherits this.
     _saved: Any = field(default=None, init=False)
@@ -81,7 +81,7 @@ class PSA:
         better = differences(self._contestants.mean_qalys)[:, base]
         frames = []
         for wtp in self.wtp:
-            gain = self._benefit(wtp) - self._benefit(wtp, [base])
+            gain = self._gain(wtp)
             lower, upper = interval(gain)
             columns = {
                 "wtp": wtp,
@@ -172,8 +172,7 @@ class PSA:
 
     def convergence(self) -> Result:
         """Incremental net benefit at the leading `wtp` as draws accumulate, with its error."""
-        base = self.strategies.index(self.comparator)
-        gain = self._benefit(self.wtp[0]) - self._benefit(self.wtp[0], [base])
+        gain = self._gain(self.wtp[0])
         counts = np.unique(
             np.linspace(self._size / 50, self._size, 100).round().clip(1).astype(int)
         )
@@ -236,6 +235,11 @@ class PSA:
 
     def _benefit(self, wtp: float, strategies: list[int] | slice = slice(None)) -> Array:
         return net_benefit(cost=self._cost[strategies], qalys=self._qalys[strategies], wtp=wtp)
+
+    def _gain(self, wtp: float) -> Array:
+        """Each strategy's net benefit over the comparator's: (strategy, draw)."""
+        benefit = self._benefit(wtp)
+        return benefit - benefit[self.strategies.index(self.comparator)]
 
     def _increments(self) -> pd.DataFrame:
         """Evenly spaced draws of the featured strategies, less the comparator's, for the plane."""

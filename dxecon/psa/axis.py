@@ -1,5 +1,6 @@
 """The operating points that a test can be moved to, and those that lie outside the data."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -33,6 +34,8 @@ def scale_of(kind: str, lowest: float) -> Scale:
 
 @dataclass(frozen=True)
 class Axis:
+    """The points that a test is moved through. A position is a point on the axis's `scale`."""
+
     test: Test
     kind: str  # fpf or cutoff
     scale: Scale
@@ -56,6 +59,13 @@ def axis_of(test: Test) -> Axis:
     return Axis(test, kind, scale, np.linspace(low, high, count))
 
 
+def round_step(least: float) -> float:
+    """The first of 1, 2, 5, 10 and so on, in any decade, that is as large."""
+    power = math.floor(math.log10(least))
+    steps = (float(f"{digit}e{power}") for digit in (1, 2, 5, 10))
+    return next(step for step in steps if step >= least * (1 - 1e-9))
+
+
 def round_cutoffs(low: float, high: float) -> Array:
     """The two ends, and between them the cut-offs that a guideline could name."""
     if low == high:
@@ -64,9 +74,7 @@ def round_cutoffs(low: float, high: float) -> Array:
         powers = np.arange(np.floor(np.log10(low)), np.log10(high) + 1)
         inner = np.outer(10**powers, _ROUND).ravel()
         return np.r_[low, inner[(inner > 1.05 * low) & (inner < high / 1.05)], high]
-    least = (high - low) / MOST_CUTOFFS
-    steps = 10 ** np.floor(np.log10(least)) * np.array([1, 2, 5, 10])
-    step = steps[steps >= least * (1 - 1e-9)][0]
+    step = round_step((high - low) / MOST_CUTOFFS)
     inner = step * np.arange(np.ceil(low / step + 0.3), np.floor(high / step - 0.3) + 1)
     return np.r_[low, inner, high]
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from dxecon.decision.markov.cohorts import DISCOUNTING, Cohort, Total
-from dxecon.decision.markov.trace import MEASURES, Course, Item
+from dxecon.decision.markov.trace import MEASURES, Item
 from dxecon.decision.structure import Structure
 from dxecon.decision.tally import Charge, tally
 from dxecon.decision.varying import TRUE_STATE, pick
@@ -32,9 +32,7 @@ def breakdown(run: "Run") -> Result:
     for strategy in run.strategies:
         counted = tally(structure, strategy, run._scope)
         for charge in counted.charges:
-            people = np.broadcast_arrays(
-                counted.shares * charge.reach, np.empty((len(counted.states), 1))
-            )[0]
+            people = counted.shares * charge.reach  # (state, row)
             for state, share in zip(counted.states, people, strict=True):
                 for item, amounts in _items(charge, state) if share.any() else ():
                     key = strategy, item.measure, charge.payoff.stage, item.state, item.category
@@ -50,32 +48,27 @@ def breakdown(run: "Run") -> Result:
 def _items(charge: Charge, state: str) -> Iterator[tuple[Item, Array]]:
     """Each part of a payoff in one true state, as (undiscounted or discounted, row)."""
     payoff, scope = charge.payoff, charge.scope
-    own, undiscounted = payoff.own or payoff, scope.at({DISCOUNTING: 0})
+    undiscounted = scope.at({DISCOUNTING: 0})
     # A cost that reads life years reads them undiscounted, here as in the totals.
     pairs = dict.fromkeys(MEASURES, (undiscounted, scope))
     pairs["life_years"] = undiscounted, scope.at({DISCOUNTING: 2})
-    for measure, scopes in pairs.items():
-        if (written := getattr(own, measure)) is not None:
-            for category, name in categories(
-                scope.graph, pick(written, {TRUE_STATE: state})
-            ).items():
-                yield (
-                    Item(measure, "", category),
-                    np.stack(np.broadcast_arrays(*(s[name] for s in scopes))),
-                )
+
+    def both(name: str, measure: str) -> Array:
+        return np.stack(np.broadcast_arrays(*(inner[name] for inner in pairs[measure])))
+
+    for measure in MEASURES:
+        if (written := getattr(payoff.own or payoff, measure)) is not None:
+            parts = categories(scope.graph, pick(written, {TRUE_STATE: state}))
+            for category, name in parts.items():
+                yield Item(measure, "", category), both(name, measure)
     if payoff.cohort:
-        for measure, scopes in pairs.items():
+        for measure in MEASURES:
             name = f"{payoff.cohort.name}.{measure}"
             if isinstance(scope.graph.values[name].node, Total):
                 items = payoff.cohort.course(scope).items.items()
                 yield from ((item, amounts) for item, amounts in items if item.measure == measure)
             else:  # the total has been replaced, so has no parts
-                yield Item(measure, ""), np.stack(np.broadcast_arrays(*(s[name] for s in scopes)))
-
-
-def courses(run: "Run") -> dict[str, tuple[Cohort, Course]]:
-    found = cohort_scopes(run._structure, run._scope, run.strategies)
-    return {label: (cohort, cohort.course(scope)) for label, (cohort, scope) in found.items()}
+                yield Item(measure, ""), both(name, measure)
 
 
 def cohort_scopes(
@@ -104,21 +97,11 @@ def cohort_scopes(
 
 def cohorts(run: "Run") -> Result:
     rows, traces, moves, seen = [], [], [], set()
-    for label, (cohort, course) in courses(run).items():
-        chain = cohort.chain
+    for label, (cohort, scope) in cohort_scopes(run._structure, run._scope, run.strategies).items():
+        chain, course = cohort.chain, cohort.course(scope)
         cost, qalys, years = (mean(course.totals[measure]) for measure in MEASURES)
-        rows.append(
-            (
-                label,
-                chain.label,
-                cost[1],
-                qalys[1],
-                years[0],
-                cost[0],
-                qalys[0],
-                cohort.alive(course),
-            )
-        )
+        totals = cost[1], qalys[1], years[0], cost[0], qalys[0]  # 1 is discounted, and 0 is not
+        rows.append((label, chain.label, *totals, cohort.alive(course)))
         cycles = np.arange(len(course.trace))
         for state, shares in zip(chain.states, course.trace.T, strict=True):
             columns = {"cycle": cycles, "time": cycles * course.years, "state": state.label}

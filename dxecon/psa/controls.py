@@ -6,8 +6,6 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-import numpy as np
-
 from dxecon.decision.dependence import Dependence
 from dxecon.decision.joint import connected
 from dxecon.decision.measures import phi_bounds
@@ -25,6 +23,7 @@ from dxecon.values.declare import REST
 from dxecon.values.joints import DirichletShare
 from dxecon.values.scope import Scope
 from dxecon.values.settings import open_settings
+from dxecon.values.streams import Array
 
 WTP = "wtp"
 ANY = (-math.inf, math.inf)
@@ -204,7 +203,14 @@ def _dependence(
 
     track = (0.01, 1_000) if ratio else (-1, 1)
     return Control(
-        label, "dependence", track, limits, ratio, False, modelled, addition, float(ratio)
+        label,
+        "dependence",
+        track,
+        limits,
+        log=ratio,
+        modelled=modelled,
+        addition=addition,
+        start=float(ratio),
     )
 
 
@@ -233,14 +239,11 @@ def _values(structure: Structure, scope: Scope) -> Iterator[tuple[str, Control]]
         share = value.text.startswith(("beta(", "logitnormal("))
         limits = partial(_limits, name, rests.get(name, []), share)
         track = (0, 1) if share and draws.mean() > 0.2 else _around(name, draws)
-        whole = name.endswith(".cycles")
-        yield (
-            name,
-            Control(value.label or name, "value", track, limits, False, whole, value.text),
-        )
+        label, whole = value.label or name, name.endswith(".cycles")
+        yield name, Control(label, "value", track, limits, whole=whole, modelled=value.text)
 
 
-def _around(name: str, draws: np.ndarray[Any, Any]) -> Span:
+def _around(name: str, draws: Array) -> Span:
     middle = float(draws.mean())
     if middle == 0:
         return (0, 1_000) if "cost" in name else (-1, 1)

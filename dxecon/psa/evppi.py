@@ -32,13 +32,13 @@ _PLACE = Place(Origin("evppi"))
 
 
 def partial_value(psa: "PSA", asked: Asked) -> Result:
-    rows, notes = [], []
+    rows, rough = [], {}
     groups = psa._default_groups() if asked is None else _read(asked)
     for at, (label, names) in enumerate(groups.items()):
         logger.info("Valuing information about %s (%d of %d)", label, at + 1, len(groups))
         smoother, size = psa._regression(names)
         if psa._size < (needed := max(LEAST_DRAWS, DRAWS_FOR_AN_INPUT * size)) and size:
-            notes.append((label, needed))
+            rough[label] = needed
         for wtp in psa.wtp:
             value, error = information(psa._benefit(wtp), smoother)
             rows.append((wtp, label, value, error, value / (psa._contests[wtp].evpi or np.nan)))
@@ -46,15 +46,15 @@ def partial_value(psa: "PSA", asked: Asked) -> Result:
     table = pd.DataFrame(rows, columns=COLUMNS)
     if psa._population:
         table["population_evppi"] = psa._population * table["evppi"]
-    said = [
-        f"With {plural(psa._size, 'draw')}, the EVPPI of {listed((n for n, _ in notes), most=5)} "
-        f"is rough, and apt to be too high. Use at least {max(n for _, n in notes):,} draws."
-        for _ in notes[:1]
-    ]
-    for note in said:
-        warn(note)
+    notes = []
+    if rough:
+        notes.append(
+            f"With {plural(psa._size, 'draw')}, the EVPPI of {listed(rough, most=5)} is rough, "
+            f"and apt to be too high. Use at least {max(rough.values()):,} draws."
+        )
+        warn(notes[0])
     title = "Expected value of perfect information about some inputs (EVPPI), per person"
-    return psa._result("evppi", title, table, said)
+    return psa._result("evppi", title, table, notes)
 
 
 def _read(asked: Asked) -> dict[str, list[str]]:
@@ -69,7 +69,7 @@ def _read(asked: Asked) -> dict[str, list[str]]:
     return groups
 
 
-def _one(columns: Sequence[Array], size: int) -> Regression:
+def _on_columns(columns: Sequence[Array], size: int) -> Regression:
     smoother = Smoother(np.reshape(columns, (-1, size)))
     return smoother, sum(bool(np.ptp(column)) for column in columns)
 
@@ -86,7 +86,7 @@ def of_columns(psa: "PSA", names: list[str]) -> Regression:
     columns = [
         inputs[_PLACE.choose(name, known, "input")].to_numpy() for name in dict.fromkeys(names)
     ]
-    return _one(columns, psa._size)
+    return _on_columns(columns, psa._size)
 
 
 def members(run: "Run", written: Sequence[str], place: Place = _PLACE) -> list[str]:
@@ -114,17 +114,18 @@ def members(run: "Run", written: Sequence[str], place: Place = _PLACE) -> list[s
 
 
 def of_model(run: "Run", written: list[str]) -> Regression:
+    """On the inputs' own draws or, for a large group, on the increments that they alone cause."""
     names = members(run, written)
     columns = columns_of(names, run._scope)
     if columns is not None and len(columns) <= MOST_RAW:
-        return _one(columns, run._size)
+        return _on_columns(columns, run._size)
     try:
         # Functions of these inputs alone, and all that matters of them if the model is multilinear.
         results = run._results_varying(tuple(names))
     except InputError:
         if columns is None:
             raise
-        return _one(columns, run._size)
+        return _on_columns(columns, run._size)
     return lambda rival, best: Smoother(results[:, rival] - results[:, best]), 2
 
 
@@ -146,8 +147,13 @@ def model_groups(run: "Run") -> dict[str, list[str]]:
     for group, names in left.items():
         label = label_of(structure, group, names)
         groups[group if label in groups else label] = names
-    place = structure.place / "research" / "groups"
-    return groups | {
+    return groups | named_groups(run)
+
+
+def named_groups(run: "Run") -> dict[str, list[str]]:
+    """The groups that the model lists under `research`."""
+    place = run._structure.place / "research" / "groups"
+    return {
         label: members(run, names, place / label)
-        for label, names in structure.research.groups.items()
+        for label, names in run._structure.research.groups.items()
     }

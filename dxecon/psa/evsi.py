@@ -15,9 +15,10 @@ import pandas as pd
 
 from dxecon.decision.analyses import Study
 from dxecon.decision.people import ROW, STATE
+from dxecon.decision.structure import Structure
 from dxecon.errors import DxeconWarning, InputError, listed
 from dxecon.psa.benefit import mean
-from dxecon.psa.prevalence import prevalence_grid
+from dxecon.psa.prevalence import own_prevalence
 from dxecon.psa.regression import Smoother, information
 from dxecon.psa.results import Result
 from dxecon.values.scope import Rows, Scope
@@ -46,11 +47,13 @@ def _value(run: "Run", study: Study) -> tuple[pd.DataFrame, str]:
     structure, scope = run._structure, run._scope
     tests = tuple(test for test in structure.tests if test in study.tests)
     if study.prevalence is not None:
-        prevalence_grid(run, [study.prevalence])  # it refuses a model that has no prevalence
+        own_prevalence(structure, scope)  # it refuses a model that has no prevalence
         scope = structure.at_prevalence(scope, study.prevalence)
     shares = mean(structure.people.shares(scope))
-    truth = _chances(run, run._scope, tests)
-    chances, note = _in_a_new_study(run, tests) if study.between_studies else (truth, "")
+    truth = _chances(structure, run._scope, tests)
+    chances, note = truth, "the study measures the very accuracy that the decision is about."
+    if study.between_studies and (new := _in_a_new_study(run, tests)):
+        chances, note = new
     limits = _worth(run, truth)
     rows = []
     for size in sorted(set(study.sizes)):
@@ -66,7 +69,7 @@ def _value(run: "Run", study: Study) -> tuple[pd.DataFrame, str]:
         table["study_cost"] = study.cost + study.cost_per_person * table["size"]
         table["net_gain"] = run._population * table["evsi"] - table["study_cost"]
         table["net_gain_error"] = run._population * table["standard_error"]
-    return table, note or "the study measures the very accuracy that the decision is about."
+    return table, note
 
 
 def _worth(run: "Run", table: Array) -> dict[float, tuple[float, float]]:
@@ -75,13 +78,13 @@ def _worth(run: "Run", table: Array) -> dict[float, tuple[float, float]]:
     return {wtp: information(run._benefit(wtp), smoother) for wtp in run.wtp}
 
 
-def _chances(run: "Run", scope: Scope, tests: tuple[str, ...]) -> Array:
-    table = run._structure.joint.table(scope, tests)
-    return np.broadcast_to(table, (*table.shape[:ROW], run._size))
+def _chances(structure: Structure, scope: Scope, tests: tuple[str, ...]) -> Array:
+    table = structure.joint.table(scope, tests)
+    return np.broadcast_to(table, (*table.shape[:ROW], scope.rows.draws))
 
 
-def _in_a_new_study(run: "Run", tests: tuple[str, ...]) -> tuple[Array, str]:
-    """The joint table in a setting that is drawn afresh from each synthesis that allows it."""
+def _in_a_new_study(run: "Run", tests: tuple[str, ...]) -> tuple[Array, str] | None:
+    """The joint table in a setting drawn afresh from each synthesis that allows it, if any does."""
     structure, model, moved = run._structure, run.model, []
     for name in dict.fromkeys(filter(None, (structure.tests[test].evidence for test in tests))):
         # The decision's own new setting must not also be the study's.
@@ -95,7 +98,7 @@ def _in_a_new_study(run: "Run", tests: tuple[str, ...]) -> tuple[Array, str]:
                 moved.append(name)
                 break
     if not moved:
-        return _chances(run, run._scope, tests), ""
+        return None
     varied, rows = model._structure, run._scope.rows
     samples = {name: sample for name, sample in rows.samples.items() if name not in moved}
     deviates = [f"{name}.{deviate}" for name in moved for deviate in varied.evidence[name].settings]
@@ -106,12 +109,12 @@ def _in_a_new_study(run: "Run", tests: tuple[str, ...]) -> tuple[Array, str]:
         }
     )
     with warnings.catch_warnings(action="ignore", category=DxeconWarning):
-        table = varied.joint.table(scope, tests)
+        table = _chances(varied, scope, tests)
     note = (
         f"its own accuracy differs from the mean as the studies of {listed(moved)} do, so even an "
         "endless study would not settle the question."
     )
-    return np.broadcast_to(table, (*table.shape[:ROW], run._size)), note
+    return table, note
 
 
 def _reported(table: Array) -> Array:

@@ -14,13 +14,14 @@ from dxecon.decision.points import SIDES
 from dxecon.display import number
 from dxecon.errors import InputError
 from dxecon.psa.analysis import PSA
-from dxecon.psa.axis import axis_of, extrapolations, leader
-from dxecon.psa.controls import WTP, Addition, controls, extended
+from dxecon.psa.axis import axis_of, extrapolations, leader, round_step
+from dxecon.psa.controls import WTP, Addition, Control, controls, extended
 from dxecon.psa.rows import readings, results
 from dxecon.psa.run import Run, _evaluate
 from dxecon.psa.trees import tree_table
 from dxecon.values.places import Origin, Place
 from dxecon.values.scope import Scope
+from dxecon.values.streams import Array
 
 STEPS = 200  # at most, along a track
 MOST_TRIALS = 12
@@ -64,7 +65,7 @@ class Explorer:
     def __init__(self, run: Run) -> None:
         self._run, self._controls = run, controls(run)
         self._extended: tuple[list[Addition], Run] = [], run
-        self._state = _State({}, run, (), self._psa(run, run._cost, run._qalys, {}))
+        self._state = _State({}, run, (), self._psa(run, run._scope, run._cost, run._qalys, {}))
 
     @property
     def names(self) -> dict[str, str]:
@@ -93,15 +94,22 @@ class Explorer:
         return self._state.base.model.replace(self._state.values)
 
     def slider(self, name: str) -> Slider:
-        control = self._controls[Place(Origin("slider")).choose(name, self._controls, "value")]
+        control = self._control(name)
         value, (least, most) = self._value(name), control.limits(self._state.scope)
         low, high = max(control.track[0], least), min(control.track[1], most)
-        step = _round_step(control.track[0] / 10 if control.log else (high - low) / STEPS)
+        finest = control.track[0] / 10 if control.log else (high - low) / STEPS
+        step = round_step(finest) if finest > 0 else 0.01
         step = max(step, 1) if control.whole else step
         low = _tidy(step * math.ceil(min(low, value) / step - 1e-9))
         high = _tidy(step * math.floor(max(high, value) / step + 1e-9))
         return Slider(
-            *(name, control.label, control.kind, value, low, max(low, high), step),
+            name=name,
+            label=control.label,
+            kind=control.kind,
+            value=value,
+            low=low,
+            high=max(low, high),
+            step=step,
             log=control.log and low > 0,
             moved=name in self._state.values,
             modelled=control.modelled,
@@ -132,6 +140,8 @@ class Explorer:
     def reset(self, name: str | None = None) -> None:
         """Give one value, or every value, back to the model."""
         values = self._state.values
+        if name is not None:
+            self._control(name)
         self._state = self._at({key: values[key] for key in values if name and key != name})
 
     def tree(self, strategy: str) -> pd.DataFrame:
@@ -165,6 +175,9 @@ class Explorer:
                     scope = self._run._scope.at({name: axis.point(position)})
                     rows.append((test.label, *(scope[f"{owner}.{s}"].mean() for s in SIDES)))
         return pd.DataFrame(rows, columns=["test", *SIDES])
+
+    def _control(self, name: str) -> Control:
+        return self._controls[Place(Origin("slider")).choose(name, self._controls, "value")]
 
     def _value(self, name: str) -> float:
         state = self._state
@@ -207,7 +220,7 @@ class Explorer:
         else:
             with np.errstate(all="ignore"):
                 cost, qalys = results(base._structure, scope)
-        psa = self._psa(base, cost, qalys, values, scope)
+        psa = self._psa(base, scope, cost, qalys, values)
         return _State(values, base, tuple(layers), psa)
 
     def _additions(self, values: Mapping[str, float]) -> list[Addition]:
@@ -220,12 +233,7 @@ class Explorer:
         return self._extended[1] if additions else self._run
 
     def _psa(
-        self,
-        base: Run,
-        cost: Any,
-        qalys: Any,
-        values: Mapping[str, float],
-        scope: Scope | None = None,
+        self, base: Run, scope: Scope, cost: Array, qalys: Array, values: Mapping[str, float]
     ) -> PSA:
         return PSA(
             title=base.title,
@@ -233,19 +241,11 @@ class Explorer:
             comparator=base.comparator,
             wtp=(values[WTP],) if WTP in values else base.wtp,
             currency=base.currency,
-            notes=tuple(extrapolations(base._structure, scope or base._scope)),
+            notes=tuple(extrapolations(base._structure, scope)),
             _cost=cost,
             _qalys=qalys,
             _wtp_grid=list(self._run._contests),
         )
-
-
-def _round_step(least: float) -> float:
-    """The first of 1, 2, 5, 10 and so on that is as large."""
-    if least <= 0:
-        return 0.01
-    power = 10.0 ** math.floor(math.log10(least))
-    return next(_tidy(power * k) for k in (1, 2, 5, 10) if power * k >= least * (1 - 1e-9))
 
 
 def _tidy(value: float) -> float:

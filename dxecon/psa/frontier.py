@@ -67,8 +67,9 @@ def incremental(
                 "against": names[against],
             }
         rows.append(row)
-    columns = "strategy cost qalys status icer incremental_cost incremental_qalys against".split()  # noqa: SIM905
-    table = pd.DataFrame(rows, columns=columns).astype(dict.fromkeys(columns[4:7], float))
+    increments = ("icer", "incremental_cost", "incremental_qalys")
+    columns = ["strategy", "cost", "qalys", "status", *increments, "against"]
+    table = pd.DataFrame(rows, columns=columns).astype(dict.fromkeys(increments, float))
     notes = tuple(
         f"{listed(names[twin] for twin in np.flatnonzero(same[at]))} are identical "
         "in cost and QALYs."

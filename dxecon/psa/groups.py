@@ -53,8 +53,6 @@ def columns_of(names: Iterable[str], scope: Scope) -> list[Array] | None:
         found = [scope[name] for name in names]
     except InputError:
         return None
-    return (
-        [draws for draws in found if draws.size > 1]
-        if all(hasattr(d, "size") for d in found)
-        else None
-    )
+    if not all(hasattr(draws, "size") for draws in found):
+        return None
+    return [draws for draws in found if draws.size > 1]

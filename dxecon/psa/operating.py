@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,6 @@ from dxecon.decision.tally import opening_scope
 from dxecon.errors import InfeasibleError, InputError, listed
 from dxecon.psa.axis import Axis, axis_of, curve_tests
 from dxecon.psa.benefit import interval, mean
-from dxecon.psa.evaluated import Evaluated
 from dxecon.psa.peaks import peak, plateau
 from dxecon.psa.prevalence import own_prevalence, prevalence_grid
 from dxecon.psa.results import Result
@@ -20,6 +20,9 @@ from dxecon.psa.rows import COST, QALYS, Response, error_of, summarise
 from dxecon.values.scope import Scope
 from dxecon.values.settings import open_settings
 from dxecon.values.streams import Array, monte_carlo_error
+
+if TYPE_CHECKING:
+    from dxecon.psa.run import Run
 
 logger = logging.getLogger(__name__)
 
@@ -30,9 +33,9 @@ POINT_COLUMNS = (
 FEW_DRAWS = 1_000
 
 
-def operating_points(run: Evaluated, prevalences: Sequence[float] | None) -> Result:
+def operating_points(run: "Run", prevalences: Sequence[float] | None) -> Result:
     structure, grid, own, unasked = run._structure, [], np.nan, prevalences is None
-    if structure.people.has_prevalence:
+    if structure.people.has_prevalence or not unasked:  # to ask a model that has none is an error
         own = float(f"{own_prevalence(structure, run._scope):.12g}")
         grid = sorted({*prevalence_grid(run, prevalences), *[own] * unasked})
     table, curve, notes = _follow(structure, run._scope, grid, run.wtp, quick=unasked)
@@ -111,8 +114,10 @@ class _Trail:
         self.prevalences, self.wtps, self.visited = prevalences, wtps, 0
         points = len(axis.positions)
         self.benefit = np.full((2, points, len(prevalences) or 1, len(wtps)), np.nan)  # mean, error
-        self.own = np.full((4, points, len(wtps)), np.nan)  # mean, then gain with its limits
+        # At the model's own prevalence: the mean, then the gain over the comparator and its limits.
+        self.own = np.full((4, points, len(wtps)), np.nan)
         self.accuracy = np.full((points, 2, 3), np.nan)  # each side's mean and limits
+        # In each draw, the highest net benefit so far and the point that gave it.
         self.highest, self.winner = np.full((len(wtps), 1), -np.inf), np.zeros((1, 1), np.int16)
 
     def visit(self, pinned: Scope, comparator: Array) -> None:
@@ -168,10 +173,8 @@ class _Trail:
                 expected, errors = self.benefit[:, :, row, column]
                 if np.isnan(expected).all():
                     continue
-                grid, top = (
-                    np.column_stack([expected, self.accuracy[..., 0]]),
-                    np.nanargmax(expected),
-                )
+                grid = np.column_stack([expected, self.accuracy[..., 0]])
+                top = np.nanargmax(expected)
                 position, values = peak(positions, grid)
                 if self.prevalences and not self.structure.is_linear(self.strategy):
                     # A formula of share() may have kinks, which interpolation would smooth over.

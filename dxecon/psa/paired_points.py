@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from dxecon.decision.points import SIDES
 from dxecon.decision.structure import Structure
 from dxecon.decision.tally import opening_scope
 from dxecon.errors import InfeasibleError, InputError
@@ -22,14 +23,13 @@ logger = logging.getLogger(__name__)
 
 POINTS = 15  # on each side of the surface
 PEAKS = 3  # of the surface, from which to climb
-SIDES = ("first", "second")
-ACCURACY = ("sensitivity", "specificity")
-KEYS = ("wtp", "strategy", *SIDES, "first_point", "second_point", "nmb")
+ORDER = ("first", "second")
+KEYS = ("wtp", "strategy", *ORDER, "first_point", "second_point", "nmb")
 COLUMNS = (
     *KEYS,
     *("nmb_error", "gain", "at_limit"),
-    *(f"{side}_{key}" for side in SIDES for key in ACCURACY),
-    *(f"{side}_kind" for side in SIDES),
+    *(f"{test}_{side}" for test in ORDER for side in SIDES),
+    *(f"{test}_kind" for test in ORDER),
 )
 
 
@@ -156,7 +156,7 @@ class _Pair:
             *(wtp, *self._points(place), nmb, float(monte_carlo_error(wtp * qalys - cost))),
             nmb - (wtp * as_written[QALYS] - as_written[COST]),
             bool(np.abs(gaps).min() < 1e-3),
-            *(float(mean(inner[f"{a.test.name}.{key}"])) for a in self.axes for key in ACCURACY),
+            *(float(mean(inner[f"{a.test.name}.{key}"])) for a in self.axes for key in SIDES),
             *(axis.kind for axis in self.axes),
         )
 

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Sequence
 from functools import cache
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -13,12 +14,14 @@ from dxecon.decision.structure import Structure
 from dxecon.errors import InputError, listed
 from dxecon.psa.benefit import Contestants, mean, net_benefit
 from dxecon.psa.changes import changes_of_best
-from dxecon.psa.evaluated import Evaluated
 from dxecon.psa.results import Result
 from dxecon.psa.rows import Response
 from dxecon.values.places import Origin, Place
 from dxecon.values.scope import Scope
 from dxecon.values.streams import Array, monte_carlo_error
+
+if TYPE_CHECKING:
+    from dxecon.psa.run import Run
 
 logger = logging.getLogger(__name__)
 
@@ -37,7 +40,7 @@ def own_prevalence(structure: Structure, scope: Scope) -> float:
     return float(mean(scope[PREVALENCE]))
 
 
-def prevalence_grid(run: Evaluated, given: object = None) -> list[float]:
+def prevalence_grid(run: "Run", given: object = None) -> list[float]:
     """Those given, the model's grid, or fifty round steps up to about three times its own."""
     own = own_prevalence(run._structure, run._scope)
     if given is not None:
@@ -49,7 +52,7 @@ def prevalence_grid(run: Evaluated, given: object = None) -> list[float]:
     return sorted(steps - {1} if own < 0.98 else steps)
 
 
-def prevalence_sweep(run: Evaluated, prevalences: Sequence[float] | None) -> Result:
+def prevalence_sweep(run: "Run", prevalences: Sequence[float] | None) -> Result:
     grid = prevalence_grid(run, prevalences)
     logger.info("Sweeping prevalence")
     table, crossovers, notes = _sweep(run._structure, run._scope, grid, run.wtp)

@@ -32,6 +32,12 @@ def results(structure: Structure, scope: Scope, strategies: Iterable[str] | None
     return np.stack(np.broadcast_arrays(*found), axis=1)
 
 
+def tests_used(structure: Structure, strategies: Iterable[str]) -> list[str]:
+    """The tests that any of these strategies does, in the model's order."""
+    used = {test for strategy in strategies for test in structure.tests_of(strategy)}
+    return [test for test in structure.tests if test in used]
+
+
 def readings(
     structure: Structure, scope: Scope, strategies: Iterable[str] | None = None
 ) -> Iterator[tuple[str, Test, Scope]]:

@@ -1,31 +1,30 @@
 """A model's probabilistic run, and the analyses that push further rows through the same model."""
 
-from collections.abc import Mapping, Sequence
+import logging
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 
 from dxecon.decision.analyses import read_study, read_sweep
 from dxecon.decision.model import Model, with_settings
+from dxecon.decision.settings import read_grid
+from dxecon.decision.soundness import check_actions
+from dxecon.decision.structure import Structure
 from dxecon.display import percent
-from dxecon.errors import InputError, listed, warn
-from dxecon.psa import (
-    breakdown,
-    checks,
-    evppi,
-    inputs,
-    prices,
-    sweeps,
-    variants,
-)
+from dxecon.errors import InputError, listed, plural, warn
+from dxecon.psa import breakdown, checks, evppi, inputs, prices, sweeps, variants
 from dxecon.psa.accuracy import accuracy
+from dxecon.psa.analysis import PSA
+from dxecon.psa.axis import extrapolations
 from dxecon.psa.decorrelate import uncorrelated
 from dxecon.psa.dependence_sweep import dependence_sweep
-from dxecon.psa.evaluated import Evaluated
 from dxecon.psa.evsi import evsi
 from dxecon.psa.frontier import SHOWN, incremental
+from dxecon.psa.groups import only_varying
 from dxecon.psa.operating import operating_points
 from dxecon.psa.paired_points import paired_points
 from dxecon.psa.prevalence import prevalence_grid, prevalence_sweep
@@ -36,6 +35,10 @@ from dxecon.psa.tornado import tornado
 from dxecon.psa.trees import tree_table
 from dxecon.values.places import Origin, Place
 from dxecon.values.records import as_list
+from dxecon.values.scope import Rows, Scope
+from dxecon.values.streams import Array
+
+logger = logging.getLogger(__name__)
 
 
 def evaluate(model: Model, *, draws: int | None = None, seed: int | None = None) -> "Run":
@@ -44,18 +47,38 @@ def evaluate(model: Model, *, draws: int | None = None, seed: int | None = None)
     `draws` and `seed` replace the model's own settings.
     """
     run = _evaluate(with_settings(model, draws=draws, seed=seed))
+    evppi.named_groups(run)  # a wrong name is better refused before the long work
     for note in run.notes[len(run._structure.notes) :]:
         warn(note)
     return run
 
 
 def _evaluate(model: Model, like: "Run | None" = None) -> "Run":
-    return Run._of(model, like)
+    """`evaluate` without its warnings. `like` lends the draws of any evidence that is shared."""
+    structure = model._structure
+    model._check_size()
+    notes = [*structure.notes, *check_actions(structure)]
+    rows = Rows(structure.settings.draws, structure.settings.seed)
+    if like is None:
+        logger.info("Evaluating %s", plural(len(structure.strategies), "strategy", "strategies"))
+    elif like._scope.rows == rows:
+        for name, evidence in like._structure.evidence.items():
+            if evidence is structure.evidence[name] and name in like._scope.rows.samples:
+                rows.samples[name] = like._scope.rows.samples[name]
+    scope = Scope(structure.graph, rows)
+    cost, qalys = results(structure, scope)
+    notes += [*rows.notes.values(), *extrapolations(structure, scope)]
+    inputs.input_draws(structure, scope)  # it refuses a faulty input that no strategy reads
+    return Run._with_results(model, scope, cost, qalys, notes)
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Run(Evaluated):
+class Run(PSA):
     """The PSA of a `model`. Every further analysis reuses its draws and refits nothing."""
+
+    model: Model
+    _scope: Scope
+    _uncorrelated: bool = False  # whether it came from `without_correlation`
 
     def deterministic(self) -> Result:
         """The incremental table with each input at its mean."""
@@ -203,7 +226,7 @@ class Run(Evaluated):
 
     @cached_property
     def _scenarios(self) -> Result:
-        return variants.scenarios(self, _evaluate)
+        return variants.scenarios(self)
 
     def subgroups(self) -> Result:
         """The same for each of its `subgroups`, and for all of them pooled within each draw."""
@@ -211,7 +234,7 @@ class Run(Evaluated):
 
     @cached_property
     def _subgroups(self) -> Result:
-        return variants.subgroups(self, _evaluate)
+        return variants.subgroups(self)
 
     def evsi(self, tests: str | Sequence[str] | None = None, **design: Any) -> Result:
         """The expected value of a new study of these tests, in the same people, at several sizes.
@@ -234,16 +257,81 @@ class Run(Evaluated):
         return checks.check(self)
 
     def without_correlation(self) -> "Run":
-        """The same run with each test's specificity drawn independently of its sensitivity."""
+        """The same run with each test's specificity drawn independently of its sensitivity.
+
+        Its scenarios and subgroups are too. Its tornado, like its `model`, keeps the correlation.
+        """
         if (scope := uncorrelated(self._structure, self._scope)) is None:
             raise InputError(
                 "No test's sensitivity and specificity are uncertain together, so there is no "
                 "correlation to ignore."
             )
-        return replace(self._under(scope), title=f"{self.title}, with the correlation ignored")
+        title = f"{self.title}, with the correlation ignored"
+        return replace(self._under(scope), title=title, _uncorrelated=True)
 
     def _default_groups(self) -> dict[str, list[str]]:
         return evppi.model_groups(self)
 
     def _regression(self, names: list[str]) -> evppi.Regression:
         return evppi.of_model(self, names)
+
+    @classmethod
+    def _with_results(
+        cls, model: Model, scope: Scope, cost: Array, qalys: Array, notes: Iterable[str]
+    ) -> Self:
+        structure, settings = model._structure, model._structure.settings
+        return cls(
+            title=structure.title,
+            strategies=tuple(structure.strategies),
+            comparator=structure.comparator,
+            wtp=tuple(settings.wtp),
+            currency=settings.currency,
+            notes=tuple(notes),
+            model=model,
+            _cost=cost,
+            _qalys=qalys,
+            _wtp_grid=settings.wtp_grid,
+            _population=structure.research.population(settings.discount.costs),
+            _scope=scope,
+        )
+
+    @property
+    def _structure(self) -> Structure:
+        return self.model._structure
+
+    @cached_property
+    def _at_means(self) -> Scope:
+        return Scope(self._structure.graph, replace(self._scope.rows, at_means=True))
+
+    @cached_property
+    def _inputs(self) -> pd.DataFrame:
+        found = inputs.input_draws(self._structure, self._scope)
+        uncertain = {
+            name: values
+            for name, values in found.items()
+            if values is not None
+            and (values.size > 1 or (self._size == 1 and self._is_random(name)))
+        }
+        return pd.DataFrame(uncertain)
+
+    def _price(self, wtp: float | None) -> float:
+        return self.wtp[0] if wtp is None else read_grid([wtp], Place(Origin("wtp")))[0]
+
+    def _results_varying(self, names: tuple[str, ...]) -> Array:
+        """Cost and QALYs with these values as drawn, and every other at its mean."""
+        found = results(self._structure, only_varying(names, self._scope, self._at_means))
+        return np.broadcast_to(found, (*found.shape[:-1], self._size))
+
+    def _is_random(self, name: str) -> bool:
+        graph = self._scope.graph
+        return any(graph.values[other].random for other in graph.behind([name]))
+
+    def _under(self, scope: Scope) -> Self:
+        cost, qalys = results(self._structure, scope)
+        return replace(self, _cost=cost, _qalys=qalys, _scope=scope)
+
+    def _variant(self, model: Model) -> "Run":
+        """The run of a scenario or subgroup, made as this one was."""
+        run = _evaluate(model, self)
+        scope = uncorrelated(run._structure, run._scope) if self._uncorrelated else None
+        return run if scope is None else run._under(scope)

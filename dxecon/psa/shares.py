@@ -1,8 +1,8 @@
 """The search when costs or QALYs read `share()`, so that one person's route affects everyone's.
 
-Net benefit is then no sum over results. Near one plan it almost is: hold the shares at that plan's,
-and charge each test and action a toll for what one more person there does to the others. The best
-plans of that sum are evaluated in full, and the best of them is the next to be held.
+Net benefit is then not a sum over results. Near one plan it almost is: hold the shares at that
+plan's, and charge each test and action a toll for what one more person there does to the others.
+The best plans of that sum are evaluated in full, and the best of them is the next to be held.
 """
 
 import itertools

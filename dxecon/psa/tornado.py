@@ -23,15 +23,8 @@ logger = logging.getLogger(__name__)
 
 ENDS = np.array([0.025, 0.975])
 COLUMNS = [
-    "input",
-    "label",
-    "joint",
-    "low",
-    "high",
-    "at_low",
-    "at_high",
-    "at_means",
-    "changes_choice",
+    *("input", "label", "joint", "low", "high"),
+    *("at_low", "at_high", "at_means", "changes_choice"),
 ]
 
 
@@ -46,6 +39,7 @@ def tornado(run: "Run", strategy: str | None, against: str | None, wtp: float | 
 
     central, rows, notes = results(structure, means), [], []
     base, best = gain(central).item(), int((price * central[QALYS] - central[COST]).argmax())
+    share = Contestants(*central).at(price).probability[best]  # 1, unless it has twins
     logger.info("Varying each input in turn")
     for group, names in uncertain_inputs(structure).items():
         values, limits = [structure.graph.values[name] for name in names], [np.nan, np.nan]
@@ -62,10 +56,7 @@ def tornado(run: "Run", strategy: str | None, against: str | None, wtp: float | 
         except InputError as error:
             notes.append(f"{group} has no bar, as the model cannot take its extremes. {error}")
             continue
-        beaten = (
-            Contestants(*found).at(price).probability[best]
-            < Contestants(*central).at(price).probability[best] * ENDS[1]
-        )
+        beaten = Contestants(*found).at(price).probability[best] < share * ENDS[1]
         rows.append((group, label_of(structure, group, names), joint, *limits, *ends, base, beaten))
     table = pd.DataFrame(rows, columns=COLUMNS)
     table = table.iloc[np.argsort(-(table["at_high"] - table["at_low"]).abs(), kind="stable")]
@@ -80,6 +71,8 @@ def _pair(run: "Run", strategy: str | None, against: str | None, wtp: float) -> 
         raise InputError("There is one strategy, so nothing to compare it with.")
     for name in filter(None, (strategy, against)):
         Place(Origin("tornado")).choose(name, run.strategies, "strategy")
+    if strategy and strategy == against:
+        raise InputError(f"{strategy!r} cannot be compared with itself. Name two strategies.")
     order = np.argsort(-run._benefit(wtp).mean(axis=-1), kind="stable")
     ranked = [run.strategies[at] for at in order]
     strategy = strategy or next(name for name in ranked if name != against)

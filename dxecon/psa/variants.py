@@ -1,7 +1,7 @@
 """Scenarios and subgroups: other models, evaluated on the same random streams."""
 
 import logging
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -25,15 +25,12 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger(__name__)
 
-Evaluate = Callable[[Model, "Run"], "Run"]
 
-
-def scenarios(run: "Run", evaluate: Evaluate) -> Result:
+def scenarios(run: "Run") -> Result:
     notes: list[str] = []
     models = run.model._variants["scenarios"]
-    if (discounted := [n for n, m in models.items() if _rates(m) != _rates(run.model)]) and (
-        typed := typed_payoffs(run)
-    ):
+    discounted = [name for name, model in models.items() if _rates(model) != _rates(run.model)]
+    if discounted and (typed := typed_payoffs(run)):
         notes.append(
             f"A change of discount rate ({listed(discounted)}) acts on cohorts alone. What was "
             f"typed in already discounted does not follow it: {listed(typed, most=6)}."
@@ -43,10 +40,10 @@ def scenarios(run: "Run", evaluate: Evaluate) -> Result:
 
     def runs() -> Iterator[tuple[str, "Run"]]:
         yield BASE, run
-        yield from _runs(run, "scenario", models, evaluate, notes)
+        yield from _runs(run, "scenario", models, notes)
 
     with ahead(_new_fits(run, models)):
-        return _together(run, "scenario", runs(), notes)
+        return _stacked(run, "scenario", runs(), notes)
 
 
 def _new_fits(run: "Run", models: Mapping[str, Model]) -> dict[str, Job[object]]:
@@ -77,7 +74,7 @@ def _left_out(run: "Run", models: Mapping[str, Model]) -> list[str]:
     ]
 
 
-def subgroups(run: "Run", evaluate: Evaluate) -> Result:
+def subgroups(run: "Run") -> Result:
     models = run.model._variants["subgroups"]
     notes = _left_out(run, models)
     partition = run._structure.subgroups
@@ -87,7 +84,7 @@ def subgroups(run: "Run", evaluate: Evaluate) -> Result:
 
     def runs() -> Iterator[tuple[str, "Run"]]:
         pooled, apart = np.zeros((2, *run._cost.shape)), np.zeros(len(run.wtp))
-        for name, own in _runs(run, "subgroup", models, evaluate, notes):
+        for name, own in _runs(run, "subgroup", models, notes):
             cost, qalys = weighted = shares[name] * np.stack([own._cost, own._qalys])
             pooled += weighted
             apart += (np.outer(run.wtp, mean(qalys)) - mean(cost)).max(axis=-1)
@@ -107,7 +104,7 @@ def subgroups(run: "Run", evaluate: Evaluate) -> Result:
             yield POOLED, replace(run, _cost=pooled[0], _qalys=pooled[1])
 
     with ahead(_new_fits(run, models)):
-        result = _together(run, "subgroup", runs(), notes)
+        result = _stacked(run, "subgroup", runs(), notes)
     result.table["share"] = result.table["subgroup"].map(
         {POOLED: 1.0} | {name: float(mean(share)) for name, share in shares.items()}
     )
@@ -152,7 +149,7 @@ def _stale_probabilities(base: "Run", varied: "Run") -> list[str]:
 
 
 def _known_horizons(base: "Run", varied: "Run") -> Iterator[str]:
-    """Its notes of a short horizon that the base case has told of, or that it chose itself."""
+    """Notes of a short horizon that are no news: the base case has one, or the variant chose it."""
     notes = varied._scope.rows.notes
     for name, cohort in varied._structure.cohorts.items():
         cycles = f"{cohort.chain.name}.cycles"
@@ -162,13 +159,13 @@ def _known_horizons(base: "Run", varied: "Run") -> Iterator[str]:
 
 
 def _runs(
-    run: "Run", kind: str, models: dict[str, Model], evaluate: Evaluate, notes: list[str]
+    run: "Run", kind: str, models: dict[str, Model], notes: list[str]
 ) -> Iterator[tuple[str, "Run"]]:
     """One at a time, so that memory does not grow with their number."""
     for name, model in models.items():
         logger.info("Evaluating the %s %s", kind, name)
         try:
-            own = evaluate(model, run)
+            own = run._variant(model)
         except DxeconError as error:
             raise type(error)(f"In the {kind} {name!r}: {error}") from None
         told = {*run.notes, *_known_horizons(run, own)}
@@ -183,16 +180,12 @@ def _runs(
         yield name, own
 
 
-def _together(run: "Run", kind: str, runs: Iterable[tuple[str, "Run"]], notes: list[str]) -> Result:
+def _stacked(run: "Run", kind: str, runs: Iterable[tuple[str, "Run"]], notes: list[str]) -> Result:
+    """One result that holds the incremental table and net benefit of each run."""
     tables, benefits = [], []
     for name, own in runs:
         tables.append(own.incremental().table.assign(**{kind: name}))
-        gains = np.vstack(
-            [
-                own._benefit(w) - own._benefit(w, [own.strategies.index(own.comparator)])
-                for w in own.wtp
-            ]
-        )
+        gains = np.vstack([own._gain(wtp) for wtp in own.wtp])
         lower, upper = interval(gains)
         columns = {
             "incremental_nmb": mean(gains),
@@ -200,13 +193,11 @@ def _together(run: "Run", kind: str, runs: Iterable[tuple[str, "Run"]], notes: l
             "incremental_nmb_upper": upper,
         }
         benefits.append(own.net_benefit().table.assign(**{kind: name}, **columns))
-    table, benefit = (
-        pd.concat(frames, ignore_index=True) if frames else own_table.iloc[:0].assign(**{kind: ""})
-        for frames, own_table in (
-            (tables, run.incremental().table),
-            (benefits, run.net_benefit().table),
-        )
-    )
-    table, benefit = (frame[[kind, *frame.columns.drop(kind)]].copy() for frame in (table, benefit))
+
+    def joined(frames: list[pd.DataFrame], like: Result) -> pd.DataFrame:
+        whole = pd.concat(frames or [like.table.iloc[:0].assign(**{kind: ""})], ignore_index=True)
+        return whole[[kind, *whole.columns.drop(kind)]].copy()
+
+    table, benefit = joined(tables, run.incremental()), joined(benefits, run.net_benefit())
     title = f"Fully incremental results in each {kind}"
     return run._result("variants", title, table, notes, (kind, *SHOWN), net_benefit=benefit)

@@ -183,3 +183,8 @@ def test_two_cutoffs_keep_their_order(case_studies):
     assert explorer.move("Marker.cutoffs.high", 10)
     assert explorer.values == {"Marker.cutoffs.high": 20}
     assert len(explorer.points()) == 1 and len(explorer.curves) > 10
+
+
+def test_a_wrong_name_is_not_reset_in_silence(simple):
+    with pytest.raises(InputError, match="prevalance"):
+        Explorer(evaluate(simple())).reset("prevalance")

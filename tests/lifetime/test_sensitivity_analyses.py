@@ -97,6 +97,45 @@ def test_the_accuracy_that_a_price_demands(simple):
     assert list(table["sensitivity"]) == approx(list(needed.where(needed <= 1)), nan_ok=True)
 
 
+def test_a_rival_that_is_priced_from_a_test_follows_its_price(simple):
+    """At a price of x, A gains 275 - x and B gains 235 - x / 2."""
+    tests = {
+        "A": {"sensitivity": 0.8, "specificity": 0.9, "cost": 40},
+        "B": {"sensitivity": 0.7, "specificity": 0.9, "cost": "A.cost / 2"},
+    }
+    run = evaluate(simple(tests=tests, strategies={"None": "discharge", "A": "A", "B": "B"}))
+    row = run.highest_prices().table.iloc[0]
+    assert (row["test"], row["highest_price"], row["against"]) == ("A", approx(80), "B")
+    table = run.required_accuracy("A", price=100).table.query("wtp == 20_000")
+    needed = (100 + 450 * (1 - table["specificity"]) + 185) / 400
+    assert list(table["sensitivity"]) == approx(list(needed.where(needed <= 1)), nan_ok=True)
+
+
+def test_a_rival_that_cannot_follow_every_accuracy_is_held_with_a_note(simple):
+    tests = {
+        "A": {"sensitivity": 0.8, "specificity": 0.9, "cost": 40},
+        "B": {"sensitivity": "A.sensitivity - 0.1", "specificity": 0.9, "cost": 40},
+    }
+    found = evaluate(simple(tests=tests, strategies={"A": "A", "B": "B"})).required_accuracy("A")
+    assert found.table["sensitivity"][90] == approx(0.7)  # at a specificity of 0.9
+    assert "held as modelled" in found.notes[0]
+
+
+def test_a_strategy_is_not_set_against_itself(simple):
+    with pytest.raises(InputError, match="'Test' cannot be compared with itself"):
+        evaluate(simple()).tornado("Test", "Test")
+
+
+def test_scenarios_ignore_the_correlation_if_their_base_case_does(simple):
+    test = {"sensitivity": "expit(1 + z)", "specificity": "expit(2 - z)", "cost": 40}
+    model = simple(
+        parameters={"z": "normal(0, 1)"}, tests={"A": test}, scenarios={"Same": {"A.cost": 40}}
+    )
+    benefit = evaluate(model).without_correlation().scenarios().details["net_benefit"]
+    base, same = (rows["nmb_lower"].tolist() for _, rows in benefit.groupby("scenario"))
+    assert same == base
+
+
 def test_scenarios_differ_only_by_what_they_change(simple):
     scenarios = {"Dearer": {"A.cost": "A.cost + 300"}, "Rates": {"discount.costs": 0.015}}
     found = evaluate(simple(prevalence="beta(10, 90)", scenarios=scenarios)).scenarios()

@@ -11,7 +11,7 @@ from dxecon.decision.varying import each
 from dxecon.errors import InputError, listed
 from dxecon.psa.checks.subject import Subject
 from dxecon.psa.checks.trials import AT_LEAST, Findings, Trial, attempt
-from dxecon.psa.rows import COST, QALYS
+from dxecon.psa.rows import COST, QALYS, tests_used
 from dxecon.values.declare import categories
 from dxecon.values.graph import Graph
 
@@ -56,7 +56,7 @@ def nothing_from_nothing(subject: Subject) -> Findings:
 
 def price_rise(subject: Subject) -> Findings:
     structure = subject.structure
-    used = {test for name in subject.strategies for test in structure.tests_of(name)}
+    used = tests_used(structure, subject.strategies)
     if not used:
         yield "No strategy has a test."
     # Every price is held, so that one which follows another, or which a `with` sets, stays put.
@@ -65,9 +65,8 @@ def price_rise(subject: Subject) -> Findings:
         for test in structure.tests.values()
         for name in each(test.payoff.cost)
     }
-    for test in structure.tests.values():
-        if test.name in used:
-            yield from attempt(test.name, partial(_dearer, subject, test, prices))
+    for test in used:
+        yield from attempt(test, partial(_dearer, subject, structure.tests[test], prices))
 
 
 def _price(subject: Subject, name: str) -> float:

@@ -15,7 +15,7 @@ from dxecon.decision.varying import TRUE_STATE, each, narrow
 from dxecon.psa.accuracy import sensitivity_specificity
 from dxecon.psa.checks.subject import Subject
 from dxecon.psa.checks.trials import Findings, Trial, attempt
-from dxecon.psa.rows import results
+from dxecon.psa.rows import results, tests_used
 
 USELESS = 0.3  # the share who test positive
 QUADRATURE = 1e-6  # the error of a copula's margins
@@ -23,13 +23,13 @@ QUADRATURE = 1e-6  # the error of a copula's margins
 
 def extremes(subject: Subject) -> Findings:
     structure = subject.structure
-    used = {test for name in subject.strategies for test in structure.tests_of(name)}
+    used = tests_used(structure, subject.strategies)
     if not (used and structure.people.has_prevalence):
         yield "It needs a test, and both diseased and healthy people."
         return
     # A stated dependence can be infeasible at these accuracies. The tests are then taken alone.
     apart = replace(structure, joint=Joint(structure.tests, (), structure.people))
-    for test in (test for name, test in structure.tests.items() if name in used):
+    for test in (structure.tests[name] for name in used):
         for trials in (_perfect_and_useless, _routes, _nobody_diseased):
             ways = (partial(trials, subject, own, test) for own in (structure, apart))
             yield from attempt(test.name, *ways)

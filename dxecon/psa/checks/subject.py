@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
-from dxecon.decision.markov.chain import State
+from dxecon.decision.markov.chain import Chain, State
 from dxecon.decision.markov.cohorts import Cohort
 from dxecon.decision.markov.trace import Course, Item, _Engine
 from dxecon.decision.payoffs import Payoff
@@ -64,10 +64,19 @@ class Followed:
     cohort: Cohort
     scope: Scope
 
-    def run(self, numbers: Mapping[str, float] | None = None, **changes: object) -> Watched:
-        """`changes` may give another `chain` or other `rates`."""
-        parts = {"chain": self.cohort.chain, "rates": self.cohort.rates} | changes
-        engine = Watched(scope=self.scope.at(numbers or {}), **parts)  # type: ignore[arg-type]
+    def run(
+        self,
+        numbers: Mapping[str, float] | None = None,
+        *,
+        chain: Chain | None = None,
+        rates: Mapping[str, float] | None = None,
+    ) -> Watched:
+        """The cohort with these values set, and perhaps another chain or other discount rates."""
+        engine = Watched(
+            chain=chain or self.cohort.chain,
+            rates=rates or self.cohort.rates,
+            scope=self.scope.at(numbers or {}),
+        )
         engine.course = engine.run(self.cohort.start)
         return engine
 
@@ -125,9 +134,9 @@ class Subject:
                 names += filter(None, (getattr(move, measure) for move in state.moves))
         return list(dict.fromkeys(names))
 
-    def results(self, numbers: Mapping[str, object], scope: Scope | None = None) -> Array:
+    def results(self, numbers: Mapping[str, float]) -> Array:
         """Cost and QALYs as (2, strategy), with these values held whatever a `with` says."""
-        held = (scope or self.means).at(numbers, pin=True)  # type: ignore[arg-type]
+        held = self.means.at(numbers, pin=True)
         return results(self.structure, held, self.strategies)[..., 0]
 
     def _followed(self, scope: Scope) -> list[Followed]:
