@@ -222,11 +222,42 @@ def after_a(changes):
     return {"test": "A", "positive": {"rule": "A and B", "with": changes}, "negative": "discharge"}
 
 
-BY_SHARE = {
-    "prevalence": None,
-    "states": {"diseased": 0.1, "healthy": "rest"},
-    "tests": {"A": A | {"cost": "1000 * states.diseased"}},
-}
+MIXED = {"early": 0.06, "late": 0.02, "healthy": "rest"}
+
+
+@pytest.mark.parametrize(
+    "cost",
+    [
+        "1000 * states.early",
+        "gamma(mean=1000 * states.early, se=1e-6)",
+        "price",
+        "750 * (1 - states.healthy)",
+    ],
+)
+def test_a_formula_reads_a_share_as_rescaled_however_prevalence_is_changed(simple, cost):
+    """Three in four of the diseased are early, so the test costs 750 times prevalence."""
+    model = simple(
+        prevalence=None,
+        states=MIXED,
+        parameters={"price": "1000 * states.early"},
+        tests={"A": A | {"cost": cost}},
+        strategies={
+            "S": "A",
+            "More": {"rule": "A", "with": {"prevalence": "5 * prevalence"}},
+            "Own": {"rule": "A", "with": {"A.cost": "3000 * states.late"}},
+        },
+        outcomes={state: {"treat": {}, "discharge": {}} for state in MIXED},
+        settings={"diseased": ["early", "late"], "draws": 10},
+    )
+
+    def costs(result):
+        return result.table.set_index("strategy")["cost"][["S", "More", "Own"]].tolist()
+
+    run = evaluate(model)
+    assert costs(run.incremental()) == approx([60, 300, 60])
+    for other in (evaluate(model.replace({"prevalence": 0.1})), run.at_prevalence(0.1)):
+        assert costs(other.incremental()) == approx([75, 375, 75])
+        assert costs(other.deterministic()) == approx([75, 375, 75])
 
 
 @pytest.mark.parametrize(
@@ -235,11 +266,6 @@ BY_SHARE = {
         ({"strategies": {"S": after_a({"A.cost": 0})}}, "nothing under this `with` uses A.cost"),
         ({"strategies": {"S": after_a({"A.sensitivity": 1})}}, "uses A.sensitivity"),
         ({"strategies": {"S{c}": {"for": {"c": [5, 9]}, "rule": "A"}}}, "differ only in name"),
-        (BY_SHARE | {"scenarios": {"More": {"prevalence": 0.3}}}, "states.diseased as written"),
-        (
-            BY_SHARE | {"strategies": {"S": {"rule": "A", "with": {"prevalence": 0.3}}}},
-            "states.diseased as written",
-        ),
     ],
 )
 def test_a_change_that_does_less_than_it_seems_to_is_warned_of(simple, sections, said):
@@ -258,7 +284,7 @@ def test_a_change_that_does_less_than_it_seems_to_is_warned_of(simple, sections,
             "subgroups": {"One": {"share": "p"}, "Two": {"share": "rest"}},
             "scenarios": {"More": {"p": 0.5}},
         },
-        BY_SHARE
+        {"prevalence": None, "states": {"diseased": 0.1, "healthy": "rest"}}
         | {"tests": {"A": A | {"cost": "prevalence"}}}
         | {"strategies": {"S": {"rule": "A", "with": {"prevalence": "2 * prevalence"}}}},
     ],

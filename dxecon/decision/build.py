@@ -12,6 +12,7 @@ from dxecon.decision.markov.hazards import check_curves
 from dxecon.decision.pathways import PathwayReader
 from dxecon.decision.payoffs import declare_outcomes
 from dxecon.decision.people import declare_people
+from dxecon.decision.rescaling import with_shares_rescaled
 from dxecon.decision.settings import About, read_settings
 from dxecon.decision.soundness import check_whole, slips
 from dxecon.decision.structure import Structure
@@ -112,6 +113,7 @@ def _read(sections: Mapping[str, Any], root: Place, replaced: Sequence[Replaceme
     graph.check(graph.values)
     values.resolve(graph)
     check_curves(values.values, [graph.values, *(changes for changes, _ in values.withs)])
+    graph = with_shares_rescaled(graph, people, [changes for changes, _ in values.withs])
     unfolder = Unfolder(tests, root)
     return Structure(
         title=str(sections.get("title") or "Cost-effectiveness of diagnostic strategies"),

@@ -7,9 +7,8 @@ from dxecon.decision.markov.chain import CLOCKS
 from dxecon.decision.markov.cohorts import Total
 from dxecon.decision.markov.trace import MEASURES
 from dxecon.decision.pathways import DEFAULT_ACTIONS
-from dxecon.decision.people import PREVALENCE
 from dxecon.decision.structure import Structure
-from dxecon.decision.tree import Leaf, Tree, nodes, opening, withs
+from dxecon.decision.tree import Leaf, nodes, opening, withs
 from dxecon.decision.varying import each
 from dxecon.errors import listed
 from dxecon.values.graph import Value
@@ -64,7 +63,6 @@ def slips(structure: Structure, replaced: Mapping[str, Place]) -> list[str]:
         *_idle_replacements(structure, replaced),
         *unused,
         *_idle_withs(structure),
-        *_unscaled_shares(structure, replaced),
         *_unmarked_secrets(structure),
     ]
 
@@ -103,32 +101,6 @@ def _under_each_with(structure: Structure) -> Iterator[tuple[Mapping[str, Value]
             yield replacements, structure.read_in(step).union(by_withs, people)
     for cohort in structure.cohorts.values():
         yield cohort.replacements, cohort.inputs
-
-
-def _unscaled_shares(structure: Structure, replaced: Mapping[str, Place]) -> list[str]:
-    """Under `states`, a new prevalence rescales the people, but not the values `states.NAME`."""
-    shares = structure.people.partition.names.values()
-    if PREVALENCE in structure.graph.behind(shares):
-        return []
-    notes = []
-    for tree in structure.strategies.values():
-        places = [own[PREVALENCE].place for _, own in withs(tree) if PREVALENCE in own]
-        places += [replaced[PREVALENCE]] if PREVALENCE in replaced else []
-        if places and (read := _shares_read(structure, tree)):
-            notes += [
-                f"{place}: a formula reads {listed(read)} as written, whatever the prevalence. "
-                "Replace the states' shares instead, or write the formula with `prevalence`."
-                for place in places
-            ]
-    return list(dict.fromkeys(notes))
-
-
-def _shares_read(structure: Structure, tree: Tree) -> list[str]:
-    """The states' shares that a tree's formulas read, other than by way of `prevalence`."""
-    graph = structure.graph
-    prevalence = graph.values[PREVALENCE].node
-    behind = graph.behind(structure.read_in(tree), stop=lambda node: node is prevalence)
-    return sorted(behind.intersection(structure.people.partition.names.values()))
 
 
 def _unmarked_secrets(structure: Structure) -> list[str]:

@@ -5,13 +5,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
-from numpy.typing import ArrayLike
-
 from dxecon.decision.analyses import Research, Sweep
 from dxecon.decision.joint import Joint
 from dxecon.decision.markov.cohorts import Cohort
 from dxecon.decision.payoffs import Outcomes
-from dxecon.decision.people import PREVALENCE, People
+from dxecon.decision.people import People
 from dxecon.decision.settings import About, Settings
 from dxecon.decision.tests import Test
 from dxecon.decision.tree import Chance, Leaf, Split, Step, Tree, nodes, withs
@@ -22,7 +20,6 @@ from dxecon.values.graph import Graph
 from dxecon.values.joints import Joint as JointInput
 from dxecon.values.nodes import Partition
 from dxecon.values.places import Place
-from dxecon.values.scope import Scope
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,13 +100,6 @@ class Structure:
     def is_linear(self, strategy: str) -> bool:
         """Whether its net benefit is a straight line in prevalence."""
         return self.reads[strategy].isdisjoint([*self.people.names, *self.shares_used])
-
-    def at_prevalence(self, scope: Scope, prevalence: ArrayLike) -> Scope:
-        inner, states = scope.at({PREVALENCE: prevalence}), self.people.partition.names.values()
-        if all(reads.isdisjoint(states) for reads in self.reads.values()):
-            return inner
-        # A formula reads a state's share, so that has to be rescaled too.
-        return inner.at(dict(zip(states, self.people.shares(inner), strict=True)))
 
     @cached_property
     def notes(self) -> list[str]:

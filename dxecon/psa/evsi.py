@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from dxecon.decision.analyses import Study
-from dxecon.decision.people import ROW, STATE
+from dxecon.decision.people import PREVALENCE, ROW, STATE
 from dxecon.decision.structure import Structure
 from dxecon.errors import DxeconWarning, InputError, listed
 from dxecon.psa.benefit import mean
@@ -48,7 +48,7 @@ def _value(run: "Run", study: Study) -> tuple[pd.DataFrame, str]:
     tests = tuple(test for test in structure.tests if test in study.tests)
     if study.prevalence is not None:
         own_prevalence(structure, scope)  # it refuses a model that has no prevalence
-        scope = structure.at_prevalence(scope, study.prevalence)
+        scope = scope.at({PREVALENCE: study.prevalence})
     shares = mean(structure.people.shares(scope))
     truth = _chances(structure, run._scope, tests)
     chances, note = truth, "the study measures the very accuracy that the decision is about."

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from dxecon.decision.people import STATE
+from dxecon.decision.people import PREVALENCE, STATE
 from dxecon.decision.structure import Structure
 from dxecon.decision.tally import Tally, opening_scope, scopes_of, tally
 from dxecon.decision.tests import Test
@@ -74,7 +74,7 @@ class Response:
     def at(self, prevalence: float) -> Array:
         if self.structure.is_linear(self.strategy):
             return (1 - prevalence) * self._ends[0] + prevalence * self._ends[1]
-        scope = self.structure.at_prevalence(self.scope, prevalence)
+        scope = self.scope.at({PREVALENCE: prevalence})
         return Response(self.structure, self.strategy, scope).own()
 
     def summaries(self, prevalences: Sequence[float]) -> Array:
@@ -98,7 +98,7 @@ class Response:
     def _ends(self) -> Array:
         ends = []
         for prevalence in (0, 1):
-            scope = self.structure.at_prevalence(self.scope, prevalence)
+            scope = self.scope.at({PREVALENCE: prevalence})
             shares = self.structure.people.shares(
                 opening_scope(self.structure, self.strategy, scope)
             )

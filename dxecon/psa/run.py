@@ -11,6 +11,7 @@ import pandas as pd
 
 from dxecon.decision.analyses import read_study, read_sweep
 from dxecon.decision.model import Model, with_settings
+from dxecon.decision.people import PREVALENCE
 from dxecon.decision.settings import read_grid
 from dxecon.decision.soundness import check_actions
 from dxecon.decision.structure import Structure
@@ -110,7 +111,7 @@ class Run(PSA):
     def at_prevalence(self, prevalence: float) -> "Run":
         """The same draws with prevalence fixed, for a CEAC or any other result there."""
         (fixed,) = prevalence_grid(self, [prevalence])
-        run = self._under(self._structure.at_prevalence(self._scope, fixed))
+        run = self._under(self._scope.at({PREVALENCE: fixed}))
         model = self.model.replace({"prevalence": fixed})
         return replace(run, model=model, title=f"{self.title}, at a prevalence of {percent(fixed)}")
 

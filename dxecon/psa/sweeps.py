@@ -12,7 +12,6 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from dxecon.decision.analyses import Sweep
-from dxecon.decision.people import PREVALENCE
 from dxecon.errors import InputError, listed, plural
 from dxecon.psa.benefit import Contestants, is_best, mean
 from dxecon.psa.changes import changes_of_best, first_change
@@ -85,12 +84,9 @@ class _Surface:
             return np.full((2, len(strategies)), np.nan)
 
     def _results(self, values: Sequence[ArrayLike] | Array, strategies: Sequence[str]) -> Array:
-        structure, numbers = self.run._structure, dict(zip(self.names, values, strict=True))
-        prevalence = numbers.pop(PREVALENCE, None)
-        scope = (self.run._scope if self.probabilistic else self.run._at_means).at(numbers)
-        if prevalence is not None:
-            scope = structure.at_prevalence(scope, prevalence)
-        return results(structure, scope, strategies)
+        scope = self.run._scope if self.probabilistic else self.run._at_means
+        scope = scope.at(dict(zip(self.names, values, strict=True)))
+        return results(self.run._structure, scope, strategies)
 
 
 def sweep(run: "Run", asked: Sweep, title: str = "") -> Result:

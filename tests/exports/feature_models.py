@@ -62,6 +62,20 @@ def formulas():
     }
 
 
+def rescaled_shares():
+    """A price that rests on a state's share, under another prevalence."""
+    built = model(
+        prevalence=None,
+        states={"early": "beta(6, 94)", "very late": 0.02, "healthy": "rest"},
+        tests={"A": {"sensitivity": 0.8, "specificity": 0.9, "cost": "1000 * states.early"}},
+        strategies={"None": "discharge", "Test": {"rule": "A", "with": {"prevalence": 0.3}}},
+        outcomes=dict.fromkeys(("early", "very late"), OUTCOMES["diseased"])
+        | {"healthy": OUTCOMES["healthy"]},
+        settings={"draws": 12, "diseased": ["early", "very late"]},
+    )
+    return built, {"states.very late": 0.05}
+
+
 def distributions():
     """Each family with arguments that are other values, which the export draws itself."""
     parameters = {
@@ -279,4 +293,4 @@ def pasted():
     return built, {"A.cost": 90}
 
 
-LIVE = (formulas, distributions, dependence, curves, cohorts)
+LIVE = (formulas, rescaled_shares, distributions, dependence, curves, cohorts)

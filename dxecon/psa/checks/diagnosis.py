@@ -109,7 +109,7 @@ def _nobody_diseased(subject: Subject, structure: Structure, test: Test) -> Find
         for name in row.names.values()
         if name not in varied and not means.graph.behind([name]).isdisjoint(varied)
     }
-    nobody = structure.at_prevalence(means, 0).at({PREVALENCE: 0, **held}, pin=True)
+    nobody = means.at({PREVALENCE: 0, **held}, pin=True)
     found = [
         results(structure, nobody.at(numbers, pin=True), subject.strategies)
         for numbers in (low, high)
