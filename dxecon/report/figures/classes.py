@@ -4,42 +4,24 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from dxecon.report.figures.comparison import COMPARISONS, intervals, intervals_size
+from dxecon.report.figures.comparison import (
+    ACCURACY_TITLES,
+    COMPARISONS,
+    accuracy_rows,
+    intervals,
+    intervals_of,
+)
 from dxecon.report.figures.style import BLUE, GREY, PALE, RED, WIDTH, key, legend, ticks, wrap
 from dxecon.report.registry import Drawing
 from dxecon.synthesis.classes.design import SIDES
 from dxecon.synthesis.classes.fit import ClassFit
 
-LIMITS = ["estimate", "lower", "upper"]
-TITLES = {side: side.capitalize() for side in SIDES}
 MOST_PAIRS = 28
 
 
-def _forest(ax: Axes, table: pd.DataFrame, titles: dict[str, str]) -> None:
-    intervals(ax, table, titles)
-    # A series that one panel lacks leaves an empty line, which the layout would make room for.
-    for line in (line for axes in ax.figure.axes for line in axes.lines):
-        line.set_in_layout(False)
-
-
 def _accuracy_rows(fit: ClassFit) -> pd.DataFrame:
-    rows, priors = [], fit._prior_limits()
-    name = "Posterior" if fit.method == "bayes" else "Estimate"
-    for test, side in ((test, side) for test in fit.studies.tests for side in SIDES):
-        rows.append([test, side, name, *fit.table.loc[(test, side), LIMITS]])
-        if (test, side) in priors:
-            rows.append([test, side, "Prior", *priors[test, side]])
-        if (new := (test, f"predictive_{side}")) in fit.table.index:
-            rows.append([test, side, "In a new study", *fit.table.loc[new, LIMITS]])
-    return pd.DataFrame(rows, columns=["label", "quantity", "series", *LIMITS])
-
-
-def accuracy(fit: ClassFit, ax: Axes) -> None:
-    _forest(ax, _accuracy_rows(fit), TITLES)
-
-
-def accuracy_size(fit: ClassFit) -> tuple[float, float]:
-    return intervals_size(len(fit.studies.tests), _accuracy_rows(fit)["series"].nunique())
+    series = "Posterior" if fit.method == "bayes" else "Estimate"
+    return accuracy_rows(fit, series, fit._prior_limits())
 
 
 def _study_rows(fit: ClassFit, rows: slice) -> pd.DataFrame:
@@ -51,7 +33,7 @@ def _study_rows(fit: ClassFit, rows: slice) -> pd.DataFrame:
 def studies(fit: ClassFit, ax: Axes, *, rows: slice = slice(None)) -> None:
     table = _study_rows(fit, rows)
     shown = [name for name in ("prevalence", *SIDES) if name in set(table["quantity"])]
-    _forest(ax, table, {name: name.capitalize() for name in shown})
+    intervals(ax, table, {name: name.capitalize() for name in shown})
 
 
 def studies_size(fit: ClassFit, *, rows: slice = slice(None)) -> tuple[float, float]:
@@ -106,8 +88,8 @@ def pairs(fit: ClassFit, ax: Axes) -> None:
 
 FIGURES = {
     "classes": {
+        "accuracy": intervals_of(_accuracy_rows, ACCURACY_TITLES),
         **COMPARISONS,
-        "accuracy": Drawing(accuracy, accuracy_size),
         "studies": Drawing(studies, studies_size),
         "patterns": Drawing(patterns, (WIDTH, 4.4)),
         "pairs": Drawing(pairs, lambda fit: (WIDTH, 1.1 + 0.3 * len(_pair_rows(fit)))),

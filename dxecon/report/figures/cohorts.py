@@ -1,7 +1,5 @@
 """A Markov model's states and moves, and each cohort's way through them."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -10,8 +8,18 @@ from matplotlib.patches import Patch
 from dxecon.errors import InputError
 from dxecon.psa.results import Result
 from dxecon.report.figures import style
-from dxecon.report.figures.style import BLUE, COLOURS, GREY, INK, PALE, WIDTH, legend, wrap
-from dxecon.report.figures.sweeps import HATCHES
+from dxecon.report.figures.style import (
+    BLUE,
+    COLOURS,
+    GREY,
+    HATCHES,
+    INK,
+    PALE,
+    WIDTH,
+    Look,
+    legend,
+    wrap,
+)
 from dxecon.report.registry import Drawing
 from dxecon.values.places import Origin, Place
 
@@ -37,7 +45,7 @@ def trace(result: Result, ax: Axes, *, cohort: str | None = None) -> None:
     names, rows, columns = _grid(result, cohort)
     table = result.details["trace"].query("cohort in @names")
     dead = set(result.details["moves"].query("not alive")["from"])
-    looks: dict[str, dict[str, Any]] = {}
+    looks: dict[str, Look] = {}
     for at, state in enumerate(table["state"].unique()):
         colour = GREY if state in dead else COLOURS[1 + at % (len(COLOURS) - 1)]
         hatch = HATCHES[

@@ -1,6 +1,8 @@
 """Figures that compare the tests of one fit."""
 
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Callable, Mapping
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -11,25 +13,29 @@ from matplotlib.patches import Rectangle
 
 from dxecon.report.figures.style import (
     BLUE,
-    COLOURS,
     GREY,
     INK,
-    MARKERS,
     PALE,
     RED,
     WIDTH,
+    Look,
     key,
     legend,
+    nth_point,
     panels,
     ticks,
     wrap,
 )
+from dxecon.report.figures.trace import trace_of_slowest
 from dxecon.report.registry import Drawing
 from dxecon.synthesis.network.comparison import DIFFERENCES, RANKED, Compared, accuracy_of
 from dxecon.synthesis.network.structure import SIDES
+from dxecon.values.streams import Array
 
 MOST_PAIRS = 15
 MOST_NUMBERED = 12  # tests, above which a rank's chance is shown by its shade alone
+LIMITS = ["estimate", "lower", "upper"]
+ACCURACY_TITLES = {side: side.capitalize() for side in SIDES}
 DIFFERENCE_TITLES = {name: f"Difference in {name.partition('_')[0]}" for name in DIFFERENCES}
 Several = Compared[Any, Any]
 
@@ -42,10 +48,7 @@ def intervals(ax: Axes, table: pd.DataFrame, titles: Mapping[str, str]) -> None:
     table = table if "series" in table else table.assign(series="")
     labels, series = (list(dict.fromkeys(table[column])) for column in ("label", "series"))
     grid = panels(ax, 1, len(titles), sharey=True)[0]
-    styles = [
-        {"color": COLOURS[(at + 1) % len(COLOURS)], "marker": MARKERS[at % len(MARKERS)], "ms": 4}
-        for at in range(len(series))
-    ]
+    styles = [nth_point(at) | {"ms": 4} for at in range(len(series))]
     for axes, (quantity, title) in zip(grid, titles.items(), strict=True):
         for at, (name, style) in enumerate(zip(series, styles, strict=True)):
             rows = table[(table["quantity"] == quantity) & (table["series"] == name)]
@@ -69,22 +72,35 @@ def intervals(ax: Axes, table: pd.DataFrame, titles: Mapping[str, str]) -> None:
 
 
 def intervals_size(labels: int, series: int = 1) -> tuple[float, float]:
-    return WIDTH, 0.8 + labels * max(0.33, 0.12 * series + 0.1) + 0.2 * -(-series // 2) * (
-        series > 1
-    )
+    legend_height = 0.2 * math.ceil(series / 2) if series > 1 else 0
+    return WIDTH, 0.8 + labels * max(0.33, 0.12 * series + 0.1) + legend_height
 
 
-def accuracy(fit: Several, ax: Axes) -> None:
+def accuracy_rows(
+    fit: Several, series: str, priors: Mapping[tuple[str, str], Array] | None = None
+) -> pd.DataFrame:
+    """For `intervals`: each test's accuracy as `series`, with any prior and any prediction."""
     rows = []
-    for test in fit._compared:
-        for side in SIDES:
-            summary = np.quantile(accuracy_of(fit._sample, test)[side], [0.5, 0.025, 0.975])
-            rows.append([test, side, "Summary, with 95% interval", *summary])
-            if (new := (test, f"predictive_{side}")) in fit.table.index:
-                limits = fit.table.loc[new, ["estimate", "lower", "upper"]]
-                rows.append([test, side, "In a new study", *limits])
-    columns = ["label", "quantity", "series", "estimate", "lower", "upper"]
-    intervals(ax, pd.DataFrame(rows, columns=columns), {side: side.capitalize() for side in SIDES})
+    for test, side in product(fit.studies.tests, SIDES):
+        rows.append([test, side, series, *fit.table.loc[(test, side), LIMITS]])
+        if priors and (test, side) in priors:
+            rows.append([test, side, "Prior", *priors[test, side]])
+        if (new := (test, f"predictive_{side}")) in fit.table.index:
+            rows.append([test, side, "In a new study", *fit.table.loc[new, LIMITS]])
+    return pd.DataFrame(rows, columns=["label", "quantity", "series", *LIMITS])
+
+
+def intervals_of(rows_of: Callable[[Any], pd.DataFrame], titles: Mapping[str, str]) -> Drawing:
+    """The figure that `intervals` draws of a result's `rows_of`, as tall as they need."""
+
+    def shown(result: object) -> pd.DataFrame:
+        rows = rows_of(result)
+        return rows[rows["quantity"].isin(list(titles))]
+
+    def size(result: object) -> tuple[float, float]:
+        return intervals_size(*shown(result)[["label", "series"]].nunique())
+
+    return Drawing(lambda result, ax: intervals(ax, shown(result), titles), size)
 
 
 def default_baseline(fit: Several, baseline: str | None = None) -> str | None:
@@ -115,7 +131,7 @@ def league(fit: Several, ax: Axes) -> None:
     tests = fit._compared
     accuracies = [accuracy_of(fit._sample, test) for test in tests]
     size = 6.5 if len(tests) > 6 else 8.5
-    for (row, column), _ in np.ndenumerate(np.empty((len(tests), len(tests)))):
+    for row, column in product(range(len(tests)), repeat=2):
         one, other = accuracies[row], accuracies[column]
         if row == column:
             se, sp = (100 * np.median(one[side]) for side in SIDES)
@@ -156,7 +172,7 @@ def ranks(fit: Several, ax: Axes) -> None:
         axes.pcolormesh(edges + 0.5, edges - 0.5, chances, cmap="Blues", vmin=0, vmax=1)
         for (row, column), chance in np.ndenumerate(chances):
             if count <= MOST_NUMBERED and chance >= 0.005:
-                look: dict[str, Any] = {"color": "white" if chance > 0.6 else INK, "va": "center"}
+                look: Look = {"color": "white" if chance > 0.6 else INK, "va": "center"}
                 size = 8 if count <= 6 else 6
                 axes.text(column + 1, row, f"{100 * chance:.0f}", ha="center", size=size, **look)
         axes.set_title(name.replace("_", " ").capitalize())
@@ -168,30 +184,10 @@ def ranks(fit: Several, ax: Axes) -> None:
     grid[0].invert_yaxis()
 
 
-def traced(fit: Several) -> Sequence[str]:
-    """The five columns of the draws that mixed worst."""
-    judged = fit.diagnostics[fit.diagnostics.index.isin(fit.draws.columns)]
-    return list(judged["ess_bulk"].nsmallest(5).index)
-
-
-def trace(fit: Several, ax: Axes) -> None:
-    names = traced(fit)
-    for axes, name in zip(panels(ax, len(names), 1, sharex=True)[:, 0], names, strict=True):
-        chains = np.array_split(fit.draws[name].to_numpy(), fit.chains)
-        for colour, chain in zip(COLOURS[1:], chains, strict=False):
-            shown = np.arange(0, len(chain), max(1, len(chain) // 400))
-            axes.plot(shown, chain[shown], color=colour, lw=0.4, alpha=0.8)
-        axes.set_title(name, pad=2, fontsize=8.5)
-        axes.margins(x=0)
-        axes.locator_params(axis="y", nbins=3)
-    axes.set_xlabel("Draw within chain, for the quantities that mixed most slowly")
-
-
 # For any fit that is `Compared` to list among its FIGURES.
 COMPARISONS = {
-    "accuracy": Drawing(accuracy, lambda fit: intervals_size(len(fit._compared), 2)),
     "differences": Drawing(differences, differences_size),
     "league": Drawing(league, league_size),
     "ranks": Drawing(ranks, lambda fit: (WIDTH, 0.9 + 0.3 * len(fit._compared))),
-    "trace": Drawing(trace, (WIDTH, 5.2)),
+    "trace": trace_of_slowest(lambda fit: fit.draws),
 }

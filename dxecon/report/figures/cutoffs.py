@@ -9,10 +9,9 @@ from matplotlib.collections import LineCollection
 from matplotlib.patches import Patch
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
-from dxecon.errors import InputError
 from dxecon.report.figures.style import (
     BLUE,
-    COLOURS,
+    FPF,
     GREY,
     INK,
     PALE,
@@ -21,16 +20,16 @@ from dxecon.report.figures.style import (
     key,
     legend,
     panels,
+    roc_axes,
     ticks,
     wrap,
 )
+from dxecon.report.figures.trace import trace_of
 from dxecon.report.registry import Drawing
 from dxecon.synthesis.cutoffs.result import ENDS, SIDES, CutoffFit
 from dxecon.synthesis.cutoffs.two_curves import TwoCurvesFit
 
-FPF = "False positive fraction (1 \u2212 specificity)"
 STUDY = key(marker="o", ms=3, mfc="none", lw=0.6, color=GREY), "Study, its cut-offs joined"
-TRACED_CHAINS = 4
 LABEL_GAP = 0.07  # the least distance between two labelled points of a ROC plot
 
 
@@ -104,11 +103,6 @@ def of_test(table: pd.DataFrame, test: str) -> pd.DataFrame:
     return table[table["test"] == test] if "test" in table else table
 
 
-def roc_axes(ax: Axes) -> None:
-    ax.plot([0, 1], [0, 1], color=PALE, lw=0.8, zorder=0)
-    ax.set(xlim=(0, 1), ylim=(0, 1), aspect="equal", xlabel=FPF, ylabel="Sensitivity")
-
-
 def sroc(fit: CutoffFit, ax: Axes) -> None:
     studies_joined(ax, fit.study_table(), "fpf", "sensitivity")
     curve = fit.curve()
@@ -158,39 +152,16 @@ def two_curves(fit: TwoCurvesFit, ax: Axes) -> None:
     legend(ax, [*entries, (Patch(color=PALE, lw=0), "95% interval"), STUDY])
 
 
-def trace(fit: Any, ax: Axes) -> None:
-    if not fit.chains:
-        raise InputError("Only a Bayesian fit has chains to trace.")
-    names = list(fit.diagnostics.index)
-    grid = panels(ax, -(-len(names) // 2), 2).ravel()
-    for axes, name in zip(grid, names, strict=False):
-        chains = np.array_split(fit.draws[name].to_numpy(), fit.chains)[:TRACED_CHAINS]
-        for colour, chain in zip(COLOURS[1:], chains, strict=False):
-            shown = np.arange(0, len(chain), max(1, len(chain) // 300))
-            axes.plot(shown, chain[shown], color=colour, lw=0.4, alpha=0.8)
-        axes.set_title(wrap(name, 50, 1), pad=2, fontsize=8)
-        axes.margins(x=0)
-        axes.locator_params(axis="y", nbins=3)
-        axes.tick_params(labelsize=7.5, labelbottom=name in names[-2:])
-        if name in names[-2:]:
-            axes.set_xlabel(f"Draw, in {len(chains)} of the {fit.chains} chains")
-    for axes in grid[len(names) :]:
-        axes.set_axis_off()
-
-
-def trace_size(fit: Any) -> tuple[float, float]:
-    return WIDTH, 0.6 + 0.85 * -(-len(fit.diagnostics) // 2)
-
-
+_TRACE = trace_of(lambda fit: fit.draws[fit.diagnostics.index])
 FIGURES = {
     "cutoffs": {
         "cutoffs": Drawing(accuracy, accuracy_size),
         "sroc": Drawing(sroc, (WIDTH, 5.8)),
-        "trace": Drawing(trace, trace_size),
+        "trace": _TRACE,
     },
     "two curves": {
         "sroc": Drawing(two_curves, (WIDTH, 3.7)),
         "cutoffs": Drawing(accuracy, accuracy_size),
-        "trace": Drawing(trace, trace_size),
+        "trace": _TRACE,
     },
 }

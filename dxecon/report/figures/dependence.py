@@ -9,8 +9,7 @@ from dxecon.errors import InputError
 from dxecon.psa.dependence_sweep import ALL
 from dxecon.psa.results import Result
 from dxecon.report.figures import style
-from dxecon.report.figures.style import GREY, INK, WIDTH, key, legend, ticks, wrap
-from dxecon.report.figures.sweeps import at_wtp
+from dxecon.report.figures.style import GREY, INK, WIDTH, at_wtp, key, legend, ticks, wrap
 from dxecon.report.registry import Drawing
 
 MEASURES = {

@@ -1,7 +1,6 @@
 """Figures of a PSA: the plane, acceptability, the value of information and convergence."""
 
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -25,17 +24,8 @@ def plane(result: Result, ax: Axes) -> None:
         own, colour = draws[draws["strategy"] == name], style.colour(context, name)
         points = own["incremental_qalys"], own["incremental_cost"]
         ax.plot(*points, ".", color=colour, ms=3.5, mew=0, alpha=0.35, rasterized=True)
-        look: dict[str, Any] = {
-            "color": colour,
-            "mec": INK,
-            "mew": 0.8,
-            "ms": 7,
-            "zorder": 5,
-            "ls": "",
-        }
-        entries.append(
-            (ax.plot(*gaps.loc[name], marker=style.marker(context, name), **look)[0], name)
-        )
+        look = style.point(context, name) | {"mec": INK, "mew": 0.8, "ms": 7, "ls": ""}
+        entries.append((ax.plot(*gaps.loc[name], zorder=5, **look)[0], name))
     if len(others := gaps.drop(index=list(context.featured))):
         dots = ax.plot(others["qalys"], others["cost"], "+", color=GREY, ms=4, zorder=4)[0]
         entries.append((dots, "Other strategies' means"))
@@ -92,9 +82,8 @@ def evpi(result: Result, ax: Axes) -> None:
 def convergence(result: Result, ax: Axes) -> None:
     """Each running mean less its final value, so that strategies far apart share one scale."""
     context = style.context_of(result)
-    names = [name for name in context.featured if name != context.comparator] or [
-        context.comparator
-    ]
+    rivals = [name for name in context.featured if name != context.comparator]
+    names = rivals or [context.comparator]
     for name in names:
         own = result.table[result.table["strategy"] == name]
         drift = own["incremental_nmb"] - own["incremental_nmb"].iloc[-1]

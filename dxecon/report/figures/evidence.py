@@ -1,8 +1,7 @@
-"""Figures of a synthesis."""
+"""Figures of a bivariate fit, of one test or of several in the same studies."""
 
 import textwrap
 import warnings
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,21 +13,22 @@ from dxecon.errors import DxeconError, InputError
 from dxecon.report.figures.forest import FONT, ROW, forest, forest_size, shortened, style_of
 from dxecon.report.figures.style import (
     BLUE,
-    COLOURS,
     GREEN,
     GREY,
     INK,
     PALE,
     RED,
     WIDTH,
+    Look,
     key,
     legend,
     panels,
-    ticks,
+    roc_axes,
 )
+from dxecon.report.figures.trace import trace_of_slowest
 from dxecon.report.registry import Drawing
 from dxecon.synthesis.bivariate import BivariateFit, MixedFit
-from dxecon.synthesis.moses import moses_littenberg
+from dxecon.synthesis.moses import MosesLittenberg, moses_littenberg
 from dxecon.synthesis.quantities import LOGIT, SIDES
 from dxecon.synthesis.studies import CELLS
 from dxecon.values.places import Origin, Place
@@ -39,7 +39,6 @@ MOST_INFLUENTIAL = 40
 def sroc(fit: BivariateFit, ax: Axes, *, moses: bool = False) -> None:
     studies = fit.study_table()
     people = studies[CELLS].sum(axis="columns")
-    ax.plot([0, 1], [0, 1], color=PALE, lw=0.8)
     ax.scatter(
         1 - studies["specificity"],
         studies["sensitivity"],
@@ -52,25 +51,25 @@ def sroc(fit: BivariateFit, ax: Axes, *, moses: bool = False) -> None:
     entries = [(key(ls="", marker="o", mfc="none", color=GREY), "Study (larger if more people)")]
     point = 1 - fit.table.loc["specificity", "estimate"], fit.table.loc["sensitivity", "estimate"]
     entries += [(ax.plot(*point, "D", color=RED, ms=6, zorder=5)[0], "Summary point")]
-    curves: list[tuple[pd.DataFrame, str, dict[str, Any]]]
+    curves: list[tuple[pd.DataFrame, str, Look]]
     curves = [(fit.curve(), "Summary curve, observed range", {"color": BLUE})]
     curves += [
         (fit.region("confidence"), "95% confidence region", {"color": RED, "lw": 1.2}),
         (fit.region("prediction"), "95% prediction region", {"color": INK, "lw": 1, "ls": "--"}),
     ]
-    if moses and (teaching := moses_curve(fit)) is not None:
-        curves += [(teaching, "Moses-Littenberg (superseded)", {"color": GREEN, "ls": ":"})]
+    if moses and (line := moses_line(fit)) is not None:
+        curves += [(line.curve(), "Moses-Littenberg (superseded)", {"color": GREEN, "ls": ":"})]
     for table, label, style in curves:
         if len(table.dropna()) > 1:
             entries.append((ax.plot(table["fpf"], table["sensitivity"], **style)[0], label))
-    _roc_axes(ax)
+    roc_axes(ax)
     legend(ax, entries)
 
 
-def moses_curve(fit: BivariateFit) -> pd.DataFrame | None:
+def moses_line(fit: BivariateFit) -> MosesLittenberg | None:
     try:
         with warnings.catch_warnings(action="ignore"):
-            return moses_littenberg(fit.studies).curve()
+            return moses_littenberg(fit.studies)
     except DxeconError:  # too few studies, or too alike, for a line
         return None
 
@@ -80,7 +79,6 @@ def linked_roc(fit: MixedFit, ax: Axes) -> None:
     studies, tests, estimates = fit.study_table(), fit.studies.tests, fit.table["estimate"]
     studies["fpf"] = 1 - studies["specificity"]
     people = studies[CELLS].sum(axis="columns")
-    ax.plot([0, 1], [0, 1], color=PALE, lw=0.8)
     links = [rows[["fpf", "sensitivity"]].to_numpy() for _, rows in studies.groupby("study")]
     ax.add_collection(LineCollection(links, colors=GREY, linewidths=0.5, alpha=0.6, zorder=1))
     entries = []
@@ -97,7 +95,7 @@ def linked_roc(fit: MixedFit, ax: Axes) -> None:
             alpha=0.8,
             clip_on=False,
         )
-        lines: tuple[dict[str, Any], ...] = {"lw": 1.7, "ls": "-"}, {"lw": 1.2, "ls": "--"}
+        lines: tuple[Look, ...] = {"lw": 1.7, "ls": "-"}, {"lw": 1.2, "ls": "--"}
         for table, line in zip((fit.curve(test=test), fit.region(test=test)), lines, strict=True):
             ax.plot(table["fpf"], table["sensitivity"], color=style["color"], zorder=4, **line)
         point = 1 - estimates[test, "specificity"], estimates[test, "sensitivity"]
@@ -107,13 +105,8 @@ def linked_roc(fit: MixedFit, ax: Axes) -> None:
         (key(color=GREY, lw=0.5, marker="o", mfc="none"), "One study (larger if more people)"),
         (key(color=INK, lw=1.2, ls="--"), "95% confidence region"),
     ]
-    _roc_axes(ax)
+    roc_axes(ax)
     legend(ax, entries)
-
-
-def _roc_axes(ax: Axes) -> None:
-    ax.set(xlim=(0, 1), ylim=(0, 1), aspect="equal", ylabel="Sensitivity")
-    ax.set_xlabel("False positive fraction (1 \u2212 specificity)")
 
 
 def regression(fit: MixedFit, ax: Axes, *, covariate: str | None = None) -> None:
@@ -184,31 +177,10 @@ def influence(fit: BivariateFit, ax: Axes, *, table: pd.DataFrame | None = None)
     left.set_yticks(y, names, fontsize=FONT)
 
 
-def trace(fit: MixedFit, ax: Axes) -> None:
-    """The five parameters that mixed most slowly, in the model's order."""
-    if not fit.chains:
-        raise InputError("Only a Bayesian fit has chains to trace.")
-    slowest, sample = fit.diagnostics["ess_bulk"].nsmallest(5).index, fit._thinned("sample")
-    names = [name for name in fit.diagnostics.index if name in slowest]
-    for axes, name in zip(panels(ax, len(names), 1, sharex=True)[:, 0], names, strict=True):
-        for colour, chain in zip(
-            COLOURS[1:], np.array_split(sample[name].to_numpy(), fit.chains), strict=False
-        ):
-            every = max(1, len(chain) // 400)
-            axes.plot(
-                np.arange(len(chain))[::every], chain[::every], color=colour, lw=0.4, alpha=0.8
-            )
-        axes.set_title(name, pad=2, fontsize=8.5)
-        axes.margins(x=0)
-        axes.locator_params(axis="y", nbins=3)
-    axes.set_xlabel("Draw within chain (a colour for each chain)")
-    ticks(axes, "x")
-
-
 _OF_ANY = {
     "forest": Drawing(forest, forest_size),
     "regression": Drawing(regression, (WIDTH, 3.8)),
-    "trace": Drawing(trace, (WIDTH, 5.2)),
+    "trace": trace_of_slowest(lambda fit: fit._thinned("sample")),
 }
 FIGURES = {
     "fit": {

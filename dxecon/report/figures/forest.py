@@ -1,12 +1,10 @@
 """Coupled forest plots of one test, or of several in the same studies."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from dxecon.report.figures.style import COLOURS, GREEN, GREY, INK, PALE, RED
+from dxecon.report.figures.style import GREEN, GREY, INK, PALE, RED, Look, nth_colour
 from dxecon.synthesis import quadas
 from dxecon.synthesis.bivariate import MixedFit
 from dxecon.synthesis.quantities import SIDES
@@ -20,8 +18,9 @@ RATING = 0.17  # inches
 MARKS = {quadas.LOW: ("+", GREEN), quadas.HIGH: ("\u2212", RED), quadas.UNCLEAR: ("?", "#f0e442")}
 
 
-def style_of(test: int) -> dict[str, Any]:
-    return {"color": COLOURS[(test + 1) % len(COLOURS)], "marker": "soD^vPX*"[test]}
+def style_of(test: int) -> Look:
+    """Squares come first, as a forest plot of one test has them."""
+    return {"color": nth_colour(test), "marker": "soD^vPX*"[test]}
 
 
 def shortened(name: str, most: int) -> str:
@@ -68,7 +67,7 @@ def _ratings_width(columns: dict[str, float]) -> float:
 
 def _ratings(ax: Axes, ratings: pd.DataFrame, columns: dict[str, float], key_at: float) -> None:
     """A mark for each QUADAS-2 rating, and a key below the plot."""
-    text: dict[str, Any] = {"va": "center", "fontsize": FONT}
+    text: Look = {"va": "center", "fontsize": FONT}
     titled = set()
     for column, x in columns.items():
         kind, domain = column.split("_")

@@ -6,9 +6,18 @@ from matplotlib.patches import Patch
 from dxecon.errors import InputError
 from dxecon.psa.results import Result
 from dxecon.report.figures import style
-from dxecon.report.figures.sensitivity import MOST_BARS, rows_axis
-from dxecon.report.figures.style import BLUE, COLOURS, GREY, INK, MARKERS, WIDTH, key, legend, ticks
-from dxecon.report.figures.sweeps import at_wtp
+from dxecon.report.figures.style import (
+    BLUE,
+    GREY,
+    INK,
+    MOST_BARS,
+    WIDTH,
+    at_wtp,
+    key,
+    legend,
+    rows_axis,
+    ticks,
+)
 from dxecon.report.registry import Drawing
 
 
@@ -38,7 +47,7 @@ def evsi(result: Result, ax: Axes, *, wtp: float | None = None) -> None:
     grid, entries = style.panels(ax, 1, len(sides))[0], {}
     for axes, (column, (error, label)) in zip(grid, sides.items(), strict=True):
         for at, (name, own) in enumerate(table.groupby("study", sort=False)):
-            colour, reach = COLOURS[1 + at % (len(COLOURS) - 1)], 1.96 * own[error]
+            colour, reach = style.nth_colour(at), 1.96 * own[error]
             axes.fill_between(
                 own["size"],
                 (own[column] - reach).clip(lower=0 if column == "evsi" else None),
@@ -47,8 +56,7 @@ def evsi(result: Result, ax: Axes, *, wtp: float | None = None) -> None:
                 alpha=0.15,
                 lw=0,
             )
-            look = {"color": colour, "marker": MARKERS[at % len(MARKERS)]}
-            entries[name] = axes.plot(own["size"], own[column], ms=4, **look)[0]
+            entries[name] = axes.plot(own["size"], own[column], ms=4, **style.nth_point(at))[0]
             if column == "evsi":
                 axes.axhline(own["evppi"].iloc[0], color=colour, lw=0.9, ls=":")
         axes.axhline(0, color=GREY, lw=0.6)

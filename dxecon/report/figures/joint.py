@@ -1,27 +1,28 @@
 """The joint meta-analysis of two tests, and the corrections for partial verification."""
 
 import textwrap
-from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 
 from dxecon.report.figures import paired
 from dxecon.report.figures.style import (
     BLUE,
-    COLOURS,
+    FPF,
     GREY,
     INK,
-    MARKERS,
     PALE,
     RED,
     WIDTH,
+    Look,
     key,
     legend,
+    nth_point,
     panels,
     ticks,
-    wrap,
 )
+from dxecon.report.figures.trace import trace_of
 from dxecon.report.registry import Drawing
 from dxecon.synthesis.findings import Findings
 from dxecon.synthesis.joint.meta import JointFit
@@ -35,16 +36,16 @@ def roc(fit: JointFit, ax: Axes) -> None:
     """Each test and rule in ROC space, and where independence would put it."""
     table, entries = fit._rules.head(MOST_POINTS), []
     for at, row in enumerate(table.to_dict("records")):
-        look: dict[str, Any] = {"color": COLOURS[(at + 1) % len(COLOURS)], "marker": MARKERS[at]}
+        look = nth_point(at)
         x, y = 1 - row["specificity"], row["sensitivity"]
-        faint: dict[str, Any] = {"color": look["color"], "lw": 0.8, "alpha": 0.6}
+        faint: Look = {"color": look["color"], "lw": 0.8, "alpha": 0.6}
         ax.hlines(y, 1 - row["specificity_upper"], 1 - row["specificity_lower"], **faint)
         ax.vlines(x, row["sensitivity_lower"], row["sensitivity_upper"], **faint)
         ax.plot(x, y, ms=7, zorder=3, **look)
         assumed = 1 - row["specificity_if_independent"], row["sensitivity_if_independent"]
         ax.plot(*assumed, ms=7, mfc="white", **look)
         entries.append((key(ls="", **look), row["rule"]))
-    ax.set(xlabel="False positive fraction (1 \u2212 specificity)", ylabel="Sensitivity")
+    ax.set(xlabel=FPF, ylabel="Sensitivity")
     ax.set(xlim=(0, min(1, ax.get_xlim()[1])), ylim=(max(0, ax.get_ylim()[0]), 1.01))
     ax.grid(color=PALE, lw=0.5)
     ax.set_axisbelow(True)
@@ -95,26 +96,15 @@ def dependence(fit: JointFit, ax: Axes, *, pair: int = 0) -> None:
     )
 
 
-def _parameters(fit: JointFit) -> list[str]:
-    return list(fit.draws.columns[-4 * len(fit._form.parameters) :])
+def _parameters(fit: JointFit) -> pd.DataFrame:
+    """The draws of the model's own parameters, which are the last columns, named in words."""
 
-
-def trace(fit: JointFit, ax: Axes) -> None:
-    names = _parameters(fit)
-    grid = panels(ax, len(names) // 2, 2, sharex=True)
-    for panel, name in zip(grid.flat, names, strict=True):
-        chains = np.array_split(fit.draws[name].to_numpy(), fit.chains)
-        for colour, chain in zip(COLOURS[1:], chains, strict=False):
-            at = np.arange(0, len(chain), max(1, len(chain) // 250))
-            panel.plot(at, chain[at], color=colour, lw=0.4, alpha=0.8)
+    def title(name: str) -> str:
         subject, _, quantity = name.rpartition(".")
         words = quantity.replace("sd_s", "sd_logit_s").replace("sd_", "SD of ").replace("_", " ")
-        title = f"{subject}: {words}"
-        panel.set_title(wrap(title, 50), pad=2, fontsize=8)
-        panel.margins(x=0)
-        panel.locator_params(nbins=3)
-    for panel in grid[-1]:
-        panel.set_xlabel("Draw within chain (a colour for each chain)")
+        return f"{subject}: {words}"
+
+    return fit.draws.iloc[:, -4 * len(fit._form.parameters) :].rename(columns=title)
 
 
 def corrections(fit: VerificationFit, ax: Axes) -> None:
@@ -130,7 +120,7 @@ FIGURES = {
         "rules": _RULES,
         "roc": Drawing(roc, (WIDTH, 5.2)),
         "dependence": Drawing(dependence, dependence_size),
-        "trace": Drawing(trace, lambda fit: (WIDTH, 0.6 + 0.45 * len(_parameters(fit)))),
+        "trace": trace_of(_parameters),
     },
     "verification": {
         "corrections": Drawing(corrections, lambda fit: paired.rows_size(len(fit.comparison))),

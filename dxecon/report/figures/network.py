@@ -8,9 +8,12 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from dxecon.report.figures.comparison import (
+    ACCURACY_TITLES,
     COMPARISONS,
     DIFFERENCE_TITLES,
+    accuracy_rows,
     intervals,
+    intervals_of,
     intervals_size,
     pair_labels,
 )
@@ -130,16 +133,12 @@ def consistency_size(fit: NetworkFit, *, pairs: Pairs = None) -> tuple[float, fl
     return intervals_size(len(splittable(fit.studies) if pairs is None else pairs), 3)
 
 
-def _of_models(result: SideBySide, quantities: Sequence[str]) -> pd.DataFrame:
-    table = result.table[result.table["quantity"].isin(quantities)]
-    return table.rename(columns={"test": "label", "model": "series"})
+def _accuracy_rows(fit: NetworkFit) -> pd.DataFrame:
+    return accuracy_rows(fit, "Summary, with 95% interval")
 
 
-def _models(titles: dict[str, str]) -> Drawing:
-    def size(result: SideBySide) -> tuple[float, float]:
-        return intervals_size(*_of_models(result, [*titles])[["label", "series"]].nunique())
-
-    return Drawing(lambda result, ax: intervals(ax, _of_models(result, [*titles]), titles), size)
+def _model_rows(result: SideBySide) -> pd.DataFrame:
+    return result.table.rename(columns={"test": "label", "model": "series"})
 
 
 FIGURES = {
@@ -147,12 +146,13 @@ FIGURES = {
         "network": Drawing(
             diagram, lambda fit: (WIDTH, WIDTH * _half_height(len(fit.studies.tests)) / 1.9)
         ),
+        "accuracy": intervals_of(_accuracy_rows, ACCURACY_TITLES),
         **COMPARISONS,
         "consistency": Drawing(consistency, consistency_size),
         "checks": Drawing(checks, lambda fit: (WIDTH, 1.2 + 0.36 * len(fit.studies.tests))),
     },
     "side by side": {
-        "accuracy": _models({side: side.capitalize() for side in SIDES}),
-        "differences": _models(DIFFERENCE_TITLES),
+        "accuracy": intervals_of(_model_rows, ACCURACY_TITLES),
+        "differences": intervals_of(_model_rows, DIFFERENCE_TITLES),
     },
 }

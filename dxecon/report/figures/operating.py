@@ -14,8 +14,20 @@ from dxecon.errors import InputError, listed
 from dxecon.psa.axis import NAMES, WIDEST_EVEN
 from dxecon.psa.results import Result
 from dxecon.report.figures import style
-from dxecon.report.figures.style import BLUE, GREY, INK, PALE, RED, WIDTH, key, legend, ticks
-from dxecon.report.figures.sweeps import at_wtp, prevalence_axis
+from dxecon.report.figures.style import (
+    BLUE,
+    GREY,
+    INK,
+    PALE,
+    RED,
+    WIDTH,
+    WTP_DASHES,
+    at_wtp,
+    key,
+    legend,
+    ticks,
+)
+from dxecon.report.figures.sweeps import prevalence_axis
 from dxecon.report.registry import Drawing
 
 MOST_LINES = 4
@@ -70,17 +82,17 @@ def _point_axis(ax: Axes, axis: Literal["x", "y"], curve: pd.DataFrame, start: s
     ticks(ax, axis)
 
 
-def _here(best: pd.DataFrame) -> pd.DataFrame:
-    return best[
-        np.isclose(best["prevalence"], best.attrs["own_prevalence"], atol=0, equal_nan=True)
-    ]
+def at_own_prevalence(best: pd.DataFrame) -> pd.DataFrame:
+    own = best.attrs["own_prevalence"]
+    return best[np.isclose(best["prevalence"], own, atol=0, equal_nan=True)]
 
 
 def along_curve(
     result: Result, ax: Axes, *, test: str | None = None, wtp: float | None = None
 ) -> None:
     context, (best, curve, names) = style.context_of(result), _one_test(result, test)
-    (curve, title), best = at_wtp(curve, result, wtp), _here(at_wtp(best, result, wtp)[0])
+    curve, title = at_wtp(curve, result, wtp)
+    best, _ = at_wtp(at_own_prevalence(best), result, wtp)
     ax.axhline(0, color=PALE, lw=0.8)
     for name in names:
         rows, colour = curve[curve["strategy"] == name], style.colour(context, name)
@@ -123,8 +135,7 @@ def how_often(
     curve, title = at_wtp(curve, result, wtp)
     for name in names:
         rows = curve[curve["strategy"] == name]
-        look = style.line(context, name)
-        look["marker"] = style.marker(context, name)
+        look = style.line(context, name) | style.point(context, name)
         ax.plot(rows["point"], rows["probability_best"], **look, ms=3.5, lw=1, clip_on=False)
     ax.set(
         ylabel="Probability of being the best\nof the points marked", ylim=(0, None), title=title
@@ -153,7 +164,7 @@ def best_points(
                 best[best["wtp"] == price],
                 {"color": colour, "linestyle": dashes},
             )
-            for price, dashes in zip(context.wtp, ("-", "--", ":", "-."), strict=False)
+            for price, dashes in zip(context.wtp, WTP_DASHES, strict=False)
         }
     if best.empty:
         raise InputError("This model has no prevalence to plot the best points against.")

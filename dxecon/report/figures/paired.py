@@ -7,14 +7,14 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from dxecon.report.figures import style
-from dxecon.report.figures.style import BLUE, GREY, PALE, RED, WIDTH, key, legend, wrap
+from dxecon.report.figures.style import BLUE, GREY, PALE, RED, WIDTH, Look, key, legend, wrap
 from dxecon.report.registry import Drawing
 from dxecon.synthesis.paired import SIDES
 
 MOST_ROWS = 48
-ESTIMATE: dict[str, Any] = {"color": BLUE, "marker": "o", "ms": 5}
-ASSUMED: dict[str, Any] = {"color": RED, "marker": "D", "ms": 6, "mfc": "none", "ls": ""}
-NEW_STUDY: dict[str, Any] = {"color": GREY, "lw": 0.7}
+ESTIMATE: Look = {"color": BLUE, "marker": "o", "ms": 5}
+ASSUMED: Look = {"color": RED, "marker": "D", "ms": 6, "mfc": "none", "ls": ""}
+NEW_STUDY: Look = {"color": GREY, "lw": 0.7}
 
 
 def rows_size(rows: int) -> tuple[float, float]:

@@ -1,7 +1,6 @@
 """The frontier of all pathways, and net benefit over two tests' operating points."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -11,8 +10,19 @@ from dxecon.errors import InputError
 from dxecon.psa.axis import NAMES, Scale, round_cutoffs, scale_of
 from dxecon.psa.results import Result
 from dxecon.report.figures import style
-from dxecon.report.figures.style import BLUE, GREY, INK, RED, WIDTH, key, legend, ticks, wrap
-from dxecon.report.figures.sweeps import at_wtp
+from dxecon.report.figures.style import (
+    BLUE,
+    GREY,
+    INK,
+    RED,
+    WIDTH,
+    Look,
+    at_wtp,
+    key,
+    legend,
+    ticks,
+    wrap,
+)
 from dxecon.report.registry import Drawing
 
 REACH = 5  # on the axis's own scale, shown on each side of the best point
@@ -25,41 +35,21 @@ def frontier(result: Result, ax: Axes) -> None:
     listed = result.details["strategies"].set_index("strategy")
     origin = listed.loc[context.comparator, ["qalys", "cost"]].to_numpy(float)
     x, y = (corners[["qalys", "cost"]].to_numpy() - origin).T
-    curve: dict[str, Any] = {
-        "color": INK,
-        "lw": 1.2,
-        "marker": ".",
-        "ms": 4 if len(corners) < 60 else 0,
-    }
+    curve: Look = {"color": INK, "lw": 1.2, "marker": ".", "ms": 4 if len(corners) < 60 else 0}
     ax.plot(x, y, **curve)
     entries = [(key(**curve), "The frontier of the pathways searched")]
     few = len(listed) <= len(style.COLOURS)
     names = listed.index if few else dict.fromkeys([context.comparator, *result.table.best_listed])
     if not few:
-        others: dict[str, Any] = {
-            "color": GREY,
-            "marker": "o",
-            "ms": 3,
-            "ls": "",
-            "alpha": 0.5,
-            "mew": 0,
-        }
+        others: Look = {"color": GREY, "marker": "o", "ms": 3, "ls": "", "alpha": 0.5, "mew": 0}
         ax.plot(*(listed[["qalys", "cost"]].to_numpy() - origin).T, **others)
         entries.append((key(**others), "Other listed strategies"))
     for name in names:
-        look: dict[str, Any] = {
-            "color": style.colour(context, name),
-            "marker": style.marker(context, name),
-        }
+        look = style.point(context, name)
         ax.plot(*(listed.loc[name, ["qalys", "cost"]].to_numpy(float) - origin), **look)
         entries.append((key(**look, ls=""), name))
     for at, (_, rows) in enumerate(result.table.groupby("pathway", sort=False)):
-        ring: dict[str, Any] = {
-            "color": INK,
-            "marker": "osD"[at % 3],
-            "ms": 12 + 3 * (at // 3),
-            "ls": "",
-        }
+        ring: Look = {"color": INK, "marker": "osD"[at % 3], "ms": 12 + 3 * (at // 3), "ls": ""}
         ax.plot(*(rows[["qalys", "cost"]].to_numpy()[0] - origin), **ring, mfc="none")
         prices = ", ".join(money(wtp, context.currency) for wtp in rows["wtp"])
         entries.append((key(**ring | {"ms": 9}, mfc="none"), f"Best at {prices}"))
@@ -111,14 +101,7 @@ def surface(
         ax.contourf(x, y, values, bands, colors=shades)
         lines = ax.contour(x, y, values, levels, colors=INK, linewidths=0.6)
         ax.clabel(lines, fmt=lambda level: number(level, 2), fontsize=7.5)
-    star: dict[str, Any] = {
-        "color": RED,
-        "marker": "*",
-        "ms": 12,
-        "ls": "",
-        "mec": "white",
-        "mew": 0.5,
-    }
+    star: Look = {"color": RED, "marker": "*", "ms": 12, "ls": "", "mec": "white", "mew": 0.5}
     ax.plot(*centres, **star, clip_on=False)
     for axis, positions, side in ((ax.xaxis, x, "first"), (ax.yaxis, y, "second")):
         kind = top[f"{side}_kind"]

@@ -1,7 +1,5 @@
 """The tornado, sweeps of any value, the accuracy that a price demands, and scenarios."""
 
-from typing import Any
-
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
@@ -11,20 +9,27 @@ from dxecon.display import money, number
 from dxecon.errors import InputError
 from dxecon.psa.results import Result
 from dxecon.report.figures import style
-from dxecon.report.figures.style import BLUE, GREY, INK, PALE, RED, WIDTH, key, legend, ticks, wrap
-from dxecon.report.figures.sweeps import at_wtp
+from dxecon.report.figures.style import (
+    BLUE,
+    GREY,
+    INK,
+    MOST_BARS,
+    PALE,
+    RED,
+    WIDTH,
+    WTP_DASHES,
+    Look,
+    at_wtp,
+    key,
+    legend,
+    roc_axes,
+    rows_axis,
+    ticks,
+    wrap,
+)
 from dxecon.report.registry import Drawing
 
-MOST_BARS = 15
 MOST_VARIANTS = 25
-
-
-def rows_axis(ax: Axes, labels: list[str]) -> None:
-    """One labelled row for each, from the top down."""
-    ax.set_yticks(range(len(labels)), [wrap(label, 36) for label in labels])
-    ax.set_ylim(len(labels) - 0.4, -0.6)
-    ax.tick_params(axis="y", length=0)
-    ax.spines["left"].set_visible(False)
 
 
 def tornado(result: Result, ax: Axes) -> None:
@@ -64,7 +69,7 @@ def tornado(result: Result, ax: Axes) -> None:
         entries["Equally good"] = ax.axvline(0, color=INK, lw=0.8, ls=":")
     rows_axis(ax, list(table["label"]))
     if len(rows := np.flatnonzero(table["changes_choice"])):
-        star: dict[str, Any] = {"color": INK, "ms": 7, "transform": ax.get_yaxis_transform()}
+        star: Look = {"color": INK, "ms": 7, "transform": ax.get_yaxis_transform()}
         entries["It can change the best strategy"] = ax.plot(
             [0.985] * len(rows), rows, "*", **star
         )[0]
@@ -85,11 +90,7 @@ def sweep(result: Result, ax: Axes, *, wtp: float | None = None) -> None:
         best = cells.pivot_table("best", "second_value", "value", "first")
         named = style.area_colours(context, winners["strategy"].value_counts(sort=False).to_dict())
         colours = [(named.get(name, style.PALE), 0.6) for name in names]
-        look: dict[str, Any] = {
-            "cmap": ListedColormap(colours),
-            "vmin": -0.5,
-            "vmax": len(names) - 0.5,
-        }
+        look: Look = {"cmap": ListedColormap(colours), "vmin": -0.5, "vmax": len(names) - 0.5}
         ax.pcolormesh(best.columns, best.index, best, shading="nearest", rasterized=True, **look)
         ax.set_ylabel(table["second_input"].iloc[0])
         entries = [(Patch(color=(c, 0.6), lw=0), f"{name} is best") for name, c in named.items()]
@@ -112,21 +113,17 @@ def sweep(result: Result, ax: Axes, *, wtp: float | None = None) -> None:
 def required_accuracy(result: Result, ax: Axes) -> None:
     context, (own,) = style.context_of(result), result.details["modelled"].itertuples()
     entries: list[tuple[object, str]] = []
-    for wtp, dashes in zip(context.wtp, ("-", "--", ":", "-."), strict=False):
+    for wtp, dashes in zip(context.wtp, WTP_DASHES, strict=False):
         rows = result.table[result.table["wtp"] == wtp]
         fpf, least = 1 - rows["specificity"], rows["sensitivity"]
         ax.fill_between(fpf, least, 1, color=BLUE, alpha=0.12, lw=0)
-        label = f"At {money(wtp, context.currency)} per QALY" + ": nowhere" * bool(
-            least.isna().all()
-        )
+        label = f"At {money(wtp, context.currency)} per QALY"
+        label += ": nowhere" if least.isna().all() else ""
         entries.append((ax.plot(fpf, least, dashes, color=BLUE)[0], label))
     point = ax.plot(1 - own.specificity, own.sensitivity, "D", color=RED, clip_on=False)[0]
-    ax.plot([0, 1], [0, 1], color=PALE, lw=0.8)
+    roc_axes(ax)
     price = money(result.table["price"].iloc[0], context.currency)
-    ax.set(
-        xlim=(0, 1), ylim=(0, 1), aspect=1, title=f"{wrap(own.label, 30, 1)}, at a price of {price}"
-    )
-    ax.set(xlabel="False positive fraction (1 \u2212 specificity)", ylabel="Sensitivity")
+    ax.set_title(f"{wrap(own.label, 30, 1)}, at a price of {price}")
     shade = (Patch(color=BLUE, alpha=0.2, lw=0), "Cost-effective")
     legend(ax, [*entries, shade, (point, "As modelled")])
 
@@ -145,7 +142,7 @@ def variants(result: Result, ax: Axes) -> None:
         own, colour = table[table["strategy"] == name], style.colour(context, name)
         y, best = own[kind].map(rows.index) + 0.8 * shift, own["rank"] == 1
         ax.hlines(y, own["incremental_nmb_lower"], own["incremental_nmb_upper"], color=colour, lw=1)
-        look: dict[str, Any] = {"color": colour, "marker": style.marker(context, name)}
+        look = style.point(context, name)
         entries.append((ax.plot(own["incremental_nmb"], y, ls="", ms=4, **look)[0], name))
         ax.plot(own["incremental_nmb"][best], y[best], "o", color=INK, mfc="none", ms=9, mew=0.8)
     for at in range(1, len(rows)):

@@ -10,12 +10,14 @@ from typing import Any, Literal
 
 import matplotlib as mpl
 import numpy as np
+import pandas as pd
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter
 
-from dxecon.display import number
+from dxecon.display import money, number
+from dxecon.errors import InputError, listed
 from dxecon.psa.results import Context, Result
 
 WIDTH = 6.7  # inches: the text of an A4 page
@@ -26,7 +28,13 @@ COLOURS = ("#555555", "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#5
 BLUE, RED, GREEN = COLOURS[1:4]
 DASHES = ((4, 1.5), (), (6, 1.5, 1, 1.5), (1.2, 1.2), (9, 2), (3, 1, 1, 1, 1, 1), (2.5, 2.5))
 MARKERS = "osD^vPX*h"
+WTP_DASHES = ("-", "--", ":", "-.")  # for the headline values, in order
+HATCHES = ("", "///", "...", "\\\\\\", "xxx", "---", "|||")
 OTHERS = "Other strategies: see the table"
+FPF = "False positive fraction (1 \u2212 specificity)"
+MOST_BARS = 15
+
+Look = dict[str, Any]  # keywords for matplotlib
 
 _RC: dict[Any, Any] = {
     "font.size": 9,
@@ -62,6 +70,24 @@ def context_of(result: Result) -> Context:
     return result._context
 
 
+def at_wtp(table: pd.DataFrame, result: Result, wtp: float | None) -> tuple[pd.DataFrame, str]:
+    """The rows at one headline value, by default the first, and a title that names it."""
+    context = context_of(result)
+    wtp = context.wtp[0] if wtp is None else wtp
+    if wtp not in context.wtp:
+        raise InputError(f"wtp must be a headline value: {listed(context.wtp, 'or')}.")
+    return table[table["wtp"] == wtp], f"At {money(wtp, context.currency)} per QALY"
+
+
+def nth_colour(at: int) -> str:
+    """For a series that is not a strategy, such as a test or a chain. Blue comes first."""
+    return COLOURS[(at + 1) % len(COLOURS)]
+
+
+def nth_point(at: int) -> Look:
+    return {"color": nth_colour(at), "marker": MARKERS[at % len(MARKERS)]}
+
+
 def rank(context: Context, strategy: str) -> int:
     return list(dict.fromkeys((*context.featured, *context.strategies))).index(strategy)
 
@@ -70,14 +96,15 @@ def colour(context: Context, strategy: str) -> str:
     return COLOURS[rank(context, strategy) % len(COLOURS)]
 
 
-def line(context: Context, strategy: str) -> dict[str, Any]:
+def line(context: Context, strategy: str) -> Look:
     """Dashes as well as colour, so that a line can be followed in grey print."""
     dashes = DASHES[rank(context, strategy) % len(DASHES)]
     return {"color": colour(context, strategy), "linestyle": (0, dashes) if dashes else "-"}
 
 
-def marker(context: Context, strategy: str) -> str:
-    return MARKERS[rank(context, strategy) % len(MARKERS)]
+def point(context: Context, strategy: str) -> Look:
+    marker = MARKERS[rank(context, strategy) % len(MARKERS)]
+    return {"color": colour(context, strategy), "marker": marker}
 
 
 def shown_strategies(context: Context, winners: Iterable[str] = ()) -> list[str]:
@@ -100,6 +127,7 @@ def wrap(text: str, width: int = 34, lines: int = 2) -> str:
 
 
 def key(**style: Any) -> Line2D:
+    """A line or mark that stands in a legend alone."""
     return Line2D([], [], **style)
 
 
@@ -107,11 +135,11 @@ def strategy_keys(context: Context, strategies: Iterable[str]) -> list[tuple[Art
     return [(key(**line(context, name)), name) for name in strategies]
 
 
-def legend(ax: Axes, entries: Sequence[tuple[Any, str]], *, width: float = WIDTH) -> None:
+def legend(ax: Axes, entries: Sequence[tuple[Any, str]]) -> None:
     """Under the figure, where it can hide no data."""
     handles, labels = [entry[0] for entry in entries], [wrap(entry[1], 40) for entry in entries]
     longest = max((len(part) for label in labels for part in label.split("\n")), default=1)
-    fitting = max(1, int(width / (0.068 * longest + 0.7)))
+    fitting = max(1, int(WIDTH / (0.068 * longest + 0.7)))
     columns = -(-len(labels) // -(-len(labels) // fitting)) if labels else 1
     figure = ax.get_figure()
     if figure is not None and figure.get_gid() == "dxecon":
@@ -135,6 +163,20 @@ def ticks(ax: Axes, axis: Literal["x", "y"], *, percent: bool = False) -> None:
         return text.replace("-", "\u2212")
 
     (ax.xaxis if axis == "x" else ax.yaxis).set_major_formatter(FuncFormatter(label))
+
+
+def rows_axis(ax: Axes, labels: list[str]) -> None:
+    """One labelled row for each, from the top down."""
+    ax.set_yticks(range(len(labels)), [wrap(label, 36) for label in labels])
+    ax.set_ylim(len(labels) - 0.4, -0.6)
+    ax.tick_params(axis="y", length=0)
+    ax.spines["left"].set_visible(False)
+
+
+def roc_axes(ax: Axes) -> None:
+    """The unit square, with the line of a useless test."""
+    ax.plot([0, 1], [0, 1], color=PALE, lw=0.8, zorder=0)
+    ax.set(xlim=(0, 1), ylim=(0, 1), aspect="equal", xlabel=FPF, ylabel="Sensitivity")
 
 
 def wtp_axis(ax: Axes, context: Context, axis: Literal["x", "y"] = "x") -> None:

@@ -1,30 +1,15 @@
 """Figures of the prevalence sweep."""
 
 from collections.abc import Iterable
-from typing import Any
 
 import numpy as np
-import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 
-from dxecon.display import money
-from dxecon.errors import InputError, listed
 from dxecon.psa.results import Result
 from dxecon.report.figures import style
-from dxecon.report.figures.style import INK, WIDTH, legend, ticks
+from dxecon.report.figures.style import HATCHES, INK, WIDTH, Look, at_wtp, legend, ticks
 from dxecon.report.registry import Drawing
-
-HATCHES = ("", "///", "...", "\\\\\\", "xxx", "---", "|||")
-
-
-def at_wtp(table: pd.DataFrame, result: Result, wtp: float | None) -> tuple[pd.DataFrame, str]:
-    """The rows at one headline value, by default the first, and a title that names it."""
-    context = style.context_of(result)
-    wtp = context.wtp[0] if wtp is None else wtp
-    if wtp not in context.wtp:
-        raise InputError(f"wtp must be a headline value: {listed(context.wtp, 'or')}.")
-    return table[table["wtp"] == wtp], f"At {money(wtp, context.currency)} per QALY"
 
 
 def prevalence_axis(
@@ -107,7 +92,7 @@ def prevalence_map(result: Result, ax: Axes) -> None:
             regions[name], areas[name] = (low, high, wins.tolist()), (high - low)[wins].sum()
     colours, entries = style.area_colours(context, areas), {}
     for name, bounds in regions.items():
-        look: dict[str, Any] = {"facecolor": style.PALE, "edgecolor": "white", "lw": 0.4}
+        look: Look = {"facecolor": style.PALE, "edgecolor": "white", "lw": 0.4}
         if colour := colours.get(name):
             hatch = HATCHES[style.rank(context, name) % len(HATCHES)]
             look = {"facecolor": (colour, 0.4), "edgecolor": colour, "hatch": hatch, "lw": 0}

@@ -11,10 +11,18 @@ from dxecon.display import number
 from dxecon.errors import InputError, listed
 from dxecon.psa.results import Result
 from dxecon.report.figures import style
-from dxecon.report.figures.style import BLUE, COLOURS, GREY, INK, MARKERS, PALE, WIDTH, key, legend
+from dxecon.report.figures.style import (
+    GREY,
+    INK,
+    PALE,
+    WIDTH,
+    Look,
+    key,
+    legend,
+)
 from dxecon.report.registry import Drawing
 
-RULES: dict[str, tuple[str, dict[str, Any]]] = {
+RULES: dict[str, tuple[str, Look]] = {
     "likelihood_ratio": ("Likelihood-ratio rule", {"ls": "-", "lw": 1.3}),
     "logistic": ("Logistic combination", {"ls": ":", "lw": 2.2}),
 }
@@ -26,7 +34,7 @@ def of_model(result: Result, ax: Axes) -> None:
     names = [f"{n}: {'+ ' * (n > 1)}{test}" for n, test in table[["tests", "added"]].to_numpy()]
     entries = _curves(left, result.details["roc"], dict(zip(table["tests"], names, strict=True)))
     _indices(right, table, color=INK)
-    independent: dict[str, Any] = {"color": GREY, "marker": "D", "mfc": "none", "ls": ""}
+    independent: Look = {"color": GREY, "marker": "D", "mfc": "none", "ls": ""}
     if (table["c_if_independent"] - table["c_likelihood_ratio"]).abs().max() > 1e-6:
         right.plot(table["tests"], table["c_if_independent"], **independent)
         entries.append((key(**independent), "If the tests were independent"))
@@ -36,10 +44,7 @@ def of_model(result: Result, ax: Axes) -> None:
 def c_index(found: Combination, ax: Axes) -> None:
     entries = []
     for at, (value, rows) in enumerate(found.table.groupby("correlation")):
-        look: dict[str, Any] = {
-            "color": COLOURS[(at + 1) % len(COLOURS)],
-            "marker": MARKERS[at % len(MARKERS)],
-        }
+        look = style.nth_point(at)
         _indices(ax, rows, **look)
         entries.append((key(**look), f"Correlation {number(value)}".replace("-", "\u2212")))
     legend(ax, [*entries, *_rule_keys()])
@@ -57,15 +62,15 @@ def roc(found: Combination, ax: Axes, *, correlation: float | None = None) -> No
 
 def _curves(ax: Axes, curves: pd.DataFrame, names: dict[int, str]) -> list[tuple[Any, str]]:
     ax.plot([0, 1], [0, 1], color=PALE, lw=0.8)
-    colours = {count: COLOURS[(at + 1) % len(COLOURS)] for at, count in enumerate(names)}
+    colours = {count: style.nth_colour(at) for at, count in enumerate(names)}
     for (count, rule), points in curves.groupby(["tests", "rule"]):
-        look: dict[str, Any] = {"color": colours[count], "clip_on": False, **RULES[rule][1]}
+        look: Look = {"color": colours[count], "clip_on": False, **RULES[rule][1]}
         ax.plot(points["fpf"], points["sensitivity"], **look)
     ax.set(xlim=(0, 1), ylim=(0, 1), xlabel="False positive fraction", ylabel="Sensitivity")
     return [(key(color=colours[count]), name) for count, name in names.items()]
 
 
-def _indices(ax: Axes, table: pd.DataFrame, *, color: str = BLUE, marker: str = "o") -> None:
+def _indices(ax: Axes, table: pd.DataFrame, *, color: str, marker: str = "o") -> None:
     for rule, (_, look) in RULES.items():
         ax.plot(table["tests"], table[f"c_{rule}"], color=color, marker=marker, ms=4, **look)
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))

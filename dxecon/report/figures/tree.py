@@ -48,9 +48,8 @@ class _Layout:
 
     @property
     def size(self) -> tuple[float, float]:
-        return self.table_start + self.column * len(self.states) + 0.15, self.nodes[
-            "y"
-        ].max() + 0.95
+        width = self.table_start + self.column * len(self.states) + 0.15
+        return width, self.nodes["y"].max() + 0.95
 
 
 def _layout(result: Result, strategy: str | Sequence[str] | None) -> _Layout:

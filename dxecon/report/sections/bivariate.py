@@ -1,16 +1,15 @@
 """A bivariate fit in a report: its studies, estimates and influence."""
 
 import math
-import warnings
 
 import pandas as pd
 
 from dxecon.display import number, percent
-from dxecon.errors import DxeconError, listed
+from dxecon.errors import listed
 from dxecon.report.document import Document
+from dxecon.report.figures.evidence import moses_line
 from dxecon.report.registry import FitReport
 from dxecon.synthesis.bivariate import BivariateFit, MixedFit
-from dxecon.synthesis.moses import moses_littenberg
 
 MOST_FOR_INFLUENCE = 100
 ROWS_IN_A_FOREST = 50
@@ -133,10 +132,7 @@ def _labelled(fit: MixedFit) -> pd.DataFrame:
 
 
 def _moses(fit: BivariateFit) -> str:
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            line = moses_littenberg(fit.studies)
-    except DxeconError:  # too few studies, or too alike, for a line
+    if (line := moses_line(fit)) is None:
         return ""
     return (
         f"The Moses-Littenberg curve (intercept {number(line.intercept, 3)}, slope "

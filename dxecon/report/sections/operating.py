@@ -9,16 +9,17 @@ from dxecon.psa.operating import POINT_COLUMNS
 from dxecon.psa.results import Result
 from dxecon.psa.run import Run
 from dxecon.report.document import Document
-from dxecon.report.figures.operating import distinct
+from dxecon.report.figures.operating import at_own_prevalence, distinct
 
 
-def _at_own_prevalence(result: Result) -> pd.DataFrame:
+def _best_here(result: Result) -> pd.DataFrame:
+    """The best points at the model's own prevalence, of strategies that differ, with labels."""
     table, curve = result.table, result.details["curve"]
     if table.empty:
         return table
-    labels = [(t, *item) for t, own in curve.groupby("test") for item in distinct(own).items()]
-    here = np.isclose(table["prevalence"], table.attrs["own_prevalence"], atol=0, equal_nan=True)
-    return table[here].merge(pd.DataFrame(labels, columns=["test", "strategy", "label"]))
+    rows = [(t, *item) for t, own in curve.groupby("test") for item in distinct(own).items()]
+    labels = pd.DataFrame(rows, columns=["test", "strategy", "label"])
+    return at_own_prevalence(table).merge(labels)
 
 
 def best_cutoffs(run: Run) -> list[str]:
@@ -28,7 +29,7 @@ def best_cutoffs(run: Run) -> list[str]:
     ):
         return []
     try:
-        here = _at_own_prevalence(run.operating_points())
+        here = _best_here(run.operating_points())
     except InputError:
         return []
     here = here[(here["kind"] == "cutoff") & (here["wtp"] == run.wtp[0])]
@@ -66,7 +67,7 @@ def operating_points(document: Document, run: Run) -> None:
         return
     document.csv("net_benefit_along_curve", result.details["curve"])
     modelled = run.net_benefit().table.rename(columns={"nmb": "nmb_as_modelled"})
-    shown = _at_own_prevalence(result).merge(modelled[["wtp", "strategy", "nmb_as_modelled"]])
+    shown = _best_here(result).merge(modelled[["wtp", "strategy", "nmb_as_modelled"]])
     shown["nmb_as_modelled"] = shown["nmb_as_modelled"].where(shown["label"] == shown["strategy"])
     shown["strategy"] = shown["label"]
     shown["remark"] = np.where(shown["at_limit"], "at the edge of the range", "")

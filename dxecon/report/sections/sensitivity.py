@@ -7,7 +7,7 @@ from dxecon.errors import InputError, listed
 from dxecon.psa.results import Result
 from dxecon.psa.run import Run
 from dxecon.report.document import Document
-from dxecon.report.figures.sensitivity import MOST_BARS
+from dxecon.report.figures.style import MOST_BARS
 from dxecon.report.sections.model import changes
 
 MOST_SWITCHES = 8
