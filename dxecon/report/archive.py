@@ -14,23 +14,25 @@ from dxecon.netcdf import to_dataset
 from dxecon.psa.analysis import PSA
 from dxecon.psa.run import Run
 from dxecon.report.plain import Attachments, as_stored
-from dxecon.report.provenance import (
-    file_group,
-    files_by_reader,
-    origins,
-    versions,
-)
+from dxecon.report.provenance import file_group, files_by_reader, origins, versions
 from dxecon.synthesis.storage import to_groups
 from dxecon.values.evidence import Evidence
 
 if TYPE_CHECKING:
     import xarray as xr
 
-# The fields of a PSA that `about` holds, each without any leading underscore.
-FIELDS = (
-    *("title", "comparator", "wtp", "currency", "notes"),
-    *("_wtp_grid", "_population", "_groups", "_defaults"),
-)
+# The attributes of `about` that are fields of a PSA. The keys are the format, and never change.
+FIELDS = {
+    "title": "title",
+    "comparator": "comparator",
+    "wtp": "wtp",
+    "currency": "currency",
+    "notes": "notes",
+    "wtp_grid": "_wtp_grid",
+    "population": "_population",
+    "groups": "_groups",
+    "defaults": "_defaults",
+}
 
 
 def run_groups(psa: PSA, tables: Mapping[str, pd.DataFrame], out: Path) -> dict[str, "xr.Dataset"]:
@@ -45,7 +47,7 @@ def run_groups(psa: PSA, tables: Mapping[str, pd.DataFrame], out: Path) -> dict[
         kept = psa._saved.groups.items()
         return {name: group for name, group in kept if not name.startswith("files/")} | files
     attached = Attachments()
-    about = {name.lstrip("_"): attached.plain(getattr(psa, name)) for name in FIELDS}
+    about = {key: attached.plain(getattr(psa, name)) for key, name in FIELDS.items()}
     about |= {"draws": psa._size, "date": str(date.today()), "versions": versions()}
     results = {"cost": psa._cost, "qalys": psa._qalys}
     groups = {

@@ -5,7 +5,7 @@ import logging
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from itertools import compress
+from itertools import chain, compress, count
 from typing import Any
 
 import pandas as pd
@@ -106,9 +106,7 @@ class Document:
     def _free_name(self, folder: str, name: str, suffix: str) -> str:
         """A user's text never becomes a path: only plain letters of it remain."""
         plain = re.sub(r"[^a-z0-9]+", "_", name.lower()).strip("_")[:50]
-        names = (
-            plain if count == 1 else f"{plain}_{count}" for count in range(1, len(self.files) + 2)
-        )
+        names = chain([plain], (f"{plain}_{number}" for number in count(2)))
         return next(name for name in names if f"{folder}/{name}.{suffix}" not in self.files)
 
     def _add(self, kind: str, **content: Any) -> None:

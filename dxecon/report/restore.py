@@ -49,7 +49,7 @@ def load_run(path: str | PathLike[str]) -> Any:
     groups = read_groups(path, kind="run")
     try:
         about = {key: json.loads(text) for key, text in groups["about"].attrs.items()}
-        about["date"], dict(about["versions"])
+        about["date"], dict(about["versions"])  # a report reads these later, so look for them now
         psa, disagreement = _restore(groups, about, path.parent)
     except InputError as error:
         raise InputError(f"{path}: this saved run cannot be opened. {error}") from None
@@ -80,7 +80,7 @@ def _restore(groups: Groups, about: Mapping[str, Any], folder: Path) -> tuple[PS
         attributes = own[""].attrs
         read = files.setdefault(attributes["evidence"], {})
         read[attributes["name"]] = saved_file(own[""], folder)
-    fields = {name: attached.restored(about[name.lstrip("_")]) for name in FIELDS}
+    fields = {name: attached.restored(about[key]) for key, name in FIELDS.items()}
     fields |= {name: tuple(fields[name]) for name in ("wtp", "notes", "_defaults")}
     results, inputs = groups["results"], from_dataset(groups["inputs"])
     fields["strategies"] = tuple(map(str, results["strategy"].to_numpy()))

@@ -3,13 +3,10 @@
 from os import PathLike
 from pathlib import Path
 
-import pandas as pd
-
 from dxecon.decision.model import Model
 from dxecon.errors import plural
 from dxecon.psa.results import Result
-from dxecon.report.provenance import fingerprint
-from dxecon.report.sections import search
+from dxecon.report.sections import methods, search
 from dxecon.report.write import new_document, write_document
 
 
@@ -29,7 +26,6 @@ def write_search(model: Model, result: Result, out: str | PathLike[str]) -> Path
         for name, evidence in structure.evidence.items()
         for key, (value, default) in evidence.choices.items()
     )
-    document.bullets(f"Replaced for this run: {name} = {v}" for name, v, _ in model._replaced)
-    hashes = [(name, fingerprint(file)) for name, file in files.items()]
-    document.table("Files read.", pd.DataFrame(hashes, columns=["file", "SHA-256"]))
+    methods.replaced(document, model)
+    methods.files_table(document, files)
     return write_document(document, out, inputs=[file.path for file in files.values()])

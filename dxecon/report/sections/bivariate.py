@@ -5,19 +5,23 @@ import math
 import pandas as pd
 
 from dxecon.display import number, percent
-from dxecon.errors import listed
 from dxecon.report.document import Document
 from dxecon.report.figures.evidence import moses_line
 from dxecon.report.registry import FitReport
+from dxecon.report.sections.phrases import (
+    ACCURACY_LABELS,
+    COMPARISON_LABELS,
+    estimates_are,
+    left_out,
+    of_test,
+)
 from dxecon.synthesis.bivariate import BivariateFit, MixedFit
 
 MOST_FOR_INFLUENCE = 100
 ROWS_IN_A_FOREST = 50
 QUANTITIES = {
-    "sensitivity": "Sensitivity",
-    "specificity": "Specificity",
-    "predictive_sensitivity": "Sensitivity in a new study",
-    "predictive_specificity": "Specificity in a new study",
+    **ACCURACY_LABELS,
+    **COMPARISON_LABELS,
     "lr_positive": "Positive likelihood ratio",
     "lr_negative": "Negative likelihood ratio",
     "diagnostic_odds_ratio": "Diagnostic odds ratio",
@@ -29,10 +33,6 @@ QUANTITIES = {
     "hsroc_beta": "HSROC shape (beta)",
     "auc_observed_range": "Area under the curve, over the observed range",
     "auc_standardised": "The same area, standardised",
-    "sensitivity_difference": "Difference in sensitivity",
-    "specificity_difference": "Difference in specificity",
-    "sensitivity_ratio": "Ratio of sensitivities",
-    "specificity_ratio": "Ratio of specificities",
     "logit_sensitivity_effect": "Effect on logit sensitivity",
     "logit_specificity_effect": "Effect on logit specificity",
     "sensitivity_change": "Change in sensitivity from the first category",
@@ -44,7 +44,6 @@ QUANTITIES = {
     "log_likelihood": "Log-likelihood",
     "bic": "BIC",
 }
-KINDS = {"bayes": "Posterior medians", "pql": "Penalised quasi-likelihood estimates"}
 
 
 def summary(fit: BivariateFit) -> str:
@@ -63,8 +62,7 @@ def summary(fit: BivariateFit) -> str:
 
 def scope(fit: MixedFit) -> str:
     """Sentences on where the estimates hold, and on any studies left out."""
-    left_out = f" Left out: {listed(fit.studies.excluded, most=100)}." * bool(fit.studies.excluded)
-    return _at(fit) + left_out
+    return _at(fit) + left_out(fit)
 
 
 def _at(fit: MixedFit) -> str:
@@ -73,8 +71,7 @@ def _at(fit: MixedFit) -> str:
 
 
 def tables(document: Document, fit: MixedFit, of: str) -> None:
-    kind = KINDS.get(fit.method, "Maximum likelihood estimates")
-    document.table(f"{kind}{of}. A blank is undefined.{_at(fit)}", _labelled(fit))
+    document.table(f"{estimates_are(fit)}{of}. A blank is undefined.{_at(fit)}", _labelled(fit))
     if fit.alternative:
         doubt = " This fit failed its diagnostics." * (not fit.alternative.passed)
         document.table(
@@ -104,7 +101,7 @@ def studies(document: Document, fit: MixedFit, name: str, of: str) -> None:
 
 
 def estimates(document: Document, fit: BivariateFit, name: str, prevalences: list[float]) -> None:
-    of = f" of {fit.studies.test or name}" * bool(fit.studies.test or name)
+    of = of_test(fit, name)
     tables(document, fit, of)
     if prevalences:
         document.table(
@@ -125,7 +122,7 @@ def _labelled(fit: MixedFit) -> pd.DataFrame:
     table = fit.table.reset_index()
     base, mark, place = table["quantity"].str.partition("@").to_numpy().T
     labels = [
-        f"{QUANTITIES.get(name)}{': ' * bool(at)}{where.replace('=', ' = ', 1)}"
+        f"{QUANTITIES.get(name, name)}{': ' * bool(at)}{where.replace('=', ' = ', 1)}"
         for name, at, where in zip(base, mark, place, strict=True)
     ]
     return table.assign(quantity=labels)[pd.Index(base).isin(QUANTITIES)]

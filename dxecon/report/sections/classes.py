@@ -1,10 +1,13 @@
 """A latent class fit in a report: accuracy, studies and predictive checks."""
 
+import pandas as pd
+
 from dxecon.display import percent
 from dxecon.errors import listed
 from dxecon.report.document import Document
 from dxecon.report.registry import FitReport
 from dxecon.report.sections.comparison import comparisons
+from dxecon.report.sections.phrases import estimates_are, left_out, percentages
 from dxecon.synthesis.classes.design import SIDES
 from dxecon.synthesis.classes.fit import IN_THE_TABLE, ClassFit
 from dxecon.synthesis.network.comparison import DIFFERENCES, RATIOS
@@ -15,9 +18,10 @@ LINES_IN_A_FIGURE = 100
 
 def summary(fit: ClassFit) -> str:
     def span(test: str, side: str) -> str:
-        estimate, low, high = fit.table.loc[(test, side), ["estimate", "lower", "upper"]]
-        limits = f"{percent(low)} to {percent(high)}" if low <= high else "fixed"
-        return f"{side} {percent(estimate)} ({limits})"
+        row = fit.table.loc[(test, side)]
+        is_fixed = pd.isna(row["lower"])
+        text = f"{percent(row['estimate'])} (fixed)" if is_fixed else percentages(row)
+        return f"{side} {text}"
 
     tests = [fit.studies.tests[at] for at in fit._design.estimated]
     each = [f"{test}: {listed(span(test, side) for side in SIDES)}." for test in tests]
@@ -26,9 +30,8 @@ def summary(fit: ClassFit) -> str:
         *(["With 95% intervals:", *each] if 0 < len(each) <= MOST_IN_WORDS else []),
         "The data do not identify this model, so the answer rests on its priors."
         * (not fit.identified),
-        f"Left out: {listed(fit.studies.excluded, most=100)}." * bool(fit.studies.excluded),
     ]
-    return " ".join(filter(None, sentences))
+    return " ".join(filter(None, sentences)) + left_out(fit)
 
 
 def estimates(document: Document, fit: ClassFit, name: str, prevalences: list[float]) -> None:
@@ -44,7 +47,7 @@ def estimates(document: Document, fit: ClassFit, name: str, prevalences: list[fl
     table = fit.table.reset_index()
     table = table[~table["quantity"].isin([*IN_THE_TABLE, *(DIFFERENCES + RATIOS) * compared])]
     document.table(
-        "Posterior medians." if bayes else "Maximum likelihood estimates.",
+        f"{estimates_are(fit)}.",
         table.assign(quantity=table["quantity"].map(_in_words)),
     )
     if compared:

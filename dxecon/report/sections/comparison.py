@@ -5,15 +5,8 @@ import pandas as pd
 from dxecon.display import percent
 from dxecon.report.document import Document
 from dxecon.report.figures.comparison import Several, default_baseline
+from dxecon.report.sections.phrases import COMPARISON_LABELS
 from dxecon.synthesis.network.comparison import DIFFERENCES, RANKED, RATIOS, with_limits
-
-HEADINGS = {
-    "sensitivity_difference": "Difference in sensitivity",
-    "specificity_difference": "Difference in specificity",
-    "sensitivity_ratio": "Ratio of sensitivities",
-    "specificity_ratio": "Ratio of specificities",
-    "relative_dor": "Relative diagnostic odds ratio",
-}
 
 
 def leaders(fit: Several) -> str:
@@ -63,5 +56,5 @@ def _wide(table: pd.DataFrame) -> pd.DataFrame:
     for row in table.itertuples():
         cells = rows.setdefault((row.test, row.against), {"test": row.test, "against": row.against})
         limits = (row.estimate, row.lower, row.upper)
-        cells[HEADINGS[row.quantity]] = with_limits(*limits, ratio=row.quantity in RATIOS)
+        cells[COMPARISON_LABELS[row.quantity]] = with_limits(*limits, ratio=row.quantity in RATIOS)
     return pd.DataFrame(list(rows.values()))

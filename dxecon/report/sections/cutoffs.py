@@ -4,10 +4,16 @@ from typing import Any
 
 import pandas as pd
 
-from dxecon.display import number, percent
-from dxecon.errors import listed
+from dxecon.display import number
 from dxecon.report.document import Document
 from dxecon.report.registry import FitReport
+from dxecon.report.sections.phrases import (
+    ACCURACY_LABELS,
+    estimates_are,
+    left_out,
+    of_test,
+    percentages,
+)
 from dxecon.synthesis.cutoffs.reading import cutoff_range
 from dxecon.synthesis.cutoffs.result import ACCURACIES, ENDS, SIDES, CutoffFit
 from dxecon.synthesis.cutoffs.two_curves import TwoCurvesFit
@@ -15,19 +21,11 @@ from dxecon.synthesis.cutoffs.two_curves import TwoCurvesFit
 MOST_IN_A_SUMMARY = 3
 
 
-def with_interval(row: pd.Series) -> str:
-    return f"{percent(row['estimate'])} ({percent(row['lower'])} to {percent(row['upper'])})"
-
-
-def left_out(fit: Any) -> str:
-    return f" Left out: {listed(fit.studies.excluded, most=100)}." * bool(fit.studies.excluded)
-
-
 def summary(fit: CutoffFit) -> str:
     low, high = (number(end, 6) for end in cutoff_range(fit.studies.table))
     points = (
-        f" At {label}, sensitivity is {with_interval(fit.table.loc[f'sensitivity@{label}'])} and "
-        f"specificity {with_interval(fit.table.loc[f'specificity@{label}'])}."
+        f" At {label}, sensitivity is {percentages(fit.table.loc[f'sensitivity@{label}'])} and "
+        f"specificity {percentages(fit.table.loc[f'specificity@{label}'])}."
         for label in list(fit._cutoffs)[:MOST_IN_A_SUMMARY]
     )
     return (
@@ -39,15 +37,12 @@ def summary(fit: CutoffFit) -> str:
 
 def accuracy_table(curve: pd.DataFrame) -> pd.DataFrame:
     """The rows of a curve as a reader wants them, with each cut-off as text."""
-    keys = curve[["test"] * ("test" in curve)].assign(
-        **{"Cut-off": [number(value, 8) for value in curve["cutoff"]]}
-    )
+    shown = curve.filter(["test"]).assign(**{"Cut-off": [number(x, 8) for x in curve["cutoff"]]})
+    shown = shown.join(curve[[side + end for side in SIDES for end in ENDS]])
     for name in ACCURACIES[2:]:
         limits = zip(curve[f"{name}_lower"], curve[f"{name}_upper"], strict=True)
-        heading = f"{name.removeprefix('predictive_').capitalize()} in a new study"
-        curve = curve.assign(**{heading: [f"{low:.3f} to {high:.3f}" for low, high in limits]})
-    summaries = curve[[side + end for side in SIDES for end in ENDS]]
-    return pd.concat([keys, summaries, curve.iloc[:, -2:]], axis="columns")
+        shown[ACCURACY_LABELS[name]] = [f"{low:.3f} to {high:.3f}" for low, high in limits]
+    return shown
 
 
 def studies_table(document: Document, fit: Any, name: str) -> None:
@@ -62,8 +57,7 @@ def studies_table(document: Document, fit: Any, name: str) -> None:
 
 
 def estimates(document: Document, fit: CutoffFit, name: str, prevalences: list[float]) -> None:
-    of = f" of {fit.studies.test or name}" * bool(fit.studies.test or name)
-    kind = "posterior medians" if fit.method == "bayes" else "maximum likelihood estimates"
+    of, kind = of_test(fit, name), estimates_are(fit).lower()
     document.table(
         f"Accuracy{of} by cut-off: {kind}, and the range in which a new study's may lie.",
         accuracy_table(fit.curve(list(fit._cutoffs.values()))),

@@ -1,8 +1,11 @@
 """Does dependence between tests matter?"""
 
+import pandas as pd
+
 from dxecon.display import money
 from dxecon.psa.run import Run
 from dxecon.report.document import Document
+from dxecon.report.sections.phrases import changes_of_best
 
 MOST_FIGURES = 6
 
@@ -26,13 +29,9 @@ def dependence(document: Document, run: Run) -> None:
     document.table("The range swept, and the model's own value.", result.details["ranges"])
     if changes.empty:
         document.text("No value that was tried changes the best strategy.")
-    names = {"below": "best_below_it", "above": "best_above_it"}
-    document.table("Where the best strategy changes.", changes.rename(columns=names))
-    decisive = [*changes[["first", "second"]].itertuples(index=False, name=None)]
-    swept = [
-        *result.table[["first", "second"]].drop_duplicates().itertuples(index=False, name=None)
-    ]
-    for first, second in list(dict.fromkeys(decisive + swept))[:MOST_FIGURES]:
+    document.table("Where the best strategy changes.", changes_of_best(changes))
+    decisive_first = pd.concat([table[["first", "second"]] for table in (changes, result.table)])
+    for first, second in decisive_first.drop_duplicates().head(MOST_FIGURES).to_numpy():
         document.figure(
             f"dependence_{first}_{second}",
             f"The dependence of {first} and {second}: net benefit against {run.comparator} at "

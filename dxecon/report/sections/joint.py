@@ -8,6 +8,7 @@ from dxecon.display import number, percent
 from dxecon.errors import listed
 from dxecon.report.document import Document
 from dxecon.report.registry import FitReport
+from dxecon.report.sections.phrases import estimates_are, left_out
 from dxecon.synthesis.findings import Findings
 from dxecon.synthesis.joint.corrections import ASSUMPTIONS
 from dxecon.synthesis.joint.meta import JointFit
@@ -35,9 +36,8 @@ def _accuracy(fit: PatternFit[Any]) -> str:
 
 def _rules(document: Document, fit: PatternFit[Any], name: str) -> None:
     table = fit._rules
-    kind = "Posterior medians" if fit.method == "bayes" else "Maximum likelihood estimates"
     shown = table.filter(regex="^(rule|s[a-z]+(_lower|_upper|_if_independent)?)$").round(3)
-    document.table(f"{kind} for each test and rule.", shown)
+    document.table(f"{estimates_are(fit)} for each test and rule.", shown)
     pairs = [f"{first} and {second}" for first, second in Findings(fit.studies.results).pairs]
     if pairs:
         measures = [f"{measure}_{state}" for measure in ("odds_ratio", "phi") for state in STATES]
@@ -58,13 +58,12 @@ def _everything(document: Document, fit: PatternFit[Any]) -> None:
 
 def joint_summary(fit: JointFit) -> str:
     people = fit.studies.people.sum()
-    left_out = f" Left out: {listed(fit.studies.excluded, most=100)}." * bool(fit.studies.excluded)
     first, second = Findings(fit.studies.results).pairs[-1]
     ratios = [_span(fit, f"{first} and {second}", f"odds_ratio_{s}", number) for s in STATES]
     return (
         f"{fit.description} of {people:,.0f} people, with 95% intervals. {_accuracy(fit)} The odds "
         f"ratio between {first} and {second}, which is 1 for independent tests, is {ratios[0]} in "
-        f"the diseased and {ratios[1]} in the healthy.{left_out}"
+        f"the diseased and {ratios[1]} in the healthy.{left_out(fit)}"
     )
 
 

@@ -44,25 +44,28 @@ def breakdown(document: Document, run: Run) -> None:
     )
     table = result.table[result.table["strategy"].isin(run._context.featured)]
     for measure, own in table.groupby("measure", sort=True):
+        unfolded = amounts[-1] if measure == "life_years" else "discounted"
         for amount in amounts:
-            parts = [part for part in PARTS if part == "stage" or own[part].any()]
-            blocks = [
-                _wide(own.replace({part: {"": NONE.get(part, "")}}), part, amount, run).assign(
-                    by=PARTS[part]
-                )
-                for part in parts
-            ]
-            blocks.append(_wide(own.assign(all="Total"), "all", amount, run).assign(by=""))
-            whole = pd.concat(blocks, ignore_index=True)
-            numbers = whole.select_dtypes("number")
-            whole[numbers.columns] = np.transpose(together(numbers, measure))
             how = f", {amount}" * (len(amounts) > 1)
             document.table(
                 f"{heading(measure)} per person{how}.",
-                whole[["by", *whole.columns.drop("by")]],
-                folded=amount
-                != ("undiscounted" if measure == "life_years" and how else "discounted"),
+                _by_each_part(own, measure, amount, run),
+                folded=amount != unfolded,
             )
+
+
+def _by_each_part(table: pd.DataFrame, measure: str, amount: str, run: Run) -> pd.DataFrame:
+    """One measure split in each way that applies, and then its total, all rounded alike."""
+    blocks = [
+        _wide(table.replace({part: {"": NONE.get(part, "")}}), part, amount, run).assign(by=words)
+        for part, words in PARTS.items()
+        if part == "stage" or table[part].any()
+    ]
+    blocks.append(_wide(table.assign(all="Total"), "all", amount, run).assign(by=""))
+    whole = pd.concat(blocks, ignore_index=True)
+    numbers = whole.select_dtypes("number")
+    whole[numbers.columns] = np.transpose(together(numbers, measure))
+    return whole[["by", *whole.columns.drop("by")]]
 
 
 def _wide(table: pd.DataFrame, part: str, amount: str, run: Run) -> pd.DataFrame:

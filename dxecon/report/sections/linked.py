@@ -2,11 +2,11 @@
 
 import pandas as pd
 
-from dxecon.display import percent
 from dxecon.errors import DxeconError
 from dxecon.report.document import Document
 from dxecon.report.registry import FitReport
 from dxecon.report.sections import bivariate
+from dxecon.report.sections.phrases import percentages
 from dxecon.synthesis.comparison import MOST_STUDIES_UNASKED, ComparisonFit, p_text
 from dxecon.synthesis.quantities import SIDES
 
@@ -18,7 +18,7 @@ def summary(fit: ComparisonFit) -> str:
     table, tests = fit.table[["estimate", "lower", "upper"]], fit.studies.tests
     sentences = [f"{fit.description}. Intervals are 95%."]
     for test in tests:
-        se, sp = ("{} ({} to {})".format(*map(percent, table.loc[(test, side)])) for side in SIDES)
+        se, sp = (percentages(table.loc[(test, side)]) for side in SIDES)
         sentences.append(f"{test} has a sensitivity of {se} and a specificity of {sp}.")
     for first, second in fit._layout.pairs[:MOST_PAIRS_IN_WORDS]:
         rows = (

@@ -1,9 +1,13 @@
 """Every choice that moves a result, marked if it was a default, and the run's provenance."""
 
+from collections.abc import Mapping
+
 import pandas as pd
 
+from dxecon.decision.model import Model
 from dxecon.display import heading, money, number, percent
 from dxecon.errors import listed
+from dxecon.files import File
 from dxecon.psa.analysis import PSA
 from dxecon.psa.prevalence import prevalence_grid
 from dxecon.psa.run import Run
@@ -49,39 +53,42 @@ def methods(document: Document, psa: PSA) -> None:
             "The discount rates act on cohorts alone. Any other cost or QALYs is taken to be "
             "discounted already."
         )
-        document.bullets(
-            changes(psa, "Replaced for this run", {name: value})
-            for name, value, _ in psa.model._replaced
-        )
+        replaced(document, psa.model)
         reference_case(document, psa)
     document.heading("Files and versions")
-    files = [(name, fingerprint(file)) for name, file in files_read(psa).items()]
-    document.table("Files read.", pd.DataFrame(files, columns=["file", "SHA-256"]))
+    files_table(document, files_read(psa))
     document.text(
         f"Made with {listed(f'{name} {number}' for name, number in versions(psa).items())}."
     )
 
 
+def replaced(document: Document, model: Model) -> None:
+    document.bullets(
+        changes(model, "Replaced for this run", {name: value}) for name, value, _ in model._replaced
+    )
+
+
+def files_table(document: Document, files: Mapping[str, File]) -> None:
+    rows = [(name, fingerprint(file)) for name, file in files.items()]
+    document.table("Files read.", pd.DataFrame(rows, columns=["file", "SHA-256"]))
+
+
 def _of_model(run: Run) -> list[Choice]:
     structure = run._structure
-    settings, people = structure.settings, structure.people
+    settings, people, given = structure.settings, structure.people, structure.settings.given
     choices: list[Choice] = [
-        ("Draws", f"{settings.draws:,}", not settings.given("draws")),
-        ("Seed", str(settings.seed), not settings.given("seed")),
-        ("States that count as diseased", listed(people.diseased), not settings.given("diseased")),
-        (
-            "Actions that count as positive",
-            listed(structure.positive),
-            not settings.given("positive"),
-        ),
+        ("Draws", f"{settings.draws:,}", not given("draws")),
+        ("Seed", str(settings.seed), not given("seed")),
+        ("States that count as diseased", listed(people.diseased), not given("diseased")),
+        ("Actions that count as positive", listed(structure.positive), not given("positive")),
     ]
     if people.has_prevalence:
         grid = prevalence_grid(run)
         span = f"{len(grid)} points from {grid[0]:g} to {grid[-1]:g}"
-        choices.append(("Prevalence grid", span, not settings.given("prevalence_grid")))
+        choices.append(("Prevalence grid", span, not given("prevalence_grid")))
     if any(test.movable for test in structure.tests.values()):
         loss = f"{money(settings.acceptable_loss, run.currency)} per person"
-        choices.append(("Acceptable loss", loss, not settings.given("acceptable_loss")))
+        choices.append(("Acceptable loss", loss, not given("acceptable_loss")))
     for part in ("costs", "qalys") if structure.cohorts else ():
         rate = f"{percent(getattr(settings.discount, part))} a year"
         choices.append((f"Discount rate: {heading(part)}", rate, not settings.discount.given(part)))
@@ -94,13 +101,9 @@ def _of_model(run: Run) -> list[Choice]:
         }
         choices += [(f"{chain.name}: {k}", v, k in chain.defaults) for k, v in values.items()]
     if run._population:
-        choices.append(
-            (
-                "Years that the decision lasts",
-                str(structure.research.years),
-                not structure.research.given("years"),
-            )
-        )
+        research = structure.research
+        lasts = "Years that the decision lasts", str(research.years), not research.given("years")
+        choices.append(lasts)
     for name, evidence in structure.evidence.items():
         choices += [(f"{name}: {key}", *choice) for key, choice in evidence.choices.items()]
     for name, fit in fits_of(run).items():

@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from dxecon.decision.model import Model
 from dxecon.decision.structure import Structure
 from dxecon.decision.tree import Step, nodes
 from dxecon.errors import InputError
@@ -108,9 +109,9 @@ def replacements(structure: Structure) -> list[tuple[str, str, Value]]:
     return [(where, name, value) for (where, name, _), value in found.items()]
 
 
-def changes(run: Run, lead: str, written: Mapping[str, Any]) -> str:
+def changes(owner: Run | Model, lead: str, written: Mapping[str, Any]) -> str:
     """Replacements as the user wrote them, marked if any is of a confidential value."""
-    graph, parts, secret = run._structure.graph, [], False
+    graph, parts, secret = owner._structure.graph, [], False
     for name, raw in written.items():
         note = raw if isinstance(raw, Mapping) and "value" in raw else {"value": raw}
         with suppress(InputError):  # a setting, or an option of some evidence

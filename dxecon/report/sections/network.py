@@ -3,32 +3,26 @@
 import pandas as pd
 
 from dxecon.display import number
-from dxecon.errors import FitError, listed, plural
+from dxecon.errors import FitError, plural
 from dxecon.report.document import Document
 from dxecon.report.figures.network import UNUSUAL
 from dxecon.report.registry import FitReport
-from dxecon.report.sections.comparison import HEADINGS, comparisons, leaders
+from dxecon.report.sections.comparison import comparisons, leaders
+from dxecon.report.sections.phrases import ACCURACY_LABELS, COMPARISON_LABELS, left_out
 from dxecon.synthesis.network.comparison import with_limits
 from dxecon.synthesis.network.result import NetworkFit
 from dxecon.synthesis.network.splitting import splittable
 from dxecon.synthesis.network.structure import SIDES, STRUCTURES
 
 MOST_SPLIT = 6  # pairs, as each takes a further fit
-ACCURACY = {
-    "sensitivity": "Sensitivity",
-    "specificity": "Specificity",
-    "predictive_sensitivity": "Sensitivity in a new study",
-    "predictive_specificity": "Specificity in a new study",
-}
 
 
 def summary(fit: NetworkFit) -> str:
     studies = fit.studies
     compared = (studies.table["study"].value_counts() > 1).sum()
-    left_out = f" Left out: {listed(studies.excluded, most=100)}." * bool(studies.excluded)
     return (
         f"{fit.description} of {len(studies.tests)} tests; {compared} compared tests directly. "
-        f"{leaders(fit)}{left_out}"
+        f"{leaders(fit)}{left_out(fit)}"
     )
 
 
@@ -41,16 +35,14 @@ def estimates(document: Document, fit: NetworkFit, name: str, prevalences: list[
         fit,
         "network",
     )
-    rows = [
-        {"test": test, "studies": shared.loc[test, test]}
-        | {title: with_limits(*table.loc[test, key].iloc[:3]) for key, title in ACCURACY.items()}
-        for test in fit.studies.tests
-    ]
+    rows = pd.DataFrame({"test": shared.index, "studies": shared.to_numpy().diagonal()})
+    for key, title in ACCURACY_LABELS.items():
+        rows[title] = [with_limits(*table.loc[test, key].iloc[:3]) for test in shared.index]
     error = table.loc[table.index.isin(SIDES, level="quantity"), "mc_error"].max()
     document.table(
         "Posterior medians and 95% intervals. The summary is that of the median study, and its "
         f"Monte Carlo error is at most {error:.4f}.",
-        pd.DataFrame(rows),
+        rows,
     )
     document.figure(f"accuracy_{name}", "Each test's accuracy.", fit, "accuracy")
     comparisons(document, fit, name)
@@ -108,7 +100,7 @@ def _consistency(document: Document, fit: NetworkFit, name: str) -> None:
         about = {
             "comparison": f"{row.test} - {row.against}"
             + " (failed diagnostics)" * (not row.passed),
-            "quantity": HEADINGS[row.quantity],
+            "quantity": COMPARISON_LABELS[row.quantity],
             "direct_studies": row.direct_studies,
             "indirect_through": row.indirect_through,
             "P-value (MC error)": f"{row.p_value:.3f} ({row.p_value_mc_error:.3f})",

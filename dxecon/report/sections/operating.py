@@ -80,21 +80,22 @@ def operating_points(document: Document, run: Run) -> None:
     document.table(f"The best operating points{at}.", shown[columns])
     featured = table[table["strategy"].isin(run._context.featured)].drop_duplicates("test")
     for test, kind in zip(featured["test"], featured["kind"], strict=True):
-        label, marker = run._structure.tests[test].label, kind == "cutoff"
-        figures = {
-            ("accuracy", "accuracy"): f"The accuracy of {label} at each cut-off." * marker,
-            (
-                "curve",
-                "curve",
-            ): f"Net benefit along the curve of {label}, at the model's prevalence.",
-            ("how_often", "probability"): (
-                f"How often each cut-off of {label} is best. The one that is best most often need "
-                "not have the highest expected net benefit."
-            )
-            * (marker and run._is_uncertain),
-            ("best_point", "best"): f"The best operating point of {label} at each prevalence."
-            * (table["prevalence"].nunique() > 1),
-        }
-        for (name, drawing), caption in figures.items():
-            if caption:
-                document.figure(f"{name}_{test}", caption, result, drawing, test=test)
+        _figures(document, run, result, test, has_cutoff=kind == "cutoff")
+
+
+def _figures(document: Document, run: Run, result: Result, test: str, *, has_cutoff: bool) -> None:
+    label = run._structure.tests[test].label
+    if has_cutoff:
+        caption = f"The accuracy of {label} at each cut-off."
+        document.figure(f"accuracy_{test}", caption, result, "accuracy", test=test)
+    caption = f"Net benefit along the curve of {label}, at the model's prevalence."
+    document.figure(f"curve_{test}", caption, result, "curve", test=test)
+    if has_cutoff and run._is_uncertain:
+        caption = (
+            f"How often each cut-off of {label} is best. The one that is best most often need "
+            "not have the highest expected net benefit."
+        )
+        document.figure(f"how_often_{test}", caption, result, "probability", test=test)
+    if result.table["prevalence"].nunique() > 1:
+        caption = f"The best operating point of {label} at each prevalence."
+        document.figure(f"best_point_{test}", caption, result, "best", test=test)

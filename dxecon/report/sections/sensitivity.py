@@ -9,6 +9,7 @@ from dxecon.psa.run import Run
 from dxecon.report.document import Document
 from dxecon.report.figures.style import MOST_BARS
 from dxecon.report.sections.model import changes
+from dxecon.report.sections.phrases import changes_of_best
 
 MOST_SWITCHES = 8
 MOST_REGIONS = 2
@@ -29,9 +30,8 @@ def inputs(document: Document, run: Run) -> None:
         document.heading(title)
         document.text(*result.notes)
         document.figure(f"sweep_{title}", f"{result.title}.", result)
-        names = {"below": "best_below_it", "above": "best_above_it"}
         document.table(
-            "Where the best strategy changes.", result.details["changes"].rename(columns=names)
+            "Where the best strategy changes.", changes_of_best(result.details["changes"])
         )
         document.csv(f"sweep_{title}", result.table)
 

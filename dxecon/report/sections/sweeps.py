@@ -12,6 +12,7 @@ from dxecon.psa.run import Run
 from dxecon.report.document import Document
 from dxecon.report.figures.economic import ceac_panels
 from dxecon.report.figures.style import WIDTH
+from dxecon.report.sections.phrases import changes_of_best
 
 
 def prevalence(document: Document, run: Run) -> None:
@@ -38,10 +39,7 @@ def prevalence(document: Document, run: Run) -> None:
         "The best strategy is the same at every prevalence." * crossovers.empty,
         *sweep.notes,
     )
-    names = {"below": "best_below_it", "above": "best_above_it"}
-    document.table(
-        "Where the best strategy changes, between 0 and 1.", crossovers.rename(columns=names)
-    )
+    document.table("Where the best strategy changes, between 0 and 1.", changes_of_best(crossovers))
     document.figure("prevalence", "Expected net benefit at each prevalence.", sweep)
     grid = np.unique(sweep.table["prevalence"])
     if len(grid) > 1:

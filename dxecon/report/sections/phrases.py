@@ -1,0 +1,50 @@
+"""Words and headings that several sections use."""
+
+from typing import Any
+
+import pandas as pd
+
+from dxecon.display import percent
+from dxecon.errors import listed
+from dxecon.synthesis.fit import Fit
+
+ACCURACY_LABELS = {
+    "sensitivity": "Sensitivity",
+    "specificity": "Specificity",
+    "predictive_sensitivity": "Sensitivity in a new study",
+    "predictive_specificity": "Specificity in a new study",
+}
+COMPARISON_LABELS = {
+    "sensitivity_difference": "Difference in sensitivity",
+    "specificity_difference": "Difference in specificity",
+    "sensitivity_ratio": "Ratio of sensitivities",
+    "specificity_ratio": "Ratio of specificities",
+    "relative_dor": "Relative diagnostic odds ratio",
+}
+_ESTIMATES = {"bayes": "Posterior medians", "pql": "Penalised quasi-likelihood estimates"}
+
+
+def estimates_are(fit: Fit[Any, Any]) -> str:
+    """What the estimates in its table are. The bootstrap changes only their intervals."""
+    return _ESTIMATES.get(fit.method, "Maximum likelihood estimates")
+
+
+def of_test(fit: Fit[Any, Any], name: str) -> str:
+    """The words `of X`, after a space, if the test or else its evidence has a name."""
+    return f" of {subject}" if (subject := fit.studies.test or name) else ""
+
+
+def left_out(fit: Fit[Any, Any]) -> str:
+    """A sentence, after a space, if any study was excluded."""
+    names = fit.studies.excluded
+    return f" Left out: {listed(names, most=100).removesuffix('.')}." if names else ""
+
+
+def percentages(row: pd.Series) -> str:
+    """A row of a fit's table, as in 82% (69% to 90%)."""
+    return f"{percent(row['estimate'])} ({percent(row['lower'])} to {percent(row['upper'])})"
+
+
+def changes_of_best(changes: pd.DataFrame) -> pd.DataFrame:
+    """A table of where the best strategy changes, under headings that say so."""
+    return changes.rename(columns={"below": "best_below_it", "above": "best_above_it"})
