@@ -18,7 +18,7 @@ from dxecon.report.templating import templates_of
 logger = logging.getLogger(__name__)
 
 MOST_ROWS = 2_000
-_NAMES = ("Name", "Label", "Where", "Remark")
+_NAMES = ("Name", "Label", "Where", "Remark", "Step", "Kind", "Input")  # columns never marked
 
 
 class Confidential(str):
@@ -65,7 +65,7 @@ class Document:
         cells = formatted(table.head(MOST_ROWS))
         cells = cells.loc[:, (cells != "").any()]
         if len(table) > MOST_ROWS:
-            caption += f" The first {MOST_ROWS:,} of {len(table):,} rows; its CSV file has all."
+            caption += f" The first {MOST_ROWS:,} of {len(table):,} rows; no CSV file is cut short."
         rows = cells.to_numpy().tolist()
         for row in compress(rows, marked):
             for at, name in enumerate(cells.columns):

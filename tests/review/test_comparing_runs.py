@@ -1,4 +1,5 @@
 import io
+import re
 
 import pandas as pd
 import pytest
@@ -143,3 +144,43 @@ def test_what_cannot_be_compared_is_refused(simple, save, cli, tmp_path):
     for arguments, told in [((save(run),), "two runs"), ((save(run), tmp_path), "no run.nc")]:
         status, _, err = cli("compare", *arguments)
         assert status == 2 and told in err
+
+
+def test_a_name_that_is_also_the_key_of_a_note_gets_its_step(simple):
+    def run(public):
+        cost = {"public": public, "private": 10}
+        return evaluate(simple(tests={"A": {"sensitivity": 0.8, "specificity": 0.9, "cost": cost}}))
+
+    result = compare_runs(run(30), run(50))
+    assert gains(result, "alone") == approx({"A.cost.public": gain(price=60)})
+    assert not result.notes
+
+
+def test_confidential_values_are_marked(simple, save, cli, tmp_path):
+    def model(kit, in_scenario, in_strategy, prevalence):
+        return simple(
+            prevalence=prevalence,
+            parameters={
+                "kit": {"value": kit, "confidential": True},
+                "fee": {"value": 3, "confidential": True},
+            },
+            tests={"A": {"sensitivity": 0.8, "specificity": 0.9, "cost": "kit + fee"}},
+            strategies={
+                "None": "discharge",
+                "Test": "A",
+                "Deal": {"rule": "A", "with": {"kit": in_strategy}},
+            },
+            scenarios={"Cheap": {"kit": in_scenario}},
+        )
+
+    first = save(evaluate(model(41, 21, 31, 0.1)), "first")
+    second = save(evaluate(model(42, 22, 32, 0.2).replace({"fee": 4})), "second")
+    status, out, _ = cli("compare", first, second, "--out", tmp_path / "both")
+    lines = [line.split() for line in out.splitlines() if " -> " in line]
+    assert status == 0 and {words[-1] == "[confidential]" for words in lines} == {True, False}
+    assert [words[1] for words in lines if words[-1] != "[confidential]"] == ["prevalence"]
+    page = (tmp_path / "both/report.html").read_text("utf-8")
+    marked = re.findall(r"<mark[^>]*>(.*?)</mark>", page)
+    assert re.findall(r"\d+", " ".join(marked)) == ["41", "42", "31", "32", "3", "4", "21", "22"]
+    assert "hold confidential values" in out and "hold confidential values" in page
+    assert "hold confidential values" in cli("compare", first, first)[1]

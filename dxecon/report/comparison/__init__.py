@@ -20,6 +20,10 @@ logger = logging.getLogger(__name__)
 
 MAX_CHANGES = 300
 FIRST, ALONE, CUMULATIVE = "first run", "alone", "cumulative"
+CONFIDENTIAL = (
+    "These runs hold confidential values. This comparison shows any that changed, and its results "
+    "could reveal the others."
+)
 _AGAINST = ["incremental_cost", "incremental_qalys", "icer", "reading", "incremental_nmb"]
 
 
@@ -55,7 +59,8 @@ def compare_runs(first: Run | str | PathLike[str], second: Run | str | PathLike[
         rows.append((CUMULATIVE, len(groups) + 1, "The second run, as it was computed", end))
     elif groups:
         rows[-1] = (*rows[-1][:3], end)
-    return _result(rows, runs, changes, groups)
+    secret = mixer.first.is_confidential() or mixer.second.is_confidential()
+    return _result(rows, runs[1], changes, groups, notes=[CONFIDENTIAL] * secret)
 
 
 def _opened(given: object) -> Run:
@@ -120,9 +125,10 @@ def _followed(start: pd.DataFrame, end: pd.DataFrame) -> str:
 
 def _result(
     rows: list[tuple[str, int, str, pd.DataFrame]],
-    runs: tuple[Run, Run],
+    second: Run,
     changes: list[Change],
     groups: list[Group],
+    notes: list[str],
 ) -> Result:
     strategy = _followed(rows[0][3], rows[-1][3])
     tables, brief = [], []
@@ -142,7 +148,9 @@ def _result(
         columns=["step", "kind", "input", "first", "second"],
     )
     listing = listing.astype({"step": float}).sort_values("step", kind="stable", ignore_index=True)
-    notes = ["The two runs have the same inputs."] * (not changes)
+    listing.attrs["confidential"] = [change.label for change in changes if change.confidential]
+    if not changes:
+        notes.append("The two runs have the same inputs.")
     if any(len(group) > 1 for group in groups):
         notes.append("Changes that cannot stand without each other make one step.")
     if len(step_of) < len(changes):
@@ -156,4 +164,4 @@ def _result(
     shown += [*_AGAINST[:3], "incremental_nmb", "change_in_nmb", "best"]
     title = f"What each change did: {strategy} against {listed(table['against'].unique(), 'or')}"
     details = {"changes": listing, "strategies": pd.concat(tables, ignore_index=True)}
-    return runs[1]._result("", title, table, notes, tuple(shown), **details)
+    return second._result("", title, table, notes, tuple(shown), **details)

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,11 +12,12 @@ import pandas as pd
 
 from dxecon.decision.build import SECTIONS, Replacement
 from dxecon.decision.model import Model
-from dxecon.errors import listed, plural
+from dxecon.errors import InputError, listed, plural
 from dxecon.files import File
 from dxecon.report.provenance import fingerprint, origins
 from dxecon.synthesis.fit import Fit
 from dxecon.values.declare import JOINTS, Annotation
+from dxecon.values.places import Place
 
 Keys = tuple[str, ...]
 ABSENT: Any = object()
@@ -23,6 +25,8 @@ FILES, REPLACED, ORDER = "<files>", "<replaced>", "<order>"
 # These never enter the base case.
 ASIDE = ("title", "about", "scenarios", "subgroups", "sweeps", "research")
 _NOTES = ("label", "source", "confidential", "public")
+# How deep in each section those keys are notes. Elsewhere they are names that a user has chosen.
+_NOTE_DEPTHS = {"evidence": [3], "tests": [3], "lookups": [3], "cohorts": [3], "markov": [3, 5, 7]}
 _SETTINGS_ASIDE = ("prevalence_grid", "wtp_grid", "acceptable_loss", "positive")
 _DEFAULT, _PRESET = " (default)", ("wtp", "currency", "discount")
 _STRUCTURE = ("pathways", "strategies")
@@ -35,6 +39,31 @@ class Side:
     model: Model
     tree: dict[str, Any]
     replaced: list[tuple[str, Replacement]]  # each with its value's full name
+
+    def is_confidential(self, keys: Keys = ()) -> bool:
+        """Whether this part is marked so, or lies in, holds or replaces something that is."""
+        entries = list(_entries(self.tree, keys))
+        if any(key == "confidential" and item for key, item in entries):
+            return True
+        graph = self.model._structure.graph
+        if any(value.confidential for value in graph.values.values()):
+            for key in {key for key, _ in entries}:
+                with suppress(InputError):  # most keys name no value
+                    if graph.is_confidential(graph.resolve(key, Place())):
+                        return True
+        return False
+
+
+def _entries(raw: object, keys: Keys) -> Iterator[tuple[str, object]]:
+    """Each key with its item: on the way down `keys`, with any mark beside it, and all below."""
+    if isinstance(raw, list):
+        for item in raw:
+            yield from _entries(item, keys)
+    elif isinstance(raw, dict):
+        for key, item in raw.items():
+            if not keys or key in (keys[0], "confidential"):
+                yield key, item
+                yield from _entries(item, keys[1:])
 
 
 def side_of(model: Model) -> Side:
@@ -55,7 +84,7 @@ def side_of(model: Model) -> Side:
     replaced = [(name, own) for name, own in replaced if not name.startswith("subgroups.")]
     tree[REPLACED] = {}
     for name, (_, value, _) in replaced:
-        tree[REPLACED].setdefault(name, []).append(value)
+        tree[REPLACED].setdefault(name, []).append(_keyed(value))
     return Side(model, tree, replaced)
 
 
@@ -68,6 +97,7 @@ class Change:
     before: str
     after: str
     acts: bool  # whether it can move the base case
+    confidential: bool
 
     @property
     def label(self) -> str:
@@ -95,14 +125,12 @@ def changes_between(first: Side, second: Side) -> list[Change]:
             if section == FILES and any(raw is ABSENT for raw in raws):
                 continue  # the key that names the file has changed, and that is the change
             before, after = _texts(keys, raws, (first, second))
-            if len(presets) == 1 and _DEFAULT in (
-                before.removeprefix(after),
-                after.removeprefix(before),
-            ):
+            if len(presets) == 1 and (before == after + _DEFAULT or after == before + _DEFAULT):
                 continue  # a default has only been spelt out
             kind = _kind(keys, raws, (first, second))
             acts = kind not in ("description", "further analysis")
-            found.append(Change(keys, raws[0], raws[1], kind, before, after, acts))
+            secret = first.is_confidential(keys) or second.is_confidential(keys)
+            found.append(Change(keys, raws[0], raws[1], kind, before, after, acts, secret))
     return sorted(found, key=lambda change: change.redraws)
 
 
@@ -168,7 +196,7 @@ def without_notes(raw: Any) -> Any:
 
 def _kind(keys: Keys, raws: list[Any], sides: tuple[Side, Side]) -> str:
     head, bare = keys[0], [without_notes(raw) for raw in raws]
-    is_note = len(keys) > 2 and keys[-1] in _NOTES and head != REPLACED
+    is_note = keys[-1] in _NOTES and len(keys) in _NOTE_DEPTHS.get(head, ())
     if head in ASIDE[:2] or is_note or same(*bare):
         return "description"
     if head in ASIDE or (head == "settings" and keys[1] in _SETTINGS_ASIDE):

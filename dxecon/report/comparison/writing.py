@@ -7,7 +7,7 @@ import pandas as pd
 from dxecon.display import as_text, money, number
 from dxecon.errors import listed
 from dxecon.psa.results import Result
-from dxecon.report.comparison import ALONE, CUMULATIVE
+from dxecon.report.comparison import ALONE, CONFIDENTIAL, CUMULATIVE
 from dxecon.report.write import new_document, write_document
 
 WIDEST = 32  # characters of a step's name on the terminal
@@ -17,6 +17,12 @@ WAYS = {ALONE: "Each change alone", CUMULATIVE: "The changes cumulatively"}
 def _changes(result: Result) -> pd.DataFrame:
     table = result.details["changes"]
     return table.assign(step=[number(step) for step in table["step"]])
+
+
+def _marked(result: Result) -> pd.Series:
+    """Of each change, whether its values are confidential."""
+    table = result.details["changes"]
+    return table["input"].isin(table.attrs["confidential"])
 
 
 def _way(result: Result, way: str) -> pd.DataFrame:
@@ -45,7 +51,8 @@ def _about(result: Result) -> str:
 def as_printed(result: Result) -> str:
     lines = [
         f"{row.step:>3}  {row.input} ({row.kind}): {row.first} -> {row.second}"
-        for row in _changes(result).itertuples()
+        + " [confidential]" * marked
+        for row, marked in zip(_changes(result).itertuples(), _marked(result), strict=True)
     ]
     parts = ["\n".join(["What changed, by step", *lines])] * bool(lines)
     if len(result.table) > 1:
@@ -62,8 +69,10 @@ def as_printed(result: Result) -> str:
 def write_comparison(result: Result, runs: list[Path], out: Path) -> Path:
     document = new_document("Two runs compared", f"from {runs[0]} to {runs[1]}")
     document.section("What changed")
-    document.table("Each input that differs. A file is shown by its checksum.", _changes(result))
-    document.bullets(result.notes)
+    document.text(CONFIDENTIAL * (CONFIDENTIAL in result.notes), style="alert")
+    caption = "Each input that differs. A file is shown by its checksum."
+    document.table(caption, _changes(result), marked=_marked(result))
+    document.bullets(note for note in result.notes if note != CONFIDENTIAL)
     everything = result.details["strategies"].drop(columns=["reading", "wtp", "nmb"])
     for way, title in WAYS.items():
         if len(table := _way(result, way)):

@@ -70,7 +70,7 @@ def sweep(
         axes.set_ylabel(side.capitalize())
     ticks(grid[0, 0], "y")
     marks = [(key(color=GREY, lw=0.9, ls=":"), "The model's value")]
-    marks *= bool(result.table["stated"].notna().any())
+    marks *= bool(table["stated"].notna().any())
     marks += [(key(color=INK, lw=0.8), "The best strategy changes")] * bool(len(changes))
     legend(ax, [*style.strategy_keys(context, names), *marks])
 

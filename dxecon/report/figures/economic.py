@@ -9,7 +9,7 @@ from dxecon.display import money
 from dxecon.psa.frontier import FRONTIER
 from dxecon.psa.results import Result
 from dxecon.report.figures import style
-from dxecon.report.figures.style import BLUE, GREY, INK, PALE, WIDTH, key, legend, ticks
+from dxecon.report.figures.style import BLUE, GREY, INK, PALE, WIDTH, Look, key, legend, ticks
 from dxecon.report.registry import Drawing
 
 
@@ -24,7 +24,7 @@ def plane(result: Result, ax: Axes) -> None:
         own, colour = draws[draws["strategy"] == name], style.colour(context, name)
         points = own["incremental_qalys"], own["incremental_cost"]
         ax.plot(*points, ".", color=colour, ms=3.5, mew=0, alpha=0.35, rasterized=True)
-        look = style.point(context, name) | {"mec": INK, "mew": 0.8, "ms": 7, "ls": ""}
+        look: Look = {**style.point(context, name), "mec": INK, "mew": 0.8, "ms": 7, "ls": ""}
         entries.append((ax.plot(*gaps.loc[name], zorder=5, **look)[0], name))
     if len(others := gaps.drop(index=list(context.featured))):
         dots = ax.plot(others["qalys"], others["cost"], "+", color=GREY, ms=4, zorder=4)[0]

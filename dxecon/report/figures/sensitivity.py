@@ -1,13 +1,14 @@
 """The tornado, sweeps of any value, the accuracy that a price demands, and scenarios."""
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
 from matplotlib.patches import Patch
 
 from dxecon.display import money, number
 from dxecon.errors import InputError
-from dxecon.psa.results import Result
+from dxecon.psa.results import Context, Result
 from dxecon.report.figures import style
 from dxecon.report.figures.style import (
     BLUE,
@@ -147,13 +148,23 @@ def variants(result: Result, ax: Axes) -> None:
         ax.plot(own["incremental_nmb"][best], y[best], "o", color=INK, mfc="none", ms=9, mew=0.8)
     for at in range(1, len(rows)):
         ax.axhline(at - 0.5, color=PALE, lw=0.6)
-    prices = table.drop_duplicates(kind)["wtp"]
-    own_price = [f" (at {money(p, context.currency)})" * (p != context.wtp[0]) for p in prices]
-    rows_axis(ax, [row + price for row, price in zip(rows, own_price, strict=True)])
+    rows_axis(ax, [row + _own_terms(table[table[kind] == row], context) for row in rows])
     ticks(ax, "x")
     ax.set_title(f"At {money(context.wtp[0], context.currency)} per QALY")
     ax.set_xlabel(style.gain_label(context))
     legend(ax, [*entries, (key(ls="", marker="o", color=INK, mfc="none", ms=9), "Best")])
+
+
+def _own_terms(rows: pd.DataFrame, context: Context) -> str:
+    """For a scenario's label: its willingness to pay and comparator, if not the base case's."""
+    terms = []
+    if (wtp := rows["wtp"].iloc[0]) != context.wtp[0]:
+        terms.append(f"at {money(wtp, context.currency)}")
+    gains = rows[[f"incremental_nmb{end}" for end in ("", "_lower", "_upper")]]
+    level = list(rows["strategy"][(gains == 0).all(axis="columns")])  # with its own comparator
+    if context.comparator not in level:
+        terms.append(f"against {level[0]}")
+    return f" ({', '.join(terms)})" if terms else ""
 
 
 def _variants_size(result: Result) -> tuple[float, float]:

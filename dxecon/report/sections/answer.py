@@ -58,6 +58,9 @@ def answer(document: Document, psa: PSA) -> None:
 
 
 def verdict(psa: PSA, wtp: float) -> list[str]:
+    """Sentences that say which strategy is best at a headline `wtp`, by how much and how often."""
+    if wtp not in psa.wtp:
+        raise InputError(f"wtp must be a headline value: {listed(psa.wtp, 'or')}.")
     benefit = psa.net_benefit().table
     rows = benefit[benefit["wtp"] == wtp].sort_values("rank", kind="stable")
     best, others = rows[rows["rank"] == 1], rows[rows["rank"] > 1]
@@ -78,16 +81,14 @@ def verdict(psa: PSA, wtp: float) -> list[str]:
         error = float(monte_carlo_error(-np.diff(psa._benefit(wtp, pair), axis=0)[0]))
         if lead < 2 * error:
             sentences.append(
-                f"The lead is within Monte Carlo error ({number(error, 2)}), so more draws could "
-                "change the order."
+                f"The lead is under twice its Monte Carlo error of {number(error, 2)}, so more "
+                "draws could change the order."
             )
     if psa._is_uncertain:
-        share = percent(best["probability_best"].sum(), 2)
-        sentences.append(
-            f"{'It' if len(best) == 1 else 'One of them'} is best in {share} of draws."
-        )
+        share, who = best["probability_best"].sum(), "It" if len(best) == 1 else "One of them"
+        sentences.append(f"{who} is best in {percent(share, 2)} of draws.")
         oftenest = rows.loc[rows["probability_best"].idxmax()]
-        if oftenest["rank"] > 1:
+        if oftenest["probability_best"] > share:
             sentences.append(
                 f"{oftenest['strategy']} is best more often "
                 f"({percent(oftenest['probability_best'], 2)}), but is worth less on average."

@@ -5,8 +5,9 @@ import math
 import pandas as pd
 
 from dxecon.display import number, percent
+from dxecon.errors import listed
 from dxecon.report.document import Document
-from dxecon.report.figures.evidence import moses_line
+from dxecon.report.figures.evidence import MOST_INFLUENTIAL, moses_line
 from dxecon.report.registry import FitReport
 from dxecon.report.sections.phrases import (
     ACCURACY_LABELS,
@@ -14,6 +15,7 @@ from dxecon.report.sections.phrases import (
     estimates_are,
     left_out,
     of_test,
+    only,
 )
 from dxecon.synthesis.bivariate import BivariateFit, MixedFit
 
@@ -74,9 +76,11 @@ def tables(document: Document, fit: MixedFit, of: str) -> None:
     document.table(f"{estimates_are(fit)}{of}. A blank is undefined.{_at(fit)}", _labelled(fit))
     if fit.alternative:
         doubt = " This fit failed its diagnostics." * (not fit.alternative.passed)
+        differ = fit.priors["prior"] != fit.alternative.priors["prior"]
+        above, here = (one.priors["prior"][differ].iloc[0] for one in (fit, fit.alternative))
         document.table(
-            "With so few studies the prior on the SDs matters. Above it is halfnormal(1); here, "
-            f"for comparison, it is uniform(0, 5).{doubt}",
+            f"With so few studies the prior on {listed(fit.priors['parameter'][differ])} matters. "
+            f"Above it is {above}; here, for comparison, it is {here}.{doubt}",
             _labelled(fit.alternative),
         )
 
@@ -153,6 +157,7 @@ def influence(document: Document, fit: BivariateFit, name: str) -> None:
         "Leaving out one study at a time, the most influential first. The line and band are the "
         f"estimate and 95% interval from all studies. {table.attrs['method']}"
     )
+    caption += only(MOST_INFLUENTIAL, len(table), "studies")
     document.figure(f"influence_{name}", caption, fit, "influence", table=table)
 
 

@@ -5,9 +5,10 @@ import pandas as pd
 from dxecon.display import percent
 from dxecon.errors import listed
 from dxecon.report.document import Document
+from dxecon.report.figures.classes import MOST_PAIRS
 from dxecon.report.registry import FitReport
 from dxecon.report.sections.comparison import comparisons
-from dxecon.report.sections.phrases import estimates_are, left_out, percentages
+from dxecon.report.sections.phrases import estimates_are, left_out, only, percentages
 from dxecon.synthesis.classes.design import SIDES
 from dxecon.synthesis.classes.fit import IN_THE_TABLE, ClassFit
 from dxecon.synthesis.network.comparison import DIFFERENCES, RATIOS
@@ -93,7 +94,8 @@ def checks(document: Document, fit: ClassFit, name: str) -> None:
         document.figure(
             f"check_pairs_{name}",
             "How far each pair of tests agrees. A point to the right of its interval suggests "
-            "dependence within a class that the model lacks.",
+            "dependence within a class that the model lacks."
+            + only(MOST_PAIRS, len(found["pairs"]), "pairs", "worst explained"),
             fit,
             "pairs",
         )

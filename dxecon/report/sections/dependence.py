@@ -5,7 +5,8 @@ import pandas as pd
 from dxecon.display import money
 from dxecon.psa.run import Run
 from dxecon.report.document import Document
-from dxecon.report.sections.phrases import changes_of_best
+from dxecon.report.figures.dependence import MOST_PANELS
+from dxecon.report.sections.phrases import changes_of_best, only
 
 MOST_FIGURES = 6
 
@@ -30,13 +31,14 @@ def dependence(document: Document, run: Run) -> None:
     if changes.empty:
         document.text("No value that was tried changes the best strategy.")
     document.table("Where the best strategy changes.", changes_of_best(changes))
+    cut = only(MOST_PANELS, result.table["state"].nunique(), "sweeps")
     decisive_first = pd.concat([table[["first", "second"]] for table in (changes, result.table)])
     for first, second in decisive_first.drop_duplicates().head(MOST_FIGURES).to_numpy():
         document.figure(
             f"dependence_{first}_{second}",
             f"The dependence of {first} and {second}: net benefit against {run.comparator} at "
             f"{money(run.wtp[0], run.currency)} per QALY, and the accuracy of the strategies that "
-            "use both.",
+            f"use both.{cut}",
             result,
             pair=(first, second),
         )

@@ -4,6 +4,8 @@ from dxecon.display import money, number
 from dxecon.psa.analysis import PSA
 from dxecon.psa.run import Run
 from dxecon.report.document import Document
+from dxecon.report.figures.style import MOST_BARS
+from dxecon.report.sections.phrases import only
 
 
 def information(document: Document, psa: PSA) -> None:
@@ -22,7 +24,8 @@ def information(document: Document, psa: PSA) -> None:
         "regression, and the parts need not add up.",
         *evppi.notes,
     )
-    document.figure("evppi", f"{evppi.title}.", evppi)
+    cut = only(MOST_BARS, evppi.table["parameters"].nunique(), "values", "highest")
+    document.figure("evppi", f"{evppi.title}.{cut}", evppi)
     document.table(f"{evppi.title}.", evppi.table, folded=len(evppi.table) > 16)
     if isinstance(psa, Run) and psa._structure.research.studies:
         _studies(document, psa)

@@ -7,8 +7,9 @@ import pandas as pd
 from dxecon.display import number, percent
 from dxecon.errors import listed
 from dxecon.report.document import Document
+from dxecon.report.figures.joint import MOST_POINTS
 from dxecon.report.registry import FitReport
-from dxecon.report.sections.phrases import estimates_are, left_out
+from dxecon.report.sections.phrases import estimates_are, left_out, only
 from dxecon.synthesis.findings import Findings
 from dxecon.synthesis.joint.corrections import ASSUMPTIONS
 from dxecon.synthesis.joint.meta import JointFit
@@ -53,7 +54,8 @@ def _rules(document: Document, fit: PatternFit[Any], name: str) -> None:
 
 def _everything(document: Document, fit: PatternFit[Any]) -> None:
     table = fit.table.reset_index()
-    document.table("Every estimate, with its Monte Carlo error.", table, folded=True)
+    errors = ", with its Monte Carlo error" if table["mc_error"].notna().any() else ""
+    document.table(f"Every estimate{errors}.", table, folded=True)
 
 
 def joint_summary(fit: JointFit) -> str:
@@ -73,7 +75,8 @@ def joint_estimates(document: Document, fit: JointFit, name: str, prevalences: l
     given = [test for test, side in fit.table.index if side == SIDES[0] and " given " in test]
     table = fit._wide(given, SIDES).rename(columns={"rule": "test"})
     document.table(f"The accuracy of {second} after each result of {first}.", table)
-    document.figure(f"roc_{name}", "The tests and rules, with 95% intervals.", fit, "roc")
+    cut = only(MOST_POINTS, len(fit._rules), "tests and rules")
+    document.figure(f"roc_{name}", f"The tests and rules, with 95% intervals.{cut}", fit, "roc")
     pairs = Findings(fit.studies.results).pairs[:MOST_PAIRS_DRAWN]
     if fit.studies.people[:, :-1, :-1, :-1].any():
         for at, pair in enumerate(pairs):

@@ -8,6 +8,7 @@ from dxecon.psa.breakdown import AMOUNTS
 from dxecon.psa.run import Run
 from dxecon.report.document import Document
 from dxecon.report.figures.cohorts import MOST_PANELS
+from dxecon.report.sections.phrases import only
 
 PARTS = {"stage": "stage of the pathway", "state": "health state", "category": "category"}
 NONE = {"state": "outside the cohorts", "category": "no category"}
@@ -22,7 +23,7 @@ def cohorts(document: Document, run: Run) -> None:
             f"The states of {markov} and the moves between them. People can stay where \u21bb."
         )
         document.figure(f"states_{markov}", caption, result, "diagram", markov=markov)
-    cut = f" These are the first {MOST_PANELS}." * (len(result.table) > MOST_PANELS)
+    cut = only(MOST_PANELS, len(result.table), "cohorts")
     document.figure("cohort_trace", f"Each cohort over time, as means over draws.{cut}", result)
     document.table(
         f"{result.title}. Life years are not discounted.", result.table.drop(columns="markov")
@@ -43,12 +44,13 @@ def breakdown(document: Document, run: Run) -> None:
         "are taken to be discounted already, and count the same either way." * (len(amounts) > 1)
     )
     table = result.table[result.table["strategy"].isin(run._context.featured)]
+    cut = only(len(run._context.featured), len(run.strategies), "strategies", "leading")
     for measure, own in table.groupby("measure", sort=True):
         unfolded = amounts[-1] if measure == "life_years" else "discounted"
         for amount in amounts:
             how = f", {amount}" * (len(amounts) > 1)
             document.table(
-                f"{heading(measure)} per person{how}.",
+                f"{heading(measure)} per person{how}.{cut}",
                 _by_each_part(own, measure, amount, run),
                 folded=amount != unfolded,
             )

@@ -50,8 +50,10 @@ def methods(document: Document, psa: PSA) -> None:
     )
     if isinstance(psa, Run):
         document.text(
-            "The discount rates act on cohorts alone. Any other cost or QALYs is taken to be "
-            "discounted already."
+            "Of costs and QALYs, the discount rates act on those of cohorts alone. Any other is "
+            "taken to be discounted already.",
+            "The rate for costs also discounts the number of people whom the decision affects."
+            * bool(psa._population),
         )
         replaced(document, psa.model)
         reference_case(document, psa)
@@ -89,7 +91,8 @@ def _of_model(run: Run) -> list[Choice]:
     if any(test.movable for test in structure.tests.values()):
         loss = f"{money(settings.acceptable_loss, run.currency)} per person"
         choices.append(("Acceptable loss", loss, not given("acceptable_loss")))
-    for part in ("costs", "qalys") if structure.cohorts else ():
+    discounted = {"costs": structure.cohorts or run._population, "qalys": structure.cohorts}
+    for part in filter(discounted.get, discounted):
         rate = f"{percent(getattr(settings.discount, part))} a year"
         choices.append((f"Discount rate: {heading(part)}", rate, not settings.discount.given(part)))
     for chain in dict.fromkeys(cohort.chain for cohort in structure.cohorts.values()):

@@ -47,7 +47,7 @@ def pathways(document: Document, run: Run) -> None:
     if len(featured) < len(run.strategies):
         document.text(
             f"Of {len(run.strategies):,} strategies, figures show the comparator, the best and "
-            "their nearest rivals on the frontier. The tables hold all."
+            "their nearest rivals on the frontier. The tables of results hold all."
         )
     trees = run.tree(featured)
     for page in _pages(trees):

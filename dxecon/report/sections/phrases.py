@@ -45,6 +45,11 @@ def percentages(row: pd.Series) -> str:
     return f"{percent(row['estimate'])} ({percent(row['lower'])} to {percent(row['upper'])})"
 
 
+def only(most: int, total: int, things: str, which: str = "first") -> str:
+    """A sentence, after a space, for a figure or table that has no room for everything."""
+    return f" Only the {which} {most} of {total:,} {things} are shown." if total > most else ""
+
+
 def changes_of_best(changes: pd.DataFrame) -> pd.DataFrame:
     """A table of where the best strategy changes, under headings that say so."""
     return changes.rename(columns={"below": "best_below_it", "above": "best_above_it"})

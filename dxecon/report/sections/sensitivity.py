@@ -7,9 +7,10 @@ from dxecon.errors import InputError, listed
 from dxecon.psa.results import Result
 from dxecon.psa.run import Run
 from dxecon.report.document import Document
+from dxecon.report.figures.sensitivity import MOST_VARIANTS
 from dxecon.report.figures.style import MOST_BARS
 from dxecon.report.sections.model import changes
-from dxecon.report.sections.phrases import changes_of_best
+from dxecon.report.sections.phrases import changes_of_best, only
 
 MOST_SWITCHES = 8
 MOST_REGIONS = 2
@@ -44,7 +45,7 @@ def _tornado(document: Document, run: Run, tornado: Result) -> None:
         "holds 95% of their draws.",
         *tornado.notes,
     )
-    cut = f" These are the widest {MOST_BARS} of {len(table)} bars." * (len(table) > MOST_BARS)
+    cut = only(MOST_BARS, len(table), "bars", "widest")
     document.figure("tornado", f"{tornado.title}.{cut}", tornado)
     document.csv("tornado", table)
     values = run._structure.graph.values
@@ -52,7 +53,8 @@ def _tornado(document: Document, run: Run, tornado: Result) -> None:
     switches = run.switching_values(names[:MOST_SWITCHES])
     document.table(
         f"{switches.title}, at {money(run.wtp[0], run.currency)} per QALY. A blank means that it "
-        "does not change within the values tried.",
+        "does not change within the values tried."
+        + only(MOST_SWITCHES, len(names), "single inputs", "most influential"),
         switches._brief().drop(columns="label"),
     )
     document.csv("switching_values", switches.table)
@@ -102,7 +104,8 @@ def _variants(document: Document, run: Run, kind: str, question: str) -> None:
     document.table(
         "The best strategy in each.", best[[kind[:-1], "wtp", "best_strategy", "probability_best"]]
     )
-    document.figure(kind, f"Net benefit in each {kind[:-1]}, with 95% intervals.", result)
+    cut = only(MOST_VARIANTS, benefit[kind[:-1]].nunique(), "rows")
+    document.figure(kind, f"Net benefit in each {kind[:-1]}, with 95% intervals.{cut}", result)
     for name, own in result._brief().groupby(kind[:-1], sort=False):
         document.table(f"Fully incremental results: {name}.", own.iloc[:, 1:], folded=True)
     document.csv(kind, result.table)
