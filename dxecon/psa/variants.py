@@ -67,7 +67,7 @@ def _new_fits(run: "Run", models: Mapping[str, Model]) -> dict[str, Job[object]]
 def _left_out(run: "Run", models: Mapping[str, Model]) -> list[str]:
     """The studies that each leaves out, where they are not those of the base case."""
     return [
-        f"In “{title}”, {name} leaves out {listed(own.excluded, most=100)}."
+        f"In “{title}”, {name} leaves out {listed(own.excluded, most=100).removesuffix('.')}."
         for title, model in models.items()
         for name, own in model._structure.evidence.items()
         if own.excluded != run._structure.evidence[name].excluded
@@ -188,6 +188,7 @@ def _stacked(run: "Run", kind: str, runs: Iterable[tuple[str, "Run"]], notes: li
         gains = np.vstack([own._gain(wtp) for wtp in own.wtp])
         lower, upper = interval(gains)
         columns = {
+            "against": own.comparator,
             "incremental_nmb": mean(gains),
             "incremental_nmb_lower": lower,
             "incremental_nmb_upper": upper,

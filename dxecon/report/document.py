@@ -27,6 +27,10 @@ class Confidential(str):
     confidential = True
 
 
+class Method(str):
+    """Sentences that read the same whatever the results are, so can tell nothing confidential."""
+
+
 @dataclass
 class Document:
     title: str
@@ -44,8 +48,8 @@ class Document:
 
     def text(self, *sentences: str, style: str = "") -> None:
         """A paragraph. `style` is `lead` for the answer, or `alert` for what must not be missed."""
-        if text := " ".join(filter(None, sentences)):
-            self._add("text", text=text, style=style)
+        if parts := list(filter(None, sentences)):
+            self._add("text", text=" ".join(parts), parts=parts, style=style)
 
     def bullets(self, items: Iterable[str]) -> None:
         if listed := list(items):

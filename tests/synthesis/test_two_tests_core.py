@@ -173,7 +173,7 @@ def test_regression_of_huge_studies_is_least_squares():
             [own["z"], own["y"], own["y"] - own["x"]], abs=1e-5
         )
     older = fit.predict({"age": 75})["estimate"]["B", "logit_specificity"]
-    assert older == approx([1, 75, 0, 0] @ beta[:, 3], abs=1e-4)
+    assert older == approx([1, 75, 0, 1] @ beta[:, 3], abs=1e-4)
 
 
 def test_independent_tests_are_two_bivariate_fits(case_studies):

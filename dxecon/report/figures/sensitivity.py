@@ -160,10 +160,8 @@ def _own_terms(rows: pd.DataFrame, context: Context) -> str:
     terms = []
     if (wtp := rows["wtp"].iloc[0]) != context.wtp[0]:
         terms.append(f"at {money(wtp, context.currency)}")
-    gains = rows[[f"incremental_nmb{end}" for end in ("", "_lower", "_upper")]]
-    level = list(rows["strategy"][(gains == 0).all(axis="columns")])  # with its own comparator
-    if context.comparator not in level:
-        terms.append(f"against {level[0]}")
+    if (against := rows["against"].iloc[0]) != context.comparator:
+        terms.append(f"against {against}")
     return f" ({', '.join(terms)})" if terms else ""
 
 

@@ -9,6 +9,7 @@ from dxecon.report.figures.classes import MOST_PAIRS
 from dxecon.report.registry import FitReport
 from dxecon.report.sections.comparison import comparisons
 from dxecon.report.sections.phrases import estimates_are, left_out, only, percentages
+from dxecon.report.sections.quantities import in_words
 from dxecon.synthesis.classes.design import SIDES
 from dxecon.synthesis.classes.fit import IN_THE_TABLE, ClassFit
 from dxecon.synthesis.network.comparison import DIFFERENCES, RATIOS
@@ -47,10 +48,7 @@ def estimates(document: Document, fit: ClassFit, name: str, prevalences: list[fl
     compared = bayes and len(fit._compared) > 1
     table = fit.table.reset_index()
     table = table[~table["quantity"].isin([*IN_THE_TABLE, *(DIFFERENCES + RATIOS) * compared])]
-    document.table(
-        f"{estimates_are(fit)}.",
-        table.assign(quantity=table["quantity"].map(_in_words)),
-    )
+    document.table(f"{estimates_are(fit)}.", in_words(table))
     if compared:
         comparisons(document, fit, name)
     if len(fit.studies) > 1:
@@ -62,20 +60,6 @@ def estimates(document: Document, fit: ClassFit, name: str, prevalences: list[fl
             caption = f"Each study's {what}{', continued' * bool(start)}, with 95% intervals."
             rows = slice(start, start + step)
             document.figure(f"studies_{name}", caption, fit, "studies", rows=rows)
-
-
-def _in_words(quantity: str) -> str:
-    quantity, _, study = quantity.removesuffix("]").partition("[")
-    words = {
-        "sd": "SD of",
-        "dor": "DOR",
-        "diseased": "in the diseased",
-        "healthy": "in the healthy",
-    }
-    text = " ".join(words.get(word, word) for word in quantity.split("_"))
-    if text.startswith("predictive"):
-        text = f"{text.removeprefix('predictive ')} in a new study"
-    return text[0].upper() + text[1:] + f" in {study}" * bool(study)
 
 
 def checks(document: Document, fit: ClassFit, name: str) -> None:

@@ -14,6 +14,7 @@ from dxecon.report.sections.phrases import (
     of_test,
     percentages,
 )
+from dxecon.report.sections.quantities import in_words
 from dxecon.synthesis.cutoffs.reading import cutoff_range
 from dxecon.synthesis.cutoffs.result import ACCURACIES, ENDS, SIDES, CutoffFit
 from dxecon.synthesis.cutoffs.two_curves import TwoCurvesFit
@@ -116,10 +117,11 @@ def estimates_of_two(
     )
     document.figure(f"cutoffs_{name}", "Each test's accuracy against its cut-off.", fit, "cutoffs")
     table = fit.table.reset_index()
+    rest = ~table["quantity"].str.partition("@")[0].isin(ACCURACIES) & (table["test"] != "")
     document.table(
         "The comparison, and the parameters of the model of Hoyer and Kuss. A slope is in logits "
         f"for each unit of the {'log ' * fit._lines.logged}cut-off. A blank is undefined.",
-        table[~table["quantity"].str.partition("@")[0].isin(ACCURACIES) & (table["test"] != "")],
+        in_words(table[rest]),
     )
     document.csv(f"sensitivity_difference_{name}", fit.difference())
     studies_table(document, fit, name)

@@ -4,7 +4,7 @@ import pandas as pd
 
 from dxecon.display import money
 from dxecon.psa.run import Run
-from dxecon.report.document import Document
+from dxecon.report.document import Document, Method
 from dxecon.report.figures.dependence import MOST_PANELS
 from dxecon.report.sections.phrases import changes_of_best, only
 
@@ -20,9 +20,11 @@ def dependence(document: Document, run: Run) -> None:
     document.csv("dependence", result.table)
     document.csv("dependence_changes", changes)
     document.text(
-        "Two tests on one path may err in the same people, even given the true state. Each pair's "
-        "dependence is swept over the range that is feasible in every draw, in one state at a time "
-        "and in all at once, with everything else as modelled."
+        Method(
+            "Two tests on one path may err in the same people, even given the true state. Each "
+            "pair's dependence is swept over the range that is feasible in every draw, in one "
+            "state at a time and in all at once, with everything else as modelled."
+        )
     )
     document.table("Every pair of tests that shares a path.", pairs)
     if result.table.empty:

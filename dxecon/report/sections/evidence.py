@@ -8,6 +8,7 @@ from dxecon.psa.benefit import interval, mean
 from dxecon.psa.run import Run
 from dxecon.report.document import Document
 from dxecon.report.registry import FitReport, gathered
+from dxecon.synthesis.diagnostics import MAX_RHAT, MIN_ESS
 from dxecon.synthesis.fit import Fit
 
 TARGETS = {
@@ -81,7 +82,7 @@ def _checks(document: Document, fit: Fit[Any, Any], name: str) -> None:
     sampler = "NUTS" if fit.sampler == "nuts" else f"the {fit.sampler} sampler"
     document.table(
         f"Diagnostics of {sampler}: {'passed' if fit.passed else 'failed'}. R-hat must be at most "
-        "1.01, and each effective size at least 1,000.",
+        f"{MAX_RHAT}, and each effective size at least {MIN_ESS:,}.",
         fit.diagnostics.reset_index(),
         folded=fit.passed,
     )

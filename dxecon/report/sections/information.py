@@ -3,7 +3,7 @@
 from dxecon.display import money, number
 from dxecon.psa.analysis import PSA
 from dxecon.psa.run import Run
-from dxecon.report.document import Document
+from dxecon.report.document import Document, Method
 from dxecon.report.figures.style import MOST_BARS
 from dxecon.report.sections.phrases import only
 
@@ -20,8 +20,10 @@ def information(document: Document, psa: PSA) -> None:
         f"At {money(wtp, psa.currency)} per QALY the EVPI is {money(evpi, psa.currency)} a person.",
         f"For the {number(people)} people whom the decision affects, after discounting, that is "
         f"{money(people * evpi, psa.currency)}: no research can be worth more." * bool(people),
-        "The EVPPI is the part that would be gained by knowing some inputs exactly. It is found by "
-        "regression, and the parts need not add up.",
+        Method(
+            "The EVPPI is the part that would be gained by knowing some inputs exactly. It is "
+            "found by regression, and the parts need not add up."
+        ),
         *evppi.notes,
     )
     cut = only(MOST_BARS, evppi.table["parameters"].nunique(), "values", "highest")

@@ -9,6 +9,7 @@ from dxecon.report.figures.network import UNUSUAL
 from dxecon.report.registry import FitReport
 from dxecon.report.sections.comparison import comparisons, leaders
 from dxecon.report.sections.phrases import ACCURACY_LABELS, COMPARISON_LABELS, left_out
+from dxecon.report.sections.quantities import in_words
 from dxecon.synthesis.network.comparison import with_limits
 from dxecon.synthesis.network.result import NetworkFit
 from dxecon.synthesis.network.splitting import splittable
@@ -49,9 +50,9 @@ def estimates(document: Document, fit: NetworkFit, name: str, prevalences: list[
     spread = table.reset_index()
     shape = fit.studies.details["structure"]
     document.table(
-        f"Spread between studies on the {fit._options.link} scale. An SD with `contrast` or `arm` "
-        f"in its name is of tests within a study. The structure is {shape}: {STRUCTURES[shape]}.",
-        spread[spread["quantity"].str.match("sd_|correlation")],
+        f"Spread on the {fit._options.link} scale. Contrasts and arms are of tests within a study. "
+        f"The structure is {shape}: {STRUCTURES[shape]}.",
+        in_words(spread[spread["quantity"].str.match("sd_|correlation")]),
     )
     document.csv(f"studies_{name}", fit.study_table())
     document.table("The studies, with exact 95% intervals.", fit.study_table(), folded=True)

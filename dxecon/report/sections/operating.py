@@ -8,7 +8,7 @@ from dxecon.errors import InputError
 from dxecon.psa.operating import POINT_COLUMNS
 from dxecon.psa.results import Result
 from dxecon.psa.run import Run
-from dxecon.report.document import Document
+from dxecon.report.document import Document, Method
 from dxecon.report.figures.operating import at_own_prevalence, distinct
 
 
@@ -56,11 +56,16 @@ def operating_points(document: Document, run: Run) -> None:
     document.section("Where on its curve should each test work?")
     loss = money(run._structure.settings.acceptable_loss, run.currency)
     document.text(
-        "Each test is moved along its summary curve, with any other test held where the model "
-        "has it. The best point has the highest expected net benefit, within the studies' range "
-        f"where that is known. The acceptable points lose under {loss} per person against it.",
-        "A false positive fraction (fpf) helps only if the test can be set to work there: its "
-        "curve does not say which cut-off gives which point." * ("fpf" in set(table["kind"])),
+        Method(
+            "Each test is moved along its summary curve, with any other test held where the model "
+            "has it. The best point has the highest expected net benefit, within the studies' "
+            f"range where that is known. The acceptable points lose under {loss} per person "
+            "against it."
+        ),
+        Method(
+            "A false positive fraction (fpf) helps only if the test can be set to work there: its "
+            "curve does not say which cut-off gives which point." * ("fpf" in set(table["kind"]))
+        ),
         *result.notes,
     )
     if table.empty:

@@ -9,7 +9,7 @@ from dxecon.display import money
 from dxecon.errors import InputError
 from dxecon.psa.analysis import PSA
 from dxecon.psa.run import Run
-from dxecon.report.document import Document
+from dxecon.report.document import Document, Method
 from dxecon.report.figures.economic import ceac_panels
 from dxecon.report.figures.style import WIDTH
 
@@ -73,11 +73,14 @@ def correlation_ignored(document: Document, run: Run) -> None:
     wtp = run.wtp[0]
     kept, ignored = (money(each._contests[wtp].evpi, run.currency) for each in (run, naive))
     document.text(
-        "For teaching, the run is repeated with each test's specificity shuffled among the draws, "
-        "as when the two accuracies are given separate distributions. Each keeps its own spread, "
-        "so the means barely move; what changes is how uncertain the decision looks. At "
-        f"{money(wtp, run.currency)} per QALY the EVPI is {kept} with the correlation and "
-        f"{ignored} without it."
+        Method(
+            "For teaching, the run is repeated with each test's specificity shuffled among the "
+            "draws, as when the two accuracies are given separate distributions. Each keeps its "
+            "own spread, so the means barely move; what changes is how uncertain the decision "
+            "looks."
+        ),
+        f"At {money(wtp, run.currency)} per QALY the EVPI is {kept} with the correlation and "
+        f"{ignored} without it.",
     )
     frames = []
     for label, each in (("kept", run), ("ignored", naive)):
@@ -110,10 +113,12 @@ def monte_carlo_error(document: Document, psa: PSA) -> None:
     document.section("Are there enough draws?")
     evpi = psa.evpi().table.set_index("wtp").loc[psa.wtp[0]]
     document.text(
-        "Monte Carlo (MC) errors are standard errors by batch means, which allows for "
-        "autocorrelation. Four times the draws halves them. The EVPI of "
-        f"{money(evpi['evpi'], psa.currency)} has an error of "
-        f"{money(evpi['evpi_error'], psa.currency)}."
+        Method(
+            "Monte Carlo (MC) errors are standard errors by batch means, which allows for "
+            "autocorrelation. Four times the draws halves them."
+        ),
+        f"The EVPI of {money(evpi['evpi'], psa.currency)} has an error of "
+        f"{money(evpi['evpi_error'], psa.currency)}.",
     )
     errors = psa.incremental().table.filter(regex="^strategy$|_error$")
     for result in (psa.net_benefit(), psa.pairwise()):

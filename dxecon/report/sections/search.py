@@ -8,7 +8,7 @@ from dxecon.psa.paired_points import paired_points
 from dxecon.psa.results import Result
 from dxecon.psa.run import Run
 from dxecon.psa.search import best_pathways, search_size
-from dxecon.report.document import Document
+from dxecon.report.document import Document, Method
 from dxecon.report.figures.style import context_of
 
 MOST_POSITIONS_UNASKED = 3**8
@@ -53,9 +53,11 @@ def findings(document: Document, result: Result, *, style: str = "") -> None:
     document.csv("search_frontier", frontier)
     document.text(*verdicts(result), style=style)
     document.text(
-        "The search ranges over every way of choosing the next test, or an action, from the "
-        "results so far. It takes the model at its word: check that a pathway could be delivered, "
-        "and that the evidence holds for people who reach each test by that route."
+        Method(
+            "The search ranges over every way of choosing the next test, or an action, from the "
+            "results so far. It takes the model at its word: check that a pathway could be "
+            "delivered, and that the evidence holds for people who reach each test by that route."
+        )
     )
     document.bullets(result.notes)
     document.table(
@@ -97,9 +99,11 @@ def points_together(document: Document, run: Run) -> None:
         return
     document.section("Where should two tests on one path work?")
     document.text(
-        "The best point for one test depends on where the other works, so here both move along "
-        "their summary curves at once, at the model's own prevalence. Gain is the net benefit "
-        "over the strategy as modelled.",
+        Method(
+            "The best point for one test depends on where the other works, so here both move along "
+            "their summary curves at once, at the model's own prevalence. Gain is the net benefit "
+            "over the strategy as modelled."
+        ),
         f"Only the best {MOST_SURFACES} such strategies are shown."
         * (len(with_two) > MOST_SURFACES),
         *notes,

@@ -6,7 +6,7 @@ from dxecon.display import money
 from dxecon.errors import InputError, listed
 from dxecon.psa.results import Result
 from dxecon.psa.run import Run
-from dxecon.report.document import Document
+from dxecon.report.document import Document, Method
 from dxecon.report.figures.sensitivity import MOST_VARIANTS
 from dxecon.report.figures.style import MOST_BARS
 from dxecon.report.sections.model import changes
@@ -40,9 +40,11 @@ def inputs(document: Document, run: Run) -> None:
 def _tornado(document: Document, run: Run, tornado: Result) -> None:
     table = tornado.table
     document.text(
-        "Each input spans its 95% interval in turn, with the others at their means. Inputs that "
-        "are uncertain together, such as a synthesis, never move apart: they have one bar, which "
-        "holds 95% of their draws.",
+        Method(
+            "Each input spans its 95% interval in turn, with the others at their means. Inputs "
+            "that are uncertain together, such as a synthesis, never move apart: they have one "
+            "bar, which holds 95% of their draws."
+        ),
         *tornado.notes,
     )
     cut = only(MOST_BARS, len(table), "bars", "widest")
@@ -63,8 +65,10 @@ def _tornado(document: Document, run: Run, tornado: Result) -> None:
 def _prices(document: Document, run: Run, prices: Result) -> None:
     document.heading("What may a test cost, and how good must it be?")
     document.text(
-        "Up to its highest price, a strategy with the test has a higher expected net benefit than "
-        "any without it.",
+        Method(
+            "Up to its highest price, a strategy with the test has a higher expected net benefit "
+            "than any without it."
+        ),
         *prices.notes,
     )
     document.table(f"{prices.title}.", prices.table)
@@ -76,7 +80,8 @@ def _prices(document: Document, run: Run, prices: Result) -> None:
                 regions.append(region := run.required_accuracy(test))
             except InputError:  # it is not binary, or its dependence does not suit every accuracy
                 continue
-            document.figure(f"required_accuracy_{test}", f"{region.title}.", region)
+            caption = " ".join([f"{region.title}.", *region.notes])
+            document.figure(f"required_accuracy_{test}", caption, region)
     if regions:
         document.csv("required_accuracy", pd.concat([r.table for r in regions], ignore_index=True))
 
@@ -95,7 +100,9 @@ def _variants(document: Document, run: Run, kind: str, question: str) -> None:
     result = run.scenarios() if kind == "scenarios" else run.subgroups()
     benefit = result.details["net_benefit"]
     document.section(question)
-    document.text("Each is a whole probabilistic run, on the same random numbers as the base case.")
+    document.text(
+        Method("Each is a whole probabilistic run, on the same random numbers as the base case.")
+    )
     document.bullets(
         changes(run, name, written) for name, written in run.model._sections[kind].items()
     )

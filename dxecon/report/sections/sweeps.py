@@ -9,7 +9,7 @@ import pandas as pd
 from dxecon.display import percent
 from dxecon.errors import InputError
 from dxecon.psa.run import Run
-from dxecon.report.document import Document
+from dxecon.report.document import Document, Method
 from dxecon.report.figures.economic import ceac_panels
 from dxecon.report.figures.style import WIDTH
 from dxecon.report.sections.phrases import changes_of_best
@@ -32,10 +32,12 @@ def prevalence(document: Document, run: Run) -> None:
     document.csv("crossovers", crossovers)
     linear = all(map(run._structure.is_linear, run.strategies))
     document.text(
-        "Prevalence is fixed at each value in turn, on the same draws of everything else.",
-        "Net benefit is linear in it, so the crossovers are exact."
-        if linear
-        else "Net benefit is not linear in it, so the crossovers are found numerically.",
+        Method("Prevalence is fixed at each value in turn, on the same draws of everything else."),
+        Method(
+            "Net benefit is linear in it, so the crossovers are exact."
+            if linear
+            else "Net benefit is not linear in it, so the crossovers are found numerically."
+        ),
         "The best strategy is the same at every prevalence." * crossovers.empty,
         *sweep.notes,
     )

@@ -3,7 +3,7 @@
 from dxecon.errors import InputError
 from dxecon.psa.run import Run
 from dxecon.psa.together import together as combine
-from dxecon.report.document import Document
+from dxecon.report.document import Document, Method
 
 HEADINGS = {
     "c_likelihood_ratio": "Likelihood-ratio rule",
@@ -25,10 +25,12 @@ def together(document: Document, run: Run) -> None:
     document.csv("combinations", result.table)
     document.csv("combinations_roc", result.details["roc"])
     document.text(
-        "Ranking people by the likelihood ratio of all their results gives the highest ROC curve "
-        "that these tests allow, under the model's dependence. A logistic combination gives each "
-        "result one weight, so it can fall short where tests depend on each other. Neither counts "
-        "what the tests cost.",
+        Method(
+            "Ranking people by the likelihood ratio of all their results gives the highest ROC "
+            "curve that these tests allow, under the model's dependence. A logistic combination "
+            "gives each result one weight, so it can fall short where tests depend on each other. "
+            "Neither counts what the tests cost."
+        ),
         *result.notes,
     )
     document.table(

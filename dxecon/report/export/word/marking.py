@@ -1,54 +1,17 @@
 """What the full report highlights: all that a section lacks when written without its secrets."""
 
-import re
 from collections.abc import Collection, Iterator
 
-from dxecon.report.document import Confidential
+from dxecon.report.document import Confidential, Method
 from dxecon.report.export.word.draft import Block
 
-# How each sentence opens that explains a method, and reads the same whatever the results are.
-# One that is missing here is merely highlighted when it need not be.
-METHOD = (
-    "Each input spans its 95% interval in turn",
-    "Inputs that are uncertain together",
-    "Up to its highest price, a strategy",
-    "Each is a whole probabilistic run",
-    "Prevalence is fixed at each value in turn",
-    "Net benefit is linear in it",
-    "Net benefit is not linear in it",
-    "Each test is moved along its summary curve",
-    "The best point has the highest expected net benefit",
-    "The acceptable points lose under",
-    "A false positive fraction (fpf) helps only if",
-    "The best point for one test depends on",
-    "Gain is the net benefit over",
-    "Two tests on one path may err",
-    "Each pair's dependence is swept",
-    "Ranking people by the likelihood ratio",
-    "A logistic combination gives each result",
-    "Neither counts what the tests cost",
-    "The search ranges over every way",
-    "It takes the model at its word",
-    "For teaching, the run is repeated",
-    "Each keeps its own spread",
-    "The EVPPI is the part that",
-    "It is found by regression",
-    "Each changes the inputs in a way",
-    "Checks 1 to 12 follow TECH-VER",
-    "They test the base case's arithmetic",
-    "Monte Carlo (MC) errors are standard errors",
-    "Four times the draws halves them",
-)
 _CHECKLIST = ["Number", "Check"]  # the black-box checks, which every report lists alike
-_SENTENCE_END = re.compile(r"(?<=\. )(?=[A-Z])")
 
 
 class Paragraph(Confidential):
-    """One whose sentences are highlighted, except for those of method."""
+    """One whose parts are highlighted, except for those of method."""
 
-    @property
-    def sentences(self) -> list[str]:
-        return [s if s.startswith(METHOD) else Confidential(s) for s in _SENTENCE_END.split(self)]
+    parts: list[str]
 
 
 def mark(blocks: list[Block], public: list[Block], strategies: Collection[str]) -> None:
@@ -63,9 +26,10 @@ def mark(blocks: list[Block], public: list[Block], strategies: Collection[str]) 
                 if block["text"] not in said and any(map(str.isdigit, block["text"])):
                     block["text"] = Confidential(block["text"])
             case "text" if block["text"] not in said:
-                paragraph = Paragraph(block["text"])
-                if any(isinstance(each, Confidential) for each in paragraph.sentences):
-                    block["text"] = paragraph
+                parts = [p if isinstance(p, Method) else Confidential(p) for p in block["parts"]]
+                if any(isinstance(part, Confidential) for part in parts):
+                    block["text"] = Paragraph(block["text"])
+                    block["text"].parts = parts
             case "bullets":
                 block["points"] = [(str if p in said else Confidential)(p) for p in block["points"]]
             case "figure" if _picture(block) not in drawn:

@@ -74,7 +74,8 @@ def _laid_out(blocks: list[Block]) -> tuple[list[Block], dict[int, bytes]]:
 def _runs(text: str) -> list[tuple[str, str]]:
     """Stretches of text, each with how it is shown: `marked`, `redacted`, a `break` or plainly."""
     if isinstance(text, Paragraph):
-        return [run for sentence in text.sentences for run in _runs(sentence)]
+        spaced = (type(part)(f"{part} ") for part in text.parts[:-1])
+        return [run for part in (*spaced, text.parts[-1]) for run in _runs(part)]
     plain = "marked" if isinstance(text, Confidential) and MASK not in text else ""
     kinds = {MASK: "redacted", "\n": "break"}
     pieces = re.split(f"({re.escape(MASK)}|\n)", text)

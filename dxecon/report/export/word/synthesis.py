@@ -7,6 +7,7 @@ from dxecon.errors import listed, plural
 from dxecon.psa.run import Run
 from dxecon.report.export.word.draft import Draft
 from dxecon.report.sections.evidence import TARGETS, evidence, fits_of
+from dxecon.report.sections.quantities import parameter_in_words
 from dxecon.synthesis import quadas
 from dxecon.synthesis.fit import Fit
 from dxecon.synthesis.joint.corrections import ASSUMPTIONS, BEGG_GREENES
@@ -46,22 +47,6 @@ ESTIMATION = {
     "pql": "Estimation was by penalised quasi-likelihood (Breslow and Clayton 1993).",
 }
 # The parameters that a fit's tables give by the names of its draws.
-PARAMETERS = {
-    name.format(side): words.format(side)
-    for side in ("sensitivity", "specificity")
-    for name, words in {
-        "{}": "{}",
-        "mean_{}": "mean {}",
-        "contrast_{}": "contrast in {}",
-        "{}_difference": "difference in {}",
-        "sd_{}": "SD of {} between studies",
-        "sd_contrast_{}": "SD of a contrast in {}",
-        "sd_arm_{}": "SD of an arm's {}",
-        "correlation": "correlation between studies",
-        "correlation_contrast": "correlation of its contrasts",
-        "correlation_arm": "correlation within its arms",
-    }.items()
-}
 
 
 def methods(draft: Draft, run: Run) -> None:
@@ -161,13 +146,6 @@ def results(draft: Draft, run: Run) -> None:
         headings = [name for name, _ in table["columns"]]
         if {"Study", "TP", "TN"} <= set(headings):
             draft.blocks.remove(table)
-        for at in (at for at, name in enumerate(headings) if name in ("Quantity", "Parameter")):
+        for at in (at for at, name in enumerate(headings) if name == "Parameter"):
             for row in table["rows"]:
-                row[at] = _in_words(row[at])
-
-
-def _in_words(name: str) -> str:
-    test, _, parameter = name.rpartition(".")
-    if not (words := PARAMETERS.get(parameter)):
-        return name
-    return f"{test}: {words}" if test else words[0].upper() + words[1:]
+                row[at] = parameter_in_words(row[at])
