@@ -175,3 +175,8 @@ def test_a_table_of_means_may_have_titles_above_it(tmp_path):
     rows = "Table,Base case,Means,Pounds\nStrategy,Cost,QALYs\nOld,100,1\nNew,600,1.25\n"
     (tmp_path / "means.csv").write_text(rows)
     assert incremental_table(tmp_path / "means.csv").table["icer"][1] == approx(2_000)
+
+
+def test_draws_that_are_all_alike_are_not_taken_for_a_row_of_means():
+    draws = {"cost.A": 0.1, "qalys.A": 0.7, "cost.B": 85.3, "qalys.B": 0.016}
+    assert len(read_psa(pd.DataFrame(draws, index=range(200))).draws) == 200

@@ -7,11 +7,13 @@ from dxecon.decision.markov.chain import CLOCKS
 from dxecon.decision.markov.cohorts import Total
 from dxecon.decision.markov.trace import MEASURES
 from dxecon.decision.pathways import DEFAULT_ACTIONS
+from dxecon.decision.people import PREVALENCE
 from dxecon.decision.structure import Structure
 from dxecon.decision.tree import Leaf, nodes, opening, withs
 from dxecon.decision.varying import each
 from dxecon.errors import listed
 from dxecon.values.graph import Value
+from dxecon.values.nodes import Drawn
 from dxecon.values.places import Place
 
 
@@ -23,7 +25,7 @@ def check_whole(structure: Structure) -> None:
 
 
 def check_actions(structure: Structure) -> list[str]:
-    """Refuse an outcome that no strategy reaches, as a likely slip, and return any warnings."""
+    """Refuse an outcome that no strategy reaches, as a likely slip. Return the run's warnings."""
     trees = structure.strategies.values()
     reached = {node.action for tree in trees for node in nodes(tree) if isinstance(node, Leaf)}
     notes = []
@@ -36,7 +38,8 @@ def check_actions(structure: Structure) -> list[str]:
                 f"They end in {listed(sorted(reached))}. Route a pathway to it, or remove it."
             )
         notes.append(f"{place}: no strategy ends in {action!r}, so its outcomes are not used.")
-    return notes + _forgotten_cohorts(structure, reached)
+    notes += _forgotten_cohorts(structure, reached)
+    return notes + _shared_ranks(structure) + _indirect_prevalence(structure)
 
 
 def _forgotten_cohorts(structure: Structure, reached: set[str]) -> list[str]:
@@ -50,6 +53,37 @@ def _forgotten_cohorts(structure: Structure, reached: set[str]) -> list[str]:
         if state in followed and action in reached and not payoff.cohort
         if not any(values[name].text or values[name].node.inputs for name in each(payoff.qalys))
     ]
+
+
+def _shared_ranks(structure: Structure) -> list[str]:
+    """A distribution under `with` has the stream of the value that it replaces, as do its like."""
+    values, first, notes = structure.graph.values, dict[str, str](), []
+    for name, value in values.items():
+        if isinstance(value.node, Drawn) and name in structure.used:
+            other = first.setdefault(value.random, name)
+            if values[other].place.keys != value.place.keys:  # a family's members are written once
+                notes.append(
+                    f"{value.place}: this is drawn at the same rank as {other}, so the two rise "
+                    "and fall together. If they are uncertain apart, define this one under "
+                    "`parameters`, and give its name here."
+                )
+    return list(dict.fromkeys(notes))
+
+
+def _indirect_prevalence(structure: Structure) -> list[str]:
+    if not structure.people.has_prevalence:
+        return []
+    notes = []
+    for strategy in structure.strategies:
+        found = structure.withs_behind([PREVALENCE], [strategy])
+        notes += [
+            f"{value.place}: this changes prevalence by way of {name}. The prevalence sweep and "
+            "the operating points set prevalence outright, so they lose that change. To keep it, "
+            "give `prevalence` here too, as in `prevalence: prevalence * 0.8`."
+            for name, value in found.items()
+            if PREVALENCE not in found
+        ]
+    return list(dict.fromkeys(notes))
 
 
 def slips(structure: Structure, replaced: Mapping[str, Place]) -> list[str]:

@@ -1,7 +1,7 @@
 """A model once it has been read and checked: what the analyses work from."""
 
 import itertools
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -16,7 +16,7 @@ from dxecon.decision.tree import Chance, Leaf, Split, Step, Tree, nodes, withs
 from dxecon.decision.varying import each
 from dxecon.values.evidence import Evidence
 from dxecon.values.formulas import SHARE
-from dxecon.values.graph import Graph
+from dxecon.values.graph import Graph, Value
 from dxecon.values.joints import Joint as JointInput
 from dxecon.values.nodes import Partition
 from dxecon.values.places import Place
@@ -107,6 +107,16 @@ class Structure:
 
     def direct(self, strategy: str) -> list[str]:
         return sorted(self.read_in(self.strategies[strategy]))
+
+    def withs_behind(self, names: Iterable[str], strategies: Iterable[str]) -> dict[str, Value]:
+        """What any `with` of these strategies puts in place of these values, or of any behind."""
+        behind, found = self.graph.behind(names), dict[str, Value]()
+        for strategy in strategies:
+            for _, written in withs(self.strategies[strategy]):
+                for name, value in written.items():
+                    if not behind.isdisjoint(self.graph.expand({name: value})):
+                        found.setdefault(name, value)
+        return found
 
     def read_by_withs(self, tree: Tree) -> frozenset[str]:
         """The values that the replacements in this tree read."""

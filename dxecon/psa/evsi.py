@@ -54,6 +54,11 @@ def _value(run: "Run", study: Study) -> tuple[pd.DataFrame, str]:
     chances, note = truth, "the study measures the very accuracy that the decision is about."
     if study.between_studies and (new := _in_a_new_study(run, tests)):
         chances, note = new
+    if changed := structure.withs_behind(structure.joint.names(tests), structure.strategies):
+        note = (
+            f"the study measures {listed(tests)} as under `tests`, and not with {listed(changed)} "
+            "as a `with` has it. " + (note[0].upper() + note[1:]) * (chances is not truth)
+        ).rstrip()
     limits = _worth(run, truth)
     rows = []
     for size in sorted(set(study.sizes)):

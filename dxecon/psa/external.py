@@ -95,7 +95,7 @@ def _refuse_summary(table: Table, results: np.ndarray) -> None:
     if others.shape[1] < 10 or not others.any():
         return
     # A draw can come near the mean by chance, but not to a millionth of an SD in every column.
-    spread = others.std(axis=1)
+    spread = np.where(np.ptp(others, axis=1) > 0, others.std(axis=1), 0)  # no rounding error
     is_mean = (spread > 0).sum() > 1 and np.allclose(
         last, others.mean(axis=1), 1e-12, 1e-6 * spread
     )

@@ -1,6 +1,8 @@
 """What a test may cost, and how accurate it must be, for some strategy with it to be the best."""
 
 import logging
+from collections.abc import Callable
+from itertools import compress
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -8,13 +10,16 @@ import pandas as pd
 
 from dxecon.decision.structure import Structure
 from dxecon.decision.tests import Test
+from dxecon.decision.varying import each
 from dxecon.display import money
-from dxecon.errors import InputError
+from dxecon.errors import InfeasibleError, InputError, listed
 from dxecon.psa.benefit import STRATEGY, mean
 from dxecon.psa.results import Result
 from dxecon.psa.rows import COST, QALYS, results
+from dxecon.values.nodes import chain_of_names
 from dxecon.values.places import Origin, Place
 from dxecon.values.records import Number, Record, parse
+from dxecon.values.scope import Scope
 from dxecon.values.streams import Array, monte_carlo_error
 
 if TYPE_CHECKING:
@@ -23,18 +28,48 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 SENSITIVITIES, SPECIFICITIES = np.linspace(0, 1, 21), np.linspace(0, 1, 101)
+FIRST_GUESS = 1_000.0
 COLUMNS = ["wtp", "test", "price", "highest_price", "highest_price_error", "strategy", "against"]
 
 Sides = tuple[list[str], list[str]]
 
 
-def _sides(structure: Structure, test: Test) -> Sides:
-    """The strategies that do this test or a repeat of it, and those that do not."""
+def _family(structure: Structure, test: Test) -> set[str]:
+    """This test and its repeats."""
     family = {test.name}
     for _ in structure.tests:
         family |= {name for name, other in structure.tests.items() if other.repeats in family}
+    return family
+
+
+def _sides(structure: Structure, test: Test) -> Sides:
+    """The strategies that do this test or a repeat of it, and those that do not."""
+    family = _family(structure, test)
     users = [name for name in structure.strategies if family.intersection(structure.tests_of(name))]
     return users, [name for name in structure.strategies if name not in users]
+
+
+def _lever(structure: Structure, test: Test, users: list[str]) -> str:
+    """The value to set for another price.
+
+    That is the test's cost or, so as to keep a discount, a parameter that the cost only names and
+    that a `with` changes. It must not be another test's price too.
+    """
+    graph, cost, family = structure.graph, test.payoff.cost, _family(structure, test)
+    if not isinstance(cost, str):
+        raise InputError("Its price differs by state.")
+    if shares := graph.behind([cost]).intersection(structure.shares_used):
+        raise InputError(f"Its price changes with {listed(sorted(shares))}.")
+    others = (other for name, other in structure.tests.items() if name not in family)
+    theirs = {
+        name for t in others for own in each(t.payoff.cost) for name in chain_of_names(graph, own)
+    }
+    named = chain_of_names(graph, cost)[1:]
+    chain = [cost, *(name for name in named if name not in theirs)]
+    changed = structure.withs_behind([cost], users)
+    if lost := [name for name in changed if name not in chain]:
+        raise InputError(f"A `with` changes its price by way of {listed(lost)}. Sweep that.")
+    return next((name for name in reversed(chain) if name in changed), cost)
 
 
 def highest_prices(run: "Run") -> Result:
@@ -44,17 +79,24 @@ def highest_prices(run: "Run") -> Result:
         users, others = _sides(structure, test)
         if users and not others:
             notes.append(f"Every strategy has {test.label}, so no price rules it out.")
-        if not (users and others and isinstance(test.payoff.cost, str)):
+        if not (users and others):
             continue
         known: dict[float, Array] = {}
-        for wtp in run.wtp:
-            try:
-                found = _break_even(run, test.payoff.cost, (users, others), wtp, known)
-            except InputError as error:
-                notes.append(f"{test.label} has no highest price. {error}")
-                break
-            price = float(mean(run._scope[test.payoff.cost]))
-            rows.append((wtp, test.name, price, *found))
+        try:
+            name = _lever(structure, test, users)
+            price = float(mean(run._scope[name]))
+            for wtp in run.wtp:
+                found = _break_even(run, name, (users, others), wtp, known)
+                rows.append((wtp, test.name, price, *found))
+        except InputError as error:
+            notes.append(f"{test.label} has no highest price. {error}")
+            continue
+        same = (known[0] == known[FIRST_GUESS]).all(axis=(0, -1))
+        if fixed := list(compress(users, same)):
+            notes.append(
+                f"The highest price of {test.label} leaves out {listed(fixed, most=4)}, where "
+                "that price is not paid."
+            )
     table = pd.DataFrame(rows, columns=COLUMNS)
     if (table["highest_price"] < 0).any():
         notes.append("A negative price means that the test is not worth doing even if free.")
@@ -81,7 +123,7 @@ def _break_even(
         best = int(mean(rivals).argmax())
         return benefit[: len(users)] - rivals[best], others[best]
 
-    before, price = 0.0, 1_000.0
+    before, price = 0.0, FIRST_GUESS
     lead, rival = lead_at(before)
     for _ in range(30):
         earlier, (lead, rival) = lead, lead_at(price)
@@ -106,18 +148,40 @@ class _Price(Record):
 def required_accuracy(run: "Run", name: str, price: float | None) -> Result:
     structure, place = run._structure, Place(Origin("required_accuracy"))
     test = structure.tests[place.choose(name, structure.tests, "test")]
-    se, sp, cost = (*map(test.accuracy.get, ("sensitivity", "specificity")), test.payoff.cost)
+    se, sp = map(test.accuracy.get, ("sensitivity", "specificity"))
     users, others = _sides(structure, test)
-    if not (isinstance(se, str) and isinstance(sp, str) and isinstance(cost, str)):
-        raise place.error(f"{name} needs one sensitivity, one specificity and one price for this.")
+    if not (isinstance(se, str) and isinstance(sp, str)):
+        raise place.error(f"{name} needs one sensitivity and one specificity for this.")
     if not (users and others):
         raise place.error(f"this takes some strategies with {name}, and some without.")
+    try:
+        cost = _lever(structure, test, users)
+    except InputError as error:
+        raise place.error(f"{name} needs one price for this. {error}") from None
     means = run._at_means
     price = means[cost].item() if price is None else parse(_Price, {"price": price}, place).price
-    grid = np.meshgrid(SPECIFICITIES, SENSITIVITIES, indexing="ij")
-    scope = means.at({sp: grid[0].ravel(), se: grid[1].ravel()}, pin=True).at({cost: price})
+
+    def at(accuracy: dict[str, Array]) -> Scope:
+        return means.at(accuracy, pin=True).at({cost: price})
+
+    # A phi is feasible for some accuracies only, and each state's limits are its own.
+    sensitivities = _feasible(lambda x: results(structure, at({se: x}), users), SENSITIVITIES)
+    specificities = _feasible(lambda x: results(structure, at({sp: x}), users), SPECIFICITIES)
+    if not (sensitivities.size and specificities.size):
+        raise place.error(f"the dependence of {name} allows hardly any accuracy but its own.")
+    gaps = {
+        "sensitivity": np.setdiff1d(SENSITIVITIES, sensitivities),
+        "specificity": np.setdiff1d(SPECIFICITIES, specificities),
+    }
+    notes = [
+        f"The stated dependence is infeasible at a {side} of "
+        f"{listed((f'{x:g}' for x in gap), most=8)}, so the line runs straight across there."
+        for side, gap in gaps.items()
+        if gap.size
+    ]
+    grid = np.meshgrid(specificities, sensitivities, indexing="ij")
+    scope = at({sp: grid[0].ravel(), se: grid[1].ravel()})
     with_it, without = results(structure, scope, users), results(structure, means, others)
-    notes = []
     # A strategy without the test may read its values, as when another test is priced from it.
     if any(not structure.reads[other].isdisjoint([se, sp, cost]) for other in others):
         try:
@@ -132,9 +196,9 @@ def required_accuracy(run: "Run", name: str, price: float | None) -> Result:
         rival = (wtp * without[QALYS] - without[COST]).max(axis=STRATEGY)
         lead = wtp * with_it[QALYS] - with_it[COST] - rival
         lead = np.broadcast_to(lead, (len(users), grid[0].size)).reshape(-1, *grid[0].shape)
-        least = np.fmin.reduce(_first_root(lead), axis=0)
+        least = np.fmin.reduce(_first_root(lead, sensitivities), axis=0)
         frames.append(
-            pd.DataFrame({"wtp": wtp, "specificity": SPECIFICITIES, "sensitivity": least})
+            pd.DataFrame({"wtp": wtp, "specificity": specificities, "sensitivity": least})
         )
     table = pd.concat(frames, ignore_index=True).assign(test=name, price=price)
     own = pd.DataFrame({"label": test.label, "sensitivity": means[se], "specificity": means[sp]})
@@ -145,11 +209,21 @@ def required_accuracy(run: "Run", name: str, price: float | None) -> Result:
     return run._result("required_accuracy", title, table, notes, modelled=own)
 
 
-def _first_root(lead: Array) -> Array:
+def _feasible(evaluate: Callable[[Array], object], points: Array) -> Array:
+    """The points at which a joint distribution exists, found by halving."""
+    try:
+        evaluate(points)
+    except InfeasibleError:
+        halves = np.array_split(points, 2) if points.size > 1 else []
+        return np.concatenate([points[:0], *(_feasible(evaluate, half) for half in halves)])
+    return points
+
+
+def _first_root(lead: Array, sensitivities: Array) -> Array:
     """The sensitivity, along the last axis, at which a lead first reaches 0. NaN if never."""
-    after = (lead >= 0).argmax(axis=-1)[..., None]
-    low, high = (
-        np.take_along_axis(lead, at, -1)[..., 0] for at in (np.maximum(after - 1, 0), after)
-    )
-    back = high / np.where(high > low, high - low, np.inf) * SENSITIVITIES[1]
-    return np.where(high >= 0, SENSITIVITIES[after[..., 0]] - back, np.nan)
+    after = (lead >= 0).argmax(axis=-1)
+    before = np.maximum(after - 1, 0)
+    low, high = (np.take_along_axis(lead, at[..., None], -1)[..., 0] for at in (before, after))
+    step = sensitivities[after] - sensitivities[before]
+    back = high / np.where(high > low, high - low, np.inf) * step
+    return np.where(high >= 0, sensitivities[after] - back, np.nan)

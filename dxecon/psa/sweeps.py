@@ -159,7 +159,8 @@ def _cautions(run: "Run", names: Sequence[str]) -> list[str]:
 def switching_values(run: "Run", asked: Sequence[str] | None, wtp: float | None) -> Result:
     structure, price, rows = run._structure, run._price(wtp), []
     if asked is None:
-        names = [own[0] for own in uncertain_inputs(structure).values() if len(own) == 1]
+        groups = uncertain_inputs(structure).items()
+        names = [own[0] for group, own in groups if len(own) == 1 or own[0] == group]
         names = [n for n in names if isinstance(structure.graph.values[n].node, Drawn)]
     else:
         names = [structure.graph.resolve(name, Place(Origin("switching_values"))) for name in asked]

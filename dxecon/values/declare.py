@@ -14,7 +14,7 @@ from dxecon.values.evidence import Accuracy, Evidence
 from dxecon.values.families import FAMILIES
 from dxecon.values.formulas import FUNCTIONS, SHARE, Formula, parse_formula, syntax_tree
 from dxecon.values.graph import PROBABILITY, Graph, Node, Range, Value
-from dxecon.values.nodes import SUM_REMEDY, Computed, Drawn, Partition, alias, total
+from dxecon.values.nodes import SUM_REMEDY, Computed, Drawn, Partition, alias, chain_of_names, total
 from dxecon.values.places import Place, shown
 from dxecon.values.records import Record, Text, parse
 from dxecon.values.scope import Fixed
@@ -91,10 +91,7 @@ class _Split(Computed):
 
 def categories(graph: Graph, cost: str) -> Mapping[str, str]:
     """The name of each part of a cost, by category. One that is not split has the category ""."""
-    node = graph.values[cost].node
-    # A cost that only names another, as a repeated test's does, is split as that one is.
-    while isinstance(node, Computed) and not isinstance(node, _Split) and node.formula.is_name:
-        node = graph.values[next(iter(node.inputs))].node
+    node = graph.values[chain_of_names(graph, cost)[-1]].node  # a repeat names its original's
     return node.parts if isinstance(node, _Split) else {"": cost}
 
 
@@ -289,7 +286,7 @@ class Declarations:
         self.claim(name, "evidence", place)
         if not isinstance(evidence, Evidence):
             raise place.error(
-                "in Python, give an entry's keys to `dxecon.make_evidence`, as in "
+                "in Python, give an entry's keys to `dxecon.synthesis.make_evidence`, as in "
                 f'`evidence={{"{name}": make_evidence(studies="studies.csv")}}`, or pass a fit\'s '
                 "`evidence()`."
             )

@@ -115,10 +115,6 @@ class Formula:
         """The values that it reads. `share(treat)` counts as one name."""
         return frozenset(self._check(self.tree))
 
-    @property
-    def is_name(self) -> bool:
-        return isinstance(self.tree, ast.Name)
-
     def evaluate(self, read: Reader) -> Array:
         # An undefined result is refused by name where it is used; ifelse may discard it first.
         with np.errstate(all="ignore"):

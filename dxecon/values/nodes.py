@@ -9,6 +9,7 @@ import numpy as np
 from dxecon.errors import listed
 from dxecon.values.distributions import Recipe
 from dxecon.values.formulas import Formula
+from dxecon.values.graph import Graph
 from dxecon.values.places import Place
 from dxecon.values.scope import Scope
 from dxecon.values.streams import Array, stream, uniforms
@@ -48,6 +49,14 @@ def total(names: Iterable[str], *, taken_from: float | None = None) -> Computed:
 
 def alias(name: str) -> Computed:
     return total([name])
+
+
+def chain_of_names(graph: Graph, name: str) -> list[str]:
+    """This value and, for as long as one merely names another, that other."""
+    node = graph.values[name].node
+    if type(node) is Computed and isinstance(node.formula.tree, ast.Name):
+        return [name, *chain_of_names(graph, node.formula.tree.id)]
+    return [name]
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,13 +3,15 @@
 With prevalence p, testing gains p Se 4000 - (1 - p)(1 - Sp) c - 40 at 20,000 a QALY.
 """
 
+import re
+
 import numpy as np
 import pytest
 from pytest import approx
 from scipy import stats
 from scipy.special import expit
 
-from dxecon import InputError, evaluate
+from dxecon import DxeconWarning, InputError, evaluate
 from dxecon.synthesis import make_evidence
 
 COST = "outcomes.healthy.treat.cost"
@@ -227,3 +229,92 @@ def test_a_change_is_found_past_values_that_the_model_cannot_take(simple):
     model = simple(parameters={"x": 0}).replace({"A.cost": "x^3 + 0 * sqrt((x - 6) * (x - 6.4))"})
     changes = evaluate(model).sweep({"x": [0, 10]}).details["changes"]
     assert changes["value"][0] == approx(275 ** (1 / 3))
+
+
+def priced(simple, cost, strategy, **more):
+    """Testing gains 320 - 45 = 275 a person, less the price that is paid."""
+    return simple(
+        parameters={"list_price": 40},
+        tests={"A": {"sensitivity": 0.8, "specificity": 0.9, "cost": cost}},
+        strategies={"None": "discharge", "Test": {"rule": "A", "with": strategy}, **more},
+    )
+
+
+@pytest.mark.parametrize("name", ["list_price", "A.cost"])
+def test_the_highest_price_keeps_a_discount_however_it_is_written(simple, name):
+    run = evaluate(priced(simple, "list_price", {name: f"{name} / 2"}))
+    assert run.highest_prices().table["highest_price"][0] == approx(550)
+    region = run.required_accuracy("A").table
+    assert region["sensitivity"][90] == approx((20 + 45) / 400)
+
+
+@pytest.mark.parametrize(
+    ("cost", "changes", "why"),
+    [
+        ("20 + 10 * share(A)", {}, r"changes with share\(A\)"),
+        ("10 + list_price", {"list_price": 5}, "by way of list_price"),
+        ({"by": "state", "diseased": 9, "healthy": 5}, {}, "differs by state"),
+    ],
+)
+def test_a_price_that_is_not_one_number_has_no_highest_but_a_reason(simple, cost, changes, why):
+    run = evaluate(priced(simple, cost, changes))
+    prices = run.highest_prices()
+    assert prices.table.empty
+    assert re.search(f"A has no highest price.*{why}", prices.notes[0])
+    with pytest.raises(InputError, match=why):
+        run.required_accuracy("A")
+
+
+def test_a_strategy_with_a_price_of_its_own_is_named_as_left_out(simple):
+    prices = evaluate(priced(simple, 40, {"A.cost": 10}, Full="A")).highest_prices()
+    assert prices.table.loc[0, ["highest_price", "strategy"]].tolist() == [approx(275), "Full"]
+    assert "leaves out Test" in prices.notes[0]
+
+
+def test_required_accuracy_leaves_out_what_a_phi_forbids(simple):
+    """With a chance of 0.5, a phi of 0.3 needs the other from 9/109 to 100/109, or 0 or 1."""
+    model = simple(
+        tests={
+            "A": {"sensitivity": 0.8, "specificity": 0.9, "cost": 40},
+            "B": {"sensitivity": 0.5, "specificity": 0.5, "cost": 1e4},
+        },
+        dependence={"pair": {"tests": ["A", "B"], "correlation": 0.3}},
+        strategies={"None": "discharge", "Test": "A", "Both": "A and B"},
+    )
+    region = evaluate(model).required_accuracy("A")
+    assert "at a sensitivity of 0.05 and 0.95," in region.notes[0]
+    least = region.table.query("wtp == 20000").round(9).set_index("specificity")["sensitivity"]
+    assert list(least.index) == [0, *(np.arange(9, 92) / 100), 1]
+    assert least[0.9] == approx((40 + 45) / 400)
+
+
+def test_distributions_that_share_their_ranks_are_warned_of(simple):
+    tests = {"A": {"sensitivity": 0.8, "specificity": 0.9, "cost": "gamma(mean=40, se=5)"}}
+    other = {"rule": "A", "with": {"A.cost": "gamma(mean=c, se=5)"}}
+    family = {"None": "discharge", "At {c}": other | {"for": {"c": [30, 50]}}}
+    with pytest.warns(DxeconWarning, match="same rank as A.cost") as said:
+        run = evaluate(simple(tests=tests, strategies=family | {"Test": "A"}))
+    assert len(said) == 1
+    assert run.draws[["cost.Test", "cost.At 30"]].corr("spearman").iloc[0, 1] == approx(1)
+    assert "A.cost" in set(run.switching_values().table["input"])
+
+
+def test_a_with_that_the_prevalence_sweep_would_lose_is_warned_of(simple):
+    def model(**changes):
+        strategies = {"None": "discharge", "Test": {"rule": "A", "with": changes}}
+        return simple(parameters={"z": 0.1}, prevalence="z", strategies=strategies)
+
+    with pytest.warns(DxeconWarning, match="changes prevalence by way of z"):
+        evaluate(model(z="z / 2"))
+    run = evaluate(model(prevalence="prevalence / 2"))
+    assert not run.notes
+    assert run.prevalence_sweep([0.1]).table["nmb"][1] == approx(160 - 47.5 - 40)
+
+
+def test_a_study_says_when_it_does_not_measure_what_a_strategy_uses(simple):
+    strategies = {
+        "None": "discharge",
+        "Test": {"rule": "A", "with": {"A.sensitivity": "beta(6, 4)"}},
+    }
+    (note,) = evaluate(simple(strategies=strategies)).evsi("A", sizes=[100]).notes
+    assert note.endswith("and not with A.sensitivity as a `with` has it.")

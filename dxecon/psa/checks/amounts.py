@@ -14,13 +14,7 @@ from dxecon.psa.checks.trials import AT_LEAST, Findings, Trial, attempt
 from dxecon.psa.rows import COST, QALYS, tests_used
 from dxecon.values.declare import categories
 from dxecon.values.graph import Graph
-
-
-def _chain_of_names(graph: Graph, name: str) -> list[str]:
-    """A value and, for as long as each is only the name of another, those others."""
-    value = graph.values[name]
-    is_alias = value.node.inputs == {value.text}
-    return [name, *(_chain_of_names(graph, value.text) if is_alias else ())]
+from dxecon.values.nodes import chain_of_names
 
 
 def _is_misplaced(graph: Graph, name: str, measure: str) -> bool:
@@ -29,7 +23,7 @@ def _is_misplaced(graph: Graph, name: str, measure: str) -> bool:
     if any(isinstance(n, Total) and n.measure not in (measure, "life_years") for n in read):
         return True
     # Bare life years stand for QALYs only in a model that gives no utilities.
-    node = graph.values[_chain_of_names(graph, name)[-1]].node
+    node = graph.values[chain_of_names(graph, name)[-1]].node
     return (
         isinstance(node, Total)
         and node.measure == "life_years"
@@ -80,7 +74,7 @@ def _dearer(subject: Subject, test: Test, prices: dict[str, float]) -> Findings:
     structure, graph, own = subject.structure, subject.means.graph, list(each(test.payoff.cost))
     raised = {name: prices[name] + 1 for name in own}
     # The parameter that a price only names is that price too.
-    named = {other: raised[name] for name in own for other in _chain_of_names(graph, name)}
+    named = {other: raised[name] for name in own for other in chain_of_names(graph, name)}
     before, after = subject.results(prices), subject.results(prices | named)
     readers = [value for name, value in graph.values.items() if name not in prices]
     held = prices

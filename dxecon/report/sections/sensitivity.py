@@ -126,11 +126,14 @@ def changed_answers(run: Run) -> list[str]:
     for kind, analysis in (("scenario", run.scenarios), ("subgroup", run.subgroups)):
         if run.model._variants[f"{kind}s"]:
             rows = analysis().details["net_benefit"].query("rank == 1").drop_duplicates(kind)
+            price = f"{money(run.wtp[0], run.currency)} per QALY"
+            if (rows["wtp"] != run.wtp[0]).any():
+                price = "each one's own leading willingness to pay"
             rows = rows[~rows["strategy"].isin(base)]
             found = [f"{row['strategy']} in “{row[kind]}”" for _, row in rows.iterrows()]
             sentences.append(
-                f"By {kind}, the best strategy becomes {listed(found, most=5)}."
+                f"By {kind}, the best strategy at {price} becomes {listed(found, most=5)}."
                 if found
-                else f"The best strategy is the same in every {kind}."
+                else f"At {price}, the best strategy is the same in every {kind}."
             )
     return sentences
