@@ -180,3 +180,8 @@ def test_a_table_of_means_may_have_titles_above_it(tmp_path):
 def test_draws_that_are_all_alike_are_not_taken_for_a_row_of_means():
     draws = {"cost.A": 0.1, "qalys.A": 0.7, "cost.B": 85.3, "qalys.B": 0.016}
     assert len(read_psa(pd.DataFrame(draws, index=range(200))).draws) == 200
+
+
+def test_of_strategies_that_cost_the_same_the_better_is_listed_first():
+    means = pd.DataFrame({"strategy": ["Worse", "Better"], "cost": 10, "qalys": [1.0, 2.0]})
+    assert list(incremental_table(means).table["strategy"]) == ["Better", "Worse"]

@@ -9,6 +9,7 @@ from scipy.special import expit, logit
 
 from dxecon import DxeconWarning, InputError, evaluate, synthesize
 from dxecon.synthesis import make_evidence
+from dxecon.values.settings import average_chance, open_settings
 
 SUMMARY = {
     "logit_sensitivity": 1.5,
@@ -58,6 +59,19 @@ def test_the_population_target_integrates_over_settings(run_with):
     # A setting adds u + k v, whose SD is sd_se sqrt(2 + 2 r).
     on_curve = over_normal(expit, 1.5 + 0.8 / 1.2 * (logit(0.05) + 2), 0.8)
     assert accuracy(run_with(evidence, {"fpf": 0.05})) == approx([on_curve, 0.95], abs=1e-6)
+
+
+def test_a_logit_that_is_linear_in_the_setting_is_averaged_from_a_few_points(run_with):
+    scope, asked = run_with(make_evidence(summary=SUMMARY, target="population"))._scope, []
+    (setting,) = open_settings(scope, frozenset(scope.graph.values))
+
+    def chance(inner):
+        asked.append(inner)
+        first, second = (inner[name] for name in setting.names)
+        return expit(1 + 0.3 * first - 0.4 * second)
+
+    assert average_chance(scope, [setting], chance) == approx(over_normal(expit, 1, 0.5))
+    assert len(asked) == 4  # the centre, a step along each deviate, and one trial
 
 
 def test_the_population_target_averages_the_pathway_not_each_test(run_with):

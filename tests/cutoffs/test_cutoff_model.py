@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from pytest import approx
-from scipy import stats
+from scipy import integrate, stats
 from scipy.special import expit, logsumexp
 
 from dxecon.synthesis.cutoffs import priors
@@ -14,7 +14,7 @@ from dxecon.synthesis.cutoffs.bayes import draw_study_effects
 from dxecon.synthesis.cutoffs.effects import Effects
 from dxecon.synthesis.cutoffs.guide import rough_fit
 from dxecon.synthesis.cutoffs.hamiltonian import Chains
-from dxecon.synthesis.cutoffs.likelihood import Terms
+from dxecon.synthesis.cutoffs.likelihood import Terms, box_cox_slope
 from dxecon.synthesis.cutoffs.one_test import CutoffOptions, model_of
 from dxecon.synthesis.cutoffs.posterior import Posterior
 from dxecon.synthesis.cutoffs.structures import MEANS, SDS, STRUCTURES
@@ -168,3 +168,10 @@ def test_a_study_is_shrunk_as_weighted_draws_from_the_prior_are(study):
     error = np.sqrt(1 / 3000 + weights @ weights)
     assert (abs(drawn.mean(axis=1) - prior @ weights) < 4 * error * sds).all()
     assert drawn.std(axis=1) == approx(sds, rel=4 * error)
+
+
+@pytest.mark.parametrize("power", [-0.7, -4e-5, 0, 4e-5, 0.7])
+def test_the_slope_of_box_cox_in_its_power(power):
+    """(c^p - 1) / p is the integral of exp(p t) up to log c, so its slope is that of t exp(p t)."""
+    expected, _ = integrate.quad(lambda t: t * np.exp(power * t), 0, 2)
+    assert box_cox_slope(np.array(2.0), np.array(power)) == approx(expected, rel=1e-8)

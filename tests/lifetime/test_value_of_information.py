@@ -32,6 +32,14 @@ def test_evppi_of_normal_inputs():
     assert agrees(table, "evppi", [67.9829, 129.5360, 197.7966])
 
 
+def test_evppi_sees_a_curve_and_ranks_the_inputs():
+    """The mean of max(x^2 - 1, 0) is twice the normal density at 1, and of max(y, 0) that at 0."""
+    x, y = np.random.default_rng(4).normal(size=(2, 20_000))
+    table = psa_of(x**2 - 1 + y / 2, y=y, x=x).evppi().table
+    assert list(table["parameters"]) == ["x", "y"]
+    assert agrees(table, "evppi", [2 * stats.norm.pdf(1), stats.norm.pdf(0) / 2])
+
+
 def test_evppi_sees_an_interaction():
     x, y, *others = np.random.default_rng(2).normal(size=(8, 10_000))
     spare = {f"z{at}": z for at, z in enumerate(others)}

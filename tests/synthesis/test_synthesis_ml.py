@@ -123,6 +123,7 @@ def test_bootstrap_of_huge_studies_follows_normal_theory():
     rows = np.column_stack([tp, 1e6 - tn, 1e6 - tp, tn])
     fit = synthesize(table(rows), method="bootstrap", draws=draws)
     (m1, _), (sd1, sd2), rho = logits.mean(axis=0), logits.std(axis=0), np.corrcoef(logits.T)[0, 1]
+    assert fit.table.loc["predictive_sensitivity", "estimate"] == approx(expit(m1), abs=1e-4)
     means, sds = fit.draws["logit_sensitivity"], fit.draws["sd_specificity"]
     assert stats.kstest(means, stats.norm(m1, sd1 / np.sqrt(size)).cdf).pvalue > 0.001
     assert stats.kstest(size * (sds / sd2) ** 2, stats.chi2(size - 1).cdf).pvalue > 0.001

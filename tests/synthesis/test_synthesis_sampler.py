@@ -221,3 +221,8 @@ def test_either_effective_size_can_fail_a_fit(short):
     assert diagnostics.failures(table) == []
     (fault,) = diagnostics.failures(table.assign(**{short: 999}))
     assert "sd is 999" in fault
+
+
+def test_one_parameter_that_has_not_mixed_fails_a_fit():
+    table = pd.DataFrame({"rhat": [1, 1.02], "ess_bulk": 5_000, "ess_tail": 5_000}, ["mean", "sd"])
+    assert diagnostics.failures(table) == ["R-hat of sd is 1.020, above 1.01"]
