@@ -1,7 +1,8 @@
 """The decision model that users build, load and vary."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from copy import copy
 from functools import cached_property
 from typing import Any
@@ -10,7 +11,7 @@ from dxecon.decision.analyses import read_variants
 from dxecon.decision.build import Replacement, build
 from dxecon.decision.limits import check_run, check_variants
 from dxecon.decision.settings import Settings, read_settings
-from dxecon.errors import InputError, listed
+from dxecon.errors import DxeconError, InputError, listed
 from dxecon.values.evidence import Evidence
 from dxecon.values.places import Origin, Place
 
@@ -72,10 +73,12 @@ class Model:
         kinds = ("scenarios", "subgroups")
         written = {kind: read_variants(kind, self._sections.get(kind), root) for kind in kinds}
         check_variants(self._structure, sum(map(len, written.values())))
-        return {
-            kind: {name: replace_at(base, own, root / kind / name) for name, own in each.items()}
-            for kind, each in written.items()
-        }
+        models: dict[str, dict[str, Model]] = {kind: {} for kind in kinds}
+        for kind, each in written.items():
+            for name, own in each.items():
+                with _in_variant(kind.removesuffix("s"), name):
+                    models[kind][name] = replace_at(base, own, root / kind / name)
+        return models
 
     def _check_size(self) -> None:
         """Before a run of it."""
@@ -113,6 +116,17 @@ class Model:
             f"Model: {self.title}\n  states: {listed(structure.people.states)}\n"
             f"  tests: {listed(structure.tests)}\n  strategies: {listed(self.strategies)}"
         )
+
+
+@contextmanager
+def _in_variant(kind: str, name: str) -> Iterator[None]:
+    """Name this scenario or subgroup in any error raised inside, unless its place does so."""
+    try:
+        yield
+    except DxeconError as error:
+        if re.search(rf"(^|\(|: ){kind}s\.{re.escape(name)}[.):]", str(error)):
+            raise
+        raise type(error)(f"In the {kind} {name!r}: {error}") from None
 
 
 def from_sections(
