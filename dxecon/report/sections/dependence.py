@@ -29,7 +29,13 @@ def dependence(document: Document, run: Run) -> None:
     document.table("Every pair of tests that shares a path.", pairs)
     if result.table.empty:
         return
-    document.table("The range swept, and the model's own value.", result.details["ranges"])
+    ranges = result.details["ranges"]
+    stated = ranges["stated"].notna()
+    caption = "The range swept" + ", and the model's own value" * bool(stated.any()) + "."
+    if not stated.all():
+        where = "Where that is blank, the" if stated.any() else "The"
+        caption += f" {where} model's dependence is not stated as one value of this measure."
+    document.table(caption, ranges)
     if changes.empty:
         document.text("No value that was tried changes the best strategy.")
     document.table("Where the best strategy changes.", changes_of_best(changes))
