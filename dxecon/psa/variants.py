@@ -158,6 +158,21 @@ def _known_horizons(base: "Run", varied: "Run") -> Iterator[str]:
             yield notes[name]
 
 
+def fit_notes(run: "Run") -> list[str]:
+    """What a reader should know of each fit, under its evidence's name."""
+    return [
+        f"{name}: {note}"
+        for name in run._structure.evidence
+        for note in run._structure.joint_inputs[name].sample(run._scope).notes
+    ]
+
+
+def own_fit_notes(base: "Run", varied: "Run", name: str) -> list[str]:
+    """Those that the scenario or subgroup of this name has, and the base case has not."""
+    told = fit_notes(base)
+    return [f"In “{name}”, {note}" for note in fit_notes(varied) if note not in told]
+
+
 def _runs(
     run: "Run", kind: str, models: dict[str, Model], notes: list[str]
 ) -> Iterator[tuple[str, "Run"]]:
@@ -177,6 +192,7 @@ def _runs(
         for note in new:
             notes.append(f"{name}: {note}")
             warn(notes[-1])
+        notes += own_fit_notes(run, own, name)  # reading and fitting have warned of these
         yield name, own
 
 

@@ -109,7 +109,16 @@ def _from_saved_fit(entry: _Entry) -> Evidence:
             "`allow_failed_diagnostics: true` to use it anyway."
         )
     family = family_of(fit.model)
-    request = entry.request(fit.description, ["at"] if "at" in family.options.names() else [])
+    takes_at = "at" in family.options.names()
+    if "at" in entry.rest and not takes_at:
+        raise (entry.place / "at").error(
+            f"this fit has no covariates, as the {fit.model} model takes none. Remove `at`."
+        )
+    if entry.rest.get("at") and not fit._options.covariate:
+        raise (entry.place / "at").error(
+            "this fit has no covariates. Remove `at`, or fit the studies again with `covariate`."
+        )
+    request = entry.request(fit.description, ["at"] * takes_at)
     changes = parse(family.options, entry.rest, entry.place).model_dump(include=set(entry.rest))
     options = fit._options.model_copy(update=changes)
     return family.evidence(Fitted(fit.studies, options, lambda *run: fit), request)

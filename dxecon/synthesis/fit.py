@@ -15,6 +15,7 @@ from dxecon.synthesis import printing
 from dxecon.synthesis.diagnostics import no_diagnostics
 from dxecon.synthesis.family import METHODS, Data, Options
 from dxecon.synthesis.priors import no_priors
+from dxecon.synthesis.regression import Regression
 
 if TYPE_CHECKING:
     from dxecon.values.evidence import Evidence
@@ -89,6 +90,20 @@ class Fit(Generic[D, O]):
         if "test" not in table:
             table.insert(0, "test", self.studies.test)
         return table
+
+    def _caveats(self) -> tuple[str, ...]:
+        """The notes on its studies and on itself, and any covariate at which it extrapolates."""
+        options: Any = self._options
+        table, outside = self.studies.table, []
+        if getattr(options, "at", None):
+            for name, value in Regression(table, options.covariate).point(options.at).items():
+                low, high = table[name].min(), table[name].max()
+                if isinstance(value, float) and not low <= value <= high:
+                    outside.append(
+                        f"{name} = {value:g} is outside the studies' range, {low:g} to {high:g}, "
+                        "so the accuracy there is extrapolated."
+                    )
+        return (*self.studies.notes, *self.notes, *outside)
 
     def _remarks(self) -> list[str]:
         """A model's own lines under the printed table, such as each default that it took."""

@@ -6,14 +6,17 @@ its logit specificity is m_sp + sd_sp (r z1 + sqrt(1 - r^2) z2). Its curve is Ru
 with k = sd_se / sd_sp.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from dxecon.errors import listed
-from dxecon.synthesis.bivariate import BivariateFit
+from dxecon.synthesis.bivariate import BivariateFit, MixedFit
+from dxecon.synthesis.contrasts import tabulate
 from dxecon.synthesis.layout import Layout
 from dxecon.synthesis.quantities import PARAMETERS, SIDES
 from dxecon.synthesis.request import Fitted, Request, with_new_setting
@@ -71,6 +74,22 @@ def predicting(fitted: Fitted, request: Request) -> tuple[Layout, Request]:
     return layout, replace(request, choices=choices)
 
 
+def mixed_fit_at(fit: MixedFit, at: Mapping[str, Any]) -> MixedFit:
+    """The same estimates, with every summary at these covariates."""
+    options: Any = fit._options.model_copy(update={"at": at})
+    layout = Layout(fit.studies, options)
+    margins, sample = fit._margins(layout.point), fit._parts["sample"].copy()
+    sample[layout.new_study_names] = np.hstack([margin.new_study for margin in margins])
+    table = tabulate(layout, margins, layout.point, {})
+    return replace(
+        fit,
+        table=pd.concat([table, fit.table[~fit.table.index.isin(table.index)]]),
+        alternative=fit.alternative and mixed_fit_at(fit.alternative, at),
+        _options=options,
+        _parts={**fit._parts, "sample": sample},
+    )
+
+
 def fitted_evidence(fitted: Fitted, request: Request) -> Evidence:
     studies = fitted.studies
     layout, request = predicting(fitted, request)
@@ -85,7 +104,7 @@ def fitted_evidence(fitted: Fitted, request: Request) -> Evidence:
         return NO_CURVE * (not fit._has_curve(0))
 
     def sampler(study: str | None) -> Sampler:
-        return fitted.sampler(partial(columns, study), why_no_curve)
+        return fitted.moved(mixed_fit_at).sampler(partial(columns, study), why_no_curve)
 
     parameters = Parameters(PARAMETERS, sampler, studies.test, studies.names, studies.fpf_range)
     return bivariate_evidence(parameters, request)

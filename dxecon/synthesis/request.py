@@ -4,6 +4,7 @@ import keyword
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import Any
 
 from dxecon.special import ndtri
@@ -64,6 +65,16 @@ class Fitted:
     options: Any  # with the `at` that was asked for, even if the fit was saved with another
     fit: Callable[[int, int, str], Fit[Any, Any]]  # of the run's draws, its seed and a name
 
+    def moved(self, move: Callable[[Any, Mapping[str, Any]], Fit[Any, Any]]) -> "Fitted":
+        """With a fit that was saved at other covariates brought, by `move`, to those asked for."""
+
+        @lru_cache(maxsize=1)
+        def fit(draws: int, seed: int, name: str) -> Fit[Any, Any]:
+            found, at = self.fit(draws, seed, name), self.options.at
+            return found if found._options.at == at else move(found, at)
+
+        return replace(self, fit=fit)
+
     def sampler(
         self,
         columns: Callable[[Any], Mapping[str, Array]],
@@ -74,7 +85,7 @@ class Fitted:
         def sample(draws: int, seed: int, name: str) -> Sample:
             fit = self.fit(draws, seed, name)
             rows = joints.stored(columns(fit))(draws, seed, name)
-            return replace(rows, fit=fit, why_no_curve=why_no_curve(fit))
+            return replace(rows, fit=fit, notes=fit._caveats(), why_no_curve=why_no_curve(fit))
 
         return sample
 

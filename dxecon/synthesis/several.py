@@ -5,14 +5,20 @@ normal deviate for each study effect, which all the tests share, so they move to
 settings as they do between studies.
 """
 
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
 import numpy as np
 
 from dxecon.synthesis.bivariate import MixedFit
+from dxecon.synthesis.comparison import doubt_shared_effects
 from dxecon.synthesis.design import cholesky_form
 from dxecon.synthesis.handover import (
     NO_CURVE,
     ON_THE_CURVE,
     SPREADS,
+    mixed_fit_at,
     predicting,
     refusing_vertical_curves,
 )
@@ -61,7 +67,7 @@ def several_evidence(fitted: Fitted, request: Request) -> Evidence:
         on_the_curve = ON_THE_CURVE.replace("{e}", f"{{e}}.{name}")
         curve = Curve("fpf", on_the_curve, "1 - {point}", layout.of_test(test).fpf_range)
         assays[layout.tests[test]] = Assay(f"{name}.sensitivity", f"{name}.specificity", curve)
-    sampler, is_new = fitted.sampler(drawn, why_no_curve), target == "predictive"
+    sampler, is_new = fitted.moved(_fit_at).sampler(drawn, why_no_curve), target == "predictive"
     sampler = refusing_vertical_curves(sampler, [f"{name}.sd_specificity" for name in names])
     return request.evidence(
         columns=(*columns, *deviates * is_new),
@@ -75,6 +81,18 @@ def several_evidence(fitted: Fitted, request: Request) -> Evidence:
         settings=deviates if target == "population" else (),
         spreads=tuple(f"{name}.{spread}" for name in names for spread in SPREADS),
     )
+
+
+def _fit_at(fit: MixedFit, at: Mapping[str, Any]) -> MixedFit:
+    """How far to doubt the shared model's intervals depends on the covariates too."""
+    fit = mixed_fit_at(fit, at)
+    if fit.model != "shared":
+        return fit
+    doubt, is_warning = doubt_shared_effects(fit._layout)
+    opening = doubt.partition(".")[0]  # which is the same whatever is found
+    notes = [note for note in fit.notes if not note.startswith(opening)]
+    facts = {**fit._facts, "remarks": [] if is_warning else [doubt]}
+    return replace(fit, notes=(*notes, *[doubt] * is_warning), _facts=facts)
 
 
 def _loadings(layout: Layout, natural: Array) -> Array:

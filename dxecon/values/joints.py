@@ -27,6 +27,7 @@ class Sample:
     means: Mapping[str, float] = field(default_factory=dict)  # where they are known exactly
     why_no_curve: str = ""
     fit: Any = None  # what made them, which only the report looks at
+    notes: tuple[str, ...] = ()  # what a reader should know of that fit
 
 
 # From the number of draws, the run's seed and the input's name.

@@ -7,6 +7,7 @@ from dxecon.errors import InputError, listed
 from dxecon.psa.analysis import PSA
 from dxecon.psa.checks import failures
 from dxecon.psa.run import Run
+from dxecon.psa.variants import fit_notes
 from dxecon.report.document import Document
 from dxecon.report.provenance import since_saved
 from dxecon.report.sections import reference_case
@@ -31,7 +32,7 @@ def answer(document: Document, psa: PSA) -> None:
                     "allows that. Every result below is in doubt.",
                     style="alert",
                 )
-            notes += [f"{name}: {note}" for note in (*fit.studies.notes, *fit.notes)]
+        notes += fit_notes(psa)
     document.text(*verdict(psa, psa.wtp[0]), style="lead")
     points = [" ".join(verdict(psa, wtp)) for wtp in psa.wtp[1:]]
     if isinstance(psa, Run):

@@ -1,5 +1,7 @@
 """A latent class fit in a report: accuracy, studies and predictive checks."""
 
+from itertools import compress
+
 import pandas as pd
 
 from dxecon.display import percent
@@ -36,12 +38,28 @@ def summary(fit: ClassFit) -> str:
     return " ".join(filter(None, sentences)) + left_out(fit)
 
 
+def taken_as_perfect(fit: ClassFit) -> str:
+    """A clause on the tests, or sides of tests, that are fixed at 1; or nothing."""
+    found = []
+    for test, perfect in zip(fit.studies.tests, fit._design.fixed_accuracy == 1, strict=True):
+        sides = [f"the {side} of “{test}”" for side in compress(SIDES, perfect)]
+        found += [f"the test “{test}”"] if perfect.all() else sides
+    verb = "is" if len(found) == 1 else "are"
+    return f"{listed(found)} {verb} taken as perfect" * bool(found)
+
+
 def estimates(document: Document, fit: ClassFit, name: str, prevalences: list[float]) -> None:
     bayes = fit.method == "bayes"
-    document.text(
-        "A latent class model infers the condition from how the tests agree. Accuracy is for "
-        "whatever they share, which is the disease only if nothing else makes them agree."
-    )
+    if (fit._design.fixed_accuracy == 1).all(axis=-1).any():
+        document.text(
+            f"Here {taken_as_perfect(fit)}, so the true state is inferred only for people who "
+            "lack a perfect test's result."
+        )
+    else:
+        document.text(
+            "A latent class model infers the condition from how the tests agree. Accuracy is for "
+            "whatever they share, which is the disease only if nothing else makes them agree."
+        )
     caption = "Each test's accuracy, with 95% intervals. A point alone is fixed."
     caption += " Where the posterior resembles its prior, the data said little." * bayes
     document.figure(f"accuracy_{name}", caption, fit, "accuracy")

@@ -15,6 +15,7 @@ from dxecon.report.sections.phrases import (
     percentages,
 )
 from dxecon.report.sections.quantities import in_words
+from dxecon.synthesis.cutoffs.one_test import regression_of
 from dxecon.synthesis.cutoffs.reading import cutoff_range
 from dxecon.synthesis.cutoffs.result import ACCURACIES, ENDS, SIDES, CutoffFit
 from dxecon.synthesis.cutoffs.two_curves import TwoCurvesFit
@@ -32,8 +33,13 @@ def summary(fit: CutoffFit) -> str:
     return (
         f"{fit.description}, with {len(fit.studies.table):,} tables at cut-offs from {low} to "
         f"{high}. Values {fit._options.positive} the cut-off are positive.{''.join(points)} "
-        f"Intervals are 95%.{left_out(fit)}"
+        f"Intervals are 95%.{_at(fit)}{left_out(fit)}"
     )
+
+
+def _at(fit: CutoffFit) -> str:
+    point = regression_of(fit.studies, fit._options).describe(fit._options.at)
+    return f" The summaries are at {point}." * bool(fit._options.covariate)
 
 
 def accuracy_table(curve: pd.DataFrame) -> pd.DataFrame:
@@ -60,17 +66,20 @@ def studies_table(document: Document, fit: Any, name: str) -> None:
 def estimates(document: Document, fit: CutoffFit, name: str, prevalences: list[float]) -> None:
     of, kind = of_test(fit, name), estimates_are(fit).lower()
     document.table(
-        f"Accuracy{of} by cut-off: {kind}, and the range in which a new study's may lie.",
+        f"Accuracy{of} by cut-off: {kind}, and the range in which a new study's may lie."
+        + _at(fit),
         accuracy_table(fit.curve(list(fit._cutoffs.values()))),
     )
     document.figure(
         f"cutoffs_{name}",
         f"Accuracy{of} against the cut-off, over the range that the studies report. The intervals "
-        "are pointwise.",
+        f"are pointwise.{_at(fit)}",
         fit,
         "cutoffs",
     )
-    document.figure(f"sroc_{name}", f"Summary ROC plot{of}, with cut-offs labelled.", fit, "sroc")
+    document.figure(
+        f"sroc_{name}", f"Summary ROC plot{of}, with cut-offs labelled.{_at(fit)}", fit, "sroc"
+    )
     marker = "logarithm" if fit._options.scale == "log" else "Box-Cox transformation"
     document.table(
         f"The parameters of the model of Jones et al. (2019). In each study and group the {marker} "

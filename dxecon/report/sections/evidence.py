@@ -15,7 +15,7 @@ TARGETS = {
     "mean": "the summary point",
     "predictive": "the accuracy in one new setting, drawn afresh in each draw",
     "population": "each pathway's accuracy averaged over settings",
-    "study": "that study's own shrunken estimate",
+    "study": "the shrunken estimate for {study}",
 }
 
 
@@ -25,6 +25,18 @@ def fits_of(run: Run) -> dict[str, Fit[Any, Any]]:
         for name in run._structure.evidence
     }
     return {name: sample.fit for name, sample in samples.items() if isinstance(sample.fit, Fit)}
+
+
+def target_in_words(target: str, fit: Fit[Any, Any] | None) -> str:
+    """What a model takes from its evidence. A study's target is `study` and then its name."""
+    kind, _, study = target.partition(" ")
+    if kind != "mean" and fit is not None:
+        common = "the accuracy that is common to all studies"
+        if fit.model == "latent-class" and fit._options.form_for(len(fit.studies)) == "common":
+            return f"{common} (only the fit's prevalence is that of {study})"
+        if fit.model == "cutoffs" and fit._options.structure == "fixed":
+            return common
+    return TARGETS[kind].format(study=study)
 
 
 def evidence(document: Document, run: Run) -> None:
@@ -38,7 +50,7 @@ def evidence(document: Document, run: Run) -> None:
             target, default = source.choices["target"]
             document.text(
                 f"Target: {target}{' (default)' * default}. The model uses "
-                f"{TARGETS[target.split()[0]]}, keeping each draw's values together."
+                f"{target_in_words(target, fits.get(name))}, keeping each draw's values together."
             )
         if name in fits:
             own = mean(run._scope["prevalence"]) if structure.people.has_prevalence else None
@@ -58,7 +70,7 @@ def synthesis_report(document: Document, fit: Fit[Any, Any]) -> None:
     if not fit.passed:
         document.text("This fit failed its diagnostics. Every result is in doubt.", style="alert")
     document.text(_report(fit).summary(fit), style="lead")
-    document.bullets([*fit.studies.notes, *fit.notes])
+    document.bullets(fit._caveats())
     document.section("Estimates and studies")
     _estimates(document, fit, "", [0.01, 0.05, 0.1, 0.2, 0.5])
     document.section("Checks")

@@ -6,15 +6,24 @@ settings needs only two deviates: no person is in both groups, so each group's o
 distribution of its own two effects alone.
 """
 
+from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
+from dxecon.synthesis.cutoffs.fitting import _inverted
 from dxecon.synthesis.cutoffs.intervals import columns_of
 from dxecon.synthesis.cutoffs.likelihood import EFFECTS, GROUPS
 from dxecon.synthesis.cutoffs.one_test import at_covariates, model_of, regression_of
 from dxecon.synthesis.cutoffs.reading import cutoff_range
-from dxecon.synthesis.cutoffs.result import SIDES, CutoffFit, rises_with_location
+from dxecon.synthesis.cutoffs.result import (
+    ACCURACIES,
+    SIDES,
+    CutoffFit,
+    accuracy_interval,
+    rises_with_location,
+)
 from dxecon.synthesis.cutoffs.structures import OWN_SCALE, POWER, Model
 from dxecon.synthesis.cutoffs.two_curves import TwoCurvesFit
 from dxecon.synthesis.cutoffs.two_tests import Lines
@@ -53,12 +62,24 @@ def fitted_evidence(fitted: Fitted, request: Request) -> Evidence:
     curve = Curve("cutoff", observed=cutoff_range(studies.table), positive=positive, **accuracy)
     return request.evidence(
         columns=names,
-        sampler=fitted.sampler(columns),
+        sampler=fitted.moved(_fit_at).sampler(columns),
         assays={studies.test: Assay(None, None, curve)},
         formulas=formulas,
         settings=DEVIATES[: model.varying // 2] if averaged else (),
         spreads=tuple(f"spread_{group}" for group in GROUPS) if averaged else (),
     )
+
+
+def _fit_at(fit: CutoffFit, at: Mapping[str, Any]) -> CutoffFit:
+    """The same estimates, with every accuracy at these covariates."""
+    options: Any = fit._options.model_copy(update={"at": at})
+    moved, table = replace(fit, _options=options), fit.table.copy()
+    for label, cutoff in fit._cutoffs.items():
+        for name in ACCURACIES:
+            row = accuracy_interval(moved._known, name, cutoff, fit._options.positive)
+            table.loc[f"{name}@{label}"] = row
+    notes = [note for note in fit.notes if note not in _inverted(fit.table)]
+    return replace(moved, table=table, notes=(*notes, *_inverted(table)))
 
 
 def _with_covariates(fitted: Fitted, request: Request, study: str | None) -> Request:

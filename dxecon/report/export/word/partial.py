@@ -20,6 +20,7 @@ from dxecon.psa.accuracy import MEASURES, accuracy_table, why_no_accuracy
 from dxecon.psa.benefit import mean
 from dxecon.psa.checks import failures
 from dxecon.psa.rows import results
+from dxecon.psa.variants import fit_notes, own_fit_notes
 from dxecon.report.export.blinding import Blinded, of_model, unless_withheld
 from dxecon.report.export.redaction import MASK
 from dxecon.report.export.sums import rests_on_secret, summed_with_secrets
@@ -51,12 +52,11 @@ def means(run: Blinded, *, at_means: bool = False) -> pd.DataFrame:
 
 
 def answer(draft: Draft, run: Blinded) -> None:
-    notes = list(run.notes)
+    notes = [*run.notes, *fit_notes(run)]
     for alert in since_saved(run) + (failures(run.checks()) if run.is_whole else []):
         draft.text(alert, style="alert")
     for name, fit in fits_of(run).items():
         draft.text(f"The fit of {name} failed its diagnostics." * (not fit.passed), style="alert")
-        notes += [f"{name}: {note}" for note in (*fit.studies.notes, *fit.notes)]
     if run.is_whole:
         draft.text(*answers.verdict(run, run.wtp[0]), style="lead")
         draft.bullets(" ".join(answers.verdict(run, wtp)) for wtp in run.wtp[1:])
@@ -206,9 +206,11 @@ def inputs(draft: Draft, run: Blinded) -> None:
 def variants(kind: str) -> Callable[[Draft, Blinded], None]:
     def write(draft: Draft, run: Blinded) -> None:
         written = run.model._sections[kind]
-        draft.bullets(model.changes(run, name, own) for name, own in written.items())
+        draft.bullets(model.changes(run, name, raw) for name, raw in written.items())
         for name, variant in run.model._variants[kind].items():
-            draft.table(f"Fully incremental results: {name}.", means(of_model(variant, run)))
+            own = of_model(variant, run)
+            draft.text(*own_fit_notes(run, own, name))
+            draft.table(f"Fully incremental results: {name}.", means(own))
         draft.withheld(f"The comparison of the {kind} rests on a confidential value.")
 
     return write

@@ -6,9 +6,11 @@ from dxecon.display import number
 from dxecon.errors import listed, plural
 from dxecon.psa.run import Run
 from dxecon.report.export.word.draft import Draft
-from dxecon.report.sections.evidence import TARGETS, evidence, fits_of
+from dxecon.report.sections.classes import taken_as_perfect
+from dxecon.report.sections.evidence import evidence, fits_of, target_in_words
 from dxecon.report.sections.quantities import parameter_in_words
 from dxecon.synthesis import quadas
+from dxecon.synthesis.classes.fit import ClassFit
 from dxecon.synthesis.fit import Fit
 from dxecon.synthesis.joint.corrections import ASSUMPTIONS, BEGG_GREENES
 from dxecon.synthesis.studies import Studies
@@ -25,8 +27,6 @@ MODELS = {
     "which uses every cut-off that each study reports (Jones et al. 2019)",
     "cutoff-covariate": "the quadrivariate model, with each test's cut-off as a covariate (Hoyer "
     "and Kuss 2018)",
-    "latent-class": "a latent class model, in which nobody's true state is taken as known (Menten "
-    "and Lesaffre 2015)",
     "joint": "a model of the chance of each pattern of the tests' results in each true state, so "
     "that their dependence within a person is estimated with their accuracy",
 }
@@ -46,7 +46,6 @@ ESTIMATION = {
     "parametric bootstrap.",
     "pql": "Estimation was by penalised quasi-likelihood (Breslow and Clayton 1993).",
 }
-# The parameters that a fit's tables give by the names of its draws.
 
 
 def methods(draft: Draft, run: Run) -> None:
@@ -62,7 +61,9 @@ def methods(draft: Draft, run: Run) -> None:
         draft.text("The studies' quality is rated with QUADAS-2 (Whiting et al. 2011).")
     for name, source in structure.evidence.items():
         target, _ = source.choices.get("target", ("", False))
-        used = f"The economic model uses {TARGETS[target.split()[0]]}." if target else ""
+        used = (
+            f"The economic model uses {target_in_words(target, fits.get(name))}." if target else ""
+        )
         if name in fits:
             draft.text(*_fit(name, fits[name]), used)
         else:
@@ -97,6 +98,9 @@ def _fit(name: str, fit: Fit[Any, Any]) -> list[str]:
 def _model(fit: Fit[Any, Any]) -> str:
     if fit.model == "network":
         return NETWORKS[fit._options.form]
+    if isinstance(fit, ClassFit):
+        assumed = taken_as_perfect(fit) or "nobody's true state is taken as known"
+        return f"a latent class model, in which {assumed} (Menten and Lesaffre 2015)"
     if fit.model == "verification":
         form = fit.studies.details["form"]
         said = f"correction for partial verification, which assumes that {ASSUMPTIONS[form]}"
