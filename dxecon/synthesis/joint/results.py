@@ -5,6 +5,7 @@ Those chances are an array of (state, an axis for each test, row).
 
 import itertools
 import math
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any, TypeVar
@@ -18,7 +19,7 @@ from dxecon.synthesis.fit import Fit
 from dxecon.synthesis.joint.counts import PatternData, PatternOptions
 from dxecon.synthesis.paired import SIDES, STATES
 from dxecon.synthesis.patterns import BINARY
-from dxecon.synthesis.request import Fitted, Request
+from dxecon.synthesis.request import Fitted, Request, formula_names
 from dxecon.values.evidence import Assay, Evidence, Patterns
 from dxecon.values.joints import Sample
 from dxecon.values.streams import Array
@@ -64,34 +65,45 @@ def margins(chances: Array) -> list[Array]:
     return [chances.sum(tuple(a for a in tests if a != axis), keepdims=True) for axis in tests]
 
 
-def cell_names(results: Results) -> dict[str, tuple[str, ...]]:
-    patterns = list(itertools.product(*results.values()))
+def _spelt(labels: tuple[str, ...], in_formulas: bool) -> tuple[str, ...]:
+    """A test's results in a name. They follow a dot, so a formula can read any single word."""
+    return tuple(
+        name if in_formulas and not re.fullmatch(r"\w+", label) else label
+        for label, name in zip(labels, formula_names(labels), strict=True)
+    )
+
+
+def cell_names(results: Results, *, in_formulas: bool = False) -> dict[str, tuple[str, ...]]:
+    patterns = list(itertools.product(*(_spelt(own, in_formulas) for own in results.values())))
     return {state: tuple(".".join([state, *one]) for one in patterns) for state in STATES}
 
 
-def assays(results: Results) -> dict[str, Assay]:
+def assays(results: Results, *, in_formulas: bool = False) -> dict[str, Assay]:
+    """A fit's draws are named as the file spells tests and results; a model's, `in_formulas`."""
     found = {}
-    for test, labels in results.items():
-        own = f"{test}." * (len(results) > 1)
+    for (test, labels), name in zip(results.items(), formula_names(list(results)), strict=True):
+        own = f"{name if in_formulas else test}." * (len(results) > 1)
         if labels == BINARY:
             found[test] = Assay(f"{own}sensitivity", f"{own}specificity", why_no_curve=NO_CURVE)
         else:
-            names = {s: {label: f"{own}{s}.{label}" for label in labels} for s in STATES}
+            spelt = dict(zip(labels, _spelt(labels, in_formulas), strict=True))
+            names = {s: {label: f"{own}{s}.{spelt[label]}" for label in labels} for s in STATES}
             found[test] = Assay(None, None, why_no_curve=NO_CURVE, results=names)
     return found
 
 
-def columns(results: Results, chances: Array) -> dict[str, Array]:
+def columns(results: Results, chances: Array, *, in_formulas: bool = False) -> dict[str, Array]:
     """Each test's accuracy, which is a sum of the chances, and then the chances themselves."""
     found: dict[str, Array] = {}
-    for assay, margin in zip(assays(results).values(), margins(chances), strict=True):
+    tests = assays(results, in_formulas=in_formulas).values()
+    for assay, margin in zip(tests, margins(chances), strict=True):
         own = margin.reshape(len(STATES), -1, chances.shape[-1])
         if assay.sensitivity and assay.specificity:
             found |= {assay.sensitivity: own[0, 0], assay.specificity: own[1, 1]}
         for names, in_state in zip(assay.results.values(), own, strict=False):
             found |= dict(zip(names.values(), in_state, strict=True))
     if len(results) > 1:
-        cells = itertools.chain(*cell_names(results).values())
+        cells = itertools.chain(*cell_names(results, in_formulas=in_formulas).values())
         found |= dict(zip(cells, chances.reshape(-1, chances.shape[-1]), strict=True))
     return found
 
@@ -134,16 +146,22 @@ def pattern_evidence(fitted: Fitted, request: Request) -> Evidence:
             "`target`."
         )
     target, study = request.target(counts.names)
-    names = list(columns(results, np.ones((len(STATES), *counts.shape, 1))))
-    names += ["prevalence"] * (options.model == "verification")
+    blank = np.ones((len(STATES), *counts.shape, 1))
+    # The fit's columns, under the names that formulas use.
+    names = dict(
+        zip(columns(results, blank, in_formulas=True), columns(results, blank), strict=True)
+    )
+    if options.model == "verification":
+        names["prevalence"] = "prevalence"
 
     def wanted(fit: PatternFit[Any]) -> dict[str, Array]:
         found = fit._columns(target, study)
-        return {name: found[name] for name in names}
+        return {name: found[own] for name, own in names.items()}
 
     def sample(draws: int, seed: int, name: str) -> Sample:
         found = fitted.sampler(wanted)(draws, seed, name)
-        return replace(found, means=found.fit._facts.get("means", {}))
+        exact = found.fit._facts.get("means", {})
+        return replace(found, means={key: exact[own] for key, own in names.items() if own in exact})
 
     choices = {}
     if form := counts.details.get("form"):
@@ -152,10 +170,11 @@ def pattern_evidence(fitted: Fitted, request: Request) -> Evidence:
         choices["complete_only"] = ("people who lack a result are left out", False)
     if selected := counts.details.get("selected"):
         choices["selected"] = (", ".join(selected), False)
+    cells = cell_names(results, in_formulas=True)
     return request.evidence(
         columns=tuple(names),
         sampler=sample,
-        assays=assays(results),
-        patterns=Patterns(results, cell_names(results)) if len(results) > 1 else None,
+        assays=assays(results, in_formulas=True),
+        patterns=Patterns(results, cells) if len(results) > 1 else None,
         choices=choices,
     )
