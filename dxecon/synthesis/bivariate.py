@@ -146,14 +146,20 @@ class MixedFit(Fit[Studies, MixedOptions]):
         """Each study's counts and observed accuracy, with exact (Clopper-Pearson) 95% limits."""
         return self.studies.observed()
 
+    @property
+    def _predicted_at(self) -> str:
+        """A sentence on the covariates' values, if there are covariates."""
+        values = self._layout.regression.describe(self._options.at) if self._layout.point else ""
+        return values and f"Accuracy is at {values}."
+
     def _remarks(self) -> list[str]:
         layout, options, lines = self._layout, self._options, []
         if "bic" in (overall := dict(self._by_test()[["quantity", "estimate"]].to_numpy())):
             lines.append(f"BIC {overall['bic']:,.2f}, for {layout.design.free.sum()} parameters.")
         if layout.point:
             lines.append(
-                f"Accuracy is at {layout.regression.describe(options.at)}. An effect is the change "
-                "in a logit for one unit of a number, or from the first category to another."
+                f"{self._predicted_at} An effect is the change in a logit for one unit of a "
+                "number, or from the first category to another."
             )
         if self._uncertainty.covariance is not None and (layout.pairs or layout.point):
             kind = f"t on {layout.freedom} degrees of freedom"

@@ -3,17 +3,21 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from html import escape
-from itertools import combinations
+from itertools import combinations, permutations
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from dxecon.display import as_text, formatted
 from dxecon.errors import InputError, listed
-from dxecon.synthesis.assembly import Quantities, as_table, medians
+from dxecon.synthesis.assembly import Quantities, Rows, as_table, medians
+from dxecon.synthesis.bivariate import MixedFit
 from dxecon.synthesis.fit import Fit
-from dxecon.synthesis.network.comparison import RATIOS, Compared, pairwise, with_limits
+from dxecon.synthesis.network.comparison import DIFFERENCES, RATIOS, Compared, pairwise, with_limits
 from dxecon.synthesis.network.structure import SIDES
+from dxecon.synthesis.summaries import COLUMNS
+from dxecon.values.streams import Array
 
 AnyFit = Fit[Any, Any]
 
@@ -76,19 +80,45 @@ def compare_fits(
         renamed = pd.DataFrame({".".join(key): values for key, values in accuracy.items()})
         estimated = fit._compared if isinstance(fit, Compared) else fit.studies.tests
         compared = [name for name, spelt in own.items() if spelt in estimated]
-        table = as_table(medians(accuracy | pairwise(renamed, compared)))
+        rows, stated = medians(accuracy | pairwise(renamed, compared)), _stated(fit, own)
         # A fit's own rows win, as they may rest on more draws, or on the maximum likelihood.
-        stated = table.index.intersection(fit.table.index)
-        table.loc[stated] = fit.table.loc[stated, table.columns]
-        table = table.reset_index()
+        table = as_table({key: stated.get(key, row) for key, row in rows.items()}).reset_index()
         tables.append(table.assign(model=label)[["model", *table.columns]])
-        doubt = " It failed its diagnostics." * (not fit.passed)
-        named = f"{label}: " * (not fit.description.startswith(label))
-        notes.append(" ".join([f"{named}{fit.description}.{doubt}", *fit._remarks()[:1]]))
+        notes.append(_note(label, fit))
     pairs = [f"{a} {sign} {b}" for a, b in combinations(tests, 2) for sign in "-/"]
     order = {name: at for at, name in enumerate([*tests, *pairs])}
     table = pd.concat(tables).sort_values("test", key=lambda names: names.map(order), kind="stable")
     return SideBySide(table.reset_index(drop=True), tuple(notes))
+
+
+def _stated(fit: AnyFit, tests: Mapping[str, str]) -> Rows:
+    """The fit's own rows, named by the keys of `tests`, with each pair both ways round."""
+    own = dict(zip(fit.table.index, fit.table[list(COLUMNS)].to_numpy(float), strict=True))
+    rows = {(name, s): own.get((spelt, s)) for name, spelt in tests.items() for s in SIDES}
+    for (a, first), (b, second) in permutations(tests.items(), 2):
+        for quantity in (*DIFFERENCES, *RATIOS):
+            sign = "/" if quantity in RATIOS else "-"
+            if (row := own.get((f"{first} {sign} {second}", quantity))) is not None:
+                rows[f"{a} {sign} {b}", quantity] = row
+                rows[f"{b} {sign} {a}", quantity] = _reversed(row, ratio=quantity in RATIOS)
+    return {key: list(row) for key, row in rows.items() if row is not None}
+
+
+def _reversed(row: Array, *, ratio: bool) -> Array:
+    """B against A, from A against B. A reciprocal's Monte Carlo error is by the delta method."""
+    estimate, lower, upper, error = row
+    figures = np.array([estimate, upper, lower])
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return np.append(1 / figures, error / estimate**2) if ratio else np.append(-figures, error)
+
+
+def _note(label: str, fit: AnyFit) -> str:
+    named = f"{label}: " * (not fit.description.startswith(label))
+    doubt = " It failed its diagnostics." * (not fit.passed)
+    note = " ".join([f"{named}{fit.description}.{doubt}", *fit._remarks()[:1]])
+    if isinstance(fit, MixedFit) and fit._predicted_at not in note:
+        note += f" {fit._predicted_at}"
+    return note
 
 
 def labels_of(fits: Sequence[AnyFit]) -> list[str]:
