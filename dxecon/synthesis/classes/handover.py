@@ -4,7 +4,9 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
+import scipy
 
+from dxecon.special import expit, logit
 from dxecon.synthesis.classes.design import SIDES, Design
 from dxecon.synthesis.classes.fit import ClassFit
 from dxecon.synthesis.classes.options import ClassOptions, design_of, structure_of
@@ -16,6 +18,7 @@ from dxecon.synthesis.network.structure import Structure
 from dxecon.synthesis.patterns import BINARY
 from dxecon.synthesis.request import Fitted, Request, formula_names, with_new_setting
 from dxecon.values.evidence import Assay, Curve, Evidence, Patterns
+from dxecon.values.joints import Sample, Sampler
 from dxecon.values.streams import Array
 
 MOST_JOINED = 7  # tests in the joint distribution, each of which doubles its columns
@@ -59,7 +62,8 @@ def class_evidence(fitted: Fitted, request: Request) -> Evidence:
     joined = _joined(design)
     results = {data.tests[at]: BINARY for at in joined}
     cells = cell_names(results) if joined else {}
-    has_prevalence = bool(study) or len(data) == 1 or options.prevalences == "pooled"
+    pooled = options.prevalences == "pooled"
+    has_prevalence = bool(study) or len(data) == 1 or pooled
 
     def columns(fit: ClassFit) -> dict[str, Array]:
         table, prevalence = _in_study(fit, study)
@@ -72,11 +76,15 @@ def class_evidence(fitted: Fitted, request: Request) -> Evidence:
             for state, named in enumerate(cells.values()):
                 found |= dict(zip(named, chances[:, state], strict=True))
         found |= {"prevalence": prevalence} if prevalence is not None else {}
+        if pooled and in_a_setting:
+            found["sd_prevalence"] = fit.draws["sd_prevalence"].to_numpy()
         return {name: values for name, values in found.items() if name not in accuracies}
 
     given = [key for key in keys if key not in accuracies] + ["prevalence"] * has_prevalence
     given += [*parameters, *(cell for own in cells.values() for cell in own)]
     sampler = fitted.sampler(columns)
+    if pooled and in_a_setting:
+        sampler = _with_prevalence_of(target, sampler)
     if target == "predictive":
         given, sampler = [*given, *deviates], with_new_setting(sampler, deviates)
     assay = partial(_assay, design, structure, options, names)
@@ -90,6 +98,30 @@ def class_evidence(fitted: Fitted, request: Request) -> Evidence:
         patterns=Patterns(results, cells) if joined else None,
         choices=_choices(design, structure, options.form_for(len(data)), options),
     )
+
+
+def _with_prevalence_of(target: str, sampler: Sampler) -> Sampler:
+    """A new setting's prevalence, or the mean over settings, in place of the median study's.
+
+    A setting's is expit(logit(median) + sd z). The model makes z independent of the effects on
+    accuracy, so the mean of prevalence times accuracy is the product of their means.
+    """
+    source = with_new_setting(sampler, ("setting_prevalence",))
+
+    def sample(draws: int, seed: int, name: str) -> Sample:
+        found = source(draws, seed, name)
+        columns = dict(found.columns)
+        centre = logit(columns["prevalence"])
+        sd, new = columns.pop("sd_prevalence"), columns.pop("setting_prevalence")
+        if target == "predictive":
+            prevalence = expit(centre + sd * new)
+        else:
+            prevalence, _ = scipy.integrate.quad_vec(
+                lambda z: expit(centre + sd * z) * np.exp(-(z**2) / 2) / np.sqrt(2 * np.pi), -8, 8
+            )
+        return replace(found, columns=columns | {"prevalence": prevalence})
+
+    return sample
 
 
 def _joined(design: Design) -> list[int]:
