@@ -33,6 +33,24 @@ def _filters(given: list[str]) -> dict[str, list[str]]:
     return found
 
 
+def _of_tests(option: str, given: list[str] | None, example: str) -> dict[str, str]:
+    """As `pairs`, where a name may hold an =, as in "PSA >=4.sensitivity=beta(mean=0.8, se=0.1)".
+
+    The last = that is outside the value's brackets splits.
+    """
+    found: dict[str, str] = {}
+    for argument in given or ():
+        own = pairs(option, [argument], example)
+        for sign in re.finditer(r"(?<=[^=])=(?=\s*[^=\s])", argument):
+            value = argument[sign.end() :]
+            if value.count("(") == value.count(")"):
+                own = {argument[: sign.start()].strip(): value.strip()}
+        for name in own.keys() & found.keys():
+            raise InputError(f"{option}: {name} is given twice. Keep one.")
+        found |= own
+    return found
+
+
 def synth(
     file: Annotated[
         Path,
@@ -114,9 +132,9 @@ def synth(
     named = {
         "where": _filters(where or []),
         "columns": pairs("--column", column, "tp=Hits"),
-        "fix": pairs("--fix", fix, "culture.specificity=1"),
+        "fix": _of_tests("--fix", fix, "culture.specificity=1"),
         "at": pairs("--at", at, "age=60"),
-        "priors": pairs("--prior", prior, '"sd=halfnormal(1)"'),
+        "priors": _of_tests("--prior", prior, '"sd=halfnormal(1)"'),
     }
     options |= {name: values for name, values in named.items() if values}
 

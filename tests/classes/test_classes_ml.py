@@ -79,7 +79,8 @@ def test_a_covariance_of_either_sign_is_recovered(classes, exact):
 def test_unmodelled_dependence_is_found_and_its_pair_named(classes, exact):
     fit = classes(exact(SE, SP, [0.3], people=20_000, cov=(0.06, 0.03)), method="ml", draws=10)
     assert "fits the patterns poorly" in fit.notes[0]
-    assert "agree more than it predicts" in fit.notes[0]
+    # In one population of four tests, the other two can stand in for the pair.
+    assert "one for A and B or for C and D helps most" in fit.notes[0]
 
 
 def test_a_random_effect_is_a_gaussian_copula(classes, exact):

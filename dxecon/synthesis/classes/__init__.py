@@ -32,6 +32,6 @@ FAMILIES = {
         read=read,
         fit=fit_classes,
         evidence=class_evidence,
-        revision=2,
+        revision=3,
     )
 }

@@ -43,7 +43,8 @@ def fit_by_bayes(
     checked = problem.check(kept, rng)
     overall = {"p_value": checked.studies["p_value"].iloc[-1]} | worst_mixing(posterior.diagnostics)
     notes = _reliance(problem, identification)
-    notes += checked.doubts(overall["p_value"], design)
+    mode = None if structure else problem.survey.starts[0]
+    notes += checked.doubts(overall["p_value"], data, design, mode)
     fields = posterior.fields(*notes)
     fields["chains"] = equal_chains(options.draws, CHAINS)
     anchor = problem.survey.anchor

@@ -5,21 +5,27 @@ count log(count / expected). A pair's phi shows dependence that the model lacks 
 1996, Biometrics 52:797).
 """
 
+from dataclasses import replace
 from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from dxecon.errors import listed
 from dxecon.special import xlogy
 from dxecon.synthesis.classes.cells import NOT_DONE, Cells
+from dxecon.synthesis.classes.common_form import CommonForm
 from dxecon.synthesis.classes.data import Results
 from dxecon.synthesis.classes.design import Design
+from dxecon.synthesis.classes.likelihood import Dependence
 from dxecon.values.streams import Array
 
 REPLICATES = 2_000
 MOST_COUNTS = 4_000_000
 MISFIT = 0.01
+MOST_REFITTED = 28  # pairs of tests, each of which takes one search for a maximum
+AS_GOOD = 2.0  # log-likelihoods this close do not tell two pairs apart
 SIGNS = {1: "+", 0: "-", NOT_DONE: "."}
 
 
@@ -28,18 +34,54 @@ class Checks(NamedTuple):
     pairs: pd.DataFrame
     studies: pd.DataFrame  # the deviance of each, and last of all together
 
-    def doubts(self, p_value: float, design: Design) -> list[str]:
-        """What to tell the analyst, given the p-value of the whole fit."""
+    def doubts(
+        self, p_value: float, data: Results, design: Design, mode: Array | None
+    ) -> list[str]:
+        """What to tell the analyst, given the p-value of the whole fit.
+
+        `mode` has the parameters at their best, if the form is `common`.
+        """
         if not p_value < MISFIT:
             return []
         size = "under 0.001" if p_value < 0.001 else f"{p_value:.3f}"
         note = f"The model fits the patterns poorly (p is {size}), so accuracy may be biased."
         excess = (self.pairs["observed"] - self.pairs["predicted"]) / self.pairs["sd"]
-        if excess.max() > 1:
+        if mode is not None and (best := _likeliest_pairs(data, design, mode)):
+            pairs = listed((f"for {data.tests[a]} and {data.tests[b]}" for a, b in best), "or")
+            note += f" Of the covariances that could be added, one {pairs} helps most."
+            note += f" Try `dependent` for {'each pair in turn' if best[1:] else 'them'}."
+        elif excess.max() > 1:
             pair = self.pairs["tests"][excess.idxmax()]
-            note += f" {pair} agree more than it predicts."
-            note += " Try `dependent` for them, or a random effect." * (not design.terms)
+            note += f" {pair} agree more than it predicts, but other tests may be the cause."
+            advice = " Try `dependent` for tests that work alike, or a random effect."
+            note += advice * (not design.terms)
         return [note + " A reference or a fixed value may be wrong." * bool(design.fixed)]
+
+
+def _likeliest_pairs(data: Results, design: Design, mode: Array) -> list[tuple[int, int]]:
+    """The pair whose covariance raises the likelihood most, if beyond chance, and any as good.
+
+    Residuals cannot tell: a fit absorbs a pair's dependence by overstating its accuracy, which
+    leaves other pairs agreeing too much.
+    """
+    perfect = np.isin(design.fixed_accuracy, (0, 1)).all(axis=1)
+    free = [at for at in np.flatnonzero(~perfect).tolist() if at not in design.dependence.tests]
+    pairs = [pair for pair in combinations(free, 2) if data.together[pair]]
+    if design.dependence.group or not 0 < len(pairs) <= MOST_REFITTED:
+        return []
+
+    def height(own: Design, start: Array) -> float:
+        model = CommonForm(own, data.cells.observed)
+        return model.climb(model.angles(start)).height
+
+    start = np.insert(mode, len(design.free), [0.1, 0.1])
+    joined = (Dependence((*design.dependence.pairs, pair)) for pair in pairs)
+    gains = np.array([height(replace(design, dependence=one), start) for one in joined])
+    gains -= height(design, mode)
+    # On 2 degrees of freedom a likelihood ratio's p-value is exp(-gain); Bonferroni's bound.
+    if not gains.max() > np.log(len(pairs) / MISFIT):
+        return []
+    return [pair for pair, gain in zip(pairs, gains, strict=True) if gain > gains.max() - AS_GOOD]
 
 
 def replicates_for(cells: Cells) -> int:

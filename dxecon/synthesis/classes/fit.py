@@ -13,7 +13,7 @@ from dxecon.synthesis.classes.checks import Checks
 from dxecon.synthesis.classes.data import Results
 from dxecon.synthesis.classes.design import SIDES, Design
 from dxecon.synthesis.classes.identify import Identification
-from dxecon.synthesis.classes.options import ClassOptions, design_of, structure_of
+from dxecon.synthesis.classes.options import ClassOptions, design_of, named_sets, structure_of
 from dxecon.synthesis.classes.priors import priors_of, quantiles, shared_names
 from dxecon.synthesis.classes.quantities import prevalence_keys
 from dxecon.synthesis.links import LINKS
@@ -126,7 +126,8 @@ class ClassFit(Compared[Results, ClassOptions]):
             lines = [f"A covariance joins {joined}; `dependence` is its share of its bound."]
         else:
             lines = ["Tests are independent given the true state (default)."]
-        lines += [f"{listed(same)} have one accuracy." for same in self._options.same_accuracy]
+        repeats = named_sets(design.tests, self._options.same_accuracy)
+        lines += [f"{listed(same)} have one accuracy." for same in repeats]
         if fixed := [f"{design.name(at)} at {value:g}" for at, value in design.fixed]:
             lines.append(f"Fixed: {listed(fixed, most=50)}.")
         if anchor:

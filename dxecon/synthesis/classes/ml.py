@@ -79,7 +79,7 @@ def fit_by_likelihood(
     chances = whole.probabilities(angles[:, None])
     checked = checks.check(data, np.repeat(chances, checks.replicates_for(data.cells), 1), rng)
     overall = _goodness(data, chances[:, 0], identification.parameters, checked)
-    notes = checked.doubts(overall.get("p_value", np.nan), design)
+    notes = checked.doubts(overall.get("p_value", np.nan), data, design, model.point(angles))
     notes += _rough(names[edge], names[errors > WEAK])
     faults = _faults(model, maxima, names)
     prevalence = model.values(drawn)[0][len(design.free) :]

@@ -21,14 +21,14 @@ PREVALENCES = ("independent", "pooled")
 
 
 def _as_sets(raw: object) -> list[list[object]]:
-    """Sets of tests from `A,B`, from [A, B], or from a list of either."""
+    """Sets of tests from `A,B`, from [A, B], or from a list of either.
+
+    A name may have a comma in it, so `A,B` stays whole until `named_sets` knows the tests.
+    """
     items = as_list(raw)
     if items and not any(isinstance(item, list | tuple) or "," in str(item) for item in items):
         return [items]
-    return [
-        [name.strip() for name in item.split(",")] if isinstance(item, str) else as_list(item)
-        for item in items
-    ]
+    return [as_list(item) for item in items]
 
 
 Sets = Annotated[list[Texts], BeforeValidator(_as_sets)]
@@ -144,7 +144,27 @@ def _dependence(tests: Sequence[str], options: ClassOptions) -> Dependence:
     return Dependence(pairs=tuple((a, b) for a, b in sets))
 
 
-def _positions(tests: Sequence[str], sets: list[list[str]], key: str) -> list[tuple[int, ...]]:
+def named_sets(tests: Sequence[str], written: list[list[str]]) -> list[list[str]]:
+    """The names in each set. Several names that each stand alone are one set."""
+    sets = [_split(names[0], tests) if len(names) == 1 else names for names in written]
+    alone = [names[0] for names in sets if len(names) == 1]
+    return [alone] if 1 < len(alone) == len(sets) else sets
+
+
+def _split(text: str, tests: Sequence[str]) -> list[str]:
+    """At each comma that is not within a test's name. The longest name is taken first."""
+    known = {test.casefold() for test in tests}
+    longest = 1 + max(test.count(",") for test in tests)
+    pieces, names = text.split(","), []
+    while pieces:
+        runs = [",".join(pieces[:size]).strip() for size in range(longest, 0, -1)]
+        names.append(next((run for run in runs if run.casefold() in known), runs[-1]))
+        del pieces[: 1 + names[-1].count(",")]
+    return names
+
+
+def _positions(tests: Sequence[str], written: list[list[str]], key: str) -> list[tuple[int, ...]]:
+    sets = named_sets(tests, written)
     found = [tuple(sorted(_find(name, tests, "test", key) for name in names)) for names in sets]
     named = [test for members in found for test in members]
     for names, members in zip(sets, found, strict=True):
