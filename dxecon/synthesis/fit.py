@@ -94,15 +94,8 @@ class Fit(Generic[D, O]):
     def _caveats(self) -> tuple[str, ...]:
         """The notes on its studies and on itself, and any covariate at which it extrapolates."""
         options: Any = self._options
-        table, outside = self.studies.table, []
-        if getattr(options, "at", None):
-            for name, value in Regression(table, options.covariate).point(options.at).items():
-                low, high = table[name].min(), table[name].max()
-                if isinstance(value, float) and not low <= value <= high:
-                    outside.append(
-                        f"{name} = {value:g} is outside the studies' range, {low:g} to {high:g}, "
-                        "so the accuracy there is extrapolated."
-                    )
+        at = getattr(options, "at", None)
+        outside = Regression(self.studies.table, options.covariate).outside(at) if at else []
         return (*self.studies.notes, *self.notes, *outside)
 
     def _remarks(self) -> list[str]:

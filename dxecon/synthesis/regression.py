@@ -67,10 +67,24 @@ class Regression:
         self, at: Mapping[str, object], *, warn_outside: bool = False, others: Point | None = None
     ) -> Point:
         """The values asked for. One left out is as in `others`, or its mean or first category."""
-        return {**(others or self._default), **self._asked(at, warn_outside)}
+        for note in self.outside(at) if warn_outside else ():
+            warn(note)
+        return {**(others or self._default), **self._asked(at)}
+
+    def outside(self, at: Mapping[str, object]) -> list[str]:
+        """A sentence for each value that lies beyond those of the studies."""
+        notes = []
+        for name, value in self._asked(at).items():
+            column = self._table[name]
+            if isinstance(value, float) and not column.min() <= value <= column.max():
+                notes.append(
+                    f"{name} = {value:g} is outside the studies' range, {column.min():g} to "
+                    f"{column.max():g}, so the accuracy there is extrapolated."
+                )
+        return notes
 
     def describe(self, at: Mapping[str, object]) -> str:
-        asked = self._asked(at, warn_outside=False)
+        asked = self._asked(at)
         return listed(
             f"{name} = {value if isinstance(value, str) else format(value, '.6g')}"
             + f" ({'the first category' if name in self._categories else 'the mean'}, by default)"
@@ -78,7 +92,7 @@ class Regression:
             for name, value in (self._default | asked).items()
         )
 
-    def _asked(self, at: Mapping[str, object], warn_outside: bool) -> dict[str, float | str]:
+    def _asked(self, at: Mapping[str, object]) -> dict[str, float | str]:
         names = {name.casefold(): name for name in self._default}
         asked: dict[str, float | str] = {}
         for key, value in at.items():
@@ -92,17 +106,7 @@ class Regression:
             if name in asked:
                 raise InputError(f"`at` gives {name} twice. Give one value.")
             read = self._category if name in self._categories else self._number
-            asked[name] = found = read(name, str(value).strip())
-            column = self._table[name]
-            if (
-                warn_outside
-                and isinstance(found, float)
-                and not column.min() <= found <= column.max()
-            ):
-                warn(
-                    f"{name} = {found:g} is outside the studies' range, {column.min():g} to "
-                    f"{column.max():g}, so the accuracy there is extrapolated."
-                )
+            asked[name] = read(name, str(value).strip())
         return asked
 
     def _category(self, name: str, text: str) -> str:

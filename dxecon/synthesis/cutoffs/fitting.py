@@ -74,7 +74,7 @@ def fit_model(studies: Studies, options: CutoffOptions) -> CutoffFit:
     if known.near is not None:
         rows |= {("", name): [] for name in _undefined(model, known.near)}
     table = as_table(rows | overall_rows(overall)).droplevel("test")
-    notes += extrapolated(studies.table, cutoffs) + _inverted(table)
+    notes += extrapolated(studies.table, cutoffs) + inverted_curves(table)
     return CutoffFit(
         studies=studies,
         table=table,
@@ -204,7 +204,7 @@ def _require_both_results(studies: Studies) -> None:
                 )
 
 
-def _inverted(table: pd.DataFrame) -> list[str]:
+def inverted_curves(table: pd.DataFrame) -> list[str]:
     estimates = table["estimate"]
     sensitivity, specificity = (estimates.filter(regex=f"^{side}@") for side in ACCURACIES[:2])
     return [

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from dxecon.synthesis.cutoffs.fitting import _inverted
+from dxecon.synthesis.cutoffs.fitting import inverted_curves
 from dxecon.synthesis.cutoffs.intervals import columns_of
 from dxecon.synthesis.cutoffs.likelihood import EFFECTS, GROUPS
 from dxecon.synthesis.cutoffs.one_test import at_covariates, model_of, regression_of
@@ -78,8 +78,8 @@ def _fit_at(fit: CutoffFit, at: Mapping[str, Any]) -> CutoffFit:
         for name in ACCURACIES:
             row = accuracy_interval(moved._known, name, cutoff, fit._options.positive)
             table.loc[f"{name}@{label}"] = row
-    notes = [note for note in fit.notes if note not in _inverted(fit.table)]
-    return replace(moved, table=table, notes=(*notes, *_inverted(table)))
+    notes = [note for note in fit.notes if note not in inverted_curves(fit.table)]
+    return replace(moved, table=table, notes=(*notes, *inverted_curves(table)))
 
 
 def _with_covariates(fitted: Fitted, request: Request, study: str | None) -> Request:
