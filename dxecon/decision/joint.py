@@ -164,11 +164,11 @@ class Joint:
 
         def compute(owner: Scope) -> Array:
             shared = [s for test in tests for s in self._settings(owner, test)]
-            blocks = dict.fromkeys(self._needed(test, tests) for test in tests)
-            if shared and sum(map(len, blocks)) > 1:  # one test's own values are averaged already
+            # One test's own values are averaged already, and no entry changes its margin.
+            if shared and (tests[1:] or self.tests[tests[0]].parents):
                 return self._averaged(owner, tests, list(dict.fromkeys(shared)))
             table = np.ones(1)
-            for block in blocks:
+            for block in dict.fromkeys(self._needed(test, tests) for test in tests):
                 unwanted = tuple(at for at, name in enumerate(block) if name not in tests)
                 part = self._block(owner, block).sum(axis=unwanted)
                 table = table * _spread(part, [name for name in block if name in tests], tests)
