@@ -65,13 +65,6 @@ class Link:
         """log dp/dx, which turns a density of p into one of x."""
         return self._log_slope(_functions(x), x)
 
-    def log_binomial(self, x: Values, count: Values, total: Values) -> Values:
-        """The log likelihood of `count` in `total`, without the binomial coefficient."""
-        if self.name == "logit":  # one softplus serves both outcomes
-            return count * x - total * _functions(x).softplus(x)
-        log_p, log_q = self.log_chances(x)
-        return count * log_p + (total - count) * log_q
-
 
 LINKS = {
     link.name: link

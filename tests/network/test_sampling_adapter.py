@@ -25,7 +25,8 @@ def conjugate(data, prior):
     linked = {}
     for name, link in LINKS.items():
         x = variable(name, Chosen(prior, of_chance=True), link=link)
-        pm.Potential(f"{name}_counts", link.log_binomial(x, data["y"][0], data["n"][0]))
+        log_p, log_q = link.log_chances(x)
+        pm.Potential(f"{name}_counts", (data["y"] * log_p + (data["n"] - data["y"]) * log_q)[0])
         linked[name] = link.chance(x)
     side = pm.Flat("side", initval=data["side"])
     pm.Potential("two_modes", -((abs(side) - 30) ** 2) / 2)
@@ -117,7 +118,8 @@ def test_a_link_is_the_quantile_function_of_its_distribution(name, truth):
     assert link.chance(x) == approx(truth.cdf(x))
     assert link.scale(truth.cdf(x[:-1])) == approx(x[:-1])
     assert link.log_slope(x) == approx(truth.logpdf(x))
-    assert link.log_binomial(x, 3, 10) == approx(3 * truth.logcdf(x) + 7 * truth.logsf(x))
+    log_p, log_q = link.log_chances(x)
+    assert 3 * log_p + 7 * log_q == approx(3 * truth.logcdf(x) + 7 * truth.logsf(x))
 
 
 DEFAULTS = {

@@ -47,7 +47,8 @@ def every_link(data):
     for name, link in LINKS.items():
         texts = ("beta(2, 3)", "uniform(0.1, 0.9)", "logitnormal(meanlogit=0.5, sdlogit=0.8)")
         x = variable(name, [Chosen(text, of_chance=True) for text in texts], link=link)
-        pm.Potential(f"{name}_counts", link.log_binomial(x, data["y"], 5))
+        log_p, log_q = link.log_chances(x)
+        pm.Potential(f"{name}_counts", data["y"] * log_p + (5 - data["y"]) * log_q)
         kept[name] = link.chance(x)
     return kept
 

@@ -243,7 +243,7 @@ def _multiply(left: Array, right: Array, product: Array, n: int) -> None:
 
 @jitable
 def _log_binomial(x: float, count: float, total: float, link: int) -> tuple[float, float]:
-    """`Link.log_binomial` and its slope, under the logit (0), probit (1) or cloglog (2) link."""
+    """The log likelihood and its slope, under the logit (0), probit (1) or cloglog (2) link."""
     if link == 0:
         small = np.exp(-abs(x))
         chance = (1.0 if x > 0 else small) * np.reciprocal(1 + small)
