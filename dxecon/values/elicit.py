@@ -12,6 +12,7 @@ from dxecon.values.streams import Array
 
 Parameters = tuple[Array, ...]
 LIMITS = np.array([0.025, 0.975])
+_Z = NormalDist().inv_cdf(LIMITS[1])  # scipy is slow to import
 
 # The scale on which each family with two parameters is symmetric, or nearly so.
 _SCALES: dict[str, tuple[Callable[[Array], Array], Callable[[Array], Array]]] = {
@@ -30,6 +31,15 @@ def spellings(family: str) -> list[tuple[str, ...]]:
     interval = ("lower", "upper")
     other = [("shape", "scale")] if family == "gamma" else []
     return [natural, *other, ("mean", "se"), interval, ("median", *interval), ("mean", *interval)]
+
+
+def interval(family: str, *parameters: float | Array) -> Array:
+    """The 95% limits of a member, without scipy where they have a closed form."""
+    if family not in ("normal", "lognormal"):
+        return FAMILIES[family].quantile(LIMITS, *parameters)
+    mean, sd = parameters
+    limits = mean + sd * np.array([-_Z, _Z])
+    return np.exp(limits) if family == "lognormal" else limits
 
 
 def natural_parameters(family: str, given: Mapping[str, Array]) -> Parameters:
@@ -105,7 +115,7 @@ def _from_interval(family: str, given: Mapping[str, Array]) -> Parameters:
     centre = next((name for name in ("median", "mean") if name in given), None)
     middle = scale(given[centre]) if centre else (lower + upper) / 2
     members = FAMILIES[family]
-    sd = (upper - lower) / (2 * NormalDist().inv_cdf(LIMITS[1]))  # scipy is slow to import
+    sd = (upper - lower) / (2 * _Z)
     if family not in _SCALES:
         unit = np.diff(members.quantile(LIMITS, *_from_moments(family, np.zeros(1), np.ones(1))))
         return _from_moments(family, middle, (upper - lower) / unit)
