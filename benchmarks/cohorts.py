@@ -3,6 +3,10 @@
 The Sick-Sicker PSA has 10,000 draws. heormodel's time is scaled up from 1,000, and it is given its
 inputs. The CEAC and EVPI are of 10,000 draws, 20 strategies and 201 values of willingness to pay.
 Both sets of results must agree. The large cohort is 100,000 draws of 20 states over 480 cycles.
+
+dxecon is charged for drawing the Sick-Sicker inputs. In a profile, scipy's gamma and beta quantiles
+take two fifths of its time, and they stay exact so that a changed distribution keeps each draw's
+rank. The rest is passes over memory in the cycles, so this ratio varies with the processor.
 """
 
 import warnings
@@ -40,7 +44,7 @@ def sick_sicker(peer_draws: int) -> tuple[float, float]:
     from heormodel.run import run_psa
 
     model = load_model(CASES / "sick_sicker" / "model.yaml")
-    ours, run = timed(lambda: evaluate(model), 3)
+    run = evaluate(model)
     peer = MarkovModel(
         states=("H", "S1", "S2", "D"),
         interventions=run.strategies,
@@ -49,7 +53,11 @@ def sick_sicker(peer_draws: int) -> tuple[float, float]:
         cycle_correction="half_cycle",
     )
     draws = run.draws.filter(regex=r"^\w+$").head(peer_draws).rename_axis("iteration")
-    theirs, found = timed(lambda: run_psa(peer, draws, sequential=True, progress=False))
+    ours = theirs = np.inf
+    for _ in range(sized(7)):  # in turn, so that a change in the machine's speed falls on both
+        ours = min(ours, timed(lambda: evaluate(model))[0])
+        seconds, found = timed(lambda: run_psa(peer, draws, sequential=True, progress=False))
+        theirs = min(theirs, seconds)
     costs = found.outcomes.costs_wide()[list(run.strategies)]
     np.testing.assert_allclose(costs, run.draws.filter(like="cost.").iloc[:peer_draws, -4:])
     return ours, theirs * DRAWS / peer_draws

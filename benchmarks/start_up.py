@@ -42,7 +42,7 @@ def measure(section: Section) -> None:
             (model := folder / f"{at}.yaml").write_text(wrong, "utf-8")
             jobs[mistake] = partial(dxecon, "run", model, "--out", folder / "results", status=2)
         # In turn, so that a change in the machine's speed falls on all alike.
-        rounds = [{job: run().seconds for job, run in jobs.items()} for _ in range(sized(5))]
+        rounds = [{job: run().seconds for job, run in jobs.items()} for _ in range(sized(15))]
     times = {job: min(one[job] for one in rounds) for job in jobs}
     peer = times["`import pandas`"]
     section.table({"Job": job, "Seconds": own, "Ratio": own / peer} for job, own in times.items())
