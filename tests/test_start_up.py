@@ -49,13 +49,14 @@ def test_a_mistake_is_told_before_any_slow_import(command, right, wrong, cli, tm
     assert not modules & (SLOW | SAMPLERS)
 
 
-def test_a_ratio_given_by_its_interval_does_not_slow_a_late_mistake(cli, tmp_path):
+@pytest.mark.parametrize("family", ["normal", "lognormal"])
+def test_a_value_given_by_its_interval_does_not_slow_a_late_mistake(family, cli, tmp_path):
     cli("new", "--out", tmp_path)
-    ratio = "qaly_gain=lognormal(median=0.8, lower=0.7, upper=0.9)"
+    value = f"qaly_gain={family}(median=0.8, lower=0.7, upper=0.9)"
     model = tmp_path / "model.yaml"
     text = model.read_text("utf-8")
     model.write_text(text.replace("healthy:\n", "healthy:\n    refer: {}\n"), "utf-8")
-    status, errors, modules = imported("run", model, "--set", ratio)
+    status, errors, modules = imported("run", model, "--set", value)
     assert status == 2 and "unreachable" in errors
     assert not modules & SLOW
 

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from dxecon.errors import InputError, listed, nearest
-from dxecon.values.elicit import interval, natural_parameters, spellings
+from dxecon.values.elicit import limits_of, natural_parameters, spellings
 from dxecon.values.families import FAMILIES
 from dxecon.values.formulas import Formula, Reader, no_names, syntax_tree
 from dxecon.values.streams import Array
@@ -111,7 +111,7 @@ class Recipe:
                 f"To give its ends, write {self.family}({ends})."
             )
         with np.errstate(all="ignore"):
-            limits = interval(self.family, *found.parameters.values())
+            limits = limits_of(self.family, *found.parameters.values())
         if np.abs(limits - given).max() <= 0.05 * (given[1] - given[0]):
             return None
         return (

@@ -33,7 +33,7 @@ def spellings(family: str) -> list[tuple[str, ...]]:
     return [natural, *other, ("mean", "se"), interval, ("median", *interval), ("mean", *interval)]
 
 
-def interval(family: str, *parameters: float | Array) -> Array:
+def limits_of(family: str, *parameters: float | Array) -> Array:
     """The 95% limits of a member, without scipy where they have a closed form."""
     if family not in ("normal", "lognormal"):
         return FAMILIES[family].quantile(LIMITS, *parameters)
@@ -117,7 +117,7 @@ def _from_interval(family: str, given: Mapping[str, Array]) -> Parameters:
     members = FAMILIES[family]
     sd = (upper - lower) / (2 * _Z)
     if family not in _SCALES:
-        unit = np.diff(members.quantile(LIMITS, *_from_moments(family, np.zeros(1), np.ones(1))))
+        unit = np.diff(limits_of(family, *_from_moments(family, np.zeros(1), np.ones(1))))
         return _from_moments(family, middle, (upper - lower) / unit)
     if family.endswith("normal") and centre != "mean":
         return middle, sd
