@@ -4,8 +4,9 @@ Each is a new process, the least of several goes, against `python -c "import pan
 are made in the diabetes case's model file. One in a scenario or an outcome is found only once its
 studies have been read and all of its sections built.
 
-The last row is a known shortfall, kept out of the highest ratio. A beta or gamma that is given by
-its 95% limits is solved for with scipy, whose import then comes before such a late mistake is told.
+In a profile of such a late mistake, three quarters of the time is imports: pandas and what it
+needs, then dxecon's own modules. The last row adds scipy's, which a beta, gamma, logit-normal or
+logistic needs when it is given by its 95% limits.
 """
 
 import shutil
@@ -46,4 +47,4 @@ def measure(section: Section) -> None:
     times = {job: min(one[job] for one in rounds) for job in jobs}
     peer = times["`import pandas`"]
     section.table({"Job": job, "Seconds": own, "Ratio": own / peer} for job, own in times.items())
-    section.at_most("Highest ratio", max(times[job] for job in MISTAKES) / peer, 2)
+    section.at_most("Highest ratio", max(times.values()) / peer, 2)
