@@ -16,10 +16,12 @@ from pytest import approx
 from dxecon import evaluate, export_run
 
 
+def missing(name):
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not installed")
+
+
 def program(name):
-    if not (path := shutil.which(name)):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not installed")
-    return path
+    return shutil.which(name) or missing(name)
 
 
 def stripped(source, target, typed):

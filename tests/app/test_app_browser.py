@@ -1,6 +1,5 @@
 """Both journeys in Chromium, with the page's numbers checked against the API."""
 
-import os
 import re
 import shutil
 import subprocess
@@ -11,6 +10,7 @@ from http.client import HTTPConnection
 
 import docx
 import pytest
+from outside import program
 from playwright.sync_api import expect, sync_playwright
 from pytest import approx
 
@@ -64,8 +64,7 @@ def address(folder):
 
 @pytest.fixture(scope="module")
 def browser():
-    if not (path := shutil.which("chromium")):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("chromium is not on PATH")
+    path = program("chromium")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=path, args=FLAGS)
 

@@ -1,8 +1,6 @@
 """The Word report as a document: its structure, its text, and its pages."""
 
-import os
 import re
-import shutil
 import subprocess
 from xml.etree import ElementTree
 
@@ -10,6 +8,7 @@ import docx
 import pandas as pd
 import pytest
 from docx.enum.text import WD_ALIGN_PARAGRAPH
+from outside import missing, program
 
 from dxecon import Model, evaluate, load_model, read_psa, write_report
 from dxecon.report.export.word import synthesis
@@ -224,16 +223,18 @@ def test_names_stay_text_in_every_output(word, tmp_path):
 def test_libreoffice_lays_it_out_near_the_pages_that_the_contents_give(
     case_studies, word, tmp_path
 ):
-    if not ((shutil.which("soffice") and shutil.which("pdftotext")) or os.environ.get("CI")):
-        pytest.skip("this needs LibreOffice Writer and pdftotext")
+    soffice, pdftotext, pdffonts = map(program, ("soffice", "pdftotext", "pdffonts"))
     run = evaluate(load_model(case_studies / "starter" / "model.yaml"), draws=200)
     (tmp_path / "report.docx").write_bytes((file := word(run)).getvalue())
     profile = f"-env:UserInstallation={(tmp_path / 'profile').as_uri()}"
     for command in (
-        ["soffice", profile, "--headless", "--convert-to", "pdf", "report.docx"],
-        ["pdftotext", "-layout", "report.pdf"],
+        [soffice, profile, "--headless", "--convert-to", "pdf", "report.docx"],
+        [pdftotext, "-layout", "report.pdf"],
     ):
         subprocess.run(command, cwd=tmp_path, check=True, capture_output=True)
+    fonts = subprocess.check_output([pdffonts, "report.pdf"], cwd=tmp_path)
+    if not re.search(b"Arial|Arimo|LiberationSans", fonts):  # another font breaks lines elsewhere
+        missing("A font with Arial's widths, such as Liberation Sans,")
     pages = (tmp_path / "report.txt").read_text(encoding="utf-8").split("\f")
     assert "Chu H, Cole SR" in "".join(pages)
     for entry in (p.text for p in docx.Document(file).paragraphs if p.style.name == "toc 1"):
