@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dxecon.errors import InputError, listed, nearest
 from dxecon.synthesis import headings, quadas
 from dxecon.tables import Table
-from dxecon.tables.cells import MISSING, parse
+from dxecon.tables.cells import MISSING, parse, written
 
 YEAR = ("year", "publication year", "pub year")
 _TOTAL = re.compile(
@@ -94,28 +94,44 @@ def filtered_out(
 
 def _failing(table: Table, at: int, values: list[str], means: Callable[[str], object]) -> set[int]:
     cells, column = table.cells(at), table.header[at]
-    keys = {cell: means(cell) for cell in set(cells)}
+    keys = {cell: means(_settled(table, cell)) for cell in set(cells)}
     held, chosen, failing = set(keys.values()), set(), set()
+
+    def key_of(value: str) -> object:
+        if value in keys:
+            return keys[value]
+        number = None if "," in value else parse(value, ".")  # a typed point is a decimal point
+        return means(_settled(table, value) if number is None else written(number))
+
     for value in values:
         # A column of age groups may hold the very text ">30".
-        match = None if means(value) in held else _CONDITION.fullmatch(value)
+        match = None if key_of(value) in held else _CONDITION.fullmatch(value)
         sign, value = match.groups() if match else ("", value)
         if sign in _ORDERS:
             failing |= _out_of_order(table, at, sign, value)
-        elif means(value) not in held:
-            if sign and means(value) in (quadas.LOW, quadas.HIGH, quadas.UNCLEAR):
+        elif key_of(value) not in held:
+            if sign and key_of(value) in (quadas.LOW, quadas.HIGH, quadas.UNCLEAR):
                 continue
             raise InputError(
                 f"{table.source}: no row has {column} {value!r}.{nearest(value, cells)} "
                 f"That column holds {listed(dict.fromkeys(filter(None, cells)))}."
             )
         elif sign:
-            failing |= {row for row, cell in enumerate(cells) if keys[cell] == means(value)}
+            failing |= {row for row, cell in enumerate(cells) if keys[cell] == key_of(value)}
         else:
-            chosen.add(means(value))
+            chosen.add(key_of(value))
     if chosen or not values:
         failing |= {row for row, cell in enumerate(cells) if keys[cell] not in chosen}
     return failing
+
+
+def _settled(table: Table, text: str) -> str:
+    """A number in one spelling. If the file leaves it in doubt, it matches only the same text."""
+    try:
+        number = table.number(text, what="", or_text=True)
+    except InputError:
+        return repr(text)
+    return text if number is None else written(number)
 
 
 def _out_of_order(table: Table, at: int, sign: str, value: str) -> set[int]:
@@ -140,8 +156,11 @@ def _out_of_order(table: Table, at: int, sign: str, value: str) -> set[int]:
 
 
 def meaning(text: str) -> str | float:
-    """What a cell means, so that 10 matches 10.0, 6.5 matches 6,5 and CT matches ct."""
-    is_number = re.fullmatch(r"[-+]?[0-9]+([.,][0-9]+)?", text)
+    """What a cell means, so that 10 matches 10.0, 6.5 matches 6,5 and CT matches ct.
+
+    1,000 stays text, since it may be one or a thousand.
+    """
+    is_number = re.fullmatch(r"[-+]?(?![1-9][0-9]{0,2},[0-9]{3}$)[0-9]+([.,][0-9]+)?", text)
     return float(text.replace(",", ".")) if is_number else folded(text)
 
 

@@ -115,6 +115,37 @@ def test_a_limit_is_read_as_the_file_writes_numbers(read, separator, sizes, limi
     assert read(text.format(*sizes), where={"size": f">= {limit}"}).names == ["B"]
 
 
+@pytest.mark.parametrize(
+    ("separator", "doses", "value"),
+    [
+        (",", ("1", "1000"), "1,000"),
+        (",", ("1", '"1,000"'), "1000"),
+        (",", ('"1,000"', "1"), "1"),
+        (",", ("1", "1 000"), "1e3"),
+        (",", ("6.1", "6.5"), "6,5"),
+        (";", ("1,0", "1.000"), "1000"),
+        (";", ("1,0", "1.000"), "1.000"),
+        (";", ("6,1", "6,125"), "6.125"),
+        (";", ("1", "1,000"), "1,000"),  # nothing shows this file's decimal mark
+        (";", ("1.000", "1"), "1"),
+    ],
+)
+def test_a_value_is_matched_as_the_file_writes_numbers(read, separator, doses, value):
+    text = "study,tp,fp,fn,tn,dose\nA,1,2,3,4,{}\nB,4,3,2,1,{}\n".replace(",", separator)
+    assert read(text.format(*doses), where={"dose": value}).names == ["B"]
+    assert read(text.format(*doses), where={"dose": f"!= {value}"}).names == ["A"]
+
+
+def test_a_value_that_the_file_leaves_in_doubt_is_not_guessed(read):
+    with pytest.raises(InputError, match=r"no row has dose '1,000'.* holds 1 and 1000"):
+        read("study;tp;fp;fn;tn;dose\nA;1;2;3;4;1\nB;4;3;2;1;1000\n", where={"dose": "1,000"})
+
+
+def test_cutoffs_of_one_and_a_thousand_are_not_one_cutoff(read):
+    with pytest.raises(InputError, match="several cut-offs"):
+        read('study,cutoff,tp,fp,fn,tn\nA,1,9,5,1,20\nA,"1,000",7,2,3,23\n')
+
+
 def test_one_cutoff_a_study_is_fine_and_where_can_choose_it(read):
     text = "study,threshold,tp,fp,fn,tn\nA,10,9,5,1,20\nB,20.0,7,2,3,23\n"
     assert read(text).names == ["A", "B"]
