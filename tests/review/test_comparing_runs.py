@@ -179,6 +179,8 @@ def test_confidential_values_are_marked(simple, save, cli, tmp_path):
     lines = [line.split() for line in out.splitlines() if " -> " in line]
     assert status == 0 and {words[-1] == "[confidential]" for words in lines} == {True, False}
     assert [words[1] for words in lines if words[-1] != "[confidential]"] == ["prevalence"]
+    changes = pd.read_csv(tmp_path / "both/tables/changes.csv")
+    assert changes["input"][~changes["confidential"]].tolist() == ["prevalence"]
     page = (tmp_path / "both/report.html").read_text("utf-8")
     marked = re.findall(r"<mark[^>]*>(.*?)</mark>", page)
     assert re.findall(r"\d+", " ".join(marked)) == ["41", "42", "31", "32", "3", "4", "21", "22"]

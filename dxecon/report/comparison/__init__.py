@@ -144,11 +144,10 @@ def _result(
     table.insert(table.shape[1] - 1, "change_in_nmb", np.r_[np.nan, gains[1:] - gains[0]])
     step_of = {change: at + 1 for at, group in enumerate(groups) for change in group}
     listing = pd.DataFrame(
-        [(step_of.get(c), c.kind, c.label, c.before, c.after) for c in changes],
-        columns=["step", "kind", "input", "first", "second"],
+        [(step_of.get(c), c.kind, c.label, c.before, c.after, c.confidential) for c in changes],
+        columns=["step", "kind", "input", "first", "second", "confidential"],
     )
     listing = listing.astype({"step": float}).sort_values("step", kind="stable", ignore_index=True)
-    listing.attrs["confidential"] = [change.label for change in changes if change.confidential]
     if not changes:
         notes.append("The two runs have the same inputs.")
     if any(len(group) > 1 for group in groups):

@@ -15,14 +15,13 @@ WAYS = {ALONE: "Each change alone", CUMULATIVE: "The changes cumulatively"}
 
 
 def _changes(result: Result) -> pd.DataFrame:
-    table = result.details["changes"]
+    table = result.details["changes"].drop(columns="confidential")
     return table.assign(step=[number(step) for step in table["step"]])
 
 
 def _marked(result: Result) -> pd.Series:
     """Of each change, whether its values are confidential."""
-    table = result.details["changes"]
-    return table["input"].isin(table.attrs["confidential"])
+    return result.details["changes"]["confidential"]
 
 
 def _way(result: Result, way: str) -> pd.DataFrame:
