@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import os
 import sys
 from typing import Annotated
 
@@ -59,6 +60,8 @@ def main(arguments: list[str] | None = None) -> None:
         # By default the collector walks the libraries' objects often, and all again at the end.
         gc.set_threshold(50_000, 20, 20)
         atexit.register(gc.freeze)
+        # Its search for plugins opens a file of every installed package.
+        os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "true")
     try:
         with reporting():
             app(arguments, prog_name="dxecon")

@@ -15,7 +15,7 @@ MODELS = {
     "quadrivariate": "methods",
     "cutoffs": "cutoffs",
     "cutoff-covariate": "cutoffs",
-    "network": "network",
+    "network": "network.family",
     "latent-class": "classes",
     "joint": "joint",
     "verification": "joint",

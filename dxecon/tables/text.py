@@ -68,7 +68,11 @@ def _rows(text: str, separator: str) -> Iterator[Row]:
 
 def _find_header(source: str, text: str, declared: str, test: HeaderTest) -> tuple[str, Header]:
     found: dict[str, Header] = {}
-    for separator in declared or f"{SEPARATORS} ":
+    # Those that the text lacks all read it alike, so the first stands for them.
+    lacking = [separator for separator in SEPARATORS if separator not in text]
+    for separator in declared or [*(own for own in SEPARATORS if own not in lacking[1:]), " "]:
+        if separator == " " and any(own.passes and own.fits for own in found.values()):
+            break
         rows: list[Row] = []
         with suppress(csv.Error):  # it may come of the wrong separator
             rows.extend(islice(_rows(text, separator), MAX_TITLE_ROWS))
@@ -77,8 +81,6 @@ def _find_header(source: str, text: str, declared: str, test: HeaderTest) -> tup
         # Headings hold spaces, so those separate cells only where nothing else does.
         if header and (separator != " " or declared or (header.passes and header.fits)):
             found[separator] = header
-        if separator == SEPARATORS[-1] and any(own.passes and own.fits for own in found.values()):
-            break
     if not found:
         cause = "cannot be read as CSV" if text.strip(f'{SEPARATORS} \r\n"') else "is empty"
         raise InputError(f"{source}: the file {cause}. It needs a header and rows.")
