@@ -109,17 +109,17 @@ def _failing(table: Table, at: int, values: list[str], means: Callable[[str], ob
         sign, value = match.groups() if match else ("", value)
         if sign in _ORDERS:
             failing |= _out_of_order(table, at, sign, value)
-        elif key_of(value) not in held:
-            if sign and key_of(value) in (quadas.LOW, quadas.HIGH, quadas.UNCLEAR):
+        elif (key := key_of(value)) not in held:
+            if sign and key in (quadas.LOW, quadas.HIGH, quadas.UNCLEAR):
                 continue
             raise InputError(
                 f"{table.source}: no row has {column} {value!r}.{nearest(value, cells)} "
                 f"That column holds {listed(dict.fromkeys(filter(None, cells)))}."
             )
         elif sign:
-            failing |= {row for row, cell in enumerate(cells) if keys[cell] == key_of(value)}
+            failing |= {row for row, cell in enumerate(cells) if keys[cell] == key}
         else:
-            chosen.add(key_of(value))
+            chosen.add(key)
     if chosen or not values:
         failing |= {row for row, cell in enumerate(cells) if keys[cell] not in chosen}
     return failing
