@@ -1,14 +1,11 @@
 """Statistics of one table of counts. A 2x2 table is [[a, b], [c, d]], with `a` positive on both."""
 
 import math
-from statistics import NormalDist
 
 import numpy as np
 
 from dxecon.special import chdtrc, gammaln, xlogy
-from dxecon.values.streams import Array
-
-Z = NormalDist().inv_cdf(0.975)
+from dxecon.values.streams import Array, Z
 
 Estimate = tuple[float, float, float]  # with its 95% limits
 

@@ -22,8 +22,9 @@ from dxecon.synthesis.likelihood import Array, Counts
 from dxecon.synthesis.quantities import SIDES
 from dxecon.synthesis.regression import Point, Regression
 from dxecon.synthesis.studies import Studies
-from dxecon.synthesis.summaries import Margin, Uncertainty, Z, t_quantile
+from dxecon.synthesis.summaries import Margin, Uncertainty, t_quantile
 from dxecon.values.records import Text, Texts
+from dxecon.values.streams import Z
 
 QUANTILES = ("t", "normal")
 ACROSS_TESTS = frozenset({(2, 0), (2, 1), (3, 0), (3, 1)})

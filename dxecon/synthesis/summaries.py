@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from statistics import NormalDist
 from typing import Self
 
 import numpy as np
@@ -21,10 +20,9 @@ from dxecon.synthesis.quantities import (
     derived_quantities,
     model_quantities,
 )
-from dxecon.values.streams import monte_carlo_error
+from dxecon.values.streams import Z, monte_carlo_error
 
 COLUMNS = ["estimate", "lower", "upper", "mc_error"]
-Z = NormalDist().inv_cdf(0.975)
 CHI_SQUARED = -2 * np.log(0.05)  # the 95% point on 2 degrees of freedom
 STEP = 1e-6  # of the delta method's differences; far below the smallest SD that is not 0
 WIDEST_SD_RATIO = 1000  # an upper limit this many times an SD says only that it is near 0

@@ -1,18 +1,16 @@
 """From what a paper reports (a mean and its error, or a 95% interval) to natural parameters."""
 
 from collections.abc import Callable, Mapping
-from statistics import NormalDist
 
 import numpy as np
 
 from dxecon.errors import InputError, listed
 from dxecon.special import expit, logit
 from dxecon.values.families import FAMILIES, NORMAL_POINTS, NORMAL_WEIGHTS
-from dxecon.values.streams import Array
+from dxecon.values.streams import Array, Z
 
 Parameters = tuple[Array, ...]
 LIMITS = np.array([0.025, 0.975])
-_Z = NormalDist().inv_cdf(LIMITS[1])  # scipy is slow to import
 
 # The scale on which each family with two parameters is symmetric, or nearly so.
 _SCALES: dict[str, tuple[Callable[[Array], Array], Callable[[Array], Array]]] = {
@@ -38,7 +36,7 @@ def limits_of(family: str, *parameters: float | Array) -> Array:
     if family not in ("normal", "lognormal"):
         return FAMILIES[family].quantile(LIMITS, *parameters)
     mean, sd = parameters
-    limits = mean + sd * np.array([-_Z, _Z])
+    limits = mean + sd * np.array([-Z, Z])
     return np.exp(limits) if family == "lognormal" else limits
 
 
@@ -115,7 +113,7 @@ def _from_interval(family: str, given: Mapping[str, Array]) -> Parameters:
     centre = next((name for name in ("median", "mean") if name in given), None)
     middle = scale(given[centre]) if centre else (lower + upper) / 2
     members = FAMILIES[family]
-    sd = (upper - lower) / (2 * _Z)
+    sd = (upper - lower) / (2 * Z)
     if family not in _SCALES:
         unit = np.diff(limits_of(family, *_from_moments(family, np.zeros(1), np.ones(1))))
         return _from_moments(family, middle, (upper - lower) / unit)

@@ -21,8 +21,7 @@ from dxecon.synthesis.classes.options import ClassOptions
 from dxecon.synthesis.fit import FAILED
 from dxecon.synthesis.network.comparison import DIFFERENCES, RATIOS
 from dxecon.synthesis.quantities import LOG, LOGIT, PLAIN, Scale
-from dxecon.synthesis.summaries import Z
-from dxecon.values.streams import Array
+from dxecon.values.streams import Array, Z
 
 DROP = Z**2 / 2  # of the log-likelihood, at a 95% limit
 ON_THE_EDGE = 1e-4  # in an angle

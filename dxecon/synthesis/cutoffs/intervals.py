@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from dxecon.synthesis.quantities import PLAIN, Scale
-from dxecon.synthesis.summaries import Z, median_row
-from dxecon.values.streams import Array
+from dxecon.synthesis.summaries import median_row
+from dxecon.values.streams import Array, Z
 
 Columns = Mapping[str, Array]
 STEP = 1e-4  # of the delta method's differences, in standard errors

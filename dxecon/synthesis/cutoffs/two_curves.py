@@ -27,8 +27,8 @@ from dxecon.synthesis.likelihood import Array, draw_study_logits
 from dxecon.synthesis.priors import FEW_STUDIES, prior_table
 from dxecon.synthesis.quantities import FISHER, LOG, LOGIT, PLAIN, SIDES
 from dxecon.synthesis.studies import Studies
-from dxecon.synthesis.summaries import WIDEST_SD_RATIO, Uncertainty, Z, median_row, t_quantile
-from dxecon.values.streams import stream
+from dxecon.synthesis.summaries import WIDEST_SD_RATIO, Uncertainty, median_row, t_quantile
+from dxecon.values.streams import Z, stream
 
 NEW_STUDY = [f"predictive_shift_{effect}" for effect in range(1, 5)]
 

@@ -36,7 +36,7 @@ from dxecon.synthesis.patterns import BINARY
 from dxecon.synthesis.priors import no_priors
 from dxecon.synthesis.quantities import FISHER, LOG, LOGIT, Scale
 from dxecon.tables import Source
-from dxecon.values.streams import Array
+from dxecon.values.streams import Array, Z
 
 MAX_PATTERNS = 64
 MOST_ROUNDS = 20  # of drawing, so a form must explain about one draw in twenty
@@ -218,7 +218,7 @@ def _by_delta_method(reported: Callable[[Array], Quantities], people: Array) -> 
         with np.errstate(all="ignore"):  # on a boundary the scale is infinite: no interval
             centre, up, down = np.split(forward(values.round(14)), [1, 1 + len(seen)])
             error = np.sqrt((((up - down) / (2 * STEP)) ** 2 / people.flat[seen]).sum())
-            rows[key] = [values[0], *back(centre + contingency.Z * error * np.array([-1, 1]))]
+            rows[key] = [values[0], *back(centre + Z * error * np.array([-1, 1]))]
     return rows
 
 
