@@ -64,6 +64,7 @@ def open_model(
     run: bool = True,
 ) -> "Model":
     """The model with the options applied. It imports no analysis, so a mistake is told at once."""
+    from dxecon.decision.faults import refuse_faults
     from dxecon.decision.model import replace_at, with_settings
     from dxecon.decision.soundness import check_actions
     from dxecon.modelfile import load_model
@@ -79,4 +80,6 @@ def open_model(
         model = replace_at(model, values, Place(Origin("--set")))
     if run:
         check_actions(model._structure)  # a search may find a way to any action
-    return with_settings(model, draws=draws, seed=seed)
+    model = with_settings(model, draws=draws, seed=seed)
+    refuse_faults(model)
+    return model

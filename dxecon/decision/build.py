@@ -66,8 +66,7 @@ def build(sections: Mapping[str, Any], root: Place, replaced: Sequence[Replaceme
         ) from None
     check_whole(structure)
     structure = replace(structure, graph=with_distributions_checked(structure.graph))
-    places = {structure.graph.resolve(name, place): place for name, _, place in replaced}
-    for note in (*structure.notes, *slips(structure, places)):
+    for note in (*structure.notes, *slips(structure)):
         warn(note)
     return structure
 
@@ -120,6 +119,8 @@ def _read(sections: Mapping[str, Any], root: Place, replaced: Sequence[Replaceme
         about=parse(About, section("about"), root / "about"),
         settings=settings,
         graph=graph,
+        written=values.graph(),
+        replaced={graph.resolve(name, place): place for name, _, place in replaced},
         people=people,
         evidence=evidence,
         joint_inputs=values.joint_inputs,

@@ -10,11 +10,9 @@ from dxecon.decision.pathways import DEFAULT_ACTIONS
 from dxecon.decision.people import PREVALENCE
 from dxecon.decision.structure import Structure
 from dxecon.decision.tree import Leaf, nodes, opening, withs
-from dxecon.decision.varying import each
 from dxecon.errors import listed
 from dxecon.values.graph import Value
 from dxecon.values.nodes import Drawn
-from dxecon.values.places import Place
 
 
 def check_whole(structure: Structure) -> None:
@@ -38,21 +36,7 @@ def check_actions(structure: Structure) -> list[str]:
                 f"They end in {listed(sorted(reached))}. Route a pathway to it, or remove it."
             )
         notes.append(f"{place}: no strategy ends in {action!r}, so its outcomes are not used.")
-    notes += _forgotten_cohorts(structure, reached)
     return notes + _shared_ranks(structure) + _indirect_prevalence(structure)
-
-
-def _forgotten_cohorts(structure: Structure, reached: set[str]) -> list[str]:
-    """An outcome without QALYs, in a state whose other outcomes last a lifetime, means death."""
-    payoffs, values = structure.outcomes.payoffs, structure.graph.values
-    followed = {state for (state, _), payoff in payoffs.items() if payoff.cohort}
-    return [
-        f"{structure.outcomes.place / state / action}: these people get no QALYs, while others in "
-        f"the state {state} enter a cohort. Give them a cohort too or, if that is meant, qalys: 0."
-        for (state, action), payoff in payoffs.items()
-        if state in followed and action in reached and not payoff.cohort
-        if not any(values[name].text or values[name].node.inputs for name in each(payoff.qalys))
-    ]
 
 
 def _shared_ranks(structure: Structure) -> list[str]:
@@ -86,27 +70,27 @@ def _indirect_prevalence(structure: Structure) -> list[str]:
     return list(dict.fromkeys(notes))
 
 
-def slips(structure: Structure, replaced: Mapping[str, Place]) -> list[str]:
-    """Warnings of what does less than it seems to. `replaced` has each replacement's place."""
+def slips(structure: Structure) -> list[str]:
+    """Warnings of what does less than it seems to."""
     unused = [
         f"{cohort.place}: no strategy leads to the cohort {cohort.name}."
         for cohort in structure.cohorts.values()
         if structure.used.isdisjoint(f"{cohort.name}.{measure}" for measure in MEASURES)
     ]
     return [
-        *_idle_replacements(structure, replaced),
+        *_idle_replacements(structure),
         *unused,
         *_idle_withs(structure),
         *_unmarked_secrets(structure),
     ]
 
 
-def _idle_replacements(structure: Structure, replaced: Mapping[str, Place]) -> list[str]:
+def _idle_replacements(structure: Structure) -> list[str]:
     shares = structure.subgroups.names.values() if structure.subgroups else ()
     used = structure.used | structure.graph.behind(shares)
     return [
         f"{place}: no strategy uses {name}, so replacing it changes nothing."
-        for name, place in replaced.items()
+        for name, place in structure.replaced.items()
         if used.isdisjoint([name, *structure.graph.implied.get(name, ())])
     ]
 

@@ -28,6 +28,8 @@ class Structure:
     about: About
     settings: Settings
     graph: Graph
+    written: Graph  # before any scenario, subgroup or `--set` replaced a value
+    replaced: Mapping[str, Place]  # each value that one of those replaced, and where
     people: People
     evidence: Mapping[str, Evidence]
     joint_inputs: Mapping[str, JointInput]

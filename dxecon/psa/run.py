@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from dxecon.decision.analyses import read_study, read_sweep
+from dxecon.decision.faults import refuse_faults
 from dxecon.decision.model import Model, with_settings
 from dxecon.decision.people import PREVALENCE
 from dxecon.decision.settings import read_grid
@@ -47,7 +48,9 @@ def evaluate(model: Model, *, draws: int | None = None, seed: int | None = None)
 
     `draws` and `seed` replace the model's own settings.
     """
-    run = _evaluate(with_settings(model, draws=draws, seed=seed))
+    model = with_settings(model, draws=draws, seed=seed)
+    refuse_faults(model)
+    run = _evaluate(model)
     evppi.named_groups(run)  # a wrong name is better refused before the long work
     for note in run.notes[len(run._structure.notes) :]:
         warn(note)
@@ -68,6 +71,8 @@ def _evaluate(model: Model, like: "Run | None" = None) -> "Run":
                 rows.samples[name] = like._scope.rows.samples[name]
     scope = Scope(structure.graph, rows)
     cost, qalys = results(structure, scope)
+    for fault in rows.faults.values():
+        raise InputError(fault)
     notes += [*rows.notes.values(), *extrapolations(structure, scope)]
     inputs.input_draws(structure, scope)  # it refuses a faulty input that no strategy reads
     return Run._with_results(model, scope, cost, qalys, notes)

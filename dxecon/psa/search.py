@@ -9,6 +9,7 @@ from numbers import Integral
 import numpy as np
 import pandas as pd
 
+from dxecon.decision.faults import refuse_faults
 from dxecon.decision.model import Model, with_settings
 from dxecon.decision.structure import Structure
 from dxecon.display import money
@@ -48,7 +49,9 @@ def search(
     `details["tree"]` the people at each node of the headline pathways that have up to 32 endings,
     and `details["strategies"]` the model's own strategies.
     """
-    structure = with_settings(model, draws=draws, seed=seed)._structure
+    model = with_settings(model, draws=draws, seed=seed)
+    refuse_faults(model)
+    structure = model._structure
     scope = Scope(structure.graph, Rows(structure.settings.draws, structure.settings.seed))
     return best_pathways(structure, scope, max_tests=max_tests)
 

@@ -133,21 +133,6 @@ def _rates(model: Model) -> tuple[float, float]:
     return discount.costs, discount.qalys
 
 
-def _stale_probabilities(base: "Run", varied: "Run") -> list[str]:
-    """A note if the cycle's length has changed, and probabilities for one cycle have not."""
-    graph, notes = varied._structure.graph, []
-    for chain in dict.fromkeys(cohort.chain for cohort in varied._structure.cohorts.values()):
-        years = f"{chain.name}.cycle_years"
-        chances = [move.chance for state in chain.states for move in state.moves if move.chance]
-        fixed = [name for name in chances if years not in graph.behind([name])]
-        if fixed and base._scope[years][0] != varied._scope[years][0]:
-            notes.append(
-                f"The cycle's length differs, but these probabilities for one cycle do not follow "
-                f"it: {listed(fixed, most=4)}. Write them as rates, or use {years} in them."
-            )
-    return notes
-
-
 def _known_horizons(base: "Run", varied: "Run") -> Iterator[str]:
     """Notes of a short horizon that are no news: the base case has one, or the variant chose it."""
     notes = varied._scope.rows.notes
@@ -188,7 +173,6 @@ def _runs(
         for evidence, sample in own._scope.rows.samples.items():
             if not getattr(sample.fit, "passed", True):
                 new.append(f"The fit of {evidence} failed its diagnostics.")
-        new += _stale_probabilities(run, own)
         for note in new:
             notes.append(f"{name}: {note}")
             warn(notes[-1])

@@ -28,6 +28,8 @@ class Rows:
     samples: dict[str, Any] = field(default_factory=dict, compare=False, repr=False)
     kept: dict[Hashable, Any] = field(default_factory=dict, compare=False, repr=False)  # of cohorts
     notes: dict[str, str] = field(default_factory=dict, compare=False, repr=False)  # by value
+    # What stops the base case or a scenario, but not an analysis that passes through such values.
+    faults: dict[str, str] = field(default_factory=dict, compare=False, repr=False)
 
 
 @dataclass(frozen=True, eq=False)

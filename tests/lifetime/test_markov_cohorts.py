@@ -228,15 +228,22 @@ def test_a_scenario_warns_of_its_horizon_unless_it_chose_it():
     assert note.startswith("Healthier: 35% of the cohort c")
 
 
-@pytest.mark.parametrize(("other", "notes"), [({}, 1), ({"cost": 9}, 1), ({"qalys": 0}, 0)])
-@pytest.mark.filterwarnings("ignore:.*get no QALYs")
-def test_an_outcome_left_without_a_cohort_warns(other, notes):
+@pytest.mark.parametrize("other", [{}, {"cost": 9}])
+def test_an_outcome_left_without_a_cohort_stops(other):
     built = model(
         {"well": {"utility": 1, "to": {"dead": 0.5, "well": "rest"}}},
         strategies={"Care": "care", "Wait": "wait"},
         outcomes={"person": {"care": {"cohort": "c"}, "wait": other}},
     )
-    assert ["person.wait" in note for note in evaluate(built).notes] == [True] * notes
+    with pytest.raises(InputError, match=r"person\.wait"):
+        evaluate(built)
+
+
+def test_a_scenario_that_leaves_probabilities_unconverted_stops():
+    states = {"well": {"to": {"dead": 0.9, "well": "rest"}}}
+    built = model(states, scenarios={"Monthly": {"m.cycle_years": "1 / 12"}})
+    with pytest.raises(InputError, match=r"do not follow it: m\.states\.well\.to\.dead"):
+        evaluate(built)
 
 
 @pytest.mark.parametrize(
@@ -313,11 +320,6 @@ def test_a_scenario_swaps_a_curve_or_a_table():
         ({"well": {"utility": 0.8}, "ill": {}}, {}, "ill has no `utility`"),
         ({"well": {}, "gone": {"alive": False, "cost": 900}}, {}, "every year after death"),
         ({"well": {}}, {"parameters": {"x": 1}, "cohort": {"with": {"x": 2}}}, "changes nothing"),
-        (
-            {"well": {"to": {"dead": 0.9, "well": "rest"}}},
-            {"scenarios": {"Monthly": {"m.cycle_years": "1 / 12"}}},
-            "do not follow it: m.states.well.to.dead",
-        ),
     ],
 )
 def test_a_likely_slip_in_a_cohort_is_warned_of(states, more, said):

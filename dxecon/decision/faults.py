@@ -1,0 +1,29 @@
+"""What makes a model's results wrong though they can be computed.
+
+A new run stops on these. A stored run still opens, and its report says what they are.
+"""
+
+from dxecon.decision.lifetimes import forgotten_cohorts
+from dxecon.decision.markov.cycle_length import unconverted_probabilities
+from dxecon.decision.model import Model
+from dxecon.errors import InputError
+
+_FINDERS = (forgotten_cohorts, unconverted_probabilities)
+
+
+def faults(model: Model) -> list[str]:
+    """A message for each fault of the model, and then of its scenarios and subgroups."""
+    variants = [variant for kind in model._variants.values() for variant in kind.values()]
+    found = (
+        message
+        for each in (model, *variants)
+        for find in _FINDERS
+        for message in find(each._structure)
+    )
+    return list(dict.fromkeys(found))
+
+
+def refuse_faults(model: Model) -> None:
+    """Stop at the first of the model's `faults`."""
+    if found := faults(model):
+        raise InputError(found[0])
