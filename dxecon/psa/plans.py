@@ -9,10 +9,12 @@ from typing import TypeAlias
 from dxecon.decision.pathways import Act, Ask, Pathway
 from dxecon.decision.structure import Structure
 from dxecon.decision.tree import Chance, Leaf, Split, Step, Tree, Unfolder, nodes
+from dxecon.errors import listed
 
 # An action, or a test with what follows each of its results.
 Plan: TypeAlias = str | tuple[str, tuple["Plan", ...]]
 
+MOST_ENDINGS_TOLD = 5
 _YAML_WORDS = {"null", "true", "false", "yes", "no", "on", "off", "y", "n"}
 
 
@@ -30,6 +32,25 @@ def as_yaml(structure: Structure, plan: Plan) -> str:
 def _scalar(text: str) -> str:
     plain = text.isidentifier() and text.lower() not in _YAML_WORDS
     return text if plain else json.dumps(text, ensure_ascii=False)
+
+
+def in_words(structure: Structure, plan: Plan) -> str:
+    """A short plan in full, and a long one by its tests."""
+    if endings(plan) > MOST_ENDINGS_TOLD:
+        labels = [structure.tests[test].label for test in tests_in(plan)]
+        return f"one that starts with {labels[0]} and may go on to {listed(labels[1:], 'or')}"
+    if isinstance(plan, str):
+        return plan
+    test = structure.tests[plan[0]]
+    routes = zip(test.all_results, plan[1], strict=True)
+    told = "; ".join(f"if {result}, {in_words(structure, then)}" for result, then in routes)
+    return f"{test.label} ({told})"
+
+
+def tests_in(plan: Plan) -> list[str]:
+    if isinstance(plan, str):
+        return []
+    return list(dict.fromkeys([plan[0], *(test for then in plan[1] for test in tests_in(then))]))
 
 
 def longest_path(plan: Plan) -> int:

@@ -18,7 +18,7 @@ from dxecon.psa.benefit import mean
 from dxecon.psa.frontier import FRONTIER, incremental
 from dxecon.psa.induction import TIE, Point, Prices, Solver
 from dxecon.psa.knowledge import MAX_POSITIONS, Space, worth
-from dxecon.psa.plans import as_yaml, endings, extras_of, longest_path, with_plans
+from dxecon.psa.plans import as_yaml, endings, extras_of, in_words, longest_path, with_plans
 from dxecon.psa.results import Context, Result
 from dxecon.psa.rows import results
 from dxecon.psa.shares import good_plans, shares_read
@@ -144,6 +144,7 @@ def _headlines(
                 "best_listed": list(structure.strategies)[rival],
                 "gain": 0.0 if tied else float(mean(gains)),
                 "gain_error": 0.0 if tied else float(monte_carlo_error(gains)),
+                "description": in_words(structure, point.plan),
             }
         )
     return pd.DataFrame(rows)

@@ -1,6 +1,7 @@
 """Which pathway is best of all, and where should two tests on one path work?"""
 
 from dataclasses import replace
+from weakref import WeakKeyDictionary
 
 from dxecon.display import money, number
 from dxecon.errors import InputError, plural
@@ -16,20 +17,61 @@ MOST_TREES = 2
 MOST_SURFACES = 3
 LONGEST_SHOWN = 400  # letters of a pathway in the frontier's table
 
+_searches: WeakKeyDictionary[Run, Result | str] = WeakKeyDictionary()
+
 
 def search(document: Document, run: Run) -> None:
     if not run._structure.tests:
         return
     document.section("Which pathway is best of all?")
+    if isinstance(result := _searched(run), str):
+        document.text(result)
+    else:
+        findings(document, result)
+
+
+def better_pathway(run: Run) -> str | None:
+    """A sentence for the first page, if the report's search beats every listed strategy.
+
+    Parameters
+    ----------
+    run
+        The run that is being reported. Its search is made once, for this and for the section.
+
+    Returns
+    -------
+    str or None
+        Plain text about the first headline willingness to pay at which a pathway is better. None
+        if there is none, or if the report has no search.
+    """
+    if not run._structure.tests or isinstance(result := _searched(run), str):
+        return None
+    better = result.table[result.table["gain"] > 0]
+    if better.empty:
+        return None
+    row, currency = better.iloc[0], context_of(result).currency
+    doubt = " That is within Monte Carlo error." if row["gain"] < 2 * row["gain_error"] else ""
+    return (
+        f"The search found a better pathway: {row['description']}. At "
+        f"{money(row['wtp'], currency)} per QALY it is worth {money(row['gain'], currency)} more "
+        f"per person than {row['best_listed']}, the best listed strategy.{doubt}"
+    )
+
+
+def _searched(run: Run) -> Result | str:
+    """The search on a run's draws, or why none was made."""
+    if run not in _searches:
+        _searches[run] = _search_unasked(run)
+    return _searches[run]
+
+
+def _search_unasked(run: Run) -> Result | str:
     if search_size(run._structure) > MOST_POSITIONS_UNASKED:
-        document.text("These tests are too many to search unasked. Run dxecon search on the model.")
-        return
+        return "These tests are too many to search unasked. Run dxecon search on the model."
     try:
-        result = best_pathways(run._structure, run._scope)
+        return best_pathways(run._structure, run._scope)
     except InputError as error:  # in a test or an outcome that no listed strategy uses
-        document.text(f"The pathways were not searched. {error}")
-        return
-    findings(document, result)
+        return f"The pathways were not searched. {error}"
 
 
 def verdicts(result: Result) -> list[str]:
