@@ -34,6 +34,19 @@ _MIXED = re.compile(
     r"|.*(point|acceptable_(from|to)|switch_(below|above)|tried_(from|to))"
 )
 _AS_GIVEN = ("wtp", "rank", "tp", "fp", "fn", "tn")
+# Columns that hold names from the model, for which a reader is shown labels.
+_NAMING = ("test", "first", "second", "input", "second_input")
+
+
+class Labels(dict[str, str]):
+    """What to show for each name of a model. A name that has no label stands for itself."""
+
+    def __missing__(self, name: str) -> str:
+        return name
+
+    def applied(self, table: pd.DataFrame) -> pd.DataFrame:
+        """The table with labels in each column that holds the names of tests or values."""
+        return table.assign(**{name: table[name].map(self) for name in _NAMING if name in table})
 
 
 def number(value: float, digits: int = 4) -> str:

@@ -7,6 +7,7 @@ from functools import cached_property
 
 from dxecon.decision.analyses import Research, Sweep
 from dxecon.decision.joint import Joint
+from dxecon.decision.labels import labels_of
 from dxecon.decision.markov.cohorts import Cohort
 from dxecon.decision.payoffs import Outcomes
 from dxecon.decision.people import People
@@ -14,6 +15,7 @@ from dxecon.decision.settings import About, Settings
 from dxecon.decision.tests import Test
 from dxecon.decision.tree import Chance, Leaf, Split, Step, Tree, nodes, withs
 from dxecon.decision.varying import each
+from dxecon.display import Labels
 from dxecon.values.evidence import Evidence
 from dxecon.values.formulas import SHARE
 from dxecon.values.graph import Graph, Value
@@ -54,6 +56,10 @@ class Structure:
     @property
     def positive(self) -> list[str]:
         return [action for action in self.outcomes.actions if action in self.settings.positive]
+
+    @cached_property
+    def labels(self) -> Labels:
+        return labels_of(self)
 
     @cached_property
     def size(self) -> int:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dxecon.display import money
+from dxecon.display import Labels, money
 from dxecon.errors import plural
 from dxecon.files import File
 from dxecon.psa.benefit import DRAW, Contest, Contestants, interval, mean, net_benefit
@@ -231,7 +231,13 @@ class PSA:
         ranked = [self.comparator, *nearest[:3], *(s for s in nearest if s in frontier), *nearest]
         chosen = list(dict.fromkeys(ranked))[:MOST_FEATURED]
         featured = tuple(name for name in self.strategies if name in chosen)
-        return Context(self.strategies, featured, self.comparator, self.wtp, self.currency)
+        return Context(
+            self.strategies, featured, self.comparator, self.wtp, self.currency, self._labels
+        )
+
+    @property
+    def _labels(self) -> Labels:
+        return Labels()
 
     def _benefit(self, wtp: float, strategies: list[int] | slice = slice(None)) -> Array:
         return net_benefit(cost=self._cost[strategies], qalys=self._qalys[strategies], wtp=wtp)

@@ -5,7 +5,7 @@ from html import escape
 
 import pandas as pd
 
-from dxecon.display import as_text, formatted
+from dxecon.display import Labels, as_text, formatted
 
 
 @dataclass(frozen=True)
@@ -17,6 +17,7 @@ class Context:
     comparator: str
     wtp: tuple[float, ...]
     currency: str
+    labels: Labels = field(default_factory=Labels)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -4,13 +4,14 @@ import base64
 import logging
 import re
 from collections.abc import Callable, Iterable
+from copy import copy
 from dataclasses import dataclass, field
 from itertools import chain, compress, count
-from typing import Any
+from typing import Any, Self
 
 import pandas as pd
 
-from dxecon.display import formatted, is_numeric
+from dxecon.display import Labels, formatted, is_numeric
 from dxecon.report.output import Content, csv_writer
 from dxecon.report.plotting import render, render_drawing
 from dxecon.report.templating import templates_of
@@ -38,6 +39,13 @@ class Document:
     blocks: list[dict[str, Any]] = field(default_factory=list)
     files: dict[str, Content] = field(default_factory=dict)  # by path within the output folder
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
+    labels: Labels = field(default_factory=Labels)  # shown in tables for the model's names
+
+    def without_labels(self) -> Self:
+        """The same document, for adding tables whose names are not the model's."""
+        view = copy(self)
+        view.labels = Labels()
+        return view
 
     def section(self, title: str) -> None:
         logger.info("Writing the report: %s", title[0].lower() + title[1:])
@@ -66,7 +74,7 @@ class Document:
         """`marked` says of each row whether its values are confidential. Its names never are."""
         if table.empty:
             return
-        cells = formatted(table.head(MOST_ROWS))
+        cells = formatted(self.labels.applied(table.head(MOST_ROWS)))
         cells = cells.loc[:, (cells != "").any()]
         if len(table) > MOST_ROWS:
             caption += f" The first {MOST_ROWS:,} of {len(table):,} rows; no CSV file is cut short."

@@ -123,6 +123,7 @@ def _of_psa(psa: PSA, out: Path) -> Document:
     for change in provenance.changed_files(provenance.files_read(psa)):
         warn(change)  # the first page says it too
     if isinstance(psa, Run):
+        document.labels = psa._structure.labels
         for run_section in RUN_SECTIONS:
             run_section(document, psa)
     else:

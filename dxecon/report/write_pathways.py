@@ -14,6 +14,7 @@ def write_search(model: Model, result: Result, out: str | PathLike[str]) -> Path
     structure = model._structure
     settings, files = structure.settings, structure.place.origin.files
     document = new_document(model.title, plural(settings.draws, "draw"), f"seed {settings.seed}")
+    document.labels = structure.labels
     document.section("Which pathway is best of all?")
     for name, evidence in structure.evidence.items():
         if evidence.options.get("allow_failed_diagnostics"):

@@ -171,7 +171,9 @@ class Blinded(Run):
         if self.is_whole:
             return super()._context
         featured = self.strategies[:MOST_FEATURED]  # and not the best, which would be telling
-        return Context(self.strategies, featured, self.comparator, self.wtp, self.currency)
+        return Context(
+            self.strategies, featured, self.comparator, self.wtp, self.currency, self._labels
+        )
 
     @cached_property
     def _at_means(self) -> Scope:

@@ -44,6 +44,7 @@ def evidence(document: Document, run: Run) -> None:
     if not structure.evidence:
         return
     document.section("The evidence")
+    document = document.without_labels()  # a fit's tests go by the names in its file of studies
     for name, source in structure.evidence.items():
         document.heading(f"{name}: {source.description}")
         if "target" in source.choices:

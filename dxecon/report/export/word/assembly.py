@@ -90,9 +90,10 @@ def _analyses(written: dict[str, list[Block]]) -> set[str]:
 
 
 def _section(part: Part, psa: PSA) -> list[Block]:
+    labels = psa._structure.labels if isinstance(psa, Run) else None
     for write in filter(None, (part.write, part.remainder)):
         try:
-            write(draft := Draft(), psa)
+            write(draft := Draft(labels), psa)
         except Withheld:
             continue
         return draft.blocks

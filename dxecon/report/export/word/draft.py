@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from dxecon.display import is_numeric
+from dxecon.display import Labels, is_numeric
 from dxecon.report.document import Document
 from dxecon.report.export.redaction import MASK
 from dxecon.report.plotting import sketch
@@ -17,8 +17,8 @@ _WORDS = ("Status", "As written", "Section")  # columns of text, whatever their 
 class Draft(Document):
     """It keeps no files, and draws a figure only when the Word file asks for it."""
 
-    def __init__(self) -> None:
-        super().__init__(title="")
+    def __init__(self, labels: Labels | None = None) -> None:
+        super().__init__(title="", labels=labels or Labels())
 
     def figure(
         self, name: str, caption: str, result: object, kind: str | None = None, **options: Any

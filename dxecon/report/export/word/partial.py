@@ -153,7 +153,7 @@ def _as_far_as_known(
     section: Callable[[Draft, Any], None], draft: Draft, run: Blinded
 ) -> list[str] | None:
     for view, lacking in _views(run):
-        own = Draft()
+        own = Draft(draft.labels)
         with suppress(Withheld):
             section(own, view)
             draft.blocks += own.blocks

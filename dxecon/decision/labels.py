@@ -1,0 +1,59 @@
+"""What readers see in place of the names that a model's formulas use."""
+
+from collections import Counter
+from typing import TYPE_CHECKING
+
+from dxecon.display import Labels
+
+if TYPE_CHECKING:
+    from dxecon.decision.structure import Structure
+
+
+def labels_of(structure: "Structure") -> Labels:
+    """The label of each test, evidence, cohort, Markov model, Markov state and value that has one.
+
+    A part takes its owner's label, as `FPG.cost` reads "Fasting glucose: cost". Where two names
+    have one label, each keeps its name in brackets.
+    """
+    owners = _of_owners(structure)
+    found = dict(owners)
+    for name, value in structure.written.values.items():
+        if value.label and value.label != owners.get(value.random):
+            found[name] = value.label
+        elif label := _through_owner(name, owners):
+            found[name] = label
+    uses = Counter(found.values())
+    return Labels(
+        {name: f"{label} ({name})" if uses[label] > 1 else label for name, label in found.items()}
+    )
+
+
+def _of_owners(structure: "Structure") -> dict[str, str]:
+    """The labels of whatever has values named after it."""
+    labels = {name: test.label for name, test in structure.tests.items()}
+    labels |= {name: cohort.label for name, cohort in structure.cohorts.items()}
+    labels |= {
+        name: evidence.description
+        for name, evidence in structure.evidence.items()
+        if evidence.options.get("label")
+    }
+    labels |= {
+        value.random: value.label
+        for name, value in structure.written.values.items()
+        if value.random and name.startswith(f"{value.random}.") and value.label
+    }
+    for chain in {cohort.chain: None for cohort in structure.cohorts.values()}:
+        labels[chain.name] = chain.label
+        for state in chain.states:
+            if (chain.label, state.label) != (chain.name, state.name):
+                labels[f"{chain.name}.states.{state.name}"] = f"{chain.label}, {state.label}"
+    return {name: label for name, label in labels.items() if label != name}
+
+
+def _through_owner(name: str, owners: dict[str, str]) -> str:
+    """The label of the longest start of this name that has one, and then the rest of the name."""
+    parts = name.split(".")
+    for end in range(len(parts) - 1, 0, -1):
+        if label := owners.get(".".join(parts[:end])):
+            return f"{label}: {' '.join(parts[end:]).replace('_', ' ')}"
+    return ""
