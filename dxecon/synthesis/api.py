@@ -9,7 +9,7 @@ from typing import Any
 from dxecon.errors import FitError, warn
 from dxecon.files import File
 from dxecon.parallel import take
-from dxecon.synthesis.cache import cached_fit, fit_key
+from dxecon.synthesis.cache import cached_fit
 from dxecon.synthesis.catalogue import read_options
 from dxecon.synthesis.family import METHODS, Data, Family, Options
 from dxecon.synthesis.fit import Fit
@@ -51,7 +51,7 @@ def synthesize(
         priors: Replacements such as `{"sd": "halfnormal(1)"}`, for `mean` (of the logits), `sd`
             or `correlation`; or for one side alone, as `mean_sensitivity` or `sd_specificity`.
         draws: The number of rows of `Fit.draws`.
-        seed: The same studies, options and seed give the same fit.
+        seed: The same studies, options and seed give the same fit, here and in a model's run.
         allow_failed_diagnostics: Return a doubtful fit, with `passed` false, and do not raise.
         cache: Reuse a fit of the same counts and options, from $DXECON_CACHE or the user's cache.
         own: The model's own options, such as `structure` or `covariate`.
@@ -71,12 +71,20 @@ def synthesize(
 
 
 def fit_checked(
-    family: Family, data: Data, options: Options, *, allow_failed: bool, cache: bool = True
+    family: Family,
+    data: Data,
+    options: Options,
+    *,
+    allow_failed: bool,
+    cache: bool = True,
+    job: str = "",
 ) -> Fit[Any, Any]:
+    """The fit of checked studies. `job` is its key in `dxecon.parallel`, if it may be under way."""
+
     def make() -> Fit[Any, Any]:
         method = METHODS[options.method]
         logger.info("Fitting the %s model to %s (%s)", options.model, data.source, method)
-        return take(fit_key(data, options), partial(family.fit, data, options))
+        return take(job, partial(family.fit, data, options))
 
     fit = cached_fit(data, options, family.revision, make) if cache else make()
     return accepted(fit, allow_failed=allow_failed)

@@ -20,6 +20,7 @@ logger = logging.getLogger(__name__)
 def fit_key(studies: Data, options: Options, revision: int = 0) -> str:
     # The filters have done their work on the table already.
     chosen = options.model_dump(exclude={"test", "exclude", "where", "columns"})
+    chosen["seed"] = options.fit_seed
     content = [revision, studies.table.to_csv(index=False), studies.tests, studies.details, chosen]
     return hashlib.sha256(as_json(content).encode()).hexdigest()[:32]
 

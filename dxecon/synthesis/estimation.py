@@ -50,7 +50,7 @@ class Estimate(NamedTuple):
 def stream_of(studies: Studies, options: Options) -> np.random.Generator:
     """Named after the counts, so that fits of different data are independent under one seed."""
     counts = repr(studies.table[CELLS].to_numpy().tolist())
-    return stream(options.seed, f"synthesis {hashlib.sha256(counts.encode()).hexdigest()}")
+    return stream(options.fit_seed, f"synthesis {hashlib.sha256(counts.encode()).hexdigest()}")
 
 
 def by_bayes(

@@ -18,7 +18,6 @@ from dxecon.synthesis.storage import load_fit
 from dxecon.values.evidence import Evidence
 from dxecon.values.places import Origin, Place
 from dxecon.values.records import Record, Text, parse
-from dxecon.values.streams import stream
 
 SOURCES = ("studies", "patterns", "fit", "draws", "summary")
 _OF_THE_RUN = ("draws", "seed")
@@ -135,20 +134,24 @@ def _from_studies(entry: _Entry) -> Evidence:
     with place.blame():
         data = family.read(table, options)
 
-    def in_run(draws: int, seed: int, name: str) -> Options:
-        run = {"draws": draws, "seed": int(stream(seed, f"{name} fit").integers(2**31))}
-        return options.model_copy(update=run)
+    def in_run(draws: int, seed: int) -> Options:
+        """The options with which `synthesize` would make the very same fit."""
+        return options.model_copy(update={"draws": draws, "seed": seed})
+
+    def key_in_run(draws: int, seed: int, name: str) -> str:
+        """A stored run holds a fit for each entry, even where two fit the same studies."""
+        return f"{name} {fit_key(data, in_run(draws, seed))}"
 
     @lru_cache(maxsize=2)
     def make(draws: int, seed: int, name: str) -> Fit[Any, Any]:
-        own = in_run(draws, seed, name)
-        if (saved := place.origin.fits.get(fit_key(data, own))) is not None:
+        key = key_in_run(draws, seed, name)
+        if (saved := place.origin.fits.get(key)) is not None:
             return accepted(saved, allow_failed=allowed)
-        return fit_checked(family, data, own, allow_failed=allowed)
+        return fit_checked(family, data, in_run(draws, seed), allow_failed=allowed, job=key)
 
-    def fit_job(*run: Any) -> Callable[[], object] | None:
-        own = in_run(*run)
-        if fit_key(data, own) in place.origin.fits or is_cached(data, own, family.revision):
+    def fit_job(draws: int, seed: int, name: str) -> Callable[[], object] | None:
+        own, key = in_run(draws, seed), key_in_run(draws, seed, name)
+        if key in place.origin.fits or is_cached(data, own, family.revision):
             return None
         return partial(family.fit, data, own)
 
@@ -163,7 +166,7 @@ def _from_studies(entry: _Entry) -> Evidence:
     }
     return replace(
         family.evidence(Fitted(data, options, make), replace(request, choices=choices)),
-        fit_key=lambda *run: fit_key(data, in_run(*run)),
+        fit_key=key_in_run,
         fit_job=fit_job,
         excluded=data.excluded,
     )

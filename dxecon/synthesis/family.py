@@ -9,6 +9,7 @@ from pydantic import Field
 
 from dxecon.tables import Source
 from dxecon.values.records import Record, Text, Texts, Whole
+from dxecon.values.streams import stream
 
 if TYPE_CHECKING:
     from dxecon.synthesis.fit import Fit
@@ -38,6 +39,12 @@ class Options(Record):
     priors: dict[str, Text] = Field(default={})
     draws: Annotated[Whole, Field(ge=1, le=MAX_DRAWS)] = 10_000
     seed: Annotated[Whole, Field(ge=0, le=2**63)] = 1
+
+    @property
+    def fit_seed(self) -> int:
+        """The seed of a fit's own streams, whether `synthesize` or a model's run asks for it."""
+        # The stream's name is part of what a seed means: another would move every result.
+        return int(stream(self.seed, "review fit").integers(2**31))
 
     @property
     def reading(self) -> dict[str, Any]:

@@ -17,7 +17,7 @@ def fit_classes(data: Results, options: ClassOptions) -> ClassFit:
     design = design_of(data.tests, options)
     # Named after the counts, so that fits of different data are independent under one seed.
     counts = repr(data.table.iloc[:, 1:].to_numpy().tolist())
-    rng = stream(options.seed, f"classes {hashlib.sha256(counts.encode()).hexdigest()}")
+    rng = stream(options.fit_seed, f"classes {hashlib.sha256(counts.encode()).hexdigest()}")
     method = fit_by_bayes if options.method == "bayes" else fit_by_likelihood
     return method(data, design, options, identify(design, data.cells), rng)
 

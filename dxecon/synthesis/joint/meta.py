@@ -134,7 +134,7 @@ def _effects(counts: PatternData) -> int:
 
 def fit(counts: PatternData, options: JointOptions) -> JointFit:
     check_draws(counts, options.draws, _effects(counts) + 100)
-    form, rng = Form(options.form, counts.results), counts.rng(options.seed)
+    form, rng = Form(options.form, counts.results), counts.rng(options.fit_seed)
     priors = hierarchy.priors_of(options.priors, options.form)
 
     def reported(kept: sampling.Draws) -> Quantities:

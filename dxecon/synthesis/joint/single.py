@@ -71,7 +71,7 @@ def fit(counts: PatternData, options: JointOptions) -> PairedFit:
     def columns(weights: Array) -> dict[str, Array]:
         return results.columns(counts.results, results.within_states(weights))
 
-    draws = pd.DataFrame(columns(dirichlet.weights(shapes, size, counts.rng(options.seed))))
+    draws = pd.DataFrame(columns(dirichlet.weights(shapes, size, counts.rng(options.fit_seed))))
     rows = {(test, name): row for test, name, *row in study.table.itertuples(index=False)}
     if bayes:
         rows |= mixing_rows(draws.iloc[:, : -2 * patterns])  # of the tests, without the cells

@@ -188,7 +188,7 @@ def _correct(counts: PatternData, options: VerificationOptions, form: str) -> _C
         return None
     shapes = people.copy()
     shapes[:-1] += bayes * dirichlet.people_added(options.priors, people[0].size)
-    size, rng = max(options.draws, dirichlet.FEWEST_DRAWS), counts.rng(options.seed)
+    size, rng = max(options.draws, dirichlet.FEWEST_DRAWS), counts.rng(options.fit_seed)
     weights, made = np.empty((*people.shape, 0)), 0
     while weights.shape[-1] < size:
         if made == MOST_ROUNDS * size:

@@ -42,7 +42,7 @@ def fit_network(studies: Studies, options: NetworkOptions) -> NetworkFit:
     structure, priors = structure_of(studies, options), priors_of(studies, options)
     link = LINKS[options.link]
     counts = hashlib.sha256(studies.table.to_csv(index=False, lineterminator="\n").encode())
-    rng = stream(options.seed, f"network {counts.hexdigest()}")
+    rng = stream(options.fit_seed, f"network {counts.hexdigest()}")
 
     def judged(kept: Mapping[str, Array]) -> dict[str, Array]:
         found = _parameters(kept, structure, link)

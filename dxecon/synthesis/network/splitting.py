@@ -98,7 +98,7 @@ def _split(result: Any, studies: Studies, options: NetworkOptions) -> Fit[Any, A
         tested = {"direct": base + split[..., 1], "indirect": means[..., test]}
         return {source: link.chance(x) - link.chance(base) for source, x in tested.items()}
 
-    rng = stream(options.seed, f"split {pair}")
+    rng = stream(options.fit_seed, f"split {pair}")
     posterior = sample(
         network_model, data, settings=settings, draws=1, rng=rng, report=differences, effort=EFFORT
     )
