@@ -72,7 +72,9 @@ def _fits(
         document = new_document("Models side by side")
         document.section("Estimates")
         document.bullets(result.notes)
-        document.table("Estimates and 95% intervals.", result.wide().reset_index())
+        document.table(
+            "Estimates and 95% intervals.", result.wide().reset_index(), data=result.table
+        )
         document.csv("side_by_side", result.table)
         document.figure("accuracy", "Each test's accuracy under each model.", result, "accuracy")
         if result.table["quantity"].str.endswith("difference").any():

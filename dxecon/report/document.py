@@ -3,7 +3,7 @@
 import base64
 import logging
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from copy import copy
 from dataclasses import dataclass, field
 from itertools import chain, compress, count
@@ -40,6 +40,7 @@ class Document:
     files: dict[str, Content] = field(default_factory=dict)  # by path within the output folder
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
     labels: Labels = field(default_factory=Labels)  # shown in tables for the model's names
+    added_at: dict[str, int] = field(default_factory=dict)  # how many blocks precede each table
 
     def without_labels(self) -> Self:
         """The same document, for adding tables whose names are not the model's."""
@@ -70,8 +71,13 @@ class Document:
         *,
         folded: bool = False,
         marked: Iterable[bool] = (),
+        data: pd.DataFrame | None = None,
     ) -> None:
-        """`marked` says of each row whether its values are confidential. Its names never are."""
+        """A table, under which the page names a CSV file that holds it.
+
+        `marked` says of each row whether its values are confidential. Its names never are.
+        Where `table` has been rounded or reworded, `data` is what that file must hold.
+        """
         if table.empty:
             return
         cells = formatted(self.labels.applied(table.head(MOST_ROWS)))
@@ -88,6 +94,7 @@ class Document:
             columns=[(name, is_numeric(cells[name])) for name in cells.columns],
             rows=rows,
             folded=folded or len(table) > 45,
+            data=table if data is None else data,
         )
 
     def figure(
@@ -103,12 +110,29 @@ class Document:
 
     def csv(self, name: str, table: pd.DataFrame) -> None:
         name = self._free_name("tables", name, "csv")
-        self.tables[name] = table
+        self.tables[name], self.added_at[name] = table, len(self.blocks)
         self.files[f"tables/{name}.csv"] = csv_writer(table)
 
     def html(self) -> bytes:
-        environment = templates_of("dxecon.report")
-        return environment.get_template("report.html").render(document=self).encode()
+        page = templates_of("dxecon.report").get_template("report.html")
+        csv_of = {block["number"]: path for block, path in self._tables_with_paths()}
+        return page.render(document=self, csv_of=csv_of).encode()
+
+    def outputs(self) -> dict[str, Content]:
+        """The page and every file that goes with it, by path within the output folder."""
+        shown = {path: csv_writer(block["data"]) for block, path in self._tables_with_paths()}
+        return shown | self.files | {"report.html": self.html()}
+
+    def _tables_with_paths(self) -> Iterator[tuple[dict[str, Any], str]]:
+        """Each table with a CSV file that holds it: a named one, or else one of its own."""
+        for at, block in enumerate(self.blocks):
+            if block["kind"] == "table":
+                name = self._nearest_holder(block["data"], at) or f"table_{block['number']}"
+                yield block, f"tables/{name}.csv"
+
+    def _nearest_holder(self, table: pd.DataFrame, at: int) -> str | None:
+        nearest_first = sorted(self.tables, key=lambda name: abs(self.added_at[name] - at - 0.5))
+        return next((name for name in nearest_first if _holds(self.tables[name], table)), None)
 
     def _image(self, name: str, caption: str, png: bytes, svg: bytes) -> None:
         name = self._free_name("figures", name, "png")
@@ -124,3 +148,13 @@ class Document:
     def _add(self, kind: str, **content: Any) -> None:
         number = 1 + sum(block["kind"] == kind for block in self.blocks)
         self.blocks.append({"kind": kind, "number": number, **content})
+
+
+def _holds(whole: pd.DataFrame, part: pd.DataFrame) -> bool:
+    """Whether `whole` has each column of `part` and, in those, each of its rows."""
+    if not set(part.columns) <= set(whole.columns):
+        return False
+    wanted, held = (
+        pd.util.hash_pandas_object(table[part.columns], index=False) for table in (part, whole)
+    )
+    return bool(wanted.isin(held).all())

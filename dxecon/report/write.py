@@ -89,7 +89,7 @@ def new_document(title: str, *details: str) -> Document:
 
 def write_document(document: Document, out: str | PathLike[str], *, inputs: list[Path]) -> Path:
     logger.info("Saving to %s", out)
-    publish(Path(out), {**document.files, "report.html": document.html()}, inputs=inputs)
+    publish(Path(out), document.outputs(), inputs=inputs)
     return Path(out) / "report.html"
 
 

@@ -70,13 +70,15 @@ def write_comparison(result: Result, runs: list[Path], out: Path) -> Path:
     document.section("What changed")
     document.text(CONFIDENTIAL * (CONFIDENTIAL in result.notes), style="alert")
     caption = "Each input that differs. A file is shown by its checksum."
-    document.table(caption, _changes(result), marked=_marked(result))
+    document.table(
+        caption, _changes(result), marked=_marked(result), data=result.details["changes"]
+    )
     document.bullets(note for note in result.notes if note != CONFIDENTIAL)
     everything = result.details["strategies"].drop(columns=["reading", "wtp", "nmb"])
     for way, title in WAYS.items():
         if len(table := _way(result, way)):
             document.section(title)
-            document.table(_about(result), table)
+            document.table(_about(result), table, data=result.table)
             rows = everything[everything["applied"].isin([everything["applied"][0], way])]
             document.table("Every strategy.", rows.drop(columns="applied"), folded=True)
     document.csv("comparison", result.table)

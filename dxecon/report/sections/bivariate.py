@@ -73,7 +73,8 @@ def _at(fit: MixedFit) -> str:
 
 
 def tables(document: Document, fit: MixedFit, of: str) -> None:
-    document.table(f"{estimates_are(fit)}{of}. A blank is undefined.{_at(fit)}", _labelled(fit))
+    caption = f"{estimates_are(fit)}{of}. A blank is undefined.{_at(fit)}"
+    document.table(caption, _labelled(fit), data=fit.table.reset_index())
     if fit.alternative:
         doubt = " This fit failed its diagnostics." * (not fit.alternative.passed)
         differ = fit.priors["prior"] != fit.alternative.priors["prior"]
@@ -82,6 +83,7 @@ def tables(document: Document, fit: MixedFit, of: str) -> None:
             f"With so few studies the prior on {listed(fit.priors['parameter'][differ])} matters. "
             f"Above it is {above}; here, for comparison, it is {here}.{doubt}",
             _labelled(fit.alternative),
+            data=fit.alternative.table.reset_index(),
         )
 
 

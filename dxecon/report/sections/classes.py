@@ -66,7 +66,7 @@ def estimates(document: Document, fit: ClassFit, name: str, prevalences: list[fl
     compared = bayes and len(fit._compared) > 1
     table = fit.table.reset_index()
     table = table[~table["quantity"].isin([*IN_THE_TABLE, *(DIFFERENCES + RATIOS) * compared])]
-    document.table(f"{estimates_are(fit)}.", in_words(table))
+    document.table(f"{estimates_are(fit)}.", in_words(table), data=table)
     if compared:
         comparisons(document, fit, name)
     if len(fit.studies) > 1:

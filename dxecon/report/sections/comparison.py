@@ -31,6 +31,7 @@ def comparisons(document: Document, fit: Several, name: str) -> None:
         f"less than ratios. Monte Carlo errors are in the CSV file. {_largest_error(table)}",
         _wide(table),
         folded=baseline is not None,
+        data=table,
     )
     if len(fit._compared) > 2:
         document.figure(f"league_{name}", "League table.", fit, "league")

@@ -55,20 +55,23 @@ def accuracy_table(curve: pd.DataFrame) -> pd.DataFrame:
 def studies_table(document: Document, fit: Any, name: str) -> None:
     document.csv(f"cutoff_curve_{name}", fit.curve())
     studies = fit.study_table()
-    studies["cutoff"] = [number(value, 8) for value in studies["cutoff"]]
+    shown = studies.assign(cutoff=[number(value, 8) for value in studies["cutoff"]])
     document.table(
         "The studies, with exact 95% intervals.",
-        studies.rename(columns={"cutoff": "Cut-off"}),
+        shown.rename(columns={"cutoff": "Cut-off"}),
         folded=True,
+        data=studies,
     )
 
 
 def estimates(document: Document, fit: CutoffFit, name: str, prevalences: list[float]) -> None:
     of, kind = of_test(fit, name), estimates_are(fit).lower()
+    curve = fit.curve(list(fit._cutoffs.values()))
     document.table(
         f"Accuracy{of} by cut-off: {kind}, and the range in which a new study's may lie."
         + _at(fit),
-        accuracy_table(fit.curve(list(fit._cutoffs.values()))),
+        accuracy_table(curve),
+        data=curve,
     )
     document.figure(
         f"cutoffs_{name}",
@@ -113,9 +116,11 @@ def estimates_of_two(
 ) -> None:
     asked = zip(fit.studies.tests, fit._lines.cutoffs, strict=True)
     curves = [fit.curve(list(own.values()), test=test) for test, own in asked if own]
+    both = pd.concat(curves, ignore_index=True)
     document.table(
         "Accuracy by cut-off, and the range in which a new study's may lie.",
-        accuracy_table(pd.concat(curves, ignore_index=True)),
+        accuracy_table(both),
+        data=both,
     )
     document.figure(
         f"sroc_{name}",
@@ -131,6 +136,7 @@ def estimates_of_two(
         "The comparison, and the parameters of the model of Hoyer and Kuss. A slope is in logits "
         f"for each unit of the {'log ' * fit._lines.logged}cut-off. A blank is undefined.",
         in_words(table[rest]),
+        data=table,
     )
     document.csv(f"sensitivity_difference_{name}", fit.difference())
     studies_table(document, fit, name)

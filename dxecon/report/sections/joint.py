@@ -38,7 +38,7 @@ def _accuracy(fit: PatternFit[Any]) -> str:
 def _rules(document: Document, fit: PatternFit[Any], name: str) -> None:
     table = fit._rules
     shown = table.filter(regex="^(rule|s[a-z]+(_lower|_upper|_if_independent)?)$").round(3)
-    document.table(f"{estimates_are(fit)} for each test and rule.", shown)
+    document.table(f"{estimates_are(fit)} for each test and rule.", shown, data=table)
     pairs = [f"{first} and {second}" for first, second in Findings(fit.studies.results).pairs]
     if pairs:
         measures = [f"{measure}_{state}" for measure in ("odds_ratio", "phi") for state in STATES]

@@ -1,6 +1,5 @@
 """What becomes of each cohort, and where each strategy's costs and QALYs arise."""
 
-import numpy as np
 import pandas as pd
 
 from dxecon.display import heading, together
@@ -49,15 +48,17 @@ def breakdown(document: Document, run: Run) -> None:
         unfolded = amounts[-1] if measure == "life_years" else "discounted"
         for amount in amounts:
             how = f", {amount}" * (len(amounts) > 1)
+            parts = _by_each_part(own, amount, run)
             document.table(
                 f"{heading(measure)} per person{how}.{cut}",
-                _by_each_part(own, measure, amount, run),
+                _rounded_alike(parts, measure),
                 folded=amount != unfolded,
+                data=parts,
             )
 
 
-def _by_each_part(table: pd.DataFrame, measure: str, amount: str, run: Run) -> pd.DataFrame:
-    """One measure split in each way that applies, and then its total, all rounded alike."""
+def _by_each_part(table: pd.DataFrame, amount: str, run: Run) -> pd.DataFrame:
+    """One measure split in each way that applies, and then its total."""
     blocks = [
         _wide(table.replace({part: {"": NONE.get(part, "")}}), part, amount, run).assign(by=words)
         for part, words in PARTS.items()
@@ -65,9 +66,12 @@ def _by_each_part(table: pd.DataFrame, measure: str, amount: str, run: Run) -> p
     ]
     blocks.append(_wide(table.assign(all="Total"), "all", amount, run).assign(by=""))
     whole = pd.concat(blocks, ignore_index=True)
-    numbers = whole.select_dtypes("number")
-    whole[numbers.columns] = np.transpose(together(numbers, measure))
     return whole[["by", *whole.columns.drop("by")]]
+
+
+def _rounded_alike(table: pd.DataFrame, measure: str) -> pd.DataFrame:
+    numbers = table.select_dtypes("number")
+    return table.assign(**dict(zip(numbers.columns, together(numbers, measure), strict=True)))
 
 
 def _wide(table: pd.DataFrame, part: str, amount: str, run: Run) -> pd.DataFrame:

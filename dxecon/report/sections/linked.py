@@ -83,6 +83,7 @@ def _structures(document: Document, fit: ComparisonFit, name: str) -> None:
         f"against the unstructured one. The lowest BIC is that of: {table['bic'].idxmin()}. The "
         "shared model lies on a boundary, so its p-value is too large.",
         pd.DataFrame(shown, table.index).fillna("").reset_index(),
+        data=table.reset_index(),
     )
 
 
@@ -95,6 +96,7 @@ def _influence(document: Document, fit: ComparisonFit, name: str) -> None:
         shown.nlargest(MOST_INFLUENTIAL, "cooks_distance")
         .rename(columns=lambda column: ": ".join(column.removesuffix("_difference").rsplit(".", 1)))
         .reset_index(),
+        data=table.reset_index(),
     )
 
 

@@ -44,6 +44,7 @@ def estimates(document: Document, fit: NetworkFit, name: str, prevalences: list[
         "Posterior medians and 95% intervals. The summary is that of the median study, and its "
         f"Monte Carlo error is at most {error:.4f}.",
         rows,
+        data=table.reset_index(),
     )
     document.figure(f"accuracy_{name}", "Each test's accuracy.", fit, "accuracy")
     comparisons(document, fit, name)
@@ -53,6 +54,7 @@ def estimates(document: Document, fit: NetworkFit, name: str, prevalences: list[
         f"Spread on the {fit._options.link} scale. Contrasts and arms are of tests within a study. "
         f"The structure is {shape}: {STRUCTURES[shape]}.",
         in_words(spread[spread["quantity"].str.match("sd_|correlation")]),
+        data=spread,
     )
     document.csv(f"studies_{name}", fit.study_table())
     document.table("The studies, with exact 95% intervals.", fit.study_table(), folded=True)
@@ -115,6 +117,7 @@ def _consistency(document: Document, fit: NetworkFit, name: str) -> None:
         + f" For the {rest} compared less often, call fit.consistency() in Python."
         * (len(pairs) > MOST_SPLIT),
         pd.DataFrame(list(rows.values())),
+        data=table,
     )
     if table["passed"].any():
         caption = "Direct, indirect and network estimates, with 95% intervals."

@@ -10,8 +10,9 @@ def summary(fit: PairedFit) -> str:
 
 
 def estimates(document: Document, fit: PairedFit, name: str, prevalences: list[float]) -> None:
-    for title, table in fit.paired._parts().items():
-        document.table(f"{title}.", table)
+    unrounded = fit.paired.accuracy, fit.paired.dependence, fit.paired.independence
+    for (title, table), data in zip(fit.paired._parts().items(), unrounded, strict=True):
+        document.table(f"{title}.", table, data=data)
     document.text(*fit.paired.notes[len(fit.studies.notes) :])
     document.figure(
         f"paired_{name}",

@@ -36,5 +36,6 @@ def together(document: Document, run: Run) -> None:
     document.table(
         "The c-index as tests are added, the most informative first.",
         result.table.rename(columns=HEADINGS),
+        data=result.table,
     )
     document.figure("combinations", "ROC curves and c-indices as the tests are added.", result)
