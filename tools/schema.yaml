@@ -163,7 +163,7 @@ records:
       cost: [cost, "The cost, already discounted."]
       qalys: [varying_value, "The QALYs, already discounted."]
       life_years: [value, The life years.]
-      cohort: A cohort whose costs, QALYs and life years are added.
+      cohort: A cohort whose costs, QALYs and life years are added, or none.
   lookup:
     reader: dxecon.values.lookups:_Spec
     keys:

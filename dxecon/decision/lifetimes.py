@@ -1,20 +1,178 @@
 """Whether everyone's remaining life is counted."""
 
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cache, partial
+
+import numpy as np
+
+from dxecon.decision.markov.cohorts import Cohort
+from dxecon.decision.markov.trace import MEASURES
+from dxecon.decision.payoffs import NO_COHORT, Payoff
 from dxecon.decision.structure import Structure
-from dxecon.decision.tree import Leaf, nodes
-from dxecon.decision.varying import each
+from dxecon.decision.tally import scopes_of
+from dxecon.decision.tree import Leaf, Step, children
+from dxecon.decision.varying import TRUE_STATE, pick
+from dxecon.errors import InputError
+from dxecon.values.evidence import Accuracy
+from dxecon.values.graph import Graph
+from dxecon.values.joints import Column
+from dxecon.values.nodes import Computed, Unbound
+from dxecon.values.scope import Rows, Scope
+from dxecon.values.settings import Setting
+from dxecon.values.streams import Array
+
+COST, QALYS, LIFE_YEARS = range(len(MEASURES))
+# Every cohort's totals are set to the first and then, a measure at a time, to the second.
+SMALL, LARGE = 0.01, 1e6
+LEAST_RISE = 1e-3  # any less is rounding
+
+
+def cohort_totals(structure: Structure) -> dict[str, tuple[Cohort, str]]:
+    """The cohort and measure of each name such as `early.qalys`."""
+    return {
+        f"{name}.{measure}": (cohort, measure)
+        for name, cohort in structure.cohorts.items()
+        for measure in MEASURES
+    }
+
+
+def totals_read(structure: Structure, graph: Graph, names: Iterable[str]) -> list[str]:
+    """The cohorts' totals that these values read, but not those that such a cohort reads."""
+    totals, found = cohort_totals(structure), []
+    waiting = list(dict.fromkeys(names)) if totals else []
+    seen = set(waiting)
+    for name in waiting:  # it grows as it is read
+        node = graph.values[name].node
+        # A total may have been replaced by a formula of others.
+        if name in totals and not (
+            isinstance(node, Computed) and totals_read(structure, graph, node.inputs)
+        ):
+            found.append(name)
+        else:
+            waiting += sorted(node.inputs - seen)
+            seen |= node.inputs
+    return found
+
+
+@dataclass(frozen=True)
+class _Ending:
+    """People of one true state who end in one action."""
+
+    action: str
+    strategy: str  # empty for the outcome alone, as the pathway search meets it
+    rises: Array  # whether (cost, QALYs, life years) rise with cohorts' totals of (each of those)
+
+    @property
+    def takes_lifetime(self) -> bool:
+        return bool(self.rises.diagonal().any() or self.rises[QALYS].any())
 
 
 def forgotten_cohorts(structure: Structure) -> list[str]:
-    """An outcome without QALYs, in a state whose other outcomes last a lifetime, means death."""
-    trees = structure.strategies.values()
-    reached = {node.action for tree in trees for node in nodes(tree) if isinstance(node, Leaf)}
-    payoffs, values = structure.outcomes.payoffs, structure.graph.values
-    followed = {state for (state, _), payoff in payoffs.items() if payoff.cohort}
-    return [
-        f"{structure.outcomes.place / state / action}: these people get no QALYs, while others in "
-        f"the state {state} enter a cohort. Give them a cohort too or, if that is meant, qalys: 0."
-        for (state, action), payoff in payoffs.items()
-        if state in followed and action in reached and not payoff.cohort
-        if not any(values[name].text or values[name].node.inputs for name in each(payoff.qalys))
-    ]
+    """Outcomes that end people's lives in silence, while others in their true state live on.
+
+    An amount takes a lifetime if it rises when all cohorts' totals do. So a mixture of cohorts
+    does, and the difference between two does not.
+    """
+    if not structure.cohorts:
+        return []
+    scope, outcomes = _probe(structure), structure.outcomes
+    found: dict[tuple[str, str], str] = {}
+    for state in structure.people.states:
+        alone = [
+            _Ending(action, "", _rise(structure, state, payoff, scope) > LEAST_RISE)
+            for (own, action), payoff in outcomes.payoffs.items()
+            if own == state
+        ]
+        for endings in (alone, list(_endings(structure, state, scope))):
+            for ending, lost, other in _losses(structure, state, endings):
+                message = _message(structure, state, ending, lost, other)
+                found.setdefault((state, ending.action), message)
+    return list(found.values())
+
+
+def _probe(structure: Structure) -> Scope:
+    """Inputs at their means, but for any that would need a fit or a pathway, in four rows."""
+    graph = structure.graph
+    numbers: dict[str, float | Array] = {
+        name: 0.5
+        for name, value in graph.values.items()
+        if isinstance(value.node, Column | Accuracy | Setting | Unbound)
+    }
+    for name, (_, measure) in cohort_totals(structure).items():
+        numbers[name] = np.where(np.array(["", *MEASURES]) == measure, LARGE, SMALL)
+    return Scope(graph, Rows(1, structure.settings.seed, at_means=True)).at(numbers, pin=True)
+
+
+def _rise(structure: Structure, state: str, payoff: Payoff, scope: Scope) -> Array:
+    """How far each of a payoff's measures rises with the cohorts' totals of each measure."""
+    rise = np.eye(len(MEASURES)) * LARGE if payoff.cohort else np.zeros((len(MEASURES),) * 2)
+    for at, measure in enumerate(MEASURES):
+        name = pick(getattr(payoff.own or payoff, measure), {TRUE_STATE: state})
+        if name and totals_read(structure, scope.graph, [name]):
+            try:
+                rise[at] += scope[name][1:] - scope[name][0]
+            except InputError:  # the formula refuses such totals, so reading one must do
+                rise[at, at] += LARGE
+    return rise
+
+
+def _endings(structure: Structure, state: str, scope: Scope) -> Iterator[_Ending]:
+    """Each leaf of each strategy, under its `with` and with what the nodes above it add."""
+    rise = cache(partial(_rise, structure, state))
+    for strategy, tree in structure.strategies.items():
+        waiting = [np.zeros((len(MEASURES),) * 2)]
+        for node, inner in scopes_of(tree, scope):
+            so_far = waiting.pop()
+            if isinstance(node, Step) and node.payoff:
+                so_far = so_far + rise(node.payoff, inner)
+            elif isinstance(node, Leaf) and (
+                payoff := structure.outcomes.payoffs.get((state, node.action))
+            ):
+                yield _Ending(node.action, strategy, so_far + rise(payoff, inner) > LEAST_RISE)
+            waiting += [so_far] * len(children(node))
+
+
+def _losses(
+    structure: Structure, state: str, endings: list[_Ending]
+) -> Iterator[tuple[_Ending, str, _Ending]]:
+    """Each ending that lacks something, what that is, and an ending that has it."""
+    outcomes = structure.outcomes
+    whole = next((ending for ending in endings if ending.takes_lifetime), None)
+    parts = {
+        (at, words): next((ending for ending in endings if ending.rises[at, at]), None)
+        for at, words in ((COST, "costs"), (QALYS, "QALYs"))
+        if any(_has_rewards(structure.graph, cohort, at) for cohort in structure.cohorts.values())
+    }
+    for ending in endings:
+        if whole is None or (state, ending.action) in outcomes.without_cohort:
+            continue
+        if not ending.takes_lifetime:
+            yield ending, "remaining life", whole
+        for (at, words), other in parts.items():
+            if other and not ending.rises[at].any():
+                yield ending, f"lifetime {words}", other
+
+
+def _has_rewards(graph: Graph, cohort: Cohort, at: int) -> bool:
+    states = cohort.chain.states
+    names = [state.cost if at == COST else state.utility for state in states]
+    names += [getattr(move, MEASURES[at]) for state in states for move in state.moves]
+    return any(graph.values[other].text for other in graph.behind(filter(None, names)))
+
+
+def _message(structure: Structure, state: str, ending: _Ending, lost: str, other: _Ending) -> str:
+    def under(each: _Ending) -> str:
+        return f" under the strategy {each.strategy!r}" if each.strategy else ""
+
+    remedy = (
+        f"Give this outcome a cohort too or, if its own amounts are all that follows, write "
+        f"`cohort: {NO_COHORT}`."
+    )
+    if NO_COHORT in structure.cohorts:
+        remedy += f" For that, first rename your cohort {NO_COHORT!r}."
+    return (
+        f"{structure.outcomes.place / state / ending.action}: no cohort counts these people's "
+        f"{lost}{under(ending)}, though one does for those in the state {state} who get "
+        f"{other.action}{under(other)}. {remedy}"
+    )

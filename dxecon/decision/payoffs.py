@@ -13,6 +13,8 @@ from dxecon.values.nodes import total
 from dxecon.values.places import Place
 from dxecon.values.records import Record, Text, parse
 
+NO_COHORT = "none"
+
 
 @dataclass(frozen=True, eq=False)
 class Payoff:
@@ -73,6 +75,7 @@ class Outcomes:
     payoffs: Mapping[tuple[str, str], Payoff]  # by state and action
     actions: Mapping[str, Place]  # where each is first declared
     place: Place
+    without_cohort: frozenset[tuple[str, str]]  # those that say `cohort: none`
 
 
 def declare_outcomes(
@@ -82,7 +85,7 @@ def declare_outcomes(
     for state in states:
         with_cause = "state, so nobody can reach its outcomes:"
         (place / state).choose(state, people.states, with_cause)
-    payoffs, actions = {}, {}
+    payoffs, actions, without_cohort = {}, {}, set()
     for state, given in states.items():
         for action, outcome in (place / state).mapping(given, "{treat: {cost: 100}}").items():
             where = place / state / action
@@ -91,11 +94,18 @@ def declare_outcomes(
                 actions[action] = where
             if outcome is None:
                 raise where.error("this outcome is blank. For no cost and no QALYs, write {}.")
+            if isinstance(outcome, Mapping) and outcome.get("cohort", "") is None:
+                raise (where / "cohort").error(
+                    f"this is blank. Name a cohort or, for no cohort, write {NO_COHORT!r}."
+                )
             spec = parse(_Outcome, outcome, where)
             name = f"outcomes.{state}.{action}"
             payoff = declare_payoff(name, outcome, where, values, people, f"{state}: {action}")
             if spec.given("cohort"):
-                cohort = cohorts[(where / "cohort").choose(spec.cohort, cohorts, "cohort")]
-                payoff = _with_cohort(payoff, cohort, values, where)
+                choices = dict.fromkeys([*cohorts, NO_COHORT])
+                if (where / "cohort").choose(spec.cohort, choices, "cohort") in cohorts:
+                    payoff = _with_cohort(payoff, cohorts[spec.cohort], values, where)
+                else:
+                    without_cohort.add((state, action))
             payoffs[state, action] = payoff
-    return Outcomes(payoffs, actions, place)
+    return Outcomes(payoffs, actions, place, frozenset(without_cohort))

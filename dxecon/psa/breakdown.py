@@ -10,12 +10,11 @@ import pandas as pd
 from dxecon.decision.markov.cohorts import DISCOUNTING, Cohort, Total
 from dxecon.decision.markov.trace import MEASURES, Item
 from dxecon.decision.structure import Structure
-from dxecon.decision.tally import Charge, tally
-from dxecon.decision.varying import TRUE_STATE, pick
+from dxecon.decision.tally import tally
 from dxecon.errors import listed
 from dxecon.psa.benefit import mean
+from dxecon.psa.payoff_parts import Parts, hands_on
 from dxecon.psa.results import Result
-from dxecon.values.declare import categories
 from dxecon.values.scope import Scope
 from dxecon.values.streams import Array
 
@@ -29,46 +28,53 @@ AMOUNTS = ["discounted", "undiscounted"]
 def breakdown(run: "Run") -> Result:
     structure = run._structure
     sums: dict[tuple[str, ...], Array] = defaultdict(lambda: np.zeros(2))
+    unknown: dict[str, None] = {}  # the QALYs whose life years cannot be told
+    followed = set()  # the true states that have life years
     for strategy in run.strategies:
         counted = tally(structure, strategy, run._scope)
         for charge in counted.charges:
             people = counted.shares * charge.reach  # (state, row)
             for state, share in zip(counted.states, people, strict=True):
-                for item, amounts in _items(charge, state) if share.any() else ():
+                if not share.any():
+                    continue
+                parts = Parts(structure, charge.payoff, charge.scope, state)
+                if parts.life_years is None:
+                    unknown[parts.own("qalys")] = None
+                elif parts.life_years:
+                    followed.add(state)
+                for item, amounts in _items(parts):
                     key = strategy, item.measure, charge.payoff.stage, item.state, item.category
                     sums[key] += mean(share * amounts)[::-1]
-    rows = [(*key, *amounts) for key, amounts in sums.items() if amounts.any()]
+    measures = MEASURES if followed and not unknown else MEASURES[:2]
+    rows = [(*key, *each) for key, each in sums.items() if each.any() and key[1] in measures]
     table = pd.DataFrame(rows, columns=KEYS + AMOUNTS)
     index = pd.MultiIndex.from_product([run.strategies, MEASURES], names=KEYS[:2])
     totals = table.groupby(KEYS[:2])[AMOUNTS].sum().reindex(index, fill_value=0.0).reset_index()
-    title = "Costs, QALYs and life years per person, by stage, health state and category"
-    return run._result("", title, table, totals=totals)
+    totals.loc[~totals["measure"].isin(measures), AMOUNTS] = np.nan
+    notes = _on_life_years(structure, followed, list(unknown))
+    counted_here = "Costs, QALYs and life years" if measures == MEASURES else "Costs and QALYs"
+    title = f"{counted_here} per person, by stage, health state and category"
+    return run._result("", title, table, notes, totals=totals)
 
 
-def _items(charge: Charge, state: str) -> Iterator[tuple[Item, Array]]:
-    """Each part of a payoff in one true state, as (undiscounted or discounted, row)."""
-    payoff, scope = charge.payoff, charge.scope
-    undiscounted = scope.at({DISCOUNTING: 0})
-    # A cost that reads life years reads them undiscounted, here as in the totals.
-    pairs = dict.fromkeys(MEASURES, (undiscounted, scope))
-    pairs["life_years"] = undiscounted, scope.at({DISCOUNTING: 2})
+def _items(parts: Parts) -> Iterator[tuple[Item, Array]]:
+    yield from parts.of("cost")
+    yield from parts.of("qalys")
+    yield from parts.life_years or ()
 
-    def both(name: str, measure: str) -> Array:
-        return np.stack(np.broadcast_arrays(*(inner[name] for inner in pairs[measure])))
 
-    for measure in MEASURES:
-        if (written := getattr(payoff.own or payoff, measure)) is not None:
-            parts = categories(scope.graph, pick(written, {TRUE_STATE: state}))
-            for category, name in parts.items():
-                yield Item(measure, "", category), both(name, measure)
-    if payoff.cohort:
-        for measure in MEASURES:
-            name = f"{payoff.cohort.name}.{measure}"
-            if isinstance(scope.graph.values[name].node, Total):
-                items = payoff.cohort.course(scope).items.items()
-                yield from ((item, amounts) for item, amounts in items if item.measure == measure)
-            else:  # the total has been replaced, so has no parts
-                yield Item(measure, ""), both(name, measure)
+def _on_life_years(structure: Structure, followed: set[str], unknown: list[str]) -> list[str]:
+    if unknown and (followed or structure.cohorts):
+        return [
+            "Life years are not given for the strategies, as those that go with "
+            f"{listed(unknown, most=4)} cannot be told. An outcome can state them as `life_years`."
+        ]
+    if followed and (others := [s for s in structure.people.states if s not in followed]):
+        return [
+            f"The model gives no life years to people whose true state is {listed(others, 'or')}. "
+            "So life years compare the strategies, but are not a life expectancy."
+        ]
+    return []
 
 
 def cohort_scopes(
@@ -99,9 +105,13 @@ def cohorts(run: "Run") -> Result:
     rows, traces, moves, seen = [], [], [], set()
     for label, (cohort, scope) in cohort_scopes(run._structure, run._scope, run.strategies).items():
         chain, course = cohort.chain, cohort.course(scope)
-        cost, qalys, years = (mean(course.totals[measure]) for measure in MEASURES)
-        totals = cost[1], qalys[1], years[0], cost[0], qalys[0]  # 1 is discounted, and 0 is not
-        rows.append((label, chain.label, *totals, cohort.alive(course)))
+        # A toll may be another cohort's total, which then goes undiscounted too.
+        plain = cohort.course(scope.at({DISCOUNTING: 0}))
+        discounted = (mean(course.totals[measure])[1] for measure in MEASURES[:2])
+        cost, qalys, years = (mean(plain.totals[measure])[0] for measure in MEASURES)
+        if hands_on(run._structure, cohort, scope):
+            years = np.nan
+        rows.append((label, chain.label, *discounted, years, cost, qalys, cohort.alive(course)))
         cycles = np.arange(len(course.trace))
         for state, shares in zip(chain.states, course.trace.T, strict=True):
             columns = {"cycle": cycles, "time": cycles * course.years, "state": state.label}

@@ -201,7 +201,7 @@ def horizon(simple):
         markov={"m": {"cycles": 10, "counting": "start", "states": states | {"dead": DEAD}}},
         cohorts={"c": {"markov": "m", "start": "well"}},
         outcomes={
-            "diseased": {"treat": {"cohort": "c"}, "discharge": {"qalys": 0}},
+            "diseased": {"treat": {"cohort": "c"}, "discharge": {"cohort": "none"}},
             "healthy": {"treat": {"cost": 500}, "discharge": {}},
         },
         settings={"draws": 2, "wtp": 20_000, "discount": {"costs": 0, "qalys": 0}},

@@ -151,12 +151,13 @@ def test_a_check_with_nothing_to_try_is_not_a_pass(simple):
     assert left.index.tolist() == [2, 3, 5, 6, 7, 11] and set(left["result"]) == {"does not apply"}
 
 
+TREATED = "outcomes/diseased/treat"
 SLIPS = [
     (2, "parameters/p_death", "0.01 * exp(-0.09 * (age - 60))", "sign and units of mortality"),
     (2, f"{STATES}/dead", {}, "alive: false"),
     (3, f"{STATES}/dead/utility", 0.1, "not alive"),
-    (4, "outcomes/diseased/treat", {"qalys": "early.life_years"}, "outcomes.diseased.treat.qalys"),
-    (4, "outcomes/diseased/treat", {"cost": "early.qalys"}, "outcomes.diseased.treat.cost"),
+    (4, TREATED, {"cost": "early.cost", "qalys": "early.life_years"}, "diseased.treat.qalys"),
+    (4, TREATED, {"cost": "early.qalys", "qalys": "early.qalys"}, "diseased.treat.cost"),
     (5, f"{STATES}/dead/cost", 5000, "after everyone has died"),
     (9, "tests/A/qalys", "-c_kit / 1000", "Something other than a cost reads"),
     (9, "tests/B/cost", -25, "not negative"),

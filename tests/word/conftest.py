@@ -31,7 +31,10 @@ def sections():
         },
         "strategies": {"Wait": "discharge", "Scan all": "Scan", "Blood test": "Blood"},
         "outcomes": {
-            "diseased": {"treat": {"cohort": "found"}, "discharge": {"qalys": 0.3}},
+            "diseased": {
+                "treat": {"cohort": "found"},
+                "discharge": {"cohort": "none", "qalys": 0.3},
+            },
             "healthy": {"treat": {"cost": 500}, "discharge": {}},
         },
         "settings": {"draws": 50, "wtp_grid": [0, 50_000], "prevalence_grid": [0.1, 0.2]},
