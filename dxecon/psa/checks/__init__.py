@@ -32,7 +32,7 @@ CHECKS = {
     "The breakdown adds up, and ICERs rise along the frontier": summaries.totals_and_frontier,
     "Means of draws agree with point values": summaries.means_agree,
     "The CEAC sums to 1, and each EVPPI lies between 0 and the EVPI": summaries.information,
-    "Perfect tests, useless tests and a prevalence of 0 act as they must": diagnosis.extremes,
+    "Tests act as they must at their extremes, and lead the right way": diagnosis.extremes,
 }
 
 

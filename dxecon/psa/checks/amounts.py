@@ -1,51 +1,82 @@
 """Checks that costs come from costs, and QALYs from utilities."""
 
+from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
 
-from dxecon.decision.markov.cohorts import Total
-from dxecon.decision.tally import tally
+from dxecon.decision.lifetimes import cohort_totals, totals_read
+from dxecon.decision.structure import Structure
+from dxecon.decision.tally import Charge, tally
 from dxecon.decision.tests import Test
 from dxecon.decision.varying import each
 from dxecon.errors import InputError, listed
+from dxecon.psa.checks.holding import at_means, followers, probabilities, told
 from dxecon.psa.checks.subject import Subject
 from dxecon.psa.checks.trials import AT_LEAST, Findings, Trial, attempt
 from dxecon.psa.rows import COST, QALYS, tests_used
 from dxecon.values.declare import categories
-from dxecon.values.graph import Graph
 from dxecon.values.nodes import chain_of_names
+from dxecon.values.scope import Scope
+
+# A weight in this range is a share of people. Any other converts units, as a price of a QALY does.
+LEAST_SHARE, ROUNDING = 0.01, 1e-6
 
 
-def _is_misplaced(graph: Graph, name: str, measure: str) -> bool:
-    """Whether an amount takes a cohort's total of the wrong kind."""
-    read = (graph.values[other].node for other in graph.behind([name]))
-    if any(isinstance(n, Total) and n.measure not in (measure, "life_years") for n in read):
-        return True
-    # Bare life years stand for QALYs only in a model that gives no utilities.
-    node = graph.values[chain_of_names(graph, name)[-1]].node
-    return (
-        isinstance(node, Total)
-        and node.measure == "life_years"
-        and any(graph.values[state.utility].text for state in node.cohort.chain.states)
-    )
+def _charges(subject: Subject) -> Iterator[Charge]:
+    for name in subject.strategies:
+        yield from tally(subject.structure, name, subject.means).charges
+
+
+def _is_misplaced(structure: Structure, scope: Scope, name: str, measure: str) -> bool:
+    """Whether an amount takes a cohort's total of another kind, with nothing to convert it."""
+    totals = cohort_totals(structure)
+    read = totals_read(structure, scope.graph, [name])
+    others = [total for total in read if totals[total][1] != measure]
+    years = 0.0
+    for total in others:
+        cohort, kind = totals[total]
+        try:
+            weight = float((scope.at({total: scope[total] + 1})[name] - scope[name])[0])
+        except InputError:  # it changes from cycle to cycle
+            return chain_of_names(scope.graph, name)[-1] in others
+        if kind != "life_years":
+            if LEAST_SHARE <= abs(weight) <= 1 + ROUNDING:
+                return True
+        # Life years stand for QALYs in a model that gives no utilities.
+        elif measure == "cost" or any(
+            scope.graph.values[state.utility].text for state in cohort.chain.states
+        ):
+            years += weight
+    return abs(years - 1) < ROUNDING
 
 
 def nothing_from_nothing(subject: Subject) -> Findings:
-    graph, cohorts = subject.means.graph, subject.structure.cohorts
-    for part, measure, word in ((QALYS, "qalys", "QALYs"), (COST, "cost", "Cost")):
-        names = subject.amounts(measure)
-        misplaced = [name for name in names if _is_misplaced(graph, name, measure)]
-        zeros = dict.fromkeys((name for name in names if name not in misplaced), 0.0)
-        # A cohort's total that has been replaced is an amount that the user wrote.
-        written = {target for step in subject.steps for target in step.replacements or {}}
-        for total in (f"{cohort}.{measure}" for cohort in cohorts):
-            if total in written or not isinstance(graph.values[total].node, Total):
-                zeros[total] = 0.0
-        hint = f"A cohort's total of another kind enters {listed(misplaced)}." * bool(misplaced)
-        how = "every cost 0" if part == COST else "every utility and toll 0"
-        for name, found in zip(subject.strategies, subject.results(zeros)[part], strict=True):
-            yield Trial(f"{word} of {name} with {how}", found, 0, hint=hint)
+    yield from attempt("QALYs", partial(_nothing, subject, QALYS, "qalys"))
+    yield from attempt("costs", partial(_nothing, subject, COST, "cost"))
+
+
+def _nothing(subject: Subject, part: int, measure: str) -> Findings:
+    structure, names = subject.structure, subject.amounts(measure)
+    places = [(name, subject.means) for name in names]
+    for charge in _charges(subject) if structure.cohorts else ():
+        own = getattr(charge.payoff.own or charge.payoff, measure)
+        places += [(name, charge.scope) for name in each(own)]
+    misplaced = dict.fromkeys(
+        name for name, scope in places if _is_misplaced(structure, scope, name, measure)
+    )
+    zeros = dict.fromkeys((name for name in names if name not in misplaced), 0.0)
+    # A cohort's total that has been replaced is an amount that the user wrote.
+    written = {target for step in subject.steps for target in step.replacements or {}}
+    for total in (f"{cohort}.{measure}" for cohort in structure.cohorts):
+        if total in written or subject.means.graph.values[total].text:
+            zeros[total] = 0.0
+    following = followers(subject, zeros)
+    held = at_means(subject, (name for name in probabilities(subject) if name in following))
+    hint = f"A cohort's total of another kind enters {listed(misplaced)}." if misplaced else ""
+    word, how = ("Cost", "every cost") if part == COST else ("QALYs", "every utility and toll")
+    for name, found in zip(subject.strategies, subject.results(held | zeros)[part], strict=True):
+        yield Trial(f"{word} of {name} with {how} 0", found, 0, hint=hint)
 
 
 def price_rise(subject: Subject) -> Findings:
@@ -54,20 +85,24 @@ def price_rise(subject: Subject) -> Findings:
     if not used:
         yield "No strategy has a test."
     # Every price is held, so that one which follows another, or which a `with` sets, stays put.
-    prices = {
-        name: _price(subject, name)
-        for test in structure.tests.values()
-        for name in each(test.payoff.cost)
-    }
+    names = (name for test in structure.tests.values() for name in each(test.payoff.cost))
+    prices = at_means(subject, names)
+    yield from _negative_prices(subject, set(prices))
     for test in used:
         yield from attempt(test, partial(_dearer, subject, structure.tests[test], prices))
 
 
-def _price(subject: Subject, name: str) -> float:
-    try:
-        return float(subject.means[name][0])
-    except InputError:  # it has a value only on a pathway, so any will do
-        return 0.0
+def _negative_prices(subject: Subject, prices: set[str]) -> Findings:
+    """A formula or a sum of parts may net off a saving, so only a price as typed is judged."""
+    found = {}
+    for charge in _charges(subject):
+        graph = charge.scope.graph
+        for name in sorted(prices.intersection(each(charge.payoff.cost))):
+            typed = not graph.values[chain_of_names(graph, name)[-1]].node.inputs
+            if typed and "" in categories(graph, name) and charge.scope[name][0] < 0:
+                found[name] = charge.scope[name]
+    for name, price in found.items():
+        yield Trial(name, price, 0, AT_LEAST, hint="A price is not negative.")
 
 
 def _dearer(subject: Subject, test: Test, prices: dict[str, float]) -> Findings:
@@ -75,17 +110,17 @@ def _dearer(subject: Subject, test: Test, prices: dict[str, float]) -> Findings:
     raised = {name: prices[name] + 1 for name in own}
     # The parameter that a price only names is that price too.
     named = {other: raised[name] for name in own for other in chain_of_names(graph, name)}
-    before, after = subject.results(prices), subject.results(prices | named)
-    readers = [value for name, value in graph.values.items() if name not in prices]
-    held = prices
-    if any(not value.node.inputs.isdisjoint(own) for value in (*readers, *subject.withs)):
-        yield f"Other values read the price of {test.name}, so other costs were set to 0 for it."
-        held = dict.fromkeys(subject.amounts("cost"), 0.0) | prices
+    following = followers(subject, named)
+    held = at_means(subject, (name for name in _may_follow(subject, named) if name in following))
+    yield from told(held, f"the price of {test.name}")
+    held |= prices
+    before, after = subject.results(held), subject.results(held | named)
+    costs = [*subject.amounts("cost"), *(f"{cohort}.cost" for cohort in structure.cohorts)]
+    if not followers(subject, own).intersection(costs) <= held.keys():
+        yield f"Other costs read the price of {test.name}, so they were set to 0 for it."
+        held = dict.fromkeys(costs, 0.0) | held
     low, high = (subject.results(held | own_prices)[COST] for own_prices in ({}, raised))
     scope = subject.means.at(held, pin=True)
-    for name in own:
-        if prices[name] < 0 and "" in categories(graph, name):  # parts may net off a saving
-            yield Trial(name, prices[name], 0, AT_LEAST, hint="A price is not negative.")
     for at, name in enumerate(subject.strategies):
         counted = tally(structure, name, scope)
         uses = counted.per_person(counted.tests.get(test.name, np.zeros(1)))
@@ -95,3 +130,15 @@ def _dearer(subject: Subject, test: Test, prices: dict[str, float]) -> Findings:
         yield Trial(what, after[QALYS, at] - before[QALYS, at], 0, slack=slack, hint=hint)
         what = f"The rise in cost of {name} if {test.name} costs 1 more"
         yield Trial(what, high[at] - low[at], uses, slack=1e-13 * abs(high[at]))
+
+
+def _may_follow(subject: Subject, price: dict[str, float]) -> Iterator[str]:
+    """The values by which a price can rightly move QALYs: uptake, accuracy and a cohort's moves."""
+    yield from probabilities(subject)
+    graph = subject.means.graph
+    for name, cohort in subject.structure.cohorts.items():
+        states = cohort.chain.states
+        moves = [move for state in states for move in state.moves]
+        rewards = [state.utility for state in states] + [m.qalys for m in moves if m.qalys]
+        if graph.behind(rewards).isdisjoint(price):
+            yield from (f"{name}.qalys", f"{name}.life_years")

@@ -1,5 +1,7 @@
 """Checks of what is reported: totals, the frontier, means and values of information."""
 
+from dataclasses import replace
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -8,7 +10,7 @@ from dxecon.display import money, number
 from dxecon.errors import InputError
 from dxecon.psa.benefit import DRAW, mean
 from dxecon.psa.checks.subject import Subject
-from dxecon.psa.checks.trials import AT_LEAST, AT_MOST, Findings, Trial
+from dxecon.psa.checks.trials import AT_LEAST, AT_MOST, Findings, Trial, attempt
 from dxecon.psa.evppi import LEAST_DRAWS
 from dxecon.psa.frontier import FRONTIER
 from dxecon.psa.rows import results
@@ -18,6 +20,8 @@ from dxecon.values.scope import Rows, Scope
 
 MOST_ERRORS = 5  # Monte Carlo errors; chance alone exceeds it for under one input in a million
 FEWEST_DRAWS, MANY_DRAWS = 30, 200_000
+MOST_MISSED = 0.25  # of an input's mean: the most that may lie beyond the reach of many draws
+TAIL = "Its tail is too long for draws to find its mean: check its parameters' scale."
 MISFIT = 0.02  # of the SD of a gain in net benefit: how far a regression may overshoot a kink
 
 
@@ -61,13 +65,19 @@ def means_agree(subject: Subject) -> Findings:
             except InputError:
                 continue
             error = max(error, many.std() / np.sqrt(draws.size))
-        hint = "Its tail is too long for draws to find its mean: check its parameters' scale."
-        yield Trial(f"The mean of {name}", mean(draws), point, slack=MOST_ERRORS * error, hint=hint)
+        yield Trial(f"The mean of {name}", mean(draws), point, slack=MOST_ERRORS * error, hint=TAIL)
+        if draws.min() >= 0 and gap > MOST_MISSED * point:
+            yield from _within_reach(scope, name, point)
         furthest = max(furthest, (float(gap / (error or 1)), name))
     if furthest[1]:
         yield f"The furthest is {furthest[1]}, by {number(furthest[0], 2)} Monte Carlo errors."
     else:
         yield "No input has a distribution whose mean is known."
+    yield from attempt("the results at the means", partial(_gap_in_results, subject))
+
+
+def _gap_in_results(subject: Subject) -> Findings:
+    run = subject.run
     cost, qalys = results(subject.structure, subject.means)[..., 0]
     gaps = mean(run._benefit(run.wtp[0])) - (run.wtp[0] * qalys - cost)
     gaps -= gaps[run.strategies.index(run.comparator)]
@@ -78,6 +88,14 @@ def means_agree(subject: Subject) -> Findings:
             f"{money(round(abs(gaps[at]), 9), run.currency)} ({run.strategies[at]}). That is not "
             "judged, as models are not linear."
         )
+
+
+def _within_reach(scope: Scope, name: str, point: float) -> Findings:
+    """A tail too long for any run to find the mean also widens the error that it is judged by."""
+    if isinstance(node := scope.graph.values[name].node, Drawn):
+        spread = replace(node, ranks=(np.arange(MANY_DRAWS) + 0.5) / MANY_DRAWS).evaluate(scope)
+        what = f"The mean of {MANY_DRAWS:,} evenly spread quantiles of {name}"
+        yield Trial(what, spread.mean(), point, slack=MOST_MISSED * point, hint=TAIL)
 
 
 def _has_mean(subject: Subject, name: str) -> bool:
@@ -101,6 +119,7 @@ def information(subject: Subject) -> Findings:
     yield Trial("The least probability on the CEAC", ceac["probability_best"].min(), 0, AT_LEAST)
     yield Trial("The least EVPI", evpi["evpi"].min(), 0, AT_LEAST)
     if not run._is_uncertain or len(run.strategies) < 2:
+        yield "There is no EVPPI to judge: it needs two strategies, and uncertain results."
         return
     if run._size < LEAST_DRAWS:
         yield f"The EVPPI needs {LEAST_DRAWS} draws."

@@ -61,18 +61,22 @@ Findings = Iterator[Finding]
 
 
 def attempt(what: str, *ways: Callable[[], Iterable[Finding]]) -> list[Finding]:
-    """The findings of the first way that the model can take."""
+    """The findings of the first way that the model can take, or of the last as far as it went."""
     for way in ways:
+        found: list[Finding] = []
         try:
-            return list(way())
+            for finding in way():
+                found.append(finding)  # one by one, as an error must not lose the earlier ones
         except InputError as error:
-            why = str(error)
-    return [Untried(what, why)]
+            found.append(Untried(what, str(error)))
+        else:
+            break
+    return found
 
 
 def judge(findings: Findings) -> tuple[str, str]:
     """A check's result and its figures. One that could try nothing is never a pass."""
-    found = attempt("this check", lambda: findings)
+    found = attempt("some or all of this check", lambda: findings)
     trials = [finding for finding in found if isinstance(finding, Trial)]
     remarks = list(dict.fromkeys(finding for finding in found if isinstance(finding, str)))
     if untried := [finding for finding in found if isinstance(finding, Untried)]:
