@@ -136,10 +136,14 @@ class Structure:
 
     def read_in(self, tree: Tree) -> frozenset[str]:
         """The values that the tests, nodes and outcomes of this tree read."""
+        return self.read_at(nodes(tree))
+
+    def read_at(self, some: Iterable[Tree]) -> frozenset[str]:
+        """The values that these nodes read, without the nodes below them."""
         names: set[str] = set()
         tests: set[str] = set()
         actions: set[str] = set()
-        for node in nodes(tree):
+        for node in some:
             match node:
                 case Leaf():
                     actions.add(node.action)

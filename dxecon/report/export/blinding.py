@@ -24,11 +24,11 @@ from dxecon.decision.varying import each
 from dxecon.errors import Withheld
 from dxecon.psa.analysis import MOST_FEATURED
 from dxecon.psa.axis import extrapolations
+from dxecon.psa.inputs import replacements
 from dxecon.psa.results import Context
 from dxecon.psa.rows import results
 from dxecon.psa.run import Run
 from dxecon.report.export.redaction import MASK, Remark, Rewriter, is_lookup, masked, without_notes
-from dxecon.report.sections.model import replacements
 from dxecon.values.declare import JOINTS
 from dxecon.values.formulas import CALL
 from dxecon.values.graph import Value

@@ -7,15 +7,13 @@ from typing import Any
 import pandas as pd
 
 from dxecon.decision.model import Model
-from dxecon.decision.structure import Structure
-from dxecon.decision.tree import Step, nodes
-from dxecon.errors import InputError
+from dxecon.errors import InputError, listed
 from dxecon.psa.accuracy import CELLS, MEASURES
+from dxecon.psa.inputs import input_tables
 from dxecon.psa.results import Result
 from dxecon.psa.run import Run
 from dxecon.report.document import Confidential, Document
 from dxecon.report.figures.tree import MOST_LEAVES, leaves, pruned
-from dxecon.values.graph import Value
 from dxecon.values.places import Place
 
 LEAVES_IN_A_FIGURE = 18
@@ -66,47 +64,58 @@ def pathways(document: Document, run: Run) -> None:
         )
 
 
-def inputs(document: Document, run: Run, table: pd.DataFrame | None = None) -> None:
-    table, graph = run.inputs().table if table is None else table, run._structure.graph
-    document.csv("inputs", table)
+def inputs(document: Document, run: Run) -> None:
+    inputs_shown(document, run, *input_tables(run._structure, run._scope))
+
+
+def inputs_shown(document: Document, run: Run, table: pd.DataFrame, versions: pd.DataFrame) -> None:
+    graph = run._structure.graph
     marked = [
         any(graph.values[other].confidential for other in graph.behind([name]))
         for name in table["name"]
     ]
     remarks = [
-        ["confidential" if row.confidential else "rests on a confidential value"] * mark
-        + ["not used"] * (not row.used and not row.name.startswith("subgroups."))
-        for row, mark in zip(table.itertuples(), marked, strict=True)
+        _remark(row, is_marked, has_versions)
+        for row, is_marked, has_versions in zip(
+            table.itertuples(), marked, table["name"].isin(versions["name"]), strict=True
+        )
     ]
+    fitted = " The parameters of a synthesis are in its own table."
     document.table(
-        "Every input, with the mean and interval of its draws. A blank mean differs by strategy "
-        "or by cycle.",
-        table.drop(columns=["confidential", "used"]).assign(remark=[*map("; ".join, remarks)]),
+        "The inputs, with the mean and interval of their draws."
+        + (fitted if run._structure.evidence else ""),
+        _with_labels(table, run)
+        .drop(columns=["confidential", "used", "differs_by"])
+        .assign(remark=remarks),
         marked=marked,
+        data=table,
     )
-    withs = replacements(run._structure)
+    document.csv("inputs", table)
     document.table(
-        "Values that are replaced within one strategy or cohort.",
-        pd.DataFrame(
-            [(where, name, value.text, value.source) for where, name, value in withs],
-            columns=["where", "name", "as_written", "source"],
-        ),
-        marked=[value.confidential for *_, value in withs],
+        "Each version of the values that a `with` replaces, and of those that rest on them.",
+        _with_labels(versions, run).drop(columns="confidential"),
+        marked=versions["confidential"],
+        data=versions,
     )
+    if len(versions):
+        document.csv("input_versions", versions)
 
 
-def replacements(structure: Structure) -> list[tuple[str, str, Value]]:
-    """Each value under a `with`: its strategy or cohort, the name that it replaces, and itself."""
-    found = {
-        (strategy, name, id(value)): value
-        for strategy, tree in structure.strategies.items()
-        for node in nodes(tree)
-        if isinstance(node, Step)
-        for name, value in (node.replacements or {}).items()
-    }
-    for cohort in structure.cohorts.values():
-        found |= {(cohort.label, name, 0): value for name, value in cohort.replacements.items()}
-    return [(where, name, value) for (where, name, _), value in found.items()]
+def _remark(row: Any, is_marked: bool, has_versions: bool) -> str:
+    remarks = []
+    if row.differs_by:
+        differs = f"differs by {listed(row.differs_by.split(', '))}"
+        remarks.append(f"{differs}: see the next table" if has_versions else differs)
+    if is_marked:
+        remarks.append("confidential" if row.confidential else "rests on a confidential value")
+    if not row.used and not row.name.startswith("subgroups."):
+        remarks.append("not used")
+    return "; ".join(remarks)
+
+
+def _with_labels(table: pd.DataFrame, run: Run) -> pd.DataFrame:
+    """With the label by which the rest of the report calls each name, if it has one."""
+    return table.assign(label=[run._structure.labels.get(name, "") for name in table["name"]])
 
 
 def changes(owner: Run | Model, lead: str, written: Mapping[str, Any]) -> str:

@@ -68,7 +68,7 @@ CHAPTERS: dict[str, list[Part]] = {
         Part("structure", "Structure and assumptions", methods.structure),
         Part("pathways", "Strategies", model.pathways, partial.pathways),
         Part("cohorts", "Long-term outcomes", lifetime.cohorts, partial.cohorts),
-        Part("parameters", "Inputs", model.inputs, partial.inputs),
+        Part("parameters", "Inputs", partial.inputs),
         Part("analysis", "Analysis", lambda draft, psa: None, of_model=False),  # written last
     ],
     "Base-case results": [

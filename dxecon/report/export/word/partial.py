@@ -5,6 +5,7 @@ Everything here reads a `Blinded` run, so a slip could hide too much, but never 
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from itertools import compress, product
 from typing import Any
 
 import numpy as np
@@ -15,11 +16,12 @@ from dxecon.decision.tally import tally
 from dxecon.decision.tree import Leaf, nodes
 from dxecon.display import formatted, heading
 from dxecon.errors import Withheld, listed
-from dxecon.psa import inputs as input_tables
 from dxecon.psa.accuracy import MEASURES, accuracy_table, why_no_accuracy
 from dxecon.psa.benefit import mean
 from dxecon.psa.checks import failures
+from dxecon.psa.inputs import NUMBERS, input_tables
 from dxecon.psa.rows import results
+from dxecon.psa.run import Run
 from dxecon.psa.variants import fit_notes, own_fit_notes
 from dxecon.report.export.blinding import Blinded, of_model, unless_withheld
 from dxecon.report.export.redaction import MASK
@@ -29,7 +31,6 @@ from dxecon.report.provenance import since_saved
 from dxecon.report.sections import answer as answers
 from dxecon.report.sections import lifetime, model, reference_case
 from dxecon.report.sections.evidence import fits_of
-from dxecon.values.scope import Scope
 
 PARTS = ("cost", "qalys")
 
@@ -179,27 +180,28 @@ def breakdown(draft: Draft, run: Blinded) -> None:
     draft.withheld(f"The breakdown of {measures} rests on a confidential value.")
 
 
-class _Lenient(Scope):
-    """A scope in which a value that is withheld reads as nothing, for the table of inputs."""
-
-    def __getitem__(self, name: str) -> Any:
-        assert self.parent
-        found = unless_withheld(self.parent.__getitem__, name)
-        return np.full(1, np.nan) if found is None else found
-
-
-def inputs(draft: Draft, run: Blinded) -> None:
-    scope, graph = run._scope, run._structure.graph
-    table = input_tables.input_table(run._structure, _Lenient(graph, scope.rows, scope))
-    beside = summed_with_secrets(run._structure)
+def inputs(draft: Draft, run: Run) -> None:
+    """The tables of inputs. In a blinded run, a mask stands for each number that is withheld."""
+    if not isinstance(run, Blinded):
+        model.inputs(draft, run)
+        return
+    graph, beside = run._structure.graph, summed_with_secrets(run._structure)
+    table, versions = input_tables(run._structure, run._scope)
     told = table["confidential"] | table["name"].isin(beside)
     table.loc[told, ["as_written", "source"]] = MASK, ""
-    table.loc[told, ["mean", "lower", "upper"]] = np.nan
-    model.inputs(draft, run, table)
-    shown = next(block for block in draft.blocks if block["kind"] == "table")
-    at = next((at for at, (name, _) in enumerate(shown["columns"]) if "Mean" in name), None)
-    for row, name in zip(shown["rows"], table["name"], strict=False):
-        if at is not None and (name in beside or rests_on_secret(graph, name)):
+    table.loc[told, NUMBERS] = np.nan
+    summed = versions["name"].isin(beside)
+    versions.loc[summed, ["as_written", "source"]] = MASK, ""
+    versions.loc[summed, NUMBERS] = np.nan
+    model.inputs_shown(draft, run, table, versions)
+    withheld = (
+        [name in beside or rests_on_secret(graph, name) for name in table["name"]],
+        summed | versions["confidential"],
+    )
+    shown = (block for block in draft.blocks if block["kind"] == "table")
+    for block, own in zip(shown, withheld, strict=False):
+        means = [at for at, (name, _) in enumerate(block["columns"]) if "Mean" in name]
+        for row, at in product(compress(block["rows"], own), means):
             row[at] = MASK
 
 
