@@ -17,11 +17,14 @@ def search(
     max_tests: Annotated[
         int | None, typer.Option(metavar="N", help="The most tests for one person.")
     ] = None,
+    hold_points: Annotated[
+        bool, typer.Option("--hold-points", help="Keep each test at its modelled operating point.")
+    ] = False,
     draws: Draws = None,
     seed: Seed = None,
     replacements: Set = None,
 ) -> None:
-    """Find the best of all pathways of a model's tests."""
+    """Search the pathways of a model's tests, and their operating points."""
     opened = open_model(model, replacements, draws, seed, run=False)
 
     from dxecon import psa
@@ -30,7 +33,7 @@ def search(
     from dxecon.report.write_pathways import write_search
 
     check_folder(out)
-    result = psa.search(opened, max_tests=max_tests)
+    result = psa.search(opened, max_tests=max_tests, hold_points=hold_points)
     path = write_search(opened, result, out)
     say(result.title)
     for verdict, row in zip(verdicts(result), result.table.itertuples(), strict=True):

@@ -1,10 +1,11 @@
-"""The best of all plans by backward induction, and the efficient frontier of all plans.
+"""The best plan of a space by backward induction, and the efficient frontier of its plans.
 
 With N the net benefit of a step's W (see `knowledge`), the value of a position x is
 
-    V(x) = max(max_a N(x, a), max_t [N(x, t) + sum_r V(x and t = r)])
+    V(x) = max(max_a N(x, a), max_t [N(x, t) + max_p sum_r V(x and t at p = r)])
 
-over actions a and tests t not yet done. V at the start is the highest expected net benefit.
+over actions a, tests t not yet done and their operating points p. V at the start is the highest
+expected net benefit.
 """
 
 from collections.abc import Iterator, Sequence
@@ -14,8 +15,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dxecon.psa.knowledge import Done, Space, Worth
+from dxecon.psa.knowledge import Worth
 from dxecon.psa.plans import Plan
+from dxecon.psa.search_space import Done, Space
 from dxecon.values.streams import Array
 
 COST, QALYS, TESTS = range(3)
@@ -37,6 +39,14 @@ class Prices(NamedTuple):
 
     def of(self, cost: Any, qalys: Any) -> Any:
         return self.qaly * qalys - self.money * cost
+
+
+class _Choices(NamedTuple):
+    """Arrays of indices, whose last axis is the price."""
+
+    first: Any  # the points chosen at the start
+    steps: dict[Done, Any]  # the step to take at each position
+    options: dict[tuple[Done, str], Any]  # the points to choose there, should this test be next
 
 
 @dataclass(frozen=True)
@@ -78,17 +88,16 @@ class Solver:
         for start in range(0, len(prices), size):
             totals, choices = self._solve(Prices(*np.array(prices[start : start + size], float).T))
             for at, (cost, qalys, _) in enumerate(totals.T.tolist()):
-                yield cost, qalys, partial(self._plan, choices, (), (at,))
+                yield cost, qalys, partial(self._whole_plan, choices, at)
 
-    def _solve(self, prices: Prices) -> tuple[Array, dict[Done, Any]]:
-        """For arrays of prices: the best plan's totals, and the step to take at each position.
+    def _solve(self, prices: Prices) -> tuple[Array, _Choices]:
+        """For arrays of prices: the best plan's totals, and what to do at each position.
 
         Each test is charged a rounding error, so a tie goes to the plan with fewer tests on
-        average, and after that to the step written first in the model.
+        average, and after that to the step written first in the model and to the first point.
         """
-        totals: dict[Done, Array] = {}  # (cost, QALYs or tests, *results, price)
-        choices = {}
-        tie = self._tie(prices)
+        totals: dict[Done, Array] = {}  # (cost, QALYs or tests, *points, *results, price)
+        steps, options, tie = {}, {}, self._tie(prices)
         for done, moves in self.space.moves.items():
             margin = self.worth.people[done][..., None] * tie / 10
             best = np.zeros((3, *margin.shape))
@@ -97,25 +106,64 @@ class Solver:
             for at, (name, own) in enumerate(self.worth.steps[done].items()):
                 total = own[..., None]
                 if name in moves:
-                    total = total + totals[moves[name]].sum(axis=1 + moves[name].index(name))
-                with np.errstate(invalid="ignore"):  # a step ruled out is NaN if money is free
-                    benefit = prices.of(total[COST], total[QALYS]) - tie * total[TESTS]
+                    points, (result,) = self.space.added_axes(done, moves[name])
+                    after = totals[moves[name]].sum(axis=1 + result)
+                    if points:
+                        after, options[done, name] = self._best_option(
+                            after, points, prices, margin
+                        )
+                    total = total + after
+                benefit = self._benefit(total, prices)
                 better = benefit > to_beat
                 np.copyto(best, total, where=better)
                 np.copyto(to_beat, benefit + margin, where=better)
                 np.copyto(choice, at, where=better)
-            totals[done], choices[done] = best, choice
-        if np.isinf(totals[()]).any():
+            totals[done], steps[done] = best, choice
+        at_start = range(len(self.space.chosen(())))
+        whole, first = self._best_option(totals[()], at_start, prices, tie / 10)
+        if np.isinf(whole).any():
             raise self.space.structure.outcomes.place.error(
                 "every pathway that may be searched reaches an action in a state that has no "
                 "outcome for it. Add the missing outcomes, or allow more tests."
             )
-        return totals[()], choices
+        return whole, _Choices(first, steps, options)
 
-    def _plan(self, choices: dict[Done, Any], done: Done, cell: tuple[int, ...]) -> Plan:
-        step = list(self.worth.steps[done])[choices[done][cell]]
+    def _benefit(self, total: Array, prices: Prices) -> Array:
+        with np.errstate(invalid="ignore"):  # a step ruled out is NaN if money is free
+            return prices.of(total[COST], total[QALYS]) - self._tie(prices) * total[TESTS]
+
+    def _best_option(
+        self, totals: Array, points: Sequence[int], prices: Prices, margin: Array
+    ) -> tuple[Array, Any]:
+        """The totals at the best choice along these axes of points, and its flat index."""
+        moved = np.moveaxis(totals, [1 + at for at in points], range(1, 1 + len(points)))
+        flat = moved.reshape(3, -1, *moved.shape[1 + len(points) :])
+        benefit = np.fmax(self._benefit(flat, prices), -np.inf)
+        option = (benefit >= benefit.max(axis=0) - margin).argmax(axis=0)
+        return np.take_along_axis(flat, option[None, None], axis=1)[:, 0], option
+
+    def _whole_plan(self, choices: _Choices, price: int) -> Plan:
+        known = self._unravel(self.space.chosen(()), choices.first[price])
+        return self._plan(choices, price, (), known).under(self._points(known))
+
+    def _plan(self, choices: _Choices, price: int, done: Done, known: dict[str, int]) -> Plan:
+        """`known` has the index of each point that has been chosen, and of each result."""
+        cell = (*(known[name] for name in (*self.space.chosen(done), *done)), price)
+        step = list(self.worth.steps[done])[choices.steps[done][cell]]
         if (after := self.space.moves[done].get(step)) is None:
-            return step
-        at, results = after.index(step), self.space.structure.tests[step].all_results
-        cells = ((*cell[:at], result, *cell[at:]) for result in range(len(results)))
-        return step, tuple(self._plan(choices, after, known) for known in cells)
+            return Plan(step)
+        names = [name for name in self.space.chosen(after) if name not in known]
+        new = self._unravel(names, choices.options[done, step][cell]) if names else {}
+        branches = tuple(
+            self._plan(choices, price, after, {**known, **new, step: result})
+            for result in range(len(self.space.structure.tests[step].all_results))
+        )
+        return Plan(step, branches, tuple(self._points(new).items()))
+
+    def _unravel(self, names: Sequence[str], option: int) -> dict[str, int]:
+        indices = np.unravel_index(option, [len(self.space.options[name]) for name in names])
+        return dict(zip(names, map(int, indices), strict=True))
+
+    def _points(self, indices: dict[str, int]) -> dict[str, float]:
+        points = {name: self.space.options[name][at] for name, at in indices.items()}
+        return {name: point for name, point in points.items() if point is not None}

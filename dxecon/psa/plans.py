@@ -1,31 +1,64 @@
-"""Pathways made of tests and actions alone, which are what the search ranges over."""
+"""Pathways made of tests, operating points and actions alone, which the search ranges over."""
 
 import json
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import TypeAlias
 
-from dxecon.decision.pathways import Act, Ask, Pathway
+import numpy as np
+
+from dxecon.decision.pathways import Act, Ask, Extras, Pathway
 from dxecon.decision.structure import Structure
 from dxecon.decision.tree import Chance, Leaf, Split, Step, Tree, Unfolder, nodes
 from dxecon.errors import listed
-
-# An action, or a test with what follows each of its results.
-Plan: TypeAlias = str | tuple[str, tuple["Plan", ...]]
+from dxecon.psa.search_points import fixes_only_points, points_by_step
+from dxecon.psa.search_space import Space
+from dxecon.values.graph import Value
+from dxecon.values.scope import Fixed, Scope
 
 MOST_ENDINGS_TOLD = 5
+POINT_WORDS = {
+    "fpf": "false positive fraction",
+    "cutoff": "cut-off",
+    "cutoffs.low": "low cut-off",
+    "cutoffs.high": "high cut-off",
+}
 _YAML_WORDS = {"null", "true", "false", "yes", "no", "on", "off", "y", "n"}
+
+Points: TypeAlias = Mapping[str, float]
+
+
+@dataclass(frozen=True)
+class Plan:
+    """An action, or a test with what follows each of its results, under a `with` of `points`."""
+
+    step: str
+    branches: tuple["Plan", ...] = ()
+    points: tuple[tuple[str, float], ...] = ()
+
+    def under(self, points: Points) -> "Plan":
+        """The same plan at these operating points, wherever it does not set its own."""
+        return replace(self, points=tuple({**points, **dict(self.points)}.items()))
 
 
 def as_yaml(structure: Structure, plan: Plan) -> str:
     """One line that can stand after a strategy's name in the model file."""
-    if isinstance(plan, str):
-        return _scalar(plan)
-    test, branches = plan
-    routes = zip(structure.tests[test].all_results, branches, strict=True)
-    written = ", ".join(f"{_scalar(key)}: {as_yaml(structure, then)}" for key, then in routes)
-    return f"{{test: {_scalar(test)}, {written}}}"
+    if not plan.branches and not plan.points:
+        return _scalar(plan.step)
+    keys = [f"{'test' if plan.branches else 'action'}: {_scalar(plan.step)}"]
+    if plan.points:
+        points = ", ".join(f"{name}: {in_full(point)}" for name, point in plan.points)
+        keys.append(f"with: {{{points}}}")
+    keys += [
+        f"{_scalar(key)}: {as_yaml(structure, then)}" for key, then in _routes(structure, plan)
+    ]
+    return f"{{{', '.join(keys)}}}"
+
+
+def in_full(point: float) -> str:
+    """Digits that read back as the very same number."""
+    return np.format_float_positional(point, trim="-")
 
 
 @cache
@@ -34,31 +67,56 @@ def _scalar(text: str) -> str:
     return text if plain else json.dumps(text, ensure_ascii=False)
 
 
+def _routes(structure: Structure, plan: Plan) -> Iterator[tuple[str, Plan]]:
+    results = structure.tests[plan.step].all_results if plan.branches else ()
+    return zip(results, plan.branches, strict=True)
+
+
+def tests_in(plan: Plan) -> Iterator[tuple[str, Points]]:
+    """Each test, from the top down, with the operating points in force there."""
+    if plan.branches:
+        yield plan.step, dict(plan.points)
+    for then in plan.branches:
+        yield from tests_in(then.under(dict(plan.points)))
+
+
+def label_at(structure: Structure, name: str, points: Points) -> str:
+    """A test's label, with the point at which it works."""
+    test = structure.tests[name]
+    own = [
+        f"{words} {in_full(points[key])}"
+        for kind, words in POINT_WORDS.items()
+        if (key := f"{name}.{kind}") in points
+    ]
+    if own:
+        return f"{test.label} at {listed(own)}"
+    if test.follows and any(f"{test.follows}.{kind}" in points for kind in POINT_WORDS):
+        return f"{test.label} at the same point"
+    return test.label
+
+
 def in_words(structure: Structure, plan: Plan) -> str:
     """A short plan in full, and a long one by its tests."""
-    if endings(plan) > MOST_ENDINGS_TOLD:
-        labels = [structure.tests[test].label for test in tests_in(plan)]
-        return f"one that starts with {labels[0]} and may go on to {listed(labels[1:], 'or')}"
-    if isinstance(plan, str):
-        return plan
-    test = structure.tests[plan[0]]
-    routes = zip(test.all_results, plan[1], strict=True)
-    told = "; ".join(f"if {result}, {in_words(structure, then)}" for result, then in routes)
-    return f"{test.label} ({told})"
-
-
-def tests_in(plan: Plan) -> list[str]:
-    if isinstance(plan, str):
-        return []
-    return list(dict.fromkeys([plan[0], *(test for then in plan[1] for test in tests_in(then))]))
+    if not plan.branches:
+        return plan.step
+    points = dict(plan.points)
+    first = label_at(structure, plan.step, points)
+    later = dict.fromkeys(structure.tests[t].label for t, _ in tests_in(plan) if t != plan.step)
+    if later and endings(plan) > MOST_ENDINGS_TOLD:
+        return f"one that starts with {first} and may go on to {listed(later, 'or')}"
+    told = "; ".join(
+        f"if {result}, {in_words(structure, then.under(points))}"
+        for result, then in _routes(structure, plan)
+    )
+    return f"{first} ({told})"
 
 
 def longest_path(plan: Plan) -> int:
-    return 0 if isinstance(plan, str) else 1 + max(map(longest_path, plan[1]))
+    return 1 + max(map(longest_path, plan.branches)) if plan.branches else 0
 
 
 def endings(plan: Plan) -> int:
-    return 1 if isinstance(plan, str) else sum(map(endings, plan[1]))
+    return sum(map(endings, plan.branches)) or 1
 
 
 def with_plans(structure: Structure, plans: Mapping[str, Plan]) -> Structure:
@@ -66,10 +124,10 @@ def with_plans(structure: Structure, plans: Mapping[str, Plan]) -> Structure:
     place = structure.place / "strategies"
 
     def pathway(plan: Plan) -> Pathway:
-        if isinstance(plan, str):
-            return Act(plan, place)
-        results = structure.tests[plan[0]].all_results
-        return Ask(plan[0], dict(zip(results, map(pathway, plan[1]), strict=True)))
+        routes = {result: pathway(then) for result, then in _routes(structure, plan)}
+        body = Ask(plan.step, routes) if routes else Act(plan.step, place)
+        values = {name: Value(Fixed(np.array([point])), place) for name, point in plan.points}
+        return Extras(None, values, body) if values else body
 
     trees = {
         name: Unfolder(structure.tests, place).strategy(pathway(plan), place)
@@ -78,34 +136,39 @@ def with_plans(structure: Structure, plans: Mapping[str, Plan]) -> Structure:
     return replace(structure, strategies=trees)
 
 
-def extras_of(structure: Structure, strategy: str, max_tests: int | None) -> list[str]:
-    """What a listed strategy has that no plan can have, in words."""
-    found = []
+def extras_of(space: Space, scope: Scope, strategy: str) -> list[str]:
+    """What a listed strategy has that no plan of the space can have, in words."""
+    structure, found = space.structure, []
     for node in nodes(structure.strategies[strategy]):
         if isinstance(node, Chance):
             found.append("a chance node")
-        elif isinstance(node, Step):
-            found += ["a node's own cost or QALYs"] * bool(node.payoff)
-            found += ["a `with`"] * bool(node.replacements)
-    if max_tests is not None and max(map(len, structure.paths[strategy])) > max_tests:
+        elif isinstance(node, Step) and node.payoff:
+            found.append("a node's own cost or QALYs")
+    steps = points_by_step(structure, scope, strategy, space.axes)
+    if not all(fixes_only_points(structure, *step) for step in steps):
+        found.append("a `with` that does more than fix a point" if space.axes else "a `with`")
+    if space.max_tests is not None and max(map(len, structure.paths[strategy])) > space.max_tests:
         found.append("more tests on one path than the limit")
     return list(dict.fromkeys(found))
 
 
-def plan_of(structure: Structure, strategy: str) -> Plan:
+def plan_of(space: Space, scope: Scope, strategy: str) -> Plan:
     """A strategy that has no extras, as a plan. Tests done at once are done one after another."""
+    structure = space.structure
+    steps = points_by_step(structure, scope, strategy, space.axes)
+    points = {step: own for step, _, own in steps}
 
     def follow(node: Tree, ordered: tuple[str, ...], known: Mapping[str, str]) -> Plan:
         if ordered:
             test, results = ordered[0], structure.tests[ordered[0]].all_results
-            return test, tuple(follow(node, ordered[1:], {**known, test: r}) for r in results)
+            return Plan(test, tuple(follow(node, ordered[1:], {**known, test: r}) for r in results))
         if isinstance(node, Step):
-            return follow(node.then, node.tests, known)
+            return follow(node.then, node.tests, known).under(points.get(node, {}))
         if isinstance(node, Split):
             if node.test not in known:  # another cut-off of a measurement already made
                 return follow(node, (node.test,), known)
             return follow(node.branches[known[node.test]], (), known)
         assert isinstance(node, Leaf)
-        return node.action
+        return Plan(node.action)
 
     return follow(structure.strategies[strategy], (), {})

@@ -1,9 +1,10 @@
-"""The best of all adaptive pathways of a model's tests."""
+"""The best adaptive pathway of a model's tests and their operating points."""
 
 import itertools
 import logging
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from numbers import Integral
 
 import numpy as np
@@ -14,14 +15,30 @@ from dxecon.decision.model import Model, with_settings
 from dxecon.decision.structure import Structure
 from dxecon.display import money
 from dxecon.errors import InputError, listed, plural
+from dxecon.psa import search_notes
+from dxecon.psa.axis import extrapolations
 from dxecon.psa.benefit import mean
 from dxecon.psa.frontier import FRONTIER, incremental
 from dxecon.psa.induction import TIE, Point, Prices, Solver
-from dxecon.psa.knowledge import MAX_POSITIONS, Space, worth
-from dxecon.psa.plans import as_yaml, endings, extras_of, in_words, longest_path, with_plans
+from dxecon.psa.knowledge import worth
+from dxecon.psa.plans import (
+    Plan,
+    as_yaml,
+    endings,
+    extras_of,
+    in_words,
+    label_at,
+    longest_path,
+    plan_of,
+    tests_in,
+    with_plans,
+)
 from dxecon.psa.results import Context, Result
 from dxecon.psa.rows import results
-from dxecon.psa.shares import good_plans, shares_read
+from dxecon.psa.search_grid import Refiner, with_grid
+from dxecon.psa.search_points import point_axes
+from dxecon.psa.search_space import MAX_POSITIONS, Space
+from dxecon.psa.shares import ROUNDS, good_plans, plan_near, shares_read
 from dxecon.psa.trees import tree_table
 from dxecon.values.scope import Rows, Scope
 from dxecon.values.streams import Array, monte_carlo_error
@@ -29,6 +46,8 @@ from dxecon.values.streams import Array, monte_carlo_error
 logger = logging.getLogger(__name__)
 
 FRONTIER_WORK = 100_000_000  # positions x solutions
+REFINING_WORK = 100_000  # in the units of `search_grid.work`, for each headline
+REFINING_WORK_UNASKED = 6_000
 MOST_ENDINGS_DRAWN = 32
 
 
@@ -38,73 +57,182 @@ def search(
     max_tests: int | None = None,
     draws: int | None = None,
     seed: int | None = None,
+    hold_points: bool = False,
 ) -> Result:
-    """The pathway of highest expected net benefit among all pathways of the model's tests.
+    """Find the pathway and operating points of highest expected net benefit.
 
-    A pathway does a test or takes an action, according to the results so far. `max_tests` limits
-    the tests that one person has. `draws` and `seed` replace the model's own settings.
+    A pathway does a test or takes an action, according to the results so far. A test that has a
+    curve is tried as modelled, at each point that a listed strategy fixes, and along the curve.
 
-    `table` has a row for each headline `wtp`, whose `pathway` is a line of YAML to paste under
-    `strategies`. `details["frontier"]` holds the best pathway at every willingness to pay,
-    `details["tree"]` the people at each node of the headline pathways that have up to 32 endings,
-    and `details["strategies"]` the model's own strategies.
+    Parameters
+    ----------
+    model
+        The model whose tests and actions are combined.
+    max_tests
+        The most tests that one person has. Default: no limit.
+    draws, seed
+        Replace the model's own settings.
+    hold_points
+        Leave every test at the operating point that it has under ``tests``.
+
+    Returns
+    -------
+    Result
+        ``table`` has a row for each headline ``wtp``, whose ``pathway`` is a line of YAML to paste
+        under ``strategies``. ``details["frontier"]`` holds the best pathway searched at every
+        willingness to pay, ``details["points"]`` the grid of operating points, ``details["tree"]``
+        the people at each node of the headline pathways that have up to 32 endings, and
+        ``details["strategies"]`` the model's own strategies, with what puts any ``outside`` the
+        search. ``notes`` say what was searched.
+
+    Examples
+    --------
+    >>> best = search(load_model("model.yaml"), max_tests=2)
+    >>> best.table["pathway"][0]
     """
     model = with_settings(model, draws=draws, seed=seed)
     refuse_faults(model)
     structure = model._structure
     scope = Scope(structure.graph, Rows(structure.settings.draws, structure.settings.seed))
-    return best_pathways(structure, scope, max_tests=max_tests)
+    results(structure, scope)
+    for fault in scope.rows.faults.values():
+        raise InputError(fault)
+    found = best_pathways(structure, scope, max_tests=max_tests, hold_points=hold_points)
+    return replace(found, notes=(*found.notes, *scope.rows.notes.values()))
 
 
 def search_size(structure: Structure, max_tests: int | None = None) -> int:
-    """The positions that a search visits, 3^n for n binary tests, counted only to its limit."""
+    """The positions at held points, 3^n for n binary tests, counted only to the search's limit."""
     return Space(structure, max_tests).size
 
 
-def best_pathways(structure: Structure, scope: Scope, *, max_tests: int | None = None) -> Result:
-    """`search` on the draws of a run."""
+def best_pathways(
+    structure: Structure,
+    scope: Scope,
+    *,
+    max_tests: int | None = None,
+    hold_points: bool = False,
+    quick: bool = False,
+) -> Result:
+    """`search` on the draws of a run. `quick` gives up sooner on tests that are slow to move."""
     space, wtps = _checked_space(structure, max_tests), structure.settings.wtp
-    logger.info("Searching %s", plural(space.size, "combination") + " of tests and results")
+    prices, shares = [Prices(wtp) for wtp in wtps], shares_read(structure)
     own = results(structure, scope)
-    if shares := shares_read(structure):
-        points = good_plans(space, scope, shares)
-        best = [max(points, key=lambda p: Prices(wtp).of(p.cost, p.qalys)) for wtp in wtps]
+    space = replace(space, axes={} if hold_points else point_axes(structure, scope))
+    space, spread = with_grid(space, scope, passes=ROUNDS if shares else 1)
+    logger.info("Searching %s", plural(space.size, "combination") + " of tests and results")
+    best, corners, caveats = _solved(space, scope, prices, shares)
+
+    # The sum holds each point from its first use on, which a listed strategy need not do.
+    extras = {name: extras_of(space, scope, name) for name in structure.strategies}
+    ahead = _ahead(structure, own, best, prices) + _ahead(structure, own, corners + best)
+    inside = [plan_of(space, scope, name) for name in dict.fromkeys(ahead) if not extras[name]]
+    rivals = best + _evaluated(structure, scope, inside)
+
+    def solve(nearby: Space, plan: Plan, price: Prices) -> Point:
+        if shares:
+            return plan_near(nearby, scope, shares, plan, price)
+        return Solver(nearby, worth(nearby, scope)).best([price])[0]
+
+    allowed = REFINING_WORK_UNASKED if quick else REFINING_WORK
+    refiners = [Refiner(space, scope, spread, solve, allowed) for _ in prices]
+    for refiner, price, first in zip(refiners, prices, best, strict=True):
+        start = _best_of([first, *rivals], price)
+        if (refined := refiner.refine(start, price)) is not start:
+            rivals += _evaluated(structure, scope, [refined.plan])
+    best = [_best_of([first, *rivals], price) for first, price in zip(best, prices, strict=True)]
+
+    found = with_plans(structure, {as_yaml(structure, p.plan): p.plan for p in best})
+    table = _headlines(structure, own, found, results(found, scope), best)
+    cost, qalys = mean(own)
+    outside = [listed(its) if its else "" for its in extras.values()]
+    details = {
+        "frontier": _frontier(structure, corners + rivals),
+        "points": search_notes.points_table(space),
+        "tree": _trees(structure, scope, best),
+        "strategies": pd.DataFrame(
+            {"strategy": list(extras), "cost": cost, "qalys": qalys, "outside": outside}
+        ),
+    }
+    notes = (
+        *caveats,
+        *search_notes.beaten(structure, table, _ahead(structure, own, corners + rivals), extras),
+        *search_notes.points_tried(
+            space, refined=all(each.finished for each in refiners), quick=quick
+        ),
+        *extrapolations(found, scope),
+        *search_notes.assumptions(space, found, extras),
+    )
+    names, currency = tuple(structure.strategies), structure.settings.currency
+    limit = "" if max_tests is None else f", with at most {plural(max_tests, 'test')} a person"
+    return Result(
+        f"The best of the pathways searched{limit}",
+        table,
+        notes,
+        details,
+        _kind="search",
+        _context=Context(
+            names, names, structure.comparator, tuple(wtps), currency, structure.labels
+        ),
+        _shown=("wtp", "nmb", "best_listed", "gain", "pathway"),
+    )
+
+
+def _solved(
+    space: Space, scope: Scope, prices: list[Prices], shares: list[str]
+) -> tuple[list[Point], list[Point], list[str]]:
+    """The grid's best plan at each price, plans that include its frontier's, and caveats."""
+    if shares:
+        corners = good_plans(space, scope, shares)
         caveat = (
             f"Costs or QALYs read {listed(shares)}, so net benefit is not a sum over results and "
             "the search is not exact. Each pathway's figures are its true ones, but a better "
             "pathway may exist."
         )
-    else:
-        solver = Solver(space, worth(space, scope))
-        best = solver.best([Prices(wtp) for wtp in wtps])
-        points, whole = solver.frontier(FRONTIER_WORK // space.size)
-        points = best + points
-        caveat = (not whole) * (
-            "The frontier has too many corners to list. Those given are on it, but others lie "
-            "between them; the headline pathways are exact. For them all, limit the tests."
+        return [_best_of(corners, price) for price in prices], corners, [caveat]
+    solver, caveats = Solver(space, worth(space, scope)), []
+    best = _evaluated(space.structure, scope, [point.plan for point in solver.best(prices)])
+    corners, whole = solver.frontier(FRONTIER_WORK // space.size)
+    if not whole:
+        caveats.append(
+            "The frontier has too many corners to list, so others lie between those given. That "
+            "does not touch the headline pathways. For them all, limit the tests."
         )
-    found = with_plans(structure, {as_yaml(structure, p.plan): p.plan for p in best})
-    table = _headlines(structure, own, found, results(found, scope), best)
-    cost, qalys = mean(own)
-    details = {
-        "frontier": _frontier(structure, points),
-        "tree": _trees(structure, scope, best),
-        "strategies": pd.DataFrame(
-            {"strategy": list(structure.strategies), "cost": cost, "qalys": qalys}
-        ),
+    if solver.worth.passed_over:
+        caveats.append(
+            "Operating points at which the model has no value were passed over, as where a stated "
+            "dependence is infeasible or a low cut-off is above the high one."
+        )
+    return best, corners, caveats
+
+
+def _evaluated(structure: Structure, scope: Scope, plans: Sequence[Plan]) -> list[Point]:
+    """Each plan's cost and QALYs as a run would give them."""
+    totals = {
+        plan: mean(results(with_plans(structure, {"searched": plan}), scope))[:, 0].tolist()
+        for plan in dict.fromkeys(plans)
     }
-    notes = [caveat, *_beaten(space, table, cost, qalys), *_assumptions(space, found)]
-    names, currency = tuple(structure.strategies), structure.settings.currency
-    limit = "" if max_tests is None else f" with at most {plural(max_tests, 'test')} a person"
-    return Result(
-        f"The best pathway{' found' if shares else ' of all'}{limit}",
-        table,
-        tuple(filter(None, notes)),
-        details,
-        _kind="search",
-        _context=Context(names, names, structure.comparator, tuple(wtps), currency),
-        _shown=("wtp", "nmb", "best_listed", "gain", "pathway"),
-    )
+    return [Point(totals[plan][0], totals[plan][1], plan) for plan in plans]
+
+
+def _best_of(points: Sequence[Point], price: Prices) -> Point:
+    """The first that no other beats by more than rounding error."""
+    top = max(points, key=lambda point: price.of(point.cost, point.qalys))
+    least = price.of(top.cost, top.qalys) - _rounding(price, top.cost, top.qalys) / 2
+    return next(point for point in points if price.of(point.cost, point.qalys) >= least)
+
+
+def _ahead(
+    structure: Structure, own: Array, points: Sequence[Point], prices: Sequence[Prices] = ()
+) -> list[str]:
+    """The listed strategies that beat all these plans at one of the prices, or else at any."""
+    if not prices:  # the gap to a frontier is widest at one of its ICERs, or at an end
+        prices = [*map(Prices, _frontier(structure, points)["wtp_from"]), Prices(1, 0)]
+    (cost, qalys), found = mean(own), np.array([point[:2] for point in points]).T
+    better = np.zeros(len(cost), bool)
+    for price in prices:
+        better |= price.of(cost, qalys) - price.of(*found).max() > _rounding(price, cost, qalys) / 2
+    return list(itertools.compress(structure.strategies, better))
 
 
 def _checked_space(structure: Structure, max_tests: int | None) -> Space:
@@ -131,7 +259,7 @@ def _headlines(
         its = draws[:, list(found.strategies).index(pathway)]
         (cost, qalys), rival = mean(its), int(price.of(*mean(own)).argmax())
         gains = price.of(*(its - own[:, rival]))
-        tied = abs(mean(gains)) <= _rounding(wtp, cost, qalys)
+        tied = abs(mean(gains)) <= _rounding(price, cost, qalys)
         rows.append(
             {
                 "wtp": wtp,
@@ -150,8 +278,8 @@ def _headlines(
     return pd.DataFrame(rows)
 
 
-def _rounding(wtp: float, cost: float, qalys: float) -> float:
-    return 100 * TIE * (wtp * abs(qalys) + abs(cost))
+def _rounding(price: Prices, cost: Array | float, qalys: Array | float) -> Array:
+    return 100 * TIE * price.of(-np.abs(cost), np.abs(qalys))
 
 
 def _frontier(structure: Structure, points: Sequence[Point]) -> pd.DataFrame:
@@ -178,53 +306,9 @@ def _trees(structure: Structure, scope: Scope, best: Sequence[Point]) -> pd.Data
         if 1 < endings(point.plan) <= MOST_ENDINGS_DRAWN:
             prices[point.plan].append(money(wtp, settings.currency))
     plans = {f"Best at {listed(its, most=3)}": plan for plan, its in prices.items()}
-    return tree_table(with_plans(structure, plans), scope, plans) if plans else pd.DataFrame()
-
-
-def _beaten(space: Space, table: pd.DataFrame, cost: Array, qalys: Array) -> list[str]:
-    structure, notes = space.structure, []
-    for row in table[table["gain"] < 0].itertuples():
-        currency, ahead = structure.settings.currency, Prices(row.wtp).of(cost, qalys) - row.nmb
-        others = int((ahead > _rounding(row.wtp, row.cost, row.qalys)).sum()) - 1
-        if extras := extras_of(structure, row.best_listed, space.max_tests):
-            notes.append(
-                f"At {money(row.wtp, currency)} a QALY, the listed strategy {row.best_listed!r} "
-                f"is better by {money(-row.gain, currency)}. It has {listed(extras)}, so it lies "
-                "outside the pathways searched."
-                + f" {plural(others, 'other')} outside them did better too."
-                * (others > 0)
-            )
-    return notes
-
-
-def _assumptions(space: Space, found: Structure) -> list[str]:
-    structure, notes = space.structure, []
-    pairs = itertools.combinations(structure.tests, 2)
-    if apart := [f"{a} with {b}" for a, b in pairs if structure.joint.needs_entry(a, b)]:
-        notes.append(
-            f"Never put on one path: {listed(apart)}. They measure the same thing, and no entry "
-            "under `dependence` says how they go together. Add one to search those pathways too."
-        )
-    block_of = structure.joint.block_of
-    if assumed := [f"{a} with {b}" for a, b in found.pairs if b not in block_of[a]]:
-        notes.append(f"Assumed independent given the true state (default): {listed(assumed)}.")
-    paths = [path for own in found.paths.values() for path in own]
-    if early := [
-        f"{name} before {test.repeats}"
-        for name, test in structure.tests.items()
-        if test.repeats and any(name in p and test.repeats not in p[: p.index(name)] for p in paths)
-    ]:
-        notes.append(
-            f"A best pathway does a repeat without its original first ({listed(early)}). If the "
-            "repeat is cheaper only because it comes second, that gain is not to be had."
-        )
-    extras = [e for name in structure.strategies for e in extras_of(structure, name, None)]
-    if extras:
-        notes.append(
-            "The pathways searched hold tests and actions alone, at the model's own values. Some "
-            f"listed strategies have {listed(dict.fromkeys(extras), 'or')}; if that stands for "
-            "something unavoidable, such as drop-out, the gain over them is not all to be had."
-        )
-    if curves := [test.label for test in structure.tests.values() if test.curve]:
-        notes.append(f"The operating point of {listed(curves)} is held as the model gives it.")
-    return notes
+    if not plans:
+        return pd.DataFrame()
+    table = tree_table(with_plans(structure, plans), scope, plans)
+    labels = [label_at(structure, *test) for plan in plans.values() for test in tests_in(plan)]
+    table.loc[table["kind"] == "test", "label"] = labels
+    return table

@@ -14,8 +14,9 @@ from dxecon.decision.structure import Structure
 from dxecon.decision.tally import Tally, tally
 from dxecon.psa.benefit import mean
 from dxecon.psa.induction import Point, Prices, Solver
-from dxecon.psa.knowledge import Space, Worth, worth
+from dxecon.psa.knowledge import Worth, worth
 from dxecon.psa.plans import Plan, extras_of, plan_of, with_plans
+from dxecon.psa.search_space import Space
 from dxecon.values.formulas import SHARE
 from dxecon.values.scope import Scope
 from dxecon.values.streams import Array
@@ -52,10 +53,8 @@ def good_plans(space: Space, scope: Scope, names: list[str]) -> list[Point]:
         solver = Solver(space, _with_tolls(worth(space, scope.at(shares)), tolls))
         attempt([point.plan for point in solver.best(prices) + solver.frontier(SOLUTIONS)[0]])
 
-    inside = [
-        name for name in structure.strategies if not extras_of(structure, name, space.max_tests)
-    ]
-    attempt([plan_of(structure, name) for name in inside])
+    inside = [name for name in structure.strategies if not extras_of(space, scope, name)]
+    attempt([plan_of(space, scope, name) for name in inside])
     # A formula need make sense only for shares that pathways give, so start from one's.
     first = next(iter(structure.strategies))
     solve(_shares(tally(structure, first, scope), names), {})
@@ -68,15 +67,22 @@ def good_plans(space: Space, scope: Scope, names: list[str]) -> list[Point]:
     return [trial.point for trial in trials.values()]
 
 
+def plan_near(space: Space, scope: Scope, names: list[str], held: Plan, price: Prices) -> Point:
+    """The best plan of the sum that holds near this one, with its true cost and QALYs."""
+    near = _trial(space.structure, scope, held, names)
+    solver = Solver(space, _with_tolls(worth(space, scope.at(near.shares)), near.tolls))
+    return _trial(space.structure, scope, solver.best([price])[0].plan, names).point
+
+
 def _trial(structure: Structure, scope: Scope, plan: Plan, names: list[str]) -> _Trial:
     planned = with_plans(structure, {"searched": plan})
     counted = tally(planned, "searched", scope)
     shares, totals, tolls = _shares(counted, names), _totals(counted), {}
-    read = counted.charges[0].scope  # a plan has no `with`, so all its charges share one
+    scopes = {charge.scope for charge in counted.charges}
     for name in planned.shares_used:
         step = NUDGE if shares[name] < 0.5 else -NUDGE
-        nudged = read.at({name: read[name] + step})
-        charges = [replace(charge, scope=nudged) for charge in counted.charges]
+        nudged = {inner: inner.at({name: inner[name] + step}) for inner in scopes}
+        charges = [replace(charge, scope=nudged[charge.scope]) for charge in counted.charges]
         tolls[name] = (_totals(replace(counted, charges=charges)) - totals) / step
     return _Trial(Point(float(totals[0]), float(totals[1]), plan), shares, tolls)
 

@@ -9,8 +9,9 @@ from dxecon.decision.measures import outer
 from dxecon.decision.roc import c_index, combinations, likelihood_ratio_score, roc_curve
 from dxecon.decision.structure import Structure
 from dxecon.errors import listed
-from dxecon.psa.knowledge import Done, Space, Sums
 from dxecon.psa.results import Result
+from dxecon.psa.search_space import Done, Space
+from dxecon.psa.search_sums import Sums
 from dxecon.values.scope import ROUNDING, Scope
 from dxecon.values.streams import Array
 
@@ -27,7 +28,7 @@ def together(structure: Structure, scope: Scope) -> Result:
     if not (people.has_prevalence and structure.tests):
         raise structure.place.error("a ROC curve needs a test, a diseased state and a healthy one.")
     ill, shares = np.isin(people.states, people.diseased)[:, None], people.shares(scope)
-    sums = Sums(structure, scope, [shares * ill, shares * ~ill])
+    sums = Sums(Space(structure), scope, lambda _: [shares * ill, shares * ~ill])
     prevalence = float(sums.of(())[0])
     if not ROUNDING < prevalence < 1 - ROUNDING:
         raise structure.place.error("a ROC curve needs a prevalence above 0 and below 1.")

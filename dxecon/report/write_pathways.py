@@ -15,7 +15,7 @@ def write_search(model: Model, result: Result, out: str | PathLike[str]) -> Path
     settings, files = structure.settings, structure.place.origin.files
     document = new_document(model.title, plural(settings.draws, "draw"), f"seed {settings.seed}")
     document.labels = structure.labels
-    document.section("Which pathway is best of all?")
+    document.section(search.TITLE)
     for name, evidence in structure.evidence.items():
         if evidence.options.get("allow_failed_diagnostics"):
             doubt = f"The fit of {name} is let through even if it fails its diagnostics."

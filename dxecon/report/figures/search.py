@@ -1,4 +1,4 @@
-"""The frontier of all pathways, and net benefit over two tests' operating points."""
+"""The frontier of the pathways searched, and net benefit over two tests' operating points."""
 
 from collections.abc import Sequence
 
@@ -30,7 +30,7 @@ FPF_TICKS = np.array([1e-4, 1e-3, 0.01, 0.03, 0.1, 0.25, 0.5, 0.75, 0.9, 0.99, 0
 
 
 def frontier(result: Result, ax: Axes) -> None:
-    """The listed strategies, and the best that any pathway of the same tests can do."""
+    """The listed strategies, and the best that the pathways searched can do."""
     context, corners = style.context_of(result), result.details["frontier"]
     listed = result.details["strategies"].set_index("strategy")
     origin = listed.loc[context.comparator, ["qalys", "cost"]].to_numpy(float)
@@ -107,7 +107,7 @@ def surface(
         kind = top[f"{side}_kind"]
         marks = _marks(kind, scales[side], positions[0], positions[-1])
         axis.set_ticks(scales[side][0](marks), [number(mark) for mark in marks])
-        axis.set_label_text(f"{NAMES[kind].capitalize()} of {top[side]}")
+        axis.set_label_text(f"{NAMES[kind].capitalize()} of {context.labels[top[side]]}")
     ax.set_title(f"{wrap(top['strategy'], 50, 1)}. {title}")
     lost = f"Net benefit lost ({context.currency} per person)"
     legend(ax, [(key(**star), "The best two points"), (key(color=INK, lw=0.6), lost)])

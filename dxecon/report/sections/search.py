@@ -1,4 +1,4 @@
-"""Which pathway is best of all, and where should two tests on one path work?"""
+"""Is there a better pathway, and where should two tests on one path work?"""
 
 from dataclasses import replace
 from weakref import WeakKeyDictionary
@@ -12,6 +12,7 @@ from dxecon.psa.search import best_pathways, search_size
 from dxecon.report.document import Document, Method
 from dxecon.report.figures.style import context_of
 
+TITLE = "Is there a better pathway?"
 MOST_POSITIONS_UNASKED = 3**8
 MOST_TREES = 2
 MOST_SURFACES = 3
@@ -23,7 +24,7 @@ _searches: WeakKeyDictionary[Run, Result | str] = WeakKeyDictionary()
 def search(document: Document, run: Run) -> None:
     if not run._structure.tests:
         return
-    document.section("Which pathway is best of all?")
+    document.section(TITLE)
     if isinstance(result := _searched(run), str):
         document.text(result)
     else:
@@ -50,12 +51,16 @@ def better_pathway(run: Run) -> str | None:
     if better.empty:
         return None
     row, currency = better.iloc[0], context_of(result).currency
-    doubt = " That is within Monte Carlo error." if row["gain"] < 2 * row["gain_error"] else ""
-    return (
+    sentences = [
         f"The search found a better pathway: {row['description']}. At "
         f"{money(row['wtp'], currency)} per QALY it is worth {money(row['gain'], currency)} more "
-        f"per person than {row['best_listed']}, the best listed strategy.{doubt}"
-    )
+        f"per person than {row['best_listed']}, the best listed strategy."
+    ]
+    if row["gain"] < 2 * row["gain_error"]:
+        sentences.append("That is within Monte Carlo error.")
+    if extras := result.details["strategies"].set_index("strategy")["outside"][row["best_listed"]]:
+        sentences.append(f"That strategy has {extras}, which the pathway leaves out.")
+    return " ".join(sentences)
 
 
 def _searched(run: Run) -> Result | str:
@@ -69,7 +74,7 @@ def _search_unasked(run: Run) -> Result | str:
     if search_size(run._structure) > MOST_POSITIONS_UNASKED:
         return "These tests are too many to search unasked. Run dxecon search on the model."
     try:
-        return best_pathways(run._structure, run._scope)
+        return best_pathways(run._structure, run._scope, quick=True)
     except InputError as error:  # in a test or an outcome that no listed strategy uses
         return f"The pathways were not searched. {error}"
 
@@ -78,7 +83,7 @@ def verdicts(result: Result) -> list[str]:
     currency, sentences = context_of(result).currency, []
     for row in result.table.itertuples():
         gap, rival = money(abs(row.gain), currency), row.best_listed
-        error = f" (Monte Carlo error {number(row.gain_error, 2)})" * (row.gain_error > 0)
+        error = f" (Monte Carlo error {number(row.gain_error, 2)})" if row.gain_error > 0 else ""
         if row.gain == 0:
             finding = f"no pathway searched beats {rival}"
         elif row.gain > 0:
@@ -93,12 +98,14 @@ def findings(document: Document, result: Result, *, style: str = "") -> None:
     frontier = result.details["frontier"]
     document.csv("search", result.table)
     document.csv("search_frontier", frontier)
+    if len(result.details["points"]):
+        document.csv("search_points", result.details["points"])
     document.text(*verdicts(result), style=style)
     document.text(
         Method(
-            "The search ranges over every way of choosing the next test, or an action, from the "
-            "results so far. It takes the model at its word: check that a pathway could be "
-            "delivered, and that the evidence holds for people who reach each test by that route."
+            "The search tries ways of choosing the next test, or an action, from the results so "
+            "far. It takes the model at its word: check that a pathway could be delivered, and "
+            "that the evidence holds for people who reach each test by that route."
         )
     )
     document.bullets(result.notes)
@@ -147,7 +154,8 @@ def points_together(document: Document, run: Run) -> None:
             "over the strategy as modelled."
         ),
         f"Only the best {MOST_SURFACES} such strategies are shown."
-        * (len(with_two) > MOST_SURFACES),
+        if len(with_two) > MOST_SURFACES
+        else "",
         *notes,
     )
     if table.empty:
@@ -159,8 +167,8 @@ def points_together(document: Document, run: Run) -> None:
     for row in table[table["wtp"] == run.wtp[0]].head(MOST_SURFACES).itertuples():
         document.figure(
             f"points_{row.first}_{row.second}",
-            f"The net benefit that {row.strategy} loses away from the best points of {row.first} "
-            f"and {row.second}.",
+            f"The net benefit that {row.strategy} loses away from the best points of "
+            f"{document.labels[row.first]} and {document.labels[row.second]}.",
             result,
             strategy=row.strategy,
             pair=(row.first, row.second),

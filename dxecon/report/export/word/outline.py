@@ -98,7 +98,7 @@ CHAPTERS: dict[str, list[Part]] = {
         Part("pairs", "Operating points of two tests together", search.points_together),
         Part("dependence", "Dependence between tests", dependence.dependence),
         Part("together", "Combined accuracy of the tests", together.together),
-        Part("search", "Search over all pathways", search.search),
+        Part("search", "Search over pathways", search.search),
         Part("correlation", "Ignoring the correlation", results.correlation_ignored),
     ],
     "Value of information": [Part("information", "", information.information, of_model=False)],
