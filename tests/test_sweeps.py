@@ -167,12 +167,15 @@ def test_a_stated_pair_is_swept_by_its_own_measure(simple, measure, stated):
     assert first == approx(second, abs=1e-7)
 
 
-def test_limits_that_some_draws_forbid_are_marked(simple):
+def test_tests_of_uncertain_accuracy_are_swept_to_each_draws_own_extremes(simple):
     tests = TWO | {"B": TWO["B"] | {"sensitivity": "beta(70, 30)"}}
-    table = evaluate(simple(tests=tests, strategies={"Either": "A or B"})).dependence_sweep().table
-    rows = table.query("state == 'diseased' and wtp == 20_000")
-    assert rows["feasible"].tolist() == [False, *[True] * (len(rows) - 2), False]
-    assert rows["nmb"].isna().tolist() == (~rows["feasible"]).tolist()
+    run = evaluate(simple(tests=tests, strategies={"Either": "A or B"}))
+    rows = run.dependence_sweep().table.query("state == 'diseased' and wtp == 20_000")
+    other = run.draws["B.sensitivity"]
+    frechet = [np.minimum(1, 0.8 + other).mean(), np.maximum(0.8, other).mean()]
+    assert rows["feasible"].all()
+    assert rows["value"].iloc[[0, -1]].tolist() == [-1, 1]
+    assert rows["sensitivity"].iloc[[0, -1]].tolist() == approx(frechet)
 
 
 @pytest.mark.parametrize("own", [0.99, 0.7])

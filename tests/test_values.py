@@ -113,11 +113,15 @@ FAMILIES = "beta gamma normal lognormal logitnormal logistic uniform triangular"
 
 
 @pytest.mark.parametrize("family", FAMILIES)
-def test_every_family_by_moments_and_by_interval(family):
+def test_every_family_by_moments(family):
     moments = parse_distribution(f"{family}(mean=0.3, se=0.05)")
     mean = integrate.quad(moments.quantile, 0, 1)[0]
     variance = integrate.quad(lambda u: (moments.quantile(u) - mean) ** 2, 0, 1)[0]
     assert (mean, variance**0.5) == approx((0.3, 0.05), rel=1e-6)
+
+
+@pytest.mark.parametrize("family", FAMILIES[:-2])  # the last two have ends
+def test_a_family_without_ends_by_its_interval(family):
     interval = parse_distribution(f"{family}(lower=0.2, upper=0.45)")
     assert interval.quantile([0.025, 0.975]) == approx([0.2, 0.45])
     centred = parse_distribution(f"{family}(median=0.31, lower=0.2, upper=0.45)")
@@ -197,18 +201,6 @@ def test_a_distribution_around_the_value_it_replaces_is_drawn_apart_from_it(simp
     model = simple(tests=tests, strategies=strategies).replace({"A.cost": "normal(A.cost, 4)"})
     spread = evaluate(model, draws=10_000).draws[["cost.Plain", "cost.With"]].std()
     assert list(spread) == approx([5, 13], rel=0.03)  # variances add; four standard errors
-
-
-@pytest.mark.parametrize(
-    ("text", "ends"),
-    [
-        ("uniform(lower=0, upper=95)", "-2.5 to 97.5"),
-        ("triangular(lower=0, upper=77.639)", "-11.18 to 88.82"),  # 50 sqrt(0.05) in each tail
-    ],
-)
-def test_limits_that_look_like_a_distributions_ends_warn(simple, text, ends):
-    with pytest.warns(DxeconWarning, match=f"95% limits, so it runs from {ends}"):
-        simple(parameters={"x": text})
 
 
 @pytest.mark.parametrize(

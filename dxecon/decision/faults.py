@@ -3,12 +3,13 @@
 A new run stops on these. A stored run still opens, and its report says what they are.
 """
 
+from dxecon.decision.cancelling import cancelled_withs
 from dxecon.decision.lifetimes import forgotten_cohorts
 from dxecon.decision.markov.cycle_length import unconverted_probabilities
 from dxecon.decision.model import Model
 from dxecon.errors import InputError
 
-_FINDERS = (forgotten_cohorts, unconverted_probabilities)
+_FINDERS = (cancelled_withs, forgotten_cohorts, unconverted_probabilities)
 
 
 def faults(model: Model) -> list[str]:

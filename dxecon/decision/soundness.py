@@ -1,18 +1,14 @@
 """Mistakes that show only in a model as a whole, once each section has been read."""
 
-from collections.abc import Iterator, Mapping
 from functools import cache
 
 from dxecon.decision.markov.chain import CLOCKS
 from dxecon.decision.markov.cohorts import Total
 from dxecon.decision.markov.trace import MEASURES
 from dxecon.decision.pathways import DEFAULT_ACTIONS
-from dxecon.decision.people import PREVALENCE
 from dxecon.decision.structure import Structure
 from dxecon.decision.tree import Leaf, nodes, opening, withs
 from dxecon.errors import listed
-from dxecon.values.graph import Value
-from dxecon.values.nodes import Drawn
 
 
 def check_whole(structure: Structure) -> None:
@@ -36,38 +32,7 @@ def check_actions(structure: Structure) -> list[str]:
                 f"They end in {listed(sorted(reached))}. Route a pathway to it, or remove it."
             )
         notes.append(f"{place}: no strategy ends in {action!r}, so its outcomes are not used.")
-    return notes + _shared_ranks(structure) + _indirect_prevalence(structure)
-
-
-def _shared_ranks(structure: Structure) -> list[str]:
-    """A distribution under `with` has the stream of the value that it replaces, as do its like."""
-    values, first, notes = structure.graph.values, dict[str, str](), []
-    for name, value in values.items():
-        if isinstance(value.node, Drawn) and name in structure.used:
-            other = first.setdefault(value.random, name)
-            if values[other].place.keys != value.place.keys:  # a family's members are written once
-                notes.append(
-                    f"{value.place}: this is drawn at the same rank as {other}, so the two rise "
-                    "and fall together. If they are uncertain apart, define this one under "
-                    "`parameters`, and give its name here."
-                )
-    return list(dict.fromkeys(notes))
-
-
-def _indirect_prevalence(structure: Structure) -> list[str]:
-    if not structure.people.has_prevalence:
-        return []
-    notes = []
-    for strategy in structure.strategies:
-        found = structure.withs_behind([PREVALENCE], [strategy])
-        notes += [
-            f"{value.place}: this changes prevalence by way of {name}. The prevalence sweep and "
-            "the operating points set prevalence outright, so they lose that change. To keep it, "
-            "give `prevalence` here too, as in `prevalence: prevalence * 0.8`."
-            for name, value in found.items()
-            if PREVALENCE not in found
-        ]
-    return list(dict.fromkeys(notes))
+    return notes
 
 
 def slips(structure: Structure) -> list[str]:
@@ -99,7 +64,7 @@ def _idle_withs(structure: Structure) -> list[str]:
     """A `with` may be reached by many paths, and is idle if it changes nothing on any."""
     graph, behind = structure.graph, cache(structure.graph.behind)
     works: dict[tuple[str, str], bool] = {}
-    for replacements, read in _under_each_with(structure):
+    for replacements, read in structure.under_each_with:
         for name, value in replacements.items():
             if not works.get(key := (str(value.place), name)):
                 works[key] = not behind(read).isdisjoint(graph.expand({name: value}))
@@ -108,17 +73,6 @@ def _idle_withs(structure: Structure) -> list[str]:
         for (place, name), used in works.items()
         if not used
     ]
-
-
-def _under_each_with(structure: Structure) -> Iterator[tuple[Mapping[str, Value], frozenset[str]]]:
-    """What each `with` replaces, and the values that can be read under it."""
-    for tree in structure.strategies.values():
-        first, by_withs = opening(tree), structure.read_by_withs(tree)
-        for step, replacements in withs(tree):
-            people = structure.people.names if step in first else ()
-            yield replacements, structure.read_in(step).union(by_withs, people)
-    for cohort in structure.cohorts.values():
-        yield cohort.replacements, cohort.inputs
 
 
 def _unmarked_secrets(structure: Structure) -> list[str]:

@@ -13,7 +13,7 @@ from dxecon.decision.payoffs import Outcomes
 from dxecon.decision.people import People
 from dxecon.decision.settings import About, Settings
 from dxecon.decision.tests import Test
-from dxecon.decision.tree import Chance, Leaf, Split, Step, Tree, nodes, withs
+from dxecon.decision.tree import Chance, Leaf, Split, Step, Tree, nodes, opening, withs
 from dxecon.decision.varying import each
 from dxecon.display import Labels
 from dxecon.values.evidence import Evidence
@@ -105,9 +105,38 @@ class Structure:
     def shares_used(self) -> list[str]:
         return sorted(name for name in self.used if name.startswith(f"{SHARE}("))
 
+    @cached_property
+    def under_each_with(self) -> list[tuple[Mapping[str, Value], frozenset[str]]]:
+        """What each `with` replaces, and the values that can be read under it."""
+        found: list[tuple[Mapping[str, Value], frozenset[str]]] = []
+        for tree in self.strategies.values():
+            first, by_withs = opening(tree), self.read_by_withs(tree)
+            for step, replacements in withs(tree):
+                people = self.people.names if step in first else ()
+                found.append((replacements, self.read_in(step).union(by_withs, people)))
+        return found + [(cohort.replacements, cohort.inputs) for cohort in self.cohorts.values()]
+
+    @cached_property
+    def with_targets(self) -> frozenset[str]:
+        """Every value that some `with` replaces."""
+        written = [own for tree in self.strategies.values() for _, own in withs(tree)]
+        written += [cohort.replacements for cohort in self.cohorts.values()]
+        names = {name for own in written for name in own}
+        return frozenset(names).union(*(self.graph.implied.get(name, ()) for name in names))
+
     def is_linear(self, strategy: str) -> bool:
-        """Whether its net benefit is a straight line in prevalence."""
-        return self.reads[strategy].isdisjoint([*self.people.names, *self.shares_used])
+        """Whether its net benefit is sure to be a straight line in prevalence."""
+        return strategy not in self._bent
+
+    @cached_property
+    def _bent(self) -> set[str]:
+        people = self.people.names
+        return {
+            strategy
+            for strategy in self.strategies
+            if not self.reads[strategy].isdisjoint([*people, *self.shares_used])
+            or self.withs_behind(people, [strategy])
+        }
 
     @cached_property
     def notes(self) -> list[str]:

@@ -44,9 +44,6 @@ class Axis:
     def point(self, position: float) -> float:
         return float(f"{self.scale[1](position):.14g}")
 
-    def pin(self, scope: Scope, position: float) -> Scope:
-        return scope.at({f"{self.test.name}.{self.kind}": self.point(position)}, pin=True)
-
 
 def axis_of(test: Test) -> Axis:
     assert test.curve

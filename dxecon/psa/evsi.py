@@ -6,21 +6,26 @@ One study is simulated from each draw, and net benefit is regressed on what it w
 import itertools
 import logging
 import warnings
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from functools import reduce
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from dxecon.decision.analyses import Study
 from dxecon.decision.people import PREVALENCE, ROW, STATE
 from dxecon.decision.structure import Structure
+from dxecon.decision.tree import Split, Step, Tree, children
 from dxecon.errors import DxeconWarning, InputError, listed
 from dxecon.psa.benefit import mean
 from dxecon.psa.prevalence import own_prevalence
 from dxecon.psa.regression import Smoother, information
 from dxecon.psa.results import Result
+from dxecon.values.graph import Value
 from dxecon.values.scope import Rows, Scope
 from dxecon.values.streams import Array, stream
 
@@ -30,6 +35,9 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 COLUMNS = ["study", "wtp", "size", "evsi", "standard_error", "evppi"]
+
+Withs = tuple[Mapping[str, Value], ...]  # the outermost first
+AS_WRITTEN: tuple[str, Withs] = ("as under `tests`", ())
 
 
 def evsi(run: "Run", studies: Mapping[str, Study]) -> Result:
@@ -50,23 +58,23 @@ def _value(run: "Run", study: Study) -> tuple[pd.DataFrame, str]:
         own_prevalence(structure, scope)  # it refuses a model that has no prevalence
         scope = scope.at({PREVALENCE: study.prevalence})
     shares = mean(structure.people.shares(scope))
-    truth = _chances(structure, run._scope, tests)
+    versions = _versions(structure, run._scope, tests)
+    truth = [_chances(structure, run._scope, tests, withs) for withs in versions.values()]
     chances, note = truth, "the study measures the very accuracy that the decision is about."
     if study.between_studies and (new := _in_a_new_study(run, tests)):
-        chances, note = new
-    if changed := structure.withs_behind(structure.joint.names(tests), structure.strategies):
-        note = (
-            f"the study measures {listed(tests)} as under `tests`, and not with {listed(changed)} "
-            "as a `with` has it. " + (note[0].upper() + note[1:]) * (chances is not truth)
-        ).rstrip()
+        varied, setting, note = new
+        with warnings.catch_warnings(action="ignore", category=DxeconWarning):
+            chances = [_chances(varied, setting, tests, withs) for withs in versions.values()]
+    if structure.withs_behind(structure.joint.names(tests), structure.strategies):
+        done = f"the study does {listed(tests)} {listed(versions, most=4)}"
+        done += ", each in that many people." if len(versions) > 1 else "."
+        note = done if chances is truth else f"{done} {note[0].upper()}{note[1:]}"
     limits = _worth(run, truth)
     rows = []
     for size in sorted(set(study.sizes)):
         people = np.diff(np.round(size * np.cumsum([0, *shares]))).astype(int)
         generator = stream(scope.rows.seed, f"a study of {size} people")
-        cells = chances.reshape(-1, *chances.shape[STATE:]).T  # (draw, state, pattern)
-        counts = generator.multinomial(people, cells / cells.sum(axis=-1, keepdims=True)).T
-        seen = (counts / np.maximum(people, 1)[:, None]).reshape(chances.shape)
+        seen = [_simulated(table, people, generator) for table in chances]
         rows += [(wtp, size, *value, limits[wtp][0]) for wtp, value in _worth(run, seen).items()]
     table = pd.DataFrame(rows, columns=COLUMNS[1:])
     table = table.iloc[np.argsort(table["wtp"].map(run.wtp.index), kind="stable")]
@@ -77,19 +85,62 @@ def _value(run: "Run", study: Study) -> tuple[pd.DataFrame, str]:
     return table, note
 
 
-def _worth(run: "Run", table: Array) -> dict[float, tuple[float, float]]:
-    """The value of seeing this table of results, and its error, at each headline `wtp`."""
-    smoother = Smoother(_reported(table))
+def _versions(structure: Structure, scope: Scope, tests: tuple[str, ...]) -> dict[str, Withs]:
+    """The tests as the strategies read them: the `with`s that give each version, by its name.
+
+    Versions that rest on the same uncertain inputs, as two cut-offs of one marker do, inform each
+    other, so the study does one of them: the one under `tests`, if that is among them.
+    """
+    names = structure.joint.names(tests)
+
+    def uncertain(inner: Scope) -> frozenset[str]:
+        return frozenset(inner.graph.values[n].random for n in inner.graph.behind(names)) - {""}
+
+    found: dict[frozenset[str], tuple[str, Withs]] = {}
+    for strategy, tree in structure.strategies.items():
+        for withs in _withs_above(tree, tests):
+            inputs = uncertain(reduce(Scope.replace, withs, scope))
+            own = AS_WRITTEN if inputs == uncertain(scope) else (f"as in {strategy}", withs)
+            found.setdefault(inputs, own)
+    # A version with nothing uncertain has nothing to teach.
+    informative = [version for inputs, version in found.items() if inputs] or [AS_WRITTEN]
+    names_taken = Counter(name for name, _ in informative)
+    return {
+        name if names_taken[name] == 1 else f"{name} ({at})": withs
+        for at, (name, withs) in enumerate(informative, start=1)
+    }
+
+
+def _withs_above(tree: Tree, tests: tuple[str, ...], above: Withs = ()) -> Iterator[Withs]:
+    """For each place at which one of the tests is read, every `with` that holds there."""
+    if isinstance(tree, Step) and tree.replacements:
+        above = (*above, tree.replacements)
+    if isinstance(tree, Split) and tree.test in tests:
+        yield above
+    for child in children(tree):
+        yield from _withs_above(child, tests, above)
+
+
+def _simulated(chances: Array, people: NDArray[np.int_], generator: np.random.Generator) -> Array:
+    """The share of each state's people with each pattern of results, in one study for each draw."""
+    cells = chances.reshape(-1, *chances.shape[STATE:]).T  # (draw, state, pattern)
+    counts = generator.multinomial(people, cells / cells.sum(axis=-1, keepdims=True)).T
+    return (counts / np.maximum(people, 1)[:, None]).reshape(chances.shape)
+
+
+def _worth(run: "Run", tables: list[Array]) -> dict[float, tuple[float, float]]:
+    """The value of seeing these tables of results, and its error, at each headline `wtp`."""
+    smoother = Smoother(np.vstack([_reported(table) for table in tables]))
     return {wtp: information(run._benefit(wtp), smoother) for wtp in run.wtp}
 
 
-def _chances(structure: Structure, scope: Scope, tests: tuple[str, ...]) -> Array:
-    table = structure.joint.table(scope, tests)
+def _chances(structure: Structure, scope: Scope, tests: tuple[str, ...], withs: Withs) -> Array:
+    table = structure.joint.table(reduce(Scope.replace, withs, scope), tests)
     return np.broadcast_to(table, (*table.shape[:ROW], scope.rows.draws))
 
 
-def _in_a_new_study(run: "Run", tests: tuple[str, ...]) -> tuple[Array, str] | None:
-    """The joint table in a setting drawn afresh from each synthesis that allows it, if any does."""
+def _in_a_new_study(run: "Run", tests: tuple[str, ...]) -> tuple[Structure, Scope, str] | None:
+    """The model in a setting drawn afresh from each synthesis that allows it, if any does."""
     structure, model, moved = run._structure, run.model, []
     for name in dict.fromkeys(filter(None, (structure.tests[test].evidence for test in tests))):
         # The decision's own new setting must not also be the study's.
@@ -113,13 +164,11 @@ def _in_a_new_study(run: "Run", tests: tuple[str, ...]) -> tuple[Array, str] | N
             for key in deviates
         }
     )
-    with warnings.catch_warnings(action="ignore", category=DxeconWarning):
-        table = _chances(varied, scope, tests)
     note = (
         f"its own accuracy differs from the mean as the studies of {listed(moved)} do, so even an "
         "endless study would not settle the question."
     )
-    return table, note
+    return varied, scope, note
 
 
 def _reported(table: Array) -> Array:

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from dxecon.decision.model import Model
+from dxecon.decision.moving import move
 from dxecon.decision.points import SIDES
 from dxecon.display import number
 from dxecon.errors import InputError
@@ -59,7 +60,7 @@ class _State:
 class Explorer:
     """A run whose values can be moved, one at a time, on its own draws and with no refit.
 
-    A moved value is fixed at its number, as by `Model.replace`. `psa` has the results.
+    A moved value is fixed at its number, and each `with` applies on top. `psa` has the results.
     """
 
     def __init__(self, run: Run) -> None:
@@ -90,7 +91,10 @@ class Explorer:
         return self._state.psa
 
     def model(self) -> Model:
-        """The model as it now stands, which `evaluate` gives the same results for."""
+        """The model as it now stands, which `evaluate` gives the same results for.
+
+        It stops instead if a `with` acts behind a moved value, which a replacement would cancel.
+        """
         return self._state.base.model.replace(self._state.values)
 
     def slider(self, name: str) -> Slider:
@@ -213,7 +217,7 @@ class Explorer:
             else:
                 # What the layer keeps of its cohorts goes when it does.
                 rows = replace(scope.rows, kept=dict(scope.rows.kept), notes=dict(scope.rows.notes))
-                scope = replace(scope.at({name: value}), rows=rows)
+                scope = replace(move(base._structure, scope, {name: value}), rows=rows)
             layers.append((name, value, scope))
         if scope is now.scope:
             cost, qalys = now.psa._cost, now.psa._qalys

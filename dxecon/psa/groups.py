@@ -3,12 +3,16 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
+import numpy as np
+
 from dxecon.decision.structure import Structure
 from dxecon.errors import InputError
-from dxecon.values.graph import Value
-from dxecon.values.nodes import Drawn
+from dxecon.values.graph import Value, layers
+from dxecon.values.nodes import Computed, Drawn
 from dxecon.values.scope import Fixed, Scope
 from dxecon.values.streams import Array, stream, uniforms
+
+FIXED_SPREAD = 0.2
 
 
 def uncertain_inputs(
@@ -21,6 +25,35 @@ def uncertain_inputs(
         if value.random and name in wanted:
             found.setdefault(value.random, []).append(name)
     return found
+
+
+def fixed_inputs(structure: Structure) -> list[str]:
+    """The numbers that were typed as known, that some strategy uses, and that can move alone.
+
+    A cycle's length and the horizon shape the model, so they are for scenarios.
+    """
+    values = structure.graph.values
+    shaping = {
+        f"{cohort.chain.name}.{key}"
+        for cohort in structure.cohorts.values()
+        for key in ("cycles", "cycle_years")
+    }
+    tied = structure.graph.behind(shaping.intersection(values))
+    return [
+        name
+        for name, value in values.items()
+        if value.text and name in structure.used and name not in tied
+        if isinstance(layers(value)[-1].node, Fixed | Computed) and not value.random
+        if not value.node.inputs
+    ]
+
+
+def plausible_range(structure: Structure, name: str, own: float) -> Array:
+    """For a fixed input, which has no interval: 20% either way, within any limits that it has."""
+    ends = own + abs(own) * np.array([-FIXED_SPREAD, FIXED_SPREAD])
+    if limits := structure.graph.ranges.get(name):
+        return ends.clip(limits.low, limits.high)
+    return ends.clip(max=1) if own <= 1 else ends  # it may be a probability or a utility
 
 
 def label_of(structure: Structure, group: str, names: list[str]) -> str:

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -9,11 +10,11 @@ import pandas as pd
 
 from dxecon.decision.points import SIDES
 from dxecon.decision.structure import Structure
-from dxecon.decision.tally import opening_scope
 from dxecon.errors import InfeasibleError, InputError, listed
-from dxecon.psa.axis import Axis, axis_of, curve_tests
+from dxecon.psa.axis import axis_of, curve_tests
 from dxecon.psa.benefit import interval, mean
 from dxecon.psa.peaks import peak, plateau
+from dxecon.psa.point_moves import Mover, movers_of
 from dxecon.psa.prevalence import own_prevalence, prevalence_grid
 from dxecon.psa.results import Result
 from dxecon.psa.rows import COST, QALYS, Response, error_of, summarise
@@ -28,7 +29,7 @@ logger = logging.getLogger(__name__)
 
 POINT_COLUMNS = (
     *("wtp", "prevalence", "strategy", "test", "point", "sensitivity", "specificity", "nmb"),
-    *("nmb_error", "at_limit", "acceptable_from", "acceptable_to", "kind"),
+    *("nmb_error", "at_limit", "acceptable_from", "acceptable_to", "kind", "before_with"),
 )
 FEW_DRAWS = 1_000
 
@@ -67,14 +68,18 @@ def _follow(
                 f"that slow. Run with --draws {FEW_DRAWS}, or in Python give "
                 "`run.operating_points` the prevalences."
             )
-        trails = [
-            _Trail(structure, s, axis, prevalences, wtps) for s in strategies if s not in slow
-        ]
+        movers, cautions = movers_of(
+            structure, scope, [s for s in strategies if s not in slow], axis
+        )
+        trails = [_Trail(mover, prevalences, wtps) for mover in movers]
+        notes += cautions
         try:
             for position in axis.positions:
-                pinned = axis.pin(scope, position)
+                scopes: dict[frozenset[str], Scope] = {}  # shared, so that accuracy is found once
                 for trail in trails:
-                    trail.visit(pinned, comparator)
+                    if (key := trail.mover.own_points) not in scopes:
+                        scopes[key] = trail.mover.move(scope, position)
+                    trail.visit(scopes[key], comparator)
         except InputError as error:
             notes.append(f"{test.label} was not moved along its curve. {error}")
             continue
@@ -102,17 +107,11 @@ def _averaged_together(structure: Structure, scope: Scope) -> set[str]:
 class _Trail:
     """What one strategy is worth at each point of an axis. Only summaries of the draws are kept."""
 
-    def __init__(
-        self,
-        structure: Structure,
-        strategy: str,
-        axis: Axis,
-        prevalences: Sequence[float],
-        wtps: Sequence[float],
-    ) -> None:
-        self.structure, self.strategy, self.axis = structure, strategy, axis
+    def __init__(self, mover: Mover, prevalences: Sequence[float], wtps: Sequence[float]) -> None:
+        self.mover, self.axis = mover, mover.axis
+        self.structure, self.strategy = mover.structure, mover.strategy
         self.prevalences, self.wtps, self.visited = prevalences, wtps, 0
-        points = len(axis.positions)
+        points = len(self.axis.positions)
         self.benefit = np.full((2, points, len(prevalences) or 1, len(wtps)), np.nan)  # mean, error
         # At the model's own prevalence: the mean, then the gain over the comparator and its limits.
         self.own = np.full((4, points, len(wtps)), np.nan)
@@ -120,10 +119,23 @@ class _Trail:
         # In each draw, the highest net benefit so far and the point that gave it.
         self.highest, self.winner = np.full((len(wtps), 1), -np.inf), np.zeros((1, 1), np.int16)
 
-    def visit(self, pinned: Scope, comparator: Array) -> None:
+    @cached_property
+    def may_have_kinks(self) -> bool:
+        """A user's formula can have them, as can a table that takes the lesser of two chances."""
+        structure, joint, test = self.structure, self.structure.joint, self.axis.test.name
+        entry = joint.entry_of.get(test)
+        return bool(
+            not structure.is_linear(self.strategy)
+            or structure.withs_behind([f"{test}.{side}" for side in SIDES], [self.strategy]).keys()
+            - {f"{test}.{self.axis.kind}"}
+            or (entry and entry.measure == "share_of_max")
+            or len(set(joint.read_with[test]).intersection(structure.tests_of(self.strategy))) > 1
+        )
+
+    def visit(self, moved: Scope, comparator: Array) -> None:
         at, self.visited, prices = self.visited, self.visited + 1, np.array(self.wtps)[:, None]
-        self.accuracy[at] = [[mean(side), *interval(side)] for side in self._accuracy(pinned)]
-        response = Response(self.structure, self.strategy, pinned)
+        self.accuracy[at] = [[mean(side), *interval(side)] for side in self.mover.accuracy(moved)]
+        response = Response(self.structure, self.strategy, moved)
         try:
             own = response.own()
             summary = (
@@ -176,9 +188,8 @@ class _Trail:
                 grid = np.column_stack([expected, self.accuracy[..., 0]])
                 top = np.nanargmax(expected)
                 position, values = peak(positions, grid)
-                if self.prevalences and not self.structure.is_linear(self.strategy):
-                    # A formula of share() may have kinks, which interpolation would smooth over.
-                    values = self._exactly(axis.pin(scope, position), prevalence, wtp)
+                if self.may_have_kinks:  # which interpolation would smooth over
+                    values = self._exactly(self.mover.move(scope, position), prevalence, wtp)
                     if not values[0] >= expected[top]:
                         position, values = float(positions[top]), grid[top]
                 level = values[0] - self.structure.settings.acceptable_loss
@@ -187,16 +198,13 @@ class _Trail:
                     *(values[1], values[2], values[0], errors[top]),
                     position in (positions[0], positions[-1]),
                     *map(axis.point, plateau(positions, expected, position, level)),
-                    axis.kind,
+                    *(axis.kind, self.mover.is_shifted),
                 )
-
-    def _accuracy(self, scope: Scope) -> list[Array]:
-        inner = opening_scope(self.structure, self.strategy, scope)
-        return [inner[f"{self.axis.test.name}.{side}"] for side in SIDES]
 
     def _exactly(self, scope: Scope, prevalence: float, wtp: float) -> Array:
         try:
-            cost, qalys = mean(Response(self.structure, self.strategy, scope).at(prevalence))
+            response = Response(self.structure, self.strategy, scope)
+            cost, qalys = mean(response.at(prevalence) if self.prevalences else response.own())
         except InputError:
             return np.full(3, np.nan)
-        return np.array([wtp * qalys - cost, *map(mean, self._accuracy(scope))])
+        return np.array([wtp * qalys - cost, *map(mean, self.mover.accuracy(scope))])

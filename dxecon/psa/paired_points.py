@@ -10,10 +10,10 @@ import pandas as pd
 
 from dxecon.decision.points import SIDES
 from dxecon.decision.structure import Structure
-from dxecon.decision.tally import opening_scope
 from dxecon.errors import InfeasibleError, InputError
 from dxecon.psa.axis import Axis, axis_of, leader
 from dxecon.psa.benefit import mean
+from dxecon.psa.point_moves import Mover, movers_of
 from dxecon.psa.rows import COST, QALYS, Response
 from dxecon.values.scope import Scope
 from dxecon.values.settings import open_settings
@@ -70,9 +70,16 @@ def paired_points(
                     "Ask for it in Python, with `run.paired_points()`."
                 )
                 continue
+            movers = []
+            for axis in (first, second):
+                own, cautions = movers_of(structure, scope, [strategy], axis)
+                movers += own
+                notes += cautions
+            if len(movers) < len(pair):
+                continue
             logger.info("Moving %s together in %s", both, strategy)
             try:
-                found, grid = _Pair(structure, scope, strategy, (first, second)).explore(wtps)
+                found, grid = _Pair(structure, scope, strategy, movers).explore(wtps)
             except InputError as error:
                 notes.append(f"{both} were not moved together in {strategy!r}. {error}")
                 continue
@@ -92,14 +99,20 @@ class _Pair:
     structure: Structure
     scope: Scope
     strategy: str
-    axes: tuple[Axis, Axis]
+    movers: list[Mover]
+
+    @property
+    def axes(self) -> list[Axis]:
+        return [mover.axis for mover in self.movers]
 
     def explore(self, wtps: Sequence[float]) -> tuple[list[tuple[object, ...]], list[list[float]]]:
         grids = [_grid(axis) for axis in self.axes]
         cells = []
         for position in grids[0]:
-            outer = self.axes[0].pin(self.scope, position)
-            cells.append([mean(self._draws(self.axes[1].pin(outer, other))) for other in grids[1]])
+            outer = self.movers[0].move(self.scope, position)
+            cells.append(
+                [mean(self._draws(self.movers[1].move(outer, other))) for other in grids[1]]
+            )
         means, as_written = np.array(cells), mean(self._draws(self.scope))
         best, surface = [], []
         for wtp in wtps:
@@ -113,8 +126,8 @@ class _Pair:
     def _points(self, place: Sequence[float]) -> list[float]:
         return [axis.point(position) for axis, position in zip(self.axes, place, strict=True)]
 
-    def _pinned(self, place: Sequence[float]) -> Scope:
-        return self.axes[1].pin(self.axes[0].pin(self.scope, place[0]), place[1])
+    def _moved(self, place: Sequence[float]) -> Scope:
+        return self.movers[1].move(self.movers[0].move(self.scope, place[0]), place[1])
 
     def _draws(self, scope: Scope) -> Array:
         try:
@@ -136,7 +149,7 @@ class _Pair:
             return list(low + (high - low) * (1 + np.sin(angles)) / 2)
 
         def loss(angles: Array) -> float:
-            cost, qalys = mean(self._draws(self._pinned(place(angles))))
+            cost, qalys = mean(self._draws(self._moved(place(angles))))
             return np.inf if np.isnan(cost) else cost - wtp * qalys
 
         start = np.array([grid[at] for grid, at in zip(grids, peak, strict=True)])
@@ -147,16 +160,15 @@ class _Pair:
         return -found.fun, place(found.x)
 
     def _row(self, wtp: float, place: list[float], as_written: Array) -> tuple[object, ...]:
-        pinned = self._pinned(place)
-        cost, qalys = self._draws(pinned)
+        moved = self._moved(place)
+        cost, qalys = self._draws(moved)
         nmb = float(wtp * mean(qalys) - mean(cost))
-        inner = opening_scope(self.structure, self.strategy, pinned)
         gaps = [axis.positions[[0, -1]] - at for axis, at in zip(self.axes, place, strict=True)]
         return (
             *(wtp, *self._points(place), nmb, float(monte_carlo_error(wtp * qalys - cost))),
             nmb - (wtp * as_written[QALYS] - as_written[COST]),
             bool(np.abs(gaps).min() < 1e-3),
-            *(float(mean(inner[f"{a.test.name}.{key}"])) for a in self.axes for key in SIDES),
+            *(float(mean(side)) for mover in self.movers for side in mover.accuracy(moved)),
             *(axis.kind for axis in self.axes),
         )
 

@@ -6,9 +6,10 @@ from functools import cached_property
 
 import numpy as np
 
+from dxecon.decision.moving import move
 from dxecon.decision.people import PREVALENCE, STATE
 from dxecon.decision.structure import Structure
-from dxecon.decision.tally import Tally, opening_scope, scopes_of, tally
+from dxecon.decision.tally import Tally, scopes_of, tally
 from dxecon.decision.tests import Test
 from dxecon.decision.tree import Split
 from dxecon.errors import InputError
@@ -74,7 +75,7 @@ class Response:
     def at(self, prevalence: float) -> Array:
         if self.structure.is_linear(self.strategy):
             return (1 - prevalence) * self._ends[0] + prevalence * self._ends[1]
-        scope = self.scope.at({PREVALENCE: prevalence})
+        scope = move(self.structure, self.scope, {PREVALENCE: prevalence})
         return Response(self.structure, self.strategy, scope).own()
 
     def summaries(self, prevalences: Sequence[float]) -> Array:
@@ -96,13 +97,11 @@ class Response:
 
     @cached_property
     def _ends(self) -> Array:
-        ends = []
-        for prevalence in (0, 1):
-            scope = self.scope.at({PREVALENCE: prevalence})
-            shares = self.structure.people.shares(
-                opening_scope(self.structure, self.strategy, scope)
-            )
-            ends.append(_per_person(self._tally, shares, self.scope))
+        people = self.structure.people
+        ends = [
+            _per_person(self._tally, people.shares(self.scope.at({PREVALENCE: end})), self.scope)
+            for end in (0, 1)
+        ]
         del self._tally  # a sweep holds every strategy's response, and the tallies are large
         return np.array(ends)
 

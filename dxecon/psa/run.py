@@ -12,11 +12,12 @@ import pandas as pd
 from dxecon.decision.analyses import read_study, read_sweep
 from dxecon.decision.faults import refuse_faults
 from dxecon.decision.model import Model, with_settings
+from dxecon.decision.moving import move
 from dxecon.decision.people import PREVALENCE
 from dxecon.decision.settings import read_grid
 from dxecon.decision.soundness import check_actions
 from dxecon.decision.structure import Structure
-from dxecon.display import percent
+from dxecon.display import Labels, percent
 from dxecon.errors import InputError, listed, plural, warn
 from dxecon.psa import breakdown, checks, evppi, inputs, prices, sweeps, variants
 from dxecon.psa.accuracy import accuracy
@@ -30,8 +31,10 @@ from dxecon.psa.groups import only_varying
 from dxecon.psa.operating import operating_points
 from dxecon.psa.paired_points import paired_points
 from dxecon.psa.prevalence import prevalence_grid, prevalence_sweep
+from dxecon.psa.required_accuracy import required_accuracy
 from dxecon.psa.results import Result
 from dxecon.psa.rows import results
+from dxecon.psa.switching import switching_values
 from dxecon.psa.together import together
 from dxecon.psa.tornado import tornado
 from dxecon.psa.trees import tree_table
@@ -85,6 +88,7 @@ class Run(PSA):
     model: Model
     _scope: Scope
     _uncorrelated: bool = False  # whether it came from `without_correlation`
+    _at_a_prevalence: bool = False  # whether it came from `at_prevalence`
 
     def deterministic(self) -> Result:
         """The incremental table with each input at its mean."""
@@ -116,9 +120,14 @@ class Run(PSA):
     def at_prevalence(self, prevalence: float) -> "Run":
         """The same draws with prevalence fixed, for a CEAC or any other result there."""
         (fixed,) = prevalence_grid(self, [prevalence])
-        run = self._under(self._scope.at({PREVALENCE: fixed}))
-        model = self.model.replace({"prevalence": fixed})
-        return replace(run, model=model, title=f"{self.title}, at a prevalence of {percent(fixed)}")
+        scope, means = (
+            move(self._structure, own, {PREVALENCE: fixed}) for own in (self._scope, self._at_means)
+        )
+        title = f"{self.title}, at a prevalence of {percent(fixed)}"
+        model = self.model.replace({PREVALENCE: fixed})
+        run = replace(self._under(scope), model=model, title=title, _at_a_prevalence=True)
+        vars(run)["_at_means"] = means  # the model's own would lose a `with` behind prevalence
+        return run
 
     def operating_points(self, prevalences: Sequence[float] | None = None) -> Result:
         """For each test with a curve, the point of highest expected net benefit at each prevalence.
@@ -147,7 +156,7 @@ class Run(PSA):
         return together(self._structure, self._scope)
 
     def dependence_sweep(self) -> Result:
-        """Accuracy and net benefit over the feasible dependence of each pair of tests on a path.
+        """Accuracy and net benefit as each pair of tests on a path goes between its extremes.
 
         In `details`, `changes` holds the values at which the best strategy changes, `ranges` what
         was swept, and `pairs` every pair with the reason if it was not.
@@ -185,8 +194,9 @@ class Run(PSA):
     ) -> Result:
         """Incremental net benefit as each input spans its 95% interval, the rest at their means.
 
-        A joint input has one bar: the 95% interval of that net benefit over its own draws. The
-        default is the best strategy against the comparator, or else against the runner-up.
+        A joint input has one bar: the 95% interval of that net benefit over its own draws. A fixed
+        input moves 20% either way. The default is the best strategy against the comparator, or
+        else against the runner-up.
         """
         return tornado(self, strategy, against, wtp)
 
@@ -214,9 +224,24 @@ class Run(PSA):
     ) -> Result:
         """The nearest value of each input, on either side, at which the best strategy changes.
 
-        The others are at their means. By default it takes every input that has a distribution.
+        Each input is fixed in turn, with the others as drawn, and the best strategy is the one of
+        highest expected net benefit.
+
+        Parameters
+        ----------
+        names
+            The values to move. Default: every fixed or uncertain input that can move alone, and
+            each accuracy that comes from evidence.
+        wtp
+            The willingness to pay. Default: the model's first.
         """
-        return sweeps.switching_values(self, None if names is None else as_list(names), wtp)
+        if names is None and wtp is None:
+            return self._switching_values
+        return switching_values(self, None if names is None else as_list(names), wtp)
+
+    @cached_property
+    def _switching_values(self) -> Result:
+        return switching_values(self, None, None)
 
     def highest_prices(self) -> Result:
         """For each test, the price up to which a strategy with it has the highest net benefit."""
@@ -224,7 +249,7 @@ class Run(PSA):
 
     def required_accuracy(self, test: str, *, price: float | None = None) -> Result:
         """The least sensitivity, at each specificity, for a test to be worth its price."""
-        return prices.required_accuracy(self, test, price)
+        return required_accuracy(self, test, price)
 
     def scenarios(self) -> Result:
         """The incremental table of each of the model's `scenarios`; see also its `details`."""
@@ -305,6 +330,10 @@ class Run(PSA):
     def _structure(self) -> Structure:
         return self.model._structure
 
+    @property
+    def _labels(self) -> Labels:
+        return self._structure.labels
+
     @cached_property
     def _at_means(self) -> Scope:
         return Scope(self._structure.graph, replace(self._scope.rows, at_means=True))
@@ -338,6 +367,8 @@ class Run(PSA):
 
     def _variant(self, model: Model) -> "Run":
         """The run of a scenario or subgroup, made as this one was."""
+        if self._at_a_prevalence:  # as a replacement, that prevalence may cancel a `with`
+            refuse_faults(model)
         run = _evaluate(model, self)
         scope = uncorrelated(run._structure, run._scope) if self._uncorrelated else None
         return run if scope is None else run._under(scope)

@@ -5,13 +5,23 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
+from dxecon.decision.moving import move
 from dxecon.display import money
-from dxecon.errors import InputError
+from dxecon.errors import InputError, listed
 from dxecon.psa.benefit import Contestants, interval
-from dxecon.psa.groups import at_ranks, columns_of, label_of, uncertain_inputs
+from dxecon.psa.groups import (
+    at_ranks,
+    columns_of,
+    fixed_inputs,
+    label_of,
+    plausible_range,
+    uncertain_inputs,
+)
 from dxecon.psa.results import Result
 from dxecon.psa.rows import COST, QALYS, results
+from dxecon.psa.surface import means_mislead
 from dxecon.values.nodes import Drawn
 from dxecon.values.places import Origin, Place
 from dxecon.values.streams import Array
@@ -24,7 +34,7 @@ logger = logging.getLogger(__name__)
 ENDS = np.array([0.025, 0.975])
 COLUMNS = [
     *("input", "label", "joint", "low", "high"),
-    *("at_low", "at_high", "at_means", "changes_choice"),
+    *("at_low", "at_high", "at_means", "changes_choice", "fixed"),
 ]
 
 
@@ -37,27 +47,49 @@ def tornado(run: "Run", strategy: str | None, against: str | None, wtp: float | 
         benefit = price * found[QALYS, rows_of_pair] - found[COST, rows_of_pair]
         return benefit[0] - benefit[1]
 
-    central, rows, notes = results(structure, means), [], []
+    central, rows, notes = results(structure, means), [], means_mislead(run, [price])
     base, best = gain(central).item(), int((price * central[QALYS] - central[COST]).argmax())
     share = Contestants(*central).at(price).probability[best]  # 1, unless it has twins
+
+    def add(name: str, label: str, kind: str, limits: ArrayLike, found: Array) -> None:
+        ends = interval(gain(found)) if kind == "joint" else np.broadcast_to(gain(found), 2)
+        beaten = Contestants(*found).at(price).probability[best] < share * ENDS[1]
+        low, high = np.broadcast_to(limits, 2)
+        rows.append((name, label, kind == "joint", low, high, *ends, base, beaten, kind == "fixed"))
+
     logger.info("Varying each input in turn")
     for group, names in uncertain_inputs(structure).items():
-        values, limits = [structure.graph.values[name] for name in names], [np.nan, np.nan]
-        joint = not all(isinstance(value.node, Drawn) for value in values)
+        values = {name: structure.graph.values[name] for name in names}
+        label = label_of(structure, group, names)
         try:
-            if joint:
-                ends = interval(gain(found := run._results_varying(tuple(names))))
-            else:
-                scope = means.redefine(
-                    {n: at_ranks(v, ENDS) for n, v in zip(names, values, strict=True)}
+            if all(isinstance(value.node, Drawn) for value in values.values()):
+                scope = means.redefine({n: at_ranks(value, ENDS) for n, value in values.items()})
+                limits = columns_of(names[:1], scope)
+                add(
+                    group,
+                    label,
+                    "drawn",
+                    limits[0] if limits else np.nan,
+                    results(structure, scope),
                 )
-                ends = np.broadcast_to(gain(found := results(structure, scope)), 2)
-                limits = list((columns_of(names[:1], scope) or [np.array(limits)])[0])
+            else:
+                add(group, label, "joint", np.nan, run._results_varying(tuple(names)))
         except InputError as error:
             notes.append(f"{group} has no bar, as the model cannot take its extremes. {error}")
-            continue
-        beaten = Contestants(*found).at(price).probability[best] < share * ENDS[1]
-        rows.append((group, label_of(structure, group, names), joint, *limits, *ends, base, beaten))
+    stuck = []
+    for name in fixed_inputs(structure):
+        try:
+            ends = plausible_range(structure, name, means[name].item())
+            if ends[0] < ends[1]:
+                found = results(structure, move(structure, means, {name: ends}))
+                add(name, structure.labels[name], "fixed", ends, found)
+        except InputError:
+            stuck.append(structure.labels[name])
+    if stuck:
+        notes.append(
+            f"These fixed inputs have no bar, as the model cannot take them 20% either way with "
+            f"the others unchanged: {listed(stuck, most=6)}."
+        )
     table = pd.DataFrame(rows, columns=COLUMNS)
     table = table.iloc[np.argsort(-(table["at_high"] - table["at_low"]).abs(), kind="stable")]
     table = table.reset_index(drop=True).assign(wtp=price, strategy=pair[0], against=pair[1])

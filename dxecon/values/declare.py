@@ -176,7 +176,10 @@ class Declarations:
         """The `with` of whatever is named `name`. `resolve` gives its targets their full names."""
         found = {}
         for target, written in place.mapping(raw, "{Scan.cost: 30}").items():
-            value = read_value(written, place / target, stream=target)
+            where = place / target
+            # Drawn apart from the value that it replaces, but once for all that share this `with`.
+            stream = target if place.origin.shared_ranks else ".".join(map(str, where.keys))
+            value = read_value(written, where, stream=stream)
             if value.random and target not in value.node.inputs:  # its draws need a name too
                 own = self.add(f"{name}.with.{target}", value)
                 value = replace(value, node=alias(own), random="")

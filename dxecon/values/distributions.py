@@ -100,16 +100,9 @@ class Recipe:
                     f"{self.text} puts nearly all its draws at 0 or 1. For a mean and a standard "
                     f"error, write beta(mean={a:g}, se={b:g})."
                 )
-        if "lower" not in self.arguments:
+        if "lower" not in self.arguments or self.family in ("uniform", "triangular"):
             return None
         given = np.hstack([self.arguments[key].evaluate(no_names) for key in ("lower", "upper")])
-        if self.family in ("uniform", "triangular"):
-            ends = "low, high" if self.family == "uniform" else "low, mode, high"
-            low, high = found.support
-            return (
-                f"{self.text} takes those as 95% limits, so it runs from {low:.4g} to {high:.4g}. "
-                f"To give its ends, write {self.family}({ends})."
-            )
         with np.errstate(all="ignore"):
             limits = limits_of(self.family, *found.parameters.values())
         if np.abs(limits - given).max() <= 0.05 * (given[1] - given[0]):

@@ -49,6 +49,8 @@ def natural_parameters(family: str, given: Mapping[str, Array]) -> Parameters:
     _check_range(family, given)
     if "se" in given:
         return _from_moments(family, given["mean"], given["se"])
+    if family in ("uniform", "triangular"):
+        return _from_ends(family, given)
     return _from_interval(family, given)
 
 
@@ -101,6 +103,32 @@ def _from_moments(family: str, mean: Array, se: Array) -> Parameters:
             x = _solve(misfit, [logit(mean), np.log(se / (mean - mean**2))])
             return x[:1], np.exp(x[1:])
     return mean, se
+
+
+def _from_ends(family: str, given: Mapping[str, Array]) -> Parameters:
+    """A family that has ends takes `lower` and `upper` as those, so never runs past them."""
+    low, high = given["lower"], given["upper"]
+    mode = middle = (low + high) / 2
+    slack = 1e-9 * (high - low)
+    if family == "uniform":
+        centre = given.get("mean", given.get("median", middle))
+        if not np.all(np.abs(centre - middle) <= slack):
+            raise InputError(
+                "its centre is halfway between lower and upper. Leave the centre out, or use "
+                "triangular(low, mode, high)"
+            )
+        return low, high
+    if "mean" in given:
+        mode = 3 * given["mean"] - low - high
+    if "median" in given:  # half of the triangle's area lies between it and the further end
+        end = np.where(given["median"] < middle, high, low)
+        mode = end + np.sign(middle - end) * 2 * (end - given["median"]) ** 2 / (high - low)
+    if not np.all((low - slack <= mode) & (mode <= high + slack)):
+        raise InputError(
+            "no triangle from lower to upper has this centre. If it is the most likely value, "
+            "write triangular(low, mode, high)"
+        )
+    return low, np.clip(mode, low, high), high
 
 
 def _from_interval(family: str, given: Mapping[str, Array]) -> Parameters:

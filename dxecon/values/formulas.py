@@ -113,7 +113,12 @@ class Formula:
     @cached_property
     def names(self) -> frozenset[str]:
         """The values that it reads. `share(treat)` counts as one name."""
-        return frozenset(self._check(self.tree))
+        return frozenset(self.in_order)
+
+    @cached_property
+    def in_order(self) -> tuple[str, ...]:
+        """The same names, as they first appear."""
+        return tuple(dict.fromkeys(self._check(self.tree)))
 
     def evaluate(self, read: Reader) -> Array:
         # An undefined result is refused by name where it is used; ifelse may discard it first.

@@ -85,6 +85,21 @@ def _shadowing(name: str, value: Value, outer: Value) -> Value:
     return replace(value, node=Shadow(node, name, outer), random=value.random or outer.random)
 
 
+def layers(value: Value) -> list[Value]:
+    """A value and, for as long as one reads the value that it replaced, that other."""
+    return [value, *layers(value.node.outer)] if isinstance(value.node, Shadow) else [value]
+
+
+def beneath(value: Value, new: Value, *, instead_of: Value) -> Value:
+    """`value` with one of its `layers` exchanged. Those above still apply on top."""
+    if value is instead_of:
+        return new
+    if not isinstance(value.node, Shadow):
+        return value
+    outer = beneath(value.node.outer, new, instead_of=instead_of)
+    return replace(value, node=replace(value.node, outer=outer))
+
+
 def _streams(node: Node) -> set[str]:
     if isinstance(node, Shadow):
         return _streams(node.node) | _streams(node.outer.node)
@@ -134,10 +149,13 @@ class Graph:
         """Replacements with all that they imply, ready for `redefine`."""
         expanded: dict[str, Value] = {}
         for name in replacements:
-            expanded |= self.expand(self.implied.get(name, {}))
+            for other, implied in self.implied.get(name, {}).items():
+                # A test that moves along its curve keeps a change such as `sensitivity * 0.7`.
+                old = self.values.get(other, implied)
+                expanded[other] = beneath(old, implied, instead_of=layers(old)[-1])
         for name, value in replacements.items():
             if name in value.node.inputs and name in self.values:
-                value = _shadowing(name, value, self.values[name])
+                value = _shadowing(name, value, expanded.get(name) or self.values[name])
             expanded[name] = value
         return expanded
 

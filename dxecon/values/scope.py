@@ -52,6 +52,8 @@ class Scope:
     parent: "Scope | None" = None
     changed: frozenset[str] = frozenset()  # against the parent
     pinned: frozenset[str] = frozenset()  # held by an analysis, whatever a `with` says
+    # What each value that a `with` has replaced was before any did.
+    before_withs: Mapping[str, Value] = field(default_factory=dict, repr=False)
     _known: dict[Hashable, Any] = field(default_factory=dict, repr=False)
     _stale: dict[str, bool] = field(default_factory=dict, repr=False)
 
@@ -86,20 +88,30 @@ class Scope:
     def redefine(self, values: Mapping[str, Value], *, pin: bool = False) -> "Scope":
         changed = frozenset(values)
         pinned = self.pinned | changed if pin else self.pinned
-        return Scope(self.graph.redefine(values), self.rows, self, changed, pinned)
+        return Scope(
+            self.graph.redefine(values), self.rows, self, changed, pinned, self.before_withs
+        )
 
     def replace(self, replacements: Mapping[str, Value]) -> "Scope":
-        """The same rows with some values, and all that depends on them, replaced."""
-        expanded = self.graph.expand(replacements)
-        free = {name: value for name, value in expanded.items() if name not in self.pinned}
+        """The same rows under a `with`, which replaces values and all that depends on them."""
+        free = {
+            name: value
+            for name, value in self.graph.expand(replacements).items()
+            if name not in self.pinned and value is not self.graph.values.get(name)
+        }
         if not free:
             return self
         inner = self.redefine(free)
         inner.graph.check(free)
+        old = {name: self.graph.values[name] for name in free if name in self.graph.values}
+        inner.before_withs = old | dict(self.before_withs)
         return inner
 
     def at(self, numbers: Mapping[str, ArrayLike], *, pin: bool = False) -> "Scope":
-        """The same rows with some values set to numbers, or to arrays of one for each row."""
+        """The same rows with some values set outright, to numbers or to one for each row.
+
+        That cuts them off from any `with` behind them, so an analysis uses `moving.move`.
+        """
         values = {
             name: Value(Fixed(np.atleast_1d(np.asarray(number, float))), self.graph.place(name))
             for name, number in numbers.items()

@@ -11,7 +11,7 @@ from pytest import approx
 from scipy import stats
 from scipy.special import expit
 
-from dxecon import DxeconWarning, InputError, evaluate
+from dxecon import InputError, evaluate
 from dxecon.synthesis import make_evidence
 
 COST = "outcomes.healthy.treat.cost"
@@ -27,7 +27,7 @@ def test_the_tornado_moves_a_joint_input_as_one(simple):
         prevalence="beta(10, 90)",
     )
     run = evaluate(model)
-    table = run.tornado().table.set_index("input")
+    table = run.tornado().table.query("not fixed").set_index("input")
     se, sp = (expit(run.draws[f"e.logit_{side}"]) for side in ("sensitivity", "specificity"))
     assert list(table.index) == ["prevalence", "e", "A.cost"]
     joint = np.quantile(400 * se - 450 * (1 - sp) - 40, [0.025, 0.975])
@@ -42,7 +42,7 @@ def test_the_tornado_moves_a_joint_input_as_one(simple):
 def test_a_dirichlet_has_one_bar(simple):
     model = simple(parameters={"mix": {"dirichlet": {"a": 8, "b": 1, "c": 1}}})
     run = evaluate(model.replace({"A.cost": "10 * mix.a + 90 * mix.b + 200 * mix.c"}))
-    (row,) = run.tornado().table.itertuples()
+    (row,) = run.tornado().table.query("not fixed").itertuples()
     assert (row.at_low, row.at_high) == approx(
         tuple(275 - run.draws["A.cost"].quantile([0.975, 0.025]))
     )
@@ -252,7 +252,6 @@ def test_the_highest_price_keeps_a_discount_however_it_is_written(simple, name):
     ("cost", "changes", "why"),
     [
         ("20 + 10 * share(A)", {}, r"changes with share\(A\)"),
-        ("10 + list_price", {"list_price": 5}, "by way of list_price"),
         ({"by": "state", "diseased": 9, "healthy": 5}, {}, "differs by state"),
     ],
 )
@@ -282,39 +281,16 @@ def test_required_accuracy_leaves_out_what_a_phi_forbids(simple):
         strategies={"None": "discharge", "Test": "A", "Both": "A and B"},
     )
     region = evaluate(model).required_accuracy("A")
-    assert "at a sensitivity of 0.05 and 0.95," in region.notes[0]
+    assert "sensitivity of 0.01 to 0.08 or 0.92 to 0.99 is infeasible" in region.notes[0]
     least = region.table.query("wtp == 20000").round(9).set_index("specificity")["sensitivity"]
     assert list(least.index) == [0, *(np.arange(9, 92) / 100), 1]
     assert least[0.9] == approx((40 + 45) / 400)
 
 
-def test_distributions_that_share_their_ranks_are_warned_of(simple):
-    tests = {"A": {"sensitivity": 0.8, "specificity": 0.9, "cost": "gamma(mean=40, se=5)"}}
-    other = {"rule": "A", "with": {"A.cost": "gamma(mean=c, se=5)"}}
-    family = {"None": "discharge", "At {c}": other | {"for": {"c": [30, 50]}}}
-    with pytest.warns(DxeconWarning, match="same rank as A.cost") as said:
-        run = evaluate(simple(tests=tests, strategies=family | {"Test": "A"}))
-    assert len(said) == 1
-    assert run.draws[["cost.Test", "cost.At 30"]].corr("spearman").iloc[0, 1] == approx(1)
-    assert "A.cost" in set(run.switching_values().table["input"])
-
-
-def test_a_with_that_the_prevalence_sweep_would_lose_is_warned_of(simple):
-    def model(**changes):
-        strategies = {"None": "discharge", "Test": {"rule": "A", "with": changes}}
-        return simple(parameters={"z": 0.1}, prevalence="z", strategies=strategies)
-
-    with pytest.warns(DxeconWarning, match="changes prevalence by way of z"):
-        evaluate(model(z="z / 2"))
-    run = evaluate(model(prevalence="prevalence / 2"))
-    assert not run.notes
-    assert run.prevalence_sweep([0.1]).table["nmb"][1] == approx(160 - 47.5 - 40)
-
-
-def test_a_study_says_when_it_does_not_measure_what_a_strategy_uses(simple):
+def test_a_study_says_whose_version_of_a_test_it_measures(simple):
     strategies = {
         "None": "discharge",
         "Test": {"rule": "A", "with": {"A.sensitivity": "beta(6, 4)"}},
     }
     (note,) = evaluate(simple(strategies=strategies)).evsi("A", sizes=[100]).notes
-    assert note.endswith("and not with A.sensitivity as a `with` has it.")
+    assert note.endswith("the study does A as in Test.")

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from dxecon.errors import InputError
-from dxecon.psa.dependence_sweep import ALL
+from dxecon.psa.dependence_scales import ALL
 from dxecon.psa.results import Result
 from dxecon.report.figures import style
 from dxecon.report.figures.style import GREY, INK, WIDTH, at_wtp, key, legend, ticks, wrap
@@ -29,7 +29,9 @@ def sweep(
     changes, _ = at_wtp(result.details["changes"], result, wtp)
     tests = list(pair or table[["first", "second"]].to_numpy().ravel()[:2])
     table, changes = (t[t["first"].isin(tests) & t["second"].isin(tests)] for t in (table, changes))
-    table = table[table["feasible"]]
+    # Of two measures in one state, the last is the one that reaches both extremes.
+    widest = table[["state", "measure"]].drop_duplicates("state", keep="last")
+    table, changes = table[table["feasible"]].merge(widest), changes.merge(widest)
     if table.empty:
         raise InputError("No such pair of tests was swept. `details['pairs']` says why.")
     names = style.shown_strategies(context, table["strategy"][table["on_frontier"]])
@@ -59,9 +61,8 @@ def sweep(
         )
         column[-1].set_xlabel(MEASURES[rows["measure"].iloc[0]])
         if rows["measure"].iloc[0] == "odds_ratio":
-            column[-1].set(xscale="log", xticks=[0.01, 1, 100])
+            column[-1].set(xscale="log", xticks=[1e-4, 1, 1e4])
             column[-1].minorticks_off()
-            ticks(column[-1], "x")
     if margin := 0.1 * np.ptp(near):  # a strategy far behind would squeeze the others together
         grid[0, 0].set_ylim(min(near) - margin, max(near) + margin)
         names = [n for n in names if gains[n].between(*grid[0, 0].get_ylim()).any()]

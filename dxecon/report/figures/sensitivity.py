@@ -36,7 +36,7 @@ MOST_VARIANTS = 25
 def tornado(result: Result, ax: Axes) -> None:
     table, context = result.table.head(MOST_BARS), style.context_of(result)
     if table.empty:
-        raise InputError("No input of this model is uncertain, so there is no tornado.")
+        raise InputError("No input of this model can be varied, so there is no tornado.")
     first = table.iloc[0]
     entries: dict[str, object] = {}
     base = first["at_means"]
@@ -46,11 +46,13 @@ def tornado(result: Result, ax: Axes) -> None:
             entries["Joint input: 95% of its draws"] = bar
             continue
         ends = (
-            (row.low, row.at_low, row.at_high, BLUE, "2.5%"),
-            (row.high, row.at_high, row.at_low, RED, "97.5%"),
+            (row.low, row.at_low, row.at_high, BLUE, "2.5%", "lower"),
+            (row.high, row.at_high, row.at_low, RED, "97.5%", "higher"),
         )
-        for value, end, other, colour, name in ends:
-            entries[f"At its {name} point"] = ax.barh(at, end - base, 0.6, base, color=colour)
+        for value, end, other, colour, point, side in ends:
+            name = f"Fixed input, up to 20% {side}" if row.fixed else f"At its {point} point"
+            alpha = 0.4 if row.fixed else 1
+            entries[name] = ax.barh(at, end - base, 0.6, base, color=colour, alpha=alpha, lw=0)
             right = end > other or (end == other and colour == RED)
             edge = max(end, base) if right else min(end, base)
             ax.annotate(

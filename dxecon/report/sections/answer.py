@@ -11,9 +11,8 @@ from dxecon.psa.variants import fit_notes
 from dxecon.report.document import Document
 from dxecon.report.provenance import since_saved
 from dxecon.report.sections import reference_case
+from dxecon.report.sections.deciders import deciders
 from dxecon.report.sections.evidence import fits_of
-from dxecon.report.sections.operating import best_cutoffs
-from dxecon.report.sections.sensitivity import changed_answers
 from dxecon.values.streams import monte_carlo_error
 
 
@@ -34,17 +33,13 @@ def answer(document: Document, psa: PSA) -> None:
                 )
         notes += fit_notes(psa)
     document.text(*verdict(psa, psa.wtp[0]), style="lead")
-    points = [" ".join(verdict(psa, wtp)) for wtp in psa.wtp[1:]]
-    if isinstance(psa, Run):
-        points += best_cutoffs(psa) + _prevalence(psa) + _dependence(psa) + changed_answers(psa)
-    if psa._is_uncertain:
-        evpi = money(psa._contests[psa.wtp[0]].evpi, psa.currency)
-        points.append(f"Removing all uncertainty would be worth {evpi} per person (the EVPI).")
-    elif psa._size == 1:
-        points.append("One draw says nothing about uncertainty, nor does it give the means.")
-    else:
-        points.append("Nothing in these results is uncertain, so every draw is the same.")
-    document.bullets(points + (reference_case.summary(psa) if isinstance(psa, Run) else []))
+    document.text(*(sentence for wtp in psa.wtp[1:] for sentence in verdict(psa, wtp)))
+    if len(psa.strategies) > 1:
+        price = money(psa.wtp[0], psa.currency)
+        document.heading(f"What would change the choice at {price} per QALY?")
+    document.bullets(deciders(psa))
+    document.heading("Costs and QALYs")
+    document.text(*(reference_case.summary(psa) if isinstance(psa, Run) else []))
     result = psa.incremental()
     document.table(
         f"{result.title}, per person. Increments and ICERs are against the previous strategy on "
@@ -95,44 +90,3 @@ def verdict(psa: PSA, wtp: float) -> list[str]:
                 f"({percent(oftenest['probability_best'], 2)}), but is worth less on average."
             )
     return sentences
-
-
-def _prevalence(run: Run) -> list[str]:
-    try:
-        sweep = run.prevalence_sweep()
-    except InputError:
-        return []  # its own section says why
-    own, crossovers = sweep.table.attrs["own_prevalence"], sweep.details["crossovers"]
-    crossovers = crossovers[crossovers["wtp"] == run.wtp[0]]
-    lower, higher = (
-        crossovers[crossovers["prevalence"] <= own],
-        crossovers[crossovers["prevalence"] > own],
-    )
-    changes = [
-        f"just below {percent(r.prevalence)}, to {r.below}" for r in lower.tail(1).itertuples()
-    ]
-    changes += [
-        f"just above {percent(r.prevalence)}, to {r.above}" for r in higher.head(1).itertuples()
-    ]
-    ending = f"changes {'; and '.join(changes)}" if changes else "is the same at any other"
-    return [
-        f"Prevalence is {percent(own)} in the model. At {money(run.wtp[0], run.currency)} per "
-        f"QALY, the choice {ending}."
-    ]
-
-
-def _dependence(run: Run) -> list[str]:
-    sweep = run.dependence_sweep()
-    changes = sweep.details["changes"]
-    pairs = changes[changes["wtp"] == run.wtp[0]].drop_duplicates(["first", "second"])
-    price = money(run.wtp[0], run.currency)
-    if len(pairs):
-        names = listed(
-            (f"{row.first} and {row.second}" for row in pairs.itertuples()), "and between", 4
-        )
-        return [f"The choice at {price} per QALY hangs on the dependence between {names}."]
-    if len(sweep.table):
-        return [
-            f"No dependence between tests that was tried changes the choice at {price} per QALY."
-        ]
-    return []

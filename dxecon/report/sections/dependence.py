@@ -22,8 +22,11 @@ def dependence(document: Document, run: Run) -> None:
     document.text(
         Method(
             "Two tests on one path may err in the same people, even given the true state. Each "
-            "pair's dependence is swept over the range that is feasible in every draw, in one "
-            "state at a time and in all at once, with everything else as modelled."
+            "pair's dependence is swept from one extreme to the other, in one state at a time "
+            "and in all at once, with everything else as modelled. A share of the maximum runs "
+            "from -1, where the tests agree as seldom as their accuracy allows, to 1, where they "
+            "agree as often. It is used where no one correlation (phi) is the extreme in every "
+            "draw and state. A strategy's `with` applies on top of the value swept."
         )
     )
     document.table("Every pair of tests that shares a path.", pairs)
@@ -44,7 +47,8 @@ def dependence(document: Document, run: Run) -> None:
     for first, second in decisive_first.drop_duplicates().head(MOST_FIGURES).to_numpy():
         document.figure(
             f"dependence_{first}_{second}",
-            f"The dependence of {first} and {second}: net benefit against {run.comparator} at "
+            f"The dependence of {document.labels[first]} and {document.labels[second]}: net "
+            f"benefit against {run.comparator} at "
             f"{money(run.wtp[0], run.currency)} per QALY, and the accuracy of the strategies that "
             f"use both.{cut}",
             result,

@@ -33,6 +33,7 @@ def best_cutoffs(run: Run) -> list[str]:
     except InputError:
         return []
     here = here[(here["kind"] == "cutoff") & (here["wtp"] == run.wtp[0])]
+    here = here[~here["before_with"].astype(bool)]  # those are not the cut-offs that are used
     loss = money(run._structure.settings.acceptable_loss, run.currency)
     return [
         f"At {money(row.wtp, run.currency)} per QALY, the best cut-off for "

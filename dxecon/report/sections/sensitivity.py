@@ -6,13 +6,13 @@ from dxecon.display import money
 from dxecon.errors import InputError, listed
 from dxecon.psa.results import Result
 from dxecon.psa.run import Run
+from dxecon.psa.switching import nearest_first
 from dxecon.report.document import Document, Method
 from dxecon.report.figures.sensitivity import MOST_VARIANTS
 from dxecon.report.figures.style import MOST_BARS
 from dxecon.report.sections.model import changes
 from dxecon.report.sections.phrases import changes_of_best, only
 
-MOST_SWITCHES = 8
 MOST_REGIONS = 2
 
 
@@ -24,7 +24,8 @@ def inputs(document: Document, run: Run) -> None:
         return
     document.section("What does the answer hang on?")
     if len(tornado.table):
-        _tornado(document, run, tornado)
+        _tornado(document, tornado)
+        _switching_values(document, run)
     if len(prices.table):
         _prices(document, run, prices)
     for title, result in run._sweeps.items():
@@ -37,29 +38,47 @@ def inputs(document: Document, run: Run) -> None:
         document.csv(f"sweep_{title}", result.table)
 
 
-def _tornado(document: Document, run: Run, tornado: Result) -> None:
+def _tornado(document: Document, tornado: Result) -> None:
     table = tornado.table
     document.text(
         Method(
             "Each input spans its 95% interval in turn, with the others at their means. Inputs "
             "that are uncertain together, such as a synthesis, never move apart: they have one "
-            "bar, which holds 95% of their draws."
+            "bar, which holds 95% of their draws. A fixed input moves 20% either way, which "
+            "shows its influence and says nothing of its uncertainty."
         ),
         *tornado.notes,
     )
     cut = only(MOST_BARS, len(table), "bars", "widest")
     document.figure("tornado", f"{tornado.title}.{cut}", tornado)
     document.csv("tornado", table)
-    values = run._structure.graph.values
-    names = [name for name in table["input"][table["low"].notna()] if name in values]
-    switches = run.switching_values(names[:MOST_SWITCHES])
-    document.table(
-        f"{switches.title}, at {money(run.wtp[0], run.currency)} per QALY. A blank means that it "
-        "does not change within the values tried."
-        + only(MOST_SWITCHES, len(names), "single inputs", "most influential"),
-        switches._brief().drop(columns="label"),
+
+
+def _switching_values(document: Document, run: Run) -> None:
+    result = run.switching_values()
+    document.csv("switching_values", result.table)
+    switching = nearest_first(result.table)
+    others = result.table["input"].drop(switching.index).map(document.labels)
+    document.heading("At what value would the choice change?")
+    document.text(
+        Method(
+            "Each input is fixed at one value after another, with the others as drawn. Lower and "
+            "upper bound its 95% interval or, for a fixed input, 20% either way. The inputs "
+            "that are nearest to changing the choice, against that range, come first."
+        ),
+        *result.notes,
     )
-    document.csv("switching_values", switches.table)
+    columns = ["input", "value", "lower", "upper"]
+    columns += ["switch_below", "best_below", "switch_above", "best_above"]
+    if switching["best_at_value"].nunique() > 1:
+        columns.append("best_at_value")
+    document.table(
+        f"{result.title}, at {money(run.wtp[0], run.currency)} per QALY. A blank means that the "
+        "best does not change on that side, within the values tried.",
+        switching[columns],
+    )
+    if len(others):
+        document.text(f"No value that was tried changes the choice for {listed(others, most=12)}.")
 
 
 def _prices(document: Document, run: Run, prices: Result) -> None:
@@ -119,10 +138,15 @@ def _variants(document: Document, run: Run, kind: str, question: str) -> None:
     document.csv(f"{kind}_net_benefit", benefit)
 
 
+def best_strategies(run: Run) -> set[str]:
+    """The best at the leading willingness to pay, with any that tie."""
+    benefit = run.net_benefit().table
+    return set(benefit["strategy"][(benefit["wtp"] == run.wtp[0]) & (benefit["rank"] == 1)])
+
+
 def changed_answers(run: Run) -> list[str]:
     """For the first page: the scenarios and subgroups in which another strategy is best."""
-    benefit, sentences = run.net_benefit().table, []
-    base = set(benefit["strategy"][(benefit["wtp"] == run.wtp[0]) & (benefit["rank"] == 1)])
+    base, sentences = best_strategies(run), []
     for kind, analysis in (("scenario", run.scenarios), ("subgroup", run.subgroups)):
         if run.model._variants[f"{kind}s"]:
             rows = analysis().details["net_benefit"].query("rank == 1").drop_duplicates(kind)

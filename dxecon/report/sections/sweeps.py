@@ -36,7 +36,7 @@ def prevalence(document: Document, run: Run) -> None:
         Method(
             "Net benefit is linear in it, so the crossovers are exact."
             if linear
-            else "Net benefit is not linear in it, so the crossovers are found numerically."
+            else "Net benefit need not be linear in it, so the crossovers are found numerically."
         ),
         "The best strategy is the same at every prevalence." * crossovers.empty,
         *sweep.notes,

@@ -33,7 +33,7 @@ ANALYSES = {
     "prevalence": "Prevalence is varied over a grid, to find where the best strategy changes.",
     "points": "Each test that has a summary curve is moved along it, to find the operating point "
     "of highest expected net benefit.",
-    "dependence": "The dependence between tests on one path is varied over its feasible range.",
+    "dependence": "The dependence between tests on one path is varied between its extremes.",
     "information": "The expected value of perfect information (EVPI) comes from the draws, and "
     "that of partial information (EVPPI) from regression on them (Strong et al. 2014).",
     "errors": "Monte Carlo errors are by batch means (Jones et al. 2006).",

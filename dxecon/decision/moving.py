@@ -1,0 +1,53 @@
+"""How every analysis varies a model: it changes a base value, and each `with` applies on top."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from dxecon.decision.people import PREVALENCE
+from dxecon.decision.structure import Structure
+from dxecon.values.declare import REST
+from dxecon.values.graph import Node, Value
+from dxecon.values.moved import moved
+from dxecon.values.nodes import total
+from dxecon.values.scope import Fixed, Scope
+
+
+def move(structure: Structure, scope: Scope, numbers: Mapping[str, ArrayLike]) -> Scope:
+    """The same rows with these base values set to numbers, or to arrays of one for each row."""
+    targets = {name: Fixed(np.atleast_1d(np.asarray(x, float))) for name, x in numbers.items()}
+    if PREVALENCE in targets and _a_with_changes_shares(structure):
+        prevalence = targets.pop(PREVALENCE)
+        return _move_shares(structure, move_to(structure, scope, targets), prevalence)
+    return move_to(structure, scope, targets)
+
+
+def move_to(structure: Structure, scope: Scope, targets: Mapping[str, Node]) -> Scope:
+    """`move`, where a target may be computed from other values."""
+    graph, values = scope.graph, dict[str, Value]()
+    for name, target in targets.items():
+        # One name may stand for a value in each state, and a `with` may act behind any of those.
+        members = [name] if name in graph.values else graph.implied.get(name, [name])
+        values |= {each: moved(graph, each, target, structure.with_targets) for each in members}
+    return scope.redefine(graph.expand(values))
+
+
+def _a_with_changes_shares(structure: Structure) -> bool:
+    """Whether the model has `states`, and a `with` changes the share of people in one."""
+    behind = structure.graph.behind(structure.people.partition.names.values())
+    return PREVALENCE not in behind and not behind.isdisjoint(structure.with_targets)
+
+
+def _move_shares(structure: Structure, scope: Scope, prevalence: Fixed) -> Scope:
+    """Under `states`, prevalence is a sum of shares, so it is they that are moved."""
+    people, graph = structure.people, scope.graph
+    names = people.partition.names
+    shares = people.shares(scope.at({PREVALENCE: prevalence.values}))
+    targets = {
+        name: Fixed(share)
+        for name, share in zip(names.values(), shares, strict=True)
+        if graph.values[name].text != REST
+    }
+    summed = Value(total(names[state] for state in people.diseased), graph.place(PREVALENCE))
+    return move_to(structure, scope, targets).redefine({PREVALENCE: summed})

@@ -1,0 +1,179 @@
+"""For the first page: what would change the choice, at the leading willingness to pay."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dxecon.decision.people import PREVALENCE
+from dxecon.display import money, number, percent
+from dxecon.errors import InputError, listed, plural
+from dxecon.psa.analysis import PSA
+from dxecon.psa.dependence_scales import ALL
+from dxecon.psa.run import Run
+from dxecon.psa.switching import nearest_first
+from dxecon.report.sections.operating import best_cutoffs
+from dxecon.report.sections.search import better_pathway
+from dxecon.report.sections.sensitivity import best_strategies, changed_answers
+from dxecon.values.nodes import chain_of_names
+
+MOST_INPUTS = 4
+MOST_PAIRS = 2
+MEASURES = {
+    "correlation": "a correlation (phi) of {}",
+    "odds_ratio": "an odds ratio of {}",
+    "share_of_max": "{} of the greatest possible covariance",
+    "latent_correlation": "a latent correlation of {}",
+}
+
+
+def deciders(psa: PSA) -> list[str]:
+    """A sentence or two on each thing that could change the best strategy."""
+    if not isinstance(psa, Run):
+        return _uncertainty(psa)
+    better = [found] if (found := better_pathway(psa)) else []
+    if len(psa.strategies) < 2:
+        return [*better, *best_cutoffs(psa), *_uncertainty(psa)]
+    return [
+        *_inputs(psa),
+        *better,
+        *best_cutoffs(psa),
+        *_prevalence(psa),
+        *_dependence(psa),
+        *changed_answers(psa),
+        *_uncertainty(psa),
+    ]
+
+
+def _uncertainty(psa: PSA) -> list[str]:
+    if psa._size == 1:
+        return ["One draw says nothing about uncertainty, nor does it give the means."]
+    if not psa._is_uncertain:
+        return ["Nothing in these results is uncertain, so every draw is the same."]
+    wtp = psa.wtp[0]
+    evpi = money(psa._contests[wtp].evpi, psa.currency)
+    text = f"Removing all uncertainty would be worth {evpi} per person (the EVPI)."
+    table = psa.evppi().table
+    table = table[(table["wtp"] == wtp) & (table["evppi"] > 2 * table["standard_error"])]
+    largest = table[table["share_of_evpi"] >= 0.05].nlargest(3, "evppi")
+    if len(largest):
+        shares = (
+            f"“{row.parameters}” ({percent(min(row.share_of_evpi, 1), 2)} of it)"
+            for row in largest.itertuples()
+        )
+        text += f" The most could be gained by knowing {listed(shares, 'or')}."
+    return [text]
+
+
+def _inputs(run: Run) -> list[str]:
+    """Those that change the choice within their plausible range or, if none does, the nearest."""
+    structure, table = run._structure, run.switching_values().table
+    if structure.people.has_prevalence:  # which has a sentence of its own
+        table = table[~table["input"].isin(chain_of_names(structure.graph, PREVALENCE))]
+    if table.empty:
+        return []
+    best = best_strategies(run)
+    ranked = nearest_first(table)
+    inside = ranked[(ranked["distance"] <= 1) | ~ranked["best_at_value"].isin(best)]
+    inside = inside.sort_values("fixed", kind="stable")  # a 95% interval says more than 20% does
+    if len(inside):
+        found = [_switch(run, row, best) for row in inside.head(MOST_INPUTS).itertuples()]
+        if len(others := inside[MOST_INPUTS:]):
+            names = (f"“{structure.labels[name]}”" for name in others["input"])
+            found.append(
+                f"Each of these can change it too, within {_range_of(others)}: "
+                f"{listed(names, most=4)}."
+            )
+        return found
+    subject = "Prevalence apart, no" if structure.people.has_prevalence else "No"
+    if ranked.empty:
+        return [f"{subject} single input changes the choice over the values tried."]
+    nearest = [_switch(run, row, best) for row in ranked.head(2).itertuples()]
+    return [*nearest, f"{subject} single input changes the choice within {_range_of(table)}."]
+
+
+def _range_of(table: pd.DataFrame) -> str:
+    if table["fixed"].all():
+        return "20% of its value"
+    return "its 95% interval" + (", or 20% of its value if fixed" if table["fixed"].any() else "")
+
+
+def _switch(run: Run, row: Any, best: set[str]) -> str:
+    label, value = f"“{run._structure.labels[row.input]}”", number(row.value, 3)
+    text = f"{label} is fixed at {value}."
+    if not row.fixed:
+        text = (
+            f"{label} is {value} (95% interval {number(row.lower, 3)} to {number(row.upper, 3)})."
+        )
+    if row.best_at_value not in best:
+        text += f" Were it known to be {value}, {row.best_at_value} would be best."
+    for side in ("below", "above"):
+        if not np.isnan(point := getattr(row, f"switch_{side}")):
+            text += f" Just {side} {number(point, 3)}, the best is {getattr(row, f'best_{side}')}."
+    return text
+
+
+def _prevalence(run: Run) -> list[str]:
+    try:
+        sweep = run.prevalence_sweep()
+    except InputError:
+        return []  # its own section says why
+    own, crossovers = sweep.table.attrs["own_prevalence"], sweep.details["crossovers"]
+    crossovers = crossovers[crossovers["wtp"] == run.wtp[0]]
+    is_lower = crossovers["prevalence"] <= own
+    text = f"Prevalence is {percent(own)} in the model."
+    for row in crossovers[is_lower].tail(1).itertuples():
+        text += f" Just below {percent(row.prevalence)}, the best is {row.below}."
+    for row in crossovers[~is_lower].head(1).itertuples():
+        text += f" Just above {percent(row.prevalence)}, the best is {row.above}."
+    if crossovers.empty:
+        text += " The choice is the same at any other that the model can take."
+    return [text]
+
+
+def _dependence(run: Run) -> list[str]:
+    details, labels = run.dependence_sweep().details, run._structure.labels
+    changes = details["changes"].merge(details["ranges"])
+    changes = changes[changes["wtp"] == run.wtp[0]]
+    independent = np.where(changes["measure"] == "odds_ratio", 1.0, 0.0)
+    changes = changes.assign(start=changes["stated"].fillna(pd.Series(independent, changes.index)))
+    found, best = [], best_strategies(run)
+    for (first, second), own in changes.groupby(["first", "second"], sort=False):
+        # A change on the model's own scale says most, and the nearest to its value comes first.
+        own = own[own["stated"].notna()] if own["stated"].notna().any() else own
+        scale = np.log if (own["measure"] == "odds_ratio").all() else np.positive
+        gaps = np.abs(scale(own["value"]) - scale(own["start"].clip(lower=own["from"])))
+        gaps = gaps.where(own["below"].isin(best) | own["above"].isin(best), np.inf)
+        row = own.iloc[gaps.argmin()]
+        side = "below" if row["above"] in best else "above"
+        where = "in all states" if row["state"] == ALL else f"in the state {row['state']}"
+        stated = "" if np.isnan(row["stated"]) else f"the model has {number(row['stated'], 3)}; "
+        found.append(
+            f"The dependence between {labels[first]} and {labels[second]} can change the choice. "
+            f"Just {side} {MEASURES[row['measure']].format(number(row['value'], 2))} {where}, the "
+            f"best is {row[side]} ({stated}{number(row['from'], 2)} to {number(row['to'], 2)} was "
+            "tried)."
+        )
+    if others := len(found[MOST_PAIRS:]):
+        found[MOST_PAIRS:] = [f"So can that of {plural(others, 'more pair')} of tests."]
+    if not found and len(details["ranges"]):
+        found = [
+            "No dependence between two tests changes the choice, one pair at a time, over these "
+            f"ranges: {listed(_widest(details['ranges']))}."
+        ]
+    if unswept := int((details["pairs"]["swept"] != "yes").sum()):
+        found.append(f"The dependence of {plural(unswept, 'pair')} of tests could not be swept.")
+    return found
+
+
+def _widest(ranges: pd.DataFrame) -> list[str]:
+    """Each measure's range, as far as it held for every pair and state that was swept by it."""
+    widest = ranges.drop_duplicates(["first", "second", "state"], keep="last")
+    found = []
+    for measure, own in widest.groupby("measure", sort=False):
+        span = f"{number(own['from'].max(), 2)} to {number(own['to'].min(), 2)}"
+        is_phi = measure == "correlation"  # whose extremes differ by pair and state
+        found.append(
+            "every feasible correlation (phi)" if is_phi else MEASURES[measure].format(span)
+        )
+    return found
