@@ -13,7 +13,7 @@ from dxecon.decision.pathways import PathwayReader
 from dxecon.decision.payoffs import declare_outcomes
 from dxecon.decision.people import declare_people
 from dxecon.decision.rescaling import with_shares_rescaled
-from dxecon.decision.settings import About, read_settings
+from dxecon.decision.settings import About, read_settings, wtps_grouped_by_point
 from dxecon.decision.soundness import check_whole, slips
 from dxecon.decision.structure import Structure
 from dxecon.decision.tests import TestReader
@@ -66,7 +66,7 @@ def build(sections: Mapping[str, Any], root: Place, replaced: Sequence[Replaceme
         ) from None
     check_whole(structure)
     structure = replace(structure, graph=with_distributions_checked(structure.graph))
-    for note in (*structure.notes, *slips(structure)):
+    for note in (*structure.notes, *structure.ambiguities, *slips(structure)):
         warn(note)
     return structure
 
@@ -135,6 +135,10 @@ def _read(sections: Mapping[str, Any], root: Place, replaced: Sequence[Replaceme
             for name, raw in section("sweeps").items()
         },
         research=read_research(section("research"), root / "research", tests),
+        ambiguities=(
+            *wtps_grouped_by_point(sections.get("settings"), root / "settings"),
+            *pathways.ambiguities,
+        ),
         place=root,
     )
 

@@ -3,13 +3,22 @@
 A new run stops on these. A stored run still opens, and its report says what they are.
 """
 
+from dxecon.decision.ambiguities import costs_grouped_by_point, noted_in_reading
 from dxecon.decision.cancelling import cancelled_withs
 from dxecon.decision.lifetimes import forgotten_cohorts
 from dxecon.decision.markov.cycle_length import unconverted_probabilities
 from dxecon.decision.model import Model
+from dxecon.decision.soundness import unmarked_secrets
 from dxecon.errors import InputError
 
-_FINDERS = (cancelled_withs, forgotten_cohorts, unconverted_probabilities)
+_FINDERS = (
+    noted_in_reading,
+    costs_grouped_by_point,
+    unmarked_secrets,
+    cancelled_withs,
+    forgotten_cohorts,
+    unconverted_probabilities,
+)
 
 
 def faults(model: Model) -> list[str]:
@@ -27,4 +36,5 @@ def faults(model: Model) -> list[str]:
 def refuse_faults(model: Model) -> None:
     """Stop at the first of the model's `faults`."""
     if found := faults(model):
+        model._check_size()  # mending the fault would be in vain for a model past a limit
         raise InputError(found[0])

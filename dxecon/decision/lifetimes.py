@@ -11,7 +11,7 @@ from dxecon.decision.markov.trace import MEASURES
 from dxecon.decision.payoffs import NO_COHORT, Payoff
 from dxecon.decision.structure import Structure
 from dxecon.decision.tally import scopes_of
-from dxecon.decision.tree import Leaf, Step, children
+from dxecon.decision.tree import Leaf, Step, children, opening
 from dxecon.decision.varying import TRUE_STATE, pick
 from dxecon.errors import InputError
 from dxecon.values.evidence import Accuracy
@@ -88,7 +88,36 @@ def forgotten_cohorts(structure: Structure) -> list[str]:
             for ending, lost, other in _losses(structure, state, endings):
                 message = _message(structure, state, ending, lost, other)
                 found.setdefault((state, ending.action), message)
-    return list(found.values())
+    return [*found.values(), *_unfollowed_states(structure, scope)]
+
+
+def _unfollowed_states(structure: Structure, scope: Scope) -> Iterator[str]:
+    """A strategy that changes the mix of true states moves people between their outcomes too."""
+    outcomes = structure.outcomes
+    moving = (name for name in structure.strategies if _changes_people(structure, name))
+    if (strategy := next(moving, None)) is None:
+        return
+    if not any(_has_rewards(structure.graph, c, QALYS) for c in structure.cohorts.values()):
+        return  # the cost of a disease is rightly borne only by those who have it
+    followed = [
+        state
+        for state in structure.people.states
+        if any(ending.rises[QALYS].any() for ending in _endings(structure, state, scope))
+    ]
+    for state, action in outcomes.payoffs if followed else ():
+        if state not in followed and (state, action) not in outcomes.without_cohort:
+            yield (
+                f"{outcomes.place / state / action}: no cohort counts these people's remaining "
+                f"life, though one does in the state {followed[0]}, and the strategy "
+                f"{strategy!r} changes how many are in each. {_remedy(structure)}"
+            )
+
+
+def _changes_people(structure: Structure, strategy: str) -> bool:
+    graph = structure.graph
+    withs = [step.replacements for step in opening(structure.strategies[strategy])]
+    replaced = {name for own in withs if own for name in graph.expand(own)}
+    return bool(replaced) and not graph.behind(structure.people.names).isdisjoint(replaced)
 
 
 def _probe(structure: Structure) -> Scope:
@@ -165,14 +194,18 @@ def _message(structure: Structure, state: str, ending: _Ending, lost: str, other
     def under(each: _Ending) -> str:
         return f" under the strategy {each.strategy!r}" if each.strategy else ""
 
+    return (
+        f"{structure.outcomes.place / state / ending.action}: no cohort counts these people's "
+        f"{lost}{under(ending)}, though one does for those in the state {state} who get "
+        f"{other.action}{under(other)}. {_remedy(structure)}"
+    )
+
+
+def _remedy(structure: Structure) -> str:
     remedy = (
-        f"Give this outcome a cohort too or, if its own amounts are all that follows, write "
+        "Give this outcome a cohort too or, if its own amounts are all that follows, write "
         f"`cohort: {NO_COHORT}`."
     )
     if NO_COHORT in structure.cohorts:
         remedy += f" For that, first rename your cohort {NO_COHORT!r}."
-    return (
-        f"{structure.outcomes.place / state / ending.action}: no cohort counts these people's "
-        f"{lost}{under(ending)}, though one does for those in the state {state} who get "
-        f"{other.action}{under(other)}. {remedy}"
-    )
+    return remedy

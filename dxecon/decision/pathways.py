@@ -9,7 +9,7 @@ from dxecon.decision.payoffs import Outcomes, Payoff, declare_payoff
 from dxecon.decision.rules import Condition, parse_rule
 from dxecon.decision.tests import NEGATIVE, NODE_KEYS, POSITIVE, TestReader
 from dxecon.decision.varying import Varying
-from dxecon.errors import listed, nearest, warn
+from dxecon.errors import listed, nearest
 from dxecon.values.graph import Value
 from dxecon.values.places import Place, shown
 
@@ -66,6 +66,7 @@ class PathwayReader:
     tests: TestReader
     outcomes: Outcomes
     named: dict[str, Pathway] = field(default_factory=dict)
+    ambiguities: list[str] = field(default_factory=list)
     _open: list[str] = field(default_factory=list)
 
     def read_strategies(self, raw: object, place: Place) -> dict[str, tuple[Pathway, Place]]:
@@ -90,9 +91,10 @@ class PathwayReader:
                 where.limit(MAX_LENGTH, (length, "characters of strategies, written out,"))
                 strategies[title] = self.read(f"strategies.{title}", body, where), where
             if len(strategies) - before > len(bodies):
-                warn(
+                self.ambiguities.append(
                     f"{where}: some of this family's strategies differ only in name. `for` fills "
-                    "its variables into this pathway alone; to set a value, use `with`."
+                    "its variables into this pathway alone; to set a value, use `with`. If they "
+                    "are meant to be the same, keep one."
                 )
         if not strategies:
             raise place.error("there are no strategies. Add one, such as `No testing: discharge`.")

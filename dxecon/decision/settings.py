@@ -7,7 +7,6 @@ import numpy as np
 from pydantic import Field
 
 from dxecon.decision.presets import PRESETS
-from dxecon.errors import warn
 from dxecon.values.declare import grouped_by_point
 from dxecon.values.places import Place
 from dxecon.values.records import Number, Numbers, Record, Text, Texts, Whole, as_list, parse
@@ -85,11 +84,14 @@ def read_settings(raw: object, place: Place) -> Settings:
             given[key] = read_grid(given[key], place / key, high=high)
     settings = parse(Settings, given, place)
     read_grid(settings.wtp, place / "wtp")
-    for wtp in as_list(given.get("wtp", [])):
-        if warning := grouped_by_point(str(wtp), place / "wtp"):
-            warn(warning)
     return (
         settings.model_copy(update={"wtp": list(dict.fromkeys(settings.wtp))})
         if settings.given("wtp")
         else settings
     )
+
+
+def wtps_grouped_by_point(raw: Any, place: Place) -> list[str]:
+    """A message for each willingness to pay such as 20.000, in settings that have been read."""
+    written = as_list((raw or {}).get("wtp", []))
+    return [doubt for wtp in written if (doubt := grouped_by_point(str(wtp), place / "wtp"))]

@@ -46,7 +46,7 @@ def slips(structure: Structure) -> list[str]:
         *_idle_replacements(structure),
         *unused,
         *_idle_withs(structure),
-        *_unmarked_secrets(structure),
+        *unmarked_secrets(structure),
     ]
 
 
@@ -75,7 +75,7 @@ def _idle_withs(structure: Structure) -> list[str]:
     ]
 
 
-def _unmarked_secrets(structure: Structure) -> list[str]:
+def unmarked_secrets(structure: Structure) -> list[str]:
     """A value under `with` is left out: it is confidential if the one that it replaces is."""
     places = (
         value.place

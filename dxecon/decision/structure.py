@@ -43,6 +43,7 @@ class Structure:
     subgroups: Partition | None
     sweeps: Mapping[str, Sweep]
     research: Research
+    ambiguities: tuple[str, ...]  # those that show only as the sections are read
     place: Place
 
     @property

@@ -224,3 +224,19 @@ def test_a_cohort_that_hands_people_on_to_another():
     found = run.breakdown().details["totals"].set_index(["strategy", "measure"])["undiscounted"]
     assert found["Treat", "qalys"] == approx(UTILITY * years("a"))
     assert np.isnan(found["Treat", "life_years"])
+
+
+def test_prevention_must_not_move_people_into_a_state_with_no_lifetime():
+    sections = {
+        "states": {"diseased": 0.1, "healthy": "rest"},
+        "strategies": {
+            "Wait": "treat",
+            "Prevent": {"action": "treat", "with": {"prevalence": 0.05}},
+        },
+        "outcomes": {"diseased": {"treat": {"cohort": "b"}}, "healthy": {"treat": {}}},
+    }
+    with pytest.raises(InputError, match=r"outcomes\.healthy\.treat.*'Prevent' changes how many"):
+        evaluate(model({}, **sections))
+    sections["outcomes"]["healthy"]["treat"] = {"cohort": "a"}
+    found = totals(model({}, **sections))["undiscounted"]["Prevent", "life_years"]
+    assert found == approx(0.05 * years("b") + 0.95 * years("a"))

@@ -11,6 +11,7 @@ from pydantic import TypeAdapter
 
 from dxecon.decision.families import members
 from dxecon.decision.model import Model, from_sections
+from dxecon.decision.soundness import unmarked_secrets
 from dxecon.errors import InputError, listed
 from dxecon.psa.run import Run, _evaluate
 from dxecon.values.declare import JOINTS, Annotation, read_value
@@ -36,6 +37,8 @@ def on_public_values(run: Run) -> Run:
     Those that have none stay flagged, and so does whatever replaces them. Its notes say what was
     done. A run with nothing confidential comes back as it is.
     """
+    if unmarked := unmarked_secrets(run._structure):  # a stored run may hold one
+        raise InputError(f"{unmarked[0]} Then run the model again.")
     if not has_secrets(run.model):
         return run
     with warnings.catch_warnings():

@@ -1,0 +1,62 @@
+"""What would be misread stops a new run, and names the choice."""
+
+import pytest
+
+from dxecon import InputError, evaluate, load_model
+from dxecon.report import export_run
+
+pytestmark = pytest.mark.filterwarnings("ignore::dxecon.DxeconWarning")
+
+MODEL = """\
+format: 1
+settings: {draws: 20, wtp: 20000}
+prevalence: 0.1
+parameters: {price: 40}
+tests:
+  Scan: {sensitivity: 0.9, specificity: 0.8, cost: price}
+strategies:
+  Wait: discharge
+  Scan: Scan
+outcomes:
+  diseased: {treat: {cost: 900, qalys: 0.250}, discharge: {qalys: 1.250}}
+  healthy: {treat: {cost: {visit: 500}}, discharge: {}}
+"""
+THOUSANDS = "2.900 is read as 2.9. For thousands, write 2900. Otherwise write 2.9."
+
+
+def edited(folder, old, new):
+    (folder / "model.yaml").write_text(MODEL.replace(old, new))
+    return folder / "model.yaml"
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "told"),
+    [
+        ("cost: 900", "cost: 2.900", THOUSANDS),
+        ("visit: 500", "visit: 2.900", THOUSANDS),
+        ("price: 40", "price: 2.900", THOUSANDS),
+        ("Scan: Scan", "Scan: {rule: Scan, with: {price: 2.900}}", THOUSANDS),
+        ("format: 1", "scenarios: {Dear: {Scan.cost: 2.900}}", THOUSANDS),
+        ("wtp: 20000", "wtp: 20.000", "For thousands, write 20000."),
+        ("Scan: Scan", '"At {price}": {for: {price: [30, 60]}, rule: Scan}', "use `with`"),
+        ("price: 40", "price: {value: 40, public: 50}", "Add `confidential: true`"),
+    ],
+)
+def test_it_stops(cli, tmp_path, old, new, told):
+    status, _, error = cli("run", edited(tmp_path, old, new), "--out", tmp_path / "results")
+    assert status and told in " ".join(error.split()) and not (tmp_path / "results").exists()
+
+
+def test_plain_decimals_run(tmp_path):
+    table = evaluate(load_model(edited(tmp_path, "price: 40", "price: 2.9"))).incremental().table
+    cost = table.set_index("strategy")["cost"]["Scan"]
+    assert cost == pytest.approx(2.9 + 0.09 * 900 + 0.18 * 500)
+
+
+def test_an_earlier_run_with_an_unmarked_secret_gives_no_redacted_copy(tmp_path, monkeypatch):
+    model = load_model(edited(tmp_path, "price: 40", "price: {value: 40, public: 50}"))
+    with monkeypatch.context() as patch:
+        patch.setattr("dxecon.decision.faults._FINDERS", ())
+        run = evaluate(model)
+    with pytest.raises(InputError, match="confidential: true"):
+        export_run(run, tmp_path / "model.xlsx", redact=True)
