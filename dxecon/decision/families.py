@@ -16,6 +16,10 @@ _WORD = re.compile(r"\{(\w+)\}|(?<![\w.])([^\W\d]\w*)(?=(\.?))")
 _KEYWORD = re.compile(r"\s*(=(?!=)|\()")
 
 
+class _Cell(Typed):
+    """A number from a file. Its text, in the file's own way with commas, is only for a name."""
+
+
 def members(title: str, raw: object, place: Place) -> Iterator[tuple[str, object]]:
     """Each strategy's name and pathway, with the family's variables filled in."""
     if not isinstance(raw, Mapping) or "for" not in raw:
@@ -56,7 +60,7 @@ def _file_rows(raw: object, place: Place) -> list[dict[str, Any]]:
             raise place.error(f"{what} is blank. Fill it in, or delete the row.")
         if (number := table.number(text, what=what, or_text=True)) is None:
             return text
-        typed = Typed(repr(number))
+        typed = _Cell(repr(number))
         typed.text = text
         return typed
 
@@ -81,7 +85,8 @@ def _fill(raw: Any, row: Mapping[str, Any], *, is_key: bool) -> Any:
     if not isinstance(raw, str):
         return raw
     if not is_key and raw.strip() in row:
-        return row[raw.strip()]
+        whole = row[raw.strip()]
+        return _plain(whole) if isinstance(whole, _Cell) else whole
 
     def substitute(match: re.Match[str]) -> str:
         braced, word, dotted = match.groups()
@@ -90,7 +95,11 @@ def _fill(raw: Any, row: Mapping[str, Any], *, is_key: bool) -> Any:
             return match[0]
         value = row[braced or word]
         if isinstance(value, float):
-            return f"({int(value) if value.is_integer() else float(value)})"
+            return f"({_plain(value)})"
         return str(value) if is_identifier(str(value)) else f"({value})"
 
     return _WORD.sub(substitute, raw)
+
+
+def _plain(number: float) -> float:
+    return int(number) if number.is_integer() else float(number)

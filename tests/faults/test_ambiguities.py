@@ -60,3 +60,12 @@ def test_an_earlier_run_with_an_unmarked_secret_gives_no_redacted_copy(tmp_path,
         run = evaluate(model)
     with pytest.raises(InputError, match="confidential: true"):
         export_run(run, tmp_path / "model.xlsx", redact=True)
+
+
+def test_a_file_that_shows_how_it_writes_numbers_is_believed(tmp_path):
+    (tmp_path / "prices.csv").write_text("c;other\n2.900;1,5\n1.250,5;2,5\n")
+    family = '"At {c}": {for: prices.csv, action: discharge, cost: c}'
+    table = evaluate(load_model(edited(tmp_path, "Scan: Scan", family))).incremental().table
+    assert dict(zip(table["strategy"], table["cost"], strict=True)) == pytest.approx(
+        {"Wait": 0, "At 2.900": 2900, "At 1.250,5": 1250.5}
+    )
