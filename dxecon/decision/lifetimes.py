@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cache, partial
 
 import numpy as np
+from numpy.typing import NDArray
 
 from dxecon.decision.markov.cohorts import Cohort
 from dxecon.decision.markov.trace import MEASURES
@@ -61,7 +62,8 @@ class _Ending:
 
     action: str
     strategy: str  # empty for the outcome alone, as the pathway search meets it
-    rises: Array  # whether (cost, QALYs, life years) rise with cohorts' totals of (each of those)
+    # Whether its (cost, QALYs, life years) rise with the totals of (cost, QALYs, life years).
+    rises: NDArray[np.bool_]
 
     @property
     def takes_lifetime(self) -> bool:
