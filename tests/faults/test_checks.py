@@ -279,6 +279,7 @@ WRONG = {
         LIFETIME | {S: {"rule": "A", "with": {"outcomes.diseased.treat.cost": "9 + a.qalys"}}},
         "diseased.treat.cost",
     ),
+    "a utility as a percentage": (3, LIFETIME | {"markov/m/states/well/utility": 80}, "proportion"),
     "a standard error as sdlog": (11, {f"{WRONGLY}/cost": "lognormal(meanlog=3, sdlog=5)"}, "tail"),
 }
 

@@ -22,7 +22,7 @@ logger = logging.getLogger(__name__)
 CHECKS = {
     "Leaves and cohort states sum to 1 in every draw, each within 0 to 1": cohorts.people_are_kept,
     "The dead are never fewer, and almost all die in a lifetime": cohorts.the_dead_stay_dead,
-    "In full health and undiscounted, QALYs are life years": cohorts.full_health,
+    "In full health and undiscounted, QALYs are life years": amounts.utilities,
     "No utilities or tolls give no QALYs, and no costs give no cost": amounts.nothing_from_nothing,
     "With no deaths all live to the horizon; with certain death none do": cohorts.mortality,
     "Rates of 0 give the undiscounted totals, and higher ones give less": cohorts.discounting,

@@ -11,9 +11,10 @@ from dxecon.decision.tally import Charge, tally
 from dxecon.decision.tests import Test
 from dxecon.decision.varying import each
 from dxecon.errors import InputError, listed
+from dxecon.psa.checks.cohorts import full_health
 from dxecon.psa.checks.holding import at_means, followers, probabilities, told
 from dxecon.psa.checks.subject import Subject
-from dxecon.psa.checks.trials import AT_LEAST, Findings, Trial, attempt
+from dxecon.psa.checks.trials import AT_LEAST, AT_MOST, Findings, Trial, attempt
 from dxecon.psa.rows import COST, QALYS, tests_used
 from dxecon.values.declare import categories
 from dxecon.values.nodes import chain_of_names
@@ -21,6 +22,21 @@ from dxecon.values.scope import Scope
 
 # A weight in this range is a share of people. Any other converts units, as a price of a QALY does.
 LEAST_SHARE, ROUNDING = 0.01, 1e-6
+MOST_UTILITY = 2  # a patient's and a carer's
+
+
+def utilities(subject: Subject) -> Findings:
+    """Full health gives life years, and so a utility is on a scale whose top is 1."""
+    for followed in subject.cohorts:
+        for state in followed.cohort.chain.states:
+            try:
+                utility = followed.scope[state.utility]
+            except InputError:  # it changes from cycle to cycle
+                continue
+            if utility.max() > MOST_UTILITY:
+                what = f"The utility of {state.name} in {followed.label}"
+                yield Trial(what, utility, 1, AT_MOST, hint="Write a percentage as a proportion.")
+    yield from full_health(subject)
 
 
 def _charges(subject: Subject) -> Iterator[Charge]:

@@ -34,8 +34,21 @@ ROUNDING = 1e-9
 
 def routes(subject: Subject) -> Findings:
     structure = subject.structure
-    for name in filter(structure.tests_of, structure.strategies):
-        yield from attempt(f"the branches of {name}", partial(_strategy, subject, name))
+    # A large family repeats a few trees, and one of each will do.
+    distinct = {_outline(structure, name): name for name in structure.strategies}
+    chosen = {*subject.strategies, *distinct.values()}
+    for name in structure.strategies:
+        if name in chosen and structure.tests_of(name):
+            yield from attempt(f"the branches of {name}", partial(_strategy, subject, name))
+
+
+def _outline(structure: Structure, name: str) -> tuple[str, ...]:
+    words = (
+        node.action if isinstance(node, Leaf) else node.test
+        for node in nodes(structure.strategies[name])
+        if isinstance(node, Leaf | Split)
+    )
+    return structure.families[name], *words
 
 
 def _strategy(subject: Subject, name: str) -> Findings:
