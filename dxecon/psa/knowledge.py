@@ -78,10 +78,20 @@ def worth(space: Space, scope: Scope) -> Worth:
                 cost = qalys = np.zeros_like(cost)  # that measurement has been paid for
             cost = np.where(valueless, np.inf, cost)
             steps[done][name] = np.stack([cost, qalys, found[-1] * (name in moves)])
+    _keep_spills_to_their_tests(space, steps[()])
     sizes = np.array([np.abs(amount).mean(axis=ROW).max() for amount in amounts(scope)])
     people = {done: np.nan_to_num(table[..., -1]) for done, table in sums.items()}
     passed_over = any(np.isnan(table[..., -1]).any() for table in sums.values())
     return Worth(steps, people, sizes.reshape(-1, 2).max(axis=0), passed_over)
+
+
+def _keep_spills_to_their_tests(space: Space, first_steps: dict[str, Array]) -> None:
+    """Nobody is to gain from the operating point of a test that is not done."""
+    for at, name in enumerate(space.chosen(())):
+        axis, moved = space.axes[name], [point is not None for point in space.options[name]]
+        for step, (cost, *_) in first_steps.items():
+            if axis.spills and step not in axis.readers:
+                np.moveaxis(cost, at, 0)[moved] = np.inf
 
 
 def _narrowed(sums: Array, points: list[int], results: list[int]) -> Array:

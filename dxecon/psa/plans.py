@@ -24,6 +24,12 @@ POINT_WORDS = {
     "cutoffs.low": "low cut-off",
     "cutoffs.high": "high cut-off",
 }
+SHORT_POINT_WORDS = {
+    "fpf": "fpf",
+    "cutoff": "cut-off",
+    "cutoffs.low": "low",
+    "cutoffs.high": "high",
+}
 _YAML_WORDS = {"null", "true", "false", "yes", "no", "on", "off", "y", "n"}
 
 Points: TypeAlias = Mapping[str, float]
@@ -80,12 +86,12 @@ def tests_in(plan: Plan) -> Iterator[tuple[str, Points]]:
         yield from tests_in(then.under(dict(plan.points)))
 
 
-def label_at(structure: Structure, name: str, points: Points) -> str:
-    """A test's label, with the point at which it works."""
+def label_at(structure: Structure, name: str, points: Points, *, short: bool = False) -> str:
+    """A test's label, with the point at which it works. `short` fits the box of a tree."""
     test = structure.tests[name]
     own = [
         f"{words} {in_full(points[key])}"
-        for kind, words in POINT_WORDS.items()
+        for kind, words in (SHORT_POINT_WORDS if short else POINT_WORDS).items()
         if (key := f"{name}.{kind}") in points
     ]
     if own:

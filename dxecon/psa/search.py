@@ -305,10 +305,12 @@ def _trees(structure: Structure, scope: Scope, best: Sequence[Point]) -> pd.Data
     for wtp, point in zip(settings.wtp, best, strict=True):
         if 1 < endings(point.plan) <= MOST_ENDINGS_DRAWN:
             prices[point.plan].append(money(wtp, settings.currency))
-    plans = {f"Best at {listed(its, most=3)}": plan for plan, its in prices.items()}
+    plans = {f"Best found at {listed(its, most=3)}": plan for plan, its in prices.items()}
     if not plans:
         return pd.DataFrame()
     table = tree_table(with_plans(structure, plans), scope, plans)
-    labels = [label_at(structure, *test) for plan in plans.values() for test in tests_in(plan)]
+    labels = [
+        label_at(structure, *test, short=True) for plan in plans.values() for test in tests_in(plan)
+    ]
     table.loc[table["kind"] == "test", "label"] = labels
     return table

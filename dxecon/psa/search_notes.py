@@ -31,6 +31,11 @@ def points_tried(space: Space, *, refined: bool, quick: bool) -> list[str]:
     axes, notes = space.axes.values(), []
     if axes:
         notes.append(" ".join(filter(None, [*_grid(space), _refinement(space, refined, quick)])))
+    if spilling := dict.fromkeys(axis.test.label for axis in axes if axis.spills):
+        notes.append(
+            f"The operating point of {listed(spilling)} also acts on people who do not have the "
+            "test, so it is moved only in pathways that start with that test."
+        )
     moved = {test for axis in axes for test in (axis.test.name, *axis.readers)}
     tests = space.structure.tests.values()
     if held := [test.label for test in tests if test.curve and test.name not in moved]:

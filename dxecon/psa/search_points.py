@@ -30,6 +30,7 @@ class PointAxis:
     test: Test
     readers: frozenset[str]  # the tests whose results rest on it
     at_start: bool  # chosen before any test, since a cost, QALYs or a state's share rests on it
+    spills: bool  # it acts on people without the test, so only a pathway that starts there moves it
     free: bool  # if not, it is tried only as modelled and at the `listed` points
     listed: tuple[float, ...] = ()
 
@@ -81,17 +82,19 @@ def _roundest(low: float, high: float) -> float:
 
 def point_axes(structure: Structure, scope: Scope) -> dict[str, PointAxis]:
     """Each operating point that the search chooses, by its value's name."""
-    graph = scope.graph
-    payoffs = [*structure.outcomes.payoffs.values(), *(t.payoff for t in structure.tests.values())]
-    amounts = graph.behind([*structure.people.names, *(n for p in payoffs for n in p.names)])
-    behind = {name: graph.behind(_read_by(structure, scope, name)) for name in structure.tests}
+    graph, tests = scope.graph, structure.tests
+    outcomes = [name for payoff in structure.outcomes.payoffs.values() for name in payoff.names]
+    everyone = graph.behind([*structure.people.names, *outcomes])
+    results = {name: graph.behind(_read_by(structure, scope, name)) for name in tests}
+    payoffs = {name: graph.behind(test.payoff.names) for name, test in tests.items()}
     axes = {}
     for name, test in _point_names(structure):
         moved = {name, *graph.implied.get(name, ())}
-        readers = frozenset(reader for reader, read in behind.items() if moved & read)
-        axes[name] = PointAxis(
-            name, test, readers, bool(moved & amounts), _is_free(structure, scope, test, name)
-        )
+        readers = frozenset(other for other in tests if moved & results[other])
+        priced = {other for other in tests if moved & payoffs[other]}
+        spills = bool(moved & everyone or priced - readers)
+        free = _is_free(structure, scope, test, name)
+        axes[name] = PointAxis(name, test, readers, spills or bool(priced), spills, free)
     listed: dict[str, dict[float, None]] = {name: {} for name in axes}
     for strategy in structure.strategies if axes else ():
         for _, _, points in points_by_step(structure, scope, strategy, axes):
@@ -113,13 +116,19 @@ def _point_names(structure: Structure) -> Iterator[tuple[str, Test]]:
 
 
 def _is_free(structure: Structure, scope: Scope, test: Test, name: str) -> bool:
-    """A repeat works where its original does, and no move may undo a replaced accuracy."""
-    graph, moved = scope.graph, scope.at({name: 0.5}).graph
+    graph, tests = scope.graph, structure.tests
+    if test.follows or len(axis_of(test).positions) == 1:
+        return False
+    # Accuracy `by` a result is stated for one point. Moving that would change the other test too.
+    moved = {name, *graph.implied.get(name, ())}
+    parents = {parent for other in tests.values() for parent in other.parents}
+    if any(moved & graph.behind(tests[parent].names) for parent in parents):
+        return False
+    # No move may undo a replaced accuracy.
     read = graph.behind(test.names)
     point = graph.behind([name]) if name in read else set()
-    undone = (read - moved.behind(test.names) - point) | set(graph.implied.get(name, ()))
-    movable = not test.follows and len(axis_of(test).positions) > 1
-    return movable and undone.isdisjoint(structure.replaced)
+    unread = read - scope.at({name: 0.5}).graph.behind(test.names) - point
+    return unread.union(graph.implied.get(name, ())).isdisjoint(structure.replaced)
 
 
 def _read_by(structure: Structure, scope: Scope, name: str) -> set[str]:

@@ -292,6 +292,19 @@ def test_a_move_along_the_curve_does_not_undo_a_replaced_accuracy():
     assert found == approx(-minimize_scalar(loss, bounds=(0.01, 0.5)).fun, abs=0.01)
 
 
+def test_nothing_is_gained_from_the_point_of_a_test_that_is_not_done():
+    by_a = {"by": "A", "positive": 0.5, "negative": 0.95}
+    tests = {"A": A | {"cost": 1e4}, "C": {"sensitivity": 0.9, "specificity": by_a}}
+    false_alarms = 0.5 * expit(-2) + 0.05 * expit(2)
+    found = search(Model(**sections(tests=tests))).table["nmb"][0]
+    assert found == approx(0.1 * 0.9 * 6000 - 0.9 * 900 * false_alarms)
+
+    healthy = {"treat": {"cost": "30 * M.cutoff"}, "discharge": {}}
+    model = sections(**having(M=LOW | {"cost": 1e4}), outcomes=OUTCOMES | {"healthy": healthy})
+    (row, _) = search(Model(**model)).table.itertuples()
+    assert (row.pathway, row.nmb) == ("treat", approx(0.1 * 6000 - 0.9 * 30 * 20))
+
+
 def test_a_cheap_repeat_is_not_done_in_place_of_its_original():
     tests = {"A": {"sensitivity": 0.9, "specificity": 0.9, "cost": 100}}
     tests["Again"] = {"repeat_of": "A", "cost": 1}

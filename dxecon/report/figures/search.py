@@ -52,7 +52,7 @@ def frontier(result: Result, ax: Axes) -> None:
         ring: Look = {"color": INK, "marker": "osD"[at % 3], "ms": 12 + 3 * (at // 3), "ls": ""}
         ax.plot(*(rows[["qalys", "cost"]].to_numpy()[0] - origin), **ring, mfc="none")
         prices = ", ".join(money(wtp, context.currency) for wtp in rows["wtp"])
-        entries.append((key(**ring | {"ms": 9}, mfc="none"), f"Best at {prices}"))
+        entries.append((key(**ring | {"ms": 9}, mfc="none"), f"Best found at {prices}"))
     ax.set_xlabel(f"QALYs per person against {wrap(context.comparator, 50, 1)}")
     ax.set_ylabel(f"Incremental cost ({context.currency} per person)")
     ticks(ax, "x")

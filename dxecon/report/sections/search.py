@@ -124,8 +124,8 @@ def findings(document: Document, result: Result, *, style: str = "") -> None:
     long = frontier["pathway"].str.len() > LONGEST_SHOWN
     starts = frontier.rename(columns={"wtp_from": "icer"}).drop(columns="wtp_to")
     document.table(
-        f"The frontier, of {plural(len(frontier), 'pathway')}. Each is best from its own ICER up "
-        "to the next one's.",
+        f"The frontier, of {plural(len(frontier), 'pathway')}. Each is the best found from its "
+        "own ICER up to the next one's.",
         starts.assign(pathway=frontier["pathway"].mask(long, "in tables/search_frontier.csv")),
         folded=len(frontier) > 8,
     )
