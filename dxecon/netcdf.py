@@ -19,8 +19,8 @@ from dxecon.swapping import settle
 if TYPE_CHECKING:
     import xarray as xr
 
-FORMAT = 1
-KINDS = ("run", "fit")
+FORMATS = {"run": 2, "fit": 1}
+KINDS = tuple(FORMATS)
 MAX_COMPRESSION = 100
 
 
@@ -30,7 +30,11 @@ def write_groups(
     """Write datasets under names such as `draws` or `evidence/hba1c`."""
     import xarray as xr
 
-    stamp = {"dxecon_kind": kind, "dxecon_format": FORMAT, "dxecon_version": version("dxecon")}
+    stamp = {
+        "dxecon_kind": kind,
+        "dxecon_format": FORMATS[kind],
+        "dxecon_version": version("dxecon"),
+    }
     tree = xr.DataTree.from_dict({"/": xr.Dataset(attrs=stamp), **groups})
     for node in tree.subtree:  # some hold names of files
         node.attrs = {k: legible(v) if isinstance(v, str) else v for k, v in node.attrs.items()}
@@ -39,6 +43,13 @@ def write_groups(
 
 
 def read_groups(source: str | PathLike[str] | File, *, kind: str) -> dict[str, "xr.Dataset"]:
+    return read_with_format(source, kind=kind)[0]
+
+
+def read_with_format(
+    source: str | PathLike[str] | File, *, kind: str
+) -> tuple[dict[str, "xr.Dataset"], int]:
+    """The groups as they were stored, and the format that they are in."""
     import xarray as xr
 
     path = source.path if isinstance(source, File) else Path(source)
@@ -48,7 +59,7 @@ def read_groups(source: str | PathLike[str] | File, *, kind: str) -> dict[str, "
             raise InputError(f"{path}: there is no such file. Check its name and folder.")
     try:
         with io.BytesIO(source.raw) if isinstance(source, File) else path.open("rb") as file:
-            _check_stamp(file, path, kind)
+            number = _format_of(file, path, kind)
             check_whole(file)
             with xr.open_datatree(file, engine="h5netcdf") as opened:
                 tree = opened.load()
@@ -56,14 +67,15 @@ def read_groups(source: str | PathLike[str] | File, *, kind: str) -> dict[str, "
         raise
     except Exception:  # HDF5 and the layers above it report damage in many ways
         raise InputError(f"{path}: this is not a saved {kind}, or it is damaged.") from None
-    return {
+    groups = {
         node.path.lstrip("/"): node.to_dataset(inherit=False)
         for node in tree.descendants
         if node.has_data or node.has_attrs
     }
+    return groups, number
 
 
-def _check_stamp(file: IO[bytes], path: Path, kind: str) -> None:
+def _format_of(file: IO[bytes], path: Path, kind: str) -> int:
     """Only the root is read, since a newer format may hold what this version takes for damage."""
     import h5py
 
@@ -73,11 +85,12 @@ def _check_stamp(file: IO[bytes], path: Path, kind: str) -> None:
         )
     if found != kind:
         raise InputError(f"{path}: this is not a {kind} that dxecon saved. Use its {kind}.nc.")
-    if number not in range(1, FORMAT + 1):
+    if number not in range(1, FORMATS[kind] + 1):
         raise InputError(
             f"{path}: dxecon {maker} saved this {kind} in format {number}, and this version reads "
-            f"up to format {FORMAT}. Upgrade dxecon."
+            f"up to format {FORMATS[kind]}. Upgrade dxecon."
         )
+    return int(np.asarray(number).item())  # netCDF stores a number as an array of one
 
 
 def find_saved(path: Path) -> tuple[Path, str]:

@@ -4,7 +4,7 @@ A new run stops on these. A stored run still opens, and its report says what the
 """
 
 from dxecon.decision.ambiguities import costs_grouped_by_point, noted_in_reading
-from dxecon.decision.cancelling import cancelled_withs
+from dxecon.decision.faulty_withs import cancelled_withs, shared_ranks
 from dxecon.decision.lifetimes import forgotten_cohorts
 from dxecon.decision.markov.cycle_length import unconverted_probabilities
 from dxecon.decision.model import Model
@@ -16,6 +16,7 @@ _FINDERS = (
     costs_grouped_by_point,
     unmarked_secrets,
     cancelled_withs,
+    shared_ranks,
     forgotten_cohorts,
     unconverted_probabilities,
 )

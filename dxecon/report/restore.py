@@ -11,14 +11,23 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from dxecon.decision.faults import faults
 from dxecon.decision.model import Model, from_sections
 from dxecon.display import number
 from dxecon.errors import InputError, warn
 from dxecon.files import File
-from dxecon.netcdf import find_saved, from_dataset, read_groups, subgroups
+from dxecon.netcdf import (
+    FORMATS,
+    find_saved,
+    from_dataset,
+    read_groups,
+    read_with_format,
+    subgroups,
+)
 from dxecon.psa.analysis import PSA
 from dxecon.psa.run import Run, _evaluate
 from dxecon.report.archive import FIELDS, fits_needed
+from dxecon.report.migrations import MIGRATIONS, Groups
 from dxecon.report.plain import Attachments
 from dxecon.report.provenance import Saved, saved_file
 from dxecon.synthesis.evidence import read_evidence
@@ -29,7 +38,6 @@ from dxecon.values.places import Origin, Place
 if TYPE_CHECKING:
     import xarray as xr
 
-Groups = Mapping[str, "xr.Dataset"]
 # Of a result's own size. Processors and library versions differ by far less.
 TOLERANCE = 1e-8
 
@@ -38,7 +46,7 @@ def load_run(path: str | PathLike[str]) -> Any:
     """The `Run` that a results folder or its run.nc holds; for `dxecon psa`, the `PSA`.
 
     It needs no other file, and fits nothing. Its draws and results are the stored ones, and it
-    warns if this version of dxecon would compute others.
+    warns if this version of dxecon would compute others, or would refuse the model.
     """
     path, kind = find_saved(Path(path))
     if kind == "fit":
@@ -46,8 +54,11 @@ def load_run(path: str | PathLike[str]) -> Any:
             f"{path}: this is a fit of studies, not a run of a model. Name it under `evidence` in "
             "a model file, and use the folder that `dxecon run` writes."
         )
-    groups = read_groups(path, kind="run")
+    groups: Groups
+    groups, saved_as = read_with_format(path, kind="run")
     try:
+        for earlier in range(saved_as, FORMATS["run"]):
+            groups = MIGRATIONS[earlier](groups)
         about = {key: json.loads(text) for key, text in groups["about"].attrs.items()}
         about["date"], dict(about["versions"])  # a report reads these later, so look for them now
         psa, disagreement = _restore(groups, about, path.parent)
@@ -95,7 +106,8 @@ def _restore(groups: Groups, about: Mapping[str, Any], folder: Path) -> tuple[PS
         raise ValueError("the results are not those of the model")
     run = replace(fresh, **fields)
     vars(run)["_inputs"] = inputs
-    return run, _disagreement(run, fresh, about["versions"]["dxecon"])
+    doubts = [_superseded(run.model, about), _disagreement(run, fresh, about["versions"]["dxecon"])]
+    return run, " ".join(filter(None, doubts))
 
 
 def _numbered(groups: Groups, folder: str) -> list[dict[str, "xr.Dataset"]]:
@@ -110,6 +122,7 @@ def _model(
 ) -> Model:
     lines = {tuple(keys): line for keys, line in about["lines"]}
     root = Place(Origin(about["model_file"], lines=lines, files=files.get("", {}), sealed=True))
+    root.origin.shared_ranks = about.get("shared_ranks", False)
     sections = attached.restored(about["model"])
     for name, options in (sections.get("evidence") or {}).items():
         place = root / "evidence" / name
@@ -125,6 +138,18 @@ def _model(
     for whose, evidence, key, _ in fits_needed(model):
         evidence.place.origin.fits[key] = fits[tuple(whose)]
     return model
+
+
+def _superseded(model: Model, about: Mapping[str, Any]) -> str:
+    """Why running the same model file today would stop, or give other results."""
+    if not (reasons := [*faults(model), *about.get("outdated", ())]):
+        return ""
+    return " ".join(
+        [
+            "This run is shown as it was saved, but should be run again before it is relied on.",
+            *reasons,
+        ]
+    )
 
 
 def _disagreement(stored: Run, fresh: Run, saved_by: str) -> str:

@@ -1,6 +1,7 @@
 """What was stored in a released format opens whole, and a newer format is refused."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -11,12 +12,17 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from dxecon import InputError, evaluate, load_fit, load_model, load_run, write_report
 from dxecon.modelfile import load
-from dxecon.netcdf import FORMAT
+from dxecon.netcdf import FORMATS
 from dxecon.synthesis import make_evidence
 from dxecon.synthesis.catalogue import MODELS
 
 HERE = Path(__file__).parent
 FITS, RUNS = (sorted(HERE.glob(f"*/*{kind}.nc")) for kind in ("fit", "run"))
+# By format: the tables whose method has changed since, as CHANGELOG.md says.
+REDEFINED = {
+    "1": {"inputs", "tornado", "switching_values", "required_accuracy", "dependence"}
+    | {"dependence_changes", "search", "search_frontier"}
+}
 
 
 def name_of(path):
@@ -40,7 +46,8 @@ def stored_results(path):
 
 
 def test_every_format_and_every_model_has_a_file():
-    assert {path.parent.name for path in RUNS} == {str(n) for n in range(1, FORMAT + 1)}
+    for kind, paths in (("run", RUNS), ("fit", FITS)):
+        assert {int(path.parent.name) for path in paths} == set(range(1, FORMATS[kind] + 1))
     assert len(list(HERE.glob("*/model.yaml"))) >= load.FORMAT
     assert {load_fit(path).model for path in FITS} == set(MODELS)
 
@@ -80,11 +87,14 @@ def test_a_model_file_means_what_it_meant(path):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("path", RUNS + FITS, ids=name_of)
-@pytest.mark.filterwarnings("error:.*computes (from the same model|other numbers)")
+@pytest.mark.filterwarnings("error:.*computes from the same model")
 def test_each_can_be_reported_and_used(path, tmp_path, simple):
     if path in RUNS:
         run = load_run(path)
-        assert run.title in write_report(run, tmp_path).read_text("utf-8")
+        page = write_report(run, tmp_path).read_text("utf-8")
+        changed = " ".join(re.findall(r"other numbers than were saved for (.*?)\. The", page))
+        assert run.title in page
+        assert set(re.findall(r"(\w+)\.csv", changed)) <= REDEFINED.get(path.parent.name, set())
         return
     fit = load_fit(path)
     test = {"evidence": "saved", "cost": 40} | ({"test": "A"} if len(fit.studies.tests) > 1 else {})
@@ -96,10 +106,11 @@ def test_each_can_be_reported_and_used(path, tmp_path, simple):
 
 @pytest.mark.parametrize(("name", "read"), [("fit.nc", load_fit), ("run.nc", load_run)])
 def test_a_newer_saved_file_is_refused(name, read, tmp_path):
+    newer = FORMATS[Path(name).stem] + 1
     with h5py.File(path := shutil.copy(HERE / "1" / name, tmp_path), "r+") as file:
-        file.attrs.update(dxecon_format=FORMAT + 1, dxecon_version="9.0")
+        file.attrs.update(dxecon_format=newer, dxecon_version="9.0")
         del file["about"]
-    with pytest.raises(InputError, match=f"9.0 saved this .* format {FORMAT + 1}.*Upgrade dxecon"):
+    with pytest.raises(InputError, match=f"9.0 saved this .* format {newer}.*Upgrade dxecon"):
         read(path)
 
 

@@ -1,12 +1,13 @@
-"""A scenario, subgroup or `--set` that would undo a `with`."""
+"""Where a `with` would not do what it says."""
 
 from functools import cache
 
 from dxecon.decision.structure import Structure
+from dxecon.values.nodes import Drawn
 
 
 def cancelled_withs(structure: Structure) -> list[str]:
-    """A message for each replaced value that a `with` changed by way of another, but cannot now."""
+    """A message for each scenario, subgroup or `--set` that cuts a value off from a `with`."""
     graph, written = structure.graph, structure.written
     behind, found = cache(graph.behind), []
     for name, place in structure.replaced.items():
@@ -28,3 +29,17 @@ def cancelled_withs(structure: Structure) -> list[str]:
                         f"formula that uses {target} or {name} itself, as in `{name} * 1.2`."
                     )
     return list(dict.fromkeys(found))
+
+
+def shared_ranks(structure: Structure) -> list[str]:
+    """A message for each distribution under a `with`, if it is drawn as format 1 drew it."""
+    if not structure.place.origin.shared_ranks:
+        return []
+    values = [*structure.graph.values.values()]
+    values += [value for own, _ in structure.under_each_with for value in own.values()]
+    return [
+        f"{value.place}: this saved run drew it at the same rank as any distribution that it "
+        "replaces. Load the model file again, to draw it apart."
+        for value in values
+        if isinstance(value.node, Drawn) and "with" in value.place.keys
+    ]
