@@ -18,6 +18,7 @@ from dxecon.values.graph import Value
 from dxecon.values.scope import Fixed, Scope
 
 MOST_ENDINGS_TOLD = 5
+OVER_LIMIT = "more tests on one path than the limit"
 POINT_WORDS = {
     "fpf": "false positive fraction",
     "cutoff": "cut-off",
@@ -154,12 +155,12 @@ def extras_of(space: Space, scope: Scope, strategy: str) -> list[str]:
     if not all(fixes_only_points(structure, *step) for step in steps):
         found.append("a `with` that does more than fix a point" if space.axes else "a `with`")
     if space.max_tests is not None and max(map(len, structure.paths[strategy])) > space.max_tests:
-        found.append("more tests on one path than the limit")
+        found.append(OVER_LIMIT)
     return list(dict.fromkeys(found))
 
 
 def plan_of(space: Space, scope: Scope, strategy: str) -> Plan:
-    """A strategy that has no extras, as a plan. Tests done at once are done one after another."""
+    """A strategy with no chance node, less its extras. Tests done at once are done in turn."""
     structure = space.structure
     steps = points_by_step(structure, scope, strategy, space.axes)
     points = {step: own for step, _, own in steps}

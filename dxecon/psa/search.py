@@ -35,6 +35,7 @@ from dxecon.psa.plans import (
 )
 from dxecon.psa.results import Context, Result
 from dxecon.psa.rows import results
+from dxecon.psa.search_charges import charge_left_out
 from dxecon.psa.search_grid import Refiner, with_grid
 from dxecon.psa.search_points import point_axes
 from dxecon.psa.search_space import MAX_POSITIONS, Space
@@ -79,11 +80,12 @@ def search(
     -------
     Result
         ``table`` has a row for each headline ``wtp``, whose ``pathway`` is a line of YAML to paste
-        under ``strategies``. ``details["frontier"]`` holds the best pathway searched at every
-        willingness to pay, ``details["points"]`` the grid of operating points, ``details["tree"]``
-        the people at each node of the headline pathways that have up to 32 endings, and
-        ``details["strategies"]`` the model's own strategies, with what puts any ``outside`` the
-        search. ``notes`` say what was searched.
+        under ``strategies``. Where ``leaves_out`` names a listed strategy, ``gain`` may come from
+        not bearing what that one is charged. ``details["frontier"]`` holds the best pathway
+        searched at every willingness to pay, ``details["points"]`` the grid of operating points,
+        ``details["tree"]`` the people at each node of the headline pathways that have up to 32
+        endings, and ``details["strategies"]`` the model's own strategies, with what puts any
+        ``outside`` the search. ``notes`` say what was searched.
 
     Examples
     --------
@@ -144,6 +146,10 @@ def best_pathways(
 
     found = with_plans(structure, {as_yaml(structure, p.plan): p.plan for p in best})
     table = _headlines(structure, own, found, results(found, scope), best)
+    table["leaves_out"] = [
+        charge_left_out(space, scope, point.plan, price, extras) if gain > 0 else ""
+        for point, price, gain in zip(best, prices, table["gain"], strict=True)
+    ]
     cost, qalys = mean(own)
     outside = [listed(its) if its else "" for its in extras.values()]
     details = {
@@ -156,12 +162,13 @@ def best_pathways(
     }
     notes = (
         *caveats,
+        *search_notes.left_out(table, extras),
         *search_notes.beaten(structure, table, _ahead(structure, own, corners + rivals), extras),
         *search_notes.points_tried(
             space, refined=all(each.finished for each in refiners), quick=quick
         ),
         *extrapolations(found, scope),
-        *search_notes.assumptions(space, found, extras),
+        *search_notes.assumptions(space, found),
     )
     names, currency = tuple(structure.strategies), structure.settings.currency
     limit = "" if max_tests is None else f", with at most {plural(max_tests, 'test')} a person"

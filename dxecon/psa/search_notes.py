@@ -8,7 +8,8 @@ import pandas as pd
 from dxecon.decision.structure import Structure
 from dxecon.display import money
 from dxecon.errors import listed, plural
-from dxecon.psa.plans import POINT_WORDS, in_full
+from dxecon.psa.axis import leader
+from dxecon.psa.plans import OVER_LIMIT, POINT_WORDS, in_full
 from dxecon.psa.search_points import PointAxis
 from dxecon.psa.search_space import Options, Space
 
@@ -36,9 +37,9 @@ def points_tried(space: Space, *, refined: bool, quick: bool) -> list[str]:
             f"The operating point of {listed(spilling)} also acts on people who do not have the "
             "test, so it is moved only in pathways that start with that test."
         )
-    moved = {test for axis in axes for test in (axis.test.name, *axis.readers)}
-    tests = space.structure.tests.values()
-    if held := [test.label for test in tests if test.curve and test.name not in moved]:
+    structure, moved = space.structure, {axis.test for axis in axes}
+    curves = [test for test in structure.tests.values() if test.curve]
+    if held := [t.label for t in curves if moved.isdisjoint([t, leader(structure, t.name)])]:
         notes.append(f"The operating point of {listed(held)} is held as the model gives it.")
     return notes
 
@@ -82,6 +83,16 @@ def _refinement(space: Space, finished: bool, quick: bool) -> str:
     )
 
 
+def left_out(table: pd.DataFrame, extras: Mapping[str, list[str]]) -> list[str]:
+    return [
+        f"No gain is claimed for a pathway that takes a step of {name!r}. That strategy has "
+        f"{listed(extra for extra in extras[name] if extra != OVER_LIMIT)}, which the pathway and "
+        "its figures leave out. For a fair comparison, put that cost or harm on the test or the "
+        "outcome, or list the pathway as a strategy with the same extras."
+        for name in dict.fromkeys(filter(None, table["leaves_out"]))
+    ]
+
+
 def beaten(
     structure: Structure, table: pd.DataFrame, beyond: list[str], extras: Mapping[str, list[str]]
 ) -> list[str]:
@@ -103,7 +114,7 @@ def beaten(
     return notes
 
 
-def assumptions(space: Space, found: Structure, extras: Mapping[str, list[str]]) -> list[str]:
+def assumptions(space: Space, found: Structure) -> list[str]:
     structure, notes = space.structure, []
 
     def paired(pairs: list[tuple[str, str]]) -> str:
@@ -123,10 +134,4 @@ def assumptions(space: Space, found: Structure, extras: Mapping[str, list[str]])
         for repeat, original in space.originals.items()
     ]:
         notes.append(f"A repeat is done only after its original: {listed(repeats)}.")
-    if reasons := dict.fromkeys(extra for own in extras.values() for extra in own):
-        notes.append(
-            f"Some listed strategies have {listed(reasons, 'or')}, which no pathway searched has. "
-            "If that stands for something unavoidable, such as drop-out, the gain over them is "
-            "not all to be had."
-        )
     return notes

@@ -15,7 +15,7 @@ from dxecon import Model, evaluate, load_model
 from dxecon.cli import main
 from dxecon.modelfile.reader import read_yaml
 from dxecon.psa import search
-from dxecon.report.sections.search import better_pathway
+from dxecon.report.sections.search import better_pathway, verdicts
 from dxecon.synthesis import make_evidence
 from dxecon.values.evidence import Assay, Curve
 
@@ -351,3 +351,33 @@ def test_the_first_page_is_told_of_a_better_pathway_and_only_then():
         f"£{both - one:.2f} more per person than One, the best listed strategy."
     )
     assert better_pathway(evaluate(Model(**model, strategies={"Both": "A and B"}))) is None
+
+
+SURE = {"A": {"sensitivity": 0.9, "specificity": 0.9, "cost": 5}}
+CHARGED = {
+    "a node's cost": {"rule": "A", "cost": 50},
+    "a harm by with": {"rule": "A", "with": {"A.cost": "A.cost + 50"}},
+    "drop-out": {"chance": 0.9, "then": "A", "else": "discharge"},
+    "an action's cost": {"rule": "A", "positive": {"action": "treat", "cost": 50}},
+}
+
+
+@pytest.mark.parametrize("name", CHARGED)
+def test_no_gain_is_claimed_from_leaving_out_what_a_strategy_is_charged(name):
+    model = Model(**sections(tests=SURE, strategies={"None": "discharge", "Test": CHARGED[name]}))
+    assert better_pathway(evaluate(model)) is None
+    result = search(model)
+    assert set(result.table["leaves_out"]) == {"Test"} and "No gain is claimed" in result.notes[0]
+    assert not any("beats" in sentence for sentence in verdicts(result))
+
+
+@pytest.mark.parametrize("other", [CHARGED["a node's cost"], {"rule": "A", "cost": -1}])
+def test_a_variant_or_a_discount_does_not_hide_a_true_gain(other):
+    strategies = {"Other": other} | ({"Plain": "A"} if other["cost"] > 0 else {})
+    model = Model(**sections(tests=SURE | {"B": SURE["A"]}, strategies=strategies))
+    assert "found a better pathway" in better_pathway(evaluate(model))
+
+
+def test_a_biopsy_is_not_found_better_without_its_harm(case_studies):
+    run = evaluate(load_model(case_studies / "brain_biopsy" / "model.yaml"), draws=200)
+    assert better_pathway(run) is None

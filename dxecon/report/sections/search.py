@@ -43,24 +43,21 @@ def better_pathway(run: Run) -> str | None:
     -------
     str or None
         Plain text about the first headline willingness to pay at which a pathway is better. None
-        if there is none, or if the report has no search.
+        if there is none, if the report has no search, or if the gain may come from leaving out
+        what a listed strategy is charged.
     """
     if not run._structure.tests or isinstance(result := _searched(run), str):
         return None
-    better = result.table[result.table["gain"] > 0]
+    better = result.table[(result.table["gain"] > 0) & (result.table["leaves_out"] == "")]
     if better.empty:
         return None
     row, currency = better.iloc[0], context_of(result).currency
-    sentences = [
+    doubt = " That is within Monte Carlo error." if row["gain"] < 2 * row["gain_error"] else ""
+    return (
         f"The search found a better pathway: {row['description']}. At "
         f"{money(row['wtp'], currency)} per QALY it is worth {money(row['gain'], currency)} more "
-        f"per person than {row['best_listed']}, the best listed strategy."
-    ]
-    if row["gain"] < 2 * row["gain_error"]:
-        sentences.append("That is within Monte Carlo error.")
-    if extras := result.details["strategies"].set_index("strategy")["outside"][row["best_listed"]]:
-        sentences.append(f"That strategy has {extras}, which the pathway leaves out.")
-    return " ".join(sentences)
+        f"per person than {row['best_listed']}, the best listed strategy.{doubt}"
+    )
 
 
 def _searched(run: Run) -> Result | str:
@@ -86,6 +83,11 @@ def verdicts(result: Result) -> list[str]:
         error = f" (Monte Carlo error {number(row.gain_error, 2)})" if row.gain_error > 0 else ""
         if row.gain == 0:
             finding = f"no pathway searched beats {rival}"
+        elif row.leaves_out:
+            finding = (
+                f"the search shows no pathway to be better than {rival}: the one that it puts "
+                f"first leaves out what {row.leaves_out!r} is charged"
+            )
         elif row.gain > 0:
             finding = f"a pathway beats {rival}, the best listed strategy, by {gap} a person{error}"
         else:
@@ -128,6 +130,7 @@ def findings(document: Document, result: Result, *, style: str = "") -> None:
         "own ICER up to the next one's.",
         starts.assign(pathway=frontier["pathway"].mask(long, "in tables/search_frontier.csv")),
         folded=len(frontier) > 8,
+        data=frontier,
     )
 
 
