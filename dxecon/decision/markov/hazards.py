@@ -57,6 +57,7 @@ class Survival:
     clock: str  # the names of t at the cycle's start, and of the cycle's length
     years: str
     place: Place
+    centred: bool = False  # in continuous time, the clock is at the middle of those years
 
     @property
     def inputs(self) -> frozenset[str]:
@@ -73,6 +74,8 @@ class Survival:
                     f"{scope.extent(wrong)}. If it was estimated as a log, write exp(...)."
                 )
         start, years = scope[self.clock], scope[self.years]
+        if self.centred:
+            start = np.maximum(start - years / 2, 0)
         with np.errstate(all="ignore"):
             return (hazard(start + years, **given) - hazard(start, **given)) / years
 
@@ -113,7 +116,8 @@ def check_curves(written: Mapping[str, Value], changes: Iterable[Mapping[str, Va
 class Competing:
     """The chance that one of several rates is the first to strike within a cycle.
 
-    With R their sum, it is rate / R x (1 - exp(-R years)). Nobody moves twice in one cycle.
+    With R their sum, it is rate / R x (1 - exp(-R years)). Continuous time reads the rates
+    themselves, so that people can move more than once.
     """
 
     rate: str

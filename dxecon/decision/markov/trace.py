@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dxecon.decision.markov.chain import MAX_CYCLES, Chain, State, clocks_read
+from dxecon.decision.markov.clocks import Reading
 from dxecon.errors import InputError, listed
 from dxecon.values.declare import categories
 from dxecon.values.nodes import SUM_REMEDY, SUM_TOLERANCE, Partition
@@ -67,6 +68,8 @@ class _Engine:
 
         self._check_clocks()
         self.cycles, self.years = self._horizon()
+        rewritten = Reading(self.chain, self.scope.graph).rewritten(continuous=False)
+        self.scope = self.scope.redefine(rewritten)
         states = self.chain.states
         # A state has a slot for each stage of its tunnel, and a move has an edge from each slot.
         ends = np.cumsum([state.tunnel for state in states])
@@ -192,7 +195,7 @@ class _Engine:
 
     def _scopes(self, begin: int, end: int) -> tuple[Scope, range]:
         cycle = np.arange(begin + 1.0, end + 1)[:, None, None]
-        clocks = {"cycle": cycle, "time": np.round((cycle - 1) * self.years, 10)}
+        clocks = {"cycle": cycle, "time": (cycle - 1) * self.years}
         if self.chain.has_age:
             clocks["age"] = self.scope[f"{self.chain.name}.start_age"] + clocks["time"]
         return self.scope.at(clocks), range(begin, end)
@@ -225,8 +228,7 @@ class _Engine:
                 "`tunnel:` with the number of cycles to tell apart."
             )
         before = np.arange(state.tunnel, dtype=float)[:, None]
-        years = np.round(before * self.years, 10)
-        return scope.at({"cycle_in_state": before + 1, "time_in_state": years})
+        return scope.at({"cycle_in_state": before + 1, "time_in_state": before * self.years})
 
     def _horizon(self) -> tuple[int, float]:
         cycles, years = (self.scope[f"{self.chain.name}.{k}"] for k in ("cycles", "cycle_years"))

@@ -30,7 +30,6 @@ _TEMPLATES = {
     "min": "pmin({all})",
     "max": "pmax({all})",
     "ifelse": "if_else({all})",
-    "tidy": "round({0}, 10)",
     "undefined": "NA",
     "at_means": "at_means",
     "cycle": "cycle",

@@ -31,6 +31,7 @@ inputs <- list(
 # Each value holds one number, or one for each of the n draws. What differs by true state holds
 {{ ("those for each state in turn: " ~ states ~ ".") | comment }}
 
+invisible(compiler::enableJIT(0))  # compiling a long model takes far longer than running it
 model <- function(inputs, n, at_means) with(inputs, {
   by_state <- function(...) unlist(lapply(list(...), rep_len, n))
   each_state <- function(value) rep_len(value, n * {{ run._structure.people.states | length }})

@@ -26,7 +26,6 @@ _TEMPLATES = {
     "min": "MIN({all})",
     "max": "MAX({all})",
     "ifelse": "IF({all})",
-    "tidy": "ROUND({0},10)",
     "undefined": "NA()",
     "at_means": "(draw=0)",
     "column": "{0}",

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dxecon.decision.markov.chain import CLOCKS, Move, State
+from dxecon.decision.markov.clocks import Reading
 from dxecon.decision.markov.cohorts import DISCOUNTING, Cohort
 from dxecon.decision.markov.trace import AT_START
 from dxecon.report.export.program.frames import Frame
@@ -65,6 +66,8 @@ class Cohorts:
         if (key := (cohort, *map(id, basis.values()))) not in self.known:
             who = dict.fromkeys(filter(None, map(frame.changed_by.get, basis)))
             inner = frame.under(cohort.replacements, cohort.name)
+            rewritten = Reading(cohort.chain, inner.means.graph).rewritten(continuous=False)
+            inner = self.values.rewriting(inner, rewritten)
             sheet = _Sheet(self.values, cohort, inner, list(who))
             self.known[key] = sheet.totals(), basis
             self.checks.append((sheet.axis.name, *sheet.checks()))
@@ -114,7 +117,7 @@ class _Sheet:
         cycle = self.cycle = self.axis.keys = self.values.named("cycle", counter, group=CLOCK)
         clocks = {
             "cycle": cycle,
-            "time": self._column("time", op("tidy", (cycle - 1) * self.years), CLOCK),
+            "time": self._column("time", (cycle - 1) * self.years, CLOCK),
         }
         if self.chain.has_age:
             start = self.values.read(frame, f"{self.chain.name}.start_age")
@@ -124,7 +127,7 @@ class _Sheet:
         for slot in (slot for slot in self.slots if slot.state.tunnel > 1):
             where = f"cycle {slot.place + 1}"
             count = self.values.named(CLOCKS[3], Number(slot.place + 1), where, group="Tunnels")
-            years = op("tidy", (count - 1) * self.years)
+            years = (count - 1) * self.years
             own = {
                 CLOCKS[3]: count,
                 CLOCKS[4]: self.values.named(CLOCKS[4], years, group="Tunnels"),

@@ -178,7 +178,6 @@ _MEANINGS: dict[str, Callable[..., Any]] = {
     "min": lambda *terms: reduce(np.minimum, terms),
     "max": lambda *terms: reduce(np.maximum, terms),
     "ifelse": lambda test, yes, no: np.where(np.isnan(test), test, np.where(test, yes, no)),
-    "tidy": lambda years: np.round(years, 10),
     "undefined": lambda: np.nan,
     "at_means": lambda: 1.0,
     "lookup": _looked_up,

@@ -1,8 +1,8 @@
 """The graph of named values as cells: inputs, formulas of them and, failing that, pasted values."""
 
 import re
-from collections.abc import Callable, Hashable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -64,6 +64,11 @@ class Values:
         if (key := (frame.means.owner([name]), name)) not in self._terms:
             self._terms[key] = self._value(frame, name)
         return self._terms[key] if at is None else lookups.value_at(self, frame, name, at)
+
+    def rewriting(self, frame: Frame, rewritten: Mapping[str, Value]) -> Frame:
+        """The frame with these formulas. One that is redacted stays the one input that it is."""
+        shown = {k: v for k, v in rewritten.items() if not (self.redact and self._is_secret(k, v))}
+        return replace(frame, means=frame.means.redefine(shown), draws=frame.draws.redefine(shown))
 
     def named(
         self, name: str, formula: Term, within: str = "", *, inherit: bool = True, **about: Any
