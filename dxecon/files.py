@@ -12,6 +12,7 @@ from pathlib import Path
 from charset_normalizer import from_bytes
 
 from dxecon.errors import InputError, nearest
+from dxecon.retrying import retrying
 
 MEGABYTE = 1_000_000
 MAX_MEGABYTES = 500
@@ -72,20 +73,32 @@ def from_disk(name: str) -> File:
 
 def read_bytes(path: Path, *, megabytes: float) -> bytes:
     limit = int(megabytes * MEGABYTE)
+    if os.path.isdir(path):  # noqa: PTH112 - it never raises
+        raise InputError(f"{path}: the file cannot be read: it is a folder.")
     try:
-        with path.open("rb") as file:
+        with retrying(path.open, "rb") as file:
             size = os.fstat(file.fileno()).st_size  # 0 for a pipe
             raw = b"" if size > limit else file.read(size or limit + 1)
     except FileNotFoundError:
         siblings = (sibling.name for sibling in path.parent.glob("*"))
         hint = nearest(path.name, siblings) or " Check its name and folder."
         raise InputError(f"{path}: there is no such file.{hint}") from None
+    except PermissionError:
+        raise refused(path) from None
     except (OSError, ValueError) as error:
-        cause = "it is a folder" if path.is_dir() else getattr(error, "strerror", error)
+        cause = getattr(error, "strerror", error)
         raise InputError(f"{path}: the file cannot be read: {cause}.") from None
     if max(size, len(raw)) > limit:
         raise InputError(f"{path}: the file is over the limit of {megabytes:g} MB.")
     return raw
+
+
+def refused(path: Path) -> InputError:
+    """What to say of a file that the system will not open."""
+    return InputError(
+        f"{path}: the file cannot be read, as access is denied. If it is open in Excel or another "
+        "program, close it and try again."
+    )
 
 
 def decode(raw: bytes, path: Path) -> str:

@@ -9,11 +9,13 @@ stands in the folder during those renames, and whoever finds one that was left b
 import logging
 import shutil
 import uuid
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from dxecon.errors import InputError, warn
+from dxecon.errors import InputError, listed, warn
+from dxecon.retrying import retrying
 
 logger = logging.getLogger(__name__)
 
@@ -29,29 +31,83 @@ _NOTE_TEXT = (
 )
 
 
-def replace_files(folder: Path, files: Mapping[str, Content], stale: Sequence[str] = ()) -> None:
-    """Write `files` and remove `stale`. Call it under `locked`."""
+@dataclass
+class Swap:
+    """New files that wait in the hidden folder, and the names of old ones that are to go."""
+
+    staging: Path
+    names: list[str] = field(default_factory=list)
+    stale: list[str] = field(default_factory=list)
+
+    def staged(self, name: str) -> Path:
+        return self.staging / "new" / name
+
+    def add(self, name: str, content: Content) -> None:
+        path = _made_way(self.staged(name))
+        path.write_bytes(content) if isinstance(content, bytes) else content(path)
+        self.names.append(name)
+
+
+@contextmanager
+def replacing(folder: Path, files: Mapping[str, Content]) -> Iterator[Swap]:
+    """Write `files` aside, and put them in if the block ends well. Use it under `locked`."""
     # Not mkdtemp: on Windows, what is made in one stays unreadable to colleagues.
-    staging = folder / f".dxecon-{uuid.uuid4().hex[:8]}"
+    swap = Swap(folder / f".dxecon-{uuid.uuid4().hex[:8]}")
     try:
         for name, content in files.items():
-            path = _made_way(staging / "new" / name)
-            path.write_bytes(content) if isinstance(content, bytes) else content(path)
-        going = [name for name in stale if name not in files and (folder / name).is_file()]
-        if len(files) + len(going) > 1:  # one rename is whole by itself
-            for name in files:
-                if (folder / name).is_file():
-                    shutil.copy2(folder / name, _made_way(staging / "old" / name))
-                else:
-                    _made_way(staging / "added" / name).touch()
-            _note(staging).write_bytes(_NOTE_TEXT)
-        for name in going:
-            (folder / name).replace(_made_way(staging / "old" / name))
-        for name in files:
-            (staging / "new" / name).replace(_made_way(folder / name))
-        _note(staging).unlink(missing_ok=True)
+            swap.add(name, content)
+        yield swap
+        _put_in(folder, swap)
     finally:
-        _clear(staging)
+        _clear(swap.staging)
+
+
+def replace_files(folder: Path, files: Mapping[str, Content]) -> None:
+    """Write `files`, whatever is there and with no record of them."""
+    with locked(folder), replacing(folder, files):
+        pass
+
+
+def _put_in(folder: Path, swap: Swap) -> None:
+    old, added = swap.staging / "old", swap.staging / "added"
+    if len(swap.names) + len(swap.stale) > 1:  # one rename is whole by itself
+        for name in swap.names:
+            if (folder / name).is_file():
+                retrying(shutil.copy2, folder / name, _made_way(old / name))
+            else:
+                _made_way(added / name).touch()
+        _note(swap.staging).write_bytes(_NOTE_TEXT)
+    for name in swap.stale:
+        retrying((folder / name).replace, _made_way(old / name))
+    for name in swap.names:
+        retrying(swap.staged(name).replace, _made_way(folder / name))
+    retrying(_note(swap.staging).unlink, missing_ok=True)
+
+
+def check_closed(paths: Iterable[Path]) -> None:
+    """Stop if another program holds any of these files, so that it could not be replaced."""
+    held = list(paths)
+
+    def probe() -> None:
+        held[:] = filter(_is_held, held)
+        if held:
+            raise PermissionError
+
+    try:
+        retrying(probe)
+    except PermissionError:
+        raise InputError(
+            f"{listed(held)} cannot be replaced while open in Excel or another program. Close "
+            f"{'it' if len(held) == 1 else 'them'}, and try again. The earlier files are unchanged."
+        ) from None
+
+
+def _is_held(path: Path) -> bool:
+    try:
+        path.replace(path)  # it changes nothing, but Windows refuses it of an open file
+    except PermissionError:
+        return True
+    return False
 
 
 @contextmanager
@@ -98,10 +154,10 @@ def _clear(staging: Path) -> bool:
     """Remove a writer's hidden folder, and say whether there were renames to undo first."""
     if unfinished := _note(staging).exists():
         for kept, target in _changed(staging, "old"):
-            kept.replace(target)
+            retrying(kept.replace, target)
         for _, target in _changed(staging, "added"):
-            target.unlink(missing_ok=True)
-        _note(staging).unlink()
+            retrying(target.unlink, missing_ok=True)
+        retrying(_note(staging).unlink)
     shutil.rmtree(staging, ignore_errors=True)
     return unfinished
 

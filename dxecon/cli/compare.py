@@ -1,12 +1,16 @@
 """`dxecon compare`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from dxecon.cli.console import say
+from dxecon.cli.options import Force
 from dxecon.errors import InputError
+
+if TYPE_CHECKING:
+    from dxecon.destination import Destination
 
 
 def compare(
@@ -23,6 +27,7 @@ def compare(
     ] = None,
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="Write a report here.")] = None,
     csv: Annotated[bool, typer.Option("--csv", help="Print CSV at full precision.")] = False,
+    force: Force = False,
 ) -> None:
     """Show what changed between two runs and what each change did; or set fits side by side."""
     from dxecon.netcdf import find_saved
@@ -32,17 +37,23 @@ def compare(
         raise InputError(
             f"{out}: the comparison would replace these results. Choose another folder."
         )
+    destination = None
+    if out:
+        from dxecon.report.output import comparison_folder
+
+        destination = comparison_folder(out, paths, force)
+        destination.check()
     if "run" not in kinds:
-        _fits(results, list(paths), test, out, csv)
+        _fits(results, list(paths), test, destination, csv)
     elif kinds != ("run", "run"):
         raise InputError("Give two runs, the earlier first; or give only fits.")
     elif test:
         raise InputError("--test chooses among the tests of fits. Leave it out to compare runs.")
     else:
-        _runs(results, list(paths), out, csv)
+        _runs(results, list(paths), destination, csv)
 
 
-def _runs(given: list[Path], paths: list[Path], out: Path | None, csv: bool) -> None:
+def _runs(given: list[Path], paths: list[Path], out: "Destination | None", csv: bool) -> None:
     from dxecon.report.comparison import compare_runs
     from dxecon.report.comparison.writing import as_printed, write_comparison
     from dxecon.tables import to_csv
@@ -54,7 +65,11 @@ def _runs(given: list[Path], paths: list[Path], out: Path | None, csv: bool) -> 
 
 
 def _fits(
-    fits: list[Path], paths: list[Path], test: list[str] | None, out: Path | None, csv: bool
+    fits: list[Path],
+    paths: list[Path],
+    test: list[str] | None,
+    out: "Destination | None",
+    csv: bool,
 ) -> None:
     from dxecon.synthesis import compare_fits, load_fit
     from dxecon.tables import to_csv
@@ -79,5 +94,5 @@ def _fits(
         document.figure("accuracy", "Each test's accuracy under each model.", result, "accuracy")
         if result.table["quantity"].str.endswith("difference").any():
             document.figure("differences", "Differences under each model.", result, "differences")
-        say(f"The report is {write_document(document, out, inputs=paths)}", aside=True)
+        say(f"The report is {write_document(document, out)}", aside=True)
     say(to_csv(result.table).rstrip("\n") if csv else result)

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from dxecon.cli.console import say
+from dxecon.cli.options import Force
 from dxecon.errors import listed
 
 
@@ -22,8 +23,10 @@ def export(
     redact: Annotated[
         bool, typer.Option("--redact", help="Take out confidential values, and what reveals them.")
     ] = False,
+    force: Force = False,
 ) -> None:
     """Write a saved run as an Excel model, an R script, a Word report, or for SAVI or BCEA."""
     from dxecon.report import export_run
 
-    say(f"Wrote {listed(map(str, export_run(results, out, format=format, redact=redact)))}.")
+    written = export_run(results, out, format=format, redact=redact, force=force)
+    say(f"Wrote {listed(written)}.")

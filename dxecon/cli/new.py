@@ -1,11 +1,13 @@
 """`dxecon new`."""
 
+import os
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from dxecon.cli.console import say
+from dxecon.cli.options import Force
 from dxecon.errors import InputError, listed, nearest
 
 STARTER = "starter"
@@ -24,7 +26,7 @@ def examples() -> dict[str, Path]:
 
 def _contents(source: Path) -> dict[str, bytes]:
     return {
-        path.name: _SCHEMA_COMMENT * (path.suffix == ".yaml") + path.read_bytes()
+        path.name: (_SCHEMA_COMMENT if path.suffix == ".yaml" else b"") + path.read_bytes()
         for path in sorted(source.iterdir())
         if path.is_file() and not path.name.startswith(".")
     }
@@ -40,6 +42,7 @@ def new(
             metavar="DIR", help="Where. [default: here, or a folder named for the example]"
         ),
     ] = None,
+    force: Force = False,
 ) -> None:
     """Write a commented starter model, or a copy of a case study or the lessons."""
     known = examples()
@@ -52,19 +55,18 @@ def new(
     if example == STARTER:  # it goes among the user's own files, and they will change its answer
         del files["README.md"]
     has_model = "model.yaml" in files
-    try:
-        if taken := [folder / name for name in files if (folder / name).exists()]:
-            raise InputError(
-                f"{listed(taken)} would be overwritten, so nothing was written. Choose another "
-                "folder with --out."
-            )
-        if has_model and not (folder / SCHEMA.name).exists():
-            files[SCHEMA.name] = SCHEMA.read_bytes()
-        folder.mkdir(parents=True, exist_ok=True)
-        for name, content in files.items():
-            (folder / name).write_bytes(content)
-    except OSError as error:
-        raise InputError(f"{folder}: {error.strerror}. Choose another folder with --out.") from None
+    # These files are there to be edited, so none is ever dxecon's to replace.
+    if not force and (taken := [folder / name for name in files if os.path.lexists(folder / name)]):
+        raise InputError(
+            f"{listed(taken)} would be overwritten, so nothing was written. Choose another "
+            "folder with --out, or add --force to replace what is there."
+        )
+    if has_model and not os.path.lexists(folder / SCHEMA.name):
+        files[SCHEMA.name] = SCHEMA.read_bytes()
+
+    from dxecon.swapping import replace_files
+
+    replace_files(folder, files)
     say(f"Wrote {listed([str(folder / name) for name in files], most=20)}.")
     target = str(folder / ("model.yaml" if has_model else "README.md"))
     quoted = f'"{target}"' if " " in target else target

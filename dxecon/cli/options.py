@@ -14,6 +14,10 @@ RESULTS = Path("results")
 
 ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="The model file.", readable=False)]
 Out = Annotated[Path, typer.Option(metavar="DIR", help="The folder for the report and tables.")]
+Force = Annotated[
+    bool,
+    typer.Option("--force", help="Replace files that are your own, edited or of another kind."),
+]
 Draws = Annotated[int | None, typer.Option(metavar="N", help="Draws, in place of the model's.")]
 Seed = Annotated[int | None, typer.Option(metavar="N", help="A seed, in place of the model's.")]
 Set = Annotated[

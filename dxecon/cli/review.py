@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from dxecon.cli.console import say
-from dxecon.cli.options import Draws, ModelFile, Scheduler, Seed, Set, open_model
+from dxecon.cli.options import Draws, Force, ModelFile, Scheduler, Seed, Set, open_model
 from dxecon.errors import listed, plural, warn
 
 
@@ -50,18 +50,20 @@ def report(
         Path | None,
         typer.Option(metavar="DIR", help="The folder to write. [default: that of the results]"),
     ] = None,
+    force: Force = False,
 ) -> None:
     """Draw the report of a saved run or fit again, and say if its input files have changed."""
     from dxecon.netcdf import find_saved
-    from dxecon.report import load_run, write_report
+    from dxecon.report import load_run
     from dxecon.report.provenance import changed_files, files_read
     from dxecon.report.restore import load_saved_fit
+    from dxecon.report.write import write_results
     from dxecon.synthesis import Fit
 
     path, kind = find_saved(results)
     saved = load_run(path) if kind == "run" else load_saved_fit(path)
     files = saved._files if isinstance(saved, Fit) else files_read(saved)
-    written = write_report(saved, out or path.parent)
+    written = write_results(saved, out or path.parent, source=path, force=force)
     say(saved)
     if files and not changed_files(files):
         say(f"Unchanged since these results were saved: {listed(files)}.", aside=True)

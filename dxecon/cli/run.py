@@ -10,6 +10,7 @@ from dxecon.cli.console import say
 from dxecon.cli.options import (
     RESULTS,
     Draws,
+    Force,
     ModelFile,
     Out,
     Scheduler,
@@ -30,16 +31,20 @@ def run(
     seed: Seed = None,
     replacements: Set = None,
     scheduler: Scheduler = None,
+    force: Force = False,
 ) -> None:
     """Run a model: print the incremental table and write the report."""
     opened = open_model(model, replacements, draws, seed)
 
     from dxecon.psa import evaluate
     from dxecon.psa.checks import failures
+    from dxecon.report.output import run_folder
+    from dxecon.report.provenance import model_paths
     from dxecon.report.sections.operating import best_cutoffs
 
+    run_folder(out, opened, model_paths(opened), force).check()
     evaluated = evaluate(opened)
-    _report(evaluated, out)
+    _report(evaluated, out, force)
     for sentence in best_cutoffs(evaluated):
         say(sentence)
     for failure in failures(evaluated.checks()):
@@ -81,9 +86,12 @@ def psa(
         list[str] | None,
         typer.Option(metavar="NAME=HEADING", help='As in "cost.Scan=Total A". Repeatable.'),
     ] = None,
+    force: Force = False,
 ) -> None:
     """Report on a PSA that was made elsewhere."""
     from dxecon.psa import read_psa
+    from dxecon.report.output import psa_folder
+    from dxecon.report.provenance import paths_read
 
     draws = read_psa(
         files,
@@ -94,13 +102,14 @@ def psa(
         population=population,
     )
     draws = replace(draws, _groups=evppi or None)
+    psa_folder(out, paths_read(draws), force).check()
     draws.evppi()  # a name that is wrong is better refused before the long work
-    _report(draws, out)
+    _report(draws, out, force)
 
 
-def _report(results: "PSA", out: Path) -> None:
+def _report(results: "PSA", out: Path, force: bool) -> None:
     from dxecon.report import verdict, write_report
 
-    path = write_report(results, out)
+    path = write_report(results, out, force=force)
     say(f"{results}\n\n{verdict(results, results.wtp[0])[0]}")
     say(f"The report is {path}", aside=True)

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from dxecon.cli.console import say
-from dxecon.cli.options import Draws, ModelFile, Out, Seed, Set, open_model
+from dxecon.cli.options import Draws, Force, ModelFile, Out, Seed, Set, open_model
 
 FOLDER = Path("search")  # not a run's own, whose files it would replace
 
@@ -23,18 +23,21 @@ def search(
     draws: Draws = None,
     seed: Seed = None,
     replacements: Set = None,
+    force: Force = False,
 ) -> None:
     """Search the pathways of a model's tests, and their operating points."""
     opened = open_model(model, replacements, draws, seed, run=False)
 
     from dxecon import psa
-    from dxecon.report.output import check_folder
+    from dxecon.report.output import search_folder
+    from dxecon.report.provenance import model_paths
     from dxecon.report.sections.search import verdicts
     from dxecon.report.write_pathways import write_search
 
-    check_folder(out)
+    destination = search_folder(out, model_paths(opened), force)
+    destination.check()
     result = psa.search(opened, max_tests=max_tests, hold_points=hold_points)
-    path = write_search(opened, result, out)
+    path = write_search(opened, result, destination)
     say(result.title)
     for verdict, row in zip(verdicts(result), result.table.itertuples(), strict=True):
         say(f"\n{verdict} Net benefit {row.nmb:z,.2f}:\n  {row.pathway}")

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from dxecon.cli.console import say
-from dxecon.cli.options import Scheduler, pairs
+from dxecon.cli.options import Force, Scheduler, pairs
 from dxecon.errors import InputError
 
 Names = list[str] | None
@@ -122,12 +122,13 @@ def synth(
         bool, typer.Option("--allow-failed-diagnostics", help="Give a doubtful fit anyway.")
     ] = False,
     scheduler: Scheduler = None,
+    force: Force = False,
 ) -> None:
     """Pool accuracy studies. A model refuses any option that is not its own."""
     # Each option that was given goes to `synthesize` by name, and the model's Options checks it.
     given = {name: value for name, value in locals().items() if value not in (None, [], ())}
     options = {name: value for name, value in given.items() if value is not False}
-    for name in ("file", "out", "csv", "prior", "column"):
+    for name in ("file", "out", "force", "csv", "prior", "column"):
         options.pop(name, None)
     named = {
         "where": _filters(where or []),
@@ -141,11 +142,16 @@ def synth(
     from dxecon.synthesis import synthesize
     from dxecon.tables import to_csv
 
+    if out:
+        from dxecon.files import split_sheet
+        from dxecon.report.output import fit_folder
+
+        fit_folder(out, [Path(split_sheet(str(file))[0])], force).check()
     fit = synthesize(file, **options)
     if out:
         from dxecon.report import write_report
 
-        say(f"The report is {write_report(fit, out)}", aside=True)
+        say(f"The report is {write_report(fit, out, force=force)}", aside=True)
     if csv:
         table = fit._by_test()[["test", "quantity", "estimate", "lower", "upper"]]
         say(to_csv(table).rstrip("\n"))

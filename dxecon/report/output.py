@@ -1,62 +1,119 @@
-"""An output folder that changes whole or not at all, and keeps the user's own files."""
+"""The folder of each kind of results, with the files that it can be foreseen to hold.
+
+The names let a command stop before its long work. A file that is not foreseen here is as safe as
+any, but stops the command only when the results are saved.
+"""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from dxecon.errors import InputError
+from dxecon.destination import Destination
 from dxecon.swapping import Content as Content
-from dxecon.swapping import locked, replace_files
-from dxecon.tables import to_csv
+from dxecon.tables.writing import csv_bytes
 
-MANIFEST = ".dxecon-files"  # what the last run wrote, so that the next can clear it away
-_OURS = re.compile(r"((figures|tables)/)?\w+\.(csv|html|nc|png|svg)")
+if TYPE_CHECKING:
+    from dxecon.decision.model import Model
+
+REPORT = "report.html"
+
+_PSA_TABLES = "strategies pairwise net_benefit ceac evpi evppi"
+_PSA_FIGURES = "plane ceac evpi evppi convergence"
+_RUN_TABLES = (
+    "deterministic accuracy prevalence crossovers operating_points breakdown checks inputs"
+)
+_SEARCH_TABLES, _SEARCH_FIGURES = "search search_frontier", "search_tree search_frontier"
+# Tables and figures that a run may have, by the section of the model that gives rise to them.
+_BY_SECTION = {
+    "strategies": (
+        "tree tornado switching_values highest_prices required_accuracy correlation_ignored",
+        "tree tornado correlation_ignored",
+    ),
+    "prevalence": ("", "prevalence prevalence_map prevalence_probability ceac_by_prevalence"),
+    "tests": (
+        "net_benefit_along_curve paired_points combinations combinations_roc dependence "
+        f"dependence_changes {_SEARCH_TABLES}",
+        f"combinations {_SEARCH_FIGURES}",
+    ),
+    "cohorts": ("cohorts cohort_trace", "cohort_trace"),
+    "scenarios": ("scenarios scenarios_net_benefit", "scenarios"),
+    "subgroups": ("subgroups subgroups_net_benefit", "subgroups"),
+    "research": ("evsi", "evsi"),
+}
+# Those whose names go on with the name of an entry of that section, as in `synthesis_review`.
+_BY_ENTRY = {
+    "evidence": (
+        "synthesis influence structures studies comparisons ranks consistency predictive_checks "
+        "corrections cutoff_curve sensitivity_difference check_patterns check_pairs",
+        "forest sroc influence trace regression paired accuracy studies differences league ranks "
+        "network checks consistency cutoffs check_patterns check_pairs rules roc odds_ratios "
+        "corrections",
+    ),
+    "tests": (
+        "",
+        "probability accuracy curve how_often best_point required_accuracy dependence points",
+    ),
+    "strategies": ("", "probability"),
+    "markov": ("", "states"),
+    "sweeps": ("sweep", "sweep"),
+}
 
 
 def csv_writer(table: pd.DataFrame) -> Content:
-    return lambda path: to_csv(table, path)
+    return lambda path: path.write_bytes(csv_bytes(table))
 
 
-def check_folder(folder: Path) -> None:
-    """Refuse, before any long work, a folder that a file stands in the way of."""
-    for part in (folder / "tables", folder / "figures", folder, *folder.parents):
-        if part.exists() and not part.is_dir():
-            raise InputError(f"{part}: this is a file, not a folder. Choose another output folder.")
+def run_folder(out: Path, model: "Model", inputs: Collection[Path], force: bool) -> Destination:
+    likely = _files(figures=_PSA_FIGURES)
+    for section, entries in model._sections.items():
+        likely += _files(*_BY_SECTION.get(section, ()))
+        if section in _BY_ENTRY:
+            for name in entries or ():
+                plain = re.sub(r"[^a-z0-9]+", "_", str(name).lower()).strip("_")
+                for ending in (f"_{plain}", f"_{plain}_*"):
+                    likely += _files(*_BY_ENTRY[section], ending=ending)
+    names = ["draws.csv", "run.nc", *_files(f"{_PSA_TABLES} {_RUN_TABLES}")]
+    return _folder(out, "run", names, likely, inputs, force)
 
 
-def publish(folder: Path, files: Mapping[str, Content], *, inputs: list[Path]) -> None:
-    """Write a set of results, and clear away what the last set had and this one has not."""
-    check_folder(folder)
-    read = _spared(folder, files, inputs)
-    with locked(folder):
-        stale = [name for name in _written_before(folder) if (folder / name).resolve() not in read]
-        replace_files(folder, {**files, MANIFEST: "\n".join(files).encode()}, stale)
+def psa_folder(out: Path, inputs: Collection[Path], force: bool) -> Destination:
+    names = ["draws.csv", "run.nc", *_files(_PSA_TABLES)]
+    return _folder(out, "psa", names, _files(figures=_PSA_FIGURES), inputs, force)
 
 
-def write_files(folder: Path, files: Mapping[str, Content], *, inputs: list[Path]) -> None:
-    """Write files that belong together, and leave all others alone."""
-    _spared(folder, files, inputs)
-    with locked(folder):
-        replace_files(folder, files)
+def fit_folder(out: Path, inputs: Collection[Path], force: bool) -> Destination:
+    names = ["draws.csv", "fit.nc", *_files("synthesis")]
+    likely = [*_files(*_BY_ENTRY["evidence"]), *_files(figures="regression_*")]
+    return _folder(out, "synth", names, likely, inputs, force)
 
 
-def _spared(folder: Path, names: Iterable[str], inputs: list[Path]) -> set[Path]:
-    """The inputs in full, once it is known that none would be overwritten."""
-    read = {path.resolve() for path in inputs}
-    for name in names:
-        if (folder / name).resolve() in read:
-            raise InputError(
-                f"{folder / name}: the results would overwrite this file, which is an input. "
-                "Choose another place for them."
-            )
-    return read
+def search_folder(out: Path, inputs: Collection[Path], force: bool) -> Destination:
+    names, likely = _files(_SEARCH_TABLES), _files(figures=_SEARCH_FIGURES)
+    return _folder(out, "search", names, likely, inputs, force)
 
 
-def _written_before(folder: Path) -> list[str]:
-    manifest = folder / MANIFEST
-    names = (
-        manifest.read_text(encoding="utf-8", errors="replace").split() if manifest.is_file() else []
-    )
-    return [name for name in names if _OURS.fullmatch(name)]
+def comparison_folder(out: Path, inputs: Collection[Path], force: bool) -> Destination:
+    likely = _files("comparison changes comparison_strategies side_by_side", "accuracy differences")
+    return _folder(out, "compare", [], likely, inputs, force)
+
+
+def _folder(
+    out: Path,
+    kind: str,
+    names: Iterable[str],
+    likely: Collection[str],
+    inputs: Collection[Path],
+    force: bool,
+) -> Destination:
+    likely = [*likely, *_files("table_[0-9] table_[0-9][0-9]")]
+    return Destination(out, kind, [REPORT, *names], likely, inputs, supersedes=True, force=force)
+
+
+def _files(tables: str = "", figures: str = "", *, ending: str = "") -> list[str]:
+    return [
+        *(f"tables/{name}{ending}.csv" for name in tables.split()),
+        *(f"figures/{name}{ending}.{kind}" for name in figures.split() for kind in ("png", "svg")),
+    ]

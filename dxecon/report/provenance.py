@@ -3,7 +3,7 @@
 import hashlib
 import os
 import platform
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path, PureWindowsPath
@@ -78,7 +78,15 @@ def files_read(psa: PSA) -> dict[str, File]:
 
 
 def paths_read(psa: PSA) -> list[Path]:
-    return [path for file in files_read(psa).values() if (path := location(file))]
+    return locations(files_read(psa).values())
+
+
+def model_paths(model: Model) -> list[Path]:
+    return locations(file for origin in origins(model).values() for file in origin.files.values())
+
+
+def locations(files: Iterable[File]) -> list[Path]:
+    return [path for file in files if (path := location(file))]
 
 
 def location(file: File) -> Path | None:

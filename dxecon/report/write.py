@@ -2,19 +2,21 @@
 
 import logging
 from collections.abc import Callable
+from dataclasses import replace
 from datetime import date
 from importlib.metadata import version
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from dxecon.destination import Destination
 from dxecon.errors import InputError, listed, plural, warn
 from dxecon.netcdf import write_groups
 from dxecon.psa.analysis import PSA
 from dxecon.psa.run import Run
 from dxecon.report import archive, provenance
 from dxecon.report.document import Document
-from dxecon.report.output import check_folder, csv_writer, publish
+from dxecon.report.output import REPORT, csv_writer, fit_folder, psa_folder, run_folder
 from dxecon.report.sections import (
     answer,
     checks,
@@ -68,29 +70,67 @@ RUN_SECTIONS: list[Callable[[Document, Run], None]] = [
 ]
 
 
-def write_report(result: Fit[Any, Any] | PSA, out: str | PathLike[str]) -> Path:
-    """Write `report.html` into the folder `out`, with its figures, tables and draws beside it.
+def write_report(
+    result: Fit[Any, Any] | PSA, out: str | PathLike[str], *, force: bool = False
+) -> Path:
+    """Write `report.html`, with its figures, tables and draws beside it.
 
     The folder changes only if everything can be written, and other files in it are left alone.
-    Returns the path of the report.
+
+    Parameters
+    ----------
+    result
+        A fit, a run, or a PSA that was made elsewhere.
+    out
+        The folder.
+    force
+        Replace files that are in the way. By default only those that dxecon wrote are replaced,
+        if they are results of the same kind and have not been changed. An input never is.
+
+    Returns
+    -------
+    Path
+        The report.
+
+    Examples
+    --------
+    >>> write_report(evaluate(load_model("model.yaml")), "results")
     """
-    check_folder(Path(out))
-    if isinstance(result, Fit):
-        read = [Path(result.studies.source), *map(provenance.location, result._files.values())]
-        return write_document(_of_fit(result, Path(out)), out, inputs=[*filter(None, read)])
-    if not isinstance(result, PSA):
+    if not isinstance(result, Fit | PSA):
         raise InputError("A report is of a fit or a run. Pass what `evaluate(model)` returns.")
-    return write_document(_of_psa(result, Path(out)), out, inputs=provenance.paths_read(result))
+    source = result._saved.path if isinstance(result, PSA) and result._saved else None
+    return write_results(result, Path(out), source=source, force=force)
+
+
+def write_results(
+    result: Fit[Any, Any] | PSA, out: Path, *, source: Path | None, force: bool
+) -> Path:
+    """`write_report` of results that may have been read from the file `source`."""
+    destination = _destination(result, out, force)
+    if source and source.resolve().parent == out.resolve():  # all that it holds is written again
+        destination = replace(destination, adopted=[source.name])
+    destination.check()
+    document = _of_fit(result, out) if isinstance(result, Fit) else _of_psa(result, out)
+    return write_document(document, destination)
+
+
+def _destination(result: Fit[Any, Any] | PSA, out: Path, force: bool) -> Destination:
+    if isinstance(result, Fit):
+        inputs = [Path(result.studies.source), *provenance.locations(result._files.values())]
+        return fit_folder(out, inputs, force)
+    if isinstance(result, Run):
+        return run_folder(out, result.model, provenance.paths_read(result), force)
+    return psa_folder(out, provenance.paths_read(result), force)
 
 
 def new_document(title: str, *details: str) -> Document:
     return Document(title, " · ".join([*details, f"dxecon {version('dxecon')}", str(date.today())]))
 
 
-def write_document(document: Document, out: str | PathLike[str], *, inputs: list[Path]) -> Path:
-    logger.info("Saving to %s", out)
-    publish(Path(out), document.outputs(), inputs=inputs)
-    return Path(out) / "report.html"
+def write_document(document: Document, destination: Destination) -> Path:
+    logger.info("Saving to %s", destination.folder)
+    destination.write(document.outputs())
+    return destination.folder / REPORT
 
 
 def _alert(document: Document, alerts: list[str]) -> None:

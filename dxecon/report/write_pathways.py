@@ -1,16 +1,16 @@
 """From a search to its folder of results."""
 
-from os import PathLike
 from pathlib import Path
 
 from dxecon.decision.model import Model
+from dxecon.destination import Destination
 from dxecon.errors import plural
 from dxecon.psa.results import Result
 from dxecon.report.sections import methods, search
 from dxecon.report.write import new_document, write_document
 
 
-def write_search(model: Model, result: Result, out: str | PathLike[str]) -> Path:
+def write_search(model: Model, result: Result, destination: Destination) -> Path:
     structure = model._structure
     settings, files = structure.settings, structure.place.origin.files
     document = new_document(model.title, plural(settings.draws, "draw"), f"seed {settings.seed}")
@@ -29,4 +29,4 @@ def write_search(model: Model, result: Result, out: str | PathLike[str]) -> Path
     )
     methods.replaced(document, model)
     methods.files_table(document, files)
-    return write_document(document, out, inputs=[file.path for file in files.values()])
+    return write_document(document, destination)

@@ -12,7 +12,7 @@ from platformdirs import user_cache_path
 
 from dxecon.synthesis.family import Data, Options
 from dxecon.synthesis.fit import Fit
-from dxecon.synthesis.storage import as_json, load_fit
+from dxecon.synthesis.storage import as_json, load_fit, store_fit
 
 logger = logging.getLogger(__name__)
 
@@ -48,8 +48,7 @@ def cached_fit(
         logger.info("Ignoring a cached fit: %s", error)
     fit = make()
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        fit.save(path)
+        store_fit(fit, path)
     except Exception as error:
         logger.info("The fit was not cached: %s", error)
     return fit

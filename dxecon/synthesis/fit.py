@@ -115,11 +115,19 @@ class Fit(Generic[D, O]):
         # A doubtful fit exists in Python only if its maker allowed it.
         return make_evidence(fit=self, allow_failed_diagnostics=not self.passed, **asked)
 
-    def save(self, path: str | PathLike[str]) -> None:
-        """Write a netCDF file that `load_fit` reads."""
+    def save(self, path: str | PathLike[str], *, force: bool = False) -> None:
+        """Write a netCDF file that `load_fit` reads.
+
+        Parameters
+        ----------
+        path
+            The file, in a folder that exists.
+        force
+            Replace whatever has this name. By default only a fit that was saved so is replaced.
+        """
         from dxecon.synthesis.storage import save_fit
 
-        save_fit(self, path)
+        save_fit(self, path, force=force)
 
     def __repr__(self) -> str:
         return printing.as_text(self)

@@ -3,16 +3,18 @@
 import hashlib
 import json
 from collections.abc import Mapping
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from dxecon.destination import Destination
 from dxecon.errors import InputError
 from dxecon.files import File
 from dxecon.netcdf import from_dataset, read_groups, subgroups, to_dataset, write_groups
-from dxecon.swapping import locked, replace_files
+from dxecon.swapping import Content, replace_files
 from dxecon.synthesis.catalogue import family_of
 from dxecon.synthesis.fit import Fit
 
@@ -25,14 +27,35 @@ _SETTINGS = ("sampler", "notes", "passed", "chains")
 _ORIGIN = ("tests", "source", "excluded", "notes", "details")
 
 
-def save_fit(fit: Fit[Any, Any], path: str | PathLike[str]) -> None:
-    path, groups = Path(path), to_groups(fit)
+def save_fit(fit: Fit[Any, Any], path: str | PathLike[str], *, force: bool = False) -> None:
+    path = Path(path)
     if not path.parent.is_dir() or path.is_dir():
         raise InputError(
             f"{path}: the fit cannot be saved there. Name a file in a folder that exists."
         )
-    with locked(path.parent):
-        replace_files(path.parent, {path.name: lambda new: write_groups(new, groups, kind="fit")})
+    inputs = [file.path for file in fit._files.values()]
+    adopted = [path.name] if _is_fit(path) else []  # its own checksums vouch for it
+    destination = Destination(
+        path.parent, "Fit.save", [path.name], inputs=inputs, adopted=adopted, force=force
+    )
+    destination.write({path.name: _writer(fit)})
+
+
+def store_fit(fit: Fit[Any, Any], path: Path) -> None:
+    """Save a fit in the cache, where every file is dxecon's to replace."""
+    replace_files(path.parent, {path.name: _writer(fit)})
+
+
+def _writer(fit: Fit[Any, Any]) -> Content:
+    return partial(write_groups, groups=to_groups(fit), kind="fit")
+
+
+def _is_fit(path: Path) -> bool:
+    try:
+        load_fit(path)
+    except InputError:
+        return False
+    return True
 
 
 def load_fit(path: str | PathLike[str] | File) -> Any:

@@ -1,6 +1,7 @@
 """Killed runs, full disks, locked files and rival writers never cost the last good results."""
 
 import errno
+import hashlib
 import os
 import random
 import re
@@ -15,8 +16,9 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 from dxecon import DxeconWarning, InputError, evaluate, export_run, load_fit, synthesize
-from dxecon.report.output import MANIFEST, publish, write_files
-from dxecon.swapping import settle
+from dxecon.destination import Destination
+from dxecon.manifest import MANIFEST, Entry, as_bytes, read_manifest
+from dxecon.swapping import replace_files, settle
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(stopped while saving|on the boundary)")
 
@@ -38,13 +40,23 @@ def visible(folder):
     return {name: raw for name, raw in contents(folder).items() if not name.startswith(".")}
 
 
+def publish(folder, files):
+    Destination(folder, "run", list(files), supersedes=True).write(files)
+
+
 def published(files):
-    return MINE | files | {MANIFEST: "\n".join(files).encode()}
+    entries = {name: Entry("run", hashlib.sha256(raw).hexdigest()) for name, raw in files.items()}
+    return MINE | files | {MANIFEST: as_bytes(entries)}
+
+
+@pytest.fixture(autouse=True)
+def no_waiting(monkeypatch):
+    monkeypatch.setattr("dxecon.retrying.PAUSES", (0, 0))
 
 
 @pytest.fixture
 def folder(tmp_path):
-    publish(folder := tmp_path / "results", OLD, inputs=[])
+    publish(folder := tmp_path / "results", OLD)
     for name, raw in MINE.items():
         (folder / name).write_bytes(raw)
     return folder
@@ -76,7 +88,7 @@ def every_moment(folder, action):
 
 def test_a_kill_at_any_step_leaves_one_whole_set_or_a_note_and_the_way_back(folder):
     noted = 0
-    for killed in every_moment(folder, lambda: publish(folder, NEW, inputs=[])):
+    for killed in every_moment(folder, lambda: publish(folder, NEW)):
         seen = visible(killed)
         if notes := [name for name in seen if name.startswith("UNFINISHED")]:
             noted += 1
@@ -88,31 +100,32 @@ def test_a_kill_at_any_step_leaves_one_whole_set_or_a_note_and_the_way_back(fold
             assert contents(killed) == published(OLD), notes
         else:
             assert seen in (MINE | OLD, MINE | NEW)
-        publish(killed, NEW, inputs=[])
+        publish(killed, NEW)
         assert contents(killed) == published(NEW)
     assert noted >= len(NEW) + 2
 
 
 def test_a_single_file_is_the_old_or_the_new_at_every_step(folder):
     new = {"report.html": b"new"}
-    moments = list(every_moment(folder, lambda: write_files(folder, new, inputs=[])))
+    moments = list(every_moment(folder, lambda: replace_files(folder, new)))
     assert len(moments) > 2
     for killed in moments:
         assert visible(killed) in (MINE | OLD, MINE | OLD | new)
-        write_files(killed, new, inputs=[])
+        replace_files(killed, new)
         assert contents(killed) == published(OLD) | new
 
 
 def test_reading_results_undoes_an_interrupted_swap(tmp_path):
     fit = synthesize(STUDIES, method="ml", draws=20)
     (folder := tmp_path / "results").mkdir()
-    fit.save(folder / "fit.nc")
+    fit.save(tmp_path / "fit.nc")
+    publish(folder, {"fit.nc": (tmp_path / "fit.nc").read_bytes()})
     new = {"fit.nc": b"another", "report.html": b"another"}
-    moments = every_moment(folder, lambda: publish(folder, new, inputs=[]))
+    moments = every_moment(folder, lambda: publish(folder, new))
     killed = next(copy for copy in moments if (copy / "fit.nc").read_bytes() == b"another")
     with pytest.warns(DxeconWarning, match="earlier files are back"):
         assert_frame_equal(load_fit(killed / "fit.nc").table, fit.table)
-    assert list(contents(killed)) == ["fit.nc"]
+    assert sorted(contents(killed)) == [MANIFEST, "fit.nc"]
 
 
 def test_undoing_follows_no_link_out_of_the_folder(folder, tmp_path):
@@ -144,9 +157,9 @@ def test_a_file_that_is_open_in_excel_is_named_and_nothing_changes(folder, monke
         with pytest.raises(
             InputError, match=f"{Path(name).name} cannot be .*open in Excel.*unchan"
         ):
-            publish(folder, NEW, inputs=[])
+            publish(folder, NEW)
     assert contents(folder) == published(OLD)
-    publish(folder, NEW, inputs=[])
+    publish(folder, NEW)
     assert contents(folder) == published(NEW)
 
 
@@ -154,7 +167,7 @@ def test_a_script_and_its_draws_change_together(simple, tmp_path, monkeypatch):
     model = simple(prevalence="beta(10, 90)")
     *_, last = written = export_run(evaluate(model), tmp_path / "model.R")
     before = contents(tmp_path)
-    assert len(written) == len(before) > 1
+    assert len(written) == len(visible(tmp_path)) > 1
     hold_open(monkeypatch, last)
     with pytest.raises(InputError, match="open in Excel"):
         export_run(evaluate(model.replace({"A.cost": 1, "seed": 2})), tmp_path / "model.R")
@@ -166,12 +179,12 @@ def test_ctrl_c_among_the_renames_puts_everything_back(folder, monkeypatch):
 
     def interrupted(source, target):
         replace(source, target)
-        if source.name == "added.png":
+        if source.name == "added.png" and source != target:
             raise KeyboardInterrupt
 
     monkeypatch.setattr(Path, "replace", interrupted)
     with pytest.raises(KeyboardInterrupt):
-        publish(folder, NEW, inputs=[])
+        publish(folder, NEW)
     assert contents(folder) == published(OLD)
 
 
@@ -194,7 +207,7 @@ def room():
 @pytest.mark.parametrize("size", [0, 100, 160])  # full at a new file, and at the note
 def test_a_full_disk_changes_nothing(folder, room, size):
     with pytest.raises(InputError, match="disk has room.*earlier files are unchanged"):
-        room(size, lambda: publish(folder, NEW, inputs=[]))
+        room(size, lambda: publish(folder, NEW))
     assert contents(folder) == published(OLD)
 
 
@@ -232,14 +245,15 @@ def test_a_damaged_cached_fit_is_made_again(tmp_path, monkeypatch, damage):
 WRITER = """
 import sys, time, warnings
 from pathlib import Path
-from dxecon.swapping import locked, replace_files
+from dxecon.swapping import locked, replacing
 warnings.simplefilter("ignore")
 folder, mark = Path(sys.argv[1]), sys.argv[2].encode()
 while True:
     with locked(folder):
         found = {path.read_bytes() for path in folder.glob("*.csv")}
         assert len(found) <= 1 and all(len(raw) == 999 for raw in found)
-        replace_files(folder, {f"{at}.csv": mark * 999 for at in range(30)})
+        with replacing(folder, {f"{at}.csv": mark * 999 for at in range(30)}):
+            pass
     print(flush=True)
     time.sleep(0.02)  # or the other might never get its turn
 """
@@ -300,7 +314,7 @@ def test_two_runs_share_a_folder_and_a_cache_with_no_fork_link_or_utf8(case_stud
     assert [run.returncode for run in runs] == [0, 0]
     assert all("FIT ≥ 10 µg: a/b" in text for text in printed)
     names = list(contents(out))
-    assert sorted(names) == sorted([MANIFEST, *(out / MANIFEST).read_text("utf-8").split()])
+    assert sorted(names) == sorted([MANIFEST, *read_manifest(out)])
     assert len({name.lower() for name in names}) == len(names)
     for name in names:
         assert re.fullmatch(r"[\w./-]{1,80}", name, re.ASCII)

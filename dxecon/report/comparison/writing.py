@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from dxecon.destination import Destination
 from dxecon.display import as_text, money, number
 from dxecon.errors import listed
 from dxecon.psa.results import Result
@@ -65,7 +66,7 @@ def as_printed(result: Result) -> str:
     return "\n\n".join([*parts, *["\n".join(result.notes)] * bool(result.notes)])
 
 
-def write_comparison(result: Result, runs: list[Path], out: Path) -> Path:
+def write_comparison(result: Result, runs: list[Path], destination: Destination) -> Path:
     document = new_document("Two runs compared", f"from {runs[0]} to {runs[1]}")
     document.section("What changed")
     document.text(CONFIDENTIAL * (CONFIDENTIAL in result.notes), style="alert")
@@ -84,4 +85,4 @@ def write_comparison(result: Result, runs: list[Path], out: Path) -> Path:
     document.csv("comparison", result.table)
     document.csv("changes", result.details["changes"])
     document.csv("comparison_strategies", result.details["strategies"])
-    return write_document(document, out, inputs=runs)
+    return write_document(document, destination)

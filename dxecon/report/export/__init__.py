@@ -8,11 +8,11 @@ from os import PathLike
 from pathlib import Path
 from typing import NamedTuple
 
+from dxecon.destination import Destination
 from dxecon.errors import InputError, listed, warn
 from dxecon.psa.analysis import PSA
 from dxecon.psa.run import Run
 from dxecon.report.export.redaction import has_secrets, on_public_values
-from dxecon.report.output import write_files
 from dxecon.report.provenance import paths_read
 from dxecon.report.restore import load_run
 from dxecon.values.places import Origin, Place
@@ -26,6 +26,7 @@ class Writer(NamedTuple):
     module: str  # imported only when it is needed
     function: str
     suffix: str
+    endings: tuple[str, ...]  # what follows the stem in the name of each file
     needs_model: bool = False
     redacts: bool = True
 
@@ -33,12 +34,14 @@ class Writer(NamedTuple):
         return getattr(import_module(f"{__name__}.{self.module}"), self.function)
 
 
+_SAVI = ("_parameters.csv", "_costs.csv", "_effects.csv")
+_BCEA = ("_parameters.csv", "_results.csv")
 WRITERS = {
-    "xlsx": Writer("excel", "workbook", ".xlsx", needs_model=True),
-    "r": Writer("r", "script", ".R", needs_model=True),
-    "docx": Writer("word", "docx", ".docx"),
-    "savi": Writer("layouts", "savi", ".csv", redacts=False),
-    "bcea": Writer("layouts", "bcea", ".csv", redacts=False),
+    "xlsx": Writer("excel", "workbook", ".xlsx", (".xlsx",), needs_model=True),
+    "r": Writer("r", "script", ".R", (".R", "_draws.csv"), needs_model=True),
+    "docx": Writer("word", "docx", ".docx", (".docx",)),
+    "savi": Writer("layouts", "savi", ".csv", _SAVI, redacts=False),
+    "bcea": Writer("layouts", "bcea", ".csv", _BCEA, redacts=False),
 }
 
 
@@ -48,15 +51,40 @@ def export_run(
     *,
     format: str | None = None,
     redact: bool = False,
+    force: bool = False,
 ) -> list[Path]:
-    """Write a run, or a folder of saved results, as `xlsx`, `r`, `docx`, `savi` or `bcea`.
+    """Write a run, or a folder of saved results, for other software. Nothing is refitted.
 
-    The format is by default that of `out`. Nothing is refitted. `redact` takes confidential values
-    out, with the results that would reveal them. Returns the files written.
+    Parameters
+    ----------
+    result
+        A run, a PSA that was made elsewhere, or the folder or run.nc of either.
+    out
+        The file. Any others that the format needs are named after it.
+    format
+        `xlsx`, `r`, `docx`, `savi` or `bcea`. Default: as `out` is named.
+    redact
+        Take confidential values out, with the results that would reveal them.
+    force
+        Replace files that are in the way. By default only an earlier export is replaced, if it
+        has not been changed. An input never is.
+
+    Returns
+    -------
+    list of Path
+        The files written.
+
+    Examples
+    --------
+    >>> export_run("results", "model.xlsx")
     """
     out = Path(out)
     kind = _format(format, out)
     writer = WRITERS[kind]
+    named = out.suffix.lower() == writer.suffix.lower()
+    stem = out.stem if named else out.name
+    spelt = {stem + writer.suffix: out.name} if named else {}  # as the user spelt it
+    names = [spelt.get(stem + ending, stem + ending) for ending in writer.endings]
     if isinstance(result, str | PathLike):
         result = load_run(result)
     if not isinstance(result, PSA):
@@ -71,7 +99,9 @@ def export_run(
         )
     if result._saved and result._saved.disagreement:
         result = replace(result, notes=(result._saved.disagreement, *result.notes))
-    inputs = paths_read(result)
+    inputs = [*paths_read(result), *([result._saved.path] if result._saved else [])]
+    destination = Destination(out.parent, "export", names, inputs=inputs, force=force)
+    destination.check()
     if redact and isinstance(result, Run):
         result = on_public_values(result)
     if not writer.redacts and isinstance(result, Run) and has_secrets(result.model):
@@ -82,14 +112,9 @@ def export_run(
             )
         warn(f"These files reveal confidential values, which the layout {kind} cannot mark.")
     logger.info("Writing %s", out)
-    named = out.suffix.lower() == writer.suffix.lower()
-    stem = out.stem if named else out.name
     files = writer.load()(result, stem, **({"redact": redact} if writer.redacts else {}))
-    if named:  # as the user spelt it
-        files = {
-            out.name if name == stem + writer.suffix else name: raw for name, raw in files.items()
-        }
-    write_files(out.parent, files, inputs=inputs)
+    files = {spelt.get(name, name): raw for name, raw in files.items()}
+    destination.write(files)
     return [out.with_name(name) for name in files]
 
 

@@ -6,7 +6,7 @@ Both join their files by row, and take strategies by position.
 import pandas as pd
 
 from dxecon.psa.analysis import PSA
-from dxecon.tables import to_csv
+from dxecon.tables.writing import csv_bytes
 
 
 def savi(psa: PSA, stem: str) -> dict[str, bytes]:
@@ -27,7 +27,7 @@ def bcea(psa: PSA, stem: str) -> dict[str, bytes]:
 def _files(psa: PSA, stem: str, **tables: pd.DataFrame) -> dict[str, bytes]:
     """A PSA with no inputs has no file of them: R cannot read an empty one."""
     return {
-        f"{stem}_{part}.csv": to_csv(table).encode()
+        f"{stem}_{part}.csv": csv_bytes(table)
         for part, table in {"parameters": psa._inputs, **tables}.items()
         if len(table.columns)
     }

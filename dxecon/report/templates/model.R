@@ -118,8 +118,10 @@ as_text <- function(text) {
   ifelse(grepl('[",\r\n]', text), paste0('"', gsub('"', '""', text), '"'), text)
 }
 write_table <- function(header, columns, file) {
-  rows <- do.call(paste, c(columns, sep = ","))
-  writeLines(c(paste(as_text(header), collapse = ","), rows), file, useBytes = TRUE)
+  lines <- c(paste(as_text(header), collapse = ","), do.call(paste, c(columns, sep = ",")))
+  # Excel takes a file for UTF-8 only if it starts with a byte-order mark.
+  if (is.character(file) && any(charToRaw(lines[1]) > 127)) lines[1] <- paste0("\uFEFF", lines[1])
+  writeLines(lines, file, useBytes = TRUE)
 }
 in_full <- function(numbers) lapply(as.data.frame(numbers), function(x) sprintf("%.17g", x))
 tell <- function(title, table) {
