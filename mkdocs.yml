@@ -54,6 +54,7 @@ nav:
       - Joint and verification: methods/joint.md
       - The decision model: methods/decision.md
       - The search: methods/pathways.md
-      - Cohorts and research: methods/lifetime.md
+      - Cohorts: methods/lifetime.md
+      - Sensitivity and research: methods/sensitivity.md
 
 not_in_nav: case_studies/

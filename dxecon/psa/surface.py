@@ -31,6 +31,7 @@ class Surface:
     run: "Run"
     names: tuple[str, ...]
     probabilistic: bool
+    others: tuple[str, ...] = ()  # shares that keep their ratios, and fill what the first leaves
     known: dict[Point, Array] = field(default_factory=dict)
     faults: dict[Point, InputError] = field(default_factory=dict)
 
@@ -75,7 +76,11 @@ class Surface:
 
     def _results(self, values: Sequence[ArrayLike] | Array, strategies: Sequence[str]) -> Array:
         scope = self.run._scope if self.probabilistic else self.run._at_means
-        scope = move(self.run._structure, scope, dict(zip(self.names, values, strict=True)))
+        numbers: dict[str, ArrayLike] = dict(zip(self.names, values, strict=True))
+        for name in self.others:
+            left = sum(scope[other] for other in self.others)
+            numbers[name] = (1 - np.asarray(values[0])) * scope[name] / left
+        scope = move(self.run._structure, scope, numbers)
         return results(self.run._structure, scope, strategies)
 
 

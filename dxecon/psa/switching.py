@@ -51,7 +51,11 @@ def switching_values(run: "Run", asked: Sequence[str] | None, wtp: float | None)
     if asked is None:  # one of several shares that must sum to one cannot move alone
         table = table[table["tried_from"] < table["tried_to"]].reset_index(drop=True)
     title = "The nearest values at which another strategy has the highest expected net benefit"
-    return run._result("", title, table, cautions(run, list(table["input"])), tuple(COLUMNS[1:10]))
+    shares = [name for name in table["input"] if _other_shares(structure, name)]
+    notes = cautions(run, [name for name in table["input"] if name not in shares])
+    if shares:
+        notes.append("As one share of a Dirichlet moves, the others keep their ratios.")
+    return run._result("", title, table, notes, tuple(COLUMNS[1:10]))
 
 
 def nearest_first(table: pd.DataFrame) -> pd.DataFrame:
@@ -65,12 +69,11 @@ def nearest_first(table: pd.DataFrame) -> pd.DataFrame:
 
 def _every_input(structure: Structure) -> list[str]:
     """A synthesis is represented by the accuracy of its tests, not by its own parameters."""
-    values = structure.graph.values
     uncertain = [
         name
         for group, names in uncertain_inputs(structure).items()
         for name in names
-        if group not in structure.evidence and not isinstance(values[name].node, DirichletShare)
+        if group not in structure.evidence
     ]
     accuracies = [
         name
@@ -83,13 +86,27 @@ def _every_input(structure: Structure) -> list[str]:
     return list(dict.fromkeys([*uncertain, *accuracies, *fixed_inputs(structure)]))
 
 
+def _other_shares(structure: Structure, name: str) -> tuple[str, ...]:
+    """The rest of its Dirichlet, if it is a share of one."""
+    values = structure.graph.values
+    if not isinstance(own := values[name].node, DirichletShare):
+        return ()
+    return tuple(
+        other
+        for other, value in values.items()
+        if isinstance(value.node, DirichletShare) and value.node.counts == own.counts
+        if other != name
+    )
+
+
 def _row(run: "Run", name: str, wtp: float, base: Array) -> tuple[object, ...]:
     structure = run._structure
     try:
         own, draws = run._at_means[name].item(), run._scope[name]
     except (InputError, KeyError, AttributeError):  # it changes with time, or is a lookup
         raise InputError(f"{name} has no single value to start from. Sweep it.") from None
-    guide, exact = (Surface(run, (name,), probabilistic) for probabilistic in (False, True))
+    others = _other_shares(structure, name)
+    guide, exact = (Surface(run, (name,), drawn, others) for drawn in (False, True))
     scan = sorted({own, *_scan(run, name, own)})
     guide.fill([(value,) for value in scan])
     if is_fixed := not run._is_random(name):
@@ -164,6 +181,8 @@ def _scan(run: "Run", name: str, own: float) -> list[float]:
         if distribution.family not in ("uniform", "triangular"):  # their limits are only beliefs
             low, high = distribution.support
         size = max(abs(own), float(np.ptp(distribution.quantile([0.16, 0.84]))))
+    elif isinstance(node, DirichletShare):
+        low, high = 0, 1
     elif run._is_random(name):
         low, size = -np.inf, max(abs(own), 2 * float(run._scope[name].std()))
     if limits := structure.graph.ranges.get(name):

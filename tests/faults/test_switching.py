@@ -71,6 +71,15 @@ def test_fixed_inputs_have_bars_and_switching_values(simple):
     )
 
 
+def test_a_share_of_a_dirichlet_moves_with_the_others_in_proportion(simple):
+    model = simple(parameters={"mix": {"dirichlet": {"a": 8, "b": 1, "c": 1}}})
+    run = evaluate(model.replace({"A.cost": "10 * mix.a + 300 * mix.b + 500 * mix.c"}))
+    row = run.switching_values().table.set_index("input").loc["mix.a"]
+    b, c = run.draws["mix.b"], run.draws["mix.c"]
+    dear = ((300 * b + 500 * c) / (b + c)).mean()
+    assert (row["switch_below"], row["best_below"]) == (approx((dear - 275) / (dear - 10)), "None")
+
+
 def test_a_change_between_two_values_that_agree_is_found(simple):
     model = simple(parameters={"x": 1, "noise": "normal(0, 1)"})
     run = evaluate(model.replace({"A.cost": "300 * exp(-(x - 5)^2) + noise"}))
