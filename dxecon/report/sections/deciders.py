@@ -22,7 +22,7 @@ MOST_PAIRS = 2
 MEASURES = {
     "correlation": "a correlation (phi) of {}",
     "odds_ratio": "an odds ratio of {}",
-    "share_of_max": "{} of the greatest possible covariance",
+    "share_of_max": "{} of the greatest possible dependence",
     "latent_correlation": "a latent correlation of {}",
 }
 
@@ -149,13 +149,15 @@ def _dependence(run: Run) -> list[str]:
         where = "in all states" if row["state"] == ALL else f"in the state {row['state']}"
         stated = "" if np.isnan(row["stated"]) else f"the model has {number(row['stated'], 3)}; "
         found.append(
-            f"The dependence between {labels[first]} and {labels[second]} can change the choice. "
+            f"It matters how far {labels[first]} and {labels[second]} err in the same people. "
             f"Just {side} {MEASURES[row['measure']].format(number(row['value'], 2))} {where}, the "
             f"best is {row[side]} ({stated}{number(row['from'], 2)} to {number(row['to'], 2)} was "
             "tried)."
         )
     if others := len(found[MOST_PAIRS:]):
-        found[MOST_PAIRS:] = [f"So can that of {plural(others, 'more pair')} of tests."]
+        found[MOST_PAIRS:] = [
+            f"Dependence can change the choice in {plural(others, 'more pair')} too."
+        ]
     if not found and len(details["ranges"]):
         found = [
             "No dependence between two tests changes the choice, one pair at a time, over these "
