@@ -12,6 +12,7 @@ from typing import Any, Self
 import pandas as pd
 
 from dxecon.display import Labels, formatted, is_numeric
+from dxecon.report import wide_tables
 from dxecon.report.output import Content, csv_writer
 from dxecon.report.plotting import render, render_drawing
 from dxecon.report.templating import templates_of
@@ -42,10 +43,10 @@ class Document:
     labels: Labels = field(default_factory=Labels)  # shown in tables for the model's names
     added_at: dict[str, int] = field(default_factory=dict)  # how many blocks precede each table
 
-    def without_labels(self) -> Self:
-        """The same document, for adding tables whose names are not the model's."""
+    def with_labels(self, labels: Labels) -> Self:
+        """The same document, for adding a part whose names are not the model's."""
         view = copy(self)
-        view.labels = Labels()
+        view.labels = labels
         return view
 
     def section(self, title: str) -> None:
@@ -116,7 +117,7 @@ class Document:
     def html(self) -> bytes:
         page = templates_of("dxecon.report").get_template("report.html")
         csv_of = {block["number"]: path for block, path in self._tables_with_paths()}
-        return page.render(document=self, csv_of=csv_of).encode()
+        return page.render(document=self, csv_of=csv_of, layout=wide_tables).encode()
 
     def outputs(self) -> dict[str, Content]:
         """The page and every file that goes with it, by path within the output folder."""

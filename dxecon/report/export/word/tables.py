@@ -8,13 +8,13 @@ import numpy as np
 from dxecon.report.document import Confidential
 from dxecon.report.export.word.draft import Block
 from dxecon.report.export.word.pages import ROOM, width
+from dxecon.report.wide_tables import column_groups
 from dxecon.values.streams import Array
 
 PADDING = 10.0  # points, as are all lengths here
 SIZES = (9.0, 8.0)
 LONGEST_WORD = 125.0  # Word breaks a longer one wherever the cell ends
 NARROWEST_PROSE = 62.0  # a word a line would fit, but could not be read
-MOST_KEYS = 3
 _INTERVAL = re.compile(r"(?<=\d) (?=\(.* to )")
 
 
@@ -46,7 +46,7 @@ def fitted(table: Block) -> tuple[list[Grid], bool]:
     page, grids = ROOM[turned][0], []
     if (unbroken := np.maximum(low, least * size + PADDING)).sum() <= page:
         low = unbroken
-    for part in _parts(columns, low, page):
+    for part in column_groups(columns, low, page):
         stack = high[part].sum() > page
         widths = _shared(low[part], np.where(numeric & stack, low, high)[part], usual[part], page)
         cells = [
@@ -69,22 +69,6 @@ def _needs(table: Block, at: int) -> tuple[float, float, float]:
         max(least, 0.6 * width(name), *wholes),
         float(np.mean([*filter(None, wholes)] or [1])),
     )
-
-
-def _parts(columns: list[tuple[str, bool]], low: Array, page: float) -> list[list[int]]:
-    if low.sum() <= page:
-        return [list(range(len(columns)))]
-    keys = [0]
-    for at, (name, numeric) in enumerate(columns[1:MOST_KEYS], start=1):
-        if (numeric and name != "WTP") or low[: at + 1].sum() > page / 2:
-            break
-        keys.append(at)
-    rest, room = list(range(len(keys), len(columns))), page - low[keys].sum()
-    for count in range(2, len(rest) + 1):
-        parts = np.array_split(rest, count)
-        if all(low[part].sum() <= room for part in parts):
-            return [keys + part.tolist() for part in parts]
-    return [[*keys, at] for at in rest] or [keys]
 
 
 def _shared(low: Array, high: Array, usual: Array, page: float) -> Array:
