@@ -43,7 +43,10 @@ def test_the_diabetes_case_in_one_command(case_studies, tmp_path, cli):
         3,
     )
     assert table("evppi")["parameters"][0].startswith("Hazard ratio")
-    assert (table("evsi")["net_gain"] < 0).all()
+    studies = table("evsi").query("wtp == 20_000").set_index("study")
+    assert (studies.loc["One more study like the 38", "net_gain"] < 0).all()
+    largest = studies.loc["Records from many centres"].iloc[-1]
+    assert largest["evsi"] > 2 * largest["standard_error"]
 
 
 @pytest.mark.slow
