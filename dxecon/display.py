@@ -22,6 +22,7 @@ _WORDS = {
     "mc": "MC",
     "ess": "ESS",
     "rhat": "R-hat",
+    "cooks": "Cook's",
     **{cell: cell.upper() for cell in ("tp", "fp", "fn", "tn")},
 }
 _SIGNS = {"GBP": "£", "USD": "$", "EUR": "€"}
@@ -35,18 +36,20 @@ _MIXED = re.compile(
 )
 _AS_GIVEN = ("wtp", "rank", "tp", "fp", "fn", "tn")
 # Columns that hold names from the model, for which a reader is shown labels.
-_NAMING = ("test", "first", "second", "input", "second_input")
+_NAMING = ("test", "first", "second", "input", "second_input", "parameters")
 
 
 class Labels(dict[str, str]):
     """What to show for each name of a model. A name that has no label stands for itself."""
 
     def __missing__(self, name: str) -> str:
-        return name
+        owner, bracket, remark = str(name).partition(" (")  # as in "review (synthesis)"
+        return f"{self[owner]}{bracket}{remark}" if owner in self else name
 
     def applied(self, table: pd.DataFrame) -> pd.DataFrame:
         """The table with labels in each column that holds the names of tests or values."""
-        return table.assign(**{name: table[name].map(self) for name in _NAMING if name in table})
+        texts = table.select_dtypes(exclude="number").columns.intersection(list(_NAMING))
+        return table.assign(**{name: table[name].map(self, na_action="ignore") for name in texts})
 
 
 def number(value: float, digits: int = 4) -> str:
@@ -64,8 +67,11 @@ def number(value: float, digits: int = 4) -> str:
 def money(value: float, currency: str) -> str:
     size = abs(value)
     amount = number(size, 3) if size < 0.1 or size >= 1_000 or size % 1 == 0 else f"{size:.2f}"
+    minus = "-" if value < 0 else ""
+    if len(currency) > 3 and currency.islower():  # a word, such as "euros", and not a code
+        return f"{minus}{amount} {currency}"
     sign = _SIGNS.get(currency, currency if len(currency) < 2 else f"{currency} ")
-    return f"{'-' * bool(value < 0)}{sign}{amount}"
+    return f"{minus}{sign}{amount}"
 
 
 def percent(share: float, digits: int = 3) -> str:
@@ -95,10 +101,11 @@ def formatted(table: pd.DataFrame) -> pd.DataFrame:
             columns[heading(name)] = _cells(table[name], name)
         elif name not in limits:
             estimates, *ends = together(table[[name, *limits]], name)
-            columns[f"{heading(name)} (95% interval)"] = [
+            cells = [
                 f"{estimate} ({low} to {high})" if low != high and low and high else estimate
                 for estimate, low, high in zip(estimates, *ends, strict=True)
             ]
+            columns[heading(name) + ("" if cells == estimates else " (95% interval)")] = cells
         elif name == "lower":
             lows, highs = together(table[limits], name)
             columns["95% interval"] = [

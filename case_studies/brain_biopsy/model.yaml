@@ -11,33 +11,33 @@ settings:
   wtp: [1]
   currency: utility
 
-prevalence: beta(40, 60)
+prevalence: {value: "beta(40, 60)", label: Prevalence}
 
 parameters:
   # The chance of death; of severe sequelae if alive; and of moderate sequelae if neither.
-  herpes_death: beta(70, 30)
-  herpes_severe: beta(33.3, 66.7)
-  herpes_moderate: beta(50, 50)
-  other_death: beta(18, 82)
-  other_severe: beta(12.2, 87.8)
-  other_moderate: beta(13.9, 86.1)
+  herpes_death: {value: "beta(70, 30)", label: Death with herpes}
+  herpes_severe: {value: "beta(33.3, 66.7)", label: Severe sequelae with herpes}
+  herpes_moderate: {value: "beta(50, 50)", label: Moderate sequelae with herpes}
+  other_death: {value: "beta(18, 82)", label: Death without herpes}
+  other_severe: {value: "beta(12.2, 87.8)", label: Severe sequelae without herpes}
+  other_moderate: {value: "beta(13.9, 86.1)", label: Moderate sequelae without herpes}
   # The share of each that treatment prevents in herpes
-  prevents_death: beta(37, 63)
-  prevents_severe: beta(20, 80)
-  prevents_moderate: beta(20, 80)
+  prevents_death: {value: "beta(37, 63)", label: Share of deaths prevented}
+  prevents_severe: {value: "beta(20, 80)", label: Share of severe sequelae prevented}
+  prevents_moderate: {value: "beta(20, 80)", label: Share of moderate sequelae prevented}
   # The chance that treatment causes each in those without herpes
-  drug_death: beta(0.4, 99.6)
-  drug_severe: beta(1, 99)
-  drug_moderate: beta(2, 98)
+  drug_death: {value: "beta(0.4, 99.6)", label: Death from treatment}
+  drug_severe: {value: "beta(1, 99)", label: Severe sequelae from treatment}
+  drug_moderate: {value: "beta(2, 98)", label: Moderate sequelae from treatment}
   # The chance that the biopsy causes each
-  biopsy_death: beta(0.4, 99.6)
-  biopsy_severe: beta(1, 99)
-  biopsy_moderate: beta(3, 97)
-  u_severe: 0.02
-  u_moderate: 0.8
+  biopsy_death: {value: "beta(0.4, 99.6)", label: Death from the biopsy}
+  biopsy_severe: {value: "beta(1, 99)", label: Severe sequelae from the biopsy}
+  biopsy_moderate: {value: "beta(3, 97)", label: Moderate sequelae from the biopsy}
+  u_severe: {value: 0.02, label: Utility with severe sequelae}
+  u_moderate: {value: 0.8, label: Utility with moderate sequelae}
   loss: 1 - u_moderate
   # The biopsy's own utility multiplies every outcome after it.
-  unharmed: 1
+  unharmed: {value: 1, label: Multiplier of every utility}
   after_biopsy: >
     (1 - biopsy_death)
     * (u_severe * biopsy_severe + (1 - biopsy_severe) * (1 - loss * biopsy_moderate))

@@ -13,10 +13,10 @@ evidence:
   review: {studies: simulated_studies.csv, model: cutoffs}
 
 parameters:
-  c_treatment: {value: "gamma(mean=550, se=60)", label: Treatment, source: Illustrative}
+  c_treatment: {value: "gamma(mean=550, se=60)", label: Cost of treatment, source: Illustrative}
   q_gain: {value: "gamma(mean=0.1575, se=0.03)", label: QALYs gained, source: Illustrative}
 
-prevalence: {value: "beta(30, 170)", source: Illustrative}
+prevalence: {value: "beta(30, 170)", label: Prevalence, source: Illustrative}
 
 tests:
   Marker: {evidence: review, cutoff: 25, cost: 15}

@@ -21,10 +21,10 @@ evidence:
       correlation: -0.5
 
 parameters:
-  qaly_gain: {value: 0.2, label: Net gain from finding a case early, source: Illustrative}
-  c_false_alarm: {value: 500, label: Investigating a false positive, source: Illustrative}
+  qaly_gain: {value: 0.2, label: QALYs gained by finding a case early, source: Illustrative}
+  c_false_alarm: {value: 500, label: Cost of a false positive, source: Illustrative}
 
-prevalence: 0.1
+prevalence: {value: 0.1, label: Prevalence}
 
 tests:
   Scan: {evidence: review, cost: 40}

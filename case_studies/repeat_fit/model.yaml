@@ -12,10 +12,10 @@ evidence:
   fit_study: {patterns: fit_repeat.csv, reference: cancer}
 
 parameters:
-  c_kit: {value: 5, label: One FIT, source: Illustrative}
+  c_kit: {value: 5, label: Cost of one FIT, source: Illustrative}
   c_colonoscopy:
     value: gamma(mean=450, se=45)
-    label: Colonoscopy
+    label: Cost of a colonoscopy
     source: Illustrative
   c_late:
     value: gamma(mean=4000, se=800)

@@ -19,8 +19,8 @@ parameters:
     value: gamma(mean=400, se=60)
     label: Cost of following up a positive result
     source: Illustrative
-  c_treatment: gamma(mean=2500, se=400)
-  qaly_gain: gamma(mean=0.25, se=0.06)
+  c_treatment: {value: "gamma(mean=2500, se=400)", label: Cost of treatment}
+  qaly_gain: {value: "gamma(mean=0.25, se=0.06)", label: QALYs gained by treatment}
 
 prevalence: beta(mean=0.1, se=0.015)
 

@@ -8,6 +8,8 @@ from dxecon.display import Labels
 if TYPE_CHECKING:
     from dxecon.decision.structure import Structure
 
+_WORDS = {"qalys": "QALYs", "cutoff": "cut-off", "fpf": "false positive fraction"}
+
 
 def labels_of(structure: "Structure") -> Labels:
     """The label of each test, evidence, cohort, Markov model, Markov state and value that has one.
@@ -29,9 +31,8 @@ def labels_of(structure: "Structure") -> Labels:
 
 
 def _of_owners(structure: "Structure") -> dict[str, str]:
-    """The labels of whatever has values named after it."""
-    labels = {name: test.label for name, test in structure.tests.items()}
-    labels |= {name: cohort.label for name, cohort in structure.cohorts.items()}
+    """The labels of whatever has values named after it. A test's name is fit to be read."""
+    labels = {name: cohort.label for name, cohort in structure.cohorts.items()}
     labels |= {
         name: evidence.description
         for name, evidence in structure.evidence.items()
@@ -47,7 +48,8 @@ def _of_owners(structure: "Structure") -> dict[str, str]:
         for state in chain.states:
             if (chain.label, state.label) != (chain.name, state.name):
                 labels[f"{chain.name}.states.{state.name}"] = f"{chain.label}, {state.label}"
-    return {name: label for name, label in labels.items() if label != name}
+    labels = {name: label for name, label in labels.items() if label != name}
+    return labels | {name: test.label for name, test in structure.tests.items()}
 
 
 def _through_owner(name: str, owners: dict[str, str]) -> str:
@@ -55,5 +57,6 @@ def _through_owner(name: str, owners: dict[str, str]) -> str:
     parts = name.split(".")
     for end in range(len(parts) - 1, 0, -1):
         if label := owners.get(".".join(parts[:end])):
-            return f"{label}: {' '.join(parts[end:]).replace('_', ' ')}"
+            words = (_WORDS.get(part, part.replace("_", " ")) for part in parts[end:])
+            return f"{label}: {' '.join(words)}"
     return ""

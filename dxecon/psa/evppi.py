@@ -38,7 +38,7 @@ def partial_value(psa: "PSA", asked: Asked) -> Result:
         logger.info("Valuing information about %s (%d of %d)", label, at + 1, len(groups))
         smoother, size = psa._regression(names)
         if psa._size < (needed := max(LEAST_DRAWS, DRAWS_FOR_AN_INPUT * size)) and size:
-            rough[label] = needed
+            rough[psa._labels[label]] = needed
         for wtp in psa.wtp:
             value, error = information(psa._benefit(wtp), smoother)
             rows.append((wtp, label, value, error, value / (psa._contests[wtp].evpi or np.nan)))

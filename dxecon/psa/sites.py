@@ -7,7 +7,7 @@ from dxecon.decision.markov.cohorts import Cohort, Total
 from dxecon.decision.structure import Structure
 from dxecon.decision.tally import opening_scope, scopes_of
 from dxecon.decision.tree import Chance, Split, Step, Tree
-from dxecon.values.graph import Node, Shadow
+from dxecon.values.graph import Shadow, layers
 from dxecon.values.scope import Scope
 
 MOST_NAMED = 12
@@ -54,7 +54,8 @@ def _behind(names: Iterable[str], site: Site, scope: Scope) -> Iterator[tuple[st
         if (name := waiting.pop()) not in seen:
             seen.add(name)
             yield name, site, scope
-            for node in _layers(scope.graph.values[name].node):
+            for layer in layers(scope.graph.values[name]):
+                node = layer.node.node if isinstance(layer.node, Shadow) else layer.node
                 if isinstance(node, Total):
                     cohorts[node.cohort.name] = node.cohort
                 else:
@@ -63,11 +64,6 @@ def _behind(names: Iterable[str], site: Site, scope: Scope) -> Iterator[tuple[st
         cohort = cohorts[name]
         own = [*cohort.chain.names, *cohort.start.names.values()]
         yield from _behind(own, site._replace(cohort=name), scope.replace(cohort.replacements))
-
-
-def _layers(node: Node) -> list[Node]:
-    """A formula and, if it reads the value that it replaced, that value's too."""
-    return [node.node, *_layers(node.outer.node)] if isinstance(node, Shadow) else [node]
 
 
 def telling_apart(groups: list[list[Site]]) -> list[str]:

@@ -29,7 +29,8 @@ _SEARCH_TABLES, _SEARCH_FIGURES = "search search_frontier", "search_tree search_
 # Tables and figures that a run may have, by the section of the model that gives rise to them.
 _BY_SECTION = {
     "strategies": (
-        "tree tornado switching_values highest_prices required_accuracy correlation_ignored",
+        "tree tornado switching_values highest_prices required_accuracy correlation_ignored "
+        "input_versions",
         "tree tornado correlation_ignored",
     ),
     "prevalence": ("", "prevalence prevalence_map prevalence_probability ceac_by_prevalence"),

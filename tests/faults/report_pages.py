@@ -22,8 +22,10 @@ def page_of(folder):
     return (folder / "report.html").read_text("utf-8")
 
 
-def text_of(folder):
-    return plain(page_of(folder).partition("<body>")[2])
+def prose_of(folder):
+    """All the text but the cells of tables and the names of files."""
+    body = page_of(folder).partition("<body>")[2]
+    return plain(re.sub(r"<table.*?</table>|(figures|tables)/\w+", "", body, flags=re.DOTALL))
 
 
 def tables_of(folder):

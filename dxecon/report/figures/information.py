@@ -28,7 +28,7 @@ def evppi(result: Result, ax: Axes, *, wtp: float | None = None) -> None:
     table = table.sort_values("evppi", ascending=False, kind="stable").head(MOST_BARS)
     errors = {"xerr": 1.96 * table["standard_error"], "error_kw": {"lw": 0.9, "ecolor": INK}}
     bars = ax.barh(range(len(table)), table["evppi"], 0.6, color=BLUE, **errors)
-    rows_axis(ax, list(table["parameters"]))
+    rows_axis(ax, list(table["parameters"].map(style.context_of(result).labels)))
     entries = [(bars, "EVPPI"), (key(color=INK, lw=0.9), "1.96 standard errors")]
     for evpi in (table["evppi"] / table["share_of_evpi"]).dropna().head(1):
         entries.append((ax.axvline(evpi, color=INK, lw=0.8, ls=":"), "EVPI"))

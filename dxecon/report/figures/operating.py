@@ -70,9 +70,11 @@ def _one_test(
     return result.table[result.table["test"] == test], curve, dict(names[:MOST_LINES])
 
 
-def _point_axis(ax: Axes, axis: Literal["x", "y"], curve: pd.DataFrame, start: str = "") -> None:
+def _point_axis(
+    ax: Axes, axis: Literal["x", "y"], result: Result, curve: pd.DataFrame, start: str = ""
+) -> None:
     kind, test, points = curve["kind"].iloc[0], curve["test"].iloc[0], curve["point"]
-    text = f"{start}{NAMES[kind]} of {test}"
+    text = f"{start}{NAMES[kind]} of {style.context_of(result).labels[test]}"
     ax.set(**{f"{axis}label": text[0].upper() + text[1:]})
     if kind == "cutoff" and 0 < WIDEST_EVEN * points.min() < points.max():
         ax.set(**{f"{axis}scale": "log"})
@@ -105,7 +107,7 @@ def along_curve(
             ax.plot(top.point, gain, "o", color=colour, mec=INK, ms=6.5, clip_on=False, zorder=5)
     ax.set(ylabel=style.gain_label(context), title=title)
     ticks(ax, "y")
-    _point_axis(ax, "x", curve)
+    _point_axis(ax, "x", result, curve)
     entries = [
         *_keys(result, names),
         (key(ls="", marker="o", color=INK, mfc="white"), "Best point"),
@@ -124,7 +126,7 @@ def accuracy(result: Result, ax: Axes, *, test: str | None = None) -> None:
         ax.fill_between(rows["point"], *limits, color=colour, alpha=0.15, lw=0)
         entries.append((ax.plot(rows["point"], rows[side], dashes, color=colour)[0], side.title()))
     ax.set(ylim=(0, 1), ylabel="Accuracy")
-    _point_axis(ax, "x", curve)
+    _point_axis(ax, "x", result, curve)
     legend(ax, [*entries, (Patch(color=GREY, alpha=0.2, lw=0), "95% interval")])
 
 
@@ -140,7 +142,7 @@ def how_often(
     ax.set(
         ylabel="Probability of being the best\nof the points marked", ylim=(0, None), title=title
     )
-    _point_axis(ax, "x", curve)
+    _point_axis(ax, "x", result, curve)
     legend(ax, _keys(result, names))
 
 
@@ -180,7 +182,7 @@ def best_points(
         marks = ax.plot(edge["prevalence"], edge["point"], "x", color=INK, ms=3.5, mew=0.7)[0]
         entries.append((marks, "At the edge of the range searched"))
     ax.set_title(title)
-    _point_axis(ax, "y", curve, "best ")
+    _point_axis(ax, "y", result, curve, "best ")
     legend(ax, entries + prevalence_axis(ax, result, best["prevalence"]))
 
 

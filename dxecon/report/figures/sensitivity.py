@@ -70,7 +70,7 @@ def tornado(result: Result, ax: Axes) -> None:
     entries["All at their means"] = ax.axvline(base, color=INK, lw=0.8)
     if low < 0 < high:
         entries["Equally good"] = ax.axvline(0, color=INK, lw=0.8, ls=":")
-    rows_axis(ax, list(table["label"]))
+    rows_axis(ax, list(table["label"].map(context.labels)))
     if len(rows := np.flatnonzero(table["changes_choice"])):
         star: Look = {"color": INK, "ms": 7, "transform": ax.get_yaxis_transform()}
         entries["It can change the best strategy"] = ax.plot(
@@ -86,7 +86,7 @@ def tornado(result: Result, ax: Axes) -> None:
 def sweep(result: Result, ax: Axes, *, wtp: float | None = None) -> None:
     context, (table, title) = style.context_of(result), at_wtp(result.table, result, wtp)
     winners = table[table["on_frontier"]]
-    ax.set(title=title, xlabel=table["input"].iloc[0])
+    ax.set(title=title, xlabel=wrap(context.labels[table["input"].iloc[0]], 70, 2))
     if "second_input" in table:
         names = list(winners["strategy"].unique())
         cells = winners.assign(best=winners["strategy"].map(names.index))
@@ -95,7 +95,7 @@ def sweep(result: Result, ax: Axes, *, wtp: float | None = None) -> None:
         colours = [(named.get(name, style.PALE), 0.6) for name in names]
         look: Look = {"cmap": ListedColormap(colours), "vmin": -0.5, "vmax": len(names) - 0.5}
         ax.pcolormesh(best.columns, best.index, best, shading="nearest", rasterized=True, **look)
-        ax.set_ylabel(table["second_input"].iloc[0])
+        ax.set_ylabel(wrap(context.labels[table["second_input"].iloc[0]], 40, 2))
         entries = [(Patch(color=(c, 0.6), lw=0), f"{name} is best") for name, c in named.items()]
         others = Patch(color=(style.PALE, 0.6), lw=0), style.OTHERS
         legend(ax, entries + [others] * (len(named) < len(names)))

@@ -107,7 +107,7 @@ def studies(document: Document, fit: MixedFit, name: str, of: str) -> None:
 
 
 def estimates(document: Document, fit: BivariateFit, name: str, prevalences: list[float]) -> None:
-    of = of_test(fit, name)
+    of = of_test(fit, document.labels[name])
     tables(document, fit, of)
     if prevalences:
         document.table(

@@ -65,7 +65,7 @@ def studies_table(document: Document, fit: Any, name: str) -> None:
 
 
 def estimates(document: Document, fit: CutoffFit, name: str, prevalences: list[float]) -> None:
-    of, kind = of_test(fit, name), estimates_are(fit).lower()
+    of, kind = of_test(fit, document.labels[name]), estimates_are(fit).lower()
     curve = fit.curve(list(fit._cutoffs.values()))
     document.table(
         f"Accuracy{of} by cut-off: {kind}, and the range in which a new study's may lie."

@@ -4,12 +4,18 @@ from typing import Any
 
 import pandas as pd
 
+from dxecon.decision.structure import Structure
+from dxecon.display import Labels
+from dxecon.errors import listed
 from dxecon.psa.benefit import interval, mean
 from dxecon.psa.run import Run
+from dxecon.psa.sites import readings
 from dxecon.report.document import Document
 from dxecon.report.registry import FitReport, gathered
 from dxecon.synthesis.diagnostics import MAX_RHAT, MIN_ESS
 from dxecon.synthesis.fit import Fit
+from dxecon.values.evidence import Accuracy
+from dxecon.values.graph import layers
 
 TARGETS = {
     "mean": "the summary point",
@@ -27,9 +33,12 @@ def fits_of(run: Run) -> dict[str, Fit[Any, Any]]:
     return {name: sample.fit for name, sample in samples.items() if isinstance(sample.fit, Fit)}
 
 
-def target_in_words(target: str, fit: Fit[Any, Any] | None) -> str:
+def target_in_words(run: Run, evidence: str) -> str:
     """What a model takes from its evidence. A study's target is `study` and then its name."""
-    kind, _, study = target.partition(" ")
+    kind, _, study = run._structure.evidence[evidence].choices["target"][0].partition(" ")
+    fit = fits_of(run).get(evidence)
+    if kind == "mean" and _is_read_on_a_curve(run, evidence):
+        return "the summary curve, at the operating point that each strategy gives the test"
     if kind != "mean" and fit is not None:
         common = "the accuracy that is common to all studies"
         if fit.model == "latent-class" and fit._options.form_for(len(fit.studies)) == "common":
@@ -39,30 +48,59 @@ def target_in_words(target: str, fit: Fit[Any, Any] | None) -> str:
     return TARGETS[kind].format(study=study)
 
 
+def _is_read_on_a_curve(run: Run, evidence: str) -> bool:
+    nodes = (
+        layer.node
+        for name, _, scope in readings(run._structure, run._scope)
+        for layer in layers(scope.graph.values[name])
+    )
+    return any(isinstance(n, Accuracy) and n.on_curve and n.joint.name == evidence for n in nodes)
+
+
 def evidence(document: Document, run: Run) -> None:
     structure, fits = run._structure, fits_of(run)
     if not structure.evidence:
         return
     document.section("The evidence")
-    document = document.without_labels()  # a fit's tests go by the names in its file of studies
     for name, source in structure.evidence.items():
         document.heading(f"{name}: {source.description}")
         if "target" in source.choices:
             target, default = source.choices["target"]
             document.text(
-                f"Target: {target}{' (default)' * default}. The model uses "
-                f"{target_in_words(target, fits.get(name))}, keeping each draw's values together."
+                f"Target: {target}{' (default)' if default else ''}. The model uses "
+                f"{target_in_words(run, name)}, keeping each draw's values together."
             )
+        document.text(_other_names(structure, name))
         if name in fits:
+            # A fit's tests go by the names in its file of studies, which are not the model's.
+            part = document.with_labels(Labels({name: _subject(structure, name)}))
             own = mean(run._scope["prevalence"]) if structure.people.has_prevalence else None
-            document.text(_report(fits[name]).summary(fits[name]))
-            _estimates(document, fits[name], name, [] if own is None else [float(own)])
-            _checks(document, fits[name], name)
+            part.text(_report(fits[name]).summary(fits[name]))
+            _estimates(part, fits[name], name, [] if own is None else [float(own)])
+            _checks(part, fits[name], name)
             continue
         columns = structure.joint_inputs[name].sample(run._scope).columns
         rows = [(column, float(mean(draws)), *interval(draws)) for column, draws in columns.items()]
         table = pd.DataFrame(rows, columns=["quantity", "mean", "lower", "upper"])
-        document.table(f"What {name} gives the model.", table)
+        caption = f"What the evidence on {_subject(structure, name)} gives the model."
+        document.table(caption, table)
+
+
+def _subject(structure: Structure, evidence: str) -> str:
+    """The one test that takes its accuracy from this evidence, or else the evidence itself."""
+    tests = [t.label for t in structure.tests.values() if t.evidence == evidence and not t.repeats]
+    return tests[0] if len(tests) == 1 else structure.labels[evidence]
+
+
+def _other_names(structure: Structure, evidence: str) -> str:
+    """A sentence that matches each test of the studies to its label, where the two differ."""
+    renamed = [
+        f"{test.assay} is {test.label}"
+        for test in structure.tests.values()
+        if test.evidence == evidence and not test.repeats and test.assay not in ("", test.label)
+    ]
+    lead = "Tests are named here as in the studies. In the rest of this report,"
+    return f"{lead} {listed(renamed, most=20)}." if renamed else ""
 
 
 def synthesis_report(document: Document, fit: Fit[Any, Any]) -> None:

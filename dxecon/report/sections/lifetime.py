@@ -16,10 +16,11 @@ NONE = {"state": "outside the cohorts", "category": "no category"}
 def cohorts(document: Document, run: Run) -> None:
     if (result := run.cohorts()).table.empty:
         return
-    document.section("What follows over a lifetime")
+    document.section("What follows over time")
     for markov in result.table["markov"].unique():
         caption = (
-            f"The states of {markov} and the moves between them. People can stay where \u21bb."
+            f"The states of the Markov model “{markov}”, and the moves between them. People can "
+            "stay where \u21bb."
         )
         document.figure(f"states_{markov}", caption, result, "diagram", markov=markov)
     cut = only(MOST_PANELS, len(result.table), "cohorts")
@@ -38,10 +39,12 @@ def breakdown(document: Document, run: Run) -> None:
         return
     document.section("Where do the costs and QALYs arise?")
     amounts = AMOUNTS if run._structure.cohorts else AMOUNTS[:1]
-    document.text(
-        "Amounts are per person tested. Those that were typed in, and not worked out by a cohort, "
-        "are taken to be discounted already, and count the same either way." * (len(amounts) > 1)
-    )
+    if len(amounts) > 1:
+        document.text(
+            "Amounts are per person who enters the model. Those that were typed in, and not worked "
+            "out by a cohort, are taken to be discounted already, and count the same either way."
+        )
+    document.text(*result.notes)
     table = result.table[result.table["strategy"].isin(run._context.featured)]
     cut = only(len(run._context.featured), len(run.strategies), "strategies", "leading")
     for measure, own in table.groupby("measure", sort=True):

@@ -49,12 +49,7 @@ def methods(document: Document, psa: PSA) -> None:
         "Settings and defaults.", pd.DataFrame(rows, columns=["setting", "value", "status"])
     )
     if isinstance(psa, Run):
-        document.text(
-            "Of costs and QALYs, the discount rates act on those of cohorts alone. Any other is "
-            "taken to be discounted already.",
-            "The rate for costs also discounts the number of people whom the decision affects."
-            * bool(psa._population),
-        )
+        document.text(*_discounting(psa))
         replaced(document, psa.model)
         reference_case(document, psa)
     document.heading("Files and versions")
@@ -62,6 +57,21 @@ def methods(document: Document, psa: PSA) -> None:
     document.text(
         f"Made with {listed(f'{name} {number}' for name, number in versions(psa).items())}."
     )
+
+
+def _discounting(run: Run) -> list[str]:
+    if run._structure.cohorts:
+        sentences = [
+            "Of costs and QALYs, the discount rates act on those of cohorts alone. Any other is "
+            "taken to be discounted already."
+        ]
+    else:
+        sentences = ["The model has no cohort, so costs and QALYs are taken as already discounted."]
+    if run._population:
+        sentences.append(
+            "The number of people whom the decision affects is discounted at the rate for costs."
+        )
+    return sentences
 
 
 def replaced(document: Document, model: Model) -> None:
@@ -78,6 +88,7 @@ def files_table(document: Document, files: Mapping[str, File]) -> None:
 def _of_model(run: Run) -> list[Choice]:
     structure = run._structure
     settings, people, given = structure.settings, structure.people, structure.settings.given
+    labels = structure.labels
     choices: list[Choice] = [
         ("Draws", f"{settings.draws:,}", not given("draws")),
         ("Seed", str(settings.seed), not given("seed")),
@@ -102,20 +113,21 @@ def _of_model(run: Run) -> list[Choice]:
             "counting": chain.counting,
             "discount_at": chain.discount_at or "where people are counted",
         }
-        choices += [(f"{chain.name}: {k}", v, k in chain.defaults) for k, v in values.items()]
+        choices += [(f"{chain.label}: {k}", v, k in chain.defaults) for k, v in values.items()]
     if run._population:
         research = structure.research
         lasts = "Years that the decision lasts", str(research.years), not research.given("years")
         choices.append(lasts)
     for name, evidence in structure.evidence.items():
-        choices += [(f"{name}: {key}", *choice) for key, choice in evidence.choices.items()]
+        choices += [(f"{labels[name]}: {key}", *own) for key, own in evidence.choices.items()]
     for name, fit in fits_of(run).items():
         choices += [
-            (f"{name}: prior on {row[0]}", row[1], row[2])
+            (f"{labels[name]}: prior on {row[0]}", row[1], row[2])
             for row in fit.priors.itertuples(index=False)
         ]
+    independent = "independent, given the state"
     choices += [
-        (f"Dependence of {first} and {second}", "independent, given the state", True)
+        (f"Dependence of {labels[first]} and {labels[second]}", independent, True)
         for first, second in structure.pairs
         if second not in structure.joint.block_of[first]
     ]

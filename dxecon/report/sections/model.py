@@ -14,10 +14,12 @@ from dxecon.psa.results import Result
 from dxecon.psa.run import Run
 from dxecon.report.document import Confidential, Document
 from dxecon.report.figures.tree import MOST_LEAVES, leaves, pruned
+from dxecon.report.sections.phrases import only
 from dxecon.values.places import Place
 
 LEAVES_IN_A_FIGURE = 18
 MOST_PROBABILITY_PLOTS = 3
+ENDS = ("", "_lower", "_upper")
 
 
 def model(document: Document, run: Run) -> None:
@@ -45,7 +47,7 @@ def pathways(document: Document, run: Run) -> None:
     if len(featured) < len(run.strategies):
         document.text(
             f"Of {len(run.strategies):,} strategies, figures show the comparator, the best and "
-            "their nearest rivals on the frontier. The tables of results hold all."
+            "their nearest rivals on the frontier. A table holds all, unless it says otherwise."
         )
     trees = run.tree(featured)
     for page in _pages(trees):
@@ -121,13 +123,17 @@ def _with_labels(table: pd.DataFrame, run: Run) -> pd.DataFrame:
 def changes(owner: Run | Model, lead: str, written: Mapping[str, Any]) -> str:
     """Replacements as the user wrote them, marked if any is of a confidential value."""
     graph, parts, secret = owner._structure.graph, [], False
+    written_values = owner._structure.written.values
     for name, raw in written.items():
         note = raw if isinstance(raw, Mapping) and "value" in raw else {"value": raw}
+        label = ""
         with suppress(InputError):  # a setting, or an option of some evidence
-            secret |= graph.is_confidential(graph.resolve(name, Place()))
+            secret |= graph.is_confidential(full := graph.resolve(name, Place()))
+            label = written_values[full].label if full in written_values else ""
         secret |= bool(note.get("confidential"))
         value = note["value"]
-        parts.append(f"{name} = {'; '.join(map(str, value)) if isinstance(value, list) else value}")
+        text = "; ".join(map(str, value)) if isinstance(value, list) else value
+        parts.append(f"{name} = {text}" + (f" ({label})" if label else ""))
     text = f"{lead}: {', '.join(parts) or 'no change'}"
     return Confidential(text) if secret else text
 
@@ -153,9 +159,7 @@ def accuracy(document: Document, run: Run) -> None:
     document.text(*result.notes)
 
     def with_limits(names: list[str] | tuple[str, ...]) -> pd.DataFrame:
-        return table[
-            ["strategy", *(f"{n}{end}" for n in names for end in ("", "_lower", "_upper"))]
-        ]
+        return table[["strategy", *(name + end for name in names for end in ENDS)]]
 
     if not result.notes:
         document.table("Accuracy of each whole pathway.", with_limits(MEASURES[:2] + MEASURES[4:]))
@@ -165,12 +169,18 @@ def accuracy(document: Document, run: Run) -> None:
     tests = [name for name in counts if name.startswith("tests.")]
     if result.notes or len(counts) - len(tests) > len(CELLS):
         outcomes = [name for name in counts if name not in tests]
-        document.table(
-            "Outcomes per 1,000 people, by true state and action.", with_limits(outcomes)
-        )
+        own = with_limits(outcomes)
+        shown = own.rename(columns=lambda name: name.replace(".", ": ", 1))
+        document.table("Outcomes per 1,000 people, by true state and action.", shown, data=own)
     if tests:
-        done = with_limits(tests).rename(columns=lambda name: name.replace("tests.", "Test ", 1))
-        document.table("Tests done per 1,000 people.", done)
+        labels = run._structure.labels
+        headings = {
+            name + end: f"Test {labels[name.removeprefix('tests.')]}{end}"
+            for name in tests
+            for end in ENDS
+        }
+        own = with_limits(tests)
+        document.table("Tests done per 1,000 people.", own.rename(columns=headings), data=own)
     _what_results_tell(document, run)
 
 
@@ -183,9 +193,12 @@ def _what_results_tell(document: Document, run: Run) -> None:
     document.csv("tree", table)
     ends = table[(table["kind"] == "action") & (table["tests_read"] > 0)]
     shown = ends[["strategy", "path", "label", "people", "probability_diseased"]]
+    cut = only(len(run._context.featured), len(run.strategies), "strategies", "leading")
     document.table(
-        "The probability of the condition at the end of each path, and people per 1,000 there.",
+        "The probability of the condition at the end of each path, and people per 1,000 there."
+        + cut,
         shown.rename(columns={"label": "action"}),
+        data=shown,
     )
     depths = table.groupby("strategy", sort=False)["tests_read"].max()
     ranks = run.net_benefit().table.drop_duplicates("strategy").set_index("strategy")["rank"]

@@ -111,9 +111,9 @@ def _for_the_author(run: Run) -> list[str]:
     if typed := typed_payoffs(run):
         points.append(f"What was typed in is discounted at that rate: {listed(typed, most=6)}.")
     apart = []
-    for name, test in structure.tests.items():
+    for test in structure.tests.values():
         drawn = [set(uncertain_inputs(structure, each(side))) for side in test.accuracy.values()]
-        apart += [name] * bool(drawn and all(drawn) and drawn[0].isdisjoint(drawn[1]))
+        apart += [test.label] * bool(drawn and all(drawn) and drawn[0].isdisjoint(drawn[1]))
     if apart:
         points.append(
             f"Sensitivity and specificity are drawn independently for {listed(apart, most=6)}. "

@@ -12,6 +12,7 @@ from dxecon.psa.run import Run
 from dxecon.report.document import Document, Method
 from dxecon.report.figures.economic import ceac_panels
 from dxecon.report.figures.style import WIDTH
+from dxecon.report.sections.phrases import only
 
 
 def results(document: Document, psa: PSA) -> None:
@@ -76,8 +77,7 @@ def correlation_ignored(document: Document, run: Run) -> None:
         Method(
             "For teaching, the run is repeated with each test's specificity shuffled among the "
             "draws, as when the two accuracies are given separate distributions. Each keeps its "
-            "own spread, so the means barely move; what changes is how uncertain the decision "
-            "looks."
+            "own mean and spread; what changes is how uncertain the decision looks."
         ),
         f"At {money(wtp, run.currency)} per QALY the EVPI is {kept} with the correlation and "
         f"{ignored} without it.",
@@ -94,7 +94,8 @@ def correlation_ignored(document: Document, run: Run) -> None:
     shown = table[(table["wtp"] == wtp) & table["strategy"].isin(run._context.featured)]
     document.table(
         f"With and without the correlation, at {money(wtp, run.currency)} per QALY, "
-        f"against {run.comparator}.",
+        f"against {run.comparator}."
+        + only(len(run._context.featured), len(run.strategies), "strategies", "leading"),
         shown.drop(columns=["wtp", "evpi"]),
     )
     curves = {

@@ -29,7 +29,8 @@ def together(document: Document, run: Run) -> None:
             "Ranking people by the likelihood ratio of all their results gives the highest ROC "
             "curve that these tests allow, under the model's dependence. A logistic combination "
             "gives each result one weight, so it can fall short where tests depend on each other. "
-            "Neither counts what the tests cost."
+            "Neither counts what the tests cost. Chances are means over draws, so accuracies that "
+            "are uncertain together can part the first and last columns even for independent tests."
         ),
         *result.notes,
     )

@@ -61,9 +61,7 @@ def methods(draft: Draft, run: Run) -> None:
         draft.text("The studies' quality is rated with QUADAS-2 (Whiting et al. 2011).")
     for name, source in structure.evidence.items():
         target, _ = source.choices.get("target", ("", False))
-        used = (
-            f"The economic model uses {target_in_words(target, fits.get(name))}." if target else ""
-        )
+        used = f"The economic model uses {target_in_words(run, name)}." if target else ""
         if name in fits:
             draft.text(*_fit(name, fits[name]), used)
         else:
