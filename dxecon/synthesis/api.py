@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from dxecon.errors import FitError, warn
+from dxecon.errors import FitError, InputError, warn
 from dxecon.files import File
 from dxecon.parallel import take
 from dxecon.synthesis.cache import cached_fit
@@ -80,6 +80,8 @@ def fit_checked(
     job: str = "",
 ) -> Fit[Any, Any]:
     """The fit of checked studies. `job` is its key in `dxecon.parallel`, if it may be under way."""
+    if data.faults:
+        raise InputError(data.faults[0])
 
     def make() -> Fit[Any, Any]:
         method = METHODS[options.method]

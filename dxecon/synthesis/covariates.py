@@ -3,16 +3,17 @@
 from collections.abc import Mapping
 
 from dxecon.errors import InputError, listed
-from dxecon.synthesis.selection import folded
+from dxecon.synthesis import headings
 from dxecon.tables import Table
 from dxecon.tables.cells import MISSING
+from dxecon.tables.filters import folded
 
 MOST_CATEGORIES = 20
 
 
 def read_covariate(table: Table, name: str, studies: Mapping[int, str]) -> list[float] | list[str]:
     """Its value in each of these rows, which come with the names of their studies."""
-    column = table.require(name)
+    column = headings.asked_for(table, name)
     table.check(column, studies)
     cells = {row: table.rows[row][column] for row in studies}
     where = {row: f"{table.place(row)} ({study}): {name}" for row, study in studies.items()}

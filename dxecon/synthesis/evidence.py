@@ -151,7 +151,7 @@ def _from_studies(entry: _Entry) -> Evidence:
 
     def fit_job(draws: int, seed: int, name: str) -> Callable[[], object] | None:
         own, key = in_run(draws, seed), key_in_run(draws, seed, name)
-        if key in place.origin.fits or is_cached(data, own, family.revision):
+        if data.faults or key in place.origin.fits or is_cached(data, own, family.revision):
             return None
         return partial(family.fit, data, own)
 

@@ -62,6 +62,8 @@ class Data:
     excluded: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     details: Mapping[str, Any] = field(default_factory=dict)  # anything that JSON can hold
+    # Why no new fit may be made of it. A run that stored its fit still opens.
+    faults: tuple[str, ...] = ()
 
     def __len__(self) -> int:
         return len(self.names)

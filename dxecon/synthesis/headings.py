@@ -69,7 +69,7 @@ def find(table: Table, role: str) -> int | None:
     """The column of this very name or else the one of any other usual name."""
     if (at := table.find(role)) is not None:
         return at
-    if table.find(f"{role} (as found)") is not None:  # the user has said that there is none
+    if role in table.lacks:
         return None
     found = [at for at, name in enumerate(table.header) if role_of(name) == role]
     if len(found) > 1:
@@ -77,7 +77,19 @@ def find(table: Table, role: str) -> int | None:
     return found[0] if found else None
 
 
+def asked_for(table: Table, name: str) -> int:
+    """The column that an option names: by its heading, by its new name, or by what it holds."""
+    at = table.asked_for(name)
+    if at is None and squeezed(name) == "study":
+        at = name_column(table)
+    if at is None and squeezed(name) in _SPELLINGS:
+        at = find(table, squeezed(name))
+    return table.require(name) if at is None else at
+
+
 def name_column(table: Table) -> int | None:
+    if "study" in table.lacks:
+        return None
     if (at := table.find("study")) is not None:
         return at
     headings = [re.sub(r"\W|and(?=year)", "", squeezed(_REMARK.sub("", h))) for h in table.header]
@@ -158,7 +170,11 @@ def lengthened(table: Table, *, keep_test: bool) -> Table:
     added = [*own_roles, *["test"] * named]
     header = [f"{name} (as found)" if role_of(name) in added else name for name in table.header]
     columns = tuple(zip(*rows, strict=True)) or ((),) * (len(header) + len(added))
-    return replace(table, header=(*header, *added), columns=columns, row_numbers=numbers)
+    former = {at: old for at, old in enumerate(table.header) if old != header[at]}
+    former |= table.former
+    return replace(
+        table, header=(*header, *added), columns=columns, row_numbers=numbers, former=former
+    )
 
 
 def _same_roles(table: Table, groups: dict[str, dict[str, int]]) -> list[str]:

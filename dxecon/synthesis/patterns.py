@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from dxecon.errors import InputError, listed, nearest, warn
-from dxecon.synthesis import selection
+from dxecon.synthesis import headings, selection
 from dxecon.synthesis.family import Options
 from dxecon.synthesis.pattern_cells import BINARY as BINARY
 from dxecon.synthesis.pattern_cells import NEGATIVE as NEGATIVE
@@ -19,6 +19,7 @@ from dxecon.synthesis.pattern_cells import labels_of, meaning_of, plain, read_re
 from dxecon.synthesis.two_by_two import read_count
 from dxecon.tables import HeaderTest, Source, Table, read_table
 from dxecon.tables.cells import squeezed
+from dxecon.tables.filters import meaning
 from dxecon.values.streams import Array
 
 STUDY, COUNT = "study", "count"
@@ -103,7 +104,7 @@ def read_patterns(
     count_at = next(
         (at for at in map(table.find, COUNT_COLUMNS) if at not in (None, *chosen)), None
     )
-    filters = [table.require(str(name)) for name in where or {}]
+    filters = [headings.asked_for(table, str(name)) for name in where or {}]
     year_at = None if study_at is None else table.find(*selection.YEAR)
     others = [
         at
@@ -111,15 +112,16 @@ def read_patterns(
         if at not in (truth, study_at, year_at, count_at, *chosen, *filters)
         and not _PERSON.fullmatch(name)
     ]
-    _check_totals(table)
+    studies = _studies(table, study_at)
+    rows = _rows_of(table, studies, study, exclude, where or {})
+    _check_totals(table, rows)
+    selection.check_name_cells(table, study_at, rows)
     notes: list[str] = []
     if not chosen:
-        chosen, notes = _varied(table, others)
+        chosen, notes = _varied(table, others, rows)
     read = [*chosen, *([] if truth is None else [truth])]
     _check_columns(table, chosen, read, (study_at, count_at))
 
-    studies = _studies(table, study_at)
-    rows = _rows_of(table, studies, study, exclude, where or {})
     cells = [read_results(table, at, rows, is_reference=at == truth) for at in read]
     patterns = list(zip([studies[row] for row in rows], *cells, strict=True))
     for row, pattern in zip(rows, patterns, strict=True):
@@ -149,7 +151,7 @@ def read_patterns(
     for note in notes:
         warn(note)
     left_out = set() if study is not None else set(studies) - {studies[row] for row in rows}
-    excluded = tuple(name for name in dict.fromkeys(studies) if name in left_out)
+    excluded = tuple(name for name in dict.fromkeys(studies) if name and name in left_out)
     truth_name, said = None if truth is None else names[-1], (*table.notes, *notes)
     return PatternCounts(frame, results, truth_name, table.source, said, excluded)
 
@@ -164,12 +166,12 @@ def _reference(table: Table, name: str) -> int:
     return at
 
 
-def _varied(table: Table, columns: list[int]) -> tuple[list[int], list[str]]:
+def _varied(table: Table, columns: list[int], rows: list[int]) -> tuple[list[int], list[str]]:
     """The columns that can be tests, and a note of those that say one thing, and not a result."""
     kept, notes = [], []
     for at in columns:
-        table.check(at)
-        texts = {text.casefold() for text in table.cells(at) if text}
+        table.check(at, rows)
+        texts = {table.rows[row][at].casefold() for row in rows} - {""}
         if len(texts) > 1 or any(meaning_of(text) in BINARY for text in texts):
             kept.append(at)
         else:
@@ -199,11 +201,6 @@ def _studies(table: Table, column: int | None) -> list[str]:
     if column is None:
         return [""] * len(table)
     names = table.cells(column)
-    if any(names) and not all(names):
-        raise InputError(
-            f"{table.place(names.index(''))}: the study is blank. Name it in every row or, if this "
-            "is a row of totals or a footnote, delete it."
-        )
     spelt: dict[str, str] = {}
     first = {name: spelt.setdefault(plain(name), name) for name in dict.fromkeys(names)}
     return selection.with_years(table, column, [first[name] for name in names])
@@ -228,8 +225,16 @@ def _rows_of(
 ) -> list[int]:
     kept = set(studies) if study is None else {find_study(study, studies, table.source)}
     kept -= {find_study(name, studies, table.source) for name in exclude}
-    unwanted = selection.filtered_out(table, where, _meaning)
-    rows = [row for row, name in enumerate(studies) if name in kept and row not in unwanted]
+    # A row with no study may belong to any, so only `where` can drop it.
+    rows = [row for row, name in enumerate(studies) if name in kept or (kept and not name)]
+    rows = selection.filtered(table, where, rows, _meaning)
+    for row in rows if any(studies) else ():
+        if not studies[row]:
+            _check_totals(table, [row])
+            raise InputError(
+                f"{table.place(row)}: the study is blank. Name it in every row or, if this is a "
+                "row of totals or a footnote, delete it."
+            )
     if not rows:
         raise InputError(
             f"{table.source}: every study is excluded, or has no row that `where` keeps. Keep one "
@@ -239,12 +244,12 @@ def _rows_of(
 
 
 def _meaning(text: str) -> object:
-    return selection.meaning(meaning_of(text) or "")
+    return meaning(meaning_of(text) or "")
 
 
-def _check_totals(table: Table) -> None:
-    for row, cells in enumerate(table.rows):
-        if next(filter(None, cells)).casefold().rstrip(":") in _TOTALS:
+def _check_totals(table: Table, rows: list[int]) -> None:
+    for row in rows:
+        if next(filter(None, table.rows[row])).casefold().rstrip(":") in _TOTALS:
             raise InputError(f"{table.place(row)}: this is a row of totals. Delete it.")
 
 

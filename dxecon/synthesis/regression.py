@@ -9,7 +9,7 @@ import pandas as pd
 
 from dxecon.errors import InputError, listed, nearest, warn
 from dxecon.synthesis.likelihood import Array
-from dxecon.synthesis.selection import meaning
+from dxecon.tables.filters import meaning
 
 Point = Mapping[str, Any]  # a number or a category for each covariate
 

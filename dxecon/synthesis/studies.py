@@ -10,13 +10,14 @@ import pandas as pd
 
 from dxecon.errors import InputError, listed, nearest, warn
 from dxecon.special import betaincinv
-from dxecon.synthesis import headings, quadas, selection
+from dxecon.synthesis import headings, overlap, quadas, selection
 from dxecon.synthesis.covariates import read_covariate
 from dxecon.synthesis.family import Data
 from dxecon.synthesis.headings import CELLS as CELLS
 from dxecon.synthesis.likelihood import Counts
 from dxecon.synthesis.two_by_two import disagreements, read_counts
 from dxecon.tables import Source, Table, read_table
+from dxecon.tables.filters import meaning
 
 MAX_STUDIES = 2_000
 MAX_ROWS = 20_000
@@ -103,15 +104,16 @@ def read_studies(
         raise InputError(f"{table.source}: there are no studies under the header. Add a row each.")
     linked = several_tests or several_cutoffs
     names = selection.study_names(table, needed=linked)
-    if linked:
-        spellings = {name.casefold(): name for name in reversed(names)}
-        names = [spellings[name.casefold()] for name in names]
+    asked = [test] if isinstance(test, str) else test or ()
+    selection.choose_tests(table, asked, [])  # a test that is misspelt is the first thing to say
     named = selection.named_rows(table, names, exclude)
-    unwanted = named | selection.filtered_out(table, where or {})
+    unwanted = named | selection.of_other_tests(table, asked)
     wanted = [row for row in range(len(names)) if row not in unwanted]
+    wanted = selection.filtered(table, where or {}, wanted)
+    selection.check_name_cells(table, headings.name_column(table), wanted)
     for row in wanted:
         selection.check_name(table, row, names[row])
-    tests = selection.choose_tests(table, [test] if isinstance(test, str) else test or (), wanted)
+    tests = selection.choose_tests(table, asked, wanted)
     test_of = {row: name for name, rows in tests.items() for row in rows}
     rows = [row for row in wanted if row in test_of]
     _check_size(table.source, len(rows), len({names[r] for r in rows}) if linked else len(rows))
@@ -130,7 +132,9 @@ def read_studies(
         )
         for row in rows
     ]
-    studies, notes = _resolve_repeats(table.source, found, linked, several_cutoffs)
+    studies, notes = _resolve_repeats(table, found, linked, several_cutoffs)
+    unnamed, faults = overlap.without_names(table, {study.at: study.counts for study in studies})
+    notes += unnamed
     notes += disagreements(table, {study.at: study.counts for study in studies}, counted)
     ratings, doubts = quadas.read_ratings(table, [study.at for study in studies])
     notes += doubts
@@ -159,7 +163,7 @@ def read_studies(
     details: dict[str, object] = {"quadas": ratings} if ratings else {}
     details |= {"rows": [study.row for study in studies]} if several_cutoffs else {}
     said = (*table.notes, *notes)
-    return Studies(frame, tuple(tests), table.source, tuple(excluded), said, details)
+    return Studies(frame, tuple(tests), table.source, tuple(excluded), said, details, faults)
 
 
 def _check_size(source: str, rows: int, studies: int) -> None:
@@ -209,15 +213,15 @@ def _cutoffs(
 
 
 def _resolve_repeats(
-    source: str, found: list[_Study], linked: bool, several_cutoffs: bool
+    table: Table, found: list[_Study], linked: bool, several_cutoffs: bool
 ) -> tuple[list[_Study], list[str]]:
     """Rows with one name are one study if their counts agree, and otherwise separate studies."""
-    by_name = defaultdict(list)
+    source, by_name = table.source, defaultdict(list)
     for study in found:
         by_name[study.name, study.test, several_cutoffs and study.cutoff].append(study)
     studies, notes = [], []
     for (name, *_), group in by_name.items():
-        if len({selection.meaning(str(study.cutoff)) for study in group}) > 1:
+        if len({meaning(str(study.cutoff)) for study in group}) > 1:
             raise InputError(
                 f"{_place(source, group)} has several cut-offs "
                 f"({listed(study.cutoff or 'blank' for study in group)}), and this model would "
@@ -243,6 +247,7 @@ def _resolve_repeats(
             notes.append(
                 f"{_place(source, distinct)} names rows with different counts, which are taken "
                 "as separate studies. If they hold the same people, keep one."
+                + overlap.how_they_differ(table, [study.at for study in distinct])
             )
             distinct = [
                 study._replace(name=selection.with_row(name, study.row)) for study in distinct

@@ -43,6 +43,8 @@ class Table:
     chains: int = 0  # of draws, each as long as the others, one after another
     files: tuple[File, ...] = ()
     notes: tuple[str, ...] = ()
+    former: Mapping[int, str] = field(default_factory=dict)  # the file's heading, if it is renamed
+    lacks: frozenset[str] = frozenset()  # our names for which the user says there is no column
 
     def __len__(self) -> int:
         return len(self.row_numbers)
@@ -79,13 +81,22 @@ class Table:
             )
         return at
 
+    def asked_for(self, name: str) -> int | None:
+        """The column that a user names, by its heading in the file or by its new name."""
+        was = [at for at, heading in self.former.items() if squeezed(heading) == squeezed(name)]
+        exact = [at for at in was if self.former[at] == name and name not in self.header]
+        at = exact[0] if exact else self.find(name)
+        return was[0] if at is None and was else at
+
     def renamed(self, columns: Mapping[str, str]) -> "Table":
         """With each of our names in place of the heading that the user gives for it."""
         ours = set(map(squeezed, columns))
         header = [f"{name} (as found)" if squeezed(name) in ours else name for name in self.header]
         taken: dict[int, str] = {}
+        lacks = set(self.lacks)
         for name, heading in columns.items():
             if heading.lower() == NO_COLUMN and self.find(heading) is None:
+                lacks.add(squeezed(name))
                 continue
             if taken.setdefault(at := self.require(heading), name) != name:
                 raise InputError(
@@ -93,18 +104,30 @@ class Table:
                     f"{name}. Give each its own."
                 )
             header[at] = name
-        return replace(self, header=tuple(header))
+        former = {at: old for at, old in enumerate(self.header) if old != header[at]}
+        former |= self.former
+        return replace(self, header=tuple(header), former=former, lacks=frozenset(lacks))
 
     def first(self, count: int, note: str) -> "Table":
         """Its first rows, with a note on those left out."""
-        columns = tuple(
-            replace(own, values=own.values[:count], odd=_before(own.odd, count))
-            if isinstance(own, Numbers)
-            else own[:count]
-            for own in self.columns
-        )
-        numbers, notes = self.row_numbers[:count], (*self.notes, note)
-        return replace(self, columns=columns, row_numbers=numbers, notes=notes)
+        return replace(self.keeping(range(count)), notes=(*self.notes, note))
+
+    def keeping(self, rows: Sequence[int]) -> "Table":
+        columns = tuple(self.column_at(at, rows) for at in range(len(self.columns)))
+        return replace(self, columns=columns, row_numbers=[self.row_numbers[row] for row in rows])
+
+    def column_at(self, column: int, rows: Sequence[int]) -> Column:
+        own = self.columns[column]
+        if not isinstance(own, Numbers):
+            return [own[row] for row in rows]
+        odd = {at: own.odd[row] for at, row in enumerate(rows) if row in own.odd} if own.odd else {}
+        return replace(own, values=own.values[np.asarray(rows, np.intp)], odd=odd)
+
+    def is_blank(self, column: int) -> bool:
+        own = self.columns[column]
+        if isinstance(own, Numbers):
+            return not own.odd and bool(np.isnan(own.values).all())
+        return not any(own)
 
     def cells(self, column: int) -> list[str]:
         own = self.columns[column]
@@ -186,14 +209,19 @@ class Table:
 
     def check(self, column: int, rows: Iterable[int] | None = None) -> None:
         """For a column that is read as text: refuse errors, and dates that stand among numbers."""
-        own, among_numbers = self.columns[column], self.has_numbers(column)
-        first: dict[str, int] = {}
-        for row in range(len(self)) if rows is None else rows:
-            first.setdefault(own[row], row)
-        for text, row in first.items():
-            if fault := as_error(text) or as_date(text) * among_numbers:
-                raise InputError(f"{self.place(row)}: {self.header[column]} {fault}")
+        faults = self.faults(column)
+        for row in faults if rows is None else rows:
+            if row in faults:
+                raise faults[row]
 
-
-def _before(cells: Mapping[int, str], end: int) -> dict[int, str]:
-    return {row: text for row, text in cells.items() if row < end}
+    def faults(self, column: int) -> dict[int, InputError]:
+        """By row, what `check` refuses."""
+        cells, among_numbers = self.cells(column), self.has_numbers(column)
+        words = {
+            text: as_error(text) or (as_date(text) if among_numbers else "") for text in set(cells)
+        }
+        return {
+            row: InputError(f"{self.place(row)}: {self.header[column]} {words[text]}")
+            for row, text in enumerate(cells)
+            if words[text]
+        }

@@ -82,7 +82,8 @@ def read(source: Source, options: ClassOptions) -> Results:
     own = _doubts(data, design, options)
     for note in own:
         warn(note)
-    return Results(table, tests, origin, found.excluded, (*found.notes, *own))
+    faults = found.faults if isinstance(found, Studies) else ()
+    return Results(table, tests, origin, found.excluded, (*found.notes, *own), faults=faults)
 
 
 def _is_study_table(source: Source, options: ClassOptions) -> bool:
