@@ -1,6 +1,7 @@
 """A PSA that was made elsewhere."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -18,6 +19,7 @@ from dxecon.values.records import Record, Text, parse
 
 class _Options(Record):
     columns: dict[str, Text]
+    where: dict[str, Any]
     population: Amount
 
 
@@ -29,22 +31,49 @@ def read_psa(
     comparator: str | None = None,
     currency: str | None = None,
     population: float = 0,
+    where: Mapping[str, object] | None = None,
 ) -> PSA:
-    """Files or DataFrames with a row for each draw, `cost.<strategy>` and `qalys.<strategy>`.
+    """Read the draws of a probabilistic sensitivity analysis that was made elsewhere.
 
-    Other columns of numbers are inputs. Several tables, such as SAVI's three and BCEAweb's two,
-    are joined row by row. `columns` gives the heading of any column that has an unusual name, as
-    in `{"cost.Scan": "Total A"}`. `population` is the discounted number of people whom the
-    decision affects.
+    Parameters
+    ----------
+    draws, *more
+        Files or DataFrames. A wide table has a row for each draw, with `cost.<strategy>` and
+        `qalys.<strategy>`; a long one has a row for each draw of each strategy. Other columns of
+        numbers are inputs, unless they come once for each strategy. Several tables, such as
+        SAVI's three or hesim's two, are joined draw by draw.
+    columns
+        The heading of any column that has an unusual name, as in `{"cost.Scan": "Total A"}`. In a
+        long table the names are `draw`, `strategy`, `cost` and `qalys`.
+    where
+        Keep only such rows, as in `{"dr": 0.035}`, in each table that has the column.
+    wtp
+        The headline willingness to pay, or several. Default: 20,000 and 30,000.
+    comparator
+        Current practice. Default: the first strategy.
+    currency
+        Its code. Default: GBP.
+    population
+        The discounted number of people whom the decision affects.
+
+    Returns
+    -------
+    PSA
+        The draws, with the analyses that need no model.
+
+    Examples
+    --------
+    >>> read_psa("costs.csv", "qalys.csv", where={"dr": 0.035}).incremental()
     """
     given = {"wtp": wtp, "currency": currency}
     options = Place(Origin("the options"))
     settings = read_settings({k: v for k, v in given.items() if v is not None}, options)
-    own = parse(_Options, {"population": population, "columns": columns or {}}, options)
+    reading = {"columns": columns or {}, "where": where or {}}
+    own = parse(_Options, {"population": population, **reading}, options)
     sources = [*(draws if isinstance(draws, list | tuple) else [draws]), *more]
     if not sources:
         raise InputError("Name a file of draws.")
-    found = gather(sources, own.columns)
+    found = gather(sources, own.columns, own.where)
     strategies = tuple(found.results["cost"])
     if comparator is not None:
         (options / "comparator").choose(comparator, strategies, "strategy")
@@ -78,6 +107,8 @@ def _inputs(columns: list[Column]) -> tuple[pd.DataFrame, list[str]]:
     inputs, notes = {}, []
     for table, at in columns:
         if (name := table.header[at]) in inputs:
+            if table.has_numbers(at) and np.array_equal(table.numbers(at), inputs[name]):
+                continue  # as where the files of costs and of effects both carry the inputs
             raise InputError(f"{table.source}: two columns are named {name!r}. Rename one.")
         if table.has_numbers(at):
             inputs[name] = table.numbers(at)
