@@ -19,7 +19,7 @@ FAMILIES = {
         fit=fit_model,
         evidence=fitted_evidence,
         choices=("scale", "structure", "positive"),
-        revision=3,
+        revision=4,
     ),
     "cutoff-covariate": Family(
         options=two_tests.TwoTestOptions,

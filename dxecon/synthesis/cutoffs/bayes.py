@@ -12,6 +12,7 @@ from dxecon.synthesis.cutoffs.effects import Effects
 from dxecon.synthesis.cutoffs.guide import rough_fit
 from dxecon.synthesis.cutoffs.hamiltonian import Chains
 from dxecon.synthesis.cutoffs.posterior import Posterior
+from dxecon.synthesis.cutoffs.priors import for_sparse_data
 from dxecon.synthesis.cutoffs.structures import Model
 from dxecon.synthesis.diagnostics import MAX_RHAT, MIN_ESS, diagnose, effective_sizes, failures
 from dxecon.synthesis.priors import Prior
@@ -22,6 +23,7 @@ logger = logging.getLogger(__name__)
 CHAINS = 25  # a step of them all costs little more than a step of one
 SHORTEST, LONGEST = 200, 1_600  # draws of a chain; it is longer only if asked to be
 ACCEPTANCES = (0.83, 0.94)  # aimed at, in each attempt
+SPARSE_ACCEPTANCES = (0.95, 0.98)  # few studies give long tails, in which a long step sticks
 REACH = 2.0
 MOST_DIVERGENT = 0.02  # share of paths
 BLOCK = 4_000
@@ -40,7 +42,8 @@ def sample_posterior(
 ) -> Run:
     """Run until the chains pass. If they will not, start again with shorter steps."""
     target = Posterior(model, priors, rough_fit(model.data))
-    for attempt, acceptance in enumerate(ACCEPTANCES, start=1):
+    acceptances = SPARSE_ACCEPTANCES if for_sparse_data(model) else ACCEPTANCES
+    for attempt, acceptance in enumerate(acceptances, start=1):
         logger.info("Warming up %d chains%s", CHAINS, " with shorter steps" * (attempt > 1))
         start, spread = target.start(CHAINS, rng)
         chains = Chains(
@@ -65,7 +68,7 @@ def sample_posterior(
                 break
             shortfall = _shortfall(diagnostics)
             # Shorter steps are the better remedy for a large shortfall, while they are untried.
-            hopeless = length * shortfall > LONGEST * (4 if attempt == len(ACCEPTANCES) else 0.7)
+            hopeless = length * shortfall > LONGEST * (4 if attempt == len(acceptances) else 0.7)
             if not faults or length >= LONGEST or hopeless:
                 break
             length = min(int(length * np.clip(1.2 * shortfall, 1.3, 2)), LONGEST)

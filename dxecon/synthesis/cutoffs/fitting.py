@@ -96,7 +96,8 @@ def _by_bayes(
         overall=worst_mixing(run.diagnostics),
         faults=run.faults,
         advice="Try a simpler `structure`, or narrower priors for `sd` and `mean_log_scale`.",
-        notes=run.notes + _weight_of_priors(studies, options, model, chosen, run.sample),
+        notes=run.notes
+        + _weight_of_priors(studies, options, model, chosen, prior_table, run.sample),
         fields={
             "priors": prior_table,
             "sampler": "Hamiltonian",
@@ -111,11 +112,10 @@ def _by_likelihood(
 ) -> _Estimate:
     _require_both_results(studies)
     best = laplace.maximize(model)
-    size = max(options.draws, FEWEST_FOR_PREDICTION), best.factor.shape[1]
     near = best.likelihood.named(stencil(best.point, best.factor))
     return _Estimate(
         parts={
-            "sample": best.likelihood.named(best.point + rng.standard_normal(size) @ best.factor.T),
+            "sample": best.draws(max(options.draws, FEWEST_FOR_PREDICTION), rng),
             "maximum": near.assign(**{f"predictive_{e}": near[f"mean_{e}"] for e in EFFECTS}),
         },
         overall={"log_likelihood": best.log_likelihood},
@@ -160,6 +160,7 @@ def _weight_of_priors(
     options: CutoffOptions,
     model: Model,
     chosen: Mapping[str, Prior],
+    table: pd.DataFrame,
     sample: pd.DataFrame,
 ) -> list[str]:
     notes = []
@@ -168,19 +169,21 @@ def _weight_of_priors(
             f"There are too few studies: {too_few(studies, options)}, so the priors drive it. "
             f"{simpler_structures(studies)}"
         )
-    if sparse := priors.sparse_sds(model):
-        several = model.data.studies_with_several_cutoffs
+    several = model.data.studies_with_several_cutoffs
+    defaults = set(table.loc[table["default"], "parameter"])
+    narrower = [
+        f"{text} for {pair}"
+        for pair, text in priors.for_sparse_data(model).items()
+        if any(name.startswith(pair) for name in defaults)
+    ]
+    if narrower:
         notes.append(
             f"With {plural(len(studies), 'study', 'studies')}, {several} of them with several "
-            f"cut-offs, the prior drives {listed(sparse)}. Its default is then "
-            f"{priors.SPARSE_SD}, in place of {priors.WIDE_SD}."
+            "cut-offs, the default priors are narrower than for a large review: "
+            f"{listed(narrower)}. They move the result, so compare others."
         )
-    if priors.lacks_scales(model):
-        notes.append(
-            "With no study at two cut-offs, the default prior of mean_log_scale is "
-            f"{priors.SPARSE_LOG_SCALE}, as a vague one would flatten the curve. Compare another, "
-            "and trust the curve only among the studies' cut-offs."
-        )
+    if not several:
+        notes.append("With no study at two cut-offs, trust the curve only among their cut-offs.")
     for name in (*MEANS, *SDS[: model.varying], *[POWER] * model.box_cox):
         low, high = chosen[name].support
         edges = [high] if name in SDS and low == 0 else [low, high]

@@ -6,11 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from dxecon.special import ndtri
 from dxecon.synthesis.quantities import PLAIN, Scale
 from dxecon.synthesis.summaries import median_row
 from dxecon.values.streams import Array, Z
 
 Columns = Mapping[str, Array]
+Quantity = Callable[[Columns], Array]
 STEP = 1e-4  # of the delta method's differences, in standard errors
 
 
@@ -30,21 +32,33 @@ class Known:
     sample: Columns
     near: Columns | None = None
 
-    def interval(
-        self, quantity: Callable[[Columns], Array], scale: Scale = PLAIN, *, drawn: bool = False
-    ) -> list[float]:
-        """Estimate, limits and Monte Carlo error of a quantity that is given on its working scale.
-
-        `drawn` takes the limits from the draws even where there is a maximum.
-        """
+    def interval(self, quantity: Quantity, scale: Scale = PLAIN) -> list[float]:
+        """Estimate, limits and Monte Carlo error of a quantity given on its working scale."""
         with np.errstate(all="ignore"):  # on a boundary the scale is infinite: no interval
             if self.near is None:
                 return median_row(scale.back(quantity(self.sample)))
-            values = quantity(self.near)
-            if drawn:
-                limits = median_row(scale.back(quantity(self.sample)))[1:3]
-            else:
-                up, down = values[1:].reshape(2, -1)
-                half = Z * np.linalg.norm(up - down) / (2 * STEP)
-                limits = list(scale.back(values[0] + np.array([-half, half])))
-            return [float(scale.back(values[0])), *limits, np.nan]
+            estimate, error = _delta_method(quantity(self.near))
+            return [*map(float, scale.back(estimate + Z * error * np.array([0, -1, 1]))), np.nan]
+
+    def prediction(self, quantity: Quantity, summary: Quantity, scale: Scale) -> list[float]:
+        """As `interval`, for a new study's `quantity`, which varies about the `summary`.
+
+        About a maximum, each draw's departure from the summary is added to the summary as its own
+        interval has it. So where studies do not vary, the two intervals are one.
+        """
+        if self.near is None:
+            return self.interval(quantity, scale)
+        with np.errstate(all="ignore"):
+            centres = summary(self.sample)
+            if not (departures := quantity(self.sample) - centres).any():
+                return self.interval(summary, scale)
+            estimate, error = _delta_method(summary(self.near))
+            scores = ndtri((centres.argsort().argsort() + 0.5) / len(centres))
+            limits = median_row(scale.back(estimate + error * scores + departures))[1:3]
+            return [float(scale.back(estimate)), *limits, np.nan]
+
+
+def _delta_method(values: Array) -> tuple[Array, float]:
+    """The estimate and its standard error, from a quantity's values at a `stencil`."""
+    up, down = values[1:].reshape(2, -1)
+    return values[0], float(np.linalg.norm(up - down)) / (2 * STEP)

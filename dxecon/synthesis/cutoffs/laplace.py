@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from dxecon.special import ndtr, ndtri
 from dxecon.synthesis.cutoffs.guide import rough_fit
 from dxecon.synthesis.cutoffs.likelihood import LOCATIONS, LOG_SCALES, Terms
 from dxecon.synthesis.cutoffs.matrices import (
@@ -33,6 +34,27 @@ class Maximum(NamedTuple):
     factor: Array
     log_likelihood: float
     faults: list[str]
+
+    def draws(self, size: int, rng: np.random.Generator) -> pd.DataFrame:
+        """Of the parameters: normal in each group's logit and its slope, which stays above 0.
+
+        The slope is one over the scale. A location is a cut-off plus the logit there times the
+        scale, so the likelihood's ridge is curved in the location and the log scale. Draws that
+        are normal in those two would leave it, and give accuracies that the counts rule out.
+        """
+        steps = rng.standard_normal((size, self.factor.shape[1])) @ self.factor.T
+        units, covariance = self.likelihood.guide.sds, self.factor @ self.factor.T
+        for location, log_scale in ((0, 2), (1, 3)):
+            if variance := covariance[log_scale, log_scale]:
+                # From the location to the cut-off whose logit is uncorrelated with the scale.
+                lever = covariance[location, log_scale] / variance / units[log_scale]
+                change = units[log_scale] * steps[:, log_scale]
+                logit = lever + steps[:, location] - lever * change
+                error = units[log_scale] * np.sqrt(variance)
+                slope = 1 - error * ndtri(ndtr(change / error) * ndtr(1 / error))  # of the estimate
+                steps[:, location] = logit / slope - lever
+                steps[:, log_scale] = -np.log(slope) / units[log_scale]
+        return self.likelihood.named(self.point + steps)
 
 
 class Likelihood:

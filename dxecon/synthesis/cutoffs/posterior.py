@@ -11,7 +11,7 @@ import numpy as np
 from dxecon.special import exprel, log_ndtr, ndtr
 from dxecon.synthesis.cutoffs.effects import Effects
 from dxecon.synthesis.cutoffs.guide import Guide
-from dxecon.synthesis.cutoffs.likelihood import LOCATIONS, LOG_SCALES, box_cox
+from dxecon.synthesis.cutoffs.likelihood import box_cox
 from dxecon.synthesis.cutoffs.structures import (
     MEANS,
     ORDER,
@@ -27,7 +27,8 @@ from dxecon.synthesis.priors import LKJ, Prior, normal_approximation
 from dxecon.values.streams import Array
 
 # Of each mean. Studies with one cut-off each still say something of the scales, together.
-LEAST_PRECISION = np.array([1e-3, 1e-3, 8, 8])[:, None, None]
+LEAST_PRECISION = (1e-3, 1e-3, 8, 8)
+STUDY = 0  # the axis of studies, in a group's part of the guide
 STEP = 1e-6  # of the differences. An error in a gradient costs acceptance, never exactness.
 
 
@@ -42,26 +43,31 @@ class Posterior:
             name: normal_approximation(priors[name]) for name in MEANS + model.slope_names
         }
         self.widths = np.tile(model.design.std(axis=0), 2)
-        self._summarise()
-
-    def _summarise(self) -> None:
-        """What the studies together say of each mean: a centre, and one study's own variance."""
-        guide, studies = self.guide, self.model.data.studies
-        scale = np.exp(guide.means[LOG_SCALES])[:, None, None]
-        precision = np.concatenate([guide.logit_precision / scale**2, guide.scale_precision])
-        between = (guide.sds**2 * (np.arange(4) < self.model.varying))[:, None, None]
-        weight = precision / (1 + between * precision) + LEAST_PRECISION / studies
-        self.within = np.maximum(
-            1 / weight.mean(axis=1) - between[:, 0], 1 / (precision.mean(axis=1) + 1e3)
-        )
-        self.within[LOCATIONS] /= scale[:, 0] ** 2
-        share = weight / weight.sum(axis=1, keepdims=True)
         # The part of a location that moves with the mean scale, for want of a scale of its own.
-        tied = 1 / (1 + between[LOG_SCALES] * guide.scale_precision)
+        tied = guide.shrinkage if model.varying > 2 else np.ones_like(guide.shrinkage)
         self.tied = tied.mean(axis=(1, 2)) ** 2
-        own = scale**tied * np.exp(guide.log_scale * (1 - tied))
-        self.pivot = (share[LOCATIONS] * (guide.pivot + guide.logit * own * (1 - tied))).sum(axis=1)
-        self.lever = (share[LOCATIONS] * guide.logit * own / scale * tied).sum(axis=1)
+
+    def _pooled(self, k: int, means: Array, sds: Array, power: Array) -> tuple[Array, Array]:
+        """What the studies together say of a mean: a centre, and one study's own variance.
+
+        They are weighted as in a meta-analysis at these SDs. A location is the study's logit
+        times its likely scale, so it needs the mean and the SD of the group's log scales.
+        """
+        guide, group, studies = self.guide, k % 2, self.model.data.studies
+        pivot = guide.pivot[group] + self.model.data.log_centre
+        seen, precision = guide.log_scale[group] + power * pivot, guide.scale_precision[group]
+        if k < 2:
+            shrinkage = 1 / (1 + sds[k + 2] ** 2 * precision)
+            scale = np.exp(seen + shrinkage * (means[k + 2] - seen))
+            logit, known = guide.logit[group], guide.logit_precision[group]
+            seen = box_cox(pivot, power) + logit * scale
+            doubt = logit**2 * shrinkage * sds[k + 2] ** 2
+            precision = known / (1 + known * doubt) / scale**2
+        precision = precision + LEAST_PRECISION[k] / studies
+        weight = precision / (1 + sds[k] ** 2 * precision)
+        total = weight.sum(axis=STUDY)
+        within = (weight / precision).sum(axis=STUDY) / total
+        return (weight * seen).sum(axis=STUDY) / total, within
 
     def start(self, chains: int, rng: np.random.Generator) -> tuple[Array, Array]:
         """Scattered first positions, and a guess at the SD of each parameter's coordinate."""
@@ -91,17 +97,15 @@ class Posterior:
         studies = model.data.studies
         left = np.einsum("ikp,jkp->ijp", factor, factor) / studies
         for k in ORDER:
-            guess, within, unit = guide.means[k] + power * centre, self.within[k], guide.sds[k]
+            unit = guide.sds[k]
             if k < 2:
-                scale = np.exp(means[k + 2])
-                guess = box_cox(centre, power) + stretch * self.pivot[k] + self.lever[k] * scale
-                within = within * scale**2
                 # Single cut-offs show the spread of locations only as a multiple of the scale.
-                widening = scale / (stretch * np.exp(guide.means[k + 2]))
+                widening = np.exp(means[k + 2] - guide.means[k + 2]) / stretch
                 unit = unit * stretch * widening ** self.tied[k]
             if k < model.varying:
                 sds[k], part = _positive(at[SDS[k]], unit, priors[SDS[k]])
                 density += part
+            guess, within = self._pooled(k, means, sds, power)
             guess = guess + sds[k] * shift[k]
             precision = 1 / (sds[k] ** 2 * abs(left[k, k]) + within / studies)
             means[k], part = self._mean(MEANS[k], at[MEANS[k]], guess, precision)

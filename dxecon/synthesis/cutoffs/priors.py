@@ -1,18 +1,20 @@
-"""The priors of the model's parameters. The defaults are those of NICE DSU's TSD 25."""
+"""The priors of the model's parameters. Unless data are sparse, they are NICE DSU TSD 25's."""
 
 from collections.abc import Mapping
 
 import pandas as pd
 
 from dxecon.errors import InputError
-from dxecon.synthesis.cutoffs.likelihood import LOG_SCALES
+from dxecon.synthesis.cutoffs.likelihood import GROUPS
 from dxecon.synthesis.cutoffs.structures import CORRELATIONS, MEANS, POWER, SDS, STRUCTURES, Model
 from dxecon.synthesis.prior_choice import as_prior, choose_priors
 from dxecon.synthesis.priors import FEW_STUDIES, LKJ, Prior
 
 WIDE_SD, SPARSE_SD = "uniform(0, 5)", "halfnormal(1)"
-# Where no study has two cut-offs, a vague prior puts nearly all its weight on a flat curve.
-SPARSE_LOG_SCALE = "normal(-1, 1)"
+FEW_SCALES = 5  # studies with several cut-offs, each of which shows a scale of its own
+# With so few, a vague prior puts much of its weight on flat curves, and with none nearly all.
+FEW_SCALES_PRIORS = {"mean_log_scale": "normal(-0.5, 1.5)", "sd_log_scale": "halfnormal(0.5)"}
+NO_SCALES_MEAN = "normal(-1, 1)"
 # Each of these names the parameter of both groups.
 PAIRS = ("mean_location", "mean_log_scale", "sd_location", "sd_log_scale")
 
@@ -43,27 +45,25 @@ def _with_pairs_merged(table: pd.DataFrame) -> pd.DataFrame:
     return table.mask(alike, merged, axis=0).drop_duplicates(ignore_index=True)
 
 
-def sparse_sds(model: Model) -> list[str]:
-    """The SDs of which few studies say anything. A study's own scale needs two cut-offs."""
-    informed = [model.data.studies] * 2 + [model.data.studies_with_several_cutoffs] * 2
-    return [
-        name
-        for name, studies in zip(SDS[: model.varying], informed, strict=False)
-        if studies <= FEW_STUDIES or lacks_scales(model)
-    ]
-
-
-def lacks_scales(model: Model) -> bool:
-    return not model.data.studies_with_several_cutoffs
+def for_sparse_data(model: Model) -> dict[str, str]:
+    """The defaults that replace the vague ones where few studies inform a pair of parameters."""
+    several, found = model.data.studies_with_several_cutoffs, {}
+    if several <= FEW_SCALES:
+        found |= FEW_SCALES_PRIORS
+    if not several:
+        found["mean_log_scale"] = NO_SCALES_MEAN
+    if model.data.studies <= FEW_STUDIES or not several:
+        found["sd_location"] = SPARSE_SD
+    return {pair: text for pair, text in found.items() if f"{pair}_healthy" in model.names}
 
 
 def _defaults(model: Model) -> dict[str, str]:
-    full, sparse = model.structure == "full", sparse_sds(model)
+    full = model.structure == "full"
     vague = "normal(0, 100)" if full else "normal(0, 31.6)"
     defaults = dict.fromkeys([*MEANS, *["effect"] * bool(model.covariates)], vague)
-    defaults |= {name: SPARSE_SD if name in sparse else WIDE_SD for name in SDS[: model.varying]}
-    if lacks_scales(model):
-        defaults |= dict.fromkeys(MEANS[LOG_SCALES], SPARSE_LOG_SCALE)
+    defaults |= dict.fromkeys(SDS[: model.varying], WIDE_SD)
+    for pair, text in for_sparse_data(model).items():
+        defaults |= {f"{pair}_{group}": text for group in GROUPS}
     if full:
         defaults["correlation"] = "lkj(1)"
     else:

@@ -42,8 +42,10 @@ def logit_accuracy(name: str, cutoff: float, positive: str, columns: Columns) ->
 
 
 def accuracy_interval(known: Known, name: str, cutoff: float, positive: str) -> list[float]:
-    logit = partial(logit_accuracy, name, cutoff, positive)
-    return known.interval(logit, LOGIT, drawn=name not in SIDES)
+    summary = partial(logit_accuracy, name.removeprefix("predictive_"), cutoff, positive)
+    if name in SIDES:
+        return known.interval(summary, LOGIT)
+    return known.prediction(partial(logit_accuracy, name, cutoff, positive), summary, LOGIT)
 
 
 def known_from(parts: Mapping[str, pd.DataFrame], read: Callable[[pd.DataFrame], Columns]) -> Known:
