@@ -22,7 +22,7 @@ def test_it_gives_each_input_that_can_change_the_choice(simple, tmp_path):
     page = first_page(evaluate(simple(parameters={"c": price}).replace({"A.cost": "c"})), tmp_path)
     assert re.search(r"Test is the best strategy.* It is best in 7\d% of draws", page)
     assert re.search(r"“The price” is 260 \(95% .*?\)\. Just above 275, the best is None", page)
-    assert re.search(r"gained by knowing “The price” \((9\d|100)% of it\)", page)
+    assert re.search(r"gained by knowing “The price” \((over 99|100)% of it\)", page)
 
 
 def test_it_finds_a_dependence_that_no_single_phi_can_reach(simple, tmp_path):
