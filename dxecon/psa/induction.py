@@ -113,7 +113,7 @@ class Solver:
                             after, points, prices, margin
                         )
                     total = total + after
-                benefit = self._benefit(total, prices)
+                benefit = _benefit(total, prices, tie)
                 better = benefit > to_beat
                 np.copyto(best, total, where=better)
                 np.copyto(to_beat, benefit + margin, where=better)
@@ -128,17 +128,13 @@ class Solver:
             )
         return whole, _Choices(first, steps, options)
 
-    def _benefit(self, total: Array, prices: Prices) -> Array:
-        with np.errstate(invalid="ignore"):  # a step ruled out is NaN if money is free
-            return prices.of(total[COST], total[QALYS]) - self._tie(prices) * total[TESTS]
-
     def _best_option(
         self, totals: Array, points: Sequence[int], prices: Prices, margin: Array
     ) -> tuple[Array, Any]:
         """The totals at the best choice along these axes of points, and its flat index."""
         moved = np.moveaxis(totals, [1 + at for at in points], range(1, 1 + len(points)))
         flat = moved.reshape(3, -1, *moved.shape[1 + len(points) :])
-        benefit = np.fmax(self._benefit(flat, prices), -np.inf)
+        benefit = np.fmax(_benefit(flat, prices, self._tie(prices)), -np.inf)
         option = (benefit >= benefit.max(axis=0) - margin).argmax(axis=0)
         return np.take_along_axis(flat, option[None, None], axis=1)[:, 0], option
 
@@ -167,3 +163,8 @@ class Solver:
     def _points(self, indices: dict[str, int]) -> dict[str, float]:
         points = {name: self.space.options[name][at] for name, at in indices.items()}
         return {name: point for name, point in points.items() if point is not None}
+
+
+def _benefit(total: Array, prices: Prices, tie: Array) -> Array:
+    with np.errstate(invalid="ignore"):  # a step ruled out is NaN if money is free
+        return prices.of(total[COST], total[QALYS]) - tie * total[TESTS]

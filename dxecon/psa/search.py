@@ -233,9 +233,11 @@ def _ahead(
     structure: Structure, own: Array, points: Sequence[Point], prices: Sequence[Prices] = ()
 ) -> list[str]:
     """The listed strategies that beat all these plans at one of the prices, or else at any."""
-    if not prices:  # the gap to a frontier is widest at one of its ICERs, or at an end
-        prices = [*map(Prices, _frontier(structure, points)["wtp_from"]), Prices(1, 0)]
     (cost, qalys), found = mean(own), np.array([point[:2] for point in points]).T
+    if not prices:  # the gap to a frontier is widest at one of its ICERs, or at an end
+        table, _ = incremental([str(at) for at in range(len(points))], *found)
+        icers = table["icer"][table["status"] == FRONTIER].fillna(0)
+        prices = [*map(Prices, icers), Prices(1, 0)]
     better = np.zeros(len(cost), bool)
     for price in prices:
         better |= price.of(cost, qalys) - price.of(*found).max() > _rounding(price, cost, qalys) / 2
