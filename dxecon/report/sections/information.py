@@ -73,7 +73,7 @@ def _studies(document: Document, run: Run) -> None:
     rounding_error = 1e-9 * run._contests[run.wtp[0]].evpi
     table[values] = table[values].where(table[values] > rounding_error, 0)
     for name, own in table.groupby("study", sort=False):
-        if (own["evsi"] > 2 * own["standard_error"]).any():
+        if own["evppi"].any() and (own["evsi"] > 2 * own["standard_error"]).any():
             informative.append(name)
             findings.append(f"{name}: {_worth(run, own)}")
         else:
@@ -103,9 +103,11 @@ def _worth(run: Run, sizes: pd.DataFrame) -> str:
 
 
 def _nothing(sizes: pd.DataFrame) -> str:
-    if sizes["evsi"].any():
-        return "its EVSI is too small to tell from zero, at every size tried"
-    return "its EVSI is zero at every size tried"
+    if not sizes["evsi"].any():
+        return "its EVSI is zero at every size tried"
+    if not sizes["evppi"].any():  # no study is worth more than exact knowledge
+        return "its EVSI is zero, and the table's estimates of it are only Monte Carlo error"
+    return "its EVSI is too small to tell from zero, at every size tried"
 
 
 def _why_nothing(run: Run, study: str, sizes: pd.DataFrame) -> str:
