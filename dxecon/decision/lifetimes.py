@@ -99,7 +99,7 @@ def _unfollowed_states(structure: Structure, scope: Scope) -> Iterator[str]:
     moving = (name for name in structure.strategies if _changes_people(structure, name))
     if (strategy := next(moving, None)) is None:
         return
-    if not any(_has_rewards(structure.graph, c, QALYS) for c in structure.cohorts.values()):
+    if not _have_rewards(structure, QALYS):
         return  # the cost of a disease is rightly borne only by those who have it
     followed = [
         state
@@ -169,11 +169,15 @@ def _losses(
 ) -> Iterator[tuple[_Ending, str, _Ending]]:
     """Each ending that lacks something, what that is, and an ending that has it."""
     outcomes = structure.outcomes
-    whole = next((ending for ending in endings if ending.takes_lifetime), None)
+    # Cohorts with no utilities, read only for their cost, are streams of cost like any typed one.
+    streams = not _have_rewards(structure, QALYS) and not any(
+        e.rises[QALYS:].any() for e in endings
+    )
+    whole = next((ending for ending in endings if ending.takes_lifetime and not streams), None)
     parts = {
         (at, words): next((ending for ending in endings if ending.rises[at, at]), None)
         for at, words in ((COST, "costs"), (QALYS, "QALYs"))
-        if any(_has_rewards(structure.graph, cohort, at) for cohort in structure.cohorts.values())
+        if _have_rewards(structure, at)
     }
     for ending in endings:
         if whole is None or (state, ending.action) in outcomes.without_cohort:
@@ -185,8 +189,10 @@ def _losses(
                 yield ending, f"lifetime {words}", other
 
 
-def _has_rewards(graph: Graph, cohort: Cohort, at: int) -> bool:
-    states = cohort.chain.states
+def _have_rewards(structure: Structure, at: int) -> bool:
+    """Whether any cohort has costs, or QALYs, written for its states or moves."""
+    graph = structure.graph
+    states = [state for cohort in structure.cohorts.values() for state in cohort.chain.states]
     names = [state.cost if at == COST else state.utility for state in states]
     names += [getattr(move, MEASURES[at]) for state in states for move in state.moves]
     return any(graph.values[other].text for other in graph.behind(filter(None, names)))

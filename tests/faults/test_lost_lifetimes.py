@@ -240,3 +240,12 @@ def test_prevention_must_not_move_people_into_a_state_with_no_lifetime():
     sections["outcomes"]["healthy"]["treat"] = {"cohort": "a"}
     found = totals(model({}, **sections))["undiscounted"]["Prevent", "life_years"]
     assert found == approx(0.05 * years("b") + 0.95 * years("a"))
+
+
+def test_a_stream_of_costs_is_not_a_lifetime():
+    states = LIFE["states"] | {"well": {"cost": YEARLY_COST, "to": {"dead": "p", "well": "rest"}}}
+    markov = {"m": LIFE | {"states": states}}
+    found = totals(model({"cost": "a.cost"}, {}, markov=markov))["undiscounted"]
+    assert found["Treat", "cost"] == approx(YEARLY_COST * years("a"))
+    with pytest.raises(InputError, match="discharge"):
+        evaluate(model({"cohort": "a"}, {}, markov=markov))
