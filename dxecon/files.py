@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 from charset_normalizer import from_bytes
 
@@ -33,7 +33,14 @@ class File:
 
     @property
     def shown(self) -> str:
-        return legible(self.path)
+        """Its name in messages and results, which must not give away the user's folders."""
+        name = legible(self.path)
+        return PureWindowsPath(name).name if is_absolute(name) else name
+
+
+def is_absolute(name: str) -> bool:
+    """On whichever system the name was written."""
+    return bool(PureWindowsPath(name).root)
 
 
 def legible(name: object) -> str:

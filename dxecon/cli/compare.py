@@ -71,14 +71,15 @@ def _fits(
     out: "Destination | None",
     csv: bool,
 ) -> None:
+    from dxecon.short_names import told_apart
     from dxecon.synthesis import compare_fits, load_fit
     from dxecon.tables import to_csv
 
     loaded = [load_fit(path) for path in paths]
     names = [fit._name for fit in loaded]
     labels = [
-        name if names.count(name) == 1 else str(path)
-        for name, path in zip(names, fits, strict=True)
+        name if names.count(name) == 1 else path
+        for name, path in zip(names, told_apart(fits), strict=True)
     ]
     result = compare_fits(dict(zip(labels, loaded, strict=True)), test=test)
     if out:

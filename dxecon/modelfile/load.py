@@ -32,7 +32,7 @@ def load_model(path: str | PathLike[str], *, files: Mapping[str, bytes] | None =
         file = File(path, read_bytes(path, megabytes=MAX_MEGABYTES))
         origin = Origin(file.shown, path.parent, files={legible(path.name): file})
     else:
-        origin = Given(str(path), given=dict(files))
+        origin = Given(File(path, b"").shown, given=dict(files))
         if len((file := origin.read(str(path))).raw) > MAX_MEGABYTES * MEGABYTE:
             raise InputError(f"{path}: the file is over the limit of {MAX_MEGABYTES} MB.")
     raw, lines = read_yaml(decode(file.raw, path), str(path))

@@ -15,6 +15,7 @@ from dxecon.psa.analysis import PSA
 from dxecon.psa.run import Run
 from dxecon.report.plain import Attachments, as_stored
 from dxecon.report.provenance import file_group, files_by_reader, origins, versions
+from dxecon.report.stored_paths import without_absolute_paths
 from dxecon.synthesis.storage import to_groups
 from dxecon.values.evidence import Evidence
 
@@ -37,6 +38,10 @@ FIELDS = {
 
 def run_groups(psa: PSA, tables: Mapping[str, pd.DataFrame], out: Path) -> dict[str, "xr.Dataset"]:
     """The groups of a run.nc that is to lie in the folder `out`."""
+    return without_absolute_paths(_groups(psa, tables, out))
+
+
+def _groups(psa: PSA, tables: Mapping[str, pd.DataFrame], out: Path) -> dict[str, "xr.Dataset"]:
     import xarray as xr
 
     files = {

@@ -1,7 +1,6 @@
 """What a run was made from: the files that it read, and the versions that ran it."""
 
 import hashlib
-import os
 import platform
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -15,9 +14,11 @@ import pandas as pd
 from dxecon.decision.model import Model
 from dxecon.errors import listed
 from dxecon.files import File
+from dxecon.manifest import checksum
 from dxecon.netcdf import from_dataset
 from dxecon.psa.analysis import PSA
 from dxecon.psa.run import Run
+from dxecon.short_names import ShortNames, relative_path
 from dxecon.values.places import Origin
 
 if TYPE_CHECKING:
@@ -31,6 +32,7 @@ class SavedFile(File):
     """A file as a saved run holds it. `path` is how it was named then, and is never opened."""
 
     location: Path | None  # where the original should be now, if that is known
+    original: tuple[str, int] | None = None  # its SHA-256 and size, if paths were taken out of it
 
 
 @dataclass(frozen=True)
@@ -94,7 +96,22 @@ def location(file: File) -> Path | None:
 
 
 def fingerprint(file: File) -> str:
-    return hashlib.sha256(file.raw).hexdigest()
+    """The SHA-256 of the file as it was read."""
+    return file.original[0] if isinstance(file, SavedFile) and file.original else _sha256(file.raw)
+
+
+def _sha256(raw: bytes) -> str:
+    return hashlib.sha256(raw).hexdigest()
+
+
+def short_names(files: Iterable[tuple[str, File]]) -> ShortNames:
+    """Those of these files, each of which comes with the name that the user gave it."""
+    named = list(files)
+    return ShortNames((name for name, _ in named), (str(file.path) for _, file in named))
+
+
+def short_names_of(psa: PSA) -> ShortNames:
+    return short_names((name, file) for (_, name), file in files_by_reader(psa).items())
 
 
 def file_group(name: str, file: File, out: Path, **more: str) -> "xr.Dataset":
@@ -102,11 +119,11 @@ def file_group(name: str, file: File, out: Path, **more: str) -> "xr.Dataset":
     import xarray as xr
 
     path = location(file)
-    try:
-        way = Path(os.path.relpath(path.resolve(), out.resolve())).as_posix() if path else ""
-    except ValueError:  # on another drive
-        way = ""
-    attributes = {"name": name, "shown": str(file.path), "path": way, "sha256": fingerprint(file)}
+    way = relative_path(path, out) if path else ""
+    attributes: dict[str, object] = {"name": name, "shown": str(file.path), "path": way}
+    attributes["sha256"] = _sha256(file.raw)
+    if isinstance(file, SavedFile) and file.original:
+        attributes["original_sha256"], attributes["original_size"] = file.original
     return xr.Dataset(
         {"bytes": ("byte", np.frombuffer(file.raw, np.uint8))}, attrs=attributes | more
     )
@@ -117,10 +134,12 @@ def saved_file(group: "xr.Dataset", folder: Path) -> SavedFile:
     # Only a relative path is followed, so that a stranger's run cannot name a server or a drive.
     where = folder.resolve() / way if way and not PureWindowsPath(way).anchor else None
     raw = group["bytes"].to_numpy().tobytes()
-    file = SavedFile(Path(group.attrs["shown"]), raw, location=where)
-    if fingerprint(file) != group.attrs["sha256"]:
+    if _sha256(raw) != group.attrs["sha256"]:
         raise ValueError("a file is not the one that was saved")
-    return file
+    original = None
+    if "original_sha256" in group.attrs:
+        original = str(group.attrs["original_sha256"]), int(group.attrs["original_size"])
+    return SavedFile(Path(group.attrs["shown"]), raw, location=where, original=original)
 
 
 def changed_files(files: Mapping[str, File]) -> list[str]:
@@ -143,8 +162,9 @@ def _fate(file: SavedFile) -> str:
         if not file.location.is_file():
             return "gone or been moved"
         # A file of another size is not opened, so a stranger's run learns nothing from one.
-        same = file.location.stat().st_size == len(file.raw)
-        return "" if same and file.location.read_bytes() == file.raw else "changed"
+        size = file.original[1] if file.original else len(file.raw)
+        same = file.location.stat().st_size == size and checksum(file.location) == fingerprint(file)
+        return "" if same else "changed"
     except (OSError, ValueError):
         return "become unreadable"
 

@@ -33,6 +33,8 @@ from dxecon.report.sections import (
     sweeps,
     together,
 )
+from dxecon.report.stored_paths import without_absolute_paths
+from dxecon.short_names import ShortNames
 from dxecon.synthesis.fit import Fit
 from dxecon.synthesis.storage import to_groups
 
@@ -133,6 +135,14 @@ def write_document(document: Document, destination: Destination) -> Path:
     return destination.folder / REPORT
 
 
+def shorten_paths(document: Document, short: ShortNames) -> None:
+    """Take the user's folders out of a finished document, wherever it quotes a file's name."""
+    document.title, document.blocks = short.applied([document.title, document.blocks])
+    document.tables = short.applied(document.tables)
+    for name, table in document.tables.items():
+        document.files[f"tables/{name}.csv"] = csv_writer(table)
+
+
 def _alert(document: Document, alerts: list[str]) -> None:
     """On the terminal, and at the top of a report that has been written."""
     for at, alert in enumerate(alerts, start=1):
@@ -150,9 +160,10 @@ def _of_fit(fit: Fit[Any, Any], out: Path) -> Document:
         f"files/{at}": provenance.file_group(name, file, out)
         for at, (name, file) in enumerate(fit._files.items())
     }
+    shorten_paths(document, provenance.short_names(fit._files.items()))
     document.files |= {
         "draws.csv": csv_writer(fit.draws),
-        "fit.nc": lambda path: write_groups(path, groups, kind="fit"),
+        "fit.nc": lambda path: write_groups(path, without_absolute_paths(groups), kind="fit"),
     }
     return document
 
@@ -171,6 +182,7 @@ def _of_psa(psa: PSA, out: Path) -> Document:
             section(document, psa)
     if psa._saved:
         _alert(document, provenance.changed_tables(psa._saved, document.tables))
+    shorten_paths(document, provenance.short_names_of(psa))
     document.files |= {
         "draws.csv": csv_writer(psa.draws),
         "run.nc": lambda path: write_groups(

@@ -6,8 +6,9 @@ from dxecon.decision.model import Model
 from dxecon.destination import Destination
 from dxecon.errors import plural
 from dxecon.psa.results import Result
+from dxecon.report.provenance import short_names
 from dxecon.report.sections import methods, search
-from dxecon.report.write import new_document, write_document
+from dxecon.report.write import new_document, shorten_paths, write_document
 
 
 def write_search(model: Model, result: Result, destination: Destination) -> Path:
@@ -29,4 +30,5 @@ def write_search(model: Model, result: Result, destination: Destination) -> Path
     )
     methods.replaced(document, model)
     methods.files_table(document, files)
+    shorten_paths(document, short_names(files.items()))
     return write_document(document, destination)

@@ -14,6 +14,7 @@ from dxecon.destination import Destination
 from dxecon.errors import InputError
 from dxecon.files import File
 from dxecon.netcdf import from_dataset, read_groups, subgroups, to_dataset, write_groups
+from dxecon.short_names import ShortNames
 from dxecon.swapping import Content, replace_files
 from dxecon.synthesis.catalogue import family_of
 from dxecon.synthesis.fit import Fit
@@ -90,6 +91,7 @@ def to_groups(fit: Fit[Any, Any]) -> dict[str, "xr.Dataset"]:
 
 def from_groups(groups: Mapping[str, "xr.Dataset"]) -> Fit[Any, Any]:
     about = json.loads(groups["about"].attrs["json"])
+    about = ShortNames([about["studies"]["source"]]).applied(about)
     family = family_of(about["options"]["model"])
     parts = {name: from_dataset(groups[PARTS + name]) for name in about["parts"]}
     if {name: _digest(table) for name, table in parts.items()} != about["parts"]:

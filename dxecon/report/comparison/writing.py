@@ -10,6 +10,7 @@ from dxecon.errors import listed
 from dxecon.psa.results import Result
 from dxecon.report.comparison import ALONE, CONFIDENTIAL, CUMULATIVE
 from dxecon.report.write import new_document, write_document
+from dxecon.short_names import told_apart
 
 WIDEST = 32  # characters of a step's name on the terminal
 WAYS = {ALONE: "Each change alone", CUMULATIVE: "The changes cumulatively"}
@@ -67,7 +68,8 @@ def as_printed(result: Result) -> str:
 
 
 def write_comparison(result: Result, runs: list[Path], destination: Destination) -> Path:
-    document = new_document("Two runs compared", f"from {runs[0]} to {runs[1]}")
+    first, second = told_apart(runs)
+    document = new_document("Two runs compared", f"from {first} to {second}")
     document.section("What changed")
     document.text(CONFIDENTIAL * (CONFIDENTIAL in result.notes), style="alert")
     caption = "Each input that differs. A file is shown by its checksum."

@@ -3,8 +3,11 @@
 from dxecon.psa.analysis import PSA
 from dxecon.report.export.word.assembly import report
 from dxecon.report.export.word.package import as_docx
+from dxecon.report.provenance import short_names_of
 
 
 def docx(psa: PSA, stem: str, *, redact: bool) -> dict[str, bytes]:
     """The file, by its name. What rests on a confidential value is marked or, to redact, absent."""
-    return {f"{stem}.docx": as_docx(report(psa, redact=redact))}
+    made = report(psa, redact=redact)
+    made.blocks = short_names_of(psa).applied(made.blocks)
+    return {f"{stem}.docx": as_docx(made)}
