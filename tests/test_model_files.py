@@ -74,7 +74,6 @@ def test_symbols_beside_digits_are_not_garbled(tmp_path, title):
     [
         ("cost: 500", "cost: 2.900", "read as 2.9. For thousands, write 2900"),
         ("format: 1", "settings: {wtp: 20.000}", "read as 20. For thousands"),
-        ("prevalence: 0.1", "prevalence: beta(0.1, 0.02)", r"beta\(mean=0.1, se=0.02\)"),
         ("no: discharge", "no: {action: discharge, with: {c_scan: 1}}", "changes nothing"),
     ],
 )

@@ -4,11 +4,20 @@ from dxecon.decision.structure import Structure
 from dxecon.decision.tree import Step, nodes
 from dxecon.decision.varying import each
 from dxecon.values.declare import categories, grouped_by_point
-from dxecon.values.nodes import chain_of_names
+from dxecon.values.nodes import Drawn, chain_of_names
 
 
 def noted_in_reading(structure: Structure) -> list[str]:
     return list(structure.ambiguities)
+
+
+def betas_by_moments(structure: Structure) -> list[str]:
+    """A beta such as beta(0.1, 0.02), whose mean is 0.83."""
+    return [
+        f"{value.place}: {doubt}"
+        for value in structure.graph.values.values()
+        if isinstance(value.node, Drawn) and (doubt := value.node.recipe.seems_by_moments())
+    ]
 
 
 def costs_grouped_by_point(structure: Structure) -> list[str]:

@@ -3,7 +3,7 @@
 A new run stops on these. A stored run still opens, and its report says what they are.
 """
 
-from dxecon.decision.ambiguities import costs_grouped_by_point, noted_in_reading
+from dxecon.decision.ambiguities import betas_by_moments, costs_grouped_by_point, noted_in_reading
 from dxecon.decision.faulty_withs import cancelled_withs, shared_ranks
 from dxecon.decision.lifetimes import forgotten_cohorts
 from dxecon.decision.markov.cycle_length import unconverted_probabilities
@@ -13,6 +13,7 @@ from dxecon.errors import InputError
 
 _FINDERS = (
     noted_in_reading,
+    betas_by_moments,
     costs_grouped_by_point,
     unmarked_secrets,
     cancelled_withs,

@@ -90,16 +90,21 @@ class Recipe:
             self.text, self.family, dict(zip(family.parameters, plain, strict=True))
         )
 
+    def seems_by_moments(self) -> str | None:
+        """A message if this is a beta whose two unnamed numbers look like a mean and its error."""
+        if self.family != "beta" or self.names or "=" in self.text:
+            return None
+        a, b = self._of_numbers.parameters.values()
+        if a >= 1 or b >= min(float(a), 0.25):
+            return None
+        return (
+            f"{self.text} puts nearly all its draws at 0 or 1. For a mean and a standard error, "
+            f"write beta(mean={a:g}, se={b:g}). Otherwise write beta(a={a:g}, b={b:g})."
+        )
+
     def misfit(self) -> str | None:
-        """A warning if these numbers seem not to give the distribution that was meant."""
+        """A warning if the distribution that these numbers give misses their 95% limits."""
         found = self._of_numbers
-        if self.family == "beta" and "a" in self.arguments:
-            a, b = found.parameters.values()
-            if a < 1 and b < min(float(a), 0.25):
-                return (
-                    f"{self.text} puts nearly all its draws at 0 or 1. For a mean and a standard "
-                    f"error, write beta(mean={a:g}, se={b:g})."
-                )
         if "lower" not in self.arguments or self.family in ("uniform", "triangular"):
             return None
         given = np.hstack([self.arguments[key].evaluate(no_names) for key in ("lower", "upper")])

@@ -69,3 +69,10 @@ def test_a_file_that_shows_how_it_writes_numbers_is_believed(tmp_path):
     assert dict(zip(table["strategy"], table["cost"], strict=True)) == pytest.approx(
         {"Wait": 0, "At 2.900": 2900, "At 1.250,5": 1250.5}
     )
+
+
+def test_a_beta_that_may_be_a_mean_and_its_error_stops(simple):
+    with pytest.raises(InputError, match=r"write beta\(mean=0.1, se=0.02\)"):
+        evaluate(simple(prevalence="beta(0.1, 0.02)"))
+    drawn = evaluate(simple(prevalence="beta(a=0.1, b=0.02)")).draws["prevalence"]
+    assert drawn.mean() == pytest.approx(0.1 / 0.12, abs=4 * 0.35 / 200**0.5)

@@ -60,6 +60,6 @@ def test_brain_biopsy(case_studies):
     utilities = run.deterministic().table.set_index("strategy")["qalys"][list(run.strategies)]
     assert list(utilities) == approx([0.49400275, 0.56602076, 0.55803258], abs=5e-9)
     assert list(run.net_benefit().table["probability_best"]) == approx([0, 0.854, 0.146], abs=0.014)
-    (row,) = run.switching_values("prevalence").table.itertuples()
-    assert (row.switch_below, row.best_below) == (approx(0.0574598, abs=1e-7), "Treat none")
-    assert row.best_above == ""
+    # The published threshold has the other inputs at their means.
+    (row,) = run.sweep({"prevalence": [0, 1]}).details["changes"].itertuples()
+    assert (row.value, row.below) == (approx(0.0574598, abs=1e-7), "Treat none")
