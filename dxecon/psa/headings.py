@@ -39,6 +39,7 @@ _OUTCOME = re.compile(
     r"(?![a-z])",
     re.IGNORECASE,
 )
+_WHOLE = re.compile(r"[.,]00?$")  # the end of a whole number that is shown with decimals
 _DRAW = re.compile(
     r"(psa)?(sim(ulation)?|iter(ation)?|run|draw|sample|trial|index|rep(licate)?)"
     r"(no|num(ber)?|id|#)?|psa"
@@ -256,10 +257,10 @@ def draw_column(table: Table) -> int | None:
 
 def counter_of(table: Table) -> int | None:
     """The column that only numbers the draws, if there is one."""
-    for at, heading in enumerate(table.header[:2]):
+    for at, heading in enumerate(table.header):
         is_named = _DRAW.fullmatch(squeezed(heading))
-        if (is_named or _COUNTER.fullmatch(heading)) and len(table) > 1:
-            cells = table.cells(at)
+        if (is_named or (at < 2 and _COUNTER.fullmatch(heading))) and len(table) > 1:
+            cells = [_WHOLE.sub("", text) for text in table.cells(at)]
             if all(map(str.isdecimal, cells)) and len(set(cells)) == len(cells):
                 # The numbers may have gaps, as after thinning, if the heading says what they are.
                 return at if is_named or np.ptp(np.array(cells, float)) < len(cells) else None

@@ -1,9 +1,10 @@
 """Tables of draws that do not have a heading for each strategy's cost and QALYs, made so."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
+from itertools import takewhile
 from typing import NamedTuple
 
 import numpy as np
@@ -75,11 +76,11 @@ def _parts(table: Table, columns: Collection[int], given: Collection[str]) -> di
 def _blocks(table: Table) -> dict[int, range]:
     """Amua heads an empty column with each outcome, and follows it with one for each strategy."""
     starts = [at for at, name in enumerate(table.header) if name and table.is_blank(at)]
-    ends = [*starts[1:], len(table.header)]
+    repeated = {name for name, count in Counter(table.header).items() if name and count > 1}
     alike: dict[tuple[str, ...], dict[int, range]] = defaultdict(dict)
-    for start, end in zip(starts, ends, strict=False):
-        if names := table.header[start + 1 : end]:
-            alike[names][start] = range(start + 1, end)
+    for start in starts:
+        if names := tuple(takewhile(repeated.__contains__, table.header[start + 1 :])):
+            alike[names][start] = range(start + 1, start + 1 + len(names))
     return next((blocks for blocks in alike.values() if len(blocks) > 1), {})
 
 
@@ -98,10 +99,13 @@ def from_blocks(table: Table, given: Collection[str]) -> Reshaped | None:
         results[part] = {headings.titled(table.header[at]): at for at in columns}
         if len(results[part]) < len(columns):
             raise InputError(f"{table.source}: two strategies have one name. Rename one.")
-    header = ["" if table.is_blank(at) else name for at, name in enumerate(table.header)]
-    for start, columns in blocks.items():
-        for at in columns:
-            header[at] = f"{table.header[start]} ({header[at]})" if start in parts.values() else ""
+    names = {table.header[at] for at in blocks[parts[COST]]}
+    header = [
+        "" if name in names or table.is_blank(at) else name for at, name in enumerate(table.header)
+    ]
+    for start in parts.values():
+        for at in blocks[start]:
+            header[at] = f"{table.header[start]} ({table.header[at]})"
     unread = [table.header[start] for start in blocks if start not in parts.values()]
     return Reshaped(
         replace(table, header=tuple(header)), results, headings.output_notes(table, unread)
@@ -248,7 +252,8 @@ def _grid(
         missing = next(position for position in np.ndindex(*shape) if position not in present)
         raise InputError(
             f"{table.source}: there is no row of {words(missing)}, and each of the "
-            f"{plural(shape[0], DRAW)} needs one for every strategy. Add it, or delete that draw."
+            f"{plural(shape[0], DRAW)} needs one for every strategy "
+            f"({listed(axes[STRATEGY][1])}). Add it, correct a name, or delete that draw."
         )
     return np.lexsort(codes.to_numpy().T[::-1]).reshape(shape)
 

@@ -2,6 +2,7 @@
 
 import operator
 import re
+import unicodedata
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -23,8 +24,9 @@ def meaning(text: str) -> str | float:
 
 
 def folded(text: str) -> str:
-    """Without case, or spaces beside a sign: `C &S America` is `C & S America`."""
-    return re.sub(r" ?(\W) ?", r"\1", " ".join(text.casefold().split()))
+    """Without case, a final full stop, or spaces beside a sign: `C &S` is `C & S`."""
+    words = unicodedata.normalize("NFKC", text).casefold().split()
+    return re.sub(r" ?(\W) ?", r"\1", re.sub(r"(?<=[^\W\d])\.$", "", " ".join(words)))
 
 
 @dataclass(frozen=True)

@@ -158,6 +158,17 @@ def test_a_faulty_long_table_is_refused_for_its_own_fault(change, said):
     assert "cost.Usual" not in str(refusal.value)
 
 
+def test_a_column_added_to_amuas_export_does_not_make_its_icers_an_input(tmp_path):
+    header, *rows = (INPUTS / "amua_psa.csv").read_text().splitlines()
+    (tmp_path / "a.csv").write_text("\n".join([f"{header},Notes", *(f"{row},ok" for row in rows)]))
+    assert_right(read_psa(tmp_path / "a.csv"), ["p"])
+
+
+def test_the_numbers_of_the_draws_are_no_input_wherever_they_stand():
+    source = wide("cost.{}", "qalys.{}", "ICER").assign(Iteration=["10.0", "20.0", "30.0", "50.0"])
+    assert_right(read_psa(source), ["p"])
+
+
 def test_two_long_tables_must_be_of_the_same_draws():
     qalys = table("hesim_qalys.csv")
     with pytest.raises(InputError, match="has the draws 5, 6, 7 and 8"):

@@ -71,6 +71,11 @@ def test_a_heading_that_a_new_name_displaces_is_still_the_files(fitted):
     assert fit.studies.names == OVER_30
 
 
+def test_a_full_stop_does_not_lose_a_study(fitted):
+    fit = fitted(GOOD.replace("primary,25", "Primary.,25"), where={"setting": "primary"})
+    assert len(fit.studies) == 4
+
+
 def test_a_covariate_may_go_by_its_heading(fitted):
     fit = fitted(GOOD, columns={"cutoff": "age"}, covariate=["age"])
     assert fit.studies.table["age"].tolist() == [25, 40, 50, 60]

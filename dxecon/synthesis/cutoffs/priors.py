@@ -14,7 +14,7 @@ WIDE_SD, SPARSE_SD = "uniform(0, 5)", "halfnormal(1)"
 FEW_SCALES = 5  # studies with several cut-offs, each of which shows a scale of its own
 # With so few, a vague prior puts much of its weight on flat curves, and with none nearly all.
 FEW_SCALES_PRIORS = {"mean_log_scale": "normal(-0.5, 1.5)", "sd_log_scale": "halfnormal(0.5)"}
-NO_SCALES_MEAN = "normal(-1, 1)"
+NO_SCALES_PRIORS = {"mean_log_scale": "normal(-1, 1)", "sd_log_scale": "halfnormal(0.25)"}
 # Each of these names the parameter of both groups.
 PAIRS = ("mean_location", "mean_log_scale", "sd_location", "sd_log_scale")
 
@@ -51,7 +51,7 @@ def for_sparse_data(model: Model) -> dict[str, str]:
     if several <= FEW_SCALES:
         found |= FEW_SCALES_PRIORS
     if not several:
-        found["mean_log_scale"] = NO_SCALES_MEAN
+        found |= NO_SCALES_PRIORS
     if model.data.studies <= FEW_STUDIES or not several:
         found["sd_location"] = SPARSE_SD
     return {pair: text for pair, text in found.items() if f"{pair}_healthy" in model.names}

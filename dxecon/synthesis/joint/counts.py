@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -11,12 +12,14 @@ from pydantic import Field
 
 from dxecon.errors import InputError, listed, nearest, warn
 from dxecon.synthesis.family import Data, Options
-from dxecon.synthesis.patterns import COUNT, PatternCounts, read_chosen
+from dxecon.synthesis.pattern_cells import plain
+from dxecon.synthesis.patterns import COUNT, PatternCounts, read_chosen, titled
 from dxecon.tables import Source
 from dxecon.values.records import Text, Texts
 from dxecon.values.streams import Array, stream
 
 MAX_NUMBERS = 40_000_000  # draws times what each one holds
+MOST_EXPECTED_OF_NONE = 10  # people; by chance, so many would all be absent once in 20,000 times
 
 
 class PatternOptions(Options):
@@ -90,7 +93,28 @@ def read_counts(source: Source, options: PatternOptions) -> PatternData:
         notes.append(f"{read.source}: every count of {listed(empty)} is 0, so it is left out.")
         warn(notes[-1])
     counts = PatternData(kept, tuple(read.results), read.source, read.excluded, (), details)
+    if isinstance(options, JointOptions):
+        counts = replace(counts, faults=_absent_results(read, options.selected))
     return counts.keeping(replace(read, table=kept, notes=tuple(notes)))
+
+
+def _absent_results(read: PatternCounts, selected: Sequence[str]) -> tuple[str, ...]:
+    """A fault for each study with no row for a result of the first test that others often have."""
+    test, known = next(iter(read.results)), set(map(plain, selected))
+    rows = read.table[~read.table["study"].map(plain).isin(known)]
+    people = rows.groupby(["study", test], sort=False)[COUNT].sum().unstack()
+    faults = []
+    for study, own in people.iterrows():
+        others = people.drop(index=study).sum()
+        expected = (own.sum() * others / others.sum())[own.isna()]
+        for result, count in expected[expected >= MOST_EXPECTED_OF_NONE].items():
+            faults.append(
+                f"{read.source}: {titled(str(study))} has no row with {test} {result}, where the "
+                f"other studies suggest about {count:,.0f} people. If it enrolled people by their "
+                f"result of {test}, name it under `selected` or --selected. If those people had no "
+                "second test, add them with a blank; if there were none, give a count of 0."
+            )
+    return tuple(faults)
 
 
 def check_form(form: str, known: tuple[str, ...], model: str) -> None:
