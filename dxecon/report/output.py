@@ -25,7 +25,8 @@ _PSA_FIGURES = "plane ceac evpi evppi convergence"
 _RUN_TABLES = (
     "deterministic accuracy prevalence crossovers operating_points breakdown checks inputs"
 )
-_SEARCH_TABLES, _SEARCH_FIGURES = "search search_frontier", "search_tree search_frontier"
+_SEARCH_TABLES = "search search_frontier search_points"
+_SEARCH_FIGURES = "search_frontier search_tree search_tree_[0-9]"
 # Tables and figures that a run may have, by the section of the model that gives rise to them.
 _BY_SECTION = {
     "strategies": (
@@ -92,7 +93,7 @@ def fit_folder(out: Path, inputs: Collection[Path], force: bool) -> Destination:
 
 
 def search_folder(out: Path, inputs: Collection[Path], force: bool) -> Destination:
-    names, likely = _files(_SEARCH_TABLES), _files(figures=_SEARCH_FIGURES)
+    names, likely = _files("search"), _files(_SEARCH_TABLES, _SEARCH_FIGURES)
     return _folder(out, "search", names, likely, inputs, force)
 
 

@@ -149,7 +149,8 @@ def test_every_file_of_a_case_study_is_foreseen(name, case_studies):
     dxecon.write_report(dxecon.evaluate(model, draws=2000), "out")
     destination = run_folder(Path("out"), model, [], False)
     patterns = [".*", *destination.names, *destination.likely]
-    assert [n for n in contents("out") if not any(fnmatchcase(n, p) for p in patterns)] == []
+    unforeseen = [n for n in contents("out") if not any(fnmatchcase(n, p) for p in patterns)]
+    assert not unforeseen, f"Add {unforeseen} to the names in report/output.py."
 
 
 def test_a_file_that_appears_during_the_work_is_kept(cli, monkeypatch):
