@@ -199,7 +199,7 @@ records:
       states: [{type: object, additionalProperties: {anyOf: [{is: state}, {type: "null"}]}}, The health states.]
       cycle_years: [value, "A cycle's length in years, such as 1 / 12."]
       start_age: [value, The age at the start. Formulas need it to use age.]
-      counting: [{enum: [start, end, trapezoid]}, When in a cycle people are counted.]
+      counting: [{enum: [start, end, trapezoid]}, "When in a cycle people are counted. Without it, rates and curves are followed in continuous time, and probabilities by the trapezoid rule."]
       discount_at: [{enum: [start, end]}, Moves the discounting alone.]
       label: The name to display.
   state:

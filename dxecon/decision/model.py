@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from copy import copy
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -149,10 +150,12 @@ def replace_at(model: Model, values: Mapping[str, Any], place: Place) -> Model:
     structure, sections, replaced = model._structure, _copy(model._sections), list(model._replaced)
     settings = sections["settings"] = sections.get("settings") or {}
     options: dict[str, dict[str, object]] = {}
+    reshaped = set(structure.reshaped)
     for name, value in place.mapping(values, "{prevalence: 0.05}").items():
         head, _, tail = re.sub(r"^(settings|evidence)\.", "", name).partition(".")
         if (part := _shaped_by(sections, name)) is not None:
             part[name.rpartition(".")[2]] = value
+            reshaped.add(name.removeprefix("markov."))
         elif name in structure.graph.values or name in structure.graph.implied:
             replaced.append((name, value, place / name))
         elif head in structure.evidence and tail in structure.evidence[head].revisable:
@@ -172,7 +175,9 @@ def replace_at(model: Model, values: Mapping[str, Any], place: Place) -> Model:
             replaced.append((name, value, place / name))
     for name, changes in options.items():
         sections["evidence"][name] = structure.evidence[name].revise(changes, place / name)
-    return from_sections(sections, structure.place, replaced)
+    changed = from_sections(sections, structure.place, replaced)
+    changed._structure = replace(changed._structure, reshaped=frozenset(reshaped))
+    return changed
 
 
 def _shaped_by(sections: dict[str, Any], name: str) -> dict[str, Any] | None:

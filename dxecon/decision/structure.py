@@ -45,6 +45,7 @@ class Structure:
     research: Research
     ambiguities: tuple[str, ...]  # those that show only as the sections are read
     place: Place
+    reshaped: frozenset[str] = frozenset()  # keys replaced that are not values, such as a tunnel
 
     @property
     def tests(self) -> Mapping[str, Test]:

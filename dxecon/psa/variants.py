@@ -10,6 +10,7 @@ import pandas as pd
 
 from dxecon.decision.analyses import BASE, POOLED
 from dxecon.decision.markov.cohorts import DISCOUNTING
+from dxecon.decision.markov.gap import gap_key
 from dxecon.decision.model import Model
 from dxecon.decision.varying import each
 from dxecon.display import money
@@ -143,6 +144,15 @@ def _known_horizons(base: "Run", varied: "Run") -> Iterator[str]:
             yield notes[name]
 
 
+def _known_gaps(base: "Run", varied: "Run") -> Iterator[str]:
+    """Notes of a gap from continuous time, where the base case has one for the same counting."""
+    notes = varied._scope.rows.notes
+    for name, cohort in varied._structure.cohorts.items():
+        key, then = gap_key(cohort.chain), base._structure.cohorts[name].chain.counting
+        if key in notes and key in base._scope.rows.notes and then == cohort.chain.counting:
+            yield notes[key]
+
+
 def fit_notes(run: "Run") -> list[str]:
     """What a reader should know of each fit, under its evidence's name."""
     return [
@@ -168,7 +178,7 @@ def _runs(
             own = run._variant(model)
         except DxeconError as error:
             raise type(error)(f"In the {kind} {name!r}: {error}") from None
-        told = {*run.notes, *_known_horizons(run, own)}
+        told = {*run.notes, *_known_horizons(run, own), *_known_gaps(run, own)}
         new = [note for note in own.notes if note not in told]
         for evidence, sample in own._scope.rows.samples.items():
             if not getattr(sample.fit, "passed", True):

@@ -178,7 +178,13 @@ def curves():
     return built, {"A.fpf": 0.1, "e.sensitivity": 0.7, "known.logit_specificity": 1}
 
 
-def cohorts():
+def continuous_cohorts():
+    """The same with a rate for the one probability, and no `counting`, over fewer cycles."""
+    built, changes = cohorts({"cycles": 6, "start_age": 68}, {"rate": "noisy(age)"})
+    return built, changes | {"course.cycles": 5, "course.start_age": 67.7}
+
+
+def cohorts(timing=None, dying="noisy(age)"):
     """Rates, curves, a tunnel, tolls, tables that are uncertain, and every way of counting."""
     ages = np.arange(60, 72)
     table = pd.DataFrame({"age": ages, "q": np.r_[np.linspace(0.01, 0.3, 11), 1], "se": 0.003})
@@ -219,11 +225,12 @@ def cohorts():
         },
         "worse": {
             "utility": "0.5 - scaled(min(age, 70)) / 4",
-            "to": {"dead": "noisy(age)", "worse": "rest"},
+            "to": {"dead": dying, "worse": "rest"},
         },
         "dead": {"alive": False},
     }
     chain = {"cycles": 26, "cycle_years": "1 / 2", "start_age": 60, "states": states}
+    chain |= timing or {"counting": "trapezoid"}
     short = {
         "a": {"utility": 0.7, "cost": "early.cost / 100", "to": {"dirichlet": {"a": 8, "b": 2}}},
         "b": {"alive": False},
@@ -293,4 +300,4 @@ def pasted():
     return built, {"A.cost": 90}
 
 
-LIVE = (formulas, rescaled_shares, distributions, dependence, curves, cohorts)
+LIVE = (formulas, rescaled_shares, distributions, dependence, curves, cohorts, continuous_cohorts)

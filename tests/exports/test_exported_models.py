@@ -23,7 +23,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::dxecon.DxeconWarning")
 FUNCTIONS = {
     *("ABS", "AND", "AVERAGE", "BETAINV", "COUNT", "COUNTIF", "EXP", "GAMMAINV", "IF", "INDEX"),
     *("ISERROR", "ISNUMBER", "LN", "MATCH", "MAX", "MIN", "NA", "NORMSDIST", "NORMSINV", "OR"),
-    *("ROUND", "SQRT", "SUM", "SUMIF", "SUMPRODUCT", "TANH"),
+    *("ROUND", "SQRT", "SUM", "SUMIF", "SUMPRODUCT", "TANH", "INT"),
 }
 
 

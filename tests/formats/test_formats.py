@@ -18,6 +18,8 @@ from dxecon.synthesis.catalogue import MODELS
 
 HERE = Path(__file__).parent
 FITS, RUNS = (sorted(HERE.glob(f"*/*{kind}.nc")) for kind in ("fit", "run"))
+# The changelog's step for a model of that format which would otherwise stop.
+UPGRADES = {"1": {"course.counting": "trapezoid"}}
 # By format: the tables whose method has changed since, as CHANGELOG.md says.
 REDEFINED = {
     "1": {"inputs", "tornado", "switching_values", "required_accuracy", "dependence"}
@@ -79,7 +81,7 @@ def test_a_run_has_its_inputs_and_results(path):
 @pytest.mark.parametrize("path", sorted(HERE.glob("*/model.yaml")), ids=name_of)
 @pytest.mark.versions
 def test_a_model_file_means_what_it_meant(path):
-    draws = evaluate(load_model(path)).draws
+    draws = evaluate(load_model(path).replace(UPGRADES.get(path.parent.name, {}))).draws
     for name, then in stored_results(path.with_name("run.nc")).items():
         # A later optimiser may stop elsewhere, within its thousandth of a standard error.
         assert_allclose(draws[name], then, rtol=0, atol=0.01 * np.std(then) + 1e-12)

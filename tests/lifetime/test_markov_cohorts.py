@@ -293,7 +293,7 @@ def test_a_life_table_may_end_in_certain_death():
     lookup = {"file": table, "key": "age", "value": "qx", "beyond": "nearest"}
     assert totals(model({"well": {"to": moves}, "ill": {}}, lookups={"q": lookup}))[
         "life_years"
-    ] == approx(2.5)
+    ] == approx(2, abs=2**-15)  # an infinite rate is taken as 2^16 a step
 
 
 def test_a_scenario_swaps_a_curve_or_a_table():

@@ -29,7 +29,7 @@ class _Spec(Record):
     states: Any
     cycle_years: Any = 1
     start_age: Any = None
-    counting: Text = "trapezoid"
+    counting: Text = ""
     discount_at: Text = ""
     label: Text = ""
 
@@ -72,6 +72,11 @@ class State:
     moves: tuple[Move, ...]
     place: Place
 
+    @property
+    def names(self) -> list[str]:
+        own = [name for move in self.moves for name in (move.chance, move.cost, move.qalys)]
+        return [self.cost, self.utility, *filter(None, own)]
+
 
 @dataclass(frozen=True, eq=False)
 class Chain:
@@ -81,10 +86,14 @@ class Chain:
     label: str
     states: tuple[State, ...]
     has_age: bool
-    counting: str
+    counting: str  # empty unless it names one
     discount_at: str
     defaults: frozenset[str]  # the keys that were left out
     place: Place
+
+    @property
+    def dead(self) -> list[str]:
+        return [state.name for state in self.states if not state.alive]
 
     @property
     def timing(self) -> dict[str, str]:
@@ -94,11 +103,34 @@ class Chain:
 
     @property
     def names(self) -> list[str]:
-        names = list(self.timing.values())
-        for state in self.states:
-            own = [name for move in state.moves for name in (move.chance, move.cost, move.qalys)]
-            names += [state.cost, state.utility, *filter(None, own)]
-        return names
+        return [*self.timing.values(), *(name for state in self.states for name in state.names)]
+
+
+def rate_names(graph: Graph, state: State) -> dict[str, str] | None:
+    """The name of each move's rate, by where it leads. None if the state goes by whole cycles.
+
+    It does so if a move is a probability, if nobody stays, or if staying has a toll.
+    """
+    names = {}
+    for move in state.moves:
+        if move.to == state.name:
+            if move.chance or move.cost or move.qalys:
+                return None
+        elif move.chance and isinstance(node := graph.values[move.chance].node, Competing):
+            names[move.to] = node.rate
+        else:
+            return None
+    return names
+
+
+def states_by_cycle(graph: Graph, chain: Chain) -> list[State]:
+    return [state for state in chain.states if rate_names(graph, state) is None]
+
+
+def has_rates(graph: Graph, chain: Chain) -> bool:
+    """Whether any move is a rate or a curve."""
+    chances = (move.chance for state in chain.states for move in state.moves if move.chance)
+    return any(isinstance(graph.values[name].node, Competing) for name in chances)
 
 
 def declare_clocks(values: Declarations, place: Place) -> None:
@@ -139,6 +171,8 @@ def read_chain(name: str, raw: object, place: Place, values: Declarations) -> Ch
                 f"people in {state.name} are not alive, so cannot move to {move.to}. Remove this."
             )
     _warn_of_slips(states, values)
+    if spec.given("counting"):
+        (place / "counting").choose(spec.counting, COUNTINGS, "way of counting")
     if spec.given("discount_at"):
         (place / "discount_at").choose(spec.discount_at, ("start", "end"), "point of the cycle")
     return Chain(
@@ -146,7 +180,7 @@ def read_chain(name: str, raw: object, place: Place, values: Declarations) -> Ch
         label=spec.label or name,
         states=states,
         has_age=spec.given("start_age"),
-        counting=(place / "counting").choose(spec.counting, COUNTINGS, "way of counting"),
+        counting=spec.counting,
         discount_at=spec.discount_at,
         defaults=frozenset(spec.names()) - spec.model_fields_set,
         place=place,

@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -138,3 +138,24 @@ class Competing:
         return np.minimum(scope[self.rate], CERTAIN) * scope.remember(
             self.rates, self.inputs, for_each_unit
         )
+
+
+def equivalent_rates(
+    state: str, chances: Mapping[str, Array], years: float, dead: Collection[str]
+) -> dict[str, Array]:
+    """Level rates of leaving a state, in place of these chances in a cycle.
+
+    Death comes first, as it must if it is as likely after a move as before. The other moves
+    compete among those who live. Where there is no move to stay, the rates are those that keep
+    people there for one cycle on average.
+    """
+    leaving = {to: np.maximum(chance, 0) for to, chance in chances.items() if to != state}
+    if state not in chances:
+        return {to: chance / years for to, chance in leaving.items()}
+    rates, at_risk = {}, np.ones(1)
+    for is_death in (True, False):
+        own = {to: chance / at_risk for to, chance in leaving.items() if (to in dead) == is_death}
+        whole = np.clip(sum(own.values(), np.zeros(1)), 1e-300, 1 - 1e-16)
+        rates |= {to: chance * -np.log1p(-whole) / whole / years for to, chance in own.items()}
+        at_risk = 1 - whole
+    return rates

@@ -16,6 +16,7 @@ from dxecon.decision.markov.chain import MAX_CYCLES, Chain, State, clocks_read
 from dxecon.decision.markov.clocks import Reading
 from dxecon.errors import InputError, listed
 from dxecon.values.declare import categories
+from dxecon.values.graph import Graph
 from dxecon.values.nodes import SUM_REMEDY, SUM_TOLERANCE, Partition
 from dxecon.values.scope import ROUNDING, Scope
 from dxecon.values.streams import Array
@@ -26,6 +27,7 @@ MAX_FLOWS = 30_000_000  # moves x draws
 MAX_STEPS = 50_000_000_000  # the same x cycles
 MEASURES = ("cost", "qalys", "life_years")
 AT_START = {"start": 1.0, "trapezoid": 0.5, "end": 0.0}
+CONTINUOUS, TRAPEZOID = "continuous", "trapezoid"
 _TOO_SOON = "this is fixed before the first cycle, so it cannot use `{clock}`."
 
 
@@ -33,6 +35,12 @@ class Item(NamedTuple):
     measure: str
     state: str  # a toll belongs to the state that is entered
     category: str = ""
+
+
+class Reward(NamedTuple):
+    item: Item
+    on_move: int | None  # for a toll, its move's position
+    amount: Array
 
 
 @dataclass(frozen=True)
@@ -43,33 +51,120 @@ class Course:
     totals: Mapping[str, Array]  # the same, by measure
     trace: Array  # (time, state), as means over rows
     years: float  # of a cycle
+    counting: str  # as it was done: CONTINUOUS, or one of AT_START
 
     @property
     def size(self) -> int:
         return self.trace.size + sum(values.size for values in self.items.values())
 
 
-def run_cohort(chain: Chain, start: Partition, rates: Mapping[str, float], scope: Scope) -> Course:
-    """`rates` holds the yearly discount rate of each of MEASURES."""
-    return _Engine(chain, rates, scope).run(start)
+class Watch:
+    """What an engine shows of its work, for a check to note."""
+
+    def shares(self, trace: Array, dead: NDArray[np.bool_]) -> None:
+        """`trace` is (time, place, row), and `dead` marks the places of those not alive."""
+
+    def rewards(self, rewards: list[Reward]) -> None:
+        """Those of one state, over some of the time."""
 
 
 @dataclass
-class _Engine:
-    """Values have the axes (cycle, place in a tunnel, row), each left out if they do not vary."""
+class BaseEngine:
+    """What following a cohort by cycles and in continuous time have in common."""
 
     chain: Chain
-    rates: Mapping[str, float]
+    rates: Mapping[str, float]  # the yearly discount rate of each of MEASURES
     scope: Scope
-    items: dict[Item, Array] = field(default_factory=dict)
+    watch: Watch
+    items: dict[Item, Array] = field(default_factory=dict, init=False)
+
+    def __post_init__(self) -> None:
+        self._check_clocks()
+        self.cycles, self.years = self._horizon()
+        if others := totals_read(self.scope.graph, self.chain):
+            self.scope = self.scope.at({name: self.scope[name] for name in others})
+        self.reading = Reading(self.chain, self.scope.graph)
+
+    def _check_clocks(self) -> None:
+        """A cohort whose totals another cohort reads must not take that one's clocks as its own."""
+        chain, graph = self.chain, self.scope.graph
+        for key, name in chain.timing.items():
+            for clock in sorted(clocks_read(graph, [name])):
+                raise (chain.place / key).error(_TOO_SOON.format(clock=clock))
+        if not chain.has_age and "age" in clocks_read(graph, chain.names):
+            raise chain.place.error("a formula uses `age`. Give the Markov model a `start_age`.")
+
+    def _horizon(self) -> tuple[int, float]:
+        cycles, years = (self.scope[f"{self.chain.name}.{k}"] for k in ("cycles", "cycle_years"))
+        for key, values in (("cycles", cycles), ("cycle_years", years)):
+            if np.ptp(values):
+                raise (self.chain.place / key).error("this cannot be uncertain. Give one number.")
+        count = float(cycles[0])
+        if not (1 <= count <= MAX_CYCLES and abs(count - round(count)) < 1e-9):
+            raise (self.chain.place / "cycles").error(
+                f"this is {count:g}, but must be a whole number from 1 to {MAX_CYCLES:,}."
+            )
+        return round(count), float(years[0])
+
+    def _check_size(
+        self, start: Partition, stages: Mapping[str, int], steps: tuple[int, str]
+    ) -> None:
+        chain = self.chain
+        draws = self.scope.draws_of([*chain.names, *start.names.values()]), "draws"
+        count = sum(stages[state.name] * len(state.moves) for state in chain.states)
+        moves = count, "moves, with those of each stage of a tunnel,"
+        chain.place.limit(MAX_FLOWS, moves, draws)
+        chain.place.limit(MAX_STEPS, steps, moves, draws)
+
+    def _start(self, start: Partition) -> dict[str, Array]:
+        for clock in sorted(clocks_read(self.scope.graph, start.names.values())):
+            raise start.place.error(_TOO_SOON.format(clock=clock))
+        return dict(zip(start.names, start.evaluate(self.scope), strict=True))
+
+    def _clocks(self, cycle: Array, time: Array) -> dict[str, Array]:
+        clocks = {"cycle": cycle, "time": time}
+        if self.chain.has_age:
+            clocks["age"] = self.scope[f"{self.chain.name}.start_age"] + time
+        return clocks
+
+    def _remembers(self, state: State) -> bool:
+        """Whether the state's formulas use a tunnel's own clocks."""
+        if self.reading.clocks(state.names).isdisjoint(["cycle_in_state", "time_in_state"]):
+            return False
+        if state.tunnel == 1:
+            raise state.place.error(
+                f"{state.name} does not remember how long people have been in it. Give it "
+                "`tunnel:` with the number of cycles to tell apart."
+            )
+        return True
+
+    def _in_cycle(self, error: InputError, state: State, cycle: int) -> InputError:
+        where = f"in the state {state.name} of {self.chain.name}, in cycle {cycle}"
+        return type(error)(f"{error} This is {where}.")
+
+    def _add(self, item: Item, amounts: Array) -> None:
+        self.items[item] = self.items[item] + amounts if item in self.items else amounts
+
+    def _course(self, trace: Array, counting: str) -> Course:
+        totals = {
+            measure: sum(
+                (v for i, v in self.items.items() if i.measure == measure), np.zeros((2, 1))
+            )
+            for measure in MEASURES
+        }
+        return Course(self.items, totals, trace, self.years, counting)
+
+
+@dataclass
+class _Engine(BaseEngine):
+    """By cycles. Values have the axes (cycle, place in a tunnel, row), where they vary by them."""
 
     def __post_init__(self) -> None:
         from scipy.sparse import csr_array
 
-        self._check_clocks()
-        self.cycles, self.years = self._horizon()
-        rewritten = Reading(self.chain, self.scope.graph).rewritten(continuous=False)
-        self.scope = self.scope.redefine(rewritten)
+        super().__post_init__()
+        self.counting = self.chain.counting or TRAPEZOID
+        self.scope = self.scope.redefine(self.reading.rewritten(continuous=False))
         states = self.chain.states
         # A state has a slot for each stage of its tunnel, and a move has an edge from each slot.
         ends = np.cumsum([state.tunnel for state in states])
@@ -88,31 +183,14 @@ class _Engine:
                 list(staying) if move.to == state.name else [self.slots[move.to].start] * len(own)
             )
         self.sources = np.array(sources)
+        self.dead = np.repeat([not s.alive for s in states], [s.tunnel for s in states])
         arrivals = np.ones(len(targets)), (targets, np.arange(len(targets)))
         self.gather = csr_array(arrivals, shape=(ends[-1], len(targets)))
 
-    def _check_clocks(self) -> None:
-        """A cohort whose totals another cohort reads must not take that one's clocks as its own."""
-        chain, graph = self.chain, self.scope.graph
-        for key, name in chain.timing.items():
-            for clock in sorted(clocks_read(graph, [name])):
-                raise (chain.place / key).error(_TOO_SOON.format(clock=clock))
-        if not chain.has_age and "age" in clocks_read(graph, chain.names):
-            raise chain.place.error("a formula uses `age`. Give the Markov model a `start_age`.")
-
-    def _check_size(self, start: Partition) -> None:
-        chain = self.chain
-        draws = self.scope.draws_of([*chain.names, *start.names.values()]), "draws"
-        count = sum(state.tunnel * len(state.moves) for state in chain.states)
-        moves = count, "moves, with those of each stage of a tunnel,"
-        chain.place.limit(MAX_FLOWS, moves, draws)
-        chain.place.limit(MAX_STEPS, (self.cycles, "cycles"), moves, draws)
-
     def run(self, start: Partition) -> Course:
-        self._check_size(start)
-        for clock in sorted(clocks_read(self.scope.graph, start.names.values())):
-            raise start.place.error(_TOO_SOON.format(clock=clock))
-        shares = dict(zip(start.names, start.evaluate(self.scope), strict=True))
+        stages = {state.name: state.tunnel for state in self.chain.states}
+        self._check_size(start, stages, (self.cycles, "cycles"))
+        shares = self._start(start)
         # The first cycle shows which values vary by row, and so how much each cycle takes.
         first = [self._values(state, *self._scopes(0, 1)) for state in self.chain.states]
         rows = max(a.shape[-1] for a in (*shares.values(), *(c for row, _ in first for c in row)))
@@ -127,16 +205,11 @@ class _Engine:
         self.stays = np.zeros((len(self.counted), *now.shape))  # years in each, at each rate
         for begin in range(0, self.cycles, size):
             trace = self._block(now, begin, min(begin + size, self.cycles))
+            self.watch.shares(trace, self.dead)
             now = trace[-1]
             means.append(trace[1:].mean(axis=-1))
         whole = np.add.reduceat(np.vstack(means), [s.start for s in self.slots.values()], axis=1)
-        totals = {
-            measure: sum(
-                (v for i, v in self.items.items() if i.measure == measure), np.zeros((2, 1))
-            )
-            for measure in MEASURES
-        }
-        return Course(self.items, totals, whole, self.years)
+        return self._course(whole, self.counting)
 
     def _block(self, now: Array, begin: int, end: int) -> Array:
         """The shares at the start of cycle `begin` + 1 and after each cycle up to `end`."""
@@ -177,14 +250,11 @@ class _Engine:
                     )
         return trace
 
-    def _add(self, item: Item, amounts: Array) -> None:
-        self.items[item] = self.items[item] + amounts if item in self.items else amounts
-
     def _weights(self, rate: float, begin: int, end: int) -> Array:
         """For each cycle: the weight of its start, of its end, and of a toll."""
         factors = (1 + rate) ** -(np.arange(begin, end + 1) * self.years)
         before, after, at = factors[:-1], factors[1:], self.chain.discount_at
-        share = AT_START[self.chain.counting]
+        share = AT_START[self.counting]
         return np.stack(
             [
                 self.years * share * (after if at == "end" else before),
@@ -194,65 +264,51 @@ class _Engine:
         )
 
     def _scopes(self, begin: int, end: int) -> tuple[Scope, range]:
-        cycle = np.arange(begin + 1.0, end + 1)[:, None, None]
-        clocks = {"cycle": cycle, "time": (cycle - 1) * self.years}
-        if self.chain.has_age:
-            clocks["age"] = self.scope[f"{self.chain.name}.start_age"] + clocks["time"]
-        return self.scope.at(clocks), range(begin, end)
+        before = np.arange(begin, end, dtype=float)[:, None, None]
+        return self.scope.at(self._clocks(before + 1, before * self.years)), range(begin, end)
 
     def _values(
         self, state: State, scope: Scope, cycles: range
-    ) -> tuple[list[Array], list[tuple[Item, int | None, Array]]]:
-        """The chance of each move, and each reward with, for a toll, its move's position."""
+    ) -> tuple[list[Array], list[Reward]]:
+        """The chance of each move, and each reward."""
         try:
-            inner = self._within(state, scope)
-            row = inner.remember(state.moves, _chances(state), lambda s: _row(state, s))
-            return row, list(_rewards(state, inner))
+            if self._remembers(state):
+                scope = scope.at(self._tunnel_clocks(np.arange(state.tunnel, dtype=float)[:, None]))
+            row, rewards = self._state(state, scope)
         except InputError as error:
             if len(cycles) == 1:
-                where = f"in the state {state.name} of {self.chain.name}, in cycle {cycles.stop}"
-                raise type(error)(f"{error} This is {where}.") from None
+                raise self._in_cycle(error, state, cycles.stop) from None
             for cycle in cycles:  # again, to find the first at fault
                 self._values(state, *self._scopes(cycle, cycle + 1))
             raise
+        self.watch.rewards(rewards)
+        return row, rewards
 
-    def _within(self, state: State, scope: Scope) -> Scope:
-        """The scope with a tunnel's own clocks, if the state's formulas use them."""
-        names = [*_chances(state), state.cost, state.utility]
-        names += [name for move in state.moves for name in (move.cost, move.qalys) if name]
-        if clocks_read(scope.graph, names).isdisjoint(["cycle_in_state", "time_in_state"]):
-            return scope
-        if state.tunnel == 1:
-            raise state.place.error(
-                f"{state.name} does not remember how long people have been in it. Give it "
-                "`tunnel:` with the number of cycles to tell apart."
-            )
-        before = np.arange(state.tunnel, dtype=float)[:, None]
-        return scope.at({"cycle_in_state": before + 1, "time_in_state": before * self.years})
+    def _tunnel_clocks(self, before: Array) -> dict[str, Array]:
+        return {"cycle_in_state": before + 1, "time_in_state": before * self.years}
 
-    def _horizon(self) -> tuple[int, float]:
-        cycles, years = (self.scope[f"{self.chain.name}.{k}"] for k in ("cycles", "cycle_years"))
-        for key, values in (("cycles", cycles), ("cycle_years", years)):
-            if np.ptp(values):
-                raise (self.chain.place / key).error("this cannot be uncertain. Give one number.")
-        count = float(cycles[0])
-        if not (1 <= count <= MAX_CYCLES and abs(count - round(count)) < 1e-9):
-            raise (self.chain.place / "cycles").error(
-                f"this is {count:g}, but must be a whole number from 1 to {MAX_CYCLES:,}."
-            )
-        return round(count), float(years[0])
+    def _state(self, state: State, scope: Scope) -> tuple[list[Array], list[Reward]]:
+        return list(chances_of(state, scope).values()), list(rewards_of(state, scope))
+
+
+def totals_read(graph: Graph, chain: Chain) -> list[str]:
+    """The totals of other cohorts that a model reads, which are found before its clocks start."""
+    behind = graph.behind(chain.names, stop=lambda node: hasattr(node, "cohort"))
+    return sorted(name for name in behind if hasattr(graph.values[name].node, "cohort"))
 
 
 def _summed(weights: Array, amounts: Array) -> Array:
     return weights @ amounts.sum(axis=1)
 
 
-def _chances(state: State) -> list[str]:
-    return [move.chance for move in state.moves if move.chance]
+def chances_of(state: State, scope: Scope) -> dict[str, Array]:
+    """The chance of each move in a cycle, by where it leads. Nothing is rescaled."""
+    names = [move.chance for move in state.moves if move.chance]
+    row = scope.remember(state.moves, names, lambda owner: _row(state, owner))
+    return {move.to: chance for move, chance in zip(state.moves, row, strict=True)}
 
 
 def _row(state: State, scope: Scope) -> list[Array]:
-    """The chance of each move. Nothing is rescaled."""
     given = {move.to: scope[move.chance] for move in state.moves if move.chance}
     place, left = state.place / "to", 1 - sum(given.values(), np.zeros(1))
 
@@ -281,13 +337,13 @@ def _row(state: State, scope: Scope) -> list[Array]:
     return [given.get(move.to, left) for move in state.moves]
 
 
-def _rewards(state: State, scope: Scope) -> Iterator[tuple[Item, int | None, Array]]:
+def rewards_of(state: State, scope: Scope) -> Iterator[Reward]:
     written = [(state.name, None, state.cost, state.utility)]
     tolls = [(move.to, at, move.cost, move.qalys) for at, move in enumerate(state.moves)]
     for name, move, cost, qalys in (*written, *tolls):
         amounts = {Item("qalys", name): scope[qalys]} if qalys else {}
         for category, part in categories(scope.graph, cost).items() if cost else ():
             amounts[Item("cost", name, category)] = scope[part]
-        yield from ((item, move, amount) for item, amount in amounts.items() if amount.any())
+        yield from (Reward(item, move, amount) for item, amount in amounts.items() if amount.any())
     if state.alive:
-        yield Item("life_years", state.name), None, np.ones(1)
+        yield Reward(Item("life_years", state.name), None, np.ones(1))

@@ -8,7 +8,8 @@ from functools import partial, wraps
 import numpy as np
 
 from dxecon.decision.markov.chain import Chain, Move
-from dxecon.decision.markov.trace import MEASURES
+from dxecon.decision.markov.hazards import CERTAIN, Competing
+from dxecon.decision.markov.trace import CONTINUOUS, MEASURES
 from dxecon.decision.people import STATE
 from dxecon.decision.tally import opening_scope, walk
 from dxecon.decision.tree import Leaf
@@ -16,15 +17,17 @@ from dxecon.display import number, percent
 from dxecon.errors import listed
 from dxecon.psa.checks.subject import Followed, Subject, Watched
 from dxecon.psa.checks.trials import AT_LEAST, AT_MOST, Findings, Trial, attempt
+from dxecon.values.graph import Value
+from dxecon.values.scope import Fixed
 
 NO_COHORTS = "The model has no Markov cohort."
-NEVER = "<never>"  # the name of a chance of 0
+NEVER, AT_ONCE = "<never>", "<at once>"  # the names of chances of 0 and 1
 WORDS = dict(zip(MEASURES, ("cost", "QALYs", "life years"), strict=True))
 # A horizon is a lifetime if mortality follows age for this long and up to this age. Even the most
 # hopeful life tables then leave well under a quarter alive.
 LIFETIME_YEARS, LIFETIME_AGE, MOST_ALIVE = 20, 100, 0.25
 HIGHER = 0.02  # added to each discount rate
-_DEAD = re.compile(r"dead|death|died", re.IGNORECASE)
+_DEAD = re.compile(r"(?<![a-z])(dead|deaths?|died|deceased)(?![a-z])", re.IGNORECASE)
 
 
 def _each_cohort(trials: Callable[[Followed], Findings]) -> Callable[[Subject], Findings]:
@@ -67,7 +70,8 @@ def the_dead_stay_dead(subject: Subject) -> Findings:
     for followed in subject.drawn_cohorts:
         chain, seen, label = followed.cohort.chain, followed.as_written, followed.label
         for at, state in enumerate(chain.states):
-            if state.alive and _DEAD.fullmatch(state.name):
+            is_final = all(move.to == state.name for move in state.moves)
+            if state.alive and (_DEAD.search if is_final else _DEAD.fullmatch)(state.name):
                 what = f"The share of {label} that ends in {state.name} but counts as alive"
                 hint = "Give that state `alive: false`."
                 yield Trial(what, seen.course.trace[-1, at], 0, hint=hint)
@@ -123,6 +127,40 @@ def _with_mortality(chain: Chain, *, certain: bool) -> Chain:
     return replace(chain, states=tuple(states))
 
 
+def _with_death_rates(chain: Chain, *, certain: bool) -> Chain:
+    """The same where all moves are rates, which must stay so if time is to stay continuous."""
+    dead = [state.name for state in chain.states if not state.alive]
+    states = []
+    for state in chain.states:
+        if state.alive:
+            deaths = [move for move in state.moves if move.to in dead]
+            moves = {move.to: move for move in state.moves}
+            for move in state.moves if certain else deaths:
+                moves[move.to] = move if move.to == state.name else replace(move, chance=NEVER)
+            if certain:
+                taker = deaths[0] if deaths else Move(dead[0], None)
+                moves[taker.to] = replace(taker, chance=AT_ONCE)
+            state = replace(state, moves=tuple(moves.values()))
+        states.append(state)
+    return replace(chain, states=tuple(states))
+
+
+def _under_mortality(followed: Followed, *, certain: bool, cycles: int = 0) -> Watched:
+    chain, numbers = followed.cohort.chain, _for_cycles(followed, cycles) if cycles else {}
+    if followed.as_written.course.counting != CONTINUOUS:
+        return followed.run({NEVER: 0} | numbers, chain=_with_mortality(chain, certain=certain))
+    rates = {f"{NEVER}.rate": 0.0, f"{AT_ONCE}.rate": CERTAIN}
+    chances = {
+        name.removesuffix(".rate"): Value(
+            Competing(name, (name,), chain.timing["cycle_years"]), chain.place
+        )
+        for name in rates
+    }
+    given = {n: Value(Fixed(np.array([x])), chain.place, finite=False) for n, x in rates.items()}
+    changed = replace(followed, scope=followed.scope.redefine(given | chances))
+    return changed.run(numbers, chain=_with_death_rates(chain, certain=certain))
+
+
 def _for_cycles(followed: Followed, cycles: int) -> dict[str, float]:
     name = followed.cohort.chain.name
     return {f"{name}.cycles": cycles, f"{name}.cycle_years": followed.as_written.years}
@@ -132,17 +170,20 @@ def _for_cycles(followed: Followed, cycles: int) -> dict[str, float]:
 def mortality(followed: Followed) -> Findings:
     chain, label, own = followed.cohort.chain, followed.label, followed.as_written
     living = np.array([state.alive for state in chain.states])
-    immortal = followed.run({NEVER: 0}, chain=_with_mortality(chain, certain=False))
+    immortal = _under_mortality(followed, certain=False)
     horizon = own.course.trace[0] @ living * own.cycles * own.years
     yield Trial(f"Life years of {label} if nobody dies", _total(immortal, "life_years"), horizon)
     if living.all():
         return
-    fatal = _with_mortality(chain, certain=True)
-    doomed = followed.run({NEVER: 0}, chain=fatal)
+    doomed = _under_mortality(followed, certain=True)
     # By then everyone has passed through any tunnel or state that charges for a death.
     settled = 1 + sum(state.tunnel for state in chain.states if not state.alive)
-    if settled < own.cycles:
-        early = followed.run({NEVER: 0} | _for_cycles(followed, settled), chain=fatal)
+    # A state of the dead that is left at a rate is never quite empty.
+    lingers = own.course.counting == CONTINUOUS and any(
+        state.moves[1:] for state in chain.states if not state.alive
+    )
+    if settled < own.cycles and not lingers:
+        early = _under_mortality(followed, certain=True, cycles=settled)
         for measure in MEASURES[:2]:
             yield Trial(
                 f"{label}: {WORDS[measure]} added after everyone has died",

@@ -6,10 +6,12 @@ from functools import cached_property
 from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
-from dxecon.decision.markov.chain import Chain, State
+from dxecon.decision.markov.chain import Chain
 from dxecon.decision.markov.cohorts import Cohort
-from dxecon.decision.markov.trace import Course, Item, _Engine
+from dxecon.decision.markov.counting import Start, run_cohort
+from dxecon.decision.markov.trace import Course, Reward, Watch
 from dxecon.decision.payoffs import Payoff
 from dxecon.decision.structure import Structure
 from dxecon.decision.tree import Step, nodes
@@ -28,8 +30,8 @@ MOST = 30  # strategies or cohorts; a family of thousands repeats a few shapes
 
 
 @dataclass
-class Watched(_Engine):
-    """The cohort engine, noting its extremes over all draws and cycles."""
+class Watched(Watch):
+    """A cohort's course, with its extremes over all draws and cycles."""
 
     sums: list[float] = field(default_factory=list)
     least_share: float = 0
@@ -37,23 +39,23 @@ class Watched(_Engine):
     negative: set[str] = field(default_factory=set)  # the measures with a reward below 0
     course: Course = field(init=False)
 
-    def _block(self, now: Array, begin: int, end: int) -> Array:
-        trace = super()._block(now, begin, end)
-        states = self.chain.states
-        dead = np.repeat([not s.alive for s in states], [s.tunnel for s in states])
+    @property
+    def cycles(self) -> int:
+        return len(self.course.trace) - 1
+
+    @property
+    def years(self) -> float:
+        return self.course.years
+
+    def shares(self, trace: Array, dead: NDArray[np.bool_]) -> None:
         whole = trace.sum(axis=1)
         self.sums += [whole.min(), whole.max()]
         self.least_share = min(self.least_share, trace.min())
         deaths = np.diff(trace[:, dead].sum(axis=1), axis=0)
         self.least_deaths = min(self.least_deaths, deaths.min())
-        return trace
 
-    def _values(
-        self, state: State, scope: Scope, cycles: range
-    ) -> tuple[list[Array], list[tuple[Item, int | None, Array]]]:
-        row, rewards = super()._values(state, scope, cycles)
-        self.negative |= {item.measure for item, _, amount in rewards if amount.min() < 0}
-        return row, rewards
+    def rewards(self, rewards: list[Reward]) -> None:
+        self.negative |= {reward.item.measure for reward in rewards if reward.amount.min() < 0}
 
 
 @dataclass(frozen=True)
@@ -72,13 +74,11 @@ class Followed:
         rates: Mapping[str, float] | None = None,
     ) -> Watched:
         """The cohort with these values set, and perhaps another chain or other discount rates."""
-        engine = Watched(
-            chain=chain or self.cohort.chain,
-            rates=rates or self.cohort.rates,
-            scope=self.scope.at(numbers or {}),
-        )
-        engine.course = engine.run(self.cohort.start)
-        return engine
+        cohort, watched = self.cohort, Watched()
+        scope = self.scope.at(numbers or {})
+        start = Start(chain or cohort.chain, cohort.start, rates or cohort.rates, scope)
+        watched.course = run_cohort(start, cohort.fineness(self.scope), watched)
+        return watched
 
     @cached_property
     def as_written(self) -> Watched:

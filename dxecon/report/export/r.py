@@ -18,7 +18,7 @@ from dxecon.report.export.program.terms import CYCLES, ROWS, Axis, Cell, Op, Ter
 
 WIDTH = 100
 _TEMPLATES = {
-    **{name: f"{name}({{all}})" for name in ("exp", "expm1", "log", "sqrt", "by_state")},
+    **{name: f"{name}({{all}})" for name in ("exp", "expm1", "log", "sqrt", "floor", "by_state")},
     "truth": "({0})",
     "chance": "(-expm1(-{p[0]}))",
     "logit": "qlogis({0})",
@@ -38,6 +38,7 @@ _TEMPLATES = {
     "average": "over_draws({0})",
     "dot": "over_states({p[0]} * {p[1]})",
     "lookup": "look_up({all})",
+    "next_key": "next_key({all})",
     "within": "is_within({all})",
 }
 

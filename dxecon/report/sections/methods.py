@@ -4,6 +4,8 @@ from collections.abc import Mapping
 
 import pandas as pd
 
+from dxecon.decision.markov.trace import CONTINUOUS
+from dxecon.decision.markov.uses import countings
 from dxecon.decision.model import Model
 from dxecon.display import heading, money, number, percent
 from dxecon.errors import listed
@@ -110,7 +112,10 @@ def _of_model(run: Run) -> list[Choice]:
         years = run._scope[f"{chain.name}.cycle_years"][0]
         values = {
             "cycle_years": f"{number(years)} year{'s' * bool(years != 1)} a cycle",
-            "counting": chain.counting,
+            "counting": listed(
+                "continuous time" if each == CONTINUOUS else each
+                for each in countings(structure, chain)
+            ),
             "discount_at": chain.discount_at or "where people are counted",
         }
         choices += [(f"{chain.label}: {k}", v, k in chain.defaults) for k, v in values.items()]

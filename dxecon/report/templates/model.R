@@ -59,6 +59,7 @@ look_up <- function(keys, values, at) {
   key <- pmax(findInterval(at + 1e-9, keys), 1)
   if (is.matrix(values)) values[cbind(seq_len(nrow(values)), key)] else values[key]
 }
+next_key <- function(keys, at) keys[pmin(findInterval(at, keys) + 1, length(keys))]
 is_within <- function(keys, at) at >= min(keys) - 1e-9 & at <= max(keys) + 1e-9
 by_row <- function(keys, value) do.call(cbind, lapply(seq_along(keys), value))
 column <- function(values, key) if (is.matrix(values)) values[, key] else values[key]

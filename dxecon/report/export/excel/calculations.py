@@ -6,13 +6,13 @@ Every cell is first given its place, since a formula may read any sheet.
 from dxecon.report.export.excel.formulas import ROW_ABOVE, THIS_ROW, Addresses, Spot
 from dxecon.report.export.excel.inputs import grouped
 from dxecon.report.export.excel.pages import TOP, Formula, Page, digits
-from dxecon.report.export.program import cohorts, joint
+from dxecon.report.export.program import joint, sheets
 from dxecon.report.export.program.terms import STATES, Axis, Cell, is_op, uses
 
 # A trace's first column is repeated on each printed page, where it would cut any longer text.
 TRACE_MARGIN = 1
-_ORDER = {cohorts.CLOCK: -1, cohorts.TRACE: 1, cohorts.DISCOUNTS: 2, cohorts.REWARDS: 3}
-_ORDER |= {joint.SINGLE: -2, joint.WORKING: -1}
+_ORDER = {sheets.CLOCK: -1, sheets.TRACE: 1, sheets.DISCOUNTS: 2, sheets.REWARDS: 3}
+_ORDER |= {sheets.WORKING: 4, joint.SINGLE: -2, joint.WORKING: -1}
 
 
 def place_named(page: Page, cells: list[Cell], addresses: Addresses) -> None:

@@ -26,6 +26,7 @@ _TEMPLATES = {
     "min": "MIN({all})",
     "max": "MAX({all})",
     "ifelse": "IF({all})",
+    "floor": "INT({0})",
     "undefined": "NA()",
     "at_means": "(draw=0)",
     "column": "{0}",
@@ -92,6 +93,9 @@ class Addresses:
                 case "lookup", [Cell() as values, at]:
                     key = f"MAX({notation(at)}+1E-9,MIN({column}))"
                     return f"INDEX({self.whole(values)},MATCH({key},{column},1))"
+                case "next_key", [at]:
+                    passed = f"SUMPRODUCT(1*({column}<={_closed(notation, at)}))"
+                    return f"INDEX({column},MIN({passed}+1,{axis.size}))"
                 case "within", [at]:
                     key = notation(at)
                     return f"AND({key}>=MIN({column})-1E-9,{key}<=MAX({column})+1E-9)"

@@ -1,23 +1,30 @@
 """A cohort as columns, with a row for each cycle. The equations are `decision.markov.trace`'s."""
 
-from dataclasses import dataclass, field
-from functools import partial
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from dxecon.decision.markov.chain import CLOCKS, Move, State
 from dxecon.decision.markov.clocks import Reading
-from dxecon.decision.markov.cohorts import DISCOUNTING, Cohort
-from dxecon.decision.markov.trace import AT_START
+from dxecon.decision.markov.cohorts import Cohort
+from dxecon.decision.markov.counting import is_continuous
+from dxecon.decision.markov.trace import AT_START, TRAPEZOID, totals_read
+from dxecon.report.export.program.continuous import ContinuousSheet
 from dxecon.report.export.program.frames import Frame
+from dxecon.report.export.program.sheets import (
+    DISCOUNTS,
+    REWARDS,
+    TRACE,
+    WORDS,
+    Sheet,
+    discount_rate,
+)
 from dxecon.report.export.program.terms import (
     CYCLES,
     Axis,
     Cell,
-    InexpressibleError,
     Number,
-    Op,
     Term,
     add_up,
     equals,
@@ -26,12 +33,6 @@ from dxecon.report.export.program.terms import (
 )
 from dxecon.report.export.program.values import Values
 from dxecon.values.graph import Range
-
-MOST_COLUMNS, MOST_CELLS = 15_000, 3_000_000  # of one cohort's sheet
-CLOCK, TRACE, REWARDS = "Time", "Share in each state at the cycle's end", "Rewards"
-DISCOUNTS = "Discounting"
-_WORDS = {"cost": "Cost", "qalys": "QALYs", "life_years": "Life years"}
-_RATE = Range(0, 1, "Write a discount rate as a proportion.")
 
 
 class Slot(NamedTuple):
@@ -62,46 +63,31 @@ class Cohorts:
     def totals(self, cohort: Cohort, frame: Frame) -> dict[str, Cell]:
         basis = {k: v for k, v in frame.basis(cohort.inputs).items() if k not in CLOCKS}
         for measure in ("cost", "qalys"):  # even a pasted cohort rests on these
-            self.values.shown.append(_rate(self.values, cohort, measure, frame))
+            self.values.shown.append(discount_rate(self.values, cohort, measure, frame))
         if (key := (cohort, *map(id, basis.values()))) not in self.known:
             who = dict.fromkeys(filter(None, map(frame.changed_by.get, basis)))
             inner = frame.under(cohort.replacements, cohort.name)
-            rewritten = Reading(cohort.chain, inner.means.graph).rewritten(continuous=False)
-            inner = self.values.rewriting(inner, rewritten)
-            sheet = _Sheet(self.values, cohort, inner, list(who))
+            others = totals_read(inner.means.graph, cohort.chain)  # before its own clocks start
+            read = {name: self.values.read(inner, name) for name in others}
+            inner = replace(inner, bound={**inner.bound, **read})
+            kind = ContinuousSheet if is_continuous(cohort.chain, inner.means.graph) else _Cycles
+            sheet = kind(self.values, cohort, inner, list(who))
             self.known[key] = sheet.totals(), basis
             self.checks.append((sheet.axis.name, *sheet.checks()))
         return self.known[key][0]
 
 
-class _Sheet:
+class _Cycles(Sheet):
     def __init__(self, values: Values, cohort: Cohort, frame: Frame, who: list[str]) -> None:
-        self.values, self.cohort, self.chain, self.who = values, cohort, cohort.chain, who
+        super().__init__(values, cohort, frame, who)
         self.slots = [Slot(state, at) for state in self.chain.states for at in range(state.tunnel)]
-        horizon = self.horizon = values.read(frame, f"{self.chain.name}.cycles")
-        if np.isnan(horizon.value):
-            raise InexpressibleError("its number of cycles is confidential")
-        size = round(float(horizon.value))
-        columns = sum(2 + len(slot.state.moves) for slot in self.slots)
-        if columns > MOST_COLUMNS or columns * size > MOST_CELLS:
-            raise InexpressibleError("its trace is too large for a sheet")
-        self.axis = Axis(CYCLES, ", ".join([cohort.name, *who]), size, cohort.label, horizon)
-        self.years = values.read(frame, f"{self.chain.name}.cycle_years")
-        self.frames = self._frames(frame)
+        size = round(float(self.horizon.value))
+        self._check_size(size, sum(2 + len(slot.state.moves) for slot in self.slots))
+        self.axis = Axis(CYCLES, self.name, size, cohort.label, self.horizon)
+        rewritten = Reading(self.chain, frame.means.graph).rewritten(continuous=False)
+        self.frames = self._frames(values.rewriting(frame, rewritten))
         self.moves = {slot: self._moves(slot) for slot in self.slots}
         self.trace = self._trace(frame)
-
-    def totals(self) -> dict[str, Cell]:
-        each_cycle = {measure: self._rewards(measure) for measure in _WORDS}
-        context = ", ".join(self.who)
-        named = partial(self.values.named, within=context, inherit=False, home=self.axis)
-        totals = {measure: op("total", column) for measure, column in each_cycle.items()}
-        for total in totals.values():  # the horizon belongs to the axis, so no formula names it
-            total.secret |= self.horizon.secret
-        return {
-            measure: named(f"{self.cohort.name}.{measure}", total)
-            for measure, total in totals.items()
-        }
 
     def checks(self) -> tuple[Term, Term]:
         chances = [chance for moves in self.moves.values() for _, chance in moves]
@@ -109,19 +95,9 @@ class _Sheet:
         everyone = self._column("Everyone", add_up(self.trace.values()), TRACE)
         return lowest, op("total", everyone) / self.horizon
 
-    def _column(self, name: str, formula: Term, group: str) -> Term:
-        return self.values.named(name, formula, group=group, inherit=False)
-
     def _frames(self, frame: Frame) -> dict[Slot, Frame]:
-        counter = Op("cycle", (), np.arange(1.0, self.axis.size + 1), self.axis)
-        cycle = self.cycle = self.axis.keys = self.values.named("cycle", counter, group=CLOCK)
-        clocks = {
-            "cycle": cycle,
-            "time": self._column("time", (cycle - 1) * self.years, CLOCK),
-        }
-        if self.chain.has_age:
-            start = self.values.read(frame, f"{self.chain.name}.start_age")
-            clocks["age"] = self._column("age", start + clocks["time"], CLOCK)
+        self.cycle = self._counter("cycle")
+        clocks = self._clocks(frame, self.cycle, (self.cycle - 1) * self.years)
         frame = frame.binding(clocks, dict.fromkeys(clocks, 0))
         frames = dict.fromkeys(self.slots, frame)
         for slot in (slot for slot in self.slots if slot.state.tunnel > 1):
@@ -167,15 +143,13 @@ class _Sheet:
         secret = any(each.secret for each in (*starts.values(), *(f[2] for f in flows)))
         trace, self.before = {}, {}
         for slot, values in zip(self.slots, history, strict=True):
-            cell = Cell(slot.name, self.axis, TRACE, f"{self.axis.name} {slot.name}")
-            cell.start, cell.secret = starts.get(slot, Number(0)), secret
-            trace[slot], self.before[slot] = cell, Op("before", (cell,), values[:-1], self.axis)
+            start = starts.get(slot, Number(0))
+            trace[slot], self.before[slot] = self._running(slot.name, TRACE, start, values, secret)
         arriving: dict[Slot, list[Term]] = {slot: [] for slot in self.slots}
         for source, target, chance in flows:
             arriving[target].append(self.before[self.slots[source]] * chance)
         for slot, cell in trace.items():
-            self.values.book.fill(cell, add_up(arriving[slot]))
-            cell.axis, cell.value = self.axis, history[position[slot], 1:]
+            self._fill(cell, add_up(arriving[slot]))
         return trace
 
     def _rewards(self, measure: str) -> Term:
@@ -188,7 +162,7 @@ class _Sheet:
                     tolls.append(self.before[slot] * chance * self.values.read(frame, toll))
 
         def column(when: str, formula: Term) -> Term:
-            name = f"{_WORDS[measure]} {when}"
+            name = f"{WORDS[measure]} {when}"
             return formula if equals(formula, 0) else self._column(name, formula, REWARDS)
 
         start = column("a year, at the start", add_up(self.before[s] * r for s, r in rates.items()))
@@ -200,20 +174,20 @@ class _Sheet:
         )
         weight = self.values.constant(
             f"{self.chain.name}.counted_at_start",
-            AT_START[self.chain.counting],
+            AT_START[self.chain.counting or TRAPEZOID],
             group="Markov models",
             note="1 counts people at each cycle's start, 0 at its end, and 0.5 is the trapezoid.",
             limits=Range(0, 1, ""),
         )
         whole = self.years * (weight * start * first + (1 - weight) * end * last) + events * late
-        title = f"{_WORDS[measure]} in the cycle" + ", discounted" * (measure != "life_years")
+        title = f"{WORDS[measure]} in the cycle" + ", discounted" * (measure != "life_years")
         return self._column(title, whole if whole.axis else op("*", 0, self.cycle), REWARDS)
 
     def _discounts(self, measure: str) -> tuple[Term, Term]:
         """The factors at a cycle's start and end. Life years are not discounted."""
         if measure == "life_years":
             return Number(1), Number(1)
-        rate = _rate(self.values, self.cohort, measure, self.frames[self.slots[0]])
+        rate = discount_rate(self.values, self.cohort, measure, self.frames[self.slots[0]])
         kind = {"cost": "costs", "qalys": "QALYs"}[measure]
         cycle = self.cycle
         early, late = (
@@ -223,14 +197,3 @@ class _Sheet:
             for when, ends in (("start", cycle - 1), ("end", cycle))
         )
         return early, late
-
-
-def _rate(values: Values, cohort: Cohort, measure: str, frame: Frame) -> Cell:
-    return values.constant(
-        f"discount.{measure.removesuffix('s')}s",
-        cohort.rates[measure],
-        frame.means.graph.values[DISCOUNTING],  # so that a pasted total names the rates too
-        group="Settings",
-        note="A yearly rate. It acts on cohorts: outcomes typed in are already discounted.",
-        limits=_RATE,
-    )

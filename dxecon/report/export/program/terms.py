@@ -148,6 +148,12 @@ def _looked_up(keys: Array, values: Array, at: Array) -> Array:
     return np.where(np.isnan(at), np.nan, values[row])
 
 
+def _next_key(keys: Array, at: Array) -> Array:
+    """The first key above `at`, or else the last."""
+    row = np.minimum(np.searchsorted(keys, at, side="right"), len(keys) - 1)
+    return np.where(np.isnan(at), np.nan, keys[row])
+
+
 COMPARISONS = {
     "<": np.less,
     "<=": np.less_equal,
@@ -178,9 +184,11 @@ _MEANINGS: dict[str, Callable[..., Any]] = {
     "min": lambda *terms: reduce(np.minimum, terms),
     "max": lambda *terms: reduce(np.maximum, terms),
     "ifelse": lambda test, yes, no: np.where(np.isnan(test), test, np.where(test, yes, no)),
+    "floor": np.floor,
     "undefined": lambda: np.nan,
     "at_means": lambda: 1.0,
     "lookup": _looked_up,
+    "next_key": _next_key,
     "within": lambda keys, at: (at >= keys[0] - SLACK) & (at <= keys[-1] + SLACK),
     "dot": np.dot,
     "total": np.sum,
@@ -188,7 +196,7 @@ _MEANINGS: dict[str, Callable[..., Any]] = {
     "average": np.mean,
 }
 # How many of an operation's first arguments it takes whole, so that their axis is used up.
-_WHOLE = {"lookup": 2, "within": 1, "dot": 2, "total": 1, "lowest": 1, "average": 1}
+_WHOLE = {"lookup": 2, "next_key": 1, "within": 1, "dot": 2, "total": 1, "lowest": 1, "average": 1}
 
 
 def op(name: str, *operands: Operand) -> Term:

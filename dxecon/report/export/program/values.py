@@ -207,6 +207,8 @@ class Values:
             case Survival():
                 given = {key: as_term(each.tree, read) for key, each in node.arguments.items()}
                 start, years = read(node.clock), read(node.years)
+                if node.centred:
+                    start = op("max", start - years / 2, 0)
                 ends = [cumulative_hazard(node.family, t, given) for t in (start + years, start)]
                 return (ends[0] - ends[1]) / years
             case Competing():

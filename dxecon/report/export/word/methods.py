@@ -3,6 +3,8 @@
 from collections.abc import Collection
 
 from dxecon.decision.markov.cohorts import Cohort
+from dxecon.decision.markov.trace import CONTINUOUS
+from dxecon.decision.markov.uses import countings
 from dxecon.display import money, number, percent
 from dxecon.errors import Withheld, listed, plural
 from dxecon.psa.analysis import PSA
@@ -18,6 +20,8 @@ DEPENDENCE = {
     "evidence": "the joint table of results that the evidence gives",
 }
 COUNTING = {
+    CONTINUOUS: "Its moves are rates, which are followed in continuous time: people can move more "
+    "than once in a cycle, and no half-cycle correction is needed.",
     "trapezoid": "People are counted as the mean of those at the start and the end of each cycle "
     "(a half-cycle correction).",
     "start": "People are counted at the start of each cycle, with no half-cycle correction.",
@@ -98,7 +102,9 @@ def structure(draft: Draft, run: Run) -> None:
             f"The Markov model “{chain.label}” has {plural(len(chain.states), 'state')} "
             f"({listed((state.label for state in chain.states), most=20)}), and follows "
             f"{'; and '.join(followed)}.",
-            COUNTING[chain.counting],
+            " Where a replacement gives a probability in place of a rate: ".join(
+                COUNTING[each] for each in countings(own, chain)
+            ),
             f"Each cycle is discounted at its {chain.discount_at}." * bool(chain.discount_at),
         )
     draft.text(discounting(run))

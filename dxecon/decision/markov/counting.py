@@ -1,0 +1,130 @@
+"""Whether a cohort is followed by cycles or in continuous time, and in how short steps."""
+
+import itertools
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from dxecon.decision.markov.chain import (
+    MAX_CYCLES,
+    Chain,
+    has_rates,
+    states_by_cycle,
+)
+from dxecon.decision.markov.clocks import IN_STATE, formula
+from dxecon.decision.markov.continuous import Continuous
+from dxecon.decision.markov.steps import Steps
+from dxecon.decision.markov.trace import (
+    MEASURES,
+    Course,
+    Watch,
+    _Engine,
+)
+from dxecon.errors import InputError
+from dxecon.values.graph import Graph
+from dxecon.values.nodes import Partition
+from dxecon.values.scope import Scope
+
+SETTLED = 0.0025  # the change in a total when steps are halved
+MOST_WORK = 3_000_000  # steps x stages
+
+
+class Start(NamedTuple):
+    """All that a cohort runs on."""
+
+    chain: Chain
+    shares: Partition
+    rates: Mapping[str, float]  # the yearly discount rate of each of MEASURES
+    scope: Scope
+
+    def continuous(self, fineness: int, watch: Watch | None = None) -> Continuous:
+        return Continuous(self.chain, self.rates, self.scope, watch or Watch(), fineness=fineness)
+
+
+def is_continuous(chain: Chain, graph: Graph) -> bool:
+    """Whether it names no `counting`, and all its moves are rates or curves."""
+    return not chain.counting and has_rates(graph, chain) and not states_by_cycle(graph, chain)
+
+
+def run_cohort(start: Start, fineness: int, watch: Watch | None = None) -> Course:
+    chain, shares, rates, scope = start
+    if is_continuous(chain, scope.graph):
+        return start.continuous(fineness, watch).run(shares)
+    return _Engine(chain, rates, scope, watch or Watch()).run(shares)
+
+
+def at_means(scope: Scope) -> Scope:
+    """The same values at their means, where nothing that is tried leaves a note or a fault."""
+    return Scope(scope.graph, replace(scope.rows, at_means=True, kept={}, notes={}, faults={}))
+
+
+def gaps(course: Course, exact: Course) -> dict[str, float]:
+    """By how much of its size each total is too high, discounted but for life years.
+
+    Amounts of opposite signs do not cancel in that size.
+    """
+    found = {}
+    for measure in MEASURES:
+        kind = int(measure != "life_years")
+        parts = (abs(a[kind].mean()) for item, a in exact.items.items() if item.measure == measure)
+        gap = course.totals[measure][kind].mean() - exact.totals[measure][kind].mean()
+        found[measure] = float(gap / size) if (size := sum(parts)) else float(gap != 0)
+    return found
+
+
+def largest(found: Mapping[str, float]) -> float:
+    return max(map(abs, found.values()))
+
+
+def settled_fineness(starts: Iterable[Start]) -> int | None:
+    """How much shorter than usual the steps must be for all of these, or None if too short.
+
+    They share it, so that what error is left falls on all alike.
+    """
+    engines = []
+    for start in starts:
+        with suppress(InputError):  # a cohort that is used says so itself
+            engines.append((start, start.continuous(1)))
+    engines = [(start, engine) for start, engine in engines if not engine.steps.is_exact]
+
+    def can_run(fineness: int) -> bool:
+        return all(_can_run(replace(each.steps, fineness=fineness)) for _, each in engines)
+
+    for fineness in itertools.count(1):
+        if fineness > 1 and not can_run(fineness):
+            return None
+        if all(_meets_boundaries(engine, fineness) for _, engine in engines):
+            break
+    for start, _ in engines:
+        with suppress(InputError):
+            coarse = start.continuous(fineness).run(start.shares)
+            while True:
+                fine = start.continuous(2 * fineness).run(start.shares)
+                if largest(gaps(coarse, fine)) <= SETTLED:
+                    break
+                coarse, fineness = fine, 2 * fineness
+                if not can_run(fineness):
+                    return None
+    return fineness
+
+
+def _can_run(steps: Steps) -> bool:
+    count = steps.cycles * steps.per_cycle
+    stages = sum(map(steps.stages, steps.reading.chain.states))
+    return count <= 2 * MAX_CYCLES and count * stages <= MOST_WORK
+
+
+def _meets_boundaries(engine: Continuous, fineness: int) -> bool:
+    """Whether a tunnel's stages end where its values jump, or are short if that is uncertain."""
+    steps, graph = replace(engine.steps, fineness=fineness), engine.scope.graph
+    longest = max(state.tunnel for state in engine.chain.states) * steps.years
+    stages = steps.boundaries(engine.scope, IN_STATE) / steps.length
+    stages = stages[(stages > 1e-6) & (stages * steps.length < longest)]
+    lines = [each.line for each in steps.reading.boundaries if each.line.clock == IN_STATE]
+    read = graph.behind(name for line in lines for part in line[1:] for name in formula(part).names)
+    if any(graph.values[name].random for name in read) and (stages < 10).any():
+        return False
+    return bool((np.abs(stages - stages.round()) <= SETTLED * stages).all())

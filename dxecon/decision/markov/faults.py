@@ -1,0 +1,51 @@
+"""What makes a Markov model's results wrong, and shows without running it."""
+
+import numpy as np
+
+from dxecon.decision.markov.chain import has_rates
+from dxecon.decision.markov.clocks import Reading
+from dxecon.decision.markov.cycle_length import Change
+from dxecon.decision.markov.uses import under, ways
+from dxecon.decision.structure import Structure
+from dxecon.values.graph import Value
+from dxecon.values.scope import Fixed, Rows
+
+
+def unconverted_cycles(structure: Structure) -> list[str]:
+    """A message for each change of a cycle's length that something does not follow."""
+    rows = Rows(structure.settings.draws, structure.settings.seed, at_means=True)
+    found = []
+    for cohort, applied in ways(structure):
+        chain, after = cohort.chain, under(structure.graph, applied)
+        timing = after.behind([chain.timing["cycle_years"]])
+        others = [own for own in applied if timing.isdisjoint(own)]
+        before = under(structure.written, others)
+        change = Change(chain, before, after, rows, structure.reshaped)
+        if fault := change.fault():
+            found.append(f"{after.values[change.causes[0]].place}: {fault}")
+        for title, sweep in structure.sweeps.items():
+            if timing.isdisjoint(sweep.grids):
+                continue
+            for end in (0, -1):
+                place = structure.place / "sweeps" / title
+                ends = {n: Value(Fixed(np.array([g[end]])), place) for n, g in sweep.grids.items()}
+                swept = under(structure.graph, [ends, *applied])
+                if fault := Change(chain, after, swept, rows).fault():
+                    found.append(f"{place}: {fault}")
+    return list(dict.fromkeys(found))
+
+
+def tests_of_an_instant(structure: Structure) -> list[str]:
+    """A message for each `time == 5` or the like, which lasts no time where time is continuous."""
+    found = []
+    for cohort, applied in ways(structure):
+        chain, graph = cohort.chain, under(structure.graph, applied)
+        if not chain.counting and has_rates(graph, chain):
+            found += [
+                f"{graph.place(name)}: {chain.name} has rates and no `counting`, so its time is "
+                "continuous, and a clock equals one number for no time at all. Give a span, as in "
+                "`65 <= age < 66`; or test `cycle`; or name a `counting`, to read each clock at "
+                "the cycle's start."
+                for name in Reading(chain, graph).instants
+            ]
+    return list(dict.fromkeys(found))
