@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -56,6 +57,21 @@ def pairs(option: str, given: list[str] | None, example: str) -> dict[str, str]:
         if name in found:
             raise InputError(f"{option}: {name} is given twice. Keep one.")
         found[name] = value
+    return found
+
+
+def filters(given: list[str]) -> dict[str, list[str]]:
+    """By column, each value and each condition, as a model file's `where` has them."""
+    found: dict[str, list[str]] = {}
+    for argument in given:
+        # The first = splits, unless it ends a sign: "age=>30" asks for the text ">30".
+        match = re.fullmatch(r"\s*([^=]+?)\s*(?:==?|(!=|<=|>=|[<>](?!.*=)))\s*(\S.*?)\s*", argument)
+        if not match:
+            raise InputError(
+                f'--where {argument!r}: write NAME=VALUE, as in "setting=primary care", or a '
+                'condition, as in "year>=2010".'
+            )
+        found.setdefault(match[1], []).append((match[2] or "") + match[3])
     return found
 
 

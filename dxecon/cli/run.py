@@ -16,6 +16,7 @@ from dxecon.cli.options import (
     Scheduler,
     Seed,
     Set,
+    filters,
     open_model,
     pairs,
 )
@@ -56,8 +57,8 @@ def psa(
         list[Path],
         typer.Argument(
             metavar="FILE...",
-            help="A table with cost.<strategy> and qalys.<strategy>, SAVI's three files, "
-            "BCEAweb's two, or a workbook.",
+            help="A table with cost.<strategy> and qalys.<strategy>, a long table, a workbook, or "
+            "the files of SAVI, BCEAweb, TreeAge, hesim or Amua.",
             readable=False,
         ),
     ],
@@ -86,6 +87,10 @@ def psa(
         list[str] | None,
         typer.Option(metavar="NAME=HEADING", help='As in "cost.Scan=Total A". Repeatable.'),
     ] = None,
+    where: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COLUMN=VALUE", help="Keep only these rows. Repeatable."),
+    ] = None,
     force: Force = False,
 ) -> None:
     """Report on a PSA that was made elsewhere."""
@@ -96,6 +101,7 @@ def psa(
     draws = read_psa(
         files,
         columns=pairs("--column", column, '"cost.Scan=Total A"'),
+        where=filters(where or []),
         wtp=wtp or None,
         comparator=comparator,
         currency=currency,

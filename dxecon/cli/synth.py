@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from dxecon.cli.console import say
-from dxecon.cli.options import Force, Scheduler, pairs
+from dxecon.cli.options import Force, Scheduler, filters, pairs
 from dxecon.errors import InputError
 
 Names = list[str] | None
@@ -16,21 +16,6 @@ Name = str | None
 
 def _option(metavar: str, explained: str) -> Any:
     return typer.Option(metavar=metavar, help=explained)
-
-
-def _filters(given: list[str]) -> dict[str, list[str]]:
-    """By column, each value and each condition, as a model file's `where` has them."""
-    found: dict[str, list[str]] = {}
-    for argument in given:
-        # The first = splits, unless it ends a sign: "age=>30" asks for the text ">30".
-        match = re.fullmatch(r"\s*([^=]+?)\s*(?:==?|(!=|<=|>=|[<>](?!.*=)))\s*(\S.*?)\s*", argument)
-        if not match:
-            raise InputError(
-                f'--where {argument!r}: write NAME=VALUE, as in "setting=primary care", or a '
-                'condition, as in "year>=2010".'
-            )
-        found.setdefault(match[1], []).append((match[2] or "") + match[3])
-    return found
 
 
 def _of_tests(option: str, given: list[str] | None, example: str) -> dict[str, str]:
@@ -131,7 +116,7 @@ def synth(
     for name in ("file", "out", "force", "csv", "prior", "column"):
         options.pop(name, None)
     named = {
-        "where": _filters(where or []),
+        "where": filters(where or []),
         "columns": pairs("--column", column, "tp=Hits"),
         "fix": _of_tests("--fix", fix, "culture.specificity=1"),
         "at": pairs("--at", at, "age=60"),

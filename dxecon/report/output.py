@@ -40,6 +40,7 @@ _BY_SECTION = {
         f"dependence_changes {_SEARCH_TABLES}",
         f"combinations {_SEARCH_FIGURES}",
     ),
+    "markov": ("", "states_*"),
     "cohorts": ("cohorts cohort_trace", "cohort_trace"),
     "scenarios": ("scenarios scenarios_net_benefit", "scenarios"),
     "subgroups": ("subgroups subgroups_net_benefit", "subgroups"),
@@ -59,7 +60,6 @@ _BY_ENTRY = {
         "probability accuracy curve how_often best_point required_accuracy dependence points",
     ),
     "strategies": ("", "probability"),
-    "markov": ("", "states"),
     "sweeps": ("sweep", "sweep"),
 }
 

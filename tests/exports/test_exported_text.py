@@ -63,7 +63,7 @@ def test_names_stay_text_in_the_workbook(named, tmp_path):
     assert {*NAMES, "=2+2"} <= texts
     formulas = " ".join(str(cell.value) for cell in cells if cell.data_type == "f")
     assert not any(text in formulas for text in (*NAMES, "HYPERLINK", "2+2"))
-    assert [p.name for p in tmp_path.iterdir()] == ["m.xlsx"]
+    assert sorted(p.name for p in tmp_path.iterdir()) == [".dxecon-files", "m.xlsx"]
 
 
 @pytest.mark.slow
