@@ -43,7 +43,8 @@ def partial_value(psa: "PSA", asked: Asked) -> Result:
             value, error = information(psa._benefit(wtp), smoother)
             rows.append((wtp, label, value, error, value / (psa._contests[wtp].evpi or np.nan)))
     rows.sort(key=lambda row: (psa.wtp.index(row[0]), -row[2] if asked is None else 0))
-    table = pd.DataFrame(rows, columns=COLUMNS)
+    numbers = dict.fromkeys(COLUMNS[2:], float)  # even with no rows
+    table = pd.DataFrame(rows, columns=COLUMNS).astype(numbers)
     if psa._population:
         table["population_evppi"] = psa._population * table["evppi"]
     notes = []

@@ -77,8 +77,7 @@ class _Needs:
     @property
     def at_ease(self) -> float:
         """Its width if no number wraps."""
-        whole = self.longest_cell if self.is_numeric else min(self.longest_cell, PROSE)
-        return max(self.least, whole + PADDING)
+        return max(self.least, self.longest_cell + PADDING) if self.is_numeric else self.least
 
     def classes(self, *, is_roomy: bool) -> str:
         applies = {

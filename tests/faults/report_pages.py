@@ -28,14 +28,21 @@ def prose_of(folder):
     return plain(re.sub(r"<table.*?</table>|(figures|tables)/\w+", "", body, flags=re.DOTALL))
 
 
+def _cells(table):
+    head, *rows = (
+        [plain(cell) for cell in re.findall(r"<t[hd]\b[^>]*>(.*?)</t[hd]>", row, re.DOTALL)]
+        for row in re.findall(r"<tr>.*?</tr>", table, re.DOTALL)
+    )
+    return pd.DataFrame(rows, columns=head)
+
+
 def tables_of(folder):
+    """Each table, with its parts side by side if it was too wide to be shown whole."""
     found = []
     for block in re.findall(r"<details.*?</details>", page_of(folder), re.DOTALL):
-        head, *rows = (
-            [plain(cell) for cell in re.findall(r"<t[hd]\b[^>]*>(.*?)</t[hd]>", row, re.DOTALL)]
-            for row in re.findall(r"<tr>.*?</tr>", block, re.DOTALL)
-        )
+        parts = map(_cells, re.findall(r"<table.*?</table>", block, re.DOTALL))
+        cells = pd.concat(parts, axis="columns")
         caption = plain(re.search(r"</b>(.*?)</summary>", block, re.DOTALL)[1])
-        (csv,) = re.findall(r"tables/\w+\.csv", block.partition("</table>")[2])
-        found.append(Table(caption, pd.DataFrame(rows, columns=head), csv))
+        (csv,) = re.findall(r"tables/\w+\.csv", block.rpartition("</table>")[2])
+        found.append(Table(caption, cells.loc[:, ~cells.columns.duplicated()], csv))
     return found

@@ -133,7 +133,7 @@ def changes(owner: Run | Model, lead: str, written: Mapping[str, Any]) -> str:
         secret |= bool(note.get("confidential"))
         value = note["value"]
         text = "; ".join(map(str, value)) if isinstance(value, list) else value
-        parts.append(f"{name} = {text}" + (f" ({label})" if label else ""))
+        parts.append(f"{name} = {text}" + ("" if label.lower() in ("", name) else f" ({label})"))
     text = f"{lead}: {', '.join(parts) or 'no change'}"
     return Confidential(text) if secret else text
 
