@@ -66,16 +66,19 @@ def _value(run: "Run", study: Study) -> tuple[pd.DataFrame, str]:
         with warnings.catch_warnings(action="ignore", category=DxeconWarning):
             chances = [_chances(varied, setting, tests, withs) for withs in versions.values()]
     if structure.withs_behind(structure.joint.names(tests), structure.strategies):
-        done = f"the study does {listed(tests)} {listed(versions, most=4)}"
+        done = f"the study does {listed(structure.labels[test] for test in tests)} {listed(versions, most=4)}"
         done += ", each in that many people." if len(versions) > 1 else "."
         note = done if chances is truth else f"{done} {note[0].upper()}{note[1:]}"
-    limits = _worth(run, truth)
+    # What is known already can only add noise to the regression, and noise looks like value.
+    unknown = np.ptp(np.vstack([_reported(table) for table in truth]), axis=ROW) > 1e-12
+    limits = _worth(run, truth, unknown)
     rows = []
     for size in sorted(set(study.sizes)):
         people = np.diff(np.round(size * np.cumsum([0, *shares]))).astype(int)
         generator = stream(scope.rows.seed, f"a study of {size} people")
         seen = [_simulated(table, people, generator) for table in chances]
-        rows += [(wtp, size, *value, limits[wtp][0]) for wtp, value in _worth(run, seen).items()]
+        worth = _worth(run, seen, unknown)
+        rows += [(wtp, size, *value, limits[wtp][0]) for wtp, value in worth.items()]
     table = pd.DataFrame(rows, columns=COLUMNS[1:])
     table = table.iloc[np.argsort(table["wtp"].map(run.wtp.index), kind="stable")]
     if run._population:
@@ -128,9 +131,11 @@ def _simulated(chances: Array, people: NDArray[np.int_], generator: np.random.Ge
     return (counts / np.maximum(people, 1)[:, None]).reshape(chances.shape)
 
 
-def _worth(run: "Run", tables: list[Array]) -> dict[float, tuple[float, float]]:
+def _worth(
+    run: "Run", tables: list[Array], unknown: NDArray[np.bool_]
+) -> dict[float, tuple[float, float]]:
     """The value of seeing these tables of results, and its error, at each headline `wtp`."""
-    smoother = Smoother(np.vstack([_reported(table) for table in tables]))
+    smoother = Smoother(np.vstack([_reported(table) for table in tables])[unknown])
     return {wtp: information(run._benefit(wtp), smoother) for wtp in run.wtp}
 
 
@@ -165,7 +170,8 @@ def _in_a_new_study(run: "Run", tests: tuple[str, ...]) -> tuple[Structure, Scop
         }
     )
     note = (
-        f"its own accuracy differs from the mean as the studies of {listed(moved)} do, so even an "
+        "its own accuracy differs from the mean as the studies of "
+        f"{listed(structure.labels[name] for name in moved)} do, so even an "
         "endless study would not settle the question."
     )
     return varied, scope, note
@@ -183,5 +189,4 @@ def _reported(table: Array) -> Array:
     found += [
         margin(a, b) - found[a][:, None] * found[b] for a, b in itertools.combinations(axes, 2)
     ]
-    variables = np.vstack([part.reshape(-1, table.shape[ROW]) for part in found])
-    return variables[np.ptp(variables, axis=ROW) > 1e-12]
+    return np.vstack([part.reshape(-1, table.shape[ROW]) for part in found])

@@ -99,8 +99,12 @@ class Run(PSA):
         )
 
     def inputs(self) -> Result:
-        """Every input as it was written, with its mean, 95% interval and source."""
-        return self._result("", "Inputs", inputs.input_table(self._structure, self._scope))
+        """Every input as it was written, with its mean, 95% interval and source.
+
+        `details["versions"]` has each version of those that a `with` changes.
+        """
+        table, versions = inputs.input_tables(self._structure, self._scope)
+        return self._result("", "Inputs", table, versions=versions)
 
     def accuracy(self) -> Result:
         """Each strategy's accuracy, and its outcomes and tests done per 1,000 people."""

@@ -268,3 +268,8 @@ def test_a_distribution_with_ends_never_runs_past_them(simple, text, centre):
 def test_a_centre_that_those_ends_cannot_have_is_refused(simple, family):
     with pytest.raises(InputError, match=r"triangular\(low, mode, high\)"):
         simple(parameters={"x": f"{family}(mean=12, lower=10, upper=40)"})
+
+
+def test_a_study_of_what_is_known_is_worth_nothing(simple):
+    table = evaluate(simple(prevalence="beta(2, 60)")).evsi("A", sizes=[50, 500]).table
+    assert not table[["evsi", "evppi"]].to_numpy().any()

@@ -58,7 +58,7 @@ def _uncertainty(psa: PSA) -> list[str]:
     largest = table[table["share_of_evpi"] >= 0.05].nlargest(3, "evppi")
     if len(largest):
         shares = (
-            f"“{row.parameters}” ({percent(min(row.share_of_evpi, 1), 2)} of it)"
+            f"“{psa._labels[row.parameters]}” ({percent(min(row.share_of_evpi, 1), 2)} of it)"
             for row in largest.itertuples()
         )
         text += f" The most could be gained by knowing {listed(shares, 'or')}."
