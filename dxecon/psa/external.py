@@ -104,7 +104,8 @@ def read_psa(
 
 
 def _inputs(columns: list[Column]) -> tuple[pd.DataFrame, list[str]]:
-    inputs, notes = {}, []
+    inputs: dict[str, np.ndarray] = {}
+    notes = []
     for table, at in columns:
         if (name := table.header[at]) in inputs:
             if table.has_numbers(at) and np.array_equal(table.numbers(at), inputs[name]):

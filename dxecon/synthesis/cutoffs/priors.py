@@ -47,7 +47,8 @@ def _with_pairs_merged(table: pd.DataFrame) -> pd.DataFrame:
 
 def for_sparse_data(model: Model) -> dict[str, str]:
     """The defaults that replace the vague ones where few studies inform a pair of parameters."""
-    several, found = model.data.studies_with_several_cutoffs, {}
+    several = model.data.studies_with_several_cutoffs
+    found: dict[str, str] = {}
     if several <= FEW_SCALES:
         found |= FEW_SCALES_PRIORS
     if not several:
