@@ -1,6 +1,7 @@
 """`dxecon new`."""
 
 import os
+from codecs import BOM_UTF8
 from pathlib import Path
 from typing import Annotated
 
@@ -25,11 +26,15 @@ def examples() -> dict[str, Path]:
 
 
 def _contents(source: Path) -> dict[str, bytes]:
-    return {
-        path.name: (_SCHEMA_COMMENT if path.suffix == ".yaml" else b"") + path.read_bytes()
-        for path in sorted(source.iterdir())
-        if path.is_file() and not path.name.startswith(".")
-    }
+    paths = (path for path in sorted(source.iterdir()) if not path.name.startswith("."))
+    return {path.name: _as_copied(path) for path in paths if path.is_file()}
+
+
+def _as_copied(path: Path) -> bytes:
+    raw = path.read_bytes()
+    if path.suffix == ".csv" and not raw.isascii():  # so that Excel shows its accents
+        return BOM_UTF8 + raw.removeprefix(BOM_UTF8)
+    return _SCHEMA_COMMENT + raw if path.suffix == ".yaml" else raw
 
 
 def new(

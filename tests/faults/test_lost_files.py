@@ -333,6 +333,7 @@ def as_excel_reads(raw):
 
 def test_every_csv_file_reads_alike_in_excel_and_pandas(cli):
     assert cli("export", "saved", "--out", "saved/own", "--format", "savi")[0] == 0
+    assert cli("new", "diabetes", "--out", "saved/example")[0] == 0
     for path in Path("saved").rglob("*.csv"):
         pd.testing.assert_frame_equal(as_excel_reads(path.read_bytes()), pd.read_csv(path))
     assert "Scan at £40" in set(pd.read_csv("saved/tables/strategies.csv")["strategy"])
