@@ -66,7 +66,8 @@ def _value(run: "Run", study: Study) -> tuple[pd.DataFrame, str]:
         with warnings.catch_warnings(action="ignore", category=DxeconWarning):
             chances = [_chances(varied, setting, tests, withs) for withs in versions.values()]
     if structure.withs_behind(structure.joint.names(tests), structure.strategies):
-        done = f"the study does {listed(structure.labels[test] for test in tests)} {listed(versions, most=4)}"
+        names = listed(structure.labels[test] for test in tests)
+        done = f"the study does {names} {listed(versions, most=4)}"
         done += ", each in that many people." if len(versions) > 1 else "."
         note = done if chances is truth else f"{done} {note[0].upper()}{note[1:]}"
     # What is known already can only add noise to the regression, and noise looks like value.

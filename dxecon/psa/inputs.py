@@ -1,6 +1,7 @@
 """Every input of a run: its draws, and a row that says what it is and where it came from."""
 
 from collections.abc import Collection
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -88,10 +89,21 @@ def input_tables(structure: Structure, scope: Scope) -> tuple[pd.DataFrame, pd.D
     return pd.DataFrame(rows, columns=COLUMNS), pd.DataFrame(versions, columns=VERSION_COLUMNS)
 
 
-def cells(self) -> dict[str, object]:
-    numbers = dict(zip(NUMBERS, self.numbers or [np.nan] * len(NUMBERS), strict=True))
-    notes = {"source": self.source, "confidential": self.confidential}
-    return {"as_written": self.as_written, **numbers, **notes}
+@dataclass(frozen=True)
+class _Version:
+    """One way that a value is. Two are equal if a reader could not tell them apart."""
+
+    as_written: str
+    numbers: tuple[float, ...]  # none if it changes with the cycle, or is withheld
+    source: str
+    confidential: bool  # it is, or rests on a value that is
+    withs: frozenset[tuple[str, ...]]  # if it has no numbers: the replacements behind it
+
+    @property
+    def cells(self) -> dict[str, object]:
+        numbers = dict(zip(NUMBERS, self.numbers or [np.nan] * len(NUMBERS), strict=True))
+        notes = {"source": self.source, "confidential": self.confidential}
+        return {"as_written": self.as_written, **numbers, **notes}
 
 
 def _row(

@@ -97,7 +97,9 @@ def required_accuracy(run: "Run", name: str, price: float | None) -> Result:
         raise place.error(f"the model allows {name} hardly any accuracy but its own.")
     for side, allowed in zip(SIDES, (possible.any(axis=0), possible.any(axis=1)), strict=True):
         if not allowed.all():
-            notes.append(f"A {side} of {_spans(grid, ~allowed)} is infeasible, so is left out.")
+            notes.append(
+                f"A {side} of {_spans(grid, np.flatnonzero(~allowed))} is infeasible, so is left out."
+            )
     moved = {se, sp, cost} - with_it.held
     if changed := [s for s in with_it.strategies if structure.withs_behind(moved, [s])]:
         notes.append(f"In {listed(changed, most=4)}, a `with` applies on top of these values.")
@@ -174,9 +176,9 @@ def _agree(first: Array, second: Array) -> bool:
     return bool((np.abs(first - second) <= 1e-11 * size + 1e-14).all())
 
 
-def _spans(grid: Array, chosen: NDArray[np.bool_]) -> str:
+def _spans(grid: Array, chosen: NDArray[np.intp]) -> str:
     """The chosen points in words, as in `0.01 to 0.08 or 1`."""
-    runs = np.split(np.flatnonzero(chosen), np.flatnonzero(np.diff(np.flatnonzero(chosen)) > 1) + 1)
+    runs = np.split(chosen, np.flatnonzero(np.diff(chosen) > 1) + 1)
     ends = (dict.fromkeys(f"{x:g}" for x in grid[run[[0, -1]]]) for run in runs)
     return listed(map(" to ".join, ends), "or")
 

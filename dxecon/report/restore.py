@@ -30,6 +30,7 @@ from dxecon.report.archive import FIELDS, fits_needed
 from dxecon.report.migrations import MIGRATIONS, Groups
 from dxecon.report.plain import Attachments
 from dxecon.report.provenance import Saved, saved_file
+from dxecon.report.stored_paths import without_absolute_paths
 from dxecon.synthesis.evidence import read_evidence
 from dxecon.synthesis.fit import Fit
 from dxecon.synthesis.storage import from_groups, load_fit
@@ -57,6 +58,7 @@ def load_run(path: str | PathLike[str]) -> Any:
     groups: Groups
     groups, saved_as = read_with_format(path, kind="run")
     try:
+        groups = without_absolute_paths(groups)
         for earlier in range(saved_as, FORMATS["run"]):
             groups = MIGRATIONS[earlier](groups)
         about = {key: json.loads(text) for key, text in groups["about"].attrs.items()}

@@ -55,7 +55,7 @@ def _uncertainty(psa: PSA) -> list[str]:
     text = f"Removing all uncertainty would be worth {evpi} per person (the EVPI)."
     table = psa.evppi().table
     table = table[(table["wtp"] == wtp) & (table["evppi"] > 2 * table["standard_error"])]
-    largest = table[table["share_of_evpi"] >= 0.05].nlargest(3, "evppi")
+    largest = table[table["share_of_evpi"] >= 0.05].sort_values("evppi", ascending=False).head(3)
     if len(largest):
         shares = (
             f"“{psa._labels[row.parameters]}” ({percent(min(row.share_of_evpi, 1), 2)} of it)"
