@@ -13,7 +13,8 @@ import numpy as np
 import pandas as pd
 
 from dxecon.errors import InputError
-from dxecon.files import MEGABYTE, File, legible
+from dxecon.files import MEGABYTE, File, legible, refused
+from dxecon.retrying import retrying
 from dxecon.swapping import settle
 
 if TYPE_CHECKING:
@@ -58,13 +59,16 @@ def read_with_format(
         if not path.is_file():
             raise InputError(f"{path}: there is no such file. Check its name and folder.")
     try:
-        with io.BytesIO(source.raw) if isinstance(source, File) else path.open("rb") as file:
+        file = io.BytesIO(source.raw) if isinstance(source, File) else retrying(path.open, "rb")
+        with file:
             number = _format_of(file, path, kind)
             check_whole(file)
             with xr.open_datatree(file, engine="h5netcdf") as opened:
                 tree = opened.load()
     except InputError:
         raise
+    except PermissionError:
+        raise refused(path) from None
     except Exception:  # HDF5 and the layers above it report damage in many ways
         raise InputError(f"{path}: this is not a saved {kind}, or it is damaged.") from None
     groups = {
@@ -108,7 +112,11 @@ def find_saved(path: Path) -> tuple[Path, str]:
         )
     if not path.is_file():
         raise InputError(f"{path}: there is no such file or folder. Check its name.")
-    with suppress(OSError), h5py.File(path, "r") as file:
+    try:
+        opened = retrying(path.open, "rb")
+    except PermissionError:
+        raise refused(path) from None
+    with opened, suppress(OSError), h5py.File(opened, "r") as file:
         if (kind := str(file.attrs.get("dxecon_kind"))) in KINDS:
             return path, kind
     raise InputError(

@@ -97,9 +97,8 @@ def required_accuracy(run: "Run", name: str, price: float | None) -> Result:
         raise place.error(f"the model allows {name} hardly any accuracy but its own.")
     for side, allowed in zip(SIDES, (possible.any(axis=0), possible.any(axis=1)), strict=True):
         if not allowed.all():
-            notes.append(
-                f"A {side} of {_spans(grid, np.flatnonzero(~allowed))} is infeasible, so is left out."
-            )
+            gaps = _spans(grid, np.flatnonzero(~allowed))
+            notes.append(f"A {side} of {gaps} is infeasible, so is left out.")
     moved = {se, sp, cost} - with_it.held
     if changed := [s for s in with_it.strategies if structure.withs_behind(moved, [s])]:
         notes.append(f"In {listed(changed, most=4)}, a `with` applies on top of these values.")

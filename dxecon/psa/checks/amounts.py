@@ -128,12 +128,12 @@ def _dearer(subject: Subject, test: Test, prices: dict[str, float]) -> Findings:
     named = {other: raised[name] for name in own for other in chain_of_names(graph, name)}
     following = followers(subject, named)
     held = at_means(subject, (name for name in _may_follow(subject, named) if name in following))
-    yield from told(held, f"the price of {test.name}")
+    yield from told(held, f"the price of {test.label}")
     held |= prices
     before, after = subject.results(held), subject.results(held | named)
     costs = [*subject.amounts("cost"), *(f"{cohort}.cost" for cohort in structure.cohorts)]
     if not followers(subject, own).intersection(costs) <= held.keys():
-        yield f"Other costs read the price of {test.name}, so they were set to 0 for it."
+        yield f"Other costs read the price of {test.label}, so they were set to 0 for it."
         held = dict.fromkeys(costs, 0.0) | held
     low, high = (subject.results(held | own_prices)[COST] for own_prices in ({}, raised))
     scope = subject.means.at(held, pin=True)
@@ -141,10 +141,10 @@ def _dearer(subject: Subject, test: Test, prices: dict[str, float]) -> Findings:
         counted = tally(structure, name, scope)
         uses = counted.per_person(counted.tests.get(test.name, np.zeros(1)))
         hint = f"Something other than a cost reads {listed(named, 'or')}."
-        what = f"The change in QALYs of {name} if {test.name} costs 1 more"
+        what = f"The change in QALYs of {name} if {test.label} costs 1 more"
         slack = 1e-13 * abs(before[QALYS, at])
         yield Trial(what, after[QALYS, at] - before[QALYS, at], 0, slack=slack, hint=hint)
-        what = f"The rise in cost of {name} if {test.name} costs 1 more"
+        what = f"The rise in cost of {name} if {test.label} costs 1 more"
         yield Trial(what, high[at] - low[at], uses, slack=1e-13 * abs(high[at]))
 
 

@@ -39,7 +39,7 @@ def extremes(subject: Subject) -> Findings:
     for test in (structure.tests[name] for name in used):
         for trials in (_perfect_and_useless, _nobody_diseased):
             ways = (partial(trials, subject, own, test) for own in (structure, apart))
-            yield from attempt(test.name, *ways)
+            yield from attempt(test.label, *ways)
     yield from routes(subject)
 
 
@@ -68,10 +68,10 @@ def _perfect_and_useless(subject: Subject, structure: Structure, test: Test) -> 
         table = structure.joint.conditional(scope, test.name, {})[: len(test.results), :, 0]
         read = table.sum(axis=0)  # those for whom it gives a result
         if diseased == 1:
-            what = f"False results of a perfect {test.name}"
+            what = f"False results of a perfect {test.label}"
             yield Trial(what, np.where(ill, read - table[0], table[0]), 0, slack=QUADRATURE)
         else:
-            what = f"The share positive in each state on a useless {test.name}"
+            what = f"The share positive in each state on a useless {test.label}"
             yield Trial(what, table[0], USELESS * read, slack=QUADRATURE)
 
 
@@ -81,7 +81,7 @@ def _nobody_diseased(subject: Subject, structure: Structure, test: Test) -> Find
     following = followers(subject, varied)
     fair = [name for name in _may_follow(subject, test, varied) if name in following]
     held = at_means(subject, fair)
-    yield from told(held, f"the sensitivity of {test.name}")
+    yield from told(held, f"the sensitivity of {test.label}")
     nobody = subject.means.at({**held, PREVALENCE: 0}, pin=True)
     found = [
         results(structure, nobody.at(numbers, pin=True), subject.strategies)
@@ -94,7 +94,7 @@ def _nobody_diseased(subject: Subject, structure: Structure, test: Test) -> Find
     for at, name in enumerate(subject.strategies):
         for part, word in enumerate(("Cost", "QALYs")):
             yield Trial(
-                f"{word} of {name} at a prevalence of 0 if {test.name} is more sensitive",
+                f"{word} of {name} at a prevalence of 0 if {test.label} is more sensitive",
                 found[1][part, at],
                 found[0][part, at],
                 slack=QUADRATURE * np.abs(found[0][part]).max() * bool(structure.joint.entries),

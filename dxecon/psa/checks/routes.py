@@ -247,11 +247,11 @@ class _Fork:
         order = named_order(test.results)
         if order and order.index(worse) > order.index(better):
             return (
-                f"{where}{test.name} is worse than chance: it is {test.results[better]} in "
+                f"{where}{test.label} is worse than chance: it is {test.results[better]} in "
                 f"{percent(diseased[better])} of the diseased and {percent(healthy[better])} of "
                 "the healthy. Look for an accuracy that was entered as its complement."
             )
         return (
-            f"{where}{test.name} leads to less care when {test.results[worse]}, which points to "
+            f"{where}{test.label} leads to less care when {test.results[worse]}, which points to "
             f"disease, than when {test.results[better]}. Those two branches look exchanged."
         )
