@@ -333,3 +333,64 @@ EXPORTED = {
 def test_libreoffice_and_r_follow_continuous_time(name, tmp_path):
     build, changes = EXPORTED[name]
     outside.exports_agree(evaluate(build(), draws=6), tmp_path, changes)
+
+
+def on_a_fine_grid(horizon, length, tunnel, rate, leaving, dying, cost):
+    """well -> ill -> well or dead, one short move at a time, with time in `ill` told apart."""
+    well, ill, found = 1.0, np.zeros(round(tunnel / length) + 1), np.zeros(3)
+    stay = np.minimum((np.arange(len(ill)) + 0.5) * length, tunnel)
+    out = leaving(stay) + dying(stay)
+    for t in (np.arange(round(horizon / length)) + 0.5) * length:
+        falls, gone = well * -np.expm1(-rate(t) * length), ill * -np.expm1(-out * length)
+        back = gone @ (leaving(stay) / out)
+        in_well, in_ill = well + (back - falls) / 2, ill - gone / 2
+        in_ill[0] += falls / 2
+        gains = [in_ill @ cost(t, stay), in_well + 0.4 * in_ill.sum(), in_well + in_ill.sum()]
+        found += length * np.exp(-FORCES * t) * gains
+        left, well = ill - gone, well + back - falls
+        ill = np.r_[falls, left[:-2], left[-2:].sum()]
+    return found
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_random_relapsing_disease_agrees_with_a_fine_grid(seed):
+    rng = np.random.default_rng(seed)
+    years, cycles = [(1, 2), (1 / 12, 6), (0.5, 8), (1, 5)][seed % 4]
+    fall, back, die = (10 ** rng.uniform(-0.7, 1, 3) / years).tolist()
+    back, die = back / 2, die / 10
+    states = {
+        "well": {"utility": 1, "to": {"ill": f"{fall} * (1 + time)"}},
+        "ill": {
+            "tunnel": 2,
+            "cost": "1000 * (cycle == 1) + 5000 * (cycle_in_state == 1)",
+            "utility": 0.4,
+            "to": {"well": f"{back} * (1 + cycle_in_state)", "dead": f"{die} / (1 + time_in_state)"},
+        },
+    }
+    expected = on_a_fine_grid(
+        cycles * years,
+        years / 2_000,
+        2 * years,
+        lambda t: fall * (1 + t),
+        lambda stay: back * (2 + (stay > years)),
+        lambda stay: die / (1 + stay),
+        lambda t, stay: 1000 * (t < years) + 5000 * (stay < years),
+    )
+    built = model(states, markov={"cycles": cycles, "cycle_years": years})
+    assert totals(built) == approx(expected, rel=0.005)
+
+
+def test_many_draws_in_short_blocks_give_what_each_gives_alone(monkeypatch):
+    death = {"survival": "weibull(shape=1.3, scale=3 / hr)", "at": "time_in_state", "cost": 80}
+    states = {
+        "well": {"utility": 0.9, "to": {"ill": "hr * ifelse(time < hr, 400, 0.2)", "dead": 0.1}},
+        "ill": {"tunnel": 2, "cost": "90 * hr + time", "utility": 0, "to": {"dead": death}},
+    }
+    built = model(states, parameters={"hr": "uniform(0.5, 2)"}, markov={"cycles": 4})
+    built = built.replace({"draws": 3_000})
+    monkeypatch.setattr("dxecon.decision.markov.trace.BLOCK", 1)
+    run = evaluate(built)
+    monkeypatch.undo()
+    alone = run.sweep({"hr": sorted(run.draws["hr"][:3])}).table.drop_duplicates("value")
+    found = in_draws(run)[:3][np.argsort(run.draws["hr"][:3])]
+    assert found == approx(alone[["cost", "qalys"]].to_numpy(), rel=1e-9)
