@@ -25,6 +25,9 @@ CORE = {
     "decision/combination decision/screening decision/roc decision/points": (
         "pathways test_evidence.py test_sweeps.py"
     ),
+    "decision/markov/continuous decision/markov/exponential decision/markov/steps": (
+        "faults/test_continuous_time.py"
+    ),
     "decision/markov/trace decision/markov/hazards values/life_tables": (
         "lifetime/test_markov_cohorts.py lifetime/test_published_models.py "
         "inputs/test_life_tables.py"

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from pytest import approx
 
-from dxecon import Model, evaluate, load_model
+from dxecon import InputError, Model, evaluate, load_model
 
 pytestmark = pytest.mark.filterwarnings("ignore::dxecon.DxeconWarning")
 INPUTS = Path(__file__).parent / "inputs"
@@ -73,6 +73,17 @@ def test_a_formula_under_with_meets_its_boundary():
         {"months": 24, "course.well.cost": "course.states.well.cost * (time < 5 / 12)"}
     )
     assert evaluate(model).incremental().table["cost"].max() == approx(5_000)
+
+
+def test_a_boundary_within_a_cycle_stops_unless_the_counting_is_named(tmp_path):
+    text = (
+        (INPUTS / "four_months.yaml").read_text().replace("cycle_years: 1 / 12", "cycle_years: 1")
+    )
+    (path := tmp_path / "model.yaml").write_text(text)
+    assert "cost 200% higher" in " ".join(evaluate(load_model(path)).notes)
+    path.write_text(text.replace("    counting: start\n", ""))
+    with pytest.raises(InputError, match="cost 200% higher.*`cycle_years: 1 / 12`"):
+        evaluate(load_model(path))
 
 
 @pytest.mark.slow

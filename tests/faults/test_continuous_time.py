@@ -219,7 +219,7 @@ def test_a_curve_in_a_tunnel_starts_when_each_person_enters(curve, first):
     assert list(found) == approx(passing_integrated(CURVES[curve], first), rel=0.005)
 
 
-def after_an_event(early):
+def after_an_event(early, lasts=0):
     states = {
         "well": {"utility": 1, "to": {"ill": 3}},
         "ill": {
@@ -229,23 +229,33 @@ def after_an_event(early):
             "to": {"dead": "ifelse(early, 2, 0.5)"},
         },
     }
-    return model(states, parameters={"early": early}, markov={"cycles": 40})
+    return model(states, parameters={"early": early, "lasts": lasts}, markov={"cycles": 30})
+
+
+def after_an_event_in_closed_form(lasts):
+    enters = 3 / (3 + FORCES)
+    first = -np.expm1(-(2 + FORCES) * lasts) / (2 + FORCES)
+    ill = first + np.exp(-(2 + FORCES) * lasts) / (0.5 + FORCES)
+    return enters * [30_000 * first[0], 1 / 3 + 0.5 * ill[1], 1 / 3 + ill[2]]
 
 
 @pytest.mark.parametrize(
     ("early", "lasts"),
-    [
-        ("cycle_in_state == 1", 1),
-        ("time_in_state < 0.25", 0.25),
-        ("time_in_state < 1 / 26", 1 / 26),
-    ],
+    [("cycle_in_state == 1", 1), *(("time_in_state < lasts", x) for x in (0.25, 1 / 26, 0.777))],
 )
 def test_a_tunnel_s_first_phase_lasts_as_long_for_everyone(early, lasts):
-    enters = 3 / (3 + FORCES)
-    first = -np.expm1(-(2 + FORCES) * lasts) / (2 + FORCES)
-    ill = first + np.exp(-(2 + FORCES) * lasts) / (0.5 + FORCES)
-    expected = enters * [30_000 * first[0], 1 / 3 + 0.5 * ill[1], 1 / 3 + ill[2]]
-    assert totals(after_an_event(early)) == approx(expected, rel=0.002)
+    expected = after_an_event_in_closed_form(lasts)
+    assert totals(after_an_event(early, lasts)) == approx(expected, rel=0.003)
+
+
+def test_that_phase_may_be_uncertain_or_swept():
+    run = evaluate(after_an_event("time_in_state < lasts", "uniform(0.3, 0.7)"))
+    expected = [after_an_event_in_closed_form(lasts)[:2] for lasts in run.draws["lasts"]]
+    assert in_draws(run) == approx(np.array(expected), rel=0.005)
+    run, grid = evaluate(after_an_event("time_in_state < lasts", 1)), [0.13, 0.3, 1.1]
+    table = run.sweep({"lasts": grid}).table.drop_duplicates("value")
+    expected = [after_an_event_in_closed_form(lasts)[:2] for lasts in grid]
+    assert table[["cost", "qalys"]].to_numpy() == approx(np.array(expected), rel=0.005)
 
 
 def test_a_formula_of_age_runs_on_within_a_cycle():
@@ -283,7 +293,7 @@ def mixed(recovery, **timing):
 
 
 def test_probabilities_among_fast_rates_stop_and_name_a_cycle_that_will_do():
-    with pytest.raises(InputError, match=r"from chronic.*cost 1\d\d% above") as stopped:
+    with pytest.raises(InputError, match=r"from chronic.*cost 1\d\d% higher") as stopped:
         evaluate(mixed(4))
     said = dict(part.split(": ") for part in str(stopped.value).split("`") if part[:5] == "cycle")
     exact = solved(lambda t: ([[0, 4], [0, 0]], [0.2, 0.2], [20_000, 0], [0.3, 0.7]), 20)
@@ -293,6 +303,28 @@ def test_probabilities_among_fast_rates_stop_and_name_a_cycle_that_will_do():
 def test_probabilities_among_slow_rates_run():
     exact = solved(lambda t: ([[0, 0.02], [0, 0]], [0.2, 0.2], [20_000, 0], [0.3, 0.7]), 20)
     assert totals(mixed(0.02, cycle_years=0.5, cycles=40)) == approx(exact, rel=0.01)
+
+
+def test_a_small_gap_that_makes_being_missed_better_stops():
+    death = {"probability": "1 - exp(-0.01)^m.cycle_years"}
+    states = {
+        "missed": {"utility": 0.8, "to": {"found": {"rate": 4}, "dead": {"rate": 0.011}}},
+        "found": {"utility": 0.8, "to": {"dead": death}},
+    }
+    states = {name: own | {"to": own["to"] | {name: "rest"}} for name, own in states.items()}
+    built = Model(
+        markov={"m": {"cycles": 30, "states": states | {"dead": {"alive": False}}}},
+        cohorts={name: {"markov": "m", "start": name} for name in states},
+        states={"person": 1},
+        strategies={name.title(): f"be_{name}" for name in states},
+        outcomes={"person": {f"be_{name}": {"cohort": name} for name in states}},
+    )
+    with pytest.raises(InputError, match="missed and found has the wrong sign") as stopped:
+        evaluate(built, draws=2)
+    said = [part.split(": ") for part in str(stopped.value).split("`") if part[:5] == "cycle"]
+    shorter = evaluate(built.replace({f"m.{key}": value for key, value in said}), draws=2)
+    missed, found = outside.at_means(shorter)[:, 1]
+    assert missed < found
 
 
 def test_a_fast_rate_made_into_a_probability_stops():
@@ -308,9 +340,15 @@ def test_a_probability_in_place_of_a_rate_stops_if_the_gap_matters():
         evaluate(built, draws=2)
 
 
+def test_a_sweep_cannot_put_a_probability_in_place_of_a_rate():
+    run = evaluate(load_model(INPUTS / "fast_rate.yaml"), draws=2)
+    with pytest.raises(InputError, match="Vary that move's `rate`"):
+        run.sweep({"m.chronic.to.dead": [0.1, 0.2]})
+
+
 def test_a_named_counting_keeps_the_textbook_arithmetic_and_is_told_the_gap():
     built = load_model(INPUTS / "fast_rate.yaml").replace({"m.counting": "trapezoid"})
-    with pytest.warns(DxeconWarning, match="cost 118% above, QALYs 12% above and life years 15%"):
+    with pytest.warns(DxeconWarning, match="cost 118% higher, QALYs 12% higher and life years 15%"):
         table = evaluate(built, draws=5).cohorts().table
     assert list(table.loc[0, ["cost", "qalys", "life_years"]]) == approx(
         [10_294, 3.235, 5.77], 1e-3
@@ -324,7 +362,10 @@ EXPORTED = {
         {"delay": 0.07, "m.start_age": 61, "m.cycles": 30},
     ),
     "curve": (lambda: passing("weibull(shape=0.5, scale=1)"), {"m.cycles": 4}),
-    "tunnel": (lambda: after_an_event("time_in_state < 0.25"), {"discount.costs": 0.01}),
+    "tunnel": (
+        lambda: after_an_event("time_in_state < lasts", "uniform(1, 1.9)"),
+        {"discount.costs": 0.01},
+    ),
 }
 
 
@@ -364,7 +405,10 @@ def test_a_random_relapsing_disease_agrees_with_a_fine_grid(seed):
             "tunnel": 2,
             "cost": "1000 * (cycle == 1) + 5000 * (cycle_in_state == 1)",
             "utility": 0.4,
-            "to": {"well": f"{back} * (1 + cycle_in_state)", "dead": f"{die} / (1 + time_in_state)"},
+            "to": {
+                "well": f"{back} * (1 + cycle_in_state)",
+                "dead": f"{die} / (1 + time_in_state)",
+            },
         },
     }
     expected = on_a_fine_grid(

@@ -101,7 +101,7 @@ class Reading:
                 case ast.Call(func=ast.Name(id=name)):
                     arguments = list(map(visit, node.args))
                     if continuous and node in self._arguments:
-                        arguments = [self._held(name + CALL, *arguments, self._arguments[node])]
+                        arguments = [self._held(name + CALL, arguments[0], self._arguments[node])]
                     return ast.Call(node.func, arguments, [])
             return node
 

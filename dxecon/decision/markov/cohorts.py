@@ -1,8 +1,7 @@
 """A cohort runs a Markov model from a start, and gives values such as `early.qalys`."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import suppress
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import cached_property
 from numbers import Real
 from typing import Any
@@ -16,10 +15,9 @@ from dxecon.decision.markov.counting import (
     at_means,
     is_continuous,
     run_cohort,
-    settled_fineness,
 )
 from dxecon.decision.markov.cycle_length import Change
-from dxecon.decision.markov.gap import Judge
+from dxecon.decision.markov.siblings import Siblings, own_scope
 from dxecon.decision.markov.trace import CONTINUOUS, MEASURES, Course
 from dxecon.decision.settings import Discount
 from dxecon.display import number, percent
@@ -43,44 +41,6 @@ class _Spec(Record):
     start: Any
     replacements: Any = Field(default={}, alias="with")
     label: Text = ""
-
-
-@dataclass(eq=False)
-class Siblings:
-    """The cohorts of one Markov model, which take the same steps through continuous time."""
-
-    withs: list[tuple[dict[str, Value], Place]]  # all of the model's, once it has been read
-    cohorts: list["Cohort"] = field(default_factory=list)
-    judge: Judge = field(default_factory=Judge)
-    _fineness: int | None = 0  # until it is known
-
-    def fineness(self, scope: Scope) -> int:
-        """It is found once, from the model's own values, so that no analysis changes it."""
-        if self._fineness == 0:
-            self._fineness = 1  # for a cohort whose totals a sibling reads
-            self._fineness = settled_fineness(self._starts(at_means(_root(scope))))
-        if self._fineness is None:
-            chain = self.cohorts[0].chain
-            scope.rows.faults[f"{chain.name}.steps"] = (
-                f"{chain.place}: a rate or reward changes too fast to be followed in continuous "
-                "time over this horizon. Give fewer `cycles` or a shorter `tunnel`, write a brief "
-                "phase as a state of its own that is left at a rate, or name a `counting`."
-            )
-        return self._fineness or 1
-
-    def _starts(self, scope: Scope) -> Iterator[Start]:
-        own = [id(cohort.replacements) for cohort in self.cohorts]
-        others = [each for each, _ in self.withs if id(each) not in own]
-        for cohort in self.cohorts:
-            read = scope.graph.behind(cohort.inputs)
-            reaching = [each for each in others if not read.isdisjoint(scope.graph.expand(each))]
-            for replacements in ({}, *reaching):
-                with suppress(InputError):  # no strategy may meet the two together
-                    yield cohort.starting(scope.replace(replacements))
-
-
-def _root(scope: Scope) -> Scope:
-    return scope if scope.parent is None else _root(scope.parent)
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,7 +67,9 @@ class Cohort:
 
     def fineness(self, scope: Scope) -> int:
         """How many times shorter than usual its steps are. `scope` has its `with` applied."""
-        return self.siblings.fineness(scope) if is_continuous(self.chain, scope.graph) else 1
+        if not is_continuous(self.chain, scope.graph):
+            return 1
+        return self.siblings.fineness(Start(self.chain, self.start, self.rates, scope))
 
     def _kept(self, scope: Scope) -> Course:
         """The course, run once for all scopes that hold the very same values behind it.
@@ -125,10 +87,10 @@ class Cohort:
     def _run(self, scope: Scope) -> Course:
         try:
             start = self.starting(scope)
-            is_as_written = self._check_analysis(start.scope)
+            self._check_length(start.scope)
             course = run_cohort(start, self.fineness(start.scope))
-            if is_as_written and not scope.rows.at_means and course.counting != CONTINUOUS:
-                self.siblings.judge(self.name, start)
+            if course.counting != CONTINUOUS:
+                self.siblings.tell_gap(start)
         except InputError as error:
             raise type(error)(f"{error} The cohort is {self.name}.") from None
         if (alive := self.alive(course)) > MANY_ALIVE:
@@ -142,18 +104,18 @@ class Cohort:
             )
         return course
 
-    def _check_analysis(self, scope: Scope) -> bool:
-        """Refuse a new cycle length that is not followed. True if no analysis changed anything."""
-        graph, model = scope.graph, _root(scope).graph.values
+    def _check_length(self, scope: Scope) -> None:
+        """Refuse a length of cycle that an analysis has set, unless all follows it."""
+        graph, model = scope.graph, own_scope(scope).graph.values
         moved = {
             name: model[name]
-            for name in graph.behind(self.inputs).intersection(model)
+            for name in graph.behind([self.chain.timing["cycle_years"]]).intersection(model)
             if scope.before_withs.get(name, graph.values[name]) is not model[name]
         }
-        change = Change(self.chain, graph.redefine(moved), graph, at_means(scope).rows)
-        if moved and (fault := change.fault()):
-            raise graph.place(change.causes[0]).error(fault)
-        return not moved
+        if moved:
+            change = Change(self.chain, graph.redefine(moved), graph, at_means(scope).rows)
+            if fault := change.fault():
+                raise graph.place(change.causes[0]).error(fault)
 
     def alive(self, course: Course) -> float:
         return float(course.trace[-1] @ [state.alive for state in self.chain.states])

@@ -10,9 +10,9 @@ is the rate of leaving and h the stage's length. So each person's chance of pass
 and mean time in it, are exact whenever they entered.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,12 +21,12 @@ from dxecon.decision.markov.chain import State, rate_names
 from dxecon.decision.markov.clocks import IN_STATE, SPANS, TIME
 from dxecon.decision.markov.exponential import FEW, Exponential, apply
 from dxecon.decision.markov.hazards import CERTAIN, equivalent_rates
-from dxecon.decision.markov.steps import Steps
+from dxecon.decision.markov.steps import INSTANT, Steps
 from dxecon.decision.markov.trace import (
     CONTINUOUS,
     BaseEngine,
     Course,
-    Reward,
+    Item,
     chances_of,
     rewards_of,
 )
@@ -38,8 +38,14 @@ from dxecon.values.streams import Array
 # The greatest hazard of leaving a state within a step. An infinite rate is slowed to this.
 HALVINGS = 16
 FASTEST = 2.0**HALVINGS
-INSTANT = 1e-6  # of a year: the least span over which a curve is averaged
 TINY = 1e-300
+
+
+class _Values(NamedTuple):
+    """Those of one state."""
+
+    rates: dict[str, Array]  # of each move to another
+    rewards: dict[Item, Array]  # for a year, with each toll at the rate of its move
 
 
 class _Stays(NamedTuple):
@@ -69,6 +75,7 @@ class Continuous(BaseEngine):
         self.index = {state.name: at for at, state in enumerate(states)}
         self.stages = {state.name: self.steps.stages(state) for state in states}
         self.tunnels = [state for state in states if self.stages[state.name] > 1]
+        self.parts = {s.name: self.steps.parts(self.scope, s) for s in self.tunnels}
         self.edges = [(s.name, m.to) for s in states for m in s.moves if m.to != s.name]
         ends = ([self.index[edge[end]] for edge in self.edges] for end in (0, 1))
         self.exponential = Exponential(next(ends), next(ends), len(states))
@@ -84,7 +91,7 @@ class Continuous(BaseEngine):
         first = self._values(0, 1)
         rates = [rate for row, _ in first.values() for rate in row.values()]
         rows = max(a.shape[-1] for a in (self.knots, *shares.values(), *rates))
-        widest = max([rows, *(r.amount.shape[-1] for _, own in first.values() for r in own)])
+        widest = max([rows, *(a.shape[-1] for _, own in first.values() for a in own.values())])
         size = max(1, trace.BLOCK // (widest * (sum(self.stages.values()) + 3 * len(states))))
         self.first = np.zeros((len(states), rows))  # in each state's first stage
         for name, share in shares.items():
@@ -112,16 +119,13 @@ class Continuous(BaseEngine):
         in_first *= factors[:, :, None]
         spread = factors * _mean_survival(discounts)
         is_last = end == len(self.knots) - 1
-        for name, (row, rewards) in values.items():
+        for name, (_, rewards) in values.items():
             first, later = in_first[:, :, self.index[name]], in_later.get(name)
             self.stays[name][:, 0] += first.sum(axis=0)
             if later is not None:
                 self.stays[name][:, 1:] += _over_steps(spread, later)
-            moves = self.chain.states[self.index[name]].moves
-            for item, on_move, amount in rewards:
+            for item, amount in rewards.items():
                 kinds = [0, self.counted.index(self.rates[item.measure])]
-                if on_move is not None:  # a toll for staying is paid once in each cycle
-                    amount = amount * row.get(moves[on_move].to, 1 / self.years)
                 if amount.ndim == 3:
                     found = (first[:, kinds] * amount[:, :1]).sum(axis=0)
                     if later is not None:
@@ -249,8 +253,7 @@ class Continuous(BaseEngine):
         cycles = np.minimum((starts + lengths / 2) // self.years + 1, self.cycles)
         return starts, lengths, cycles
 
-    def _values(self, begin: int, end: int) -> dict[str, tuple[dict[str, Array], list[Reward]]]:
-        """For each state, the rate of each move to another, and the rewards."""
+    def _values(self, begin: int, end: int) -> dict[str, _Values]:
         starts, lengths, cycles = (each[:, None] for each in self._timing(begin, end))
         span = {SPANS[TIME]: np.maximum(lengths, INSTANT)}
         running = self.scope.at(self._clocks(cycles, starts + lengths / 2) | span)
@@ -267,16 +270,23 @@ class Continuous(BaseEngine):
                 raise
         return found
 
-    def _state(
-        self, state: State, running: Scope, stepping: Scope
-    ) -> tuple[dict[str, Array], list[Reward]]:
-        if self._remembers(state):
-            stage = np.arange(self.stages[state.name])[:, None]
-            cycle = np.minimum(stage // self.steps.per_cycle + 1, state.tunnel)
-            limit, length = state.tunnel * self.years - INSTANT, self.steps.length
-            middle = np.minimum((stage + 0.5) * length, limit)
-            running = running.at({"cycle_in_state": cycle, IN_STATE: middle})
-            stepping = stepping.at({"cycle_in_state": cycle, IN_STATE: (cycle - 1) * self.years})
+    def _state(self, state: State, running: Scope, stepping: Scope) -> _Values:
+        if not self._remembers(state):
+            return self._read(state, running, stepping)
+        stage = np.arange(self.stages[state.name])[:, None]
+        cycle = np.minimum(stage // self.steps.per_cycle + 1, state.tunnel)
+        stepping = stepping.at({"cycle_in_state": cycle, IN_STATE: (cycle - 1) * self.years})
+        parts = []
+        for middle, length in self.parts[state.name]:
+            clocks = {IN_STATE: middle, SPANS[IN_STATE]: np.maximum(length, INSTANT)}
+            own = self._read(state, running.at({"cycle_in_state": cycle, **clocks}), stepping)
+            parts.append((length / self.steps.length, own))
+        if len(parts) == 1:
+            return parts[0][1]
+        rates, rewards = (_mixed((share, own[at]) for share, own in parts) for at in (0, 1))
+        return _Values(rates, rewards)
+
+    def _read(self, state: State, running: Scope, stepping: Scope) -> _Values:
         if (names := rate_names(self.scope.graph, state)) is None:
             chances = chances_of(state, stepping)
             rates = self._slowed(equivalent_rates(state.name, chances, self.years, self.chain.dead))
@@ -285,7 +295,12 @@ class Continuous(BaseEngine):
             rates = running.remember(key, names.values(), lambda s: self._rates(state, names, s))
         rewards = list(rewards_of(state, running))
         self.watch.rewards(rewards)
-        return rates, rewards
+        # A toll for staying is paid once in each cycle.
+        paces = {at: rates.get(move.to, 1 / self.years) for at, move in enumerate(state.moves)}
+        yearly = (
+            (1.0 if move is None else paces[move], {item: amount}) for item, move, amount in rewards
+        )
+        return _Values(rates, _mixed(yearly))
 
     def _rates(self, state: State, names: Mapping[str, str], scope: Scope) -> dict[str, Array]:
         rates = {to: scope[name] for to, name in names.items()}
@@ -300,6 +315,15 @@ class Continuous(BaseEngine):
         rates = {to: np.minimum(rate, CERTAIN) for to, rate in rates.items()}
         scale = most / np.maximum(sum(rates.values()), most)
         return {to: rate * scale for to, rate in rates.items()}
+
+
+def _mixed(parts: Iterable[tuple[Array | float, Mapping[Any, Array]]]) -> dict[Any, Array]:
+    """The sum, for each key, of each part's weight times its value."""
+    found: dict[Any, Array] = {}
+    for weight, values in parts:
+        for key, value in values.items():
+            found[key] = found[key] + weight * value if key in found else weight * value
+    return found
 
 
 def _mean_survival(hazard: Array) -> Array:

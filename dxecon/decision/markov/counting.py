@@ -1,12 +1,10 @@
 """Whether a cohort is followed by cycles or in continuous time, and in how short steps."""
 
 import itertools
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
-
-import numpy as np
 
 from dxecon.decision.markov.chain import (
     MAX_CYCLES,
@@ -14,7 +12,6 @@ from dxecon.decision.markov.chain import (
     has_rates,
     states_by_cycle,
 )
-from dxecon.decision.markov.clocks import IN_STATE, formula
 from dxecon.decision.markov.continuous import Continuous
 from dxecon.decision.markov.steps import Steps
 from dxecon.decision.markov.trace import (
@@ -23,7 +20,7 @@ from dxecon.decision.markov.trace import (
     Watch,
     _Engine,
 )
-from dxecon.errors import InputError
+from dxecon.errors import InputError, Withheld
 from dxecon.values.graph import Graph
 from dxecon.values.nodes import Partition
 from dxecon.values.scope import Scope
@@ -86,45 +83,37 @@ def settled_fineness(starts: Iterable[Start]) -> int | None:
     """
     engines = []
     for start in starts:
-        with suppress(InputError):  # a cohort that is used says so itself
-            engines.append((start, start.continuous(1)))
-    engines = [(start, engine) for start, engine in engines if not engine.steps.is_exact]
-
-    def can_run(fineness: int) -> bool:
-        return all(_can_run(replace(each.steps, fineness=fineness)) for _, each in engines)
-
-    for fineness in itertools.count(1):
-        if fineness > 1 and not can_run(fineness):
-            return None
-        if all(_meets_boundaries(engine, fineness) for _, engine in engines):
-            break
+        with suppress(InputError, Withheld):  # a cohort that is used says so itself
+            if not (engine := start.continuous(1)).steps.is_exact:
+                engines.append((start, engine))
+    every = [engine for _, engine in engines]
+    if (fineness := meeting_boundaries(every, 1)) is None:
+        return None
     for start, _ in engines:
-        with suppress(InputError):
+        with suppress(InputError, Withheld):
             coarse = start.continuous(fineness).run(start.shares)
             while True:
                 fine = start.continuous(2 * fineness).run(start.shares)
                 if largest(gaps(coarse, fine)) <= SETTLED:
                     break
                 coarse, fineness = fine, 2 * fineness
-                if not can_run(fineness):
+                if not all(_can_run(replace(each.steps, fineness=fineness)) for each in every):
                     return None
     return fineness
+
+
+def meeting_boundaries(engines: Sequence[Continuous], least: int) -> int | None:
+    """The first multiple of a fineness whose stages suit the boundaries in these tunnels."""
+    for fineness in itertools.count(least, least):
+        tried = [(replace(each.steps, fineness=fineness), each.scope) for each in engines]
+        if fineness > least and not all(_can_run(steps) for steps, _ in tried):
+            break
+        if all(steps.meets_boundaries(scope) for steps, scope in tried):
+            return fineness
+    return None
 
 
 def _can_run(steps: Steps) -> bool:
     count = steps.cycles * steps.per_cycle
     stages = sum(map(steps.stages, steps.reading.chain.states))
     return count <= 2 * MAX_CYCLES and count * stages <= MOST_WORK
-
-
-def _meets_boundaries(engine: Continuous, fineness: int) -> bool:
-    """Whether a tunnel's stages end where its values jump, or are short if that is uncertain."""
-    steps, graph = replace(engine.steps, fineness=fineness), engine.scope.graph
-    longest = max(state.tunnel for state in engine.chain.states) * steps.years
-    stages = steps.boundaries(engine.scope, IN_STATE) / steps.length
-    stages = stages[(stages > 1e-6) & (stages * steps.length < longest)]
-    lines = [each.line for each in steps.reading.boundaries if each.line.clock == IN_STATE]
-    read = graph.behind(name for line in lines for part in line[1:] for name in formula(part).names)
-    if any(graph.values[name].random for name in read) and (stages < 10).any():
-        return False
-    return bool((np.abs(stages - stages.round()) <= SETTLED * stages).all())

@@ -15,6 +15,7 @@ from dxecon.values.streams import Array
 NEGLECTED = 1e-13  # of the Poisson distribution
 CHUNK = 2_000_000  # numbers held at once
 MOST_KEPT = 20_000_000  # numbers in matrices that serve many steps
+MOST_DENSE = 64  # states, beyond which a matrix is slower than the series
 FEW = 100_000  # numbers in all the matrices of a block, which are then found together
 
 
@@ -41,7 +42,11 @@ class Exponential:
     def step(self, shares: Array, hazards: Array, discounts: Array, *, steady: bool) -> Array:
         """By the quickest way. With `steady`, other steps are likely to have these hazards."""
         rows = max(hazards.shape[-1], discounts.shape[-1])
-        if steady and rows * (1 + len(discounts)) * self.size**2 <= MOST_KEPT:
+        if (
+            steady
+            and self.size <= MOST_DENSE
+            and rows * (1 + len(discounts)) * self.size**2 <= MOST_KEPT
+        ):
             given = hazards, discounts
             if self._kept is None or not all(map(np.array_equal, self._kept, given)):
                 self._kept = (*given, self.matrices(*given))

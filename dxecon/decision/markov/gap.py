@@ -1,7 +1,8 @@
 """How far counting by cycles leaves a cohort's totals from those in continuous time."""
 
 import ast
-from collections.abc import Mapping
+import itertools
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from fractions import Fraction
@@ -19,10 +20,17 @@ from dxecon.decision.markov.chain import (
     states_by_cycle,
 )
 from dxecon.decision.markov.clocks import IN_STATE, SPANS, TIME, Reading
-from dxecon.decision.markov.counting import Start, at_means, gaps, largest, settled_fineness
+from dxecon.decision.markov.counting import (
+    Start,
+    gaps,
+    is_continuous,
+    largest,
+    settled_fineness,
+)
 from dxecon.decision.markov.hazards import CERTAIN, Survival, equivalent_rates
 from dxecon.decision.markov.trace import (
     MEASURES,
+    Course,
     Reward,
     Watch,
     _Engine,
@@ -30,134 +38,167 @@ from dxecon.decision.markov.trace import (
     rewards_of,
 )
 from dxecon.display import percent
-from dxecon.errors import InputError, listed
+from dxecon.errors import InputError, Withheld, listed
 from dxecon.special import exprel
-from dxecon.values.graph import Graph
 from dxecon.values.nodes import Computed
 from dxecon.values.scope import Scope
 from dxecon.values.streams import Array
 
 MATTERS = 0.01  # as a share of a total
 # The same where every move is a probability, and so the model is one of whole cycles by design.
-MATTERS_BY_DESIGN = 0.1
+BY_DESIGN = 0.1
+# As a share of the difference between two cohorts, unless it is under so many years.
+BETWEEN, UNSEEN = 0.25, 0.001
 _PARTS = (2, 4, 12, 26, 52, 104, 365, 730)  # into which a cycle may be cut
 _WORDS = dict(zip(MEASURES, ("cost", "QALYs", "life years"), strict=True))
 
 
 @dataclass(frozen=True)
 class Gap:
-    """How far a cohort's totals by cycles are from those in continuous time, at the means."""
+    """A cohort's course by cycles, beside that in continuous time, at the means."""
 
+    cohort: str
     start: Start
-    shares: Mapping[str, float]
-    years: float
-
-    @classmethod
-    def of(cls, start: Start) -> "Gap | None":
-        """None if the model has no meaning in continuous time, or that cannot be computed."""
-        start = start._replace(scope=at_means(start.scope))
-        chain, shares, rates, scope = start
-        if Reading(chain, scope.graph).instants or not any(s.moves[1:] for s in chain.states):
-            return None
-        try:
-            course = _Engine(chain, rates, scope, Watch()).run(shares)
-            exact = start.continuous(settled_fineness([start]) or 1).run(shares)
-        except InputError:
-            return None
-        return cls(start, gaps(course, exact), course.years)
+    course: Course
+    exact: Course
 
     @property
     def size(self) -> float:
-        return largest(self.shares)
+        return largest(gaps(self.course, self.exact))
+
+    def shortened(self, parts: int) -> "Gap":
+        chain, shares, rates, scope = self.start
+        return replace(self, course=_Shortened(chain, rates, scope, Watch(), parts).run(shares))
 
     def __str__(self) -> str:
-        graph = self.start.scope.graph
-        read = graph.behind([*self.start.chain.names, *self.start.shares.names.values()])
-        if any(graph.values[name].confidential for name in read):
-            return f"totals {'over' if self.size > MATTERS else 'within'} 1% from those"
+        chain, shares, _, scope = self.start
+        read = scope.graph.behind([*chain.names, *shares.names.values()])
         parts = [
-            f"{_WORDS[measure]} {percent(abs(gap), 2)} {'above' if gap > 0 else 'below'}"
-            for measure, gap in self.shares.items()
+            f"{_WORDS[measure]} {percent(abs(gap), 2)} {'higher' if gap > 0 else 'lower'}"
+            for measure, gap in gaps(self.course, self.exact).items()
             if abs(gap) >= MATTERS / 20
         ]
-        return f"{listed(parts)} those" if parts else "totals within 0.05% of those"
-
-    def cycle_that_will_do(self) -> float | None:
-        """The longest of some shorter cycles, in years, that brings every total within MATTERS."""
-        chain, shares, rates, scope = self.start
-        exact = self.start.continuous(settled_fineness([self.start]) or 1).run(shares)
-        for parts in _PARTS:
-            stages = sum(state.tunnel * parts if state.tunnel > 1 else 1 for state in chain.states)
-            if (len(exact.trace) - 1) * parts > MAX_CYCLES or stages > MAX_STATES:
-                break
-            with suppress(InputError):
-                shorter = _Shortened(chain, rates, scope, Watch(), parts).run(shares)
-                # With room for the draws to differ from the means.
-                if largest(gaps(shorter, exact)) <= 0.8 * MATTERS:
-                    return self.years / parts
-        return None
-
-
-@dataclass
-class Judge:
-    """Leaves a note of the widest gap that a model chose, and a fault for one that it did not."""
-
-    widest: float = 0
-
-    def __call__(self, cohort: str, start: Start) -> None:
-        chain, graph, rows = start.chain, start.scope.graph, start.scope.rows
-        is_by_design = not (chain.counting or has_rates(graph, chain))
-        key = gap_key(chain)
-        if key in rows.faults or (is_by_design and not _is_made_of_rates(graph, chain)):
-            return
-        gap = Gap.of(start)
-        if gap is None or gap.size <= (MATTERS_BY_DESIGN if is_by_design else MATTERS):
-            return
-        if not chain.counting:
-            rows.faults[key] = _refusal(cohort, gap)
-        elif key not in rows.notes or gap.size > self.widest:
-            self.widest = gap.size
-            how = "Leave `counting` out to compute those."
-            if states_by_cycle(graph, chain):
-                how = "There each probability is taken as a level rate."
-            rows.notes[key] = (
-                f"With `counting: {chain.counting}`, the cohort {cohort} has {gap} in continuous "
-                f"time. {how}"
-            )
+        if any(scope.graph.values[name].confidential for name in read):
+            return f"the cohort {self.cohort} has totals over 1% from those in continuous time"
+        return f"the cohort {self.cohort} has {listed(parts)} than in continuous time"
 
 
 def gap_key(chain: Chain) -> str:
+    """Its name among a run's notes and faults."""
     return f"{chain.name}.counting"
 
 
-def _is_made_of_rates(graph: Graph, chain: Chain) -> bool:
-    """Whether any probability is written as `probability(rate, years)`."""
+def chosen_gap(groups: Iterable[Mapping[str, Start]]) -> str:
+    """A note of the widest gap that a model's own `counting` leaves, if that matters.
+
+    Each of `groups` holds its cohorts, by name, under one `with` or none.
+    """
+    found = [gap for group in groups for gap in _gaps(group)]
+    widest = max(found, key=lambda gap: gap.size, default=None)
+    if widest is None or widest.size <= MATTERS:
+        return ""
+    chain, how = widest.start.chain, "Leave `counting` out to follow that."
+    if states_by_cycle(widest.start.scope.graph, chain):
+        how = "There each probability is taken as a level rate."
+    return f"With `counting: {chain.counting}`, {widest}. {how}"
+
+
+def unchosen_gap(groups: Iterable[Mapping[str, Start]]) -> str:
+    """Why a model that names no `counting` cannot be counted by cycles, if it cannot."""
+    judged = [_gaps({n: s for n, s in group.items() if _speaks_of_time(s)}) for group in groups]
+    if not (harm := _harm(judged, 1)):
+        return ""
+    first = next(gap for group in judged for gap in group)
+    chain, graph = first.start.chain, first.start.scope.graph
+    why, remedies = "no move is a rate", []
+    if states := [state.name for state in states_by_cycle(graph, chain)]:
+        why = f"the moves from {listed(states)} are for a whole cycle"
+        remedies.append("write those as rates: for a yearly probability p, `rate: -log(1 - p)`")
+    if parts := _parts_that_will_do(judged, first):
+        length = str(Fraction(first.course.years / parts).limit_denominator(1_000_000))
+        remedies.append(
+            f"give `cycle_years: {length.replace('/', ' / ')}` and "
+            f"`cycles: {(len(first.course.trace) - 1) * parts}`, and convert each probability and "
+            "all else that is counted in cycles"
+        )
+    remedy = ". Or ".join([*remedies, "accept the gap, with `counting: trapezoid`"])
+    return (
+        f"{chain.place}: {why}, so this is counted by cycles. Then {harm}. "
+        f"{remedy[0].upper()}{remedy[1:]}."
+    )
+
+
+def _gaps(group: Mapping[str, Start]) -> list[Gap]:
+    """Of those that are counted by cycles, and have a meaning in continuous time."""
+    found = []
+    for name, start in group.items():
+        chain, shares, rates, scope = start
+        has_moves = any(state.moves[1:] for state in chain.states)
+        if is_continuous(chain, scope.graph) or not (has_moves or _speaks_of_time(start)):
+            continue
+        with suppress(InputError, Withheld):  # a cohort that is used says so itself
+            course = _Engine(chain, rates, scope, Watch()).run(shares)
+            if not Reading(chain, scope.graph).instants:
+                exact = start.continuous(settled_fineness([start]) or 1).run(shares)
+                found.append(Gap(name, start, course, exact))
+    return found
+
+
+def _harm(groups: list[list[Gap]], margin: float) -> str:
+    """What counting by cycles gets wrong by more than `margin` times what is allowed."""
+    rated = [
+        [gap for gap in g if has_rates(gap.start.scope.graph, gap.start.chain)] for g in groups
+    ]
+    every = [gap for group in groups for gap in group]
+    widest = max(every, key=lambda gap: gap.size, default=None)
+    if widest and widest.size > margin * (MATTERS if any(rated) or margin < 1 else BY_DESIGN):
+        return str(widest)
+    for one, other in (pair for group in rated for pair in itertools.combinations(group, 2)):
+        for measure in ("qalys", "life_years"):
+            found, exact = (
+                (mine.totals[measure] - theirs.totals[measure])[int(measure == "qalys"), 0]
+                for mine, theirs in ((one.course, other.course), (one.exact, other.exact))
+            )
+            is_reversed = found * exact < 0 and abs(found) > 1e-9
+            if is_reversed or abs(found - exact) > margin * max(BETWEEN * abs(exact), UNSEEN):
+                how = "has the wrong sign" if is_reversed else "is far from that in continuous time"
+                return (
+                    f"the difference in {_WORDS[measure]} of {one.cohort} and {other.cohort} {how}"
+                )
+    return ""
+
+
+def _parts_that_will_do(groups: list[list[Gap]], first: Gap) -> int | None:
+    """Into how few parts each cycle can be cut, with room for draws to differ from the means."""
+    states, cycles = first.start.chain.states, len(first.course.trace) - 1
+    for parts in _PARTS:
+        stages = sum(state.tunnel * parts if state.tunnel > 1 else 1 for state in states)
+        if cycles * parts > MAX_CYCLES or stages > MAX_STATES:
+            break
+        with suppress(InputError):
+            if not _harm([[gap.shortened(parts) for gap in group] for group in groups], 0.8):
+                return parts
+    return None
+
+
+def _speaks_of_time(start: Start) -> bool:
+    """Whether the model says what happens within a cycle, and is not just one of whole cycles."""
+    with suppress(InputError, Withheld):
+        engine = start.continuous(1)
+        return _has_any_rate(start) or engine.steps.compares_within_a_cycle(engine.scope)
+    return False
+
+
+def _has_any_rate(start: Start) -> bool:
+    """Whether any move is a rate or a curve, or is written as `probability(rate, years)`."""
+    chain, graph = start.chain, start.scope.graph
     chances = (move.chance for state in chain.states for move in state.moves if move.chance)
     nodes = (graph.values[name].node for name in graph.behind(chances))
-    return any(
+    return has_rates(graph, chain) or any(
         isinstance(part, ast.Call) and ast.unparse(part.func) == "probability"
         for node in nodes
         if isinstance(node, Computed)
         for part in ast.walk(node.formula.tree)
-    )
-
-
-def _refusal(name: str, gap: Gap) -> str:
-    chain, scope = gap.start.chain, gap.start.scope
-    states = listed(state.name for state in states_by_cycle(scope.graph, chain))
-    shorter = ""
-    if years := gap.cycle_that_will_do():
-        length = Fraction(years).limit_denominator(1_000_000)
-        cycles = round(scope[chain.timing["cycles"]][0] * gap.years / years)
-        shorter = (
-            f" Or give `cycle_years: {str(length).replace('/', ' / ')}` and `cycles: {cycles}`, "
-            "with each probability converted to that length."
-        )
-    return (
-        f"{chain.place}: the moves from {states} are for a whole cycle, so this is counted by "
-        f"cycles, which gives the cohort {name} {gap} in continuous time. Write those moves as "
-        f"rates: for a yearly probability p, `rate: -log(1 - p)`.{shorter} Or, to accept the gap, "
-        "give `counting: trapezoid`."
     )
 
 

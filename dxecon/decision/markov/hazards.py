@@ -152,7 +152,8 @@ def equivalent_rates(
     leaving = {to: np.maximum(chance, 0) for to, chance in chances.items() if to != state}
     if state not in chances:
         return {to: chance / years for to, chance in leaving.items()}
-    rates, at_risk = {}, np.ones(1)
+    rates: dict[str, Array] = {}
+    at_risk = np.ones(1)
     for is_death in (True, False):
         own = {to: chance / at_risk for to, chance in leaving.items() if (to in dead) == is_death}
         whole = np.clip(sum(own.values(), np.zeros(1)), 1e-300, 1 - 1e-16)

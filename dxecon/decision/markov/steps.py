@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -12,6 +13,9 @@ from dxecon.values.scope import Scope
 from dxecon.values.streams import Array
 
 STEPS_A_YEAR = 4  # at least, where values change gradually or there is a tunnel
+INSTANT = 1e-6  # of a year: the least span over which a curve is averaged
+PAST = 2 * SLACK  # a boundary cuts a step or a stage only if it is this far past its start
+STAGES_A_PHASE = 8  # at least, between two boundaries in a tunnel, if the later cuts a stage
 # A curve can change at any pace as it starts, so the first year has steps that grow from 8 hours.
 DOUBLINGS, STEPS_A_DOUBLING = 10, 4
 
@@ -59,7 +63,7 @@ class Steps:
 
         Where a boundary differs by row, some steps of some rows have no length.
         """
-        regular = np.arange(self.cycles * self.per_cycle + 1)[:, None] * self.length
+        regular: Array = np.arange(self.cycles * self.per_cycle + 1.0)[:, None] * self.length
         horizon, others = regular[-1, 0], [self.boundaries(scope, TIME)]
         if count := self.per_doubling:
             others.append(2.0 ** (np.arange(-DOUBLINGS * count, 1)[:, None] / count))
@@ -68,6 +72,50 @@ class Steps:
         inside = (extra > 0) & (extra < horizon) & ~is_regular
         extra = np.sort(np.where(inside, extra, horizon), axis=0)[: inside.sum(axis=0).max()]
         return np.sort(_stacked([regular, extra]), axis=0)
+
+    def parts(self, scope: Scope, state: State) -> list[tuple[Array, Array]]:
+        """The middle and length of a tunnel's stages, or of their parts beside a boundary.
+
+        Each is (stage, row). A tunnel's last stage keeps the clock at the tunnel's end.
+        """
+        starts = np.arange(self.stages(state))[:, None] * self.length
+        ends = cuts = starts + self.length
+        for boundary in self.boundaries(scope, IN_STATE):
+            inside = (boundary > starts + PAST) & (boundary < cuts - PAST)
+            inside[-1] = False
+            cuts = np.where(inside, boundary, cuts)
+        edges = [starts, ends] if (cuts == ends).all() else [starts, cuts, ends]
+        last = state.tunnel * self.years - INSTANT
+        return [(np.minimum((a + b) / 2, last), b - a) for a, b in pairwise(edges)]
+
+    def meets_boundaries(self, scope: Scope) -> bool:
+        """Whether each boundary in a tunnel is at a stage's end, or stages are short beside it."""
+        longest = max(state.tunnel for state in self.reading.chain.states) * self.per_cycle
+        stages = np.sort(self.boundaries(scope, IN_STATE).clip(0) / self.length, axis=0)
+        phases = np.diff(stages, axis=0, prepend=0)
+        is_met = (phases < 1e-6) | (phases >= STAGES_A_PHASE) | (stages >= longest)
+        if not self.has_uncertain_boundary:
+            is_met |= np.abs(stages - stages.round()) < 1e-6
+        return bool(is_met.all())
+
+    @property
+    def has_fixed_boundaries(self) -> bool:
+        """Whether its tunnels have boundaries, of which none is uncertain."""
+        clocks = [boundary.line.clock for boundary in self.reading.boundaries]
+        return IN_STATE in clocks and not self.has_uncertain_boundary
+
+    @property
+    def has_uncertain_boundary(self) -> bool:
+        lines = [each.line for each in self.reading.boundaries if each.line.clock == IN_STATE]
+        read = (name for line in lines for part in line[1:] for name in formula(part).names)
+        graph = self.reading.graph
+        return any(graph.values[name].random for name in graph.behind(read))
+
+    def compares_within_a_cycle(self, scope: Scope) -> bool:
+        """Whether a clock is compared with a boundary that is not at a cycle's start."""
+        compared = (each for each in self.reading.boundaries if not each.lookup)
+        cycles = (self._crossings(scope, each) / self.years for each in compared)
+        return any((np.abs(each - each.round()) > 1e-6).any() for each in cycles)
 
     def boundaries(self, scope: Scope, clock: str) -> Array:
         """Where on this clock some value jumps, as (boundary, row). Some may be undefined."""

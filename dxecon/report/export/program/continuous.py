@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dxecon.decision.markov.chain import State, rate_names
+from dxecon.decision.markov.chain import rate_names
 from dxecon.decision.markov.clocks import IN_STATE, SPANS, TIME, Reading
 from dxecon.decision.markov.cohorts import Cohort
-from dxecon.decision.markov.continuous import FASTEST, HALVINGS, INSTANT, TINY
-from dxecon.decision.markov.steps import Steps
+from dxecon.decision.markov.continuous import FASTEST, HALVINGS, TINY
+from dxecon.decision.markov.steps import INSTANT, Steps
 from dxecon.report.export.program.doubling import Doubling, reachable
 from dxecon.report.export.program.frames import Frame
 from dxecon.report.export.program.sheets import (
@@ -51,6 +51,14 @@ class Stage(NamedTuple):
     place: int
 
 
+class _Part(NamedTuple):
+    """Some share of a stage, with the values that hold there."""
+
+    share: Term
+    frame: Frame
+    rates: dict[str, Term]
+
+
 Flow = tuple[Stage, Stage, Term]  # from where, to where, and the share that goes
 
 
@@ -67,8 +75,10 @@ class ContinuousSheet(Sheet):
         self.usual = self._scalar("Years in a step", self.years / self.steps.per_cycle)
         clocks = self._time(frame)
         frame = frame.binding(clocks, dict.fromkeys(clocks, 1))
-        self.frames = self._frames(values.rewriting(frame, reading.rewritten(continuous=True)))
-        self.moves = {stage: self._moves(stage) for stage in self.frames}
+        self.frame = values.rewriting(frame, reading.rewritten(continuous=True))
+        stages = [Stage(name, at) for name, count in self.counts.items() for at in range(count)]
+        self.parts = {stage: self._parts(stage) for stage in stages}
+        self.moves = {stage: self._moves(stage) for stage in stages}
         firsts = {stage.state: row for stage, row in self.moves.items() if not stage.place}
         self.doubling = Doubling(firsts, self.length, self._working)
         self.stays: dict[Stage, Term] = {}  # the years in a later stage, for one who starts there
@@ -94,7 +104,7 @@ class ContinuousSheet(Sheet):
     def _time(self, frame: Frame) -> dict[str, Term]:
         """Make the rows, and give the clocks at the middle of each."""
         last = self._scalar("Years in all", self.horizon * self.years)
-        timeline = Timeline(self.values, frame, self.steps, self.usual, last)
+        timeline = self.timeline = Timeline(self.values, frame, self.steps, self.usual, last)
         size = self.steps.cycles * self.steps.per_cycle + timeline.spare
         self._check_width(frame, size, is_even=not timeline.spare)
         rows = self._scalar("Steps", self.horizon * self.steps.per_cycle + timeline.spare)
@@ -132,27 +142,45 @@ class ContinuousSheet(Sheet):
         if HALVINGS * pairs * len(moves) > MOST_CELLS:
             raise InexpressibleError("it has too many states for their matrix to fit on a sheet")
 
-    def _frames(self, frame: Frame) -> dict[Stage, Frame]:
-        frames = {}
-        for name, state in self.states.items():
-            for place in range(self.counts[name]):
-                own = self._tunnel_clocks(state, place) if self.counts[name] > 1 else {}
-                frames[Stage(name, place)] = frame.binding(own, dict.fromkeys(own, 0))
-        return frames
-
-    def _tunnel_clocks(self, state: State, place: int) -> dict[str, Term]:
-        per_cycle = self.steps.per_cycle
-        is_last = place == state.tunnel * per_cycle
-        clocks = {
-            "cycle_in_state": Number(min(place // per_cycle + 1, state.tunnel)),
-            IN_STATE: place * self.usual - INSTANT if is_last else (place + 0.5) * self.usual,
-        }
-        where = f"stage {place + 1}"
-        return {k: self.values.named(k, each, where, group=TUNNELS) for k, each in clocks.items()}
+    def _parts(self, stage: Stage) -> list[_Part]:
+        """A stage whole or, in a tunnel that has boundaries, either side of any that cuts it."""
+        state, place, name = self.states[stage.state], stage.place, self._named(stage)
+        if self.counts[stage.state] == 1:
+            return [_Part(Number(1), self.frame, self._rates(stage, self.frame, name))]
+        start = place * self.usual
+        spans = [(start + self.usual * 0.5, self.usual)]
+        if place == state.tunnel * self.steps.per_cycle:
+            spans = [(start - INSTANT, self.usual)]
+        elif place + 1 < self.counts[stage.state] and (cut := self.timeline.cut(start)):
+            first = self._working(f"Years before a boundary in {name}", cut - start)
+            rest = self.usual - first
+            spans = [(start + first * 0.5, first), (start + first + rest * 0.5, rest)]
+        parts = []
+        for (middle, length), letter in zip(spans, "ab" if spans[1:] else [""], strict=True):
+            cycle = Number(min(place // self.steps.per_cycle + 1, state.tunnel))
+            clocks: dict[str, Term] = {
+                key: self.values.named(key, clock, f"stage {place + 1}{letter}", group=TUNNELS)
+                for key, clock in {"cycle_in_state": cycle, IN_STATE: middle}.items()
+            }
+            clocks[SPANS[IN_STATE]] = op("max", length, INSTANT) if letter else length
+            frame = self.frame.binding(clocks, dict.fromkeys(clocks, 1))
+            share = length / self.usual if letter else Number(1)
+            parts.append(_Part(share, frame, self._rates(stage, frame, name + letter)))
+        return parts
 
     def _moves(self, stage: Stage) -> dict[str, Term]:
-        """The rate of each, slowed in proportion if together they are past all measure."""
-        frame, name = self.frames[stage], self._named(stage)
+        first, *others = parts = self.parts[stage]
+        return {
+            to: self._working(
+                f"Rate, {self._named(stage)} to {to}", add_up(p.share * p.rates[to] for p in parts)
+            )
+            if others
+            else rate
+            for to, rate in first.rates.items()
+        }
+
+    def _rates(self, stage: Stage, frame: Frame, name: str) -> dict[str, Term]:
+        """Of each move, slowed in proportion if together they are past all measure."""
         names = rate_names(frame.means.graph, self.states[stage.state]) or {}
         if not (rates := {to: self.values.read(frame, own) for to, own in names.items()}):
             return {}
@@ -203,7 +231,7 @@ class ContinuousSheet(Sheet):
             for state, name in self.cohort.start.names.items()
         }
         # Each column reads the row above in others, so values are found before formulas.
-        position = {stage: at for at, stage in enumerate(self.frames)}
+        position = {stage: at for at, stage in enumerate(self.parts)}
         arrive, move = (_Flows(flows, position, self.axis.size) for flows in (early, late))
         shares = [np.array([starts.get(stage, Number(0)).value for stage in position])]
         for row in range(self.axis.size):
@@ -232,14 +260,12 @@ class ContinuousSheet(Sheet):
     def _rewards(self, measure: str) -> Term:
         word, yearly = (
             WORDS[measure],
-            {stage: self._yearly(stage, measure) for stage in self.frames},
+            {stage: self._yearly(stage, measure) for stage in self.parts},
         )
         factor: Term = Number(1)
         force: Term = Number(0)
         if measure != "life_years":
-            rate = discount_rate(
-                self.values, self.cohort, measure, next(iter(self.frames.values()))
-            )
+            rate = discount_rate(self.values, self.cohort, measure, self.frame)
             ends = {"start": self.cycle - 1, "end": self.cycle}
             when = ends[at] * self.years if (at := self.chain.discount_at) else self.start
             factor = self._column(f"Discount on {word}", (1 + rate) ** -when, DISCOUNTS)
@@ -255,14 +281,17 @@ class ContinuousSheet(Sheet):
 
     def _yearly(self, stage: Stage, measure: str) -> Term:
         """What a year in this stage adds, with each toll at the rate of its move."""
-        state, frame = self.states[stage.state], self.frames[stage]
+        state = self.states[stage.state]
         if measure == "life_years":
             return Number(state.alive)
-        parts = [self.values.read(frame, state.cost if measure == "cost" else state.utility)]
-        for move in state.moves:
-            if toll := getattr(move, measure):
-                parts.append(self.moves[stage][move.to] * self.values.read(frame, toll))
-        name, whole = f"{WORDS[measure]} a year in {self._named(stage)}", add_up(parts)
+        amounts = []
+        for share, frame, rates in self.parts[stage]:
+            own = [self.values.read(frame, state.cost if measure == "cost" else state.utility)]
+            for move in state.moves:
+                if toll := getattr(move, measure):
+                    own.append(rates[move.to] * self.values.read(frame, toll))
+            amounts.append(share * add_up(own))
+        name, whole = f"{WORDS[measure]} a year in {self._named(stage)}", add_up(amounts)
         return self._working(name, whole) if isinstance(whole, Op) else whole
 
 
@@ -270,14 +299,14 @@ class _Flows:
     """Flows as numbers, at the means."""
 
     def __init__(self, flows: list[Flow], position: Mapping[Stage, int], rows: int) -> None:
-        self.sources, self.targets = (
-            np.array([position[f[i]] for f in flows], int) for i in (0, 1)
-        )
+        self.sources = np.array([position[source] for source, _, _ in flows], np.intp)
+        self.targets = np.array([position[target] for _, target, _ in flows], np.intp)
         self.shares = np.array([np.broadcast_to(flow[2].value, rows) for flow in flows])
         self.shares = self.shares.reshape(len(flows), rows)
 
     def __call__(self, row: int, people: Array) -> Array:
-        return np.bincount(self.targets, people[self.sources] * self.shares[:, row], len(people))
+        moving = people[self.sources] * self.shares[:, row]
+        return np.bincount(self.targets, moving, len(people)).astype(float)
 
 
 def _mean_survival(hazard: Term) -> Term:

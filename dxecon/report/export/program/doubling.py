@@ -15,7 +15,7 @@ Namer = Callable[[str, Term], Term]
 
 class Doubling:
     def __init__(self, rates: Matrix, length: Term, named: Namer) -> None:
-        self._named = lambda name, found: named(name, found) if isinstance(found, Op) else found
+        self._namer = named
         self._sliver = self._named("Years in a sliver", length / 2**HALVINGS)
         hazards = {
             state: {to: rate * self._sliver for to, rate in row.items()}
@@ -51,6 +51,9 @@ class Doubling:
             doubled = {s: a + factor * (a + _dot(change[s], found)) for s, a in found.items()}
             found = kept(doubled, done + 1)
         return found
+
+    def _named(self, name: str, found: Term) -> Term:
+        return self._namer(name, found) if isinstance(found, Op) else found
 
     def _kept(self, matrix: Matrix, when: str) -> Matrix:
         return {

@@ -6,15 +6,12 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from dxecon.decision.markov.clocks import TIME, Boundary, formula
-from dxecon.decision.markov.steps import DOUBLINGS, Steps
+from dxecon.decision.markov.clocks import IN_STATE, TIME, Boundary, formula
+from dxecon.decision.markov.steps import DOUBLINGS, PAST, Steps
 from dxecon.report.export.program.formulas import as_term
 from dxecon.report.export.program.frames import Frame
 from dxecon.report.export.program.terms import Number, Term, least, op
 from dxecon.report.export.program.values import Values
-from dxecon.values.lookups import SLACK
-
-PAST = 2 * SLACK  # a step ends at the first boundary that is this far past its start
 
 
 @dataclass
@@ -56,6 +53,15 @@ class Timeline:
             time = self._crossing(boundary, soon)
             ends.append(op("ifelse", op(">", time, soon), time, self.horizon))
         return least(ends)
+
+    def cut(self, start: Term) -> Term | None:
+        """Where a boundary cuts the stage of a tunnel that starts then, or else where that ends."""
+        soon, end = start + PAST, start + self.length
+        own = [each for each in self.steps.reading.boundaries if each.line.clock == IN_STATE]
+        times = [self._crossing(boundary, soon) for boundary in own]
+        return (
+            least([end, *(op("ifelse", op(">", t, soon), t, end) for t in times)]) if own else None
+        )
 
     def _line(self, boundary: Boundary) -> tuple[Term, Term]:
         read = partial(self.values.read, self.frame)
