@@ -305,7 +305,7 @@ class TestCache:
         synthesize(STUDIES, method="ml")
         STUDIES.to_csv(tmp_path / "saved.csv", index=False, sep=";")
         moved = synthesize(tmp_path / "saved.csv", method="ml")
-        assert (fits_made(), moved.studies.source) == (1, str(tmp_path / "saved.csv"))
+        assert (fits_made(), moved.studies.source) == (1, "saved.csv")
         synthesize(STUDIES.assign(tp=STUDIES["tp"] + 1), method="ml")
         for options in ({"seed": 2}, {"draws": 5}, {"cache": False}):
             synthesize(STUDIES, method="ml", **options)
