@@ -268,6 +268,17 @@ def test_a_formula_of_age_runs_on_within_a_cycle():
     assert totals(built) == approx(solved(at, 40), rel=1e-3)
 
 
+@pytest.mark.parametrize(("beyond", "cycles"), [({}, 3), ({"beyond": 0}, 9)])
+def test_a_table_s_last_row_lasts_to_the_end_of_its_cycle(beyond, cycles):
+    table = {"file": pd.DataFrame({"age": [60, 62], "x": [1, 10]}), "key": "age", "value": "x"}
+    built = model(
+        {"well": {"cost": "price(age)", "to": {"dead": 0}}},
+        markov={"start_age": 60, "cycles": cycles},
+        lookups={"price": table | beyond},
+    )
+    assert evaluate(built).cohorts().table["undiscounted_cost"][0] == approx(2 * 1 + 10)
+
+
 def test_discount_at_moves_the_discounting_alone():
     states = {"well": {"cost": 100, "utility": 1, "to": {"dead": 2}}}
     years = -np.diff(np.exp(-2.0 * np.arange(21))) / 2

@@ -111,15 +111,17 @@ class Reading:
         return Formula(written.text, visit(written.tree))
 
     def _held(self, name: str, argument: ast.expr, line: Line) -> ast.expr:
-        """A table's last row lasts for a cycle, as it does where that is read at its start."""
+        """A table that has a row at a cycle's start has one until that cycle's end."""
         lookup: Any = self.graph.values[name].node
         if lookup.beyond == NEAREST:
             return argument
-        last = ast.Constant(float(lookup.keys[-1]))
-        reach = _times(line.slope, ast.Name(self.chain.timing["cycle_years"]))
-        is_just_past = _with_slack([ast.LtE()], [argument, _plus(last, reach)])
-        held = ast.Call(ast.Name("min"), [argument, last], [])
-        return ast.Call(ast.Name("ifelse"), [is_just_past, held, argument], [])
+        first, last = (ast.Constant(float(key)) for key in lookup.keys[[0, -1]])
+        cycle = ast.Name("cycle" if line.clock == TIME else "cycle_in_state")
+        start = _times(_less(cycle, _ONE), ast.Name(self.chain.timing["cycle_years"]))
+        then = _less(argument, _times(line.slope, _less(ast.Name(line.clock), start)))
+        had_row = _with_slack([ast.LtE(), ast.LtE()], [first, then, last])
+        held = _call("min", _call("max", argument, first), last)
+        return _call("ifelse", had_row, held, argument)
 
     def _consume(self, line: Line | None) -> None:
         if line:
@@ -225,6 +227,10 @@ class Reading:
 
         if written(boundary) not in map(written, self.boundaries):
             self.boundaries.append(boundary)
+
+
+def _call(function: str, *arguments: ast.expr) -> ast.expr:
+    return ast.Call(ast.Name(function), list(arguments), [])
 
 
 def _plus(a: ast.expr, b: ast.expr) -> ast.expr:

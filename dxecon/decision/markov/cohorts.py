@@ -112,7 +112,8 @@ class Cohort:
             for name in graph.behind([self.chain.timing["cycle_years"]]).intersection(model)
             if scope.before_withs.get(name, graph.values[name]) is not model[name]
         }
-        if moved:
+        # A run saved in format 1 may list such a sweep, and its report must still be whole.
+        if moved and not self.place.origin.shared_ranks:
             change = Change(self.chain, graph.redefine(moved), graph, at_means(scope).rows)
             if fault := change.fault():
                 raise graph.place(change.causes[0]).error(fault)

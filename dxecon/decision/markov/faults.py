@@ -32,6 +32,7 @@ def unconverted_cycles(structure: Structure) -> list[str]:
                 swept = under(structure.graph, [ends, *applied])
                 if fault := Change(chain, after, swept, rows).fault():
                     found.append(f"{place}: {fault}")
+                    break
     return list(dict.fromkeys(found))
 
 
