@@ -180,8 +180,8 @@ def curves():
 
 def continuous_cohorts():
     """The same with a rate for the one probability, and no `counting`, over fewer cycles."""
-    built, changes = cohorts({"cycles": 3, "start_age": 70}, {"rate": "noisy(age)"})
-    return built, changes | {"course.cycles": 2, "course.start_age": 70.2}
+    built, changes = cohorts({"cycles": 6, "start_age": 68}, {"rate": "noisy(age)"})
+    return built, changes | {"course.cycles": 5, "course.start_age": 67.7}
 
 
 def cohorts(timing=None, dying="noisy(age)"):

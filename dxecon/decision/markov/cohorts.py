@@ -99,7 +99,7 @@ class Cohort:
                 remedy = f"Nobody in {self.chain.name} can die: give death's state alive: false."
             scope.rows.notes.setdefault(
                 self.name,
-                f"{percent(alive, 2)} of the cohort {self.name} are still alive when its horizon "
+                f"{percent(alive, 2)} of the cohort {self.label} are still alive when its horizon "
                 f"ends, after {number(course.years * (len(course.trace) - 1))} years. {remedy}",
             )
         return course

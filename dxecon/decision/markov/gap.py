@@ -57,7 +57,7 @@ _WORDS = dict(zip(MEASURES, ("cost", "QALYs", "life years"), strict=True))
 class Gap:
     """A cohort's course by cycles, beside that in continuous time, at the means."""
 
-    cohort: str
+    cohort: str  # its label
     start: Start
     course: Course
     exact: Course
@@ -91,7 +91,7 @@ def gap_key(chain: Chain) -> str:
 def chosen_gap(groups: Iterable[Mapping[str, Start]]) -> str:
     """A note of the widest gap that a model's own `counting` leaves, if that matters.
 
-    Each of `groups` holds its cohorts, by name, under one `with` or none.
+    Each of `groups` holds its cohorts, by label, under one `with` or none.
     """
     found = [gap for group in groups for gap in _gaps(group)]
     widest = max(found, key=lambda gap: gap.size, default=None)

@@ -88,5 +88,6 @@ class Siblings:
             group = {}
             for cohort in self.cohorts:
                 with suppress(InputError):  # no strategy may meet the two together
-                    group[cohort.name] = cohort.starting(means.replace(replacements))
+                    title = cohort.name if cohort.label in group else cohort.label
+                    group[title] = cohort.starting(means.replace(replacements))
             yield group
