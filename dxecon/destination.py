@@ -104,7 +104,7 @@ class Destination:
         if objections:
             lines = [f"  {listed(own)}: {objection}\n" for objection, own in objections.items()]
             raise InputError(
-                f"{self.folder}: nothing was written, so as not to lose what is there.\n"
+                f"Nothing was written, so as not to lose what is in {self.folder.resolve().name}.\n"
                 f"{''.join(lines)}Move what you want to keep, or choose another place. To replace "
                 "it, add --force (in Python, force=True)."
             )

@@ -24,6 +24,11 @@ def labels_of(structure: "Structure") -> Labels:
             found[name] = value.label
         elif label := _through_owner(name, owners):
             found[name] = label
+    for name, value in structure.written.values.items():
+        if "with" in (keys := value.place.keys) and not value.label and value.random:
+            target = str(keys[keys.index("with") + 1])
+            whose = owners.get(str(keys[1]), keys[1])
+            found[name] = f"{found.get(target, target)}, in {whose}"
     uses = Counter(found.values())
     return Labels(
         {name: f"{label} ({name})" if uses[label] > 1 else label for name, label in found.items()}

@@ -25,12 +25,14 @@ def move(structure: Structure, scope: Scope, numbers: Mapping[str, ArrayLike]) -
 
 def move_to(structure: Structure, scope: Scope, targets: Mapping[str, Node]) -> Scope:
     """`move`, where a target may be computed from other values."""
-    graph, values = scope.graph, dict[str, Value]()
-    for name, target in targets.items():
-        # One name may stand for a value in each state, and a `with` may act behind any of those.
-        members = [name] if name in graph.values else graph.implied.get(name, [name])
-        values |= {each: moved(graph, each, target, structure.with_targets) for each in members}
-    return scope.redefine(graph.expand(values))
+    graph = scope.graph
+    # One name may stand for a value in each state, and a `with` may act behind any of those.
+    members = {
+        member: target
+        for name, target in targets.items()
+        for member in ([name] if name in graph.values else graph.implied.get(name, [name]))
+    }
+    return scope.redefine(graph.expand(moved(graph, members, structure.with_targets)))
 
 
 def _a_with_changes_shares(structure: Structure) -> bool:

@@ -53,7 +53,12 @@ def slips(structure: Structure) -> list[str]:
 def _idle_replacements(structure: Structure) -> list[str]:
     shares = structure.subgroups.names.values() if structure.subgroups else ()
     used = structure.used | structure.graph.behind(shares)
-    return [
+    overruled = [
+        f"{place}: each strategy's `with` sets its own {name}, so replacing it changes nothing."
+        for name, place in structure.replaced.items()
+        if structure.is_overruled(name)
+    ]
+    return overruled + [
         f"{place}: no strategy uses {name}, so replacing it changes nothing."
         for name, place in structure.replaced.items()
         if used.isdisjoint([name, *structure.graph.implied.get(name, ())])

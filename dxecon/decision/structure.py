@@ -18,7 +18,7 @@ from dxecon.decision.varying import each
 from dxecon.display import Labels
 from dxecon.values.evidence import Evidence
 from dxecon.values.formulas import SHARE
-from dxecon.values.graph import Graph, Value
+from dxecon.values.graph import Graph, Value, layers
 from dxecon.values.joints import Joint as JointInput
 from dxecon.values.nodes import Partition
 from dxecon.values.places import Place
@@ -125,6 +125,26 @@ class Structure:
         written += [cohort.replacements for cohort in self.cohorts.values()]
         names = {name for own in written for name in own}
         return frozenset(names).union(*(self.graph.implied.get(name, ()) for name in names))
+
+    def is_overruled(self, name: str) -> bool:
+        """Whether every strategy that reads this value first replaces it outright."""
+        if name not in self.with_targets or name not in self.graph.values:
+            return False
+        base = self.graph.values[name]
+
+        def keeps(strategy: str) -> bool:
+            graph = self.graph
+            for step in opening(self.strategies[strategy]):
+                graph = graph.redefine(graph.expand(step.replacements or {}))
+            # By its place, since a move along a curve keeps `sensitivity * 0.7` but copies it.
+            written = (
+                layer.place for layer in layers(graph.values[name]) if layer.text == base.text
+            )
+            return base.place in written
+
+        is_of_people = name in self.graph.behind(self.people.names)
+        readers = [each for each, reads in self.reads.items() if is_of_people or name in reads]
+        return bool(readers) and not any(map(keeps, readers))
 
     def is_linear(self, strategy: str) -> bool:
         """Whether its net benefit is sure to be a straight line in prevalence."""

@@ -58,7 +58,7 @@ def _value(run: "Run", study: Study) -> tuple[pd.DataFrame, str]:
         own_prevalence(structure, scope)  # it refuses a model that has no prevalence
         scope = scope.at({PREVALENCE: study.prevalence})
     shares = mean(structure.people.shares(scope))
-    versions = _versions(structure, run._scope, tests)
+    versions = _versions(run, tests)
     truth = [_chances(structure, run._scope, tests, withs) for withs in versions.values()]
     chances, note = truth, "the study measures the very accuracy that the decision is about."
     if study.between_studies and (new := _in_a_new_study(run, tests)):
@@ -89,23 +89,25 @@ def _value(run: "Run", study: Study) -> tuple[pd.DataFrame, str]:
     return table, note
 
 
-def _versions(structure: Structure, scope: Scope, tests: tuple[str, ...]) -> dict[str, Withs]:
+def _versions(run: "Run", tests: tuple[str, ...]) -> dict[str, Withs]:
     """The tests as the strategies read them: the `with`s that give each version, by its name.
 
     Versions that rest on the same uncertain inputs, as two cut-offs of one marker do, inform each
-    other, so the study does one of them: the one under `tests`, if that is among them.
+    other, so the study does one of them: that of the best strategy to read it.
     """
+    structure, scope = run._structure, run._scope
     names = structure.joint.names(tests)
 
     def uncertain(inner: Scope) -> frozenset[str]:
         return frozenset(inner.graph.values[n].random for n in inner.graph.behind(names)) - {""}
 
     found: dict[frozenset[str], tuple[str, Withs]] = {}
-    for strategy, tree in structure.strategies.items():
-        for withs in _withs_above(tree, tests):
-            inputs = uncertain(reduce(Scope.replace, withs, scope))
-            own = AS_WRITTEN if inputs == uncertain(scope) else (f"as in {strategy}", withs)
-            found.setdefault(inputs, own)
+    for at in np.argsort(-mean(run._benefit(run.wtp[0])), kind="stable"):
+        strategy = run.strategies[at]
+        is_changed = bool(structure.withs_behind(names, [strategy]))
+        for withs in _withs_above(structure.strategies[strategy], tests):
+            own = (f"as in {strategy}", withs) if is_changed else AS_WRITTEN
+            found.setdefault(uncertain(reduce(Scope.replace, withs, scope)), own)
     # A version with nothing uncertain has nothing to teach.
     informative = [version for inputs, version in found.items() if inputs] or [AS_WRITTEN]
     names_taken = Counter(name for name, _ in informative)

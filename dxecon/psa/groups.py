@@ -7,8 +7,8 @@ import numpy as np
 
 from dxecon.decision.structure import Structure
 from dxecon.errors import InputError
-from dxecon.values.graph import Value, layers
-from dxecon.values.nodes import Computed, Drawn
+from dxecon.values.graph import Range, Value, layers
+from dxecon.values.nodes import Computed, Drawn, chain_of_names
 from dxecon.values.scope import Fixed, Scope
 from dxecon.values.streams import Array, stream, uniforms
 
@@ -51,9 +51,18 @@ def fixed_inputs(structure: Structure) -> list[str]:
 def plausible_range(structure: Structure, name: str, own: float) -> Array:
     """For a fixed input, which has no interval: 20% either way, within any limits that it has."""
     ends = own + abs(own) * np.array([-FIXED_SPREAD, FIXED_SPREAD])
-    if limits := structure.graph.ranges.get(name):
-        return ends.clip(limits.low, limits.high)
-    return ends.clip(max=1) if own <= 1 else ends  # it may be a probability or a utility
+    return ends.clip(*limits_of(structure, name))
+
+
+def limits_of(structure: Structure, name: str) -> tuple[float, float]:
+    """The least and the most that a value can be, as can any other that merely names it."""
+    graph, low, high = structure.graph, -np.inf, np.inf
+    utilities = (state.utility for c in structure.cohorts.values() for state in c.chain.states)
+    ranges = {**dict.fromkeys(utilities, Range(-np.inf, 1, "")), **graph.ranges}
+    for other, limits in ranges.items():
+        if name in (chain_of_names(graph, other) if other in graph.values else [other]):
+            low, high = max(low, limits.low), min(high, limits.high)
+    return low, high
 
 
 def label_of(structure: Structure, group: str, names: list[str]) -> str:

@@ -10,7 +10,7 @@ import pandas as pd
 
 from dxecon.decision.points import SIDES
 from dxecon.decision.structure import Structure
-from dxecon.errors import InfeasibleError, InputError, listed
+from dxecon.errors import InputError, listed
 from dxecon.psa.axis import axis_of, curve_tests
 from dxecon.psa.benefit import interval, mean
 from dxecon.psa.peaks import peak, plateau
@@ -73,22 +73,21 @@ def _follow(
         )
         trails = [_Trail(mover, prevalences, wtps) for mover in movers]
         notes += cautions
-        try:
-            for position in axis.positions:
-                scopes: dict[frozenset[str], Scope] = {}  # shared, so that accuracy is found once
-                for trail in trails:
-                    if (key := trail.mover.own_points) not in scopes:
-                        scopes[key] = trail.mover.move(scope, position)
-                    trail.visit(scopes[key], comparator)
-        except InputError as error:
-            notes.append(f"{test.label} was not moved along its curve. {error}")
-            continue
+        for position in axis.positions:
+            scopes: dict[frozenset[str], Scope] = {}  # shared, so that accuracy is found once
+            for trail in trails:
+                if (key := trail.mover.own_points) not in scopes:
+                    scopes[key] = trail.mover.move(scope, position)
+                trail.visit(scopes[key], comparator)
+        for trail in (trail for trail in trails if np.isnan(trail.own).all()):
+            notes.append(f"{test.label} was not moved in {trail.strategy}. {trail.fault}")
+        trails = [trail for trail in trails if not np.isnan(trail.own).all()]
         best += [row for trail in trails for row in trail.best(scope)]
         curves += [table for trail in trails for table in trail.curves()]
-        if any(np.isnan(trail.own).any() for trail in trails):
+        if any(trail.fault for trail in trails):
             notes.append(
-                f"At some points of {test.label}'s curve its stated dependence is infeasible; "
-                "the best point is the best of the others."
+                f"At some points of {test.label}'s curve a stated dependence is infeasible, or a "
+                "formula leaves its range; the best point is the best of the others."
             )
     curve = pd.concat(curves, ignore_index=True) if curves else pd.DataFrame()
     return pd.DataFrame(best, columns=list(POINT_COLUMNS)), curve, notes
@@ -111,6 +110,7 @@ class _Trail:
         self.mover, self.axis = mover, mover.axis
         self.structure, self.strategy = mover.structure, mover.strategy
         self.prevalences, self.wtps, self.visited = prevalences, wtps, 0
+        self.fault = ""  # why the model could not be evaluated at some point
         points = len(self.axis.positions)
         self.benefit = np.full((2, points, len(prevalences) or 1, len(wtps)), np.nan)  # mean, error
         # At the model's own prevalence: the mean, then the gain over the comparator and its limits.
@@ -128,20 +128,22 @@ class _Trail:
             not structure.is_linear(self.strategy)
             or structure.withs_behind([f"{test}.{side}" for side in SIDES], [self.strategy]).keys()
             - {f"{test}.{self.axis.kind}"}
+            or self.mover.is_shifted
             or (entry and entry.measure == "share_of_max")
             or len(set(joint.read_with[test]).intersection(structure.tests_of(self.strategy))) > 1
         )
 
     def visit(self, moved: Scope, comparator: Array) -> None:
         at, self.visited, prices = self.visited, self.visited + 1, np.array(self.wtps)[:, None]
-        self.accuracy[at] = [[mean(side), *interval(side)] for side in self.mover.accuracy(moved)]
         response = Response(self.structure, self.strategy, moved)
         try:
+            self.accuracy[at] = [[mean(x), *interval(x)] for x in self.mover.accuracy(moved)]
             own = response.own()
             summary = (
                 response.summaries(self.prevalences) if self.prevalences else summarise(own)[None]
             )
-        except InfeasibleError:
+        except InputError as error:
+            self.fault = str(error)
             return
         priced = prices * summary[:, None, QALYS] - summary[:, None, COST]
         self.benefit[:, at] = priced[..., 0], error_of(priced)

@@ -10,7 +10,7 @@ import pandas as pd
 
 from dxecon.decision.points import SIDES
 from dxecon.decision.structure import Structure
-from dxecon.errors import InfeasibleError, InputError
+from dxecon.errors import InputError
 from dxecon.psa.axis import Axis, axis_of, leader
 from dxecon.psa.benefit import mean
 from dxecon.psa.point_moves import Mover, movers_of
@@ -87,8 +87,8 @@ def paired_points(
             surface += [(wtp, strategy, *pair, *rest) for wtp, *rest in grid]
             if np.isnan(grid).any():
                 notes.append(
-                    f"At some points of {both} a stated dependence is infeasible; the best points "
-                    "are the best of the others."
+                    f"At some points of {both} a stated dependence is infeasible, or a formula "
+                    "leaves its range; the best points are the best of the others."
                 )
     tables = pd.DataFrame(best, columns=list(COLUMNS)), pd.DataFrame(surface, columns=list(KEYS))
     return *tables, list(dict.fromkeys(notes))
@@ -132,7 +132,7 @@ class _Pair:
     def _draws(self, scope: Scope) -> Array:
         try:
             return Response(self.structure, self.strategy, scope).own()
-        except InfeasibleError:
+        except InputError:
             return np.full((2, 1), np.nan)
 
     def _climb(self, wtp: float, grids: list[Array], peak: list[int]) -> tuple[float, list[float]]:

@@ -80,9 +80,11 @@ def _mover(structure: Structure, scope: Scope, strategy: str, axis: Axis) -> Mov
     mover, positions = Mover(structure, strategy, axis), axis.positions
     if not mover.readings(scope):
         raise InputError("It is done there, but its result is never read.")
-    trials = positions[[len(positions) // 3, 2 * len(positions) // 3]]
-    first, second = (mover.points(mover.move(scope, position)) for position in trials)
-    if all(map(np.array_equal, first, second)) and trials[0] != trials[1]:
+    # Two points near the model's own, since a `with` may take others out of range.
+    own_point = float(scope[f"{axis.test.name}.{axis.kind}"].mean())
+    trials = sorted(positions, key=lambda position: abs(axis.point(position) - own_point))[:2]
+    first, second = (mover.points(mover.move(scope, trials[at])) for at in (0, -1))
+    if all(map(np.array_equal, first, second)) and len(trials) > 1:
         if not all(np.array_equal(first[0], other) for other in first):
             raise InputError("Its `with` sets several points. To try others, use `for`.")
         own = frozenset(f"{test.name}.{axis.kind}" for test, _ in mover.readings(scope))

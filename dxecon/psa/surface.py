@@ -91,6 +91,9 @@ def cautions(run: "Run", names: Sequence[str]) -> list[str]:
     for name in names:
         if structure.used.isdisjoint([name, *graph.implied.get(name, ())]):
             notes.append(f"No strategy uses {name}, so it changes nothing.")
+        elif structure.is_overruled(name):
+            label = structure.labels[name]
+            notes.append(f"Each strategy sets its own {label}, so moving it changes nothing.")
         elif value := graph.values.get(name):
             nodes = [value.node, *(graph.values[other].node for other in value.node.inputs)]
             is_column = value.random and not isinstance(value.node, Drawn)

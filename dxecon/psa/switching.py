@@ -12,7 +12,7 @@ from dxecon.decision.varying import each
 from dxecon.errors import InputError
 from dxecon.psa.benefit import interval, is_best, mean
 from dxecon.psa.changes import Change, first_change
-from dxecon.psa.groups import fixed_inputs, plausible_range, uncertain_inputs
+from dxecon.psa.groups import fixed_inputs, limits_of, plausible_range, uncertain_inputs
 from dxecon.psa.results import Result
 from dxecon.psa.rows import results
 from dxecon.psa.surface import Surface, cautions
@@ -36,7 +36,8 @@ COLUMNS = [
 
 def switching_values(run: "Run", asked: Sequence[str] | None, wtp: float | None) -> Result:
     structure, price, rows = run._structure, run._price(wtp), []
-    names = _every_input(structure)
+    overruled = [name for name in _every_input(structure) if structure.is_overruled(name)]
+    names = [name for name in _every_input(structure) if name not in overruled]
     if asked is not None:
         names = [structure.graph.resolve(name, Place(Origin("switching_values"))) for name in asked]
     logger.info("Looking for switching values")
@@ -53,6 +54,7 @@ def switching_values(run: "Run", asked: Sequence[str] | None, wtp: float | None)
     title = "The nearest values at which another strategy has the highest expected net benefit"
     shares = [name for name in table["input"] if _other_shares(structure, name)]
     notes = cautions(run, [name for name in table["input"] if name not in shares])
+    notes += cautions(run, overruled) if asked is None else []
     if shares:
         notes.append("As one share of a Dirichlet moves, the others keep their ratios.")
     return run._result("", title, table, notes, tuple(COLUMNS[1:10]))
@@ -109,7 +111,8 @@ def _row(run: "Run", name: str, wtp: float, base: Array) -> tuple[object, ...]:
     guide, exact = (Surface(run, (name,), drawn, others) for drawn in (False, True))
     scan = sorted({own, *_scan(run, name, own)})
     guide.fill([(value,) for value in scan])
-    if is_fixed := not run._is_random(name):
+    # Evidence may be known exactly, and a single draw shows no spread.
+    if is_fixed := draws.size < run._size or not run._is_random(name):
         exact.known[own,] = base
     if np.isnan(exact.means(own)).any():
         raise InputError(f"{name} cannot be fixed at its mean. {exact.faults[own,]}")
@@ -185,8 +188,8 @@ def _scan(run: "Run", name: str, own: float) -> list[float]:
         low, high = 0, 1
     elif run._is_random(name):
         low, size = -np.inf, max(abs(own), 2 * float(run._scope[name].std()))
-    if limits := structure.graph.ranges.get(name):
-        low, high = limits.low, limits.high
+    least, most = limits_of(structure, name)
+    low, high = least if np.isfinite(least) else low, min(high, max(most, own))
     for test in structure.tests.values():
         if test.curve and test.curve.observed and name == f"{test.name}.{test.curve.point}":
             low, high = test.curve.observed

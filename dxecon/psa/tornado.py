@@ -1,6 +1,7 @@
 """One input at a time, or one joint input as a whole, with the others at their means."""
 
 import logging
+from itertools import filterfalse
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -77,11 +78,11 @@ def tornado(run: "Run", strategy: str | None, against: str | None, wtp: float | 
         except InputError as error:
             notes.append(f"{group} has no bar, as the model cannot take its extremes. {error}")
     stuck = []
-    for name in fixed_inputs(structure):
+    for name in filterfalse(structure.is_overruled, fixed_inputs(structure)):
         try:
             ends = plausible_range(structure, name, means[name].item())
             if ends[0] < ends[1]:
-                found = results(structure, move(structure, means, {name: ends}))
+                ends, found = _at_both_ends(run, name, ends)
                 add(name, structure.labels[name], "fixed", ends, found)
         except InputError:
             stuck.append(structure.labels[name])
@@ -95,6 +96,17 @@ def tornado(run: "Run", strategy: str | None, against: str | None, wtp: float | 
     table = table.reset_index(drop=True).assign(wtp=price, strategy=pair[0], against=pair[1])
     title = f"Net benefit of {pair[0]} against {pair[1]}, at {money(price, run.currency)} per QALY"
     return run._result("tornado", title, table, notes, tuple(COLUMNS[1:]))
+
+
+def _at_both_ends(run: "Run", name: str, ends: Array) -> tuple[Array, Array]:
+    """Results there or, for what turns out to be a probability, no further than 1."""
+    structure, means = run._structure, run._at_means
+    try:
+        return ends, results(structure, move(structure, means, {name: ends}))
+    except InputError:
+        if not means[name].item() <= 1 < ends[1]:
+            raise
+    return _at_both_ends(run, name, ends.clip(max=1))
 
 
 def _pair(run: "Run", strategy: str | None, against: str | None, wtp: float) -> list[str]:

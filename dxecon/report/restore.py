@@ -148,7 +148,7 @@ def _superseded(model: Model, about: Mapping[str, Any]) -> str:
         return ""
     return " ".join(
         [
-            "This run is shown as it was saved, but should be run again before it is relied on.",
+            "The main results are those that were saved, but the model should be run again.",
             *reasons,
         ]
     )

@@ -273,3 +273,59 @@ def test_a_centre_that_those_ends_cannot_have_is_refused(simple, family):
 def test_a_study_of_what_is_known_is_worth_nothing(simple):
     table = evaluate(simple(prevalence="beta(2, 60)")).evsi("A", sizes=[50, 500]).table
     assert not table[["evsi", "evppi"]].to_numpy().any()
+
+
+def test_a_with_reads_every_share_as_it_has_been_rescaled(simple):
+    shift = {"action": "treat", "with": {"early": "early + 0.5 * late", "late": "late * 0.4"}}
+    model = simple(
+        parameters={"early": 0.06, "late": 0.04},
+        prevalence=None,
+        states={"a": "early", "b": "late", "well": "rest"},
+        tests=None,
+        strategies={"Shift": shift},
+        outcomes={
+            state: {"treat": {"qalys": q}} for state, q in {"a": 1, "b": 10, "well": 0}.items()
+        },
+        settings={"diseased": ["a", "b"], "wtp": 20_000, "draws": 2},
+    )
+    qalys = evaluate(model).prevalence_sweep([0.2]).table["qalys"].item()
+    assert qalys == approx(0.12 + 0.5 * 0.032 + 10 * 0.032)
+
+
+@pytest.mark.parametrize("own", [{"A.fpf": "A.fpf * 2"}, {"A.sensitivity": "A.sensitivity * 1.1"}])
+def test_points_that_a_with_takes_out_of_range_are_passed_over(simple, own):
+    points = evaluate(on_a_curve(simple, {"fpf": 0.1}, Test=own)).operating_points([0.1])
+    fpf = np.linspace(0.01, 0.2, 20_000)
+    exact = (
+        400 * (1.1 if "A.sensitivity" in own else 1) * sensitivity_at(fpf) - 450 * fpf - 40
+    ).max()
+    assert points.table["nmb"][0] == approx(exact, abs=0.01)
+    assert "the best of the others" in points.notes[-1]
+
+
+def test_replacing_what_every_strategy_sets_is_warned_of(simple):
+    model = on_a_curve(simple, Test={"A.fpf": 0.3})
+    with pytest.warns(UserWarning, match=r"sets its own A\.sensitivity, so replacing it"):
+        model.replace({"A.sensitivity": 0.1})
+    scaled = evaluate(model.replace({"A.sensitivity": "A.sensitivity / 2"}))
+    assert scaled.accuracy().table["sensitivity"][1] == approx(sensitivity_at(0.3) / 2)
+    switching = evaluate(model).switching_values()
+    assert "A.sensitivity" not in set(switching.table["input"])
+    assert "sets its own A: sensitivity" in " ".join(switching.notes)
+
+
+def test_a_study_measures_a_scaled_accuracy_as_scaled(simple):
+    model = simple(
+        tests={"A": {"sensitivity": "beta(8, 2)", "specificity": 0.9, "cost": 200}},
+        strategies={
+            "None": "discharge",
+            "Test": {"rule": "A", "with": {"A.sensitivity": "A.sensitivity * 0.8"}},
+        },
+    )
+    row = evaluate(model, draws=10_000).evsi("A", sizes=[100]).table.iloc[0]
+    se = np.linspace(0, 1, 2_001)
+    chances = (
+        stats.binom.pmf(np.arange(11)[:, None], 10, 0.8 * se) * stats.beta(8, 2).pdf(se) / 2_000
+    )
+    exact = np.maximum(chances @ (320 * se - 245), 0).sum() - 11
+    assert row["evsi"] == approx(exact, abs=3 * row["standard_error"])

@@ -8,6 +8,7 @@ from pytest import approx
 from scipy import stats
 
 from dxecon import evaluate, load_model
+from dxecon.synthesis import make_evidence
 
 INPUTS = Path(__file__).parent / "inputs"
 
@@ -96,3 +97,18 @@ def test_sick_sicker_lists_the_price_of_a(case_studies):
     tie = there.query("wtp == 100_000").set_index("strategy")["nmb"]
     assert row["lower"] < row["switch_below"] < row["value"]
     assert tie["AB"] == approx(tie["B"])
+
+
+def test_a_multiplier_of_one_and_an_exact_summary_move_both_ways(simple):
+    summary = {"logit_sensitivity": 1.5, "logit_specificity": 2}
+    model = simple(
+        parameters={"uplift": 1},
+        evidence={"e": make_evidence(summary=summary)},
+        tests={"A": {"evidence": "e", "cost": "250 * uplift"}},
+    )
+    run = evaluate(model)
+    table = run.switching_values().table.set_index("input")
+    assert table["fixed"].all()
+    assert table.loc["uplift", ["lower", "upper"]].tolist() == approx([0.8, 1.2])
+    assert table.loc["A.sensitivity", "lower"] == approx(0.8 / (1 + np.exp(-1.5)))
+    assert run.tornado().table.set_index("input").loc["uplift", "high"] == approx(1.2)

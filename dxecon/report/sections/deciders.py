@@ -17,7 +17,7 @@ from dxecon.report.sections.search import better_pathway
 from dxecon.report.sections.sensitivity import best_strategies, changed_answers
 from dxecon.values.nodes import chain_of_names
 
-MOST_INPUTS = 4
+MOST_INPUTS = 3
 MOST_PAIRS = 2
 MEASURES = {
     "correlation": "a correlation (phi) of {}",
@@ -34,14 +34,16 @@ def deciders(psa: PSA) -> list[str]:
     better = [found] if (found := better_pathway(psa)) else []
     if len(psa.strategies) < 2:
         return [*better, *best_cutoffs(psa), *_uncertainty(psa)]
+    variants = " ".join(changed_answers(psa))
     return [
+        *(_uncertainty(psa) if psa._is_uncertain else []),
         *_inputs(psa),
-        *better,
-        *best_cutoffs(psa),
         *_prevalence(psa),
         *_dependence(psa),
-        *changed_answers(psa),
-        *_uncertainty(psa),
+        *([variants] if variants else []),
+        *better,
+        *best_cutoffs(psa),
+        *([] if psa._is_uncertain else _uncertainty(psa)),
     ]
 
 
@@ -68,8 +70,11 @@ def _uncertainty(psa: PSA) -> list[str]:
 def _inputs(run: Run) -> list[str]:
     """Those that change the choice within their plausible range or, if none does, the nearest."""
     structure, table = run._structure, run.switching_values().table
-    if structure.people.has_prevalence:  # which has a sentence of its own
-        table = table[~table["input"].isin(chain_of_names(structure.graph, PREVALENCE))]
+    has_prevalence = structure.people.has_prevalence  # which has a sentence of its own
+    is_prevalence = table["input"].isin(
+        chain_of_names(structure.graph, PREVALENCE) if has_prevalence else []
+    )
+    prevalence, table = nearest_first(table[is_prevalence]), table[~is_prevalence]
     if table.empty:
         return []
     best = best_strategies(run)
@@ -85,11 +90,14 @@ def _inputs(run: Run) -> list[str]:
                 f"{listed(names, most=4)}."
             )
         return found
-    subject = "Prevalence apart, no" if structure.people.has_prevalence else "No"
+    subject = "No input that was moved alone"
     if ranked.empty:
-        return [f"{subject} single input changes the choice over the values tried."]
-    nearest = [_switch(run, row, best) for row in ranked.head(2).itertuples()]
-    return [*nearest, f"{subject} single input changes the choice within {_range_of(table)}."]
+        subject = f"Prevalence apart, {subject.lower()}" if len(prevalence) else subject
+        return [f"{subject} changes the choice over the values tried."]
+    if (prevalence["distance"] <= 1).any():
+        subject = f"Prevalence apart, {subject.lower()}"
+    nearest = " ".join(_switch(run, row, best) for row in ranked.head(2).itertuples())
+    return [f"{subject} changes the choice within {_range_of(table)}. Further out: {nearest}"]
 
 
 def _range_of(table: pd.DataFrame) -> str:
