@@ -6,7 +6,7 @@ A new run stops on these. A stored run still opens, and its report says what the
 from dxecon.decision.ambiguities import betas_by_moments, costs_grouped_by_point, noted_in_reading
 from dxecon.decision.faulty_withs import cancelled_withs, shared_ranks
 from dxecon.decision.lifetimes import forgotten_cohorts
-from dxecon.decision.markov.faults import tests_of_an_instant, unconverted_cycles
+from dxecon.decision.markov.faults import rounded_cycles, tests_of_an_instant, unconverted_cycles
 from dxecon.decision.model import Model
 from dxecon.decision.soundness import unmarked_secrets
 from dxecon.errors import InputError
@@ -21,6 +21,7 @@ _FINDERS = (
     forgotten_cohorts,
     unconverted_cycles,
     tests_of_an_instant,
+    rounded_cycles,
 )
 
 

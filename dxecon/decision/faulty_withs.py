@@ -33,7 +33,7 @@ def cancelled_withs(structure: Structure) -> list[str]:
 
 def shared_ranks(structure: Structure) -> list[str]:
     """A message for each distribution under a `with`, if it is drawn as format 1 drew it."""
-    if not structure.place.origin.shared_ranks:
+    if not structure.place.origin.is_format_1:
         return []
     values = [*structure.graph.values.values()]
     values += [value for own, _ in structure.under_each_with for value in own.values()]

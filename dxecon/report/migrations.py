@@ -41,7 +41,7 @@ def _from_format_1(groups: Groups) -> Groups:
             "The `lower` and `upper` of a uniform or triangular distribution were taken as 95% "
             "limits, where a new run takes them as its ends."
         )
-    about |= {"shared_ranks": True, "outdated": outdated}
+    about |= {"first_format": 1, "outdated": outdated}
     attributes = {key: json.dumps(value) for key, value in about.items()}
     return {**groups, "about": groups["about"].assign_attrs(attributes)}
 

@@ -124,7 +124,7 @@ def _model(
 ) -> Model:
     lines = {tuple(keys): line for keys, line in about["lines"]}
     root = Place(Origin(about["model_file"], lines=lines, files=files.get("", {}), sealed=True))
-    root.origin.shared_ranks = about.get("shared_ranks", False)
+    root.origin.is_format_1 = about.get("first_format") == 1
     sections = attached.restored(about["model"])
     for name, options in (sections.get("evidence") or {}).items():
         place = root / "evidence" / name

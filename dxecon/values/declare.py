@@ -178,7 +178,7 @@ class Declarations:
         for target, written in place.mapping(raw, "{Scan.cost: 30}").items():
             where = place / target
             # Drawn apart from the value that it replaces, but once for all that share this `with`.
-            stream = target if place.origin.shared_ranks else ".".join(map(str, where.keys))
+            stream = target if place.origin.is_format_1 else ".".join(map(str, where.keys))
             value = read_value(written, where, stream=stream)
             if value.random and target not in value.node.inputs:  # its draws need a name too
                 own = self.add(f"{name}.with.{target}", value)

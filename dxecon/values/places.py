@@ -41,7 +41,7 @@ class Origin:
     files: dict[str, File] = field(default_factory=dict)
     sealed: bool = False  # `files` are all that there are, and the disk is never read
     fits: dict[str, Any] = field(default_factory=dict)  # a saved run's, by `Evidence.fit_key`
-    shared_ranks: bool = False  # as a run saved in format 1 drew each distribution under a `with`
+    is_format_1: bool = False  # it is a run first saved so, and keeps how that was computed
 
     def read(self, name: str) -> File:
         if name not in self.files:

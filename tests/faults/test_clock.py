@@ -91,3 +91,29 @@ def test_the_exports_meet_the_same_boundaries(tmp_path):
     run = evaluate(counting_cycles(TESTS, Fraction(1, 12), [7]))
     assert outside.at_means(run)[:, 0] == approx([holds(7) for holds in TESTS.values()])
     outside.exports_agree(run, tmp_path, {"per_year": 6})
+
+
+@pytest.mark.parametrize(
+    ("length", "test", "said"),
+    [
+        ("1 / 12", "time <= 4 / 12", "write `<` for `<=`"),
+        ("1 / 12", "4 / 12 >= time", "write `<` for `<=`"),
+        (0.08333, "time < 1", "Write 1 / 12"),
+        (0.0192, "time < 1", "Write 1 / 52"),
+    ],
+)
+def test_a_comparison_that_would_cost_a_cycle_too_many_stops(simple, length, test, said):
+    well = {
+        "cost": f"ifelse({test}, 12000, 0)",
+        "utility": 1,
+        "to": {"dead": 0.005, "well": "rest"},
+    }
+    states = {"well": well, "dead": {"alive": False}}
+    model = simple(
+        markov={"m": {"cycles": 120, "cycle_years": length, "states": states}},
+        cohorts={"c": {"markov": "m", "start": "well"}},
+        strategies={"All": "treat"},
+        outcomes={state: {"treat": {"cohort": "c"}} for state in ("diseased", "healthy")},
+    )
+    with pytest.raises(InputError, match=said):
+        evaluate(model)

@@ -1,10 +1,11 @@
-"""Save one file of each kind, for later releases to open: `python ../make.py` in a format's folder.
+"""Save files for later releases to open: `python ../make.py fit run` in a format's folder.
 
-Run it once, when a format is new. The files of a released format are never made again. All the data
-are simulated, and the draws are far too few to use.
+Name the kinds whose format is new, and run it once. The files of a released format are never made
+again. All the data are simulated, and the draws are far too few to use.
 """
 
 import shutil
+import sys
 import tempfile
 import warnings
 from dataclasses import replace
@@ -52,7 +53,7 @@ def save(result, kind, name):
         shutil.copy(Path(folder, f"{kind}.nc"), name)
 
 
-def main():
+def save_fits():
     curves, people = two_tests(), patterns()
     pairs = curves[curves["cutoff"] == 20].drop(columns="cutoff")
     one = people[people["study"] == NAMES[0]]
@@ -76,10 +77,14 @@ def main():
     for name, (studies, options) in fits.items():
         small(synthesize(studies, **options, **short)).save(f"{name}.fit.nc")
     save(small(synthesize("studies.csv", **short)), "fit", "fit.nc")
+
+
+def save_runs():
     save(run := evaluate(load_model("model.yaml")), "run", "run.nc")
     save(read_psa(run.draws), "run", "psa.run.nc")
 
 
 if __name__ == "__main__":
     with warnings.catch_warnings(action="ignore"):
-        main()
+        for kind in sys.argv[1:]:
+            {"fit": save_fits, "run": save_runs}[kind]()

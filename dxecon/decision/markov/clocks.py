@@ -53,6 +53,8 @@ class Reading:
     smooth: set[str] = field(default_factory=set)  # clocks with which a value changes gradually
     curves: dict[str, str] = field(default_factory=dict)  # each curve whose clock runs, and which
     instants: list[str] = field(default_factory=list)  # values that test a clock for equality
+    # Where `time <= 2` or the like holds at a cycle's first instant, and so for that whole cycle.
+    inclusive: list[str] = field(default_factory=list)
     _clocks: dict[str, frozenset[str]] = field(default_factory=dict)
     _lines: dict[str, Line | None] = field(default_factory=dict)
     _arguments: dict[ast.expr, Line] = field(default_factory=dict)  # of lookups
@@ -175,6 +177,8 @@ class Reading:
                         self._note(Boundary(line))
                         if isinstance(sign, ast.Eq | ast.NotEq):
                             self.instants.append(self._within)
+                        elif self._is_inclusive(left, sign, right):
+                            self.inclusive.append(self._within)
             case ast.Call(func=ast.Name(id=name)) if name != "share":
                 lookup = self.graph.values.get(name + CALL)
                 if lookup:
@@ -189,6 +193,12 @@ class Reading:
                     elif running := self._running(argument):
                         self._arguments[node] = Line(running, _ZERO, _ONE)
         return None
+
+    def _is_inclusive(self, left: ast.expr, sign: ast.cmpop, right: ast.expr) -> bool:
+        """Ages are left out: `age <= 65` is how people speak of the whole of that year."""
+        first, second = (self.clocks(formula(side).names) for side in (left, right))
+        signs = (ast.LtE, ast.Gt) if first else (ast.GtE, ast.Lt)
+        return isinstance(sign, signs) and "age" not in first | second
 
     def _running(self, node: ast.expr) -> str:
         clocks = self.clocks(formula(node).names)

@@ -94,7 +94,7 @@ class Cohort:
         except InputError as error:
             raise type(error)(f"{error} The cohort is {self.name}.") from None
         if (alive := self.alive(course)) > MANY_ALIVE:
-            remedy = f"For lifetime outcomes, give {self.chain.name} more cycles."
+            remedy = f"For lifetime outcomes, raise {self.chain.name}.cycles."
             if all(state.alive for state in self.chain.states):
                 remedy = f"Nobody in {self.chain.name} can die: give death's state alive: false."
             scope.rows.notes.setdefault(
@@ -113,7 +113,7 @@ class Cohort:
             if scope.before_withs.get(name, graph.values[name]) is not model[name]
         }
         # A run saved in format 1 may list such a sweep, and its report must still be whole.
-        if moved and not self.place.origin.shared_ranks:
+        if moved and not self.place.origin.is_format_1:
             change = Change(self.chain, graph.redefine(moved), graph, at_means(scope).rows)
             if fault := change.fault():
                 raise graph.place(change.causes[0]).error(fault)

@@ -1,14 +1,20 @@
 """What makes a Markov model's results wrong, and shows without running it."""
 
+import re
+
 import numpy as np
 
 from dxecon.decision.markov.chain import has_rates
 from dxecon.decision.markov.clocks import Reading
+from dxecon.decision.markov.counting import is_continuous
 from dxecon.decision.markov.cycle_length import Change
 from dxecon.decision.markov.uses import under, ways
 from dxecon.decision.structure import Structure
 from dxecon.values.graph import Value
+from dxecon.values.nodes import chain_of_names
 from dxecon.values.scope import Fixed, Rows
+
+_CYCLES_A_YEAR = (3, 6, 12, 13, 24, 26, 52, 365)  # whose lengths no decimal gives exactly
 
 
 def unconverted_cycles(structure: Structure) -> list[str]:
@@ -49,4 +55,25 @@ def tests_of_an_instant(structure: Structure) -> list[str]:
                 "the cycle's start."
                 for name in Reading(chain, graph).instants
             ]
+    return list(dict.fromkeys(found))
+
+
+def rounded_cycles(structure: Structure) -> list[str]:
+    """A message for each cycle of 0.0833 years or the like, if a clock is compared with anything.
+
+    Twelve of those fall short of a year, so `time < 1` holds for thirteen.
+    """
+    found = []
+    for cohort, applied in ways(structure):
+        chain, graph = cohort.chain, under(structure.graph, applied)
+        length = graph.values[chain_of_names(graph, chain.timing["cycle_years"])[-1]]
+        if not re.fullmatch(r"0?\.\d{3,11}", length.text) or is_continuous(chain, graph):
+            continue
+        last_digit = 10.0 ** -len(length.text.partition(".")[2])
+        meant = [n for n in _CYCLES_A_YEAR if abs(float(length.text) - 1 / n) < last_digit]
+        if meant and not all(each.lookup for each in Reading(chain, graph).boundaries):
+            found.append(
+                f"{length.place}: {meant[0]} cycles of {length.text} are not quite a year, so a "
+                f"comparison with a clock can be out by a whole cycle. Write 1 / {meant[0]}."
+            )
     return list(dict.fromkeys(found))

@@ -111,6 +111,11 @@ def unchosen_gap(groups: Iterable[Mapping[str, Start]]) -> str:
     first = next(gap for group in judged for gap in group)
     chain, graph = first.start.chain, first.start.scope.graph
     why, remedies = "no move is a rate", []
+    if inclusive := Reading(chain, graph).inclusive:
+        remedies.append(
+            f"in {inclusive[0]}, write `<` for `<=` and `>=` for `>`, since a cycle that starts on "
+            "the boundary is counted whole"
+        )
     if states := [state.name for state in states_by_cycle(graph, chain)]:
         why = f"the moves from {listed(states)} are for a whole cycle"
         remedies.append("write those as rates: for a yearly probability p, `rate: -log(1 - p)`")
@@ -185,7 +190,9 @@ def _speaks_of_time(start: Start) -> bool:
     """Whether the model says what happens within a cycle, and is not just one of whole cycles."""
     with suppress(InputError, Withheld):
         engine = start.continuous(1)
-        return _has_any_rate(start) or engine.steps.compares_within_a_cycle(engine.scope)
+        steps = engine.steps
+        has_boundary = steps.reading.inclusive or steps.compares_within_a_cycle(engine.scope)
+        return _has_any_rate(start) or bool(has_boundary)
     return False
 
 

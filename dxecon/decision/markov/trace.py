@@ -134,7 +134,7 @@ class BaseEngine:
         if state.tunnel == 1:
             raise state.place.error(
                 f"{state.name} does not remember how long people have been in it. Give it "
-                "`tunnel:` with the number of cycles to tell apart."
+                "`tunnel:` with the number of cycles to tell apart, which is 2 or more."
             )
         return True
 

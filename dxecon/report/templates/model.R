@@ -134,6 +134,9 @@ write_table(
   c(list(as_text(strategies)), in_full(cbind(deterministic$cost[1, ], deterministic$qalys[1, ]))),
   stdout()
 )
+if (file.exists(psa_file) && !any(grepl('^[^,]*"?cost[.]', readLines(psa_file, 1), useBytes = TRUE))) {
+  stop(psa_file, " was not written by this script. Move it, or change psa_file.", call. = FALSE)
+}
 write_table(
   c(paste0("cost.", strategies), paste0("qalys.", strategies)),
   in_full(cbind(psa$cost, psa$qalys)),
