@@ -9,10 +9,10 @@ import numpy as np
 
 from benchmarks.measuring import Rate, jags, need_r, peak_megabytes, shared, sized
 from benchmarks.section import Section
-from dxecon.synthesis.classes.data import Results, read
-from dxecon.synthesis.classes.options import ClassOptions, design_of
-from dxecon.synthesis.classes.problem import LONG, Problem
-from dxecon.synthesis.sampling import Effort, Posterior
+from dxecon.synthesis.engines.samplers.sampling import Effort, Posterior
+from dxecon.synthesis.models.latent_class.data import Results, read
+from dxecon.synthesis.models.latent_class.options import ClassOptions, design_of
+from dxecon.synthesis.models.latent_class.problem import LONG, Problem
 
 OPTIONS = ClassOptions(paper_priors=True, draws=1)
 

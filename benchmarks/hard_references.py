@@ -13,10 +13,10 @@ from scipy import optimize, stats
 from scipy.special import expit, xlogy
 
 from benchmarks.measuring import run_r
+from dxecon.graph.streams import Array
 from dxecon.synthesis import Fit
-from dxecon.synthesis.diagnostics import diagnose
-from dxecon.synthesis.quantities import PARAMETERS
-from dxecon.values.streams import Array
+from dxecon.synthesis.engines.samplers.diagnostics import diagnose
+from dxecon.synthesis.models.bivariate.quantities import PARAMETERS
 
 SHARES = np.array([0.025, 0.5, 0.975])
 FEWEST_EFFECTIVE = 200  # of JAGS's draws, for it to count as a reference

@@ -13,7 +13,7 @@ import pandas as pd
 from benchmarks.measuring import Rate, jags, need_r, peak_megabytes, shared, sized, timed
 from benchmarks.section import Section
 from dxecon.synthesis import synthesize
-from dxecon.synthesis.compiling import compile_model
+from dxecon.synthesis.engines.samplers.compiling import compile_model
 
 
 def measure(section: Section) -> None:

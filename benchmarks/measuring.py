@@ -149,7 +149,7 @@ def jags(script: str, table: pd.DataFrame, iterations: int, chains: int = 4) -> 
 
     For each form it writes FOLDER/FORM.csv and prints a line: FORM SECONDS [SECONDS_OF_SETTING_UP].
     """
-    from dxecon.synthesis.diagnostics import diagnose
+    from dxecon.synthesis.engines.samplers.diagnostics import diagnose
 
     found = []
     with tempfile.TemporaryDirectory() as folder:

@@ -15,10 +15,10 @@ from scipy.special import expit
 from benchmarks.measuring import Rate, jags, need_r, peak_megabytes, shared, sized, timed
 from benchmarks.section import Section
 from dxecon import synthesize
-from dxecon.synthesis.compiling import compile_model
-from dxecon.synthesis.network.comparison import pairwise
-from dxecon.synthesis.network.structure import SIDES
-from dxecon.synthesis.sampling import judge
+from dxecon.synthesis.engines.samplers.compiling import compile_model
+from dxecon.synthesis.engines.samplers.sampling import judge
+from dxecon.synthesis.models.network.comparison import pairwise
+from dxecon.synthesis.models.network.structure import SIDES
 
 
 def sizes(draws: pd.DataFrame, tests: tuple[str, ...]) -> pd.Series:

@@ -14,11 +14,11 @@ from scipy.special import expit
 
 from benchmarks.measuring import sized
 from benchmarks.section import Section
-from dxecon.synthesis.links import LINKS
-from dxecon.synthesis.network.choices import NetworkOptions, priors_of, structure_of
-from dxecon.synthesis.network.model import network_model, problem
-from dxecon.synthesis.network.reading import read_network
-from dxecon.synthesis.sampling import Effort, sample
+from dxecon.synthesis.engines.links import LINKS
+from dxecon.synthesis.engines.samplers.sampling import Effort, sample
+from dxecon.synthesis.models.network.choices import NetworkOptions, priors_of, structure_of
+from dxecon.synthesis.models.network.model import network_model, problem
+from dxecon.synthesis.models.network.reading import read_network
 
 LOGITS = {"A": np.array([1.2, 1.5]), "B": np.array([1.6, 1.2]), "C": np.array([0.8, 1.8])}
 LEVELS = {"AB": 0.0, "AC": 0.6, "BC": -0.6}  # added to both logits of every test in such a study

@@ -13,9 +13,9 @@ import numpy as np
 from benchmarks.measuring import peak_megabytes, sized, timed
 from benchmarks.section import Section
 from dxecon import Model, evaluate
+from dxecon.graph.scope import Rows, Scope
 from dxecon.psa import search
-from dxecon.psa.rows import results
-from dxecon.values.scope import Rows, Scope
+from dxecon.psa.results.strategy_totals import results
 
 DRAWS = 10_000
 MEASURES = {"correlation": 0.03, "latent_correlation": 0.4}

@@ -20,7 +20,7 @@ import pandas as pd
 from benchmarks.measuring import CASES, SHARED, jags, need_r, run_r, sized, timed
 from benchmarks.section import Section
 from dxecon.synthesis import synthesize
-from dxecon.synthesis.studies import read_studies
+from dxecon.synthesis.data.studies import read_studies
 
 STUDIES, DIABETES = SHARED / "studies", CASES / "diabetes" / "studies.csv"
 REVIEWS = {

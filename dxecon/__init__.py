@@ -7,9 +7,11 @@ from dxecon.errors import DxeconError, DxeconWarning, FitError, InputError
 
 if TYPE_CHECKING:
     from dxecon.decision import Model
+    from dxecon.export import export_run
     from dxecon.modelfile import load_model
     from dxecon.psa import evaluate, read_psa
-    from dxecon.report import export_run, load_run, plot, write_report
+    from dxecon.report import plot, write_report
+    from dxecon.store.runs.restore import load_run
     from dxecon.synthesis import load_fit, synthesize
 
 __all__ = [
@@ -29,16 +31,27 @@ __all__ = [
     "write_report",
 ]
 
-_PACKAGES = ("decision", "psa", "synthesis", "modelfile", "report")
+_PACKAGES = ("decision", "psa", "synthesis", "report")
+_HOMES = {
+    "Model": "decision",
+    "evaluate": "psa",
+    "export_run": "export",
+    "load_fit": "synthesis",
+    "load_model": "modelfile",
+    "load_run": "store.runs.restore",
+    "plot": "report",
+    "read_psa": "psa",
+    "synthesize": "synthesis",
+    "write_report": "report",
+}
 
 
 def __getattr__(name: str) -> Any:
     """Load each name when it is first used, so that importing dxecon stays quick."""
     if name in _PACKAGES:
         return import_module(f"dxecon.{name}")
-    if name in __all__:
-        packages = (import_module(f"dxecon.{package}") for package in _PACKAGES)
-        return next(getattr(package, name) for package in packages if name in package.__all__)
+    if name in _HOMES:
+        return getattr(import_module(f"dxecon.{_HOMES[name]}"), name)
     raise AttributeError(f"module 'dxecon' has no attribute {name!r}")
 
 

@@ -90,7 +90,7 @@ def simple():
 @pytest.fixture(scope="session")
 def replayed():
     """A tape's log density and gradient at a point, by the machine code that nutpie calls."""
-    from dxecon.synthesis.tape import replay
+    from dxecon.synthesis.engines.tape import replay
 
     def run(tape, point):
         arrays = np.array(point, float), np.empty(len(point)), np.empty(1), replay.packed(tape)

@@ -19,32 +19,30 @@ ROOT = Path(__file__).parent.parent
 SECONDS = 300
 # Modules, and the tests that should notice a fault in them, likeliest first.
 CORE = {
-    "decision/tally decision/joint decision/copula decision/measures decision/nested": (
-        "test_joint_tables.py test_strategies.py test_random_models.py pathways"
-    ),
-    "decision/combination decision/screening decision/roc decision/points": (
-        "pathways test_evidence.py test_sweeps.py"
-    ),
+    "decision/pathways/tally decision/testing/joint_results": "decision psa",
+    "decision/testing/copula decision/testing/measures decision/testing/nested_cutoffs": "decision psa",
+    "decision/testing/combination decision/testing/repeated_screen": "decision",
+    "decision/testing/roc decision/testing/operating_points": "decision psa synthesis",
     "decision/markov/continuous decision/markov/exponential decision/markov/steps": (
         "faults/test_continuous_time.py"
     ),
-    "decision/markov/trace decision/markov/hazards values/life_tables": (
-        "lifetime/test_markov_cohorts.py lifetime/test_published_models.py "
-        "inputs/test_life_tables.py"
+    "decision/markov/trace decision/markov/hazards graph/life_tables": (
+        "decision tables/test_life_tables.py"
     ),
-    "values/families values/elicit values/joints values/settings": (
-        "test_values.py test_evidence.py lifetime/test_markov_cohorts.py"
+    "graph/distributions/families graph/distributions/from_summaries": "graph decision",
+    "graph/distributions/joint_inputs graph/population_average": (
+        "graph synthesis/test_evidence.py decision"
     ),
-    "psa/frontier psa/envelope psa/prevalence psa/operating psa/induction": (
-        "test_sweeps.py test_cost_effectiveness.py pathways"
-    ),
-    "psa/evppi psa/evsi psa/regression": "lifetime/test_value_of_information.py",
-    "synthesis/likelihood synthesis/ml synthesis/summaries synthesis/diagnostics": "synthesis",
-    "synthesis/two_by_two": "synthesis/test_synthesis_studies.py inputs",
-    "synthesis/joint/forms": "pathways/test_paired_study.py joint",
-    "synthesis/cutoffs/likelihood": "cutoffs",
-    "synthesis/classes/kernel": "-mslow classes/test_classes_kernel.py",
-    "synthesis/network/kernel": "network",
+    "psa/results/frontier psa/sensitivity/prevalence psa/operating_points/best_points": "psa",
+    "psa/search/envelope psa/search/backward_induction": "psa",
+    "psa/voi/evppi psa/voi/evsi psa/voi/regression": "psa/test_value_of_information.py",
+    "synthesis/engines/quadrature/likelihood synthesis/engines/ml": "synthesis",
+    "synthesis/models/bivariate/summaries synthesis/engines/samplers/diagnostics": "synthesis",
+    "synthesis/data/two_by_two": "synthesis/test_synthesis_studies.py tables",
+    "synthesis/models/joint/forms": "synthesis/joint",
+    "synthesis/models/cutoffs/likelihood": "synthesis/cutoffs",
+    "synthesis/models/latent_class/kernel": "-mslow synthesis/latent_class/test_classes_kernel.py",
+    "synthesis/models/network/kernel": "synthesis/network",
 }
 OPPOSITE = {ast.Add: ast.Sub, ast.Lt: ast.GtE, ast.Gt: ast.LtE}
 OPPOSITE |= {after: before for before, after in OPPOSITE.items()}

@@ -13,10 +13,10 @@ from ruamel.yaml import YAML
 
 from dxecon.cli.new import SCHEMA
 from dxecon.decision.build import SECTIONS
-from dxecon.decision.pathways import _KINDS
-from dxecon.decision.tests import NODE_KEYS
+from dxecon.decision.pathways.reading import _KINDS
+from dxecon.decision.testing.tests import NODE_KEYS
 from dxecon.synthesis.catalogue import MODELS, family_of
-from dxecon.synthesis.evidence import _OF_THE_RUN, SOURCES, _Common
+from dxecon.synthesis.evidence.entries import _OF_THE_RUN, SOURCES, _Common
 
 SOURCE = Path(__file__).with_name("schema.yaml")
 BOUNDS = {"ge": "minimum", "le": "maximum", "gt": "exclusiveMinimum", "lt": "exclusiveMaximum"}

@@ -54,17 +54,17 @@ evidence:
     scale: The transformation of the marker.
     form: Which form of a network, latent class, joint or verification model.
     baseline: The test against which a network's contrasts are taken.
-    link: ["one of dxecon.synthesis.links:LINKS", The scale on which studies differ.]
+    link: ["one of dxecon.synthesis.engines.links:LINKS", The scale on which studies differ.]
     paper_priors: Use the priors of Menten and Lesaffre.
     reference: The column of a pattern file that holds the true state.
     complete_only: Leave out people who lack a result.
     study: Take this study alone.
     selected: Studies that enrolled people by the first test's result.
     dependent: Tests that go together within a latent class.
-    dependence: ["one of dxecon.synthesis.classes.options:DEPENDENCES", How those tests go together.]
+    dependence: ["one of dxecon.synthesis.models.latent_class.options:DEPENDENCES", How those tests go together.]
     same_accuracy: Tests that are repeats of one another.
     fix: "Accuracies or dependences that are known, as in {culture.specificity: 1}."
-    prevalences: ["one of dxecon.synthesis.classes.options:PREVALENCES", Whether the studies' prevalences share a distribution.]
+    prevalences: ["one of dxecon.synthesis.models.latent_class.options:PREVALENCES", Whether the studies' prevalences share a distribution.]
 
 records:
   about:
@@ -102,7 +102,7 @@ records:
       to: The last point.
       points: How many points, evenly spaced.
   summary:
-    reader: dxecon.synthesis.sources:_Summary
+    reader: dxecon.synthesis.evidence.sources:_Summary
     keys:
       logit_sensitivity: The mean logit of sensitivity.
       logit_specificity: The mean logit of specificity, not of the false positive fraction.
@@ -114,7 +114,7 @@ records:
       covariance: The covariance of the two estimated means.
       fpf_range: The lowest and highest false positive fraction among the studies.
   annotated:
-    reader: dxecon.values.declare:Annotation
+    reader: dxecon.graph.declare:Annotation
     keys:
       value: [parameter, "A number, a distribution or a formula."]
       label: The name to display.
@@ -126,14 +126,14 @@ records:
       draws: [files, "A table, CODA output or an ArviZ file. It gives a value for each column."]
       columns: [{type: object}, "The names to take from the draws, each with its column or a formula of columns."]
   multinormal:
-    reader: dxecon.values.joints:_Multinormal
+    reader: dxecon.graph.distributions.joint_inputs:_Multinormal
     keys:
       mean: Each value's mean, by name.
       covariance: The covariance matrix, in the order of mean.
       sd: Each value's SD, by name.
       correlation: One correlation for all pairs, or a matrix.
   test:
-    reader: dxecon.decision.tests:_Spec
+    reader: dxecon.decision.testing.tests:_Spec
     keys:
       sensitivity: [varying_probability, The chance of a positive result in a diseased state.]
       specificity: [varying_probability, The chance of a negative result in any other state.]
@@ -149,7 +149,7 @@ records:
       qalys: [varying_value, The QALYs from doing it. A harm is negative.]
       label: The name to display.
   dependence:
-    reader: dxecon.decision.entries:_Entry
+    reader: dxecon.decision.testing.dependence_entries:_Entry
     keys:
       tests: The tests that go together.
       correlation: [measure, "Phi between binary tests: one value, one for each state, or a list of pairs."]
@@ -158,14 +158,14 @@ records:
       latent_correlation: [measure, The correlation of a Gaussian copula. It suits any ordered results.]
       evidence: The entry of evidence whose joint table to use.
   outcome:
-    reader: dxecon.decision.payoffs:_Outcome
+    reader: dxecon.decision.pathways.payoffs:_Outcome
     keys:
       cost: [cost, "The cost, already discounted."]
       qalys: [varying_value, "The QALYs, already discounted."]
       life_years: [value, The life years.]
       cohort: A cohort whose costs, QALYs and life years are added, or none.
   lookup:
-    reader: dxecon.values.lookups:_Spec
+    reader: dxecon.graph.lookups:_Spec
     keys:
       file: [file, The table.]
       key: The column to look in. The last key not above the argument is taken.
@@ -176,7 +176,7 @@ records:
       confidential: Mark the table, and remove it from redacted exports.
       public: What a redacted export runs on in its place.
   life_table:
-    reader: dxecon.values.lookups:_LifeSpec
+    reader: dxecon.graph.lookups:_LifeSpec
     keys:
       life_table: [file, A published life table. The lookup gives the yearly probability of death by age.]
       sex: [{anyOf: [{type: string, examples: [male, female, mixed]}, {is: mix}]}, "male, female, mixed, or a mix such as {male: 0.45, at_age: 60}."]
@@ -188,7 +188,7 @@ records:
       confidential: Mark the table, and remove it from redacted exports.
       public: What a redacted export runs on in its place.
   mix:
-    reader: dxecon.values.life_tables:_Mix
+    reader: dxecon.graph.life_tables:_Mix
     keys:
       male: The share who are male.
       at_age: The age at which that share holds. After it the sexes are weighted by their survivors.
@@ -315,7 +315,7 @@ shapes:
     properties: {low: {is: value}, high: {is: value}}
   target:
     anyOf:
-      - {is: "one of dxecon.synthesis.request:TARGETS"}
+      - {is: "one of dxecon.synthesis.evidence.request:TARGETS"}
       - type: object
         required: [study]
         additionalProperties: false

@@ -11,15 +11,15 @@ from typer.main import get_command
 
 import dxecon
 from dxecon.cli import app
-from dxecon.psa.explore import Slider
+from dxecon.psa.explorer import Slider
 from dxecon.report.registry import gathered
 from dxecon.synthesis import Fit
 from dxecon.synthesis.catalogue import MODELS, family_of
 from dxecon.synthesis.family import Options
-from dxecon.synthesis.joint.meta import JointFit
-from dxecon.synthesis.joint.single import PairedFit
-from dxecon.synthesis.network.side_by_side import SideBySide
-from dxecon.synthesis.paired import PairedStudy
+from dxecon.synthesis.models.joint.meta import JointFit
+from dxecon.synthesis.models.joint.paired_study import PairedStudy
+from dxecon.synthesis.models.joint.single import PairedFit
+from dxecon.synthesis.models.network.side_by_side import SideBySide
 
 # Users get these from a function, and never build one.
 RETURNED = (Slider, SideBySide, PairedStudy)

@@ -19,12 +19,12 @@ from joblib import parallel_config
 from scipy import special  # its functions, imported by name into a script, cannot reach a worker
 
 from dxecon.errors import InputError
+from dxecon.graph.streams import stream
 from dxecon.parallel import each, on_cluster
-from dxecon.synthesis.design import Design, Structure
-from dxecon.synthesis.likelihood import Counts
-from dxecon.synthesis.ml import Maximum, has_finite_estimate, maximize_each
-from dxecon.synthesis.summaries import Uncertainty, Z, t_quantile
-from dxecon.values.streams import stream
+from dxecon.synthesis.engines.design import Design, Structure
+from dxecon.synthesis.engines.ml import Maximum, has_finite_estimate, maximize_each
+from dxecon.synthesis.engines.quadrature.likelihood import Counts
+from dxecon.synthesis.models.bivariate.summaries import Uncertainty, Z, t_quantile
 
 FIRST_TEST = (0.7, 0.8)
 VARIANCE = 0.27  # of each logit between studies

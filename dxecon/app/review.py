@@ -7,7 +7,7 @@ from typing import Any
 from dxecon import synthesize
 from dxecon.errors import InputError
 from dxecon.files import File
-from dxecon.synthesis.studies import read_studies
+from dxecon.synthesis.data.studies import read_studies
 
 MOST_TESTS = 2
 

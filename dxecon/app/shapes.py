@@ -12,7 +12,7 @@ import pandas as pd
 from dxecon.display import number
 from dxecon.errors import listed
 from dxecon.psa import PSA
-from dxecon.psa.axis import round_step
+from dxecon.psa.operating_points.axis import round_step
 
 COLOURS = 8  # as the style sheet has
 MOST_NODES = 63

@@ -8,11 +8,11 @@ from typing import Any
 from dxecon.app import downloads, form, shapes, uploads
 from dxecon.app.review import Review
 from dxecon.display import money, number, percent
-from dxecon.modelfile.reader import read_yaml
 from dxecon.psa import PSA, Explorer
 from dxecon.report import plot, verdict
 from dxecon.report.plotting import render, render_drawing
 from dxecon.report.templating import templates_of
+from dxecon.spec.yaml_reader import read_yaml
 
 MOST_IN_A_FOREST = 150
 SROC_INCHES = (4.7, 4.6)  # smaller than the report's, so that its type is larger on the page

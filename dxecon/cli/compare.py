@@ -10,7 +10,7 @@ from dxecon.cli.options import Force
 from dxecon.errors import InputError
 
 if TYPE_CHECKING:
-    from dxecon.destination import Destination
+    from dxecon.store.files.destination import Destination
 
 
 def compare(
@@ -30,7 +30,7 @@ def compare(
     force: Force = False,
 ) -> None:
     """Show what changed between two runs and what each change did; or set fits side by side."""
-    from dxecon.netcdf import find_saved
+    from dxecon.store.files.netcdf import find_saved
 
     paths, kinds = zip(*map(find_saved, results), strict=True)
     if out and any(path.resolve().parent == out.resolve() for path in paths):
@@ -71,7 +71,7 @@ def _fits(
     out: "Destination | None",
     csv: bool,
 ) -> None:
-    from dxecon.short_names import told_apart
+    from dxecon.store.files.short_names import told_apart
     from dxecon.synthesis import compare_fits, load_fit
     from dxecon.tables import to_csv
 

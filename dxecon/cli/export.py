@@ -26,7 +26,7 @@ def export(
     force: Force = False,
 ) -> None:
     """Write a saved run as an Excel model, an R script, a Word report, or for SAVI or BCEA."""
-    from dxecon.report import export_run
+    from dxecon.export import export_run
 
     written = export_run(results, out, format=format, redact=redact, force=force)
     say(f"Wrote {listed(written)}.")

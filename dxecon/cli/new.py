@@ -69,7 +69,7 @@ def new(
     if has_model and not os.path.lexists(folder / SCHEMA.name):
         files[SCHEMA.name] = SCHEMA.read_bytes()
 
-    from dxecon.swapping import replace_files
+    from dxecon.store.files.atomic_write import replace_files
 
     replace_files(folder, files)
     say(f"Wrote {listed([str(folder / name) for name in files], most=20)}.")

@@ -84,12 +84,12 @@ def open_model(
     run: bool = True,
 ) -> "Model":
     """The model with the options applied. It imports no analysis, so a mistake is told at once."""
-    from dxecon.decision.faults import refuse_faults
     from dxecon.decision.model import replace_at, with_settings
-    from dxecon.decision.soundness import check_actions
+    from dxecon.decision.validity.faults import refuse_faults
+    from dxecon.decision.validity.whole_model import check_actions
     from dxecon.modelfile import load_model
-    from dxecon.modelfile.reader import read_scalar, read_yaml
-    from dxecon.values.places import Origin, Place
+    from dxecon.spec.places import Origin, Place
+    from dxecon.spec.yaml_reader import read_scalar, read_yaml
 
     values = {
         name: read_yaml(text, f"--set {name}")[0] if text[0] in "[{" else read_scalar(text)

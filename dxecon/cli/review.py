@@ -53,11 +53,10 @@ def report(
     force: Force = False,
 ) -> None:
     """Draw the report of a saved run or fit again, and say if its input files have changed."""
-    from dxecon.netcdf import find_saved
-    from dxecon.report import load_run
-    from dxecon.report.provenance import changed_files, files_read
-    from dxecon.report.restore import load_saved_fit
     from dxecon.report.write import write_results
+    from dxecon.store.files.netcdf import find_saved
+    from dxecon.store.runs.provenance import changed_files, files_read
+    from dxecon.store.runs.restore import load_run, load_saved_fit
     from dxecon.synthesis import Fit
 
     path, kind = find_saved(results)

@@ -40,8 +40,8 @@ def run(
     from dxecon.psa import evaluate
     from dxecon.psa.checks import failures
     from dxecon.report.output import run_folder
-    from dxecon.report.provenance import model_paths
     from dxecon.report.sections.operating import best_cutoffs
+    from dxecon.store.runs.provenance import model_paths
 
     run_folder(out, opened, model_paths(opened), force).check()
     evaluated = evaluate(opened)
@@ -96,7 +96,7 @@ def psa(
     """Report on a PSA that was made elsewhere."""
     from dxecon.psa import read_psa
     from dxecon.report.output import psa_folder
-    from dxecon.report.provenance import paths_read
+    from dxecon.store.runs.provenance import paths_read
 
     draws = read_psa(
         files,

@@ -30,9 +30,9 @@ def search(
 
     from dxecon import psa
     from dxecon.report.output import search_folder
-    from dxecon.report.provenance import model_paths
     from dxecon.report.sections.search import verdicts
     from dxecon.report.write_pathways import write_search
+    from dxecon.store.runs.provenance import model_paths
 
     destination = search_folder(out, model_paths(opened), force)
     destination.check()

@@ -9,11 +9,11 @@ from pydantic import BeforeValidator, Field
 
 from dxecon.decision.settings import Settings, read_grid
 from dxecon.errors import listed
-from dxecon.values.declare import Declarations, is_rest
-from dxecon.values.graph import Graph
-from dxecon.values.nodes import Partition
-from dxecon.values.places import Place
-from dxecon.values.records import Number, Record, Text, Texts, Whole, as_list, parse
+from dxecon.graph.declare import Declarations, is_rest
+from dxecon.graph.named_values import Graph
+from dxecon.graph.nodes import Partition
+from dxecon.spec.places import Place
+from dxecon.spec.records import Number, Record, Text, Texts, Whole, as_list, parse
 
 MAX_VARIANTS = 200
 MAX_SWEEP_POINTS = 10_000

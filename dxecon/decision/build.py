@@ -5,27 +5,27 @@ from dataclasses import replace
 from typing import Any
 
 from dxecon.decision.analyses import declare_subgroups, read_research, read_sweep
-from dxecon.decision.entries import declare_dependence
-from dxecon.decision.joint import Joint
 from dxecon.decision.markov.cohorts import declare_cohorts
 from dxecon.decision.markov.hazards import check_curves
-from dxecon.decision.pathways import PathwayReader
-from dxecon.decision.payoffs import declare_outcomes
+from dxecon.decision.pathways.payoffs import declare_outcomes
+from dxecon.decision.pathways.reading import PathwayReader
+from dxecon.decision.pathways.tree import Unfolder
 from dxecon.decision.people import declare_people
 from dxecon.decision.rescaling import with_shares_rescaled
 from dxecon.decision.settings import About, read_settings, wtps_grouped_by_point
-from dxecon.decision.soundness import check_whole, slips
 from dxecon.decision.structure import Structure
-from dxecon.decision.tests import TestReader
-from dxecon.decision.tree import Unfolder
+from dxecon.decision.testing.dependence_entries import declare_dependence
+from dxecon.decision.testing.joint_results import Joint
+from dxecon.decision.testing.tests import TestReader
+from dxecon.decision.validity.whole_model import check_whole, slips
 from dxecon.errors import warn
-from dxecon.values.declare import Declarations, read_value, with_distributions_checked
-from dxecon.values.formulas import SHARE
-from dxecon.values.graph import Graph
-from dxecon.values.lookups import declare_lookup
-from dxecon.values.nodes import Unbound
-from dxecon.values.places import Place
-from dxecon.values.records import parse
+from dxecon.graph.declare import Declarations, read_value, with_distributions_checked
+from dxecon.graph.formulas import SHARE
+from dxecon.graph.lookups import declare_lookup
+from dxecon.graph.named_values import Graph
+from dxecon.graph.nodes import Unbound
+from dxecon.spec.places import Place
+from dxecon.spec.records import parse
 
 MAX_TESTS = 500
 SECTIONS = (

@@ -4,8 +4,8 @@ import math
 from graphlib import TopologicalSorter
 
 from dxecon.decision.structure import Structure
-from dxecon.values.graph import Graph
-from dxecon.values.places import Place
+from dxecon.graph.named_values import Graph
+from dxecon.spec.places import Place
 
 # On what is held in memory.
 MAX_RESULTS = 40_000_000

@@ -13,8 +13,8 @@ from dxecon.decision.build import Replacement, build
 from dxecon.decision.limits import check_run, check_variants
 from dxecon.decision.settings import Settings, read_settings
 from dxecon.errors import DxeconError, InputError, listed
-from dxecon.values.evidence import Evidence
-from dxecon.values.places import Origin, Place
+from dxecon.graph.evidence import Evidence
+from dxecon.spec.places import Origin, Place
 
 # The keys that are not values, but shape a Markov model or a lookup, by how deep each lies.
 _SHAPING: dict[str, dict[int, tuple[str, ...]]] = {

@@ -7,12 +7,12 @@ import numpy as np
 
 from dxecon.decision.settings import Settings
 from dxecon.errors import listed
-from dxecon.values.declare import Declarations
-from dxecon.values.graph import PROBABILITY, Value
-from dxecon.values.nodes import Partition, alias, total
-from dxecon.values.places import Place
-from dxecon.values.scope import Scope
-from dxecon.values.streams import Array
+from dxecon.graph.declare import Declarations
+from dxecon.graph.named_values import PROBABILITY, Value
+from dxecon.graph.nodes import Partition, alias, total
+from dxecon.graph.scope import Scope
+from dxecon.graph.streams import Array
+from dxecon.spec.places import Place
 
 MAX_STATES = 100
 PREVALENCE = "prevalence"

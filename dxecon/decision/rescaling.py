@@ -9,10 +9,10 @@ from dataclasses import fields, is_dataclass, replace
 from typing import Any
 
 from dxecon.decision.people import PREVALENCE, People
-from dxecon.values.formulas import Formula, parse_formula
-from dxecon.values.graph import Graph, Value
-from dxecon.values.nodes import Computed, total
-from dxecon.values.places import Place
+from dxecon.graph.formulas import Formula, parse_formula
+from dxecon.graph.named_values import Graph, Value
+from dxecon.graph.nodes import Computed, total
+from dxecon.spec.places import Place
 
 
 def with_shares_rescaled(graph: Graph, people: People, withs: Sequence[dict[str, Value]]) -> Graph:

@@ -7,9 +7,9 @@ import numpy as np
 from pydantic import Field
 
 from dxecon.decision.presets import PRESETS
-from dxecon.values.declare import grouped_by_point
-from dxecon.values.places import Place
-from dxecon.values.records import Number, Numbers, Record, Text, Texts, Whole, as_list, parse
+from dxecon.graph.declare import grouped_by_point
+from dxecon.spec.places import Place
+from dxecon.spec.records import Number, Numbers, Record, Text, Texts, Whole, as_list, parse
 
 MAX_DRAWS = 1_000_000
 MAX_GRID_POINTS = 2_000

@@ -6,22 +6,22 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from dxecon.decision.analyses import Research, Sweep
-from dxecon.decision.joint import Joint
 from dxecon.decision.labels import labels_of
 from dxecon.decision.markov.cohorts import Cohort
-from dxecon.decision.payoffs import Outcomes
+from dxecon.decision.pathways.payoffs import Outcomes
+from dxecon.decision.pathways.tree import Chance, Leaf, Split, Step, Tree, nodes, opening, withs
 from dxecon.decision.people import People
 from dxecon.decision.settings import About, Settings
-from dxecon.decision.tests import Test
-from dxecon.decision.tree import Chance, Leaf, Split, Step, Tree, nodes, opening, withs
+from dxecon.decision.testing.joint_results import Joint
+from dxecon.decision.testing.tests import Test
 from dxecon.decision.varying import each
 from dxecon.display import Labels
-from dxecon.values.evidence import Evidence
-from dxecon.values.formulas import SHARE
-from dxecon.values.graph import Graph, Value, layers
-from dxecon.values.joints import Joint as JointInput
-from dxecon.values.nodes import Partition
-from dxecon.values.places import Place
+from dxecon.graph.distributions.joint_inputs import Joint as JointInput
+from dxecon.graph.evidence import Evidence
+from dxecon.graph.formulas import SHARE
+from dxecon.graph.named_values import Graph, Value, layers
+from dxecon.graph.nodes import Partition
+from dxecon.spec.places import Place
 
 
 @dataclass(frozen=True, eq=False)

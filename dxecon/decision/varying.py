@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, TypeAlias, TypeVar
 
-from dxecon.values.declare import Declarations
-from dxecon.values.places import Place
+from dxecon.graph.declare import Declarations
+from dxecon.spec.places import Place
 
 T = TypeVar("T")
 U = TypeVar("U")

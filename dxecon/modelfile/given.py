@@ -5,7 +5,7 @@ from pathlib import Path, PureWindowsPath
 
 from dxecon.errors import InputError, listed
 from dxecon.files import File
-from dxecon.values.places import Origin
+from dxecon.spec.places import Origin
 
 
 @dataclass(eq=False)

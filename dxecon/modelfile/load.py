@@ -9,8 +9,8 @@ from dxecon.decision.model import Model, from_sections
 from dxecon.errors import InputError
 from dxecon.files import MEGABYTE, File, decode, legible, read_bytes
 from dxecon.modelfile.given import Given
-from dxecon.modelfile.reader import read_yaml
-from dxecon.values.places import Origin, Place, shown
+from dxecon.spec.places import Origin, Place, shown
+from dxecon.spec.yaml_reader import read_yaml
 
 FORMAT = 1
 MAX_MEGABYTES = 1
@@ -51,7 +51,7 @@ def load_model(path: str | PathLike[str], *, files: Mapping[str, bytes] | None =
         lines["settings", "comparator"] = lines["comparator",]
         sections["settings"] = {**settings, "comparator": sections.pop("comparator")}
     if sections.get("evidence") is not None:
-        from dxecon.synthesis.evidence import read_evidence  # slow, and not needed before
+        from dxecon.synthesis.evidence.entries import read_evidence
 
         entries = (root / "evidence").mapping(sections["evidence"], "{hba1c: {studies: data.csv}}")
         sections["evidence"] = {

@@ -1,12 +1,12 @@
 """Rows through a model: incremental results, acceptability curves, sweeps and information."""
 
-from dxecon.psa.analysis import PSA
-from dxecon.psa.explore import Explorer
-from dxecon.psa.external import read_psa
-from dxecon.psa.frontier import incremental_table
-from dxecon.psa.results import Result
+from dxecon.psa.explorer import Explorer
+from dxecon.psa.external.reading import read_psa
+from dxecon.psa.results.cost_effectiveness import PSA
+from dxecon.psa.results.frontier import incremental_table
+from dxecon.psa.results.result import Result
 from dxecon.psa.run import Run, evaluate
-from dxecon.psa.search import search
+from dxecon.psa.search.best_pathway import search
 
 __all__ = [
     "PSA",

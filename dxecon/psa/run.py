@@ -10,38 +10,41 @@ import numpy as np
 import pandas as pd
 
 from dxecon.decision.analyses import read_study, read_sweep
-from dxecon.decision.faults import refuse_faults
 from dxecon.decision.model import Model, with_settings
 from dxecon.decision.moving import move
 from dxecon.decision.people import PREVALENCE
 from dxecon.decision.settings import read_grid
-from dxecon.decision.soundness import check_actions
 from dxecon.decision.structure import Structure
+from dxecon.decision.validity.faults import refuse_faults
+from dxecon.decision.validity.whole_model import check_actions
 from dxecon.display import Labels, percent
 from dxecon.errors import InputError, listed, plural, warn
-from dxecon.psa import breakdown, checks, evppi, inputs, prices, sweeps, variants
-from dxecon.psa.accuracy import accuracy
-from dxecon.psa.analysis import PSA
-from dxecon.psa.axis import extrapolations
-from dxecon.psa.decorrelate import uncorrelated
-from dxecon.psa.dependence_sweep import dependence_sweep
-from dxecon.psa.evsi import evsi
-from dxecon.psa.frontier import SHOWN, incremental
-from dxecon.psa.groups import only_varying
-from dxecon.psa.operating import operating_points
-from dxecon.psa.paired_points import paired_points
-from dxecon.psa.prevalence import prevalence_grid, prevalence_sweep
-from dxecon.psa.required_accuracy import required_accuracy
-from dxecon.psa.results import Result
-from dxecon.psa.rows import results
-from dxecon.psa.switching import switching_values
-from dxecon.psa.together import together
-from dxecon.psa.tornado import tornado
-from dxecon.psa.trees import tree_table
-from dxecon.values.places import Origin, Place
-from dxecon.values.records import as_list
-from dxecon.values.scope import Rows, Scope
-from dxecon.values.streams import Array
+from dxecon.graph.scope import Rows, Scope
+from dxecon.graph.streams import Array
+from dxecon.psa import checks
+from dxecon.psa.operating_points.axis import extrapolations
+from dxecon.psa.operating_points.best_points import operating_points
+from dxecon.psa.operating_points.paired_points import paired_points
+from dxecon.psa.results import breakdown, inputs
+from dxecon.psa.results.accuracy import accuracy
+from dxecon.psa.results.combined_roc import together
+from dxecon.psa.results.cost_effectiveness import PSA
+from dxecon.psa.results.frontier import SHOWN, incremental
+from dxecon.psa.results.ignoring_correlation import uncorrelated
+from dxecon.psa.results.result import Result
+from dxecon.psa.results.strategy_totals import results
+from dxecon.psa.results.trees import tree_table
+from dxecon.psa.sensitivity import prices, sweeps, variants
+from dxecon.psa.sensitivity.dependence_sweep import dependence_sweep
+from dxecon.psa.sensitivity.input_groups import only_varying
+from dxecon.psa.sensitivity.prevalence import prevalence_grid, prevalence_sweep
+from dxecon.psa.sensitivity.required_accuracy import required_accuracy
+from dxecon.psa.sensitivity.switching_values import switching_values
+from dxecon.psa.sensitivity.tornado import tornado
+from dxecon.psa.voi import evppi
+from dxecon.psa.voi.evsi import evsi
+from dxecon.spec.places import Origin, Place
+from dxecon.spec.records import as_list
 
 logger = logging.getLogger(__name__)
 

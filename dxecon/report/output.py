@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from dxecon.destination import Destination
-from dxecon.swapping import Content as Content
+from dxecon.store.files.atomic_write import Content as Content
+from dxecon.store.files.destination import Destination
 from dxecon.tables.writing import csv_bytes
 
 if TYPE_CHECKING:

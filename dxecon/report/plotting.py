@@ -8,10 +8,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from dxecon.errors import InputError
-from dxecon.psa.analysis import PSA
+from dxecon.psa.results.cost_effectiveness import PSA
 from dxecon.report.figures.style import styled
 from dxecon.report.registry import Drawing, gathered
-from dxecon.values.places import Origin, Place
+from dxecon.spec.places import Origin, Place
 
 DPI = 200
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from dxecon.values.streams import Array
+from dxecon.graph.streams import Array
 
 MOST_KEYS = 3
 # Widths are in digits. An A4 page holds this many in the type of the printed report.

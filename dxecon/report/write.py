@@ -9,12 +9,9 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from dxecon.destination import Destination
 from dxecon.errors import InputError, listed, plural, warn
-from dxecon.netcdf import write_groups
-from dxecon.psa.analysis import PSA
+from dxecon.psa.results.cost_effectiveness import PSA
 from dxecon.psa.run import Run
-from dxecon.report import archive, provenance
 from dxecon.report.document import Document
 from dxecon.report.output import REPORT, csv_writer, fit_folder, psa_folder, run_folder
 from dxecon.report.sections import (
@@ -33,8 +30,11 @@ from dxecon.report.sections import (
     sweeps,
     together,
 )
-from dxecon.report.stored_paths import without_absolute_paths
-from dxecon.short_names import ShortNames
+from dxecon.store.files.destination import Destination
+from dxecon.store.files.netcdf import write_groups
+from dxecon.store.files.short_names import ShortNames
+from dxecon.store.runs import archive, provenance
+from dxecon.store.runs.stored_paths import without_absolute_paths
 from dxecon.synthesis.fit import Fit
 from dxecon.synthesis.storage import to_groups
 

@@ -3,12 +3,12 @@
 from pathlib import Path
 
 from dxecon.decision.model import Model
-from dxecon.destination import Destination
 from dxecon.errors import plural
-from dxecon.psa.results import Result
-from dxecon.report.provenance import short_names
+from dxecon.psa.results.result import Result
 from dxecon.report.sections import methods, search
 from dxecon.report.write import new_document, shorten_paths, write_document
+from dxecon.store.files.destination import Destination
+from dxecon.store.runs.provenance import short_names
 
 
 def write_search(model: Model, result: Result, destination: Destination) -> Path:

@@ -9,13 +9,13 @@ from typing import Any
 from dxecon.errors import FitError, InputError, warn
 from dxecon.files import File
 from dxecon.parallel import take
+from dxecon.spec.places import Origin, Place
 from dxecon.synthesis.cache import cached_fit
 from dxecon.synthesis.catalogue import read_options
 from dxecon.synthesis.family import METHODS, Data, Family, Options
 from dxecon.synthesis.fit import Fit
 from dxecon.tables import Source
 from dxecon.tables.reading import open_source
-from dxecon.values.places import Origin, Place
 
 logger = logging.getLogger(__name__)
 

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from dxecon.synthesis.summaries import COLUMNS, median_row
-from dxecon.values.streams import Array
+from dxecon.graph.streams import Array
+from dxecon.synthesis.models.bivariate.summaries import COLUMNS, median_row
 
 Key = tuple[str, str]  # the test, or "" for none, and the quantity
 Quantities = dict[Key, Array]  # the draws of each

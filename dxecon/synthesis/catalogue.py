@@ -4,26 +4,26 @@ from collections.abc import Mapping
 from importlib import import_module
 
 from dxecon.errors import listed, nearest
+from dxecon.spec.places import Place
+from dxecon.spec.records import parse
 from dxecon.synthesis.family import Family, Options
-from dxecon.values.places import Place
-from dxecon.values.records import parse
 
 # Each of these modules has a dictionary FAMILIES.
 MODELS = {
-    "bivariate": "methods",
-    "shared": "methods",
-    "quadrivariate": "methods",
+    "bivariate": "bivariate.family",
+    "shared": "bivariate.family",
+    "quadrivariate": "bivariate.family",
     "cutoffs": "cutoffs",
     "cutoff-covariate": "cutoffs",
     "network": "network.family",
-    "latent-class": "classes",
+    "latent-class": "latent_class",
     "joint": "joint",
     "verification": "joint",
 }
 
 
 def family_of(model: str) -> Family:
-    return import_module(f"dxecon.synthesis.{MODELS[model]}").FAMILIES[model]
+    return import_module(f"dxecon.synthesis.models.{MODELS[model]}").FAMILIES[model]
 
 
 def read_options(raw: Mapping[str, object], place: Place) -> tuple[Family, Options]:

@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 import pandas as pd
 from pydantic import Field
 
+from dxecon.graph.streams import stream
+from dxecon.spec.records import Record, Text, Texts, Whole
 from dxecon.tables import Source
-from dxecon.values.records import Record, Text, Texts, Whole
-from dxecon.values.streams import stream
 
 if TYPE_CHECKING:
+    from dxecon.graph.evidence import Evidence
+    from dxecon.synthesis.evidence.request import Fitted, Request
     from dxecon.synthesis.fit import Fit
-    from dxecon.synthesis.request import Fitted, Request
-    from dxecon.values.evidence import Evidence
 
 METHODS = {
     "bayes": "Bayesian",

@@ -12,13 +12,13 @@ import pandas as pd
 from dxecon.errors import plural
 from dxecon.files import File
 from dxecon.synthesis import printing
-from dxecon.synthesis.diagnostics import no_diagnostics
+from dxecon.synthesis.engines.priors.reading import no_priors
+from dxecon.synthesis.engines.samplers.diagnostics import no_diagnostics
 from dxecon.synthesis.family import METHODS, Data, Options
-from dxecon.synthesis.priors import no_priors
-from dxecon.synthesis.regression import Regression
+from dxecon.synthesis.models.bivariate.regression import Regression
 
 if TYPE_CHECKING:
-    from dxecon.values.evidence import Evidence
+    from dxecon.graph.evidence import Evidence
 
 FAILED = "The fit failed its diagnostics: "
 
@@ -109,7 +109,7 @@ class Fit(Generic[D, O]):
         at: Mapping[str, object] | None = None,
     ) -> "Evidence":
         """The draws as a decision model takes them: by default the `mean`, `at` any covariates."""
-        from dxecon.synthesis.evidence import make_evidence
+        from dxecon.synthesis.evidence.entries import make_evidence
 
         asked = {key: raw for key, raw in {"target": target, "at": at}.items() if raw is not None}
         # A doubtful fit exists in Python only if its maker allowed it.

@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from dxecon.destination import Destination
 from dxecon.errors import InputError
 from dxecon.files import File
-from dxecon.netcdf import from_dataset, read_groups, subgroups, to_dataset, write_groups
-from dxecon.short_names import ShortNames
-from dxecon.swapping import Content, replace_files
+from dxecon.store.files.atomic_write import Content, replace_files
+from dxecon.store.files.destination import Destination
+from dxecon.store.files.netcdf import from_dataset, read_groups, subgroups, to_dataset, write_groups
+from dxecon.store.files.short_names import ShortNames
 from dxecon.synthesis.catalogue import family_of
 from dxecon.synthesis.fit import Fit
 

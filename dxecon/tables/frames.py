@@ -9,7 +9,7 @@ import pandas as pd
 
 from dxecon.errors import InputError
 from dxecon.files import File
-from dxecon.netcdf import check_whole
+from dxecon.store.files.netcdf import check_whole
 from dxecon.tables.cells import clean
 from dxecon.tables.limits import MAX_CELLS, MAX_ROWS, check_size
 from dxecon.tables.table import Column, Numbers, Table

@@ -8,9 +8,9 @@ import pytest
 from pytest import approx
 
 from dxecon import InputError, evaluate, load_model
+from dxecon.graph.scope import Scope
 from dxecon.psa import Explorer
 from dxecon.synthesis import make_evidence
-from dxecon.values.scope import Scope
 
 TWO = {
     "tests": {

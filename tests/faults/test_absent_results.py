@@ -6,8 +6,8 @@ import pandas as pd
 import pytest
 
 from dxecon import InputError, synthesize
+from dxecon.spec.places import Origin, Place
 from dxecon.synthesis import catalogue
-from dxecon.values.places import Origin, Place
 
 ROWS = [(study, *cells, 9) for study in "PQT" for cells in product((0, 1), repeat=3)]
 WHOLE = pd.DataFrame(ROWS, columns=["study", "score", "marker", "ill", "count"])

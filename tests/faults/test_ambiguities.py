@@ -2,8 +2,7 @@
 
 import pytest
 
-from dxecon import InputError, evaluate, load_model
-from dxecon.report import export_run
+from dxecon import InputError, evaluate, export_run, load_model
 
 pytestmark = pytest.mark.filterwarnings("ignore::dxecon.DxeconWarning")
 
@@ -56,7 +55,7 @@ def test_plain_decimals_run(tmp_path):
 def test_an_earlier_run_with_an_unmarked_secret_gives_no_redacted_copy(tmp_path, monkeypatch):
     model = load_model(edited(tmp_path, "price: 40", "price: {value: 40, public: 50}"))
     with monkeypatch.context() as patch:
-        patch.setattr("dxecon.decision.faults._FINDERS", ())
+        patch.setattr("dxecon.decision.validity.faults._FINDERS", ())
         run = evaluate(model)
     with pytest.raises(InputError, match="confidential: true"):
         export_run(run, tmp_path / "model.xlsx", redact=True)

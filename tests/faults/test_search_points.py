@@ -13,11 +13,11 @@ from scipy.special import expit, logit
 
 from dxecon import Model, evaluate, load_model
 from dxecon.cli import main
-from dxecon.modelfile.reader import read_yaml
+from dxecon.graph.evidence import Assay, Curve
 from dxecon.psa import search
 from dxecon.report.sections.search import better_pathway, verdicts
+from dxecon.spec.yaml_reader import read_yaml
 from dxecon.synthesis import make_evidence
-from dxecon.values.evidence import Assay, Curve
 
 pytestmark = pytest.mark.filterwarnings("ignore::dxecon.DxeconWarning")
 

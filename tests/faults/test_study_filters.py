@@ -15,7 +15,7 @@ from dxecon import (
     synthesize,
     write_report,
 )
-from dxecon.synthesis import overlap
+from dxecon.synthesis.data import overlap
 
 INPUTS = Path(__file__).parent / "inputs"
 RENAMED, UNNAMED = INPUTS / "renamed_where.csv", INPUTS / "no_study_column.csv"

@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from dxecon import InputError, evaluate, load_fit, load_model, load_run, write_report
 from dxecon.modelfile import load
-from dxecon.netcdf import FORMATS
+from dxecon.store.files.netcdf import FORMATS
 from dxecon.synthesis import make_evidence
 from dxecon.synthesis.catalogue import MODELS
 

@@ -16,9 +16,9 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 from dxecon import DxeconWarning, InputError, evaluate, export_run, load_fit, synthesize
-from dxecon.destination import Destination
-from dxecon.manifest import MANIFEST, Entry, as_bytes, read_manifest
-from dxecon.swapping import replace_files, settle
+from dxecon.store.files.atomic_write import replace_files, settle
+from dxecon.store.files.destination import Destination
+from dxecon.store.files.manifest import MANIFEST, Entry, as_bytes, read_manifest
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(stopped while saving|on the boundary)")
 
@@ -245,7 +245,7 @@ def test_a_damaged_cached_fit_is_made_again(tmp_path, monkeypatch, damage):
 WRITER = """
 import sys, time, warnings
 from pathlib import Path
-from dxecon.swapping import locked, replacing
+from dxecon.store.files.atomic_write import locked, replacing
 warnings.simplefilter("ignore")
 folder, mark = Path(sys.argv[1]), sys.argv[2].encode()
 while True:

@@ -1,7 +1,7 @@
 import pytest
 
-from dxecon.netcdf import write_groups
-from dxecon.report.archive import run_groups
+from dxecon.store.files.netcdf import write_groups
+from dxecon.store.runs.archive import run_groups
 
 
 @pytest.fixture

@@ -7,13 +7,15 @@ import numpy as np
 import pytest
 
 from dxecon import Model, evaluate, load_model
-from dxecon.decision import joint, tally
 from dxecon.decision.markov import trace
-from dxecon.psa import analysis, breakdown, evppi
+from dxecon.decision.pathways import tally
+from dxecon.decision.testing import joint_results
+from dxecon.graph import nodes, scope
 from dxecon.psa.checks import CHECKS
 from dxecon.psa.checks.subject import Subject
 from dxecon.psa.checks.trials import judge
-from dxecon.values import nodes, scope
+from dxecon.psa.results import breakdown, cost_effectiveness
+from dxecon.psa.voi import evppi
 
 pytestmark = pytest.mark.filterwarnings("ignore::dxecon.DxeconWarning")
 
@@ -189,7 +191,7 @@ def revive(shares, engine, *_):
 
 
 FAULTS = [
-    (1, spoil(joint.Joint, "conditional", lambda chances, *_: 0.99 * chances)),
+    (1, spoil(joint_results.Joint, "conditional", lambda chances, *_: 0.99 * chances)),
     (1, spoil(trace, "_row", lambda row, *_: [0.999 * chance for chance in row])),
     (2, spoil(trace._Engine, "_block", revive)),
     (5, spoil(trace._Engine, "_weights", lambda weights, *_: 2 * weights)),
@@ -198,18 +200,25 @@ FAULTS = [
     (8, spoil(scope.Scope, "replace", lambda inner, outer, _: outer)),
     (9, spoil(tally, "in_states", lambda amounts, *_: 2 * amounts)),
     (10, spoil(breakdown, "_items", lambda items, *_: list(items)[1:])),
-    (10, spoil(analysis, "incremental", lambda r, *_: (r[0].assign(icer=r[0].icer * 1.01), r[1]))),
+    (
+        10,
+        spoil(
+            cost_effectiveness,
+            "incremental",
+            lambda r, *_: (r[0].assign(icer=r[0].icer * 1.01), r[1]),
+        ),
+    ),
     (11, spoil(nodes, "uniforms", lambda ranks, *_: np.sqrt(ranks))),
     (
         12,
         spoil(
-            analysis,
+            cost_effectiveness,
             "contests",
             lambda cs, *_: [replace(c, probability=c.probability / 2) for c in cs],
         ),
     ),
     (12, spoil(evppi, "information", lambda found, *_: (found[0] + 500, found[1]))),
-    (13, spoil(joint.Joint, "margin", lambda margin, *_: margin[::-1])),
+    (13, spoil(joint_results.Joint, "margin", lambda margin, *_: margin[::-1])),
 ]
 
 

@@ -9,15 +9,7 @@ import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
 
-from dxecon import (
-    DxeconWarning,
-    InputError,
-    evaluate,
-    load_model,
-    load_run,
-    read_psa,
-    synthesize,
-)
+from dxecon import DxeconWarning, InputError, evaluate, load_model, load_run, read_psa, synthesize
 from dxecon.cli.options import open_model
 from dxecon.psa import Run
 from dxecon.synthesis import make_evidence

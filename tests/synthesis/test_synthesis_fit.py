@@ -13,7 +13,8 @@ from scipy import integrate, stats
 from scipy.special import expit, logit
 
 from dxecon.errors import DxeconWarning, FitError, InputError
-from dxecon.synthesis import load_fit, make_evidence, moses_littenberg, quantities, synthesize
+from dxecon.synthesis import load_fit, make_evidence, moses_littenberg, synthesize
+from dxecon.synthesis.models.bivariate import quantities
 
 pytestmark = pytest.mark.filterwarnings("ignore::dxecon.errors.DxeconWarning")
 

@@ -6,9 +6,10 @@ from pytest import approx
 from scipy import integrate, stats
 from scipy.special import expit
 
-from dxecon.synthesis import design, likelihood
-from dxecon.synthesis.information import derivatives
-from dxecon.synthesis.likelihood import Counts
+from dxecon.synthesis.engines import design
+from dxecon.synthesis.engines.quadrature import likelihood
+from dxecon.synthesis.engines.quadrature.information import derivatives
+from dxecon.synthesis.engines.quadrature.likelihood import Counts
 
 STUDIES = [(10, 2, 0, 38), (18, 0, 2, 30), (0, 9, 4, 41), (0, 3, 0, 57), (80, 12, 31, 48)]
 PARAMETERS = [

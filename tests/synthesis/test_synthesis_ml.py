@@ -8,9 +8,10 @@ from scipy import optimize, stats
 from scipy.special import expit, logit
 
 from dxecon.errors import DxeconWarning, FitError
-from dxecon.synthesis import ml, synthesize
-from dxecon.synthesis.likelihood import Counts, log_likelihood
-from dxecon.synthesis.studies import read_studies
+from dxecon.synthesis import synthesize
+from dxecon.synthesis.data.studies import read_studies
+from dxecon.synthesis.engines import ml
+from dxecon.synthesis.engines.quadrature.likelihood import Counts, log_likelihood
 
 pytestmark = pytest.mark.filterwarnings("ignore::dxecon.errors.DxeconWarning")
 

@@ -8,7 +8,8 @@ import pytest
 from pytest import approx
 from scipy.special import logit
 
-from dxecon.synthesis import nuts, synthesize
+from dxecon.synthesis import synthesize
+from dxecon.synthesis.models.bivariate import pymc_model
 
 pytestmark = pytest.mark.filterwarnings("ignore::dxecon.errors.DxeconWarning")
 
@@ -136,7 +137,9 @@ def test_the_collapsed_sampler_matches_jags(shared, name):
 @pytest.mark.slow
 @pytest.mark.parametrize("name", REVIEWS)
 def test_nuts_matches_jags(shared, name, chain_seed, monkeypatch):
-    monkeypatch.setattr(nuts, "EFFORT", replace(nuts.EFFORT, shortest=8_000, warm_up=400))
+    monkeypatch.setattr(
+        pymc_model, "EFFORT", replace(pymc_model.EFFORT, shortest=8_000, warm_up=400)
+    )
     matches_jags(shared, name, "nuts", draws=8_000, seed=chain_seed)
 
 

@@ -11,8 +11,10 @@ from scipy import signal, stats
 from scipy.special import expit
 
 from dxecon.errors import DxeconWarning, FitError
-from dxecon.synthesis import collapsed, diagnostics, estimation, synthesize
-from dxecon.synthesis.quantities import PARAMETERS
+from dxecon.synthesis import synthesize
+from dxecon.synthesis.engines.samplers import diagnostics, metropolis
+from dxecon.synthesis.models.bivariate import estimation
+from dxecon.synthesis.models.bivariate.quantities import PARAMETERS
 
 pytestmark = pytest.mark.filterwarnings("ignore::dxecon.errors.DxeconWarning")
 
@@ -181,7 +183,7 @@ def test_diagnostics_match_arviz(chains):
 def impossible_standard(monkeypatch, tmp_path):
     monkeypatch.setenv("DXECON_CACHE", str(tmp_path))
     monkeypatch.setattr(diagnostics, "MIN_ESS", 10**9)
-    monkeypatch.setattr(collapsed, "TRIES", 1)
+    monkeypatch.setattr(metropolis, "TRIES", 1)
 
 
 def test_a_failed_fit_is_refused_even_from_the_cache(impossible_standard):
@@ -196,7 +198,7 @@ def test_auto_falls_back_to_nuts_and_a_failed_alternative_fails_nothing(
     impossible_standard, monkeypatch
 ):
     def sound_run(*problem):
-        return collapsed.sample_collapsed(*problem)._replace(faults=[])
+        return metropolis.sample_collapsed(*problem)._replace(faults=[])
 
     monkeypatch.setattr(estimation, "sample_nuts", sound_run)
     fit = synthesize(SMALL)

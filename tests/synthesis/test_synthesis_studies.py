@@ -10,7 +10,7 @@ from pytest import approx
 from scipy import stats
 
 from dxecon.errors import DxeconWarning, InputError
-from dxecon.synthesis.studies import MAX_STUDIES, read_studies
+from dxecon.synthesis.data.studies import MAX_STUDIES, read_studies
 
 HEADER = "study,tp,fp,fn,tn\n"
 TWO_TESTS = (

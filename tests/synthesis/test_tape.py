@@ -4,15 +4,15 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from dxecon.synthesis import nuts
-from dxecon.synthesis.compiling import compile_model, without_compiler
-from dxecon.synthesis.design import Structure
-from dxecon.synthesis.joint.forms import after_positive
-from dxecon.synthesis.links import LINKS
-from dxecon.synthesis.prior_choice import Chosen
-from dxecon.synthesis.prior_terms import variable
-from dxecon.synthesis.priors import LKJ
-from dxecon.values.families import FAMILIES
+from dxecon.graph.distributions.families import FAMILIES
+from dxecon.synthesis.engines.design import Structure
+from dxecon.synthesis.engines.links import LINKS
+from dxecon.synthesis.engines.priors.choice import Chosen
+from dxecon.synthesis.engines.priors.pymc_terms import variable
+from dxecon.synthesis.engines.priors.reading import LKJ
+from dxecon.synthesis.engines.samplers.compiling import compile_model, without_compiler
+from dxecon.synthesis.models.bivariate import pymc_model
+from dxecon.synthesis.models.joint.forms import after_positive
 
 pytestmark = [pytest.mark.slow, pytest.mark.versions]
 
@@ -58,7 +58,7 @@ def matrices(data):
     import pytensor.tensor as pt
 
     structure = Structure(variances=(0, 1, 0, 1), zeros=frozenset({(2, 1), (3, 0)}))
-    factor = nuts._factor(structure, ("halfnormal(1)",) * 4, LKJ(2))
+    factor = pymc_model._factor(structure, ("halfnormal(1)",) * 4, LKJ(2))
     z = pm.Normal("z", shape=(4, 3))
     a, b, c, d = pt.split(factor @ z, [1] * 4, n_splits=4)
     moved = pt.concatenate([after_positive(a, b, c, pt), pt.maximum(d, 0.1)])[:, data["pick"]]
@@ -72,7 +72,7 @@ def test_no_family_of_priors_is_left_out():
 
 @pytest.mark.parametrize("build", [every_prior, every_link, matrices])
 def test_the_density_its_gradient_and_what_is_kept(build, replayed):
-    from dxecon.synthesis.tape import replay
+    from dxecon.synthesis.engines.tape import replay
 
     with without_compiler():
         import pytensor
@@ -99,7 +99,7 @@ def test_the_density_its_gradient_and_what_is_kept(build, replayed):
 def test_a_branch_not_taken_does_no_harm_and_one_that_fails_is_told(replayed):
     import pytensor.tensor as pt
 
-    from dxecon.synthesis.tape.tracing import trace
+    from dxecon.synthesis.engines.tape.tracing import trace
 
     x = pt.dvector()
     tape, _ = trace([pt.where(x[0] > 0, pt.sqrt(x[1]), x[0] ** 2)], {x: (2,)}, {})

@@ -9,10 +9,12 @@ from pytest import approx
 from scipy import optimize, stats
 from scipy.special import expit
 
-from dxecon.synthesis import likelihood, ml, synthesize
-from dxecon.synthesis.design import Design, Structure
-from dxecon.synthesis.information import derivatives
-from dxecon.synthesis.likelihood import Counts
+from dxecon.synthesis import synthesize
+from dxecon.synthesis.engines import ml
+from dxecon.synthesis.engines.design import Design, Structure
+from dxecon.synthesis.engines.quadrature import likelihood
+from dxecon.synthesis.engines.quadrature.information import derivatives
+from dxecon.synthesis.engines.quadrature.likelihood import Counts
 
 pytestmark = pytest.mark.filterwarnings("ignore::dxecon.errors.DxeconWarning")
 

@@ -8,13 +8,13 @@ import numpy as np
 from pydantic import Field
 
 from dxecon.decision.markov.hazards import Competing, read_survival
-from dxecon.values.declare import Declarations, is_rest, read_value
-from dxecon.values.formulas import parse_formula
-from dxecon.values.graph import Graph, Range, Value
-from dxecon.values.nodes import Computed, Unbound, alias, total
-from dxecon.values.places import Place
-from dxecon.values.records import Record, Text, Whole, parse
-from dxecon.values.scope import Fixed
+from dxecon.graph.declare import Declarations, is_rest, read_value
+from dxecon.graph.formulas import parse_formula
+from dxecon.graph.named_values import Graph, Range, Value
+from dxecon.graph.nodes import Computed, Unbound, alias, total
+from dxecon.graph.scope import Fixed
+from dxecon.spec.places import Place
+from dxecon.spec.records import Record, Text, Whole, parse
 
 CLOCKS = ("cycle", "time", "age", "cycle_in_state", "time_in_state")
 COUNTINGS = ("trapezoid", "start", "end")

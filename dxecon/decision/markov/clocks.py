@@ -12,11 +12,11 @@ from typing import Any, NamedTuple
 
 from dxecon.decision.markov.chain import CLOCKS, Chain
 from dxecon.decision.markov.hazards import Survival
-from dxecon.values.formulas import CALL, Formula
-from dxecon.values.graph import Graph, Node, Shadow, Value
-from dxecon.values.lookups import NEAREST, SLACK, Lookup
-from dxecon.values.nodes import Computed, Drawn
-from dxecon.values.streams import Array
+from dxecon.graph.formulas import CALL, Formula
+from dxecon.graph.lookups import NEAREST, SLACK, Lookup
+from dxecon.graph.named_values import Graph, Node, Shadow, Value
+from dxecon.graph.nodes import Computed, Drawn
+from dxecon.graph.streams import Array
 
 TIME, IN_STATE = "time", "time_in_state"
 # The years over which a curve's hazard is averaged, for each of those clocks.

@@ -10,25 +10,20 @@ import numpy as np
 from pydantic import Field
 
 from dxecon.decision.markov.chain import Chain, declare_clocks, read_chain
-from dxecon.decision.markov.counting import (
-    Start,
-    at_means,
-    is_continuous,
-    run_cohort,
-)
+from dxecon.decision.markov.counting import Start, at_means, is_continuous, run_cohort
 from dxecon.decision.markov.cycle_length import Change
 from dxecon.decision.markov.siblings import Siblings, own_scope
 from dxecon.decision.markov.trace import CONTINUOUS, MEASURES, Course
 from dxecon.decision.settings import Discount
 from dxecon.display import number, percent
 from dxecon.errors import InputError
-from dxecon.values.declare import Declarations
-from dxecon.values.graph import Value
-from dxecon.values.nodes import Partition
-from dxecon.values.places import Place
-from dxecon.values.records import Record, Text, parse
-from dxecon.values.scope import Fixed, Scope
-from dxecon.values.streams import Array
+from dxecon.graph.declare import Declarations
+from dxecon.graph.named_values import Value
+from dxecon.graph.nodes import Partition
+from dxecon.graph.scope import Fixed, Scope
+from dxecon.graph.streams import Array
+from dxecon.spec.places import Place
+from dxecon.spec.records import Record, Text, parse
 
 # 1 discounts costs and QALYs. A breakdown sets 0 to discount nothing, or 2 for life years too.
 DISCOUNTING = "<discounting>"

@@ -31,9 +31,9 @@ from dxecon.decision.markov.trace import (
     rewards_of,
 )
 from dxecon.errors import InputError
-from dxecon.values.nodes import Partition
-from dxecon.values.scope import Scope
-from dxecon.values.streams import Array
+from dxecon.graph.nodes import Partition
+from dxecon.graph.scope import Scope
+from dxecon.graph.streams import Array
 
 # The greatest hazard of leaving a state within a step. An infinite rate is slowed to this.
 HALVINGS = 16

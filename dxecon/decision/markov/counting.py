@@ -6,24 +6,14 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
-from dxecon.decision.markov.chain import (
-    MAX_CYCLES,
-    Chain,
-    has_rates,
-    states_by_cycle,
-)
+from dxecon.decision.markov.chain import MAX_CYCLES, Chain, has_rates, states_by_cycle
 from dxecon.decision.markov.continuous import Continuous
 from dxecon.decision.markov.steps import Steps
-from dxecon.decision.markov.trace import (
-    MEASURES,
-    Course,
-    Watch,
-    _Engine,
-)
+from dxecon.decision.markov.trace import MEASURES, Course, Watch, _Engine
 from dxecon.errors import InputError, Withheld
-from dxecon.values.graph import Graph
-from dxecon.values.nodes import Partition
-from dxecon.values.scope import Scope
+from dxecon.graph.named_values import Graph
+from dxecon.graph.nodes import Partition
+from dxecon.graph.scope import Scope
 
 SETTLED = 0.0025  # the change in a total when steps are halved
 MOST_WORK = 3_000_000  # steps x stages

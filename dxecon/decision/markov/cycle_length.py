@@ -16,10 +16,10 @@ from dxecon.decision.markov.hazards import Survival, equivalent_rates
 from dxecon.decision.markov.trace import chances_of
 from dxecon.display import number
 from dxecon.errors import InputError, listed
-from dxecon.values.graph import Graph, Shadow, Value, layers
-from dxecon.values.nodes import chain_of_names
-from dxecon.values.scope import Rows, Scope
-from dxecon.values.streams import Array
+from dxecon.graph.named_values import Graph, Shadow, Value, layers
+from dxecon.graph.nodes import chain_of_names
+from dxecon.graph.scope import Rows, Scope
+from dxecon.graph.streams import Array
 
 TIMES = 24  # at which the moves are compared
 

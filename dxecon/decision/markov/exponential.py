@@ -9,8 +9,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from dxecon.graph.streams import Array
 from dxecon.special import gammainc, gammaln
-from dxecon.values.streams import Array
 
 NEGLECTED = 1e-13  # of the Poisson distribution
 CHUNK = 2_000_000  # numbers held at once

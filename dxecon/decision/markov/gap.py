@@ -20,13 +20,7 @@ from dxecon.decision.markov.chain import (
     states_by_cycle,
 )
 from dxecon.decision.markov.clocks import IN_STATE, SPANS, TIME, Reading
-from dxecon.decision.markov.counting import (
-    Start,
-    gaps,
-    is_continuous,
-    largest,
-    settled_fineness,
-)
+from dxecon.decision.markov.counting import Start, gaps, is_continuous, largest, settled_fineness
 from dxecon.decision.markov.hazards import CERTAIN, Survival, equivalent_rates
 from dxecon.decision.markov.trace import (
     MEASURES,
@@ -39,10 +33,10 @@ from dxecon.decision.markov.trace import (
 )
 from dxecon.display import percent
 from dxecon.errors import InputError, Withheld, listed
+from dxecon.graph.nodes import Computed
+from dxecon.graph.scope import Scope
+from dxecon.graph.streams import Array
 from dxecon.special import exprel
-from dxecon.values.nodes import Computed
-from dxecon.values.scope import Scope
-from dxecon.values.streams import Array
 
 MATTERS = 0.01  # as a share of a total
 # The same where every move is a probability, and so the model is one of whole cycles by design.

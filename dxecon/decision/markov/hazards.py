@@ -8,12 +8,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from dxecon.errors import InputError, listed
+from dxecon.graph.formulas import Formula, syntax_tree
+from dxecon.graph.named_values import Value
+from dxecon.graph.scope import Scope
+from dxecon.graph.streams import Array
+from dxecon.spec.places import Place
 from dxecon.special import exprel, log_ndtr
-from dxecon.values.formulas import Formula, syntax_tree
-from dxecon.values.graph import Value
-from dxecon.values.places import Place
-from dxecon.values.scope import Scope
-from dxecon.values.streams import Array
 
 CERTAIN = 1e150  # stands for an infinite rate, which leaves nobody to the others
 

@@ -14,9 +14,9 @@ from dxecon.decision.markov.counting import (
 )
 from dxecon.decision.markov.gap import chosen_gap, gap_key, unchosen_gap
 from dxecon.errors import InputError
-from dxecon.values.graph import Value
-from dxecon.values.places import Place
-from dxecon.values.scope import Scope
+from dxecon.graph.named_values import Value
+from dxecon.graph.scope import Scope
+from dxecon.spec.places import Place
 
 if TYPE_CHECKING:
     from dxecon.decision.markov.cohorts import Cohort

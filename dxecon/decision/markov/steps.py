@@ -8,9 +8,9 @@ import numpy as np
 
 from dxecon.decision.markov.chain import State
 from dxecon.decision.markov.clocks import IN_STATE, TIME, Boundary, Reading, formula
-from dxecon.values.lookups import SLACK
-from dxecon.values.scope import Scope
-from dxecon.values.streams import Array
+from dxecon.graph.lookups import SLACK
+from dxecon.graph.scope import Scope
+from dxecon.graph.streams import Array
 
 STEPS_A_YEAR = 4  # at least, where values change gradually or there is a tunnel
 INSTANT = 1e-6  # of a year: the least span over which a curve is averaged

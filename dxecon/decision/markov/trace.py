@@ -15,11 +15,11 @@ from numpy.typing import NDArray
 from dxecon.decision.markov.chain import MAX_CYCLES, Chain, State, clocks_read
 from dxecon.decision.markov.clocks import Reading
 from dxecon.errors import InputError, listed
-from dxecon.values.declare import categories
-from dxecon.values.graph import Graph
-from dxecon.values.nodes import SUM_REMEDY, SUM_TOLERANCE, Partition
-from dxecon.values.scope import ROUNDING, Scope
-from dxecon.values.streams import Array
+from dxecon.graph.declare import categories
+from dxecon.graph.named_values import Graph
+from dxecon.graph.nodes import SUM_REMEDY, SUM_TOLERANCE, Partition
+from dxecon.graph.scope import ROUNDING, Scope
+from dxecon.graph.streams import Array
 
 BLOCK = 1_000_000  # numbers held at once, for the cycles that are worked out together
 LEAST_CYCLES = 2

@@ -12,7 +12,7 @@ from dxecon.errors import listed, plural
 from dxecon.psa.checks import amounts, cohorts, diagnosis, summaries, twins
 from dxecon.psa.checks.subject import Subject
 from dxecon.psa.checks.trials import FAIL, NOT_APPLICABLE, PASS, judge
-from dxecon.psa.results import Result
+from dxecon.psa.results.result import Result
 
 if TYPE_CHECKING:
     from dxecon.psa.run import Run

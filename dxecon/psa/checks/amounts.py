@@ -5,20 +5,20 @@ from functools import partial
 
 import numpy as np
 
-from dxecon.decision.lifetimes import cohort_totals, totals_read
+from dxecon.decision.pathways.tally import Charge, tally
 from dxecon.decision.structure import Structure
-from dxecon.decision.tally import Charge, tally
-from dxecon.decision.tests import Test
+from dxecon.decision.testing.tests import Test
+from dxecon.decision.validity.lifetimes import cohort_totals, totals_read
 from dxecon.decision.varying import each
 from dxecon.errors import InputError, listed
+from dxecon.graph.declare import categories
+from dxecon.graph.nodes import chain_of_names
+from dxecon.graph.scope import Scope
 from dxecon.psa.checks.cohorts import full_health
 from dxecon.psa.checks.holding import at_means, followers, probabilities, told
 from dxecon.psa.checks.subject import Subject
 from dxecon.psa.checks.trials import AT_LEAST, AT_MOST, Findings, Trial, attempt
-from dxecon.psa.rows import COST, QALYS, tests_used
-from dxecon.values.declare import categories
-from dxecon.values.nodes import chain_of_names
-from dxecon.values.scope import Scope
+from dxecon.psa.results.strategy_totals import COST, QALYS, tests_used
 
 # A weight in this range is a share of people. Any other converts units, as a price of a QALY does.
 LEAST_SHARE, ROUNDING = 0.01, 1e-6

@@ -10,15 +10,15 @@ import numpy as np
 from dxecon.decision.markov.chain import Chain, Move
 from dxecon.decision.markov.hazards import CERTAIN, Competing
 from dxecon.decision.markov.trace import CONTINUOUS, MEASURES
+from dxecon.decision.pathways.tally import opening_scope, walk
+from dxecon.decision.pathways.tree import Leaf
 from dxecon.decision.people import STATE
-from dxecon.decision.tally import opening_scope, walk
-from dxecon.decision.tree import Leaf
 from dxecon.display import number, percent
 from dxecon.errors import listed
+from dxecon.graph.named_values import Value
+from dxecon.graph.scope import Fixed
 from dxecon.psa.checks.subject import Followed, Subject, Watched
 from dxecon.psa.checks.trials import AT_LEAST, AT_MOST, Findings, Trial, attempt
-from dxecon.values.graph import Value
-from dxecon.values.scope import Fixed
 
 NO_COHORTS = "The model has no Markov cohort."
 NEVER, AT_ONCE = "<never>", "<at once>"  # the names of chances of 0 and 1

@@ -5,21 +5,21 @@ from functools import partial
 
 import numpy as np
 
-from dxecon.decision.joint import Joint
-from dxecon.decision.lifetimes import cohort_totals
 from dxecon.decision.people import PREVALENCE
-from dxecon.decision.points import SIDES
 from dxecon.decision.structure import Structure
-from dxecon.decision.tests import Test
+from dxecon.decision.testing.joint_results import Joint
+from dxecon.decision.testing.operating_points import SIDES
+from dxecon.decision.testing.tests import Test
+from dxecon.decision.validity.lifetimes import cohort_totals
 from dxecon.decision.varying import TRUE_STATE, each, narrow
 from dxecon.errors import InputError, listed
+from dxecon.graph.declare import categories
+from dxecon.graph.nodes import chain_of_names
 from dxecon.psa.checks.holding import at_means, chances, followers, probabilities, told
 from dxecon.psa.checks.routes import routes
 from dxecon.psa.checks.subject import Subject
 from dxecon.psa.checks.trials import Findings, Trial, attempt
-from dxecon.psa.rows import results, tests_used
-from dxecon.values.declare import categories
-from dxecon.values.nodes import chain_of_names
+from dxecon.psa.results.strategy_totals import results, tests_used
 
 USELESS = 0.3  # the share who test positive
 QUADRATURE = 1e-6  # the error of a copula's margins

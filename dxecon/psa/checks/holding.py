@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 
-from dxecon.decision.tree import Chance, nodes
+from dxecon.decision.pathways.tree import Chance, nodes
 from dxecon.decision.varying import each
 from dxecon.errors import InputError, listed
 from dxecon.psa.checks.subject import Subject

@@ -15,18 +15,18 @@ from itertools import permutations
 
 import numpy as np
 
-from dxecon.decision.payoffs import Payoff
+from dxecon.decision.pathways.payoffs import Payoff
+from dxecon.decision.pathways.tally import in_states, opening_scope, tally, walk
+from dxecon.decision.pathways.tree import Chance, Leaf, Split, Step, Tree, children, nodes
 from dxecon.decision.structure import Structure
-from dxecon.decision.tally import in_states, opening_scope, tally, walk
-from dxecon.decision.tree import Chance, Leaf, Split, Step, Tree, children, nodes
 from dxecon.display import percent
 from dxecon.errors import listed
+from dxecon.graph.formulas import SHARE
+from dxecon.graph.result_order import named_order
+from dxecon.graph.scope import Scope
+from dxecon.graph.streams import Array
 from dxecon.psa.checks.subject import Subject
 from dxecon.psa.checks.trials import Findings, Trial, attempt
-from dxecon.values.formulas import SHARE
-from dxecon.values.ranks import named_order
-from dxecon.values.scope import Scope
-from dxecon.values.streams import Array
 
 CARE, COST, QALYS = range(3)  # the scores of a branch, each by state
 ROUNDING = 1e-9

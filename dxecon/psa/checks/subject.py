@@ -12,15 +12,15 @@ from dxecon.decision.markov.chain import Chain
 from dxecon.decision.markov.cohorts import Cohort
 from dxecon.decision.markov.counting import Start, run_cohort
 from dxecon.decision.markov.trace import Course, Reward, Watch
-from dxecon.decision.payoffs import Payoff
+from dxecon.decision.pathways.payoffs import Payoff
+from dxecon.decision.pathways.tree import Step, nodes
 from dxecon.decision.structure import Structure
-from dxecon.decision.tree import Step, nodes
 from dxecon.decision.varying import each
-from dxecon.psa.breakdown import cohort_scopes
-from dxecon.psa.rows import results
-from dxecon.values.graph import Value
-from dxecon.values.scope import Scope
-from dxecon.values.streams import Array
+from dxecon.graph.named_values import Value
+from dxecon.graph.scope import Scope
+from dxecon.graph.streams import Array
+from dxecon.psa.results.breakdown import cohort_scopes
+from dxecon.psa.results.strategy_totals import results
 
 if TYPE_CHECKING:
     from dxecon.psa.run import Run

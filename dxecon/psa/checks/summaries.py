@@ -8,15 +8,15 @@ import numpy as np
 
 from dxecon.display import money, number
 from dxecon.errors import InputError
-from dxecon.psa.benefit import DRAW, mean
+from dxecon.graph.distributions.joint_inputs import Column, DirichletShare
+from dxecon.graph.nodes import Drawn
+from dxecon.graph.scope import Rows, Scope
 from dxecon.psa.checks.subject import Subject
 from dxecon.psa.checks.trials import AT_LEAST, AT_MOST, Findings, Trial, attempt
-from dxecon.psa.evppi import LEAST_DRAWS
-from dxecon.psa.frontier import FRONTIER
-from dxecon.psa.rows import results
-from dxecon.values.joints import Column, DirichletShare
-from dxecon.values.nodes import Drawn
-from dxecon.values.scope import Rows, Scope
+from dxecon.psa.results.frontier import FRONTIER
+from dxecon.psa.results.net_benefit import DRAW, mean
+from dxecon.psa.results.strategy_totals import results
+from dxecon.psa.voi.evppi import LEAST_DRAWS
 
 MOST_ERRORS = 5  # Monte Carlo errors; chance alone exceeds it for under one input in a million
 FEWEST_DRAWS, MANY_DRAWS = 30, 200_000

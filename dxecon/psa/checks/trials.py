@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from dxecon.display import number
 from dxecon.errors import InputError, listed, plural
-from dxecon.values.streams import Array
+from dxecon.graph.streams import Array
 
 PASS, FAIL, NOT_APPLICABLE = "pass", "fail", "does not apply"
 TOLERANCE = 1e-8  # of the size of what is compared

@@ -7,15 +7,15 @@ from itertools import combinations, islice
 
 import numpy as np
 
+from dxecon.decision.pathways.tree import Chance, Leaf, Split, Step, nodes
 from dxecon.decision.structure import Structure
-from dxecon.decision.tree import Chance, Leaf, Split, Step, nodes
 from dxecon.decision.varying import TRUE_STATE, Varying, pick
+from dxecon.graph.named_values import Value
+from dxecon.graph.scope import Fixed
+from dxecon.graph.streams import Array
 from dxecon.psa.checks.subject import Subject
 from dxecon.psa.checks.trials import Findings, Trial, attempt
-from dxecon.psa.rows import results
-from dxecon.values.graph import Value
-from dxecon.values.scope import Fixed
-from dxecon.values.streams import Array
+from dxecon.psa.results.strategy_totals import results
 
 MOST_PAIRS = 6
 Shape = tuple[tuple[object, ...], list[str]]  # the tree without its names, and its inputs in order

@@ -9,12 +9,12 @@ import numpy as np
 import pandas as pd
 
 from dxecon.errors import DxeconError, DxeconWarning, InputError, listed
-from dxecon.psa.results import Result
+from dxecon.psa.results.result import Result
 from dxecon.psa.run import Run, _evaluate
 from dxecon.report.comparison.changes import Change, changes_between
 from dxecon.report.comparison.grouping import Group, steps
 from dxecon.report.comparison.mixing import Mixer
-from dxecon.report.restore import TOLERANCE, load_run
+from dxecon.store.runs.restore import TOLERANCE, load_run
 
 logger = logging.getLogger(__name__)
 

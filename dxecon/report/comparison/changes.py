@@ -14,10 +14,10 @@ from dxecon.decision.build import SECTIONS, Replacement
 from dxecon.decision.model import Model
 from dxecon.errors import InputError, listed, plural
 from dxecon.files import File
-from dxecon.report.provenance import fingerprint, origins
+from dxecon.graph.declare import JOINTS, Annotation
+from dxecon.spec.places import Place
+from dxecon.store.runs.provenance import fingerprint, origins
 from dxecon.synthesis.fit import Fit
-from dxecon.values.declare import JOINTS, Annotation
-from dxecon.values.places import Place
 
 Keys = tuple[str, ...]
 ABSENT: Any = object()

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from itertools import chain
 
-from dxecon.decision.joint import connected
+from dxecon.decision.testing.joint_results import connected
 from dxecon.report.comparison.changes import ABSENT, FILES, Change, shown, without_notes
 
 Group = tuple[Change, ...]

@@ -4,7 +4,6 @@ from collections.abc import Collection
 from typing import Any
 
 from dxecon.decision.model import Model, from_sections
-from dxecon.report.archive import fits_needed
 from dxecon.report.comparison.changes import (
     ABSENT,
     ASIDE,
@@ -16,8 +15,9 @@ from dxecon.report.comparison.changes import (
     is_whole,
     side_of,
 )
-from dxecon.synthesis.evidence import read_evidence
-from dxecon.values.places import Origin, Place
+from dxecon.spec.places import Origin, Place
+from dxecon.store.runs.archive import fits_needed
+from dxecon.synthesis.evidence.entries import read_evidence
 
 
 class Mixer:

@@ -4,13 +4,13 @@ from pathlib import Path
 
 import pandas as pd
 
-from dxecon.destination import Destination
 from dxecon.display import as_text, money, number
 from dxecon.errors import listed
-from dxecon.psa.results import Result
+from dxecon.psa.results.result import Result
 from dxecon.report.comparison import ALONE, CONFIDENTIAL, CUMULATIVE
 from dxecon.report.write import new_document, write_document
-from dxecon.short_names import told_apart
+from dxecon.store.files.destination import Destination
+from dxecon.store.files.short_names import told_apart
 
 WIDEST = 32  # characters of a step's name on the terminal
 WAYS = {ALONE: "Each change alone", CUMULATIVE: "The changes cumulatively"}

@@ -13,8 +13,8 @@ from dxecon.report.figures.comparison import (
 )
 from dxecon.report.figures.style import BLUE, GREY, PALE, RED, WIDTH, key, legend, ticks, wrap
 from dxecon.report.registry import Drawing
-from dxecon.synthesis.classes.design import SIDES
-from dxecon.synthesis.classes.fit import ClassFit
+from dxecon.synthesis.models.latent_class.design import SIDES
+from dxecon.synthesis.models.latent_class.fit import ClassFit
 
 MOST_PAIRS = 28
 

@@ -6,7 +6,7 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 
 from dxecon.errors import InputError
-from dxecon.psa.results import Result
+from dxecon.psa.results.result import Result
 from dxecon.report.figures import style
 from dxecon.report.figures.style import (
     BLUE,
@@ -21,7 +21,7 @@ from dxecon.report.figures.style import (
     wrap,
 )
 from dxecon.report.registry import Drawing
-from dxecon.values.places import Origin, Place
+from dxecon.spec.places import Origin, Place
 
 MOST_PANELS = 6
 LONGEST_ROW = 5  # of living states; more go round a ring

@@ -11,6 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba
 from matplotlib.patches import Rectangle
 
+from dxecon.graph.streams import Array
 from dxecon.report.figures.style import (
     BLUE,
     GREY,
@@ -28,9 +29,8 @@ from dxecon.report.figures.style import (
 )
 from dxecon.report.figures.trace import trace_of_slowest
 from dxecon.report.registry import Drawing
-from dxecon.synthesis.network.comparison import DIFFERENCES, RANKED, Compared, accuracy_of
-from dxecon.synthesis.network.structure import SIDES
-from dxecon.values.streams import Array
+from dxecon.synthesis.models.network.comparison import DIFFERENCES, RANKED, Compared, accuracy_of
+from dxecon.synthesis.models.network.structure import SIDES
 
 MOST_PAIRS = 15
 MOST_NUMBERED = 12  # tests, above which a rank's chance is shown by its shade alone

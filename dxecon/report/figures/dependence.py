@@ -6,8 +6,8 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from dxecon.errors import InputError
-from dxecon.psa.dependence_scales import ALL
-from dxecon.psa.results import Result
+from dxecon.psa.results.result import Result
+from dxecon.psa.sensitivity.dependence_scales import ALL
 from dxecon.report.figures import style
 from dxecon.report.figures.style import GREY, INK, WIDTH, at_wtp, key, legend, ticks, wrap
 from dxecon.report.registry import Drawing

@@ -6,8 +6,8 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from dxecon.display import money
-from dxecon.psa.frontier import FRONTIER
-from dxecon.psa.results import Result
+from dxecon.psa.results.frontier import FRONTIER
+from dxecon.psa.results.result import Result
 from dxecon.report.figures import style
 from dxecon.report.figures.style import BLUE, GREY, INK, PALE, WIDTH, Look, key, legend, ticks
 from dxecon.report.registry import Drawing

@@ -27,11 +27,11 @@ from dxecon.report.figures.style import (
 )
 from dxecon.report.figures.trace import trace_of_slowest
 from dxecon.report.registry import Drawing
-from dxecon.synthesis.bivariate import BivariateFit, MixedFit
-from dxecon.synthesis.moses import MosesLittenberg, moses_littenberg
-from dxecon.synthesis.quantities import LOGIT, SIDES
-from dxecon.synthesis.studies import CELLS
-from dxecon.values.places import Origin, Place
+from dxecon.spec.places import Origin, Place
+from dxecon.synthesis.data.studies import CELLS
+from dxecon.synthesis.models.bivariate.moses_littenberg import MosesLittenberg, moses_littenberg
+from dxecon.synthesis.models.bivariate.quantities import LOGIT, SIDES
+from dxecon.synthesis.models.bivariate.result import BivariateFit, MixedFit
 
 MOST_INFLUENTIAL = 40
 

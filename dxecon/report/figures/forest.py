@@ -5,10 +5,10 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from dxecon.report.figures.style import GREEN, GREY, INK, PALE, RED, Look, nth_colour
-from dxecon.synthesis import quadas
-from dxecon.synthesis.bivariate import MixedFit
-from dxecon.synthesis.quantities import SIDES
-from dxecon.synthesis.studies import CELLS
+from dxecon.synthesis.data import quadas
+from dxecon.synthesis.data.studies import CELLS
+from dxecon.synthesis.models.bivariate.quantities import SIDES
+from dxecon.synthesis.models.bivariate.result import MixedFit
 
 INTERVAL = "{:.2f} ({:.2f}, {:.2f})"
 ROW = 0.165  # inches

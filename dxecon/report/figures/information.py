@@ -4,7 +4,7 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 
 from dxecon.errors import InputError
-from dxecon.psa.results import Result
+from dxecon.psa.results.result import Result
 from dxecon.report.figures import style
 from dxecon.report.figures.style import (
     BLUE,

@@ -24,10 +24,10 @@ from dxecon.report.figures.style import (
 )
 from dxecon.report.figures.trace import trace_of
 from dxecon.report.registry import Drawing
-from dxecon.synthesis.findings import Findings
-from dxecon.synthesis.joint.meta import JointFit
-from dxecon.synthesis.joint.verification import VerificationFit
-from dxecon.synthesis.paired import STATES
+from dxecon.synthesis.models.joint.meta import JointFit
+from dxecon.synthesis.models.joint.paired_study import STATES
+from dxecon.synthesis.models.joint.rules import Findings
+from dxecon.synthesis.models.joint.verification import VerificationFit
 
 MOST_POINTS = 9
 

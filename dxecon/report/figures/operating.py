@@ -11,8 +11,8 @@ from matplotlib.ticker import LogLocator
 
 from dxecon.display import money
 from dxecon.errors import InputError, listed
-from dxecon.psa.axis import NAMES, WIDEST_EVEN
-from dxecon.psa.results import Result
+from dxecon.psa.operating_points.axis import NAMES, WIDEST_EVEN
+from dxecon.psa.results.result import Result
 from dxecon.report.figures import style
 from dxecon.report.figures.style import (
     BLUE,

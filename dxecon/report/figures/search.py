@@ -7,8 +7,8 @@ from matplotlib.axes import Axes
 
 from dxecon.display import money, number
 from dxecon.errors import InputError
-from dxecon.psa.axis import NAMES, Scale, round_cutoffs, scale_of
-from dxecon.psa.results import Result
+from dxecon.psa.operating_points.axis import NAMES, Scale, round_cutoffs, scale_of
+from dxecon.psa.results.result import Result
 from dxecon.report.figures import style
 from dxecon.report.figures.style import (
     BLUE,

@@ -8,7 +8,7 @@ from matplotlib.patches import Patch
 
 from dxecon.display import money, number
 from dxecon.errors import InputError
-from dxecon.psa.results import Context, Result
+from dxecon.psa.results.result import Context, Result
 from dxecon.report.figures import style
 from dxecon.report.figures.style import (
     BLUE,

@@ -18,7 +18,7 @@ from matplotlib.ticker import FuncFormatter
 
 from dxecon.display import money, number
 from dxecon.errors import InputError, listed
-from dxecon.psa.results import Context, Result
+from dxecon.psa.results.result import Context, Result
 
 WIDTH = 6.7  # inches: the text of an A4 page
 INK, GREY, PALE = "#222222", "#6b6b6b", "#d9d9d9"

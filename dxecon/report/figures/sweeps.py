@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 
-from dxecon.psa.results import Result
+from dxecon.psa.results.result import Result
 from dxecon.report.figures import style
 from dxecon.report.figures.style import HATCHES, INK, WIDTH, Look, at_wtp, legend, ticks
 from dxecon.report.registry import Drawing

@@ -6,20 +6,12 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from dxecon.decision.combination import Combination
+from dxecon.decision.testing.combination import Combination
 from dxecon.display import number
 from dxecon.errors import InputError, listed
-from dxecon.psa.results import Result
+from dxecon.psa.results.result import Result
 from dxecon.report.figures import style
-from dxecon.report.figures.style import (
-    GREY,
-    INK,
-    PALE,
-    WIDTH,
-    Look,
-    key,
-    legend,
-)
+from dxecon.report.figures.style import GREY, INK, PALE, WIDTH, Look, key, legend
 from dxecon.report.registry import Drawing
 
 RULES: dict[str, tuple[str, Look]] = {

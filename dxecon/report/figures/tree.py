@@ -9,11 +9,11 @@ from matplotlib.axes import Axes
 
 from dxecon.display import number, percent
 from dxecon.errors import InputError
-from dxecon.psa.results import Result
+from dxecon.psa.results.result import Result
 from dxecon.report.figures import style
 from dxecon.report.figures.style import GREY, INK, key, legend, ticks, wrap
 from dxecon.report.registry import Drawing
-from dxecon.values.places import Origin, Place
+from dxecon.spec.places import Origin, Place
 
 MOST_LEAVES = 32
 FONT = 8

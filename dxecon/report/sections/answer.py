@@ -4,16 +4,16 @@ import numpy as np
 
 from dxecon.display import money, number, percent
 from dxecon.errors import InputError, listed
-from dxecon.psa.analysis import PSA
+from dxecon.graph.streams import monte_carlo_error
 from dxecon.psa.checks import failures
+from dxecon.psa.results.cost_effectiveness import PSA
 from dxecon.psa.run import Run
-from dxecon.psa.variants import fit_notes
+from dxecon.psa.sensitivity.variants import fit_notes
 from dxecon.report.document import Document
-from dxecon.report.provenance import since_saved
 from dxecon.report.sections import reference_case
 from dxecon.report.sections.deciders import deciders
 from dxecon.report.sections.evidence import fits_of
-from dxecon.values.streams import monte_carlo_error
+from dxecon.store.runs.provenance import since_saved
 
 
 def answer(document: Document, psa: PSA) -> None:

@@ -17,7 +17,7 @@ from dxecon.report.sections.phrases import (
     of_test,
     only,
 )
-from dxecon.synthesis.bivariate import BivariateFit, MixedFit
+from dxecon.synthesis.models.bivariate.result import BivariateFit, MixedFit
 
 MOST_FOR_INFLUENCE = 100
 ROWS_IN_A_FOREST = 50

@@ -12,9 +12,9 @@ from dxecon.report.registry import FitReport
 from dxecon.report.sections.comparison import comparisons
 from dxecon.report.sections.phrases import estimates_are, left_out, only, percentages
 from dxecon.report.sections.quantities import in_words
-from dxecon.synthesis.classes.design import SIDES
-from dxecon.synthesis.classes.fit import IN_THE_TABLE, ClassFit
-from dxecon.synthesis.network.comparison import DIFFERENCES, RATIOS
+from dxecon.synthesis.models.latent_class.design import SIDES
+from dxecon.synthesis.models.latent_class.fit import IN_THE_TABLE, ClassFit
+from dxecon.synthesis.models.network.comparison import DIFFERENCES, RATIOS
 
 MOST_IN_WORDS = 4
 LINES_IN_A_FIGURE = 100

@@ -6,7 +6,7 @@ from dxecon.display import percent
 from dxecon.report.document import Document
 from dxecon.report.figures.comparison import Several, default_baseline
 from dxecon.report.sections.phrases import COMPARISON_LABELS
-from dxecon.synthesis.network.comparison import DIFFERENCES, RANKED, RATIOS, with_limits
+from dxecon.synthesis.models.network.comparison import DIFFERENCES, RANKED, RATIOS, with_limits
 
 
 def leaders(fit: Several) -> str:

@@ -15,10 +15,10 @@ from dxecon.report.sections.phrases import (
     percentages,
 )
 from dxecon.report.sections.quantities import in_words
-from dxecon.synthesis.cutoffs.one_test import regression_of
-from dxecon.synthesis.cutoffs.reading import cutoff_range
-from dxecon.synthesis.cutoffs.result import ACCURACIES, ENDS, SIDES, CutoffFit
-from dxecon.synthesis.cutoffs.two_curves import TwoCurvesFit
+from dxecon.synthesis.models.cutoffs.one_test import regression_of
+from dxecon.synthesis.models.cutoffs.reading import cutoff_range
+from dxecon.synthesis.models.cutoffs.result import ACCURACIES, ENDS, SIDES, CutoffFit
+from dxecon.synthesis.models.cutoffs.two_curves import TwoCurvesFit
 
 MOST_IN_A_SUMMARY = 3
 

@@ -8,14 +8,14 @@ import pandas as pd
 from dxecon.decision.people import PREVALENCE
 from dxecon.display import money, number, percent
 from dxecon.errors import InputError, listed, plural
-from dxecon.psa.analysis import PSA
-from dxecon.psa.dependence_scales import ALL
+from dxecon.graph.nodes import chain_of_names
+from dxecon.psa.results.cost_effectiveness import PSA
 from dxecon.psa.run import Run
-from dxecon.psa.switching import nearest_first
+from dxecon.psa.sensitivity.dependence_scales import ALL
+from dxecon.psa.sensitivity.switching_values import nearest_first
 from dxecon.report.sections.operating import best_cutoffs
 from dxecon.report.sections.search import better_pathway
 from dxecon.report.sections.sensitivity import best_strategies, changed_answers
-from dxecon.values.nodes import chain_of_names
 
 MOST_INPUTS = 3
 MOST_PAIRS = 2

@@ -7,15 +7,15 @@ import pandas as pd
 from dxecon.decision.structure import Structure
 from dxecon.display import Labels
 from dxecon.errors import listed
-from dxecon.psa.benefit import interval, mean
+from dxecon.graph.evidence import Accuracy
+from dxecon.graph.named_values import layers
+from dxecon.psa.results.net_benefit import interval, mean
+from dxecon.psa.results.sites import readings
 from dxecon.psa.run import Run
-from dxecon.psa.sites import readings
 from dxecon.report.document import Document
 from dxecon.report.registry import FitReport, gathered
-from dxecon.synthesis.diagnostics import MAX_RHAT, MIN_ESS
+from dxecon.synthesis.engines.samplers.diagnostics import MAX_RHAT, MIN_ESS
 from dxecon.synthesis.fit import Fit
-from dxecon.values.evidence import Accuracy
-from dxecon.values.graph import layers
 
 TARGETS = {
     "mean": "the summary point",

@@ -6,7 +6,7 @@ import pandas as pd
 
 from dxecon.display import money, number
 from dxecon.errors import listed
-from dxecon.psa.analysis import PSA
+from dxecon.psa.results.cost_effectiveness import PSA
 from dxecon.psa.run import Run
 from dxecon.report.document import Document, Method
 from dxecon.report.figures.style import MOST_BARS

@@ -10,12 +10,12 @@ from dxecon.report.document import Document
 from dxecon.report.figures.joint import MOST_POINTS
 from dxecon.report.registry import FitReport
 from dxecon.report.sections.phrases import estimates_are, left_out, only
-from dxecon.synthesis.findings import Findings
-from dxecon.synthesis.joint.corrections import ASSUMPTIONS
-from dxecon.synthesis.joint.meta import JointFit
-from dxecon.synthesis.joint.results import PatternFit
-from dxecon.synthesis.joint.verification import VerificationFit
-from dxecon.synthesis.paired import SIDES, STATES
+from dxecon.synthesis.models.joint.corrections import ASSUMPTIONS
+from dxecon.synthesis.models.joint.meta import JointFit
+from dxecon.synthesis.models.joint.paired_study import SIDES, STATES
+from dxecon.synthesis.models.joint.results import PatternFit
+from dxecon.synthesis.models.joint.rules import Findings
+from dxecon.synthesis.models.joint.verification import VerificationFit
 
 MOST_IN_A_SENTENCE = 4
 MOST_PAIRS_DRAWN = 2

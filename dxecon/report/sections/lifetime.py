@@ -3,7 +3,7 @@
 import pandas as pd
 
 from dxecon.display import heading, together
-from dxecon.psa.breakdown import AMOUNTS
+from dxecon.psa.results.breakdown import AMOUNTS
 from dxecon.psa.run import Run
 from dxecon.report.document import Document
 from dxecon.report.figures.cohorts import MOST_PANELS

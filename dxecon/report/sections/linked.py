@@ -7,8 +7,8 @@ from dxecon.report.document import Document
 from dxecon.report.registry import FitReport
 from dxecon.report.sections import bivariate
 from dxecon.report.sections.phrases import percentages
-from dxecon.synthesis.comparison import MOST_STUDIES_UNASKED, ComparisonFit, p_text
-from dxecon.synthesis.quantities import SIDES
+from dxecon.synthesis.models.bivariate.comparison import MOST_STUDIES_UNASKED, ComparisonFit, p_text
+from dxecon.synthesis.models.bivariate.quantities import SIDES
 
 MOST_PAIRS_IN_WORDS = 3
 MOST_INFLUENTIAL = 5

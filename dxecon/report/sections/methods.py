@@ -5,19 +5,19 @@ from collections.abc import Mapping
 import pandas as pd
 
 from dxecon.decision.markov.trace import CONTINUOUS
-from dxecon.decision.markov.uses import countings
 from dxecon.decision.model import Model
+from dxecon.decision.validity.cohort_uses import countings
 from dxecon.display import heading, money, number, percent
 from dxecon.errors import listed
 from dxecon.files import File
-from dxecon.psa.analysis import PSA
-from dxecon.psa.prevalence import prevalence_grid
+from dxecon.psa.results.cost_effectiveness import PSA
 from dxecon.psa.run import Run
+from dxecon.psa.sensitivity.prevalence import prevalence_grid
 from dxecon.report.document import Document
-from dxecon.report.provenance import files_read, fingerprint, versions
 from dxecon.report.sections.evidence import fits_of
 from dxecon.report.sections.model import changes
 from dxecon.report.sections.reference_case import from_preset, reference_case
+from dxecon.store.runs.provenance import files_read, fingerprint, versions
 
 Choice = tuple[str, str, bool]  # what, its value, and whether that is the default
 _PRESETS = {

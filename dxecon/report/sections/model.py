@@ -8,14 +8,14 @@ import pandas as pd
 
 from dxecon.decision.model import Model
 from dxecon.errors import InputError, listed
-from dxecon.psa.accuracy import CELLS, MEASURES
-from dxecon.psa.inputs import input_tables
-from dxecon.psa.results import Result
+from dxecon.psa.results.accuracy import CELLS, MEASURES
+from dxecon.psa.results.inputs import input_tables
+from dxecon.psa.results.result import Result
 from dxecon.psa.run import Run
 from dxecon.report.document import Confidential, Document
 from dxecon.report.figures.tree import MOST_LEAVES, leaves, pruned
 from dxecon.report.sections.phrases import only
-from dxecon.values.places import Place
+from dxecon.spec.places import Place
 
 LEAVES_IN_A_FIGURE = 18
 MOST_PROBABILITY_PLOTS = 3

@@ -10,10 +10,10 @@ from dxecon.report.registry import FitReport
 from dxecon.report.sections.comparison import comparisons, leaders
 from dxecon.report.sections.phrases import ACCURACY_LABELS, COMPARISON_LABELS, left_out
 from dxecon.report.sections.quantities import in_words
-from dxecon.synthesis.network.comparison import with_limits
-from dxecon.synthesis.network.result import NetworkFit
-from dxecon.synthesis.network.splitting import splittable
-from dxecon.synthesis.network.structure import SIDES, STRUCTURES
+from dxecon.synthesis.models.network.comparison import with_limits
+from dxecon.synthesis.models.network.result import NetworkFit
+from dxecon.synthesis.models.network.splitting import splittable
+from dxecon.synthesis.models.network.structure import SIDES, STRUCTURES
 
 MOST_SPLIT = 6  # pairs, as each takes a further fit
 

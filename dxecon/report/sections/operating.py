@@ -5,8 +5,8 @@ import pandas as pd
 
 from dxecon.display import money, number, percent
 from dxecon.errors import InputError
-from dxecon.psa.operating import POINT_COLUMNS
-from dxecon.psa.results import Result
+from dxecon.psa.operating_points.best_points import POINT_COLUMNS
+from dxecon.psa.results.result import Result
 from dxecon.psa.run import Run
 from dxecon.report.document import Document, Method
 from dxecon.report.figures.operating import at_own_prevalence, distinct

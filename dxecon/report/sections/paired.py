@@ -2,7 +2,7 @@
 
 from dxecon.report.document import Document
 from dxecon.report.registry import FitReport
-from dxecon.synthesis.joint.single import PairedFit
+from dxecon.synthesis.models.joint.single import PairedFit
 
 
 def summary(fit: PairedFit) -> str:

@@ -6,9 +6,9 @@ from dxecon.decision.presets import AS_OF, CONFIRMED, PRESETS, SECONDARY
 from dxecon.decision.varying import each
 from dxecon.display import money, percent
 from dxecon.errors import listed
-from dxecon.psa.groups import uncertain_inputs
 from dxecon.psa.run import Run
-from dxecon.psa.variants import typed_payoffs
+from dxecon.psa.sensitivity.input_groups import uncertain_inputs
+from dxecon.psa.sensitivity.variants import typed_payoffs
 from dxecon.report.document import Document
 
 LOWER_RATE = 0.015

@@ -7,7 +7,7 @@ import pandas as pd
 
 from dxecon.display import money
 from dxecon.errors import InputError
-from dxecon.psa.analysis import PSA
+from dxecon.psa.results.cost_effectiveness import PSA
 from dxecon.psa.run import Run
 from dxecon.report.document import Document, Method
 from dxecon.report.figures.economic import ceac_panels

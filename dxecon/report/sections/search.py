@@ -5,10 +5,10 @@ from weakref import WeakKeyDictionary
 
 from dxecon.display import money, number
 from dxecon.errors import InputError, plural
-from dxecon.psa.paired_points import paired_points
-from dxecon.psa.results import Result
+from dxecon.psa.operating_points.paired_points import paired_points
+from dxecon.psa.results.result import Result
 from dxecon.psa.run import Run
-from dxecon.psa.search import best_pathways, search_size
+from dxecon.psa.search.best_pathway import best_pathways, search_size
 from dxecon.report.document import Document, Method
 from dxecon.report.figures.style import context_of
 

@@ -4,9 +4,9 @@ import pandas as pd
 
 from dxecon.display import money
 from dxecon.errors import InputError, listed
-from dxecon.psa.results import Result
+from dxecon.psa.results.result import Result
 from dxecon.psa.run import Run
-from dxecon.psa.switching import nearest_first
+from dxecon.psa.sensitivity.switching_values import nearest_first
 from dxecon.report.document import Document, Method
 from dxecon.report.figures.sensitivity import MOST_VARIANTS
 from dxecon.report.figures.style import MOST_BARS

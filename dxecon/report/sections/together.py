@@ -1,8 +1,8 @@
 """How much can these tests tell together?"""
 
 from dxecon.errors import InputError
+from dxecon.psa.results.combined_roc import together as combine
 from dxecon.psa.run import Run
-from dxecon.psa.together import together as combine
 from dxecon.report.document import Document, Method
 
 HEADINGS = {

@@ -1,0 +1,111 @@
+"""Costs and QALYs: of a test, of a node of a pathway, and of what follows each action."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from dxecon.decision.markov.cohorts import Cohort
+from dxecon.decision.people import People
+from dxecon.decision.varying import Conditions, Varying, convert, each
+from dxecon.graph.declare import Declarations
+from dxecon.graph.named_values import Value
+from dxecon.graph.nodes import total
+from dxecon.spec.places import Place
+from dxecon.spec.records import Record, Text, parse
+
+NO_COHORT = "none"
+
+
+@dataclass(frozen=True, eq=False)
+class Payoff:
+    stage: str  # where in the pathway it falls
+    cost: Varying[str]
+    qalys: Varying[str]
+    life_years: str | None = None
+    # For an outcome with a cohort, whose totals the names above include: the cohort, and the rest.
+    cohort: Cohort | None = None
+    own: "Payoff | None" = None
+
+    @property
+    def names(self) -> list[str]:
+        return [*each(self.cost), *each(self.qalys), *filter(None, [self.life_years])]
+
+
+def declare_payoff(
+    name: str,
+    raw: Mapping[str, Any],
+    place: Place,
+    values: Declarations,
+    people: People,
+    stage: str,
+) -> Payoff:
+    """`NAME.cost` and `NAME.qalys`, which exist even if left at 0, so can be replaced."""
+    conditions = Conditions(values, people.states)
+    zero = Value(total([]), place)
+    cost = conditions.declare(f"{name}.cost", raw.get("cost", zero), place / "cost", values.cost)
+    qalys = conditions.declare(
+        f"{name}.qalys", raw.get("qalys", zero), place / "qalys", values.value
+    )
+    years = None
+    if "life_years" in raw:
+        years = values.value(f"{name}.life_years", raw["life_years"], place / "life_years")
+    return Payoff(stage, cost, qalys, years)
+
+
+class _Outcome(Record):
+    cost: Any = None
+    qalys: Any = None
+    life_years: Any = None
+    cohort: Text = ""
+
+
+def _with_cohort(own: Payoff, cohort: Cohort, values: Declarations, place: Place) -> Payoff:
+    def plus(measure: str) -> Callable[[str], str]:
+        return lambda part: values.derive(
+            f"{part} + {cohort.name}.{measure}", total([part, f"{cohort.name}.{measure}"]), place
+        )
+
+    years = plus("life_years")(own.life_years) if own.life_years else f"{cohort.name}.life_years"
+    cost, qalys = convert(own.cost, plus("cost")), convert(own.qalys, plus("qalys"))
+    return Payoff(own.stage, cost, qalys, years, cohort, own)
+
+
+@dataclass(frozen=True)
+class Outcomes:
+    payoffs: Mapping[tuple[str, str], Payoff]  # by state and action
+    actions: Mapping[str, Place]  # where each is first declared
+    place: Place
+    without_cohort: frozenset[tuple[str, str]]  # those that say `cohort: none`
+
+
+def declare_outcomes(
+    raw: object, place: Place, values: Declarations, people: People, cohorts: Mapping[str, Cohort]
+) -> Outcomes:
+    states = place.mapping(raw, "{diseased: {treat: {cost: 100, qalys: 0.2}}}")
+    for state in states:
+        with_cause = "state, so nobody can reach its outcomes:"
+        (place / state).choose(state, people.states, with_cause)
+    payoffs, actions, without_cohort = {}, {}, set()
+    for state, given in states.items():
+        for action, outcome in (place / state).mapping(given, "{treat: {cost: 100}}").items():
+            where = place / state / action
+            if action not in actions:
+                values.claim(action, "action", where)
+                actions[action] = where
+            if outcome is None:
+                raise where.error("this outcome is blank. For no cost and no QALYs, write {}.")
+            if isinstance(outcome, Mapping) and outcome.get("cohort", "") is None:
+                raise (where / "cohort").error(
+                    f"this is blank. Name a cohort or, for no cohort, write {NO_COHORT!r}."
+                )
+            spec = parse(_Outcome, outcome, where)
+            name = f"outcomes.{state}.{action}"
+            payoff = declare_payoff(name, outcome, where, values, people, f"{state}: {action}")
+            if spec.given("cohort"):
+                choices = dict.fromkeys([*cohorts, NO_COHORT])
+                if (where / "cohort").choose(spec.cohort, choices, "cohort") in cohorts:
+                    payoff = _with_cohort(payoff, cohorts[spec.cohort], values, where)
+                else:
+                    without_cohort.add((state, action))
+            payoffs[state, action] = payoff
+    return Outcomes(payoffs, actions, place, frozenset(without_cohort))

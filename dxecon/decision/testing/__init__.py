@@ -1,0 +1,1 @@
+"""Tests: their results, their operating points and the dependence between them."""

@@ -1,0 +1,121 @@
+"""Where a test works on its evidence's curve: at an fpf, at a cut-off, or at two cut-offs."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from dxecon.errors import listed
+from dxecon.graph.declare import Declarations
+from dxecon.graph.evidence import Assay, Curve
+from dxecon.graph.formulas import parse_formula
+from dxecon.graph.named_values import PROBABILITY, Range, Value
+from dxecon.graph.nodes import Computed, alias, total
+from dxecon.spec.places import Place
+
+KEYS = ("fpf", "cutoff", "cutoffs")
+BANDS = ("below", "between", "above")
+SIDES = ("sensitivity", "specificity")
+_FPF = Range(0, 1, "The false positive fraction is 1 - specificity, as a proportion.")
+
+
+def check_point(given: Mapping[str, object], source: Assay | None, place: Place) -> str:
+    """Which of `KEYS` the test gives, if any, once it is known to suit the evidence."""
+    keys = [key for key in KEYS if key in given]
+    if len(keys) > 1:
+        raise (place / keys[1]).error(f"give one of {listed(keys, 'or')}, not both.")
+    curve = source.curve if source else None
+    for key in keys:
+        if curve is None:
+            why = source.why_no_curve if source else "Only a test from `evidence` has one."
+            raise (place / key).error(f"`{key}` needs a summary curve. {why}")
+        if not key.startswith(curve.point):
+            other = {
+                "fpf": "It does not say which cut-off gives which point: that takes studies with "
+                "their cut-offs, and `model: cutoffs`.",
+                "cutoff": "Give a cut-off in the marker's own units.",
+            }
+            raise (place / key).error(
+                f"this evidence's curve takes `{curve.point}`, not `{key}`. {other[curve.point]}"
+            )
+        return key
+    if source and curve and source.sensitivity is None and "repeat_of" not in given:
+        raise place.error(
+            "this evidence has an accuracy for every cut-off, so the test needs `cutoff:` or "
+            "`cutoffs:`. A strategy's `with` can then change it."
+        )
+    return ""
+
+
+@dataclass(frozen=True)
+class Points:
+    """Declares the values that put one test on its curve."""
+
+    test: str
+    evidence: str
+    curve: Curve
+    values: Declarations
+    place: Place
+
+    def accuracy_at(self, point: str) -> dict[str, Value]:
+        where = self.place / self.curve.point
+        return {
+            side: self.values.accuracy(self.evidence, getattr(self.curve, side), where, point)
+            for side in SIDES
+        }
+
+    def one(
+        self, given: Mapping[str, object], follows: str, summary: str | None
+    ) -> dict[str, Value]:
+        """Declare `NAME.fpf` or `NAME.cutoff`, and return the accuracy there if one is given.
+
+        Giving it a value, here or later, moves the test along its curve.
+        """
+        key = self.curve.point
+        name, place, limits = f"{self.test}.{key}", self.place / key, self._limits
+        on_curve = self.accuracy_at(name)
+        self.values.implied[name] = {f"{self.test}.{side}": on_curve[side] for side in SIDES}
+        if key in given:
+            self.values.value(name, given[key], place, limits)
+            return on_curve
+        if follows:
+            self.values.derive(name, alias(f"{follows}.{key}"), place, limits)
+        elif key == "fpf":
+            fpf = total([f"{self.evidence}.{summary}"], taken_from=1)
+            self.values.derive(name, fpf, place, limits)
+        return {}
+
+    def bands(self, raw: object, groups: Mapping[str, str]) -> dict[str, object]:
+        """The `results` of one measurement read at two cut-offs, for each state by its group."""
+        place, name = self.place / "cutoffs", f"{self.test}.cutoffs"
+        given = place.mapping(raw, "{low: 10, high: 100}")
+        place.every(given, ("low", "high"), "cut-off")
+        positive: dict[str, dict[str, str]] = {"diseased": {}, "healthy": {}}
+        for end, value in given.items():
+            point = self.values.value(f"{name}.{end}", value, place / end, self._limits)
+            se, sp = (
+                self.values.add(f"{self.test}.{end}.{side}", accuracy, PROBABILITY)
+                for side, accuracy in self.accuracy_at(point).items()
+            )
+            positive["diseased"][end], positive["healthy"][end] = se, f"(1 - {sp})"
+        rows: dict[str, object] = {}
+        for state, group in groups.items():
+            above = positive[group]
+            if self.curve.positive == "below":
+                above = {end: f"(1 - {chance})" for end, chance in above.items()}
+            shares = f"1 - {above['low']}", f"{above['low']} - {above['high']}", above["high"]
+            rows[state] = {
+                band: Value(Computed(parse_formula(share)), place)
+                for band, share in zip(BANDS, shares, strict=True)
+            }
+            self.values.ranges[f"{self.test}.results.{state}.between"] = replace(
+                PROBABILITY, remedy="The cut-off `low` must not be above `high`."
+            )
+        return rows
+
+    @property
+    def _limits(self) -> Range:
+        if self.curve.point == "fpf":
+            return _FPF
+        positive = self.curve.observed is not None and self.curve.observed[0] > 0
+        return Range(0 if positive else -np.inf, np.inf, "Give it in the marker's own units.")

@@ -1,0 +1,1 @@
+"""What makes a model wrong as a whole, though each part can be read."""

@@ -1,0 +1,48 @@
+"""What makes a model's results wrong though they can be computed.
+
+A new run stops on these. A stored run still opens, and its report says what they are.
+"""
+
+from dxecon.decision.model import Model
+from dxecon.decision.validity.ambiguities import (
+    betas_by_moments,
+    costs_grouped_by_point,
+    noted_in_reading,
+)
+from dxecon.decision.validity.lifetimes import forgotten_cohorts
+from dxecon.decision.validity.markov import rounded_cycles, tests_of_an_instant, unconverted_cycles
+from dxecon.decision.validity.whole_model import unmarked_secrets
+from dxecon.decision.validity.withs import cancelled_withs, shared_ranks
+from dxecon.errors import InputError
+
+_FINDERS = (
+    noted_in_reading,
+    betas_by_moments,
+    costs_grouped_by_point,
+    unmarked_secrets,
+    cancelled_withs,
+    shared_ranks,
+    forgotten_cohorts,
+    unconverted_cycles,
+    tests_of_an_instant,
+    rounded_cycles,
+)
+
+
+def faults(model: Model) -> list[str]:
+    """A message for each fault of the model, and then of its scenarios and subgroups."""
+    variants = [variant for kind in model._variants.values() for variant in kind.values()]
+    found = (
+        message
+        for each in (model, *variants)
+        for find in _FINDERS
+        for message in find(each._structure)
+    )
+    return list(dict.fromkeys(found))
+
+
+def refuse_faults(model: Model) -> None:
+    """Stop at the first of the model's `faults`."""
+    if found := faults(model):
+        model._check_size()  # mending the fault would be in vain for a model past a limit
+        raise InputError(found[0])

@@ -1,0 +1,144 @@
+"""Mistakes that show only in a model as a whole, once each section has been read."""
+
+from functools import cache
+
+from dxecon.decision.markov.chain import CLOCKS
+from dxecon.decision.markov.cohorts import Total
+from dxecon.decision.markov.trace import MEASURES
+from dxecon.decision.pathways.reading import DEFAULT_ACTIONS
+from dxecon.decision.pathways.tree import Leaf, nodes, opening, withs
+from dxecon.decision.structure import Structure
+from dxecon.errors import listed
+
+
+def check_whole(structure: Structure) -> None:
+    _check_choices(structure)
+    _check_kin(structure)
+    _check_clocks(structure)
+    _check_replacements(structure)
+
+
+def check_actions(structure: Structure) -> list[str]:
+    """Refuse an outcome that no strategy reaches, as a likely slip. Return the run's warnings."""
+    trees = structure.strategies.values()
+    reached = {node.action for tree in trees for node in nodes(tree) if isinstance(node, Leaf)}
+    notes = []
+    for action, place in structure.outcomes.actions.items():
+        if action in reached:
+            continue
+        if action not in DEFAULT_ACTIONS.values():
+            raise place.error(
+                f"the outcome of {action!r} is unreachable: no strategy ends in that action. "
+                f"They end in {listed(sorted(reached))}. Route a pathway to it, or remove it."
+            )
+        notes.append(f"{place}: no strategy ends in {action!r}, so its outcomes are not used.")
+    return notes
+
+
+def slips(structure: Structure) -> list[str]:
+    """Warnings of what does less than it seems to."""
+    unused = [
+        f"{cohort.place}: no strategy leads to the cohort {cohort.name}."
+        for cohort in structure.cohorts.values()
+        if structure.used.isdisjoint(f"{cohort.name}.{measure}" for measure in MEASURES)
+    ]
+    return [
+        *_idle_replacements(structure),
+        *unused,
+        *_idle_withs(structure),
+        *unmarked_secrets(structure),
+    ]
+
+
+def _idle_replacements(structure: Structure) -> list[str]:
+    shares = structure.subgroups.names.values() if structure.subgroups else ()
+    used = structure.used | structure.graph.behind(shares)
+    overruled = [
+        f"{place}: each strategy's `with` sets its own {name}, so replacing it changes nothing."
+        for name, place in structure.replaced.items()
+        if structure.is_overruled(name)
+    ]
+    return overruled + [
+        f"{place}: no strategy uses {name}, so replacing it changes nothing."
+        for name, place in structure.replaced.items()
+        if used.isdisjoint([name, *structure.graph.implied.get(name, ())])
+    ]
+
+
+def _idle_withs(structure: Structure) -> list[str]:
+    """A `with` may be reached by many paths, and is idle if it changes nothing on any."""
+    graph, behind = structure.graph, cache(structure.graph.behind)
+    works: dict[tuple[str, str], bool] = {}
+    for replacements, read in structure.under_each_with:
+        for name, value in replacements.items():
+            if not works.get(key := (str(value.place), name)):
+                works[key] = not behind(read).isdisjoint(graph.expand({name: value}))
+    return [
+        f"{place}: nothing under this `with` uses {name}, so replacing it changes nothing."
+        for (place, name), used in works.items()
+        if not used
+    ]
+
+
+def unmarked_secrets(structure: Structure) -> list[str]:
+    """A value under `with` is left out: it is confidential if the one that it replaces is."""
+    places = (
+        value.place
+        for name, value in structure.graph.values.items()
+        if value.public is not None and not value.confidential and "with" not in value.place.keys
+    )
+    return [
+        f"{place}: this has a `public` value but is not confidential, so a redacted copy would "
+        "show it. Add `confidential: true`, or remove `public`."
+        for place in dict.fromkeys(map(str, places))
+    ]
+
+
+def _check_choices(structure: Structure) -> None:
+    settings, place = structure.settings, structure.place / "settings"
+    if settings.comparator is not None:
+        (place / "comparator").choose(settings.comparator, structure.strategies, "strategy")
+    if settings.given("positive"):
+        for action in settings.positive:
+            (place / "positive").choose(action, structure.outcomes.actions, "action")
+
+
+def _check_kin(structure: Structure) -> None:
+    for (first, second), strategies in structure.pairs.items():
+        if structure.joint.needs_entry(first, second):
+            raise (structure.place / "strategies" / strategies[0]).error(
+                f"{first} and {second} measure the same thing and share a path, so their "
+                "dependence must be stated. Add `dependence: {pair: {tests: "
+                f"[{first}, {second}], correlation: ...}}}}`, if only with a correlation of 0."
+            )
+
+
+def _check_clocks(structure: Structure) -> None:
+    values = structure.graph.values
+    waiting = [
+        *structure.people.names,
+        *(n for s in structure.strategies for n in structure.direct(s)),
+    ]
+    seen = set(waiting)
+    for name in waiting:
+        node = values[name].node
+        if isinstance(node, Total):
+            continue
+        for clock in sorted(node.inputs.intersection(CLOCKS)):
+            raise values[name].place.error(
+                f"{name} uses `{clock}`, so it has a value only inside a cohort, but a test, a "
+                "pathway or an outcome reads it. Move it to a Markov state, or use another value."
+            )
+        waiting += sorted(node.inputs - seen)
+        seen |= node.inputs
+
+
+def _check_replacements(structure: Structure) -> None:
+    for tree in structure.strategies.values():
+        first = opening(tree)
+        for replacements in (own for step, own in withs(tree) if step not in first):
+            for name in replacements.keys() & structure.people.names:
+                raise replacements[name].place.error(
+                    f"{name} cannot change part-way along a pathway, as people's states are "
+                    "settled before it starts. Put this `with` on the strategy."
+                )

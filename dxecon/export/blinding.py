@@ -1,0 +1,230 @@
+"""A run that does not hold its confidential values, so that nothing made from it can show them.
+
+Each is rewritten to a value that raises `Withheld` when it is read. Whatever can be computed from
+such a run is safe to publish, whoever wrote the code; whatever cannot, rests on a secret.
+"""
+
+import warnings
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from copy import copy
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from dxecon.decision.markov.trace import MEASURES
+from dxecon.decision.model import Model, from_sections
+from dxecon.decision.pathways.tree import Step, nodes
+from dxecon.decision.structure import Structure
+from dxecon.decision.validity.whole_model import check_actions
+from dxecon.decision.varying import each
+from dxecon.errors import Withheld
+from dxecon.export.redaction import MASK, Remark, Rewriter, is_lookup, masked, without_notes
+from dxecon.graph.declare import JOINTS
+from dxecon.graph.formulas import CALL
+from dxecon.graph.named_values import Value
+from dxecon.graph.scope import Fixed, Rows, Scope
+from dxecon.graph.streams import Array
+from dxecon.psa.operating_points.axis import extrapolations
+from dxecon.psa.results.cost_effectiveness import MOST_FEATURED
+from dxecon.psa.results.inputs import replacements
+from dxecon.psa.results.result import Context
+from dxecon.psa.results.strategy_totals import results
+from dxecon.psa.run import Run
+
+T = TypeVar("T")
+_ABSENT: Any = object()
+
+
+def unless_withheld(compute: Callable[..., T], *arguments: Any) -> T | None:
+    with suppress(Withheld):
+        return compute(*arguments)
+    return None
+
+
+@dataclass(frozen=True)
+class Secret:
+    """A confidential item, for a checklist."""
+
+    name: str
+    label: str
+    has_public: bool
+
+
+class _Unknown:
+    inputs: frozenset[str] = frozenset()
+
+    def evaluate(self, scope: Scope) -> Array:
+        raise Withheld
+
+
+class _Blank(Value):
+    def __repr__(self) -> str:
+        return MASK
+
+
+class _Blinder(Rewriter):
+    """Writes a value that cannot be read in place of each secret, public value or not."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.items: list[Secret] = []
+        self.covered = {name for name, public in self.public.items() if public is not None}
+        # A change to a confidential lookup is dropped, as it is for one with a public table.
+        self.public = {name: True if name.endswith(CALL) else None for name in self.public}
+
+    def _only_reads(self, raw: Any, target: str) -> bool:
+        return False
+
+    def _secret(self, raw: Mapping[str, Any], name: str) -> Any:
+        self.secrets.append(secret := without_notes(raw))
+        label = masked(str(raw.get("label", "")), secret)
+        inherits = any(f".{name}".endswith(f".{other}") for other in self.covered)
+        self.items.append(Secret(name, label, raw.get("public") is not None or inherits))
+        self.published.append(name)
+        blank = _Blank(_Unknown(), self.written._structure.place, MASK, label, confidential=True)
+        notes = {"label": label, "confidential": True}
+        if is_lookup(raw):
+            table = pd.DataFrame({"key": [0], "value": [0]})
+            beyond = replace(blank, text="")
+            return {"file": table, "key": "key", "value": "value", "beyond": beyond, **notes}
+        labels = [  # of a joint input, whose parts are all that is kept of it
+            full.removeprefix(f"{value.random}.")
+            for full, value in self.graph.values.items()
+            if value.random
+            and value.place.keys[-1] in JOINTS
+            and ".".join(map(str, value.place.keys[:-1]))
+            in (name, f"parameters.{name}", f"tests.{name}")
+        ]
+        return {"dirichlet": dict.fromkeys(labels, blank), **notes} if labels else blank
+
+
+def blinded(run: Run) -> tuple["Blinded", list[Secret]]:
+    """The run without any confidential value, whether or not it has a public one; and those."""
+    with warnings.catch_warnings(action="ignore"):
+        blinder = _Blinder(from_sections(run.model._sections, run._structure.place))
+        model = blinder.model(run.model)
+        for own in (model, *(v for kind in model._variants.values() for v in kind.values())):
+            _check_blind(own._structure)
+    # By now the names of strategies and scenarios in these are as the report shows them.
+    named = zip(blinder.items, blinder.published, strict=True)
+    remarks = [note for note in run.notes if isinstance(note, Remark)]
+    return of_model(model, run, remarks), [replace(item, name=name) for item, name in named]
+
+
+def _check_blind(structure: Structure) -> None:
+    """A way of writing a confidential value that `_Blinder` does not know must not get through."""
+    graph = structure.graph
+    for value in (*graph.values.values(), *(value for *_, value in replacements(structure))):
+        if value.confidential:
+            behind = [value, *(graph.values[name] for name in graph.behind(value.node.inputs))]
+            if not any(isinstance(each.node, _Unknown) for each in behind):
+                raise value.place.error(
+                    "this confidential value cannot be kept out of a report as it is written. "
+                    "Write it under `parameters`, with `value` and `confidential`."
+                )
+
+
+def of_model(model: Model, like: Run, remarks: Iterable[str] = ()) -> "Blinded":
+    """`like` lends the draws of the evidence that the two share, and nothing else."""
+    structure, settings = model._structure, model._structure.settings
+    scope = Scope(structure.graph, rows := Rows(settings.draws, settings.seed))
+    for name, evidence in like._structure.evidence.items():
+        if evidence.sampler is structure.evidence[name].sampler and rows == like._scope.rows:
+            rows.samples[name] = like._structure.joint_inputs[name].sample(like._scope)
+    found = unless_withheld(results, structure, scope)
+    cost, qalys = (_ABSENT, _ABSENT) if found is None else found
+    notes = [*remarks, *structure.notes, *check_actions(structure), *rows.notes.values()]
+    notes += unless_withheld(extrapolations, structure, scope) or ()
+    return Blinded._with_results(model, scope, cost, qalys, notes)
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Blinded(Run):
+    """A run whose costs and QALYs may be unknown. Reading them then raises `Withheld`."""
+
+    _held: Mapping[str, Value] = field(default_factory=dict)  # whatever a `with` says
+
+    def __getattribute__(self, name: str) -> Any:
+        if (found := super().__getattribute__(name)) is _ABSENT:
+            raise Withheld
+        return found
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether every strategy's cost and QALYs are known."""
+        return vars(self)["_cost"] is not _ABSENT
+
+    @property
+    def _size(self) -> int:
+        return self._scope.rows.draws
+
+    @cached_property
+    def _is_uncertain(self) -> bool:
+        return not self.is_whole or super()._is_uncertain  # what is withheld may be
+
+    @cached_property
+    def _context(self) -> Context:
+        if self.is_whole:
+            return super()._context
+        featured = self.strategies[:MOST_FEATURED]  # and not the best, which would be telling
+        return Context(
+            self.strategies, featured, self.comparator, self.wtp, self.currency, self._labels
+        )
+
+    @cached_property
+    def _at_means(self) -> Scope:
+        return super()._at_means.redefine(self._held, pin=True)
+
+    def restricted(self, **changes: Any) -> "Blinded":
+        """The same with these fields of its structure changed, such as fewer `strategies`."""
+        model = copy(self.model)
+        model._structure = replace(self._structure, **changes)
+        return self._with(model=model, strategies=tuple(model._structure.strategies))
+
+    def measuring(self, *kept: str) -> "Blinded":
+        """The run with only these of `cost`, `qalys` and `life_years` counted, and the rest 0.
+
+        So a price that is withheld does not stand in the way of QALYs.
+        """
+        dropped = [measure for measure in MEASURES if measure not in kept]
+        amounts = [name for measure in dropped for name in _amounts(self._structure, measure)]
+        totals = [f"{c}.{m}" for c in self._structure.cohorts for m in dropped if m != "life_years"]
+        return self.holding(dict.fromkeys(amounts, 0.0), totals)
+
+    def holding(self, numbers: Mapping[str, float], following: Iterable[str]) -> "Blinded":
+        """The run with stand-ins. A formula that reads one, or what follows one, is withheld."""
+        graph, false = self._scope.graph, {*numbers, *following}
+        for _, name, value in replacements(self._structure):
+            if name not in numbers and not false.isdisjoint(value.node.inputs):
+                raise Withheld
+        held = {
+            name: replace(value, node=_Unknown())
+            for name, value in graph.values.items()
+            if value.text and not false.isdisjoint(value.node.inputs)
+        }
+        for name, number in numbers.items():
+            held[name] = Value(Fixed(np.array([number])), graph.place(name))
+        scope = self._scope.redefine(held, pin=True)
+        return self._with(_scope=scope, _held={**self._held, **held})
+
+    def _with(self, **changes: Any) -> "Blinded":
+        own = {name: vars(self)[name] for name, f in self.__dataclass_fields__.items() if f.init}
+        return Blinded(**own | {"_cost": _ABSENT, "_qalys": _ABSENT} | changes)
+
+
+def _amounts(structure: Structure, measure: str) -> list[str]:
+    """The names of all the amounts of one measure that tests, nodes, outcomes and states give."""
+    payoffs = [payoff.own or payoff for payoff in structure.outcomes.payoffs.values()]
+    payoffs += [test.payoff for test in structure.tests.values()]
+    for tree in structure.strategies.values():
+        payoffs += [node.payoff for node in nodes(tree) if isinstance(node, Step) and node.payoff]
+    names = [name for payoff in payoffs for name in each(getattr(payoff, measure))]
+    for cohort in structure.cohorts.values() if measure != "life_years" else ():
+        for state in cohort.chain.states:
+            names += [state.cost if measure == "cost" else state.utility]
+            names += [getattr(move, measure) for move in state.moves]
+    return [name for name in names if name]

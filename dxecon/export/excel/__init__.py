@@ -1,0 +1,141 @@
+"""The model as a workbook of live formulas."""
+
+import io
+from datetime import date, datetime, time
+
+import numpy as np
+from xlsxwriter import Workbook
+
+from dxecon.export.excel import calculations, inputs
+from dxecon.export.excel.about import write_about
+from dxecon.export.excel.charts import write_charts
+from dxecon.export.excel.checks import write_checks
+from dxecon.export.excel.formulas import Addresses
+from dxecon.export.excel.lookups import write_lookup
+from dxecon.export.excel.pages import GREY, NAVY, Formula, Page, Pages, writable
+from dxecon.export.excel.results import Comparison
+from dxecon.export.program import Program, translate
+from dxecon.export.program.book import FORMULAS, INPUTS, JOINT, PATHWAYS
+from dxecon.export.program.terms import ROWS, Axis, Cell
+from dxecon.psa.run import Run
+
+_INPUT, _RESULT = "#FFD966", NAVY  # the colours of tabs
+_NOTES = {
+    "Results": "The model's results, at the means or in one draw.",
+    "PSA": "The means of the stored PSA results, which do not follow a change of input.",
+    INPUTS: "Each input by name. An uncertain one has its mean, and is in use at the chosen draw.",
+    FORMULAS: "Values that are formulas of the inputs.",
+    JOINT: "The chance of results in each true state. Tests that share no row are independent.",
+    PATHWAYS: "The share of each true state on each branch, and the cost and QALYs that follow.",
+    "Ranking": "The working behind the incremental tables.",
+    "Checks": "Each result beside dxecon's own.",
+    "Draws": "The correlated draws of the uncertain inputs, a row for each draw.",
+    "PSA results": "dxecon's cost and QALYs of each strategy in each of those draws.",
+    "Chart data": "dxecon's acceptability curves, and evenly spaced draws for the plane.",
+}
+
+
+def workbook(run: Run, stem: str, *, redact: bool) -> dict[str, bytes]:
+    program, file = translate(run, redact=redact), io.BytesIO()
+    with Workbook(file, {"constant_memory": True, "use_zip64": True}) as book:
+        today = datetime.combine(date.today(), time())
+        book.set_properties({"title": writable(run.title), "created": today})
+        _write(Pages(book), program)
+    return {f"{stem}.xlsx": file.getvalue()}
+
+
+def _write(pages: Pages, program: Program) -> None:
+    def add(name: str, colour: str = GREY) -> Page:
+        return pages.add(name, name, _NOTES[name], colour=colour)
+
+    run, addresses = program.run, Addresses()
+    homes: dict[str | Axis, list[Cell]] = {}
+    for cell in program.cells:
+        homes.setdefault(cell.home, []).append(cell)
+    axes = [home for home in homes if isinstance(home, Axis)]
+
+    about = pages.add("About", run.title, colour=_RESULT)
+    results, psa = (add(name, colour=_RESULT) for name in ("Results", "PSA"))
+    named = add(INPUTS, colour=_INPUT)
+    tables = {
+        axis: pages.add(
+            f"Table {axis.name}",
+            f"The table {axis.name}",
+            f"Formulas read the last row whose key is not above their own. {axis.about}",
+            colour=_INPUT,
+        )
+        for axis in axes
+        if axis.kind == ROWS
+    }
+    if FORMULAS in homes:
+        calculations.place_named(add(FORMULAS), homes[FORMULAS], addresses)
+    for axis in (axis for axis in axes if axis not in tables):
+        note = f"{axis.about}: its Markov trace. The horizon can be shortened, but not lengthened."
+        title = f"The cohort {axis.name}"
+        page = pages.add(f"Trace {axis.name}", title, note, margin=calculations.TRACE_MARGIN)
+        calculations.place_trace(page, axis, homes[axis], addresses)
+    for home in (home for home in (JOINT, PATHWAYS) if home in homes):
+        calculations.place_by_state(add(home), homes[home], run._structure.people.states, addresses)
+    ranking, checks = add("Ranking"), add("Checks", colour=_RESULT)
+    draws, stored = (pages.add(name, note=_NOTES[name]) for name in ("Draws", "PSA results"))
+
+    inputs.write_draws(draws, program, addresses)
+    columns = [(name, values, cell.secret) for name, cell, _, values in program.stored]
+    inputs.write_numbers(stored, columns, run._size)
+    changes = {
+        axis: write_lookup(page, homes[axis], program, addresses) for axis, page in tables.items()
+    }
+    inputs.write_inputs(named, program, addresses, changes)
+
+    totals = [Formula(addresses.whole(cell), cell.value) for _, cell, _, _ in program.stored]
+    means = [
+        Formula(f"AVERAGE({stored.at(1, at, run._size)})", values.mean())
+        if values.size
+        else Formula("NA()", np.nan)
+        for at, (_, values, _) in enumerate(columns, 1)
+    ]
+    ranking.widths(36, *[13] * 5, 22, *[13] * 3)
+    live = _comparison(program, totals, results, 7, ranking, 3)
+    live.write(run.wtp[0], "Results")
+    of_means = _comparison(program, means, psa, 3, ranking, 8 + len(run.strategies))
+    free = of_means.write(run.wtp[0], "PSA")
+    _controls(results, run, write_checks(checks, program, addresses, live, stored, named))
+    if not (program.redact and program.is_secret):
+        write_charts(run, psa, free + 1, add("Chart data"), stored, " secret" * program.is_secret)
+    calculations.write_formulas(program.cells, addresses)
+    write_about(about, program)
+    for page in pages.pages:
+        page.flush()
+
+
+def _comparison(
+    program: Program, totals: list[Formula], page: Page, top: int, working: Page, start: int
+) -> Comparison:
+    page.widths(38, 14, 14, 14, 14, 14, 22)
+    count, pairs = len(program.results), program.results.values()
+    secret = any(cost.secret for cost, _ in pairs), any(qalys.secret for _, qalys in pairs)
+    return Comparison(
+        program.run.strategies, totals[:count], totals[count:], secret, page, top, working, start
+    )
+
+
+def _controls(page: Page, run: Run, verdict: Formula) -> None:
+    controls = {
+        "draw": (
+            f"Draw: 0 for the means, or 1 to {run._size:,}",
+            0,
+            {"validate": "integer", "maximum": run._size},
+        ),
+        "wtp": (
+            "Willingness to pay for a QALY",
+            run.wtp[0],
+            {"validate": "decimal", "maximum": 1e12},
+        ),
+    }
+    for row, (name, (label, value, rule)) in enumerate(controls.items(), 3):
+        page.put(row, 0, label, "bold")
+        page.put(row, 1, value, "input whole")
+        page.define(name, row, 1)
+        page.sheet.data_validation(row, 1, row, 1, rule | {"criteria": "between", "minimum": 0})
+    page.put(5, 0, verdict, "note")
+    page.flag((5, 0), (5, 0), "STOP")

@@ -1,0 +1,100 @@
+"""The acceptability curves and the plane, as Excel's own charts over the stored PSA results."""
+
+from typing import Any
+
+from xlsxwriter.utility import xl_col_to_name
+
+from dxecon.export.excel.pages import TOP, Formula, Page
+from dxecon.psa.run import Run
+
+POINTS = 500  # draws on the plane
+# Okabe and Ito's colours, which readers with colour blindness can tell apart.
+_COLOURS = ["#000000", "#E69F00", "#56B4E9", "#009E73", "#0072B2", "#D55E00", "#CC79A7", "#999999"]
+_GRID = {"visible": True, "line": {"color": "#E5E5E5"}}
+
+
+def write_charts(run: Run, page: Page, top: int, data: Page, stored: Page, mark: str) -> None:
+    colours = dict(zip(run._context.featured, _COLOURS, strict=False))
+    data.widths(*[15] * (3 * len(run.strategies) + 2))
+    data.sheet.print_area(0, 0, 35, 11)
+    warning = " (confidential)" * bool(mark)
+    charts = [
+        _dressed(
+            _ceac(run, data, colours, mark),
+            f"Cost-effectiveness acceptability{warning}",
+            {
+                "name": f"Willingness to pay for a QALY, {run.currency}",
+                "num_format": "#,##0",
+                "max": max(run._contests),
+            },
+            {"name": "Probability of being best", "min": 0, "max": 1, "num_format": "0.0"},
+        ),
+        _dressed(
+            _plane(run, data, stored, colours, mark),
+            f"Cost-effectiveness plane, against the comparator{warning}",
+            {"name": "Incremental QALYs", "label_position": "low", "num_format": "General"},
+            {
+                "name": f"Incremental cost, {run.currency}",
+                "label_position": "low",
+                "num_format": "General",
+            },
+        ),
+    ]
+    for at, chart in enumerate(chart for chart in charts if chart.series):
+        page.sheet.insert_chart(
+            top + 21 * at, 0, chart, {"description": "A chart of the PSA's results"}
+        )
+    page.sheet.set_portrait()
+
+
+def _ceac(run: Run, data: Page, colours: dict[str, str], mark: str) -> Any:
+    chart = data.pages.workbook.add_chart({"type": "scatter", "subtype": "straight"})
+    data.band(TOP - 1, "Probability of being best", 1 + len(run.strategies))
+    data.header(TOP, ["WTP", *run.strategies], range(len(run.strategies) + 1))
+    for row, (wtp, contest) in enumerate(run._contests.items(), TOP + 1):
+        data.put(row, 0, wtp, "stored whole")
+        data.row(row, list(contest.probability), f"stored share{mark}", 1)
+    for name, colour in colours.items():
+        column = 1 + run.strategies.index(name)
+        series = _series(data, (TOP, column), 0, column, len(run._contests))
+        chart.add_series(series | {"line": {"color": colour, "width": 2}})
+    return chart
+
+
+def _plane(run: Run, data: Page, stored: Page, colours: dict[str, str], mark: str) -> Any:
+    chart = data.pages.workbook.add_chart({"type": "scatter"})
+    count, base = len(run.strategies), run.strategies.index(run.comparator)
+    draws, column = range(0, run._size, -(-run._size // POINTS)), count + 2
+    for name in (name for name in colours if name != run.comparator):
+        own = run.strategies.index(name)
+        data.row(TOP - 1, [name, ""], "band", column)
+        data.row(TOP, ["Incremental QALYs", "Incremental cost"], "header right", column)
+        for step, (first, values) in enumerate(((1 + count, run._qalys), (1, run._cost))):
+            this, other = (stored.prefix + xl_col_to_name(first + at) for at in (own, base))
+            for row, draw in enumerate(draws, TOP + 1):
+                gap = Formula(
+                    f"{this}{draw + 2}-{other}{draw + 2}", values[own, draw] - values[base, draw]
+                )
+                data.put(row, column + step, gap, ("money" if step else "fine") + mark)
+        fill = {"color": colours[name], "transparency": 40}
+        marker = {"type": "circle", "size": 3, "fill": fill, "border": {"none": True}}
+        chart.add_series(
+            _series(data, (TOP - 1, column), column, column + 1, len(draws)) | {"marker": marker}
+        )
+        column += 2
+    return chart
+
+
+def _series(data: Page, name: tuple[int, int], x: int, y: int, rows: int) -> dict[str, Any]:
+    """Its name is a reference, so a strategy's name stays text."""
+    categories, values = ([data.name, TOP + 1, at, TOP + rows, at] for at in (x, y))
+    return {"name": [data.name, *name], "categories": categories, "values": values}
+
+
+def _dressed(chart: Any, title: str, x: dict[str, Any], y: dict[str, Any]) -> Any:
+    chart.set_title({"name": title, "name_font": {"size": 12}})
+    chart.set_x_axis(x | {"major_gridlines": _GRID, "name_font": {"bold": False}})
+    chart.set_y_axis(y | {"major_gridlines": _GRID, "name_font": {"bold": False}})
+    chart.set_legend({"position": "bottom"})
+    chart.set_size({"width": 820, "height": 400})
+    return chart

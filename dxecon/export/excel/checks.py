@@ -1,0 +1,126 @@
+"""The sheet that sets each of the workbook's results beside dxecon's."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from xlsxwriter.utility import xl_col_to_name
+
+from dxecon.export.excel.formulas import Addresses, Spot
+from dxecon.export.excel.inputs import OUT_OF_DATE, STALE
+from dxecon.export.excel.pages import Formula, Page
+from dxecon.export.excel.results import ICER, STATUS, Comparison
+from dxecon.export.program import Program
+from dxecon.psa.results.frontier import incremental
+
+TOLERANCE = 1e-7
+AGREES, DIFFERS, CHANGED, UNKNOWN, SKIPPED = (
+    "agrees",
+    "DIFFERS",
+    "inputs changed",
+    "no value",
+    "means only",
+)
+ALL_AGREE = "Every result agrees with dxecon's."
+_VERDICTS = [
+    (DIFFERS, "STOP: a check fails. See the sheet Checks."),
+    (UNKNOWN, "Some results have no value: an input is redacted or outside its range."),
+    (CHANGED, "Inputs have been changed, so the results differ from dxecon's."),
+]
+_TOP = 5
+
+
+def write_checks(
+    page: Page, program: Program, addresses: Addresses, live: Comparison, stored: Page, inputs: Page
+) -> Formula:
+    """Returns a reference to the verdict."""
+    page.widths(58, 20, 20, 20, 13, 16)
+    header = ["Result", "This workbook", "dxecon", "dxecon, at the means", "Relative gap", "Check"]
+    page.header(_TOP, header, range(1, 6))
+    page.sheet.freeze_panes(_TOP + 1, 0)
+    rows = _Rows(page, _TOP)
+    rows.band("Cost and QALYs, at the means or in the chosen draw")
+    for at, (name, cell, mean, draws) in enumerate(program.stored, 1):
+        other = f"INDEX({stored.at(1, at, program.run._size)},draw)" if draws.size else "NA()"
+        rows.compare(name, Formula(addresses.whole(cell), cell.value), mean, other, cell.secret)
+    rows.band("The incremental table, at the means")
+    for name, column, at, mean in _ratios(program):
+        ours = Formula(live.of(column, at), live.worked[at][column])
+        rows.compare(name, ours, mean, "", program.is_secret)
+    rows.band("Probabilities, which must hold whatever the inputs")
+    for lowest, everyone in program.checks:
+        for cell, test, holds in (
+            (lowest, "{}>=-1E-9", lowest.value >= -1e-9),
+            (everyone, "ABS({}-1)<=1E-8", abs(everyone.value - 1) <= 1e-8),
+        ):
+            rows.row += 1
+            own = f"B{rows.row + 1}"
+            page.put(rows.row, 0, cell.name, "wrap")
+            addresses.spots[cell] = Spot(page, rows.row, 1)
+            text = f'IF(ISERROR({own}),"{UNKNOWN}",IF({test.format(own)},"{AGREES}","{DIFFERS}"))'
+            rows.verdict(text, UNKNOWN if np.isnan(cell.value) else AGREES if holds else DIFFERS)
+    page.flag((_TOP, 5), (rows.row, 5), DIFFERS)
+    text, verdicts = f'"{ALL_AGREE}"', page.at(_TOP + 1, 5, rows.row - _TOP)
+    for found, sentence in reversed(_VERDICTS):
+        text = f'IF(COUNTIF({verdicts},"{found}")>0,"{sentence}",{text})'
+    stale = "STOP: a pasted value is out of date, as it does not follow your change. See Inputs."
+    column = xl_col_to_name(STALE)
+    text = f'IF(COUNTIF({inputs.prefix}{column}:{column},"{OUT_OF_DATE}")>0,"{stale}",{text})'
+    value = next((sentence for found, sentence in _VERDICTS if found in rows.found), ALL_AGREE)
+    page.put(3, 0, Formula(text, value), "bold")
+    page.flag((3, 0), (3, 0), "STOP")
+    return Formula(page.at(3, 0), value)
+
+
+def _ratios(program: Program) -> list[tuple[str, int, int, Any]]:
+    names = list(program.results)
+    means = np.array([mean for _, _, mean, _ in program.stored]).reshape(2, -1)
+    if np.isnan(means).any():
+        return []
+    table = incremental(names, *means)[0].set_index("strategy").loc[names]
+    return [
+        (f"{word}.{name}", column, at, "" if pd.isna(value) else value)
+        for word, column in (("status", STATUS), ("icer", ICER))
+        for at, (name, value) in enumerate(table[word].items())
+    ]
+
+
+class _Rows:
+    def __init__(self, page: Page, row: int) -> None:
+        self.page, self.row = page, row
+        self.found: set[str] = set()
+
+    def band(self, text: str) -> None:
+        self.row += 1
+        self.page.band(self.row, text, 6)
+
+    def verdict(self, text: str, value: str) -> None:
+        self.found.add(value)
+        self.page.put(self.row, 5, Formula(text, value), "right")
+
+    def compare(self, name: str, ours: Formula, mean: Any, in_draw: str, secret: bool) -> None:
+        """With no `in_draw`, dxecon's result is known at the means alone."""
+        self.row += 1
+        page, row, style = self.page, self.row, "right fine" + " secret" * secret
+        b, c, d, e = (f"{column}{row + 1}" for column in "BCDE")
+        page.put(row, 0, name, "wrap")
+        page.put(row, 1, ours, style)
+        page.put(
+            row,
+            2,
+            Formula(f"IF(draw=0,{d},{in_draw})" if in_draw else f'IF({d}="","",{d})', mean),
+            style,
+        )
+        page.put(row, 3, mean, f"stored {style}")
+        if isinstance(mean, str) or isinstance(ours.value, str):
+            gap = float(mean != ours.value)
+        else:
+            gap = abs(ours.value - mean) / max(1, abs(mean))
+        text = f"IF(COUNT({b}:{c})=2,ABS({b}-{c})/MAX(1,ABS({c})),IF({b}={c},0,1))"
+        page.put(row, 4, Formula(text, gap), "gap")
+        differs = f'IF(inputs_changed>0,"{CHANGED}","{DIFFERS}")'
+        text = f'IF(ISERROR({e}),"{UNKNOWN}",IF({e}<={TOLERANCE},"{AGREES}",{differs}))'
+        self.verdict(
+            text if in_draw else f'IF(draw=0,{text},"{SKIPPED}")',
+            UNKNOWN if np.isnan(gap) else AGREES if gap <= TOLERANCE else DIFFERS,
+        )

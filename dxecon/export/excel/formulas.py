@@ -1,0 +1,134 @@
+"""Cells' formulas in Excel's notation, with only functions that Excel 2016 has."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from xlsxwriter.utility import xl_col_to_name
+
+from dxecon.export.excel.pages import Page
+from dxecon.export.notation import Notation
+from dxecon.export.program.terms import STATES, Cell, Op, Term
+
+THIS_ROW, ROW_ABOVE = "\x01", "\x02"  # a column's formula is written once, for all its rows
+_TEMPLATES = {
+    "truth": "(1*({0}))",
+    "exp": "EXP({0})",
+    "expm1": "(EXP({0})-1)",
+    "chance": "(1-EXP(-{p[0]}))",
+    "log": "LN({0})",
+    "sqrt": "SQRT({0})",
+    "logit": "LN({p[0]}/(1-{p[0]}))",
+    "expit": "(1/(1+EXP(MIN(-{p[0]},700))))",
+    "normal_cdf": "NORMSDIST({0})",
+    "normal_quantile": "NORMSINV({0})",
+    "beta_quantile": "BETAINV({all})",
+    "gamma_quantile": "GAMMAINV({all},1)",
+    "min": "MIN({all})",
+    "max": "MAX({all})",
+    "ifelse": "IF({all})",
+    "floor": "INT({0})",
+    "undefined": "NA()",
+    "at_means": "(draw=0)",
+    "column": "{0}",
+}
+_COMPARISONS = {"==": "=", "!=": "<>"}
+
+
+class Spot(NamedTuple):
+    """Where a cell's first value is. Its others follow to the right, by state, or else below."""
+
+    page: Page
+    row: int
+    column: int
+    name: str = ""
+
+
+@dataclass
+class Addresses:
+    spots: dict[Cell, Spot] = field(default_factory=dict)
+    draws: dict[Cell, str] = field(default_factory=dict)  # each uncertain input's stored block
+    typed_over: dict[Cell, str] = field(default_factory=dict)  # that, or what replaces it
+
+    def whole(self, cell: Cell) -> str:
+        """The name or range of all of a cell's values."""
+        page, row, column, name = self.spots[cell]
+        size = cell.axis.size if cell.axis else 1
+        across = cell.axis is not None and cell.axis.kind == STATES
+        return name or page.at(row, column, *((1, size) if across else (size, 1)))
+
+    def formula(self, term: Term, state: int = 0) -> str:
+        """In one true state. In a column, THIS_ROW and ROW_ABOVE stand for the rows' numbers."""
+
+        def one(cell: Cell, row_mark: str = THIS_ROW) -> str:
+            page, row, column, _ = self.spots[cell]
+            if not cell.axis:
+                return self.whole(cell)
+            if cell.axis.kind == STATES:
+                return f"{page.prefix}{xl_col_to_name(column + state)}{row + 1}"
+            return f"{xl_col_to_name(column)}{row_mark}"
+
+        def special(found: Op) -> str | None:
+            first, *others = found.args or [found]
+            match found.name:
+                case "by_state":
+                    return _closed(notation, found.args[state])
+                case "average":
+                    return (
+                        f"IF(draw=0,AVERAGE({self._over_draws(first, notation)}),{notation(first)})"
+                    )
+            if not isinstance(first, Cell) or not (axis := first.axis):
+                return None
+            column = self.whole(first)
+            match found.name, others:
+                case "before", _:
+                    return one(first, ROW_ABOVE)
+                case "dot", [Cell() as second]:
+                    return f"SUMPRODUCT({column},{self.whole(second)})"
+                case "lowest", _:
+                    return f"MIN({column})"
+                case "total", _ if axis.keys and axis.horizon:
+                    last = f"ROUND({notation(axis.horizon)},0)"
+                    total = f'SUMIF({self.whole(axis.keys)},"<="&{last},{column})'
+                    return f"IF({last}>{axis.size},NA(),{total})"
+                case "lookup", [Cell() as values, at]:
+                    key = f"MAX({notation(at)}+1E-9,MIN({column}))"
+                    return f"INDEX({self.whole(values)},MATCH({key},{column},1))"
+                case "next_key", [at]:
+                    passed = f"SUMPRODUCT(1*({column}<={_closed(notation, at)}))"
+                    return f"INDEX({column},MIN({passed}+1,{axis.size}))"
+                case "within", [at]:
+                    key = notation(at)
+                    return f"AND({key}>=MIN({column})-1E-9,{key}<=MAX({column})+1E-9)"
+            return None
+
+        notation = Notation(_TEMPLATES, one, special, _COMPARISONS)
+        if isinstance(term, Op) and term.name == "by_state":
+            term = term.args[state]
+        return notation(term)
+
+    def _over_draws(self, term: Term, plain: Notation) -> str:
+        """For all draws at once, where MIN and MAX would take in the whole column."""
+
+        def special(found: Op) -> str | None:
+            if found.name == "column" and isinstance(cell := found.args[0], Cell):
+                return self.typed_over[cell]
+            if not found.axis:
+                return _closed(plain, found)
+            if found.name not in ("min", "max"):
+                return None
+            best, *others = map(notation, found.args)
+            for other in others:
+                best = f"IF({best}{'<' if found.name == 'min' else '>'}{other},{best},{other})"
+            return best
+
+        templates = _TEMPLATES | {"expit": "(1/2+TANH({p[0]}/2)/2)"}  # EXP could overflow
+        notation = Notation(templates, plain.cell, special, _COMPARISONS)
+        return notation(term)
+
+
+def _closed(notation: Notation, term: Term) -> str:
+    return (
+        f"({notation(term)})"
+        if isinstance(term, Op) or (term.value < 0 and not isinstance(term, Cell))
+        else notation(term)
+    )

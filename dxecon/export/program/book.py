@@ -1,0 +1,129 @@
+"""The cells of a model in the order in which they can be computed, each under a name of its own."""
+
+import re
+import unicodedata
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from dxecon.export.program.terms import Axis, Cell, InexpressibleError, Op, Term, cells_in, op
+from dxecon.graph.streams import Array
+
+INPUTS, FORMULAS, JOINT, PATHWAYS, CHECKS = (
+    "Inputs",
+    "Formulas",
+    "Joint probabilities",
+    "Pathways",
+    "Checks",
+)
+# A formula this large is within Excel's 8,192 characters and 64 levels, and R's 50 levels.
+LONGEST_NAME, LARGEST, DEEPEST, MOST_ARGUMENTS = 64, 130, 16, 40
+LONGEST_SYMBOL = 40  # a longer name counts as two
+# R's own words, Excel's own names, and those that the script and the workbook use.
+_RESERVED = (
+    "if else repeat while function for in next break true false null inf nan na na_integer_ "
+    "na_real_ na_character_ na_complex_ at_means before cycle draw drawn dxecon inputs n row wtp "
+    "by_state by_strategy each_state over_draws over_states "
+    "inputs_changed print_area print_titles auto_open auto_close auto_activate auto_deactivate"
+)
+_LIKE_A_CELL = re.compile(r"(?i)[a-z]{1,3}\d+$|(r|c|rc)(\d|$)|[^a-z]|$")
+
+
+@dataclass
+class Book:
+    cells: list[Cell] = field(default_factory=list)
+    _taken: set[str] = field(default_factory=lambda: set(_RESERVED.split()))
+    _counts: dict[str, int] = field(default_factory=dict)
+    _known: dict[Hashable, Cell] = field(default_factory=dict)
+
+    def identifier(self, text: str) -> str:
+        """A name that both Excel, which ignores letter case, and R accept."""
+        plain = unicodedata.normalize("NFKD", text).encode("ascii", "ignore").decode()
+        stem = re.sub(r"[^A-Za-z0-9]+", "_", plain).strip("_")[:LONGEST_NAME]
+        name = stem = f"x_{stem}" if _LIKE_A_CELL.match(stem) else stem
+        while {name.lower(), f"{name.lower()}_live"} & self._taken:
+            self._counts[stem] = self._counts.get(stem, 1) + 1
+            name = f"{stem}_{self._counts[stem]}"
+        self._taken |= {name.lower(), f"{name.lower()}_live"}
+        return name
+
+    def input(self, cell: Cell, value: Array, *, secret: bool, redact: bool) -> Cell:
+        cell.secret, cell.hidden = secret, secret and redact
+        # A spreadsheet keeps 15 digits, and a mean of 0.035 should read so.
+        rounded = np.array([float(f"{x:.15g}") for x in value.flat]).reshape(value.shape)
+        cell.value = np.full_like(value, np.nan) if cell.hidden else rounded
+        cell.axis = cell.home if isinstance(cell.home, Axis) else None
+        if cell.hidden:
+            cell.draws, cell.basis = None, []
+        return self._add(cell)
+
+    def formula(self, name: str, formula: Term, home: str | Axis, **about: Any) -> Cell:
+        """The cell of this name and formula, made only once."""
+        key = name, home, about.get("group"), formula.key
+        if key not in self._known:
+            self._known[key] = self.fill(Cell(name, home, **about), formula)
+        return self._known[key]
+
+    def fill(self, cell: Cell, formula: Term) -> Cell:
+        cell.formula = self._fitted(formula, cell)
+        cell.value, cell.axis = formula.value, formula.axis
+        cell.secret |= formula.secret or bool(cell.written and cell.written.confidential)
+        return self._add(cell)
+
+    def behind(self, roots: Iterable[Cell]) -> list[Cell]:
+        """These cells and all that they read, in order."""
+        found: set[Cell] = set()
+        waiting = list(roots)
+        while waiting:
+            if (cell := waiting.pop()) not in found:
+                found.add(cell)
+                waiting += reads(cell)
+        return [cell for cell in self.cells if cell in found]
+
+    def _add(self, cell: Cell) -> Cell:
+        cell.identifier = self.identifier(cell.identifier or cell.name)
+        cell.size = 1 + (len(cell.identifier) > LONGEST_SYMBOL)
+        self.cells.append(cell)
+        return cell
+
+    def _fitted(self, formula: Term, owner: Cell) -> Term:
+        """The formula with its parts in cells of their own, if it is too large for one."""
+        if not isinstance(formula, Op) or (formula.size <= LARGEST and formula.depth <= DEEPEST):
+            return formula
+        if formula.name == "average":
+            raise InexpressibleError(
+                "its formula is too long to average over the draws in one cell"
+            )
+        args = list(formula.args)
+        if formula.name in ("+", "min", "max") and len(args) > 2:
+            step = max(2, min(MOST_ARGUMENTS, LARGEST // max(arg.size for arg in args) - 1))
+            runs = [args[at : at + step] for at in range(0, len(args), step)]
+            parts = [
+                self._part(op(formula.name, *run) if run[1:] else run[0], owner) for run in runs
+            ]
+            return self._fitted(op(formula.name, *parts), owner) if parts[1:] else parts[0]
+        parts = [self._part(arg, owner) for arg in args]
+        return Op(formula.name, tuple(parts), formula.value, formula.axis)
+
+    def _part(self, part: Term, owner: Cell) -> Term:
+        if not isinstance(part, Op):
+            return part
+        home = owner.home if part.axis else FORMULAS
+        name = f"Part of {owner.name.removeprefix('Part of ')}"
+        identifier = f"{owner.identifier or owner.name}_part"
+        return self.formula(
+            name,
+            part,
+            home,
+            group=owner.group,
+            identifier=identifier,
+            in_strategy=owner.in_strategy and home != FORMULAS,
+        )
+
+
+def reads(cell: Cell) -> list[Cell]:
+    axis = cell.axis
+    along = [*cells_in(axis.horizon), *cells_in(axis.keys)] if axis else []
+    return [*cells_in(cell.formula), *cells_in(cell.start), *along]

@@ -1,0 +1,316 @@
+"""A cohort in continuous time, with a row for each step, as in `decision.markov.continuous`."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from dxecon.decision.markov.chain import rate_names
+from dxecon.decision.markov.clocks import IN_STATE, SPANS, TIME, Reading
+from dxecon.decision.markov.cohorts import Cohort
+from dxecon.decision.markov.continuous import FASTEST, HALVINGS, TINY
+from dxecon.decision.markov.steps import INSTANT, Steps
+from dxecon.export.program.doubling import Doubling, reachable
+from dxecon.export.program.frames import Frame
+from dxecon.export.program.sheets import (
+    CLOCK,
+    DISCOUNTS,
+    MOST_CELLS,
+    REWARDS,
+    TRACE,
+    WORDS,
+    WORKING,
+    Sheet,
+    discount_rate,
+)
+from dxecon.export.program.terms import (
+    CYCLES,
+    Axis,
+    Cell,
+    InexpressibleError,
+    Number,
+    Op,
+    Term,
+    add_up,
+    chance_of,
+    equals,
+    least,
+    op,
+)
+from dxecon.export.program.timeline import Timeline
+from dxecon.export.program.values import Values
+from dxecon.graph.streams import Array
+
+MODELS, TUNNELS = "Markov models", "Tunnels"
+
+
+class Stage(NamedTuple):
+    """A state or, in a tunnel, one step of it."""
+
+    state: str
+    place: int
+
+
+class _Part(NamedTuple):
+    """Some share of a stage, with the values that hold there."""
+
+    share: Term
+    frame: Frame
+    rates: dict[str, Term]
+
+
+Flow = tuple[Stage, Stage, Term]  # from where, to where, and the share that goes
+
+
+class ContinuousSheet(Sheet):
+    def __init__(self, values: Values, cohort: Cohort, frame: Frame, who: list[str]) -> None:
+        super().__init__(values, cohort, frame, who)
+        reading = Reading(self.chain, frame.means.graph)
+        cycles, years = round(float(self.horizon.value)), float(self.years.value)
+        if np.isnan(years):
+            raise InexpressibleError("the length of its cycle is confidential")
+        self.steps = Steps(reading, cycles, years, cohort.fineness(frame.means))
+        self.states = {state.name: state for state in self.chain.states}
+        self.counts = {name: self.steps.stages(state) for name, state in self.states.items()}
+        self.usual = self._scalar("Years in a step", self.years / self.steps.per_cycle)
+        clocks = self._time(frame)
+        frame = frame.binding(clocks, dict.fromkeys(clocks, 1))
+        self.frame = values.rewriting(frame, reading.rewritten(continuous=True))
+        stages = [Stage(name, at) for name, count in self.counts.items() for at in range(count)]
+        self.parts = {stage: self._parts(stage) for stage in stages}
+        self.moves = {stage: self._moves(stage) for stage in stages}
+        firsts = {stage.state: row for stage, row in self.moves.items() if not stage.place}
+        self.doubling = Doubling(firsts, self.length, self._working)
+        self.stays: dict[Stage, Term] = {}  # the years in a later stage, for one who starts there
+        self._trace(frame, *self._flows())
+
+    def checks(self) -> tuple[Term, Term]:
+        assert self.axis.horizon
+        everyone = self._column("Everyone", add_up(self.trace.values()), TRACE)
+        lowest = least(op("lowest", share) for share in self.trace.values())
+        return lowest, op("total", everyone) / self.axis.horizon
+
+    def _scalar(self, name: str, formula: Term) -> Term:
+        if not isinstance(formula, Op):
+            return formula
+        return self._column(f"{self.name}: {name}", formula, MODELS)
+
+    def _working(self, name: str, formula: Term) -> Term:
+        return self._column(name if formula.axis else f"{self.name}: {name}", formula, WORKING)
+
+    def _named(self, stage: Stage) -> str:
+        return f"{stage.state} {stage.place + 1}" if self.counts[stage.state] > 1 else stage.state
+
+    def _time(self, frame: Frame) -> dict[str, Term]:
+        """Make the rows, and give the clocks at the middle of each."""
+        last = self._scalar("Years in all", self.horizon * self.years)
+        timeline = self.timeline = Timeline(self.values, frame, self.steps, self.usual, last)
+        size = self.steps.cycles * self.steps.per_cycle + timeline.spare
+        self._check_width(frame, size, is_even=not timeline.spare)
+        rows = self._scalar("Steps", self.horizon * self.steps.per_cycle + timeline.spare)
+        self.axis = Axis(CYCLES, self.name, size, self.cohort.label, rows)
+        step = self.step = self._counter("step")
+        if timeline.spare:
+            ends = [0.0]
+            for _ in range(size):
+                ends.append(float(timeline.end(Number(ends[-1])).value))
+            secret = timeline.end(Number(0)).secret
+            end, self.start = self._running("Step's end", CLOCK, Number(0), np.array(ends), secret)
+            self._fill(end, timeline.end(self.start))
+            # A changed input may need more rows than there are.
+            is_short = op(">=", step, rows) * op("<", end, last - INSTANT)
+            length = op("ifelse", is_short, op("undefined"), end - self.start)
+            self.length = self._column("Years in the step", length, CLOCK)
+        else:
+            self.start = self._column("Step's start", (step - 1) * self.usual, CLOCK)
+            self.length = self.usual
+        middle = self.start + self.length / 2
+        cycle = op("min", op("floor", middle / self.years) + 1, self.horizon)
+        self.cycle = self._column("cycle", cycle, CLOCK)
+        spans = {SPANS[TIME]: op("max", self.length, INSTANT), SPANS[IN_STATE]: self.usual}
+        return self._clocks(frame, self.cycle, middle) | spans
+
+    def _check_width(self, frame: Frame, rows: int, *, is_even: bool) -> None:
+        moves = {n: rate_names(frame.means.graph, s) or {} for n, s in self.states.items()}
+        pairs = reachable({name: list(row) for name, row in moves.items()})
+        clocks = self.steps.reading.clocks(name for row in moves.values() for name in row.values())
+        is_steady = is_even and clocks.isdisjoint(["cycle", "time", "age"])
+        working = (HALVINGS + 2) * (3 * len(moves) + (0 if is_steady else pairs))
+        each = 4 if is_steady else 10
+        stages = sum(count * (each + 2 * len(moves[name])) for name, count in self.counts.items())
+        self._check_size(rows, working + stages)
+        if HALVINGS * pairs * len(moves) > MOST_CELLS:
+            raise InexpressibleError("it has too many states for their matrix to fit on a sheet")
+
+    def _parts(self, stage: Stage) -> list[_Part]:
+        """A stage whole or, in a tunnel that has boundaries, either side of any that cuts it."""
+        state, place, name = self.states[stage.state], stage.place, self._named(stage)
+        if self.counts[stage.state] == 1:
+            return [_Part(Number(1), self.frame, self._rates(stage, self.frame, name))]
+        start = place * self.usual
+        spans = [(start + self.usual * 0.5, self.usual)]
+        if place == state.tunnel * self.steps.per_cycle:
+            spans = [(start - INSTANT, self.usual)]
+        elif place + 1 < self.counts[stage.state] and (cut := self.timeline.cut(start)):
+            first = self._working(f"Years before a boundary in {name}", cut - start)
+            rest = self.usual - first
+            spans = [(start + first * 0.5, first), (start + first + rest * 0.5, rest)]
+        parts = []
+        for (middle, length), letter in zip(spans, "ab" if spans[1:] else [""], strict=True):
+            cycle = Number(min(place // self.steps.per_cycle + 1, state.tunnel))
+            clocks: dict[str, Term] = {
+                key: self.values.named(key, clock, f"stage {place + 1}{letter}", group=TUNNELS)
+                for key, clock in {"cycle_in_state": cycle, IN_STATE: middle}.items()
+            }
+            clocks[SPANS[IN_STATE]] = op("max", length, INSTANT) if letter else length
+            frame = self.frame.binding(clocks, dict.fromkeys(clocks, 1))
+            share = length / self.usual if letter else Number(1)
+            parts.append(_Part(share, frame, self._rates(stage, frame, name + letter)))
+        return parts
+
+    def _moves(self, stage: Stage) -> dict[str, Term]:
+        first, *others = parts = self.parts[stage]
+        return {
+            to: self._working(
+                f"Rate, {self._named(stage)} to {to}", add_up(p.share * p.rates[to] for p in parts)
+            )
+            if others
+            else rate
+            for to, rate in first.rates.items()
+        }
+
+    def _rates(self, stage: Stage, frame: Frame, name: str) -> dict[str, Term]:
+        """Of each move, slowed in proportion if together they are past all measure."""
+        names = rate_names(frame.means.graph, self.states[stage.state]) or {}
+        if not (rates := {to: self.values.read(frame, own) for to, own in names.items()}):
+            return {}
+        most = FASTEST / self.usual
+        scale = self._working(f"Slowing of {name}", most / op("max", add_up(rates.values()), most))
+        return {to: self._working(f"Rate, {name} to {to}", r * scale) for to, r in rates.items()}
+
+    def _flows(self) -> tuple[list[Flow], list[Flow]]:
+        """Those that arrive at a step's start, and then all that say where people end it."""
+        early: list[Flow] = []
+        late: list[Flow] = []
+        for state, row in self.doubling.change.items():
+            late.append((Stage(state, 0), Stage(state, 0), Number(1)))
+            late += [(Stage(state, 0), Stage(to, 0), change) for to, change in row.items()]
+        for stage, rates in self.moves.items():
+            if (count := self.counts[stage.state]) == 1:
+                continue
+            name, onward = self._named(stage), Stage(stage.state, stage.place + 1)
+            total = self._working(
+                f"Rate of leaving {name}", op("max", add_up(rates.values()), TINY)
+            )
+            whole = total * self.usual
+            passing = op("exp", -whole) / (self.usual * _mean_survival(whole))
+            if not stage.place:
+                passing = self._working(f"Rate of passing on from {name}", passing)
+                there = {state: Number(state == stage.state) for state in self.states}
+                spent = self.doubling.accrued(f"Years in {name}", there, Number(0))
+                for state, years in spent.items():
+                    late.append((Stage(state, 0), onward, years * passing))
+                    late.append((Stage(state, 0), stage, years * passing * -1))
+                continue
+            hazard = total * self.length
+            staying = self._working(f"Share of the step in {name}", _mean_survival(hazard))
+            self.stays[stage], left = staying * self.length, op("exp", -hazard)
+            for to, rate in rates.items():
+                early.append((stage, Stage(to, 0), (1 - staying) * rate / total))
+                late.append((stage, Stage(to, 0), (staying - left) * rate / total))
+            if onward.place < count:
+                share = self._working(f"Passing on from {name}", self.stays[stage] * passing)
+                late.append((stage, onward, share))
+                left = left - share
+            late.append((stage, stage, left))
+        return early, late
+
+    def _trace(self, frame: Frame, early: list[Flow], late: list[Flow]) -> None:
+        starts = {
+            Stage(state, 0): self.values.read(frame, name)
+            for state, name in self.cohort.start.names.items()
+        }
+        # Each column reads the row above in others, so values are found before formulas.
+        position = {stage: at for at, stage in enumerate(self.parts)}
+        arrive, move = (_Flows(flows, position, self.axis.size) for flows in (early, late))
+        shares = [np.array([starts.get(stage, Number(0)).value for stage in position])]
+        for row in range(self.axis.size):
+            shares.append(move(row, shares[-1] + arrive(row, shares[-1])))
+        secret = any(each.secret for each in (*starts.values(), *(f[2] for f in early + late)))
+        self.trace: dict[Stage, Cell] = {}
+        self.present: dict[Stage, Term] = {}
+        for stage, history in zip(position, np.array(shares).T, strict=True):
+            start, name = starts.get(stage, Number(0)), self._named(stage)
+            self.trace[stage], self.present[stage] = self._running(
+                name, TRACE, start, history, secret
+            )
+        for stage, people in self._arriving(early).items():
+            name = f"In {self._named(stage)} from the step's start"
+            self.present[stage] = self._column(name, self.present[stage] + people, WORKING)
+        arriving = self._arriving(late)
+        for stage, cell in self.trace.items():
+            self._fill(cell, arriving[stage])
+
+    def _arriving(self, flows: list[Flow]) -> dict[Stage, Term]:
+        parts: dict[Stage, list[Term]] = {}
+        for source, target, share in flows:
+            parts.setdefault(target, []).append(self.present[source] * share)
+        return {stage: add_up(own) for stage, own in parts.items()}
+
+    def _rewards(self, measure: str) -> Term:
+        word, yearly = (
+            WORDS[measure],
+            {stage: self._yearly(stage, measure) for stage in self.parts},
+        )
+        factor: Term = Number(1)
+        force: Term = Number(0)
+        if measure != "life_years":
+            rate = discount_rate(self.values, self.cohort, measure, self.frame)
+            ends = {"start": self.cycle - 1, "end": self.cycle}
+            when = ends[at] * self.years if (at := self.chain.discount_at) else self.start
+            factor = self._column(f"Discount on {word}", (1 + rate) ** -when, DISCOUNTS)
+            if not self.chain.discount_at:
+                force = self._scalar(f"Force of interest on {word}", op("log", 1 + rate))
+        firsts = {stage.state: amount for stage, amount in yearly.items() if not stage.place}
+        accrued = self.doubling.accrued(word, firsts, force)
+        whole = add_up(self.present[Stage(state, 0)] * each for state, each in accrued.items())
+        later = add_up(self.present[s] * years * yearly[s] for s, years in self.stays.items())
+        whole = factor * (whole + later * _mean_survival(force * self.length))
+        title = f"{word} in the step" + (", discounted" if measure != "life_years" else "")
+        return self._column(title, whole if whole.axis else op("*", 0, self.step), REWARDS)
+
+    def _yearly(self, stage: Stage, measure: str) -> Term:
+        """What a year in this stage adds, with each toll at the rate of its move."""
+        state = self.states[stage.state]
+        if measure == "life_years":
+            return Number(state.alive)
+        amounts = []
+        for share, frame, rates in self.parts[stage]:
+            own = [self.values.read(frame, state.cost if measure == "cost" else state.utility)]
+            for move in state.moves:
+                if toll := getattr(move, measure):
+                    own.append(rates[move.to] * self.values.read(frame, toll))
+            amounts.append(share * add_up(own))
+        name, whole = f"{WORDS[measure]} a year in {self._named(stage)}", add_up(amounts)
+        return self._working(name, whole) if isinstance(whole, Op) else whole
+
+
+class _Flows:
+    """Flows as numbers, at the means."""
+
+    def __init__(self, flows: list[Flow], position: Mapping[Stage, int], rows: int) -> None:
+        self.sources = np.array([position[source] for source, _, _ in flows], np.intp)
+        self.targets = np.array([position[target] for _, target, _ in flows], np.intp)
+        self.shares = np.array([np.broadcast_to(flow[2].value, rows) for flow in flows])
+        self.shares = self.shares.reshape(len(flows), rows)
+
+    def __call__(self, row: int, people: Array) -> Array:
+        moving = people[self.sources] * self.shares[:, row]
+        return np.bincount(self.targets, moving, len(people)).astype(float)
+
+
+def _mean_survival(hazard: Term) -> Term:
+    """(1 - exp(-hazard)) / hazard, which a spreadsheet cannot work out so where that is small."""
+    if equals(hazard, 0):
+        return Number(1)
+    return op("ifelse", op("<", hazard, 1e-5), 1 - hazard / 2, chance_of(hazard) / hazard)

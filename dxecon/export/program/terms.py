@@ -1,0 +1,266 @@
+"""Arithmetic that remembers how it was done, so that Excel or R can do it again.
+
+Every term carries its own value with each input at its mean.
+"""
+
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass, field
+from functools import reduce
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from dxecon.graph.lookups import SLACK
+from dxecon.graph.named_values import Range, Value
+from dxecon.graph.streams import Array
+
+STATES, CYCLES, ROWS, DRAWS = "states", "cycles", "rows", "draws"
+HUGE = 1e150  # a spreadsheet has no infinity
+
+
+class InexpressibleError(Exception):
+    """No formula can do this, for the reason given. The caller pastes its values instead."""
+
+
+@dataclass(eq=False)
+class Axis:
+    """What a term runs along: true states, a cohort's cycles, a lookup's rows or stored draws."""
+
+    kind: str
+    name: str
+    size: int
+    about: str = ""
+    horizon: "Term | None" = None  # of cycles: how many count
+    keys: "Cell | None" = None  # of rows or cycles: the first column
+
+
+class Term:
+    value: Array
+    axis: Axis | None = None
+    secret: bool = False  # it rests on a confidential value
+    size: int = 1  # of its formula, in symbols
+    depth: int = 0
+
+    @property
+    def key(self) -> Hashable:
+        return self
+
+    def __add__(self, other: "Operand") -> "Term":
+        return add_up([self, other])
+
+    def __radd__(self, other: float) -> "Term":
+        return add_up([other, self])
+
+    def __sub__(self, other: "Operand") -> "Term":
+        return self if equals(other, 0) else op("-", self, other)
+
+    def __rsub__(self, other: float) -> "Term":
+        return term(other) - self
+
+    def __mul__(self, other: "Operand") -> "Term":
+        if equals(self, 1) or equals(other, 0):
+            return term(other)
+        return self if equals(other, 1) or equals(self, 0) else op("*", self, other)
+
+    def __rmul__(self, other: float) -> "Term":
+        return term(other) * self
+
+    def __truediv__(self, other: "Operand") -> "Term":
+        return self if equals(other, 1) else op("/", self, other)
+
+    def __rtruediv__(self, other: float) -> "Term":
+        return term(other) / self
+
+    def __pow__(self, other: "Operand") -> "Term":
+        power = op("^", self, other)
+        if ((self.value == 0) & (term(other).value == 0)).any():  # Excel has no 0^0
+            return op("ifelse", op("==", other, 0), 1, power)
+        return power
+
+    def __neg__(self) -> "Term":
+        return op("negate", self)
+
+
+Operand = Term | float
+
+
+class Number(Term):
+    def __init__(self, number: float) -> None:
+        self.value = np.array(float(number))
+
+    @property
+    def key(self) -> Hashable:
+        return float(self.value)
+
+
+class Op(Term):
+    def __init__(self, name: str, args: tuple[Term, ...], value: Array, axis: Axis | None) -> None:
+        self.name, self.args, self.value, self.axis = name, args, value, axis
+        self.secret = any(arg.secret for arg in args)
+        sizes = [arg.size for arg in args]
+        # Excel writes one state in each cell, and has to write some arguments twice.
+        self.size = 1 + (max(sizes, default=0) if name == "by_state" else sum(sizes))
+        self.size *= 2 if name in ("logit", "within", "average") else 1
+        self.depth = 1 + max((arg.depth for arg in args), default=0)
+
+    @property
+    def key(self) -> Hashable:
+        return self.name, *(arg.key for arg in self.args)
+
+
+@dataclass(eq=False)
+class Cell(Term):
+    """A quantity with a name: an input or, if it has a `formula`, a calculation."""
+
+    name: str
+    home: "str | Axis"  # the sheet that it belongs on
+    group: str = ""  # the heading that it stands under
+    identifier: str = ""
+    formula: Term | None = None
+    written: Value | None = None  # in the model, if it is one of its values
+    note: str = ""
+    draws: Array | None = None  # of an uncertain input: (draw,) or (row, draw)
+    limits: Range | None = None
+    hidden: bool = False  # redacted, so its value is NaN
+    pasted: str = ""  # why it has no formula
+    basis: list[Value] = field(default_factory=list)  # what it rests on, but cannot follow
+    start: Term | None = None  # of a trace: its value before the first cycle
+    overall: "Cell | None" = None  # of a value in each state: its mean over people
+    in_strategy: bool = False  # its group is then the strategy
+    level: int = 0  # how deep in that tree
+
+
+def term(operand: Operand) -> Term:
+    return operand if isinstance(operand, Term) else Number(operand)
+
+
+def equals(operand: Operand, number: float) -> bool:
+    return isinstance(found := term(operand), Number) and found.value == number
+
+
+def _compared(compare: Callable[[Array, Array], Any]) -> Callable[[Array, Array], Array]:
+    return lambda a, b: np.where(np.isnan(a) | np.isnan(b), np.nan, compare(a, b))
+
+
+def _looked_up(keys: Array, values: Array, at: Array) -> Array:
+    row = np.maximum(np.searchsorted(keys, at + SLACK, side="right") - 1, 0)
+    return np.where(np.isnan(at), np.nan, values[row])
+
+
+def _next_key(keys: Array, at: Array) -> Array:
+    """The first key above `at`, or else the last."""
+    row = np.minimum(np.searchsorted(keys, at, side="right"), len(keys) - 1)
+    return np.where(np.isnan(at), np.nan, keys[row])
+
+
+COMPARISONS = {
+    "<": np.less,
+    "<=": np.less_equal,
+    ">": np.greater,
+    ">=": np.greater_equal,
+    "==": np.equal,
+    "!=": np.not_equal,
+}
+_MEANINGS: dict[str, Callable[..., Any]] = {
+    **{name: _compared(compare) for name, compare in COMPARISONS.items()},
+    "+": lambda *terms: reduce(np.add, terms),
+    "-": np.subtract,
+    "*": np.multiply,
+    "/": np.divide,
+    "^": np.power,
+    "negate": np.negative,
+    "exp": np.exp,
+    "expm1": np.expm1,
+    "chance": lambda hazard: -np.expm1(-hazard),
+    "log": np.log,
+    "sqrt": np.sqrt,
+    "logit": special.logit,
+    "expit": special.expit,
+    "normal_cdf": special.ndtr,
+    "normal_quantile": special.ndtri,
+    "beta_quantile": lambda u, a, b: special.betaincinv(a, b, u),
+    "gamma_quantile": lambda u, shape: special.gammaincinv(shape, u),
+    "min": lambda *terms: reduce(np.minimum, terms),
+    "max": lambda *terms: reduce(np.maximum, terms),
+    "ifelse": lambda test, yes, no: np.where(np.isnan(test), test, np.where(test, yes, no)),
+    "floor": np.floor,
+    "undefined": lambda: np.nan,
+    "at_means": lambda: 1.0,
+    "lookup": _looked_up,
+    "next_key": _next_key,
+    "within": lambda keys, at: (at >= keys[0] - SLACK) & (at <= keys[-1] + SLACK),
+    "dot": np.dot,
+    "total": np.sum,
+    "lowest": np.min,
+    "average": np.mean,
+}
+# How many of an operation's first arguments it takes whole, so that their axis is used up.
+_WHOLE = {"lookup": 2, "next_key": 1, "within": 1, "dot": 2, "total": 1, "lowest": 1, "average": 1}
+
+
+def op(name: str, *operands: Operand) -> Term:
+    args = tuple(map(term, operands))
+    axes = {arg.axis for arg in args[_WHOLE.get(name, 0) :]} - {None}
+    if len(axes) > 1:
+        raise InexpressibleError("a value that is averaged over draws also changes with the cycle")
+    with np.errstate(all="ignore"):
+        value = np.asarray(_MEANINGS[name](*(arg.value for arg in args)), float)
+    if name == "ifelse" and not cells_in(args[0]) and not uses(args[0], "at_means"):
+        return args[1] if args[0].value else args[2]
+    if name == "-" and all(isinstance(arg, Number) and arg.value in (0, 1) for arg in args):
+        return Number(float(value))
+    return Op(name, args, value, next(iter(axes), None))
+
+
+def add_up(operands: Iterable[Operand]) -> Term:
+    parts = [term(each) for each in operands if not equals(each, 0)]
+    if len(parts) < 2:
+        return parts[0] if parts else Number(0)
+    first, *others = parts
+    return op("+", *(first.args if is_op(first, "+") else [first]), *others)  # type: ignore[attr-defined]
+
+
+def product(operands: Iterable[Operand]) -> Term:
+    return reduce(Term.__mul__, operands, Number(1))  # type: ignore[arg-type]
+
+
+def least(operands: Iterable[Operand]) -> Term:
+    parts = list(map(term, operands))
+    return parts[0] if len(parts) == 1 else op("min", *parts)
+
+
+def is_op(found: Term | None, name: str) -> bool:
+    return isinstance(found, Op) and found.name == name
+
+
+def uses(found: Term, name: str) -> bool:
+    return isinstance(found, Op) and (found.name == name or any(uses(a, name) for a in found.args))
+
+
+def log(x: Term) -> Term:
+    """The guard is written only where the model needs it, as when a life table ends in 1."""
+    return (
+        op("ifelse", op("==", x, 0), -HUGE, op("log", x)) if (x.value == 0).any() else op("log", x)
+    )
+
+
+def logit(p: Term) -> Term:
+    if isinstance(p, Op) and p.name == "expit":
+        return p.args[0]
+    return log(p) - log(1 - p) if np.isin(p.value, (0, 1)).any() else op("logit", p)
+
+
+def chance_of(hazard: Term) -> Term:
+    return op("chance", hazard)
+
+
+def by_state(axis: Axis, operands: Iterable[Operand]) -> Term:
+    args = tuple(map(term, operands))
+    return Op("by_state", args, np.array([arg.value for arg in args]), axis)
+
+
+def cells_in(found: Term | None) -> list[Cell]:
+    if isinstance(found, Op):
+        return [cell for arg in found.args for cell in cells_in(arg)]
+    return [found] if isinstance(found, Cell) else []

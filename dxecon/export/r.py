@@ -1,0 +1,232 @@
+"""The model as one script in base R, with its draws beside it."""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+from importlib.metadata import version
+from itertools import groupby
+
+import numpy as np
+import pandas as pd
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from dxecon.export.notation import Notation, number
+from dxecon.export.program import MEASURES, Program, translate
+from dxecon.export.program.book import JOINT, PATHWAYS, reads
+from dxecon.export.program.terms import CYCLES, ROWS, Axis, Cell, Op, Term, is_op
+from dxecon.psa.run import Run
+
+WIDTH = 100
+_TEMPLATES = {
+    **{name: f"{name}({{all}})" for name in ("exp", "expm1", "log", "sqrt", "floor", "by_state")},
+    "truth": "({0})",
+    "chance": "(-expm1(-{p[0]}))",
+    "logit": "qlogis({0})",
+    "expit": "plogis({0})",
+    "normal_cdf": "pnorm({0})",
+    "normal_quantile": "qnorm({0})",
+    "beta_quantile": "qbeta({all})",
+    "gamma_quantile": "qgamma({all})",
+    "min": "pmin({all})",
+    "max": "pmax({all})",
+    "ifelse": "if_else({all})",
+    "undefined": "NA",
+    "at_means": "at_means",
+    "cycle": "cycle",
+    "before": "before${0}",
+    "column": "drawn${0}",
+    "average": "over_draws({0})",
+    "dot": "over_states({p[0]} * {p[1]})",
+    "lookup": "look_up({all})",
+    "next_key": "next_key({all})",
+    "within": "is_within({all})",
+}
+
+
+def script(run: Run, stem: str, *, redact: bool) -> dict[str, bytes]:
+    program = translate(run, redact=redact)
+    needed = program.book.behind(cell for cells in program.results.values() for cell in cells)
+    environment = Environment(
+        loader=PackageLoader("dxecon.export"),
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.filters |= {"comment": lambda text: "\n".join(_comment(text)), "string": _string}
+    text = environment.get_template("model.R").render(
+        run=run,
+        program=program,
+        version=version("dxecon"),
+        stem=stem,
+        states=", ".join(run._structure.people.states),
+        inputs="\n".join(_inputs(program)),
+        body="\n".join(_body(needed)),
+        strategies=_listed("strategies <- c(", list(map(_string, run.strategies))),
+        results={
+            measure: _listed(
+                f"    {measure} = by_strategy(",
+                [cells[at].identifier for cells in program.results.values()],
+            )
+            for at, measure in enumerate(MEASURES)
+        },
+        wtp=", ".join(map(number, run.wtp)),
+    )
+    return {f"{stem}.R": text.encode(), f"{stem}_draws.csv": _draws(program)}
+
+
+def _inputs(program: Program) -> Iterator[str]:
+    groups: dict[str, list[Cell]] = {}
+    for cell in program.inputs:
+        group = f"The table {cell.axis.name}" if cell.axis else cell.group
+        groups.setdefault(group, []).append(cell)
+    last = [*groups.values()][-1][-1] if groups else None
+    for group, cells in groups.items():
+        yield from _comment(f"-- {group}", "  ")
+        for cell in cells:
+            about = [cell.name * (cell.name.replace(".", "_") != cell.identifier)]
+            if (written := cell.written) and not cell.hidden:
+                about += [
+                    written.label,
+                    program.as_written(cell),
+                    (source := program.source(cell)) and f"Source: {source}",
+                ]
+            yield from _comment("; ".join(filter(None, about)), "  ")
+            yield from _comment(program.remark(cell).replace("Confidential", "CONFIDENTIAL"), "  ")
+            numbers = ["NA" if np.isnan(x) else number(float(x)) for x in cell.value.flat]
+            start = f"  {cell.identifier} = "
+            line = _listed(f"{start}c(", numbers) if cell.axis else start + numbers[0]
+            yield line + "," * (cell is not last)
+
+
+def _body(cells: list[Cell]) -> Iterator[str]:
+    """Values and cohorts, then tests, then pathways, except where one must wait for another."""
+    cells = [cell for cell in cells if cell.formula]
+    loops: dict[Axis, list[Cell]] = {}
+    stages: dict[Cell | Axis, int] = {}
+    for cell in cells:
+        own = {JOINT: 1, PATHWAYS: 2}.get(str(cell.home), 0)
+        stages[cell] = max([own, *(stages.get(other, 0) for other in reads(cell))])
+        if isinstance(axis := cell.home, Axis) and axis.kind == CYCLES:
+            loops.setdefault(axis, []).append(cell)
+            stages[axis] = max(stages.get(axis, 0), stages[cell])
+            stages[cell] = stages[axis]
+    firsts = {next(cell for cell in own if not cell.axis): own for own in loops.values()}
+    in_loops = {cell for own in loops.values() for cell in own}
+    steps = sorted((c for c in cells if c in firsts or c not in in_loops), key=stages.__getitem__)
+
+    def heading(cell: Cell) -> str:
+        if cell in firsts:
+            return f"The cohort {cell.home.name}"  # type: ignore[union-attr]
+        if cell.home in (PATHWAYS, ""):
+            return f"Strategy: {cell.group}" if cell.in_strategy else "Costs, QALYs and people"
+        return "Chances of test results" if cell.home == JOINT else "Values"
+
+    for title, part in groupby(steps, heading):
+        yield ""
+        yield from _comment(f"-- {title}", "  ")
+        for cell in part:
+            yield from _loop(firsts[cell]) if cell in firsts else _assignment(cell, "  ")
+
+
+def _loop(cells: list[Cell]) -> Iterator[str]:
+    axis = cells[0].axis
+    assert axis and axis.horizon
+    trace, totals = [c for c in cells if c.start], [c for c in cells if is_op(c.formula, "total")]
+    for cell in trace:
+        yield _wrapped(f"  {cell.identifier} <- {_code(cell.start)}")
+    yield from (f"  {cell.identifier} <- 0" for cell in totals)
+    yield f"  for (cycle in seq_len(round({_code(axis.horizon)}[1]))) {{"
+    if trace:
+        yield _listed("    before <- mget(c(", [f'"{cell.identifier}"' for cell in trace]) + ")"
+    for cell in cells:
+        if cell in totals:
+            yield f"    {cell.identifier} <- {cell.identifier} + {reads(cell)[0].identifier}"
+        else:
+            yield from _assignment(cell, "    ")
+    yield "  }"
+
+
+def _assignment(cell: Cell, indent: str) -> Iterator[str]:
+    if cell.written:
+        about = [cell.written.label, cell.written.source and f"Source: {cell.written.source}"]
+        about += ["CONFIDENTIAL"] * cell.written.confidential
+        yield from _comment("; ".join(filter(None, about)), indent)
+    elif cell.in_strategy and cell.axis:
+        yield from _comment("| " * cell.level + cell.name, indent)
+    if cell.axis and cell.axis.kind == ROWS and cell.axis.keys:
+        code = (
+            f"by_row({cell.axis.keys.identifier}, function(row) {_code(cell.formula, cell.axis)})"
+        )
+    else:
+        code = _code(cell.formula)
+    yield _wrapped(f"{indent}{cell.identifier} <- {code}")
+
+
+def _code(formula: Term | None, rows: Axis | None = None) -> str:
+    def name(cell: Cell) -> str:
+        return f"column({cell.identifier}, row)" if rows and cell.axis is rows else cell.identifier
+
+    def special(term: Op) -> str | None:
+        if term.name == "by_state" and len({arg.key for arg in term.args}) == 1:
+            return f"each_state({notation(term.args[0])})"
+        return None
+
+    notation = Notation(_TEMPLATES, name, special, {}, " ")
+    assert formula
+    return notation(formula)
+
+
+def _listed(start: str, items: list[str]) -> str:
+    return _joined(start, [f"{item}," for item in items[:-1]] + [f"{items[-1]})"], first="")
+
+
+def _wrapped(line: str) -> str:
+    """R reads on past the end of a line only if that ends in an operator or a comma."""
+    start, *others = re.split(r"(?<=[-+*/,]) ", line)
+    return _joined(start, others, first=" ")
+
+
+def _joined(start: str, parts: list[str], *, first: str) -> str:
+    lines, indent = [start], " " * (len(start) - len(start.lstrip()) + 2)
+    for at, part in enumerate(parts):
+        if len(lines[-1]) + len(part) >= WIDTH:
+            lines.append(indent + part)
+        else:
+            lines[-1] += (" " if at else first) + part
+    return "\n".join(lines)
+
+
+def _comment(text: str, indent: str = "") -> list[str]:
+    """A user's text, in which nothing can end the comment."""
+    words = "".join(" " if unicodedata.category(c)[0] in "CZ" else c for c in text).split()
+    lines: list[str] = []
+    for word in words:
+        if not lines or len(lines[-1]) + len(word) >= WIDTH:
+            lines.append(f"{indent}#")
+        lines[-1] += f" {word}"
+    return lines
+
+
+def _string(text: str) -> str:
+    """In ASCII, which R reads alike in every locale."""
+
+    def escaped(match: re.Match[str]) -> str:
+        character = match[0]
+        return f"\\{character}" if character in '"\\' else f"\\U{{{ord(character) or 32:x}}}"
+
+    return '"' + re.sub(r'[^ -~]|["\\]', escaped, text) + '"'
+
+
+def _draws(program: Program) -> bytes:
+    """Row 0 holds the means, against which the script tells whether an input has been changed."""
+    columns = {"draw": np.arange(program.run._size + 1)}
+    for cell in program.inputs:
+        if cell.draws is not None:
+            table = np.column_stack([np.atleast_1d(cell.value), np.atleast_2d(cell.draws)])
+            for at, row in enumerate(table, 1):
+                columns[f"{cell.identifier}.{at}" if cell.axis else cell.identifier] = row
+    count = len(program.results)
+    for at, (_, _, mean, draws) in enumerate(program.stored):
+        name = f"dxecon.{MEASURES[at // count]}.{at % count + 1}"
+        columns[name] = np.r_[mean, draws] if draws.size else np.full(len(columns["draw"]), np.nan)
+    return pd.DataFrame(columns).to_csv(index=False, lineterminator="\n", na_rep="NA").encode()

@@ -1,0 +1,28 @@
+"""Probabilities that sum to one: if none is `rest`, the others give a confidential one away."""
+
+from dxecon.decision.structure import Structure
+from dxecon.decision.varying import each
+from dxecon.graph.declare import REST
+from dxecon.graph.named_values import Graph
+
+
+def rests_on_secret(graph: Graph, name: str) -> bool:
+    return any(graph.values[other].confidential for other in graph.behind([name]))
+
+
+def summed_with_secrets(structure: Structure) -> set[str]:
+    """Every written part of each whole that has no `rest`, and rests on a confidential value."""
+    graph, cohorts = structure.graph, structure.cohorts.values()
+    partitions = [structure.people.partition, structure.subgroups]
+    partitions += [cohort.start for cohort in cohorts]
+    partitions += [row for test in structure.tests.values() for row in each(test.chances)]
+    wholes = [list(partition.names.values()) for partition in partitions if partition]
+    for state in (state for cohort in cohorts for state in cohort.chain.states):
+        if all(move.chance for move in state.moves):
+            wholes.append([str(move.chance) for move in state.moves])
+    found: set[str] = set()
+    for names in wholes:
+        texts = {name: graph.values[name].text for name in names}
+        if REST not in texts.values() and any(rests_on_secret(graph, name) for name in names):
+            found.update(name for name, text in texts.items() if text)
+    return found

@@ -1,0 +1,167 @@
+"""The economic methods in prose, from what was run. A citation is a key of `references.WORKS`."""
+
+from collections.abc import Collection
+
+from dxecon.decision.markov.cohorts import Cohort
+from dxecon.decision.markov.trace import CONTINUOUS
+from dxecon.decision.validity.cohort_uses import countings
+from dxecon.display import money, number, percent
+from dxecon.errors import Withheld, listed, plural
+from dxecon.export.redaction import MASK
+from dxecon.export.word.draft import Draft
+from dxecon.psa.results.cost_effectiveness import PSA
+from dxecon.psa.run import Run
+
+DEPENDENCE = {
+    "correlation": "a correlation of their results",
+    "odds_ratio": "an odds ratio (Plackett 1965)",
+    "share_of_max": "a share of the greatest possible covariance",
+    "latent_correlation": "a Gaussian copula",
+    "evidence": "the joint table of results that the evidence gives",
+}
+COUNTING = {
+    CONTINUOUS: "Its moves are rates, which are followed in continuous time: people can move more "
+    "than once in a cycle, and no half-cycle correction is needed.",
+    "trapezoid": "People are counted as the mean of those at the start and the end of each cycle "
+    "(a half-cycle correction).",
+    "start": "People are counted at the start of each cycle, with no half-cycle correction.",
+    "end": "People are counted at the end of each cycle, with no half-cycle correction.",
+}
+# By the key of the section that reports each.
+ANALYSES = {
+    "inputs": "In one-way analysis each input spans its 95% interval, with the others at their "
+    "means; inputs that are uncertain together are varied together.",
+    "scenarios": "Each scenario is a whole probabilistic run on the same random numbers.",
+    "subgroups": "Each subgroup is a whole probabilistic run, and they are pooled by their shares "
+    "within each draw.",
+    "prevalence": "Prevalence is varied over a grid, to find where the best strategy changes.",
+    "points": "Each test that has a summary curve is moved along it, to find the operating point "
+    "of highest expected net benefit.",
+    "dependence": "The dependence between tests on one path is varied between its extremes.",
+    "information": "The expected value of perfect information (EVPI) comes from the draws, and "
+    "that of partial information (EVPPI) from regression on them (Strong et al. 2014).",
+    "errors": "Monte Carlo errors are by batch means (Jones et al. 2006).",
+    "checks": "The model was put through black-box checks after TECH-VER (Büyükkaramikli et al. "
+    "2019).",
+}
+
+
+def problem(draft: Draft, psa: PSA) -> None:
+    draft.owed("the condition, the technologies, and the decision that this report informs.")
+    others = [name for name in psa.strategies if name != psa.comparator]
+    draft.text(
+        f"The assessment compares {plural(len(psa.strategies), 'strategy', 'strategies')}.",
+        f"The comparator is “{psa.comparator}”.",
+        f"Against it {'stands' if len(others) == 1 else 'stand'} "
+        f"{listed((f'“{name}”' for name in others), most=20)}." * bool(others),
+        f"Outcomes are costs, in {psa.currency}, and quality-adjusted life years (QALYs), per "
+        "person.",
+    )
+    about = psa._structure.about.model_dump() if isinstance(psa, Run) else {}
+    facts = {key: about.get(key) for key in ("population", "setting", "perspective", "price_year")}
+    draft.bullets(
+        f"{key.replace('_', ' ').capitalize()}: {text}" for key, text in facts.items() if text
+    )
+    if missing := [key.replace("_", " ") for key, text in facts.items() if not text]:
+        draft.owed(f"the {listed(missing)}.")
+
+
+def structure(draft: Draft, run: Run) -> None:
+    own = run._structure
+    draft.text(
+        f"People are in one of {len(own.people.states)} true states: {listed(own.people.states)}.",
+        "Each strategy is a decision tree that leads from test results to an action "
+        f"({listed(own.outcomes.actions, 'or')}), and each pair of state and action has a cost and "
+        "QALYs. The trees are evaluated exactly, with no simulation of individuals.",
+    )
+    sentences = [
+        f"Given the true state, any dependence of {listed(test.label for test in entry.tests)} is "
+        f"set by {DEPENDENCE.get(entry.measure, entry.measure)}."
+        for entry in own.joint.entries
+    ]
+    apart = [
+        f"{own.tests[first].label} and {own.tests[second].label}"
+        for first, second in own.pairs
+        if second not in own.joint.block_of[first]
+    ]
+    if apart:
+        sentences.append(
+            "These tests share a path and are assumed to be independent given the true state: "
+            f"{'; '.join(apart)}."
+        )
+    draft.text(*sentences)
+    for chain in dict.fromkeys(cohort.chain for cohort in own.cohorts.values()):
+        labels: dict[str, list[str]] = {}  # by horizon, which a cohort's `with` can change
+        for cohort in (cohort for cohort in own.cohorts.values() if cohort.chain is chain):
+            labels.setdefault(horizon(run, cohort), []).append(cohort.label)
+        followed = (
+            f"{plural(len(names), 'cohort')} ({listed(names)}) for {span}"
+            for span, names in labels.items()
+        )
+        draft.text(
+            f"The Markov model “{chain.label}” has {plural(len(chain.states), 'state')} "
+            f"({listed((state.label for state in chain.states), most=20)}), and follows "
+            f"{'; and '.join(followed)}.",
+            " Where a replacement gives a probability in place of a rate: ".join(
+                COUNTING[each] for each in countings(own, chain)
+            ),
+            f"Each cycle is discounted at its {chain.discount_at}." * bool(chain.discount_at),
+        )
+    draft.text(discounting(run))
+    if own.about.assumptions:
+        draft.text("The model's author states these assumptions.")
+        draft.bullets(own.about.assumptions)
+    draft.owed("why this structure, time horizon and discount rate suit the question.")
+
+
+def horizon(run: Run, cohort: Cohort) -> str:
+    try:
+        scope = run._scope.replace(cohort.replacements)
+        cycles, years = (scope[f"{cohort.chain.name}.{k}"][0] for k in ("cycles", "cycle_years"))
+    except Withheld:
+        return f"{MASK} years"
+    whole, length = ("a year" if x == 1 else f"{number(x)} years" for x in (cycles * years, years))
+    return f"{whole}, in {plural(round(cycles), 'cycle')} of {length}"
+
+
+def discounting(run: Run) -> str:
+    if not run._structure.cohorts:
+        return "Costs and QALYs were entered already discounted; the model discounts nothing."
+    rates = run._structure.settings.discount
+    return (
+        f"Within cohorts, costs are discounted at {percent(rates.costs)} a year and QALYs at "
+        f"{percent(rates.qalys)}. Any other amount was entered already discounted."
+    )
+
+
+def analysis(draft: Draft, psa: PSA, present: Collection[str]) -> None:
+    draws = plural(psa._size, "draw")
+    if isinstance(psa, Run):
+        own = psa._structure
+        draft.text(
+            f"The base case is probabilistic: results are means over {draws} of the inputs, from "
+            f"the seed {own.settings.seed}.",
+            "The values of one synthesis are drawn together, which keeps the correlation of "
+            "sensitivity with specificity." * bool(own.evidence),
+            "A deterministic analysis holds each input at its mean.",
+        )
+    else:
+        draft.text(
+            f"The results are means over {draws} of each strategy's cost and QALYs, which were "
+            "made by another model and read as they are."
+        )
+        draft.owed("that model: its structure, inputs, time horizon and discount rates.")
+    draft.text(
+        "The analysis is fully incremental. Strategies that are dominated or extendedly dominated "
+        "are set aside, and each incremental cost-effectiveness ratio (ICER) is a ratio of means "
+        "against the previous strategy on the frontier. The best strategy has the highest expected "
+        "net benefit (Stinnett and Mullahy 1998), at a willingness to pay of "
+        f"{listed((money(wtp, psa.currency) for wtp in psa.wtp), 'or', 20)} per QALY. "
+        "Acceptability curves show how often each is best (Fenwick et al. 2001)."
+    )
+    studied = isinstance(psa, Run) and psa._structure.research.studies and "information" in present
+    draft.text(
+        *(sentence for key, sentence in ANALYSES.items() if key in present),
+        "The value of a new study (EVSI) is found by regression on simulated results (Strong et "
+        "al. 2015)." * bool(studied),
+    )

@@ -1,0 +1,1 @@
+"""Uncertain inputs: the families of distributions, joint inputs and draws made elsewhere."""

@@ -1,0 +1,166 @@
+"""Inputs that are uncertain together, and so keep their row: Dirichlet, normal or stored draws."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Annotated, Any
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BeforeValidator
+
+from dxecon.errors import InputError
+from dxecon.graph.scope import Scope
+from dxecon.graph.streams import Array, stream, uniforms
+from dxecon.spec.places import Place
+from dxecon.spec.records import Number, Numbers, Record, as_list, parse
+from dxecon.special import gammaincinv, ndtri
+
+MAX_MEMBERS = 500  # of one Dirichlet or multivariate normal
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Named columns of draws. A column that is known exactly holds one number."""
+
+    columns: Mapping[str, Array]
+    means: Mapping[str, float] = field(default_factory=dict)  # where they are known exactly
+    why_no_curve: str = ""
+    fit: Any = None  # what made them, which only the report looks at
+    notes: tuple[str, ...] = ()  # what a reader should know of that fit
+
+
+# From the number of draws, the run's seed and the input's name.
+Sampler = Callable[[int, int, str], Sample]
+
+
+@dataclass(frozen=True)
+class Joint:
+    name: str
+    sampler: Sampler
+    place: Place
+
+    def sample(self, scope: Scope) -> Sample:
+        rows = scope.rows
+        if self.name not in rows.samples:
+            with self.place.blame():
+                rows.samples[self.name] = self.sampler(rows.draws, rows.seed, self.name)
+        return rows.samples[self.name]
+
+
+@dataclass(frozen=True)
+class Column:
+    joint: Joint
+    column: str
+    inputs: frozenset[str] = frozenset()
+
+    def evaluate(self, scope: Scope) -> Array:
+        sample = self.joint.sample(scope)
+        draws = sample.columns[self.column]
+        if scope.rows.at_means:
+            return np.array([sample.means.get(self.column, draws.mean())])
+        return draws
+
+
+@dataclass(frozen=True)
+class DirichletShare:
+    counts: tuple[tuple[str, str], ...]  # the name of each count, and of its random stream
+    position: int
+
+    @property
+    def inputs(self) -> frozenset[str]:
+        return frozenset(name for name, _ in self.counts)
+
+    def evaluate(self, scope: Scope) -> Array:
+        weights = scope.remember(self.counts, self.inputs, self._weights)
+        with np.errstate(invalid="ignore"):
+            return weights[self.position] / sum(weights)
+
+    def _weights(self, scope: Scope) -> list[Array]:
+        if scope.rows.at_means:
+            return [scope[name] for name, _ in self.counts]
+        weights = []
+        for name, key in self.counts:
+            ranks = uniforms(stream(scope.rows.seed, key), scope.rows.draws)
+            weights.append(np.where(scope[name] > 0, gammaincinv(scope[name], ranks), 0))
+        return weights
+
+
+def choose_rows(stored: int, draws: int, seed: int, name: str) -> NDArray[np.intp]:
+    """Which stored rows a run uses: whole rows, without replacement.
+
+    Runs of neighbouring rows stay together, so Monte Carlo errors still see a chain's
+    autocorrelation. The runs are shuffled, so two files made with one seed are not paired.
+    """
+    if stored < draws:
+        raise InputError(
+            f"there are {stored:,} stored draws, but the run needs {draws:,}, and no draw is used "
+            f"twice. Run with --draws {stored}, or store more."
+        )
+    generator = stream(seed, name)
+    rows = np.sort(generator.choice(stored, draws, replace=False))
+    runs = np.array_split(np.roll(rows, generator.integers(draws)), math.isqrt(draws))
+    return np.concatenate([runs[at] for at in generator.permutation(len(runs))])
+
+
+def stored(columns: Mapping[str, Array]) -> Sampler:
+    def sample(draws: int, seed: int, name: str) -> Sample:
+        rows = choose_rows(len(next(iter(columns.values()))), draws, seed, name)
+        return Sample({column: values[rows] for column, values in columns.items()})
+
+    return sample
+
+
+def normal(means: Mapping[str, float], covariance: Array) -> Sampler:
+    scale = np.sqrt(np.abs(np.diag(covariance)))
+    unit = np.where(scale > 0, scale, 1)
+    eigenvalues, vectors = np.linalg.eigh(covariance / np.outer(unit, unit))
+    if not np.allclose(covariance, covariance.T, rtol=1e-9, atol=0):
+        raise InputError("the matrix is not symmetric. Check each entry against its mirror image.")
+    if eigenvalues.min() < -1e-10:
+        raise InputError(
+            "the covariance is not positive semi-definite, so no distribution has it. Check that "
+            "each covariance is within the product of the two standard errors."
+        )
+    # The symmetric root is unique, so the draws do not depend on the linear algebra library.
+    root = scale[:, None] * (vectors * np.sqrt(np.maximum(eigenvalues, 0))) @ vectors.T
+
+    def sample(draws: int, seed: int, name: str) -> Sample:
+        ranks = [uniforms(stream(seed, f"{name}.{column}"), draws) for column in means]
+        columns = {
+            column: mean + (deviation if spread else np.zeros(1))
+            for (column, mean), deviation, spread in zip(
+                means.items(), root @ ndtri(ranks), scale, strict=True
+            )
+        }
+        return Sample(columns, means)
+
+    return sample
+
+
+class _Multinormal(Record):
+    mean: dict[str, Number]
+    covariance: list[Numbers] = []  # noqa: RUF012 - pydantic copies it
+    sd: dict[str, Number] = {}  # noqa: RUF012
+    correlation: Annotated[list[Numbers], BeforeValidator(as_list)] = []  # noqa: RUF012
+
+
+def multinormal(raw: object, place: Place) -> tuple[list[str], Sampler]:
+    spec = parse(_Multinormal, raw, place)
+    place.limit(MAX_MEMBERS, (size := len(spec.mean), "inputs"))
+    if spec.model_fields_set not in ({"mean", "covariance"}, {"mean", "sd", "correlation"}):
+        raise place.error("give `mean` with either `covariance`, or `sd` and `correlation`.")
+    rows = spec.covariance or spec.correlation
+    if spec.given("sd") and [len(row) for row in rows] == [1]:
+        rows = (np.eye(size) + rows[0][0] * (1 - np.eye(size))).tolist()
+    if not size or [len(row) for row in rows] != [size] * size:
+        raise place.error(f"the matrix needs {size} rows of {size}, in the order of `mean`.")
+    matrix = np.array(rows)
+    if spec.given("sd"):
+        (place / "sd").every(spec.sd, spec.mean, "input")
+        sds = np.array([spec.sd[name] for name in spec.mean])
+        if (sds < 0).any() or (np.diag(matrix) != 1).any():
+            raise place.error("each sd must be 0 or more, and each own correlation must be 1.")
+        matrix *= np.outer(sds, sds)
+    with place.blame():
+        return list(spec.mean), normal(spec.mean, matrix)

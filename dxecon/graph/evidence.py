@@ -1,0 +1,108 @@
+"""What a synthesis hands to a decision model: columns of draws, and formulas of them."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+
+from dxecon.graph.distributions.joint_inputs import Column, Joint, Sampler
+from dxecon.graph.named_values import Value
+from dxecon.graph.nodes import Computed
+from dxecon.graph.population_average import average_chance, open_settings
+from dxecon.graph.scope import Fixed, Scope
+from dxecon.graph.streams import Array
+from dxecon.spec.places import Place
+
+
+@dataclass(frozen=True)
+class Curve:
+    """Accuracy at an operating point, as formulas of the evidence `{e}` and the `{point}`."""
+
+    point: str  # what a test sets to choose one: "fpf" or "cutoff"
+    sensitivity: str
+    specificity: str
+    observed: tuple[float, float] | None = None
+    positive: str = "above"  # or "below": the side of a cut-off on which a result is positive
+
+
+@dataclass(frozen=True)
+class Assay:
+    """One test of the evidence: the names of its summary accuracy, and its curve."""
+
+    sensitivity: str | None
+    specificity: str | None
+    curve: Curve | None = None
+    why_no_curve: str = ""
+    # For a test with named results: the name of each one's chance, if `diseased` or `healthy`.
+    results: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Patterns:
+    """The joint distribution of several tests: the name of each cell, in row-major order."""
+
+    results: Mapping[str, tuple[str, ...]]  # by test
+    cells: Mapping[str, tuple[str, ...]]  # if `diseased` or `healthy`
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """A synthesis as a decision model takes it. Make one with `make_evidence` or `Fit.evidence`."""
+
+    description: str
+    options: Mapping[str, object] = field(repr=False)  # as given, to be shown and saved
+    place: Place = field(repr=False)  # where they were given, and the files read for them
+    columns: tuple[str, ...] = field(repr=False)
+    sampler: Sampler = field(repr=False)
+    assays: Mapping[str, Assay] = field(repr=False)  # by test; "" where there is only one
+    revisable: tuple[str, ...] = field(repr=False)  # the options that `revise` takes
+    revise: Callable[[Mapping[str, object], Place], "Evidence"] = field(repr=False)
+    # Formulas of the evidence `{e}`. Accuracies are averaged on their own scale; others are not.
+    accuracies: Mapping[str, str] = field(default_factory=dict, repr=False)
+    formulas: Mapping[str, str] = field(default_factory=dict, repr=False)
+    # Standard normal deviates that place a setting, to be averaged over within each draw, and the
+    # SDs, in logits, that they multiply.
+    settings: tuple[str, ...] = field(default=(), repr=False)
+    spreads: tuple[str, ...] = field(default=(), repr=False)
+    patterns: Patterns | None = field(default=None, repr=False)
+    excluded: tuple[str, ...] = field(default=(), repr=False)  # studies that were left out
+    warning: str = field(default="", repr=False)
+    # Each option that moves the result, with whether it was left at its default.
+    choices: Mapping[str, tuple[str, bool]] = field(default_factory=dict, repr=False)
+    # If a run has to fit it: what that fit rests on, from the run's draws, its seed and a name.
+    fit_key: Callable[[int, int, str], str] | None = field(default=None, repr=False)
+    # From the same three: a job for `dxecon.parallel` that makes it, unless it is kept already.
+    fit_job: Callable[[int, int, str], Callable[[], object] | None] | None = field(
+        default=None, repr=False
+    )
+
+
+@dataclass(frozen=True)
+class Accuracy:
+    """A probability from evidence, averaged on its own scale over settings and, at the means,
+    over draws."""
+
+    computed: Computed
+    joint: Joint
+    on_curve: bool
+
+    @property
+    def inputs(self) -> frozenset[str]:
+        return self.computed.inputs
+
+    def evaluate(self, scope: Scope) -> Array:
+        if self.on_curve and (why := self.joint.sample(scope).why_no_curve):
+            raise self.joint.place.error(why)
+        if scope.rows.at_means and (draws := self._draws(scope)):
+            values = self.evaluate(scope.redefine(draws))
+            return values.mean(axis=0) if values.ndim == 2 else values
+        if settings := open_settings(scope, self.inputs):
+            return average_chance(scope, settings, self.computed.evaluate)
+        return self.computed.evaluate(scope)
+
+    def _draws(self, scope: Scope) -> dict[str, Value]:
+        """The evidence's columns, as draws along a first axis, in place of their means."""
+        values = {name: scope.graph.values[name] for name in scope.graph.behind(self.inputs)}
+        return {
+            name: Value(Fixed(self.joint.sample(scope).columns[node.column][:, None]), value.place)
+            for name, value in values.items()
+            if isinstance(node := value.node, Column) and node.joint is self.joint
+        }

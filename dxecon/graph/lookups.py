@@ -1,0 +1,170 @@
+"""Tables that formulas read as functions, such as `mortality(age)`."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from dxecon.errors import InputError
+from dxecon.graph.declare import Declarations, read_value
+from dxecon.graph.formulas import CALL
+from dxecon.graph.life_tables import read_life_table
+from dxecon.graph.named_values import Value
+from dxecon.graph.nodes import Computed, Drawn
+from dxecon.graph.scope import Scope
+from dxecon.graph.streams import Array, stream, uniforms
+from dxecon.spec.places import Place
+from dxecon.spec.records import Record, Text, parse
+from dxecon.tables import read_table
+from dxecon.tables.cells import squeezed
+
+NEAREST = "nearest"
+MAX_CELLS = 50_000_000  # rows of the table x draws
+SLACK = 1e-9  # 60 + 12 / 12 is 61, however it was rounded
+
+
+class _Notes(Record):
+    beyond: Any = None
+    label: Text = ""
+    source: Text = ""
+    confidential: bool = False
+    public: Any = None
+
+
+class _Spec(_Notes):
+    file: Any
+    key: Text
+    value: Any
+
+
+class _LifeSpec(_Notes):
+    life_table: Any
+    sex: Any = None
+    period: Text = ""
+    holds: Text = ""
+
+
+@dataclass(frozen=True, eq=False)
+class Steps:
+    """What a lookup evaluates to: the function that formulas call."""
+
+    name: str
+    keys: Array
+    table: Array  # (key, row)
+    beyond: Array | str | None
+    scope: Scope
+    place: Place
+
+    def __call__(self, argument: Array) -> Array:
+        outside = ~((argument >= self.keys[0] - SLACK) & (argument <= self.keys[-1] + SLACK))
+        if self.beyond is None and outside.any():
+            extent = self.scope.extent(outside) or " in every draw"
+            raise self.place.error(
+                f"{self.name}({argument[outside][0]:.6g}) is outside its table{extent}: that runs "
+                f"from {self.keys[0]:g} to {self.keys[-1]:g}. Add rows, or say what lies beyond "
+                f"with `beyond: {NEAREST}` or `beyond: VALUE`."
+            )
+        at = np.maximum(np.searchsorted(self.keys, argument + SLACK, side="right") - 1, 0)
+        found = self.table[at, np.arange(self.table.shape[1])]
+        if isinstance(self.beyond, np.ndarray):
+            found = np.where(outside, self.beyond, found)
+        return np.where(np.isnan(argument), np.nan, found)
+
+
+@dataclass(frozen=True, eq=False)
+class Lookup:
+    name: str
+    keys: Array
+    columns: Mapping[str, Array]  # each (key, 1)
+    value: Computed | Drawn | str  # of those columns, or the name of one
+    beyond: str | None  # a value's name, or NEAREST
+    place: Place
+
+    @property
+    def inputs(self) -> frozenset[str]:
+        names = frozenset() if isinstance(self.value, str) else self.value.inputs
+        own = {self.beyond} if self.beyond and self.beyond != NEAREST else set()
+        return frozenset(name for name in names if name not in self.columns) | own
+
+    def evaluate(self, scope: Scope) -> Any:
+        table = self._table(scope)
+        beyond = scope[self.beyond] if self.beyond and self.beyond != NEAREST else self.beyond
+        whole = np.broadcast_to(table, (len(self.keys), table.shape[-1]))
+        return Steps(self.name, self.keys, whole, beyond, scope, self.place)
+
+    def _table(self, scope: Scope) -> Array:
+        if isinstance(self.value, str):
+            return self.columns[self.value]
+        read = {**{name: scope[name] for name in self.inputs}, **self.columns}.__getitem__
+        if isinstance(self.value, Computed):
+            return self.value.formula.evaluate(read)
+        with (self.place / "value").blame():
+            distribution = self.value.recipe.bind(read)
+        if scope.rows.at_means:
+            return np.atleast_1d(distribution.mean())
+        shape = len(self.keys), scope.rows.draws
+        self.place.limit(MAX_CELLS, (shape[0], "uncertain rows"), (shape[1], "draws"))
+        return distribution.quantile(uniforms(stream(scope.rows.seed, self.name), shape))
+
+
+def declare_lookup(name: str, raw: object, place: Place, values: Declarations) -> None:
+    values.claim(name, "lookup", place)
+    spec: _Spec | _LifeSpec
+    if isinstance(raw, Mapping) and raw.keys() & {"life_table", "sex", "period", "holds"}:
+        if "life_table" not in raw:
+            raise place.error(
+                "`sex`, `period` and `holds` go with `life_table: FILE`. Write that in place of "
+                "`file`, `key` and `value`."
+            )
+        spec = parse(_LifeSpec, raw, place)
+        keys, dying, text = read_life_table(
+            spec.life_table, place, sex=spec.sex, period=spec.period, holds=spec.holds
+        )
+        node = Lookup(name, keys, {"qx": dying[:, None]}, "qx", None, place)
+    else:
+        spec = parse(_Spec, raw, place)
+        node, text = _from_columns(name, spec, place)
+    beyond = spec.beyond
+    if beyond not in (None, NEAREST):
+        beyond = values.value(f"{name}.beyond", beyond, place / "beyond")
+        if spec.confidential:
+            values.values[beyond] = replace(values.values[beyond], confidential=True)
+    notes = spec.model_dump(include={"label", "source", "confidential", "public"})
+    random = name * isinstance(node.value, Drawn)
+    node = replace(node, beyond=beyond)
+    values.add(name + CALL, Value(node, place, text, random=random, finite=False, **notes))
+
+
+def _from_columns(name: str, spec: _Spec, place: Place) -> tuple[Lookup, str]:
+    source = (place / "file").table_source(spec.file)
+    with (place / "file").blame():
+        table = read_table(source, header=lambda cells: squeezed(spec.key) in map(squeezed, cells))
+        if table.header.count("qx") > 1:
+            raise InputError(
+                f"{table.source}: this holds several life tables. Give it as `life_table`, with "
+                "`sex`, in place of `file`, `key` and `value`."
+            )
+        keys = table.numbers(table.require(spec.key))
+        if not len(keys):
+            raise InputError(f"{table.source}: there are no rows under the header.")
+        order = np.argsort(keys, kind="stable")
+        for at in np.flatnonzero(np.diff(keys[order]) == 0):
+            raise InputError(
+                f"{table.place(order[at + 1])}: {spec.key} {keys[order[at]]:g} is also in row "
+                f"{table.row_numbers[order[at]]}. Keep one row for each."
+            )
+    where = place / "value"
+    value: Any = str(spec.value)
+    names = [value]
+    if table.find(value) is None:
+        written = read_value(spec.value, where, stream=name).node
+        if not isinstance(written, Computed | Drawn):
+            raise where.error("name a column of the file, or give a formula of its columns.")
+        value, names = written, [n for n in sorted(written.inputs) if table.find(n) is not None]
+    with where.blame():
+        if not names:
+            table.require(str(spec.value))
+        columns = {column: table.numbers(table.require(column))[order, None] for column in names}
+    text = f"{spec.value} by {spec.key}, in {table.source}"
+    return Lookup(name, keys[order], columns, value, None, place), text

@@ -1,0 +1,201 @@
+"""The graph of named values: what each name means, and which others it reads."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, Protocol
+
+from dxecon.errors import listed, nearest
+from dxecon.graph.formulas import CALL, no_function
+from dxecon.graph.streams import Array
+from dxecon.spec.places import Place
+
+if TYPE_CHECKING:
+    from dxecon.graph.scope import Scope
+
+MAX_CHAIN = 100
+# The sections whose names may stand, or be left out, in front of a value's.
+_PREFIXES = (
+    *("parameters", "evidence", "tests", "dependence", "pathways", "strategies", "outcomes"),
+    *("markov", "cohorts", "lookups"),
+)
+
+
+class Node(Protocol):
+    """How a value is computed. It gives one number, or one for each row."""
+
+    @property
+    def inputs(self) -> frozenset[str]: ...
+
+    def evaluate(self, scope: "Scope") -> Array: ...
+
+
+@dataclass(frozen=True)
+class Range:
+    low: float
+    high: float
+    remedy: str
+
+
+PROBABILITY = Range(
+    0, 1, "Write it as a proportion; if it is uncertain, use a beta or logitnormal distribution."
+)
+
+
+@dataclass(frozen=True)
+class Value:
+    """What a name stands for: how it is computed, where it was written, and what was said of it."""
+
+    node: Node
+    place: Place
+    text: str = ""  # as written; empty for a value that dxecon derives
+    label: str = ""
+    source: str = ""
+    confidential: bool = False
+    public: object = None
+    warning: str = ""
+    random: str = ""  # for an uncertain input, the name of the input or joint input drawn
+    finite: bool = True  # false where being undefined is an answer, as for a curve's slope
+    irreplaceable: str = ""  # why a user cannot replace it, if that is so
+
+
+@dataclass(frozen=True)
+class Shadow:
+    """A replacement that reads the value it replaces, as in `cost: cost * 2`."""
+
+    node: Node
+    name: str
+    outer: Value
+
+    @property
+    def inputs(self) -> frozenset[str]:
+        return (self.node.inputs - {self.name}) | self.outer.node.inputs
+
+    def evaluate(self, scope: "Scope") -> Array:
+        return self.node.evaluate(scope.redefine({self.name: self.outer}))
+
+
+def _shadowing(name: str, value: Value, outer: Value) -> Value:
+    """`value` in place of `outer`, which it reads. As in `x: normal(x, 1)`, both may be drawn.
+
+    They then need different streams, or the two draws would have the same rank.
+    """
+    node: Any = value.node
+    while hasattr(node, "stream") and node.stream in _streams(outer.node):
+        node = replace(node, stream=f"{node.stream} again")
+    return replace(value, node=Shadow(node, name, outer), random=value.random or outer.random)
+
+
+def layers(value: Value) -> list[Value]:
+    """A value and, for as long as one reads the value that it replaced, that other."""
+    return [value, *layers(value.node.outer)] if isinstance(value.node, Shadow) else [value]
+
+
+def beneath(value: Value, new: Value, *, instead_of: Value) -> Value:
+    """`value` with one of its `layers` exchanged. Those above still apply on top."""
+    if value is instead_of:
+        return new
+    if not isinstance(value.node, Shadow):
+        return value
+    outer = beneath(value.node.outer, new, instead_of=instead_of)
+    return replace(value, node=replace(value.node, outer=outer))
+
+
+def _streams(node: Node) -> set[str]:
+    if isinstance(node, Shadow):
+        return _streams(node.node) | _streams(node.outer.node)
+    return {node.stream} if hasattr(node, "stream") else set()
+
+
+@dataclass(frozen=True)
+class Graph:
+    values: Mapping[str, Value]
+    ranges: Mapping[str, Range] = field(default_factory=dict)
+    # Replacing a name can redefine others: giving a test an fpf moves it onto its curve.
+    implied: Mapping[str, Mapping[str, Value]] = field(default_factory=dict)
+
+    def resolve(self, name: str, place: Place, *, also: Iterable[str] = ()) -> str:
+        """The value that a user means to change by `name`, with or without its section in front."""
+        if name in self.values and (why := self.values[name].irreplaceable):
+            raise place.error(why)
+        section, _, rest = name.partition(".")
+        spellings = [name, *(f"{part}.{name}" for part in _PREFIXES), f"{section}.states.{rest}"]
+        for spelling in [*spellings, rest] if section in _PREFIXES else spellings:
+            if spelling in self.values or spelling in self.implied:
+                return spelling
+        raise place.error(self.unknown(name, also))
+
+    def place(self, name: str) -> Place:
+        return self.values[name].place if name in self.values else Place(keys=(name,))
+
+    def is_confidential(self, name: str) -> bool:
+        """Whether this value is, or one that it stands for. Whatever replaces it is then too."""
+        names = [name, *self.implied.get(name, ())]
+        return any(self.values[each].confidential for each in names if each in self.values)
+
+    def unknown(self, name: str, also: Iterable[str] = ()) -> str:
+        if name.endswith(CALL):
+            lookups = [other.removesuffix(CALL) for other in self.values if other.endswith(CALL)]
+            return no_function(name.removesuffix(CALL), lookups)
+        if name + CALL in self.values:
+            return f"{name} is a lookup, so it needs a value to look up, as in {name}(age)."
+        parts = [other for other in self.values if other.startswith(name + ".")]
+        hint = f" Did you mean {parts[0]!r}?" if parts else nearest(name, [*self.values, *also])
+        head = name.rpartition(".")[0] + "."
+        if not hint and (siblings := [n for n in self.values if n.startswith(head)]):
+            hint = f" There are {listed(siblings, most=8)}."
+        return f"no value is named {name!r}.{hint or ' Define it under `parameters`.'}"
+
+    def expand(self, replacements: Mapping[str, Value]) -> dict[str, Value]:
+        """Replacements with all that they imply, ready for `redefine`."""
+        expanded: dict[str, Value] = {}
+        for name in replacements:
+            for other, implied in self.implied.get(name, {}).items():
+                # A test that moves along its curve keeps a change such as `sensitivity * 0.7`.
+                old = self.values.get(other, implied)
+                expanded[other] = beneath(old, implied, instead_of=layers(old)[-1])
+        for name, value in replacements.items():
+            if name in value.node.inputs and name in self.values:
+                value = _shadowing(name, value, expanded.get(name) or self.values[name])
+            expanded[name] = value
+        return expanded
+
+    def redefine(self, values: Mapping[str, Value]) -> "Graph":
+        return replace(self, values={**self.values, **values})
+
+    def check(self, names: Iterable[str]) -> None:
+        """Refuse an unknown name, or a cycle, anywhere behind these values."""
+        depths: dict[str, int] = {}
+
+        def depth(name: str, path: tuple[str, ...]) -> int:
+            value = self.values[name]
+            if name in path:
+                cycle = " -> ".join((*path[path.index(name) :], name))
+                raise value.place.error(
+                    f"these formulas form a cycle, so none can be computed: {cycle}. "
+                    "Give one of them a number or a distribution."
+                )
+            if len(path) + depths.get(name, 0) > MAX_CHAIN:
+                raise value.place.error(
+                    f"formulas rest on each other over {MAX_CHAIN} deep, which is the limit."
+                )
+            if name not in depths:
+                inputs = sorted(value.node.inputs)
+                for unknown in (other for other in inputs if other not in self.values):
+                    quoted = f"in {value.text!r}, " if value.text not in ("", unknown) else ""
+                    raise value.place.error(quoted + self.unknown(unknown))
+                depths[name] = 1 + max((depth(each, (*path, name)) for each in inputs), default=0)
+            return depths[name]
+
+        for name in names:
+            depth(name, ())
+
+    def behind(self, names: Iterable[str], stop: Callable[[Node], bool] | None = None) -> set[str]:
+        """These names and every value that they rest on, but not behind a `stop`."""
+        found: set[str] = set()
+        waiting = list(names)
+        while waiting:
+            if (name := waiting.pop()) not in found:
+                found.add(name)
+                node = self.values[name].node
+                waiting.extend(() if stop and stop(node) else node.inputs)
+        return found

@@ -1,0 +1,256 @@
+"""One run's draws under values that keep changing, as a slider changes them."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dxecon.decision.model import Model
+from dxecon.decision.moving import move
+from dxecon.decision.testing.operating_points import SIDES
+from dxecon.display import number
+from dxecon.errors import InputError
+from dxecon.graph.scope import Scope
+from dxecon.graph.streams import Array
+from dxecon.psa.operating_points.axis import axis_of, extrapolations, leader, round_step
+from dxecon.psa.results.cost_effectiveness import PSA
+from dxecon.psa.results.strategy_totals import readings, results
+from dxecon.psa.results.trees import tree_table
+from dxecon.psa.run import Run, _evaluate
+from dxecon.psa.sliders import WTP, Addition, Control, controls, extended
+from dxecon.spec.places import Origin, Place
+
+STEPS = 200  # at most, along a track
+MOST_TRIALS = 12
+
+
+@dataclass(frozen=True)
+class Slider:
+    """`low` and `high` bound a track that suits the other sliders as they now stand."""
+
+    name: str
+    label: str
+    kind: str  # prevalence, wtp, point, dependence or value
+    value: float  # its mean, until it is moved
+    low: float
+    high: float
+    step: float
+    log: bool  # whether the track is better drawn by ratios
+    moved: bool
+    modelled: str
+
+
+@dataclass(frozen=True)
+class _State:
+    values: Mapping[str, float]  # the one moved longest ago first
+    base: Run
+    # A scope for each value, inside the one before, so that a move computes only what rests on it.
+    layers: tuple[tuple[str, float, Scope], ...]
+    psa: PSA
+
+    @property
+    def scope(self) -> Scope:
+        return self.layers[-1][-1] if self.layers else self.base._scope
+
+
+class Explorer:
+    """A run whose values can be moved, one at a time, on its own draws and with no refit.
+
+    A moved value is fixed at its number, and each `with` applies on top. `psa` has the results.
+    """
+
+    def __init__(self, run: Run) -> None:
+        self._run, self._controls = run, controls(run)
+        self._extended: tuple[list[Addition], Run] = [], run
+        self._state = _State({}, run, (), self._psa(run, run._scope, run._cost, run._qalys, {}))
+
+    @property
+    def names(self) -> dict[str, str]:
+        """The label of each value that can move, by its name."""
+        return {name: control.label for name, control in self._controls.items()}
+
+    @property
+    def values(self) -> dict[str, float]:
+        """The values that have been moved."""
+        return dict(self._state.values)
+
+    @property
+    def additions(self) -> dict[str, dict[str, Any]]:
+        """By section, the entries that those moves add to the model, such as a dependence."""
+        found: dict[str, dict[str, Any]] = {}
+        for new in self._additions(self._state.values):
+            found.setdefault(new.section, {})[new.key] = new.entry
+        return found
+
+    @property
+    def psa(self) -> PSA:
+        return self._state.psa
+
+    def model(self) -> Model:
+        """The model as it now stands, which `evaluate` gives the same results for.
+
+        It stops instead if a `with` acts behind a moved value, which a replacement would cancel.
+        """
+        return self._state.base.model.replace(self._state.values)
+
+    def slider(self, name: str) -> Slider:
+        control = self._control(name)
+        value, (least, most) = self._value(name), control.limits(self._state.scope)
+        low, high = max(control.track[0], least), min(control.track[1], most)
+        finest = control.track[0] / 10 if control.log else (high - low) / STEPS
+        step = round_step(finest) if finest > 0 else 0.01
+        step = max(step, 1) if control.whole else step
+        low = _tidy(step * math.ceil(min(low, value) / step - 1e-9))
+        high = _tidy(step * math.floor(max(high, value) / step + 1e-9))
+        return Slider(
+            name=name,
+            label=control.label,
+            kind=control.kind,
+            value=value,
+            low=low,
+            high=max(low, high),
+            step=step,
+            log=control.log and low > 0,
+            moved=name in self._state.values,
+            modelled=control.modelled,
+        )
+
+    def move(self, name: str, value: float) -> str:
+        """Set a value, or get as near to it as is feasible in every draw.
+
+        Returns why it stopped short, if it did.
+        """
+        slider = self.slider(name)
+        if not math.isfinite(value):
+            raise InputError(f"{slider.label} must be a number.")
+        least, most = self._controls[name].limits(self._state.scope)
+        wanted, why = value, ""
+        if not least <= value <= most:
+            inward = math.ceil if value < least else math.floor
+            edge = (least if value < least else most) / slider.step
+            wanted = _tidy(slider.step * inward(round(edge, 9)))
+            why = f"{number(value, 6)} is not feasible with the other values as they are."
+        try:
+            self._state = self._with(name, wanted)
+        except InputError as error:
+            why = str(error)
+            self._approach(slider, wanted)
+        return why and f"Stopped at {number(self._value(name), 6)}. {why}"
+
+    def reset(self, name: str | None = None) -> None:
+        """Give one value, or every value, back to the model."""
+        values = self._state.values
+        if name is not None:
+            self._control(name)
+        self._state = self._at({key: values[key] for key in values if name and key != name})
+
+    def tree(self, strategy: str) -> pd.DataFrame:
+        """The table of `Run.tree` for one strategy."""
+        Place(Origin("tree")).choose(strategy, self.psa.strategies, "strategy")
+        return tree_table(self._state.base._structure, self._state.scope, [strategy])
+
+    def points(self) -> pd.DataFrame:
+        """The mean accuracy of each test, wherever a strategy reads it."""
+        rows = []
+        for strategy, test, scope in readings(self._state.base._structure, self._state.scope):
+            pairs = [[test.accuracy.get(side) for side in SIDES]]
+            if test.curve and not test.movable:
+                pairs = [[f"{test.name}.{end}.{s}" for s in SIDES] for end in ("low", "high")]
+            for names in pairs:
+                means = [float(scope[name].mean()) for name in names if isinstance(name, str)]
+                rows += [(strategy, test.label, *means)] * (len(means) == len(SIDES))
+        return pd.DataFrame(list(dict.fromkeys(rows)), columns=["strategy", "test", *SIDES])
+
+    @cached_property
+    def curves(self) -> pd.DataFrame:
+        """Mean accuracy along each test's curve, over the range of its studies."""
+        structure, rows = self._run._structure, []
+        for test in dict.fromkeys(leader(structure, name) for name in structure.tests):
+            if not test.curve:
+                continue
+            point = test.curve.point if test.movable else "cutoffs.low"
+            if (name := f"{test.name}.{point}") in self._controls:
+                axis, owner = axis_of(test), test.name + ".low" * (not test.movable)
+                for position in axis.positions:
+                    scope = self._run._scope.at({name: axis.point(position)})
+                    rows.append((test.label, *(scope[f"{owner}.{s}"].mean() for s in SIDES)))
+        return pd.DataFrame(rows, columns=["test", *SIDES])
+
+    def _control(self, name: str) -> Control:
+        return self._controls[Place(Origin("slider")).choose(name, self._controls, "value")]
+
+    def _value(self, name: str) -> float:
+        state = self._state
+        if name in state.values or name == WTP:
+            return state.values.get(name, state.psa.wtp[0])
+        if name in state.scope.graph.values:
+            return float(state.scope[name].mean())
+        return self._controls[name].start
+
+    def _approach(self, slider: Slider, infeasible: float) -> None:
+        """Bisect towards a value that the model refuses, keeping the last that it accepts."""
+        feasible = slider.value
+        for _ in range(MOST_TRIALS):
+            middle = _tidy(slider.step * round((feasible + infeasible) / 2 / slider.step))
+            if not min(feasible, infeasible) < middle < max(feasible, infeasible):
+                return
+            try:
+                self._state, feasible = self._with(slider.name, middle), middle
+            except InputError:
+                infeasible = middle
+
+    def _with(self, name: str, value: float) -> _State:
+        others = {key: own for key, own in self._state.values.items() if key != name}
+        return self._at(others | {name: value})
+
+    def _at(self, values: Mapping[str, float]) -> _State:
+        now, base = self._state, self._base(self._additions(values))
+        old, scope = now.layers if base is now.base else (), base._scope
+        layers: list[tuple[str, float, Scope]] = []
+        for at, (name, value) in enumerate(item for item in values.items() if item[0] != WTP):
+            if at < len(old) and old[at][:2] == (name, value) and old[at][2].parent is scope:
+                scope = old[at][2]
+            else:
+                # What the layer keeps of its cohorts goes when it does.
+                rows = replace(scope.rows, kept=dict(scope.rows.kept), notes=dict(scope.rows.notes))
+                scope = replace(move(base._structure, scope, {name: value}), rows=rows)
+            layers.append((name, value, scope))
+        if scope is now.scope:
+            cost, qalys = now.psa._cost, now.psa._qalys
+        else:
+            with np.errstate(all="ignore"):
+                cost, qalys = results(base._structure, scope)
+        psa = self._psa(base, scope, cost, qalys, values)
+        return _State(values, base, tuple(layers), psa)
+
+    def _additions(self, values: Mapping[str, float]) -> list[Addition]:
+        needed = (control.addition for name, control in self._controls.items() if name in values)
+        return list(dict.fromkeys(filter(None, needed)))
+
+    def _base(self, additions: list[Addition]) -> Run:
+        if additions and additions != self._extended[0]:
+            self._extended = additions, _evaluate(extended(self._run.model, additions), self._run)
+        return self._extended[1] if additions else self._run
+
+    def _psa(
+        self, base: Run, scope: Scope, cost: Array, qalys: Array, values: Mapping[str, float]
+    ) -> PSA:
+        return PSA(
+            title=base.title,
+            strategies=base.strategies,
+            comparator=base.comparator,
+            wtp=(values[WTP],) if WTP in values else base.wtp,
+            currency=base.currency,
+            notes=tuple(extrapolations(base._structure, scope)),
+            _cost=cost,
+            _qalys=qalys,
+            _wtp_grid=list(self._run._contests),
+        )
+
+
+def _tidy(value: float) -> float:
+    return float(f"{value:.12g}") + 0.0  # which also turns -0.0 into 0.0

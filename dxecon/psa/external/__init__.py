@@ -1,0 +1,1 @@
+"""A PSA made by other software, read from its tables."""

@@ -1,0 +1,1 @@
+"""The search for the best pathway and operating points, by backward induction."""

@@ -1,0 +1,1 @@
+"""Sensitivity analysis: sweeps, switching values, the tornado, prices and scenarios."""

@@ -1,0 +1,100 @@
+"""A model's uncertain inputs in the groups that move together, and rows in which only one moves."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+import numpy as np
+
+from dxecon.decision.structure import Structure
+from dxecon.errors import InputError
+from dxecon.graph.named_values import Range, Value, layers
+from dxecon.graph.nodes import Computed, Drawn, chain_of_names
+from dxecon.graph.scope import Fixed, Scope
+from dxecon.graph.streams import Array, stream, uniforms
+
+FIXED_SPREAD = 0.2
+
+
+def uncertain_inputs(
+    structure: Structure, among: Iterable[str] | None = None
+) -> dict[str, list[str]]:
+    """The names of the values that some strategy uses, by the input or joint input drawn."""
+    wanted = structure.used if among is None else structure.used & structure.graph.behind(among)
+    found: dict[str, list[str]] = {}
+    for name, value in structure.graph.values.items():
+        if value.random and name in wanted:
+            found.setdefault(value.random, []).append(name)
+    return found
+
+
+def fixed_inputs(structure: Structure) -> list[str]:
+    """The numbers that were typed as known, that some strategy uses, and that can move alone.
+
+    A cycle's length and the horizon shape the model, so they are for scenarios.
+    """
+    values = structure.graph.values
+    shaping = {
+        f"{cohort.chain.name}.{key}"
+        for cohort in structure.cohorts.values()
+        for key in ("cycles", "cycle_years")
+    }
+    tied = structure.graph.behind(shaping.intersection(values))
+    return [
+        name
+        for name, value in values.items()
+        if value.text and name in structure.used and name not in tied
+        if isinstance(layers(value)[-1].node, Fixed | Computed) and not value.random
+        if not value.node.inputs
+    ]
+
+
+def plausible_range(structure: Structure, name: str, own: float) -> Array:
+    """For a fixed input, which has no interval: 20% either way, within any limits that it has."""
+    ends = own + abs(own) * np.array([-FIXED_SPREAD, FIXED_SPREAD])
+    return ends.clip(*limits_of(structure, name))
+
+
+def limits_of(structure: Structure, name: str) -> tuple[float, float]:
+    """The least and the most that a value can be, as can any other that merely names it."""
+    graph, low, high = structure.graph, -np.inf, np.inf
+    utilities = (state.utility for c in structure.cohorts.values() for state in c.chain.states)
+    ranges = {**dict.fromkeys(utilities, Range(-np.inf, 1, "")), **graph.ranges}
+    for other, limits in ranges.items():
+        if name in (chain_of_names(graph, other) if other in graph.values else [other]):
+            low, high = max(low, limits.low), min(high, limits.high)
+    return low, high
+
+
+def label_of(structure: Structure, group: str, names: list[str]) -> str:
+    if group in structure.evidence:
+        return f"{group} (synthesis)"
+    return structure.graph.values[names[0]].label or group
+
+
+def at_ranks(value: Value, ranks: Array) -> Value:
+    assert isinstance(value.node, Drawn)
+    return replace(value, node=replace(value.node, ranks=ranks))
+
+
+def only_varying(names: Iterable[str], draws: Scope, means: Scope) -> Scope:
+    """These values as they were drawn, and every other at its mean."""
+    varying = {}
+    for name in names:
+        value = draws.graph.values[name]
+        if isinstance(value.node, Drawn) and value.node.inputs:  # it may follow a cycle or a `with`
+            ranks = uniforms(stream(draws.rows.seed, value.node.stream), draws.rows.draws)
+            varying[name] = at_ranks(value, ranks)
+        else:
+            varying[name] = replace(value, node=Fixed(draws[name]))
+    return means.redefine(varying)
+
+
+def columns_of(names: Iterable[str], scope: Scope) -> list[Array] | None:
+    """The draws of those that vary, or None if one is not a plain column, as a lookup is not."""
+    try:
+        found = [scope[name] for name in names]
+    except InputError:
+        return None
+    if not all(hasattr(draws, "size") for draws in found):
+        return None
+    return [draws for draws in found if draws.size > 1]

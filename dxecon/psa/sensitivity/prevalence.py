@@ -1,0 +1,119 @@
+"""The prevalence sweep, and the prevalences at which the best strategy changes."""
+
+import logging
+from collections.abc import Sequence
+from functools import cache
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from dxecon.decision.people import PREVALENCE
+from dxecon.decision.settings import read_grid
+from dxecon.decision.structure import Structure
+from dxecon.errors import InputError, listed
+from dxecon.graph.scope import Scope
+from dxecon.graph.streams import Array, monte_carlo_error
+from dxecon.psa.results.net_benefit import Contestants, mean, net_benefit
+from dxecon.psa.results.result import Result
+from dxecon.psa.results.strategy_totals import Response
+from dxecon.psa.sensitivity.change_points import changes_of_best
+from dxecon.spec.places import Origin, Place
+
+if TYPE_CHECKING:
+    from dxecon.psa.run import Run
+
+logger = logging.getLogger(__name__)
+
+_TOPS = np.array([top * 10.0**power for power in range(-9, 0) for top in (1, 2, 2.5, 5)] + [1])
+SCAN_POINTS = 41
+
+
+def own_prevalence(structure: Structure, scope: Scope) -> float:
+    people = structure.people
+    if not people.has_prevalence:
+        cause = "every state counts" if people.diseased else "no state counts"
+        raise InputError(
+            f"There is no prevalence to vary, as {cause} as having the condition. To get one, "
+            "list some of the states under `settings: {diseased: [...]}`."
+        )
+    return float(mean(scope[PREVALENCE]))
+
+
+def prevalence_grid(run: "Run", given: object = None) -> list[float]:
+    """Those given, the model's grid, or fifty round steps up to about three times its own."""
+    own = own_prevalence(run._structure, run._scope)
+    if given is not None:
+        return read_grid(given, Place(Origin("prevalence")), high=1)
+    if stated := run._structure.settings.prevalence_grid:
+        return stated
+    top = _TOPS[np.searchsorted(_TOPS, min(1, 3 * own or 0.5))]
+    steps = {float(f"{point:.12g}") for point in np.linspace(0, top, 51)[1:]}
+    return sorted(steps - {1} if own < 0.98 else steps)
+
+
+def prevalence_sweep(run: "Run", prevalences: Sequence[float] | None) -> Result:
+    grid = prevalence_grid(run, prevalences)
+    logger.info("Sweeping prevalence")
+    table, crossovers, notes = _sweep(run._structure, run._scope, grid, run.wtp)
+    table.attrs["own_prevalence"] = own_prevalence(run._structure, run._scope)
+    shown = tuple(table.columns[:5])
+    return run._result("prevalence", "Prevalence sweep", table, notes, shown, crossovers=crossovers)
+
+
+def _sweep(
+    structure: Structure, scope: Scope, grid: Sequence[float], wtps: Sequence[float]
+) -> tuple[pd.DataFrame, pd.DataFrame, list[str]]:
+    """The sweep's table, its crossovers, and notes on any prevalence that had to be left out."""
+    names = list(structure.strategies)
+    responses = [Response(structure, name, scope) for name in names]
+    frames, failures = [], {}
+    for prevalence in grid:
+        try:
+            cost, qalys = np.stack([response.at(prevalence) for response in responses], axis=1)
+        except InputError as error:
+            failures[prevalence] = error
+            continue
+        contestants = Contestants(cost, qalys)
+        for wtp in wtps:
+            contest = contestants.at(wtp)
+            columns = {
+                "prevalence": prevalence,
+                "wtp": wtp,
+                "strategy": names,
+                "nmb": wtp * contestants.mean_qalys - contestants.mean_cost,
+                "probability_best": contest.probability,
+                "on_frontier": contest.on_frontier,
+                "cost": contestants.mean_cost,
+                "qalys": contestants.mean_qalys,
+                "nmb_error": monte_carlo_error(net_benefit(cost=cost, qalys=qalys, wtp=wtp)),
+                "probability_best_error": contest.probability_error,
+            }
+            frames.append(pd.DataFrame(columns))
+    if not frames:
+        raise next(iter(failures.values()))
+    notes = []
+    if failures:
+        notes.append(
+            f"The model cannot be evaluated at a prevalence of "
+            f"{listed(f'{p:g}' for p in failures)}, so the sweep leaves that out. "
+            f"{next(iter(failures.values()))}"
+        )
+    return pd.concat(frames, ignore_index=True), _crossovers(responses, grid, wtps), notes
+
+
+def _crossovers(
+    responses: list[Response], grid: Sequence[float], wtps: Sequence[float]
+) -> pd.DataFrame:
+    @cache
+    def means(prevalence: float) -> Array:
+        return np.array([r.summaries([prevalence])[0, :, 0] for r in responses]).T
+
+    linear = all(response.structure.is_linear(response.strategy) for response in responses)
+    scan = [0.0, 1.0] if linear else sorted({*grid, *np.linspace(0, 1, SCAN_POINTS).tolist()})
+    rows = [
+        (wtp, prevalence, responses[below].strategy, responses[above].strategy)
+        for wtp in wtps
+        for prevalence, below, above in changes_of_best(means, scan, wtp)
+    ]
+    return pd.DataFrame(rows, columns=["wtp", "prevalence", "below", "above"])

@@ -1,0 +1,121 @@
+"""What a test may cost, for some strategy with it to be the best."""
+
+import logging
+from itertools import compress
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from dxecon.decision.moving import move
+from dxecon.decision.structure import Structure
+from dxecon.decision.testing.tests import Test
+from dxecon.errors import InputError, listed
+from dxecon.graph.streams import Array, monte_carlo_error
+from dxecon.psa.results.net_benefit import mean
+from dxecon.psa.results.result import Result
+from dxecon.psa.results.strategy_totals import COST, QALYS, results
+
+if TYPE_CHECKING:
+    from dxecon.psa.run import Run
+
+logger = logging.getLogger(__name__)
+
+FIRST_GUESS = 1_000.0
+COLUMNS = ["wtp", "test", "price", "highest_price", "highest_price_error", "strategy", "against"]
+
+Sides = tuple[list[str], list[str]]
+
+
+def _family(structure: Structure, test: Test) -> set[str]:
+    """This test and its repeats."""
+    family = {test.name}
+    for _ in structure.tests:
+        family |= {name for name, other in structure.tests.items() if other.repeats in family}
+    return family
+
+
+def with_and_without(structure: Structure, test: Test) -> Sides:
+    """The strategies that do this test or a repeat of it, and those that do not."""
+    family = _family(structure, test)
+    users = [name for name in structure.strategies if family.intersection(structure.tests_of(name))]
+    return users, [name for name in structure.strategies if name not in users]
+
+
+def price_of(structure: Structure, test: Test) -> str:
+    """The name of its price. An InputError says why, if it has no single one."""
+    if not isinstance(cost := test.payoff.cost, str):
+        raise InputError("Its price differs by state.")
+    if shares := structure.graph.behind([cost]).intersection(structure.shares_used):
+        raise InputError(f"Its price changes with {listed(sorted(shares))}.")
+    return cost
+
+
+def highest_prices(run: "Run") -> Result:
+    structure, rows, notes = run._structure, [], []
+    logger.info("Finding the highest price of each test")
+    for test in structure.tests.values():
+        users, others = with_and_without(structure, test)
+        if users and not others:
+            notes.append(f"Every strategy has {test.label}, so no price rules it out.")
+        if not (users and others):
+            continue
+        known: dict[float, Array] = {}
+        try:
+            name = price_of(structure, test)
+            price = float(mean(run._scope[name]))
+            for wtp in run.wtp:
+                found = _break_even(run, name, (users, others), wtp, known)
+                rows.append((wtp, test.name, price, *found))
+        except InputError as error:
+            notes.append(f"{test.label} has no highest price. {error}")
+            continue
+        same = (known[0] == known[FIRST_GUESS]).all(axis=(0, -1))
+        if fixed := list(compress(users, same)):
+            notes.append(
+                f"The highest price of {test.label} leaves out {listed(fixed, most=4)}, where "
+                "that price is not paid."
+            )
+    table = pd.DataFrame(rows, columns=COLUMNS)
+    if (table["highest_price"] < 0).any():
+        notes.append("A negative price means that the test is not worth doing even if free.")
+    return run._result("", "The highest price at which each test is cost-effective", table, notes)
+
+
+def _break_even(
+    run: "Run", name: str, sides: Sides, wtp: float, known: dict[float, Array]
+) -> tuple[float, float, str, str]:
+    """The price, its error, and the two strategies that tie there. `known` keeps results by price.
+
+    By the secant method, whose first step is exact unless a formula bends the price.
+    """
+    users, others = sides
+    linked = [other for other in others if name in run._structure.reads[other]]
+    rivals = run._benefit(wtp, [run.strategies.index(other) for other in others])
+
+    def lead_at(price: float) -> tuple[Array, str]:
+        """Each user's net benefit over the best of the others, and which that is."""
+        if price not in known:
+            scope = move(run._structure, run._scope, {name: price})
+            known[price] = results(run._structure, scope, users + linked)
+        benefit = wtp * known[price][QALYS] - known[price][COST]
+        rivals[[others.index(other) for other in linked]] = benefit[len(users) :]
+        best = int(mean(rivals).argmax())
+        return benefit[: len(users)] - rivals[best], others[best]
+
+    before, price = 0.0, FIRST_GUESS
+    lead, rival = lead_at(before)
+    for _ in range(30):
+        earlier, (lead, rival) = lead, lead_at(price)
+        uses = mean(earlier - lead) / (price - before)
+        if uses.max() < 1e-12:
+            if linked:
+                break
+            raise InputError("No strategy pays its own price, as each replaces it.")
+        roots = np.where(uses > 1e-12, price + mean(lead) / np.maximum(uses, 1e-12), -np.inf)
+        best = int(roots.argmax())
+        if abs(roots[best] - price) <= 1e-9 * (1 + abs(price)):
+            error = monte_carlo_error(lead[best]) / uses[best]
+            return float(roots[best]), float(error), users[best], rival
+        before, price = price, float(roots[best])
+    raise InputError("Net benefit does not fall steadily with it. Sweep the price to see why.")

@@ -1,0 +1,208 @@
+"""The value of each input at which another strategy has the highest expected net benefit."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from dxecon.decision.structure import Structure
+from dxecon.decision.varying import each
+from dxecon.errors import InputError
+from dxecon.graph.distributions.joint_inputs import DirichletShare
+from dxecon.graph.nodes import Drawn
+from dxecon.graph.streams import Array
+from dxecon.psa.results.net_benefit import interval, is_best, mean
+from dxecon.psa.results.result import Result
+from dxecon.psa.results.strategy_totals import results
+from dxecon.psa.sensitivity.change_points import Change, first_change
+from dxecon.psa.sensitivity.input_groups import (
+    fixed_inputs,
+    limits_of,
+    plausible_range,
+    uncertain_inputs,
+)
+from dxecon.psa.sensitivity.surface import Surface, cautions
+from dxecon.spec.places import Origin, Place
+
+if TYPE_CHECKING:
+    from dxecon.psa.run import Run
+
+logger = logging.getLogger(__name__)
+
+SCAN_POINTS = 41
+REACH = 10  # how many times its own size a value without limits is moved
+COLUMNS = [
+    *("wtp", "input", "label", "value", "switch_below", "best_below", "switch_above", "best_above"),
+    *("tried_from", "tried_to", "best_at_value", "fixed", "lower", "upper"),
+]
+
+
+def switching_values(run: "Run", asked: Sequence[str] | None, wtp: float | None) -> Result:
+    structure, price, rows = run._structure, run._price(wtp), []
+    overruled = [name for name in _every_input(structure) if structure.is_overruled(name)]
+    names = [name for name in _every_input(structure) if name not in overruled]
+    if asked is not None:
+        names = [structure.graph.resolve(name, Place(Origin("switching_values"))) for name in asked]
+    logger.info("Looking for switching values")
+    base = mean(results(structure, run._scope))
+    for name in names:
+        try:
+            rows.append(_row(run, name, price, base))
+        except InputError:
+            if asked is not None:
+                raise
+    table = pd.DataFrame(rows, columns=COLUMNS)
+    if asked is None:  # one of several shares that must sum to one cannot move alone
+        table = table[table["tried_from"] < table["tried_to"]].reset_index(drop=True)
+    title = "The nearest values at which another strategy has the highest expected net benefit"
+    shares = [name for name in table["input"] if _other_shares(structure, name)]
+    notes = cautions(run, [name for name in table["input"] if name not in shares])
+    notes += cautions(run, overruled) if asked is None else []
+    if shares:
+        notes.append("As one share of a Dirichlet moves, the others keep their ratios.")
+    return run._result("", title, table, notes, tuple(COLUMNS[1:10]))
+
+
+def nearest_first(table: pd.DataFrame) -> pd.DataFrame:
+    """The rows that switch, with a `distance` that is 1 at the end of the input's own range."""
+    below = (table["value"] - table["switch_below"]) / (table["value"] - table["lower"]).abs()
+    above = (table["switch_above"] - table["value"]) / (table["upper"] - table["value"]).abs()
+    switches = table["switch_below"].notna() | table["switch_above"].notna()
+    distance = np.fmin(below, above).fillna(0)  # it is 0 / 0 where strategies tie at the value
+    return table.assign(distance=distance)[switches].sort_values("distance", kind="stable")
+
+
+def _every_input(structure: Structure) -> list[str]:
+    """A synthesis is represented by the accuracy of its tests, not by its own parameters."""
+    uncertain = [
+        name
+        for group, names in uncertain_inputs(structure).items()
+        for name in names
+        if group not in structure.evidence
+    ]
+    accuracies = [
+        name
+        for test in structure.tests.values()
+        if test.evidence and not test.follows
+        for side in test.accuracy.values()
+        for name in each(side)
+        if name in structure.used
+    ]
+    return list(dict.fromkeys([*uncertain, *accuracies, *fixed_inputs(structure)]))
+
+
+def _other_shares(structure: Structure, name: str) -> tuple[str, ...]:
+    """The rest of its Dirichlet, if it is a share of one."""
+    values = structure.graph.values
+    if not isinstance(own := values[name].node, DirichletShare):
+        return ()
+    return tuple(
+        other
+        for other, value in values.items()
+        if isinstance(value.node, DirichletShare) and value.node.counts == own.counts
+        if other != name
+    )
+
+
+def _row(run: "Run", name: str, wtp: float, base: Array) -> tuple[object, ...]:
+    structure = run._structure
+    try:
+        own, draws = run._at_means[name].item(), run._scope[name]
+    except (InputError, KeyError, AttributeError):  # it changes with time, or is a lookup
+        raise InputError(f"{name} has no single value to start from. Sweep it.") from None
+    others = _other_shares(structure, name)
+    guide, exact = (Surface(run, (name,), drawn, others) for drawn in (False, True))
+    scan = sorted({own, *_scan(run, name, own)})
+    guide.fill([(value,) for value in scan])
+    # Evidence may be known exactly, and a single draw shows no spread.
+    if is_fixed := draws.size < run._size or not run._is_random(name):
+        exact.known[own,] = base
+    if np.isnan(exact.means(own)).any():
+        raise InputError(f"{name} cannot be fixed at its mean. {exact.faults[own,]}")
+    nearest: list[float | str] = []
+    reached = []
+    for outwards in (scan[scan.index(own) :: -1], scan[scan.index(own) :]):
+        possible = [x for x in outwards if x == own or (x,) not in guide.faults]
+        change, last = _nearest_change(guide, exact, possible, wtp)
+        nearest += [change.point, run.strategies[change.after]] if change else [np.nan, ""]
+        reached.append(last)
+    best = run.strategies[_winners(exact.means(own), wtp).argmax()]
+    spread = plausible_range(structure, name, own) if is_fixed else interval(draws)
+    label = structure.graph.values[name].label
+    return (wtp, name, label, own, *nearest, *reached, best, is_fixed, *spread)
+
+
+def _nearest_change(
+    guide: Surface, exact: Surface, outwards: list[float], wtp: float
+) -> tuple[Change | None, float]:
+    """The first change along these values, and the end of the range that was searched.
+
+    A whole PSA at each would be slow. So the results at the means say where to look, and the PSA
+    is run there and at the far end.
+    """
+    near = outwards[0]
+    for far in _worth_a_look(guide, exact, outwards, wtp):
+        if change := first_change(exact.means, [near, far], wtp, exact.some):
+            return change, outwards[-1]
+        near = far if (far,) not in exact.faults else near
+    return None, near
+
+
+def _worth_a_look(
+    guide: Surface, exact: Surface, outwards: list[float], wtp: float
+) -> Iterator[float]:
+    own, *others = outwards
+    best, offset = _winners(exact.means(own), wtp).argmax(), exact.means(own) - guide.means(own)
+    for value in others[:-1]:
+        if not _winners(guide.means(value) + offset, wtp)[best]:
+            if np.isnan(exact.means(value)).any():
+                others = others[: others.index(value) + 1]
+                break
+            yield value
+            offset = exact.means(value) - guide.means(value)
+    # Some draws may forbid what the means allow, so halve the way to the last value that all do.
+    allowed, forbidden = -1, len(others)
+    trial = forbidden - 1
+    while allowed + 1 < forbidden:
+        if np.isnan(exact.means(others[trial])).any():
+            forbidden = trial
+        else:
+            allowed = trial
+        trial = (allowed + forbidden) // 2
+    if allowed >= 0:
+        yield others[allowed]
+
+
+def _winners(means: Array, wtp: float) -> np.ndarray:
+    cost, qalys = means
+    return is_best(cost=cost, qalys=qalys, wtp=wtp)
+
+
+def _scan(run: "Run", name: str, own: float) -> list[float]:
+    """Even steps as far as the value can go, or as is worth looking."""
+    structure, size = run._structure, abs(own) or 1.0
+    low, high = (0, np.inf) if own > 0 else (-np.inf, np.inf)
+    if isinstance(node := structure.graph.values[name].node, Drawn):
+        distribution = node.recipe.bind(run._at_means.__getitem__)
+        if distribution.family not in ("uniform", "triangular"):  # their limits are only beliefs
+            low, high = distribution.support
+        size = max(abs(own), float(np.ptp(distribution.quantile([0.16, 0.84]))))
+    elif isinstance(node, DirichletShare):
+        low, high = 0, 1
+    elif run._is_random(name):
+        low, size = -np.inf, max(abs(own), 2 * float(run._scope[name].std()))
+    least, most = limits_of(structure, name)
+    low, high = least if np.isfinite(least) else low, min(high, max(most, own))
+    for test in structure.tests.values():
+        if test.curve and test.curve.observed and name == f"{test.name}.{test.curve.point}":
+            low, high = test.curve.observed
+    points = np.linspace(
+        low if np.isfinite(low) else own - REACH * size,
+        high if np.isfinite(high) else own + REACH * size,
+        SCAN_POINTS,
+    )
+    if own < 1 < points[-1]:  # it may be a probability whose name does not say so
+        points = np.r_[points, np.linspace(0, 1, SCAN_POINTS)[1:]]
+    return (points.round().clip(1) if name.endswith(".cycles") else points).tolist()

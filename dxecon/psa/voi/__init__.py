@@ -1,0 +1,1 @@
+"""The value of information: EVPPI and EVSI, by regression."""

@@ -1,0 +1,195 @@
+"""The expected value of a new accuracy study (Strong et al. 2015, Med Decis Making 35:570).
+
+One study is simulated from each draw, and net benefit is regressed on what it would report.
+"""
+
+import itertools
+import logging
+import warnings
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from functools import reduce
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from dxecon.decision.analyses import Study
+from dxecon.decision.pathways.tree import Split, Step, Tree, children
+from dxecon.decision.people import PREVALENCE, ROW, STATE
+from dxecon.decision.structure import Structure
+from dxecon.errors import DxeconWarning, InputError, listed
+from dxecon.graph.named_values import Value
+from dxecon.graph.scope import Rows, Scope
+from dxecon.graph.streams import Array, stream
+from dxecon.psa.results.net_benefit import mean
+from dxecon.psa.results.result import Result
+from dxecon.psa.sensitivity.prevalence import own_prevalence
+from dxecon.psa.voi.regression import Smoother, information
+
+if TYPE_CHECKING:
+    from dxecon.psa.run import Run
+
+logger = logging.getLogger(__name__)
+
+COLUMNS = ["study", "wtp", "size", "evsi", "standard_error", "evppi"]
+
+Withs = tuple[Mapping[str, Value], ...]  # the outermost first
+AS_WRITTEN: tuple[str, Withs] = ("as under `tests`", ())
+
+
+def evsi(run: "Run", studies: Mapping[str, Study]) -> Result:
+    frames, notes = [], []
+    for name, study in studies.items():
+        logger.info("Simulating the study %s", name)
+        table, note = _value(run, study)
+        frames.append(table.assign(study=name)[[*COLUMNS, *table.columns.difference(COLUMNS)]])
+        notes.append(f"{name}: {note}")
+    table = pd.concat(frames, ignore_index=True) if frames else pd.DataFrame(columns=COLUMNS)
+    return run._result("evsi", "Expected value of a new study (EVSI), per person", table, notes)
+
+
+def _value(run: "Run", study: Study) -> tuple[pd.DataFrame, str]:
+    structure, scope = run._structure, run._scope
+    tests = tuple(test for test in structure.tests if test in study.tests)
+    if study.prevalence is not None:
+        own_prevalence(structure, scope)  # it refuses a model that has no prevalence
+        scope = scope.at({PREVALENCE: study.prevalence})
+    shares = mean(structure.people.shares(scope))
+    versions = _versions(run, tests)
+    truth = [_chances(structure, run._scope, tests, withs) for withs in versions.values()]
+    chances, note = truth, "the study measures the very accuracy that the decision is about."
+    if study.between_studies and (new := _in_a_new_study(run, tests)):
+        varied, setting, note = new
+        with warnings.catch_warnings(action="ignore", category=DxeconWarning):
+            chances = [_chances(varied, setting, tests, withs) for withs in versions.values()]
+    if structure.withs_behind(structure.joint.names(tests), structure.strategies):
+        names = listed(structure.labels[test] for test in tests)
+        done = f"the study does {names} {listed(versions, most=4)}"
+        done += ", each in that many people." if len(versions) > 1 else "."
+        note = done if chances is truth else f"{done} {note[0].upper()}{note[1:]}"
+    # What is known already can only add noise to the regression, and noise looks like value.
+    unknown = np.ptp(np.vstack([_reported(table) for table in truth]), axis=ROW) > 1e-12
+    limits = _worth(run, truth, unknown)
+    rows = []
+    for size in sorted(set(study.sizes)):
+        people = np.diff(np.round(size * np.cumsum([0, *shares]))).astype(int)
+        generator = stream(scope.rows.seed, f"a study of {size} people")
+        seen = [_simulated(table, people, generator) for table in chances]
+        worth = _worth(run, seen, unknown)
+        rows += [(wtp, size, *value, limits[wtp][0]) for wtp, value in worth.items()]
+    table = pd.DataFrame(rows, columns=COLUMNS[1:])
+    table = table.iloc[np.argsort(table["wtp"].map(run.wtp.index), kind="stable")]
+    if run._population:
+        table["study_cost"] = study.cost + study.cost_per_person * table["size"]
+        table["net_gain"] = run._population * table["evsi"] - table["study_cost"]
+        table["net_gain_error"] = run._population * table["standard_error"]
+    return table, note
+
+
+def _versions(run: "Run", tests: tuple[str, ...]) -> dict[str, Withs]:
+    """The tests as the strategies read them: the `with`s that give each version, by its name.
+
+    Versions that rest on the same uncertain inputs, as two cut-offs of one marker do, inform each
+    other, so the study does one of them: that of the best strategy to read it.
+    """
+    structure, scope = run._structure, run._scope
+    names = structure.joint.names(tests)
+
+    def uncertain(inner: Scope) -> frozenset[str]:
+        return frozenset(inner.graph.values[n].random for n in inner.graph.behind(names)) - {""}
+
+    found: dict[frozenset[str], tuple[str, Withs]] = {}
+    for at in np.argsort(-mean(run._benefit(run.wtp[0])), kind="stable"):
+        strategy = run.strategies[at]
+        is_changed = bool(structure.withs_behind(names, [strategy]))
+        for withs in _withs_above(structure.strategies[strategy], tests):
+            own = (f"as in {strategy}", withs) if is_changed else AS_WRITTEN
+            found.setdefault(uncertain(reduce(Scope.replace, withs, scope)), own)
+    # A version with nothing uncertain has nothing to teach.
+    informative = [version for inputs, version in found.items() if inputs] or [AS_WRITTEN]
+    names_taken = Counter(name for name, _ in informative)
+    return {
+        name if names_taken[name] == 1 else f"{name} ({at})": withs
+        for at, (name, withs) in enumerate(informative, start=1)
+    }
+
+
+def _withs_above(tree: Tree, tests: tuple[str, ...], above: Withs = ()) -> Iterator[Withs]:
+    """For each place at which one of the tests is read, every `with` that holds there."""
+    if isinstance(tree, Step) and tree.replacements:
+        above = (*above, tree.replacements)
+    if isinstance(tree, Split) and tree.test in tests:
+        yield above
+    for child in children(tree):
+        yield from _withs_above(child, tests, above)
+
+
+def _simulated(chances: Array, people: NDArray[np.int_], generator: np.random.Generator) -> Array:
+    """The share of each state's people with each pattern of results, in one study for each draw."""
+    cells = chances.reshape(-1, *chances.shape[STATE:]).T  # (draw, state, pattern)
+    counts = generator.multinomial(people, cells / cells.sum(axis=-1, keepdims=True)).T
+    return (counts / np.maximum(people, 1)[:, None]).reshape(chances.shape)
+
+
+def _worth(
+    run: "Run", tables: list[Array], unknown: NDArray[np.bool_]
+) -> dict[float, tuple[float, float]]:
+    """The value of seeing these tables of results, and its error, at each headline `wtp`."""
+    smoother = Smoother(np.vstack([_reported(table) for table in tables])[unknown])
+    return {wtp: information(run._benefit(wtp), smoother) for wtp in run.wtp}
+
+
+def _chances(structure: Structure, scope: Scope, tests: tuple[str, ...], withs: Withs) -> Array:
+    table = structure.joint.table(reduce(Scope.replace, withs, scope), tests)
+    return np.broadcast_to(table, (*table.shape[:ROW], scope.rows.draws))
+
+
+def _in_a_new_study(run: "Run", tests: tuple[str, ...]) -> tuple[Structure, Scope, str] | None:
+    """The model in a setting drawn afresh from each synthesis that allows it, if any does."""
+    structure, model, moved = run._structure, run.model, []
+    for name in dict.fromkeys(filter(None, (structure.tests[test].evidence for test in tests))):
+        # The decision's own new setting must not also be the study's.
+        taken = structure.evidence[name].options.get("target") == "predictive"
+        for target in ("predictive", "population")[taken:]:
+            with (
+                suppress(InputError),
+                warnings.catch_warnings(action="ignore", category=DxeconWarning),
+            ):
+                model = model.replace({f"{name}.target": target})
+                moved.append(name)
+                break
+    if not moved:
+        return None
+    varied, rows = model._structure, run._scope.rows
+    samples = {name: sample for name, sample in rows.samples.items() if name not in moved}
+    deviates = [f"{name}.{deviate}" for name in moved for deviate in varied.evidence[name].settings]
+    scope = Scope(varied.graph, Rows(rows.draws, rows.seed, samples=samples)).at(
+        {
+            key: stream(rows.seed, f"{key} of a study").standard_normal(rows.draws)
+            for key in deviates
+        }
+    )
+    note = (
+        "its own accuracy differs from the mean as the studies of "
+        f"{listed(structure.labels[name] for name in moved)} do, so even an "
+        "endless study would not settle the question."
+    )
+    return varied, scope, note
+
+
+def _reported(table: Array) -> Array:
+    """What a study says of each state: each test's results, and each pair's covariances."""
+    axes = range(table.ndim - 2)
+
+    def margin(*kept: int) -> Array:
+        part = table.sum(axis=tuple(axis for axis in axes if axis not in kept))
+        return part[(slice(-1),) * len(kept)]  # the last result follows from the others
+
+    found = [margin(axis) for axis in axes]
+    found += [
+        margin(a, b) - found[a][:, None] * found[b] for a, b in itertools.combinations(axes, 2)
+    ]
+    return np.vstack([part.reshape(-1, table.shape[ROW]) for part in found])

@@ -1,0 +1,1 @@
+"""What the user said: YAML as plain data, the records that check it, and where each part stands."""

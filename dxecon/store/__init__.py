@@ -1,0 +1,1 @@
+"""What dxecon writes to disk, and reads back."""

@@ -1,0 +1,1 @@
+"""run.nc: a whole run in one file, and the migration of earlier formats."""

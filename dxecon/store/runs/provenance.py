@@ -1,0 +1,198 @@
+"""What a run was made from: the files that it read, and the versions that ran it."""
+
+import hashlib
+import platform
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path, PureWindowsPath
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from dxecon.decision.model import Model
+from dxecon.errors import listed
+from dxecon.files import File
+from dxecon.psa.results.cost_effectiveness import PSA
+from dxecon.psa.run import Run
+from dxecon.spec.places import Origin
+from dxecon.store.files.manifest import checksum
+from dxecon.store.files.netcdf import from_dataset
+from dxecon.store.files.short_names import ShortNames, relative_path
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+LIBRARIES = ("dxecon", "numpy", "scipy", "pandas", "matplotlib", "pymc", "nutpie")
+
+
+@dataclass(frozen=True, kw_only=True)
+class SavedFile(File):
+    """A file as a saved run holds it. `path` is how it was named then, and is never opened."""
+
+    location: Path | None  # where the original should be now, if that is known
+    original: tuple[str, int] | None = None  # its SHA-256 and size, if paths were taken out of it
+
+
+@dataclass(frozen=True)
+class Saved:
+    """The run.nc that a run was loaded from."""
+
+    path: Path
+    about: Mapping[str, Any]
+    groups: Mapping[str, "xr.Dataset"]
+    disagreement: str  # how the present version's results differ from the stored ones, if they do
+
+
+def versions(psa: PSA | None = None) -> dict[str, str]:
+    """Those that made these results."""
+    if psa is not None and psa._saved:
+        return psa._saved.about["versions"]
+    return {name: version(name) for name in LIBRARIES} | {"Python": platform.python_version()}
+
+
+def origins(model: Model) -> dict[str, Origin]:
+    """The model's own under "", and that of each evidence made apart from it under its name."""
+    model._variants  # noqa: B018 - they may read further files
+    structure = model._structure
+    found = {name: evidence.place.origin for name, evidence in structure.evidence.items()}
+    own = structure.place.origin
+    return {"": own} | {name: origin for name, origin in found.items() if origin is not own}
+
+
+def files_by_reader(psa: PSA) -> dict[tuple[str, str], File]:
+    """Each file, by the key of its origin and the name that the user gave it."""
+    if not isinstance(psa, Run):
+        return {("", name): file for name, file in psa._files.items()}
+    return {
+        (reader, name): file
+        for reader, origin in origins(psa.model).items()
+        for name, file in origin.files.items()
+    }
+
+
+def files_read(psa: PSA) -> dict[str, File]:
+    found: dict[str, File] = {}
+    for (reader, name), file in files_by_reader(psa).items():
+        found[name if found.get(name, file).raw == file.raw else f"{name} ({reader})"] = file
+    return found
+
+
+def paths_read(psa: PSA) -> list[Path]:
+    return locations(files_read(psa).values())
+
+
+def model_paths(model: Model) -> list[Path]:
+    return locations(file for origin in origins(model).values() for file in origin.files.values())
+
+
+def locations(files: Iterable[File]) -> list[Path]:
+    return [path for file in files if (path := location(file))]
+
+
+def location(file: File) -> Path | None:
+    return file.location if isinstance(file, SavedFile) else file.path
+
+
+def fingerprint(file: File) -> str:
+    """The SHA-256 of the file as it was read."""
+    return file.original[0] if isinstance(file, SavedFile) and file.original else _sha256(file.raw)
+
+
+def _sha256(raw: bytes) -> str:
+    return hashlib.sha256(raw).hexdigest()
+
+
+def short_names(files: Iterable[tuple[str, File]]) -> ShortNames:
+    """Those of these files, each of which comes with the name that the user gave it."""
+    named = list(files)
+    return ShortNames((name for name, _ in named), (str(file.path) for _, file in named))
+
+
+def short_names_of(psa: PSA) -> ShortNames:
+    return short_names((name, file) for (_, name), file in files_by_reader(psa).items())
+
+
+def file_group(name: str, file: File, out: Path, **more: str) -> "xr.Dataset":
+    """A file as it is stored in the folder `out`, with the way from there to its original."""
+    import xarray as xr
+
+    path = location(file)
+    way = relative_path(path, out) if path else ""
+    attributes: dict[str, object] = {"name": name, "shown": str(file.path), "path": way}
+    attributes["sha256"] = _sha256(file.raw)
+    if isinstance(file, SavedFile) and file.original:
+        attributes["original_sha256"], attributes["original_size"] = file.original
+    return xr.Dataset(
+        {"bytes": ("byte", np.frombuffer(file.raw, np.uint8))}, attrs=attributes | more
+    )
+
+
+def saved_file(group: "xr.Dataset", folder: Path) -> SavedFile:
+    way = str(group.attrs["path"])
+    # Only a relative path is followed, so that a stranger's run cannot name a server or a drive.
+    where = folder.resolve() / way if way and not PureWindowsPath(way).anchor else None
+    raw = group["bytes"].to_numpy().tobytes()
+    if _sha256(raw) != group.attrs["sha256"]:
+        raise ValueError("a file is not the one that was saved")
+    original = None
+    if "original_sha256" in group.attrs:
+        original = str(group.attrs["original_sha256"]), int(group.attrs["original_size"])
+    return SavedFile(Path(group.attrs["shown"]), raw, location=where, original=original)
+
+
+def changed_files(files: Mapping[str, File]) -> list[str]:
+    """A sentence for the saved files that have since changed, and one for those that are gone."""
+    found: dict[str, list[str]] = {}
+    for name, file in files.items():
+        if isinstance(file, SavedFile) and (fate := _fate(file)):
+            found.setdefault(fate, []).append(name)
+    return [
+        f"Since these results were saved, {listed(names)} {'has' if len(names) == 1 else 'have'} "
+        f"{fate}. They come from the saved {'copy' if len(names) == 1 else 'copies'}."
+        for fate, names in found.items()
+    ]
+
+
+def _fate(file: SavedFile) -> str:
+    try:
+        if file.location is None:
+            return "not been compared with any original, for lack of a path to it"
+        if not file.location.is_file():
+            return "gone or been moved"
+        # A file of another size is not opened, so a stranger's run learns nothing from one.
+        size = file.original[1] if file.original else len(file.raw)
+        same = file.location.stat().st_size == size and checksum(file.location) == fingerprint(file)
+        return "" if same else "changed"
+    except (OSError, ValueError):
+        return "become unreadable"
+
+
+def since_saved(psa: PSA) -> list[str]:
+    """What the reader of a report on a saved run must be told."""
+    disagreement = [psa._saved.disagreement] if psa._saved and psa._saved.disagreement else []
+    return disagreement + changed_files(files_read(psa))
+
+
+def changed_tables(saved: Saved, tables: Mapping[str, pd.DataFrame]) -> list[str]:
+    """A sentence that names the tables whose numbers are not the stored ones, if there are any."""
+    names = [
+        f"{name}.csv"
+        for name, table in tables.items()
+        if (group := saved.groups.get(f"tables/{name}")) is not None
+        and not _same_numbers(from_dataset(group), table)
+    ]
+    return [
+        f"This version of dxecon computes other numbers than were saved for {listed(names)}. The "
+        "report shows the new ones, and run.nc keeps the old."
+    ] * bool(names)
+
+
+def _same_numbers(then: pd.DataFrame, now: pd.DataFrame) -> bool:
+    shared = then.select_dtypes("number").columns.intersection(now.select_dtypes("number").columns)
+    old, new = (table[shared].to_numpy(float) for table in (then, now))
+    sizes = np.abs(np.where(np.isfinite(old), old, 0)).max(axis=0, initial=0)
+    return old.shape == new.shape and bool(
+        np.isclose(new, old, rtol=0, atol=1e-6 * sizes + 1e-9, equal_nan=True).all()
+    )

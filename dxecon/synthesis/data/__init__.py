@@ -1,0 +1,1 @@
+"""Users' tables of studies and of paired results, read and checked once."""

@@ -1,0 +1,184 @@
+"""What tells one binomial mixed model from another: its design matrix and covariance structure.
+
+A study has cells, each a binomial count. With q study effects, cell c has the logit
+
+    fixed[c] . coefficients + (L u)[c mod q],    u standard normal,  L lower triangular.
+
+A row of `parameters` is the coefficients and then L row by row. No value is out of bounds, so a
+zero variance or a correlation of -1 is an ordinary point. The same row in `natural` form is the
+coefficients, the SDs and then the correlations (1, 0), (2, 0), (2, 1) and so on.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dxecon.graph.streams import Array
+from dxecon.synthesis.engines.triangles import Triangle, dot, outer, triangle
+
+
+@dataclass(frozen=True)
+class Structure:
+    """The covariance of the study effects, and the restrictions on it.
+
+    Effect i has the variance of effect `variances[i]`, which is i or an earlier one. Each pair
+    (i, j) in `zeros`, with i > j, is uncorrelated.
+    """
+
+    variances: tuple[int, ...]
+    zeros: frozenset[tuple[int, int]] = frozenset()
+
+    @classmethod
+    def unstructured(cls, effects: int) -> Self:
+        return cls(tuple(range(effects)))
+
+    @property
+    def effects(self) -> int:
+        return len(self.variances)
+
+    @property
+    def pairs(self) -> list[tuple[int, int]]:
+        return [(i, j) for i in range(self.effects) for j in range(i)]
+
+    @property
+    def free(self) -> list[bool]:
+        """For each SD and then each correlation, whether it is a parameter of its own."""
+        own = [first == i for i, first in enumerate(self.variances)]
+        return own + [pair not in self.zeros for pair in self.pairs]
+
+    def correlation_factor(self, partial: Sequence[Any]) -> tuple[Triangle, Any]:
+        """The correlation matrix's Cholesky factor, from a number in (-1, 1) for each free pair.
+
+        Without zeros these are partial correlations (Lewandowski et al. 2009, J Multivar Anal
+        100:1989). Each zero adds the entry that cancels its covariance, and the row is scaled back
+        to length 1. Also returns the Jacobian from the numbers to the free correlations.
+        """
+        given, rows, jacobian = iter(partial), list[list[Any]](), 1.0
+        for i in range(self.effects):
+            row: list[Any] = []
+            left, cancelling = 1.0, []
+            for j, earlier in enumerate(rows):
+                if (i, j) in self.zeros:
+                    row.append(-dot(row, earlier) / earlier[j])
+                    cancelling.append(row[j])
+                else:
+                    share = next(given)
+                    row.append(share * left**0.5)
+                    jacobian = jacobian * left**0.5 * earlier[j]
+                    left = left * (1 - share) * (1 + share)
+            shrink = (1 + dot(cancelling, cancelling)) ** -0.5
+            rows.append([entry * shrink for entry in (*row, left**0.5)])
+            jacobian = jacobian * shrink ** (i - len(cancelling) + 2)
+        return rows, jacobian
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """`fixed` is (cell, coefficient, study), with one study if all are alike.
+
+    `names` has a name for each entry of a row in natural form, and `priors` names the prior of
+    each coefficient. Even effects are of sensitivity, and odd ones of specificity.
+    """
+
+    fixed: Array
+    structure: Structure
+    names: tuple[str, ...]
+    priors: tuple[str, ...]
+
+    @property
+    def coefficients(self) -> int:
+        return self.fixed.shape[1]
+
+    @property
+    def effects(self) -> int:
+        return self.structure.effects
+
+    @property
+    def sds(self) -> slice:
+        """Where the SDs are in a row in natural form."""
+        return slice(self.coefficients, self.coefficients + self.effects)
+
+    def correlation(self, i: int, j: int) -> int:
+        """Where the correlation of effects i and j is, for i > j."""
+        return self.sds.stop + i * (i - 1) // 2 + j
+
+    @property
+    def free(self) -> NDArray[np.bool_]:
+        """For each entry of a row in natural form, whether it is a parameter of its own."""
+        return np.array([True] * self.coefficients + self.structure.free)
+
+    @property
+    def free_names(self) -> list[str]:
+        return [name for name, free in zip(self.names, self.free, strict=True) if free]
+
+    def take_studies(self, studies: slice | NDArray[Any]) -> Self:
+        return self if self.fixed.shape[-1] == 1 else replace(self, fixed=self.fixed[..., studies])
+
+    def by_effect(self, cells: Array) -> Array:
+        """The sum over the cells of each effect, along the first axis."""
+        if len(cells) == self.effects:
+            return cells
+        return cells.reshape(-1, self.effects, *cells.shape[1:]).sum(axis=0)
+
+    def centres(self, parameters: Array) -> Array:
+        """The logits of a study whose effects are 0, as (cell, row, study)."""
+        return parameters[:, : self.coefficients] @ self.fixed
+
+    def factor(self, parameters: Array) -> Triangle:
+        """L, each entry as (row, 1)."""
+        return triangle(parameters.T[self.coefficients :, :, None], self.effects)
+
+
+def cholesky_form(natural: Array, effects: int = 2) -> Array:
+    """Rows in natural form as rows of parameters."""
+    columns = natural.T
+    start = len(columns) - effects * (effects + 1) // 2
+    sds, correlations = columns[start : start + effects], iter(columns[start + effects :])
+    matrix = [[*(next(correlations) for _ in range(i)), 1.0] for i in range(effects)]
+    rows = singular_cholesky(matrix, zero=1e-7)
+    entries = [sd * entry for sd, row in zip(sds, rows, strict=True) for entry in row]
+    return np.stack([*columns[:start], *entries], axis=-1)
+
+
+def natural_form(parameters: Array, effects: int = 2) -> Array:
+    """The inverse of `cholesky_form`. A correlation is 0 where an SD is 0."""
+    columns = parameters.T
+    start = len(columns) - effects * (effects + 1) // 2
+    factor = triangle(columns[start:], effects)
+    sds = [np.sqrt(dot(row, row)) for row in factor]
+    unit = [[*np.divide(row, np.where(sd > 0, sd, 1))] for row, sd in zip(factor, sds, strict=True)]
+    correlations = [np.clip(entry, -1, 1) for row in outer(unit) for entry in row[:-1]]
+    return np.stack([*columns[:start], *sds, *correlations], axis=-1)
+
+
+def marginal(parameters: Array, effects: int, kept: Sequence[int]) -> Array:
+    """The rows of parameters of a model that has only these effects."""
+    columns = parameters.T
+    start = len(columns) - effects * (effects + 1) // 2
+    factor = triangle(columns[start:], effects)
+    rows = singular_cholesky(outer([factor[effect] for effect in kept]), zero=0.0)
+    return np.stack([*columns[:start], *(entry for row in rows for entry in row)], axis=-1)
+
+
+def singular_cholesky(symmetric: Triangle, zero: float) -> Triangle:
+    """The Cholesky factor, with a column of zeros wherever its diagonal would be under `zero`."""
+    rows: list[list[Any]] = []
+    for *entries, corner in symmetric:
+        row: list[Any] = []
+        for entry, earlier in zip(entries, rows, strict=True):
+            pivot = np.where(earlier[-1] > 0, earlier[-1], np.inf)
+            row.append((entry - dot(row, earlier)) / pivot)
+        left = corner - dot(row, row)
+        rows.append([*row, np.sqrt(np.where(left < zero**2, 0, left))])
+    return rows
+
+
+BIVARIATE = Design(
+    np.eye(2)[..., None],
+    Structure.unstructured(2),
+    ("logit_sensitivity", "logit_specificity", "sd_sensitivity", "sd_specificity", "correlation"),
+    ("mean_sensitivity", "mean_specificity"),
+)

@@ -1,0 +1,300 @@
+"""Maximum likelihood and the parametric bootstrap.
+
+A "ladder" lists numbers of quadrature nodes an axis, from rough to fine; a "rung" is one of them.
+"""
+
+import logging
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from dxecon.special import expit
+from dxecon.synthesis.engines.design import Design, marginal
+from dxecon.synthesis.engines.newton import Summit, newton_step
+from dxecon.synthesis.engines.quadrature.information import derivatives, value_and_score
+from dxecon.synthesis.engines.quadrature.likelihood import (
+    ROW,
+    STUDY,
+    Array,
+    Counts,
+    log_likelihood,
+    logits,
+    node_ladder,
+)
+from dxecon.synthesis.engines.restrictions import ZERO, Surface, surface_of
+
+logger = logging.getLogger(__name__)
+
+REFIT_ACCURACY = 0.02  # in standard errors
+LONGEST_CORRECTION = 0.3  # in standard errors and in logits; further calls for a new search
+TOLERANCE = 1e-9  # so small that a variance heading for zero reaches the boundary
+BATCH = 200_000  # simulated studies of two effects held at a time
+
+
+class Maximum(NamedTuple):
+    """The estimate as a row of parameters, its covariance and the full log-likelihood."""
+
+    parameters: Array
+    covariance: Array
+    log_likelihood: float
+    converged: bool
+
+
+def has_finite_estimate(counts: Counts) -> Array:
+    """For each coefficient and data set, whether cells with right and wrong results determine it.
+
+    Such a cell's likelihood vanishes as its logit or its SD grows without bound. With none, the
+    likelihood never turns down: in the mean for a column of zeros, and otherwise in the SD.
+    """
+    return determined((counts.correct > 0) & (counts.correct < counts.total), counts.design.fixed)
+
+
+def determined(cells: Array, fixed: Array) -> Array:
+    """For each coefficient and data set, whether the logits of these cells fix it."""
+    products = np.einsum("cis,cjs->csij", fixed, fixed)
+    if fixed.shape[STUDY] == 1:
+        cells = cells.max(axis=STUDY, keepdims=True)
+    values, vectors = np.linalg.eigh(np.tensordot(cells, products, axes=([0, 2], [0, 1])))
+    flat = values <= 1e-10 * values[:, -1:]
+    return ((vectors**2 * flat[:, None]).sum(axis=-1) < 1e-8).T
+
+
+def maximize(counts: Counts) -> Maximum:
+    """The maximum, after the step that the finest rung tried would still take."""
+    summit, surface = _search(counts), _surface(counts.design)
+    (best,) = _maxima(summit, counts)
+    if not best.converged:
+        return best
+    last = surface.retract(np.where(summit.point == 0, 0, summit.point + summit.step))[0]
+    return best._replace(
+        parameters=last, log_likelihood=best.log_likelihood + summit.decrement[0] / 2
+    )
+
+
+def maximize_each(counts: Counts) -> list[Maximum]:
+    """For many data sets at once. Each is within 0.01 standard errors of `maximize`."""
+    return _maxima(_search(counts), counts)
+
+
+def _search(counts: Counts) -> Summit:
+    """Each data set's best maximum from several starts: with few studies there can be more."""
+    design, sets = counts.design, counts.total.shape[ROW]
+    ladder, starts = node_ladder(design.effects), starting_points(counts)
+    # A rung costs its square with two effects, but its fourth power with four.
+    finish, accuracy = ladder[2:], 1e-4 if design.effects <= 2 else 0.01
+    each = counts.take(np.repeat(np.arange(sets), len(starts) // sets))
+    found = _on_rung(starts, each, ladder[1], 3e-3, 30, rough=True)
+    heights = log_likelihood(found.point, each, finish[0]) if design.effects <= 2 else found.value
+    heights = np.nan_to_num(heights, nan=-np.inf).reshape(sets, -1)
+    best = found.point.reshape(*heights.shape, -1)[np.arange(sets), heights.argmax(axis=-1)]
+    return _ascend(best, counts, finish, accuracy=accuracy)
+
+
+def _maxima(summit: Summit, counts: Counts) -> list[Maximum]:
+    return [
+        Maximum(
+            point,
+            _surface(counts.design).covariance(point, information),
+            float(value) + counts.take(np.array([row])).log_coefficients(),
+            converged=bool(decrement < REFIT_ACCURACY**2),
+        )
+        for row, (point, value, information, decrement, _) in enumerate(zip(*summit, strict=True))
+    ]
+
+
+def starting_points(counts: Counts) -> Array:
+    """For each data set in turn, weighted least squares with each of several covariances."""
+    design, (observed, precision) = counts.design, counts.normal_approximation()
+    weighted = (precision / (1 + precision))[:, :, None] * design.fixed[:, None]
+    products = (weighted * observed[:, :, None]).sum(axis=(0, STUDY))
+    fixed = np.broadcast_to(design.fixed, (*design.fixed.shape[:STUDY], observed.shape[STUDY]))
+    normal = (weighted @ fixed.mT[:, None]).sum(axis=0)
+    means = (np.linalg.pinv(normal, hermitian=True) @ products[..., None])[..., 0]
+    if design.effects == 2:
+        factors = [
+            [sd1, rho * sd2, np.sqrt(1 - rho**2) * sd2]
+            for sd1, sd2 in ((0.05, 0.05), (0.1, 1), (1, 0.1), (1, 1))
+            for rho in (-0.8, 0.8)
+        ]
+    else:
+        rows, columns = np.tril_indices(design.effects)
+        factors = [np.where(rows == columns, sd, 0.01).tolist() for sd in (0.15, 0.8)]
+    return np.array([[*mean, *factor] for mean in means for factor in factors])
+
+
+def refit(parameters: Array, counts: Counts, ladder: tuple[int, ...]) -> Array:
+    """Estimates for many data sets near one fit; NaN where there is none or it was not found."""
+    design = counts.design
+    estimates = np.full((counts.total.shape[ROW], len(parameters)), np.nan)
+    rows = np.flatnonzero(has_finite_estimate(counts).all(axis=0))
+    if rows.size:
+        start = parameters.copy()
+        diagonal = design.coefficients + np.cumsum(range(1, design.effects + 1)) - 1
+        start[diagonal] = np.maximum(start[diagonal], 0.2)  # on the boundary their score is 0
+        points = np.tile(start, (len(rows), 1))
+        if design.effects <= 2:
+            points, found = _corrected(points, counts.take(rows), ladder)
+            estimates[rows[found]] = points[found]
+            rows, points, ladder = rows[~found], points[~found], ladder[1:]
+    if rows.size:
+        accuracy = REFIT_ACCURACY if design.effects <= 2 else None
+        summit = _ascend(points, counts.take(rows), ladder, accuracy=accuracy)
+        found = summit.decrement < REFIT_ACCURACY**2
+        estimates[rows[found]] = summit.point[found]
+    return estimates
+
+
+def _corrected(starts: Array, counts: Counts, ladder: tuple[int, ...]) -> tuple[Array, Array]:
+    """Maxima on the first rung, moved by each finer rung's score in turn; and which came to rest.
+
+    The first rung's information serves for such short steps, and a score alone is cheap.
+    """
+    first = _on_rung(starts, counts, ladder[0], REFIT_ACCURACY**2 / 4, 30)
+    points, found = first.point, np.zeros(len(starts), bool)
+    rows = np.flatnonzero(first.decrement < REFIT_ACCURACY**2)
+    points[rows] += first.step[rows]
+    for nodes in ladder[1:]:
+        score = value_and_score(points[rows], counts.take(rows), nodes)[1]
+        step, decrement = newton_step(score, first.curvature[rows])
+        short = (decrement < LONGEST_CORRECTION**2) & (abs(step).max(axis=-1) < LONGEST_CORRECTION)
+        points[rows[short]] += step[short]
+        found[rows] = short & (decrement < REFIT_ACCURACY**2)
+        if not (rows := rows[short & ~found[rows]]).size:
+            break
+    return _settled(points, counts), found
+
+
+def refit_ladder(parameters: Array, counts: Counts) -> tuple[int, ...]:
+    """The rungs for refits near this maximum.
+
+    With four effects, checking each refit on a finer rung would cost far more than making it. They
+    start on the first rung that is accurate for the fit itself, and climb only if they fail.
+    """
+    ladder = node_ladder(counts.design.effects)[1:]
+    while counts.design.effects > 2 and len(ladder) > 3:
+        moved = _on_rung(parameters[None], counts, ladder[0], np.inf, 0, rough=True).decrement[0]
+        if moved <= (2 * REFIT_ACCURACY) ** 2:
+            break
+        ladder = ladder[1:]
+    return ladder if counts.design.effects <= 2 else ladder[:3]
+
+
+class Replicates(NamedTuple):
+    """Bootstrap estimates, and how many simulated reviews were tried and gave none."""
+
+    parameters: Array
+    tried: int
+    infinite: int
+    unconverged: int
+
+
+def bootstrap(parameters: Array, counts: Counts, size: int, rng: np.random.Generator) -> Replicates:
+    """Simulate reviews from the fit, at the studies' own sizes, until `size` have an estimate."""
+    design, (cells, _, studies) = counts.design, counts.total.shape
+    ladder = refit_ladder(parameters, counts)
+    room = max(1, BATCH // (studies * cells // 2 * (1 if design.effects <= 2 else 5)))
+    kept: list[Array] = []
+    found = tried = infinite = 0
+    while found < size and tried < 100 * size:
+        if tried and size - found > room / 2:
+            logger.info("Bootstrap: %s of %s refits", f"{found:,}", f"{size:,}")
+        batch = min(size - found, room)
+        effects = rng.standard_normal((design.effects, batch, studies))
+        accuracy = expit(logits(parameters[None], *effects, design=design))
+        total = np.broadcast_to(counts.total, accuracy.shape)
+        correct = rng.binomial(total.astype(np.int64), accuracy).astype(float)
+        simulated = replace(counts, correct=correct, total=total)
+        estimates = refit(parameters, simulated, ladder)
+        kept.append(estimates[np.isfinite(estimates).all(axis=-1)])
+        found += len(kept[-1])
+        tried += batch
+        infinite += int((~has_finite_estimate(simulated).all(axis=0)).sum())
+    return Replicates(np.concatenate(kept), tried, infinite, tried - found - infinite)
+
+
+def _surface(design: Design) -> Surface:
+    return surface_of(design.structure, len(design.names))
+
+
+def _on_rung(
+    points: Array, counts: Counts, nodes: int, tolerance: float, steps: int, *, rough: bool = False
+) -> Summit:
+    def objective(trial: Array, which: Array) -> tuple[Array, Array, Array]:
+        return derivatives(trial, counts.take(which), nodes, rough=rough)
+
+    return _surface(counts.design).climb(objective, points, tolerance, steps)
+
+
+def _converge(points: Array, counts: Counts, nodes: int) -> Summit:
+    """Settled maxima on one rung. With four effects the exact information is a last resort."""
+    rough, steps = counts.design.effects > 2, 15 * counts.design.effects
+    summit = _on_rung(points, counts, nodes, TOLERANCE, 30, rough=rough)
+    if (rows := np.flatnonzero(~(summit.decrement <= TOLERANCE))).size:
+        search = _on_rung if rough else _second_side_first
+        _update(
+            summit, rows, search(summit.point[rows], counts.take(rows), nodes, TOLERANCE, steps)
+        )
+    return summit._replace(point=_settled(summit.point, counts))
+
+
+def _second_side_first(
+    points: Array, counts: Counts, nodes: int, tolerance: float, steps: int
+) -> Summit:
+    """`_on_rung` with the two effects exchanged. Only the point is turned back.
+
+    As the first SD nears 0, the second row of L can turn freely, and a search creeps round a ring.
+    """
+    design = replace(counts.design, fixed=counts.design.fixed[::-1])
+    exchanged = Counts(counts.correct[::-1], counts.total[::-1], design)
+    summit = _on_rung(marginal(points, 2, [1, 0]), exchanged, nodes, tolerance, steps)
+    return summit._replace(point=marginal(summit.point, 2, [1, 0]))
+
+
+def _settled(points: Array, counts: Counts) -> Array:
+    """On the boundary if next to it. Studies of millions can tell a smaller SD from 0."""
+    precision = counts.design.by_effect(counts.normal_approximation()[1]).sum(axis=STUDY)
+    zeros = np.minimum(ZERO, REFIT_ACCURACY / 4 / np.sqrt(1 + precision))
+    return _surface(counts.design).settle(points, zeros)
+
+
+def _checked(found: Summit, counts: Counts, nodes: int, finer: int) -> Summit:
+    """The same points as the finer rung judges them."""
+    if counts.design.effects <= 2:
+        # The search has left any saddle that matters, and settling can make one that does not.
+        value, score, information = derivatives(found.point, counts, finer)
+        step, decrement = newton_step(score, information, escape=False)
+        return Summit(found.point, value, information, np.maximum(decrement, found.decrement), step)
+
+    def objective(trial: Array, _: Array) -> tuple[Array, Array, Array]:
+        return *value_and_score(trial, counts, finer), derivatives(trial, counts, nodes)[2]
+
+    return _surface(counts.design).climb(objective, found.point, np.inf, 0)
+
+
+def _ascend(
+    starts: Array, counts: Counts, ladder: tuple[int, ...], *, accuracy: float | None
+) -> Summit:
+    """Maximise with ever more nodes, until the next rung would move a fit by under `accuracy`.
+
+    With no `accuracy`, only a search that fails goes on to the next rung.
+    """
+    count, size = starts.shape
+    shapes = count, (count, size, size), count, (count, size)
+    summit = Summit(starts.copy(), *map(np.empty, shapes))
+    rows = np.arange(count)
+    for nodes, finer in zip(ladder, [*ladder[1:], ladder[-1]], strict=True):
+        found = _converge(summit.point[rows], counts.take(rows), nodes)
+        again = ~(found.decrement <= max(TOLERANCE, (accuracy or REFIT_ACCURACY) ** 2 / 100))
+        if accuracy:
+            found = _checked(found, counts.take(rows), nodes, finer)
+            again |= ~(found.decrement <= accuracy**2)
+        _update(summit, rows, found)
+        if not (rows := rows[again]).size:
+            break
+    return summit
+
+
+def _update(summit: Summit, rows: Array, better: Summit) -> None:
+    for whole, part in zip(summit, better, strict=True):
+        whole[rows] = part

@@ -1,0 +1,1 @@
+"""Priors: reading them, choosing each parameter's, and giving them to PyMC."""

@@ -1,0 +1,1 @@
+"""The likelihood of a binomial mixed model, with the study effects integrated out."""

@@ -1,0 +1,345 @@
+"""The likelihood of a binomial mixed model, by adaptive Gauss-Hermite quadrature.
+
+In the bivariate model (Chu and Cole 2006, J Clin Epidemiol 59:1331) a study has
+tp ~ Binomial(diseased, expit(eta1)) and tn ~ Binomial(healthy, expit(eta2)), with
+
+    eta1 = m1 + a u1,    eta2 = m2 + b u1 + c u2,    u1 and u2 independent standard normal,
+
+and a row of parameters is (m1, m2, a, b, c). `design` gives the general form. A study's likelihood
+is the integral over u. Every function takes many rows of parameters at once.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, reduce
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dxecon.special import gammaln
+from dxecon.synthesis.engines import triangles
+from dxecon.synthesis.engines.design import BIVARIATE, Design, Structure, marginal
+from dxecon.synthesis.engines.quadrature.expansion import expanded
+from dxecon.synthesis.engines.triangles import Triangle, dot
+
+Array = NDArray[Any]
+
+ROW, STUDY = -2, -1  # arrays end in (row of parameters, study); the axes of the nodes come first
+BLOCK = 60_000  # numbers handled at a time, so that they stay in the processor's cache
+ROWS = 2048  # expanded at a time
+LARGEST_EXPONENT = 600.0  # the binomial kernel is flat or zero long before exp overflows
+
+
+def node_ladder(effects: int) -> tuple[int, ...]:
+    """Nodes an axis, from rough to fine. With two effects one node stands for `expansion`."""
+    return (1, 5, 9, 15, 25, 41, 67) if effects <= 2 else (1, 3, 5, 7, 9, 13, 17)
+
+
+@dataclass(frozen=True)
+class Counts:
+    """Correct results and people tested, as (cell, data set, study), and the model for them.
+
+    In the bivariate model cell 0 is the diseased and cell 1 the healthy. A cell of nobody adds
+    nothing. A single data set serves every row of parameters; several are paired with the rows.
+    """
+
+    correct: Array
+    total: Array
+    design: Design = BIVARIATE
+
+    def take(self, rows: slice | Array) -> Self:
+        """The data sets that go with these rows of parameters."""
+        if self.correct.shape[ROW] == 1:
+            return self
+        return replace(self, correct=self.correct[:, rows], total=self.total[:, rows])
+
+    def take_studies(self, studies: slice | Array) -> Self:
+        design = self.design.take_studies(studies)
+        correct, total = (np.ascontiguousarray(x[..., studies]) for x in (self.correct, self.total))
+        return type(self)(correct, total, design)
+
+    def distinct(self) -> tuple[Self, Array]:
+        """Each different study once, and which of those each study is. Tiny studies often agree."""
+        studies = self.total.shape[STUDY]
+        if self.total.shape[ROW] > 1 or self.design.fixed.shape[STUDY] > 1:
+            return self, np.arange(studies)
+        cells = np.concatenate([self.correct, self.total])[:, 0]
+        _, first, which = np.unique(cells, axis=STUDY, return_index=True, return_inverse=True)
+        return self.take_studies(first), which.ravel()
+
+    def normal_approximation(self, added: Array | float = 0.5) -> tuple[Array, Array]:
+        """Empirical logits and their precisions. These guide searches and enter no result."""
+        right, wrong = self.correct + added, self.total - self.correct + added
+        return np.log(right / wrong), (self.total > 0) * right * wrong / (right + wrong)
+
+    def log_coefficients(self) -> float:
+        """The logarithm of the product of the binomial coefficients."""
+        right, wrong = self.correct, self.total - self.correct
+        return float((gammaln(self.total + 1) - gammaln(right + 1) - gammaln(wrong + 1)).sum())
+
+
+def logits(parameters: Array, *u: Array, design: Design = BIVARIATE) -> Array:
+    """Each cell's logit, as (cell, row, study), at the study effects u."""
+    return _shifted(design.centres(parameters), triangles.times(design.factor(parameters), u))
+
+
+def _shifted(centres: Array, shifts: Sequence[Array]) -> Array:
+    eta = np.empty((len(centres), *np.broadcast_shapes(centres[0].shape, shifts[0].shape)))
+    for effect, shift in enumerate(shifts):
+        np.add(centres[effect :: len(shifts)], shift, out=eta[effect :: len(shifts)])
+    return eta
+
+
+class Cell(NamedTuple):
+    """One binomial kernel near the mode, turned so that its probability there is at most 1/2.
+
+    Neither it nor its complement then rounds to 0.
+    """
+
+    sign: Array
+    events: Array
+    total: Array
+    probability: Array
+
+    def change(self, moves: Sequence[Array]) -> tuple[Array, Array]:
+        """The change in the log kernel, and the growth of 1 + odds, as the turned logit moves.
+
+        On a grid each of `moves` has one axis, so their exponentials are few.
+        """
+        moves = [np.minimum(move, LARGEST_EXPONENT / len(moves)) for move in moves]
+        growth = reduce(np.multiply, map(np.exp, moves), self.probability)
+        growth += 1 - self.probability
+        change = np.log(growth)
+        change *= -self.total
+        for move in moves:
+            change += self.events * move
+        return change, growth
+
+    def slopes(self, growth: Array) -> tuple[Array, Array]:
+        """The kernel's first derivative in the logit, and minus its second."""
+        q = (1 - self.probability) / growth
+        others = self.total * q
+        return self.sign * (others - (self.total - self.events)), others * (1 - q)
+
+
+class Integrand(NamedTuple):
+    """Each study's integrand in coordinates x in which it is close to a standard normal.
+
+    The effects are u = mode + scale x, which moves the logits by load x. Both matrices are lower
+    triangular, so on a grid of k nodes an axis the first logit costs k evaluations, the second
+    k^2, and so on.
+    """
+
+    mode: Array
+    scale: Array
+    load: Array
+    cells: Array
+    log_peak: Array
+
+    @classmethod
+    def around_mode(cls, parameters: Array, counts: Counts) -> Self:
+        design, studies = counts.design, counts.total.shape[STUDY]
+        entries = np.repeat(parameters.T[design.coefficients :, :, None], studies, STUDY)
+        factor, centres = triangles.triangle(entries, design.effects), design.centres(parameters)
+        mode = _find_mode(centres, factor, counts)
+        eta = _shifted(centres, triangles.times(factor, mode))
+        turned, distance = eta > 0, abs(eta)
+        odds = np.exp(-distance)
+        p = odds / (1 + odds)
+        events = np.where(turned, counts.total - counts.correct, counts.correct)
+        weights = design.by_effect(counts.total * p * (1 - p))
+        scale = triangles.inverse(triangles.curvature_root(factor, list(weights)))
+        load = [
+            dot(row[j:], triangles.column(scale, j, j)) for row in factor for j in range(len(row))
+        ]
+        kernel = (events * distance + counts.total * np.log1p(odds)).sum(axis=0)
+        return cls(
+            np.array(mode),
+            np.array([entry for row in scale for entry in row]),
+            np.array(load),
+            np.array([1 - 2.0 * turned, events, np.broadcast_to(counts.total, p.shape), p]),
+            np.log(reduce(np.multiply, [row[-1] for row in scale])) - kernel - dot(mode, mode) / 2,
+        )
+
+    def kernels(self) -> list[Cell]:
+        return [Cell(*cell) for cell in self.cells.swapaxes(0, 1)]
+
+    def effects(self, x: Sequence[Array]) -> list[Array]:
+        scale = triangles.triangle(self.scale, len(x))
+        return [dot([1, *x], [mode, *row]) for mode, row in zip(self.mode, scale, strict=True)]
+
+    def log_height(self, x: Sequence[Array]) -> tuple[Array, list[Array]]:
+        """The log integrand less `log_peak`, and each cell's `growth`."""
+        size, cells = len(x), self.kernels()
+        load = triangles.triangle(self.load, size)
+        height, growths = dot(self.mode, self.mode) / 2, [np.empty(0)] * len(cells)
+        for effect, u in enumerate(self.effects(x)):
+            u *= u
+            u *= -0.5
+            u += height
+            height = u
+            for index in range(effect, len(cells), size):
+                moves = [cells[index].sign * entry * x[j] for j, entry in enumerate(load[effect])]
+                change, growths[index] = cells[index].change(moves)
+                height += change
+        return height, growths
+
+    def integrate(self, nodes: int) -> tuple[Array, Array, list[Array]]:
+        """The log integral, then the nodes' unnormalised weights and each cell's `growth`."""
+        x, log_weights = grid(nodes, len(self.mode))
+        height, growths = self.log_height(x)
+        height += log_weights
+        weights = np.exp(height, out=height)
+        total = weights.reshape(-1, *self.log_peak.shape).sum(axis=0)
+        return self.log_peak + np.log(total), weights, growths
+
+
+def effect_step(
+    design: Design, factor: Triangle, weights: Array, residuals: Array, u: Sequence[Array] = ()
+) -> list[Array]:
+    """Newton's step for the effects from u, or else from 0: (I + L'WL)^-1 (L' residuals - u)."""
+    root = triangles.curvature_root(factor, list(design.by_effect(weights)))
+    gradient = triangles.transposed_times(factor, list(design.by_effect(residuals)))
+    for entry, effect in zip(gradient, u, strict=False):
+        entry -= effect
+    return triangles.solve(root, triangles.solve_transposed(root, gradient))
+
+
+def _find_mode(centres: Array, factor: Triangle, counts: Counts) -> list[Array]:
+    """Each study's most likely effects, by Newton's method from the normal approximation."""
+    observed, precision = counts.normal_approximation()
+    u = effect_step(counts.design, factor, precision, precision * (observed - centres))
+    _refine(u, centres, factor, counts, steps=100)
+    return u
+
+
+def _refine(u: list[Array], centres: Array, factor: Triangle, counts: Counts, steps: int) -> None:
+    """Move u to the mode in place. Once most studies are there, the others go on alone."""
+    while steps := steps - 1:
+        p = _shifted(centres, triangles.times(factor, u))
+        p = 1 / (1 + np.exp(np.minimum(-p, LARGEST_EXPONENT)))
+        expected = counts.total * p
+        step = effect_step(counts.design, factor, expected * (1 - p), counts.correct - expected, u)
+        # Shortening a move of d logits to log(1 + d) does the work of a line search.
+        move = reduce(np.maximum, map(abs, triangles.times(factor, step))) + 1e-300
+        damping = np.log1p(move) / move
+        for effect, along in zip(u, step, strict=True):
+            effect += damping * along
+        far = move > 3e-3  # what is left is of the order of this step's square
+        if not far.any():
+            return
+        if move.size > 1000 and far.mean() < 0.5:
+            break
+    else:
+        return
+    at = np.flatnonzero(far)
+
+    def of_cells(cells: Array) -> Array:
+        return np.broadcast_to(cells, p.shape).reshape(len(p), -1).take(at, axis=STUDY)
+
+    own, entries = [x.take(at) for x in u], [[x.take(at) for x in row] for row in factor]
+    few = Counts(of_cells(counts.correct), of_cells(counts.total), counts.design)
+    _refine(own, of_cells(centres), entries, few, steps)
+    for effect, values in zip(u, own, strict=True):
+        effect.put(at, values)
+
+
+@cache
+def grid(nodes: int, effects: int) -> tuple[list[Array], Array]:
+    """Nodes on an axis for each effect, and log weights for an integrand with its own density."""
+    points, weights = np.polynomial.hermite_e.hermegauss(nodes)
+    log_weights = np.log(weights / weights.sum()) + points**2 / 2
+    shapes = [[nodes if i == j else 1 for j in range(effects + 2)] for i in range(effects)]
+    axes = [points.reshape(shape) for shape in shapes]
+    return axes, reduce(np.add, map(log_weights.reshape, shapes))
+
+
+def blocks(
+    parameters: Array, counts: Counts, nodes: int
+) -> Iterator[tuple[slice, slice, Integrand]]:
+    """The integrands in pieces that fit the cache, each with its rows and its studies."""
+    cells, _, studies = counts.total.shape
+    # With four effects a piece takes so many calls that a larger one repays leaving the cache.
+    room = max(16, BLOCK * (counts.design.effects - 1) // nodes**counts.design.effects)
+    height = max(1, room // studies)
+    width = studies if height > 1 else -(-studies // max(1, studies // room))
+    # Modes need no nodes, so they are found for many pieces at once.
+    many = max(1, BLOCK // (2 * cells * studies))
+    many -= many % height if many > height else 0
+    for first in range(0, len(parameters), many):
+        rows = slice(first, first + many)
+        whole = Integrand.around_mode(parameters[rows], counts.take(rows))
+        count = len(whole.log_peak)
+        for top in range(0, count, height):
+            bottom = min(top + height, count)
+            for left in range(0, studies, width):
+                some = slice(left, left + width)
+                piece = Integrand(*(array[..., top:bottom, some] for array in whole))
+                yield slice(first + top, first + bottom), some, piece
+
+
+def _reduced(parameters: Array, counts: Counts) -> Iterator[tuple[Array, Array, Counts]]:
+    """Groups of studies, each with its own model: a study of one test needs only two effects."""
+    design, everyone = counts.design, np.arange(counts.total.shape[STUDY])
+    seen = design.by_effect(counts.total).reshape(design.effects // 2, -1, len(everyone)).sum(1) > 0
+    alone = seen & (seen.sum(axis=0) < len(seen))
+    if (others := everyone[~alone.any(axis=0)]).size:
+        yield others, parameters, counts.take_studies(others)
+    for test in np.flatnonzero(alone.any(axis=STUDY)).tolist():
+        some = counts.take_studies(alone[test])
+        cells = np.arange(len(some.total)) % design.effects // 2 == test
+        own = replace(design, fixed=some.design.fixed[cells], structure=Structure.unstructured(2))
+        rows = marginal(parameters, design.effects, [2 * test, 2 * test + 1])
+        yield everyone[alone[test]], rows, Counts(some.correct[cells], some.total[cells], own)
+
+
+def _integrals(
+    parameters: Array, counts: Counts, nodes: int
+) -> Iterator[tuple[slice, Array, Array]]:
+    for group, own, some in _reduced(parameters, counts):
+        if nodes == 1 and some.design.effects == 2:
+            guide = some.normal_approximation()
+            for first in range(0, len(own), ROWS):
+                rows = slice(first, first + ROWS)
+                yield rows, group, expanded(own[rows], some.correct, some.total, guide, some.design)
+        else:
+            for rows, studies, integrand in blocks(own, some, nodes):
+                yield rows, group[studies], integrand.integrate(nodes)[0]
+
+
+def study_log_likelihoods(parameters: Array, counts: Counts, nodes: int) -> Array:
+    """Each study's log-likelihood without its binomial coefficients, as (row, study)."""
+    counts, which = counts.distinct()
+    values = np.empty((len(parameters), counts.total.shape[STUDY]))
+    for rows, studies, integrals in _integrals(parameters, counts, nodes):
+        values[rows, studies] = integrals
+    return values[:, which]
+
+
+def log_likelihood(parameters: Array, counts: Counts, nodes: int) -> Array:
+    """The log-likelihood of each row, without binomial coefficients."""
+    counts, which = counts.distinct()
+    values, repeats = np.zeros(len(parameters)), np.bincount(which)
+    for rows, studies, integrals in _integrals(parameters, counts, nodes):
+        values[rows] += integrals @ repeats[studies]
+    return values
+
+
+def draw_study_logits(parameters: Array, counts: Counts, rng: np.random.Generator) -> Array:
+    """One draw of each study's logits given its counts and each row, as (cell, row, study).
+
+    Each row runs its own independence Metropolis chain. The target is log-concave and the t
+    proposal has heavier tails, so the chain forgets its start geometrically fast.
+    """
+    freedom, steps = 3, 80
+    integrand = Integrand.around_mode(parameters, counts)
+    size, *shape = integrand.mode.shape
+    point, log_weight = np.zeros((size, *shape)), np.full(shape, -np.inf)
+    for _ in range(steps):
+        x = rng.standard_normal(point.shape) / np.sqrt(rng.chisquare(freedom, shape) / freedom)
+        log_proposal = -(freedom + size) / 2 * np.log1p((x * x).sum(axis=0) / freedom)
+        proposed = integrand.log_height(list(x))[0] - log_proposal
+        accept = proposed + rng.standard_exponential(shape) > log_weight
+        point, log_weight = np.where(accept, x, point), np.where(accept, proposed, log_weight)
+    return logits(parameters, *integrand.effects(list(point)), design=counts.design)

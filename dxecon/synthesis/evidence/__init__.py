@@ -1,0 +1,1 @@
+"""A fit, stored draws or a published summary, as evidence for a decision model."""

@@ -1,0 +1,179 @@
+"""Evidence for a decision model: from studies, a saved fit, stored draws or a published summary."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import lru_cache, partial
+from typing import Any
+
+from dxecon.errors import FitError, listed, plural
+from dxecon.graph.evidence import Evidence
+from dxecon.spec.places import Origin, Place
+from dxecon.spec.records import Record, Text, parse
+from dxecon.synthesis.api import accepted, fit_checked
+from dxecon.synthesis.cache import fit_key, is_cached
+from dxecon.synthesis.catalogue import family_of, read_options
+from dxecon.synthesis.evidence import sources
+from dxecon.synthesis.evidence.request import Fitted, Request
+from dxecon.synthesis.family import Options
+from dxecon.synthesis.fit import Fit
+from dxecon.synthesis.models.bivariate.handover import bivariate_evidence
+from dxecon.synthesis.storage import load_fit
+
+SOURCES = ("studies", "patterns", "fit", "draws", "summary")
+_OF_THE_RUN = ("draws", "seed")
+
+
+class _Common(Record):
+    label: Text = ""
+    target: Any = "mean"
+    allow_failed_diagnostics: bool = False
+
+
+def make_evidence(**options: Any) -> Evidence:
+    """Evidence from the keys of a model file's `evidence` entry.
+
+    Give one of `studies` (a file or DataFrame, fitted when the model is evaluated, with the
+    options of `synthesize`), `fit`, `draws` or `summary`; and, if not the mean, a `target`.
+    `patterns` is `studies` with `joint` as the default model.
+    """
+    return read_evidence(options, Place(Origin("make_evidence")))
+
+
+@dataclass(frozen=True)
+class _Entry:
+    """One entry of `evidence`: its source's key, the keys that any has, and the `rest`."""
+
+    given: Mapping[str, Any]
+    place: Place
+    kind: str
+    common: _Common
+    rest: Mapping[str, Any]
+
+    def request(self, description: str, own: list[str]) -> Request:
+        """`own` has the further keys that this kind of source takes. Any other is refused."""
+        place, known = self.place, (*_Common.model_fields, *own)
+        for key in self.rest:
+            if key in own:
+                continue
+            if key not in family_of("bivariate").options.names():
+                place.only([key], known)
+            raise (place / key).error(
+                f"`{key}` does not apply to evidence from `{self.kind}`. Remove it."
+            )
+        label, revise = self.common.label or description, partial(_revise, self.given, place)
+        return Request(self.given, place, label, (self.kind, *known), revise)
+
+
+def read_evidence(raw: object, place: Place) -> Evidence:
+    given = place.mapping(raw, "{studies: studies.csv}")
+    kinds = [kind for kind in SOURCES if kind in given]
+    if not kinds:
+        place.only(
+            given, [*SOURCES, *_Common.model_fields, *family_of("bivariate").options.names()]
+        )
+    if len(kinds) != 1:
+        raise place.error(f"give exactly one of {listed(SOURCES, 'or')}.")
+    kind = kinds[0]
+    common = parse(_Common, {k: v for k, v in given.items() if k in _Common.model_fields}, place)
+    rest = {key: value for key, value in given.items() if key not in (kind, *_Common.model_fields)}
+    readers = {"summary": _from_summary, "draws": _from_draws, "fit": _from_saved_fit}
+    return readers.get(kind, _from_studies)(_Entry(given, place, kind, common, rest))
+
+
+def _from_summary(entry: _Entry) -> Evidence:
+    parameters = sources.from_summary(entry.given["summary"], entry.place / "summary")
+    return bivariate_evidence(parameters, entry.request("a published summary", []))
+
+
+def _from_draws(entry: _Entry) -> Evidence:
+    description, parameters, mixing = sources.from_draws(
+        entry.given["draws"], entry.rest.get("columns"), entry.place / "draws", entry.common.target
+    )
+    if mixing.failed and not entry.common.allow_failed_diagnostics:
+        raise FitError(
+            f"{entry.place}: {mixing.warning} To use them anyway, set "
+            "`allow_failed_diagnostics: true`."
+        )
+    evidence = bivariate_evidence(parameters, entry.request(description, ["columns"]))
+    return replace(evidence, warning=mixing.warning)
+
+
+def _from_saved_fit(entry: _Entry) -> Evidence:
+    raw, place = entry.given["fit"], entry.place / "fit"
+    with place.blame():
+        fit = raw if isinstance(raw, Fit) else load_fit(place.origin.read(str(raw)))
+    if not (fit.passed or entry.common.allow_failed_diagnostics):
+        raise FitError(
+            f"{place}: this fit failed its diagnostics. Fit it again, or set "
+            "`allow_failed_diagnostics: true` to use it anyway."
+        )
+    family = family_of(fit.model)
+    takes_at = "at" in family.options.names()
+    if "at" in entry.rest and not takes_at:
+        raise (entry.place / "at").error(
+            f"this fit has no covariates, as the {fit.model} model takes none. Remove `at`."
+        )
+    if entry.rest.get("at") and not fit._options.covariate:
+        raise (entry.place / "at").error(
+            "this fit has no covariates. Remove `at`, or fit the studies again with `covariate`."
+        )
+    request = entry.request(fit.description, ["at"] * takes_at)
+    changes = parse(family.options, entry.rest, entry.place).model_dump(include=set(entry.rest))
+    options = fit._options.model_copy(update=changes)
+    return family.evidence(Fitted(fit.studies, options, lambda *run: fit), request)
+
+
+def _from_studies(entry: _Entry) -> Evidence:
+    """The table is read now, and fitted only when a run asks, with its draws and seed."""
+    place, allowed = entry.place, entry.common.allow_failed_diagnostics
+    for key in entry.rest.keys() & set(_OF_THE_RUN):
+        raise (place / key).error(f"a fit takes the run's {key}. Give that under `settings`.")
+    implied = {"model": "joint"} if entry.kind == "patterns" else {}
+    family, options = read_options({**implied, **entry.rest}, place)
+    table = (place / entry.kind).table_source(entry.given[entry.kind])
+    with place.blame():
+        data = family.read(table, options)
+
+    def in_run(draws: int, seed: int) -> Options:
+        """The options with which `synthesize` would make the very same fit."""
+        return options.model_copy(update={"draws": draws, "seed": seed})
+
+    def key_in_run(draws: int, seed: int, name: str) -> str:
+        """A stored run holds a fit for each entry, even where two fit the same studies."""
+        return f"{name} {fit_key(data, in_run(draws, seed))}"
+
+    @lru_cache(maxsize=2)
+    def make(draws: int, seed: int, name: str) -> Fit[Any, Any]:
+        key = key_in_run(draws, seed, name)
+        if (saved := place.origin.fits.get(key)) is not None:
+            return accepted(saved, allow_failed=allowed)
+        return fit_checked(family, data, in_run(draws, seed), allow_failed=allowed, job=key)
+
+    def fit_job(draws: int, seed: int, name: str) -> Callable[[], object] | None:
+        own, key = in_run(draws, seed), key_in_run(draws, seed, name)
+        if data.faults or key in place.origin.fits or is_cached(data, own, family.revision):
+            return None
+        return partial(family.fit, data, own)
+
+    request = entry.request(
+        f"{plural(len(data), 'study', 'studies')} in {data.source}",
+        [key for key in options.names() if key not in _OF_THE_RUN],
+    )
+    choices = {
+        key: (str(value), not options.given(key))
+        for key in ("model", "method", *family.choices)
+        if (value := getattr(options, key)) not in (None, [], {})
+    }
+    return replace(
+        family.evidence(Fitted(data, options, make), replace(request, choices=choices)),
+        fit_key=key_in_run,
+        fit_job=fit_job,
+        excluded=data.excluded,
+    )
+
+
+def _revise(
+    given: Mapping[str, object], place: Place, changes: Mapping[str, object], written_at: Place
+) -> Evidence:
+    with written_at.blame():
+        return read_evidence({**given, **changes}, place)

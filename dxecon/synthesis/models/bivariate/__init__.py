@@ -1,0 +1,1 @@
+"""The bivariate model, and its extensions to covariates and to several tests."""

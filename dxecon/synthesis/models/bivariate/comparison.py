@@ -1,0 +1,167 @@
+"""The result of a model of several tests, and its covariance structure against the others."""
+
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from dxecon.errors import FitError, InputError, listed
+from dxecon.special import chdtrc
+from dxecon.synthesis.engines import ml
+from dxecon.synthesis.engines.design import Structure, natural_form
+from dxecon.synthesis.engines.quadrature.likelihood import Array
+from dxecon.synthesis.models.bivariate import adequacy
+from dxecon.synthesis.models.bivariate.contrasts import between_tests
+from dxecon.synthesis.models.bivariate.influence import refitted
+from dxecon.synthesis.models.bivariate.layout import STRUCTURES, Layout, QuadrivariateOptions
+from dxecon.synthesis.models.bivariate.result import MixedFit
+from dxecon.synthesis.models.bivariate.summaries import Uncertainty, squared_distance
+
+SHARED = Structure.unstructured(2)
+MOST_STUDIES_UNASKED = 100  # above this, no other model is fitted unless it is asked for
+
+
+class ComparisonFit(MixedFit):
+    """The shared or quadrivariate model. `table` is indexed by test and quantity."""
+
+    _kind = "linked"
+
+    @property
+    def _name(self) -> str:
+        return f"{super()._name} of {listed(self.studies.tests)}"
+
+    def structures(self) -> pd.DataFrame:
+        """Each covariance structure's maximum likelihood fit, against the unstructured one."""
+        return self._structures.copy()
+
+    @cached_property
+    def _structures(self) -> pd.DataFrame:
+        stored = self._parts.get("structures")
+        return compare_structures(self._layout) if stored is None else stored
+
+    def influence(self) -> pd.DataFrame:
+        """The maximum likelihood differences without each study in turn, whatever the method.
+
+        Cook's distance is d' V^-1 d / k, for the change d in the k mean logits, whose covariance
+        is V.
+        """
+        layout = self._layout
+        known = _known(layout, _maximum(layout))
+        natural, method = refitted(layout, np.asarray(known.estimate))
+        full, without = (layout.means(rows, layout.point) for rows in (known.rows, natural))
+        columns = dict[str, Array]()
+        for name, gaps in layout.differences(np.vstack([full[0], without])).items():
+            columns |= {f"{name}_difference": gaps[1:], f"{name}_change": gaps[1:] - gaps[0]}
+        distance = squared_distance(without - full[0], known.delta(full.T))
+        columns["cooks_distance"] = distance / len(full[0])
+        table = pd.DataFrame(columns, index=pd.Index(self.studies.names, name="study"))
+        table.attrs["method"] = method
+        return table
+
+    def _by_test(self) -> pd.DataFrame:
+        table = super()._by_test()
+        if "structures" not in self._parts:
+            return table
+        rows = [
+            {"test": "", "quantity": f"{quantity}@{structure}", "estimate": value}
+            for structure, row in self.structures().iterrows()
+            for quantity, value in row.dropna().items()
+        ]
+        return pd.concat([table, pd.DataFrame(rows)], ignore_index=True)
+
+    def _remarks(self) -> list[str]:
+        options, lines = self._options, super()._remarks()
+        if isinstance(options, QuadrivariateOptions):
+            default = " (default)" * (not options.given("structure"))
+            zeros = f"; no correlation in {listed(options.zero)}" * bool(options.zero)
+            lines.append(f"Covariance of the study effects: {options.structure}{default}{zeros}.")
+        if alone := int((self._layout.reported.sum(axis=0) == 1).sum()):
+            lines.append(
+                f"Studies with only one of the tests: {alone} of {len(self.studies)}. They count "
+                "too, so a difference may reflect who was studied as well as the test."
+            )
+        for name, row in self._parts.get("structures", pd.DataFrame()).iterrows():
+            test = f"; likelihood ratio {row['chi_squared']:,.2f} on {row['df']:.0f} df, "
+            lines.append(
+                f"{str(name).capitalize()}: {row['parameters']:.0f} parameters, BIC "
+                f"{row['bic']:,.2f}{(test + p_text(row['p_value'])) * bool(row['df'] > 0)}."
+            )
+        return [*lines, *self._facts.get("remarks", ())]
+
+
+def p_text(p: float) -> str:
+    return "p < 0.001" if p < 0.001 else f"p = {p:.2g}"
+
+
+def bic(layout: Layout, log_likelihood: float) -> float:
+    return float(layout.design.free.sum() * np.log(len(layout.studies)) - 2 * log_likelihood)
+
+
+def check_comparable(layout: Layout) -> None:
+    why = adequacy.too_few_paired(layout) if len(layout.tests) == 2 else "there are over two tests"
+    if why:
+        raise InputError(f"{layout.studies.source}: the structures cannot be compared: {why}.")
+
+
+def compare_structures(layout: Layout) -> pd.DataFrame:
+    check_comparable(layout)
+    structures, rows = STRUCTURES | {"shared": SHARED}, {}
+    if layout.structure not in structures.values():
+        structures["chosen"] = layout.structure
+    for name, structure in structures.items():
+        other = Layout(layout.studies, layout.options, structure)
+        value = _maximum(other).log_likelihood
+        rows[name] = [other.design.free.sum(), value, bic(other, value)]
+    table = pd.DataFrame(rows, ["parameters", "log_likelihood", "bic"]).T.rename_axis("structure")
+    gaps = (table.iloc[0] - table).iloc[1:]
+    # Equal maxima can differ either way by the quadrature's error.
+    table["chi_squared"] = 2 * gaps["log_likelihood"].clip(lower=0)
+    table["df"] = gaps["parameters"]
+    return table.assign(p_value=chdtrc(table["df"], table["chi_squared"]))
+
+
+def doubt_shared_effects(layout: Layout) -> tuple[str, bool]:
+    """What must be said of the shared model's intervals, and whether it is a warning."""
+    risk = (
+        "The shared model moves every test by the same amount in a study, so its intervals for a "
+        "difference or ratio are too narrow if the tests vary apart."
+    )
+    unchecked = f"{risk} That was not checked here; compare the quadrivariate or network model."
+    if layout.pairs[1:] or len(layout.studies) > MOST_STUDIES_UNASKED:
+        return unchecked, True
+    if adequacy.too_few_paired(layout):
+        return f"{risk} Too few studies report both tests to check that.", True
+    layouts = [layout, Layout(layout.studies, layout.options, STRUCTURES["unstructured"])]
+    try:
+        maxima = [_maximum(one) for one in layouts]
+    except FitError:
+        return unchecked, True
+    widths = [
+        [row[2] - row[1] for _, row in between_tests(one, _known(one, best), (0, 1), one.point)][:2]
+        for one, best in zip(layouts, maxima, strict=True)
+    ]
+    shares = np.divide(widths[0], widths[1])
+    statistic = max(0, 2 * (maxima[1].log_likelihood - maxima[0].log_likelihood))
+    p = float(chdtrc(7, statistic))
+    apart = bool(p < 0.05 or shares.min() < 0.8)
+    return (
+        f"{risk} Here, by maximum likelihood, they are {shares[0]:.0%} (sensitivity) and "
+        f"{shares[1]:.0%} (specificity) as wide as the quadrivariate model's, whose likelihood "
+        f"ratio is {statistic:,.1f} on 7 df ({p_text(p)})." + " Use that model." * apart
+    ), apart
+
+
+def _maximum(layout: Layout) -> ml.Maximum:
+    adequacy.require_finite_estimate(layout)
+    finite = ml.has_finite_estimate(layout.counts).all()
+    if not finite or not (best := ml.maximize(layout.counts)).converged:
+        raise FitError(
+            f"{layout.studies.source}: this needs maximum likelihood fits, and one did not "
+            "converge. The studies are too few or too sparse for it."
+        )
+    return best
+
+
+def _known(layout: Layout, best: ml.Maximum) -> Uncertainty:
+    sample = natural_form(best.parameters[None], layout.design.effects)
+    return Uncertainty(layout.design, sample, best.parameters, best.covariance)

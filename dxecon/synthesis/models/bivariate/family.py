@@ -1,0 +1,172 @@
+"""The bivariate, shared and quadrivariate models: from a table and options to a `Fit`."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from dxecon.errors import InputError, listed, nearest
+from dxecon.synthesis.data.studies import Studies, read_studies
+from dxecon.synthesis.engines import triangles
+from dxecon.synthesis.engines.design import cholesky_form
+from dxecon.synthesis.engines.priors.reading import (
+    DEFAULTS,
+    FEW_STUDIES,
+    FEW_STUDIES_SD,
+    check_priors,
+    prior_table,
+)
+from dxecon.synthesis.engines.quadrature.likelihood import Array
+from dxecon.synthesis.family import METHODS, SAMPLERS, Family
+from dxecon.synthesis.models.bivariate import adequacy, comparison, estimation
+from dxecon.synthesis.models.bivariate.comparison import ComparisonFit
+from dxecon.synthesis.models.bivariate.contrasts import tabulate
+from dxecon.synthesis.models.bivariate.handover import fitted_evidence
+from dxecon.synthesis.models.bivariate.handover_of_several import several_evidence
+from dxecon.synthesis.models.bivariate.layout import (
+    QUANTILES,
+    Layout,
+    MixedOptions,
+    QuadrivariateOptions,
+    SharedOptions,
+)
+from dxecon.synthesis.models.bivariate.result import BivariateFit, MixedFit
+from dxecon.tables import Source
+
+
+def read(source: Source, options: MixedOptions) -> Studies:
+    _check_quantiles(options)
+    studies = read_studies(
+        source,
+        test=options.test,
+        **options.reading,
+        several_tests=options.model != "bivariate",
+        covariates=options.covariate,
+    )
+    if options.model != "bivariate":
+        adequacy.check_tests(studies, options.model)
+    layout = Layout(studies, options)
+    adequacy.check_covariates(layout)
+    adequacy.check_structure(layout)
+    check_priors(options.priors, layout.design)
+    if isinstance(options, SharedOptions) and options.compare:
+        comparison.check_comparable(layout)
+    layout.regression.point(options.at, warn_outside=True)
+    return studies
+
+
+def _check_quantiles(options: MixedOptions) -> None:
+    if options.quantiles not in QUANTILES:
+        raise InputError(
+            f"`quantiles` is {options.quantiles!r}.{nearest(options.quantiles, QUANTILES)} Choose "
+            f"{listed(QUANTILES, 'or')}."
+        )
+    if options.given("quantiles") and options.method not in ("ml", "pql"):
+        raise InputError(
+            f"The method {options.method!r} takes its intervals from draws, so it takes no "
+            "`quantiles`. Leave that out, or use the method 'ml' or 'pql'."
+        )
+    alone = options.model == "bivariate" and not options.covariate
+    if options.given("quantiles") and options.quantiles == "t" and alone:
+        raise InputError(
+            "`quantiles` is for differences, ratios and effects, and one test with no covariate "
+            "has none. Leave it out."
+        )
+
+
+def fit_model(studies: Studies, options: MixedOptions) -> MixedFit:
+    layout = Layout(studies, options)
+    if options.method != "bayes":
+        return _fit_by_likelihood(layout)
+    few = adequacy.behind_an_sd(layout) <= FEW_STUDIES
+    priors, wide = (
+        prior_table(options.priors, few_studies=is_few, design=layout.design)
+        for is_few in (few, False)
+    )
+    fit = _fit_by_bayes(layout, priors)
+    if wide.equals(priors):
+        return fit
+    note = (
+        f"With so few studies an SD's default prior is {FEW_STUDIES_SD}. Compare the alternative "
+        f"fit under {DEFAULTS['sd_sensitivity']}, the default for larger reviews."
+    )
+    # It is only shown, so it is not worth the wait for NUTS.
+    quick = Layout(studies, options.model_copy(update={"sampler": "collapsed"}))
+    return replace(fit, alternative=_fit_by_bayes(quick, wide), notes=(*fit.notes, note))
+
+
+def _fit_by_bayes(layout: Layout, priors: pd.DataFrame) -> MixedFit:
+    rng = estimation.stream_of(layout.studies, layout.options)
+    found = estimation.by_bayes(layout.counts, layout.options, priors, rng)
+    few = adequacy.few_studies(
+        layout, "so the priors drive the SDs and the width of every interval"
+    )
+    return _assemble(layout, found, few, rng)
+
+
+def _fit_by_likelihood(layout: Layout) -> MixedFit:
+    adequacy.require_finite_estimate(layout)
+    rng = estimation.stream_of(layout.studies, layout.options)
+    found = estimation.by_likelihood(layout.counts, layout.options, layout.studies.source, rng)
+    notes = adequacy.few_studies(
+        layout, "so these intervals may be far too narrow; with `bayes` the prior drives the spread"
+    )
+    notes += adequacy.on_the_boundary(layout, np.asarray(found.known.estimate))
+    return _assemble(layout, found, notes, rng)
+
+
+def _assemble(
+    layout: Layout, found: estimation.Estimate, notes: Sequence[str], rng: np.random.Generator
+) -> MixedFit:
+    known, options, overall = found.known, layout.options, dict(found.overall)
+    if "log_likelihood" in overall and (layout.pairs or layout.point):
+        overall["bic"] = comparison.bic(layout, overall["log_likelihood"])
+    new_study = _new_study(layout, known.sample, rng)
+    margins = layout.margins(known, new_study, layout.point)
+    parts, facts = known.as_parts(), dict[str, list[str]]()
+    parts["sample"] = parts["sample"].join(pd.DataFrame(new_study, columns=layout.new_study_names))
+    if isinstance(options, SharedOptions) and options.compare:
+        parts["structures"] = comparison.compare_structures(layout)
+    if options.model == "shared":
+        doubt, is_warning = comparison.doubt_shared_effects(layout)
+        notes, facts = ([doubt, *notes], {}) if is_warning else (notes, {"remarks": [doubt]})
+    return (ComparisonFit if layout.pairs else BivariateFit)(
+        studies=layout.studies,
+        table=tabulate(layout, margins, layout.point, overall),
+        _options=options,
+        _parts=parts,
+        _facts=facts,
+        **found.fields(notes),
+    )
+
+
+def _new_study(layout: Layout, sample: Array, rng: np.random.Generator) -> Array:
+    """Each cell's logit in one new study for each draw, as (draw, cell)."""
+    design, means = layout.design, layout.means(sample, layout.point)
+    factor = design.factor(cholesky_form(sample, design.effects))
+    shifts = triangles.times(factor, list(rng.standard_normal((design.effects, len(sample), 1))))
+    return means + np.hstack(shifts * (means.shape[-1] // design.effects))
+
+
+def _family(options: type[MixedOptions], *choices: str) -> Family:
+    several = issubclass(options, SharedOptions)
+    return Family(
+        options=options,
+        methods=tuple(METHODS),
+        samplers=SAMPLERS,
+        data=Studies,
+        result=ComparisonFit if several else BivariateFit,
+        read=read,
+        fit=fit_model,
+        evidence=several_evidence if several else fitted_evidence,
+        choices=choices,
+        revision=4,
+    )
+
+
+FAMILIES = {
+    "bivariate": _family(MixedOptions),
+    "shared": _family(SharedOptions),
+    "quadrivariate": _family(QuadrivariateOptions, "structure"),
+}

@@ -1,0 +1,197 @@
+"""The result of the bivariate model, and what it has in common with those of several tests."""
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property, partial
+
+import numpy as np
+import pandas as pd
+
+from dxecon.errors import InputError, listed, nearest
+from dxecon.graph.streams import stream
+from dxecon.special import expit
+from dxecon.synthesis.data.studies import Studies
+from dxecon.synthesis.engines.design import cholesky_form
+from dxecon.synthesis.engines.quadrature.likelihood import Array, draw_study_logits
+from dxecon.synthesis.fit import Fit
+from dxecon.synthesis.models.bivariate.contrasts import tabulate
+from dxecon.synthesis.models.bivariate.influence import leave_one_out
+from dxecon.synthesis.models.bivariate.layout import Layout, MixedOptions
+from dxecon.synthesis.models.bivariate.quantities import (
+    LOGIT,
+    PARAMETERS,
+    SCALES,
+    SIDES,
+    curve_logit,
+    model_quantities,
+    predictive_values,
+)
+from dxecon.synthesis.models.bivariate.regression import Point
+from dxecon.synthesis.models.bivariate.summaries import Margin, Uncertainty
+
+REGIONS = ("confidence", "prediction")
+CURVE_POINTS = 101
+
+Shares = float | Sequence[float] | Array
+
+
+class MixedFit(Fit[Studies, MixedOptions]):
+    """A binomial mixed model. Where it has several tests, a method's `test` picks one."""
+
+    @cached_property
+    def _layout(self) -> Layout:
+        return Layout(self.studies, self._options)
+
+    @cached_property
+    def _uncertainty(self) -> Uncertainty:
+        return Uncertainty.from_parts(self._layout.design, self._parts)
+
+    @cached_property
+    def _natural(self) -> Array:
+        """A row in natural form for each row of `draws`."""
+        return self._thinned("sample").to_numpy()[:, : len(self._layout.design.names)]
+
+    def _margins(self, point: Point) -> list[Margin]:
+        layout, known = self._layout, self._uncertainty
+        new_study = self._parts["sample"][layout.new_study_names].to_numpy()
+        new_study = new_study + (
+            layout.means(known.sample, point) - layout.means(known.sample, layout.point)
+        )
+        return layout.margins(known, new_study, point)
+
+    def _position(self, test: str | None) -> int:
+        tests = self.studies.tests
+        if test is None and len(tests) == 1:
+            return 0
+        if test not in tests:
+            raise InputError(
+                f"Set `test` to {listed(map(repr, tests), 'or')}.{nearest(str(test), tests)}"
+            )
+        return tests.index(test)
+
+    def _margin(self, test: str | None = None) -> Margin:
+        return self._margins(self._layout.point)[self._position(test)]
+
+    @cached_property
+    def draws(self) -> pd.DataFrame:
+        layout, sample, found = self._layout, self._thinned("sample"), dict[str, Array]()
+        new_study = expit(sample[layout.new_study_names].to_numpy().T)
+        for test in range(len(layout.tests)):
+            columns = model_quantities(layout.view(self._natural, test, layout.point))
+            columns |= {
+                f"predictive_{side}": new_study[2 * test + i] for i, side in enumerate(SIDES)
+            }
+            found |= {layout.named(test, name): columns[name] for name in SCALES if name in columns}
+        differences = layout.differences(layout.means(self._natural, layout.point))
+        found |= {f"{name}_difference": gaps for name, gaps in differences.items()}
+        count = 2 * len(layout.tests)
+        for at, term in enumerate(layout.regression.terms, start=1):
+            for cell in range(count):
+                name = layout.named(cell // 2, f"logit_{SIDES[cell % 2]}_effect@{term.name}")
+                found[name] = self._natural[:, at * count + cell] / term.scale
+        found |= {layout.design.names[at]: self._natural[:, at] for _, at in layout.crossed}
+        return pd.DataFrame(found)
+
+    def predict(self, at: Mapping[str, object]) -> pd.DataFrame:
+        """`table` as it is at other values of the covariates. Any left out stays as it is there."""
+        point = self._layout.regression.point(at, warn_outside=True, others=self._layout.point)
+        return tabulate(self._layout, self._margins(point), point, {})
+
+    def predictive_values(self, prevalence: Shares, *, test: str | None = None) -> pd.DataFrame:
+        """Positive and negative predictive values of the summary point at each prevalence."""
+        known, margin, rows = self._uncertainty, self._margin(test), []
+        for share in _shares(prevalence, "prevalence"):
+            ppv, npv = predictive_values(margin.rows, prevalence=share)
+            rows.append([share, *known.band(ppv, LOGIT), *known.band(npv, LOGIT)])
+        names = [f"{value}{end}" for value in ("ppv", "npv") for end in ("", "_lower", "_upper")]
+        return pd.DataFrame(rows, columns=["prevalence", *names], dtype=float)
+
+    def curve(self, fpf: Shares | None = None, *, test: str | None = None) -> pd.DataFrame:
+        """The summary ROC curve with pointwise 95% limits, by default over the observed range.
+
+        It is empty where an estimated SD of 0 leaves its slope undefined.
+        """
+        position = self._position(test)
+        points = curve_points(self._layout.of_test(position).fpf_range, fpf)
+        if not self._has_curve(position):
+            points = points[:0]
+        curve = partial(curve_logit, self._margin(test).rows)
+        rows = [[point, *self._uncertainty.band_of_logits(curve(point))] for point in points]
+        return pd.DataFrame(rows, columns=["fpf", "sensitivity", "lower", "upper"], dtype=float)
+
+    def _has_curve(self, test: int) -> bool:
+        known = self._uncertainty
+        first = self._layout.view(known.rows[:1], test, self._layout.point)[0]
+        return known.estimate is None or bool(first[2:4].all())
+
+    def region(self, kind: str = "confidence", *, test: str | None = None) -> pd.DataFrame:
+        """The closed 95% outline for the summary point or, as `prediction`, for a new study."""
+        if kind not in REGIONS:
+            raise InputError(
+                f"There is no {kind!r} region.{nearest(str(kind), REGIONS)} "
+                "Ask for 'confidence' or 'prediction'."
+            )
+        sensitivity, specificity = self._margin(test).outline(predictive=kind == "prediction")
+        return pd.DataFrame({"fpf": 1 - specificity, "sensitivity": sensitivity})
+
+    def study_draws(self, study: str) -> pd.DataFrame:
+        """One study's shrunken logits given its counts, a row for each row of `draws`."""
+        layout = self._layout
+        counts = layout.counts.take_studies(np.array([self.studies.position(study)]))
+        parameters = cholesky_form(self._natural, layout.design.effects)
+        logits = draw_study_logits(parameters, counts, stream(self.seed, f"study {study}"))
+        names = [layout.named(cell // 2, PARAMETERS[cell % 2]) for cell in range(len(logits))]
+        return pd.DataFrame(logits[..., 0].T, columns=names)
+
+    def study_table(self) -> pd.DataFrame:
+        """Each study's counts and observed accuracy, with exact (Clopper-Pearson) 95% limits."""
+        return self.studies.observed()
+
+    @property
+    def _predicted_at(self) -> str:
+        """A sentence on the covariates' values, if there are covariates."""
+        values = self._layout.regression.describe(self._options.at) if self._layout.point else ""
+        return values and f"Accuracy is at {values}."
+
+    def _remarks(self) -> list[str]:
+        layout, options, lines = self._layout, self._options, []
+        if "bic" in (overall := dict(self._by_test()[["quantity", "estimate"]].to_numpy())):
+            lines.append(f"BIC {overall['bic']:,.2f}, for {layout.design.free.sum()} parameters.")
+        if layout.point:
+            lines.append(
+                f"{self._predicted_at} An effect is the change in a logit for one unit of a "
+                "number, or from the first category to another."
+            )
+        if self._uncertainty.covariance is not None and (layout.pairs or layout.point):
+            kind = f"t on {layout.freedom} degrees of freedom"
+            kind = kind if options.quantiles == "t" else "normal quantiles"
+            default = " (default)" * (not options.given("quantiles"))
+            lines.append(f"Intervals for differences, ratios and effects use {kind}{default}.")
+        return lines
+
+
+class BivariateFit(MixedFit):
+    """The bivariate model of one test."""
+
+    _kind = "fit"
+
+    def influence(self) -> pd.DataFrame:
+        """The fit without each study in turn. `attrs["method"]` says how it was found."""
+        return leave_one_out(self._layout, self._margin(), self.priors, self.seed)
+
+
+def curve_points(observed: tuple[float, float], fpf: Shares | None) -> Array:
+    """The fpf asked for, or points over the observed range, closer where a curve bends most."""
+    if fpf is not None:
+        return _shares(fpf, "fpf")
+    low, high = observed
+    return np.unique(np.interp(np.linspace(0, 1, CURVE_POINTS) ** 2, [0, 1], [low, high]))
+
+
+def _shares(given: Shares, name: str) -> Array:
+    try:
+        shares = np.asarray(given, float).ravel()
+    except (TypeError, ValueError):
+        raise InputError(f"{name} is {given!r}, but must be a number or a list of them.") from None
+    for share in shares[~((shares >= 0) & (shares <= 1))]:
+        raise InputError(f"{name} is {share:g}, but must lie from 0 to 1. Write 5% as 0.05.")
+    return shares

@@ -1,0 +1,221 @@
+"""From checked studies to a fit of the model of Jones et al., with its table and notes."""
+
+from collections.abc import Mapping
+from functools import partial
+from operator import itemgetter
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from dxecon.errors import FitError, listed, plural
+from dxecon.synthesis.assembly import as_table, equal_chains, overall_rows, worst_mixing
+from dxecon.synthesis.data.studies import Studies
+from dxecon.synthesis.engines.priors.reading import Prior
+from dxecon.synthesis.fit import FAILED
+from dxecon.synthesis.models.bivariate.estimation import stream_of
+from dxecon.synthesis.models.bivariate.quantities import FISHER, LOG
+from dxecon.synthesis.models.bivariate.summaries import WIDEST_SD_RATIO
+from dxecon.synthesis.models.cutoffs import bayes, laplace, priors
+from dxecon.synthesis.models.cutoffs.intervals import Columns, Known, columns_of, stencil
+from dxecon.synthesis.models.cutoffs.likelihood import EFFECTS
+from dxecon.synthesis.models.cutoffs.matrices import times
+from dxecon.synthesis.models.cutoffs.one_test import (
+    CutoffOptions,
+    at_covariates,
+    model_of,
+    simpler_structures,
+    too_few,
+)
+from dxecon.synthesis.models.cutoffs.reading import PEOPLE, extrapolated, shown_cutoffs
+from dxecon.synthesis.models.cutoffs.result import (
+    ACCURACIES,
+    CutoffFit,
+    accuracy_interval,
+    known_from,
+)
+from dxecon.synthesis.models.cutoffs.structures import (
+    CORRELATIONS,
+    MEANS,
+    OWN_SCALE,
+    POWER,
+    SDS,
+    STRUCTURES,
+    Model,
+)
+
+FEWEST_FOR_PREDICTION = 10_000  # draws, from which a new study's limits are read
+SINGULAR = (
+    "The covariance of the study effects is singular: an SD is 0, or the correlations are on their "
+    "boundary. This is the maximum, and is common when studies are few or small. The method "
+    "`bayes` allows for spread that the data cannot rule out."
+)
+
+
+class _Estimate(NamedTuple):
+    parts: dict[str, pd.DataFrame]  # `sample` and, for maximum likelihood, `maximum`
+    overall: dict[str, float]
+    faults: list[str]
+    advice: str  # on what to try, should there be faults
+    notes: list[str]
+    fields: dict[str, Any]  # those of a `Fit` that only this method fills
+
+
+def fit_model(studies: Studies, options: CutoffOptions) -> CutoffFit:
+    model, rng = model_of(studies, options), stream_of(studies, options)
+    method = _by_bayes if options.method == "bayes" else _by_likelihood
+    parts, overall, faults, advice, notes, fields = method(studies, options, model, rng)
+    parts["sample"] = _with_new_study(model, parts["sample"], rng)
+    cutoffs = shown_cutoffs(studies.table, options.cutoff)
+    there = known_from(parts, partial(at_covariates, studies=studies, options=options))
+    rows = {
+        ("", f"{name}@{label}"): accuracy_interval(there, name, cutoff, options.positive)
+        for pair in (ACCURACIES[:2], ACCURACIES[2:])
+        for label, cutoff in cutoffs.items()
+        for name in pair
+    }
+    known = known_from(parts, columns_of)
+    rows |= {("", name): _parameter_interval(known, name) for name in model.names}
+    if known.near is not None:
+        rows |= {("", name): [] for name in _undefined(model, known.near)}
+    table = as_table(rows | overall_rows(overall)).droplevel("test")
+    notes += extrapolated(studies.table, cutoffs) + inverted_curves(table)
+    return CutoffFit(
+        studies=studies,
+        table=table,
+        notes=(*[f"{FAILED}{listed(faults)}. {advice}"] * bool(faults), *notes),
+        passed=not faults,
+        _options=options,
+        _parts=parts,
+        **fields,
+    )
+
+
+def _by_bayes(
+    studies: Studies, options: CutoffOptions, model: Model, rng: np.random.Generator
+) -> _Estimate:
+    chosen, prior_table = priors.choose(model, options.priors)
+    run = bayes.sample_posterior(model, chosen, options.draws, rng)
+    return _Estimate(
+        parts={"sample": run.sample},
+        overall=worst_mixing(run.diagnostics),
+        faults=run.faults,
+        advice="Try a simpler `structure`, or narrower priors for `sd` and `mean_log_scale`.",
+        notes=run.notes
+        + _weight_of_priors(studies, options, model, chosen, prior_table, run.sample),
+        fields={
+            "priors": prior_table,
+            "sampler": "Hamiltonian",
+            "diagnostics": run.diagnostics,
+            "chains": equal_chains(options.draws, bayes.CHAINS),
+        },
+    )
+
+
+def _by_likelihood(
+    studies: Studies, options: CutoffOptions, model: Model, rng: np.random.Generator
+) -> _Estimate:
+    _require_both_results(studies)
+    best = laplace.maximize(model)
+    near = best.likelihood.named(stencil(best.point, best.factor))
+    return _Estimate(
+        parts={
+            "sample": best.draws(max(options.draws, FEWEST_FOR_PREDICTION), rng),
+            "maximum": near.assign(**{f"predictive_{e}": near[f"mean_{e}"] for e in EFFECTS}),
+        },
+        overall={"log_likelihood": best.log_likelihood},
+        faults=best.faults,
+        advice="Try a simpler `structure`, or the method `bayes`.",
+        notes=[SINGULAR] * (best.likelihood.singular and not best.faults),
+        fields={},
+    )
+
+
+def _with_new_study(model: Model, sample: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
+    """One new study's effects in each draw, which serve every cut-off."""
+    at = model.parameters(columns_of(sample))
+    effects = at.means + times(at.factor, rng.standard_normal(at.means.shape))
+    return sample.assign(**{f"predictive_{name}": effects[k] for k, name in enumerate(EFFECTS)})
+
+
+def _parameter_interval(known: Known, name: str) -> list[float]:
+    """An SD's interval is symmetric on the log scale, and a correlation's on Fisher's."""
+    scale = {"sd": LOG, "correlation": FISHER}.get(name.partition("_")[0])
+    if scale is None or known.near is None:
+        return known.interval(itemgetter(name))
+    found = known.interval(lambda columns: scale.forward(columns[name]), scale)
+    # On a boundary the delta method gives no interval.
+    estimate, _, upper, _ = found
+    on_boundary = upper > estimate * WIDEST_SD_RATIO if scale is LOG else abs(estimate) > 1 - 1e-6
+    if on_boundary:
+        found[1:3] = np.nan, np.nan
+    return found
+
+
+def _undefined(model: Model, near: Columns) -> list[str]:
+    """The correlations of effects whose estimated SD is 0."""
+    varies = [name in near and near[name][0] > 0 for name in SDS]
+    defined = {name: varies[i] and varies[j] for name, (i, j) in CORRELATIONS.items()}
+    defined[OWN_SCALE] = defined["correlation_healthy"] or defined["correlation_diseased"]
+    return [name for name in model.names if not defined.get(name, True)]
+
+
+def _weight_of_priors(
+    studies: Studies,
+    options: CutoffOptions,
+    model: Model,
+    chosen: Mapping[str, Prior],
+    table: pd.DataFrame,
+    sample: pd.DataFrame,
+) -> list[str]:
+    notes = []
+    if len(studies) < STRUCTURES[options.structure].fewest_studies:
+        notes.append(
+            f"There are too few studies: {too_few(studies, options)}, so the priors drive it. "
+            f"{simpler_structures(studies)}"
+        )
+    several = model.data.studies_with_several_cutoffs
+    defaults = set(table.loc[table["default"], "parameter"])
+    narrower = [
+        f"{text} for {pair}"
+        for pair, text in priors.for_sparse_data(model).items()
+        if any(name.startswith(pair) for name in defaults)
+    ]
+    if narrower:
+        notes.append(
+            f"With {plural(len(studies), 'study', 'studies')}, {several} of them with several "
+            "cut-offs, the default priors are narrower than for a large review: "
+            f"{listed(narrower)}. They move the result, so compare others."
+        )
+    if not several:
+        notes.append("With no study at two cut-offs, trust the curve only among their cut-offs.")
+    for name in (*MEANS, *SDS[: model.varying], *[POWER] * model.box_cox):
+        low, high = chosen[name].support
+        edges = [high] if name in SDS and low == 0 else [low, high]
+        for edge in edges if np.isfinite(high - low) else []:
+            # A flat posterior would put 5% of its draws here.
+            if (abs(sample[name] - edge) < (high - low) / 20).mean() > 0.025:
+                notes.append(
+                    f"The posterior of {name} reaches {edge:g}, where its prior ends, so the prior "
+                    "limits it. Compare a fit under another prior."
+                )
+    return notes
+
+
+def _require_both_results(studies: Studies) -> None:
+    for people, cells in PEOPLE.items():
+        for cell in cells:
+            if not studies.table[cell].any():
+                raise FitError(
+                    f"{studies.source}: {cell} is 0 in every row, so the location of the {people} "
+                    "has no finite maximum likelihood estimate. Use the method `bayes`."
+                )
+
+
+def inverted_curves(table: pd.DataFrame) -> list[str]:
+    estimates = table["estimate"]
+    sensitivity, specificity = (estimates.filter(regex=f"^{side}@") for side in ACCURACIES[:2])
+    return [
+        "Sensitivity and specificity add up to less than 1, so the test is worse than chance. "
+        "Check `positive`, and the headings of the counts."
+    ] * bool((sensitivity.to_numpy() + specificity.to_numpy() < 0.99).all())

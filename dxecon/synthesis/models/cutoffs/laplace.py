@@ -1,0 +1,215 @@
+"""Maximum likelihood, with each study's effects integrated out by Laplace's approximation."""
+
+from copy import copy
+from typing import NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from dxecon.graph.streams import Array
+from dxecon.special import ndtr, ndtri
+from dxecon.synthesis.models.cutoffs.guide import rough_fit
+from dxecon.synthesis.models.cutoffs.likelihood import LOCATIONS, LOG_SCALES, Terms
+from dxecon.synthesis.models.cutoffs.matrices import (
+    cholesky,
+    inverse_of_lower,
+    plus_identity,
+    product,
+    times,
+)
+from dxecon.synthesis.models.cutoffs.structures import (
+    STRUCTURES,
+    Model,
+    Parameters,
+    correlation_factor,
+)
+
+STEP = 1e-4  # of the differences, in coordinates whose units are the rough fit's SDs
+FLAT = 1e-2  # a curvature under which the data say nothing of a direction
+NEGLIGIBLE = 3e-3  # an SD, or what is left of one given the other effects, that counts as 0
+NUMBERS = 200_000  # handled at a time
+
+
+class Maximum(NamedTuple):
+    """The estimate in the likelihood's coordinates, and a factor of its covariance there."""
+
+    likelihood: "Likelihood"
+    point: Array
+    factor: Array
+    log_likelihood: float
+    faults: list[str]
+
+    def draws(self, size: int, rng: np.random.Generator) -> pd.DataFrame:
+        """Of the parameters: normal in each group's logit and its slope, which stays above 0.
+
+        The slope is one over the scale. A location is a cut-off plus the logit there times the
+        scale, so the likelihood's ridge is curved in the location and the log scale. Draws that
+        are normal in those two would leave it, and give accuracies that the counts rule out.
+        """
+        steps = rng.standard_normal((size, self.factor.shape[1])) @ self.factor.T
+        units, covariance = self.likelihood.guide.sds, self.factor @ self.factor.T
+        for location, log_scale in ((0, 2), (1, 3)):
+            if variance := covariance[log_scale, log_scale]:
+                # From the location to the cut-off whose logit is uncorrelated with the scale.
+                lever = covariance[location, log_scale] / variance / units[log_scale]
+                change = units[log_scale] * steps[:, log_scale]
+                logit = lever + steps[:, location] - lever * change
+                error = units[log_scale] * np.sqrt(variance)
+                slope = 1 - error * ndtri(ndtr(change / error) * ndtr(1 / error))  # of the estimate
+                steps[:, location] = logit / slope - lever
+                steps[:, log_scale] = -np.log(slope) / units[log_scale]
+        return self.likelihood.named(self.point + steps)
+
+
+class Likelihood:
+    """A function of coordinates that have no edge, so that a singular fit is an ordinary point.
+
+    They are the means, the slopes, the free entries of the covariance's factor, and any power. The
+    restricted structure has no such entries, and takes the roots of its SDs and two angles.
+    """
+
+    def __init__(self, model: Model) -> None:
+        self.model, self.guide = model, rough_fit(model.data)
+        rows, columns = np.tril_indices(model.varying)
+        free = (rows == columns) | (model.structure != "independent")
+        self.rows, self.columns = rows[free], columns[free]
+        spread = (self.rows == self.columns) * 0.8
+        if model.structure == "restricted":
+            spread = np.array([0.9] * 4 + [0, 0])
+        self.linear = linear = 4 + len(model.slope_names)
+        self.varies: NDArray[np.bool_] = np.ones((4, 1, 1), np.bool_)
+        self.singular = False
+        self.start = np.concatenate([np.zeros(linear), spread, np.zeros(int(model.box_cox))])
+        self.modes = np.zeros((4, model.data.studies, 1))
+
+    def parameters(self, x: Array) -> Parameters:
+        """At (coordinate, point), for cut-offs divided by their centre."""
+        model, unit = self.model, self.guide.sds[:, None]
+        means, slopes, spread = np.split(x, [4, self.linear])
+        widths = model.design.std(axis=0)[:, None]
+        slopes = slopes.reshape(2, -1, x.shape[-1]) * unit[LOCATIONS, None] / widths
+        factor = np.zeros((4, 4, x.shape[-1]))
+        if model.structure == "restricted":
+            angles = zip(STRUCTURES["restricted"].correlations, np.sin(spread[4:6]), strict=True)
+            sds = self.varies * spread[:4, None] ** 2
+            factor = sds * correlation_factor(dict(angles), x.shape[-1])
+        else:
+            factor[self.rows, self.columns] = spread[: len(self.rows)]
+        means = self.guide.means[:, None] + unit * means
+        return Parameters(means, slopes, unit[:, None] * factor, x[-1] if model.box_cox else None)
+
+    def about(self, point: Array) -> Self:
+        """Coordinates that start at this point, and stay on any boundary that it has reached.
+
+        The factor is pivoted, widest effect first. Otherwise a small early entry would leave later
+        ones free to turn, and draws along that tangent would be far too wide.
+        """
+        new, model = copy(self), self.model
+        factor = self.parameters(point[:, None]).factor[..., 0] / self.guide.sds[:, None]
+        left, waiting = factor @ factor.T, list(range(model.varying))
+        entries: dict[tuple[int, int], float] = {}
+        new.varies = (left.diagonal() > NEGLIGIBLE**2)[:, None, None]
+        while waiting and left.diagonal().max() > NEGLIGIBLE**2:
+            pivot = int(left.diagonal().argmax())
+            column = left[pivot] / np.sqrt(left[pivot, pivot])
+            rows = [pivot] if model.structure == "independent" else waiting
+            entries |= {(row, pivot): column[row] for row in rows}
+            left = left - np.outer(column, column)
+            waiting.remove(pivot)
+        new.start, new.singular, new.modes = point, bool(waiting), np.zeros_like(self.modes)
+        if model.structure != "restricted":
+            new.rows, new.columns = np.array(list(entries), np.intp).reshape(-1, 2).T
+            power = point[self.linear + len(self.rows) :]
+            new.start = np.concatenate([point[: self.linear], list(entries.values()), power])
+        return new
+
+    def named(self, points: Array) -> pd.DataFrame:
+        """The parameters in the marker's own units, for each row of coordinates."""
+        at = self.parameters(points.T).rescaled(self.model.data.log_centre)
+        return pd.DataFrame(self.model.named(at))
+
+    def __call__(self, points: Array) -> Array:
+        """At rows that are all close to the first, whose modes start the search for theirs."""
+        size = max(1, NUMBERS // len(self.model.data.unit))
+        with np.errstate(all="ignore"):  # a point that overflows has no likelihood
+            first, modes = self._laplace(points[:1], self.modes)
+            if not np.isfinite(first).all():
+                return np.full(len(points), -np.inf)
+            self.modes = modes
+            blocks = (points[start : start + size] for start in range(1, len(points), size))
+            return np.concatenate([first, *(self._laplace(block, modes)[0] for block in blocks)])
+
+    def _laplace(self, points: Array, start: Array) -> tuple[Array, Array]:
+        at = self.parameters(points.T)
+        expected, factor = at.expected(self.model.design), at.factor[:, :, None]
+        across, u = factor.swapaxes(0, 1), np.repeat(start, len(points), axis=-1)
+
+        def evaluate(u: Array) -> tuple[Terms, Array]:
+            terms = Terms(self.model.data, expected + times(factor, u), at.power)
+            return terms, np.nan_to_num(terms.value() - (u * u).sum(axis=0) / 2, nan=-np.inf)
+
+        terms, height = evaluate(u)
+        for _ in range(100):
+            score, *curvatures = terms.curvatures()
+            exact, safe = (
+                cholesky(plus_identity(product(across, product(one, factor)))) for one in curvatures
+            )
+            pivots = np.einsum("ii...->i...", exact)
+            k = inverse_of_lower(np.where((pivots > 0).all(axis=0), exact, safe))
+            step = times(k.swapaxes(0, 1), times(k, times(across, score) - u))
+            if not abs(step).max() > 1e-10:
+                break
+            step /= np.maximum(abs(times(factor, step)[LOG_SCALES]).max(axis=0), 1)
+            for _ in range(30):
+                terms, new = evaluate(u + step)
+                if not (worse := new < height - 1e-6).any():
+                    break
+                step = np.where(worse, step / 3, step)
+            u, height = u + step, new
+        value = (height - np.log(pivots).sum(axis=0)).sum(axis=0)
+        found = np.isfinite(value) & (abs(step).max(axis=(0, 1)) < 1e-6)
+        return np.where(found, value, -np.inf), u
+
+    def descent(self, point: Array) -> tuple[float, Array]:
+        """Minus the log-likelihood for each study, and its gradient."""
+        steps = STEP * np.eye(len(point))
+        values = -self(np.vstack([point, point + steps, point - steps])) / self.model.data.studies
+        if not np.isfinite(values).all():
+            return np.inf, np.zeros_like(point)
+        up, down = values[1:].reshape(2, -1)
+        return values[0], (up - down) / (2 * STEP)
+
+    def curvature(self, point: Array) -> Array:
+        """Minus the Hessian, from second differences along each axis and each pair of axes."""
+        size, step = len(point), 10 * STEP
+        i, j = np.tril_indices(size)
+        moves = step * (np.eye(size)[i] + np.eye(size)[j] * (i != j)[:, None])
+        values = self(np.vstack([point, point + moves, point - moves]))
+        along = np.zeros((size, size))
+        with np.errstate(invalid="ignore"):
+            along[i, j] = along[j, i] = 2 * values[0] - values[1:].reshape(2, -1).sum(axis=0)
+            own = along.diagonal()
+            return (along - own - own[:, None] + 3 * np.diag(own)) / (2 * step**2)
+
+
+def maximize(model: Model) -> Maximum:
+    from scipy.optimize import minimize  # slow to import, and only this method needs it
+
+    likelihood = Likelihood(model)
+    with np.errstate(invalid="ignore"):  # the line search backs away from an infinite value
+        found = minimize(likelihood.descent, likelihood.start, jac=True, method="BFGS")
+        likelihood = likelihood.about(found.x)
+        found = minimize(likelihood.descent, likelihood.start, jac=True, method="BFGS")
+    curvature = likelihood.curvature(found.x)
+    values, vectors = np.linalg.eigh(np.nan_to_num(curvature, posinf=0, neginf=0))
+    flat = values < FLAT  # such as a correlation of an effect that does not vary
+    factor = vectors[:, ~flat] / np.sqrt(values[~flat])
+    distance = np.linalg.norm(model.data.studies * found.jac @ factor)  # in standard errors
+    faults = []
+    if not np.isfinite(curvature).all() or distance > 0.01 or values[0] < -FLAT:
+        faults.append("the search for the maximum did not converge")
+    elif abs(vectors[: likelihood.linear, flat]).max(initial=0) > 0.1:
+        faults.append("the counts do not determine the mean locations and scales")
+    log_likelihood = model.data.log_coefficients() - model.data.studies * found.fun
+    return Maximum(likelihood, found.x, factor, float(log_likelihood), faults)

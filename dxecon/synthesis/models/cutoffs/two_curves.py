@@ -1,0 +1,260 @@
+"""The fit of two tests with the cut-off as a covariate, and the comparison of their curves."""
+
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from dxecon.display import number
+from dxecon.errors import InputError, listed, nearest
+from dxecon.graph.streams import Z, stream
+from dxecon.special import expit, logit
+from dxecon.synthesis.assembly import Rows, as_table, grouped_by_test, overall_rows
+from dxecon.synthesis.data.studies import Studies
+from dxecon.synthesis.engines import triangles
+from dxecon.synthesis.engines.design import cholesky_form
+from dxecon.synthesis.engines.priors.reading import FEW_STUDIES, prior_table
+from dxecon.synthesis.engines.quadrature.likelihood import Array, draw_study_logits
+from dxecon.synthesis.fit import Fit
+from dxecon.synthesis.models.bivariate import estimation
+from dxecon.synthesis.models.bivariate.quantities import FISHER, LOG, LOGIT, PLAIN, SIDES
+from dxecon.synthesis.models.bivariate.summaries import (
+    WIDEST_SD_RATIO,
+    Uncertainty,
+    median_row,
+    t_quantile,
+)
+from dxecon.synthesis.models.cutoffs.reading import cutoff_range, extrapolated
+from dxecon.synthesis.models.cutoffs.result import (
+    ACCURACIES,
+    CURVE_POINTS,
+    ENDS,
+    Points,
+    as_points,
+    options_line,
+)
+from dxecon.synthesis.models.cutoffs.two_tests import Lines, TwoTestOptions
+
+NEW_STUDY = [f"predictive_shift_{effect}" for effect in range(1, 5)]
+
+
+class TwoCurvesFit(Fit[Studies, TwoTestOptions]):
+    """Two tests at every cut-off."""
+
+    _kind = "two curves"
+
+    @property
+    def _name(self) -> str:
+        return "Quadrivariate model with a cut-off covariate"
+
+    @cached_property
+    def _lines(self) -> Lines:
+        return Lines(self.studies, self._options)
+
+    @cached_property
+    def _known(self) -> Uncertainty:
+        return Uncertainty.from_parts(self._lines.design, self._parts)
+
+    @cached_property
+    def _natural(self) -> Array:
+        return self._thinned("sample")[list(self._lines.design.names)].to_numpy()
+
+    @property
+    def _new_study(self) -> Array:
+        return self._thinned("sample")[NEW_STUDY].to_numpy()
+
+    @property
+    def _quantile(self) -> float:
+        return t_quantile(len(self.studies) - 1) if self._options.quantiles == "t" else Z
+
+    @cached_property
+    def draws(self) -> pd.DataFrame:
+        lines, natural = self._lines, self._natural
+        columns = {
+            f"{name}.{side}@{label}": expit(logits)
+            for test, name in enumerate(lines.tests)
+            for label, cutoff in lines.cutoffs[test].items()
+            for side, logits in zip(SIDES, lines.logits(natural, test, cutoff), strict=True)
+        }
+        return pd.DataFrame(columns | dict(zip(lines.design.names, natural.T, strict=True)))
+
+    def curve(self, cutoff: Points | None = None, *, test: str | None = None) -> pd.DataFrame:
+        """Summary and predictive accuracy with 95% limits, by default over each observed range."""
+        lines, rows = self._lines, []
+        if test not in (None, *lines.tests):
+            raise InputError(
+                f"The fit has no test {test!r}.{nearest(str(test), lines.tests)} Its tests are "
+                f"{listed(lines.tests)}."
+            )
+        spaced = np.geomspace if lines.logged else np.linspace
+        low, wanted = (0, "above 0") if lines.logged else (-np.inf, "finite")
+        for index in range(2) if test is None else [lines.tests.index(test)]:
+            observed = cutoff_range(lines.of_test(index))
+            points = spaced(*observed, CURVE_POINTS) if cutoff is None else cutoff
+            for point in as_points(points, "cutoff", low, np.inf, wanted):
+                limits = np.array(self._accuracies(index, point))[:, :3]
+                rows.append([lines.tests[index], point, *limits.ravel()])
+        names = [name + end for name in ACCURACIES for end in ENDS]
+        return pd.DataFrame(rows, columns=["test", "cutoff", *names])
+
+    def difference(self, specificity: Points | None = None) -> pd.DataFrame:
+        """The first test's sensitivity less the second's, at equal specificity, with 95% limits.
+
+        By default this is over the specificities that studies of both tests reach.
+        """
+        lines, known = self._lines, self._known
+        if specificity is None:
+            low, high = np.clip(lines.common_range, 1e-3, 1 - 1e-3)
+            count = CURVE_POINTS if high > low else 0
+            specificity = expit(-np.linspace(logit(high), logit(low), count))
+        rows = []
+        for share in as_points(specificity, "specificity", 0, 1, "between 0 and 1"):
+            both = [lines.sensitivity_at(known.rows, test, logit(share)) for test in range(2)]
+            limits = [known.band(sensitivity, LOGIT) for sensitivity in both]
+            limits.append(self._difference(both)[:3])
+            rows.append([share, *np.ravel(limits)])
+        names = [*(f"{test}.sensitivity" for test in lines.tests), "difference"]
+        return pd.DataFrame(
+            rows, columns=["specificity", *(n + end for n in names for end in ENDS)]
+        )
+
+    def study_draws(self, study: str) -> pd.DataFrame:
+        """How far one study's four logits lie from the summary lines, for each row of `draws`."""
+        counts = self._lines.counts.take_studies(np.array([self.studies.position(study)]))
+        parameters = cholesky_form(self._natural, 4)
+        logits = draw_study_logits(parameters, counts, stream(self.seed, f"study {study}"))
+        shifts = (logits - counts.design.centres(parameters))[:4, :, 0]
+        return pd.DataFrame(shifts.T, columns=self._lines.effects)
+
+    def study_table(self) -> pd.DataFrame:
+        """The counts and observed accuracy at each cut-off, with exact 95% limits."""
+        return self.studies.observed()
+
+    def _accuracies(self, test: int, cutoff: float) -> list[list[float]]:
+        """A row for each of ACCURACIES. A new study's limits are always those of the draws."""
+        known, lines = self._known, self._lines
+        found = [
+            known.interval(expit(one), LOGIT) for one in lines.logits(known.rows, test, cutoff)
+        ]
+        shifts = self._parts["sample"][NEW_STUDY[2 * test : 2 * test + 2]].to_numpy().T
+        for side, logits in enumerate(lines.logits(known.sample, test, cutoff) + shifts):
+            drawn = median_row(expit(logits))
+            found.append(drawn if known.estimate is None else [found[side][0], *drawn[1:3], np.nan])
+        return found
+
+    def _difference(self, both: list[Array]) -> list[float]:
+        return self._known.interval(both[0] - both[1], PLAIN, self._quantile)
+
+    def _results(self) -> Rows:
+        lines, known, natural = self._lines, self._known, self._known.rows
+        pair, of_cutoff = " - ".join(lines.tests), LOG if lines.logged else PLAIN
+        rows: Rows = {}
+        for test, name in enumerate(lines.tests):
+            other = lines.tests[1 - test]
+            for label, cutoff in lines.cutoffs[test].items():
+                for quantity, row in zip(ACCURACIES, self._accuracies(test, cutoff), strict=True):
+                    rows[name, f"{quantity}@{label}"] = row
+                at, specificity = f"@{name}={label}", lines.logits(natural, test, cutoff)[1]
+                matching = lines.cutoff_at(natural, 1 - test, specificity)
+                both = [lines.sensitivity_at(natural, one, specificity) for one in range(2)]
+                rows[other, f"matching_cutoff{at}"] = known.interval(matching, of_cutoff)
+                rows[other, f"matching_sensitivity{at}"] = known.interval(both[1 - test], LOGIT)
+                rows[pair, f"sensitivity_difference{at}"] = self._difference(both)
+        for quantity, fpf in (("auc", (0, 1)), ("auc_common_range", lines.common_range)):
+            if fpf[1] > fpf[0]:
+                both = [lines.area(natural, test, fpf) for test in range(2)]
+                for name, area in zip(lines.tests, both, strict=True):
+                    rows[name, quantity] = known.interval(area, LOGIT)
+                rows[pair, f"{quantity}_difference"] = self._difference(both)
+        return rows
+
+    def _parameters(self) -> Rows:
+        lines, known, natural = self._lines, self._known, self._known.rows
+        design, rows = lines.design, Rows()
+        slopes, sds = lines.slopes(natural).T, natural[:, design.sds].T
+        for effect, side in enumerate(SIDES * 2):
+            name, centre = lines.tests[effect // 2], lines.centres[effect // 2]
+            intercept = natural[:, effect] - centre * slopes[effect]
+            rows[name, f"intercept_{side}"] = known.interval(intercept, PLAIN)
+            rows[name, f"slope_{side}"] = known.interval(slopes[effect], PLAIN)
+            sd = rows[name, f"sd_{side}"] = known.interval(sds[effect], LOG)
+            if known.covariance is not None and sd[2] > WIDEST_SD_RATIO * sd[0]:
+                sd[1:3] = np.nan, np.nan
+        for i, j in design.structure.pairs:
+            if (i, j) in design.structure.zeros:
+                continue
+            if i // 2 == j // 2:
+                key = lines.tests[i // 2], "correlation"
+            else:
+                key = " ~ ".join(lines.tests), f"correlation_{SIDES[j]}_{SIDES[i - 2]}"
+            values = known.correlation(natural[:, design.correlation(i, j)], sds[i], sds[j])
+            rows[key] = known.interval(values, FISHER)
+        return rows
+
+    def _remarks(self) -> list[str]:
+        options, (low, high) = self._options, self._lines.common_range
+        keys = ["scale", "structure", "positive", *["quantiles"] * (self.method in ("ml", "pql"))]
+        lines = [
+            options_line(options, keys),
+            "A matching cut-off gives the specificity that the other test has at the one named, "
+            "and the difference in sensitivity is taken there. `auc` extends both curves to the "
+            f"corners; the common range is of fpf from {number(low, 3)} to {number(high, 3)}.",
+        ]
+        if not options.cutoff:
+            lines.append("The cut-offs shown are the most reported. Choose with `cutoff`.")
+        return lines
+
+
+def fit_two_curves(studies: Studies, options: TwoTestOptions) -> TwoCurvesFit:
+    lines, rng = Lines(studies, options), estimation.stream_of(studies, options)
+    design = lines.design
+    fewest = min(range(2), key=lambda test: lines.of_test(test)["study"].nunique())
+    few = (count := lines.of_test(fewest)["study"].nunique()) <= FEW_STUDIES
+    if options.method == "bayes":
+        priors = prior_table(options.priors, few_studies=few, design=design)
+        found = estimation.by_bayes(lines.counts, options, priors, rng)
+    else:
+        found = estimation.by_likelihood(lines.counts, options, studies.source, rng)
+    known, parts = found.known, found.known.as_parts()
+    factor = design.factor(cholesky_form(known.sample, 4))
+    shifts = triangles.times(factor, list(rng.standard_normal((4, len(known.sample), 1))))
+    parts["sample"][NEW_STUDY] = np.hstack(shifts)
+    notes = [
+        f"{lines.tests[fewest]} is in only {count} of the studies, which say little about its "
+        "spread between studies."
+    ] * few
+    fields = found.fields([*notes, *_notes(lines, known)])
+    fit = TwoCurvesFit(
+        studies=studies, table=pd.DataFrame(), _options=options, _parts=parts, **fields
+    )
+    rows = grouped_by_test(fit._results() | fit._parameters(), first=lines.tests)
+    return replace(fit, table=as_table(rows | overall_rows(found.overall)))
+
+
+def _notes(lines: Lines, known: Uncertainty) -> list[str]:
+    notes = []
+    if lines.studies.table.duplicated(["study", "test"]).any():
+        notes.append(
+            "This model takes a study's tables as independent, though they hold the same people, "
+            "so its intervals are approximate. For one test, prefer the model `cutoffs`."
+        )
+    if why := lines.too_few_paired():
+        notes.append(f"The prior drives the structure: {why}. Compare the structure `independent`.")
+    if why := lines.wrong_way(known.sample):
+        notes.append(why[0].upper() + why[1:])
+    factor = [] if known.estimate is None else lines.design.factor(known.estimate[None])
+    if any(row[-1].item() == 0 for row in factor):
+        notes.append(
+            "The covariance of the study effects is singular. This is the maximum, and is common "
+            "when studies are few or small."
+        )
+    natural = known.rows if known.estimate is None else known.rows[:1]
+    for test, name in enumerate(lines.tests):
+        own = dict(lines.cutoffs[test])
+        for cutoff in lines.cutoffs[1 - test].values():
+            specificity = lines.logits(natural, 1 - test, cutoff)[1]
+            matching = np.median(lines.cutoff_at(natural, test, specificity))
+            own[f"the matching cut-off {number(matching, 3)}"] = float(matching)
+        notes += extrapolated(lines.of_test(test), own, f" of {name}")
+    return notes

@@ -1,0 +1,180 @@
+"""What follows from the chance of each pattern in each state, however it was estimated.
+
+Those chances are an array of (state, an axis for each test, row).
+"""
+
+import itertools
+import math
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Any, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from dxecon.graph.distributions.joint_inputs import Sample
+from dxecon.graph.evidence import Assay, Evidence, Patterns
+from dxecon.graph.streams import Array
+from dxecon.synthesis.assembly import Quantities
+from dxecon.synthesis.data.patterns import BINARY
+from dxecon.synthesis.evidence.request import Fitted, Request, formula_names
+from dxecon.synthesis.fit import Fit
+from dxecon.synthesis.models.joint.counts import PatternData, PatternOptions
+from dxecon.synthesis.models.joint.paired_study import SIDES, STATES
+from dxecon.synthesis.models.joint.rules import Findings
+
+Results = Mapping[str, tuple[str, ...]]  # by test
+
+NO_CURVE = "A table of patterns gives one point for each test."
+
+O = TypeVar("O", bound=PatternOptions, covariant=True)  # noqa: E741
+
+
+class PatternFit(Fit[PatternData, O]):
+    """A fit whose draws hold each test's accuracy and the chance of each pattern in each state."""
+
+    def _columns(self, target: str, study: str | None) -> dict[str, Array]:
+        """What a decision model is given, with a value for each row of `draws`."""
+        return {name: self.draws[name].to_numpy() for name in self.draws.columns}
+
+    def _wide(self, tests: Iterable[str], names: Iterable[str]) -> pd.DataFrame:
+        """A row for each of these rules, with those of the quantities that any of them has."""
+        found = self.table.to_dict("index")
+        ends = {"estimate": "", "lower": "_lower", "upper": "_upper"}
+        rows: dict[str, dict[str, object]] = {test: {"rule": test} for test in tests}
+        for name, (test, row) in itertools.product(names, rows.items()):
+            if (test, name) in found:
+                row |= {name + end: found[test, name][column] for column, end in ends.items()}
+        return pd.DataFrame(list(rows.values()))
+
+    @property
+    def _rules(self) -> pd.DataFrame:
+        forms = ("{}", "{}_if_independent", "predictive_{}")
+        names = [form.format(side) for form in forms for side in SIDES]
+        return self._wide(Findings(self.studies.results).rules, names)
+
+
+def within_states(weights: Array) -> Array:
+    return np.asarray(weights / weights.sum(axis=tuple(range(1, weights.ndim - 1)), keepdims=True))
+
+
+def margins(chances: Array) -> list[Array]:
+    """Each test's own chances, in a shape that broadcasts against the whole table."""
+    tests = range(1, chances.ndim - 1)
+    return [chances.sum(tuple(a for a in tests if a != axis), keepdims=True) for axis in tests]
+
+
+def _spelt(labels: tuple[str, ...], in_formulas: bool) -> tuple[str, ...]:
+    """A test's results in a name. They follow a dot, so a formula can read any single word."""
+    return tuple(
+        name if in_formulas and not re.fullmatch(r"\w+", label) else label
+        for label, name in zip(labels, formula_names(labels), strict=True)
+    )
+
+
+def cell_names(results: Results, *, in_formulas: bool = False) -> dict[str, tuple[str, ...]]:
+    patterns = list(itertools.product(*(_spelt(own, in_formulas) for own in results.values())))
+    return {state: tuple(".".join([state, *one]) for one in patterns) for state in STATES}
+
+
+def assays(results: Results, *, in_formulas: bool = False) -> dict[str, Assay]:
+    """A fit's draws are named as the file spells tests and results; a model's, `in_formulas`."""
+    found = {}
+    for (test, labels), name in zip(results.items(), formula_names(list(results)), strict=True):
+        own = f"{name if in_formulas else test}." * (len(results) > 1)
+        if labels == BINARY:
+            found[test] = Assay(f"{own}sensitivity", f"{own}specificity", why_no_curve=NO_CURVE)
+        else:
+            spelt = dict(zip(labels, _spelt(labels, in_formulas), strict=True))
+            names = {s: {label: f"{own}{s}.{spelt[label]}" for label in labels} for s in STATES}
+            found[test] = Assay(None, None, why_no_curve=NO_CURVE, results=names)
+    return found
+
+
+def columns(results: Results, chances: Array, *, in_formulas: bool = False) -> dict[str, Array]:
+    """Each test's accuracy, which is a sum of the chances, and then the chances themselves."""
+    found: dict[str, Array] = {}
+    tests = assays(results, in_formulas=in_formulas).values()
+    for assay, margin in zip(tests, margins(chances), strict=True):
+        own = margin.reshape(len(STATES), -1, chances.shape[-1])
+        if assay.sensitivity and assay.specificity:
+            found |= {assay.sensitivity: own[0, 0], assay.specificity: own[1, 1]}
+        for names, in_state in zip(assay.results.values(), own, strict=False):
+            found |= dict(zip(names.values(), in_state, strict=True))
+    if len(results) > 1:
+        cells = itertools.chain(*cell_names(results, in_formulas=in_formulas).values())
+        found |= dict(zip(cells, chances.reshape(-1, chances.shape[-1]), strict=True))
+    return found
+
+
+def accuracy(findings: Findings, chances: Array, name: str = "{}") -> Quantities:
+    """The sensitivity and specificity of each test and rule, as the quantities `name` spells."""
+    return {
+        (rule, name.format(side)): table[right].sum(axis=0)
+        for rule, positive in findings.rules.items()
+        for side, right, table in zip(SIDES, (positive, ~positive), chances, strict=True)
+    }
+
+
+def quantities(results: Results, chances: Array) -> Quantities:
+    """Accuracy, what independence would make of it, and each pair's difference and dependence."""
+    findings = Findings(results)
+    found = accuracy(findings, chances)
+    independent = math.prod(margins(chances), start=np.ones(1))
+    assumed = accuracy(findings, independent, "{}_if_independent")
+    found |= {key: values for key, values in assumed.items() if key[0] not in findings.single}
+    for first, second in findings.pairs:
+        for state, table in zip(STATES, chances, strict=True):
+            (a, b), (c, d) = findings.two_by_two(table, first, second)
+            with np.errstate(divide="ignore", invalid="ignore"):
+                phi = (a * d - b * c) / np.sqrt((a + b) * (c + d) * (a + c) * (b + d))
+                found[f"{first} and {second}", f"phi_{state}"] = phi
+                found[f"{first} and {second}", f"odds_ratio_{state}"] = a * d / (b * c)
+        for side in SIDES:
+            difference = found[first, side] - found[second, side]
+            found[f"{first} - {second}", f"{side}_difference"] = difference
+    return found
+
+
+def pattern_evidence(fitted: Fitted, request: Request) -> Evidence:
+    counts: PatternData = fitted.studies
+    options, results, several = fitted.options, counts.results, len(counts) > 1
+    if not several and request.given.get("target", "mean") != "mean":
+        raise (request.place / "target").error(
+            "one study says nothing of other settings, so its only target is `mean`. Remove "
+            "`target`."
+        )
+    target, study = request.target(counts.names)
+    blank = np.ones((len(STATES), *counts.shape, 1))
+    # The fit's columns, under the names that formulas use.
+    names = dict(
+        zip(columns(results, blank, in_formulas=True), columns(results, blank), strict=True)
+    )
+    if options.model == "verification":
+        names["prevalence"] = "prevalence"
+
+    def wanted(fit: PatternFit[Any]) -> dict[str, Array]:
+        found = fit._columns(target, study)
+        return {name: found[own] for name, own in names.items()}
+
+    def sample(draws: int, seed: int, name: str) -> Sample:
+        found = fitted.sampler(wanted)(draws, seed, name)
+        exact = found.fit._facts.get("means", {})
+        return replace(found, means={key: exact[own] for key, own in names.items() if own in exact})
+
+    choices = {}
+    if form := counts.details.get("form"):
+        choices["form"] = (form, options.form == "auto" or not options.given("form"))
+    if options.complete_only:
+        choices["complete_only"] = ("people who lack a result are left out", False)
+    if selected := counts.details.get("selected"):
+        choices["selected"] = (", ".join(selected), False)
+    cells = cell_names(results, in_formulas=True)
+    return request.evidence(
+        columns=tuple(names),
+        sampler=sample,
+        assays=assays(results, in_formulas=True),
+        patterns=Patterns(results, cells) if len(results) > 1 else None,
+        choices=choices,
+    )

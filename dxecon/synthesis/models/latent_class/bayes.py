@@ -1,0 +1,91 @@
+"""The Bayesian fit of a latent class model, in any of its forms."""
+
+import numpy as np
+import pandas as pd
+
+from dxecon.errors import plural
+from dxecon.special import expit
+from dxecon.synthesis.assembly import equal_chains, medians, thinned, worst_mixing
+from dxecon.synthesis.engines.priors.reading import FEW_STUDIES
+from dxecon.synthesis.engines.samplers.sampling import CHAINS
+from dxecon.synthesis.models.latent_class import quantities
+from dxecon.synthesis.models.latent_class.data import Results
+from dxecon.synthesis.models.latent_class.design import Design
+from dxecon.synthesis.models.latent_class.fit import ClassFit, assemble
+from dxecon.synthesis.models.latent_class.identify import Identification
+from dxecon.synthesis.models.latent_class.options import ClassOptions
+from dxecon.synthesis.models.latent_class.priors import in_words, prevalence_names
+from dxecon.synthesis.models.latent_class.problem import LONG, MEDIUM, SHORT, Problem
+
+
+def fit_by_bayes(
+    data: Results,
+    design: Design,
+    options: ClassOptions,
+    identification: Identification,
+    rng: np.random.Generator,
+) -> ClassFit:
+    problem = Problem(data, design, options)
+    structure = problem.structure
+    effort = LONG if identification.unidentified_studies else MEDIUM
+    posterior = problem.sample(rng, effort if structure else SHORT)
+    kept = posterior.draws
+    shown = {name: thinned(values, options.draws) for name, values in kept.items()}
+    found, parts = problem.reported(kept), {"prevalence": expit(shown["odds"])}
+    means = problem.entries(kept).iloc[:, : len(design.free_accuracies) if structure else 0]
+    if structure:
+        effects = rng.standard_normal(kept["effects"][:, :1].shape)
+        new = problem.in_studies(kept, effects).reshape(len(effects), -1)
+        for at in np.flatnonzero(np.isnan(design.fixed_accuracy.ravel())):
+            test, side = design.keys[at]
+            found[test, f"predictive_{side}"] = new[:, at]
+        parts["accuracy"] = problem.in_studies(shown, shown["effects"]).reshape(options.draws, -1)
+    checked = problem.check(kept, rng)
+    overall = {"p_value": checked.studies["p_value"].iloc[-1]} | worst_mixing(posterior.diagnostics)
+    notes = _reliance(problem, identification)
+    mode = None if structure else problem.survey.starts[0]
+    notes += checked.doubts(overall["p_value"], data, design, mode)
+    fields = posterior.fields(*notes)
+    fields["chains"] = equal_chains(options.draws, CHAINS)
+    anchor = problem.survey.anchor
+    return assemble(
+        data,
+        design,
+        options,
+        identification,
+        medians(quantities.with_comparisons(design, found)),
+        quantities.as_frame(quantities.in_order(design, found)).join(means),
+        {name: pd.DataFrame(values).rename(columns=str) for name, values in parts.items()},
+        checked,
+        overall,
+        anchor=None if anchor is None else design.tests[anchor],
+        priors=problem.priors.table(brief=True),
+        **fields,
+    )
+
+
+def _reliance(problem: Problem, identification: Identification) -> list[str]:
+    """Where the priors, and not the data, decide the answer."""
+    priors, studies = problem.priors, problem.data.names
+    if not identification.identified:
+        loose = np.isin(problem.design.free, identification.loose)
+        names = [name for name, row in problem.targets.items() if row[: len(loose)][loose].any()]
+        vague = priors.given.isdisjoint(names)
+        names += prevalence_names(studies, problem.options) * identification.loose_prevalence
+        opening = "Even with one accuracy in all studies, the" if problem.structure else "The"
+        advice = " None is informative: give priors for one test's accuracy." if vague else ""
+        return [
+            f"{opening} {identification.shortfall()} However many people are tested, these priors "
+            f"carry the answer: {in_words(priors, names)}.{advice}"
+        ]
+    if problem.structure and identification.unidentified_studies:
+        few = len(studies) <= FEW_STUDIES
+        advice = " With so few studies, consider the form `common`." if few else ""
+        return [
+            f"In {identification.unidentified_studies} of the "
+            f"{plural(len(studies), 'study', 'studies')} there are more parameters than the data "
+            "can identify. The normal distribution between studies holds the model together, with "
+            f"these priors: {in_words(priors, list(priors))}. Try others, to see how much they "
+            f"matter.{advice}"
+        ]
+    return []

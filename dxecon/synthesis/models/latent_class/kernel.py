@@ -1,0 +1,324 @@
+"""The log-likelihood of `likelihood.py` and its gradient, as loops that numba compiles once.
+
+They share one file because its cache watches no other. Here state 0 is diseased and 1 healthy,
+`chance[test, state, result]` is the chance of a result, and a name that starts with `d_` is the
+slope of the log-likelihood in that quantity.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numpy as np
+from numba import carray
+from numba.extending import register_jitable
+
+from dxecon.graph.streams import Array
+from dxecon.synthesis.models.latent_class.cells import NOT_DONE, Integers
+from dxecon.synthesis.models.latent_class.likelihood import NODES, TINY, WEIGHTS
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+# The columns of `rows`, after the places of the two states' values.
+SLOT, TERM = 2, 3
+EMPTY = 1e-100  # the chance of a cell that a covariance empties
+ROOT_TWO, ROOT_TWO_PI = math.sqrt(2), math.sqrt(2 * math.pi)
+HEADER = 6
+# Plain Python when called from Python, and compiled when called from compiled code.
+_compiled: Callable[[F], F] = register_jitable(error_model="numpy")
+# For those that make no array: counting references to their arguments took longer than their work.
+_in_place: Callable[[F], F] = register_jitable(error_model="numpy", _nrt=False)
+
+
+@_compiled
+def _phi(x: float) -> tuple[float, float, float]:
+    """The normal distribution's two tails, the lower first, and its density."""
+    tail, density = math.erfc(abs(x) / ROOT_TWO) / 2, math.exp(-x * x / 2) / ROOT_TWO_PI
+    return (tail, 1 - tail, density) if x < 0 else (1 - tail, tail, density)
+
+
+@_compiled
+def _inverse_link(x: float, link: int) -> tuple[float, float, float]:
+    """p, 1 - p and dp/dx, for the logit (0), probit (1) or complementary log-log (2)."""
+    if link == 1:
+        return _phi(x)
+    if link == 2:
+        rate = math.exp(min(x, 30.0))
+        return -math.expm1(-rate), math.exp(-rate), rate * math.exp(-rate)
+    odds = math.exp(-abs(x))
+    most = 1 / (1 + odds)
+    least = odds * most
+    return (least, most, least * most) if x < 0 else (most, least, least * most)
+
+
+@_compiled
+def _normal_quantile(p: float, rest: float) -> float:
+    """By Newton's method on log Phi, which is concave, so that it cannot overshoot."""
+    target = math.log(min(p, rest))
+    x = -math.sqrt(-2 * target)
+    for _ in range(7):
+        tail, _, density = _phi(x)
+        x += (target - math.log(tail)) * tail / density
+    return x if p < rest else -x
+
+
+@_in_place
+def _bound(chance: Array, a: int, b: int, state: int, share: float) -> tuple[float, float, float]:
+    """The size of the covariance's bound, and its slopes in each test's chance of a positive."""
+    other = 1 if share < 0 else 0  # b's result in the cell that is emptied when a is positive
+    sign = 2 * other - 1
+    first = chance[a, state, 1] * chance[b, state, other]
+    second = chance[a, state, 0] * chance[b, state, 1 - other]
+    if first < second:
+        return first, chance[b, state, other], sign * chance[a, state, 1]
+    return second, -chance[b, state, 1 - other], -sign * chance[a, state, 0]
+
+
+@_in_place
+def _independent_or_paired(
+    cells: Integers,
+    chance: Array,
+    pairs: Integers,
+    strength: Array,
+    terms: Integers,
+    states: Array,
+    weights: Array,
+    d_chance: Array,
+    d_strength: Array,
+) -> None:
+    """With no `weights`, multiply each cell's `states` by the chances of the tests outside any
+    group. With them, as the slopes in the log of `states`, add to the two slopes."""
+    backwards = len(weights) > 0
+    for cell in range(len(cells)):
+        for state in range(2):
+            for test in range(len(terms)):
+                result, term = cells[cell, test], terms[test]
+                if result == NOT_DONE or term >= len(pairs):
+                    continue
+                own, sign = chance[test, state, result], 2 * result - 1
+                mate = test if term < 0 else pairs[term, 0] + pairs[term, 1] - test
+                if mate == test or cells[cell, mate] == NOT_DONE:
+                    if backwards:
+                        d_chance[test, state] += weights[cell, state] * sign / own
+                    else:
+                        states[cell, state] *= own
+                elif test < mate:
+                    share, other = strength[term, state], chance[mate, state, cells[cell, mate]]
+                    bound, by_own, by_other = _bound(chance, test, mate, state, share)
+                    agree = 1 if result == cells[cell, mate] else -1
+                    both = max(own * other + agree * share * bound, EMPTY)
+                    if backwards:
+                        weight = weights[cell, state] / both
+                        d_chance[test, state] += weight * (sign * other + agree * share * by_own)
+                        d_chance[mate, state] += weight * agree * (sign * own + share * by_other)
+                        d_strength[term, state] += weight * agree * bound
+                    else:
+                        states[cell, state] *= both
+
+
+@_compiled
+def _given_effect(chance: Array, strength: Array, terms: Integers) -> Array:
+    """At each node of the person's effect: the chance of each result, and the slopes of the
+    positive's in the test's overall chance and in the strength. As (test, state, 4, node)."""
+    given = np.zeros((len(terms), 2, 4, len(NODES)))
+    for test in range(len(terms)):
+        for state in range(2 if terms[test] == 0 else 0):
+            centre = _normal_quantile(chance[test, state, 1], chance[test, state, 0])
+            shared, own = math.sqrt(strength[0, state] + TINY), math.sqrt(1 - strength[0, state])
+            stretch = 1 / (own * _phi(centre)[2])
+            for node in range(len(NODES)):
+                x = (centre + shared * NODES[node]) / own
+                positive, negative, density = _phi(x)
+                given[test, state, 0, node] = negative + EMPTY
+                given[test, state, 1, node] = positive + EMPTY
+                given[test, state, 2, node] = density * stretch
+                given[test, state, 3, node] = density * (NODES[node] / shared + x / own) / (2 * own)
+    return given
+
+
+@_compiled
+def _grouped(
+    cells: Integers,
+    given: Array,
+    terms: Integers,
+    states: Array,
+    weights: Array,
+    d_chance: Array,
+    d_strength: Array,
+) -> None:
+    """As `_independent_or_paired`, for the tests that share a person's effect."""
+    product = np.empty(len(NODES))
+    for cell in range(len(cells)):
+        for state in range(2):
+            total = 0.0
+            for node in range(len(NODES)):
+                product[node] = WEIGHTS[node]
+                for test in range(len(terms)):
+                    if terms[test] == 0 and cells[cell, test] != NOT_DONE:
+                        product[node] *= given[test, state, cells[cell, test], node]
+                total += product[node]
+            if not len(weights):
+                states[cell, state] *= total
+                continue
+            for test in range(len(terms)):
+                result = cells[cell, test]
+                if terms[test] != 0 or result == NOT_DONE:
+                    continue
+                weight = weights[cell, state] * (2 * result - 1) / max(total, 1e-300)
+                for node in range(len(NODES)):
+                    others = weight * product[node] / given[test, state, result, node]
+                    d_chance[test, state] += others * given[test, state, 2, node]
+                    d_strength[0, state] += others * given[test, state, 3, node]
+
+
+@_in_place
+def _deviations(z: Array, spreads: Array, centring: float, found: Array) -> None:
+    """`structure.deviations` in one study, as (slot, side). A slot's spreads are a, b and c."""
+    tests = len(spreads) - 1
+    for slot in range(z.shape[1]):
+        found[slot, 0] = spreads[slot, 0] * z[0, slot]
+        found[slot, 1] = spreads[slot, 1] * z[0, slot] + spreads[slot, 2] * z[1, slot]
+    for side in range(2 if z.shape[1] > tests else 0):
+        shift = found[tests, side]
+        for slot in range(tests):
+            shift -= centring * found[slot, side]
+        for slot in range(tests):
+            found[slot, side] += shift
+
+
+@_in_place
+def _through_deviations(
+    z: Array, spreads: Array, centring: float, d_found: Array, d_z: Array, d_spreads: Array
+) -> None:
+    tests = len(spreads) - 1
+    for side in range(2 if z.shape[1] > tests else 0):
+        for slot in range(tests):
+            d_found[tests, side] += d_found[slot, side]
+        for slot in range(tests):
+            d_found[slot, side] -= centring * d_found[tests, side]
+    for slot in range(z.shape[1]):
+        first, second = d_found[slot, 0], d_found[slot, 1]
+        d_z[0, slot] = first * spreads[slot, 0] + second * spreads[slot, 1]
+        d_z[1, slot] = second * spreads[slot, 2]
+        d_spreads[slot, 0] += first * z[0, slot]
+        d_spreads[slot, 1] += second * z[0, slot]
+        d_spreads[slot, 2] += second * z[1, slot]
+        d_found[slot, 0] = d_found[slot, 1] = 0
+    d_found[tests, 0] = d_found[tests, 1] = 0
+
+
+@_compiled
+def height(
+    x: Array,
+    odds: Array,
+    z: Array,
+    table: Integers,
+    constants: Array,
+    rows: Integers,
+    pairs: Integers,
+    slots: Integers,
+    settings: Array,
+) -> tuple[float, Array, Array, Array]:
+    """The log-likelihood, and its slopes in x, odds and z.
+
+    `table` has each cell's study, count and results. `model.Plan` explains the later arguments.
+    """
+    cells, count, last = table[:, 2:], table[:, 1], 0
+    size, tests = len(x), cells.shape[1]
+    scale, centring, link = settings[0], settings[1], int(settings[2])
+    values, d_values = np.empty(size + len(constants)), np.zeros(size + len(constants))
+    for at in range(len(values)):
+        values[at] = x[at] if at < size else constants[at - size]
+    strength, d_strength = np.empty((len(rows) - tests, 2)), np.zeros((len(rows) - tests, 2))
+    for term in range(len(strength)):
+        for state in range(2):
+            strength[term, state] = values[rows[tests + term, state]]
+    spreads, d_spreads = np.empty((len(slots), 3)), np.zeros((len(slots), 3))
+    for slot in range(len(slots)):
+        weight, r = scale if slot < len(slots) - 1 else 1.0, values[slots[slot, 2]]
+        spreads[slot, 0] = weight * values[slots[slot, 0]]
+        spreads[slot, 1] = weight * values[slots[slot, 1]] * r
+        spreads[slot, 2] = weight * values[slots[slot, 1]] * math.sqrt((1 - r) * (1 + r))
+
+    terms, has_group = rows[:tests, TERM], len(strength) > len(pairs)
+    shift, d_shift = np.zeros((len(slots), 2)), np.zeros((len(slots), 2))
+    chance, slope, d_chance = np.empty((tests, 2, 2)), np.empty((tests, 2)), np.empty((tests, 2))
+    states, none, given = np.ones((len(cells), 2)), np.empty((0, 2)), np.empty((0, 2, 4, 0))
+    height, d_odds, d_z = 0.0, np.zeros(len(odds)), np.zeros(z.shape)
+    for study in range(len(odds)):
+        _deviations(z[study], spreads, centring, shift)
+        for test in range(tests):
+            for state in range(2):
+                value = values[rows[test, state]]
+                right, wrong, rate = value, 1 - value, 0.0
+                if rows[test, state] < size:
+                    right, wrong, rate = _inverse_link(value + shift[rows[test, SLOT], state], link)
+                chance[test, state, 1 - state] = right + TINY
+                chance[test, state, state] = wrong + TINY
+                slope[test, state], d_chance[test, state] = rate * (1 - 2 * state), 0
+
+        first = last
+        while last < len(table) and table[last, 0] == study:
+            last += 1
+        own, found = cells[first:last], states[first:last]
+        _independent_or_paired(own, chance, pairs, strength, terms, found, none, none, none)
+        if has_group:
+            given = _given_effect(chance, strength, terms)
+            _grouped(own, given, terms, found, none, none, none)
+        diseased, healthy, _ = _inverse_link(odds[study], 0)
+        for cell in range(len(own)):
+            people = count[first + cell]
+            total = max(diseased * found[cell, 0] + healthy * found[cell, 1], 1e-300)
+            height += people * math.log(total) if people else 0.0
+            found[cell, 0] *= people * diseased / total  # now the people expected in each state
+            found[cell, 1] *= people * healthy / total
+            d_odds[study] += found[cell, 0] * healthy - found[cell, 1] * diseased
+        _independent_or_paired(
+            own, chance, pairs, strength, terms, none, found, d_chance, d_strength
+        )
+        if has_group:
+            _grouped(own, given, terms, none, found, d_chance, d_strength)
+
+        for test in range(tests):
+            for state in range(2):
+                change = d_chance[test, state] * slope[test, state]
+                d_values[rows[test, state]] += change
+                d_shift[rows[test, SLOT], state] += change
+        _through_deviations(z[study], spreads, centring, d_shift, d_z[study], d_spreads)
+
+    for term in range(len(strength)):
+        for state in range(2):
+            d_values[rows[tests + term, state]] += d_strength[term, state]
+    for slot in range(len(slots)):
+        weight, r = scale if slot < len(slots) - 1 else 1.0, values[slots[slot, 2]]
+        root, by_b, by_c = math.sqrt((1 - r) * (1 + r)), d_spreads[slot, 1], d_spreads[slot, 2]
+        d_values[slots[slot, 0]] += weight * d_spreads[slot, 0]
+        d_values[slots[slot, 1]] += weight * (by_b * r + by_c * root)
+        d_values[slots[slot, 2]] += weight * values[slots[slot, 1]] * (by_b - by_c * r / root)
+    return height, d_values[:size], d_odds, d_z
+
+
+def by_address(values: Any, numbers: Any, integers: Any, out: Any, sizes: Any) -> None:
+    """`height` as a tape's kernel: of x, odds and z end to end, and of `Plan.packed`."""
+    point, real = carray(values, sizes[0]), carray(numbers, sizes[1])
+    whole = carray(integers, sizes[2])
+    studies, effects, tests = integers[0], integers[1], integers[2]
+    z = len(point) - 2 * studies * effects
+    odds = z - studies
+    pairs = HEADER + 4 * integers[3]
+    slots = pairs + 2 * integers[4]
+    table = slots + 3 * integers[5]
+    out[len(point)], d_x, d_odds, d_z = height(
+        point[:odds],
+        point[odds:z],
+        point[z:].reshape((studies, 2, effects)),
+        whole[table:].reshape((-1, 2 + tests)),
+        real[3:],
+        whole[HEADER:pairs].reshape((integers[3], 4)),
+        whole[pairs:slots].reshape((integers[4], 2)),
+        whole[slots:table].reshape((integers[5], 3)),
+        real[:3],
+    )
+    d_effects = d_z.ravel()
+    for at in range(len(point)):
+        out[at] = d_x[at] if at < odds else d_odds[at - odds] if at < z else d_effects[at - z]

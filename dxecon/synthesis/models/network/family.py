@@ -1,0 +1,23 @@
+"""The network as a model, apart from `__init__` so that `compare_fits` imports no sampler."""
+
+from dxecon.synthesis.data.studies import Studies
+from dxecon.synthesis.family import Family
+from dxecon.synthesis.models.network.choices import NetworkOptions
+from dxecon.synthesis.models.network.fitting import fit_network
+from dxecon.synthesis.models.network.handover import network_evidence
+from dxecon.synthesis.models.network.reading import read_network
+from dxecon.synthesis.models.network.result import NetworkFit
+
+FAMILIES = {
+    "network": Family(
+        options=NetworkOptions,
+        methods=("bayes",),
+        samplers=("auto", "nuts"),
+        data=Studies,
+        result=NetworkFit,
+        read=read_network,
+        fit=fit_network,
+        evidence=network_evidence,
+        choices=("form", "link", "paper_priors"),
+    )
+}

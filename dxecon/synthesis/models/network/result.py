@@ -1,0 +1,110 @@
+"""The result of a network model."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from dxecon.errors import InputError, listed, warn
+from dxecon.graph.streams import Array, stream
+from dxecon.synthesis.data.studies import Studies
+from dxecon.synthesis.engines.links import LINKS
+from dxecon.synthesis.models.network import splitting
+from dxecon.synthesis.models.network.choices import FORMS, NetworkOptions, choices_of, structure_of
+from dxecon.synthesis.models.network.comparison import Compared
+from dxecon.synthesis.models.network.graph import shared_studies
+from dxecon.synthesis.models.network.model import positions
+from dxecon.synthesis.models.network.structure import SIDES, Structure, deviations
+
+BLOCK = 500  # draws whose covariance matrices are held at once
+
+
+class NetworkFit(Compared[Studies, NetworkOptions]):
+    """Several tests against a trusted reference."""
+
+    _kind = "network"
+
+    @property
+    def _name(self) -> str:
+        return FORMS[self._options.form].title
+
+    def _remarks(self) -> list[str]:
+        options = self._options
+        shown = "; ".join(
+            f"{name} {value}{' (default)' * default}"
+            for name, (value, default) in choices_of(self.studies, options).items()
+        )
+        paper = " Default priors are Menten and Lesaffre's." * options.paper_priors
+        return [f"Choices: {shown}.{paper} The reference standard is taken to be perfect."]
+
+    def study_table(self) -> pd.DataFrame:
+        """Each row's counts and observed accuracy, with exact (Clopper-Pearson) 95% limits."""
+        return self.studies.observed()
+
+    def network(self) -> pd.DataFrame:
+        """How many studies have both of two tests. The diagonal counts a test's own studies."""
+        return shared_studies(self.studies.table, self.studies.tests).rename_axis(columns=None)
+
+    def predictive_checks(self) -> pd.DataFrame:
+        """Each observed accuracy beside what the fit predicts for a new study of that size."""
+        return self._parts["checks"].copy()
+
+    def consistency(self, pairs: Sequence[Sequence[str]] | None = None) -> pd.DataFrame:
+        """Direct, indirect and network estimates for `pairs`, or all that have both kinds.
+
+        Each pair takes a further fit, which is cached. `p_value` is two-sided, for the gap between
+        direct and indirect, and `passed` says whether that fit met its diagnostics.
+        """
+        if self._options.form not in ("indirect", "arm"):
+            raise InputError(
+                f"The form {self._options.form!r} does not combine direct and indirect evidence. "
+                "Fit the form 'indirect' or 'arm'."
+            )
+        known = {frozenset(pair): pair for pair in splitting.splittable(self.studies)}
+        for pair in pairs or ():
+            if frozenset(pair) not in known:
+                raise InputError(
+                    f"{pair!r} is not a pair of tests with both direct and indirect evidence. "
+                    f"Those are {listed(known.values())}."
+                )
+        chosen = known if pairs is None else map(frozenset, pairs)
+        table = splitting.consistency(self, [known[pair] for pair in chosen])
+        for test, other in dict.fromkeys(map(tuple, table.query("not passed").to_numpy()[:, :2])):
+            warn(f"The split of {test} against {other} failed its diagnostics, and is in doubt.")
+        return table
+
+    def study_draws(self, study: str) -> pd.DataFrame:
+        """Every test's shrunken accuracy in one study, with a row for each row of `draws`.
+
+        A test that the study lacks is predicted from those that it has.
+        """
+        studies, structure = self.studies, structure_of(self.studies, self._options)
+        rows = (studies.table["study"] == studies.names[studies.position(study)]).to_numpy()
+        done = (np.arange(2)[:, None] * len(studies.tests) + positions(studies)[rows]).ravel()
+        names = [(test, side) for side in SIDES for test in studies.tests]
+        means = self.draws[[f"{test}.mean_{side}" for test, side in names]].to_numpy()
+        known = self._parts["effects"].to_numpy()[:, np.tile(rows, 2)] - means[:, done]
+        rng = stream(self.seed, f"study {study}")
+        blocks = [slice(at, at + BLOCK) for at in range(0, len(means), BLOCK)]
+        shifts = [_given(structure, self.draws[at], done, known[at], rng) for at in blocks]
+        chances = LINKS[self._options.link].chance(means + np.vstack(shifts))
+        return pd.DataFrame(chances, columns=[f"{test}.{side}" for test, side in names])
+
+
+def _given(
+    structure: Structure,
+    draws: pd.DataFrame,
+    done: NDArray[np.intp],
+    known: Array,
+    rng: np.random.Generator,
+) -> Array:
+    """A study's deviations, of all tests on one side and then the other, given those `done`."""
+    size = len(structure.tests) + 1
+    units = np.eye(2 * size).reshape(-1, 2, 1, size).swapaxes(0, 1)
+    sides = deviations(structure.factors(draws), units, structure.centring)
+    loadings = np.concatenate(sides, axis=-1).transpose(1, 2, 0)  # (draw, effect, deviate)
+    z = rng.standard_normal((len(draws), 2 * size, 1))
+    # The least change of the deviates that gives the known effects leaves the rest conditional.
+    z += np.linalg.pinv(loadings[:, done]) @ (known[..., None] - loadings[:, done] @ z)
+    return (loadings @ z)[..., 0]

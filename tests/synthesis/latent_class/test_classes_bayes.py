@@ -1,0 +1,228 @@
+"""Posteriors against long JAGS runs, simulated truths and a direct integration."""
+
+import json
+import runpy
+
+import numpy as np
+import pytest
+from outside import exports_agree
+from pytest import approx
+from scipy.special import expit
+
+from dxecon import evaluate, load_model
+from dxecon.errors import FitError
+from dxecon.report import write_report
+from dxecon.synthesis import load_fit, synthesize
+from dxecon.synthesis.engines.samplers.compiling import compile_model
+
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::dxecon.errors.DxeconWarning")]
+
+LEVELS = {"q025": 0.025, "median": 0.5, "q975": 0.975}
+STRONGYLOIDES = {
+    "stool.sensitivity": "beta(4.44, 13.31)",
+    "stool.specificity": "beta(71.25, 3.75)",
+    "serology.sensitivity": "beta(21.96, 5.49)",
+    "serology.specificity": "beta(4.1, 1.76)",
+}
+
+
+@pytest.fixture
+def agree(shared):
+    def compare(name, fit, columns):
+        """The share of draws below each of JAGS's quantiles, within 4 errors of both runs."""
+        known = json.loads((shared / f"reference/patterns/{name}.json").read_text())["posterior"]
+        for key, column in columns.items():
+            judged = fit.diagnostics.loc[column.replace("mean_", "")]
+            size = min(judged["ess_bulk"], judged["ess_tail"], len(fit.draws))
+            for level, share in LEVELS.items():
+                error = np.sqrt(share * (1 - share) * (1 / size + 1 / known[key]["ess"]))
+                below = (fit.draws[column] < known[key][level]).mean()
+                assert below == approx(share, abs=4 * error), (key, level)
+
+    return compare
+
+
+def accuracies(fit, se="se", sp="sp", form="{}"):
+    return {
+        f"{key}[{at}]": f"{test}.{form.format(side)}"
+        for at, test in enumerate(fit.studies.tests, start=1)
+        for key, side in ((se, "sensitivity"), (sp, "specificity"))
+    }
+
+
+def test_hui_and_walter(classes, shared, agree, chain_seed):
+    fit = classes(shared / "data/patterns/hui_walter.csv", form="common", seed=chain_seed)
+    prevalences = {f"prev[{at}]": f"prevalence[pop{at}]" for at in (1, 2)}
+    agree("hui_walter_bayes", fit, accuracies(fit) | prevalences)
+    assert fit.identified
+
+
+@pytest.mark.versions
+def test_labels_hold_with_hardly_any_data_and_new_data_do_not_compile(classes, exact):
+    """Against the prior's draws, weighted by the likelihood and kept to the anchor's half."""
+    classes(exact([0.9, 0.8], [0.9, 0.9], [0.2, 0.7], people=500), form="common", draws=100)
+    compiled = compile_model.cache_info().misses
+    table = exact([0.8, 0.7], [0.8, 0.8], [0.3, 0.7], people=12).rename(columns={"A": "new"})
+    fit = classes(table, form="common")
+    assert compile_model.cache_info().misses == compiled
+
+    se, sp, prevalence = np.random.default_rng(1).uniform(size=(3, 2, 1_000_000))
+    at = fit.studies.tests.index(fit._facts["anchor"])
+    weights = (se[at] + sp[at] > 1).astype(float)
+    for study, *y, count in table.to_numpy():
+        y, share = np.array(y)[:, None], prevalence[int(study[-1]) - 1]
+        diseased, healthy = np.where(y, se, 1 - se).prod(0), np.where(y, 1 - sp, sp).prod(0)
+        weights *= (share * diseased + (1 - share) * healthy) ** count
+    own = [fit.draws[f"{fit.studies.tests[at]}.{side}"] for side in ("sensitivity", "specificity")]
+    assert (own[0] + own[1] > 1).all()
+    for draws, plain in zip(own, (se[at], sp[at]), strict=True):
+        assert draws.mean() == approx(np.average(plain, weights=weights), abs=0.015)
+
+
+@pytest.mark.parametrize("name", ["independence", "covariance_positive"])
+def test_strongyloides(classes, shared, agree, name, chain_seed):
+    dependent = ["stool", "serology"] * (name != "independence")
+    path = shared / "data/patterns/strongyloides.csv"
+    fit = classes(path, priors=STRONGYLOIDES, dependent=dependent, seed=chain_seed)
+    columns = accuracies(fit) | {"prev": "prevalence"}
+    if dependent:
+        term = "stool with serology.covariance"
+        columns |= {"cov1": f"{term}_diseased", "cov0": f"{term}_healthy"}
+    agree(f"strongyloides_{name}", fit, columns)
+    assert f"{7 if dependent else 5} parameters, but the data can identify only 3" in fit.notes[-1]
+    assert "stool.specificity beta(71.25, 3.75)" in fit.notes[-1]
+
+
+@pytest.fixture(scope="module")
+def repeat_fit(case_studies):
+    run = evaluate(load_model(case_studies / "repeat_fit/latent_class.yaml"))
+    return run, run._structure.joint_inputs["fit_study"].sample(run._scope).fit
+
+
+def test_excel_and_r_agree_on_the_repeated_test(repeat_fit, tmp_path):
+    exports_agree(repeat_fit[0], tmp_path, {"c_kit": 9})
+
+
+def test_two_fits_and_an_imperfect_reference(repeat_fit, agree):
+    columns = {"Se": "fit1.sensitivity", "Sp": "fit2.specificity", "prev": "prevalence"}
+    columns |= {"seref": "cancer.sensitivity"}
+    columns |= {"rho1": "fit1 with fit2.phi_diseased", "rho0": "fit1 with fit2.phi_healthy"}
+    for word in ("and", "or"):
+        rule = f"fit1 {word} fit2"
+        columns |= {f"se_{word}": f"{rule}.sensitivity", f"sp_{word}": f"{rule}.specificity"}
+    agree("fit_imperfect_ref", repeat_fit[1], columns)
+
+
+def test_the_repeat_fit_case_study_keeps_the_dependence(repeat_fit):
+    run, fit = repeat_fit
+    assert "6 parameters, but the data can identify only 5" in fit.notes[-1]
+    found = run.accuracy().table.set_index("strategy").loc["Repeat if negative"]
+    assert found["sensitivity"] == approx(fit.draws["fit1 or fit2.sensitivity"].mean())
+    assert found["specificity"] == approx(1122 / 1299, abs=0.002)  # independence gives 0.824
+
+
+@pytest.mark.parametrize("name", ["model4_xpert", "model4_xpert_wide"])
+def test_model_4_on_xpert(classes, shared, agree, name, chain_seed):
+    priors = {"mean": "normal(0, 10)"} if name.endswith("wide") else {}
+    path = shared / "data/patterns/xpert_tb_meningitis.csv"
+    fit = classes(path, paper_priors=True, priors=priors, seed=chain_seed)
+    columns = accuracies(fit, "mS", "mC", "mean_{}") | accuracies(fit, "sdS", "sdC", "sd_{}")
+    agree(name, fit, columns | {"rho[1]": "xpert.correlation", "rho[2]": "culture.correlation"})
+    assert "In 29 of the 29 studies there are more parameters" in fit.notes[-1]
+
+
+def test_chains_in_different_modes_fail_the_fit(classes, two_conditions):
+    with pytest.raises(FitError, match="the chains sit in different modes.*Try informative priors"):
+        classes(two_conditions, draws=100)
+
+
+@pytest.fixture(scope="module")
+def simulation(case_studies):
+    return runpy.run_path(case_studies / "imperfect_reference/simulate.py")
+
+
+def distance(draws, truth):
+    """In posterior SDs."""
+    return (draws.mean() - truth) / draws.std()
+
+
+def recovers(fit, truth):
+    for test in fit.studies.tests:
+        for side, value in zip(("sensitivity", "specificity"), truth[test], strict=True):
+            assert abs(distance(fit.draws[f"{test}.{side}"], value)) < 3, (test, side)
+
+
+def test_model_5_recovers_the_truth_when_references_differ(classes, simulation):
+    fit = classes(simulation["simulate"]("differing", seed=1), form="network", draws=2_000)
+    recovers(fit, simulation["TRUTH"])
+    for name, truth in (("sd", "SD_OF_LEVEL"), ("sd_contrast", "SD_OF_TEST")):
+        spread = simulation[truth] * (np.sqrt(2) if name == "sd_contrast" else 1)
+        assert abs(distance(fit.draws[f"{name}_sensitivity"], spread)) < 3
+
+
+@pytest.mark.parametrize("scenario", ["common", "differing"])
+def test_model_1_is_biased_by_an_imperfect_reference(simulation, scenario):
+    studies = simulation["trusting"](simulation["simulate"](scenario, seed=1))
+    draws = synthesize(studies, test="pcr").draws
+    assert distance(draws["specificity"], simulation["TRUTH"]["pcr"][1]) < -4
+
+
+@pytest.mark.parametrize(
+    ("scenario", "form", "tests"),
+    [("common", "direct", ["pcr", "antigen"]), ("differing", "indirect", None)],
+)
+def test_models_2_and_3_are_biased_by_an_imperfect_reference(simulation, scenario, form, tests):
+    """Model 2 has ten direct comparisons in the first scenario, and only five in the second."""
+    studies = simulation["trusting"](simulation["simulate"](scenario, seed=1))
+    draws = synthesize(studies, model="network", form=form, test=tests, draws=2_000).draws
+    assert distance(draws["pcr.specificity"], simulation["TRUTH"]["pcr"][1]) < -4
+
+
+@pytest.fixture(scope="module")
+def review(case_studies):
+    model = load_model(case_studies / "imperfect_reference/model.yaml")
+    run = evaluate(model, draws=2_000)
+    return model, run, run._structure.joint_inputs["review"].sample(run._scope).fit
+
+
+def test_model_4_recovers_the_truth_under_one_imperfect_reference(review, simulation):
+    assert review[2].studies.table["count"].sum() == 6_000
+    recovers(review[2], simulation["TRUTH"])
+
+
+def best(run):
+    return run.net_benefit().table.query("wtp == 20000 and rank == 1")["strategy"].item()
+
+
+def test_the_decision_changes_once_the_reference_may_be_wrong(review):
+    model, run, _ = review
+    trusted = evaluate(model.replace({"review.reference": "culture"}), draws=2_000)
+    assert (best(trusted), best(run)) == ("Culture", "PCR")
+
+
+def test_excel_and_r_agree_on_the_imperfect_reference(review, tmp_path):
+    exports_agree(review[1], tmp_path, {"prevalence": 0.2})
+
+
+def test_each_target_and_the_curve(review, simple, tmp_path):
+    fit = review[2]
+    write_report(fit, tmp_path)
+    draws = load_fit(tmp_path / "fit.nc").draws
+
+    def sensitivity(target, **point):
+        tests = {"A": {"evidence": "e", "test": "smear", **point}}
+        model = simple(evidence={"e": fit.evidence(target)}, tests=tests, settings={"draws": 2_000})
+        return evaluate(model).accuracy().table.set_index("strategy").loc["Test", "sensitivity"]
+
+    mean, sd = draws["smear.mean_sensitivity"], draws["smear.sd_sensitivity"]
+    nodes, weights = np.polynomial.hermite_e.hermegauss(15)
+    averaged = np.average([expit(mean + sd * node).mean() for node in nodes], weights=weights)
+    assert sensitivity("mean") == approx(expit(mean).mean())
+    assert sensitivity("population") == approx(averaged, abs=1e-4)
+    assert sensitivity("predictive") == approx(averaged, abs=0.01)
+    own = fit.study_table().set_index(["study", "test", "quantity"])["estimate"]
+    shrunken = own["Simulated 2", "smear", "sensitivity"]
+    assert sensitivity({"study": "Simulated 2"}) == approx(shrunken, abs=0.005)
+    slope = sd / draws["smear.sd_specificity"]
+    on_curve = expit(mean + slope * (draws["smear.mean_specificity"] + np.log(0.03 / 0.97)))
+    assert sensitivity("mean", fpf=0.03) == approx(on_curve.mean())
