@@ -20,7 +20,8 @@ SECONDS = 300
 # Modules, and the tests that should notice a fault in them, likeliest first.
 CORE = {
     "decision/pathways/tally decision/testing/joint_results": "decision psa",
-    "decision/testing/copula decision/testing/measures decision/testing/nested_cutoffs": "decision psa",
+    "decision/testing/copula decision/testing/measures": "decision psa",
+    "decision/testing/nested_cutoffs": "decision psa",
     "decision/testing/combination decision/testing/repeated_screen": "decision",
     "decision/testing/roc decision/testing/operating_points": "decision psa synthesis",
     "decision/markov/continuous decision/markov/exponential decision/markov/steps": (
