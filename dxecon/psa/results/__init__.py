@@ -1,0 +1,1 @@
+"""The base case: net benefit, the frontier, the CEAC, accuracy and the breakdown."""

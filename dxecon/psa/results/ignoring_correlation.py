@@ -1,0 +1,90 @@
+"""The same run as it would be if sensitivity and specificity were drawn independently."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dxecon.decision.structure import Structure
+from dxecon.decision.pathways.tally import scopes_of
+from dxecon.decision.varying import each
+from dxecon.graph.named_values import Graph, Node, Shadow, Value
+from dxecon.graph.scope import Scope
+from dxecon.graph.streams import Array, stream
+
+
+@dataclass(frozen=True, eq=False)
+class _Shuffled:
+    """The same draws in another order: the same distribution, independent of everything else."""
+
+    node: Node
+    order: NDArray[np.intp]
+
+    @property
+    def inputs(self) -> frozenset[str]:
+        return self.node.inputs
+
+    def evaluate(self, scope: Scope) -> Array:
+        values = self.node.evaluate(scope)
+        return values[self.order] if values.size > 1 else values
+
+
+def _is_shuffled(node: Node) -> bool:
+    return _is_shuffled(node.outer.node) if isinstance(node, Shadow) else type(node) is _Shuffled
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Unlinking(Graph):
+    """Shuffles a specificity whenever it is defined, as a strategy's `with` may do afresh."""
+
+    partners: Mapping[str, list[str]]  # the sensitivities of each specificity's test
+    order: NDArray[np.intp]
+
+    def redefine(self, values: Mapping[str, Value]) -> Graph:
+        graph = Graph.redefine(self, values)
+        linked = {name for name in self.partners if _is_linked(graph, name, self.partners[name])}
+        shuffled = {
+            name: replace(value, node=_Shuffled(value.node, self.order))
+            for name, value in values.items()
+            if name in linked
+            and not _is_shuffled(value.node)
+            and graph.behind([name]).isdisjoint(linked - {name})  # a repeat follows its original
+        }
+        return Graph.redefine(graph, shuffled)
+
+
+def _is_linked(graph: Graph, specificity: str, sensitivities: list[str]) -> bool:
+    first, second = (
+        {graph.values[name].random for name in graph.behind(names)} - {""}
+        for names in ([specificity], sensitivities)
+    )
+    return not first.isdisjoint(second)
+
+
+def uncorrelated(structure: Structure, scope: Scope) -> Scope | None:
+    """With each specificity shuffled that shares an input with its sensitivity, if any does."""
+    graph, partners = scope.graph, dict[str, list[str]]()
+    for test in structure.tests.values():
+        if test.accuracy:
+            sensitivities = list(each(test.accuracy["sensitivity"]))
+            partners |= dict.fromkeys(each(test.accuracy["specificity"]), sensitivities)
+        for end in ("low", "high"):  # of a test with `cutoffs`
+            if (name := f"{test.name}.{end}.specificity") in graph.values:
+                partners[name] = [f"{test.name}.{end}.sensitivity"]
+    partners = {name: others for name, others in partners.items() if name in structure.used}
+    scopes = {
+        inner for tree in structure.strategies.values() for _, inner in scopes_of(tree, scope)
+    }
+    if not any(
+        _is_linked(inner.graph, name, others) and inner[name].size > 1
+        for inner in scopes
+        for name, others in partners.items()
+    ):
+        return None
+    order = stream(scope.rows.seed, "correlation ignored").permutation(scope.rows.draws)
+    unlinking = _Unlinking(
+        graph.values, graph.ranges, graph.implied, partners=partners, order=order
+    )
+    same = {name: graph.values[name] for name in partners}
+    return Scope(unlinking, scope.rows, scope, pinned=scope.pinned).redefine(same)

@@ -1,0 +1,71 @@
+"""Net benefit and what follows from it. Arrays of results end in (strategy, draw)."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dxecon.psa.results.frontier import ROUNDING
+from dxecon.graph.streams import Array, monte_carlo_error
+
+STRATEGY, DRAW = -2, -1
+
+
+def net_benefit(*, cost: Array, qalys: Array, wtp: float | Array) -> Array:
+    return wtp * qalys - cost
+
+
+def mean(draws: Array) -> Array:
+    """The mean over draws, which for a constant is exactly that constant."""
+    return draws[..., 0] + (draws - draws[..., :1]).mean(axis=DRAW)
+
+
+def interval(draws: Array) -> Array:
+    """The 2.5% and 97.5% points, along a new first axis."""
+    return np.quantile(draws, [0.025, 0.975], axis=DRAW)
+
+
+def is_best(*, cost: Array, qalys: Array, wtp: float | Array) -> NDArray[np.bool_]:
+    """Which strategies have the highest net benefit, from one cost and QALYs for each."""
+    benefit = net_benefit(cost=cost, qalys=qalys, wtp=wtp)
+    slack = ROUNDING * (wtp * np.abs(qalys).max() + np.abs(cost).max())
+    return benefit >= benefit.max(axis=-1, keepdims=True) - slack
+
+
+@dataclass(frozen=True)
+class Contest:
+    """The strategies against each other at one willingness to pay."""
+
+    probability: Array  # of being best; exact ties share it equally
+    probability_error: Array
+    on_frontier: NDArray[np.bool_]  # highest expected net benefit
+    expected_loss: Array
+    evpi: float
+    evpi_error: float
+
+
+class Contestants:
+    """Draws of cost and QALYs, with what every willingness to pay has in common worked out once."""
+
+    def __init__(self, cost: Array, qalys: Array) -> None:
+        self.cost, self.qalys = cost, qalys
+        self.mean_cost, self.mean_qalys = mean(cost), mean(qalys)
+        self.ties = [ROUNDING * np.abs(part).max(axis=STRATEGY) for part in (cost, qalys)]
+
+    def at(self, wtp: float) -> Contest:
+        benefit = net_benefit(cost=self.cost, qalys=self.qalys, wtp=wtp)
+        highest = benefit.max(axis=STRATEGY)
+        tied = benefit >= highest - (self.ties[0] + wtp * self.ties[1])
+        wins = tied if tied.sum() == len(highest) else tied / tied.sum(axis=STRATEGY)
+        best = is_best(cost=self.mean_cost, qalys=self.mean_qalys, wtp=wtp)
+        chosen = best.argmax()
+        regret = np.where(tied[chosen], 0, highest - benefit[chosen])
+        expected = net_benefit(cost=self.mean_cost, qalys=self.mean_qalys, wtp=wtp)
+        return Contest(
+            probability=wins.mean(axis=DRAW),
+            probability_error=monte_carlo_error(wins),
+            on_frontier=best,
+            expected_loss=regret.mean() + np.where(best, 0, expected[chosen] - expected),
+            evpi=float(regret.mean()),
+            evpi_error=float(monte_carlo_error(regret)),
+        )

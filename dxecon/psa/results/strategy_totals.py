@@ -1,0 +1,110 @@
+"""Rows through the model: each strategy's cost and QALYs, at its own prevalence or at any other."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from dxecon.decision.moving import move
+from dxecon.decision.people import PREVALENCE, STATE
+from dxecon.decision.structure import Structure
+from dxecon.decision.pathways.tally import Tally, scopes_of, tally
+from dxecon.decision.testing.tests import Test
+from dxecon.decision.pathways.tree import Split
+from dxecon.errors import InputError
+from dxecon.psa.results.net_benefit import mean
+from dxecon.graph.scope import Scope
+from dxecon.graph.streams import Array, batch_means, error_of_batches
+
+COST, QALYS = 0, 1
+
+
+def _per_person(counted: Tally, shares: Array, scope: Scope) -> Array:
+    parts = [(shares * by_state).sum(axis=STATE) for by_state in (counted.cost, counted.qalys)]
+    rows = 1 if scope.rows.at_means else scope.rows.draws
+    return np.stack(np.broadcast_arrays(*parts, np.empty(rows))[:2])
+
+
+def results(structure: Structure, scope: Scope, strategies: Iterable[str] | None = None) -> Array:
+    """Cost and QALYs for each person tested: (2, strategy, row)."""
+    names = list(structure.strategies if strategies is None else strategies)
+    found = [Response(structure, name, scope).own() for name in names]
+    return np.stack(np.broadcast_arrays(*found), axis=1)
+
+
+def tests_used(structure: Structure, strategies: Iterable[str]) -> list[str]:
+    """The tests that any of these strategies does, in the model's order."""
+    used = {test for strategy in strategies for test in structure.tests_of(strategy)}
+    return [test for test in structure.tests if test in used]
+
+
+def readings(
+    structure: Structure, scope: Scope, strategies: Iterable[str] | None = None
+) -> Iterator[tuple[str, Test, Scope]]:
+    """Each strategy with each test that it reads, and the scope in which it does."""
+    for strategy in structure.strategies if strategies is None else strategies:
+        for node, inner in scopes_of(structure.strategies[strategy], scope):
+            if isinstance(node, Split):
+                yield strategy, structure.tests[node.test], inner
+
+
+def summarise(draws: Array) -> Array:
+    """The mean of draws, then their batch means: all that a sweep keeps of them."""
+    return np.concatenate([mean(draws)[..., None], batch_means(draws)], axis=-1)
+
+
+def error_of(summary: Array) -> Array:
+    return error_of_batches(summary[..., 1:])
+
+
+@dataclass
+class Response:
+    """How one strategy's cost and QALYs, as (2, row), respond to prevalence.
+
+    Where they are linear in it, two ends serve for every prevalence, and the tree is walked once.
+    """
+
+    structure: Structure
+    strategy: str
+    scope: Scope
+
+    def own(self) -> Array:
+        return _per_person(self._tally, self._tally.shares, self.scope)
+
+    def at(self, prevalence: float) -> Array:
+        if self.structure.is_linear(self.strategy):
+            return (1 - prevalence) * self._ends[0] + prevalence * self._ends[1]
+        scope = move(self.structure, self.scope, {PREVALENCE: prevalence})
+        return Response(self.structure, self.strategy, scope).own()
+
+    def summaries(self, prevalences: Sequence[float]) -> Array:
+        """(prevalence, 2, mean and batches), with NaN where the model cannot be evaluated."""
+        if self.structure.is_linear(self.strategy):
+            share = np.array(prevalences)[:, None, None]
+            return (1 - share) * self._summarised[0] + share * self._summarised[1]
+        found = np.full((len(prevalences), *summarise(self.own()).shape), np.nan)
+        for at, prevalence in enumerate(prevalences):
+            try:
+                found[at] = summarise(self.at(prevalence))
+            except InputError:
+                continue
+        return found
+
+    @cached_property
+    def _tally(self) -> Tally:
+        return tally(self.structure, self.strategy, self.scope)
+
+    @cached_property
+    def _ends(self) -> Array:
+        people = self.structure.people
+        ends = [
+            _per_person(self._tally, people.shares(self.scope.at({PREVALENCE: end})), self.scope)
+            for end in (0, 1)
+        ]
+        del self._tally  # a sweep holds every strategy's response, and the tallies are large
+        return np.array(ends)
+
+    @cached_property
+    def _summarised(self) -> Array:
+        return summarise(self._ends)
