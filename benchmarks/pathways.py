@@ -53,7 +53,7 @@ def model(tests: int, strategies: int, measure: str) -> Model:
 
 def draw_by_draw(six: Model, count: int) -> float:
     """CPU seconds for all the draws, scaled from the first few. Inputs are drawn for free."""
-    run, structure = evaluate(six), six._structure
+    run, structure = evaluate(six), six.structure
     drawn = [name for name, value in structure.graph.values.items() if value.random]
     rows = run.draws[drawn].head(count).to_dict("records")
     seconds, found = timed(

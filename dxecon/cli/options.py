@@ -99,7 +99,7 @@ def open_model(
     if values:
         model = replace_at(model, values, Place(Origin("--set")))
     if run:
-        check_actions(model._structure)  # a search may find a way to any action
+        check_actions(model.structure)  # a search may find a way to any action
     model = with_settings(model, draws=draws, seed=seed)
     refuse_faults(model)
     return model

@@ -56,24 +56,24 @@ class Model:
     ) -> None:
         given = {key: value for key, value in locals().items() if key != "self"}
         self._set({key: value for key, value in given.items() if value is not None}, Place(), ())
-        self._variants  # noqa: B018 - making them checks them
+        self.variants  # noqa: B018 - making them checks them
 
     def _set(
         self, sections: Mapping[str, Any], place: Place, replaced: Sequence[Replacement]
     ) -> None:
         self._sections = _copy(sections)
-        self._replaced = tuple(replaced)
-        self._structure = build(self._sections, place, self._replaced)
+        self.replaced = tuple(replaced)
+        self.structure = build(self._sections, place, self.replaced)
 
     @cached_property
-    def _variants(self) -> dict[str, dict[str, "Model"]]:
+    def variants(self) -> dict[str, dict[str, "Model"]]:
         """The model of each of its `scenarios` and `subgroups`."""
         plain = {key: raw for key, raw in self._sections.items() if key != "scenarios"}
-        base, root = copy(self), self._structure.place
+        base, root = copy(self), self.structure.place
         base._sections = plain
         kinds = ("scenarios", "subgroups")
         written = {kind: read_variants(kind, self._sections.get(kind), root) for kind in kinds}
-        check_variants(self._structure, sum(map(len, written.values())))
+        check_variants(self.structure, sum(map(len, written.values())))
         models: dict[str, dict[str, Model]] = {kind: {} for kind in kinds}
         for kind, each in written.items():
             for name, own in each.items():
@@ -81,27 +81,18 @@ class Model:
                     models[kind][name] = replace_at(base, own, root / kind / name)
         return models
 
-    def _check_size(self) -> None:
-        """Before a run of it."""
-        count = sum(len(self._sections.get(kind) or ()) for kind in ("scenarios", "subgroups"))
-        check_run(self._structure, count)
-        for kind, models in vars(self).get("_variants", {}).items():  # if they have been made
-            for name, model in models.items():
-                with (self._structure.place / kind / name).blame():
-                    check_run(model._structure)
-
     @property
     def title(self) -> str:
-        return self._structure.title
+        return self.structure.title
 
     @property
     def strategies(self) -> tuple[str, ...]:
-        return tuple(self._structure.strategies)
+        return tuple(self.structure.strategies)
 
     @property
     def files(self) -> dict[str, bytes]:
         """The model file, if any, and then each file that it read, by the name that it used."""
-        return {name: file.raw for name, file in self._structure.place.origin.files.items()}
+        return {name: file.raw for name, file in self.structure.place.origin.files.items()}
 
     def replace(self, values: Mapping[str, Any]) -> "Model":
         """A new model with these values, settings or evidence options replaced.
@@ -112,7 +103,7 @@ class Model:
         return replace_at(self, values, Place(Origin("replace")))
 
     def __repr__(self) -> str:
-        structure = self._structure
+        structure = self.structure
         return (
             f"Model: {self.title}\n  states: {listed(structure.people.states)}\n"
             f"  tests: {listed(structure.tests)}\n  strategies: {listed(self.strategies)}"
@@ -128,6 +119,16 @@ def _in_variant(kind: str, name: str) -> Iterator[None]:
         if re.search(rf"(^|\(|: ){kind}s\.{re.escape(name)}[.):]", str(error)):
             raise
         raise type(error)(f"In the {kind} {name!r}: {error}") from None
+
+
+def check_size(model: Model) -> None:
+    """Refuse a model that is too large to run."""
+    count = sum(len(model._sections.get(kind) or ()) for kind in ("scenarios", "subgroups"))
+    check_run(model.structure, count)
+    for kind, models in vars(model).get("variants", {}).items():  # if they have been made
+        for name, variant in models.items():
+            with (model.structure.place / kind / name).blame():
+                check_run(variant.structure)
 
 
 def from_sections(
@@ -147,7 +148,7 @@ def with_settings(model: Model, **settings: object) -> Model:
 
 def replace_at(model: Model, values: Mapping[str, Any], place: Place) -> Model:
     """`Model.replace`, with errors that point at where the replacements were written."""
-    structure, sections, replaced = model._structure, _copy(model._sections), list(model._replaced)
+    structure, sections, replaced = model.structure, _copy(model._sections), list(model.replaced)
     settings = sections["settings"] = sections.get("settings") or {}
     options: dict[str, dict[str, object]] = {}
     reshaped = set(structure.reshaped)
@@ -176,7 +177,7 @@ def replace_at(model: Model, values: Mapping[str, Any], place: Place) -> Model:
     for name, changes in options.items():
         sections["evidence"][name] = structure.evidence[name].revise(changes, place / name)
     changed = from_sections(sections, structure.place, replaced)
-    changed._structure = replace(changed._structure, reshaped=frozenset(reshaped))
+    changed.structure = replace(changed.structure, reshaped=frozenset(reshaped))
     return changed
 
 

@@ -85,7 +85,7 @@ class _Blinder(Rewriter):
         inherits = any(f".{name}".endswith(f".{other}") for other in self.covered)
         self.items.append(Secret(name, label, raw.get("public") is not None or inherits))
         self.published.append(name)
-        blank = _Blank(_Unknown(), self.written._structure.place, MASK, label, confidential=True)
+        blank = _Blank(_Unknown(), self.written.structure.place, MASK, label, confidential=True)
         notes = {"label": label, "confidential": True}
         if is_lookup(raw):
             table = pd.DataFrame({"key": [0], "value": [0]})
@@ -107,8 +107,8 @@ def blinded(run: Run) -> tuple["Blinded", list[Secret]]:
     with warnings.catch_warnings(action="ignore"):
         blinder = _Blinder(from_sections(run.model._sections, run._structure.place))
         model = blinder.model(run.model)
-        for own in (model, *(v for kind in model._variants.values() for v in kind.values())):
-            _check_blind(own._structure)
+        for own in (model, *(v for kind in model.variants.values() for v in kind.values())):
+            _check_blind(own.structure)
     # By now the names of strategies and scenarios in these are as the report shows them.
     named = zip(blinder.items, blinder.published, strict=True)
     remarks = [note for note in run.notes if isinstance(note, Remark)]
@@ -130,7 +130,7 @@ def _check_blind(structure: Structure) -> None:
 
 def of_model(model: Model, like: Run, remarks: Iterable[str] = ()) -> "Blinded":
     """`like` lends the draws of the evidence that the two share, and nothing else."""
-    structure, settings = model._structure, model._structure.settings
+    structure, settings = model.structure, model.structure.settings
     scope = Scope(structure.graph, rows := Rows(settings.draws, settings.seed))
     for name, evidence in like._structure.evidence.items():
         if evidence.sampler is structure.evidence[name].sampler and rows == like._scope.rows:
@@ -182,8 +182,8 @@ class Blinded(Run):
     def restricted(self, **changes: Any) -> "Blinded":
         """The same with these fields of its structure changed, such as fewer `strategies`."""
         model = copy(self.model)
-        model._structure = replace(self._structure, **changes)
-        return self._with(model=model, strategies=tuple(model._structure.strategies))
+        model.structure = replace(self._structure, **changes)
+        return self._with(model=model, strategies=tuple(model.structure.strategies))
 
     def measuring(self, *kept: str) -> "Blinded":
         """The run with only these of `cost`, `qalys` and `life_years` counted, and the rest 0.

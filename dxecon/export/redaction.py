@@ -46,13 +46,13 @@ def on_public_values(run: Run) -> Run:
         rewriter = Rewriter(from_sections(run.model._sections, run._structure.place))
         try:
             model = rewriter.model(run.model)
-            model._variants  # noqa: B018 - making them checks them
+            model.variants  # noqa: B018 - making them checks them
             public = _evaluate(model, run)
         except InputError as error:
             raise InputError(f"The model does not run on its public values. {error}") from None
     notes = list(public.notes)
     if has_secrets(model):  # a note may quote a secret, or be there because of one
-        values = model._structure.graph.values.values()
+        values = model.structure.graph.values.values()
         notes = [value.warning for value in values if value.warning and not value.confidential]
     if names := list(dict.fromkeys(rewriter.published)):
         rewriter.notes.insert(0, f"{ON_PUBLIC} {listed(names, most=len(names))}.")
@@ -60,8 +60,8 @@ def on_public_values(run: Run) -> Run:
 
 
 def has_secrets(model: Model) -> bool:
-    written = [model._sections, [raw for _, raw, _ in model._replaced]]
-    flagged = (value.confidential for value in model._structure.graph.values.values())
+    written = [model._sections, [raw for _, raw, _ in model.replaced]]
+    flagged = (value.confidential for value in model.structure.graph.values.values())
     return any(flagged) or any(map(is_secret, _parts(written)))
 
 
@@ -121,13 +121,13 @@ class Rewriter:
     renamed: dict[str, str] = field(default_factory=dict)  # of strategies
 
     def __post_init__(self) -> None:
-        self.graph: Graph = self.written._structure.graph
+        self.graph: Graph = self.written.structure.graph
         self.public = {name: v.public for name, v in self.graph.values.items() if v.confidential}
 
     def model(self, model: Model) -> Model:
         """The model built again from its rewritten sections and replacements."""
         replaced = []
-        for name, raw, place in model._replaced:
+        for name, raw, place in model.replaced:
             replaced += [(name, new, place) for new in self._changes({name: raw}, "").values()]
             if is_secret(raw) and (target := self._target(name)):
                 self.public[target] = raw.get("public", self.public.get(target))  # type: ignore[attr-defined]
@@ -138,8 +138,8 @@ class Rewriter:
         self._rename(sections, replaced)
         for key in sections.keys() & {"title", "about"}:
             sections[key] = self._prose(sections[key])
-        root = model._structure.place
-        before = root.origin.behind(_texts([model._sections, [r for _, r, _ in model._replaced]]))
+        root = model.structure.place
+        before = root.origin.behind(_texts([model._sections, [r for _, r, _ in model.replaced]]))
         after = root.origin.behind(_texts([sections, [raw for _, raw, _ in replaced]]))
         gone = before - after | {Path(root.origin.name).name}  # even a hash could be searched
         files = {name: file for name, file in root.origin.files.items() if name not in gone}
@@ -148,7 +148,7 @@ class Rewriter:
             name: replace(own, place=Place(new.origin, own.place.keys))
             if own.place.origin is root.origin
             else own
-            for name, own in model._structure.evidence.items()
+            for name, own in model.structure.evidence.items()
         }
         return from_sections(sections, new, replaced)
 
@@ -173,7 +173,7 @@ class Rewriter:
     def _entries(self, kind: str, title: str, body: Any) -> dict[str, tuple[Any, list[object]]]:
         """Each entry as rewritten, with its secrets. A family that holds one is written out."""
         found = {}
-        place = self.written._structure.place / kind / title
+        place = self.written.structure.place / kind / title
         for name, own in members(title, body, place) if kind == "strategies" else [(title, body)]:
             before, where = len(self.secrets), f"{kind}.{MASK}"
             published, notes = len(self.published), len(self.notes)

@@ -58,5 +58,5 @@ def load_model(path: str | PathLike[str], *, files: Mapping[str, bytes] | None =
             name: read_evidence(entry, root / "evidence" / name) for name, entry in entries.items()
         }
     model = from_sections(sections, root)
-    model._variants  # noqa: B018 - making them checks them
+    model.variants  # noqa: B018 - making them checks them
     return model

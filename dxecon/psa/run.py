@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from dxecon.decision.analyses import read_study, read_sweep
-from dxecon.decision.model import Model, with_settings
+from dxecon.decision.model import Model, check_size, with_settings
 from dxecon.decision.moving import move
 from dxecon.decision.people import PREVALENCE
 from dxecon.decision.settings import read_grid
@@ -65,8 +65,8 @@ def evaluate(model: Model, *, draws: int | None = None, seed: int | None = None)
 
 def _evaluate(model: Model, like: "Run | None" = None) -> "Run":
     """`evaluate` without its warnings. `like` lends the draws of any evidence that is shared."""
-    structure = model._structure
-    model._check_size()
+    structure = model.structure
+    check_size(model)
     notes = [*structure.notes, *check_actions(structure)]
     rows = Rows(structure.settings.draws, structure.settings.seed)
     if like is None:
@@ -317,7 +317,7 @@ class Run(PSA):
     def _with_results(
         cls, model: Model, scope: Scope, cost: Array, qalys: Array, notes: Iterable[str]
     ) -> Self:
-        structure, settings = model._structure, model._structure.settings
+        structure, settings = model.structure, model.structure.settings
         return cls(
             title=structure.title,
             strategies=tuple(structure.strategies),
@@ -335,7 +335,7 @@ class Run(PSA):
 
     @property
     def _structure(self) -> Structure:
-        return self.model._structure
+        return self.model.structure
 
     @property
     def _labels(self) -> Labels:

@@ -63,7 +63,7 @@ def extended(model: Model, additions: list[Addition]) -> Model:
     sections = dict(model._sections)
     for new in additions:
         sections[new.section] = {**(sections.get(new.section) or {}), new.key: new.entry}
-    return from_sections(sections, model._structure.place, model._replaced)
+    return from_sections(sections, model.structure.place, model.replaced)
 
 
 def controls(run: Run) -> dict[str, Control]:
@@ -125,7 +125,7 @@ def _is_flat(structure: Structure, scope: Scope, test: Test) -> bool:
 def _free_strategy(model: Model, test: Test, name: str, strategy: str) -> Addition:
     """Every strategy sets its own point, so the slider gets a copy of one that does not."""
     key = f"{test.label} at the chosen {NAMES[name.rpartition('.')[2]]}"
-    written = model._sections["strategies"][model._structure.families[strategy]]
+    written = model._sections["strategies"][model.structure.families[strategy]]
     if isinstance(written, Mapping) and name in written.get("with", ()):
         entry = {k: part for k, part in written.items() if k not in ("for", "with")}
         if others := {k: value for k, value in written["with"].items() if k != name}:

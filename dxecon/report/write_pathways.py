@@ -12,7 +12,7 @@ from dxecon.store.runs.provenance import short_names
 
 
 def write_search(model: Model, result: Result, destination: Destination) -> Path:
-    structure = model._structure
+    structure = model.structure
     settings, files = structure.settings, structure.place.origin.files
     document = new_document(model.title, plural(settings.draws, "draw"), f"seed {settings.seed}")
     document.labels = structure.labels

@@ -205,8 +205,8 @@ def edited(raw, chance, pieces):
 
 def load_and_run(raw, files):
     model = load_model("m.yaml", files=files | {"m.yaml": raw})
-    models = [model, *(own for kind in model._variants.values() for own in kind.values())]
-    if not any(e.fit_key for own in models for e in own._structure.evidence.values()):
+    models = [model, *(own for kind in model.variants.values() for own in kind.values())]
+    if not any(e.fit_key for own in models for e in own.structure.evidence.values()):
         run(model)
 
 

@@ -188,8 +188,9 @@ def test_a_model_past_a_limit(refused, tmp_path, case):
 )
 def test_ten_times_the_usual_size_is_within_the_limits(tmp_path, sections):
     from dxecon import load_model
+    from dxecon.decision.model import check_size
 
-    assert load_model(written(tmp_path, sections))._check_size() is None
+    assert check_size(load_model(written(tmp_path, sections))) is None
 
 
 HEADER = b"study,tp,fp,fn,tn\n"

@@ -100,7 +100,8 @@ def test_the_reference_has_every_public_name():
             names.add(name)
             if inspect.isclass(public := getattr(module, name)):
                 names |= {member for member in vars(public) if not member.startswith("_")}
-    assert names - code_in(DOCS / "python.md") == set()
+    internal = {"variants"}  # of a Model, for the rest of the package
+    assert names - internal - code_in(DOCS / "python.md") == set()
 
 
 def test_every_command_that_is_shown_is_one_that_dxecon_takes():

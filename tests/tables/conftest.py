@@ -38,7 +38,7 @@ def lookup(simple):
     """A model's lookup as a mapping from key to value, and its description."""
 
     def lookup(**spec):
-        value = simple(lookups={"q": spec})._structure.graph.values["q()"]
+        value = simple(lookups={"q": spec}).structure.graph.values["q()"]
         column = value.node.columns[value.node.value]
         return dict(zip(value.node.keys, column.ravel(), strict=True)), value.text
 

@@ -144,7 +144,7 @@ tests: {A: {evidence: bugs}, B: {evidence: review}}
 strategies: {One: A, Other: B}
 outcomes: {diseased: {treat: {}, discharge: {}}, healthy: {treat: {}, discharge: {}}}
 """
-    files = load_model(save(text, "model.yaml"))._structure.place.origin.files
+    files = load_model(save(text, "model.yaml")).structure.place.origin.files
     assert set(files) == {"model.yaml", "codaIndex.txt", "coda1.txt", "coda2.txt", "book.xlsx"}
     shutil.rmtree(tmp_path)
     place, entries = Place(Origin(files=files, sealed=True)), read_yaml(text, "")[0]["evidence"]
@@ -160,7 +160,7 @@ def test_a_redacted_run_keeps_no_file_of_a_confidential_input(coda, book, simple
         parameters={"b": {"draws": coda(), "columns": {"x": "mu[1]"}, **secret, "public": public}},
         lookups={"q": {"life_table": life, **secret, "public": public}},
     )
-    assert len(model._structure.place.origin.files) == 4
+    assert len(model.structure.place.origin.files) == 4
     assert on_public_values(evaluate(model))._structure.place.origin.files == {}
 
 

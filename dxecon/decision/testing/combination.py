@@ -210,7 +210,7 @@ def _chances(panel: _Panel, count: int, correlation: object, measure: str, place
     if count > 1:
         terms = _terms(correlation, names, place / "correlation")
         sections["dependence"] = {"all": {"tests": names, measure: terms}}
-    structure = from_sections(sections, place)._structure
+    structure = from_sections(sections, place).structure
     table = structure.joint.table(Scope(structure.graph, Rows(1, 0)), tuple(names))
     return np.moveaxis(table[..., 0], -1, 0)
 

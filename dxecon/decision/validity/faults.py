@@ -3,7 +3,7 @@
 A new run stops on these. A stored run still opens, and its report says what they are.
 """
 
-from dxecon.decision.model import Model
+from dxecon.decision.model import Model, check_size
 from dxecon.decision.validity.ambiguities import (
     betas_by_moments,
     costs_grouped_by_point,
@@ -31,12 +31,12 @@ _FINDERS = (
 
 def faults(model: Model) -> list[str]:
     """A message for each fault of the model, and then of its scenarios and subgroups."""
-    variants = [variant for kind in model._variants.values() for variant in kind.values()]
+    variants = [variant for kind in model.variants.values() for variant in kind.values()]
     found = (
         message
         for each in (model, *variants)
         for find in _FINDERS
-        for message in find(each._structure)
+        for message in find(each.structure)
     )
     return list(dict.fromkeys(found))
 
@@ -44,5 +44,5 @@ def faults(model: Model) -> list[str]:
 def refuse_faults(model: Model) -> None:
     """Stop at the first of the model's `faults`."""
     if found := faults(model):
-        model._check_size()  # mending the fault would be in vain for a model past a limit
+        check_size(model)  # mending the fault would be in vain for a model past a limit
         raise InputError(found[0])

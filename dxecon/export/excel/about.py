@@ -69,5 +69,5 @@ def _notes(program: Program) -> Iterator[tuple[str, str]]:
     for why, count in Counter(cell.pasted for cell in program.inputs if cell.pasted).items():
         pasted = f"{plural(count, 'value is', 'values are')} pasted, as {why}."
         yield "Pasted values", f"{pasted} Inputs lists each, with what it does not follow."
-    if any(program.run.model._variants.values()):
+    if any(program.run.model.variants.values()):
         yield "Base case", "This is the base case. Scenarios and subgroups are in the report."

@@ -209,7 +209,7 @@ def variants(kind: str) -> Callable[[Draft, Blinded], None]:
     def write(draft: Draft, run: Blinded) -> None:
         written = run.model._sections[kind]
         draft.bullets(model.changes(run, name, raw) for name, raw in written.items())
-        for name, variant in run.model._variants[kind].items():
+        for name, variant in run.model.variants[kind].items():
             own = of_model(variant, run)
             draft.text(*own_fit_notes(run, own, name))
             draft.table(f"Fully incremental results: {name}.", means(own))

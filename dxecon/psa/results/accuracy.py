@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from dxecon.decision.pathways.tally import Tally, tally
 from dxecon.decision.people import STATE
 from dxecon.decision.structure import Structure
-from dxecon.decision.pathways.tally import Tally, tally
+from dxecon.graph.scope import Scope
+from dxecon.graph.streams import Array, monte_carlo_error
 from dxecon.psa.results.net_benefit import mean
 from dxecon.psa.results.result import Result
 from dxecon.psa.results.strategy_totals import tests_used
-from dxecon.graph.scope import Scope
-from dxecon.graph.streams import Array, monte_carlo_error
 
 if TYPE_CHECKING:
     from dxecon.psa.run import Run

@@ -9,14 +9,14 @@ import pandas as pd
 
 from dxecon.decision.markov.cohorts import DISCOUNTING, Cohort, Total
 from dxecon.decision.markov.trace import MEASURES, Item
-from dxecon.decision.structure import Structure
 from dxecon.decision.pathways.tally import tally
+from dxecon.decision.structure import Structure
 from dxecon.errors import listed
+from dxecon.graph.scope import Scope
+from dxecon.graph.streams import Array
 from dxecon.psa.results.net_benefit import mean
 from dxecon.psa.results.payoff_parts import Parts, hands_on
 from dxecon.psa.results.result import Result
-from dxecon.graph.scope import Scope
-from dxecon.graph.streams import Array
 
 if TYPE_CHECKING:
     from dxecon.psa.run import Run

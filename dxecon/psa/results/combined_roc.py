@@ -5,15 +5,15 @@ import math
 import numpy as np
 import pandas as pd
 
+from dxecon.decision.structure import Structure
 from dxecon.decision.testing.measures import outer
 from dxecon.decision.testing.roc import c_index, combinations, likelihood_ratio_score, roc_curve
-from dxecon.decision.structure import Structure
 from dxecon.errors import listed
+from dxecon.graph.scope import ROUNDING, Scope
+from dxecon.graph.streams import Array
 from dxecon.psa.results.result import Result
 from dxecon.psa.search.space import Done, Space
 from dxecon.psa.search.sums import Sums
-from dxecon.graph.scope import ROUNDING, Scope
-from dxecon.graph.streams import Array
 
 MOST_PATTERNS = 512
 

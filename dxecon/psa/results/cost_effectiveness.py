@@ -11,12 +11,12 @@ import pandas as pd
 from dxecon.display import Labels, money
 from dxecon.errors import plural
 from dxecon.files import File
+from dxecon.graph.streams import Array, monte_carlo_error
+from dxecon.psa.results.frontier import FRONTIER, SHOWN, differences, incremental
 from dxecon.psa.results.net_benefit import DRAW, Contest, Contestants, interval, mean, net_benefit
+from dxecon.psa.results.result import Context, Result
 from dxecon.psa.search.envelope import contests
 from dxecon.psa.voi.evppi import Asked, Regression, of_columns, partial_value
-from dxecon.psa.results.frontier import FRONTIER, SHOWN, differences, incremental
-from dxecon.psa.results.result import Context, Result
-from dxecon.graph.streams import Array, monte_carlo_error
 
 MOST_FEATURED = 8
 WTP_POINTS = 121

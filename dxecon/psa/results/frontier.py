@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 
 from dxecon.errors import InputError, listed
+from dxecon.graph.streams import Array
 from dxecon.psa.results.result import Result
 from dxecon.tables import Source, read_table
-from dxecon.graph.streams import Array
 
 # Two orders of one sum can differ by this share of its size. Anything larger is a real difference.
 ROUNDING = 1e-14

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from dxecon.decision.structure import Structure
 from dxecon.decision.pathways.tally import scopes_of
+from dxecon.decision.structure import Structure
 from dxecon.decision.varying import each
 from dxecon.graph.named_values import Graph, Node, Shadow, Value
 from dxecon.graph.scope import Scope

@@ -8,18 +8,18 @@ import pandas as pd
 
 from dxecon.decision.markov.chain import clocks_read
 from dxecon.decision.markov.cohorts import Total
-from dxecon.decision.structure import Structure
 from dxecon.decision.pathways.tree import withs
+from dxecon.decision.structure import Structure
 from dxecon.decision.varying import each
 from dxecon.errors import InputError, Withheld
-from dxecon.psa.results.net_benefit import interval, mean
-from dxecon.psa.results.sites import Site, in_words, readings, telling_apart
 from dxecon.graph.evidence import Accuracy
-from dxecon.graph.named_values import Graph, Value
 from dxecon.graph.lookups import Lookup
+from dxecon.graph.named_values import Graph, Value
 from dxecon.graph.nodes import Unbound
 from dxecon.graph.scope import Scope
 from dxecon.graph.streams import Array
+from dxecon.psa.results.net_benefit import interval, mean
+from dxecon.psa.results.sites import Site, in_words, readings, telling_apart
 
 NUMBERS = ["mean", "lower", "upper"]
 COLUMNS = ["name", "label", "as_written", *NUMBERS, "source", "confidential", "used", "differs_by"]

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from dxecon.psa.results.frontier import ROUNDING
 from dxecon.graph.streams import Array, monte_carlo_error
+from dxecon.psa.results.frontier import ROUNDING
 
 STRATEGY, DRAW = -2, -1
 

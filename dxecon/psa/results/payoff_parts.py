@@ -6,11 +6,11 @@ from functools import cached_property
 
 import numpy as np
 
-from dxecon.decision.validity.lifetimes import cohort_totals, totals_read
 from dxecon.decision.markov.cohorts import DISCOUNTING, Cohort, Total
 from dxecon.decision.markov.trace import Item
 from dxecon.decision.pathways.payoffs import Payoff
 from dxecon.decision.structure import Structure
+from dxecon.decision.validity.lifetimes import cohort_totals, totals_read
 from dxecon.decision.varying import TRUE_STATE, pick
 from dxecon.errors import InputError
 from dxecon.graph.declare import categories

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from dxecon.decision.markov.cohorts import Cohort, Total
-from dxecon.decision.structure import Structure
 from dxecon.decision.pathways.tally import opening_scope, scopes_of
 from dxecon.decision.pathways.tree import Chance, Split, Step, Tree
+from dxecon.decision.structure import Structure
 from dxecon.graph.named_values import Shadow, layers
 from dxecon.graph.scope import Scope
 

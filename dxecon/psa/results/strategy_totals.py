@@ -7,15 +7,15 @@ from functools import cached_property
 import numpy as np
 
 from dxecon.decision.moving import move
+from dxecon.decision.pathways.tally import Tally, scopes_of, tally
+from dxecon.decision.pathways.tree import Split
 from dxecon.decision.people import PREVALENCE, STATE
 from dxecon.decision.structure import Structure
-from dxecon.decision.pathways.tally import Tally, scopes_of, tally
 from dxecon.decision.testing.tests import Test
-from dxecon.decision.pathways.tree import Split
 from dxecon.errors import InputError
-from dxecon.psa.results.net_benefit import mean
 from dxecon.graph.scope import Scope
 from dxecon.graph.streams import Array, batch_means, error_of_batches
+from dxecon.psa.results.net_benefit import mean
 
 COST, QALYS = 0, 1
 

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dxecon.decision.structure import Structure
 from dxecon.decision.pathways.tally import opening_scope, walk
 from dxecon.decision.pathways.tree import Chance, Leaf, Split, Step, Tree
+from dxecon.decision.structure import Structure
+from dxecon.graph.scope import Scope
 from dxecon.psa.results.accuracy import PER
 from dxecon.psa.results.net_benefit import mean
-from dxecon.graph.scope import Scope
 
 
 def tree_table(structure: Structure, scope: Scope, strategies: Iterable[str]) -> pd.DataFrame:

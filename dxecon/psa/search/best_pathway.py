@@ -94,7 +94,7 @@ def search(
     """
     model = with_settings(model, draws=draws, seed=seed)
     refuse_faults(model)
-    structure = model._structure
+    structure = model.structure
     scope = Scope(structure.graph, Rows(structure.settings.draws, structure.settings.seed))
     results(structure, scope)
     for fault in scope.rows.faults.values():

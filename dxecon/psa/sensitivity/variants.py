@@ -29,7 +29,7 @@ logger = logging.getLogger(__name__)
 
 def scenarios(run: "Run") -> Result:
     notes: list[str] = []
-    models = run.model._variants["scenarios"]
+    models = run.model.variants["scenarios"]
     discounted = [name for name, model in models.items() if _rates(model) != _rates(run.model)]
     if discounted and (typed := typed_payoffs(run)):
         notes.append(
@@ -51,8 +51,8 @@ def _new_fits(run: "Run", models: Mapping[str, Model]) -> dict[str, Job[object]]
     """The fits that these models need and that nothing has kept, each once."""
     jobs: dict[str, Job[object]] = {}
     for model in models.values():
-        settings = model._structure.settings
-        for name, evidence in model._structure.evidence.items():
+        settings = model.structure.settings
+        for name, evidence in model.structure.evidence.items():
             asked = settings.draws, settings.seed, name
             lent = evidence is run._structure.evidence[name] and run._scope.rows == Rows(*asked[:2])
             if (
@@ -70,13 +70,13 @@ def _left_out(run: "Run", models: Mapping[str, Model]) -> list[str]:
     return [
         f"In “{title}”, {name} leaves out {listed(own.excluded, most=100).removesuffix('.')}."
         for title, model in models.items()
-        for name, own in model._structure.evidence.items()
+        for name, own in model.structure.evidence.items()
         if own.excluded != run._structure.evidence[name].excluded
     ]
 
 
 def subgroups(run: "Run") -> Result:
-    models = run.model._variants["subgroups"]
+    models = run.model.variants["subgroups"]
     notes = _left_out(run, models)
     partition = run._structure.subgroups
     shares = (
@@ -130,7 +130,7 @@ def typed_payoffs(run: "Run") -> list[str]:
 
 
 def _rates(model: Model) -> tuple[float, float]:
-    discount = model._structure.settings.discount
+    discount = model.structure.settings.discount
     return discount.costs, discount.qalys
 
 

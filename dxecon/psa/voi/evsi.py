@@ -163,7 +163,7 @@ def _in_a_new_study(run: "Run", tests: tuple[str, ...]) -> tuple[Structure, Scop
                 break
     if not moved:
         return None
-    varied, rows = model._structure, run._scope.rows
+    varied, rows = model.structure, run._scope.rows
     samples = {name: sample for name, sample in rows.samples.items() if name not in moved}
     deviates = [f"{name}.{deviate}" for name in moved for deviate in varied.evidence[name].settings]
     scope = Scope(varied.graph, Rows(rows.draws, rows.seed, samples=samples)).at(

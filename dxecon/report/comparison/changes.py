@@ -45,7 +45,7 @@ class Side:
         entries = list(_entries(self.tree, keys))
         if any(key == "confidential" and item for key, item in entries):
             return True
-        graph = self.model._structure.graph
+        graph = self.model.structure.graph
         if any(value.confidential for value in graph.values.values()):
             for key in {key for key, _ in entries}:
                 with suppress(InputError):  # most keys name no value
@@ -67,7 +67,7 @@ def _entries(raw: object, keys: Keys) -> Iterator[tuple[str, object]]:
 
 
 def side_of(model: Model) -> Side:
-    structure = model._structure
+    structure = model.structure
     tree = {key: _keyed(model._sections.get(key)) for key in SECTIONS}
     tree = {key: raw for key, raw in tree.items() if raw is not None}
     for key in set(SECTIONS) - {"title", "prevalence", "states"}:
@@ -80,7 +80,7 @@ def side_of(model: Model) -> Side:
         for name, file in origin.files.items()
         if name != Path(origin.name).name
     }
-    replaced = [(structure.graph.resolve(own[0], own[2]), own) for own in model._replaced]
+    replaced = [(structure.graph.resolve(own[0], own[2]), own) for own in model.replaced]
     replaced = [(name, own) for name, own in replaced if not name.startswith("subgroups.")]
     tree[REPLACED] = {}
     for name, (_, value, _) in replaced:
@@ -117,7 +117,7 @@ class Change:
 def changes_between(first: Side, second: Side) -> list[Change]:
     """In the order of the sections, from data to settings, with the draws and seed last."""
     found = []
-    presets = {side.model._structure.settings.preset for side in (first, second)}
+    presets = {side.model.structure.settings.preset for side in (first, second)}
     order = [FILES, *(key for key in SECTIONS if key != "settings"), REPLACED, "settings"]
     for section in order:
         old, new = (side.tree.get(section, ABSENT) for side in (first, second))
@@ -205,7 +205,7 @@ def _kind(keys: Keys, raws: list[Any], sides: tuple[Side, Side]) -> str:
         return "data"
     if head in ("settings", "evidence") and (len(keys) > 2 or head == "settings"):
         return "setting" if head == "settings" else "evidence option"
-    graphs = [side.model._structure.graph for side in sides]
+    graphs = [side.model.structure.graph for side in sides]
     names = {".".join(keys), ".".join(keys[1:]).removesuffix(".probability")}
     values = [graph.values[name] for graph in graphs for name in names if name in graph.values]
     is_joint = any(isinstance(raw, dict) and not raw.keys().isdisjoint(JOINTS) for raw in bare)
@@ -220,7 +220,7 @@ def _texts(keys: Keys, raws: list[Any], sides: tuple[Side, Side]) -> list[str]:
     texts = []
     bare = [without_notes(raw) for raw in raws]
     for raw, side in zip(raws if same(*bare) else bare, sides, strict=True):
-        structure = side.model._structure
+        structure = side.model.structure
         if keys[0] == "settings":
             own: Any = structure.settings
             for key in keys[1:]:

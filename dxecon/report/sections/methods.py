@@ -78,7 +78,7 @@ def _discounting(run: Run) -> list[str]:
 
 def replaced(document: Document, model: Model) -> None:
     document.bullets(
-        changes(model, "Replaced for this run", {name: value}) for name, value, _ in model._replaced
+        changes(model, "Replaced for this run", {name: value}) for name, value, _ in model.replaced
     )
 
 

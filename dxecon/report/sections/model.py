@@ -122,8 +122,9 @@ def _with_labels(table: pd.DataFrame, run: Run) -> pd.DataFrame:
 
 def changes(owner: Run | Model, lead: str, written: Mapping[str, Any]) -> str:
     """Replacements as the user wrote them, marked if any is of a confidential value."""
-    graph, parts, secret = owner._structure.graph, [], False
-    written_values = owner._structure.written.values
+    structure = (owner.model if isinstance(owner, Run) else owner).structure
+    graph, parts, secret = structure.graph, [], False
+    written_values = structure.written.values
     for name, raw in written.items():
         note = raw if isinstance(raw, Mapping) and "value" in raw else {"value": raw}
         label = ""

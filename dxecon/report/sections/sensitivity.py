@@ -114,7 +114,7 @@ def subgroups(document: Document, run: Run) -> None:
 
 
 def _variants(document: Document, run: Run, kind: str, question: str) -> None:
-    if not run.model._variants[kind]:
+    if not run.model.variants[kind]:
         return
     result = run.scenarios() if kind == "scenarios" else run.subgroups()
     benefit = result.details["net_benefit"]
@@ -148,7 +148,7 @@ def changed_answers(run: Run) -> list[str]:
     """For the first page: the scenarios and subgroups in which another strategy is best."""
     base, sentences = best_strategies(run), []
     for kind, analysis in (("scenario", run.scenarios), ("subgroup", run.subgroups)):
-        if run.model._variants[f"{kind}s"]:
+        if run.model.variants[f"{kind}s"]:
             rows = analysis().details["net_benefit"].query("rank == 1").drop_duplicates(kind)
             price = f"{money(run.wtp[0], run.currency)} per QALY"
             if (rows["wtp"] != run.wtp[0]).any():

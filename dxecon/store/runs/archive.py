@@ -84,10 +84,10 @@ def _groups(psa: PSA, tables: Mapping[str, pd.DataFrame], out: Path) -> dict[str
 def fits_needed(model: Model) -> Iterator[tuple[list[str], Evidence, str, tuple[int, int, str]]]:
     """Each evidence that a run has to fit: whose it is, its key, and what its sampler takes."""
     models: dict[tuple[str, ...], Model] = {(): model}
-    models |= {(kind, name): m for kind, own in model._variants.items() for name, m in own.items()}
+    models |= {(kind, name): m for kind, own in model.variants.items() for name, m in own.items()}
     for variant, own in models.items():
-        settings = own._structure.settings
-        for name, evidence in own._structure.evidence.items():
+        settings = own.structure.settings
+        for name, evidence in own.structure.evidence.items():
             if evidence.fit_key:
                 run = settings.draws, settings.seed, name
                 yield [*variant, "evidence", name], evidence, evidence.fit_key(*run), run
@@ -102,16 +102,16 @@ def _about_model(run: Run, attached: Attachments) -> dict[str, Any]:
             sample = own.get(whose[1]) if whose[0] == "evidence" else None
             fits[key] = attached.plain((sample or evidence.sampler(*asked)).fit)
         users.append({"for": whose, "fit": fits[key]})
-    origin = model._structure.place.origin
+    origin = model.structure.place.origin
     return {
-        "seed": model._structure.settings.seed,
+        "seed": model.structure.settings.seed,
         "model": attached.plain(model._sections),
         "model_file": origin.name,
         "lines": [[list(keys), line] for keys, line in origin.lines.items()],
         "made_apart": {name: own.name for name, own in origins(model).items() if name},
         "replaced": [
             {"name": name, "value": attached.plain(value), "by": place.origin.name}
-            for name, value, place in model._replaced
+            for name, value, place in model.replaced
         ],
         "fits": users,
     }

@@ -54,8 +54,8 @@ def versions(psa: PSA | None = None) -> dict[str, str]:
 
 def origins(model: Model) -> dict[str, Origin]:
     """The model's own under "", and that of each evidence made apart from it under its name."""
-    model._variants  # noqa: B018 - they may read further files
-    structure = model._structure
+    model.variants  # noqa: B018 - they may read further files
+    structure = model.structure
     found = {name: evidence.place.origin for name, evidence in structure.evidence.items()}
     own = structure.place.origin
     return {"": own} | {name: origin for name, origin in found.items() if origin is not own}

@@ -36,7 +36,7 @@ def run(price="price", **sections):
 def everything(result):
     model = result.model
     texts = [value.text for value in result._structure.graph.values.values()]
-    return str([model._sections, model._replaced, result.notes, result.strategies, texts])
+    return str([model._sections, model.replaced, result.notes, result.strategies, texts])
 
 
 HIDDEN = {"price": secret(label=f"At {SECRET}", source=f"Quoted at {SECRET}")}
@@ -107,8 +107,8 @@ def test_what_has_no_public_value_stays_flagged_with_all_that_replaces_it():
     public = on_public_values(run(**sections, scenarios={"Dear": {"price": 200}}))
     assert public._structure.graph.values["price"].confidential
     assert public._structure.strategies["Scan"].replacements["price"].confidential
-    dear = public.model._variants["scenarios"]["Dear"]
-    assert dear._structure.graph.values["price"].confidential
+    dear = public.model.variants["scenarios"]["Dear"]
+    assert dear.structure.graph.values["price"].confidential
 
 
 def test_a_file_of_strategies_that_holds_the_secret_is_not_kept(tmp_path):

@@ -212,7 +212,7 @@ def test_the_command_redacts_a_saved_run_and_fits_nothing(
 def test_a_section_added_later_cannot_show_a_secret(run_of, word, unzipped, monkeypatch):
     def careless(document, run):
         document.section("Everything")
-        document.text(str(run.model._sections), str(run.model._replaced), str(run.notes))
+        document.text(str(run.model._sections), str(run.model.replaced), str(run.notes))
         document.text(str(run._structure.graph.values["Scan.cost"].text))
         document.text(str(run._scope["Scan.cost"]))
 
