@@ -22,7 +22,11 @@ from dxecon.errors import InputError
 from dxecon.graph.streams import stream
 from dxecon.parallel import each, on_cluster
 from dxecon.synthesis.engines.design import Design, Structure
-from dxecon.synthesis.engines.ml import Maximum, has_finite_estimate, maximize_each
+from dxecon.synthesis.engines.maximum_likelihood.mixed_model import (
+    Maximum,
+    has_finite_estimate,
+    maximize_each,
+)
 from dxecon.synthesis.engines.quadrature.likelihood import Counts
 from dxecon.synthesis.models.bivariate.summaries import Uncertainty, Z, t_quantile
 

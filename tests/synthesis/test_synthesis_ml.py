@@ -10,7 +10,7 @@ from scipy.special import expit, logit
 from dxecon.errors import DxeconWarning, FitError
 from dxecon.synthesis import synthesize
 from dxecon.synthesis.data.studies import read_studies
-from dxecon.synthesis.engines import ml
+from dxecon.synthesis.engines.maximum_likelihood import mixed_model
 from dxecon.synthesis.engines.quadrature.likelihood import Counts, log_likelihood
 
 pytestmark = pytest.mark.filterwarnings("ignore::dxecon.errors.DxeconWarning")
@@ -108,7 +108,7 @@ def test_batch_refits_reach_the_maximum_that_a_general_optimiser_finds():
     total = np.repeat(counts.total, 12, axis=1)
     accuracy = expit(rng.normal(1.5, 0.4, total.shape))
     batch = Counts(rng.binomial(total.astype(int), accuracy).astype(float), total)
-    found = ml.refit(np.array([1.5, 1.5, 0.0, 0.0, 0.0]), batch, (5, 9, 15))
+    found = mixed_model.refit(np.array([1.5, 1.5, 0.0, 0.0, 0.0]), batch, (5, 9, 15))
     for row, estimate in enumerate(found):
 
         def loss(parameters, one=batch.take(np.array([row]))):  # noqa: B008
@@ -146,7 +146,9 @@ def test_bootstrap_keeps_singular_refits_and_counts_those_with_no_estimate():
 
 
 def test_refits_of_a_singular_fit_start_off_the_boundary(monkeypatch):
-    starts, search = [], ml._corrected
-    monkeypatch.setattr(ml, "_corrected", lambda x, *rest: starts.append(x) or search(x, *rest))
-    ml.refit(np.array([-1, 1.5, 0, 0, 0]), read_studies(table(ALIKE)).counts, (5, 9, 15))
+    starts, search = [], mixed_model._corrected
+    monkeypatch.setattr(
+        mixed_model, "_corrected", lambda x, *rest: starts.append(x) or search(x, *rest)
+    )
+    mixed_model.refit(np.array([-1, 1.5, 0, 0, 0]), read_studies(table(ALIKE)).counts, (5, 9, 15))
     assert starts[0].tolist() == [[-1, 1.5, 0.2, 0, 0.2]]

@@ -10,8 +10,8 @@ from scipy import optimize, stats
 from scipy.special import expit
 
 from dxecon.synthesis import synthesize
-from dxecon.synthesis.engines import ml
 from dxecon.synthesis.engines.design import Design, Structure
+from dxecon.synthesis.engines.maximum_likelihood import mixed_model
 from dxecon.synthesis.engines.quadrature import likelihood
 from dxecon.synthesis.engines.quadrature.information import derivatives
 from dxecon.synthesis.engines.quadrature.likelihood import Counts
@@ -261,4 +261,4 @@ def test_refits_start_on_the_first_rung_that_agrees_with_a_fine_one():
         return abs(score @ np.linalg.pinv(information) @ score) ** 0.5
 
     assert errors_moved(3) > 0.04 > errors_moved(5)
-    assert ml.refit_ladder(point, counts) == (5, 7, 9)
+    assert mixed_model.refit_ladder(point, counts) == (5, 7, 9)

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from dxecon.synthesis.engines.design import Design, natural_form
-from dxecon.synthesis.engines.newton import by_differences, climb
+from dxecon.synthesis.engines.maximum_likelihood.newton import by_differences, climb
 from dxecon.synthesis.engines.priors.reading import parse_priors
 from dxecon.synthesis.engines.quadrature.likelihood import STUDY, Array, Counts, log_likelihood
 from dxecon.synthesis.engines.quadrature.node_choice import PROBES, Trend, choose_nodes_and_trend

@@ -4,8 +4,8 @@ import numpy as np
 
 from dxecon.errors import FitError, InputError, listed, plural
 from dxecon.synthesis.data.studies import Studies
-from dxecon.synthesis.engines import ml
 from dxecon.synthesis.engines.design import natural_form
+from dxecon.synthesis.engines.maximum_likelihood import mixed_model
 from dxecon.synthesis.engines.priors.reading import FEW_STUDIES
 from dxecon.synthesis.engines.quadrature.likelihood import Array
 from dxecon.synthesis.models.bivariate.layout import Layout
@@ -89,7 +89,7 @@ def check_structure(layout: Layout) -> None:
 
 def require_finite_estimate(layout: Layout) -> None:
     """Name the zeros that leave a test, or one category of its studies, with no finite maximum."""
-    if ml.has_finite_estimate(layout.counts).all():
+    if mixed_model.has_finite_estimate(layout.counts).all():
         return
     for test, name in enumerate(layout.tests):
         table, of = layout.of_test(test).table, f" of {name}" * bool(layout.pairs)

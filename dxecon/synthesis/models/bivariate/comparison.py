@@ -7,8 +7,8 @@ import pandas as pd
 
 from dxecon.errors import FitError, InputError, listed
 from dxecon.special import chdtrc
-from dxecon.synthesis.engines import ml
 from dxecon.synthesis.engines.design import Structure, natural_form
+from dxecon.synthesis.engines.maximum_likelihood import mixed_model
 from dxecon.synthesis.engines.quadrature.likelihood import Array
 from dxecon.synthesis.models.bivariate import adequacy
 from dxecon.synthesis.models.bivariate.contrasts import between_tests
@@ -151,10 +151,10 @@ def doubt_shared_effects(layout: Layout) -> tuple[str, bool]:
     ), apart
 
 
-def _maximum(layout: Layout) -> ml.Maximum:
+def _maximum(layout: Layout) -> mixed_model.Maximum:
     adequacy.require_finite_estimate(layout)
-    finite = ml.has_finite_estimate(layout.counts).all()
-    if not finite or not (best := ml.maximize(layout.counts)).converged:
+    finite = mixed_model.has_finite_estimate(layout.counts).all()
+    if not finite or not (best := mixed_model.maximize(layout.counts)).converged:
         raise FitError(
             f"{layout.studies.source}: this needs maximum likelihood fits, and one did not "
             "converge. The studies are too few or too sparse for it."
@@ -162,6 +162,6 @@ def _maximum(layout: Layout) -> ml.Maximum:
     return best
 
 
-def _known(layout: Layout, best: ml.Maximum) -> Uncertainty:
+def _known(layout: Layout, best: mixed_model.Maximum) -> Uncertainty:
     sample = natural_form(best.parameters[None], layout.design.effects)
     return Uncertainty(layout.design, sample, best.parameters, best.covariance)

@@ -12,11 +12,11 @@ from dxecon.errors import FitError, listed
 from dxecon.graph.streams import stream
 from dxecon.synthesis.assembly import equal_chains, worst_mixing
 from dxecon.synthesis.data.studies import CELLS, Studies
-from dxecon.synthesis.engines import ml
 from dxecon.synthesis.engines.design import Design, natural_form
-from dxecon.synthesis.engines.pql import fit_pql
+from dxecon.synthesis.engines.maximum_likelihood import mixed_model
+from dxecon.synthesis.engines.maximum_likelihood.pql import fit_pql
+from dxecon.synthesis.engines.maximum_likelihood.restrictions import surface_of
 from dxecon.synthesis.engines.quadrature.likelihood import Counts
-from dxecon.synthesis.engines.restrictions import surface_of
 from dxecon.synthesis.engines.samplers.metropolis import CHAINS, sample_collapsed
 from dxecon.synthesis.family import Options
 from dxecon.synthesis.fit import FAILED
@@ -78,13 +78,13 @@ def by_likelihood(
 ) -> Estimate:
     """By the method `ml`, `bootstrap` or `pql`. `source` names the studies in a message."""
     design = counts.design
-    if infinite := np.flatnonzero(~ml.has_finite_estimate(counts)).tolist():
+    if infinite := np.flatnonzero(~mixed_model.has_finite_estimate(counts)).tolist():
         raise FitError(
             f"{source}: too few studies have both right and wrong results for a finite maximum "
             f"likelihood estimate of {listed(design.names[at] for at in infinite)}. Use the method "
             "`bayes`."
         )
-    best = fit_pql(counts) if options.method == "pql" else ml.maximize(counts)
+    best = fit_pql(counts) if options.method == "pql" else mixed_model.maximize(counts)
     overall = {} if options.method == "pql" else {"log_likelihood": best.log_likelihood}
     notes, faults = [], [] if best.converged else ["the search for the maximum did not converge"]
     if options.method != "bootstrap":
@@ -101,7 +101,7 @@ def by_likelihood(
         )
     else:
         size = max(options.draws, FEWEST_REPLICATES)
-        replicates = ml.bootstrap(best.parameters, counts, size, rng)
+        replicates = mixed_model.bootstrap(best.parameters, counts, size, rng)
         drawn, covariance = replicates.parameters, None
         if len(drawn) < size:
             raise FitError(f"{source}: hardly any refit has an estimate. Use `bayes`.")
@@ -112,7 +112,7 @@ def by_likelihood(
     return Estimate(known, overall, notes, faults, {})
 
 
-def _lost_replicates(replicates: ml.Replicates, design: Design) -> list[str]:
+def _lost_replicates(replicates: mixed_model.Replicates, design: Design) -> list[str]:
     causes = {
         "had no finite estimate": replicates.infinite,
         "did not converge": replicates.unconverged,

@@ -11,8 +11,8 @@ from dxecon.errors import listed
 from dxecon.graph.streams import stream
 from dxecon.parallel import each
 from dxecon.special import expit
-from dxecon.synthesis.engines import ml
 from dxecon.synthesis.engines.design import cholesky_form, natural_form
+from dxecon.synthesis.engines.maximum_likelihood import mixed_model
 from dxecon.synthesis.engines.quadrature.likelihood import STUDY, Array, Counts
 from dxecon.synthesis.engines.quadrature.likelihood import study_log_likelihoods as log_likelihoods
 from dxecon.synthesis.engines.quadrature.node_choice import PROBES, choose_nodes
@@ -44,7 +44,7 @@ def leave_one_out(layout: Layout, margin: Margin, priors: pd.DataFrame, seed: in
     else:
         estimate = known.estimate
         if layout.options.method == "pql":  # a change must be from the fit of the refits' method
-            estimate = ml.maximize(layout.counts).parameters
+            estimate = mixed_model.maximize(layout.counts).parameters
             full = layout.view(natural_form(estimate[None]), 0, layout.point)[0]
         natural, method = refitted(layout, estimate)
         without = layout.view(natural, 0, layout.point)
@@ -66,7 +66,7 @@ def leave_one_out(layout: Layout, margin: Margin, priors: pd.DataFrame, seed: in
 def refitted(layout: Layout, estimate: Array) -> tuple[Array, str]:
     """The maximum without each study, in natural form, and a sentence on how it was found."""
     studies, counts = layout.studies, layout.counts
-    refit = partial(_maxima, estimate, counts, ml.refit_ladder(estimate, counts))
+    refit = partial(_maxima, estimate, counts, mixed_model.refit_ladder(estimate, counts))
     without = natural_form(np.array(_for_each_study(refit, len(studies))), counts.design.effects)
     method = "The model was refitted by maximum likelihood without each study in turn."
     if lost := [name for name, row in zip(studies.names, without, strict=True) if np.isnan(row[0])]:
@@ -85,7 +85,7 @@ def _maxima(
 ) -> list[Array]:
     others = np.arange(counts.total.shape[STUDY]) != np.array(left_out)[:, None]
     emptied = Counts(counts.correct * others, counts.total * others, counts.design)
-    return list(ml.refit(estimate, emptied, ladder))  # a study of nobody adds nothing
+    return list(mixed_model.refit(estimate, emptied, ladder))  # a study of nobody adds nothing
 
 
 def _posterior_changes(

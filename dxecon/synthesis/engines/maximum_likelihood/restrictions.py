@@ -11,7 +11,12 @@ import numpy as np
 
 from dxecon.synthesis.engines import triangles
 from dxecon.synthesis.engines.design import Structure, singular_cholesky
-from dxecon.synthesis.engines.newton import SMALLEST_CURVATURE, Objective, Summit, climb
+from dxecon.synthesis.engines.maximum_likelihood.newton import (
+    SMALLEST_CURVATURE,
+    Objective,
+    Summit,
+    climb,
+)
 from dxecon.synthesis.engines.quadrature.likelihood import Array
 
 ZERO = 1e-4  # an SD below this, given the earlier effects, is on the boundary in most reviews

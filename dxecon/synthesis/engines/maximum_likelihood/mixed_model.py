@@ -11,7 +11,8 @@ import numpy as np
 
 from dxecon.special import expit
 from dxecon.synthesis.engines.design import Design, marginal
-from dxecon.synthesis.engines.newton import Summit, newton_step
+from dxecon.synthesis.engines.maximum_likelihood.newton import Summit, newton_step
+from dxecon.synthesis.engines.maximum_likelihood.restrictions import ZERO, Surface, surface_of
 from dxecon.synthesis.engines.quadrature.information import derivatives, value_and_score
 from dxecon.synthesis.engines.quadrature.likelihood import (
     ROW,
@@ -22,7 +23,6 @@ from dxecon.synthesis.engines.quadrature.likelihood import (
     logits,
     node_ladder,
 )
-from dxecon.synthesis.engines.restrictions import ZERO, Surface, surface_of
 
 logger = logging.getLogger(__name__)
 

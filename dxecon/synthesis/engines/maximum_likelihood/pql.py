@@ -12,11 +12,11 @@ import scipy
 
 from dxecon.special import expit
 from dxecon.synthesis.engines import triangles
-from dxecon.synthesis.engines.ml import Maximum, starting_points
-from dxecon.synthesis.engines.newton import by_differences
+from dxecon.synthesis.engines.maximum_likelihood.mixed_model import Maximum, starting_points
+from dxecon.synthesis.engines.maximum_likelihood.newton import by_differences
+from dxecon.synthesis.engines.maximum_likelihood.restrictions import surface_of
 from dxecon.synthesis.engines.quadrature.likelihood import Array, Counts, effect_step, logits
 from dxecon.synthesis.engines.quadrature.normal_approximation import NormalModel
-from dxecon.synthesis.engines.restrictions import surface_of
 
 ROUNDS = 100
 SETTLED = 1e-4  # the largest change in a logit

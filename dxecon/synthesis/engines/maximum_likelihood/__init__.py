@@ -1,0 +1,1 @@
+"""The likelihood search that every model shares."""
