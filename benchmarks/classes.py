@@ -10,14 +10,14 @@ import numpy as np
 from benchmarks.measuring import Rate, jags, need_r, peak_megabytes, shared, sized
 from benchmarks.section import Section
 from dxecon.synthesis.engines.samplers.sampling import Effort, Posterior
-from dxecon.synthesis.models.latent_class.data import Results, read
-from dxecon.synthesis.models.latent_class.options import ClassOptions, design_of
+from dxecon.synthesis.models.latent_class.data import LatentClassData, read
+from dxecon.synthesis.models.latent_class.options import LatentClassOptions, design_of
 from dxecon.synthesis.models.latent_class.problem import LONG, Problem
 
-OPTIONS = ClassOptions(paper_priors=True, draws=1)
+OPTIONS = LatentClassOptions(paper_priors=True, draws=1)
 
 
-def ours(data: Results, effort: Effort) -> Posterior:
+def ours(data: LatentClassData, effort: Effort) -> Posterior:
     problem = Problem(data, design_of(data.tests, OPTIONS), OPTIONS)
     return problem.sample(np.random.default_rng(1), effort)
 
@@ -27,7 +27,7 @@ def measure(section: Section) -> None:
     data = read(shared("patterns/xpert_tb_meningitis.csv"), OPTIONS)
     run = ours(data, LONG)
     assert not run.faults, run.faults
-    other = Results(data.table.assign(count=data.table["count"] + 1), data.tests)
+    other = LatentClassData(data.table.assign(count=data.table["count"] + 1), data.tests)
     again = ours(other, Effort(acceptances=(0.8,), shortest=400, warm_up=100))
     counts = data.table.pivot_table("count", "study", list(data.tests), fill_value=0)
     patterns = counts.reindex(columns=[(1, 1), (1, 0), (0, 1), (0, 0)], fill_value=0)

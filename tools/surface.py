@@ -15,7 +15,7 @@ from dxecon.psa.explorer import Slider
 from dxecon.report.registry import gathered
 from dxecon.synthesis import Fit
 from dxecon.synthesis.catalogue import MODELS, family_of
-from dxecon.synthesis.family import Options
+from dxecon.synthesis.inputs import Options
 from dxecon.synthesis.models.joint.meta import JointFit
 from dxecon.synthesis.models.joint.paired_study import PairedStudy
 from dxecon.synthesis.models.joint.single import PairedFit

@@ -12,8 +12,9 @@ from dxecon.parallel import take
 from dxecon.spec.places import Origin, Place
 from dxecon.synthesis.cache import cached_fit
 from dxecon.synthesis.catalogue import read_options
-from dxecon.synthesis.family import METHODS, Data, Family, Options
+from dxecon.synthesis.family import Family
 from dxecon.synthesis.fit import Fit
+from dxecon.synthesis.inputs import METHODS, Data, Options
 from dxecon.tables import Source
 from dxecon.tables.reading import open_source
 

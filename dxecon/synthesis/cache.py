@@ -10,8 +10,8 @@ from typing import Any
 
 from platformdirs import user_cache_path
 
-from dxecon.synthesis.family import Data, Options
 from dxecon.synthesis.fit import Fit
+from dxecon.synthesis.inputs import Data, Options
 from dxecon.synthesis.storage import as_json, load_fit, store_fit
 
 logger = logging.getLogger(__name__)

@@ -6,16 +6,17 @@ from importlib import import_module
 from dxecon.errors import listed, nearest
 from dxecon.spec.places import Place
 from dxecon.spec.records import parse
-from dxecon.synthesis.family import Family, Options
+from dxecon.synthesis.family import Family
+from dxecon.synthesis.inputs import Options
 
-# Each of these modules has a dictionary FAMILIES.
+# The folder of each, whose `family.py` has a dictionary FAMILIES.
 MODELS = {
-    "bivariate": "bivariate.family",
-    "shared": "bivariate.family",
-    "quadrivariate": "bivariate.family",
+    "bivariate": "bivariate",
+    "shared": "bivariate",
+    "quadrivariate": "bivariate",
     "cutoffs": "cutoffs",
     "cutoff-covariate": "cutoffs",
-    "network": "network.family",
+    "network": "network",
     "latent-class": "latent_class",
     "joint": "joint",
     "verification": "joint",
@@ -23,7 +24,7 @@ MODELS = {
 
 
 def family_of(model: str) -> Family:
-    return import_module(f"dxecon.synthesis.models.{MODELS[model]}").FAMILIES[model]
+    return import_module(f"dxecon.synthesis.models.{MODELS[model]}.family").FAMILIES[model]
 
 
 def read_options(raw: Mapping[str, object], place: Place) -> tuple[Family, Options]:

@@ -1,82 +1,16 @@
 """What a model must supply for `synthesize`, a model file and a saved fit to use it."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Annotated, Any
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
-import pandas as pd
-from pydantic import Field
-
-from dxecon.graph.streams import stream
-from dxecon.spec.records import Record, Text, Texts, Whole
+from dxecon.synthesis.inputs import Data, Options
 from dxecon.tables import Source
 
 if TYPE_CHECKING:
     from dxecon.graph.evidence import Evidence
     from dxecon.synthesis.evidence.request import Fitted, Request
     from dxecon.synthesis.fit import Fit
-
-METHODS = {
-    "bayes": "Bayesian",
-    "ml": "maximum likelihood",
-    "bootstrap": "parametric bootstrap",
-    "pql": "penalised quasi-likelihood",
-}
-SAMPLERS = ("auto", "collapsed", "nuts")
-MAX_DRAWS = 1_000_000
-
-
-class Options(Record):
-    """The options of every model. A subclass adds a model's own, and may change a default."""
-
-    model: Text = "bivariate"
-    method: Text = "bayes"
-    sampler: Text = "auto"
-    test: Texts = Field(default=[])
-    exclude: Texts = Field(default=[])
-    where: dict[str, Any] = Field(default={})
-    columns: dict[str, Text] = Field(default={})
-    priors: dict[str, Text] = Field(default={})
-    draws: Annotated[Whole, Field(ge=1, le=MAX_DRAWS)] = 10_000
-    seed: Annotated[Whole, Field(ge=0, le=2**63)] = 1
-
-    @property
-    def fit_seed(self) -> int:
-        """The seed of a fit's own streams, whether `synthesize` or a model's run asks for it."""
-        # The stream's name is part of what a seed means: another would move every result.
-        return int(stream(self.seed, "review fit").integers(2**31))
-
-    @property
-    def reading(self) -> dict[str, Any]:
-        """The options that choose a table's rows and columns, as the readers take them."""
-        return {name: getattr(self, name) for name in ("exclude", "where", "columns")}
-
-
-@dataclass(frozen=True, eq=False)
-class Data:
-    """A user's table, checked. `table` and `details` are all that a fit may rest on."""
-
-    table: pd.DataFrame  # with a column `study`
-    tests: tuple[str, ...] = ("",)
-    source: str = ""
-    excluded: tuple[str, ...] = ()
-    notes: tuple[str, ...] = ()
-    details: Mapping[str, Any] = field(default_factory=dict)  # anything that JSON can hold
-    # Why no new fit may be made of it. A run that stored its fit still opens.
-    faults: tuple[str, ...] = ()
-
-    def __len__(self) -> int:
-        return len(self.names)
-
-    @property
-    def names(self) -> list[str]:
-        """Each study once, in the file's order."""
-        return list(dict.fromkeys(self.table["study"]))
-
-    @property
-    def test(self) -> str:
-        """The test's name, where there is one test and the file names it."""
-        return self.tests[0] if len(self.tests) == 1 else ""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -12,10 +12,10 @@ import pandas as pd
 from dxecon.errors import plural
 from dxecon.files import File
 from dxecon.synthesis import printing
+from dxecon.synthesis.data.regression import Regression
 from dxecon.synthesis.engines.priors.reading import no_priors
 from dxecon.synthesis.engines.samplers.diagnostics import no_diagnostics
-from dxecon.synthesis.family import METHODS, Data, Options
-from dxecon.synthesis.models.bivariate.regression import Regression
+from dxecon.synthesis.inputs import METHODS, Data, Options
 
 if TYPE_CHECKING:
     from dxecon.graph.evidence import Evidence

@@ -13,7 +13,7 @@ from dxecon.synthesis.data import quadas
 from dxecon.synthesis.data.studies import Studies
 from dxecon.synthesis.fit import Fit
 from dxecon.synthesis.models.joint.corrections import ASSUMPTIONS, BEGG_GREENES
-from dxecon.synthesis.models.latent_class.fit import ClassFit
+from dxecon.synthesis.models.latent_class.result import LatentClassFit
 
 MODELS = {
     "bivariate": "the bivariate model: each study's counts are binomial, and its logit sensitivity "
@@ -96,7 +96,7 @@ def _fit(name: str, fit: Fit[Any, Any]) -> list[str]:
 def _model(fit: Fit[Any, Any]) -> str:
     if fit.model == "network":
         return NETWORKS[fit._options.form]
-    if isinstance(fit, ClassFit):
+    if isinstance(fit, LatentClassFit):
         assumed = taken_as_perfect(fit) or "nobody's true state is taken as known"
         return f"a latent class model, in which {assumed} (Menten and Lesaffre 2015)"
     if fit.model == "verification":

@@ -14,35 +14,35 @@ from dxecon.report.figures.comparison import (
 from dxecon.report.figures.style import BLUE, GREY, PALE, RED, WIDTH, key, legend, ticks, wrap
 from dxecon.report.registry import Drawing
 from dxecon.synthesis.models.latent_class.design import SIDES
-from dxecon.synthesis.models.latent_class.fit import ClassFit
+from dxecon.synthesis.models.latent_class.result import LatentClassFit
 
 MOST_PAIRS = 28
 
 
-def _accuracy_rows(fit: ClassFit) -> pd.DataFrame:
+def _accuracy_rows(fit: LatentClassFit) -> pd.DataFrame:
     series = "Posterior" if fit.method == "bayes" else "Estimate"
     return accuracy_rows(fit, series, fit._prior_limits())
 
 
-def _study_rows(fit: ClassFit, rows: slice) -> pd.DataFrame:
+def _study_rows(fit: LatentClassFit, rows: slice) -> pd.DataFrame:
     table = fit.study_table()
     table = table[table["study"].isin(fit.studies.names[rows])]
     return table.assign(label=table["study"], series=table["test"].replace("", "Prevalence"))
 
 
-def studies(fit: ClassFit, ax: Axes, *, rows: slice = slice(None)) -> None:
+def studies(fit: LatentClassFit, ax: Axes, *, rows: slice = slice(None)) -> None:
     table = _study_rows(fit, rows)
     shown = [name for name in ("prevalence", *SIDES) if name in set(table["quantity"])]
     intervals(ax, table, {name: name.capitalize() for name in shown})
 
 
-def studies_size(fit: ClassFit, *, rows: slice = slice(None)) -> tuple[float, float]:
+def studies_size(fit: LatentClassFit, *, rows: slice = slice(None)) -> tuple[float, float]:
     table = _study_rows(fit, rows)
     series = table["series"].nunique()
     return WIDTH, 1.3 + table["study"].nunique() * max(0.26, 0.08 * series)
 
 
-def patterns(fit: ClassFit, ax: Axes) -> None:
+def patterns(fit: LatentClassFit, ax: Axes) -> None:
     """On square-root scales, where a count's scatter is much the same at any size."""
     table = fit.predictive_checks()["patterns"]
     outside = (table["observed"] < table["lower"]) | (table["observed"] > table["upper"])
@@ -67,14 +67,14 @@ def patterns(fit: ClassFit, ax: Axes) -> None:
     legend(ax, entries)
 
 
-def _pair_rows(fit: ClassFit) -> pd.DataFrame:
+def _pair_rows(fit: LatentClassFit) -> pd.DataFrame:
     """The pairs that the fit explains worst, in their own order."""
     table = fit.predictive_checks()["pairs"]
     distance = (table["observed"] - table["predicted"]).abs() / table["sd"]
     return table.loc[distance.fillna(0).nlargest(MOST_PAIRS).index.sort_values()]
 
 
-def pairs(fit: ClassFit, ax: Axes) -> None:
+def pairs(fit: LatentClassFit, ax: Axes) -> None:
     table = _pair_rows(fit)
     y = np.arange(len(table))
     ax.hlines(y, table["lower"], table["upper"], color=PALE, lw=6)

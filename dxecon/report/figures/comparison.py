@@ -29,7 +29,12 @@ from dxecon.report.figures.style import (
 )
 from dxecon.report.figures.trace import trace_of_slowest
 from dxecon.report.registry import Drawing
-from dxecon.synthesis.models.network.comparison import DIFFERENCES, RANKED, Compared, accuracy_of
+from dxecon.synthesis.models.network.comparison import (
+    DIFFERENCES,
+    RANKED,
+    ComparativeFit,
+    accuracy_of,
+)
 from dxecon.synthesis.models.network.structure import SIDES
 
 MOST_PAIRS = 15
@@ -37,7 +42,7 @@ MOST_NUMBERED = 12  # tests, above which a rank's chance is shown by its shade a
 LIMITS = ["estimate", "lower", "upper"]
 ACCURACY_TITLES = {side: side.capitalize() for side in SIDES}
 DIFFERENCE_TITLES = {name: f"Difference in {name.partition('_')[0]}" for name in DIFFERENCES}
-Several = Compared[Any, Any]
+Several = ComparativeFit[Any, Any]
 
 
 def intervals(ax: Axes, table: pd.DataFrame, titles: Mapping[str, str]) -> None:
@@ -184,7 +189,7 @@ def ranks(fit: Several, ax: Axes) -> None:
     grid[0].invert_yaxis()
 
 
-# For any fit that is `Compared` to list among its FIGURES.
+# For any fit that is `ComparativeFit` to list among its FIGURES.
 COMPARISONS = {
     "differences": Drawing(differences, differences_size),
     "league": Drawing(league, league_size),

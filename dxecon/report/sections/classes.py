@@ -13,14 +13,14 @@ from dxecon.report.sections.comparison import comparisons
 from dxecon.report.sections.phrases import estimates_are, left_out, only, percentages
 from dxecon.report.sections.quantities import in_words
 from dxecon.synthesis.models.latent_class.design import SIDES
-from dxecon.synthesis.models.latent_class.fit import IN_THE_TABLE, ClassFit
+from dxecon.synthesis.models.latent_class.result import IN_THE_TABLE, LatentClassFit
 from dxecon.synthesis.models.network.comparison import DIFFERENCES, RATIOS
 
 MOST_IN_WORDS = 4
 LINES_IN_A_FIGURE = 100
 
 
-def summary(fit: ClassFit) -> str:
+def summary(fit: LatentClassFit) -> str:
     def span(test: str, side: str) -> str:
         row = fit.table.loc[(test, side)]
         is_fixed = pd.isna(row["lower"])
@@ -38,7 +38,7 @@ def summary(fit: ClassFit) -> str:
     return " ".join(filter(None, sentences)) + left_out(fit)
 
 
-def taken_as_perfect(fit: ClassFit) -> str:
+def taken_as_perfect(fit: LatentClassFit) -> str:
     """A clause on the tests, or sides of tests, that are fixed at 1; or nothing."""
     found = []
     for test, perfect in zip(fit.studies.tests, fit._design.fixed_accuracy == 1, strict=True):
@@ -48,7 +48,7 @@ def taken_as_perfect(fit: ClassFit) -> str:
     return f"{listed(found)} {verb} taken as perfect" * bool(found)
 
 
-def estimates(document: Document, fit: ClassFit, name: str, prevalences: list[float]) -> None:
+def estimates(document: Document, fit: LatentClassFit, name: str, prevalences: list[float]) -> None:
     bayes = fit.method == "bayes"
     if (fit._design.fixed_accuracy == 1).all(axis=-1).any():
         document.text(
@@ -80,7 +80,7 @@ def estimates(document: Document, fit: ClassFit, name: str, prevalences: list[fl
             document.figure(f"studies_{name}", caption, fit, "studies", rows=rows)
 
 
-def checks(document: Document, fit: ClassFit, name: str) -> None:
+def checks(document: Document, fit: LatentClassFit, name: str) -> None:
     found = fit.predictive_checks()
     for key, table in found.items():
         document.csv(f"check_{key}_{name}", table)

@@ -17,7 +17,7 @@ from dxecon.synthesis.data.pattern_cells import NEGATIVE as NEGATIVE
 from dxecon.synthesis.data.pattern_cells import POSITIVE as POSITIVE
 from dxecon.synthesis.data.pattern_cells import labels_of, meaning_of, plain, read_results
 from dxecon.synthesis.data.two_by_two import read_count
-from dxecon.synthesis.family import Options
+from dxecon.synthesis.inputs import Options
 from dxecon.tables import HeaderTest, Source, Table, read_table
 from dxecon.tables.cells import squeezed
 from dxecon.tables.filters import meaning

@@ -15,7 +15,7 @@ from dxecon.synthesis.data.covariates import read_covariate
 from dxecon.synthesis.data.headings import CELLS as CELLS
 from dxecon.synthesis.data.two_by_two import disagreements, read_counts
 from dxecon.synthesis.engines.quadrature.likelihood import Counts
-from dxecon.synthesis.family import Data
+from dxecon.synthesis.inputs import Data
 from dxecon.tables import Source, Table, read_table
 from dxecon.tables.filters import meaning
 

@@ -14,8 +14,8 @@ from dxecon.synthesis.cache import fit_key, is_cached
 from dxecon.synthesis.catalogue import family_of, read_options
 from dxecon.synthesis.evidence import sources
 from dxecon.synthesis.evidence.request import Fitted, Request
-from dxecon.synthesis.family import Options
 from dxecon.synthesis.fit import Fit
+from dxecon.synthesis.inputs import Options
 from dxecon.synthesis.models.bivariate.handover import bivariate_evidence
 from dxecon.synthesis.storage import load_fit
 

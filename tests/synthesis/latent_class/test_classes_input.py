@@ -9,7 +9,7 @@ from pytest import approx
 
 from dxecon.errors import DxeconWarning, InputError
 from dxecon.synthesis.models.latent_class.data import read
-from dxecon.synthesis.models.latent_class.options import ClassOptions, design_of
+from dxecon.synthesis.models.latent_class.options import LatentClassOptions, design_of
 from dxecon.synthesis.models.latent_class.priors import priors_of
 
 
@@ -22,7 +22,7 @@ def test_a_row_for_each_person_is_the_same_data(three):
     people = three.loc[three.index.repeat(three["count"])].drop(columns="count")
     people = people.sample(frac=1, random_state=1).sort_values("study", kind="stable")
     words = people.replace({1: "pos", 0: "neg"})
-    assert read(words, ClassOptions()).table.equals(read(three, ClassOptions()).table)
+    assert read(words, LatentClassOptions()).table.equals(read(three, LatentClassOptions()).table)
 
 
 def test_two_by_two_tables_are_a_test_and_its_reference(classes, exact):
@@ -97,11 +97,11 @@ def test_a_wrong_table_is_explained(classes, exact, three):
 
 def test_a_test_in_one_study_gets_a_warning(three):
     with pytest.warns(DxeconWarning, match=r"C is in one study only \(site 2\)"):
-        read(blanked(three, "site 1", "C"), ClassOptions())
+        read(blanked(three, "site 1", "C"), LatentClassOptions())
 
 
 def priors(**given):
-    options = ClassOptions(**given)
+    options = LatentClassOptions(**given)
     table = priors_of(design_of(("A", "B", "C"), options), ["x", "y"], options).table(brief=True)
     return {name: (text, default) for name, text, default in table.itertuples(index=False)}
 
@@ -115,7 +115,7 @@ def test_one_test_takes_its_own_prior_beside_the_papers():
 
 
 def test_a_reference_is_perfect_but_for_the_side_with_a_prior():
-    options = ClassOptions(reference="C", priors={"C.sensitivity": "beta(45, 5)"})
+    options = LatentClassOptions(reference="C", priors={"C.sensitivity": "beta(45, 5)"})
     assert design_of(("A", "B", "C"), options).fixed == ((5, 1.0),)
     assert "C.sd_specificity" not in priors(reference="C", priors=options.priors)
 

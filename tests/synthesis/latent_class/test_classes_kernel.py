@@ -8,7 +8,7 @@ from scipy.special import expit
 from dxecon.synthesis.models.latent_class.data import read
 from dxecon.synthesis.models.latent_class.likelihood import look_up, mixed
 from dxecon.synthesis.models.latent_class.model import plan_of
-from dxecon.synthesis.models.latent_class.options import ClassOptions, design_of
+from dxecon.synthesis.models.latent_class.options import LatentClassOptions, design_of
 from dxecon.synthesis.models.latent_class.problem import Problem
 from dxecon.synthesis.models.latent_class.quantities import in_states
 
@@ -37,7 +37,7 @@ def test_the_loops_give_the_same_likelihood_and_its_gradient(given, replayed):
     from dxecon.synthesis.engines.tape.recording import Recorder
     from dxecon.synthesis.models.latent_class.kernel import by_address
 
-    options, rng = ClassOptions(**given), np.random.default_rng(2)
+    options, rng = LatentClassOptions(**given), np.random.default_rng(2)
     data = read(people(), options)
     problem = Problem(data, design_of(data.tests, options), options)
     design, structure, cells = problem.design, problem.structure, data.cells

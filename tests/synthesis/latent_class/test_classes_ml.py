@@ -13,7 +13,7 @@ from scipy.special import expit, logit
 from dxecon.errors import FitError
 from dxecon.synthesis.models.latent_class.data import read
 from dxecon.synthesis.models.latent_class.identify import identify
-from dxecon.synthesis.models.latent_class.options import ClassOptions, design_of
+from dxecon.synthesis.models.latent_class.options import LatentClassOptions, design_of
 
 SE, SP = [0.9, 0.75, 0.6, 0.8], [0.85, 0.95, 0.9, 0.7]
 LIMITS = ["lower", "upper"]
@@ -171,7 +171,7 @@ def test_fixed_values_and_a_shared_accuracy_identify_two_tests(classes, exact):
 )
 def test_the_rank_is_the_known_one(exact, tests, populations, dependent, short):
     """Counting degrees of freedom is not enough: the last has 24 of them for 14 parameters."""
-    options = ClassOptions(dependent=dependent, form="common")
+    options = LatentClassOptions(dependent=dependent, form="common")
     data = read(exact(SE[:tests], SP[:tests], np.linspace(0.1, 0.6, populations)), options)
     found = identify(design_of(data.tests, options), data.cells)
     assert found.parameters == 2 * tests + populations + 2 * bool(dependent)

@@ -6,7 +6,7 @@ from pytest import approx
 from dxecon.cli.synth import _of_tests
 from dxecon.errors import InputError
 from dxecon.synthesis import load_fit
-from dxecon.synthesis.models.latent_class.options import ClassOptions, design_of
+from dxecon.synthesis.models.latent_class.options import LatentClassOptions, design_of
 
 SE, SP = [0.85, 0.6, 0.7, 0.9], [0.95, 0.98, 0.9, 0.8]
 TESTS = ["Xpert", "Smear, ZN", "Smear", "ZN"]
@@ -24,7 +24,7 @@ TESTS = ["Xpert", "Smear, ZN", "Smear", "ZN"]
     ],
 )
 def test_a_name_with_a_comma_is_taken_whole(written, pairs):
-    assert list(design_of(TESTS, ClassOptions(dependent=written)).dependence.pairs) == pairs
+    assert list(design_of(TESTS, LatentClassOptions(dependent=written)).dependence.pairs) == pairs
 
 
 def test_a_repeat_with_a_comma_is_fitted_saved_and_printed(classes, exact, tmp_path):

@@ -7,9 +7,9 @@ from pytest import approx
 
 from dxecon.errors import InputError
 from dxecon.synthesis.assembly import as_table, medians
-from dxecon.synthesis.family import Data, Options
-from dxecon.synthesis.models.network.comparison import Compared, pairwise
-from dxecon.synthesis.models.network.structure import Structure, deviations
+from dxecon.synthesis.inputs import Data, Options
+from dxecon.synthesis.models.network.comparison import ComparativeFit, pairwise
+from dxecon.synthesis.models.network.structure import NetworkStructure, deviations
 
 
 def compared(**accuracy):
@@ -20,7 +20,7 @@ def compared(**accuracy):
             for side, values in zip(("sensitivity", "specificity"), sides, strict=True)
         }
     )
-    return Compared(
+    return ComparativeFit(
         studies=Data(pd.DataFrame({"study": ["one"]}), tuple(accuracy)),
         table=as_table(medians(pairwise(draws, list(accuracy)))),
         _parts={"draws": draws},
@@ -67,7 +67,7 @@ LEVEL = {"sd_sensitivity": 0.5, "sd_specificity": 0.8, "correlation": -0.4}
 
 
 def test_exchangeable_contrasts_have_half_their_variance_in_common():
-    structure = Structure(("A", "B", "C"), "contrast", "exchangeable")
+    structure = NetworkStructure(("A", "B", "C"), "contrast", "exchangeable")
     se, sp = loadings(structure, **LEVEL, sd_contrast_sensitivity=0.6, sd_contrast_specificity=1)
     contrasts = se[:, 1:] - se[:, :1]
     assert contrasts.T @ contrasts == approx(np.array([[0.36, 0.18], [0.18, 0.36]]))
@@ -82,6 +82,6 @@ def test_block_contrasts_are_against_the_baseline():
         "correlation_contrast": 0.5,
     }
     values = {f"{test}__{name}": value for test in "AC" for name, value in own.items()}
-    se, sp = loadings(Structure(("A", "B", "C"), "contrast", "block", 1), **LEVEL, **values)
+    se, sp = loadings(NetworkStructure(("A", "B", "C"), "contrast", "block", 1), **LEVEL, **values)
     contrasts = np.array([side[:, at] - side[:, 1] for at in (0, 2) for side in (se, sp)])
     assert contrasts @ contrasts.T == approx(np.kron(np.eye(2), [[0.09, 0.3], [0.3, 4]]))

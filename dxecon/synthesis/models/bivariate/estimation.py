@@ -18,8 +18,8 @@ from dxecon.synthesis.engines.maximum_likelihood.pql import fit_pql
 from dxecon.synthesis.engines.maximum_likelihood.restrictions import surface_of
 from dxecon.synthesis.engines.quadrature.likelihood import Counts
 from dxecon.synthesis.engines.samplers.metropolis import CHAINS, sample_collapsed
-from dxecon.synthesis.family import Options
 from dxecon.synthesis.fit import FAILED
+from dxecon.synthesis.inputs import Options
 from dxecon.synthesis.models.bivariate.pymc_model import sample_nuts
 from dxecon.synthesis.models.bivariate.summaries import Uncertainty
 

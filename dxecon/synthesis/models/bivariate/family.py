@@ -18,7 +18,8 @@ from dxecon.synthesis.engines.priors.reading import (
     prior_table,
 )
 from dxecon.synthesis.engines.quadrature.likelihood import Array
-from dxecon.synthesis.family import METHODS, SAMPLERS, Family
+from dxecon.synthesis.family import Family
+from dxecon.synthesis.inputs import METHODS, SAMPLERS
 from dxecon.synthesis.models.bivariate import adequacy, comparison, estimation
 from dxecon.synthesis.models.bivariate.comparison import ComparisonFit
 from dxecon.synthesis.models.bivariate.contrasts import tabulate

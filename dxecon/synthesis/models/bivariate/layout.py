@@ -18,12 +18,12 @@ from dxecon.errors import InputError, listed, nearest
 from dxecon.graph.streams import Z
 from dxecon.spec.records import Text, Texts
 from dxecon.special import expit
+from dxecon.synthesis.data.regression import Point, Regression
 from dxecon.synthesis.data.studies import Studies
 from dxecon.synthesis.engines.design import Design, Structure
 from dxecon.synthesis.engines.quadrature.likelihood import Array, Counts
-from dxecon.synthesis.family import Options
+from dxecon.synthesis.inputs import Options
 from dxecon.synthesis.models.bivariate.quantities import SIDES
-from dxecon.synthesis.models.bivariate.regression import Point, Regression
 from dxecon.synthesis.models.bivariate.summaries import Margin, Uncertainty, t_quantile
 
 QUANTILES = ("t", "normal")

@@ -9,6 +9,7 @@ import pandas as pd
 from dxecon.errors import InputError, listed, nearest
 from dxecon.graph.streams import stream
 from dxecon.special import expit
+from dxecon.synthesis.data.regression import Point
 from dxecon.synthesis.data.studies import Studies
 from dxecon.synthesis.engines.design import cholesky_form
 from dxecon.synthesis.engines.quadrature.likelihood import Array, draw_study_logits
@@ -25,7 +26,6 @@ from dxecon.synthesis.models.bivariate.quantities import (
     model_quantities,
     predictive_values,
 )
-from dxecon.synthesis.models.bivariate.regression import Point
 from dxecon.synthesis.models.bivariate.summaries import Margin, Uncertainty
 
 REGIONS = ("confidence", "prediction")

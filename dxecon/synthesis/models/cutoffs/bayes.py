@@ -22,7 +22,7 @@ from dxecon.synthesis.models.cutoffs.effects import Effects
 from dxecon.synthesis.models.cutoffs.guide import rough_fit
 from dxecon.synthesis.models.cutoffs.posterior import Posterior
 from dxecon.synthesis.models.cutoffs.priors import for_sparse_data
-from dxecon.synthesis.models.cutoffs.structures import Model
+from dxecon.synthesis.models.cutoffs.structures import CutoffModel
 
 logger = logging.getLogger(__name__)
 
@@ -44,7 +44,7 @@ class Run(NamedTuple):
 
 
 def sample_posterior(
-    model: Model, priors: Mapping[str, Prior], draws: int, rng: np.random.Generator
+    model: CutoffModel, priors: Mapping[str, Prior], draws: int, rng: np.random.Generator
 ) -> Run:
     """Run until the chains pass. If they will not, start again with shorter steps."""
     target = Posterior(model, priors, rough_fit(model.data))
@@ -93,7 +93,7 @@ def _shortfall(diagnostics: pd.DataFrame) -> float:
 
 
 def draw_study_effects(
-    model: Model, study: int, sample: pd.DataFrame, rng: np.random.Generator
+    model: CutoffModel, study: int, sample: pd.DataFrame, rng: np.random.Generator
 ) -> Array:
     """(effect, row): for each row of parameters, a draw of the effects given the study's counts.
 

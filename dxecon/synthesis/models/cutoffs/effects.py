@@ -27,7 +27,7 @@ from dxecon.synthesis.models.cutoffs.matrices import (
     product,
     times,
 )
-from dxecon.synthesis.models.cutoffs.structures import Model, Parameters
+from dxecon.synthesis.models.cutoffs.structures import CutoffModel, Parameters
 
 KEPT = slice(-2, None)
 
@@ -35,7 +35,7 @@ KEPT = slice(-2, None)
 class Effects:
     """At coordinates `z`, as (effect, study, point). The factor must be triangular in `ORDER`."""
 
-    def __init__(self, model: Model, guide: Guide, at: Parameters, z: Array) -> None:
+    def __init__(self, model: CutoffModel, guide: Guide, at: Parameters, z: Array) -> None:
         self.model, self.guide, self.at = model, guide, at
         pivot, seen = guide.pivot, guide.log_scale
         if at.power is not None:

@@ -17,7 +17,12 @@ from dxecon.synthesis.models.bivariate.estimation import stream_of
 from dxecon.synthesis.models.bivariate.quantities import FISHER, LOG
 from dxecon.synthesis.models.bivariate.summaries import WIDEST_SD_RATIO
 from dxecon.synthesis.models.cutoffs import bayes, laplace, priors
-from dxecon.synthesis.models.cutoffs.intervals import Columns, Known, columns_of, stencil
+from dxecon.synthesis.models.cutoffs.intervals import (
+    Columns,
+    CutoffUncertainty,
+    columns_of,
+    stencil,
+)
 from dxecon.synthesis.models.cutoffs.likelihood import EFFECTS
 from dxecon.synthesis.models.cutoffs.matrices import times
 from dxecon.synthesis.models.cutoffs.one_test import (
@@ -41,7 +46,7 @@ from dxecon.synthesis.models.cutoffs.structures import (
     POWER,
     SDS,
     STRUCTURES,
-    Model,
+    CutoffModel,
 )
 
 FEWEST_FOR_PREDICTION = 10_000  # draws, from which a new study's limits are read
@@ -92,7 +97,7 @@ def fit_model(studies: Studies, options: CutoffOptions) -> CutoffFit:
 
 
 def _by_bayes(
-    studies: Studies, options: CutoffOptions, model: Model, rng: np.random.Generator
+    studies: Studies, options: CutoffOptions, model: CutoffModel, rng: np.random.Generator
 ) -> _Estimate:
     chosen, prior_table = priors.choose(model, options.priors)
     run = bayes.sample_posterior(model, chosen, options.draws, rng)
@@ -113,7 +118,7 @@ def _by_bayes(
 
 
 def _by_likelihood(
-    studies: Studies, options: CutoffOptions, model: Model, rng: np.random.Generator
+    studies: Studies, options: CutoffOptions, model: CutoffModel, rng: np.random.Generator
 ) -> _Estimate:
     _require_both_results(studies)
     best = laplace.maximize(model)
@@ -131,14 +136,16 @@ def _by_likelihood(
     )
 
 
-def _with_new_study(model: Model, sample: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
+def _with_new_study(
+    model: CutoffModel, sample: pd.DataFrame, rng: np.random.Generator
+) -> pd.DataFrame:
     """One new study's effects in each draw, which serve every cut-off."""
     at = model.parameters(columns_of(sample))
     effects = at.means + times(at.factor, rng.standard_normal(at.means.shape))
     return sample.assign(**{f"predictive_{name}": effects[k] for k, name in enumerate(EFFECTS)})
 
 
-def _parameter_interval(known: Known, name: str) -> list[float]:
+def _parameter_interval(known: CutoffUncertainty, name: str) -> list[float]:
     """An SD's interval is symmetric on the log scale, and a correlation's on Fisher's."""
     scale = {"sd": LOG, "correlation": FISHER}.get(name.partition("_")[0])
     if scale is None or known.near is None:
@@ -152,7 +159,7 @@ def _parameter_interval(known: Known, name: str) -> list[float]:
     return found
 
 
-def _undefined(model: Model, near: Columns) -> list[str]:
+def _undefined(model: CutoffModel, near: Columns) -> list[str]:
     """The correlations of effects whose estimated SD is 0."""
     varies = [name in near and near[name][0] > 0 for name in SDS]
     defined = {name: varies[i] and varies[j] for name, (i, j) in CORRELATIONS.items()}
@@ -163,7 +170,7 @@ def _undefined(model: Model, near: Columns) -> list[str]:
 def _weight_of_priors(
     studies: Studies,
     options: CutoffOptions,
-    model: Model,
+    model: CutoffModel,
     chosen: Mapping[str, Prior],
     table: pd.DataFrame,
     sample: pd.DataFrame,

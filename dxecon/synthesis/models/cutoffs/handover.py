@@ -27,9 +27,9 @@ from dxecon.synthesis.models.cutoffs.result import (
     accuracy_interval,
     rises_with_location,
 )
-from dxecon.synthesis.models.cutoffs.structures import OWN_SCALE, POWER, Model
+from dxecon.synthesis.models.cutoffs.structures import OWN_SCALE, POWER, CutoffModel
 from dxecon.synthesis.models.cutoffs.two_curves import TwoCurvesFit
-from dxecon.synthesis.models.cutoffs.two_tests import Lines
+from dxecon.synthesis.models.cutoffs.two_tests import CutoffRegression
 
 DEVIATES = ("setting_1", "setting_2")
 
@@ -95,7 +95,7 @@ def _with_covariates(fitted: Fitted, request: Request, study: str | None) -> Req
     return replace(request, choices={**request.choices, "at": (regression.describe(at), not at)})
 
 
-def _in_a_setting(model: Model) -> dict[str, str]:
+def _in_a_setting(model: CutoffModel) -> dict[str, str]:
     formulas = {}
     for group in GROUPS:
         location, log_scale = f"location_{group}", f"log_scale_{group}"
@@ -110,7 +110,7 @@ def _in_a_setting(model: Model) -> dict[str, str]:
 
 def two_curves_evidence(fitted: Fitted, request: Request) -> Evidence:
     """Each test's logits are its summary line plus a `shift`, which the target decides."""
-    lines = Lines(fitted.studies, fitted.options)
+    lines = CutoffRegression(fitted.studies, fitted.options)
     target, study = request.target(fitted.studies.names)
     tests = formula_names(lines.tests)
     cells = [f"{test}.{{}}_{side}" for test in tests for side in SIDES]

@@ -26,7 +26,7 @@ def columns_of(table: pd.DataFrame) -> dict[str, Array]:
 
 
 @dataclass(frozen=True, eq=False)
-class Known:
+class CutoffUncertainty:
     """Draws of the parameters and, for maximum likelihood, their values at a `stencil`."""
 
     sample: Columns

@@ -20,7 +20,7 @@ from dxecon.synthesis.models.cutoffs.matrices import (
 )
 from dxecon.synthesis.models.cutoffs.structures import (
     STRUCTURES,
-    Model,
+    CutoffModel,
     Parameters,
     correlation_factor,
 )
@@ -69,7 +69,7 @@ class Likelihood:
     restricted structure has no such entries, and takes the roots of its SDs and two angles.
     """
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: CutoffModel) -> None:
         self.model, self.guide = model, rough_fit(model.data)
         rows, columns = np.tril_indices(model.varying)
         free = (rows == columns) | (model.structure != "independent")
@@ -193,7 +193,7 @@ class Likelihood:
             return (along - own - own[:, None] + 3 * np.diag(own)) / (2 * step**2)
 
 
-def maximize(model: Model) -> Maximum:
+def maximize(model: CutoffModel) -> Maximum:
     from scipy.optimize import minimize  # slow to import, and only this method needs it
 
     likelihood = Likelihood(model)

@@ -9,14 +9,14 @@ from pydantic import AfterValidator, Field
 
 from dxecon.errors import InputError, listed
 from dxecon.spec.records import Text, Texts
+from dxecon.synthesis.data.regression import Regression
 from dxecon.synthesis.data.studies import Studies
-from dxecon.synthesis.family import Options
-from dxecon.synthesis.models.bivariate.regression import Regression
+from dxecon.synthesis.inputs import Options
 from dxecon.synthesis.models.cutoffs import priors
 from dxecon.synthesis.models.cutoffs.intervals import Columns, columns_of
 from dxecon.synthesis.models.cutoffs.likelihood import GROUPS, Tallies
 from dxecon.synthesis.models.cutoffs.reading import ABOVE, PEOPLE, numbers_as_typed, read_cutoffs
-from dxecon.synthesis.models.cutoffs.structures import STRUCTURES, Model
+from dxecon.synthesis.models.cutoffs.structures import STRUCTURES, CutoffModel
 from dxecon.tables import Source
 
 FEWEST_FOR_BAYES = 3  # studies, for any spread between them
@@ -98,7 +98,7 @@ def regression_of(studies: Studies, options: CutoffOptions) -> Regression:
     return Regression(studies.table.drop_duplicates("study"), options.covariate)
 
 
-def model_of(studies: Studies, options: CutoffOptions) -> Model:
+def model_of(studies: Studies, options: CutoffOptions) -> CutoffModel:
     table = studies.table
     data = Tallies.of(
         pd.factorize(table["study"])[0],
@@ -109,7 +109,7 @@ def model_of(studies: Studies, options: CutoffOptions) -> Model:
     regression = regression_of(studies, options)
     design = regression.matrix()[1:].T * [term.scale for term in regression.terms]
     names = tuple(term.name for term in regression.terms)
-    return Model(data, options.structure, options.scale == "box-cox", design, names)
+    return CutoffModel(data, options.structure, options.scale == "box-cox", design, names)
 
 
 def at_covariates(table: pd.DataFrame, studies: Studies, options: CutoffOptions) -> Columns:

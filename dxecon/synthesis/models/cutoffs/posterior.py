@@ -21,7 +21,7 @@ from dxecon.synthesis.models.cutoffs.structures import (
     POWER,
     SDS,
     STRUCTURES,
-    Model,
+    CutoffModel,
     Parameters,
     correlation_factor,
 )
@@ -35,7 +35,7 @@ STEP = 1e-6  # of the differences. An error in a gradient costs acceptance, neve
 class Posterior:
     """A target for `hamiltonian`: the parameters' coordinates lead, then (effect, study)."""
 
-    def __init__(self, model: Model, priors: Mapping[str, Prior], guide: Guide) -> None:
+    def __init__(self, model: CutoffModel, priors: Mapping[str, Prior], guide: Guide) -> None:
         self.model, self.priors, self.guide = model, priors, guide
         self.size = len(model.names)
         self.stencil = STEP * np.eye(self.size, self.size + 1, 1)[..., None]

@@ -14,7 +14,7 @@ from dxecon.synthesis.models.cutoffs.structures import (
     POWER,
     SDS,
     STRUCTURES,
-    Model,
+    CutoffModel,
 )
 
 WIDE_SD, SPARSE_SD = "uniform(0, 5)", "halfnormal(1)"
@@ -26,7 +26,7 @@ NO_SCALES_PRIORS = {"mean_log_scale": "normal(-1, 1)", "sd_log_scale": "halfnorm
 PAIRS = ("mean_location", "mean_log_scale", "sd_location", "sd_log_scale")
 
 
-def choose(model: Model, given: Mapping[str, str]) -> tuple[dict[str, Prior], pd.DataFrame]:
+def choose(model: CutoffModel, given: Mapping[str, str]) -> tuple[dict[str, Prior], pd.DataFrame]:
     """The prior of each of the model's parameters, and the table of them that a fit shows."""
     chosen = choose_priors(given, _defaults(model))
     shared = dict.fromkeys(model.slope_names, "effect")
@@ -52,7 +52,7 @@ def _with_pairs_merged(table: pd.DataFrame) -> pd.DataFrame:
     return table.mask(alike, merged, axis=0).drop_duplicates(ignore_index=True)
 
 
-def for_sparse_data(model: Model) -> dict[str, str]:
+def for_sparse_data(model: CutoffModel) -> dict[str, str]:
     """The defaults that replace the vague ones where few studies inform a pair of parameters."""
     several = model.data.studies_with_several_cutoffs
     found: dict[str, str] = {}
@@ -65,7 +65,7 @@ def for_sparse_data(model: Model) -> dict[str, str]:
     return {pair: text for pair, text in found.items() if f"{pair}_healthy" in model.names}
 
 
-def _defaults(model: Model) -> dict[str, str]:
+def _defaults(model: CutoffModel) -> dict[str, str]:
     full = model.structure == "full"
     vague = "normal(0, 100)" if full else "normal(0, 31.6)"
     defaults = dict.fromkeys([*MEANS, *["effect"] * bool(model.covariates)], vague)

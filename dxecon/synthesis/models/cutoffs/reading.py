@@ -9,7 +9,7 @@ import pandas as pd
 from dxecon.display import number
 from dxecon.errors import InputError, listed, warn
 from dxecon.synthesis.data.studies import Studies, read_studies
-from dxecon.synthesis.family import Options
+from dxecon.synthesis.inputs import Options
 from dxecon.tables import Source
 
 MOST_STUDIES, MOST_ROWS, MOST_CUTOFFS = 300, 5_000, 200

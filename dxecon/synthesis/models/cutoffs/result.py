@@ -10,11 +10,11 @@ from dxecon.errors import InputError
 from dxecon.graph.streams import Array, stream
 from dxecon.special import expit
 from dxecon.synthesis.data.studies import Studies
-from dxecon.synthesis.family import Options
 from dxecon.synthesis.fit import Fit
+from dxecon.synthesis.inputs import Options
 from dxecon.synthesis.models.bivariate.quantities import LOGIT
 from dxecon.synthesis.models.cutoffs.bayes import draw_study_effects
-from dxecon.synthesis.models.cutoffs.intervals import Columns, Known, columns_of
+from dxecon.synthesis.models.cutoffs.intervals import Columns, CutoffUncertainty, columns_of
 from dxecon.synthesis.models.cutoffs.likelihood import EFFECTS, box_cox
 from dxecon.synthesis.models.cutoffs.one_test import (
     CutoffOptions,
@@ -23,7 +23,7 @@ from dxecon.synthesis.models.cutoffs.one_test import (
     regression_of,
 )
 from dxecon.synthesis.models.cutoffs.reading import cutoff_range, shown_cutoffs
-from dxecon.synthesis.models.cutoffs.structures import POWER, Model
+from dxecon.synthesis.models.cutoffs.structures import POWER, CutoffModel
 
 SIDES = {"sensitivity": "diseased", "specificity": "healthy"}
 ACCURACIES = (*SIDES, *(f"predictive_{side}" for side in SIDES))
@@ -46,15 +46,21 @@ def logit_accuracy(name: str, cutoff: float, positive: str, columns: Columns) ->
     return logit if rises_with_location(side, positive) else -logit
 
 
-def accuracy_interval(known: Known, name: str, cutoff: float, positive: str) -> list[float]:
+def accuracy_interval(
+    known: CutoffUncertainty, name: str, cutoff: float, positive: str
+) -> list[float]:
     summary = partial(logit_accuracy, name.removeprefix("predictive_"), cutoff, positive)
     if name in SIDES:
         return known.interval(summary, LOGIT)
     return known.prediction(partial(logit_accuracy, name, cutoff, positive), summary, LOGIT)
 
 
-def known_from(parts: Mapping[str, pd.DataFrame], read: Callable[[pd.DataFrame], Columns]) -> Known:
-    return Known(read(parts["sample"]), read(parts["maximum"]) if "maximum" in parts else None)
+def known_from(
+    parts: Mapping[str, pd.DataFrame], read: Callable[[pd.DataFrame], Columns]
+) -> CutoffUncertainty:
+    return CutoffUncertainty(
+        read(parts["sample"]), read(parts["maximum"]) if "maximum" in parts else None
+    )
 
 
 def as_points(given: Points, name: str, low: float, high: float, wanted: str) -> Array:
@@ -83,13 +89,13 @@ class CutoffFit(Fit[Studies, CutoffOptions]):
         return "Cut-off model"
 
     @cached_property
-    def _known(self) -> Known:
+    def _known(self) -> CutoffUncertainty:
         return known_from(
             self._parts, partial(at_covariates, studies=self.studies, options=self._options)
         )
 
     @cached_property
-    def _model(self) -> Model:
+    def _model(self) -> CutoffModel:
         return model_of(self.studies, self._options)
 
     @property

@@ -33,18 +33,18 @@ POWER = "power"  # of the Box-Cox transformation
 ORDER = [2, 3, 0, 1]  # log scales first; it is its own inverse
 
 
-class Structure(NamedTuple):
+class CutoffStructure(NamedTuple):
     varying: int  # the first so many effects differ between studies
     correlations: tuple[str, ...]
     fewest_studies: int  # with fewer, the counts alone cannot give the covariance
 
 
 STRUCTURES = {
-    "full": Structure(4, tuple(CORRELATIONS), 5),
-    "restricted": Structure(4, ("correlation_locations", OWN_SCALE), 4),
-    "independent": Structure(4, (), 3),
-    "common-scale": Structure(2, ("correlation_locations",), 3),
-    "fixed": Structure(0, (), 1),
+    "full": CutoffStructure(4, tuple(CORRELATIONS), 5),
+    "restricted": CutoffStructure(4, ("correlation_locations", OWN_SCALE), 4),
+    "independent": CutoffStructure(4, (), 3),
+    "common-scale": CutoffStructure(2, ("correlation_locations",), 3),
+    "fixed": CutoffStructure(0, (), 1),
 }
 
 
@@ -83,7 +83,7 @@ class Parameters:
 
 
 @dataclass(frozen=True, eq=False)
-class Model:
+class CutoffModel:
     """The data and the choices that define a likelihood."""
 
     data: Tallies

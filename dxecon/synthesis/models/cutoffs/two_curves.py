@@ -34,7 +34,7 @@ from dxecon.synthesis.models.cutoffs.result import (
     as_points,
     options_line,
 )
-from dxecon.synthesis.models.cutoffs.two_tests import Lines, TwoTestOptions
+from dxecon.synthesis.models.cutoffs.two_tests import CutoffRegression, TwoTestOptions
 
 NEW_STUDY = [f"predictive_shift_{effect}" for effect in range(1, 5)]
 
@@ -49,8 +49,8 @@ class TwoCurvesFit(Fit[Studies, TwoTestOptions]):
         return "Quadrivariate model with a cut-off covariate"
 
     @cached_property
-    def _lines(self) -> Lines:
-        return Lines(self.studies, self._options)
+    def _lines(self) -> CutoffRegression:
+        return CutoffRegression(self.studies, self._options)
 
     @cached_property
     def _known(self) -> Uncertainty:
@@ -207,7 +207,7 @@ class TwoCurvesFit(Fit[Studies, TwoTestOptions]):
 
 
 def fit_two_curves(studies: Studies, options: TwoTestOptions) -> TwoCurvesFit:
-    lines, rng = Lines(studies, options), estimation.stream_of(studies, options)
+    lines, rng = CutoffRegression(studies, options), estimation.stream_of(studies, options)
     design = lines.design
     fewest = min(range(2), key=lambda test: lines.of_test(test)["study"].nunique())
     few = (count := lines.of_test(fewest)["study"].nunique()) <= FEW_STUDIES
@@ -232,7 +232,7 @@ def fit_two_curves(studies: Studies, options: TwoTestOptions) -> TwoCurvesFit:
     return replace(fit, table=as_table(rows | overall_rows(found.overall)))
 
 
-def _notes(lines: Lines, known: Uncertainty) -> list[str]:
+def _notes(lines: CutoffRegression, known: Uncertainty) -> list[str]:
     notes = []
     if lines.studies.table.duplicated(["study", "test"]).any():
         notes.append(

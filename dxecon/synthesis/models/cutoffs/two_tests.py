@@ -23,7 +23,7 @@ from dxecon.synthesis.data.studies import Studies
 from dxecon.synthesis.engines.design import Design
 from dxecon.synthesis.engines.priors.reading import check_priors
 from dxecon.synthesis.engines.quadrature.likelihood import Array, Counts
-from dxecon.synthesis.family import Options
+from dxecon.synthesis.inputs import Options
 from dxecon.synthesis.models.bivariate.adequacy import FEWEST_PAIRED
 from dxecon.synthesis.models.bivariate.layout import ACROSS_TESTS, read_structure
 from dxecon.synthesis.models.bivariate.quantities import SIDES
@@ -72,7 +72,7 @@ def read(source: Source, options: TwoTestOptions) -> Studies:
                 f"{studies.source}: {study!r} has {count} cut-offs of {test}, over this model's "
                 f"limit of {MOST_CUTOFFS}. Keep fewer, spread over the range."
             )
-    lines = Lines(studies, options)
+    lines = CutoffRegression(studies, options)
     check_priors(options.priors, lines.design)
     for test, asked in zip(lines.tests, lines.cutoffs, strict=True):
         if lines.logged and min(asked.values(), default=1) <= 0:
@@ -84,7 +84,7 @@ def read(source: Source, options: TwoTestOptions) -> Studies:
     return studies
 
 
-class Lines:
+class CutoffRegression:
     """The design, and what follows from rows of its parameters in natural form.
 
     A row starts with the four logits at each test's mean cut-off, then their four slopes for each

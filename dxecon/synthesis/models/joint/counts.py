@@ -15,7 +15,7 @@ from dxecon.graph.streams import Array, stream
 from dxecon.spec.records import Text, Texts
 from dxecon.synthesis.data.pattern_cells import plain
 from dxecon.synthesis.data.patterns import COUNT, PatternCounts, read_chosen, titled
-from dxecon.synthesis.family import Data, Options
+from dxecon.synthesis.inputs import Data, Options
 from dxecon.tables import Source
 
 MAX_NUMBERS = 40_000_000  # draws times what each one holds

@@ -9,22 +9,22 @@ from dxecon.synthesis.assembly import equal_chains, medians, thinned, worst_mixi
 from dxecon.synthesis.engines.priors.reading import FEW_STUDIES
 from dxecon.synthesis.engines.samplers.sampling import CHAINS
 from dxecon.synthesis.models.latent_class import quantities
-from dxecon.synthesis.models.latent_class.data import Results
+from dxecon.synthesis.models.latent_class.data import LatentClassData
 from dxecon.synthesis.models.latent_class.design import Design
-from dxecon.synthesis.models.latent_class.fit import ClassFit, assemble
 from dxecon.synthesis.models.latent_class.identify import Identification
-from dxecon.synthesis.models.latent_class.options import ClassOptions
+from dxecon.synthesis.models.latent_class.options import LatentClassOptions
 from dxecon.synthesis.models.latent_class.priors import in_words, prevalence_names
 from dxecon.synthesis.models.latent_class.problem import LONG, MEDIUM, SHORT, Problem
+from dxecon.synthesis.models.latent_class.result import LatentClassFit, assemble
 
 
 def fit_by_bayes(
-    data: Results,
+    data: LatentClassData,
     design: Design,
-    options: ClassOptions,
+    options: LatentClassOptions,
     identification: Identification,
     rng: np.random.Generator,
-) -> ClassFit:
+) -> LatentClassFit:
     problem = Problem(data, design, options)
     structure = problem.structure
     effort = LONG if identification.unidentified_studies else MEDIUM

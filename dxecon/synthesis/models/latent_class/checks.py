@@ -17,7 +17,7 @@ from dxecon.graph.streams import Array
 from dxecon.special import xlogy
 from dxecon.synthesis.models.latent_class.cells import NOT_DONE, Cells
 from dxecon.synthesis.models.latent_class.common_form import CommonForm
-from dxecon.synthesis.models.latent_class.data import Results
+from dxecon.synthesis.models.latent_class.data import LatentClassData
 from dxecon.synthesis.models.latent_class.design import Design
 from dxecon.synthesis.models.latent_class.likelihood import Dependence
 
@@ -35,7 +35,7 @@ class Checks(NamedTuple):
     studies: pd.DataFrame  # the deviance of each, and last of all together
 
     def doubts(
-        self, p_value: float, data: Results, design: Design, mode: Array | None
+        self, p_value: float, data: LatentClassData, design: Design, mode: Array | None
     ) -> list[str]:
         """What to tell the analyst, given the p-value of the whole fit.
 
@@ -58,7 +58,7 @@ class Checks(NamedTuple):
         return [note + " A reference or a fixed value may be wrong." * bool(design.fixed)]
 
 
-def _likeliest_pairs(data: Results, design: Design, mode: Array) -> list[tuple[int, int]]:
+def _likeliest_pairs(data: LatentClassData, design: Design, mode: Array) -> list[tuple[int, int]]:
     """The pair whose covariance raises the likelihood most, if beyond chance, and any as good.
 
     Residuals cannot tell: a fit absorbs a pair's dependence by overstating its accuracy, which
@@ -93,7 +93,7 @@ def deviance(cells: Cells, counts: Array, expected: Array) -> Array:
     return 2 * cells.by_study(xlogy(counts, counts / np.maximum(expected, 1e-300)))
 
 
-def check(data: Results, chances: Array, rng: np.random.Generator) -> Checks:
+def check(data: LatentClassData, chances: Array, rng: np.random.Generator) -> Checks:
     """`chances` has each cell's probability, as (cell, draw)."""
     cells = data.cells
     shares = chances * cells.done[:, None]
@@ -132,7 +132,7 @@ def check(data: Results, chances: Array, rng: np.random.Generator) -> Checks:
     return Checks(patterns, _pairs(data, np.hstack([observed, drawn])), studies)
 
 
-def _pairs(data: Results, counts: Array) -> pd.DataFrame:
+def _pairs(data: LatentClassData, counts: Array) -> pd.DataFrame:
     """Phi among all who had both tests. The first column of `counts` is the data."""
     rows, results = [], data.cells.results
     for a, b in combinations(range(len(data.tests)), 2):

@@ -20,10 +20,14 @@ from dxecon.synthesis.data.patterns import (
     titled,
 )
 from dxecon.synthesis.data.studies import Studies, read_studies
-from dxecon.synthesis.family import Data
+from dxecon.synthesis.inputs import Data
 from dxecon.synthesis.models.latent_class.cells import NOT_DONE, Cells, all_cells
 from dxecon.synthesis.models.latent_class.design import Design
-from dxecon.synthesis.models.latent_class.options import ClassOptions, check_options, design_of
+from dxecon.synthesis.models.latent_class.options import (
+    LatentClassOptions,
+    check_options,
+    design_of,
+)
 from dxecon.synthesis.models.latent_class.priors import priors_of
 from dxecon.synthesis.models.network.graph import connected_parts
 from dxecon.tables import Source, open_source, read_table
@@ -35,7 +39,7 @@ MOST_NUMBERS = 30_000_000  # draws of the studies' own accuracy and prevalence
 REFERENCE = "reference"
 
 
-class Results(Data):
+class LatentClassData(Data):
     """`table` has `study`, each test (1, 0 or `NOT_DONE`) and `count`, a row for each pattern."""
 
     @cached_property
@@ -57,7 +61,7 @@ class Results(Data):
         return had.T @ had
 
 
-def read(source: Source, options: ClassOptions) -> Results:
+def read(source: Source, options: LatentClassOptions) -> LatentClassData:
     source = open_source(source)
     reader = _from_studies if _is_study_table(source, options) else _from_patterns
     table, found = reader(source, options)
@@ -72,7 +76,7 @@ def read(source: Source, options: ClassOptions) -> Results:
     table = table[table["count"] > 0].assign(order=lambda t: people.index.get_indexer(t["study"]))
     order = np.lexsort([*(-table[test] for test in tests[::-1]), table["order"]])
     table = table.iloc[order, :-1].reset_index(drop=True)
-    data = Results(table, tests, origin)
+    data = LatentClassData(table, tests, origin)
     check_options(options, len(data))
     _check_size(data, options)
     design = design_of(tests, options)
@@ -83,10 +87,12 @@ def read(source: Source, options: ClassOptions) -> Results:
     for note in own:
         warn(note)
     faults = found.faults if isinstance(found, Studies) else ()
-    return Results(table, tests, origin, found.excluded, (*found.notes, *own), faults=faults)
+    return LatentClassData(
+        table, tests, origin, found.excluded, (*found.notes, *own), faults=faults
+    )
 
 
-def _is_study_table(source: Source, options: ClassOptions) -> bool:
+def _is_study_table(source: Source, options: LatentClassOptions) -> bool:
     """Whether it has tp, fp, fn and tn, and not patterns."""
     of_patterns = header_with(None), header_with(options.reference)
     with warnings.catch_warnings(action="ignore"):  # the reader that follows gives them
@@ -99,7 +105,7 @@ def _is_study_table(source: Source, options: ClassOptions) -> bool:
 
 
 def _from_patterns(
-    source: Source, options: ClassOptions
+    source: Source, options: LatentClassOptions
 ) -> tuple[pd.DataFrame, Studies | PatternCounts]:
     found = read_chosen(source, options)
     for test, results in found.results.items():
@@ -123,7 +129,7 @@ def _from_patterns(
 
 
 def _from_studies(
-    source: Source, options: ClassOptions
+    source: Source, options: LatentClassOptions
 ) -> tuple[pd.DataFrame, Studies | PatternCounts]:
     """A two-by-two table is the four patterns of a test and its reference standard."""
     found = read_studies(source, test=options.test, **options.reading)
@@ -147,7 +153,7 @@ def _from_studies(
     return table, found
 
 
-def _check_size(data: Results, options: ClassOptions) -> None:
+def _check_size(data: LatentClassData, options: LatentClassOptions) -> None:
     studies, tests = data.done.shape
     cells = sum(2 ** int(own) for own in data.done.sum(axis=1))
     sizes = (
@@ -170,7 +176,7 @@ def _check_size(data: Results, options: ClassOptions) -> None:
         )
 
 
-def _check_links(data: Results, design: Design) -> None:
+def _check_links(data: LatentClassData, design: Design) -> None:
     """Tests measure one condition only if people link them."""
     tests, together = np.array(data.tests), data.together
     for test in tests[~together.diagonal()]:
@@ -192,7 +198,7 @@ def _check_links(data: Results, design: Design) -> None:
             )
 
 
-def _check_possible(data: Results, design: Design) -> None:
+def _check_possible(data: LatentClassData, design: Design) -> None:
     """Fixed values can make a pattern that was seen impossible."""
     right = np.nan_to_num(design.fixed_accuracy, nan=0.5)
     results = data.table[list(data.tests)].to_numpy()[..., None]
@@ -208,7 +214,7 @@ def _check_possible(data: Results, design: Design) -> None:
         )
 
 
-def _doubts(data: Results, design: Design, options: ClassOptions) -> list[str]:
+def _doubts(data: LatentClassData, design: Design, options: LatentClassOptions) -> list[str]:
     notes = []
     for at, test in enumerate(data.tests):
         if design.owners[at] not in design.estimated:

@@ -15,11 +15,11 @@ from dxecon.synthesis.engines.links import LINKS
 from dxecon.synthesis.evidence.request import Fitted, Request, formula_names, with_new_setting
 from dxecon.synthesis.models.joint.results import cell_names
 from dxecon.synthesis.models.latent_class.design import SIDES, Design
-from dxecon.synthesis.models.latent_class.fit import ClassFit
-from dxecon.synthesis.models.latent_class.options import ClassOptions, design_of, structure_of
+from dxecon.synthesis.models.latent_class.options import LatentClassOptions, design_of, structure_of
 from dxecon.synthesis.models.latent_class.quantities import joint
+from dxecon.synthesis.models.latent_class.result import LatentClassFit
 from dxecon.synthesis.models.network.handover import setting_terms
-from dxecon.synthesis.models.network.structure import Structure
+from dxecon.synthesis.models.network.structure import NetworkStructure
 
 MOST_JOINED = 7  # tests in the joint distribution, each of which doubles its columns
 NO_CURVE = (
@@ -65,7 +65,7 @@ def class_evidence(fitted: Fitted, request: Request) -> Evidence:
     pooled = options.prevalences == "pooled"
     has_prevalence = bool(study) or len(data) == 1 or pooled
 
-    def columns(fit: ClassFit) -> dict[str, Array]:
+    def columns(fit: LatentClassFit) -> dict[str, Array]:
         table, prevalence = _in_study(fit, study)
         found = dict(zip(keys, table.reshape(-1, table.shape[-1]), strict=False))
         # A fixed side has no SD, which is to say that it is 0.
@@ -132,7 +132,7 @@ def _joined(design: Design) -> list[int]:
     return next((tests for tests in choices if len(tests) <= MOST_JOINED), [])
 
 
-def _in_study(fit: ClassFit, study: str | None) -> tuple[Array, Array | None]:
+def _in_study(fit: LatentClassFit, study: str | None) -> tuple[Array, Array | None]:
     """The design's table as (row, state, draw), and any prevalence: a study's, or the summary's."""
     design, draws = fit._design, fit.draws
     table = draws[[design.name(at) for at in range(len(design.keys))]].to_numpy(copy=True).T
@@ -147,8 +147,8 @@ def _in_study(fit: ClassFit, study: str | None) -> tuple[Array, Array | None]:
 
 def _assay(
     design: Design,
-    structure: Structure | None,
-    options: ClassOptions,
+    structure: NetworkStructure | None,
+    options: LatentClassOptions,
     names: tuple[str, ...],
     test: int,
 ) -> Assay:
@@ -161,7 +161,7 @@ def _assay(
 
 
 def _choices(
-    design: Design, structure: Structure | None, form: str, options: ClassOptions
+    design: Design, structure: NetworkStructure | None, form: str, options: LatentClassOptions
 ) -> dict[str, tuple[str, bool]]:
     kind = "a random effect" if design.dependence.group else "a covariance"
     dependence = f"{kind} for {'; '.join(design.terms)}" if design.terms else "none"

@@ -16,11 +16,11 @@ from dxecon.synthesis.fit import FAILED
 from dxecon.synthesis.models.bivariate.quantities import LOG, LOGIT, PLAIN, Scale
 from dxecon.synthesis.models.latent_class import checks, quantities
 from dxecon.synthesis.models.latent_class.common_form import STEP, CommonForm, Maximum
-from dxecon.synthesis.models.latent_class.data import Results
+from dxecon.synthesis.models.latent_class.data import LatentClassData
 from dxecon.synthesis.models.latent_class.design import SIDES, Design
-from dxecon.synthesis.models.latent_class.fit import ClassFit, assemble
 from dxecon.synthesis.models.latent_class.identify import Identification
-from dxecon.synthesis.models.latent_class.options import ClassOptions
+from dxecon.synthesis.models.latent_class.options import LatentClassOptions
+from dxecon.synthesis.models.latent_class.result import LatentClassFit, assemble
 from dxecon.synthesis.models.network.comparison import DIFFERENCES, RATIOS
 
 DROP = Z**2 / 2  # of the log-likelihood, at a 95% limit
@@ -35,12 +35,12 @@ WEAK = 0.4  # an angle's standard error
 
 
 def fit_by_likelihood(
-    data: Results,
+    data: LatentClassData,
     design: Design,
-    options: ClassOptions,
+    options: LatentClassOptions,
     identification: Identification,
     rng: np.random.Generator,
-) -> ClassFit:
+) -> LatentClassFit:
     if not identification.identified:
         raise FitError(
             f"{data.source}: the {identification.shortfall()} No one set of values has the "
@@ -220,7 +220,7 @@ def _profile(
 
 
 def _goodness(
-    data: Results, chances: Array, parameters: int, checked: checks.Checks
+    data: LatentClassData, chances: Array, parameters: int, checked: checks.Checks
 ) -> dict[str, float]:
     """The multinomial log-likelihood, coefficients included, and G^2 with its chi-squared test."""
     cells, seen = data.cells, data.cells.count > 0

@@ -19,7 +19,7 @@ from dxecon.synthesis.engines.samplers.compiling import Tensor
 from dxecon.synthesis.models.latent_class.cells import Integers
 from dxecon.synthesis.models.latent_class.design import Design
 from dxecon.synthesis.models.latent_class.likelihood import TINY
-from dxecon.synthesis.models.network.structure import Structure
+from dxecon.synthesis.models.network.structure import NetworkStructure
 
 FAR = 700.0  # stands for no limit
 
@@ -42,7 +42,9 @@ class Plan(NamedTuple):
         return np.concatenate([self.settings, self.constants]), integers
 
 
-def plan_of(design: Design, structure: Structure | None, spreads: Sequence[str], link: str) -> Plan:
+def plan_of(
+    design: Design, structure: NetworkStructure | None, spreads: Sequence[str], link: str
+) -> Plan:
     """The vector holds the design's free parameters, and then `spreads`."""
     free, size = len(design.free), len(design.free) + len(spreads)
     zero = size + len(design.fixed)
@@ -74,7 +76,7 @@ class Shape:
     """All that shapes the graph. It names no test, so new names do not compile again."""
 
     design: Design
-    structure: Structure | None
+    structure: NetworkStructure | None
     spreads: tuple[str, ...]
     link: str
     priors: tuple[Chosen, ...]

@@ -10,10 +10,10 @@ from dxecon.errors import InputError, listed, nearest
 from dxecon.spec.places import Origin, Place
 from dxecon.spec.records import Number, Text, Texts, as_list
 from dxecon.synthesis.engines.links import LINKS
-from dxecon.synthesis.family import Options
+from dxecon.synthesis.inputs import Options
 from dxecon.synthesis.models.latent_class.design import Design
 from dxecon.synthesis.models.latent_class.likelihood import Dependence
-from dxecon.synthesis.models.network.structure import STRUCTURES, Structure
+from dxecon.synthesis.models.network.structure import STRUCTURES, NetworkStructure
 
 FORMS = ("common", "hierarchical", "network")
 DEPENDENCES = ("covariance", "random-effect")
@@ -34,7 +34,7 @@ def _as_sets(raw: object) -> list[list[object]]:
 Sets = Annotated[list[Texts], BeforeValidator(_as_sets)]
 
 
-class ClassOptions(Options):
+class LatentClassOptions(Options):
     model: Text = "latent-class"
     form: Text | None = None
     reference: Text | None = None
@@ -54,7 +54,7 @@ class ClassOptions(Options):
         return self.form or ("hierarchical" if several else "common")
 
 
-def check_options(options: ClassOptions, studies: int) -> None:
+def check_options(options: LatentClassOptions, studies: int) -> None:
     known: dict[str, Collection[str]] = {
         "form": FORMS,
         "dependence": DEPENDENCES,
@@ -72,7 +72,10 @@ def check_options(options: ClassOptions, studies: int) -> None:
         need = "several studies" if studies == 1 else "the method `bayes`"
         raise InputError(f"The form `{form}` needs {need}. Leave `form` out to fit `common`.")
     for key in ("link", "prevalences"):
-        if form == "common" and getattr(options, key) != ClassOptions.model_fields[key].default:
+        if (
+            form == "common"
+            and getattr(options, key) != LatentClassOptions.model_fields[key].default
+        ):
             raise InputError(
                 f"`{key}` says how studies differ, which takes several studies, the method `bayes` "
                 f"and the form `hierarchical` or `network`. Leave `{key}` out."
@@ -82,13 +85,15 @@ def check_options(options: ClassOptions, studies: int) -> None:
             raise InputError(f"`{key}` is for the form `network`. Choose that, or leave it out.")
 
 
-def structure_of(design: Design, studies: int, options: ClassOptions) -> Structure | None:
+def structure_of(
+    design: Design, studies: int, options: LatentClassOptions
+) -> NetworkStructure | None:
     """How the estimated tests vary between studies, if they do."""
     form, tests = options.form_for(studies), tuple(design.tests[at] for at in design.estimated)
     if form == "common":
         return None
     if form == "hierarchical":
-        return Structure(tests, "separate")
+        return NetworkStructure(tests, "separate")
     whole = design.compared
     if len(tests) < 2 or not whole:
         raise InputError(
@@ -96,10 +101,12 @@ def structure_of(design: Design, studies: int, options: ClassOptions) -> Structu
             "with nothing fixed. Use the form `hierarchical`."
         )
     baseline = whole[_find(options.baseline or whole[0], whole, "estimated test", "baseline")]
-    return Structure(tests, "contrast", options.structure or "exchangeable", tests.index(baseline))
+    return NetworkStructure(
+        tests, "contrast", options.structure or "exchangeable", tests.index(baseline)
+    )
 
 
-def design_of(tests: Sequence[str], options: ClassOptions) -> Design:
+def design_of(tests: Sequence[str], options: LatentClassOptions) -> Design:
     """Any reference is the last of `tests`."""
     owners = list(range(len(tests)))
     for same in _positions(tests, options.same_accuracy, "same_accuracy"):
@@ -120,7 +127,7 @@ def design_of(tests: Sequence[str], options: ClassOptions) -> Design:
     return design
 
 
-def _dependence(tests: Sequence[str], options: ClassOptions) -> Dependence:
+def _dependence(tests: Sequence[str], options: LatentClassOptions) -> Dependence:
     sets = _positions(tests, options.dependent, "dependent")
     if options.dependence == "random-effect":
         imperfect = tuple(range(len(tests) - bool(options.reference)))
@@ -182,7 +189,7 @@ def _positions(tests: Sequence[str], written: list[list[str]], key: str) -> list
     return found
 
 
-def _fixed(design: Design, options: ClassOptions) -> dict[int, float]:
+def _fixed(design: Design, options: LatentClassOptions) -> dict[int, float]:
     """A reference is perfect, but for a side that has a prior or a value of its own."""
     names = [design.name(at) for at in range(len(design.keys))]
     fixed: dict[int, float] = {}

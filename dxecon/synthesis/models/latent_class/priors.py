@@ -11,7 +11,7 @@ from dxecon.synthesis.engines.links import LINKS, Link
 from dxecon.synthesis.engines.priors.choice import Chosen, Priors, as_prior
 from dxecon.synthesis.models.latent_class.design import SIDES, Design
 from dxecon.synthesis.models.latent_class.likelihood import MOST_CORRELATED
-from dxecon.synthesis.models.latent_class.options import ClassOptions, structure_of
+from dxecon.synthesis.models.latent_class.options import LatentClassOptions, structure_of
 from dxecon.synthesis.models.network.choices import (
     CONTRAST_PRIOR,
     CORRELATION_PRIOR,
@@ -20,7 +20,7 @@ from dxecon.synthesis.models.network.choices import (
     UNIFORM_CHANCE,
     choose_with_means,
 )
-from dxecon.synthesis.models.network.structure import Structure
+from dxecon.synthesis.models.network.structure import NetworkStructure
 
 _RANKS = (np.arange(200) + 0.5) / 200
 
@@ -31,13 +31,13 @@ def shared_names(design: Design) -> list[str]:
     return means + [design.name(at) for at in design.free_strengths]
 
 
-def prevalence_names(studies: Sequence[str], options: ClassOptions) -> list[str]:
+def prevalence_names(studies: Sequence[str], options: LatentClassOptions) -> list[str]:
     if options.prevalences == "pooled":
         return ["mean_prevalence", "sd_prevalence"]
     return [f"{study}.prevalence" for study in studies] if len(studies) > 1 else ["prevalence"]
 
 
-def spread_names(design: Design, structure: Structure | None) -> list[str]:
+def spread_names(design: Design, structure: NetworkStructure | None) -> list[str]:
     """The SDs and correlations between studies. A side that is fixed has none of its own."""
     if structure is None:
         return []
@@ -51,7 +51,7 @@ def spread_names(design: Design, structure: Structure | None) -> list[str]:
     return [name for name in structure.spreads if name not in idle]
 
 
-def combinations(design: Design, structure: Structure | None) -> dict[str, Array]:
+def combinations(design: Design, structure: NetworkStructure | None) -> dict[str, Array]:
     """Model 5's mean level and its contrasts, as weights on the design's free parameters."""
     if structure is None or structure.kind != "contrast":
         return {}
@@ -67,7 +67,7 @@ def combinations(design: Design, structure: Structure | None) -> dict[str, Array
     return found
 
 
-def priors_of(design: Design, studies: Sequence[str], options: ClassOptions) -> Priors:
+def priors_of(design: Design, studies: Sequence[str], options: LatentClassOptions) -> Priors:
     _refuse_numbers(options)
     structure = structure_of(design, len(studies), options)
     shared, count = shared_names(design), len(design.free_accuracies)
@@ -96,7 +96,7 @@ def priors_of(design: Design, studies: Sequence[str], options: ClassOptions) -> 
     return priors
 
 
-def _refuse_numbers(options: ClassOptions) -> None:
+def _refuse_numbers(options: LatentClassOptions) -> None:
     for name, text in options.priors.items():
         if text.strip().replace(".", "", 1).isdecimal():
             raise InputError(
@@ -122,7 +122,7 @@ def quantiles(chosen: Chosen, link: Link | None, ranks: Array) -> Array:
 
 
 def stand_ins(
-    design: Design, studies: Sequence[str], options: ClassOptions, priors: Priors
+    design: Design, studies: Sequence[str], options: LatentClassOptions, priors: Priors
 ) -> tuple[Array, Array]:
     """A range, and a beta distribution on it, like each prior of the common form's parameters."""
     links: list[Link | None] = [LINKS[options.link]] * len(design.free_accuracies)

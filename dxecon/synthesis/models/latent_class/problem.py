@@ -17,12 +17,12 @@ from dxecon.synthesis.engines.samplers.compiling import Arrays
 from dxecon.synthesis.engines.samplers.sampling import CHAINS, Draws, Effort, Posterior, sample
 from dxecon.synthesis.models.latent_class import checks, modes, priors, quantities
 from dxecon.synthesis.models.latent_class.common_form import CommonForm
-from dxecon.synthesis.models.latent_class.data import Results
+from dxecon.synthesis.models.latent_class.data import LatentClassData
 from dxecon.synthesis.models.latent_class.design import Design
 from dxecon.synthesis.models.latent_class.likelihood import look_up, mixed
 from dxecon.synthesis.models.latent_class.model import FAR, Shape, as_start, build
-from dxecon.synthesis.models.latent_class.options import ClassOptions, structure_of
-from dxecon.synthesis.models.network.structure import Structure, deviations
+from dxecon.synthesis.models.latent_class.options import LatentClassOptions, structure_of
+from dxecon.synthesis.models.network.structure import NetworkStructure, deviations
 
 FEW_CELLS = 1024  # up to here empty cells are kept, so that tables of one shape share a graph
 SHORT = Effort(acceptances=(0.85, 0.98))
@@ -40,16 +40,16 @@ ADVICE = (
 class Problem:
     """The model's `vector` has the design's free parameters, then any SDs and correlations."""
 
-    data: Results
+    data: LatentClassData
     design: Design
-    options: ClassOptions
+    options: LatentClassOptions
 
     @cached_property
     def priors(self) -> Priors:
         return priors.priors_of(self.design, self.data.names, self.options)
 
     @cached_property
-    def structure(self) -> Structure | None:
+    def structure(self) -> NetworkStructure | None:
         return structure_of(self.design, len(self.data), self.options)
 
     @property

@@ -7,13 +7,13 @@ from dxecon.spec.records import Text
 from dxecon.synthesis.data.studies import Studies
 from dxecon.synthesis.engines.priors.choice import Priors, choose_priors
 from dxecon.synthesis.engines.priors.reading import FEW_STUDIES, FEW_STUDIES_SD
-from dxecon.synthesis.family import Options
-from dxecon.synthesis.models.network.structure import SIDES, Structure
+from dxecon.synthesis.inputs import Options
+from dxecon.synthesis.models.network.structure import SIDES, NetworkStructure
 
 
 class Form(NamedTuple):
     title: str
-    kind: str  # of Structure
+    kind: str  # of NetworkStructure
     structures: tuple[str, ...]  # the default first
 
 
@@ -42,9 +42,11 @@ class NetworkOptions(Options):
     complete_only: bool = False
 
 
-def structure_of(studies: Studies, options: NetworkOptions) -> Structure:
+def structure_of(studies: Studies, options: NetworkOptions) -> NetworkStructure:
     shape, baseline = studies.details["structure"], studies.details["baseline"]
-    return Structure(studies.tests, FORMS[options.form].kind, shape, studies.tests.index(baseline))
+    return NetworkStructure(
+        studies.tests, FORMS[options.form].kind, shape, studies.tests.index(baseline)
+    )
 
 
 def choices_of(studies: Studies, options: NetworkOptions) -> dict[str, tuple[str, bool]]:

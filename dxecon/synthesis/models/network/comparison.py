@@ -56,7 +56,7 @@ def with_limits(estimate: float, lower: float, upper: float, *, ratio: bool = Fa
     return texts[0] if np.isnan(lower) else "{} ({} to {})".format(*texts)
 
 
-class Compared(Fit[D, O]):
+class ComparativeFit(Fit[D, O]):
     """A fit of several tests, whose draws have `TEST.sensitivity` and `TEST.specificity`."""
 
     @property

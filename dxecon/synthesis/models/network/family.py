@@ -1,4 +1,4 @@
-"""The network as a model, apart from `__init__` so that `compare_fits` imports no sampler."""
+"""The network model, as `synthesize` finds it."""
 
 from dxecon.synthesis.data.studies import Studies
 from dxecon.synthesis.family import Family

@@ -32,7 +32,7 @@ from dxecon.synthesis.models.network.choices import (
 from dxecon.synthesis.models.network.comparison import DIFFERENCES, pairwise
 from dxecon.synthesis.models.network.model import by_study, network_model, problem
 from dxecon.synthesis.models.network.result import NetworkFit
-from dxecon.synthesis.models.network.structure import SIDES, Structure
+from dxecon.synthesis.models.network.structure import SIDES, NetworkStructure
 
 MOST_EFFECTS = 30_000_000  # draws times counts
 EFFORT = Effort(warm_up=300)  # the coordinates leave little to adapt to
@@ -89,7 +89,7 @@ def fit_network(studies: Studies, options: NetworkOptions) -> NetworkFit:
     )
 
 
-def _parameters(kept: Mapping[str, Array], structure: Structure, link: Link) -> pd.DataFrame:
+def _parameters(kept: Mapping[str, Array], structure: NetworkStructure, link: Link) -> pd.DataFrame:
     means = kept["means"].reshape(-1, 2, len(structure.tests))
     return pd.DataFrame(
         _by_test(structure, "", link.chance(means))
@@ -99,7 +99,7 @@ def _parameters(kept: Mapping[str, Array], structure: Structure, link: Link) -> 
     )
 
 
-def _by_test(structure: Structure, prefix: str, values: Array) -> dict[str, Array]:
+def _by_test(structure: NetworkStructure, prefix: str, values: Array) -> dict[str, Array]:
     """Columns from (draw, side, test)."""
     return {
         f"{test}.{prefix}{side}": values[:, which, at]
@@ -108,7 +108,7 @@ def _by_test(structure: Structure, prefix: str, values: Array) -> dict[str, Arra
     }
 
 
-def _estimates(draws: pd.DataFrame, structure: Structure) -> Rows:
+def _estimates(draws: pd.DataFrame, structure: NetworkStructure) -> Rows:
     accuracy = [f"{prefix}{side}" for prefix in ("", "predictive_") for side in SIDES]
     columns = {(test, name): f"{test}.{name}" for test in structure.tests for name in accuracy}
     for column in structure.spreads:
@@ -118,7 +118,7 @@ def _estimates(draws: pd.DataFrame, structure: Structure) -> Rows:
     return grouped_by_test(medians(quantities | pairwise(draws, structure.tests)))
 
 
-def _thin_evidence(studies: Studies, structure: Structure) -> list[str]:
+def _thin_evidence(studies: Studies, structure: NetworkStructure) -> list[str]:
     thin = [name for name in structure.sds if informing(studies, name) <= FEW_STUDIES]
     note = (
         f"{FEW_STUDIES} studies or fewer inform {listed(thin, most=6)}, so the priors of these SDs "
@@ -127,7 +127,7 @@ def _thin_evidence(studies: Studies, structure: Structure) -> list[str]:
     return [note] * bool(thin)
 
 
-def _advice(structure: Structure) -> str:
+def _advice(structure: NetworkStructure) -> str:
     simpler = structure.shape != "exchangeable" and structure.kind != "separate"
     simplest = "diagonal" if len(structure.tests) == 2 else "exchangeable"
     return (

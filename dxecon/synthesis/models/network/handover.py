@@ -12,7 +12,7 @@ from dxecon.synthesis.engines.links import LINKS
 from dxecon.synthesis.evidence.request import Fitted, Request, formula_names, with_new_setting
 from dxecon.synthesis.models.network.choices import choices_of, structure_of
 from dxecon.synthesis.models.network.result import NetworkFit
-from dxecon.synthesis.models.network.structure import SIDES, Structure
+from dxecon.synthesis.models.network.structure import SIDES, NetworkStructure
 
 NO_CURVE = "A network compares tests at their summary points. For a curve, fit the test alone."
 
@@ -59,12 +59,12 @@ def network_evidence(fitted: Fitted, request: Request) -> Evidence:
     )
 
 
-def _parameters(structure: Structure) -> list[str]:
+def _parameters(structure: NetworkStructure) -> list[str]:
     means = [f"{test}.mean_{side}" for test in structure.tests for side in SIDES]
     return means + structure.spreads
 
 
-def setting_terms(structure: Structure) -> tuple[tuple[str, ...], dict[str, str]]:
+def setting_terms(structure: NetworkStructure) -> tuple[tuple[str, ...], dict[str, str]]:
     """The deviates of a setting, and the terms that they add to each test's two means."""
     owners = [*(f"{test}." for test in structure.tests), ""]
     deviates: list[str] = []

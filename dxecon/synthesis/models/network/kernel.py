@@ -21,7 +21,7 @@ from numba.extending import register_jitable
 from numpy.typing import NDArray
 
 from dxecon.graph.streams import Array
-from dxecon.synthesis.models.network.structure import Structure
+from dxecon.synthesis.models.network.structure import NetworkStructure
 
 Indices = NDArray[np.int64]
 F = TypeVar("F")
@@ -32,7 +32,7 @@ HEADER = 6
 
 
 def pack(
-    structure: Structure, link: str, cells: Array, places: Indices, ends: Indices
+    structure: NetworkStructure, link: str, cells: Array, places: Indices, ends: Indices
 ) -> tuple[Array, Indices]:
     """The data as two vectors.
 

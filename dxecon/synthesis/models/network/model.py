@@ -15,7 +15,7 @@ from dxecon.synthesis.engines.priors.pymc_terms import grouped, log_density, var
 from dxecon.synthesis.engines.samplers.compiling import Tensor
 from dxecon.synthesis.models.network.choices import CONTRAST_PRIOR
 from dxecon.synthesis.models.network.graph import head_to_head
-from dxecon.synthesis.models.network.structure import SIDES, Structure
+from dxecon.synthesis.models.network.structure import SIDES, NetworkStructure
 
 
 def network_model(
@@ -53,7 +53,7 @@ def network_model(
 
 def problem(
     studies: Studies,
-    structure: Structure,
+    structure: NetworkStructure,
     priors: Priors,
     link: Link,
     split: tuple[str, str] | None = None,
@@ -112,7 +112,7 @@ def normal_approximation(count: Array, total: Array, link: Link) -> tuple[Array,
     return estimate, total * np.exp(2 * link.log_slope(estimate)) / (chance * (1 - chance))
 
 
-def _combined(structure: Structure, priors: Priors) -> dict[str, Array]:
+def _combined(structure: NetworkStructure, priors: Priors) -> dict[str, Array]:
     """The weights on the means of the mean level M and each contrast nu, where it has a prior."""
     unit = np.eye(len(structure.tests))
     weights = {"mean": unit.mean(axis=0)} | {

@@ -12,15 +12,15 @@ from dxecon.synthesis.data.studies import Studies
 from dxecon.synthesis.engines.links import LINKS
 from dxecon.synthesis.models.network import splitting
 from dxecon.synthesis.models.network.choices import FORMS, NetworkOptions, choices_of, structure_of
-from dxecon.synthesis.models.network.comparison import Compared
+from dxecon.synthesis.models.network.comparison import ComparativeFit
 from dxecon.synthesis.models.network.graph import shared_studies
 from dxecon.synthesis.models.network.model import positions
-from dxecon.synthesis.models.network.structure import SIDES, Structure, deviations
+from dxecon.synthesis.models.network.structure import SIDES, NetworkStructure, deviations
 
 BLOCK = 500  # draws whose covariance matrices are held at once
 
 
-class NetworkFit(Compared[Studies, NetworkOptions]):
+class NetworkFit(ComparativeFit[Studies, NetworkOptions]):
     """Several tests against a trusted reference."""
 
     _kind = "network"
@@ -93,7 +93,7 @@ class NetworkFit(Compared[Studies, NetworkOptions]):
 
 
 def _given(
-    structure: Structure,
+    structure: NetworkStructure,
     draws: pd.DataFrame,
     done: NDArray[np.intp],
     known: Array,

@@ -19,7 +19,7 @@ from dxecon.synthesis.models.bivariate.summaries import COLUMNS
 from dxecon.synthesis.models.network.comparison import (
     DIFFERENCES,
     RATIOS,
-    Compared,
+    ComparativeFit,
     pairwise,
     with_limits,
 )
@@ -84,7 +84,7 @@ def compare_fits(
             for side in SIDES
         }
         renamed = pd.DataFrame({".".join(key): values for key, values in accuracy.items()})
-        estimated = fit._compared if isinstance(fit, Compared) else fit.studies.tests
+        estimated = fit._compared if isinstance(fit, ComparativeFit) else fit.studies.tests
         compared = [name for name, spelt in own.items() if spelt in estimated]
         rows, stated = medians(accuracy | pairwise(renamed, compared)), _stated(fit, own)
         # A fit's own rows win, as they may rest on more draws, or on the maximum likelihood.

@@ -10,7 +10,7 @@ The study's level m_i and each test's own deviation e_ij are independent normal 
 - `contrast` (their Models 2, 3 and 5): f = 1 / J, and the contrasts are e_ij - e_i,baseline.
 - `arm` (Nyaga et al. 2018, Stat Methods Med Res 27:1766): f = 0.
 
-Each pair is (a z1, b z1 + c z2) for standard normal z. `Structure.factors` gives a, b and c, with
+Each pair is (a z1, b z1 + c z2) for standard normal z. `factors` gives a, b and c, with
 an entry for each test and a last one for the level.
 """
 
@@ -33,7 +33,7 @@ Factors = tuple[Array, Array, Array]
 
 
 @dataclass(frozen=True)
-class Structure:
+class NetworkStructure:
     tests: tuple[str, ...]
     kind: str  # separate, contrast or arm
     shape: str = "block"  # one of STRUCTURES

@@ -13,18 +13,18 @@ from dxecon.synthesis.assembly import Key, Rows, as_table, overall_rows
 from dxecon.synthesis.engines.links import LINKS
 from dxecon.synthesis.models.bivariate.summaries import COLUMNS
 from dxecon.synthesis.models.latent_class.checks import Checks
-from dxecon.synthesis.models.latent_class.data import Results
+from dxecon.synthesis.models.latent_class.data import LatentClassData
 from dxecon.synthesis.models.latent_class.design import SIDES, Design
 from dxecon.synthesis.models.latent_class.identify import Identification
 from dxecon.synthesis.models.latent_class.options import (
-    ClassOptions,
+    LatentClassOptions,
     design_of,
     named_sets,
     structure_of,
 )
 from dxecon.synthesis.models.latent_class.priors import priors_of, quantiles, shared_names
 from dxecon.synthesis.models.latent_class.quantities import prevalence_keys
-from dxecon.synthesis.models.network.comparison import Compared
+from dxecon.synthesis.models.network.comparison import ComparativeFit
 
 NAMES = {
     "common": "Latent class model",
@@ -40,7 +40,7 @@ RANKS = (0.5, 0.025, 0.975)
 IN_THE_TABLE = ("log_likelihood", "min_ess", "max_rhat")
 
 
-class ClassFit(Compared[Results, ClassOptions]):
+class LatentClassFit(ComparativeFit[LatentClassData, LatentClassOptions]):
     """Tests' accuracy where nobody's true state need be known."""
 
     _kind = "classes"
@@ -156,9 +156,9 @@ def _limits(draws: pd.DataFrame) -> Array:
 
 
 def assemble(
-    data: Results,
+    data: LatentClassData,
     design: Design,
-    options: ClassOptions,
+    options: LatentClassOptions,
     identification: Identification,
     rows: Rows,
     draws: pd.DataFrame,
@@ -169,7 +169,7 @@ def assemble(
     anchor: str | None = None,
     notes: tuple[str, ...],
     **fields: Any,
-) -> ClassFit:
+) -> LatentClassFit:
     """The fit, by either method. Of `overall`, IN_THE_TABLE join `rows` and the rest are facts."""
     rows, fixed = dict(rows), dict(design.fixed)
     for at, source in enumerate(design.sources):
@@ -182,7 +182,7 @@ def assemble(
         for test in backwards
     )
     facts = {"anchor": anchor, "parameters": identification.parameters, "rank": identification.rank}
-    return ClassFit(
+    return LatentClassFit(
         studies=data,
         table=as_table(rows),
         notes=notes,

@@ -1,0 +1,36 @@
+"""The cut-off models, as `synthesize` finds them."""
+
+from dxecon.synthesis.data.studies import Studies
+from dxecon.synthesis.family import Family
+from dxecon.synthesis.inputs import METHODS, SAMPLERS
+from dxecon.synthesis.models.cutoffs import one_test, two_tests
+from dxecon.synthesis.models.cutoffs.fitting import fit_model
+from dxecon.synthesis.models.cutoffs.handover import fitted_evidence, two_curves_evidence
+from dxecon.synthesis.models.cutoffs.result import CutoffFit
+from dxecon.synthesis.models.cutoffs.two_curves import TwoCurvesFit, fit_two_curves
+
+FAMILIES = {
+    "cutoffs": Family(
+        options=one_test.CutoffOptions,
+        methods=("bayes", "ml"),
+        samplers=("auto",),
+        data=Studies,
+        result=CutoffFit,
+        read=one_test.read,
+        fit=fit_model,
+        evidence=fitted_evidence,
+        choices=("scale", "structure", "positive"),
+        revision=4,
+    ),
+    "cutoff-covariate": Family(
+        options=two_tests.TwoTestOptions,
+        methods=tuple(METHODS),
+        samplers=SAMPLERS,
+        data=Studies,
+        result=TwoCurvesFit,
+        read=two_tests.read,
+        fit=fit_two_curves,
+        evidence=two_curves_evidence,
+        choices=("scale", "structure", "positive"),
+    ),
+}

@@ -1,0 +1,37 @@
+"""The latent class model, as `synthesize` finds it."""
+
+import hashlib
+
+from dxecon.graph.streams import stream
+from dxecon.synthesis.family import Family
+from dxecon.synthesis.models.latent_class.bayes import fit_by_bayes
+from dxecon.synthesis.models.latent_class.data import LatentClassData, read
+from dxecon.synthesis.models.latent_class.handover import class_evidence
+from dxecon.synthesis.models.latent_class.identify import identify
+from dxecon.synthesis.models.latent_class.ml import fit_by_likelihood
+from dxecon.synthesis.models.latent_class.options import LatentClassOptions, design_of
+from dxecon.synthesis.models.latent_class.result import LatentClassFit
+
+
+def fit_classes(data: LatentClassData, options: LatentClassOptions) -> LatentClassFit:
+    design = design_of(data.tests, options)
+    # Named after the counts, so that fits of different data are independent under one seed.
+    counts = repr(data.table.iloc[:, 1:].to_numpy().tolist())
+    rng = stream(options.fit_seed, f"classes {hashlib.sha256(counts.encode()).hexdigest()}")
+    method = fit_by_bayes if options.method == "bayes" else fit_by_likelihood
+    return method(data, design, options, identify(design, data.cells), rng)
+
+
+FAMILIES = {
+    "latent-class": Family(
+        options=LatentClassOptions,
+        methods=("bayes", "ml"),
+        samplers=("auto", "nuts"),
+        data=LatentClassData,
+        result=LatentClassFit,
+        read=read,
+        fit=fit_classes,
+        evidence=class_evidence,
+        revision=3,
+    )
+}
