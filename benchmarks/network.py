@@ -16,7 +16,7 @@ from benchmarks.measuring import Rate, jags, need_r, peak_megabytes, shared, siz
 from benchmarks.section import Section
 from dxecon import synthesize
 from dxecon.synthesis.engines.samplers.compiling import compile_model
-from dxecon.synthesis.engines.samplers.sampling import judge
+from dxecon.synthesis.engines.samplers.diagnostics import diagnose_columns
 from dxecon.synthesis.models.network.comparison import pairwise
 from dxecon.synthesis.models.network.structure import SIDES
 
@@ -24,7 +24,7 @@ from dxecon.synthesis.models.network.structure import SIDES
 def sizes(draws: pd.DataFrame, tests: tuple[str, ...]) -> pd.Series:
     """Of the columns, and of every pair's differences and ratios."""
     pairs = {" ".join(key): values for key, values in pairwise(draws, tests).items()}
-    return judge(draws.join(pd.DataFrame(pairs)))["ess_bulk"]
+    return diagnose_columns(draws.join(pd.DataFrame(pairs)))["ess_bulk"]
 
 
 def renamed(raw: pd.DataFrame, tests: pd.Index) -> pd.DataFrame:
@@ -53,7 +53,7 @@ def measure(section: Section) -> None:
     for one in jags("network.R", numbered, sized(1_000, least=100)):
         draws = renamed(one.draws, tests)
         theirs.append(one.rate._replace(sizes=sizes(draws, names)))
-        errors = draws.std() / judge(draws)["ess_bulk"] ** 0.5
+        errors = draws.std() / diagnose_columns(draws)["ess_bulk"] ** 0.5
         gaps.append(((draws.mean() - fit.draws[draws.columns].mean()) / errors).abs().max())
     ours = Rate("dxecon", seconds, sizes(fit.draws, names), first - seconds)
     section.samplers(ours, theirs, most_share=0.2)

@@ -15,7 +15,8 @@ from scipy.special import expit
 from benchmarks.measuring import sized
 from benchmarks.section import Section
 from dxecon.synthesis.engines.links import LINKS
-from dxecon.synthesis.engines.samplers.sampling import Effort, sample
+from dxecon.synthesis.engines.samplers.nuts import Effort, Nuts
+from dxecon.synthesis.engines.samplers.sampling import sample
 from dxecon.synthesis.models.network.choices import NetworkOptions, priors_of, structure_of
 from dxecon.synthesis.models.network.model import network_model, problem
 from dxecon.synthesis.models.network.reading import read_network
@@ -47,15 +48,12 @@ def differences(table: pd.DataFrame, form: str, rng: np.random.Generator) -> np.
     priors, structure = priors_of(studies, options), structure_of(studies, options)
     data, settings = problem(studies, structure, priors, LINKS["logit"])
     posterior = sample(
-        network_model,
-        data,
-        settings=settings,
+        Nuts(network_model, data, settings=settings, effort=BRIEF),
         draws=1,
         rng=rng,
         report=lambda kept: {
             "A - B": expit(kept["means"][:, 0::3]) - expit(kept["means"][:, 1::3])
         },
-        effort=BRIEF,
     )
     return posterior.table.quantile([0.5, 0.025, 0.975]).to_numpy()
 

@@ -52,8 +52,3 @@ def as_table(rows: Rows) -> pd.DataFrame:
 def thinned(draws: NDArray[Any], size: int) -> NDArray[Any]:
     """The rows that `Fit.draws` takes, evenly spaced along the first axis."""
     return draws[np.arange(size) * len(draws) // size]
-
-
-def equal_chains(draws: int, chains: int) -> int:
-    """`Fit.chains`: those that were run, or 1 if the draws cannot be shared equally among them."""
-    return chains if draws % chains == 0 else 1

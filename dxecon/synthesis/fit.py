@@ -14,13 +14,13 @@ from dxecon.files import File
 from dxecon.synthesis import printing
 from dxecon.synthesis.data.regression import Regression
 from dxecon.synthesis.engines.priors.reading import no_priors
+from dxecon.synthesis.engines.samplers.diagnostics import FAILED as FAILED
 from dxecon.synthesis.engines.samplers.diagnostics import no_diagnostics
 from dxecon.synthesis.inputs import METHODS, Data, Options
 
 if TYPE_CHECKING:
     from dxecon.graph.evidence import Evidence
 
-FAILED = "The fit failed its diagnostics: "
 
 D = TypeVar("D", bound=Data, covariant=True)
 O = TypeVar("O", bound=Options, covariant=True)  # noqa: E741

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -198,7 +199,7 @@ def test_auto_falls_back_to_nuts_and_a_failed_alternative_fails_nothing(
     impossible_standard, monkeypatch
 ):
     def sound_run(*problem):
-        return metropolis.sample_collapsed(*problem)._replace(faults=[])
+        return replace(estimation.sample_collapsed(*problem), sampler="nuts", faults=())
 
     monkeypatch.setattr(estimation, "sample_nuts", sound_run)
     fit = synthesize(SMALL)

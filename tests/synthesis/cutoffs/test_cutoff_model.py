@@ -10,14 +10,14 @@ from scipy import integrate, stats
 from scipy.special import expit, logsumexp
 
 from dxecon.synthesis.data.studies import read_studies
-from dxecon.synthesis.engines.samplers.hamiltonian import Chains
+from dxecon.synthesis.engines.samplers.hamiltonian import Hamiltonian
 from dxecon.synthesis.models.cutoffs import priors
 from dxecon.synthesis.models.cutoffs.bayes import draw_study_effects
 from dxecon.synthesis.models.cutoffs.effects import Effects
 from dxecon.synthesis.models.cutoffs.guide import rough_fit
 from dxecon.synthesis.models.cutoffs.likelihood import Terms, box_cox_slope
 from dxecon.synthesis.models.cutoffs.one_test import CutoffOptions, model_of
-from dxecon.synthesis.models.cutoffs.posterior import Posterior
+from dxecon.synthesis.models.cutoffs.posterior import LogPosterior
 from dxecon.synthesis.models.cutoffs.structures import MEANS, SDS, STRUCTURES
 
 # Made up: rows out of order, an empty interval, a zero cell and a single cut-off.
@@ -89,7 +89,7 @@ def test_the_sampler_has_the_density_of_the_model(structure, scale, given):
     """In its own coordinates it must be prior times likelihood times the map's Jacobian."""
     model = model_for(structure=structure, scale=scale)
     chosen, _ = priors.choose(model, given)
-    target = Posterior(model, chosen, rough_fit(model.data))
+    target = LogPosterior(model, chosen, rough_fit(model.data))
 
     def natural(position):
         at = target.parameters(position[: target.size])[0]
@@ -129,7 +129,7 @@ def test_the_sampler_has_the_density_of_the_model(structure, scale, given):
 def test_the_gradient_is_that_of_the_density(structure):
     model = model_for(structure=structure, scale="box-cox")
     model = replace(model, design=np.array([[-1.0], [0.5], [2]]), covariates=("age",))
-    target = Posterior(model, priors.choose(model, {})[0], rough_fit(model.data))
+    target = LogPosterior(model, priors.choose(model, {})[0], rough_fit(model.data))
     position = target.start(1, np.random.default_rng(2))[0]
     steps = 1e-5 * np.eye(len(position))
     slopes = (target(position + steps, True)[0] - target(position - steps, True)[0]) / 2e-5
@@ -139,15 +139,13 @@ def test_the_gradient_is_that_of_the_density(structure):
 def test_the_chains_sample_a_skewed_distribution():
     """The logarithm of a gamma(3) variable, in each of three coordinates."""
     rng = np.random.default_rng(3)
-    chains = Chains(
+    sampler = Hamiltonian(
         lambda x, _: ((3 * x - np.exp(x)).sum(axis=0), 3 - np.exp(x)),
-        rng.standard_normal((3, 25)),
-        np.ones(2),
-        rng,
-        acceptance=0.8,
-        reach=2,
+        lambda chains, rng: (rng.standard_normal((3, chains)), np.ones(2)),
+        lambda x: {"x": x.T},
+        acceptances=[0.8],
     )
-    shares = stats.gamma(3).cdf(np.exp(chains.run(800)[0]))
+    shares = stats.gamma(3).cdf(np.exp(sampler.run(20_000, rng).draws["x"].T))
     # 40,000 draws, of which a third or more are effective: errors of 0.0014 and 0.004.
     assert [(shares < 0.025).mean(), (shares > 0.975).mean()] == approx([0.025] * 2, abs=0.005)
     assert (shares < 0.5).mean() == approx(0.5, abs=0.015)

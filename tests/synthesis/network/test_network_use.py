@@ -10,7 +10,8 @@ from scipy.special import expit, logit
 from dxecon import InputError, Model, evaluate, load_fit, synthesize
 from dxecon.errors import DxeconWarning
 from dxecon.synthesis import compare_fits
-from dxecon.synthesis.engines.samplers.sampling import Posterior, judge
+from dxecon.synthesis.engines.samplers.diagnostics import diagnose_columns
+from dxecon.synthesis.engines.samplers.sampling import Posterior
 from dxecon.synthesis.models.network import fitting, splitting
 from dxecon.synthesis.models.network.choices import NetworkOptions, priors_of
 from dxecon.synthesis.models.network.reading import read_network
@@ -32,8 +33,9 @@ MEANS = np.array([1.0, 0.5, 2.0, 2.0, 1.5, 1.0])
 SDS, RHO = np.array([0.6, 0.8, 0.4, 0.3]), -0.5
 
 
-def made_up(model, data, *, settings, draws, rng, **options):
+def made_up(problem, *, draws, rng, **options):
     """Parameters all but fixed, and each study's effects at its observed accuracy."""
+    data, settings = problem
     size, cells = max(draws, 400), settings[0]
     tests, sds, correlations = (len(settings[at]) for at in (2, 4, 5))
     centres = {
@@ -45,13 +47,14 @@ def made_up(model, data, *, settings, draws, rng, **options):
     }
     kept = {name: x + 1e-6 * rng.normal(size=(size, len(x))) for name, x in centres.items()}
     table = pd.DataFrame({"A.sensitivity": kept["means"][:, 0]})
-    return Posterior(kept, table, judge(table), (), "", (), 0, 1, 0.0, 0.0)
+    return Posterior("nuts", 4, kept, table, diagnose_columns(table))
 
 
 @pytest.fixture(autouse=True)
 def no_sampler(monkeypatch, tmp_path):
     monkeypatch.setenv("DXECON_CACHE", str(tmp_path / "cache"))
     for module in (fitting, splitting):
+        monkeypatch.setattr(module, "Nuts", lambda _, data, settings, effort: (data, settings))
         monkeypatch.setattr(module, "sample", made_up)
 
 

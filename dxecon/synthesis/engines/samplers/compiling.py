@@ -1,18 +1,16 @@
-"""The calls to PyMC and nutpie: building a model once, and running its chains on any data."""
+"""The calls to PyMC: building a model's graph once, and making a tape of it for any data."""
 
 import logging
-import time
 import warnings
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass, fields
-from functools import lru_cache, partial
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from dxecon.errors import FitError
 from dxecon.graph.streams import Array
 
 if TYPE_CHECKING:
@@ -20,12 +18,24 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger(__name__)
 
-PROGRESS_SECONDS = 30
-
 Tensor = Any
 Builder = Callable[..., Mapping[str, Tensor]]
 Arrays = Mapping[str, NDArray[Any]]
 Layout = tuple[tuple[str, tuple[int, ...], str], ...]  # each array's name, shape and type
+
+
+@dataclass(frozen=True)
+class Program:
+    """A model with its data, ready to sample."""
+
+    tape: "Tape"
+    starts: Sequence[Array]
+    shapes: Mapping[str, tuple[int, ...]]  # of what is kept from each draw
+
+    @property
+    def width(self) -> int:
+        """Numbers in one draw of the trace."""
+        return len(self.tape.outputs) - 1
 
 
 @dataclass(frozen=True)
@@ -38,7 +48,7 @@ class Graph:
     density: Tensor
     kept: Mapping[str, Tensor]
 
-    def program(self, chains: Sequence[Arrays]) -> "Program":
+    def program(self, chains: Sequence[Arrays]) -> Program:
         """Each chain's data may differ only in what the starts are worked out from."""
         from dxecon.synthesis.engines.tape.tracing import trace
 
@@ -56,92 +66,9 @@ class Graph:
         return Program(tape, starts, dict(zip(self.kept, shapes, strict=True)))
 
 
-@dataclass(frozen=True)
-class Program:
-    tape: "Tape"
-    starts: Sequence[Array]
-    shapes: Mapping[str, tuple[int, ...]]  # of what is kept from each draw
-
-    @property
-    def width(self) -> int:
-        """Numbers in one draw of the trace."""
-        return len(self.tape.outputs) - 1
-
-    def run(
-        self, jitter: float, rng: np.random.Generator, **settings: Any
-    ) -> tuple[dict[str, Array], int]:
-        """A chain from each start: their draws end to end, and how many diverged."""
-        samplers: list[Any] = []
-        try:
-            # nutpie does not tell chains apart when it asks for a start, so each runs by itself.
-            for start in self.starts:
-                samplers.append(self._start(start, jitter, int(rng.integers(1, 2**31)), settings))
-            began = time.monotonic()
-            runs, divergent = [], 0
-            while samplers:
-                trace = _wait(samplers[0], began)
-                runs.append(trace["posterior"]["kept"].to_numpy()[0])
-                divergent += int(trace["sample_stats"]["diverging"].sum())
-                samplers.pop(0)
-        finally:
-            for sampler in samplers:
-                with suppress(RuntimeError, ValueError):  # a chain that failed has stopped already
-                    sampler.cancel()
-        kept, end = {}, 0
-        for name, shape in self.shapes.items():
-            own = slice(end, end := end + int(np.prod(shape)))
-            kept[name] = np.concatenate([run[:, own].reshape(len(run), *shape) for run in runs])
-        return kept, divergent
-
-    def _start(self, start: Array, jitter: float, seed: int, settings: Mapping[str, Any]) -> Any:
-        import nutpie
-        from nutpie.compile_pymc import CompiledPyMCModel
-
-        from dxecon.synthesis.engines.tape import replay
-
-        # nutpie's public door for other code calls Python at each step, one chain at a time.
-        # This class calls machine code, and needs only these of its fields to sample.
-        needed = {
-            "compiled_logp_func": replay.density,
-            "compiled_expand_func": replay.kept,
-            "user_data": replay.packed(self.tape),
-            "initial_point_func": partial(_near, start, jitter),
-            "_n_dim": len(start),
-            "n_expanded": self.width,
-            "shape_info": (["kept"], [slice(self.width)], [(self.width,)]),
-            "_coords": {},
-        }
-        blank = dict.fromkeys(field.name for field in fields(CompiledPyMCModel))
-        return nutpie.sample(
-            CompiledPyMCModel(**blank | needed),
-            chains=1,
-            seed=seed,
-            save_warmup=False,
-            progress_bar=False,
-            blocking=False,  # a blocking run would turn Ctrl-C into a short trace
-            **settings,
-        )
-
-
-def _near(point: Array, jitter: float, seed: int) -> Array:
-    return point + np.random.default_rng(seed).uniform(-jitter, jitter, point.shape)
-
-
-def _wait(sampler: Any, began: float) -> Any:
-    while True:
-        try:
-            return sampler.wait(timeout=PROGRESS_SECONDS)
-        except TimeoutError:
-            logger.info("Still sampling after %.0f s", time.monotonic() - began)
-        except RuntimeError as error:
-            raise FitError(
-                f"NUTS could not run ({str(error).strip().splitlines()[0]}). Check that the "
-                "priors allow values at which the data are possible."
-            ) from error
-
-
 @lru_cache(maxsize=8)
 def compile_model(build: Builder, settings: tuple[Hashable, ...], layout: Layout) -> Graph:
+    """The graph of `build(data, *settings)`, for any data of this layout."""
     logger.info("Building the model, which can take a minute the first time")
     import pymc as pm
     import pytensor

@@ -7,10 +7,12 @@ import pandas as pd
 
 from dxecon.graph.distributions.chain_mixing import MAX_RHAT as MAX_RHAT
 from dxecon.graph.distributions.chain_mixing import diagnose_one
-from dxecon.synthesis.engines.quadrature.likelihood import Array
+from dxecon.graph.streams import Array
 
 COLUMNS = ["rhat", "ess_bulk", "ess_tail"]
 MIN_ESS = 1000
+CHAINS = 4  # the fewest that Vehtari et al. (2021) recommend
+FAILED = "The fit failed its diagnostics: "
 
 
 def diagnose(chains: Array, names: Sequence[str]) -> pd.DataFrame:
@@ -19,19 +21,32 @@ def diagnose(chains: Array, names: Sequence[str]) -> pd.DataFrame:
     return pd.DataFrame(rows, index=pd.Index(names, name="parameter"), columns=COLUMNS, dtype=float)
 
 
+def diagnose_columns(table: pd.DataFrame, chains: int = CHAINS) -> pd.DataFrame:
+    """A row for each column that varies, or for all if none does. Chains lie end to end."""
+    values = table.to_numpy().T
+    varies = (values != values[:, :1]).any(axis=-1)
+    judged = varies if varies.any() else ~varies
+    return diagnose(values[judged].reshape(judged.sum(), chains, -1), list(table.columns[judged]))
+
+
 def no_diagnostics() -> pd.DataFrame:
+    """The empty table of a fit that has no chains."""
     return diagnose(np.empty(0), [])
 
 
-def effective_sizes(diagnostics: pd.DataFrame) -> pd.Series:
-    """Each parameter's smaller effective size, or 0 where it has none."""
+def smallest_effective_size(diagnostics: pd.DataFrame) -> float:
+    """Over every parameter's bulk and tails. It is 0 if one of them has none."""
+    return float(_effective_sizes(diagnostics).min())
+
+
+def _effective_sizes(diagnostics: pd.DataFrame) -> pd.Series:
     return diagnostics[["ess_bulk", "ess_tail"]].fillna(0).min(axis="columns")
 
 
 def failures(diagnostics: pd.DataFrame) -> list[str]:
     """The worst breach of each standard, in words; empty if the chains pass."""
     rhat = diagnostics["rhat"].fillna(np.inf)
-    size = effective_sizes(diagnostics)
+    size = _effective_sizes(diagnostics)
     found = []
     if rhat.max() > MAX_RHAT:
         found.append(f"R-hat of {rhat.idxmax()} is {rhat.max():.3f}, above {MAX_RHAT}")
@@ -40,3 +55,10 @@ def failures(diagnostics: pd.DataFrame) -> list[str]:
             f"the effective size of {size.idxmin()} is {size.min():.0f}, under {MIN_ESS:,}"
         )
     return found
+
+
+def shortfall(diagnostics: pd.DataFrame) -> float:
+    """How many times longer the chains should be. R-hat less 1 falls as one over the length."""
+    size = smallest_effective_size(diagnostics)
+    excess = diagnostics["rhat"].fillna(np.inf).max() - 1
+    return float(max(MIN_ESS / max(size, 1), excess / (MAX_RHAT - 1)))

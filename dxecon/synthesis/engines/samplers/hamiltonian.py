@@ -1,16 +1,22 @@
-"""Hamiltonian Monte Carlo with many chains in step, so that numpy does the work.
+"""Hamiltonian Monte Carlo (Neal 2011, arXiv:1206.1901) with many chains in step, for numpy.
 
 Nothing here knows the model. Positions are (coordinate, chain). The chains share one step size
 and one metric, learnt from all of them in a warm-up that is then thrown away.
 """
 
-from collections.abc import Callable
+import logging
+import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from dxecon.graph.streams import Array
+from dxecon.synthesis.engines.samplers.diagnostics import shortfall
+from dxecon.synthesis.engines.samplers.sampling import Draws, Posterior, Run
+
+logger = logging.getLogger(__name__)
 
 # Positions, and whether the log density is wanted too -> log density, gradient.
 Target = Callable[[Array, bool], tuple[Array, Array]]
@@ -18,6 +24,9 @@ Target = Callable[[Array, bool], tuple[Array, Array]]
 WINDOWS = (15, 15, 25, 45, 30)  # iterations of warm-up; the metric changes after all but the last
 DIVERGENT = 1000  # an error in the energy beyond which the path has left the posterior, as in Stan
 MOST_STEPS = 20
+REACH = 2.0  # the mean length of a path, in posterior SDs
+CHAINS = 25  # a step of them all costs little more than a step of one
+SHORTEST, LONGEST = 200, 1_600  # draws of a chain; it is longer only if asked to be
 
 
 class State(NamedTuple):
@@ -26,7 +35,7 @@ class State(NamedTuple):
     gradient: Array
 
 
-def transition(
+def _transition(
     target: Target, state: State, step: Array, steps: int, rng: np.random.Generator
 ) -> tuple[State, Array]:
     """The next state of each chain under a unit metric, and its proposal's error in the energy."""
@@ -82,57 +91,92 @@ class _Whitened:
         return replace(self, factor=np.linalg.cholesky(covariance), sds=sds)
 
 
-class Chains:
-    """Chains that have been warmed up, and can be run for as long as is needed.
+class Hamiltonian:
+    """A `Sampler` that runs on until its chains pass, or else starts again with shorter steps.
 
-    `spread` is a guess at the SDs of the leading coordinates, which are the ones that `run`
-    returns; the rest should be near standard normal. `acceptance` is the share aimed at, and
-    `reach` the mean length of a path, in posterior SDs.
+    Parameters
+    ----------
+    target
+        The log density and its gradient.
+    start
+        From a number of chains and a generator to scattered first positions, and a guess at the
+        SDs of the leading coordinates. Only those are kept; the rest should have SDs near 1.
+    named
+        From the leading coordinates, as (coordinate, point), to the parameters by name.
+    acceptances
+        The share of proposals to accept in each attempt.
     """
+
+    name, chains, divergence_limits = "Hamiltonian", CHAINS, (0.005, 0.02)
 
     def __init__(
         self,
         target: Target,
-        start: Array,
-        spread: Array,
-        rng: np.random.Generator,
-        *,
-        acceptance: float,
-        reach: float,
-        patience: int = 1,
+        start: Callable[[int, np.random.Generator], tuple[Array, Array]],
+        named: Callable[[Array], Draws],
+        acceptances: Sequence[float],
     ) -> None:
-        self.rng, self.reach, self.step = rng, reach, 0.2
-        self.target = _Whitened(target, np.diag(spread), np.ones((len(start) - len(spread), 1)))
-        self.state = self.target.state(start)
+        self._density, self._start, self._named = target, start, named
+        self._acceptances, self._attempt = acceptances, 1
+        self._visited: list[Array] = []  # the leading coordinates of each draw since the warm-up
+
+    def run(self, draws: int, rng: np.random.Generator) -> Run:
+        """Warm up if need be, and run on until there are at least `draws` draws."""
+        if not self._visited:
+            self._warm_up(rng)
+            self._length, self._divergences = max(SHORTEST, math.ceil(draws / CHAINS)), 0
+        factor = self._target.factor
+        for made in range(len(self._visited), self._length):
+            if made % max(SHORTEST, self._length // 10) == 0:
+                logger.info("Sampling: %d of %d draws", made * CHAINS, self._length * CHAINS)
+            self._divergences += int((self._advance(MOST_STEPS, rng) > DIVERGENT).sum())
+            self._visited.append(factor @ self._state.position[: len(factor)])
+        points = np.stack(self._visited, axis=-1).reshape(len(factor), -1)
+        # In blocks, since a model may hold each point's value for every study at once.
+        blocks = [self._named(one) for one in np.array_split(points, self._length // SHORTEST, -1)]
+        kept = {name: np.concatenate([block[name] for block in blocks]) for name in blocks[0]}
+        return Run(kept, self._divergences)
+
+    def revise(self, failed: Posterior) -> bool:
+        """Lengthen the chains if that could be enough, or else drop them for shorter steps."""
+        factor, is_last = shortfall(failed.diagnostics), self._attempt == len(self._acceptances)
+        # Shorter steps are the better remedy for a large shortfall, while they are untried.
+        hopeless = self._length * factor > LONGEST * (4 if is_last else 0.7)
+        if not (failed.diverged or hopeless or self._length >= LONGEST):
+            self._length = min(int(self._length * np.clip(1.2 * factor, 1.3, 2)), LONGEST)
+            return True
+        self._attempt, self._visited = self._attempt + 1, []
+        return not is_last
+
+    def _warm_up(self, rng: np.random.Generator) -> None:
+        acceptance, self._step = self._acceptances[self._attempt - 1], 0.2
+        logger.info("Warming up %d chains, to accept %.0f%% of paths", CHAINS, 100 * acceptance)
+        start, spread = self._start(CHAINS, rng)
+        self._target = _Whitened(
+            self._density, np.diag(spread), np.ones((len(start) - len(spread), 1))
+        )
+        self._state = self._target.state(start)
         for number, window in enumerate(WINDOWS, 1):
             visited, chances, steps = [], [], []
-            for index in range(patience * window):
-                chances.append(np.exp(-np.maximum(self._advance(most=4 * number), 0)))
-                self.step *= np.exp((chances[-1].mean() - acceptance) * 2 / np.sqrt(index + 2))
-                visited.append(self.target.restore(self.state.position))
-                steps.append(self.step)
+            for index in range(self._attempt * window):
+                chances.append(np.exp(-np.maximum(self._advance(4 * number, rng), 0)))
+                self._step *= np.exp((chances[-1].mean() - acceptance) * 2 / np.sqrt(index + 2))
+                visited.append(self._target.restore(self._state.position))
+                steps.append(self._step)
             if number < len(WINDOWS):
                 # A chain that is stuck, or lost where the density is negligible, joins another.
-                moving, height = np.mean(chances, axis=0), self.state.density
+                moving, height = np.mean(chances, axis=0), self._state.density
                 lost = height < np.quantile(height, 0.75) - 10 - 5 * np.sqrt(len(start) / 2)
                 good = np.flatnonzero(~lost & (moving >= np.median(moving[~lost]) / 4))
                 own = np.arange(len(moving))
                 chosen = np.where(np.isin(own, good), own, rng.choice(good, len(own)))
-                self.target = self.target.learnt(np.hstack([v[:, good] for v in visited[3:]]))
-                self.state = self.target.state(visited[-1][:, chosen])
-        self.step = float(np.mean(steps[len(steps) // 2 :]))
+                self._target = self._target.learnt(np.hstack([v[:, good] for v in visited[3:]]))
+                self._state = self._target.state(visited[-1][:, chosen])
+        self._step = float(np.mean(steps[len(steps) // 2 :]))
 
-    def run(self, length: int) -> tuple[Array, int]:
-        """The leading coordinates as (coordinate, chain, draw), and how many paths diverged."""
-        factor, kept, divergent = self.target.factor, [], 0
-        for _ in range(length):
-            divergent += int((self._advance(most=MOST_STEPS) > DIVERGENT).sum())
-            kept.append(factor @ self.state.position[: len(factor)])
-        return np.stack(kept, axis=-1), divergent
-
-    def _advance(self, most: int) -> Array:
+    def _advance(self, most: int, rng: np.random.Generator) -> Array:
         # Lengths vary so that no path is periodic; short steps take a chain through narrow places.
-        steps = int(min(np.ceil(self.rng.uniform(0.5, 1.5) * self.reach / self.step), most))
-        step = self.step * self.rng.triangular(0.1, 1.3, 1.3, len(self.state.density))
-        self.state, error = transition(self.target, self.state, step, steps, self.rng)
+        steps = int(min(np.ceil(rng.uniform(0.5, 1.5) * REACH / self._step), most))
+        step = self._step * rng.triangular(0.1, 1.3, 1.3, len(self._state.density))
+        self._state, error = _transition(self._target, self._state, step, steps, rng)
         return error

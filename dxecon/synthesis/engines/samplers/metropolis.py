@@ -1,130 +1,110 @@
-"""The default sampler: independence Metropolis with the study effects integrated out.
+"""Independence Metropolis (Tierney 1994, Ann Stat 22:1701), with a proposal that it learns.
 
 All proposals are drawn and evaluated in one batch; only the pass that accepts or rejects is a loop.
 """
 
-from dataclasses import dataclass
-from typing import NamedTuple, Self
+import math
+from abc import ABC, abstractmethod
+from typing import Self
 
 import numpy as np
-import pandas as pd
 
-from dxecon.synthesis.engines.design import Design, natural_form
+from dxecon.graph.streams import Array
 from dxecon.synthesis.engines.maximum_likelihood.newton import by_differences, climb
-from dxecon.synthesis.engines.priors.reading import parse_priors
-from dxecon.synthesis.engines.quadrature.likelihood import STUDY, Array, Counts, log_likelihood
-from dxecon.synthesis.engines.quadrature.node_choice import PROBES, Trend, choose_nodes_and_trend
-from dxecon.synthesis.engines.samplers.diagnostics import diagnose, failures
-from dxecon.synthesis.engines.samplers.posterior import Coordinates
+from dxecon.synthesis.engines.samplers.diagnostics import CHAINS
 from dxecon.synthesis.engines.samplers.proposal import COMPONENTS, Mixture, fit_mixture, learn
+from dxecon.synthesis.engines.samplers.sampling import Posterior, Run
 
-CHAINS = 4
 SHORTEST_RUN = 8_000  # fewer draws would seldom pass the diagnostics
 MOST_IN_A_SHORT_RUN = 9  # parameters: with more, a smaller share of proposals is accepted
 TRIES = 4
 MOST_IN_A_RETRY = 1.5e9  # nodes; more would be cheaper by NUTS
 
 
-class Run(NamedTuple):
-    """Equal consecutive chains of rows in natural form, and what is known against them."""
+class Density(ABC):
+    """A log density of many points at once. An exact one needs only `evaluate`."""
 
-    sample: Array
-    diagnostics: pd.DataFrame
-    faults: list[str]
-    notes: tuple[str, ...] = ()
+    error: float = 0.0  # of any quadrature, in the log density
+    probes: int = CHAINS  # how many points `tuned` needs
 
-
-def judge(sample: Array, design: Design) -> Run:
-    names = design.free_names
-    diagnostics = diagnose(sample.T[design.free].reshape(len(names), CHAINS, -1), names)
-    return Run(sample, diagnostics, failures(diagnostics))
-
-
-def chain_length(draws: int, doublings: int) -> int:
-    """Enough for the draws asked for, and for the shortest run doubled so many times."""
-    return -(-max(draws, SHORTEST_RUN << doublings) // CHAINS)
-
-
-@dataclass(frozen=True)
-class _Target:
-    counts: Counts
-    coordinates: Coordinates
-    nodes: Array  # for each study
-    trend: Trend | None = None  # what those nodes miss
-    error: float = 0.0
-
-    @property
-    def work(self) -> int:
-        """About how many nodes one point takes."""
-        seen = self.counts.design.by_effect(self.counts.total)[:, 0] > 0
-        _, distinct = np.unique(self.counts.distinct()[1], return_index=True)
-        return int((self.nodes ** seen.sum(axis=0))[distinct].sum())
+    @abstractmethod
+    def evaluate(self, z: Array) -> tuple[Array, Array]:
+        """The parameters and the log density at each row of z."""
 
     def __call__(self, z: Array) -> Array:
         return self.evaluate(z)[1]
 
-    def evaluate(self, z: Array) -> tuple[Array, Array]:
-        """The parameters and the log posterior density at each row of z."""
-        parameters, density = self.coordinates(z)
-        for nodes in np.unique(self.nodes):
-            group = self.counts.take_studies(self.nodes == nodes)
-            with np.errstate(all="ignore"):  # far in a proposal's tails, and refused below
-                density += log_likelihood(parameters, group, int(nodes))
-        density += self.correction(z)
-        return parameters, np.where(np.isfinite(density), density, -np.inf)
-
-    def correction(self, z: Array) -> Array | float:
-        return self.trend(z) if self.trend else 0.0
+    @property
+    def work(self) -> int:
+        """About how many nodes of quadrature one point takes."""
+        return 1
 
     def tuned(self, z: Array, tolerance: float) -> Self:
-        """The same target with enough nodes for the region in which these points lie."""
-        found = choose_nodes_and_trend(z, self.coordinates(z)[0], self.counts, tolerance)
-        return type(self)(self.counts, self.coordinates, *found)
+        """The same density, with an error under `tolerance` in the region of these points."""
+        return self
+
+    def correction(self, z: Array) -> Array | float:
+        """The part of the log density at each row of z that stands in for missing nodes."""
+        return 0.0
 
 
-def sample_collapsed(
-    counts: Counts, priors: pd.DataFrame, draws: int, rng: np.random.Generator
-) -> Run:
-    """At least `draws` draws. A run that fails its diagnostics only teaches the next proposal."""
-    design = counts.design
-    fewest = np.ones(counts.total.shape[STUDY], int)
-    target = _Target(counts, Coordinates(counts, parse_priors(priors, design)), fewest)
-    first = _laplace(target)
-    points, log_weights = learn(target, first, rng)
-    for attempt in range(TRIES):
-        length = chain_length(draws, attempt + (design.free.sum().item() > MOST_IN_A_SHORT_RUN))
+class IndependenceMetropolis:
+    """A `Sampler` of `parameters`. A failed run teaches the proposal of one twice as long.
+
+    Parameters
+    ----------
+    density
+        In coordinates in which it is roughly normal, with no SD far above 3.
+    starts
+        Rows of coordinates. The search for the mode begins at the highest.
+    """
+
+    name, chains, divergence_limits = "collapsed", CHAINS, (0.0, 0.0)
+
+    def __init__(self, density: Density, starts: Array) -> None:
+        self._density, self._starts = density, starts
+        self._attempt, self._is_inexact = 0, False
+
+    def run(self, draws: int, rng: np.random.Generator) -> Run:
+        """Fit a proposal to the last points weighed, and make at least `draws` draws with it."""
+        density, doublings = self._density, self._attempt
+        if not self._attempt:
+            self._weighed = learn(density, _laplace(density, self._starts), rng)
+        points, log_weights = self._weighed
+        if points.shape[-1] > MOST_IN_A_SHORT_RUN:
+            doublings += 1
+        length = math.ceil(max(draws, SHORTEST_RUN * 2**doublings) / CHAINS)
         # Weighted sampling without replacement: repeats would hide an error.
-        probes = points[np.argsort(-log_weights - rng.gumbel(size=len(points)))[:PROBES]]
+        probes = points[np.argsort(-log_weights - rng.gumbel(size=len(points)))[: density.probes]]
         # About the Monte Carlo error of a mean, in posterior SDs.
         tolerance = 1.5 / np.sqrt(CHAINS * length)
-        finer = target.tuned(probes, tolerance)
+        finer = density.tuned(probes, tolerance)
         # Draws that must fail are not worth a fine grid.
-        is_lost = finer.error > max(tolerance, 0.05)
-        if not is_lost:
-            log_weights = log_weights + finer.correction(points) - target.correction(points)
-            target = finer
-        proposal = fit_mixture(points, log_weights, rng, COMPONENTS + 2 * attempt)
+        self._is_inexact = finer.error > max(tolerance, 0.05)
+        if not self._is_inexact:
+            log_weights = log_weights + finer.correction(points) - density.correction(points)
+            self._density = finer
+        proposal = fit_mixture(points, log_weights, rng, COMPONENTS + 2 * self._attempt)
         points = proposal.draw(CHAINS * (length + 1), rng)
         points[:: length + 1] = probes[:CHAINS]  # each chain starts in the posterior: no warm-up
-        parameters, density = target.evaluate(points)
-        log_weights = density - proposal.log_density(points)
+        parameters, heights = self._density.evaluate(points)
+        log_weights = heights - proposal.log_density(points)
+        self._weighed = points, log_weights
         states = _metropolis(log_weights.reshape(CHAINS, -1), rng)
-        run = judge(natural_form(parameters[states], design.effects), design)
-        if is_lost:
-            run.faults.append(f"the quadrature is out by {finer.error:.2g} in the log-likelihood")
-        if is_lost or not run.faults or 2 * len(points) * target.work > MOST_IN_A_RETRY:
-            break
-    return run
+        fault = f"the quadrature is out by {finer.error:.2g} in the log-likelihood"
+        return Run({"parameters": parameters[states]}, faults=(fault,) if self._is_inexact else ())
+
+    def revise(self, failed: Posterior) -> bool:
+        """Try again unless the density is too inexact, or too dear."""
+        self._attempt += 1
+        work = 2 * len(self._weighed[0]) * self._density.work
+        return not self._is_inexact and self._attempt < TRIES and work <= MOST_IN_A_RETRY
 
 
-def _laplace(target: _Target) -> Mixture:
+def _laplace(density: Density, starts: Array) -> Mixture:
     """A first proposal at the mode, with no SD wider than about 3."""
-    design = target.counts.design
-    is_sd = np.zeros(len(design.names))
-    is_sd[design.sds] = 1
-    starts = np.outer([-2.0, -1.0, 0.0, 1.0], is_sd[design.free])
-    start = starts[[target(starts).argmax()]]
-    summit = climb(by_differences(target, step=0.03), start, tolerance=0.01, iterations=40)
+    start = starts[[density(starts).argmax()]]
+    summit = climb(by_differences(density, step=0.03), start, tolerance=0.01, iterations=40)
     values, vectors = np.linalg.eigh(np.nan_to_num(summit.curvature[0], posinf=0, neginf=0))
     return Mixture.around(summit.point[0], (vectors / np.maximum(values, 0.1)) @ vectors.T)
 

@@ -9,8 +9,8 @@ from typing import Self
 
 import numpy as np
 
+from dxecon.graph.streams import Array
 from dxecon.special import gammaln, ndtr
-from dxecon.synthesis.engines.quadrature.likelihood import Array
 
 LogDensity = Callable[[Array], Array]
 
@@ -51,9 +51,9 @@ class Mixture:
         return points
 
     def log_density(self, points: Array) -> Array:
-        return _log_sum(self._parts(np.ascontiguousarray(points.T))[0])
+        return _log_sum(self.components_at(np.ascontiguousarray(points.T))[0])
 
-    def _parts(self, columns: Array) -> tuple[Array, Array]:
+    def components_at(self, columns: Array) -> tuple[Array, Array]:
         """Each component's log of share times density, and squared distance, at each column."""
         size, freedom = len(columns), self.freedom[:, None]
         factors = np.linalg.cholesky(self.scales)
@@ -149,7 +149,7 @@ def fit_mixture(
     )
     columns = np.ascontiguousarray(points.T)
     for _ in range(4 * components):
-        parts, distance = mixture._parts(columns)
+        parts, distance = mixture.components_at(columns)
         members = effective * weights * np.exp(parts - _log_sum(parts))
         pull = members * (FREEDOM + size) / (FREEDOM + distance)
         # Every component also holds `size` imaginary points from the whole, so none collapses.

@@ -10,16 +10,16 @@ import pandas as pd
 
 from dxecon.errors import FitError, listed
 from dxecon.graph.streams import stream
-from dxecon.synthesis.assembly import equal_chains, worst_mixing
+from dxecon.synthesis.assembly import worst_mixing
 from dxecon.synthesis.data.studies import CELLS, Studies
 from dxecon.synthesis.engines.design import Design, natural_form
 from dxecon.synthesis.engines.maximum_likelihood import mixed_model
 from dxecon.synthesis.engines.maximum_likelihood.pql import fit_pql
 from dxecon.synthesis.engines.maximum_likelihood.restrictions import surface_of
 from dxecon.synthesis.engines.quadrature.likelihood import Counts
-from dxecon.synthesis.engines.samplers.metropolis import CHAINS, sample_collapsed
 from dxecon.synthesis.fit import FAILED
 from dxecon.synthesis.inputs import Options
+from dxecon.synthesis.models.bivariate.posterior import sample_collapsed
 from dxecon.synthesis.models.bivariate.pymc_model import sample_nuts
 from dxecon.synthesis.models.bivariate.summaries import Uncertainty
 
@@ -58,18 +58,17 @@ def by_bayes(
 ) -> Estimate:
     """`priors` is a `prior_table` for the design."""
     problem = (counts, priors, options.draws, rng)
-    sampler = "nuts" if options.sampler == "nuts" else "collapsed"
-    run = (sample_nuts if sampler == "nuts" else sample_collapsed)(*problem)
+    run = (sample_nuts if options.sampler == "nuts" else sample_collapsed)(*problem)
+    notes = []
     if run.faults and options.sampler == "auto":
         logger.info("The collapsed sampler fell short; trying NUTS")
-        note = f"NUTS was used because the collapsed sampler fell short: {listed(run.faults)}."
-        sampler, run = "nuts", sample_nuts(*problem)
-        run = run._replace(notes=(note, *run.notes))
-    overall = worst_mixing(run.diagnostics)
-    sampling = {"sampler": sampler, "priors": priors, "diagnostics": run.diagnostics}
-    sampling["chains"] = equal_chains(options.draws, CHAINS)
+        notes = [f"NUTS was used because the collapsed sampler fell short: {listed(run.faults)}."]
+        run = sample_nuts(*problem)
+    known = Uncertainty(counts.design, natural_form(run.draws["parameters"], counts.design.effects))
+    sampling = {"sampler": run.sampler, "priors": priors, "diagnostics": run.diagnostics}
+    sampling["chains"] = run.chains
     return Estimate(
-        Uncertainty(counts.design, run.sample), overall, run.notes, run.faults, sampling
+        known, worst_mixing(run.diagnostics), [*notes, *run.notes], run.faults, sampling
     )
 
 

@@ -16,9 +16,9 @@ from dxecon.synthesis.engines.maximum_likelihood import mixed_model
 from dxecon.synthesis.engines.quadrature.likelihood import STUDY, Array, Counts
 from dxecon.synthesis.engines.quadrature.likelihood import study_log_likelihoods as log_likelihoods
 from dxecon.synthesis.engines.quadrature.node_choice import PROBES, choose_nodes
-from dxecon.synthesis.engines.samplers.metropolis import sample_collapsed
 from dxecon.synthesis.engines.samplers.proposal import effective_number, normalise
 from dxecon.synthesis.models.bivariate.layout import Layout
+from dxecon.synthesis.models.bivariate.posterior import sample_collapsed
 from dxecon.synthesis.models.bivariate.summaries import Margin, squared_distance
 
 MOST_DRAWS = 10_000
@@ -133,7 +133,8 @@ def _medians_without(
         if run.faults:
             found.append((np.full(5, np.nan), f"{names[index]} (which failed its diagnostics)"))
         else:
-            drawn = layout.view(run.sample, 0, layout.point)
+            natural = natural_form(run.draws["parameters"], counts.design.effects)
+            drawn = layout.view(natural, 0, layout.point)
             found.append((np.median(drawn, axis=0), names[index]))
     return found
 

@@ -1,24 +1,28 @@
 """The mixed model's posterior by NUTS, with every study's effects sampled."""
 
 from collections.abc import Mapping
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
 from dxecon.synthesis.engines import triangles
-from dxecon.synthesis.engines.design import Structure, natural_form
+from dxecon.synthesis.engines.design import Structure
 from dxecon.synthesis.engines.priors.pymc_terms import variable
 from dxecon.synthesis.engines.priors.reading import LKJ, parse_priors, prior_texts
-from dxecon.synthesis.engines.quadrature.likelihood import STUDY, Array, Counts
+from dxecon.synthesis.engines.quadrature.likelihood import STUDY, Counts
 from dxecon.synthesis.engines.samplers.compiling import Tensor
-from dxecon.synthesis.engines.samplers.metropolis import Run
-from dxecon.synthesis.engines.samplers.sampling import Draws, Effort, sample
+from dxecon.synthesis.engines.samplers.nuts import Effort, Nuts
+from dxecon.synthesis.engines.samplers.sampling import Posterior, sample
+from dxecon.synthesis.models.bivariate.posterior import free_parameters
 
 EFFORT = Effort(acceptances=(0.9, 0.95, 0.99), shortest=16_000, warm_up=1000)
 
 
-def sample_nuts(counts: Counts, priors: pd.DataFrame, draws: int, rng: np.random.Generator) -> Run:
-    """At least `draws` draws."""
+def sample_nuts(
+    counts: Counts, priors: pd.DataFrame, draws: int, rng: np.random.Generator
+) -> Posterior:
+    """At least `draws` draws of `parameters`, in Cholesky form. `priors` is a `prior_table`."""
     design, (cells, _, studies) = counts.design, counts.total.shape
     observed, precision = counts.normal_approximation()
     columns = {"correct": counts.correct, "total": counts.total}
@@ -28,22 +32,9 @@ def sample_nuts(counts: Counts, priors: pd.DataFrame, draws: int, rng: np.random
     *texts, correlation = prior_texts(priors, design)
     joint = parse_priors(priors, design)[-1]
 
-    def natural(kept: Draws) -> Array:
-        return natural_form(kept["parameters"], design.effects)
-
-    def free(kept: Draws) -> Draws:
-        return dict(zip(design.free_names, natural(kept).T[design.free], strict=True))
-
-    found = sample(
-        _model,
-        data,
-        settings=(design.structure, tuple(texts), joint if isinstance(joint, LKJ) else correlation),
-        draws=draws,
-        rng=rng,
-        report=free,
-        effort=EFFORT,
-    )
-    return Run(natural(found.draws), found.diagnostics, list(found.faults), found.notes)
+    settings = design.structure, tuple(texts), joint if isinstance(joint, LKJ) else correlation
+    sampler = Nuts(_model, data, settings=settings, effort=EFFORT)
+    return sample(sampler, draws=draws, rng=rng, report=partial(free_parameters, design))
 
 
 def _model(
@@ -100,9 +91,9 @@ def _factor(structure: Structure, priors: tuple[str, ...], joint: LKJ | str) -> 
     places = np.zeros((size, size, len(free)))
     places[*np.transpose(free), range(len(free))] = 1
     prior = "uniform(-1, 1)" if isinstance(joint, LKJ) else joint
-    partial = (places * variable("partial", prior, len(free))).sum(axis=-1)
-    log_left = pt.log1p(-(partial**2)) @ np.triu(np.ones((size, size)), 1) / 2
-    unit = (partial + np.eye(size)) * pt.exp(log_left)
+    partials = (places * variable("partial", prior, len(free))).sum(axis=-1)
+    log_left = pt.log1p(-(partials**2)) @ np.triu(np.ones((size, size)), 1) / 2
+    unit = (partials + np.eye(size)) * pt.exp(log_left)
     for i, j in sorted(structure.zeros):
         unit = pt.set_subtensor(unit[i, j], -(unit[i] * unit[j]).sum() / unit[j, j])
     log_shrink = -pt.log((unit**2).sum(axis=1)) / 2

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from dxecon.errors import FitError, listed, plural
-from dxecon.synthesis.assembly import as_table, equal_chains, overall_rows, worst_mixing
+from dxecon.synthesis.assembly import as_table, overall_rows, worst_mixing
 from dxecon.synthesis.data.studies import Studies
 from dxecon.synthesis.engines.priors.reading import Prior
 from dxecon.synthesis.fit import FAILED
@@ -102,17 +102,17 @@ def _by_bayes(
     chosen, prior_table = priors.choose(model, options.priors)
     run = bayes.sample_posterior(model, chosen, options.draws, rng)
     return _Estimate(
-        parts={"sample": run.sample},
+        parts={"sample": run.table},
         overall=worst_mixing(run.diagnostics),
-        faults=run.faults,
-        advice="Try a simpler `structure`, or narrower priors for `sd` and `mean_log_scale`.",
-        notes=run.notes
-        + _weight_of_priors(studies, options, model, chosen, prior_table, run.sample),
+        faults=list(run.faults),
+        advice=run.advice,
+        notes=list(run.notes)
+        + _weight_of_priors(studies, options, model, chosen, prior_table, run.table),
         fields={
             "priors": prior_table,
-            "sampler": "Hamiltonian",
+            "sampler": run.sampler,
             "diagnostics": run.diagnostics,
-            "chains": equal_chains(options.draws, bayes.CHAINS),
+            "chains": run.chains,
         },
     )
 

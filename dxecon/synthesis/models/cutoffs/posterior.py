@@ -11,7 +11,7 @@ import numpy as np
 from dxecon.graph.streams import Array
 from dxecon.special import exprel, log_ndtr, ndtr
 from dxecon.synthesis.engines.priors.reading import LKJ, Prior, normal_approximation
-from dxecon.synthesis.engines.samplers.posterior import cut_normal
+from dxecon.synthesis.engines.samplers.transforms import located
 from dxecon.synthesis.models.cutoffs.effects import Effects
 from dxecon.synthesis.models.cutoffs.guide import Guide
 from dxecon.synthesis.models.cutoffs.likelihood import box_cox
@@ -32,7 +32,7 @@ STUDY = 0  # the axis of studies, in a group's part of the guide
 STEP = 1e-6  # of the differences. An error in a gradient costs acceptance, never exactness.
 
 
-class Posterior:
+class LogPosterior:
     """A target for `hamiltonian`: the parameters' coordinates lead, then (effect, study)."""
 
     def __init__(self, model: CutoffModel, priors: Mapping[str, Prior], guide: Guide) -> None:
@@ -88,7 +88,7 @@ class Posterior:
         at, centre = dict(zip(model.names, z, strict=True)), model.data.log_centre
         density, power = np.zeros(z.shape[-1]), np.zeros(1)
         if model.box_cox:
-            power, density = _linear(at[POWER], 0, 1, priors[POWER])
+            power, density = located(at[POWER], 0, 1, priors[POWER])
         stretch = np.exp(power * centre)
         factor, part = self._correlations(at, len(density))
         density += part
@@ -128,7 +128,7 @@ class Posterior:
         prior_centre, prior_precision = self.linear[name]
         variance = 1 / (precision + prior_precision)
         centre = variance * (guess * precision + prior_centre * prior_precision)
-        return _linear(z, centre, np.sqrt(variance), self.priors[name])
+        return located(z, centre, np.sqrt(variance), self.priors[name])
 
     def _correlations(self, at: Mapping[str, Array], points: int) -> tuple[Array, Array]:
         """A factor of the correlation matrix that is triangular in `ORDER`, and its log prior."""
@@ -178,15 +178,6 @@ class Posterior:
                 heights += np.einsum("kpc,kc->pc", values, pull.reshape(-1, chains))
         gradient = np.concatenate([(heights[1:] - heights[0]) / STEP, by_z.reshape(-1, chains)])
         return density + log_prior[:chains], gradient
-
-
-def _linear(
-    z: Array, centre: Array | float, sd: Array | float, prior: Prior
-) -> tuple[Array, Array]:
-    """centre + sd z, bent where needed to stay within the prior's support, and its log prior."""
-    t, log_slope = cut_normal(z, (np.array(prior.support)[:, None] - centre) / sd)
-    value = centre + sd * t
-    return value, prior.logpdf(value) + np.log(sd) + log_slope
 
 
 def _positive(z: Array, unit: Array | float, prior: Prior) -> tuple[Array, Array]:

@@ -13,7 +13,6 @@ from dxecon.special import ndtri
 from dxecon.synthesis.assembly import (
     Quantities,
     as_table,
-    equal_chains,
     grouped_by_test,
     medians,
     overall_rows,
@@ -22,6 +21,7 @@ from dxecon.synthesis.assembly import (
 )
 from dxecon.synthesis.data.patterns import find_study
 from dxecon.synthesis.engines.samplers import sampling
+from dxecon.synthesis.engines.samplers.nuts import Nuts
 from dxecon.synthesis.models.joint import designs, hierarchy, results
 from dxecon.synthesis.models.joint.counts import (
     JointOptions,
@@ -145,10 +145,9 @@ def fit(counts: PatternData, options: JointOptions) -> JointFit:
             found[parameter.subject, _names(parameter, state)[1]] = values
         return found
 
+    settings = form.name, form.shape, tuple(priors.items())
     posterior = sampling.sample(
-        hierarchy.model,
-        hierarchy.model_data(counts, form),
-        settings=(form.name, form.shape, tuple(priors.items())),
+        Nuts(hierarchy.model, hierarchy.model_data(counts, form), settings=settings),
         draws=options.draws,
         rng=rng,
         report=lambda kept: {".".join(key): x for key, x in reported(kept).items()},
@@ -162,7 +161,6 @@ def fit(counts: PatternData, options: JointOptions) -> JointFit:
     kept = thinned(np.arange(mean.shape[-1]), options.draws)
     effects = pd.DataFrame(study[..., kept].reshape(-1, options.draws).T).rename(columns=str)
     sampled = posterior.fields(*designs.cautions(counts))
-    sampled["chains"] = equal_chains(options.draws, sampling.CHAINS)
     rows = medians(found) | overall_rows(worst_mixing(posterior.diagnostics))
     return JointFit(
         studies=counts,

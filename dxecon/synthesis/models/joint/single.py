@@ -12,7 +12,7 @@ from dxecon.graph.streams import Array
 from dxecon.synthesis.assembly import Rows, as_table, grouped_by_test, overall_rows, worst_mixing
 from dxecon.synthesis.engines.priors.reading import no_priors
 from dxecon.synthesis.engines.samplers import dirichlet
-from dxecon.synthesis.engines.samplers.sampling import CHAINS, judge
+from dxecon.synthesis.engines.samplers.diagnostics import CHAINS, diagnose_columns
 from dxecon.synthesis.models.joint import results
 from dxecon.synthesis.models.joint.counts import JointOptions, PatternData, check_draws
 from dxecon.synthesis.models.joint.paired_study import PairedStudy, analyse, check_paired
@@ -91,4 +91,6 @@ def mixing_rows(draws: pd.DataFrame) -> Rows:
     varying = draws.loc[:, draws.max() - draws.min() > 1e-12]
     if varying.empty:
         return overall_rows({"min_ess": np.nan, "max_rhat": np.nan})
-    return overall_rows(worst_mixing(judge(varying.iloc[: len(draws) // CHAINS * CHAINS])))
+    return overall_rows(
+        worst_mixing(diagnose_columns(varying.iloc[: len(draws) // CHAINS * CHAINS]))
+    )

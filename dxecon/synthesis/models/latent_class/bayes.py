@@ -5,9 +5,8 @@ import pandas as pd
 
 from dxecon.errors import plural
 from dxecon.special import expit
-from dxecon.synthesis.assembly import equal_chains, medians, thinned, worst_mixing
+from dxecon.synthesis.assembly import medians, thinned, worst_mixing
 from dxecon.synthesis.engines.priors.reading import FEW_STUDIES
-from dxecon.synthesis.engines.samplers.sampling import CHAINS
 from dxecon.synthesis.models.latent_class import quantities
 from dxecon.synthesis.models.latent_class.data import LatentClassData
 from dxecon.synthesis.models.latent_class.design import Design
@@ -45,8 +44,6 @@ def fit_by_bayes(
     notes = _reliance(problem, identification)
     mode = None if structure else problem.survey.starts[0]
     notes += checked.doubts(overall["p_value"], data, design, mode)
-    fields = posterior.fields(*notes)
-    fields["chains"] = equal_chains(options.draws, CHAINS)
     anchor = problem.survey.anchor
     return assemble(
         data,
@@ -60,7 +57,7 @@ def fit_by_bayes(
         overall,
         anchor=None if anchor is None else design.tests[anchor],
         priors=problem.priors.table(brief=True),
-        **fields,
+        **posterior.fields(*notes),
     )
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from dxecon.graph.streams import Array
-from dxecon.synthesis.engines.samplers.sampling import CHAINS
+from dxecon.synthesis.engines.samplers.diagnostics import CHAINS
 from dxecon.synthesis.models.latent_class.common_form import CommonForm
 
 RIVAL = 5.0  # a mode this far below the best, in log density, may still hold some of the posterior

@@ -14,7 +14,9 @@ from dxecon.synthesis.engines.links import LINKS, Link
 from dxecon.synthesis.engines.priors.choice import Chosen, Priors
 from dxecon.synthesis.engines.priors.pymc_terms import limits
 from dxecon.synthesis.engines.samplers.compiling import Arrays
-from dxecon.synthesis.engines.samplers.sampling import CHAINS, Draws, Effort, Posterior, sample
+from dxecon.synthesis.engines.samplers.diagnostics import CHAINS
+from dxecon.synthesis.engines.samplers.nuts import Effort, Nuts
+from dxecon.synthesis.engines.samplers.sampling import Draws, Posterior, sample
 from dxecon.synthesis.models.latent_class import checks, modes, priors, quantities
 from dxecon.synthesis.models.latent_class.common_form import CommonForm
 from dxecon.synthesis.models.latent_class.data import LatentClassData
@@ -140,21 +142,21 @@ class Problem:
         data, start = {"limits": ends, "cells": table}, as_start(x, *ends[:3])
         return data, {"start": start, "start_odds": logit(chances[:, free:])}
 
-    def sample(self, rng: np.random.Generator, effort: Effort) -> Posterior:
+    def sampler(self, effort: Effort) -> Nuts:
+        """NUTS for this model and these data, with each chain started at a mode."""
         data, starts = self.inputs()
+        return Nuts(build, data, settings=(self.shape,), starts=starts, jitter=0.5, effort=effort)
+
+    def sample(self, rng: np.random.Generator, effort: Effort) -> Posterior:
+        """Draws, judged on what is `reported` and on whether the chains found one mode."""
         watched = [self.design.name(at) for at in self.design.free_accuracies]
         return sample(
-            build,
-            data,
-            settings=(self.shape,),
+            self.sampler(effort),
             draws=self.options.draws,
             rng=rng,
-            starts=starts,
-            jitter=0.5,
             report=lambda kept: {quantities.column(k): v for k, v in self.reported(kept).items()},
             check=lambda table: modes.split_chains(table, watched),
             advice=ADVICE,
-            effort=effort,
         )
 
     def chances(self, scaled: Array) -> Array:

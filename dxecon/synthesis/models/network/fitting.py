@@ -11,7 +11,6 @@ from dxecon.graph.streams import Array, stream
 from dxecon.synthesis.assembly import (
     Rows,
     as_table,
-    equal_chains,
     grouped_by_test,
     medians,
     overall_rows,
@@ -21,7 +20,8 @@ from dxecon.synthesis.assembly import (
 from dxecon.synthesis.data.studies import Studies
 from dxecon.synthesis.engines.links import LINKS, Link
 from dxecon.synthesis.engines.priors.reading import FEW_STUDIES
-from dxecon.synthesis.engines.samplers.sampling import CHAINS, Effort, sample
+from dxecon.synthesis.engines.samplers.nuts import Effort, Nuts
+from dxecon.synthesis.engines.samplers.sampling import sample
 from dxecon.synthesis.models.network.checks import predictive_checks
 from dxecon.synthesis.models.network.choices import (
     NetworkOptions,
@@ -57,15 +57,9 @@ def fit_network(studies: Studies, options: NetworkOptions) -> NetworkFit:
         }
 
     data, settings = problem(studies, structure, priors, link)
+    sampler = Nuts(network_model, data, settings=settings, effort=EFFORT)
     posterior = sample(
-        network_model,
-        data,
-        settings=settings,
-        draws=options.draws,
-        rng=rng,
-        report=judged,
-        advice=_advice(structure),
-        effort=EFFORT,
+        sampler, draws=options.draws, rng=rng, report=judged, advice=_advice(structure)
     )
     draws = _parameters(posterior.draws, structure, link)
     theta = posterior.draws["theta"][:, np.argsort(by_study(studies))].reshape(len(draws), 2, -1)
@@ -77,7 +71,6 @@ def fit_network(studies: Studies, options: NetworkOptions) -> NetworkFit:
     asked = thinned(theta, options.draws)
     effects = pd.DataFrame(asked.reshape(len(asked), -1).astype(np.float32)).rename(columns=str)
     fields = posterior.fields(*_thin_evidence(studies, structure))
-    fields["chains"] = equal_chains(options.draws, CHAINS)
     return NetworkFit(
         studies=studies,
         table=as_table(_estimates(draws, structure) | overall_rows(measures)),

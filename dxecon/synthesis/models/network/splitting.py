@@ -22,7 +22,8 @@ from dxecon.synthesis.cache import cached_fit, is_cached
 from dxecon.synthesis.catalogue import family_of
 from dxecon.synthesis.data.studies import Studies
 from dxecon.synthesis.engines.links import LINKS
-from dxecon.synthesis.engines.samplers.sampling import Effort, sample
+from dxecon.synthesis.engines.samplers.nuts import Effort, Nuts
+from dxecon.synthesis.engines.samplers.sampling import sample
 from dxecon.synthesis.fit import Fit
 from dxecon.synthesis.models.bivariate.summaries import COLUMNS
 from dxecon.synthesis.models.network.choices import NetworkOptions, priors_of, structure_of
@@ -99,9 +100,8 @@ def _split(result: Any, studies: Studies, options: NetworkOptions) -> Fit[Any, A
         return {source: link.chance(x) - link.chance(base) for source, x in tested.items()}
 
     rng = stream(options.fit_seed, f"split {pair}")
-    posterior = sample(
-        network_model, data, settings=settings, draws=1, rng=rng, report=differences, effort=EFFORT
-    )
+    sampler = Nuts(network_model, data, settings=settings, effort=EFFORT)
+    posterior = sample(sampler, draws=options.draws, rng=rng, report=differences)
     found = differences(posterior.draws)
     estimates = {
         (source, name): values[:, side]
