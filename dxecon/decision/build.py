@@ -19,8 +19,8 @@ from dxecon.decision.testing.joint_results import Joint
 from dxecon.decision.testing.tests import TestReader
 from dxecon.decision.validity.whole_model import check_whole, slips
 from dxecon.errors import warn
+from dxecon.formulas.formula import SHARE
 from dxecon.graph.declare import Declarations, read_value, with_distributions_checked
-from dxecon.graph.formulas import SHARE
 from dxecon.graph.lookups import declare_lookup
 from dxecon.graph.named_values import Graph
 from dxecon.graph.nodes import Unbound

@@ -9,7 +9,7 @@ from dataclasses import fields, is_dataclass, replace
 from typing import Any
 
 from dxecon.decision.people import PREVALENCE, People
-from dxecon.graph.formulas import Formula, parse_formula
+from dxecon.formulas.formula import Formula, parse_formula
 from dxecon.graph.named_values import Graph, Value
 from dxecon.graph.nodes import Computed, total
 from dxecon.spec.places import Place

@@ -16,9 +16,9 @@ from dxecon.decision.testing.joint_results import Joint
 from dxecon.decision.testing.tests import Test
 from dxecon.decision.varying import each
 from dxecon.display import Labels
+from dxecon.formulas.formula import SHARE
 from dxecon.graph.distributions.joint_inputs import Joint as JointInput
 from dxecon.graph.evidence import Evidence
-from dxecon.graph.formulas import SHARE
 from dxecon.graph.named_values import Graph, Value, layers
 from dxecon.graph.nodes import Partition
 from dxecon.spec.places import Place

@@ -23,8 +23,8 @@ from dxecon.decision.validity.whole_model import check_actions
 from dxecon.decision.varying import each
 from dxecon.errors import Withheld
 from dxecon.export.redaction import MASK, Remark, Rewriter, is_lookup, masked, without_notes
+from dxecon.formulas.formula import CALL
 from dxecon.graph.declare import JOINTS
-from dxecon.graph.formulas import CALL
 from dxecon.graph.named_values import Value
 from dxecon.graph.scope import Fixed, Rows, Scope
 from dxecon.graph.streams import Array

@@ -3,7 +3,8 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
-from dxecon.export.program.terms import COMPARISONS, Cell, Op, Term
+from dxecon.export.program.terms import Cell, Op, Term
+from dxecon.formulas.operations import COMPARISONS
 
 # How tightly each binds. A sign is loosest, since Excel reads -2^2 as 4 and R as -4.
 SIGN, SUM, PRODUCT, POWER, WHOLE = range(5)
@@ -12,8 +13,7 @@ _BINDING = {"+": SUM, "-": SUM, "*": PRODUCT, "/": PRODUCT, "^": POWER}
 
 @dataclass
 class Notation:
-    # A template's {0} is an argument as it stands, {p[0]} the same in brackets if it needs them,
-    # and {all} every argument. What a template gives must need no brackets itself.
+    # By operation, in the form that `dxecon.formulas.operations` describes.
     templates: Mapping[str, str]
     cell: Callable[[Cell], str]
     special: Callable[[Op], str | None]  # for what a template cannot say

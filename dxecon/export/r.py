@@ -14,22 +14,15 @@ from dxecon.export.notation import Notation, number
 from dxecon.export.program import MEASURES, Program, translate
 from dxecon.export.program.book import JOINT, PATHWAYS, reads
 from dxecon.export.program.terms import CYCLES, ROWS, Axis, Cell, Op, Term, is_op
+from dxecon.formulas.operations import OPERATIONS
 from dxecon.psa.run import Run
 
 WIDTH = 100
 _TEMPLATES = {
-    **{name: f"{name}({{all}})" for name in ("exp", "expm1", "log", "sqrt", "floor", "by_state")},
+    **{name: operation.r for name, operation in OPERATIONS.items()},
+    "by_state": "by_state({all})",
     "truth": "({0})",
     "chance": "(-expm1(-{p[0]}))",
-    "logit": "qlogis({0})",
-    "expit": "plogis({0})",
-    "normal_cdf": "pnorm({0})",
-    "normal_quantile": "qnorm({0})",
-    "beta_quantile": "qbeta({all})",
-    "gamma_quantile": "qgamma({all})",
-    "min": "pmin({all})",
-    "max": "pmax({all})",
-    "ifelse": "if_else({all})",
     "undefined": "NA",
     "at_means": "at_means",
     "cycle": "cycle",

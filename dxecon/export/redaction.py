@@ -13,8 +13,8 @@ from dxecon.decision.model import Model, from_sections
 from dxecon.decision.pathways.strategy_families import members
 from dxecon.decision.validity.whole_model import unmarked_secrets
 from dxecon.errors import InputError, listed
+from dxecon.formulas.formula import CALL
 from dxecon.graph.declare import JOINTS, Annotation, read_value
-from dxecon.graph.formulas import CALL
 from dxecon.graph.named_values import Graph
 from dxecon.psa.run import Run, _evaluate
 from dxecon.spec.places import Place

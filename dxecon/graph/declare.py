@@ -8,12 +8,14 @@ from typing import Any
 
 import numpy as np
 
+from dxecon.formulas.formula import SHARE, Formula, parse_formula
+from dxecon.formulas.operations import FUNCTIONS
+from dxecon.formulas.syntax import syntax_tree
 from dxecon.graph.distributions import joint_inputs as joints
 from dxecon.graph.distributions.families import FAMILIES
 from dxecon.graph.distributions.recipes import recipe_of
 from dxecon.graph.distributions.stored_draws import read_draws
 from dxecon.graph.evidence import Accuracy, Evidence
-from dxecon.graph.formulas import FUNCTIONS, SHARE, Formula, parse_formula, syntax_tree
 from dxecon.graph.named_values import PROBABILITY, Graph, Node, Range, Value
 from dxecon.graph.nodes import SUM_REMEDY, Computed, Drawn, Partition, alias, chain_of_names, total
 from dxecon.graph.population_average import Setting

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from dxecon.errors import InputError
+from dxecon.formulas.formula import CALL
+from dxecon.formulas.operations import SLACK
 from dxecon.graph.declare import Declarations, read_value
-from dxecon.graph.formulas import CALL
 from dxecon.graph.life_tables import read_life_table
 from dxecon.graph.named_values import Value
 from dxecon.graph.nodes import Computed, Drawn
@@ -20,8 +21,7 @@ from dxecon.tables import read_table
 from dxecon.tables.cells import squeezed
 
 NEAREST = "nearest"
-MAX_CELLS = 50_000_000  # rows of the table x draws
-SLACK = 1e-9  # 60 + 12 / 12 is 61, however it was rounded
+MAX_CELLS = 50_000_000
 
 
 class _Notes(Record):

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from dxecon.errors import InputError, listed
-from dxecon.graph.formulas import CALL, Formula
+from dxecon.formulas.formula import CALL, Formula
 from dxecon.graph.named_values import Graph, Node, Shadow, Value, beneath, layers
 from dxecon.graph.nodes import Computed
 from dxecon.graph.scope import Fixed, Scope

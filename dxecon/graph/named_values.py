@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Protocol
 
 from dxecon.errors import listed, nearest
-from dxecon.graph.formulas import CALL, no_function
+from dxecon.formulas.formula import CALL, no_function
 from dxecon.graph.streams import Array
 from dxecon.spec.places import Place
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from dxecon.errors import listed
+from dxecon.formulas.formula import Formula
 from dxecon.graph.distributions.recipes import Recipe
-from dxecon.graph.formulas import Formula
 from dxecon.graph.named_values import Graph
 from dxecon.graph.scope import Scope
 from dxecon.graph.streams import Array, stream, uniforms

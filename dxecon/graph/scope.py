@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from dxecon.errors import listed
+from dxecon.formulas.operations import LARGEST
 from dxecon.graph.named_values import Graph, Value
-from dxecon.graph.streams import LARGEST, Array
+from dxecon.graph.streams import Array
 
 T = TypeVar("T")
 

@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[np.float64]
-LARGEST = 1e60  # of any value, so that the square of a product of two is still finite
 Z = NormalDist().inv_cdf(0.975)  # standard errors to a 95% limit; scipy is slow to import
 
 

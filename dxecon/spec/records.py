@@ -7,8 +7,8 @@ from typing import Annotated, Any, TypeVar
 import numpy as np
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 
-from dxecon.graph.formulas import no_names, parse_formula
-from dxecon.graph.streams import LARGEST
+from dxecon.formulas.formula import no_names, parse_formula
+from dxecon.formulas.operations import LARGEST
 from dxecon.spec.places import Place, shown
 
 

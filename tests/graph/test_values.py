@@ -9,8 +9,10 @@ from pytest import approx
 from scipy import integrate, signal, special, stats
 
 from dxecon import DxeconWarning, InputError, evaluate
+from dxecon.formulas import formula
+from dxecon.formulas.formula import parse_formula
+from dxecon.graph.distributions import families
 from dxecon.graph.distributions.recipes import parse_distribution
-from dxecon.graph.formulas import parse_formula
 from dxecon.graph.streams import monte_carlo_error
 
 
@@ -227,3 +229,7 @@ def test_a_repeat_keeps_the_categories_of_its_cost(simple):
     costs = evaluate(model).breakdown().table.groupby("category")["discounted"].sum()
     done = 1 + 0.1 * 0.8 + 0.9 * 0.1
     assert costs[["kit", "staff"]].tolist() == approx([30 * done, 10 * done])
+
+
+def test_a_formula_knows_every_distribution_by_name():
+    assert set(formula.DISTRIBUTIONS) == set(families.FAMILIES)

@@ -23,9 +23,9 @@ from hypothesis import strategies as st
 
 from dxecon import DxeconError, DxeconWarning, Model, evaluate, load_model, read_psa
 from dxecon.files import File
+from dxecon.formulas.operations import FUNCTIONS
 from dxecon.graph.distributions.families import FAMILIES
 from dxecon.graph.distributions.from_summaries import spellings
-from dxecon.graph.formulas import FUNCTIONS
 from dxecon.spec.yaml_reader import read_yaml
 from dxecon.synthesis.data.patterns import read_patterns
 from dxecon.synthesis.data.studies import read_studies

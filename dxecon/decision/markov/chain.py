@@ -8,8 +8,8 @@ import numpy as np
 from pydantic import Field
 
 from dxecon.decision.markov.hazards import Competing, read_survival
+from dxecon.formulas.formula import parse_formula
 from dxecon.graph.declare import Declarations, is_rest, read_value
-from dxecon.graph.formulas import parse_formula
 from dxecon.graph.named_values import Graph, Range, Value
 from dxecon.graph.nodes import Computed, Unbound, alias, total
 from dxecon.graph.scope import Fixed

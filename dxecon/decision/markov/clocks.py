@@ -12,8 +12,9 @@ from typing import Any, NamedTuple
 
 from dxecon.decision.markov.chain import CLOCKS, Chain
 from dxecon.decision.markov.hazards import Survival
-from dxecon.graph.formulas import CALL, Formula
-from dxecon.graph.lookups import NEAREST, SLACK, Lookup
+from dxecon.formulas.formula import CALL, Formula
+from dxecon.formulas.operations import SLACK
+from dxecon.graph.lookups import NEAREST, Lookup
 from dxecon.graph.named_values import Graph, Node, Shadow, Value
 from dxecon.graph.nodes import Computed, Drawn
 from dxecon.graph.streams import Array

@@ -2,49 +2,41 @@
 
 import ast
 import re
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from dxecon.errors import InputError, listed
-from dxecon.graph.formulas import Formula, syntax_tree
+from dxecon.formulas.formula import Formula, own_formula
+from dxecon.formulas.syntax import syntax_tree
 from dxecon.graph.named_values import Value
 from dxecon.graph.scope import Scope
 from dxecon.graph.streams import Array
 from dxecon.spec.places import Place
-from dxecon.special import exprel, log_ndtr
+from dxecon.special import exprel
 
 CERTAIN = 1e150  # stands for an infinite rate, which leaves nobody to the others
 
 
-def _exponential(t: Array, rate: Array) -> Array:
-    return rate * t
+class Curve(NamedTuple):
+    parameters: tuple[str, ...]  # as R's flexsurv names them
+    positive: tuple[str, ...]  # those that must be above 0
+    cumulative_hazard: Formula  # H(t) = -log S(t), with t in years
 
 
-def _weibull(t: Array, shape: Array, scale: Array) -> Array:
-    return (t / scale) ** shape
-
-
-def _gompertz(t: Array, shape: Array, rate: Array) -> Array:
-    return rate * t * exprel(shape * t)
-
-
-def _lognormal(t: Array, meanlog: Array, sdlog: Array) -> Array:
-    return -log_ndtr((meanlog - np.log(t)) / sdlog)
-
-
-def _loglogistic(t: Array, shape: Array, scale: Array) -> Array:
-    return np.log1p((t / scale) ** shape)
-
-
-# H(t) = -log S(t), with t in years, as R's flexsurv names the parameters; and those over 0.
-CURVES: dict[str, tuple[Callable[..., Array], tuple[str, ...], tuple[str, ...]]] = {
-    "exponential": (_exponential, ("rate",), ()),
-    "weibull": (_weibull, ("shape", "scale"), ("shape", "scale")),
-    "gompertz": (_gompertz, ("shape", "rate"), ()),
-    "lognormal": (_lognormal, ("meanlog", "sdlog"), ("sdlog",)),
-    "loglogistic": (_loglogistic, ("shape", "scale"), ("shape", "scale")),
+_SHAPED = ("shape", "scale")
+CURVES = {
+    "exponential": Curve(("rate",), (), own_formula("rate * t")),
+    "weibull": Curve(_SHAPED, _SHAPED, own_formula("(t / scale)^shape")),
+    "gompertz": Curve(("shape", "rate"), (), own_formula("rate * t * exprel(shape * t)")),
+    "lognormal": Curve(
+        ("meanlog", "sdlog"),
+        ("sdlog",),
+        own_formula("ifelse(t > 0, -log_normal_cdf((meanlog - log(t)) / sdlog), 0)"),
+    ),
+    "loglogistic": Curve(_SHAPED, _SHAPED, own_formula("log1p((t / scale)^shape)")),
 }
 
 
@@ -65,7 +57,7 @@ class Survival:
         return frozenset({self.clock, self.years}).union(*own)
 
     def evaluate(self, scope: Scope) -> Array:
-        hazard, _, positive = CURVES[self.family]
+        _, positive, hazard = CURVES[self.family]
         given = {key: f.evaluate(scope.__getitem__) for key, f in self.arguments.items()}
         for key in positive:
             if (wrong := ~(given[key] > 0)).any():
@@ -76,8 +68,11 @@ class Survival:
         start, years = scope[self.clock], scope[self.years]
         if self.centred:
             start = np.maximum(start - years / 2, 0)
+        end, before = (
+            hazard.evaluate((given | {"t": t}).__getitem__) for t in (start + years, start)
+        )
         with np.errstate(all="ignore"):
-            return (hazard(start + years, **given) - hazard(start, **given)) / years
+            return (end - before) / years
 
 
 def read_survival(raw: object, place: Place, clock: str, years: str) -> Survival:
@@ -87,7 +82,7 @@ def read_survival(raw: object, place: Place, clock: str, years: str) -> Survival
         if not (isinstance(tree, ast.Call) and isinstance(tree.func, ast.Name)):
             raise InputError(f"{text!r} is not a curve. The curves are {listed(CURVES)}.")
     family = place.choose(tree.func.id, CURVES, "survival curve")
-    keys = CURVES[family][1]
+    keys = CURVES[family].parameters
     with place.blame():
         if tree.args or sorted(k.arg or "" for k in tree.keywords) != sorted(keys):
             raise InputError(

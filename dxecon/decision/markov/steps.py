@@ -8,7 +8,7 @@ import numpy as np
 
 from dxecon.decision.markov.chain import State
 from dxecon.decision.markov.clocks import IN_STATE, TIME, Boundary, Reading, formula
-from dxecon.graph.lookups import SLACK
+from dxecon.formulas.operations import SLACK
 from dxecon.graph.scope import Scope
 from dxecon.graph.streams import Array
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from dxecon.decision.testing.tests import POSITIVE, Test
 from dxecon.errors import InputError, listed
-from dxecon.graph.formulas import syntax_tree
+from dxecon.formulas.syntax import syntax_tree
 from dxecon.spec.places import Place
 
 _WORDS = ("and", "or", "not")

@@ -12,7 +12,7 @@ from dxecon.decision.pathways.tree import Chance, Leaf, Split, Step, Tree, child
 from dxecon.decision.people import STATE, by_state
 from dxecon.decision.structure import Structure
 from dxecon.decision.varying import TRUE_STATE, By, Varying, pick
-from dxecon.graph.formulas import SHARE
+from dxecon.formulas.formula import SHARE
 from dxecon.graph.scope import ROUNDING, Scope
 from dxecon.graph.streams import Array
 

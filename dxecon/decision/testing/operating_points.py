@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from dxecon.errors import listed
+from dxecon.formulas.formula import parse_formula
 from dxecon.graph.declare import Declarations
 from dxecon.graph.evidence import Assay, Curve
-from dxecon.graph.formulas import parse_formula
 from dxecon.graph.named_values import PROBABILITY, Range, Value
 from dxecon.graph.nodes import Computed, alias, total
 from dxecon.spec.places import Place

@@ -8,25 +8,13 @@ from xlsxwriter.utility import xl_col_to_name
 from dxecon.export.excel.pages import Page
 from dxecon.export.notation import Notation
 from dxecon.export.program.terms import STATES, Cell, Op, Term
+from dxecon.formulas.operations import OPERATIONS
 
 THIS_ROW, ROW_ABOVE = "\x01", "\x02"  # a column's formula is written once, for all its rows
 _TEMPLATES = {
+    **{name: operation.excel for name, operation in OPERATIONS.items()},
     "truth": "(1*({0}))",
-    "exp": "EXP({0})",
-    "expm1": "(EXP({0})-1)",
     "chance": "(1-EXP(-{p[0]}))",
-    "log": "LN({0})",
-    "sqrt": "SQRT({0})",
-    "logit": "LN({p[0]}/(1-{p[0]}))",
-    "expit": "(1/(1+EXP(MIN(-{p[0]},700))))",
-    "normal_cdf": "NORMSDIST({0})",
-    "normal_quantile": "NORMSINV({0})",
-    "beta_quantile": "BETAINV({all})",
-    "gamma_quantile": "GAMMAINV({all},1)",
-    "min": "MIN({all})",
-    "max": "MAX({all})",
-    "ifelse": "IF({all})",
-    "floor": "INT({0})",
     "undefined": "NA()",
     "at_means": "(draw=0)",
     "column": "{0}",

@@ -125,7 +125,7 @@ class ContinuousSheet(Sheet):
             self.start = self._column("Step's start", (step - 1) * self.usual, CLOCK)
             self.length = self.usual
         middle = self.start + self.length / 2
-        cycle = op("min", op("floor", middle / self.years) + 1, self.horizon)
+        cycle = op("min", op("round_down", middle / self.years) + 1, self.horizon)
         self.cycle = self._column("cycle", cycle, CLOCK)
         spans = {SPANS[TIME]: op("max", self.length, INSTANT), SPANS[IN_STATE]: self.usual}
         return self._clocks(frame, self.cycle, middle) | spans

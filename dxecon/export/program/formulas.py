@@ -1,70 +1,60 @@
-"""A model file's formulas and survival curves, as terms."""
+"""Formulas as terms: a model file's own, and those of its distributions and survival curves."""
 
-import ast
 import operator
 from collections.abc import Callable, Mapping
-from functools import partial
+from dataclasses import dataclass
 
-from dxecon.export.program.terms import Number, Term, chance_of, log, logit, op, product
-from dxecon.graph.formulas import CALL, FUNCTIONS, SHARE
+from dxecon.export.program.terms import InexpressibleError, Number, Term, chance_of, log, logit, op
+from dxecon.formulas.formula import Formula
+from dxecon.graph.distributions.families import FAMILIES
 
 Read = Callable[..., Term]  # from a value's name, or a lookup's name and its argument
 
-_OPERATORS: dict[type[ast.AST], Callable[..., Term]] = {
-    ast.Add: operator.add,
-    ast.Sub: operator.sub,
-    ast.Mult: operator.mul,
-    ast.Div: operator.truediv,
-    ast.Pow: operator.pow,
-    ast.USub: operator.neg,
-    ast.UAdd: lambda x: x,
-    ast.Lt: partial(op, "<"),
-    ast.LtE: partial(op, "<="),
-    ast.Gt: partial(op, ">"),
-    ast.GtE: partial(op, ">="),
-    ast.Eq: partial(op, "=="),
-    ast.NotEq: partial(op, "!="),
-}
-_FUNCTIONS: dict[str, Callable[..., Term]] = {name: partial(op, name) for name in FUNCTIONS} | {
+# These leave out a factor of 1 and the like, or guard against what a spreadsheet cannot take.
+_WITH_CARE: dict[str, Callable[..., Term]] = {
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "/": operator.truediv,
+    "^": operator.pow,
     "log": log,
     "logit": logit,
     "probability": lambda rate, years: chance_of(rate * years),
 }
 
 
-def as_term(node: ast.expr, read: Read) -> Term:
-    match node:
-        case ast.Constant(value=int() | float() as number):
-            return Number(number)
-        case ast.Name():
-            return read(node.id)
-        case ast.BinOp():
-            return _OPERATORS[type(node.op)](as_term(node.left, read), as_term(node.right, read))
-        case ast.UnaryOp():
-            return _OPERATORS[type(node.op)](as_term(node.operand, read))
-        case ast.Compare():
-            sides = [as_term(side, read) for side in (node.left, *node.comparators)]
-            pairs = zip(node.ops, sides, sides[1:], strict=False)
-            return product(_OPERATORS[type(sign)](left, right) for sign, left, right in pairs)
-        case ast.Call(func=ast.Name(id="share"), args=[ast.Name(id=name)]):
-            return read(f"{SHARE}({name})")
-        case ast.Call(func=ast.Name(id=name)):
-            args = [as_term(arg, read) for arg in node.args]
-            return _FUNCTIONS[name](*args) if name in _FUNCTIONS else read(name + CALL, *args)
-    raise AssertionError(node)
+@dataclass(frozen=True)
+class _Terms:
+    read: Read
+
+    def number(self, value: float) -> Term:
+        return Number(value)
+
+    def named(self, name: str) -> Term:
+        return self.read(name)
+
+    def looked_up(self, name: str, key: Term) -> Term:
+        return self.read(name, key)
+
+    def apply(self, operation: str, *arguments: Term) -> Term:
+        if operation in _WITH_CARE:
+            return _WITH_CARE[operation](*arguments)
+        return op(operation, *arguments)
 
 
-def cumulative_hazard(family: str, t: Term, given: Mapping[str, Term]) -> Term:
-    """The curves of `decision.markov.hazards`."""
-    match family:
-        case "exponential":
-            return given["rate"] * t
-        case "weibull":
-            return (t / given["scale"]) ** given["shape"]
-        case "gompertz":
-            shape, rate = given["shape"], given["rate"]
-            return op("ifelse", op("==", shape, 0), rate * t, rate * op("expm1", shape * t) / shape)
-        case "lognormal":
-            surviving = op("normal_cdf", (given["meanlog"] - op("log", t)) / given["sdlog"])
-            return op("ifelse", op(">", t, 0), -log(surviving), 0)
-    return log(1 + (t / given["scale"]) ** given["shape"])
+def as_term(formula: Formula, read: Read) -> Term:
+    return formula.interpret(_Terms(read))
+
+
+def mean_and_quantile(name: str, given: Mapping[str, Term], u: Term) -> tuple[Term, Term]:
+    """Of the distribution that has these arguments, at the random number `u`."""
+    family, natural = FAMILIES[name], dict(given)
+    if "lower" in given or family.expected is None:
+        raise InexpressibleError("its distribution is found numerically")
+    if "se" in given and family.from_moments:
+        found = (as_term(each, given.__getitem__) for each in family.from_moments)
+        natural = dict(zip(family.parameters, found, strict=True))
+    elif name == "gamma" and "scale" in given:
+        natural["rate"] = 1 / given["scale"]
+    mean = given.get("mean") or as_term(family.expected, natural.__getitem__)
+    return mean, as_term(family.quantile_at_u, (natural | {"u": u}).__getitem__)

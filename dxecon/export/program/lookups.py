@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from dxecon.export.program.formulas import as_term
 from dxecon.export.program.frames import Frame
 from dxecon.export.program.terms import ROWS, Axis, Cell, InexpressibleError, Term, op
-from dxecon.graph.formulas import CALL
+from dxecon.formulas.formula import CALL
 from dxecon.graph.lookups import NEAREST, Lookup
 from dxecon.graph.named_values import Value
 from dxecon.graph.nodes import Computed
@@ -47,7 +47,7 @@ def table(values: "Values", frame: Frame, name: str, value: Value, node: Lookup)
         if isinstance(node.value, str):
             formula = read(node.value)
         elif isinstance(node.value, Computed):
-            formula = as_term(node.value.formula.tree, read)
+            formula = as_term(node.value.formula, read)
         else:
             formula = values.drawn(node.value, read, values.random(frame, node.name, axis))
     except InexpressibleError as error:

@@ -24,7 +24,7 @@ from dxecon.export.program.terms import (
     op,
 )
 from dxecon.export.program.values import Values
-from dxecon.graph.formulas import SHARE
+from dxecon.formulas.formula import SHARE
 from dxecon.graph.nodes import Computed
 
 PEOPLE, PAYOFFS = "People", "What tests, steps and outcomes cost and give"

@@ -9,9 +9,8 @@ from functools import reduce
 from typing import Any
 
 import numpy as np
-from scipy import special
 
-from dxecon.graph.lookups import SLACK
+from dxecon.formulas.operations import OPERATIONS, SLACK
 from dxecon.graph.named_values import Range, Value
 from dxecon.graph.streams import Array
 
@@ -101,7 +100,9 @@ class Op(Term):
         sizes = [arg.size for arg in args]
         # Excel writes one state in each cell, and has to write some arguments twice.
         self.size = 1 + (max(sizes, default=0) if name == "by_state" else sum(sizes))
-        self.size *= 2 if name in ("logit", "within", "average") else 1
+        template = OPERATIONS[name].excel if name in OPERATIONS else ""
+        repeats = template.count("{0}") + template.count("{p[0]}")
+        self.size *= 2 if name in ("within", "average") else max(repeats, 1)
         self.depth = 1 + max((arg.depth for arg in args), default=0)
 
     @property
@@ -139,10 +140,6 @@ def equals(operand: Operand, number: float) -> bool:
     return isinstance(found := term(operand), Number) and found.value == number
 
 
-def _compared(compare: Callable[[Array, Array], Any]) -> Callable[[Array, Array], Array]:
-    return lambda a, b: np.where(np.isnan(a) | np.isnan(b), np.nan, compare(a, b))
-
-
 def _looked_up(keys: Array, values: Array, at: Array) -> Array:
     row = np.maximum(np.searchsorted(keys, at + SLACK, side="right") - 1, 0)
     return np.where(np.isnan(at), np.nan, values[row])
@@ -154,37 +151,10 @@ def _next_key(keys: Array, at: Array) -> Array:
     return np.where(np.isnan(at), np.nan, keys[row])
 
 
-COMPARISONS = {
-    "<": np.less,
-    "<=": np.less_equal,
-    ">": np.greater,
-    ">=": np.greater_equal,
-    "==": np.equal,
-    "!=": np.not_equal,
-}
+# Beside the operations of formulas, those that run along an axis or read the export's own state.
 _MEANINGS: dict[str, Callable[..., Any]] = {
-    **{name: _compared(compare) for name, compare in COMPARISONS.items()},
-    "+": lambda *terms: reduce(np.add, terms),
-    "-": np.subtract,
-    "*": np.multiply,
-    "/": np.divide,
-    "^": np.power,
-    "negate": np.negative,
-    "exp": np.exp,
-    "expm1": np.expm1,
+    **{name: operation.numpy for name, operation in OPERATIONS.items()},
     "chance": lambda hazard: -np.expm1(-hazard),
-    "log": np.log,
-    "sqrt": np.sqrt,
-    "logit": special.logit,
-    "expit": special.expit,
-    "normal_cdf": special.ndtr,
-    "normal_quantile": special.ndtri,
-    "beta_quantile": lambda u, a, b: special.betaincinv(a, b, u),
-    "gamma_quantile": lambda u, shape: special.gammaincinv(shape, u),
-    "min": lambda *terms: reduce(np.minimum, terms),
-    "max": lambda *terms: reduce(np.maximum, terms),
-    "ifelse": lambda test, yes, no: np.where(np.isnan(test), test, np.where(test, yes, no)),
-    "floor": np.floor,
     "undefined": lambda: np.nan,
     "at_means": lambda: 1.0,
     "lookup": _looked_up,

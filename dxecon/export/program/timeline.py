@@ -44,10 +44,10 @@ class Timeline:
     def end(self, start: Term) -> Term:
         """Of the step that starts then."""
         soon = start + PAST
-        ends = [self.horizon, (op("floor", soon / self.length) + 1) * self.length]
+        ends = [self.horizon, (op("round_down", soon / self.length) + 1) * self.length]
         if count := self.steps.per_doubling:
             floor = 2 ** (-DOUBLINGS - 0.5 / count)
-            power = op("floor", op("log", op("max", soon, floor)) * count / math.log(2)) + 1
+            power = op("round_down", op("log", op("max", soon, floor)) * count / math.log(2)) + 1
             ends.append(op("ifelse", op("<", soon, 1), Number(2) ** (power / count), self.horizon))
         for boundary in self._boundaries:
             time = self._crossing(boundary, soon)
@@ -65,7 +65,8 @@ class Timeline:
 
     def _line(self, boundary: Boundary) -> tuple[Term, Term]:
         read = partial(self.values.read, self.frame)
-        return as_term(boundary.line.intercept, read), as_term(boundary.line.slope, read)
+        _, intercept, slope = boundary.line
+        return as_term(formula(intercept), read), as_term(formula(slope), read)
 
     def _crossing(self, boundary: Boundary, after: Term) -> Term:
         intercept, slope = self._line(boundary)

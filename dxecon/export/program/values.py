@@ -10,12 +10,11 @@ import numpy as np
 
 from dxecon.decision.markov.chain import clocks_read
 from dxecon.decision.markov.cohorts import Cohort, Total
-from dxecon.decision.markov.hazards import Competing, Survival
+from dxecon.decision.markov.hazards import CURVES, Competing, Survival
 from dxecon.decision.testing.operating_points import SIDES
 from dxecon.export.program import lookups
 from dxecon.export.program.book import FORMULAS, INPUTS, Book
-from dxecon.export.program.distributions import mean_and_quantile
-from dxecon.export.program.formulas import as_term, cumulative_hazard
+from dxecon.export.program.formulas import as_term, mean_and_quantile
 from dxecon.export.program.frames import Frame
 from dxecon.export.program.terms import (
     DRAWS,
@@ -189,7 +188,7 @@ class Values:
             case Fixed():
                 return add_up([node.values.item()])
             case Computed():
-                return as_term(node.formula.tree, read)
+                return as_term(node.formula, read)
             case Shadow():
                 return self._formula(frame.before(name, node.outer), name, node.node)
             case Total():
@@ -197,7 +196,7 @@ class Values:
             case Accuracy():
                 if open_settings(frame.means, node.inputs):
                     raise InexpressibleError(OVER_SETTINGS)
-                each = as_term(node.computed.formula.tree, partial(self._each_draw, frame, node))
+                each = as_term(node.computed.formula, partial(self._each_draw, frame, node))
                 return op("average", each) if each.axis is self._draws else each
             case Drawn():
                 return self.drawn(node, read, self.random(frame, node.stream))
@@ -205,11 +204,14 @@ class Values:
                 weights = [self._weight(frame, *count) for count in node.counts]
                 return weights[node.position] / add_up(weights)
             case Survival():
-                given = {key: as_term(each.tree, read) for key, each in node.arguments.items()}
+                given = {key: as_term(each, read) for key, each in node.arguments.items()}
                 start, years = read(node.clock), read(node.years)
                 if node.centred:
                     start = op("max", start - years / 2, 0)
-                ends = [cumulative_hazard(node.family, t, given) for t in (start + years, start)]
+                ends = [
+                    as_term(CURVES[node.family].cumulative_hazard, (given | {"t": t}).__getitem__)
+                    for t in (start + years, start)
+                ]
                 return (ends[0] - ends[1]) / years
             case Competing():
                 if len(node.rates) == 1:
@@ -232,10 +234,10 @@ class Values:
         inner = value.node.computed if isinstance(value.node, Accuracy) else value.node
         if not isinstance(inner, Computed) or value.confidential:
             raise InexpressibleError("its operating point is itself drawn from the evidence")
-        return as_term(inner.formula.tree, partial(self._each_draw, frame, node))
+        return as_term(inner.formula, partial(self._each_draw, frame, node))
 
     def drawn(self, node: Drawn, read: Callable[..., Term], random: Term) -> Term:
-        given = {key: as_term(each.tree, read) for key, each in node.recipe.arguments.items()}
+        given = {key: as_term(each, read) for key, each in node.recipe.arguments.items()}
         return op("ifelse", op("at_means"), *mean_and_quantile(node.recipe.family, given, random))
 
     def _weight(self, frame: Frame, count: str, key: str) -> Term:

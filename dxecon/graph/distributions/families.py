@@ -3,12 +3,13 @@
 They are written on scipy.special because importing scipy.stats takes longer than a whole PSA.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from dxecon import special
+from dxecon.formulas.formula import Formula, own_formula
 from dxecon.graph.streams import Array
 
 Function = Callable[..., Array]
@@ -27,30 +28,36 @@ class Family:
     needs: str  # what `valid` asks for, in words
     valid: Function
     support: Callable[..., tuple[float, float]]
-    quantile: Function
     cdf: Function
     logpdf: Function
-    mean: Function
+    # Formulas, so that the exports can draw it too. None where there is no closed form.
+    quantile_at_u: Formula
+    expected: Formula | None
+    from_moments: tuple[Formula, ...] | None  # each parameter, from `mean` and `se`
+
+    def quantile(self, u: Array, *parameters: float | Array) -> Array:
+        return self.quantile_at_u.evaluate((self._named(parameters) | {"u": u}).__getitem__)
+
+    def mean(self, *parameters: float | Array) -> Array:
+        if self.expected is None:
+            return _logitnormal_mean(*map(np.asarray, parameters))
+        return self.expected.evaluate(self._named(parameters).__getitem__)
+
+    def _named(self, parameters: Sequence[float | Array]) -> dict[str, Array]:
+        return dict(zip(self.parameters, map(np.asarray, parameters), strict=True))
+
+
+def _formulas(*texts: str) -> tuple[Formula, ...]:
+    return tuple(map(own_formula, texts))
 
 
 def _normal_logpdf(x: Array, mean: Array, sd: Array) -> Array:
     return -0.5 * ((x - mean) / sd) ** 2 - np.log(sd * np.sqrt(2 * np.pi))
 
 
-def _beta_quantile(u: Array, a: Array, b: Array) -> Array:
-    # scipy 1.17 is wrong where one parameter is exactly 1000 and the other is in the millions.
-    return special.betaincinv(a + 1e-12 * (a == 1000), b + 1e-12 * (b == 1000), u)
-
-
 def _logitnormal_mean(mean: Array, sd: Array) -> Array:
     logits = np.asarray(mean)[..., None] + np.asarray(sd)[..., None] * NORMAL_POINTS
     return special.expit(logits) @ NORMAL_WEIGHTS
-
-
-def _triangular_quantile(u: Array, low: Array, mode: Array, high: Array) -> Array:
-    rising = low + np.sqrt(u * (high - low) * (mode - low))
-    falling = high - np.sqrt((1 - u) * (high - low) * (high - mode))
-    return np.where(u * (high - low) < mode - low, rising, falling)
 
 
 def _triangular_height(x: Array, low: Array, mode: Array, high: Array) -> Array:
@@ -70,99 +77,115 @@ FAMILIES = {
         "a and b above 0",
         valid=lambda a, b: (a > 0) & (b > 0),
         support=lambda a, b: (0, 1),
-        quantile=_beta_quantile,
         cdf=lambda x, a, b: special.betainc(a, b, x),
         logpdf=lambda x, a, b: (
             special.xlogy(a - 1, x) + special.xlog1py(b - 1, -x) - special.betaln(a, b)
         ),
-        mean=lambda a, b: a / (a + b),
+        quantile_at_u=own_formula("beta_quantile(u, a, b)"),
+        expected=own_formula("a / (a + b)"),
+        from_moments=_formulas(
+            "mean * (mean * (1 - mean) / se^2 - 1)", "(1 - mean) * (mean * (1 - mean) / se^2 - 1)"
+        ),
     ),
     "gamma": Family(
         ("shape", "rate"),
         "a shape, and a rate or scale, above 0",
         valid=lambda shape, rate: (shape > 0) & (rate > 0),
         support=lambda shape, rate: (0, INF),
-        quantile=lambda u, shape, rate: special.gammaincinv(shape, u) / rate,
         cdf=lambda x, shape, rate: special.gammainc(shape, rate * x),
         logpdf=lambda x, shape, rate: (
             special.xlogy(shape - 1, rate * x) - rate * x + np.log(rate) - special.gammaln(shape)
         ),
-        mean=lambda shape, rate: shape / rate,
+        quantile_at_u=own_formula("gamma_quantile(u, shape) / rate"),
+        expected=own_formula("shape / rate"),
+        from_moments=_formulas("(mean / se)^2", "mean / se^2"),
     ),
     "normal": Family(
         ("mean", "sd"),
         "an sd above 0",
         valid=lambda mean, sd: sd > 0,
         support=lambda mean, sd: (-INF, INF),
-        quantile=lambda u, mean, sd: mean + sd * special.ndtri(u),
         cdf=lambda x, mean, sd: special.ndtr((x - mean) / sd),
         logpdf=_normal_logpdf,
-        mean=lambda mean, sd: mean,
+        quantile_at_u=own_formula("mean + sd * normal_quantile(u)"),
+        expected=own_formula("mean"),
+        from_moments=_formulas("mean", "se"),
     ),
     "lognormal": Family(
         ("meanlog", "sdlog"),
         "an sdlog above 0",
         valid=lambda mean, sd: sd > 0,
         support=lambda mean, sd: (0, INF),
-        quantile=lambda u, mean, sd: np.exp(mean + sd * special.ndtri(u)),
         cdf=lambda x, mean, sd: special.ndtr((np.log(x) - mean) / sd),
         logpdf=lambda x, mean, sd: _normal_logpdf(np.log(x), mean, sd) - np.log(x),
-        mean=lambda mean, sd: np.exp(mean + sd**2 / 2),
+        quantile_at_u=own_formula("exp(meanlog + sdlog * normal_quantile(u))"),
+        expected=own_formula("exp(meanlog + sdlog^2 / 2)"),
+        from_moments=_formulas(
+            "log(mean) - log1p((se / mean)^2) / 2", "sqrt(log1p((se / mean)^2))"
+        ),
     ),
     "logitnormal": Family(
         ("meanlogit", "sdlogit"),
         "an sdlogit above 0",
         valid=lambda mean, sd: sd > 0,
         support=lambda mean, sd: (0, 1),
-        quantile=lambda u, mean, sd: special.expit(mean + sd * special.ndtri(u)),
         cdf=lambda x, mean, sd: special.ndtr((special.logit(x) - mean) / sd),
         logpdf=lambda x, mean, sd: _normal_logpdf(special.logit(x), mean, sd) - np.log(x - x * x),
-        mean=_logitnormal_mean,
+        quantile_at_u=own_formula("expit(meanlogit + sdlogit * normal_quantile(u))"),
+        expected=None,
+        from_moments=None,
     ),
     "logistic": Family(
         ("location", "scale"),
         "a scale above 0",
         valid=lambda location, scale: scale > 0,
         support=lambda location, scale: (-INF, INF),
-        quantile=lambda u, location, scale: location + scale * special.logit(u),
         cdf=lambda x, location, scale: special.expit((x - location) / scale),
         logpdf=lambda x, location, scale: (
             special.log_expit((x - location) / scale)
             + special.log_expit((location - x) / scale)
             - np.log(scale)
         ),
-        mean=lambda location, scale: location,
+        quantile_at_u=own_formula("location + scale * logit(u)"),
+        expected=own_formula("location"),
+        from_moments=_formulas("mean", f"se * sqrt(3) / {np.pi}"),
     ),
     "halfnormal": Family(
         ("sd",),
         "an sd above 0",
         valid=lambda sd: sd > 0,
         support=lambda sd: (0, INF),
-        quantile=lambda u, sd: sd * np.sqrt(2) * special.erfinv(u),
         cdf=lambda x, sd: special.erf(x / (sd * np.sqrt(2))),
         logpdf=lambda x, sd: _normal_logpdf(x, np.zeros(()), sd) + np.log(2),
-        mean=lambda sd: sd * np.sqrt(2 / np.pi),
+        quantile_at_u=own_formula("-sd * normal_quantile((1 - u) / 2)"),
+        expected=own_formula(f"sd * sqrt(2 / {np.pi})"),
+        from_moments=None,
     ),
     "uniform": Family(
         ("low", "high"),
         "low below high",
         valid=lambda low, high: low < high,
         support=lambda low, high: (low, high),
-        quantile=lambda u, low, high: low + (high - low) * u,
         cdf=lambda x, low, high: (x - low) / (high - low),
         logpdf=lambda x, low, high: np.zeros_like(x) - np.log(high - low),
-        mean=lambda low, high: (low + high) / 2,
+        quantile_at_u=own_formula("low + (high - low) * u"),
+        expected=own_formula("(low + high) / 2"),
+        from_moments=_formulas("mean - sqrt(3) * se", "mean + sqrt(3) * se"),
     ),
     "triangular": Family(
         ("low", "mode", "high"),
         "low below high, and the mode between them",
         valid=lambda low, mode, high: (low <= mode) & (mode <= high) & (low < high),
         support=lambda low, mode, high: (low, high),
-        quantile=_triangular_quantile,
         cdf=_triangular_cdf,
         logpdf=lambda x, low, mode, high: np.log(
             2 * _triangular_height(x, low, mode, high) / (high - low)
         ),
-        mean=lambda low, mode, high: (low + mode + high) / 3,
+        quantile_at_u=own_formula(
+            "ifelse(u * (high - low) < mode - low, low + sqrt(u * (high - low) * (mode - low)), "
+            "high - sqrt((1 - u) * (high - low) * (high - mode)))"
+        ),
+        expected=own_formula("(low + mode + high) / 3"),
+        from_moments=_formulas("mean - sqrt(6) * se", "mean", "mean + sqrt(6) * se"),
     ),
 }

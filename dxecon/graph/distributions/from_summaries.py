@@ -77,32 +77,17 @@ def _check_range(family: str, given: Mapping[str, Array]) -> None:
 
 
 def _from_moments(family: str, mean: Array, se: Array) -> Parameters:
-    match family:
-        case "beta":
-            size = mean * (1 - mean) / se**2 - 1
-            return mean * size, (1 - mean) * size
-        case "gamma":
-            return (mean / se) ** 2, mean / se**2
-        case "lognormal":
-            variance = np.log1p((se / mean) ** 2)
-            return np.log(mean) - variance / 2, np.sqrt(variance)
-        case "logistic":
-            return mean, se * np.sqrt(3) / np.pi
-        case "uniform":
-            return mean - np.sqrt(3) * se, mean + np.sqrt(3) * se
-        case "triangular":
-            return mean - np.sqrt(6) * se, mean, mean + np.sqrt(6) * se
-        case "logitnormal":
+    if formulas := FAMILIES[family].from_moments:
+        return tuple(each.evaluate({"mean": mean, "se": se}.__getitem__) for each in formulas)
 
-            def misfit(x: Array) -> Array:
-                values = expit(x[0] + np.exp(x[1]) * NORMAL_POINTS)
-                centre = NORMAL_WEIGHTS @ values
-                variance = NORMAL_WEIGHTS @ (values - centre) ** 2
-                return np.hstack([logit(centre) - logit(mean), np.log(variance / se**2)])
+    def misfit(x: Array) -> Array:  # a logit-normal's moments have no closed form
+        values = expit(x[0] + np.exp(x[1]) * NORMAL_POINTS)
+        centre = NORMAL_WEIGHTS @ values
+        variance = NORMAL_WEIGHTS @ (values - centre) ** 2
+        return np.hstack([logit(centre) - logit(mean), np.log(variance / se**2)])
 
-            x = _solve(misfit, [logit(mean), np.log(se / (mean - mean**2))])
-            return x[:1], np.exp(x[1:])
-    return mean, se
+    x = _solve(misfit, [logit(mean), np.log(se / (mean - mean**2))])
+    return x[:1], np.exp(x[1:])
 
 
 def _from_ends(family: str, given: Mapping[str, Array]) -> Parameters:

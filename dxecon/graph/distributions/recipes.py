@@ -9,9 +9,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from dxecon.errors import InputError, listed, nearest
+from dxecon.formulas.formula import Formula, Reader, no_names
+from dxecon.formulas.syntax import syntax_tree
 from dxecon.graph.distributions.families import FAMILIES
 from dxecon.graph.distributions.from_summaries import limits_of, natural_parameters, spellings
-from dxecon.graph.formulas import Formula, Reader, no_names, syntax_tree
 from dxecon.graph.streams import Array
 
 # Tools disagree on the order or the meaning of these families' parameters.

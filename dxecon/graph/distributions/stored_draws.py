@@ -9,8 +9,8 @@ import numpy as np
 
 from dxecon.errors import InputError, listed, plural
 from dxecon.files import File
+from dxecon.formulas.formula import parse_formula
 from dxecon.graph.distributions.chain_mixing import MAX_RHAT, diagnose_one
-from dxecon.graph.formulas import parse_formula
 from dxecon.graph.streams import Array
 from dxecon.spec.places import Place
 from dxecon.tables import Table, read_table

@@ -21,7 +21,7 @@ from dxecon.decision.pathways.tree import Chance, Leaf, Split, Step, Tree, child
 from dxecon.decision.structure import Structure
 from dxecon.display import percent
 from dxecon.errors import listed
-from dxecon.graph.formulas import SHARE
+from dxecon.formulas.formula import SHARE
 from dxecon.graph.result_order import named_order
 from dxecon.graph.scope import Scope
 from dxecon.graph.streams import Array

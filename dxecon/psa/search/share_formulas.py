@@ -12,7 +12,7 @@ import numpy as np
 
 from dxecon.decision.pathways.tally import Tally, tally
 from dxecon.decision.structure import Structure
-from dxecon.graph.formulas import SHARE
+from dxecon.formulas.formula import SHARE
 from dxecon.graph.scope import Scope
 from dxecon.graph.streams import Array
 from dxecon.psa.results.net_benefit import mean

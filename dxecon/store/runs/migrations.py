@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from dxecon.errors import InputError
-from dxecon.graph.formulas import syntax_tree
+from dxecon.formulas.syntax import syntax_tree
 
 if TYPE_CHECKING:
     import xarray as xr

@@ -1,0 +1,105 @@
+"""Every operation of a formula, with its meaning in numpy, in Excel and in R.
+
+To give model files a new function, add one entry to `FUNCTIONS`.
+
+In a template, {0} is the first argument as it stands, {p[0]} the same in brackets if it needs them,
+and {all} every argument. What a template gives must need no brackets itself. Excel's may use only
+functions that Excel 2016 has.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import reduce
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dxecon import special
+
+Array = NDArray[np.float64]
+
+LARGEST = 1e60  # of any value, so that the square of a product of two is still finite
+# Twelve steps of 1 / 12 may fall just short of 1 in floating point.
+SLACK = 1e-9
+
+
+@dataclass(frozen=True)
+class Operation:
+    numpy: Callable[..., Array]
+    excel: str = ""  # an operator has none: both languages write it between its arguments
+    r: str = ""
+    least: int = 1  # arguments
+    most: int = 1
+
+
+def _each(pairwise: Callable[[Array, Array], Array]) -> Callable[..., Array]:
+    return lambda *terms: reduce(pairwise, terms)
+
+
+def _comparison(holds: Callable[[Array, Array], NDArray[np.bool_]]) -> Operation:
+    """True is 1, and a comparison with what is undefined is undefined."""
+    return Operation(lambda a, b: np.where(np.isnan(a) | np.isnan(b), np.nan, holds(a, b)))
+
+
+def _if_else(test: Array, yes: Array, no: Array) -> Array:
+    return np.where(np.isnan(test), test, np.where(test, yes, no))
+
+
+def _beta_quantile(u: Array, a: Array, b: Array) -> Array:
+    # scipy 1.17 is wrong where one parameter is exactly 1000 and the other is in the millions.
+    return special.betaincinv(a + 1e-12 * (a == 1000), b + 1e-12 * (b == 1000), u)
+
+
+# Those that a model file can use.
+FUNCTIONS = {
+    "exp": Operation(np.exp, "EXP({0})", "exp({0})"),
+    "log": Operation(np.log, "LN({0})", "log({0})"),
+    "sqrt": Operation(np.sqrt, "SQRT({0})", "sqrt({0})"),
+    "logit": Operation(special.logit, "LN({p[0]}/(1-{p[0]}))", "qlogis({0})"),
+    "expit": Operation(special.expit, "(1/(1+EXP(MIN(-{p[0]},700))))", "plogis({0})"),
+    "normal_cdf": Operation(special.ndtr, "NORMSDIST({0})", "pnorm({0})"),
+    "min": Operation(_each(np.minimum), "MIN({all})", "pmin({all})", least=2, most=100),
+    "max": Operation(_each(np.maximum), "MAX({all})", "pmax({all})", least=2, most=100),
+    "ifelse": Operation(_if_else, "IF({all})", "if_else({all})", least=3, most=3),
+    "probability": Operation(
+        lambda rate, years: -np.expm1(-rate * years),
+        "(1-EXP(-{p[0]}*{p[1]}))",
+        "(-expm1(-{p[0]} * {p[1]}))",
+        least=2,
+        most=2,
+    ),
+}
+COMPARISONS = {
+    "<": _comparison(np.less),
+    "<=": _comparison(np.less_equal),
+    ">": _comparison(np.greater),
+    ">=": _comparison(np.greater_equal),
+    "==": _comparison(np.equal),
+    "!=": _comparison(np.not_equal),
+}
+OPERATIONS = {
+    **FUNCTIONS,
+    **COMPARISONS,
+    "+": Operation(_each(np.add)),
+    "-": Operation(np.subtract),
+    "*": Operation(np.multiply),
+    "/": Operation(np.divide),
+    "^": Operation(np.power),
+    "negate": Operation(np.negative),
+    # The rest are for dxecon's own formulas, of distributions, survival curves and cohorts.
+    "round_down": Operation(np.floor, "INT({0})", "floor({0})"),
+    "log1p": Operation(np.log1p, "LN(1+{p[0]})", "log1p({0})"),
+    "exprel": Operation(  # (exp(x) - 1) / x
+        special.exprel,
+        "IF(ABS({0})<1E-5,1+{p[0]}/2,(EXP({0})-1)/{p[0]})",
+        "if_else({p[0]} == 0, 1, expm1({0}) / {p[0]})",
+    ),
+    "log_normal_cdf": Operation(
+        special.log_ndtr, "LN(MAX(NORMSDIST({0}),1E-300))", "pnorm({0}, log.p = TRUE)"
+    ),
+    "normal_quantile": Operation(special.ndtri, "NORMSINV({0})", "qnorm({0})"),
+    "beta_quantile": Operation(_beta_quantile, "BETAINV({all})", "qbeta({all})"),
+    "gamma_quantile": Operation(
+        lambda u, shape: special.gammaincinv(shape, u), "GAMMAINV({all},1)", "qgamma({all})"
+    ),
+}
