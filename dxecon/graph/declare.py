@@ -24,7 +24,7 @@ from dxecon.spec.places import Place, shown
 from dxecon.spec.records import Record, Text, parse
 
 REST = "rest"
-RESERVED = {*FUNCTIONS, *FAMILIES, SHARE, REST, "state", "cycle", "time", "age", "prevalence"}
+RESERVED = {*FAMILIES, SHARE, REST, "state", "cycle", "time", "age", "prevalence"}
 RESERVED |= {"cycle_in_state", "time_in_state"}
 JOINTS = ("dirichlet", "multinormal", "draws")
 _COUNT = Range(0, np.inf, "A Dirichlet takes counts of people.")
@@ -125,7 +125,8 @@ class Declarations:
         return Graph(self.values, self.ranges, self.implied)
 
     def claim(self, name: str, what: str, place: Place) -> None:
-        if name in RESERVED:
+        # Only a lookup is called as a function is, so a new function takes no parameter's name.
+        if name in RESERVED or (what == "lookup" and name in FUNCTIONS):
             raise place.error(f"{name!r} is a reserved word. Give this {what} another name.")
         if not is_identifier(name):
             raise place.error(
