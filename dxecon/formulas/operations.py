@@ -58,6 +58,8 @@ FUNCTIONS = {
     "logit": Operation(special.logit, "LN({p[0]}/(1-{p[0]}))", "qlogis({0})"),
     "expit": Operation(special.expit, "(1/(1+EXP(MIN(-{p[0]},700))))", "plogis({0})"),
     "normal_cdf": Operation(special.ndtr, "NORMSDIST({0})", "pnorm({0})"),
+    "abs": Operation(np.abs, "ABS({0})", "abs({0})"),
+    "floor": Operation(lambda x: np.floor(x + SLACK), "INT({0}+1E-9)", "floor({0} + 1e-9)"),
     "min": Operation(_each(np.minimum), "MIN({all})", "pmin({all})", least=2, most=100),
     "max": Operation(_each(np.maximum), "MAX({all})", "pmax({all})", least=2, most=100),
     "ifelse": Operation(_if_else, "IF({all})", "if_else({all})", least=3, most=3),
