@@ -59,7 +59,7 @@ def draw_by_draw(six: Model, count: int) -> float:
     seconds, found = timed(
         lambda: [results(structure, Scope(structure.graph, Rows(1, 1)).at(row)) for row in rows]
     )
-    together = np.stack([run._cost, run._qalys])[..., :count]
+    together = np.stack([run.simulation.cost, run.simulation.qalys])[..., :count]
     np.testing.assert_allclose(np.concatenate(found, axis=-1), together, rtol=1e-6)
     return seconds * DRAWS / count
 

@@ -24,12 +24,13 @@ def check(
 
     from dxecon.psa import evaluate
     from dxecon.psa.checks import failures, overall
+    from dxecon.psa.sensitivity.sweeps import listed_sweeps
 
     evaluated = evaluate(opened)
     evaluated.deterministic()
     evaluated.scenarios()
     evaluated.subgroups()
-    evaluated._sweeps  # noqa: B018 - making them checks them
+    listed_sweeps(evaluated.evaluation)
     result = evaluated.checks()
     say(f"{model} is valid: {plural(len(evaluated.strategies), 'strategy', 'strategies')}.\n")
     width, indent = min(100, shutil.get_terminal_size((100, 24)).columns), " " * 4

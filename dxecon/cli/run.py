@@ -94,7 +94,7 @@ def psa(
     force: Force = False,
 ) -> None:
     """Report on a PSA that was made elsewhere."""
-    from dxecon.psa import read_psa
+    from dxecon.psa import PSA, read_psa
     from dxecon.report.output import psa_folder
     from dxecon.store.runs.provenance import paths_read
 
@@ -107,7 +107,7 @@ def psa(
         currency=currency,
         population=population,
     )
-    draws = replace(draws, _groups=evppi or None)
+    draws = PSA(replace(draws.simulation, groups=evppi or None))
     psa_folder(out, paths_read(draws), force).check()
     draws.evppi()  # a name that is wrong is better refused before the long work
     _report(draws, out, force)

@@ -10,12 +10,12 @@ from typing import NamedTuple
 
 from dxecon.errors import InputError, listed, warn
 from dxecon.export.redaction import has_secrets, on_public_values
-from dxecon.psa.results.cost_effectiveness import PSA
-from dxecon.psa.run import Run
+from dxecon.psa.run import PSA, Run
 from dxecon.spec.places import Origin, Place
 from dxecon.store.files.destination import Destination
 from dxecon.store.runs.provenance import paths_read
-from dxecon.store.runs.restore import load_run
+from dxecon.store.runs.restore import SavedRun, load_run
+from dxecon.store.runs.saved import SavedPSA
 
 logger = logging.getLogger(__name__)
 
@@ -97,9 +97,11 @@ def export_run(
             f"These results are a PSA that was made elsewhere, so there is no model to write as "
             f"{kind}. Choose {others}."
         )
-    if result._saved and result._saved.disagreement:
-        result = replace(result, notes=(result._saved.disagreement, *result.notes))
-    inputs = [*paths_read(result), *([result._saved.path] if result._saved else [])]
+    inputs = paths_read(result)
+    if isinstance(result, SavedPSA):
+        inputs.append(result.path)
+    if isinstance(result, SavedRun) and result.alert:
+        result = Run(replace(result.evaluation, notes=(result.alert, *result.notes)))
     destination = Destination(out.parent, "export", names, inputs=inputs, force=force)
     destination.check()
     if redact and isinstance(result, Run):

@@ -8,7 +8,7 @@ import warnings
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from copy import copy
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -28,12 +28,13 @@ from dxecon.graph.declare import JOINTS
 from dxecon.graph.named_values import Value
 from dxecon.graph.scope import Fixed, Rows, Scope
 from dxecon.graph.streams import Array
+from dxecon.psa.evaluation import Evaluation
 from dxecon.psa.operating_points.axis import extrapolations
-from dxecon.psa.results.cost_effectiveness import MOST_FEATURED
 from dxecon.psa.results.inputs import replacements
 from dxecon.psa.results.result import Context
 from dxecon.psa.results.strategy_totals import results
 from dxecon.psa.run import Run
+from dxecon.psa.simulation import MOST_FEATURED
 
 T = TypeVar("T")
 _ABSENT: Any = object()
@@ -105,7 +106,7 @@ class _Blinder(Rewriter):
 def blinded(run: Run) -> tuple["Blinded", list[Secret]]:
     """The run without any confidential value, whether or not it has a public one; and those."""
     with warnings.catch_warnings(action="ignore"):
-        blinder = _Blinder(from_sections(run.model._sections, run._structure.place))
+        blinder = _Blinder(from_sections(run.model._sections, run.model.structure.place))
         model = blinder.model(run.model)
         for own in (model, *(v for kind in model.variants.values() for v in kind.values())):
             _check_blind(own.structure)
@@ -132,21 +133,24 @@ def of_model(model: Model, like: Run, remarks: Iterable[str] = ()) -> "Blinded":
     """`like` lends the draws of the evidence that the two share, and nothing else."""
     structure, settings = model.structure, model.structure.settings
     scope = Scope(structure.graph, rows := Rows(settings.draws, settings.seed))
-    for name, evidence in like._structure.evidence.items():
-        if evidence.sampler is structure.evidence[name].sampler and rows == like._scope.rows:
-            rows.samples[name] = like._structure.joint_inputs[name].sample(like._scope)
+    for name, evidence in like.model.structure.evidence.items():
+        if (
+            evidence.sampler is structure.evidence[name].sampler
+            and rows == like.evaluation.scope.rows
+        ):
+            rows.samples[name] = like.model.structure.joint_inputs[name].sample(
+                like.evaluation.scope
+            )
     found = unless_withheld(results, structure, scope)
     cost, qalys = (_ABSENT, _ABSENT) if found is None else found
     notes = [*remarks, *structure.notes, *check_actions(structure), *rows.notes.values()]
     notes += unless_withheld(extrapolations, structure, scope) or ()
-    return Blinded._with_results(model, scope, cost, qalys, notes)
+    return Blinded(_BlindEvaluation.of(model, scope, cost, qalys, notes))
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Blinded(Run):
-    """A run whose costs and QALYs may be unknown. Reading them then raises `Withheld`."""
-
-    _held: Mapping[str, Value] = field(default_factory=dict)  # whatever a `with` says
+class _BlindEvaluation(Evaluation):
+    """One whose costs and QALYs may be unknown. Reading them then raises `Withheld`."""
 
     def __getattribute__(self, name: str) -> Any:
         if (found := super().__getattribute__(name)) is _ABSENT:
@@ -154,35 +158,39 @@ class Blinded(Run):
         return found
 
     @property
-    def is_whole(self) -> bool:
-        """Whether every strategy's cost and QALYs are known."""
-        return vars(self)["_cost"] is not _ABSENT
-
-    @property
-    def _size(self) -> int:
-        return self._scope.rows.draws
+    def size(self) -> int:
+        return self.scope.rows.draws
 
     @cached_property
-    def _is_uncertain(self) -> bool:
-        return not self.is_whole or super()._is_uncertain  # what is withheld may be
+    def is_uncertain(self) -> bool:
+        return not _is_whole(self) or super().is_uncertain  # what is withheld may be
 
     @cached_property
-    def _context(self) -> Context:
-        if self.is_whole:
-            return super()._context
+    def context(self) -> Context:
+        if _is_whole(self):
+            return super().context
         featured = self.strategies[:MOST_FEATURED]  # and not the best, which would be telling
         return Context(
-            self.strategies, featured, self.comparator, self.wtp, self.currency, self._labels
+            self.strategies, featured, self.comparator, self.wtp, self.currency, self.labels
         )
 
-    @cached_property
-    def _at_means(self) -> Scope:
-        return super()._at_means.redefine(self._held, pin=True)
+
+def _is_whole(evaluation: Evaluation) -> bool:
+    return vars(evaluation)["cost"] is not _ABSENT
+
+
+class Blinded(Run):
+    """A run in which whatever rests on a confidential value raises `Withheld`."""
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether every strategy's cost and QALYs are known."""
+        return _is_whole(self.evaluation)
 
     def restricted(self, **changes: Any) -> "Blinded":
         """The same with these fields of its structure changed, such as fewer `strategies`."""
         model = copy(self.model)
-        model.structure = replace(self._structure, **changes)
+        model.structure = replace(self.model.structure, **changes)
         return self._with(model=model, strategies=tuple(model.structure.strategies))
 
     def measuring(self, *kept: str) -> "Blinded":
@@ -191,14 +199,16 @@ class Blinded(Run):
         So a price that is withheld does not stand in the way of QALYs.
         """
         dropped = [measure for measure in MEASURES if measure not in kept]
-        amounts = [name for measure in dropped for name in _amounts(self._structure, measure)]
-        totals = [f"{c}.{m}" for c in self._structure.cohorts for m in dropped if m != "life_years"]
+        amounts = [name for measure in dropped for name in _amounts(self.model.structure, measure)]
+        totals = [
+            f"{c}.{m}" for c in self.model.structure.cohorts for m in dropped if m != "life_years"
+        ]
         return self.holding(dict.fromkeys(amounts, 0.0), totals)
 
     def holding(self, numbers: Mapping[str, float], following: Iterable[str]) -> "Blinded":
         """The run with stand-ins. A formula that reads one, or what follows one, is withheld."""
-        graph, false = self._scope.graph, {*numbers, *following}
-        for _, name, value in replacements(self._structure):
+        graph, false = self.evaluation.scope.graph, {*numbers, *following}
+        for _, name, value in replacements(self.model.structure):
             if name not in numbers and not false.isdisjoint(value.node.inputs):
                 raise Withheld
         held = {
@@ -208,12 +218,11 @@ class Blinded(Run):
         }
         for name, number in numbers.items():
             held[name] = Value(Fixed(np.array([number])), graph.place(name))
-        scope = self._scope.redefine(held, pin=True)
-        return self._with(_scope=scope, _held={**self._held, **held})
+        scope = self.evaluation.scope.redefine(held, pin=True)
+        return self._with(scope=scope, at_means=self.evaluation.at_means.redefine(held, pin=True))
 
     def _with(self, **changes: Any) -> "Blinded":
-        own = {name: vars(self)[name] for name, f in self.__dataclass_fields__.items() if f.init}
-        return Blinded(**own | {"_cost": _ABSENT, "_qalys": _ABSENT} | changes)
+        return Blinded(replace(self.evaluation, cost=_ABSENT, qalys=_ABSENT, **changes))
 
 
 def _amounts(structure: Structure, measure: str) -> list[str]:

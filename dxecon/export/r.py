@@ -51,7 +51,7 @@ def script(run: Run, stem: str, *, redact: bool) -> dict[str, bytes]:
         program=program,
         version=version("dxecon"),
         stem=stem,
-        states=", ".join(run._structure.people.states),
+        states=", ".join(run.model.structure.people.states),
         inputs="\n".join(_inputs(program)),
         body="\n".join(_body(needed)),
         strategies=_listed("strategies <- c(", list(map(_string, run.strategies))),
@@ -212,7 +212,7 @@ def _string(text: str) -> str:
 
 def _draws(program: Program) -> bytes:
     """Row 0 holds the means, against which the script tells whether an input has been changed."""
-    columns = {"draw": np.arange(program.run._size + 1)}
+    columns = {"draw": np.arange(program.run.simulation.size + 1)}
     for cell in program.inputs:
         if cell.draws is not None:
             table = np.column_stack([np.atleast_1d(cell.value), np.atleast_2d(cell.draws)])

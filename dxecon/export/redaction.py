@@ -16,7 +16,8 @@ from dxecon.errors import InputError, listed
 from dxecon.formulas.formula import CALL
 from dxecon.graph.declare import JOINTS, Annotation, read_value
 from dxecon.graph.named_values import Graph
-from dxecon.psa.run import Run, _evaluate
+from dxecon.psa.evaluation import evaluate_model
+from dxecon.psa.run import Run
 from dxecon.spec.places import Place
 
 MASK = "[redacted]"
@@ -37,17 +38,17 @@ def on_public_values(run: Run) -> Run:
     Those that have none stay flagged, and so does whatever replaces them. Its notes say what was
     done. A run with nothing confidential comes back as it is.
     """
-    if unmarked := unmarked_secrets(run._structure):  # a stored run may hold one
+    if unmarked := unmarked_secrets(run.model.structure):  # a stored run may hold one
         raise InputError(f"{unmarked[0]} Then run the model again.")
     if not has_secrets(run.model):
         return run
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # the run has given them once
-        rewriter = Rewriter(from_sections(run.model._sections, run._structure.place))
+        rewriter = Rewriter(from_sections(run.model._sections, run.model.structure.place))
         try:
             model = rewriter.model(run.model)
             model.variants  # noqa: B018 - making them checks them
-            public = _evaluate(model, run)
+            public = evaluate_model(model, like=run.evaluation)
         except InputError as error:
             raise InputError(f"The model does not run on its public values. {error}") from None
     notes = list(public.notes)
@@ -56,7 +57,7 @@ def on_public_values(run: Run) -> Run:
         notes = [value.warning for value in values if value.warning and not value.confidential]
     if names := list(dict.fromkeys(rewriter.published)):
         rewriter.notes.insert(0, f"{ON_PUBLIC} {listed(names, most=len(names))}.")
-    return replace(public, notes=tuple(dict.fromkeys([*map(Remark, rewriter.notes), *notes])))
+    return Run(replace(public, notes=tuple(dict.fromkeys([*map(Remark, rewriter.notes), *notes]))))
 
 
 def has_secrets(model: Model) -> bool:

@@ -2,10 +2,9 @@
 
 from dxecon.psa.explorer import Explorer
 from dxecon.psa.external.reading import read_psa
-from dxecon.psa.results.cost_effectiveness import PSA
 from dxecon.psa.results.frontier import incremental_table
 from dxecon.psa.results.result import Result
-from dxecon.psa.run import Run, evaluate
+from dxecon.psa.run import PSA, Run, evaluate
 from dxecon.psa.search.best_pathway import search
 
 __all__ = [

@@ -16,11 +16,12 @@ from dxecon.display import number
 from dxecon.errors import InputError
 from dxecon.graph.scope import Scope
 from dxecon.graph.streams import Array
+from dxecon.psa.evaluation import Evaluation, evaluate_model
 from dxecon.psa.operating_points.axis import axis_of, extrapolations, leader, round_step
-from dxecon.psa.results.cost_effectiveness import PSA
 from dxecon.psa.results.strategy_totals import readings, results
 from dxecon.psa.results.trees import tree_table
-from dxecon.psa.run import Run, _evaluate
+from dxecon.psa.run import PSA, Run
+from dxecon.psa.simulation import Simulation
 from dxecon.psa.sliders import WTP, Addition, Control, controls, extended
 from dxecon.spec.places import Origin, Place
 
@@ -47,14 +48,14 @@ class Slider:
 @dataclass(frozen=True)
 class _State:
     values: Mapping[str, float]  # the one moved longest ago first
-    base: Run
+    base: Evaluation
     # A scope for each value, inside the one before, so that a move computes only what rests on it.
     layers: tuple[tuple[str, float, Scope], ...]
     psa: PSA
 
     @property
     def scope(self) -> Scope:
-        return self.layers[-1][-1] if self.layers else self.base._scope
+        return self.layers[-1][-1] if self.layers else self.base.scope
 
 
 class Explorer:
@@ -64,9 +65,10 @@ class Explorer:
     """
 
     def __init__(self, run: Run) -> None:
-        self._run, self._controls = run, controls(run)
-        self._extended: tuple[list[Addition], Run] = [], run
-        self._state = _State({}, run, (), self._psa(run, run._scope, run._cost, run._qalys, {}))
+        self._run = base = run.evaluation
+        self._controls = controls(run)
+        self._extended: tuple[list[Addition], Evaluation] = [], base
+        self._state = _State({}, base, (), self._psa(base, base.scope, base.cost, base.qalys, {}))
 
     @property
     def names(self) -> dict[str, str]:
@@ -151,12 +153,12 @@ class Explorer:
     def tree(self, strategy: str) -> pd.DataFrame:
         """The table of `Run.tree` for one strategy."""
         Place(Origin("tree")).choose(strategy, self.psa.strategies, "strategy")
-        return tree_table(self._state.base._structure, self._state.scope, [strategy])
+        return tree_table(self._state.base.structure, self._state.scope, [strategy])
 
     def points(self) -> pd.DataFrame:
         """The mean accuracy of each test, wherever a strategy reads it."""
         rows = []
-        for strategy, test, scope in readings(self._state.base._structure, self._state.scope):
+        for strategy, test, scope in readings(self._state.base.structure, self._state.scope):
             pairs = [[test.accuracy.get(side) for side in SIDES]]
             if test.curve and not test.movable:
                 pairs = [[f"{test.name}.{end}.{s}" for s in SIDES] for end in ("low", "high")]
@@ -168,7 +170,7 @@ class Explorer:
     @cached_property
     def curves(self) -> pd.DataFrame:
         """Mean accuracy along each test's curve, over the range of its studies."""
-        structure, rows = self._run._structure, []
+        structure, rows = self._run.structure, []
         for test in dict.fromkeys(leader(structure, name) for name in structure.tests):
             if not test.curve:
                 continue
@@ -176,7 +178,7 @@ class Explorer:
             if (name := f"{test.name}.{point}") in self._controls:
                 axis, owner = axis_of(test), test.name + ".low" * (not test.movable)
                 for position in axis.positions:
-                    scope = self._run._scope.at({name: axis.point(position)})
+                    scope = self._run.scope.at({name: axis.point(position)})
                     rows.append((test.label, *(scope[f"{owner}.{s}"].mean() for s in SIDES)))
         return pd.DataFrame(rows, columns=["test", *SIDES])
 
@@ -209,7 +211,7 @@ class Explorer:
 
     def _at(self, values: Mapping[str, float]) -> _State:
         now, base = self._state, self._base(self._additions(values))
-        old, scope = now.layers if base is now.base else (), base._scope
+        old, scope = now.layers if base is now.base else (), base.scope
         layers: list[tuple[str, float, Scope]] = []
         for at, (name, value) in enumerate(item for item in values.items() if item[0] != WTP):
             if at < len(old) and old[at][:2] == (name, value) and old[at][2].parent is scope:
@@ -217,13 +219,13 @@ class Explorer:
             else:
                 # What the layer keeps of its cohorts goes when it does.
                 rows = replace(scope.rows, kept=dict(scope.rows.kept), notes=dict(scope.rows.notes))
-                scope = replace(move(base._structure, scope, {name: value}), rows=rows)
+                scope = replace(move(base.structure, scope, {name: value}), rows=rows)
             layers.append((name, value, scope))
         if scope is now.scope:
-            cost, qalys = now.psa._cost, now.psa._qalys
+            cost, qalys = now.psa.simulation.cost, now.psa.simulation.qalys
         else:
             with np.errstate(all="ignore"):
-                cost, qalys = results(base._structure, scope)
+                cost, qalys = results(base.structure, scope)
         psa = self._psa(base, scope, cost, qalys, values)
         return _State(values, base, tuple(layers), psa)
 
@@ -231,25 +233,27 @@ class Explorer:
         needed = (control.addition for name, control in self._controls.items() if name in values)
         return list(dict.fromkeys(filter(None, needed)))
 
-    def _base(self, additions: list[Addition]) -> Run:
+    def _base(self, additions: list[Addition]) -> Evaluation:
         if additions and additions != self._extended[0]:
-            self._extended = additions, _evaluate(extended(self._run.model, additions), self._run)
+            model = extended(self._run.model, additions)
+            self._extended = additions, evaluate_model(model, like=self._run)
         return self._extended[1] if additions else self._run
 
     def _psa(
-        self, base: Run, scope: Scope, cost: Array, qalys: Array, values: Mapping[str, float]
+        self, base: Evaluation, scope: Scope, cost: Array, qalys: Array, values: Mapping[str, float]
     ) -> PSA:
-        return PSA(
+        simulation = Simulation(
             title=base.title,
             strategies=base.strategies,
             comparator=base.comparator,
             wtp=(values[WTP],) if WTP in values else base.wtp,
             currency=base.currency,
-            notes=tuple(extrapolations(base._structure, scope)),
-            _cost=cost,
-            _qalys=qalys,
-            _wtp_grid=list(self._run._contests),
+            notes=tuple(extrapolations(base.structure, scope)),
+            cost=cost,
+            qalys=qalys,
+            wtp_grid=list(self._run.contests),
         )
+        return PSA(simulation)
 
 
 def _tidy(value: float) -> float:

@@ -1,200 +1,525 @@
-"""A model's probabilistic run, and the analyses that push further rows through the same model."""
+"""`PSA` and `Run`, as users see them: each method checks its arguments and calls one analysis."""
 
-import logging
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from dxecon.decision.analyses import read_study, read_sweep
-from dxecon.decision.model import Model, check_size, with_settings
-from dxecon.decision.moving import move
-from dxecon.decision.people import PREVALENCE
-from dxecon.decision.settings import read_grid
-from dxecon.decision.structure import Structure
+from dxecon.decision.model import Model, with_settings
 from dxecon.decision.validity.faults import refuse_faults
-from dxecon.decision.validity.whole_model import check_actions
-from dxecon.display import Labels, percent
-from dxecon.errors import InputError, listed, plural, warn
-from dxecon.graph.scope import Rows, Scope
-from dxecon.graph.streams import Array
-from dxecon.psa import checks
-from dxecon.psa.operating_points.axis import extrapolations
-from dxecon.psa.operating_points.best_points import operating_points
+from dxecon.errors import InputError, listed, warn
+from dxecon.psa.checks import check
+from dxecon.psa.evaluation import Evaluation, evaluate_model
+from dxecon.psa.operating_points.best_points import default_operating_points, operating_points
 from dxecon.psa.operating_points.paired_points import paired_points
-from dxecon.psa.results import breakdown, inputs
+from dxecon.psa.results import breakdown, cost_effectiveness, frontier
 from dxecon.psa.results.accuracy import accuracy
 from dxecon.psa.results.combined_roc import together
-from dxecon.psa.results.cost_effectiveness import PSA
-from dxecon.psa.results.frontier import SHOWN, incremental
-from dxecon.psa.results.ignoring_correlation import uncorrelated
+from dxecon.psa.results.inputs import input_tables
 from dxecon.psa.results.result import Result
 from dxecon.psa.results.strategy_totals import results
 from dxecon.psa.results.trees import tree_table
 from dxecon.psa.sensitivity import prices, sweeps, variants
 from dxecon.psa.sensitivity.dependence_sweep import dependence_sweep
-from dxecon.psa.sensitivity.input_groups import only_varying
-from dxecon.psa.sensitivity.prevalence import prevalence_grid, prevalence_sweep
+from dxecon.psa.sensitivity.prevalence import (
+    default_prevalence_sweep,
+    prevalence_grid,
+    prevalence_sweep,
+)
 from dxecon.psa.sensitivity.required_accuracy import required_accuracy
-from dxecon.psa.sensitivity.switching_values import switching_values
+from dxecon.psa.sensitivity.switching_values import default_switching_values, switching_values
 from dxecon.psa.sensitivity.tornado import tornado
-from dxecon.psa.voi import evppi
+from dxecon.psa.simulation import InputGroups, Simulation
+from dxecon.psa.voi.evppi import default_partial_value, named_groups, partial_value
 from dxecon.psa.voi.evsi import evsi
 from dxecon.spec.places import Origin, Place
 from dxecon.spec.records import as_list
 
-logger = logging.getLogger(__name__)
-
 
 def evaluate(model: Model, *, draws: int | None = None, seed: int | None = None) -> "Run":
-    """Fit the model's evidence, draw its inputs, and find every strategy's cost and QALYs.
+    """Fit a model's evidence, draw its inputs, and find every strategy's cost and QALYs.
 
-    `draws` and `seed` replace the model's own settings.
+    Parameters
+    ----------
+    model
+        From `load_model`, or built as a `Model`.
+    draws
+        How many sets of inputs to draw. Default: the model's ``settings.draws``.
+    seed
+        Fixes the draws. Default: the model's ``settings.seed``.
+
+    Returns
+    -------
+    Run
+        The draws, with every analysis of them.
+
+    Raises
+    ------
+    InputError
+        If the model would give a wrong result, or a value is impossible in some draw.
+    FitError
+        If its evidence cannot be fitted.
+
+    Examples
+    --------
+    >>> run = evaluate(load_model("model.yaml"), draws=2000)
+    >>> run.incremental()
     """
     model = with_settings(model, draws=draws, seed=seed)
     refuse_faults(model)
-    run = _evaluate(model)
-    evppi.named_groups(run)  # a wrong name is better refused before the long work
-    for note in run.notes[len(run._structure.notes) :]:
+    evaluation = evaluate_model(model)
+    named_groups(evaluation)  # a wrong name is better refused before the long work
+    for note in evaluation.notes[len(model.structure.notes) :]:
         warn(note)
-    return run
+    return Run(evaluation)
 
 
-def _evaluate(model: Model, like: "Run | None" = None) -> "Run":
-    """`evaluate` without its warnings. `like` lends the draws of any evidence that is shared."""
-    structure = model.structure
-    check_size(model)
-    notes = [*structure.notes, *check_actions(structure)]
-    rows = Rows(structure.settings.draws, structure.settings.seed)
-    if like is None:
-        logger.info("Evaluating %s", plural(len(structure.strategies), "strategy", "strategies"))
-    elif like._scope.rows == rows:
-        for name, evidence in like._structure.evidence.items():
-            if evidence is structure.evidence[name] and name in like._scope.rows.samples:
-                rows.samples[name] = like._scope.rows.samples[name]
-    scope = Scope(structure.graph, rows)
-    cost, qalys = results(structure, scope)
-    for fault in rows.faults.values():
-        raise InputError(fault)
-    notes += [*rows.notes.values(), *extrapolations(structure, scope)]
-    inputs.input_draws(structure, scope)  # it refuses a faulty input that no strategy reads
-    return Run._with_results(model, scope, cost, qalys, notes)
+class PSA:
+    """Draws of each strategy's cost and QALYs, and the analyses that need nothing else.
+
+    `read_psa` and `load_run` give one, and every `Run` is one. Each analysis gives a `Result`.
+    Amounts are per person tested, and ``nmb`` is ``wtp * qalys - cost``. A column that ends in
+    ``_error`` is a Monte Carlo standard error; ``_lower`` and ``_upper`` bound 95% of the draws.
+
+    Examples
+    --------
+    >>> psa = read_psa("draws.csv", wtp=25_000)
+    >>> psa.incremental()
+    >>> plot(psa.ceac())
+    """
+
+    def __init__(self, simulation: Simulation) -> None:
+        self.simulation = simulation  # for the rest of the package: the manual does not promise it
+
+    @property
+    def title(self) -> str:
+        """The heading of its report."""
+        return self.simulation.title
+
+    @property
+    def strategies(self) -> tuple[str, ...]:
+        """The names of the strategies, in the order in which they were given."""
+        return self.simulation.strategies
+
+    @property
+    def comparator(self) -> str:
+        """The strategy that increments are measured from, usually current practice."""
+        return self.simulation.comparator
+
+    @property
+    def wtp(self) -> tuple[float, ...]:
+        """The headline values of willingness to pay for a QALY. The first leads."""
+        return self.simulation.wtp
+
+    @property
+    def currency(self) -> str:
+        """The code of the currency of its costs, such as ``GBP``."""
+        return self.simulation.currency
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What a reader of any of its results should know."""
+        return self.simulation.notes
+
+    @cached_property
+    def draws(self) -> pd.DataFrame:
+        """A row for each draw: each uncertain input, ``cost.<strategy>``, ``qalys.<strategy>``."""
+        columns = [f"{part}.{name}" for part in ("cost", "qalys") for name in self.strategies]
+        values = np.vstack([self.simulation.cost, self.simulation.qalys]).T
+        outputs = pd.DataFrame(values, columns=columns, copy=False)
+        return pd.concat([self.simulation.inputs, outputs], axis="columns")
+
+    def incremental(self) -> Result:
+        """Mean cost and QALYs by rising cost, with dominance and the ICERs along the frontier.
+
+        Returns
+        -------
+        Result
+            A row for each ``strategy``: ``cost``, ``qalys`` and ``status``, which is ``frontier``,
+            ``dominated`` or ``extendedly dominated``. On the frontier, ``incremental_cost``,
+            ``incremental_qalys`` and ``icer`` are ``against`` the previous strategy there.
+            ``details["draws"]`` holds the points of the cost-effectiveness plane.
+
+        Examples
+        --------
+        >>> run.incremental().table.set_index("strategy")["icer"]
+        >>> plot(run.incremental())
+        """
+        return cost_effectiveness.incremental(self.simulation)
+
+    def pairwise(self) -> Result:
+        """Each strategy against the comparator.
+
+        Returns
+        -------
+        Result
+            A row for each headline ``wtp`` and other ``strategy``: ``incremental_cost``,
+            ``incremental_qalys``, ``incremental_nmb`` and ``incremental_nhb``. ``icer`` is the
+            ratio of the means, and is missing under dominance; ``reading`` puts it in words.
+
+        Examples
+        --------
+        >>> run.pairwise().table.query("wtp == 20_000")
+        """
+        return cost_effectiveness.pairwise(self.simulation)
+
+    def net_benefit(self) -> Result:
+        """Expected net monetary and health benefit.
+
+        Returns
+        -------
+        Result
+            A row for each headline ``wtp`` and ``strategy``: ``nmb``, ``nhb`` (in QALYs),
+            ``rank`` (1 is best) and ``probability_best``.
+
+        Examples
+        --------
+        >>> run.net_benefit().table.query("rank == 1")
+        """
+        return cost_effectiveness.expected_net_benefit(self.simulation)
+
+    def ceac(self) -> Result:
+        """The cost-effectiveness acceptability curves, and their frontier.
+
+        Returns
+        -------
+        Result
+            A row for each ``wtp`` of the grid and ``strategy``: ``probability_best``,
+            ``expected_loss`` against the best of each draw, and ``on_frontier``, which marks the
+            highest expected net benefit.
+
+        Examples
+        --------
+        >>> plot(run.ceac())
+        """
+        return cost_effectiveness.ceac(self.simulation)
+
+    def evpi(self) -> Result:
+        """The expected value of perfect information: the best strategy's expected loss.
+
+        Returns
+        -------
+        Result
+            A row for each ``wtp`` of the grid: ``evpi`` and, if a population was given,
+            ``population_evpi``.
+
+        Examples
+        --------
+        >>> run.evpi().table.set_index("wtp").loc[20_000]
+        """
+        return cost_effectiveness.evpi(self.simulation)
+
+    def evppi(self, groups: InputGroups = None) -> Result:
+        """The expected value of perfect information about each group of inputs, by regression.
+
+        Parameters
+        ----------
+        groups
+            A list of groups, each a name or a list of names; or a dict of them by label. In a
+            `Run`, the name of a synthesis, joint input or dependence stands for all its values.
+            Default: every uncertain input, ranked.
+
+        Returns
+        -------
+        Result
+            A row for each headline ``wtp`` and group, which ``parameters`` names: ``evppi``,
+            ``standard_error``, ``share_of_evpi`` and, with a population, ``population_evppi``.
+
+        Examples
+        --------
+        >>> run.evppi({"Accuracy": ["Scan.sensitivity", "Scan.specificity"]})
+        """
+        source = self._with_inputs()
+        return default_partial_value(source) if groups is None else partial_value(source, groups)
+
+    def convergence(self) -> Result:
+        """Net benefit over the comparator's, at the leading ``wtp``, as draws accumulate.
+
+        Returns
+        -------
+        Result
+            ``incremental_nmb`` for each ``strategy``, after each of up to 100 numbers of ``draws``.
+
+        Examples
+        --------
+        >>> plot(run.convergence())
+        """
+        return cost_effectiveness.convergence(self.simulation)
+
+    def _with_inputs(self) -> Simulation:
+        """Whatever knows most about the inputs."""
+        return self.simulation
+
+    def __repr__(self) -> str:
+        return f"{self.title}\n{self.incremental()!r}"
+
+    def _repr_html_(self) -> str:
+        return self.incremental().as_html()
 
 
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Run(PSA):
-    """The PSA of a `model`. Every further analysis reuses its draws and refits nothing."""
+    """The `PSA` of a model. Every further analysis reuses its draws and its fits.
 
-    model: Model
-    _scope: Scope
-    _uncorrelated: bool = False  # whether it came from `without_correlation`
-    _at_a_prevalence: bool = False  # whether it came from `at_prevalence`
+    `evaluate` and `load_run` give one.
+
+    Examples
+    --------
+    >>> run = evaluate(load_model("model.yaml"))
+    >>> plot(run.tornado())
+    >>> write_report(run, "results")
+    """
+
+    def __init__(self, evaluation: Evaluation) -> None:
+        super().__init__(evaluation)
+        self._evaluation = evaluation
+
+    @property
+    def evaluation(self) -> Evaluation:
+        """The model's values, for the rest of the package: the manual does not promise it."""
+        return self._evaluation
+
+    @property
+    def model(self) -> Model:
+        """The model that was run, with the ``draws`` and ``seed`` that were used."""
+        return self.evaluation.model
 
     def deterministic(self) -> Result:
-        """The incremental table with each input at its mean."""
-        cost, qalys = results(self._structure, self._at_means)[..., 0]
-        table, notes = incremental(list(self.strategies), cost, qalys)
-        return self._result(
-            "", "Deterministic results: each input at its mean", table, notes, SHOWN
-        )
+        """The incremental table with each input at its mean.
+
+        Returns
+        -------
+        Result
+            The columns of `incremental`, without Monte Carlo errors.
+
+        Examples
+        --------
+        >>> run.deterministic()
+        """
+        run = self.evaluation
+        cost, qalys = results(run.structure, run.at_means)[..., 0]
+        table, notes = frontier.incremental(list(self.strategies), cost, qalys)
+        title = "Deterministic results: each input at its mean"
+        return run.result("", title, table, notes, frontier.SHOWN)
 
     def inputs(self) -> Result:
         """Every input as it was written, with its mean, 95% interval and source.
 
-        `details["versions"]` has each version of those that a `with` changes.
+        Returns
+        -------
+        Result
+            A row for each ``name``: ``label``, ``as_written``, ``mean``, ``lower``, ``upper``,
+            ``source``, ``confidential`` and ``used``. One that ``differs_by`` strategy, step,
+            cohort or cycle has no mean. ``details["versions"]`` has each version of those that a
+            ``with`` changes, and ``where`` it applies.
+
+        Examples
+        --------
+        >>> run.inputs().table.set_index("name").loc["prevalence"]
         """
-        table, versions = inputs.input_tables(self._structure, self._scope)
-        return self._result("", "Inputs", table, versions=versions)
+        run = self.evaluation
+        table, versions = input_tables(run.structure, run.scope)
+        return run.result("", "Inputs", table, versions=versions)
 
     def accuracy(self) -> Result:
-        """Each strategy's accuracy, and its outcomes and tests done per 1,000 people."""
-        return accuracy(self)
+        """The accuracy of each whole pathway, and what happens to 1,000 people under it.
+
+        Returns
+        -------
+        Result
+            A row for each ``strategy``: ``sensitivity`` and ``specificity``; per 1,000 people,
+            ``<state>.<action>`` and ``tests.<test>``; and, where they apply, true and false
+            results, ``ppv``, ``npv``, ``lr_positive`` and ``lr_negative``.
+
+        Examples
+        --------
+        >>> run.accuracy().table[["strategy", "sensitivity", "specificity"]]
+        """
+        return accuracy(self.evaluation)
 
     def prevalence_sweep(self, prevalences: Sequence[float] | None = None) -> Result:
-        """Net benefit and the probability of being best at each prevalence.
+        """Net benefit and the probability of being best, with prevalence fixed at each value.
 
-        `details["crossovers"]` holds the prevalences at which the best strategy changes.
+        Parameters
+        ----------
+        prevalences
+            From 0 to 1. Default: the model's ``settings.prevalence_grid``, or else fifty steps up
+            to about three times its own prevalence.
+
+        Returns
+        -------
+        Result
+            A row for each ``prevalence``, headline ``wtp`` and ``strategy``: ``nmb`` and
+            ``probability_best``. ``details["crossovers"]`` holds each ``prevalence`` from 0 to 1
+            at which the best strategy changes, with the best ``below`` and ``above`` it.
+
+        Examples
+        --------
+        >>> run.prevalence_sweep([0.01, 0.05, 0.2]).details["crossovers"]
         """
-        return self._own_sweep if prevalences is None else prevalence_sweep(self, prevalences)
-
-    @cached_property
-    def _own_sweep(self) -> Result:
-        return prevalence_sweep(self, None)
+        if prevalences is None:
+            return default_prevalence_sweep(self.evaluation)
+        return prevalence_sweep(self.evaluation, prevalences)
 
     def at_prevalence(self, prevalence: float) -> "Run":
-        """The same draws with prevalence fixed, for a CEAC or any other result there."""
-        (fixed,) = prevalence_grid(self, [prevalence])
-        scope, means = (
-            move(self._structure, own, {PREVALENCE: fixed}) for own in (self._scope, self._at_means)
-        )
-        title = f"{self.title}, at a prevalence of {percent(fixed)}"
-        model = self.model.replace({PREVALENCE: fixed})
-        run = replace(self._under(scope), model=model, title=title, _at_a_prevalence=True)
-        vars(run)["_at_means"] = means  # the model's own would lose a `with` behind prevalence
-        return run
+        """The same draws with prevalence fixed, for a CEAC or any other result there.
+
+        Parameters
+        ----------
+        prevalence
+            From 0 to 1.
+
+        Returns
+        -------
+        Run
+            A new run, whose ``model`` has that prevalence.
+
+        Examples
+        --------
+        >>> plot(run.at_prevalence(0.05).ceac())
+        """
+        (checked,) = prevalence_grid(self.evaluation, [prevalence])
+        return Run(self.evaluation.at_prevalence(checked))
 
     def operating_points(self, prevalences: Sequence[float] | None = None) -> Result:
         """For each test with a curve, the point of highest expected net benefit at each prevalence.
 
-        `acceptable_from` and `acceptable_to` bound the points that lose less than the setting
-        `acceptable_loss`. `details["curve"]` holds accuracy, net benefit and the probability of
-        being best along each curve, at the model's own prevalence.
-        """
-        return self._own_points if prevalences is None else operating_points(self, prevalences)
+        Parameters
+        ----------
+        prevalences
+            From 0 to 1. Default: those of `prevalence_sweep`, and the model's own.
 
-    @cached_property
-    def _own_points(self) -> Result:
-        return operating_points(self, None)
+        Returns
+        -------
+        Result
+            A row for each headline ``wtp``, ``prevalence``, ``strategy`` and ``test``: the best
+            ``point``, whose ``kind`` is ``fpf`` or ``cutoff``, with its ``sensitivity``,
+            ``specificity`` and ``nmb``. ``at_limit`` marks one at the edge of the range searched.
+            ``acceptable_from`` and ``acceptable_to`` bound the points that lose less than the
+            setting ``acceptable_loss``. ``details["curve"]`` holds accuracy, net benefit and the
+            probability of being best along each curve, at the model's own prevalence.
+
+        Examples
+        --------
+        >>> plot(run.operating_points(), "curve", test="Scan")
+        """
+        if prevalences is None:
+            return default_operating_points(self.evaluation)
+        return operating_points(self.evaluation, prevalences)
 
     def paired_points(self) -> Result:
         """The operating points of two tests on one path, chosen together.
 
-        `details["surface"]` holds net benefit over a grid of the two.
+        Returns
+        -------
+        Result
+            A row for each headline ``wtp``, ``strategy`` and pair of tests, ``first`` and
+            ``second``: ``first_point`` and ``second_point``, the accuracy at each, ``nmb`` and
+            ``gain`` over the strategy as written. ``details["surface"]`` holds ``nmb`` over a grid
+            of the two points.
+
+        Examples
+        --------
+        >>> plot(run.paired_points())
         """
-        table, surface, notes = paired_points(self._structure, self._scope, self.wtp)
+        run = self.evaluation
+        table, surface, notes = paired_points(run.structure, run.scope, self.wtp)
         title = "Best pairs of operating points"
-        return self._result("paired_points", title, table, notes, surface=surface)
+        return run.result("paired_points", title, table, notes, surface=surface)
 
     def together(self) -> Result:
-        """The c-index of the model's tests, added one by one. `details["roc"]` has the curves."""
-        return together(self._structure, self._scope)
+        """How well the model's tests tell disease apart, as they are added one by one.
+
+        Returns
+        -------
+        Result
+            A row for each number of ``tests``: the one ``added``, their c-indices, and
+            ``c_if_independent``. ``details["roc"]`` holds their ROC curves.
+
+        Examples
+        --------
+        >>> plot(run.together())
+        """
+        return together(self.evaluation.structure, self.evaluation.scope)
 
     def dependence_sweep(self) -> Result:
         """Accuracy and net benefit as each pair of tests on a path goes between its extremes.
 
-        In `details`, `changes` holds the values at which the best strategy changes, `ranges` what
-        was swept, and `pairs` every pair with the reason if it was not.
-        """
-        return self._dependence
+        Returns
+        -------
+        Result
+            For each pair (``first``, ``second``), ``measure`` of dependence, true ``state`` and
+            ``value``, a row for each headline ``wtp`` and ``strategy``: ``sensitivity``,
+            ``specificity``, ``nmb`` and ``probability_best``. In ``details``, ``changes`` holds
+            the values at which the best strategy changes, ``ranges`` what was swept, and ``pairs``
+            every pair, with the reason if it was not.
 
-    @cached_property
-    def _dependence(self) -> Result:
-        base = np.stack([self._cost, self._qalys])
-        table, details = dependence_sweep(self._structure, self._scope, base, self.wtp)
-        return self._result("dependence", "Dependence sweep", table, (), (), **details)
+        Examples
+        --------
+        >>> run.dependence_sweep().details["changes"]
+        """
+        return dependence_sweep(self.evaluation)
 
     def tree(self, strategies: str | Sequence[str] | None = None) -> Result:
-        """Each node of these strategies, with people per 1,000 and the probability of disease."""
+        """Each node of some strategies, with the people who reach it.
+
+        Parameters
+        ----------
+        strategies
+            A name, or several. Default: all.
+
+        Returns
+        -------
+        Result
+            A row for each ``node`` of each ``strategy``: its ``parent``, the ``path`` of results
+            to it, its ``label``, and ``people`` per 1,000, in all and as ``people.<state>``; and
+            the probability of disease, if the model has a prevalence.
+
+        Examples
+        --------
+        >>> plot(run.tree(), strategy="Scan")
+        """
+        run = self.evaluation
         names = [strategies] if isinstance(strategies, str) else strategies or self.strategies
         for name in names:
             Place(Origin("tree")).choose(name, self.strategies, "strategy")
-        table = tree_table(self._structure, self._scope, names)
+        table = tree_table(run.structure, run.scope, names)
         shown = ("strategy", "path", "label", *table.filter(regex="^(people|probability)").columns)
-        return self._result("tree", "Pathways, per 1,000 people", table, (), shown)
+        return run.result("tree", "Pathways, per 1,000 people", table, (), shown)
 
     def breakdown(self) -> Result:
-        """Each strategy's costs, QALYs and life years, by stage, health state and category.
+        """Where each strategy's costs, QALYs and life years come from.
 
-        Each is given with and without discounting. `details["totals"]` holds their sums.
+        Returns
+        -------
+        Result
+            ``discounted`` and ``undiscounted`` means for each ``strategy``, ``measure`` (``cost``,
+            ``qalys`` or ``life_years``), ``stage``, ``state`` and ``category``.
+            ``details["totals"]`` holds their sums for each strategy and measure.
+
+        Examples
+        --------
+        >>> run.breakdown().table.query("measure == 'cost'")
         """
-        return breakdown.breakdown(self)
+        return breakdown.breakdown(self.evaluation)
 
     def cohorts(self) -> Result:
-        """Each Markov cohort's totals. `details` holds its mean `trace` and the model's `moves`."""
-        return breakdown.cohorts(self)
+        """The mean totals of each Markov cohort.
+
+        Returns
+        -------
+        Result
+            A row for each ``cohort``: its ``markov`` model, ``cost``, ``qalys``, ``life_years``,
+            ``undiscounted_cost``, ``undiscounted_qalys`` and ``alive_at_the_end``. In ``details``,
+            ``trace`` holds its mean share in each state after each cycle, and ``moves`` the moves
+            that each model allows.
+
+        Examples
+        --------
+        >>> plot(run.cohorts(), "diagram")
+        """
+        return breakdown.cohorts(self.evaluation)
 
     def tornado(
         self, strategy: str | None = None, against: str | None = None, *, wtp: float | None = None
@@ -202,29 +527,54 @@ class Run(PSA):
         """Incremental net benefit as each input spans its 95% interval, the rest at their means.
 
         A joint input has one bar: the 95% interval of that net benefit over its own draws. A fixed
-        input moves 20% either way. The default is the best strategy against the comparator, or
-        else against the runner-up.
-        """
-        return tornado(self, strategy, against, wtp)
+        input moves 20% either way.
 
-    def sweep(self, values: Mapping[str, Any], *, probabilistic: bool = False) -> Result:
-        """Results over a grid of one value or two, as `{"Scan.cost": [20, 40, 60]}`.
+        Parameters
+        ----------
+        strategy, against
+            The two to compare. Default: the best strategy against the comparator, or else against
+            the runner-up.
+        wtp
+            The willingness to pay. Default: the model's first.
 
-        The other inputs are at their means or, if `probabilistic`, as drawn. For one value,
-        `details["changes"]` holds exactly where the best strategy changes.
+        Returns
+        -------
+        Result
+            A row for each ``input``: its limits ``low`` and ``high``, and the incremental net
+            benefit ``at_low``, ``at_high`` and ``at_means``. ``joint``, ``fixed`` and
+            ``changes_choice`` are true or false.
+
+        Examples
+        --------
+        >>> plot(run.tornado("Scan", "No testing", wtp=30_000))
         """
-        place = Place(Origin("sweep"))
+        return tornado(self.evaluation, strategy, against, wtp)
+
+    def sweep(self, values: Mapping[str, object], *, probabilistic: bool = False) -> Result:
+        """Results over a grid of one value, or of two.
+
+        Parameters
+        ----------
+        values
+            The grid of each value, by its name, as under ``sweeps`` in a model file.
+        probabilistic
+            Keep the other inputs as drawn. By default they are at their means.
+
+        Returns
+        -------
+        Result
+            A row for each ``value`` of the ``input``, headline ``wtp`` and ``strategy``: ``cost``,
+            ``qalys``, ``nmb`` and ``on_frontier``. Two values add ``second_input`` and
+            ``second_value``. For one, ``details["changes"]`` holds exactly where the best strategy
+            changes.
+
+        Examples
+        --------
+        >>> run.sweep({"Scan.cost": [20, 40, 60]}).details["changes"]
+        """
+        run, place = self.evaluation, Place(Origin("sweep"))
         given = place.mapping(values, '{"Scan.cost": [20, 40]}') | {"probabilistic": probabilistic}
-        return sweeps.sweep(self, read_sweep(given, place, self._structure.graph))
-
-    @cached_property
-    def _sweeps(self) -> dict[str, Result]:
-        """Those that the model lists."""
-        found = {}
-        for title, asked in self._structure.sweeps.items():
-            with (self._structure.place / "sweeps" / title).blame():
-                found[title] = sweeps.sweep(self, asked, title)
-        return found
+        return sweeps.sweep(run, read_sweep(given, place, run.structure.graph))
 
     def switching_values(
         self, names: str | Sequence[str] | None = None, *, wtp: float | None = None
@@ -241,141 +591,156 @@ class Run(PSA):
             each accuracy that comes from evidence.
         wtp
             The willingness to pay. Default: the model's first.
+
+        Returns
+        -------
+        Result
+            A row for each ``input``: its ``value`` and ``best_at_value``; ``switch_below`` and
+            ``switch_above``, beyond which ``best_below`` and ``best_above`` are best; and the
+            range searched, ``tried_from`` to ``tried_to``. ``lower`` and ``upper`` are its 95%
+            interval or, if it is ``fixed``, 20% either way.
+
+        Examples
+        --------
+        >>> run.switching_values(["Scan.cost", "prevalence"])
         """
         if names is None and wtp is None:
-            return self._switching_values
-        return switching_values(self, None if names is None else as_list(names), wtp)
-
-    @cached_property
-    def _switching_values(self) -> Result:
-        return switching_values(self, None, None)
+            return default_switching_values(self.evaluation)
+        return switching_values(self.evaluation, None if names is None else as_list(names), wtp)
 
     def highest_prices(self) -> Result:
-        """For each test, the price up to which a strategy with it has the highest net benefit."""
-        return prices.highest_prices(self)
+        """For each test, the price up to which a strategy with it has the highest net benefit.
+
+        Returns
+        -------
+        Result
+            A row for each headline ``wtp`` and ``test``: its ``price``, and the ``highest_price``,
+            at which the best ``strategy`` with it breaks even ``against`` the best without.
+
+        Examples
+        --------
+        >>> run.highest_prices()
+        """
+        return prices.highest_prices(self.evaluation)
 
     def required_accuracy(self, test: str, *, price: float | None = None) -> Result:
-        """The least sensitivity, at each specificity, for a test to be worth its price."""
-        return required_accuracy(self, test, price)
+        """The least sensitivity, at each specificity, for a test to be worth its price.
+
+        Parameters
+        ----------
+        test
+            A test with one sensitivity and one specificity, which only some strategies use.
+        price
+            What it would cost. Default: its mean cost in the model.
+
+        Returns
+        -------
+        Result
+            The least ``sensitivity`` at each ``specificity`` and headline ``wtp``.
+            ``details["modelled"]`` holds the test as the model has it.
+
+        Examples
+        --------
+        >>> plot(run.required_accuracy("Scan", price=80))
+        """
+        return required_accuracy(self.evaluation, test, price)
 
     def scenarios(self) -> Result:
-        """The incremental table of each of the model's `scenarios`; see also its `details`."""
-        return self._scenarios
+        """The base case and each of the model's ``scenarios``, on the same random numbers.
 
-    @cached_property
-    def _scenarios(self) -> Result:
-        return variants.scenarios(self)
+        Returns
+        -------
+        Result
+            The columns of `incremental` for each ``scenario``. ``details["net_benefit"]`` has those
+            of `net_benefit`, and ``incremental_nmb`` ``against`` each one's own comparator.
+
+        Examples
+        --------
+        >>> run.scenarios().details["net_benefit"].query("rank == 1")
+        """
+        return variants.scenarios(self.evaluation)
 
     def subgroups(self) -> Result:
-        """The same for each of its `subgroups`, and for all of them pooled within each draw."""
-        return self._subgroups
+        """Each of the model's ``subgroups``, and all of them pooled within each draw.
 
-    @cached_property
-    def _subgroups(self) -> Result:
-        return variants.subgroups(self)
+        Returns
+        -------
+        Result
+            As from `scenarios`, for each ``subgroup``, with its mean ``share`` of people. A note
+            gives the worth of choosing for each subgroup over one strategy for all.
 
-    def evsi(self, tests: str | Sequence[str] | None = None, **design: Any) -> Result:
-        """The expected value of a new study of these tests, in the same people, at several sizes.
-
-        `design` takes the keys of a study under `research`: `sizes`, `prevalence`,
-        `between_studies`, `cost` and `cost_per_person`. By default it values the model's studies.
+        Examples
+        --------
+        >>> plot(run.subgroups())
         """
-        structure, place = self._structure, Place(Origin("evsi"))
+        return variants.subgroups(self.evaluation)
+
+    def evsi(self, tests: str | Sequence[str] | None = None, **design: object) -> Result:
+        """The expected value of a new study of some tests, in the same people, at several sizes.
+
+        Parameters
+        ----------
+        tests
+            Up to three. Default: value each study under the model's ``research``.
+        **design
+            The keys of a study under ``research``: its ``sizes``, its ``prevalence``, its fixed
+            ``cost`` and ``cost_per_person``, and ``between_studies``, whether its own accuracy
+            varies about the mean as that of the synthesis's studies does.
+
+        Returns
+        -------
+        Result
+            A row for each ``study``, headline ``wtp`` and ``size``: ``evsi``, ``standard_error``,
+            ``evppi`` and, with a population, ``study_cost`` and ``net_gain``.
+
+        Examples
+        --------
+        >>> run.evsi("Scan", sizes=[200, 1000], cost_per_person=150)
+        """
+        run = self.evaluation
         if tests is None and not design:
-            return evsi(self, structure.research.studies)
-        study = read_study({"tests": tests, **design}, place, structure.tests)
-        return evsi(self, {f"A study of {listed(study.tests)}": study})
+            return evsi(run, run.structure.research.studies)
+        study = read_study({"tests": tests, **design}, Place(Origin("evsi")), run.structure.tests)
+        return evsi(run, {f"A study of {listed(study.tests)}": study})
 
     def checks(self) -> Result:
-        """Thirteen black-box checks of the model, each with its result and figures."""
-        return self._checks
+        """Thirteen black-box checks of the model, as `dxecon check` runs them.
 
-    @cached_property
-    def _checks(self) -> Result:
-        return checks.check(self)
+        Returns
+        -------
+        Result
+            A row for each ``check``: its ``number``, its ``result``, and the figures in ``detail``.
+
+        Examples
+        --------
+        >>> run.checks().table[["check", "result"]]
+        """
+        return check(self.evaluation)
 
     def without_correlation(self) -> "Run":
         """The same run with each test's specificity drawn independently of its sensitivity.
 
-        Its scenarios and subgroups are too. Its tornado, like its `model`, keeps the correlation.
+        Returns
+        -------
+        Run
+            A new run, whose scenarios and subgroups ignore the correlation too. Its tornado, like
+            its ``model``, keeps it.
+
+        Raises
+        ------
+        InputError
+            If no test's sensitivity and specificity are uncertain together.
+
+        Examples
+        --------
+        >>> run.without_correlation().evpi()
         """
-        if (scope := uncorrelated(self._structure, self._scope)) is None:
+        if (evaluation := self.evaluation.without_correlation()) is None:
             raise InputError(
                 "No test's sensitivity and specificity are uncertain together, so there is no "
                 "correlation to ignore."
             )
-        title = f"{self.title}, with the correlation ignored"
-        return replace(self._under(scope), title=title, _uncorrelated=True)
+        return Run(evaluation)
 
-    def _default_groups(self) -> dict[str, list[str]]:
-        return evppi.model_groups(self)
-
-    def _regression(self, names: list[str]) -> evppi.Regression:
-        return evppi.of_model(self, names)
-
-    @classmethod
-    def _with_results(
-        cls, model: Model, scope: Scope, cost: Array, qalys: Array, notes: Iterable[str]
-    ) -> Self:
-        structure, settings = model.structure, model.structure.settings
-        return cls(
-            title=structure.title,
-            strategies=tuple(structure.strategies),
-            comparator=structure.comparator,
-            wtp=tuple(settings.wtp),
-            currency=settings.currency,
-            notes=tuple(notes),
-            model=model,
-            _cost=cost,
-            _qalys=qalys,
-            _wtp_grid=settings.wtp_grid,
-            _population=structure.research.population(settings.discount.costs),
-            _scope=scope,
-        )
-
-    @property
-    def _structure(self) -> Structure:
-        return self.model.structure
-
-    @property
-    def _labels(self) -> Labels:
-        return self._structure.labels
-
-    @cached_property
-    def _at_means(self) -> Scope:
-        return Scope(self._structure.graph, replace(self._scope.rows, at_means=True))
-
-    @cached_property
-    def _inputs(self) -> pd.DataFrame:
-        found = inputs.input_draws(self._structure, self._scope)
-        uncertain = {
-            name: values
-            for name, values in found.items()
-            if values is not None
-            and (values.size > 1 or (self._size == 1 and self._is_random(name)))
-        }
-        return pd.DataFrame(uncertain)
-
-    def _price(self, wtp: float | None) -> float:
-        return self.wtp[0] if wtp is None else read_grid([wtp], Place(Origin("wtp")))[0]
-
-    def _results_varying(self, names: tuple[str, ...]) -> Array:
-        """Cost and QALYs with these values as drawn, and every other at its mean."""
-        found = results(self._structure, only_varying(names, self._scope, self._at_means))
-        return np.broadcast_to(found, (*found.shape[:-1], self._size))
-
-    def _is_random(self, name: str) -> bool:
-        graph = self._scope.graph
-        return any(graph.values[other].random for other in graph.behind([name]))
-
-    def _under(self, scope: Scope) -> Self:
-        cost, qalys = results(self._structure, scope)
-        return replace(self, _cost=cost, _qalys=qalys, _scope=scope)
-
-    def _variant(self, model: Model) -> "Run":
-        """The run of a scenario or subgroup, made as this one was."""
-        if self._at_a_prevalence:  # as a replacement, that prevalence may cancel a `with`
-            refuse_faults(model)
-        run = _evaluate(model, self)
-        scope = uncorrelated(run._structure, run._scope) if self._uncorrelated else None
-        return run if scope is None else run._under(scope)
+    def _with_inputs(self) -> Simulation:
+        return self.evaluation

@@ -67,7 +67,7 @@ def extended(model: Model, additions: list[Addition]) -> Model:
 
 
 def controls(run: Run) -> dict[str, Control]:
-    structure, scope, found = run._structure, run._scope, {}
+    structure, scope, found = run.model.structure, run.evaluation.scope, {}
     if structure.people.has_prevalence:
         top = min(1, 20 * float(scope[PREVALENCE].mean())) or 1
         modelled = structure.graph.values[PREVALENCE].text
@@ -75,7 +75,7 @@ def controls(run: Run) -> dict[str, Control]:
             "Prevalence", PREVALENCE, (0, top), lambda _: (0, 1), modelled=modelled
         )
     label = f"Willingness to pay ({run.currency} per QALY)"
-    found[WTP] = Control(label, WTP, (0, max(run._contests)), lambda _: (0, math.inf))
+    found[WTP] = Control(label, WTP, (0, max(run.simulation.contests)), lambda _: (0, math.inf))
     found |= _points(run)
     for entry in structure.joint.entries:
         found |= _stated_dependence(structure, entry)
@@ -84,7 +84,7 @@ def controls(run: Run) -> dict[str, Control]:
 
 
 def _points(run: Run) -> Iterator[tuple[str, Control]]:
-    structure, scope = run._structure, run._scope
+    structure, scope = run.model.structure, run.evaluation.scope
     readers: dict[Test, list[tuple[str, Scope]]] = {}
     for strategy, test, inner in readings(structure, scope):
         readers.setdefault(leader(structure, test.name), []).append((strategy, inner))

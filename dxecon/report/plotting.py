@@ -8,7 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from dxecon.errors import InputError
-from dxecon.psa.results.cost_effectiveness import PSA
+from dxecon.psa.results.result import Result
+from dxecon.psa.run import PSA
 from dxecon.report.figures.style import styled
 from dxecon.report.registry import Drawing, gathered
 from dxecon.spec.places import Origin, Place
@@ -71,7 +72,8 @@ def render_drawing(
 
 
 def _drawing(result: object, kind: str | None) -> Drawing:
-    figures = gathered("figures", "FIGURES").get(getattr(result, "_kind", ""))
+    name = result.kind if isinstance(result, Result) else getattr(result, "_kind", "")
+    figures = gathered("figures", "FIGURES").get(name)
     if not figures:
         raise InputError(
             "There is no figure of this. Plot a fit, a run, or a result such as `run.ceac()`."

@@ -10,8 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from dxecon.errors import InputError, listed, plural, warn
-from dxecon.psa.results.cost_effectiveness import PSA
-from dxecon.psa.run import Run
+from dxecon.psa.run import PSA, Run
 from dxecon.report.document import Document
 from dxecon.report.output import REPORT, csv_writer, fit_folder, psa_folder, run_folder
 from dxecon.report.sections import (
@@ -34,6 +33,7 @@ from dxecon.store.files.destination import Destination
 from dxecon.store.files.netcdf import write_groups
 from dxecon.store.files.short_names import ShortNames
 from dxecon.store.runs import archive, provenance
+from dxecon.store.runs.saved import SavedPSA
 from dxecon.store.runs.stored_paths import without_absolute_paths
 from dxecon.synthesis.fit import Fit
 from dxecon.synthesis.storage import to_groups
@@ -100,7 +100,7 @@ def write_report(
     """
     if not isinstance(result, Fit | PSA):
         raise InputError("A report is of a fit or a run. Pass what `evaluate(model)` returns.")
-    source = result._saved.path if isinstance(result, PSA) and result._saved else None
+    source = result.path if isinstance(result, SavedPSA) else None
     return write_results(result, Path(out), source=source, force=force)
 
 
@@ -169,19 +169,19 @@ def _of_fit(fit: Fit[Any, Any], out: Path) -> Document:
 
 
 def _of_psa(psa: PSA, out: Path) -> Document:
-    redrawn = [f"redrawn from the run of {psa._saved.about['date']}"] if psa._saved else []
-    document = new_document(psa.title, plural(psa._size, "draw"), *redrawn)
+    redrawn = [f"redrawn from the run of {psa.about.date}"] if isinstance(psa, SavedPSA) else []
+    document = new_document(psa.title, plural(psa.simulation.size, "draw"), *redrawn)
     for change in provenance.changed_files(provenance.files_read(psa)):
         warn(change)  # the first page says it too
     if isinstance(psa, Run):
-        document.labels = psa._structure.labels
+        document.labels = psa.model.structure.labels
         for run_section in RUN_SECTIONS:
             run_section(document, psa)
     else:
         for section in PSA_SECTIONS:
             section(document, psa)
-    if psa._saved:
-        _alert(document, provenance.changed_tables(psa._saved, document.tables))
+    if isinstance(psa, SavedPSA):
+        _alert(document, provenance.changed_tables(psa, document.tables))
     shorten_paths(document, provenance.short_names_of(psa))
     document.files |= {
         "draws.csv": csv_writer(psa.draws),

@@ -141,7 +141,7 @@ def test_a_point_that_every_strategy_sets_gets_a_strategy_of_its_own(simple):
 
 def test_moves_fit_nothing_and_leave_nothing_behind(simple):
     run = evaluate(lifetime(simple, **TWO, evidence={"e": make_evidence(summary=SUMMARY)}))
-    explorer, sample = Explorer(run), run._scope.rows.samples["e"]
+    explorer, sample = Explorer(run), run.evaluation.scope.rows.samples["e"]
 
     def held(rounds):
         for at in rounds:

@@ -26,7 +26,7 @@ def numbers(path, table):
 
 def opened(path):
     with pytest.warns(DxeconWarning) as said:
-        run = load_run(path)
+        (run := load_run(path)).deterministic()
     return run, " ".join(str(warning.message) for warning in said)
 
 

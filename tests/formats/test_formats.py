@@ -73,7 +73,8 @@ def test_a_fit_has_its_estimates_draws_and_options(path):
 @pytest.mark.filterwarnings("error:.*computes from the same model")
 @pytest.mark.versions
 def test_a_run_has_its_inputs_and_results(path):
-    draws = load_run(path).draws
+    draws = (run := load_run(path)).draws
+    run.evppi([])  # which evaluates the model, if there is one
     for name, values in (stored(path, "inputs") | stored_results(path)).items():
         assert_array_equal(draws[name], values)
 

@@ -56,7 +56,9 @@ def survives(action, *arguments):
 
 def run(model):
     results = evaluate(model, draws=4)
-    assert np.isfinite(results._cost).all() and np.isfinite(results._qalys).all()
+    assert (
+        np.isfinite(results.simulation.cost).all() and np.isfinite(results.simulation.qalys).all()
+    )
     results.deterministic(), results.inputs(), results.accuracy()
     results.scenarios(), results.subgroups()
 

@@ -28,7 +28,7 @@ def points(second=None, **more):
         **more,
     )
     run = evaluate(model)
-    return paired_points(model.structure, run._scope, [20_000])
+    return paired_points(model.structure, run.evaluation.scope, [20_000])
 
 
 def by_hand(fpf_a, fpf_b):

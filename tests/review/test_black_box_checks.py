@@ -11,10 +11,11 @@ from dxecon.decision.markov import trace
 from dxecon.decision.pathways import tally
 from dxecon.decision.testing import joint_results
 from dxecon.graph import nodes, scope
+from dxecon.psa import simulation
 from dxecon.psa.checks import CHECKS
 from dxecon.psa.checks.subject import Subject
 from dxecon.psa.checks.trials import judge
-from dxecon.psa.results import breakdown, cost_effectiveness
+from dxecon.psa.results import breakdown
 from dxecon.psa.voi import evppi
 
 pytestmark = pytest.mark.filterwarnings("ignore::dxecon.DxeconWarning")
@@ -70,7 +71,7 @@ def run_of(changes=None):
 
 
 def one(run, number):
-    return judge(list(CHECKS.values())[number - 1](Subject(run)))
+    return judge(list(CHECKS.values())[number - 1](Subject(run.evaluation)))
 
 
 def not_passed(run):
@@ -203,7 +204,7 @@ FAULTS = [
     (
         10,
         spoil(
-            cost_effectiveness,
+            simulation,
             "incremental",
             lambda r, *_: (r[0].assign(icer=r[0].icer * 1.01), r[1]),
         ),
@@ -212,7 +213,7 @@ FAULTS = [
     (
         12,
         spoil(
-            cost_effectiveness,
+            simulation,
             "contests",
             lambda cs, *_: [replace(c, probability=c.probability / 2) for c in cs],
         ),

@@ -25,7 +25,7 @@ def page(run):
 )
 def test_a_preset_sets_the_range_and_is_named_with_its_source(run_with, name, wtp, source):
     run = run_with(preset=name)
-    rates = run._structure.settings.discount
+    rates = run.model.structure.settings.discount
     assert (run.wtp, rates.costs, rates.qalys, departures(run)) == (wtp, 0.035, 0.035, [])
     text = page(run)
     assert name in text and source in text and "NICE threshold" not in text
@@ -33,7 +33,7 @@ def test_a_preset_sets_the_range_and_is_named_with_its_source(run_with, name, wt
 
 def test_a_setting_beside_a_preset_wins_and_is_a_departure(run_with):
     run = run_with(preset="nice-appraisal-2026", wtp=50_000, discount={"qalys": 0.015})
-    rates = run._structure.settings.discount
+    rates = run.model.structure.settings.discount
     assert (run.wtp, rates.costs, rates.qalys) == ((50_000,), 0.035, 0.015)
     assert departures(run) == [
         "Willingness to pay is £50,000 per QALY, not £25,000 and £35,000.",

@@ -52,7 +52,7 @@ def test_a_run_is_redrawn_and_says_what_has_changed_since(tmp_path, cli):
     for told in ("model.yaml has changed", "gains.csv has gone", "were saved for evpi.csv"):
         assert told in err and told in page(tmp_path / "again")
     assert (tmp_path / "again/draws.csv").read_bytes() == tables["draws.csv"]
-    original = load_run(tmp_path / "again")._structure.place.origin.files["model.yaml"]
+    original = load_run(tmp_path / "again").model.structure.place.origin.files["model.yaml"]
     assert original.location.resolve() == (project / "model.yaml").resolve()
 
 

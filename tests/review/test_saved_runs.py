@@ -2,6 +2,7 @@ import json
 import shutil
 import subprocess
 import sys
+import warnings
 
 import h5py
 import numpy as np
@@ -11,7 +12,8 @@ from pandas.testing import assert_frame_equal
 
 from dxecon import DxeconWarning, InputError, evaluate, load_model, load_run, read_psa, synthesize
 from dxecon.cli.options import open_model
-from dxecon.psa import Run
+from dxecon.graph.scope import Scope
+from dxecon.psa import Explorer, Run
 from dxecon.synthesis import make_evidence
 
 pytestmark = pytest.mark.filterwarnings("ignore::dxecon.DxeconWarning")
@@ -77,7 +79,7 @@ def test_a_run_comes_back_without_its_files_or_a_fit(project, save, no_fitting):
     same(run, loaded, "deterministic", "inputs", "scenarios", "subgroups")
     again = evaluate(loaded.model.replace({"Scan.cost": 90, "review.target": "population"}))
     same(dearer, load_run(save(again, "again") / "run.nc"))
-    assert "model.yaml, line 8" in str(loaded._structure.tests["Scan"].place)
+    assert "model.yaml, line 8" in str(loaded.model.structure.tests["Scan"].place)
 
 
 def test_a_model_built_in_python_comes_back(simple, studies, tmp_path, save, no_fitting):
@@ -134,7 +136,7 @@ def test_a_psa_made_elsewhere_comes_back(tmp_path, save):
     psa = read_psa(tmp_path / "psa.csv", wtp=2, comparator="B", population=10)
     loaded = load_run(save(psa))
     same(psa, loaded, "evpi", "pairwise")
-    assert not isinstance(loaded, Run) and loaded._defaults == ("currency",)
+    assert not isinstance(loaded, Run) and loaded.simulation.defaults == ("currency",)
 
 
 def test_stored_results_win_and_a_difference_is_told(simple, save):
@@ -142,9 +144,43 @@ def test_stored_results_win_and_a_difference_is_told(simple, save):
     out = save(run)
     with h5py.File(out / "run.nc", "r+") as file:
         file["results/cost"][1] += 3
+    loaded = load_run(out)
     with pytest.warns(DxeconWarning, match="are not those.*the cost of Test by up to 3"):
-        loaded = load_run(out)
+        loaded.deterministic()
     assert loaded.draws["cost.Test"].tolist() == (run.draws["cost.Test"] + 3).tolist()
+
+
+def test_stored_results_come_without_building_or_evaluating_the_model(simple, save, monkeypatch):
+    run = evaluate(simple())
+    out = save(run)
+    monkeypatch.setattr("dxecon.decision.model.build", lambda *_: pytest.fail("It was built."))
+    monkeypatch.setattr(Scope, "__getitem__", lambda *_: pytest.fail("It was evaluated."))
+    loaded = load_run(out)
+    same(run, loaded, "pairwise", "net_benefit", "evpi", "convergence")
+    assert isinstance(loaded, Run) and repr(loaded) == repr(run)
+    with pytest.raises(pytest.fail.Exception, match="built"):
+        loaded.deterministic()
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        lambda run: run.model,
+        lambda run: run.evppi(),
+        lambda run: run.at_prevalence(0.2),
+        lambda run: run.scenarios(),
+        Explorer,
+    ],
+)
+def test_whatever_first_needs_the_model_gives_the_alert_once(simple, save, use):
+    out = save(evaluate(simple()))
+    with h5py.File(out / "run.nc", "r+") as file:
+        file["results/cost"][1] += 3
+    loaded = load_run(out)
+    with pytest.warns(DxeconWarning, match="are not those"):
+        use(loaded)
+    with warnings.catch_warnings(action="error"):
+        loaded.deterministic()
 
 
 def test_a_saved_run_cannot_name_a_file_on_disk(simple, tmp_path, save):
@@ -155,7 +191,7 @@ def test_a_saved_run_cannot_name_a_file_on_disk(simple, tmp_path, save):
         model["parameters"] = {"p": {"draws": str(tmp_path / "private.csv")}}
         file["about"].attrs["model"] = json.dumps(model)
     with pytest.raises(InputError, match="private.csv is not among the files that came with"):
-        load_run(out)
+        load_run(out).deterministic()
 
 
 @pytest.mark.parametrize("fault", ["link", "outside", "huge", "loop", "no model", "bad json"])

@@ -62,7 +62,10 @@ def test_the_population_target_integrates_over_settings(run_with):
 
 
 def test_a_logit_that_is_linear_in_the_setting_is_averaged_from_a_few_points(run_with):
-    scope, asked = run_with(make_evidence(summary=SUMMARY, target="population"))._scope, []
+    scope, asked = (
+        run_with(make_evidence(summary=SUMMARY, target="population")).evaluation.scope,
+        [],
+    )
     (setting,) = open_settings(scope, frozenset(scope.graph.values))
 
     def chance(inner):

@@ -161,7 +161,7 @@ def test_a_redacted_run_keeps_no_file_of_a_confidential_input(coda, book, simple
         lookups={"q": {"life_table": life, **secret, "public": public}},
     )
     assert len(model.structure.place.origin.files) == 4
-    assert on_public_values(evaluate(model))._structure.place.origin.files == {}
+    assert on_public_values(evaluate(model)).model.structure.place.origin.files == {}
 
 
 @pytest.mark.parametrize("write", [layouts.savi, layouts.bcea])
@@ -175,7 +175,7 @@ def test_written_layouts_read_back_exactly(write, inputs):
     files = write(read_psa(draws), "cost_inputs")
     again = read_psa([File(Path(name), raw) for name, raw in reversed(files.items())])
     assert again.draws.equals(draws) and again.notes == ()
-    assert set(again._files) == set(files)
+    assert set(again.simulation.files) == set(files)
 
 
 def test_bceaweb_gets_each_effect_before_its_cost():

@@ -75,13 +75,15 @@ def _write(pages: Pages, program: Program) -> None:
         page = pages.add(f"Trace {axis.name}", title, note, margin=calculations.TRACE_MARGIN)
         calculations.place_trace(page, axis, homes[axis], addresses)
     for home in (home for home in (JOINT, PATHWAYS) if home in homes):
-        calculations.place_by_state(add(home), homes[home], run._structure.people.states, addresses)
+        calculations.place_by_state(
+            add(home), homes[home], run.model.structure.people.states, addresses
+        )
     ranking, checks = add("Ranking"), add("Checks", colour=_RESULT)
     draws, stored = (pages.add(name, note=_NOTES[name]) for name in ("Draws", "PSA results"))
 
     inputs.write_draws(draws, program, addresses)
     columns = [(name, values, cell.secret) for name, cell, _, values in program.stored]
-    inputs.write_numbers(stored, columns, run._size)
+    inputs.write_numbers(stored, columns, run.simulation.size)
     changes = {
         axis: write_lookup(page, homes[axis], program, addresses) for axis, page in tables.items()
     }
@@ -89,7 +91,7 @@ def _write(pages: Pages, program: Program) -> None:
 
     totals = [Formula(addresses.whole(cell), cell.value) for _, cell, _, _ in program.stored]
     means = [
-        Formula(f"AVERAGE({stored.at(1, at, run._size)})", values.mean())
+        Formula(f"AVERAGE({stored.at(1, at, run.simulation.size)})", values.mean())
         if values.size
         else Formula("NA()", np.nan)
         for at, (_, values, _) in enumerate(columns, 1)
@@ -122,9 +124,9 @@ def _comparison(
 def _controls(page: Page, run: Run, verdict: Formula) -> None:
     controls = {
         "draw": (
-            f"Draw: 0 for the means, or 1 to {run._size:,}",
+            f"Draw: 0 for the means, or 1 to {run.simulation.size:,}",
             0,
-            {"validate": "integer", "maximum": run._size},
+            {"validate": "integer", "maximum": run.simulation.size},
         ),
         "wtp": (
             "Willingness to pay for a QALY",

@@ -31,9 +31,9 @@ _KEY = {
 
 def write_about(page: Page, program: Program) -> None:
     run = program.run
-    settings = run._structure.settings
+    settings = run.model.structure.settings
     page.widths(24, WIDTH)
-    made = f"from a run of {plural(run._size, 'draw')} with seed {settings.seed}"
+    made = f"from a run of {plural(run.simulation.size, 'draw')} with seed {settings.seed}"
     origin = f"Exported by dxecon {version('dxecon')}, {made}. Costs are in {run.currency}."
     page.put(1, 0, f"{origin} There are no macros.", "note")
     present = {"pasted": any(cell.pasted for cell in program.inputs), "secret": program.is_secret}

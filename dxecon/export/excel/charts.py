@@ -14,7 +14,7 @@ _GRID = {"visible": True, "line": {"color": "#E5E5E5"}}
 
 
 def write_charts(run: Run, page: Page, top: int, data: Page, stored: Page, mark: str) -> None:
-    colours = dict(zip(run._context.featured, _COLOURS, strict=False))
+    colours = dict(zip(run.simulation.context.featured, _COLOURS, strict=False))
     data.widths(*[15] * (3 * len(run.strategies) + 2))
     data.sheet.print_area(0, 0, 35, 11)
     warning = " (confidential)" * bool(mark)
@@ -25,7 +25,7 @@ def write_charts(run: Run, page: Page, top: int, data: Page, stored: Page, mark:
             {
                 "name": f"Willingness to pay for a QALY, {run.currency}",
                 "num_format": "#,##0",
-                "max": max(run._contests),
+                "max": max(run.simulation.contests),
             },
             {"name": "Probability of being best", "min": 0, "max": 1, "num_format": "0.0"},
         ),
@@ -51,12 +51,12 @@ def _ceac(run: Run, data: Page, colours: dict[str, str], mark: str) -> Any:
     chart = data.pages.workbook.add_chart({"type": "scatter", "subtype": "straight"})
     data.band(TOP - 1, "Probability of being best", 1 + len(run.strategies))
     data.header(TOP, ["WTP", *run.strategies], range(len(run.strategies) + 1))
-    for row, (wtp, contest) in enumerate(run._contests.items(), TOP + 1):
+    for row, (wtp, contest) in enumerate(run.simulation.contests.items(), TOP + 1):
         data.put(row, 0, wtp, "stored whole")
         data.row(row, list(contest.probability), f"stored share{mark}", 1)
     for name, colour in colours.items():
         column = 1 + run.strategies.index(name)
-        series = _series(data, (TOP, column), 0, column, len(run._contests))
+        series = _series(data, (TOP, column), 0, column, len(run.simulation.contests))
         chart.add_series(series | {"line": {"color": colour, "width": 2}})
     return chart
 
@@ -64,12 +64,14 @@ def _ceac(run: Run, data: Page, colours: dict[str, str], mark: str) -> Any:
 def _plane(run: Run, data: Page, stored: Page, colours: dict[str, str], mark: str) -> Any:
     chart = data.pages.workbook.add_chart({"type": "scatter"})
     count, base = len(run.strategies), run.strategies.index(run.comparator)
-    draws, column = range(0, run._size, -(-run._size // POINTS)), count + 2
+    draws, column = range(0, run.simulation.size, -(-run.simulation.size // POINTS)), count + 2
     for name in (name for name in colours if name != run.comparator):
         own = run.strategies.index(name)
         data.row(TOP - 1, [name, ""], "band", column)
         data.row(TOP, ["Incremental QALYs", "Incremental cost"], "header right", column)
-        for step, (first, values) in enumerate(((1 + count, run._qalys), (1, run._cost))):
+        for step, (first, values) in enumerate(
+            ((1 + count, run.simulation.qalys), (1, run.simulation.cost))
+        ):
             this, other = (stored.prefix + xl_col_to_name(first + at) for at in (own, base))
             for row, draw in enumerate(draws, TOP + 1):
                 gap = Formula(

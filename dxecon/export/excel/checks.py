@@ -41,7 +41,9 @@ def write_checks(
     rows = _Rows(page, _TOP)
     rows.band("Cost and QALYs, at the means or in the chosen draw")
     for at, (name, cell, mean, draws) in enumerate(program.stored, 1):
-        other = f"INDEX({stored.at(1, at, program.run._size)},draw)" if draws.size else "NA()"
+        other = (
+            f"INDEX({stored.at(1, at, program.run.simulation.size)},draw)" if draws.size else "NA()"
+        )
         rows.compare(name, Formula(addresses.whole(cell), cell.value), mean, other, cell.secret)
     rows.band("The incremental table, at the means")
     for name, column, at, mean in _ratios(program):

@@ -57,11 +57,13 @@ def write_draws(page: Page, program: Program, addresses: Addresses) -> None:
     columns: list[tuple[str, Array, bool]] = []
     for cell in (cell for cell in program.inputs if cell.draws is not None):
         table = np.atleast_2d(cell.draws)  # type: ignore[arg-type]
-        addresses.draws[cell] = page.at(1, 1 + len(columns), program.run._size, len(table))
+        addresses.draws[cell] = page.at(
+            1, 1 + len(columns), program.run.simulation.size, len(table)
+        )
         keys = cell.axis.keys.value if cell.axis and cell.axis.keys else ()
         names = [f"{cell.name}({key:g})" for key in keys] or [cell.name]
         columns += [(name, draws, cell.secret) for name, draws in zip(names, table, strict=True)]
-    write_numbers(page, columns, program.run._size)
+    write_numbers(page, columns, program.run.simulation.size)
 
 
 def write_inputs(

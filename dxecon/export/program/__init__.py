@@ -44,10 +44,10 @@ class Program:
     def stored(self) -> list[tuple[str, Cell, Array, Array]]:
         """dxecon's own results, with their names: at the means, and in each draw."""
         run = self.run
-        at_means = results(run._structure, run._at_means)[..., 0]
+        at_means = results(run.model.structure, run.evaluation.at_means)[..., 0]
         found = []
         for part, (measure, draws) in enumerate(
-            zip(MEASURES, (run._cost, run._qalys), strict=True)
+            zip(MEASURES, (run.simulation.cost, run.simulation.qalys), strict=True)
         ):
             for at, (strategy, cells) in enumerate(self.results.items()):
                 own = at_means[part, at], draws[at]
@@ -74,7 +74,7 @@ class Program:
         if not cell.written or cell.hidden:
             return ""
         joint = getattr(cell.written.node, "joint", None)
-        evidence = self.run._structure.evidence.get(joint.name) if joint else None
+        evidence = self.run.model.structure.evidence.get(joint.name) if joint else None
         return cell.written.source or (evidence.description if evidence else "")
 
     def remark(self, cell: Cell) -> str:
@@ -100,12 +100,12 @@ class Program:
 
 def translate(run: Run, *, redact: bool) -> Program:
     """With `redact`, no confidential value enters any cell: each stands as NaN."""
-    structure, book, cohorts = run._structure, Book(), Cohorts()
+    structure, book, cohorts = run.model.structure, Book(), Cohorts()
     parts = summed_with_secrets(structure)
     revealing = frozenset(name for name in parts if not rests_on_secret(structure.graph, name))
     values = cohorts.values = Values(book, redact, cohorts.totals, revealing)
     states = Axis(STATES, "", len(structure.people.states))
-    base, chances = Frame(run._at_means, run._scope), dict[Frame, Chances]()
+    base, chances = Frame(run.evaluation.at_means, run.evaluation.scope), dict[Frame, Chances]()
     outcomes = {
         name: Pathway(structure, values, states, name, at, chances).outcome(base)
         for at, name in enumerate(run.strategies, 1)

@@ -34,7 +34,7 @@ inputs <- list(
 invisible(compiler::enableJIT(0))  # compiling a long model takes far longer than running it
 model <- function(inputs, n, at_means) with(inputs, {
   by_state <- function(...) unlist(lapply(list(...), rep_len, n))
-  each_state <- function(value) rep_len(value, n * {{ run._structure.people.states | length }})
+  each_state <- function(value) rep_len(value, n * {{ run.model.structure.people.states | length }})
   over_states <- function(value) rowSums(matrix(value, n))
   by_strategy <- function(...) matrix(c(...), n)
   # At the means, an accuracy from evidence is the mean of its draws at its operating point.

@@ -2,7 +2,7 @@
 
 from dxecon.export.word.assembly import report
 from dxecon.export.word.package import as_docx
-from dxecon.psa.results.cost_effectiveness import PSA
+from dxecon.psa.run import PSA
 from dxecon.store.runs.provenance import short_names_of
 
 

@@ -10,8 +10,7 @@ from dxecon.export.word import checklists, methods, outline, references
 from dxecon.export.word.draft import Block, Draft
 from dxecon.export.word.marking import is_marked, mark
 from dxecon.export.word.outline import FURTHER, SETTINGS, Part
-from dxecon.psa.results.cost_effectiveness import PSA
-from dxecon.psa.run import Run
+from dxecon.psa.run import PSA, Run
 from dxecon.report.document import Confidential
 from dxecon.report.write import new_document
 
@@ -45,7 +44,9 @@ def report(psa: PSA, *, redact: bool) -> Report:
             mark(blocks, told.get(key, []), set(public.strategies))
     title = psa.title if psa.title == public.title else Confidential(psa.title)
     status, cover = _cover(psa, secrets, redact=redact)
-    made = Report(title, new_document("", plural(psa._size, "draw")).subtitle, status, cover)
+    made = Report(
+        title, new_document("", plural(psa.simulation.size, "draw")).subtitle, status, cover
+    )
     numbers, touched = _body(made, chapters, written)
     cheers, listing, works = Draft(), Draft(), Draft()
     checklists.cheers(cheers, psa, numbers)
@@ -90,7 +91,7 @@ def _analyses(written: dict[str, list[Block]]) -> set[str]:
 
 
 def _section(part: Part, psa: PSA) -> list[Block]:
-    labels = psa._structure.labels if isinstance(psa, Run) else None
+    labels = psa.model.structure.labels if isinstance(psa, Run) else None
     for write in filter(None, (part.write, part.remainder)):
         try:
             write(draft := Draft(labels), psa)

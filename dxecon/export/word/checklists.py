@@ -9,8 +9,7 @@ from dxecon.export.blinding import Secret
 from dxecon.export.redaction import PUBLIC
 from dxecon.export.word import methods
 from dxecon.export.word.draft import Draft
-from dxecon.psa.results.cost_effectiveness import PSA
-from dxecon.psa.run import Run
+from dxecon.psa.run import PSA, Run
 
 FILLED, PARTLY, OPEN = "Filled", "In part", "Open"
 TOPICS = (
@@ -75,14 +74,18 @@ def _of_any(psa: PSA) -> dict[int, Item]:
         11: (FILLED, "QALYs.", ["problem"]),
         15: (PARTLY, f"{psa.currency}. Owed: the price year.", ["problem"]),
         17: (PARTLY, "A fully incremental analysis. Owed: the assumptions.", ["analysis"]),
-        20: (FILLED, f"Probabilistic analysis of {plural(psa._size, 'draw')}.", ["analysis"]),
+        20: (
+            FILLED,
+            f"Probabilistic analysis of {plural(psa.simulation.size, 'draw')}.",
+            ["analysis"],
+        ),
         23: (FILLED, "Mean costs and QALYs, ICERs and net benefit.", ["incremental", "results"]),
         24: (FILLED, "Acceptability curves, and each further analysis.", ["results", *SENSITIVITY]),
     }
 
 
 def _of_model(run: Run) -> dict[int, Item]:
-    structure, about = run._structure, run._structure.about
+    structure, about = run.model.structure, run.model.structure.about
     items: dict[int, Item] = {
         16: (
             PARTLY,

@@ -9,8 +9,7 @@ from dxecon.display import money, number, percent
 from dxecon.errors import Withheld, listed, plural
 from dxecon.export.redaction import MASK
 from dxecon.export.word.draft import Draft
-from dxecon.psa.results.cost_effectiveness import PSA
-from dxecon.psa.run import Run
+from dxecon.psa.run import PSA, Run
 
 DEPENDENCE = {
     "correlation": "a correlation of their results",
@@ -57,7 +56,7 @@ def problem(draft: Draft, psa: PSA) -> None:
         f"Outcomes are costs, in {psa.currency}, and quality-adjusted life years (QALYs), per "
         "person.",
     )
-    about = psa._structure.about.model_dump() if isinstance(psa, Run) else {}
+    about = psa.model.structure.about.model_dump() if isinstance(psa, Run) else {}
     facts = {key: about.get(key) for key in ("population", "setting", "perspective", "price_year")}
     draft.bullets(
         f"{key.replace('_', ' ').capitalize()}: {text}" for key, text in facts.items() if text
@@ -67,7 +66,7 @@ def problem(draft: Draft, psa: PSA) -> None:
 
 
 def structure(draft: Draft, run: Run) -> None:
-    own = run._structure
+    own = run.model.structure
     draft.text(
         f"People are in one of {len(own.people.states)} true states: {listed(own.people.states)}.",
         "Each strategy is a decision tree that leads from test results to an action "
@@ -116,7 +115,7 @@ def structure(draft: Draft, run: Run) -> None:
 
 def horizon(run: Run, cohort: Cohort) -> str:
     try:
-        scope = run._scope.replace(cohort.replacements)
+        scope = run.evaluation.scope.replace(cohort.replacements)
         cycles, years = (scope[f"{cohort.chain.name}.{k}"][0] for k in ("cycles", "cycle_years"))
     except Withheld:
         return f"{MASK} years"
@@ -125,9 +124,9 @@ def horizon(run: Run, cohort: Cohort) -> str:
 
 
 def discounting(run: Run) -> str:
-    if not run._structure.cohorts:
+    if not run.model.structure.cohorts:
         return "Costs and QALYs were entered already discounted; the model discounts nothing."
-    rates = run._structure.settings.discount
+    rates = run.model.structure.settings.discount
     return (
         f"Within cohorts, costs are discounted at {percent(rates.costs)} a year and QALYs at "
         f"{percent(rates.qalys)}. Any other amount was entered already discounted."
@@ -135,9 +134,9 @@ def discounting(run: Run) -> str:
 
 
 def analysis(draft: Draft, psa: PSA, present: Collection[str]) -> None:
-    draws = plural(psa._size, "draw")
+    draws = plural(psa.simulation.size, "draw")
     if isinstance(psa, Run):
-        own = psa._structure
+        own = psa.model.structure
         draft.text(
             f"The base case is probabilistic: results are means over {draws} of the inputs, from "
             f"the seed {own.settings.seed}.",
@@ -159,7 +158,9 @@ def analysis(draft: Draft, psa: PSA, present: Collection[str]) -> None:
         f"{listed((money(wtp, psa.currency) for wtp in psa.wtp), 'or', 20)} per QALY. "
         "Acceptability curves show how often each is best (Fenwick et al. 2001)."
     )
-    studied = isinstance(psa, Run) and psa._structure.research.studies and "information" in present
+    studied = (
+        isinstance(psa, Run) and psa.model.structure.research.studies and "information" in present
+    )
     draft.text(
         *(sentence for key, sentence in ANALYSES.items() if key in present),
         "The value of a new study (EVSI) is found by regression on simulated results (Strong et "

@@ -6,8 +6,7 @@ from typing import Any
 
 from dxecon.export.word import methods, partial, synthesis
 from dxecon.export.word.draft import Draft
-from dxecon.psa.results.cost_effectiveness import PSA
-from dxecon.psa.run import Run
+from dxecon.psa.run import PSA, Run
 from dxecon.report import write
 from dxecon.report.sections import (
     answer,
@@ -42,7 +41,7 @@ class Part:
 
 def _incremental(draft: Draft, psa: PSA) -> None:
     result = psa.incremental()
-    draft.table(f"{result.title}, per person.", result._brief())
+    draft.table(f"{result.title}, per person.", result.printed_table())
     draft.text(*result.notes)
 
 

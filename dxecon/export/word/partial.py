@@ -38,7 +38,7 @@ PARTS = ("cost", "qalys")
 def means(run: Blinded, *, at_means: bool = False) -> pd.DataFrame:
     """The incremental table or else, in the model's order, each cost and QALYs that can be told."""
     if run.is_whole:
-        return (run.deterministic() if at_means else run.incremental())._brief()
+        return (run.deterministic() if at_means else run.incremental()).printed_table()
     table = pd.DataFrame({"strategy": run.strategies})
     for at, part in enumerate(PARTS):
         found = np.full(len(table), np.nan)
@@ -46,14 +46,14 @@ def means(run: Blinded, *, at_means: bool = False) -> pd.DataFrame:
         for row, name in enumerate(run.strategies):
             if view is not None:
                 with suppress(Withheld):
-                    scope = view._at_means if at_means else view._scope
-                    found[row] = mean(results(view._structure, scope, [name]))[at, 0]
+                    scope = view.evaluation.at_means if at_means else view.evaluation.scope
+                    found[row] = mean(results(view.model.structure, scope, [name]))[at, 0]
         table[part] = formatted(pd.DataFrame({part: found})).iloc[:, 0].replace("", MASK)
     return table.assign(status=MASK, icer=MASK)
 
 
 def answer(draft: Draft, run: Blinded) -> None:
-    notes = [*run.notes, *fit_notes(run)]
+    notes = [*run.notes, *fit_notes(run.evaluation)]
     for alert in since_saved(run) + (failures(run.checks()) if run.is_whole else []):
         draft.text(alert, style="alert")
     for name, fit in fits_of(run).items():
@@ -88,7 +88,7 @@ def without_prevalence(section: Callable[[Draft, Any], None]) -> Callable[[Draft
     """A section that only mentions prevalence, for a model whose prevalence cannot be told."""
 
     def write(draft: Draft, run: Blinded) -> None:
-        people = run._structure.people
+        people = run.model.structure.people
         section(draft, run.restricted(people=_Uncounted(people.partition, people.diseased)))
 
     return write
@@ -96,8 +96,10 @@ def without_prevalence(section: Callable[[Draft, Any], None]) -> Callable[[Draft
 
 def _followed(run: Blinded) -> tuple[Blinded | None, list[str]]:
     """The run of those strategies through which people can be followed; and the others."""
-    structure = run._structure
-    hidden = [s for s in run.strategies if not unless_withheld(tally, structure, s, run._scope)]
+    structure = run.model.structure
+    hidden = [
+        s for s in run.strategies if not unless_withheld(tally, structure, s, run.evaluation.scope)
+    ]
     clear = {name: tree for name, tree in structure.strategies.items() if name not in hidden}
     return run.restricted(strategies=clear) if clear else None, hidden
 
@@ -106,7 +108,7 @@ def pathways(draft: Draft, run: Blinded) -> None:
     clear, hidden = _followed(run)
     if clear:
         model.pathways(draft, clear)
-    structure = run._structure
+    structure = run.model.structure
     rows = []
     for name in hidden:
         tests = (structure.tests[test].label for test in structure.tests_of(name))
@@ -123,7 +125,7 @@ def accuracy(draft: Draft, run: Blinded) -> None:
     if clear:
         with suppress(Withheld):  # its last figures are of whichever strategies are best
             model.accuracy(draft, clear)
-    elif len(run._structure.people.states) == 2 and not why_no_accuracy(run._structure):
+    elif len(run.model.structure.people.states) == 2 and not why_no_accuracy(run.model.structure):
         with suppress(Withheld):
             _accuracy_alone(draft, run)
     if hidden:
@@ -134,11 +136,11 @@ def accuracy(draft: Draft, run: Blinded) -> None:
 
 def _accuracy_alone(draft: Draft, run: Blinded) -> None:
     """With two states, these measures are the same at any prevalence."""
-    states = run._structure.people.partition.names.values()
+    states = run.model.structure.people.partition.names.values()
     clear, _ = _followed(run.holding(dict.fromkeys([PREVALENCE, *states], 0.5), ()))
     if clear:
         names = [n + end for n in MEASURES[:2] + MEASURES[4:] for end in ("", "_lower", "_upper")]
-        table = accuracy_table(clear._structure, clear._scope)[["strategy", *names]]
+        table = accuracy_table(clear.model.structure, clear.evaluation.scope)[["strategy", *names]]
         draft.table("Accuracy of each whole pathway.", table)
 
 
@@ -163,7 +165,7 @@ def _as_far_as_known(
 
 
 def cohorts(draft: Draft, run: Blinded) -> None:
-    if not run._structure.cohorts:
+    if not run.model.structure.cohorts:
         return
     if (lacking := _as_far_as_known(lifetime.cohorts, draft, run)) is None:
         raise Withheld
@@ -185,8 +187,8 @@ def inputs(draft: Draft, run: Run) -> None:
     if not isinstance(run, Blinded):
         model.inputs(draft, run)
         return
-    graph, beside = run._structure.graph, summed_with_secrets(run._structure)
-    table, versions = input_tables(run._structure, run._scope)
+    graph, beside = run.model.structure.graph, summed_with_secrets(run.model.structure)
+    table, versions = input_tables(run.model.structure, run.evaluation.scope)
     told = table["confidential"] | table["name"].isin(beside)
     table.loc[told, ["as_written", "source"]] = MASK, ""
     table.loc[told, NUMBERS] = np.nan
@@ -211,7 +213,7 @@ def variants(kind: str) -> Callable[[Draft, Blinded], None]:
         draft.bullets(model.changes(run, name, raw) for name, raw in written.items())
         for name, variant in run.model.variants[kind].items():
             own = of_model(variant, run)
-            draft.text(*own_fit_notes(run, own, name))
+            draft.text(*own_fit_notes(run.evaluation, own.evaluation, name))
             draft.table(f"Fully incremental results: {name}.", means(own))
         draft.withheld(f"The comparison of the {kind} rests on a confidential value.")
 

@@ -49,7 +49,7 @@ ESTIMATION = {
 
 
 def methods(draft: Draft, run: Run) -> None:
-    structure, fits = run._structure, fits_of(run)
+    structure, fits = run.model.structure, fits_of(run)
     if not structure.evidence:
         draft.text(
             "No studies were pooled. Each test's accuracy is an input of the model, and stands "

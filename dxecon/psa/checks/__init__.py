@@ -4,7 +4,6 @@ Checks 1 to 12 follow TECH-VER (Buyukkaramikli et al. 2019, PharmacoEconomics 37
 """
 
 import logging
-from typing import TYPE_CHECKING
 
 import pandas as pd
 
@@ -12,10 +11,9 @@ from dxecon.errors import listed, plural
 from dxecon.psa.checks import amounts, cohorts, diagnosis, summaries, twins
 from dxecon.psa.checks.subject import Subject
 from dxecon.psa.checks.trials import FAIL, NOT_APPLICABLE, PASS, judge
+from dxecon.psa.evaluation import Evaluation
 from dxecon.psa.results.result import Result
-
-if TYPE_CHECKING:
-    from dxecon.psa.run import Run
+from dxecon.psa.simulation import computed_once
 
 logger = logging.getLogger(__name__)
 
@@ -36,7 +34,8 @@ CHECKS = {
 }
 
 
-def check(run: "Run") -> Result:
+@computed_once
+def check(run: Evaluation) -> Result:
     logger.info("Running the black-box checks")
     subject = Subject(run)
     rows = [

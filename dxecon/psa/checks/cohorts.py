@@ -46,7 +46,7 @@ def _total(engine: Watched, measure: str, *, discounted: bool = False) -> float:
 
 
 def people_are_kept(subject: Subject) -> Findings:
-    structure, scope = subject.structure, subject.run._scope
+    structure, scope = subject.structure, subject.run.scope
     for name in structure.strategies:
         whole, least = np.zeros(1), 0.0
         for node, _, reach in walk(structure, structure.strategies[name], scope):

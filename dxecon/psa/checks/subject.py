@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,11 +19,9 @@ from dxecon.decision.varying import each
 from dxecon.graph.named_values import Value
 from dxecon.graph.scope import Scope
 from dxecon.graph.streams import Array
+from dxecon.psa.evaluation import Evaluation
 from dxecon.psa.results.breakdown import cohort_scopes
 from dxecon.psa.results.strategy_totals import results
-
-if TYPE_CHECKING:
-    from dxecon.psa.run import Run
 
 T = TypeVar("T")
 MOST = 30  # strategies or cohorts; a family of thousands repeats a few shapes
@@ -87,20 +85,20 @@ class Followed:
 
 @dataclass
 class Subject:
-    run: "Run"
+    run: Evaluation
     notes: dict[str, None] = field(default_factory=dict)
 
     @property
     def structure(self) -> Structure:
-        return self.run._structure
+        return self.run.structure
 
     @property
     def means(self) -> Scope:
-        return self.run._at_means
+        return self.run.at_means
 
     @cached_property
     def strategies(self) -> list[str]:
-        return self._some(self.run.strategies, "strategies", self.run._context.featured)
+        return self._some(self.run.strategies, "strategies", self.run.context.featured)
 
     @cached_property
     def cohorts(self) -> list[Followed]:
@@ -109,7 +107,7 @@ class Subject:
 
     @cached_property
     def drawn_cohorts(self) -> list[Followed]:
-        return self._followed(self.run._scope)
+        return self._followed(self.run.scope)
 
     @cached_property
     def steps(self) -> list[Step]:

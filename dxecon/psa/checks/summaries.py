@@ -13,10 +13,12 @@ from dxecon.graph.nodes import Drawn
 from dxecon.graph.scope import Rows, Scope
 from dxecon.psa.checks.subject import Subject
 from dxecon.psa.checks.trials import AT_LEAST, AT_MOST, Findings, Trial, attempt
+from dxecon.psa.results import cost_effectiveness
+from dxecon.psa.results.breakdown import breakdown
 from dxecon.psa.results.frontier import FRONTIER
 from dxecon.psa.results.net_benefit import DRAW, mean
 from dxecon.psa.results.strategy_totals import results
-from dxecon.psa.voi.evppi import LEAST_DRAWS
+from dxecon.psa.voi.evppi import LEAST_DRAWS, default_partial_value
 
 MOST_ERRORS = 5  # Monte Carlo errors; chance alone exceeds it for under one input in a million
 FEWEST_DRAWS, MANY_DRAWS = 30, 200_000
@@ -27,12 +29,12 @@ MISFIT = 0.02  # of the SD of a gain in net benefit: how far a regression may ov
 
 def totals_and_frontier(subject: Subject) -> Findings:
     run = subject.run
-    totals = run.breakdown().details["totals"].set_index(["measure", "strategy"])["discounted"]
-    cost, qalys = mean(run._cost), mean(run._qalys)
+    totals = breakdown(run).details["totals"].set_index(["measure", "strategy"])["discounted"]
+    cost, qalys = mean(run.cost), mean(run.qalys)
     for measure, word, means in (("cost", "costs", cost), ("qalys", "QALYs", qalys)):
         for name, total in zip(run.strategies, means, strict=True):
             yield Trial(f"The sum of the {word} of {name}", totals[measure, name], total)
-    table = run.incremental().table
+    table = cost_effectiveness.incremental(run).table
     frontier = table[table["status"] == FRONTIER].drop_duplicates("against")
     least = 0.0
     for previous, row in pairwise(frontier.itertuples()):
@@ -49,11 +51,11 @@ def totals_and_frontier(subject: Subject) -> Findings:
 
 def means_agree(subject: Subject) -> Findings:
     run = subject.run
-    if run._size < FEWEST_DRAWS:
+    if run.size < FEWEST_DRAWS:
         yield f"It needs {FEWEST_DRAWS} draws."
         return
-    scope, graph, furthest = run._scope, run._scope.graph, (-1.0, "")
-    for name in (name for name in run._inputs if name in graph.values and _has_mean(subject, name)):
+    scope, graph, furthest = run.scope, run.scope.graph, (-1.0, "")
+    for name in (name for name in run.inputs if name in graph.values and _has_mean(subject, name)):
         try:
             draws, point = scope[name], float(subject.means[name][0])
         except InputError:  # its mean is infinite
@@ -79,9 +81,9 @@ def means_agree(subject: Subject) -> Findings:
 def _gap_in_results(subject: Subject) -> Findings:
     run = subject.run
     cost, qalys = results(subject.structure, subject.means)[..., 0]
-    gaps = mean(run._benefit(run.wtp[0])) - (run.wtp[0] * qalys - cost)
+    gaps = mean(run.net_benefit(run.wtp[0])) - (run.wtp[0] * qalys - cost)
     gaps -= gaps[run.strategies.index(run.comparator)]
-    if run._is_uncertain and len(gaps) > 1:
+    if run.is_uncertain and len(gaps) > 1:
         at = int(np.abs(gaps).argmax())
         yield (
             "Incremental net benefit from the draws differs from that at the means by at most "
@@ -100,7 +102,7 @@ def _within_reach(scope: Scope, name: str, point: float) -> Findings:
 
 def _has_mean(subject: Subject, name: str) -> bool:
     """Whether an input's point value is the exact mean of its draws."""
-    scope = subject.run._scope
+    scope = subject.run.scope
     node = scope.graph.values[name].node
     if isinstance(node, Column):
         known = node.column in node.joint.sample(scope).means
@@ -113,19 +115,20 @@ def _has_mean(subject: Subject, name: str) -> bool:
 
 def information(subject: Subject) -> Findings:
     run = subject.run
-    ceac, evpi = run.ceac().table, run.evpi().table.set_index("wtp")
+    ceac = cost_effectiveness.ceac(run).table
+    evpi = cost_effectiveness.evpi(run).table.set_index("wtp")
     sums = ceac.groupby("wtp")["probability_best"].sum()
     yield Trial(f"The sum of the CEAC at each of {len(sums)} values", sums.to_numpy(), 1)
     yield Trial("The least probability on the CEAC", ceac["probability_best"].min(), 0, AT_LEAST)
     yield Trial("The least EVPI", evpi["evpi"].min(), 0, AT_LEAST)
-    if not run._is_uncertain or len(run.strategies) < 2:
+    if not run.is_uncertain or len(run.strategies) < 2:
         yield "There is no EVPPI to judge: it needs two strategies, and uncertain results."
         return
-    if run._size < LEAST_DRAWS:
+    if run.size < LEAST_DRAWS:
         yield f"The EVPPI needs {LEAST_DRAWS} draws."
         return
-    for wtp, rows in run.evppi().table.groupby("wtp", sort=False):
-        benefit = run._benefit(wtp)
+    for wtp, rows in default_partial_value(run).table.groupby("wtp", sort=False):
+        benefit = run.net_benefit(wtp)
         spread = (benefit - benefit[mean(benefit).argmax()]).std(axis=DRAW).max()
         for row in rows.sort_values("evppi").itertuples():
             what = f"The EVPPI of {row.parameters} at {money(wtp, run.currency)}"

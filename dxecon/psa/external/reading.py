@@ -11,7 +11,8 @@ from dxecon.decision.settings import read_settings
 from dxecon.errors import InputError, listed, warn
 from dxecon.psa.external.files import Column, gather
 from dxecon.psa.external.headings import PARTS
-from dxecon.psa.results.cost_effectiveness import PSA
+from dxecon.psa.run import PSA
+from dxecon.psa.simulation import Simulation
 from dxecon.spec.places import Origin, Place
 from dxecon.spec.records import Record, Text, parse
 from dxecon.tables import Source, Table
@@ -85,22 +86,23 @@ def read_psa(
     _refuse_summary(found.results["cost"][strategies[0]][0], np.vstack([cost, qalys]))
     for note in (notes := [*found.notes, *notes]):
         warn(note)
-    return PSA(
+    simulation = Simulation(
         title=f"Cost-effectiveness of the draws in {listed(t.source for t in found.tables)}",
         strategies=strategies,
         comparator=comparator or strategies[0],
         wtp=tuple(settings.wtp),
         currency=settings.currency,
         notes=(*(note for table in found.tables for note in table.notes), *notes),
-        _cost=cost,
-        _qalys=qalys,
-        _given_inputs=inputs,
-        _files={str(file.path): file for table in found.tables for file in table.files},
-        _population=own.population,
-        _defaults=tuple(
+        cost=cost,
+        qalys=qalys,
+        given_inputs=inputs,
+        files={str(file.path): file for table in found.tables for file in table.files},
+        population=own.population,
+        defaults=tuple(
             key for key, value in {**given, "comparator": comparator}.items() if value is None
         ),
     )
+    return PSA(simulation)
 
 
 def _inputs(columns: list[Column]) -> tuple[pd.DataFrame, list[str]]:

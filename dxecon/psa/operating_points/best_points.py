@@ -2,8 +2,8 @@
 
 import logging
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -14,6 +14,7 @@ from dxecon.errors import InputError, listed
 from dxecon.graph.population_average import open_settings
 from dxecon.graph.scope import Scope
 from dxecon.graph.streams import Array, monte_carlo_error
+from dxecon.psa.evaluation import Evaluation
 from dxecon.psa.operating_points.axis import axis_of, curve_tests
 from dxecon.psa.operating_points.peaks import peak, plateau
 from dxecon.psa.operating_points.point_moves import Mover, movers_of
@@ -21,9 +22,7 @@ from dxecon.psa.results.net_benefit import interval, mean
 from dxecon.psa.results.result import Result
 from dxecon.psa.results.strategy_totals import COST, QALYS, Response, error_of, summarise
 from dxecon.psa.sensitivity.prevalence import own_prevalence, prevalence_grid
-
-if TYPE_CHECKING:
-    from dxecon.psa.run import Run
+from dxecon.psa.simulation import computed_once
 
 logger = logging.getLogger(__name__)
 
@@ -34,14 +33,19 @@ POINT_COLUMNS = (
 FEW_DRAWS = 1_000
 
 
-def operating_points(run: "Run", prevalences: Sequence[float] | None) -> Result:
-    structure, grid, own, unasked = run._structure, [], np.nan, prevalences is None
+@computed_once
+def default_operating_points(run: Evaluation) -> Result:
+    return operating_points(run, None)
+
+
+def operating_points(run: Evaluation, prevalences: Sequence[float] | None) -> Result:
+    structure, grid, own, unasked = run.structure, [], np.nan, prevalences is None
     if structure.people.has_prevalence or not unasked:  # to ask a model that has none is an error
-        own = float(f"{own_prevalence(structure, run._scope):.12g}")
+        own = float(f"{own_prevalence(structure, run.scope):.12g}")
         grid = sorted({*prevalence_grid(run, prevalences), *[own] * unasked})
-    table, curve, notes = _follow(structure, run._scope, grid, run.wtp, quick=unasked)
-    table.attrs["own_prevalence"] = own
-    return run._result("operating", "Best operating points", table, notes, curve=curve)
+    table, curve, notes = _follow(structure, run.scope, grid, run.wtp, quick=unasked)
+    result = run.result("operating", "Best operating points", table, notes, curve=curve)
+    return replace(result, context=replace(run.context, own_prevalence=own))
 
 
 def _follow(

@@ -1,7 +1,5 @@
 """What each strategy does to people: its accuracy, and tests and outcomes per 1,000."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 import pandas as pd
 
@@ -10,12 +8,10 @@ from dxecon.decision.people import STATE
 from dxecon.decision.structure import Structure
 from dxecon.graph.scope import Scope
 from dxecon.graph.streams import Array, monte_carlo_error
+from dxecon.psa.evaluation import Evaluation
 from dxecon.psa.results.net_benefit import mean
 from dxecon.psa.results.result import Result
 from dxecon.psa.results.strategy_totals import tests_used
-
-if TYPE_CHECKING:
-    from dxecon.psa.run import Run
 
 PER = 1_000
 MEASURES = ("sensitivity", "specificity", "ppv", "npv", "lr_positive", "lr_negative")
@@ -49,12 +45,12 @@ def sensitivity_specificity(structure: Structure, counted: Tally) -> tuple[Array
     return sides[0], sides[1]
 
 
-def accuracy(run: "Run") -> Result:
-    table, why = accuracy_table(run._structure, run._scope), why_no_accuracy(run._structure)
+def accuracy(run: Evaluation) -> Result:
+    table, why = accuracy_table(run.structure, run.scope), why_no_accuracy(run.structure)
     counts = [name for name in table.columns if f"{name}_lower" in table and "." in name]
     shown = ("strategy", *(() if why else MEASURES[:4]), *counts)
     title = "Accuracy, and outcomes and tests per 1,000 people"
-    return run._result("", title, table, [why] if why else [], shown)
+    return run.result("", title, table, [why] if why else [], shown)
 
 
 def accuracy_table(structure: Structure, scope: Scope) -> pd.DataFrame:

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -14,24 +13,22 @@ from dxecon.decision.structure import Structure
 from dxecon.errors import listed
 from dxecon.graph.scope import Scope
 from dxecon.graph.streams import Array
+from dxecon.psa.evaluation import Evaluation
 from dxecon.psa.results.net_benefit import mean
 from dxecon.psa.results.payoff_parts import Parts, hands_on
 from dxecon.psa.results.result import Result
-
-if TYPE_CHECKING:
-    from dxecon.psa.run import Run
 
 KEYS = ["strategy", "measure", "stage", "state", "category"]
 AMOUNTS = ["discounted", "undiscounted"]
 
 
-def breakdown(run: "Run") -> Result:
-    structure = run._structure
+def breakdown(run: Evaluation) -> Result:
+    structure = run.structure
     sums: dict[tuple[str, ...], Array] = defaultdict(lambda: np.zeros(2))
     unknown: dict[str, None] = {}  # the QALYs whose life years cannot be told
     followed = set()  # the true states that have life years
     for strategy in run.strategies:
-        counted = tally(structure, strategy, run._scope)
+        counted = tally(structure, strategy, run.scope)
         for charge in counted.charges:
             people = counted.shares * charge.reach  # (state, row)
             for state, share in zip(counted.states, people, strict=True):
@@ -54,7 +51,7 @@ def breakdown(run: "Run") -> Result:
     notes = _on_life_years(structure, followed, list(unknown))
     counted_here = "Costs, QALYs and life years" if measures == MEASURES else "Costs and QALYs"
     title = f"{counted_here} per person, by stage, health state and category"
-    return run._result("", title, table, notes, totals=totals)
+    return run.result("", title, table, notes, totals=totals)
 
 
 def _items(parts: Parts) -> Iterator[tuple[Item, Array]]:
@@ -101,15 +98,15 @@ def cohort_scopes(
     return labelled
 
 
-def cohorts(run: "Run") -> Result:
+def cohorts(run: Evaluation) -> Result:
     rows, traces, moves, seen = [], [], [], set()
-    for label, (cohort, scope) in cohort_scopes(run._structure, run._scope, run.strategies).items():
+    for label, (cohort, scope) in cohort_scopes(run.structure, run.scope, run.strategies).items():
         chain, course = cohort.chain, cohort.course(scope)
         # A toll may be another cohort's total, which then goes undiscounted too.
         plain = cohort.course(scope.at({DISCOUNTING: 0}))
         discounted = (mean(course.totals[measure])[1] for measure in MEASURES[:2])
         cost, qalys, years = (mean(plain.totals[measure])[0] for measure in MEASURES)
-        if hands_on(run._structure, cohort, scope):
+        if hands_on(run.structure, cohort, scope):
             years = np.nan
         rows.append((label, chain.label, *discounted, years, cost, qalys, cohort.alive(course)))
         cycles = np.arange(len(course.trace))
@@ -130,4 +127,4 @@ def cohorts(run: "Run") -> Result:
         "trace": pd.concat(traces, ignore_index=True) if traces else pd.DataFrame(),
         "moves": pd.DataFrame(moves, columns=["markov", "from", "to", "tunnel", "alive"]),
     }
-    return run._result("cohorts", "Each cohort, per person who starts it", table, **details)
+    return run.result("cohorts", "Each cohort, per person who starts it", table, **details)

@@ -64,7 +64,7 @@ def together(structure: Structure, scope: Scope) -> Result:
         )
     details = {"roc": pd.concat(curves, ignore_index=True)}
     title = "What the tests can tell together: the c-index as each is added"
-    return Result(title, pd.DataFrame(rows), tuple(notes), details, _kind="together")
+    return Result(title, pd.DataFrame(rows), tuple(notes), details, kind="together")
 
 
 def _best_c(diseased: Array, healthy: Array) -> float:

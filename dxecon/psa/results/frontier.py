@@ -16,7 +16,24 @@ SHOWN = ("strategy", "cost", "qalys", "incremental_cost", "incremental_qalys", "
 
 
 def incremental_table(means: Source) -> Result:
-    """The fully incremental table of a file or DataFrame with strategy, cost and qalys."""
+    """The fully incremental table of mean results, such as those printed in a paper.
+
+    Parameters
+    ----------
+    means
+        A file or DataFrame with a row for each strategy, and the columns ``strategy``, ``cost``
+        and ``qalys``.
+
+    Returns
+    -------
+    Result
+        The table of `PSA.incremental`, without Monte Carlo errors.
+
+    Examples
+    --------
+    >>> means = {"strategy": ["None", "Scan"], "cost": [0, 400], "qalys": [10, 10.05]}
+    >>> incremental_table(pd.DataFrame(means))
+    """
     table = read_table(means, header=lambda cells: {"strategy", "cost"} <= set(cells))
     names = table.cells(table.require("strategy"))
     effect = table.find("qalys", "qaly", "effect")
@@ -25,7 +42,7 @@ def incremental_table(means: Source) -> Result:
     if not names or len(set(names)) < len(names):
         raise InputError(f"{table.source}: each strategy needs one row, with a name of its own.")
     rows, notes = incremental(names, cost, qalys)
-    return Result("Fully incremental results", rows, notes, _shown=SHOWN)
+    return Result("Fully incremental results", rows, notes, shown=SHOWN)
 
 
 def differences(values: Array) -> Array:

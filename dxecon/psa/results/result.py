@@ -1,5 +1,7 @@
 """What an analysis returns: a frozen table that prints well and knows how it was made."""
 
+import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from html import escape
 
@@ -18,30 +20,54 @@ class Context:
     wtp: tuple[float, ...]
     currency: str
     labels: Labels = field(default_factory=Labels)
+    own_prevalence: float = math.nan  # the model's, for results at several prevalences
+    # For a sweep of dependence, the strategies that have each pair of tests on one path.
+    pairs: Mapping[tuple[str, str], Sequence[str]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Result:
-    """`table` holds the numbers at full precision, and `plot(result)` draws them.
+    """What an analysis found. It prints as a rounded table, and `plot` draws it.
 
-    `details` holds any further tables by name, and `notes` what a reader should know.
+    Attributes
+    ----------
+    title
+        Its heading.
+    table
+        The numbers at full precision, in the columns of the report's CSV file.
+    notes
+        What a reader should know.
+    details
+        Any further tables, by name. Each analysis lists its own.
+
+    Examples
+    --------
+    >>> sweep = run.prevalence_sweep()
+    >>> sweep.table.to_csv("prevalence.csv")
+    >>> sweep.details["crossovers"]
     """
 
     title: str
     table: pd.DataFrame
     notes: tuple[str, ...] = ()
     details: dict[str, pd.DataFrame] = field(default_factory=dict)
-    _kind: str = ""  # which figure draws it
-    _context: Context | None = None
-    _shown: tuple[str, ...] = ()  # the columns to print, if not all
+    # The rest is for reports and figures: the manual does not promise it.
+    kind: str = ""  # which figure draws it
+    context: Context | None = None
+    shown: tuple[str, ...] = ()  # the columns to print, if not all
 
-    def _brief(self) -> pd.DataFrame:
-        return self.table[list(self._shown)] if self._shown else self.table
+    def printed_table(self) -> pd.DataFrame:
+        """The columns of `table` that are printed."""
+        return self.table[list(self.shown)] if self.shown else self.table
 
     def __repr__(self) -> str:
-        return "\n".join([self.title, as_text(self._brief()), *self.notes])
+        return "\n".join([self.title, as_text(self.printed_table()), *self.notes])
 
     def _repr_html_(self) -> str:
+        return self.as_html()
+
+    def as_html(self) -> str:
+        """The title, the printed table and the notes, as a notebook shows them."""
         notes = "".join(f"<p>{escape(note)}</p>" for note in self.notes)
-        table = formatted(self._brief()).to_html(index=False, max_rows=60)
+        table = formatted(self.printed_table()).to_html(index=False, max_rows=60)
         return f"<p><b>{escape(self.title)}</b></p>{table}{notes}"

@@ -177,11 +177,11 @@ def best_pathways(
         table,
         notes,
         details,
-        _kind="search",
-        _context=Context(
+        kind="search",
+        context=Context(
             names, names, structure.comparator, tuple(wtps), currency, structure.labels
         ),
-        _shown=("wtp", "nmb", "best_listed", "gain", "pathway"),
+        shown=("wtp", "nmb", "best_listed", "gain", "pathway"),
     )
 
 

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -12,10 +12,13 @@ from dxecon.decision.structure import Structure
 from dxecon.errors import InputError, listed
 from dxecon.graph.scope import Scope
 from dxecon.graph.streams import Array
+from dxecon.psa.evaluation import Evaluation
 from dxecon.psa.results.accuracy import sensitivity_specificity, why_no_accuracy
 from dxecon.psa.results.net_benefit import Contestants, mean
+from dxecon.psa.results.result import Result
 from dxecon.psa.sensitivity.change_points import changes_of_best
 from dxecon.psa.sensitivity.dependence_scales import Scale, scales
+from dxecon.psa.simulation import computed_once
 
 logger = logging.getLogger(__name__)
 
@@ -29,10 +32,10 @@ COLUMNS = [
 Found = tuple[Array, Array]  # draws of cost and QALYs, and mean accuracy
 
 
-def dependence_sweep(
-    structure: Structure, scope: Scope, base: Array, wtps: Sequence[float]
-) -> tuple[pd.DataFrame, dict[str, pd.DataFrame]]:
-    """The sweep's table, and details. `base` is the run's own (2, strategy, draw) results."""
+@computed_once
+def dependence_sweep(run: Evaluation) -> Result:
+    structure, scope, wtps = run.structure, run.scope, run.wtp
+    base = np.stack([run.cost, run.qalys])
     names, pairs, changes, ranges = list(structure.strategies), [], [], []
     frames: list[pd.DataFrame] = []
     accuracy = np.full((2, len(structure.strategies)), np.nan)
@@ -58,9 +61,9 @@ def dependence_sweep(
         "ranges": pd.DataFrame(ranges, columns=[*KEYS, "stated", "from", "to"]),
         "changes": pd.DataFrame(changes, columns=[*KEYS, "wtp", "value", "below", "above"]),
     }
-    details["pairs"].attrs["strategies"] = structure.pairs
     table = pd.concat(frames, ignore_index=True) if frames else pd.DataFrame(columns=COLUMNS)
-    return table, details
+    result = run.result("dependence", "Dependence sweep", table, (), (), **details)
+    return replace(result, context=replace(run.context, pairs=structure.pairs))
 
 
 def _assumption(structure: Structure, first: str, second: str) -> str:

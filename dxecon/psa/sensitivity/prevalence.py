@@ -2,8 +2,8 @@
 
 import logging
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -14,14 +14,13 @@ from dxecon.decision.structure import Structure
 from dxecon.errors import InputError, listed
 from dxecon.graph.scope import Scope
 from dxecon.graph.streams import Array, monte_carlo_error
+from dxecon.psa.evaluation import Evaluation
 from dxecon.psa.results.net_benefit import Contestants, mean, net_benefit
 from dxecon.psa.results.result import Result
 from dxecon.psa.results.strategy_totals import Response
 from dxecon.psa.sensitivity.change_points import changes_of_best
+from dxecon.psa.simulation import computed_once
 from dxecon.spec.places import Origin, Place
-
-if TYPE_CHECKING:
-    from dxecon.psa.run import Run
 
 logger = logging.getLogger(__name__)
 
@@ -40,25 +39,33 @@ def own_prevalence(structure: Structure, scope: Scope) -> float:
     return float(mean(scope[PREVALENCE]))
 
 
-def prevalence_grid(run: "Run", given: object = None) -> list[float]:
+def prevalence_grid(run: Evaluation, given: object = None) -> list[float]:
     """Those given, the model's grid, or fifty round steps up to about three times its own."""
-    own = own_prevalence(run._structure, run._scope)
+    own = own_prevalence(run.structure, run.scope)
     if given is not None:
         return read_grid(given, Place(Origin("prevalence")), high=1)
-    if stated := run._structure.settings.prevalence_grid:
+    if stated := run.structure.settings.prevalence_grid:
         return stated
     top = _TOPS[np.searchsorted(_TOPS, min(1, 3 * own or 0.5))]
     steps = {float(f"{point:.12g}") for point in np.linspace(0, top, 51)[1:]}
     return sorted(steps - {1} if own < 0.98 else steps)
 
 
-def prevalence_sweep(run: "Run", prevalences: Sequence[float] | None) -> Result:
+@computed_once
+def default_prevalence_sweep(run: Evaluation) -> Result:
+    return prevalence_sweep(run, None)
+
+
+def prevalence_sweep(run: Evaluation, prevalences: Sequence[float] | None) -> Result:
     grid = prevalence_grid(run, prevalences)
     logger.info("Sweeping prevalence")
-    table, crossovers, notes = _sweep(run._structure, run._scope, grid, run.wtp)
-    table.attrs["own_prevalence"] = own_prevalence(run._structure, run._scope)
+    table, crossovers, notes = _sweep(run.structure, run.scope, grid, run.wtp)
     shown = tuple(table.columns[:5])
-    return run._result("prevalence", "Prevalence sweep", table, notes, shown, crossovers=crossovers)
+    result = run.result(
+        "prevalence", "Prevalence sweep", table, notes, shown, crossovers=crossovers
+    )
+    own = own_prevalence(run.structure, run.scope)
+    return replace(result, context=replace(run.context, own_prevalence=own))
 
 
 def _sweep(

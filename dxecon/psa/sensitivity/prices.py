@@ -2,7 +2,6 @@
 
 import logging
 from itertools import compress
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -12,12 +11,10 @@ from dxecon.decision.structure import Structure
 from dxecon.decision.testing.tests import Test
 from dxecon.errors import InputError, listed
 from dxecon.graph.streams import Array, monte_carlo_error
+from dxecon.psa.evaluation import Evaluation
 from dxecon.psa.results.net_benefit import mean
 from dxecon.psa.results.result import Result
 from dxecon.psa.results.strategy_totals import COST, QALYS, results
-
-if TYPE_CHECKING:
-    from dxecon.psa.run import Run
 
 logger = logging.getLogger(__name__)
 
@@ -51,8 +48,8 @@ def price_of(structure: Structure, test: Test) -> str:
     return cost
 
 
-def highest_prices(run: "Run") -> Result:
-    structure, rows, notes = run._structure, [], []
+def highest_prices(run: Evaluation) -> Result:
+    structure, rows, notes = run.structure, [], []
     logger.info("Finding the highest price of each test")
     for test in structure.tests.values():
         users, others = with_and_without(structure, test)
@@ -63,7 +60,7 @@ def highest_prices(run: "Run") -> Result:
         known: dict[float, Array] = {}
         try:
             name = price_of(structure, test)
-            price = float(mean(run._scope[name]))
+            price = float(mean(run.scope[name]))
             for wtp in run.wtp:
                 found = _break_even(run, name, (users, others), wtp, known)
                 rows.append((wtp, test.name, price, *found))
@@ -79,25 +76,25 @@ def highest_prices(run: "Run") -> Result:
     table = pd.DataFrame(rows, columns=COLUMNS)
     if (table["highest_price"] < 0).any():
         notes.append("A negative price means that the test is not worth doing even if free.")
-    return run._result("", "The highest price at which each test is cost-effective", table, notes)
+    return run.result("", "The highest price at which each test is cost-effective", table, notes)
 
 
 def _break_even(
-    run: "Run", name: str, sides: Sides, wtp: float, known: dict[float, Array]
+    run: Evaluation, name: str, sides: Sides, wtp: float, known: dict[float, Array]
 ) -> tuple[float, float, str, str]:
     """The price, its error, and the two strategies that tie there. `known` keeps results by price.
 
     By the secant method, whose first step is exact unless a formula bends the price.
     """
     users, others = sides
-    linked = [other for other in others if name in run._structure.reads[other]]
-    rivals = run._benefit(wtp, [run.strategies.index(other) for other in others])
+    linked = [other for other in others if name in run.structure.reads[other]]
+    rivals = run.net_benefit(wtp, [run.strategies.index(other) for other in others])
 
     def lead_at(price: float) -> tuple[Array, str]:
         """Each user's net benefit over the best of the others, and which that is."""
         if price not in known:
-            scope = move(run._structure, run._scope, {name: price})
-            known[price] = results(run._structure, scope, users + linked)
+            scope = move(run.structure, run.scope, {name: price})
+            known[price] = results(run.structure, scope, users + linked)
         benefit = wtp * known[price][QALYS] - known[price][COST]
         rivals[[others.index(other) for other in linked]] = benefit[len(users) :]
         best = int(mean(rivals).argmax())

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -15,15 +14,13 @@ from dxecon.display import money
 from dxecon.errors import InputError, listed
 from dxecon.graph.scope import Scope
 from dxecon.graph.streams import Array
+from dxecon.psa.evaluation import Evaluation
 from dxecon.psa.results.net_benefit import mean
 from dxecon.psa.results.result import Result
 from dxecon.psa.results.strategy_totals import COST, QALYS, readings, results
 from dxecon.psa.sensitivity.prices import price_of, with_and_without
 from dxecon.spec.places import Origin, Place
 from dxecon.spec.records import Number, Record, parse
-
-if TYPE_CHECKING:
-    from dxecon.psa.run import Run
 
 GRID = np.linspace(0, 1, 101)
 COARSE = GRID[::5]  # where each pair of values takes a PSA of its own
@@ -37,7 +34,7 @@ class _Price(Record):
 class _Accuracies:
     """Expected cost and QALYs, as (2, strategy), with a test at any accuracy. NaN if impossible."""
 
-    run: "Run"
+    run: Evaluation
     priced: Scope
     names: tuple[str, str]  # of its sensitivity and specificity
     strategies: list[str]
@@ -47,12 +44,12 @@ class _Accuracies:
     def scope(self, sensitivity: float, specificity: float) -> Scope:
         numbers = dict(zip(self.names, (sensitivity, specificity), strict=True))
         held = self.priced.at({name: numbers.pop(name) for name in self.held}, pin=True)
-        return move(self.run._structure, held, numbers)
+        return move(self.run.structure, held, numbers)
 
     def at(self, sensitivity: float, specificity: float) -> Array:
         try:
             scope = self.scope(sensitivity, specificity)
-            return mean(results(self.run._structure, scope, self.strategies))
+            return mean(results(self.run.structure, scope, self.strategies))
         except InputError as error:
             self.faults.append(str(error))
             return np.full((2, len(self.strategies)), np.nan)
@@ -74,8 +71,8 @@ class _Accuracies:
         return COARSE, np.array([[self.at(se, sp) for se in COARSE] for sp in COARSE])
 
 
-def required_accuracy(run: "Run", name: str, price: float | None) -> Result:
-    structure, place = run._structure, Place(Origin("required_accuracy"))
+def required_accuracy(run: Evaluation, name: str, price: float | None) -> Result:
+    structure, place = run.structure, Place(Origin("required_accuracy"))
     test = structure.tests[place.choose(name, structure.tests, "test")]
     se, sp = map(test.accuracy.get, SIDES)
     users, others = with_and_without(structure, test)
@@ -87,9 +84,9 @@ def required_accuracy(run: "Run", name: str, price: float | None) -> Result:
         cost = price_of(structure, test)
     except InputError as error:
         raise place.error(f"{name} needs one price for this. {error}") from None
-    means = run._at_means
+    means = run.at_means
     price = means[cost].item() if price is None else parse(_Price, {"price": price}, place).price
-    own, priced = (means[se].item(), means[sp].item()), move(structure, run._scope, {cost: price})
+    own, priced = (means[se].item(), means[sp].item()), move(structure, run.scope, {cost: price})
     with_it, notes = _following(_Accuracies(run, priced, (se, sp), users), own, test.label)
     grid, table = with_it.table(own)
     possible = np.asarray(np.isfinite(table).all(axis=(-2, -1)))
@@ -103,7 +100,7 @@ def required_accuracy(run: "Run", name: str, price: float | None) -> Result:
     if changed := [s for s in with_it.strategies if structure.withs_behind(moved, [s])]:
         notes.append(f"In {listed(changed, most=4)}, a `with` applies on top of these values.")
 
-    without = mean(results(structure, run._scope, others))
+    without = mean(results(structure, run.scope, others))
     # A strategy without the test may read its values, as when another test is priced from it.
     if any(not structure.reads[other].isdisjoint([se, sp, cost]) for other in others):
         rivals = replace(with_it, strategies=others, faults=[])
@@ -130,14 +127,14 @@ def required_accuracy(run: "Run", name: str, price: float | None) -> Result:
         f"The least sensitivity at which {test.label} is cost-effective at "
         f"{money(price, run.currency)}, on expected net benefit"
     )
-    return run._result("required_accuracy", title, found, notes, modelled=modelled)
+    return run.result("required_accuracy", title, found, notes, modelled=modelled)
 
 
 def _following(
     every: _Accuracies, own: tuple[float, float], label: str
 ) -> tuple[_Accuracies, list[str]]:
     """Those strategies whose accuracy follows the test's, and a note on any that set their own."""
-    structure, (se, sp) = every.run._structure, own
+    structure, (se, sp) = every.run.structure, own
 
     def as_read(strategy: str, scope: Scope) -> list[Array]:
         return [

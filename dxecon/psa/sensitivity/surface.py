@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,11 +13,9 @@ from dxecon.errors import InputError, listed
 from dxecon.graph.evidence import Accuracy
 from dxecon.graph.nodes import Drawn
 from dxecon.graph.streams import Array
+from dxecon.psa.evaluation import Evaluation
 from dxecon.psa.results.net_benefit import is_best, mean
 from dxecon.psa.results.strategy_totals import results
-
-if TYPE_CHECKING:
-    from dxecon.psa.run import Run
 
 ROWS_AT_ONCE = 256
 Point = tuple[float, ...]
@@ -28,7 +25,7 @@ Point = tuple[float, ...]
 class Surface:
     """Mean cost and QALYs, as (2, strategy), at any point. They are NaN where the model fails."""
 
-    run: "Run"
+    run: Evaluation
     names: tuple[str, ...]
     probabilistic: bool
     others: tuple[str, ...] = ()  # shares that keep their ratios, and fill what the first leaves
@@ -75,18 +72,18 @@ class Surface:
             return np.full((2, len(strategies)), np.nan)
 
     def _results(self, values: Sequence[ArrayLike] | Array, strategies: Sequence[str]) -> Array:
-        scope = self.run._scope if self.probabilistic else self.run._at_means
+        scope = self.run.scope if self.probabilistic else self.run.at_means
         numbers: dict[str, ArrayLike] = dict(zip(self.names, values, strict=True))
         for name in self.others:
             left = sum(scope[other] for other in self.others)
             numbers[name] = (1 - np.asarray(values[0])) * scope[name] / left
-        scope = move(self.run._structure, scope, numbers)
-        return results(self.run._structure, scope, strategies)
+        scope = move(self.run.structure, scope, numbers)
+        return results(self.run.structure, scope, strategies)
 
 
-def cautions(run: "Run", names: Sequence[str]) -> list[str]:
+def cautions(run: Evaluation, names: Sequence[str]) -> list[str]:
     """Notes on the values whose moving does nothing, or parts them from others."""
-    structure, graph = run._structure, run._structure.graph
+    structure, graph = run.structure, run.structure.graph
     notes, joint = [], []
     for name in names:
         if structure.used.isdisjoint([name, *graph.implied.get(name, ())]):
@@ -108,10 +105,10 @@ def cautions(run: "Run", names: Sequence[str]) -> list[str]:
     return notes
 
 
-def means_mislead(run: "Run", wtps: Sequence[float]) -> list[str]:
+def means_mislead(run: Evaluation, wtps: Sequence[float]) -> list[str]:
     """A note for each `wtp` at which the inputs' means favour another strategy than the PSA."""
     at_means, expected = (
-        mean(results(run._structure, scope)) for scope in (run._at_means, run._scope)
+        mean(results(run.structure, scope)) for scope in (run.at_means, run.scope)
     )
     notes = []
     for wtp in wtps:

@@ -2,25 +2,33 @@
 
 import itertools
 import logging
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from dxecon.decision.analyses import Sweep
 from dxecon.errors import listed, plural
+from dxecon.psa.evaluation import Evaluation
 from dxecon.psa.results.net_benefit import Contestants, is_best
 from dxecon.psa.results.result import Result
 from dxecon.psa.sensitivity.change_points import changes_of_best
 from dxecon.psa.sensitivity.surface import Surface, cautions, means_mislead
-
-if TYPE_CHECKING:
-    from dxecon.psa.run import Run
+from dxecon.psa.simulation import computed_once
 
 logger = logging.getLogger(__name__)
 
 
-def sweep(run: "Run", asked: Sweep, title: str = "") -> Result:
+@computed_once
+def listed_sweeps(run: Evaluation) -> dict[str, Result]:
+    """Those under the model's `sweeps`, by title."""
+    found = {}
+    for title, asked in run.structure.sweeps.items():
+        with (run.structure.place / "sweeps" / title).blame():
+            found[title] = sweep(run, asked, title)
+    return found
+
+
+def sweep(run: Evaluation, asked: Sweep, title: str = "") -> Result:
     names, strategies = tuple(asked.grids), list(run.strategies)
     logger.info("Sweeping %s", listed(names))
     surface = Surface(run, names, asked.probabilistic)
@@ -63,7 +71,7 @@ def sweep(run: "Run", asked: Sweep, title: str = "") -> Result:
         for value, below, above in changes_of_best(surface.means, grid, wtp, surface.some)
     ]
     how = "on the same draws" if asked.probabilistic else "with the other inputs at their means"
-    return run._result(
+    return run.result(
         "sweep",
         f"{title or listed(names)}, {how}",
         table,

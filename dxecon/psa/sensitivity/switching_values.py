@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -13,6 +12,7 @@ from dxecon.errors import InputError
 from dxecon.graph.distributions.joint_inputs import DirichletShare
 from dxecon.graph.nodes import Drawn
 from dxecon.graph.streams import Array
+from dxecon.psa.evaluation import Evaluation
 from dxecon.psa.results.net_benefit import interval, is_best, mean
 from dxecon.psa.results.result import Result
 from dxecon.psa.results.strategy_totals import results
@@ -24,10 +24,8 @@ from dxecon.psa.sensitivity.input_groups import (
     uncertain_inputs,
 )
 from dxecon.psa.sensitivity.surface import Surface, cautions
+from dxecon.psa.simulation import computed_once
 from dxecon.spec.places import Origin, Place
-
-if TYPE_CHECKING:
-    from dxecon.psa.run import Run
 
 logger = logging.getLogger(__name__)
 
@@ -39,14 +37,19 @@ COLUMNS = [
 ]
 
 
-def switching_values(run: "Run", asked: Sequence[str] | None, wtp: float | None) -> Result:
-    structure, price, rows = run._structure, run._price(wtp), []
+@computed_once
+def default_switching_values(run: Evaluation) -> Result:
+    return switching_values(run, None, None)
+
+
+def switching_values(run: Evaluation, asked: Sequence[str] | None, wtp: float | None) -> Result:
+    structure, price, rows = run.structure, run.chosen_wtp(wtp), []
     overruled = [name for name in _every_input(structure) if structure.is_overruled(name)]
     names = [name for name in _every_input(structure) if name not in overruled]
     if asked is not None:
         names = [structure.graph.resolve(name, Place(Origin("switching_values"))) for name in asked]
     logger.info("Looking for switching values")
-    base = mean(results(structure, run._scope))
+    base = mean(results(structure, run.scope))
     for name in names:
         try:
             rows.append(_row(run, name, price, base))
@@ -62,7 +65,7 @@ def switching_values(run: "Run", asked: Sequence[str] | None, wtp: float | None)
     notes += cautions(run, overruled) if asked is None else []
     if shares:
         notes.append("As one share of a Dirichlet moves, the others keep their ratios.")
-    return run._result("", title, table, notes, tuple(COLUMNS[1:10]))
+    return run.result("", title, table, notes, tuple(COLUMNS[1:10]))
 
 
 def nearest_first(table: pd.DataFrame) -> pd.DataFrame:
@@ -106,10 +109,10 @@ def _other_shares(structure: Structure, name: str) -> tuple[str, ...]:
     )
 
 
-def _row(run: "Run", name: str, wtp: float, base: Array) -> tuple[object, ...]:
-    structure = run._structure
+def _row(run: Evaluation, name: str, wtp: float, base: Array) -> tuple[object, ...]:
+    structure = run.structure
     try:
-        own, draws = run._at_means[name].item(), run._scope[name]
+        own, draws = run.at_means[name].item(), run.scope[name]
     except (InputError, KeyError, AttributeError):  # it changes with time, or is a lookup
         raise InputError(f"{name} has no single value to start from. Sweep it.") from None
     others = _other_shares(structure, name)
@@ -117,7 +120,7 @@ def _row(run: "Run", name: str, wtp: float, base: Array) -> tuple[object, ...]:
     scan = sorted({own, *_scan(run, name, own)})
     guide.fill([(value,) for value in scan])
     # Evidence may be known exactly, and a single draw shows no spread.
-    if is_fixed := draws.size < run._size or not run._is_random(name):
+    if is_fixed := draws.size < run.size or not run.is_random(name):
         exact.known[own,] = base
     if np.isnan(exact.means(own)).any():
         raise InputError(f"{name} cannot be fixed at its mean. {exact.faults[own,]}")
@@ -180,19 +183,19 @@ def _winners(means: Array, wtp: float) -> np.ndarray:
     return is_best(cost=cost, qalys=qalys, wtp=wtp)
 
 
-def _scan(run: "Run", name: str, own: float) -> list[float]:
+def _scan(run: Evaluation, name: str, own: float) -> list[float]:
     """Even steps as far as the value can go, or as is worth looking."""
-    structure, size = run._structure, abs(own) or 1.0
+    structure, size = run.structure, abs(own) or 1.0
     low, high = (0, np.inf) if own > 0 else (-np.inf, np.inf)
     if isinstance(node := structure.graph.values[name].node, Drawn):
-        distribution = node.recipe.bind(run._at_means.__getitem__)
+        distribution = node.recipe.bind(run.at_means.__getitem__)
         if distribution.family not in ("uniform", "triangular"):  # their limits are only beliefs
             low, high = distribution.support
         size = max(abs(own), float(np.ptp(distribution.quantile([0.16, 0.84]))))
     elif isinstance(node, DirichletShare):
         low, high = 0, 1
-    elif run._is_random(name):
-        low, size = -np.inf, max(abs(own), 2 * float(run._scope[name].std()))
+    elif run.is_random(name):
+        low, size = -np.inf, max(abs(own), 2 * float(run.scope[name].std()))
     least, most = limits_of(structure, name)
     low, high = least if np.isfinite(least) else low, min(high, max(most, own))
     for test in structure.tests.values():

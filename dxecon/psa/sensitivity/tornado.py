@@ -2,7 +2,6 @@
 
 import logging
 from itertools import filterfalse
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -13,6 +12,7 @@ from dxecon.display import money
 from dxecon.errors import InputError, listed
 from dxecon.graph.nodes import Drawn
 from dxecon.graph.streams import Array
+from dxecon.psa.evaluation import Evaluation
 from dxecon.psa.results.net_benefit import Contestants, interval
 from dxecon.psa.results.result import Result
 from dxecon.psa.results.strategy_totals import COST, QALYS, results
@@ -27,9 +27,6 @@ from dxecon.psa.sensitivity.input_groups import (
 from dxecon.psa.sensitivity.surface import means_mislead
 from dxecon.spec.places import Origin, Place
 
-if TYPE_CHECKING:
-    from dxecon.psa.run import Run
-
 logger = logging.getLogger(__name__)
 
 ENDS = np.array([0.025, 0.975])
@@ -39,8 +36,10 @@ COLUMNS = [
 ]
 
 
-def tornado(run: "Run", strategy: str | None, against: str | None, wtp: float | None) -> Result:
-    structure, means, price = run._structure, run._at_means, run._price(wtp)
+def tornado(
+    run: Evaluation, strategy: str | None, against: str | None, wtp: float | None
+) -> Result:
+    structure, means, price = run.structure, run.at_means, run.chosen_wtp(wtp)
     pair = _pair(run, strategy, against, price)
     rows_of_pair = [run.strategies.index(name) for name in pair]
 
@@ -74,7 +73,7 @@ def tornado(run: "Run", strategy: str | None, against: str | None, wtp: float | 
                     results(structure, scope),
                 )
             else:
-                add(group, label, "joint", np.nan, run._results_varying(tuple(names)))
+                add(group, label, "joint", np.nan, run.results_varying(tuple(names)))
         except InputError as error:
             notes.append(f"{group} has no bar, as the model cannot take its extremes. {error}")
     stuck = []
@@ -95,12 +94,12 @@ def tornado(run: "Run", strategy: str | None, against: str | None, wtp: float | 
     table = table.iloc[np.argsort(-(table["at_high"] - table["at_low"]).abs(), kind="stable")]
     table = table.reset_index(drop=True).assign(wtp=price, strategy=pair[0], against=pair[1])
     title = f"Net benefit of {pair[0]} against {pair[1]}, at {money(price, run.currency)} per QALY"
-    return run._result("tornado", title, table, notes, tuple(COLUMNS[1:]))
+    return run.result("tornado", title, table, notes, tuple(COLUMNS[1:]))
 
 
-def _at_both_ends(run: "Run", name: str, ends: Array) -> tuple[Array, Array]:
+def _at_both_ends(run: Evaluation, name: str, ends: Array) -> tuple[Array, Array]:
     """Results there or, for what turns out to be a probability, no further than 1."""
-    structure, means = run._structure, run._at_means
+    structure, means = run.structure, run.at_means
     try:
         return ends, results(structure, move(structure, means, {name: ends}))
     except InputError:
@@ -109,7 +108,7 @@ def _at_both_ends(run: "Run", name: str, ends: Array) -> tuple[Array, Array]:
     return _at_both_ends(run, name, ends.clip(max=1))
 
 
-def _pair(run: "Run", strategy: str | None, against: str | None, wtp: float) -> list[str]:
+def _pair(run: Evaluation, strategy: str | None, against: str | None, wtp: float) -> list[str]:
     """By default the best strategy against the comparator or, if that is best, the runner-up."""
     if len(run.strategies) < 2:
         raise InputError("There is one strategy, so nothing to compare it with.")
@@ -117,7 +116,7 @@ def _pair(run: "Run", strategy: str | None, against: str | None, wtp: float) -> 
         Place(Origin("tornado")).choose(name, run.strategies, "strategy")
     if strategy and strategy == against:
         raise InputError(f"{strategy!r} cannot be compared with itself. Name two strategies.")
-    order = np.argsort(-run._benefit(wtp).mean(axis=-1), kind="stable")
+    order = np.argsort(-run.net_benefit(wtp).mean(axis=-1), kind="stable")
     ranked = [run.strategies[at] for at in order]
     strategy = strategy or next(name for name in ranked if name != against)
     against = against or next(name for name in (run.comparator, *ranked) if name != strategy)

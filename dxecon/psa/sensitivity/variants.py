@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -17,17 +16,18 @@ from dxecon.display import money
 from dxecon.errors import DxeconError, Withheld, listed, warn
 from dxecon.graph.scope import Rows
 from dxecon.parallel import Job, ahead
+from dxecon.psa.evaluation import Evaluation
+from dxecon.psa.results.cost_effectiveness import expected_net_benefit, incremental
 from dxecon.psa.results.frontier import SHOWN
 from dxecon.psa.results.net_benefit import interval, mean
 from dxecon.psa.results.result import Result
-
-if TYPE_CHECKING:
-    from dxecon.psa.run import Run
+from dxecon.psa.simulation import computed_once
 
 logger = logging.getLogger(__name__)
 
 
-def scenarios(run: "Run") -> Result:
+@computed_once
+def scenarios(run: Evaluation) -> Result:
     notes: list[str] = []
     models = run.model.variants["scenarios"]
     discounted = [name for name, model in models.items() if _rates(model) != _rates(run.model)]
@@ -39,7 +39,7 @@ def scenarios(run: "Run") -> Result:
 
     notes += _left_out(run, models)
 
-    def runs() -> Iterator[tuple[str, "Run"]]:
+    def runs() -> Iterator[tuple[str, Evaluation]]:
         yield BASE, run
         yield from _runs(run, "scenario", models, notes)
 
@@ -47,14 +47,14 @@ def scenarios(run: "Run") -> Result:
         return _stacked(run, "scenario", runs(), notes)
 
 
-def _new_fits(run: "Run", models: Mapping[str, Model]) -> dict[str, Job[object]]:
+def _new_fits(run: Evaluation, models: Mapping[str, Model]) -> dict[str, Job[object]]:
     """The fits that these models need and that nothing has kept, each once."""
     jobs: dict[str, Job[object]] = {}
     for model in models.values():
         settings = model.structure.settings
         for name, evidence in model.structure.evidence.items():
             asked = settings.draws, settings.seed, name
-            lent = evidence is run._structure.evidence[name] and run._scope.rows == Rows(*asked[:2])
+            lent = evidence is run.structure.evidence[name] and run.scope.rows == Rows(*asked[:2])
             if (
                 not lent
                 and evidence.fit_key
@@ -65,28 +65,29 @@ def _new_fits(run: "Run", models: Mapping[str, Model]) -> dict[str, Job[object]]
     return jobs
 
 
-def _left_out(run: "Run", models: Mapping[str, Model]) -> list[str]:
+def _left_out(run: Evaluation, models: Mapping[str, Model]) -> list[str]:
     """The studies that each leaves out, where they are not those of the base case."""
     return [
         f"In “{title}”, {name} leaves out {listed(own.excluded, most=100).removesuffix('.')}."
         for title, model in models.items()
         for name, own in model.structure.evidence.items()
-        if own.excluded != run._structure.evidence[name].excluded
+        if own.excluded != run.structure.evidence[name].excluded
     ]
 
 
-def subgroups(run: "Run") -> Result:
+@computed_once
+def subgroups(run: Evaluation) -> Result:
     models = run.model.variants["subgroups"]
     notes = _left_out(run, models)
-    partition = run._structure.subgroups
+    partition = run.structure.subgroups
     shares = (
-        dict(zip(partition.names, partition.evaluate(run._scope), strict=True)) if partition else {}
+        dict(zip(partition.names, partition.evaluate(run.scope), strict=True)) if partition else {}
     )
 
-    def runs() -> Iterator[tuple[str, "Run"]]:
-        pooled, apart = np.zeros((2, *run._cost.shape)), np.zeros(len(run.wtp))
+    def runs() -> Iterator[tuple[str, Evaluation]]:
+        pooled, apart = np.zeros((2, *run.cost.shape)), np.zeros(len(run.wtp))
         for name, own in _runs(run, "subgroup", models, notes):
-            cost, qalys = weighted = shares[name] * np.stack([own._cost, own._qalys])
+            cost, qalys = weighted = shares[name] * np.stack([own.cost, own.qalys])
             pooled += weighted
             apart += (np.outer(run.wtp, mean(qalys)) - mean(cost)).max(axis=-1)
             yield name, own
@@ -102,7 +103,7 @@ def subgroups(run: "Run") -> Result:
                     else "one strategy is best in every subgroup."
                 )
             )
-            yield POOLED, replace(run, _cost=pooled[0], _qalys=pooled[1])
+            yield POOLED, replace(run, cost=pooled[0], qalys=pooled[1])
 
     with ahead(_new_fits(run, models)):
         result = _stacked(run, "subgroup", runs(), notes)
@@ -112,9 +113,9 @@ def subgroups(run: "Run") -> Result:
     return result
 
 
-def typed_payoffs(run: "Run") -> list[str]:
+def typed_payoffs(run: Evaluation) -> list[str]:
     """The outcomes that have a part which no cohort gives."""
-    structure, means = run._structure, run._at_means
+    structure, means = run.structure, run.at_means
     totals = [f"{name}.{part}" for name in structure.cohorts for part in ("cost", "qalys")]
     without = means.at({**dict.fromkeys(totals, 0), **dict.fromkeys(structure.shares_used, 0)})
     found = []
@@ -134,53 +135,53 @@ def _rates(model: Model) -> tuple[float, float]:
     return discount.costs, discount.qalys
 
 
-def _known_horizons(base: "Run", varied: "Run") -> Iterator[str]:
+def _known_horizons(base: Evaluation, varied: Evaluation) -> Iterator[str]:
     """Notes of a short horizon that are no news: the base case has one, or the variant chose it."""
-    notes = varied._scope.rows.notes
-    for name, cohort in varied._structure.cohorts.items():
+    notes = varied.scope.rows.notes
+    for name, cohort in varied.structure.cohorts.items():
         cycles = f"{cohort.chain.name}.cycles"
-        then, now = (run._structure.graph.values[cycles].text for run in (base, varied))
-        if name in notes and (name in base._scope.rows.notes or then != now):
+        then, now = (run.structure.graph.values[cycles].text for run in (base, varied))
+        if name in notes and (name in base.scope.rows.notes or then != now):
             yield notes[name]
 
 
-def _known_gaps(base: "Run", varied: "Run") -> Iterator[str]:
+def _known_gaps(base: Evaluation, varied: Evaluation) -> Iterator[str]:
     """Notes of a gap from continuous time, where the base case has one for the same counting."""
-    notes = varied._scope.rows.notes
-    for name, cohort in varied._structure.cohorts.items():
-        key, then = gap_key(cohort.chain), base._structure.cohorts[name].chain.counting
-        if key in notes and key in base._scope.rows.notes and then == cohort.chain.counting:
+    notes = varied.scope.rows.notes
+    for name, cohort in varied.structure.cohorts.items():
+        key, then = gap_key(cohort.chain), base.structure.cohorts[name].chain.counting
+        if key in notes and key in base.scope.rows.notes and then == cohort.chain.counting:
             yield notes[key]
 
 
-def fit_notes(run: "Run") -> list[str]:
+def fit_notes(run: Evaluation) -> list[str]:
     """What a reader should know of each fit, under its evidence's name."""
     return [
         f"{name}: {note}"
-        for name in run._structure.evidence
-        for note in run._structure.joint_inputs[name].sample(run._scope).notes
+        for name in run.structure.evidence
+        for note in run.structure.joint_inputs[name].sample(run.scope).notes
     ]
 
 
-def own_fit_notes(base: "Run", varied: "Run", name: str) -> list[str]:
+def own_fit_notes(base: Evaluation, varied: Evaluation, name: str) -> list[str]:
     """Those that the scenario or subgroup of this name has, and the base case has not."""
     told = fit_notes(base)
     return [f"In “{name}”, {note}" for note in fit_notes(varied) if note not in told]
 
 
 def _runs(
-    run: "Run", kind: str, models: dict[str, Model], notes: list[str]
-) -> Iterator[tuple[str, "Run"]]:
+    run: Evaluation, kind: str, models: dict[str, Model], notes: list[str]
+) -> Iterator[tuple[str, Evaluation]]:
     """One at a time, so that memory does not grow with their number."""
     for name, model in models.items():
         logger.info("Evaluating the %s %s", kind, name)
         try:
-            own = run._variant(model)
+            own = run.variant(model)
         except DxeconError as error:
             raise type(error)(f"In the {kind} {name!r}: {error}") from None
         told = {*run.notes, *_known_horizons(run, own), *_known_gaps(run, own)}
         new = [note for note in own.notes if note not in told]
-        for evidence, sample in own._scope.rows.samples.items():
+        for evidence, sample in own.scope.rows.samples.items():
             if not getattr(sample.fit, "passed", True):
                 new.append(f"The fit of {evidence} failed its diagnostics.")
         for note in new:
@@ -190,12 +191,14 @@ def _runs(
         yield name, own
 
 
-def _stacked(run: "Run", kind: str, runs: Iterable[tuple[str, "Run"]], notes: list[str]) -> Result:
+def _stacked(
+    run: Evaluation, kind: str, runs: Iterable[tuple[str, Evaluation]], notes: list[str]
+) -> Result:
     """One result that holds the incremental table and net benefit of each run."""
     tables, benefits = [], []
     for name, own in runs:
-        tables.append(own.incremental().table.assign(**{kind: name}))
-        gains = np.vstack([own._gain(wtp) for wtp in own.wtp])
+        tables.append(incremental(own).table.assign(**{kind: name}))
+        gains = np.vstack([own.incremental_net_benefit(wtp) for wtp in own.wtp])
         lower, upper = interval(gains)
         columns = {
             "against": own.comparator,
@@ -203,12 +206,12 @@ def _stacked(run: "Run", kind: str, runs: Iterable[tuple[str, "Run"]], notes: li
             "incremental_nmb_lower": lower,
             "incremental_nmb_upper": upper,
         }
-        benefits.append(own.net_benefit().table.assign(**{kind: name}, **columns))
+        benefits.append(expected_net_benefit(own).table.assign(**{kind: name}, **columns))
 
     def joined(frames: list[pd.DataFrame], like: Result) -> pd.DataFrame:
         whole = pd.concat(frames or [like.table.iloc[:0].assign(**{kind: ""})], ignore_index=True)
         return whole[[kind, *whole.columns.drop(kind)]].copy()
 
-    table, benefit = joined(tables, run.incremental()), joined(benefits, run.net_benefit())
+    table, benefit = joined(tables, incremental(run)), joined(benefits, expected_net_benefit(run))
     title = f"Fully incremental results in each {kind}"
-    return run._result("variants", title, table, notes, (kind, *SHOWN), net_benefit=benefit)
+    return run.result("variants", title, table, notes, (kind, *SHOWN), net_benefit=benefit)

@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -10,15 +9,13 @@ import pandas as pd
 from dxecon.decision.people import PREVALENCE
 from dxecon.errors import InputError, listed, plural, warn
 from dxecon.graph.streams import Array
+from dxecon.psa.evaluation import Evaluation
 from dxecon.psa.results.result import Result
 from dxecon.psa.sensitivity.input_groups import columns_of, label_of, uncertain_inputs
+from dxecon.psa.simulation import InputGroups, Simulation, computed_once
 from dxecon.psa.voi.regression import Smoother, Smoothers, information
 from dxecon.spec.places import Origin, Place
 from dxecon.spec.records import as_list
-
-if TYPE_CHECKING:
-    from dxecon.psa.results.cost_effectiveness import PSA
-    from dxecon.psa.run import Run
 
 logger = logging.getLogger(__name__)
 
@@ -26,39 +23,51 @@ MOST_RAW = 4  # inputs; a model can sum up a larger group in two numbers for eac
 LEAST_DRAWS, DRAWS_FOR_AN_INPUT = 500, 250
 COLUMNS = ["wtp", "parameters", "evppi", "standard_error", "share_of_evpi"]
 
-Asked = str | Sequence[str | Sequence[str]] | Mapping[str, Sequence[str]] | None
 Regression = tuple[Smoothers, int]  # with its number of variables
 _PLACE = Place(Origin("evppi"))
 
 
-def partial_value(psa: "PSA", asked: Asked) -> Result:
+@computed_once
+def default_partial_value(psa: Simulation) -> Result:
+    return partial_value(psa, psa.groups)
+
+
+def partial_value(psa: Simulation, asked: InputGroups) -> Result:
     rows, rough = [], {}
-    groups = psa._default_groups() if asked is None else _read(asked)
+    groups = _default_groups(psa) if asked is None else _read(asked)
     for at, (label, names) in enumerate(groups.items()):
         logger.info("Valuing information about %s (%d of %d)", label, at + 1, len(groups))
-        smoother, size = psa._regression(names)
-        if psa._size < (needed := max(LEAST_DRAWS, DRAWS_FOR_AN_INPUT * size)) and size:
-            rough[psa._labels[label]] = needed
+        smoother, size = (
+            of_model(psa, names) if isinstance(psa, Evaluation) else of_columns(psa, names)
+        )
+        if psa.size < (needed := max(LEAST_DRAWS, DRAWS_FOR_AN_INPUT * size)) and size:
+            rough[psa.labels[label]] = needed
         for wtp in psa.wtp:
-            value, error = information(psa._benefit(wtp), smoother)
-            rows.append((wtp, label, value, error, value / (psa._contests[wtp].evpi or np.nan)))
+            value, error = information(psa.net_benefit(wtp), smoother)
+            rows.append((wtp, label, value, error, value / (psa.contests[wtp].evpi or np.nan)))
     rows.sort(key=lambda row: (psa.wtp.index(row[0]), -row[2] if asked is None else 0))
     numbers = dict.fromkeys(COLUMNS[2:], float)  # even with no rows
     table = pd.DataFrame(rows, columns=COLUMNS).astype(numbers)
-    if psa._population:
-        table["population_evppi"] = psa._population * table["evppi"]
+    if psa.population:
+        table["population_evppi"] = psa.population * table["evppi"]
     notes = []
     if rough:
         notes.append(
-            f"With {plural(psa._size, 'draw')}, the EVPPI of {listed(rough, most=5)} is rough, "
+            f"With {plural(psa.size, 'draw')}, the EVPPI of {listed(rough, most=5)} is rough, "
             f"and apt to be too high. Use at least {max(rough.values()):,} draws."
         )
         warn(notes[0])
     title = "Expected value of perfect information about some inputs (EVPPI), per person"
-    return psa._result("evppi", title, table, notes)
+    return psa.result("evppi", title, table, notes)
 
 
-def _read(asked: Asked) -> dict[str, list[str]]:
+def _default_groups(psa: Simulation) -> dict[str, list[str]]:
+    if isinstance(psa, Evaluation):
+        return model_groups(psa)
+    return {name: [name] for name, draws in psa.inputs.items() if draws.nunique() > 1}
+
+
+def _read(asked: InputGroups) -> dict[str, list[str]]:
     if isinstance(asked, Mapping):
         groups = {str(label): list(map(str, as_list(names))) for label, names in asked.items()}
     else:
@@ -75,9 +84,9 @@ def _on_columns(columns: Sequence[Array], size: int) -> Regression:
     return smoother, sum(bool(np.ptp(column)) for column in columns)
 
 
-def of_columns(psa: "PSA", names: list[str]) -> Regression:
+def of_columns(psa: Simulation, names: list[str]) -> Regression:
     """For draws made elsewhere. A name that is no column may be several, or start several."""
-    inputs = psa._inputs
+    inputs = psa.inputs
     names = [p.strip() for name in names for p in ([name] if name in inputs else name.split(","))]
     known = list(inputs.columns)
     joint = {
@@ -87,12 +96,12 @@ def of_columns(psa: "PSA", names: list[str]) -> Regression:
     columns = [
         inputs[_PLACE.choose(name, known, "input")].to_numpy() for name in dict.fromkeys(names)
     ]
-    return _on_columns(columns, psa._size)
+    return _on_columns(columns, psa.size)
 
 
-def members(run: "Run", written: Sequence[str], place: Place = _PLACE) -> list[str]:
+def members(run: Evaluation, written: Sequence[str], place: Place = _PLACE) -> list[str]:
     """The values meant: a synthesis, joint input or dependence entry stands for all its own."""
-    structure = run._structure
+    structure = run.structure
     whole: dict[str, list[str]] = {name: [] for name in structure.joint_inputs}
     whole |= uncertain_inputs(structure)
     for entry in structure.joint.entries:
@@ -114,25 +123,25 @@ def members(run: "Run", written: Sequence[str], place: Place = _PLACE) -> list[s
     return list(dict.fromkeys(names))
 
 
-def of_model(run: "Run", written: list[str]) -> Regression:
+def of_model(run: Evaluation, written: list[str]) -> Regression:
     """On the inputs' own draws or, for a large group, on the increments that they alone cause."""
     names = members(run, written)
-    columns = columns_of(names, run._scope)
+    columns = columns_of(names, run.scope)
     if columns is not None and len(columns) <= MOST_RAW:
-        return _on_columns(columns, run._size)
+        return _on_columns(columns, run.size)
     try:
         # Functions of these inputs alone, and all that matters of them if the model is multilinear.
-        results = run._results_varying(tuple(names))
+        results = run.results_varying(tuple(names))
     except InputError:
         if columns is None:
             raise
-        return _on_columns(columns, run._size)
+        return _on_columns(columns, run.size)
     return lambda rival, best: Smoother(results[:, rival] - results[:, best]), 2
 
 
-def model_groups(run: "Run") -> dict[str, list[str]]:
+def model_groups(run: Evaluation) -> dict[str, list[str]]:
     """Each synthesis, prevalence, each dependence entry, each other input, and the model's own."""
-    structure = run._structure
+    structure = run.structure
     left = uncertain_inputs(structure)
     behind = {PREVALENCE if structure.people.has_prevalence else "states": structure.people.names}
     behind |= {f"{entry.name} (dependence)": entry.names for entry in structure.joint.entries}
@@ -151,10 +160,10 @@ def model_groups(run: "Run") -> dict[str, list[str]]:
     return groups | named_groups(run)
 
 
-def named_groups(run: "Run") -> dict[str, list[str]]:
+def named_groups(run: Evaluation) -> dict[str, list[str]]:
     """The groups that the model lists under `research`."""
-    place = run._structure.place / "research" / "groups"
+    place = run.structure.place / "research" / "groups"
     return {
         label: members(run, names, place / label)
-        for label, names in run._structure.research.groups.items()
+        for label, names in run.structure.research.groups.items()
     }

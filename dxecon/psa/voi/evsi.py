@@ -10,7 +10,6 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import reduce
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -24,13 +23,11 @@ from dxecon.errors import DxeconWarning, InputError, listed
 from dxecon.graph.named_values import Value
 from dxecon.graph.scope import Rows, Scope
 from dxecon.graph.streams import Array, stream
+from dxecon.psa.evaluation import Evaluation
 from dxecon.psa.results.net_benefit import mean
 from dxecon.psa.results.result import Result
 from dxecon.psa.sensitivity.prevalence import own_prevalence
 from dxecon.psa.voi.regression import Smoother, information
-
-if TYPE_CHECKING:
-    from dxecon.psa.run import Run
 
 logger = logging.getLogger(__name__)
 
@@ -40,7 +37,7 @@ Withs = tuple[Mapping[str, Value], ...]  # the outermost first
 AS_WRITTEN: tuple[str, Withs] = ("as under `tests`", ())
 
 
-def evsi(run: "Run", studies: Mapping[str, Study]) -> Result:
+def evsi(run: Evaluation, studies: Mapping[str, Study]) -> Result:
     frames, notes = [], []
     for name, study in studies.items():
         logger.info("Simulating the study %s", name)
@@ -48,18 +45,18 @@ def evsi(run: "Run", studies: Mapping[str, Study]) -> Result:
         frames.append(table.assign(study=name)[[*COLUMNS, *table.columns.difference(COLUMNS)]])
         notes.append(f"{name}: {note}")
     table = pd.concat(frames, ignore_index=True) if frames else pd.DataFrame(columns=COLUMNS)
-    return run._result("evsi", "Expected value of a new study (EVSI), per person", table, notes)
+    return run.result("evsi", "Expected value of a new study (EVSI), per person", table, notes)
 
 
-def _value(run: "Run", study: Study) -> tuple[pd.DataFrame, str]:
-    structure, scope = run._structure, run._scope
+def _value(run: Evaluation, study: Study) -> tuple[pd.DataFrame, str]:
+    structure, scope = run.structure, run.scope
     tests = tuple(test for test in structure.tests if test in study.tests)
     if study.prevalence is not None:
         own_prevalence(structure, scope)  # it refuses a model that has no prevalence
         scope = scope.at({PREVALENCE: study.prevalence})
     shares = mean(structure.people.shares(scope))
     versions = _versions(run, tests)
-    truth = [_chances(structure, run._scope, tests, withs) for withs in versions.values()]
+    truth = [_chances(structure, run.scope, tests, withs) for withs in versions.values()]
     chances, note = truth, "the study measures the very accuracy that the decision is about."
     if study.between_studies and (new := _in_a_new_study(run, tests)):
         varied, setting, note = new
@@ -82,27 +79,27 @@ def _value(run: "Run", study: Study) -> tuple[pd.DataFrame, str]:
         rows += [(wtp, size, *value, limits[wtp][0]) for wtp, value in worth.items()]
     table = pd.DataFrame(rows, columns=COLUMNS[1:])
     table = table.iloc[np.argsort(table["wtp"].map(run.wtp.index), kind="stable")]
-    if run._population:
+    if run.population:
         table["study_cost"] = study.cost + study.cost_per_person * table["size"]
-        table["net_gain"] = run._population * table["evsi"] - table["study_cost"]
-        table["net_gain_error"] = run._population * table["standard_error"]
+        table["net_gain"] = run.population * table["evsi"] - table["study_cost"]
+        table["net_gain_error"] = run.population * table["standard_error"]
     return table, note
 
 
-def _versions(run: "Run", tests: tuple[str, ...]) -> dict[str, Withs]:
+def _versions(run: Evaluation, tests: tuple[str, ...]) -> dict[str, Withs]:
     """The tests as the strategies read them: the `with`s that give each version, by its name.
 
     Versions that rest on the same uncertain inputs, as two cut-offs of one marker do, inform each
     other, so the study does one of them: that of the best strategy to read it.
     """
-    structure, scope = run._structure, run._scope
+    structure, scope = run.structure, run.scope
     names = structure.joint.names(tests)
 
     def uncertain(inner: Scope) -> frozenset[str]:
         return frozenset(inner.graph.values[n].random for n in inner.graph.behind(names)) - {""}
 
     found: dict[frozenset[str], tuple[str, Withs]] = {}
-    for at in np.argsort(-mean(run._benefit(run.wtp[0])), kind="stable"):
+    for at in np.argsort(-mean(run.net_benefit(run.wtp[0])), kind="stable"):
         strategy = run.strategies[at]
         is_changed = bool(structure.withs_behind(names, [strategy]))
         for withs in _withs_above(structure.strategies[strategy], tests):
@@ -135,11 +132,11 @@ def _simulated(chances: Array, people: NDArray[np.int_], generator: np.random.Ge
 
 
 def _worth(
-    run: "Run", tables: list[Array], unknown: NDArray[np.bool_]
+    run: Evaluation, tables: list[Array], unknown: NDArray[np.bool_]
 ) -> dict[float, tuple[float, float]]:
     """The value of seeing these tables of results, and its error, at each headline `wtp`."""
     smoother = Smoother(np.vstack([_reported(table) for table in tables])[unknown])
-    return {wtp: information(run._benefit(wtp), smoother) for wtp in run.wtp}
+    return {wtp: information(run.net_benefit(wtp), smoother) for wtp in run.wtp}
 
 
 def _chances(structure: Structure, scope: Scope, tests: tuple[str, ...], withs: Withs) -> Array:
@@ -147,9 +144,9 @@ def _chances(structure: Structure, scope: Scope, tests: tuple[str, ...], withs: 
     return np.broadcast_to(table, (*table.shape[:ROW], scope.rows.draws))
 
 
-def _in_a_new_study(run: "Run", tests: tuple[str, ...]) -> tuple[Structure, Scope, str] | None:
+def _in_a_new_study(run: Evaluation, tests: tuple[str, ...]) -> tuple[Structure, Scope, str] | None:
     """The model in a setting drawn afresh from each synthesis that allows it, if any does."""
-    structure, model, moved = run._structure, run.model, []
+    structure, model, moved = run.structure, run.model, []
     for name in dict.fromkeys(filter(None, (structure.tests[test].evidence for test in tests))):
         # The decision's own new setting must not also be the study's.
         taken = structure.evidence[name].options.get("target") == "predictive"
@@ -163,7 +160,7 @@ def _in_a_new_study(run: "Run", tests: tuple[str, ...]) -> tuple[Structure, Scop
                 break
     if not moved:
         return None
-    varied, rows = model.structure, run._scope.rows
+    varied, rows = model.structure, run.scope.rows
     samples = {name: sample for name, sample in rows.samples.items() if name not in moved}
     deviates = [f"{name}.{deviate}" for name in moved for deviate in varied.evidence[name].settings]
     scope = Scope(varied.graph, Rows(rows.draws, rows.seed, samples=samples)).at(

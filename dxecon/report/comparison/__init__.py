@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 
 from dxecon.errors import DxeconError, DxeconWarning, InputError, listed
+from dxecon.psa.evaluation import evaluate_model
 from dxecon.psa.results.result import Result
-from dxecon.psa.run import Run, _evaluate
+from dxecon.psa.run import Run
 from dxecon.report.comparison.changes import Change, changes_between
 from dxecon.report.comparison.grouping import Group, steps
 from dxecon.report.comparison.mixing import Mixer
@@ -78,7 +79,7 @@ def _summary(run: Run) -> pd.DataFrame:
     """A row for each strategy, at the run's own leading willingness to pay."""
     wtp = run.wtp[0]
     benefit, pairs = (r.table[r.table["wtp"] == wtp] for r in (run.net_benefit(), run.pairwise()))
-    table = run._incremental[0][["strategy", "cost", "qalys", "status", "icer"]]
+    table = run.simulation.frontier[0][["strategy", "cost", "qalys", "status", "icer"]]
     table = table.rename(columns={"icer": "frontier_icer"}).assign(against=run.comparator, wtp=wtp)
     table = table.merge(pairs[["strategy", *_AGAINST]], how="left")
     return table.merge(benefit[["strategy", "nmb", "rank", "probability_best"]])
@@ -104,7 +105,7 @@ class _Trials:
             try:
                 with warnings.catch_warnings():  # of a model that nobody ran
                     warnings.simplefilter("ignore", DxeconWarning)
-                    self.known[key] = _summary(_evaluate(self.mixer.model(key)))
+                    self.known[key] = _summary(Run(evaluate_model(self.mixer.model(key))))
             except DxeconError as error:
                 self.known[key] = error.with_traceback(None)
         return isinstance(self.known[key], pd.DataFrame)
@@ -163,4 +164,4 @@ def _result(
     shown += [*_AGAINST[:3], "incremental_nmb", "change_in_nmb", "best"]
     title = f"What each change did: {strategy} against {listed(table['against'].unique(), 'or')}"
     details = {"changes": listing, "strategies": pd.concat(tables, ignore_index=True)}
-    return second._result("", title, table, notes, tuple(shown), **details)
+    return second.simulation.result("", title, table, notes, tuple(shown), **details)

@@ -36,13 +36,13 @@ def _way(result: Result, way: str) -> pd.DataFrame:
         for row in table.itertuples()
     ]
     other = ALONE if way == CUMULATIVE else CUMULATIVE
-    shown = result._brief().assign(icer=ratios)[table["applied"] != other]
+    shown = result.printed_table().assign(icer=ratios)[table["applied"] != other]
     return shown.drop(columns="applied") if len(shown) > 1 else shown[:0]
 
 
 def _about(result: Result) -> str:
-    assert result._context
-    prices = (money(wtp, result._context.currency) for wtp in result.table["wtp"].unique())
+    assert result.context
+    prices = (money(wtp, result.context.currency) for wtp in result.table["wtp"].unique())
     return (
         f"{result.title}. Net benefit is per person at {listed(prices, 'or')} per QALY, and its "
         "change is from the first run."

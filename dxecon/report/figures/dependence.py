@@ -38,7 +38,7 @@ def sweep(
     states = list(table["state"].unique())[:MOST_PANELS]
     sides = [side for side in ("sensitivity", "specificity") if table[side].notna().any()]
     grid = style.panels(ax, 1 + len(sides), len(states), sharex="col", sharey="row")
-    users = result.details["pairs"].attrs["strategies"][*table[["first", "second"]].iloc[0]]
+    users = context.pairs[*table[["first", "second"]].iloc[0]]
     involved = {*users, *table["strategy"][table["on_frontier"]]}
     near: list[float] = []
     for column, state in zip(grid.T, states, strict=True):

@@ -84,8 +84,8 @@ def _point_axis(
     ticks(ax, axis)
 
 
-def at_own_prevalence(best: pd.DataFrame) -> pd.DataFrame:
-    own = best.attrs["own_prevalence"]
+def at_own_prevalence(best: pd.DataFrame, result: Result) -> pd.DataFrame:
+    own = style.context_of(result).own_prevalence
     return best[np.isclose(best["prevalence"], own, atol=0, equal_nan=True)]
 
 
@@ -94,7 +94,7 @@ def along_curve(
 ) -> None:
     context, (best, curve, names) = style.context_of(result), _one_test(result, test)
     curve, title = at_wtp(curve, result, wtp)
-    best, _ = at_wtp(at_own_prevalence(best), result, wtp)
+    best, _ = at_wtp(at_own_prevalence(best, result), result, wtp)
     ax.axhline(0, color=PALE, lw=0.8)
     for name in names:
         rows, colour = curve[curve["strategy"] == name], style.colour(context, name)

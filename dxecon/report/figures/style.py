@@ -66,8 +66,8 @@ def styled() -> Iterator[None]:
 
 
 def context_of(result: Result) -> Context:
-    assert result._context
-    return result._context
+    assert result.context
+    return result.context
 
 
 def at_wtp(table: pd.DataFrame, result: Result, wtp: float | None) -> tuple[pd.DataFrame, str]:

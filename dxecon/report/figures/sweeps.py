@@ -18,7 +18,7 @@ def prevalence_axis(
     ax.set_xlabel("Prevalence")
     ticks(ax, "x", percent=True)
     ax.margins(x=0)
-    own, points = result.table.attrs["own_prevalence"], list(prevalences)
+    own, points = style.context_of(result).own_prevalence, list(prevalences)
     if not min(points) <= own <= max(points):
         return []
     return [(ax.axvline(own, color=INK, lw=0.7), "The model's prevalence")]

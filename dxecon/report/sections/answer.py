@@ -6,8 +6,7 @@ from dxecon.display import money, number, percent
 from dxecon.errors import InputError, listed
 from dxecon.graph.streams import monte_carlo_error
 from dxecon.psa.checks import failures
-from dxecon.psa.results.cost_effectiveness import PSA
-from dxecon.psa.run import Run
+from dxecon.psa.run import PSA, Run
 from dxecon.psa.sensitivity.variants import fit_notes
 from dxecon.report.document import Document
 from dxecon.report.sections import reference_case
@@ -31,7 +30,7 @@ def answer(document: Document, psa: PSA) -> None:
                     "allows that. Every result below is in doubt.",
                     style="alert",
                 )
-        notes += fit_notes(psa)
+        notes += fit_notes(psa.evaluation)
     document.text(*verdict(psa, psa.wtp[0]), style="lead")
     document.text(*(sentence for wtp in psa.wtp[1:] for sentence in verdict(psa, wtp)))
     if len(psa.strategies) > 1:
@@ -44,7 +43,7 @@ def answer(document: Document, psa: PSA) -> None:
     document.table(
         f"{result.title}, per person. Increments and ICERs are against the previous strategy on "
         "the frontier.",
-        result._brief(),
+        result.printed_table(),
     )
     document.text(*result.notes)
     document.csv("strategies", result.table)
@@ -54,7 +53,24 @@ def answer(document: Document, psa: PSA) -> None:
 
 
 def verdict(psa: PSA, wtp: float) -> list[str]:
-    """Sentences that say which strategy is best at a headline `wtp`, by how much and how often."""
+    """Say which strategy is best at a willingness to pay, by how much and how often.
+
+    Parameters
+    ----------
+    psa
+        A run, or a PSA that was made elsewhere.
+    wtp
+        One of its headline values of willingness to pay.
+
+    Returns
+    -------
+    list of str
+        The sentences with which its report opens. The first names the best strategy.
+
+    Examples
+    --------
+    >>> print(*verdict(run, run.wtp[0]))
+    """
     if wtp not in psa.wtp:
         raise InputError(f"wtp must be a headline value: {listed(psa.wtp, 'or')}.")
     benefit = psa.net_benefit().table
@@ -74,13 +90,13 @@ def verdict(psa: PSA, wtp: float) -> list[str]:
             text += f", and {money(gap, psa.currency)} more than {psa.comparator}"
         sentences.append(text + ".")
         pair = [psa.strategies.index(row["strategy"]) for row in (first, runner_up)]
-        error = float(monte_carlo_error(-np.diff(psa._benefit(wtp, pair), axis=0)[0]))
+        error = float(monte_carlo_error(-np.diff(psa.simulation.net_benefit(wtp, pair), axis=0)[0]))
         if lead < 2 * error:
             sentences.append(
                 f"The lead is under twice its Monte Carlo error of {number(error, 2)}, so more "
                 "draws could change the order."
             )
-    if psa._is_uncertain:
+    if psa.simulation.is_uncertain:
         share, who = best["probability_best"].sum(), "It" if len(best) == 1 else "One of them"
         sentences.append(f"{who} is best in {percent(share, 2)} of draws.")
         oftenest = rows.loc[rows["probability_best"].idxmax()]

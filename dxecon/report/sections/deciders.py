@@ -9,10 +9,10 @@ from dxecon.decision.people import PREVALENCE
 from dxecon.display import money, number, percent
 from dxecon.errors import InputError, listed, plural
 from dxecon.graph.nodes import chain_of_names
-from dxecon.psa.results.cost_effectiveness import PSA
-from dxecon.psa.run import Run
+from dxecon.psa.run import PSA, Run
 from dxecon.psa.sensitivity.dependence_scales import ALL
 from dxecon.psa.sensitivity.switching_values import nearest_first
+from dxecon.report.figures.style import context_of
 from dxecon.report.sections.operating import best_cutoffs
 from dxecon.report.sections.search import better_pathway
 from dxecon.report.sections.sensitivity import best_strategies, changed_answers
@@ -36,31 +36,32 @@ def deciders(psa: PSA) -> list[str]:
         return [*better, *best_cutoffs(psa), *_uncertainty(psa)]
     variants = " ".join(changed_answers(psa))
     return [
-        *(_uncertainty(psa) if psa._is_uncertain else []),
+        *(_uncertainty(psa) if psa.simulation.is_uncertain else []),
         *_inputs(psa),
         *_prevalence(psa),
         *_dependence(psa),
         *([variants] if variants else []),
         *better,
         *best_cutoffs(psa),
-        *([] if psa._is_uncertain else _uncertainty(psa)),
+        *([] if psa.simulation.is_uncertain else _uncertainty(psa)),
     ]
 
 
 def _uncertainty(psa: PSA) -> list[str]:
-    if psa._size == 1:
+    if psa.simulation.size == 1:
         return ["One draw says nothing about uncertainty, nor does it give the means."]
-    if not psa._is_uncertain:
+    if not psa.simulation.is_uncertain:
         return ["Nothing in these results is uncertain, so every draw is the same."]
     wtp = psa.wtp[0]
-    evpi = money(psa._contests[wtp].evpi, psa.currency)
+    evpi = money(psa.simulation.contests[wtp].evpi, psa.currency)
     text = f"Removing all uncertainty would be worth {evpi} per person (the EVPI)."
-    table = psa.evppi().table
+    evppi = psa.evppi()
+    table, labels = evppi.table, context_of(evppi).labels
     table = table[(table["wtp"] == wtp) & (table["evppi"] > 2 * table["standard_error"])]
     largest = table[table["share_of_evpi"] >= 0.05].sort_values("evppi", ascending=False).head(3)
     if len(largest):
         shares = (
-            f"“{psa._labels[row.parameters]}” ({percent(min(row.share_of_evpi, 1), 2)} of it)"
+            f"“{labels[row.parameters]}” ({percent(min(row.share_of_evpi, 1), 2)} of it)"
             for row in largest.itertuples()
         )
         text += f" The most could be gained by knowing {listed(shares, 'or')}."
@@ -69,7 +70,7 @@ def _uncertainty(psa: PSA) -> list[str]:
 
 def _inputs(run: Run) -> list[str]:
     """Those that change the choice within their plausible range or, if none does, the nearest."""
-    structure, table = run._structure, run.switching_values().table
+    structure, table = run.model.structure, run.switching_values().table
     has_prevalence = structure.people.has_prevalence  # which has a sentence of its own
     is_prevalence = table["input"].isin(
         chain_of_names(structure.graph, PREVALENCE) if has_prevalence else []
@@ -107,7 +108,7 @@ def _range_of(table: pd.DataFrame) -> str:
 
 
 def _switch(run: Run, row: Any, best: set[str]) -> str:
-    label, value = f"“{run._structure.labels[row.input]}”", number(row.value, 3)
+    label, value = f"“{run.model.structure.labels[row.input]}”", number(row.value, 3)
     text = f"{label} is fixed at {value}."
     if not row.fixed:
         text = (
@@ -126,7 +127,7 @@ def _prevalence(run: Run) -> list[str]:
         sweep = run.prevalence_sweep()
     except InputError:
         return []  # its own section says why
-    own, crossovers = sweep.table.attrs["own_prevalence"], sweep.details["crossovers"]
+    own, crossovers = context_of(sweep).own_prevalence, sweep.details["crossovers"]
     crossovers = crossovers[crossovers["wtp"] == run.wtp[0]]
     is_lower = crossovers["prevalence"] <= own
     text = f"Prevalence is {percent(own)} in the model."
@@ -140,7 +141,7 @@ def _prevalence(run: Run) -> list[str]:
 
 
 def _dependence(run: Run) -> list[str]:
-    details, labels = run.dependence_sweep().details, run._structure.labels
+    details, labels = run.dependence_sweep().details, run.model.structure.labels
     changes = details["changes"].merge(details["ranges"])
     changes = changes[changes["wtp"] == run.wtp[0]]
     independent = np.where(changes["measure"] == "odds_ratio", 1.0, 0.0)

@@ -12,7 +12,7 @@ MOST_FIGURES = 6
 
 
 def dependence(document: Document, run: Run) -> None:
-    if not run._structure.pairs:
+    if not run.model.structure.pairs:
         return
     document.section("Does dependence between tests matter?")
     result = run.dependence_sweep()

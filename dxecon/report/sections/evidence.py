@@ -27,15 +27,15 @@ TARGETS = {
 
 def fits_of(run: Run) -> dict[str, Fit[Any, Any]]:
     samples = {
-        name: run._structure.joint_inputs[name].sample(run._scope)
-        for name in run._structure.evidence
+        name: run.model.structure.joint_inputs[name].sample(run.evaluation.scope)
+        for name in run.model.structure.evidence
     }
     return {name: sample.fit for name, sample in samples.items() if isinstance(sample.fit, Fit)}
 
 
 def target_in_words(run: Run, evidence: str) -> str:
     """What a model takes from its evidence. A study's target is `study` and then its name."""
-    kind, _, study = run._structure.evidence[evidence].choices["target"][0].partition(" ")
+    kind, _, study = run.model.structure.evidence[evidence].choices["target"][0].partition(" ")
     fit = fits_of(run).get(evidence)
     if kind == "mean" and _is_read_on_a_curve(run, evidence):
         return "the summary curve, at the operating point that each strategy gives the test"
@@ -51,14 +51,14 @@ def target_in_words(run: Run, evidence: str) -> str:
 def _is_read_on_a_curve(run: Run, evidence: str) -> bool:
     nodes = (
         layer.node
-        for name, _, scope in readings(run._structure, run._scope)
+        for name, _, scope in readings(run.model.structure, run.evaluation.scope)
         for layer in layers(scope.graph.values[name])
     )
     return any(isinstance(n, Accuracy) and n.on_curve and n.joint.name == evidence for n in nodes)
 
 
 def evidence(document: Document, run: Run) -> None:
-    structure, fits = run._structure, fits_of(run)
+    structure, fits = run.model.structure, fits_of(run)
     if not structure.evidence:
         return
     document.section("The evidence")
@@ -74,12 +74,16 @@ def evidence(document: Document, run: Run) -> None:
         if name in fits:
             # A fit's tests go by the names in its file of studies, which are not the model's.
             part = document.with_labels(Labels({name: _subject(structure, name)}))
-            own = mean(run._scope["prevalence"]) if structure.people.has_prevalence else None
+            own = (
+                mean(run.evaluation.scope["prevalence"])
+                if structure.people.has_prevalence
+                else None
+            )
             part.text(_report(fits[name]).summary(fits[name]))
             _estimates(part, fits[name], name, [] if own is None else [float(own)])
             _checks(part, fits[name], name)
             continue
-        columns = structure.joint_inputs[name].sample(run._scope).columns
+        columns = structure.joint_inputs[name].sample(run.evaluation.scope).columns
         rows = [(column, float(mean(draws)), *interval(draws)) for column, draws in columns.items()]
         table = pd.DataFrame(rows, columns=["quantity", "mean", "lower", "upper"])
         caption = f"What the evidence on {_subject(structure, name)} gives the model."

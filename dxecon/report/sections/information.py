@@ -6,8 +6,7 @@ import pandas as pd
 
 from dxecon.display import money, number
 from dxecon.errors import listed
-from dxecon.psa.results.cost_effectiveness import PSA
-from dxecon.psa.run import Run
+from dxecon.psa.run import PSA, Run
 from dxecon.report.document import Document, Method
 from dxecon.report.figures.style import MOST_BARS
 from dxecon.report.sections.phrases import only
@@ -18,15 +17,15 @@ TITLE = "What is worth finding out?"
 def information(document: Document, psa: PSA) -> None:
     evppi = psa.evppi()
     document.csv("evppi", evppi.table)
-    has_studies = isinstance(psa, Run) and bool(psa._structure.research.studies)
-    if not psa._is_uncertain or len(psa.strategies) < 2 or evppi.table.empty:
+    has_studies = isinstance(psa, Run) and bool(psa.model.structure.research.studies)
+    if not psa.simulation.is_uncertain or len(psa.strategies) < 2 or evppi.table.empty:
         if has_studies:
             document.section(TITLE)
             document.text(_why_nothing_is_valued(psa))
         return
     document.section(TITLE)
-    wtp, people = psa.wtp[0], psa._population
-    evpi = psa._contests[wtp].evpi
+    wtp, people = psa.wtp[0], psa.simulation.population
+    evpi = psa.simulation.contests[wtp].evpi
     document.text(
         f"At {money(wtp, psa.currency)} per QALY the EVPI is {money(evpi, psa.currency)} a person.",
         _bound(psa, evpi, people),
@@ -47,7 +46,7 @@ def information(document: Document, psa: PSA) -> None:
 def _why_nothing_is_valued(psa: PSA) -> str:
     if len(psa.strategies) < 2:
         return "There is only one strategy, so no study could change the choice: its EVSI is zero."
-    if psa._size == 1:
+    if psa.simulation.size == 1:
         return "One draw says nothing about uncertainty, so no study is valued."
     return "Nothing in these results is uncertain, so the EVSI of any study is zero."
 
@@ -70,7 +69,7 @@ def _studies(document: Document, run: Run) -> None:
     document.bullets(result.notes)
     findings, informative = [], []
     table, values = result.table[result.table["wtp"] == run.wtp[0]].copy(), ["evsi", "evppi"]
-    rounding_error = 1e-9 * run._contests[run.wtp[0]].evpi
+    rounding_error = 1e-9 * run.simulation.contests[run.wtp[0]].evpi
     table[values] = table[values].where(table[values] > rounding_error, 0)
     for name, own in table.groupby("study", sort=False):
         if own["evppi"].any() and (own["evsi"] > 2 * own["standard_error"]).any():
@@ -111,13 +110,15 @@ def _nothing(sizes: pd.DataFrame) -> str:
 
 
 def _why_nothing(run: Run, study: str, sizes: pd.DataFrame) -> str:
-    structure, limit = run._structure, sizes["evppi"].iloc[0]
+    structure, limit = run.model.structure, sizes["evppi"].iloc[0]
     tests = structure.research.studies[study].tests
     accuracy = f"the accuracy of {listed(structure.labels[test] for test in tests)}"
     measured = structure.joint.names(tests)
-    if run._contests[run.wtp[0]].evpi == 0:
+    if run.simulation.contests[run.wtp[0]].evpi == 0:
         return "One strategy is best in every draw, so no result could change the choice."
-    if run._scope.draws_of(measured) == 1 and not structure.withs_behind(measured, run.strategies):
+    if run.evaluation.scope.draws_of(measured) == 1 and not structure.withs_behind(
+        measured, run.strategies
+    ):
         return f"The model takes {accuracy} as known, so a study has nothing to add."
     if limit == 0:
         return f"Even exact knowledge of {accuracy} would not change the choice."

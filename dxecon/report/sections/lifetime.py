@@ -38,15 +38,15 @@ def breakdown(document: Document, run: Run) -> None:
     if result.table.empty:
         return
     document.section("Where do the costs and QALYs arise?")
-    amounts = AMOUNTS if run._structure.cohorts else AMOUNTS[:1]
+    amounts = AMOUNTS if run.model.structure.cohorts else AMOUNTS[:1]
     if len(amounts) > 1:
         document.text(
             "Amounts are per person who enters the model. Those that were typed in, and not worked "
             "out by a cohort, are taken to be discounted already, and count the same either way."
         )
     document.text(*result.notes)
-    table = result.table[result.table["strategy"].isin(run._context.featured)]
-    cut = only(len(run._context.featured), len(run.strategies), "strategies", "leading")
+    table = result.table[result.table["strategy"].isin(run.simulation.context.featured)]
+    cut = only(len(run.simulation.context.featured), len(run.strategies), "strategies", "leading")
     for measure, own in table.groupby("measure", sort=True):
         unfolded = amounts[-1] if measure == "life_years" else "discounted"
         for amount in amounts:
@@ -79,6 +79,6 @@ def _rounded_alike(table: pd.DataFrame, measure: str) -> pd.DataFrame:
 
 def _wide(table: pd.DataFrame, part: str, amount: str, run: Run) -> pd.DataFrame:
     wide = table.pivot_table(amount, part, "strategy", "sum", fill_value=0.0, sort=False)
-    wide = wide.reindex(columns=run._context.featured, fill_value=0.0)
+    wide = wide.reindex(columns=run.simulation.context.featured, fill_value=0.0)
     # A trailing space keeps a strategy's name from being read as one of our own columns.
     return wide.add_suffix(" ").rename_axis(index="part", columns=None).reset_index()

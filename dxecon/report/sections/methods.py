@@ -10,8 +10,7 @@ from dxecon.decision.validity.cohort_uses import countings
 from dxecon.display import heading, money, number, percent
 from dxecon.errors import listed
 from dxecon.files import File
-from dxecon.psa.results.cost_effectiveness import PSA
-from dxecon.psa.run import Run
+from dxecon.psa.run import PSA, Run
 from dxecon.psa.sensitivity.prevalence import prevalence_grid
 from dxecon.report.document import Document
 from dxecon.report.sections.evidence import fits_of
@@ -30,10 +29,10 @@ _PRESETS = {
 
 def methods(document: Document, psa: PSA) -> None:
     document.section("Settings, defaults and sources")
-    settings = psa._structure.settings if isinstance(psa, Run) else None
+    settings = psa.model.structure.settings if isinstance(psa, Run) else None
 
     def default(key: str) -> bool:
-        return not settings.given(key) if settings else key in psa._defaults
+        return not settings.given(key) if settings else key in psa.simulation.defaults
 
     choices: list[Choice] = [
         ("Willingness to pay", listed(money(wtp, psa.currency) for wtp in psa.wtp), default("wtp")),
@@ -62,14 +61,14 @@ def methods(document: Document, psa: PSA) -> None:
 
 
 def _discounting(run: Run) -> list[str]:
-    if run._structure.cohorts:
+    if run.model.structure.cohorts:
         sentences = [
             "Of costs and QALYs, the discount rates act on those of cohorts alone. Any other is "
             "taken to be discounted already."
         ]
     else:
         sentences = ["The model has no cohort, so costs and QALYs are taken as already discounted."]
-    if run._population:
+    if run.simulation.population:
         sentences.append(
             "The number of people whom the decision affects is discounted at the rate for costs."
         )
@@ -88,7 +87,7 @@ def files_table(document: Document, files: Mapping[str, File]) -> None:
 
 
 def _of_model(run: Run) -> list[Choice]:
-    structure = run._structure
+    structure = run.model.structure
     settings, people, given = structure.settings, structure.people, structure.settings.given
     labels = structure.labels
     choices: list[Choice] = [
@@ -98,18 +97,21 @@ def _of_model(run: Run) -> list[Choice]:
         ("Actions that count as positive", listed(structure.positive), not given("positive")),
     ]
     if people.has_prevalence:
-        grid = prevalence_grid(run)
+        grid = prevalence_grid(run.evaluation)
         span = f"{len(grid)} points from {grid[0]:g} to {grid[-1]:g}"
         choices.append(("Prevalence grid", span, not given("prevalence_grid")))
     if any(test.movable for test in structure.tests.values()):
         loss = f"{money(settings.acceptable_loss, run.currency)} per person"
         choices.append(("Acceptable loss", loss, not given("acceptable_loss")))
-    discounted = {"costs": structure.cohorts or run._population, "qalys": structure.cohorts}
+    discounted = {
+        "costs": structure.cohorts or run.simulation.population,
+        "qalys": structure.cohorts,
+    }
     for part in filter(discounted.get, discounted):
         rate = f"{percent(getattr(settings.discount, part))} a year"
         choices.append((f"Discount rate: {heading(part)}", rate, not settings.discount.given(part)))
     for chain in dict.fromkeys(cohort.chain for cohort in structure.cohorts.values()):
-        years = run._scope[f"{chain.name}.cycle_years"][0]
+        years = run.evaluation.scope[f"{chain.name}.cycle_years"][0]
         values = {
             "cycle_years": f"{number(years)} year{'s' * bool(years != 1)} a cycle",
             "counting": listed(
@@ -119,7 +121,7 @@ def _of_model(run: Run) -> list[Choice]:
             "discount_at": chain.discount_at or "where people are counted",
         }
         choices += [(f"{chain.label}: {k}", v, k in chain.defaults) for k, v in values.items()]
-    if run._population:
+    if run.simulation.population:
         research = structure.research
         lasts = "Years that the decision lasts", str(research.years), not research.given("years")
         choices.append(lasts)

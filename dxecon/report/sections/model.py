@@ -32,7 +32,7 @@ def model(document: Document, run: Run) -> None:
 
 
 def described(document: Document, run: Run) -> None:
-    about = run._structure.about
+    about = run.model.structure.about
     facts = about.model_dump(exclude={"assumptions"})
     document.bullets(
         f"{key.replace('_', ' ').capitalize()}: {text}" for key, text in facts.items() if text
@@ -43,7 +43,7 @@ def described(document: Document, run: Run) -> None:
 
 
 def pathways(document: Document, run: Run) -> None:
-    featured = run._context.featured
+    featured = run.simulation.context.featured
     if len(featured) < len(run.strategies):
         document.text(
             f"Of {len(run.strategies):,} strategies, figures show the comparator, the best and "
@@ -67,11 +67,11 @@ def pathways(document: Document, run: Run) -> None:
 
 
 def inputs(document: Document, run: Run) -> None:
-    inputs_shown(document, run, *input_tables(run._structure, run._scope))
+    inputs_shown(document, run, *input_tables(run.model.structure, run.evaluation.scope))
 
 
 def inputs_shown(document: Document, run: Run, table: pd.DataFrame, versions: pd.DataFrame) -> None:
-    graph = run._structure.graph
+    graph = run.model.structure.graph
     marked = [
         any(graph.values[other].confidential for other in graph.behind([name]))
         for name in table["name"]
@@ -85,7 +85,7 @@ def inputs_shown(document: Document, run: Run, table: pd.DataFrame, versions: pd
     fitted = " The parameters of a synthesis are in its own table."
     document.table(
         "The inputs, with the mean and interval of their draws."
-        + (fitted if run._structure.evidence else ""),
+        + (fitted if run.model.structure.evidence else ""),
         _with_labels(table, run)
         .drop(columns=["confidential", "used", "differs_by"])
         .assign(remark=remarks),
@@ -117,7 +117,7 @@ def _remark(row: Any, is_marked: bool, has_versions: bool) -> str:
 
 def _with_labels(table: pd.DataFrame, run: Run) -> pd.DataFrame:
     """With the label by which the rest of the report calls each name, if it has one."""
-    return table.assign(label=[run._structure.labels.get(name, "") for name in table["name"]])
+    return table.assign(label=[run.model.structure.labels.get(name, "") for name in table["name"]])
 
 
 def changes(owner: Run | Model, lead: str, written: Mapping[str, Any]) -> str:
@@ -174,7 +174,7 @@ def accuracy(document: Document, run: Run) -> None:
         shown = own.rename(columns=lambda name: name.replace(".", ": ", 1))
         document.table("Outcomes per 1,000 people, by true state and action.", shown, data=own)
     if tests:
-        labels = run._structure.labels
+        labels = run.model.structure.labels
         headings = {
             name + end: f"Test {labels[name.removeprefix('tests.')]}{end}"
             for name in tests
@@ -186,7 +186,7 @@ def accuracy(document: Document, run: Run) -> None:
 
 
 def _what_results_tell(document: Document, run: Run) -> None:
-    trees = run.tree(run._context.featured)
+    trees = run.tree(run.simulation.context.featured)
     table = trees.table
     if "probability_diseased" not in table or not table["tests_read"].any():
         return
@@ -194,7 +194,7 @@ def _what_results_tell(document: Document, run: Run) -> None:
     document.csv("tree", table)
     ends = table[(table["kind"] == "action") & (table["tests_read"] > 0)]
     shown = ends[["strategy", "path", "label", "people", "probability_diseased"]]
-    cut = only(len(run._context.featured), len(run.strategies), "strategies", "leading")
+    cut = only(len(run.simulation.context.featured), len(run.strategies), "strategies", "leading")
     document.table(
         "The probability of the condition at the end of each path, and people per 1,000 there."
         + cut,

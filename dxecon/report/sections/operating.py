@@ -10,6 +10,7 @@ from dxecon.psa.results.result import Result
 from dxecon.psa.run import Run
 from dxecon.report.document import Document, Method
 from dxecon.report.figures.operating import at_own_prevalence, distinct
+from dxecon.report.figures.style import context_of
 
 
 def _best_here(result: Result) -> pd.DataFrame:
@@ -19,13 +20,13 @@ def _best_here(result: Result) -> pd.DataFrame:
         return table
     rows = [(t, *item) for t, own in curve.groupby("test") for item in distinct(own).items()]
     labels = pd.DataFrame(rows, columns=["test", "strategy", "label"])
-    return at_own_prevalence(table).merge(labels)
+    return at_own_prevalence(table, result).merge(labels)
 
 
 def best_cutoffs(run: Run) -> list[str]:
     """For the first page: each marker's best cut-off, in the strategy that is then best."""
     if not any(
-        test.curve and test.curve.point == "cutoff" for test in run._structure.tests.values()
+        test.curve and test.curve.point == "cutoff" for test in run.model.structure.tests.values()
     ):
         return []
     try:
@@ -34,10 +35,10 @@ def best_cutoffs(run: Run) -> list[str]:
         return []
     here = here[(here["kind"] == "cutoff") & (here["wtp"] == run.wtp[0])]
     here = here[~here["before_with"].astype(bool)]  # those are not the cut-offs that are used
-    loss = money(run._structure.settings.acceptable_loss, run.currency)
+    loss = money(run.model.structure.settings.acceptable_loss, run.currency)
     return [
         f"At {money(row.wtp, run.currency)} per QALY, the best cut-off for "
-        f"{run._structure.tests[row.test].label} is {number(row.point, 3)}"
+        f"{run.model.structure.tests[row.test].label} is {number(row.point, 3)}"
         f"{', at the edge of the data' * row.at_limit}; any from {number(row.acceptable_from, 3)} "
         f"to {number(row.acceptable_to, 3)} loses under {loss} per person."
         for row in here.sort_values("nmb", ascending=False).drop_duplicates("test").itertuples()
@@ -55,7 +56,7 @@ def operating_points(document: Document, run: Run) -> None:
     if table.empty and not result.notes:
         return
     document.section("Where on its curve should each test work?")
-    loss = money(run._structure.settings.acceptable_loss, run.currency)
+    loss = money(run.model.structure.settings.acceptable_loss, run.currency)
     document.text(
         Method(
             "Each test is moved along its summary curve, with any other test held where the model "
@@ -81,22 +82,24 @@ def operating_points(document: Document, run: Run) -> None:
         *("wtp", "strategy", "test", "kind", "point", "acceptable_from", "acceptable_to"),
         *("sensitivity", "specificity", "nmb", "nmb_as_modelled", "remark"),
     ]
-    own = table.attrs["own_prevalence"]
+    own = context_of(result).own_prevalence
     at = "" if np.isnan(own) else f" at a prevalence of {percent(own)}"
     document.table(f"The best operating points{at}.", shown[columns])
-    featured = table[table["strategy"].isin(run._context.featured)].drop_duplicates("test")
+    featured = table[table["strategy"].isin(run.simulation.context.featured)].drop_duplicates(
+        "test"
+    )
     for test, kind in zip(featured["test"], featured["kind"], strict=True):
         _figures(document, run, result, test, has_cutoff=kind == "cutoff")
 
 
 def _figures(document: Document, run: Run, result: Result, test: str, *, has_cutoff: bool) -> None:
-    label = run._structure.tests[test].label
+    label = run.model.structure.tests[test].label
     if has_cutoff:
         caption = f"The accuracy of {label} at each cut-off."
         document.figure(f"accuracy_{test}", caption, result, "accuracy", test=test)
     caption = f"Net benefit along the curve of {label}, at the model's prevalence."
     document.figure(f"curve_{test}", caption, result, "curve", test=test)
-    if has_cutoff and run._is_uncertain:
+    if has_cutoff and run.simulation.is_uncertain:
         caption = (
             f"How often each cut-off of {label} is best. The one that is best most often need "
             "not have the highest expected net benefit."

@@ -17,7 +17,7 @@ _NHS_AND_PSS = re.compile(r"NHS.*(PSS|personal social)", re.IGNORECASE)
 
 def from_preset(run: Run) -> set[str]:
     """The settings that have their preset's value: `wtp`, `currency`, `costs` and `qalys`."""
-    settings = run._structure.settings
+    settings = run.model.structure.settings
     if settings.preset is None:
         return set()
     preset = PRESETS[settings.preset]
@@ -31,7 +31,7 @@ def from_preset(run: Run) -> set[str]:
 
 
 def departures(run: Run) -> list[str]:
-    settings = run._structure.settings
+    settings = run.model.structure.settings
     if settings.preset is None:
         return []
     preset, kept, found = PRESETS[settings.preset], from_preset(run), []
@@ -55,7 +55,7 @@ def departures(run: Run) -> list[str]:
             f" A rate of {percent(LOWER_RATE)} on both may stand beside the reference case, and "
             "counts only under strict conditions."
         )
-    if not run._is_uncertain:
+    if not run.simulation.is_uncertain:
         found.append(
             f"The results have no uncertainty, and the base case should be probabilistic (PMG36 "
             f"section 4.7; {SECONDARY})."
@@ -65,7 +65,7 @@ def departures(run: Run) -> list[str]:
 
 def summary(run: Run) -> list[str]:
     """A sentence for the first page, if the run names a preset."""
-    if (name := run._structure.settings.preset) is None:
+    if (name := run.model.structure.settings.preset) is None:
         return []
     found = departures(run)
     return [
@@ -75,7 +75,7 @@ def summary(run: Run) -> list[str]:
 
 
 def reference_case(document: Document, run: Run) -> None:
-    name = run._structure.settings.preset
+    name = run.model.structure.settings.preset
     document.heading("The reference case")
     if name is None:
         document.text(
@@ -100,7 +100,7 @@ def reference_case(document: Document, run: Run) -> None:
 
 
 def _for_the_author(run: Run) -> list[str]:
-    structure = run._structure
+    structure = run.model.structure
     stated = structure.about.perspective
     points = [
         "Costs are those of the NHS and personal social services, and the comparators are those "
@@ -108,7 +108,7 @@ def _for_the_author(run: Run) -> list[str]:
         + f" The model gives its perspective as: {stated}."
         * bool(stated and not _NHS_AND_PSS.search(stated))
     ]
-    if typed := typed_payoffs(run):
+    if typed := typed_payoffs(run.evaluation):
         points.append(f"What was typed in is discounted at that rate: {listed(typed, most=6)}.")
     apart = []
     for test in structure.tests.values():

@@ -7,8 +7,7 @@ import pandas as pd
 
 from dxecon.display import money
 from dxecon.errors import InputError
-from dxecon.psa.results.cost_effectiveness import PSA
-from dxecon.psa.run import Run
+from dxecon.psa.run import PSA, Run
 from dxecon.report.document import Document, Method
 from dxecon.report.figures.economic import ceac_panels
 from dxecon.report.figures.style import WIDTH
@@ -44,7 +43,7 @@ def results(document: Document, psa: PSA) -> None:
     document.table(f"Net benefit against {psa.comparator}.", gains)
     if isinstance(psa, Run):
         deterministic = psa.deterministic()
-        document.table(f"{deterministic.title}.", deterministic._brief())
+        document.table(f"{deterministic.title}.", deterministic.printed_table())
         document.csv("deterministic", deterministic.table)
     document.heading("How sure is the choice?")
     document.figure(
@@ -54,7 +53,7 @@ def results(document: Document, psa: PSA) -> None:
         "Dotted lines mark the headline values.",
         ceac,
     )
-    if psa._is_uncertain:
+    if psa.simulation.is_uncertain:
         document.figure("evpi", "The expected value of perfect information (EVPI).", evpi)
 
 
@@ -66,13 +65,15 @@ def correlation_ignored(document: Document, run: Run) -> None:
     try:
         naive = run.without_correlation()
     except InputError as error:
-        if run._is_uncertain and run._structure.tests:
+        if run.simulation.is_uncertain and run.model.structure.tests:
             document.section("What if the correlation were ignored?")
             document.text(f"This comparison is not made. {error}")
         return
     document.section("What if the correlation were ignored?")
     wtp = run.wtp[0]
-    kept, ignored = (money(each._contests[wtp].evpi, run.currency) for each in (run, naive))
+    kept, ignored = (
+        money(each.simulation.contests[wtp].evpi, run.currency) for each in (run, naive)
+    )
     document.text(
         Method(
             "For teaching, the run is repeated with each test's specificity shuffled among the "
@@ -87,20 +88,22 @@ def correlation_ignored(document: Document, run: Run) -> None:
         gains = each.pairwise().table.filter(regex="^(wtp|strategy|incremental_nmb.*)$")
         chances = each.net_benefit().table.filter(regex="^(wtp|strategy|probability_best.*)$")
         both = chances.merge(gains, how="left").assign(correlation=label)
-        frames.append(both.assign(evpi=[each._contests[value].evpi for value in both["wtp"]]))
+        frames.append(
+            both.assign(evpi=[each.simulation.contests[value].evpi for value in both["wtp"]])
+        )
     table = pd.concat(frames).sort_index(kind="stable")
     table = table[["wtp", "strategy", "correlation", *table.columns[2:].drop("correlation")]]
     document.csv("correlation_ignored", table)
-    shown = table[(table["wtp"] == wtp) & table["strategy"].isin(run._context.featured)]
+    shown = table[(table["wtp"] == wtp) & table["strategy"].isin(run.simulation.context.featured)]
     document.table(
         f"With and without the correlation, at {money(wtp, run.currency)} per QALY, "
         f"against {run.comparator}."
-        + only(len(run._context.featured), len(run.strategies), "strategies", "leading"),
+        + only(len(run.simulation.context.featured), len(run.strategies), "strategies", "leading"),
         shown.drop(columns=["wtp", "evpi"]),
     )
     curves = {
         "Correlation kept": run.ceac(),
-        "Correlation ignored": replace(naive.ceac(), _context=run._context),
+        "Correlation ignored": replace(naive.ceac(), context=run.simulation.context),
     }
     caption = (
         "Acceptability curves with the correlation of sensitivity and specificity, and without."
@@ -109,7 +112,7 @@ def correlation_ignored(document: Document, run: Run) -> None:
 
 
 def monte_carlo_error(document: Document, psa: PSA) -> None:
-    if not psa._is_uncertain:
+    if not psa.simulation.is_uncertain:
         return
     document.section("Are there enough draws?")
     evpi = psa.evpi().table.set_index("wtp").loc[psa.wtp[0]]

@@ -22,7 +22,7 @@ _searches: WeakKeyDictionary[Run, Result | str] = WeakKeyDictionary()
 
 
 def search(document: Document, run: Run) -> None:
-    if not run._structure.tests:
+    if not run.model.structure.tests:
         return
     document.section(TITLE)
     if isinstance(result := _searched(run), str):
@@ -46,7 +46,7 @@ def better_pathway(run: Run) -> str | None:
         if there is none, if the report has no search, or if the gain may come from leaving out
         what a listed strategy is charged.
     """
-    if not run._structure.tests or isinstance(result := _searched(run), str):
+    if not run.model.structure.tests or isinstance(result := _searched(run), str):
         return None
     better = result.table[(result.table["gain"] > 0) & (result.table["leaves_out"] == "")]
     if better.empty:
@@ -68,10 +68,10 @@ def _searched(run: Run) -> Result | str:
 
 
 def _search_unasked(run: Run) -> Result | str:
-    if search_size(run._structure) > MOST_POSITIONS_UNASKED:
+    if search_size(run.model.structure) > MOST_POSITIONS_UNASKED:
         return "These tests are too many to search unasked. Run dxecon search on the model."
     try:
-        return best_pathways(run._structure, run._scope, quick=True)
+        return best_pathways(run.model.structure, run.evaluation.scope, quick=True)
     except InputError as error:  # in a test or an outcome that no listed strategy uses
         return f"The pathways were not searched. {error}"
 
@@ -118,7 +118,7 @@ def findings(document: Document, result: Result, *, style: str = "") -> None:
     if len(nodes := result.details["tree"]):
         names = tuple(nodes["strategy"].unique())
         context = replace(context_of(result), strategies=names, featured=names)
-        trees = replace(result, table=nodes, _kind="tree", _context=context)
+        trees = replace(result, table=nodes, kind="tree", context=context)
         for name in names[:MOST_TREES]:
             document.figure("search_tree", f"{name}, with people per 1,000.", trees, strategy=name)
     caption = "The listed strategies, and the efficient frontier of the pathways searched."
@@ -135,7 +135,7 @@ def findings(document: Document, result: Result, *, style: str = "") -> None:
 
 
 def points_together(document: Document, run: Run) -> None:
-    tests, paths = run._structure.tests, run._structure.paths
+    tests, paths = run.model.structure.tests, run.model.structure.paths
     if sum(test.movable for test in tests.values()) < 2:
         return
     best_first = run.net_benefit().table.sort_values("rank", kind="stable")["strategy"]
@@ -145,7 +145,11 @@ def points_together(document: Document, run: Run) -> None:
         if any(sum(tests[test].movable for test in path) > 1 for path in paths[name])
     ]
     table, surface, notes = paired_points(
-        run._structure, run._scope, run.wtp, strategies=with_two[:MOST_SURFACES], quick=True
+        run.model.structure,
+        run.evaluation.scope,
+        run.wtp,
+        strategies=with_two[:MOST_SURFACES],
+        quick=True,
     )
     if table.empty and not notes:
         return
@@ -166,7 +170,9 @@ def points_together(document: Document, run: Run) -> None:
     document.csv("paired_points", table)
     shown = table.iloc[:, : table.columns.get_loc("at_limit") + 1]
     document.table("The best two operating points, each an fpf or a cut-off.", shown)
-    result = run._result("paired_points", "Best pairs of operating points", table, surface=surface)
+    result = run.simulation.result(
+        "paired_points", "Best pairs of operating points", table, surface=surface
+    )
     for row in table[table["wtp"] == run.wtp[0]].head(MOST_SURFACES).itertuples():
         document.figure(
             f"points_{row.first}_{row.second}",

@@ -6,6 +6,7 @@ from dxecon.display import money
 from dxecon.errors import InputError, listed
 from dxecon.psa.results.result import Result
 from dxecon.psa.run import Run
+from dxecon.psa.sensitivity.sweeps import listed_sweeps
 from dxecon.psa.sensitivity.switching_values import nearest_first
 from dxecon.report.document import Document, Method
 from dxecon.report.figures.sensitivity import MOST_VARIANTS
@@ -20,7 +21,7 @@ def inputs(document: Document, run: Run) -> None:
     if len(run.strategies) < 2:
         return
     tornado, prices = run.tornado(), run.highest_prices()
-    if not (len(tornado.table) or len(prices.table) or run._structure.sweeps):
+    if not (len(tornado.table) or len(prices.table) or run.model.structure.sweeps):
         return
     document.section("What does the answer hang on?")
     if len(tornado.table):
@@ -28,7 +29,7 @@ def inputs(document: Document, run: Run) -> None:
         _switching_values(document, run)
     if len(prices.table):
         _prices(document, run, prices)
-    for title, result in run._sweeps.items():
+    for title, result in listed_sweeps(run.evaluation).items():
         document.heading(title)
         document.text(*result.notes)
         document.figure(f"sweep_{title}", f"{result.title}.", result)
@@ -94,7 +95,7 @@ def _prices(document: Document, run: Run, prices: Result) -> None:
     document.csv("highest_prices", prices.table)
     regions: list[Result] = []
     for test in prices.table["test"].unique():
-        if len(regions) < MOST_REGIONS and not run._structure.tests[test].repeats:
+        if len(regions) < MOST_REGIONS and not run.model.structure.tests[test].repeats:
             try:
                 regions.append(region := run.required_accuracy(test))
             except InputError:  # it is not binary, or its dependence does not suit every accuracy
@@ -132,7 +133,7 @@ def _variants(document: Document, run: Run, kind: str, question: str) -> None:
     )
     cut = only(MOST_VARIANTS, benefit[kind[:-1]].nunique(), "rows")
     document.figure(kind, f"Net benefit in each {kind[:-1]}, with 95% intervals.{cut}", result)
-    for name, own in result._brief().groupby(kind[:-1], sort=False):
+    for name, own in result.printed_table().groupby(kind[:-1], sort=False):
         document.table(f"Fully incremental results: {name}.", own.iloc[:, 1:], folded=True)
     document.csv(kind, result.table)
     document.csv(f"{kind}_net_benefit", benefit)

@@ -11,7 +11,7 @@ from dxecon.errors import InputError
 from dxecon.psa.run import Run
 from dxecon.report.document import Document, Method
 from dxecon.report.figures.economic import ceac_panels
-from dxecon.report.figures.style import WIDTH
+from dxecon.report.figures.style import WIDTH, context_of
 from dxecon.report.sections.phrases import changes_of_best
 
 
@@ -30,7 +30,7 @@ def prevalence(document: Document, run: Run) -> None:
     crossovers = sweep.details["crossovers"]
     document.csv("prevalence", sweep.table)
     document.csv("crossovers", crossovers)
-    linear = all(map(run._structure.is_linear, run.strategies))
+    linear = all(map(run.model.structure.is_linear, run.strategies))
     document.text(
         Method("Prevalence is fixed at each value in turn, on the same draws of everything else."),
         Method(
@@ -47,15 +47,15 @@ def prevalence(document: Document, run: Run) -> None:
     if len(grid) > 1:
         caption = "The best strategy at each prevalence and willingness to pay."
         document.figure("prevalence_map", caption, sweep, "map")
-    if not run._is_uncertain:
+    if not run.simulation.is_uncertain:
         return
     caption = "The probability that each strategy is best, at each prevalence."
     document.figure("prevalence_probability", caption, sweep, "probability")
-    own = sweep.table.attrs["own_prevalence"]
+    own = context_of(sweep).own_prevalence
     chosen = dict.fromkeys(grid[np.abs(grid - own * factor).argmin()] for factor in (0.5, 2))
     curves = {
         f"Prevalence {percent(point)}": replace(
-            run.at_prevalence(point).ceac(), _context=run._context
+            run.at_prevalence(point).ceac(), context=run.simulation.context
         )
         for point in chosen
     }

@@ -13,12 +13,12 @@ HEADINGS = {
 
 
 def together(document: Document, run: Run) -> None:
-    structure = run._structure
+    structure = run.model.structure
     if len(structure.tests) < 2 or not structure.people.has_prevalence:
         return
     document.section("How much can these tests tell together?")
     try:
-        result = combine(structure, run._scope)
+        result = combine(structure, run.evaluation.scope)
     except InputError as error:
         document.text(f"The tests were not combined. {error}")
         return

@@ -4,16 +4,12 @@ import ast
 import json
 import math
 import re
-from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable
+from typing import Any
 
 from dxecon.errors import InputError
 from dxecon.formulas.syntax import syntax_tree
-
-if TYPE_CHECKING:
-    import xarray as xr
-
-Groups = Mapping[str, "xr.Dataset"]
+from dxecon.store.runs.schema import Groups
 
 # How many standard deviations lie between the 95% limits of each.
 _WIDTHS = {"uniform": 0.95 * 2 * math.sqrt(3), "triangular": 2 * math.sqrt(6) * (1 - 0.05**0.5)}

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path, PureWindowsPath
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -14,12 +14,12 @@ import pandas as pd
 from dxecon.decision.model import Model
 from dxecon.errors import listed
 from dxecon.files import File
-from dxecon.psa.results.cost_effectiveness import PSA
-from dxecon.psa.run import Run
+from dxecon.psa.run import PSA, Run
 from dxecon.spec.places import Origin
 from dxecon.store.files.manifest import checksum
 from dxecon.store.files.netcdf import from_dataset
 from dxecon.store.files.short_names import ShortNames, relative_path
+from dxecon.store.runs.saved import SavedPSA
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -35,20 +35,10 @@ class SavedFile(File):
     original: tuple[str, int] | None = None  # its SHA-256 and size, if paths were taken out of it
 
 
-@dataclass(frozen=True)
-class Saved:
-    """The run.nc that a run was loaded from."""
-
-    path: Path
-    about: Mapping[str, Any]
-    groups: Mapping[str, "xr.Dataset"]
-    disagreement: str  # how the present version's results differ from the stored ones, if they do
-
-
 def versions(psa: PSA | None = None) -> dict[str, str]:
     """Those that made these results."""
-    if psa is not None and psa._saved:
-        return psa._saved.about["versions"]
+    if isinstance(psa, SavedPSA):
+        return psa.about.versions
     return {name: version(name) for name in LIBRARIES} | {"Python": platform.python_version()}
 
 
@@ -64,7 +54,7 @@ def origins(model: Model) -> dict[str, Origin]:
 def files_by_reader(psa: PSA) -> dict[tuple[str, str], File]:
     """Each file, by the key of its origin and the name that the user gave it."""
     if not isinstance(psa, Run):
-        return {("", name): file for name, file in psa._files.items()}
+        return {("", name): file for name, file in psa.simulation.files.items()}
     return {
         (reader, name): file
         for reader, origin in origins(psa.model).items()
@@ -171,11 +161,11 @@ def _fate(file: SavedFile) -> str:
 
 def since_saved(psa: PSA) -> list[str]:
     """What the reader of a report on a saved run must be told."""
-    disagreement = [psa._saved.disagreement] if psa._saved and psa._saved.disagreement else []
-    return disagreement + changed_files(files_read(psa))
+    alerts = [psa.alert] if isinstance(psa, SavedPSA) and psa.alert else []
+    return alerts + changed_files(files_read(psa))
 
 
-def changed_tables(saved: Saved, tables: Mapping[str, pd.DataFrame]) -> list[str]:
+def changed_tables(saved: SavedPSA, tables: Mapping[str, pd.DataFrame]) -> list[str]:
     """A sentence that names the tables whose numbers are not the stored ones, if there are any."""
     names = [
         f"{name}.csv"
@@ -183,10 +173,12 @@ def changed_tables(saved: Saved, tables: Mapping[str, pd.DataFrame]) -> list[str
         if (group := saved.groups.get(f"tables/{name}")) is not None
         and not _same_numbers(from_dataset(group), table)
     ]
+    if not names:
+        return []
     return [
         f"This version of dxecon computes other numbers than were saved for {listed(names)}. The "
         "report shows the new ones, and run.nc keeps the old."
-    ] * bool(names)
+    ]
 
 
 def _same_numbers(then: pd.DataFrame, now: pd.DataFrame) -> bool:

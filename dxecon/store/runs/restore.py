@@ -1,8 +1,9 @@
 """Reading run.nc. It is data: nothing in it is run, and nothing that it names is opened."""
 
-import json
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import fields, replace
+from functools import cached_property
 from importlib.metadata import version
 from itertools import count, takewhile
 from os import PathLike
@@ -16,8 +17,9 @@ from dxecon.decision.validity.faults import faults
 from dxecon.display import number
 from dxecon.errors import InputError, warn
 from dxecon.files import File
-from dxecon.psa.results.cost_effectiveness import PSA
-from dxecon.psa.run import Run, _evaluate
+from dxecon.psa.evaluation import Evaluation, evaluate_model
+from dxecon.psa.run import PSA, Run
+from dxecon.psa.simulation import Simulation
 from dxecon.spec.places import Origin, Place
 from dxecon.store.files.netcdf import (
     FORMATS,
@@ -27,9 +29,11 @@ from dxecon.store.files.netcdf import (
     read_with_format,
     subgroups,
 )
-from dxecon.store.runs.archive import FIELDS, fits_needed
-from dxecon.store.runs.migrations import MIGRATIONS, Groups
-from dxecon.store.runs.provenance import Saved, saved_file
+from dxecon.store.runs.archive import fits_needed
+from dxecon.store.runs.migrations import MIGRATIONS
+from dxecon.store.runs.provenance import saved_file
+from dxecon.store.runs.saved import SavedPSA
+from dxecon.store.runs.schema import AboutRun, Groups, read_about, read_simulation
 from dxecon.store.runs.sections_json import Attachments
 from dxecon.store.runs.stored_paths import without_absolute_paths
 from dxecon.synthesis.evidence.entries import read_evidence
@@ -43,11 +47,36 @@ if TYPE_CHECKING:
 TOLERANCE = 1e-8
 
 
-def load_run(path: str | PathLike[str]) -> Any:
-    """The `Run` that a results folder or its run.nc holds; for `dxecon psa`, the `PSA`.
+def load_run(path: str | PathLike[str]) -> Run | PSA:
+    """Open the results that `dxecon run`, `dxecon psa` or `write_report` saved.
 
-    It needs no other file, and fits nothing. Its draws and results are the stored ones, and it
-    warns if this version of dxecon would compute others, or would refuse the model.
+    It reads run.nc alone, and fits nothing. ``draws``, ``notes`` and the results that need only
+    draws, such as `PSA.incremental` and `PSA.ceac`, come from the stored draws at once.
+
+    The model is built and evaluated when ``model``, a further analysis, a report or an export
+    first needs it. A warning then says if this version of dxecon computes other results from it,
+    or would refuse to run it.
+
+    Parameters
+    ----------
+    path
+        A folder of results, or its run.nc.
+
+    Returns
+    -------
+    Run or PSA
+        A `Run`; or a `PSA`, if the draws were made elsewhere.
+
+    Raises
+    ------
+    InputError
+        If the file is damaged, is of a later format, or holds a fit.
+
+    Examples
+    --------
+    >>> run = load_run("results")
+    >>> run.incremental()
+    >>> evaluate(run.model.replace({"Scan.cost": 60}))
     """
     path, kind = find_saved(Path(path))
     if kind == "fit":
@@ -57,21 +86,58 @@ def load_run(path: str | PathLike[str]) -> Any:
         )
     groups: Groups
     groups, saved_as = read_with_format(path, kind="run")
-    try:
+    with _reading(path):
         groups = without_absolute_paths(groups)
         for earlier in range(saved_as, FORMATS["run"]):
             groups = MIGRATIONS[earlier](groups)
-        about = {key: json.loads(text) for key, text in groups["about"].attrs.items()}
-        about["date"], dict(about["versions"])  # a report reads these later, so look for them now
-        psa, disagreement = _restore(groups, about, path.parent)
+        about = read_about(groups)
+        simulation = read_simulation(groups, about)
+        if isinstance(about, AboutRun):
+            return SavedRun(simulation, path, about, groups)
+        files = _files(groups, path.parent).get("", {})
+        return SavedPSA(replace(simulation, files=files), path, about, groups)
+
+
+class SavedRun(SavedPSA, Run):
+    """A `Run` that builds and evaluates its model only when something asks for it."""
+
+    about: AboutRun
+
+    @property
+    def evaluation(self) -> Evaluation:
+        """The only way to the model, so that no recomputed number comes before the alert."""
+        return self._rebuilt[0]
+
+    @property
+    def alert(self) -> str:
+        return self._rebuilt[1]
+
+    @cached_property
+    def _rebuilt(self) -> tuple[Evaluation, str]:
+        stored, about = self.simulation, self.about
+        with _reading(self.path):
+            fresh = evaluate_model(_model(about, self.groups, self.path.parent))
+            if (fresh.strategies, fresh.size) != (stored.strategies, stored.size):
+                raise ValueError("the results are not those of the model")
+            doubts = [
+                _superseded(fresh.model, about),
+                _disagreement(stored, fresh, about.versions["dxecon"]),
+            ]
+        if alert := " ".join(filter(None, doubts)):
+            warn(f"{self.path}: {alert}")
+        as_stored = {field.name: getattr(stored, field.name) for field in fields(Simulation)}
+        return replace(fresh, **as_stored), alert
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    """Blame the file for whatever goes wrong inside."""
+    try:
+        yield
     except InputError as error:
         raise InputError(f"{path}: this saved run cannot be opened. {error}") from None
     except (LookupError, TypeError, ValueError, AttributeError, RecursionError):
         raise InputError(f"{path}: this saved run is damaged. Run the model again.") from None
-    object.__setattr__(psa, "_saved", Saved(path, about, groups, disagreement))
-    if disagreement:
-        warn(f"{path}: {disagreement}")
-    return psa
 
 
 def load_saved_fit(path: Path) -> Fit[Any, Any]:
@@ -83,33 +149,14 @@ def load_saved_fit(path: Path) -> Fit[Any, Any]:
         raise InputError(f"{path}: this saved fit is damaged. Fit the studies again.") from None
 
 
-def _restore(groups: Groups, about: Mapping[str, Any], folder: Path) -> tuple[PSA, str]:
-    attached = Attachments(
-        [from_dataset(own[""]) for own in _numbered(groups, "frames")],
-        [from_groups(own) for own in _numbered(groups, "fits")],
-    )
+def _files(groups: Groups, folder: Path) -> dict[str, dict[str, File]]:
+    """By name, under the evidence that read them if it was made apart, and otherwise under ""."""
     files: dict[str, dict[str, File]] = {}
     for own in _numbered(groups, "files"):
         attributes = own[""].attrs
         read = files.setdefault(attributes["evidence"], {})
         read[attributes["name"]] = saved_file(own[""], folder)
-    fields = {name: attached.restored(about[key]) for key, name in FIELDS.items()}
-    fields |= {name: tuple(fields[name]) for name in ("wtp", "notes", "_defaults")}
-    results, inputs = groups["results"], from_dataset(groups["inputs"])
-    fields["strategies"] = tuple(map(str, results["strategy"].to_numpy()))
-    for part in ("cost", "qalys"):
-        fields[f"_{part}"] = results[part].transpose("strategy", "draw").to_numpy().astype(float)
-    if fields["comparator"] not in fields["strategies"] or not fields["wtp"]:
-        raise ValueError("the settings do not fit the results")
-    if "model" not in about:
-        return PSA(**fields, _given_inputs=inputs, _files=files.get("", {})), ""
-    fresh = _evaluate(_model(about, attached, files))
-    if (fresh.strategies, fresh._size) != (fields["strategies"], fields["_cost"].shape[-1]):
-        raise ValueError("the results are not those of the model")
-    run = replace(fresh, **fields)
-    vars(run)["_inputs"] = inputs
-    doubts = [_superseded(run.model, about), _disagreement(run, fresh, about["versions"]["dxecon"])]
-    return run, " ".join(filter(None, doubts))
+    return files
 
 
 def _numbered(groups: Groups, folder: str) -> list[dict[str, "xr.Dataset"]]:
@@ -119,32 +166,34 @@ def _numbered(groups: Groups, folder: str) -> list[dict[str, "xr.Dataset"]]:
     return [{name.rstrip("/"): group for name, group in own.items()} for own in found]
 
 
-def _model(
-    about: Mapping[str, Any], attached: Attachments, files: Mapping[str, dict[str, File]]
-) -> Model:
-    lines = {tuple(keys): line for keys, line in about["lines"]}
-    root = Place(Origin(about["model_file"], lines=lines, files=files.get("", {}), sealed=True))
-    root.origin.is_format_1 = about.get("first_format") == 1
-    sections = attached.restored(about["model"])
+def _model(about: AboutRun, groups: Groups, folder: Path) -> Model:
+    attached = Attachments(
+        [from_dataset(own[""]) for own in _numbered(groups, "frames")],
+        [from_groups(own) for own in _numbered(groups, "fits")],
+    )
+    files, lines = _files(groups, folder), dict(about.lines)
+    root = Place(Origin(about.model_file, lines=lines, files=files.get("", {}), sealed=True))
+    root.origin.is_format_1 = about.first_format == 1
+    sections = attached.restored(about.model)
     for name, options in (sections.get("evidence") or {}).items():
         place = root / "evidence" / name
-        if (maker := about["made_apart"].get(name)) is not None:
+        if (maker := about.made_apart.get(name)) is not None:
             place = Place(Origin(maker, files=files.get(name, {}), sealed=True))
         sections["evidence"][name] = read_evidence(options, place)
     replaced = [
-        (own["name"], attached.restored(own["value"]), Place(Origin(own["by"])) / own["name"])
-        for own in about["replaced"]
+        (own.name, attached.restored(own.value), Place(Origin(own.by)) / own.name)
+        for own in about.replaced
     ]
     model = from_sections(sections, root, replaced)
-    fits = {tuple(user["for"]): attached.fits[user["fit"]["$fit"]] for user in about["fits"]}
+    fits = {use.evidence: attached.fits[use.fit["$fit"]] for use in about.fits}
     for whose, evidence, key, _ in fits_needed(model):
         evidence.place.origin.fits[key] = fits[tuple(whose)]
     return model
 
 
-def _superseded(model: Model, about: Mapping[str, Any]) -> str:
+def _superseded(model: Model, about: AboutRun) -> str:
     """Why running the same model file today would stop, or give other results."""
-    if not (reasons := [*faults(model), *about.get("outdated", ())]):
+    if not (reasons := [*faults(model), *about.outdated]):
         return ""
     return " ".join(
         [
@@ -154,11 +203,11 @@ def _superseded(model: Model, about: Mapping[str, Any]) -> str:
     )
 
 
-def _disagreement(stored: Run, fresh: Run, saved_by: str) -> str:
+def _disagreement(stored: Simulation, fresh: Simulation, saved_by: str) -> str:
     gaps = []
     for name, then, now in (
-        ("cost", stored._cost, fresh._cost),
-        ("QALYs", stored._qalys, fresh._qalys),
+        ("cost", stored.cost, fresh.cost),
+        ("QALYs", stored.qalys, fresh.qalys),
     ):
         if not (gap := np.abs(now - then)).max() <= TOLERANCE * np.abs(then).max():
             strategy = stored.strategies[gap.max(axis=-1).argmax()]

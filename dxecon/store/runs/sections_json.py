@@ -81,7 +81,7 @@ def as_stored(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def _escaped(key: str) -> str:
-    return "$" * key.startswith("$") + key
+    return f"${key}" if key.startswith("$") else key
 
 
 def _position(kept: list[Any], item: object) -> int:

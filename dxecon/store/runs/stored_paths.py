@@ -3,7 +3,7 @@
 import hashlib
 import json
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -14,12 +14,11 @@ from dxecon.errors import InputError
 from dxecon.files import File, decode, is_absolute
 from dxecon.store.files.netcdf import read_groups, subgroups, write_groups
 from dxecon.store.files.short_names import ShortNames
+from dxecon.store.runs.schema import Groups
 from dxecon.tables.frames import HDF5
 
 if TYPE_CHECKING:
     import xarray as xr
-
-Groups = Mapping[str, "xr.Dataset"]
 
 
 def without_absolute_paths(groups: Groups) -> dict[str, "xr.Dataset"]:

@@ -35,7 +35,7 @@ def run(price="price", **sections):
 
 def everything(result):
     model = result.model
-    texts = [value.text for value in result._structure.graph.values.values()]
+    texts = [value.text for value in result.model.structure.graph.values.values()]
     return str([model._sections, model.replaced, result.notes, result.strategies, texts])
 
 
@@ -82,16 +82,16 @@ PLACES = {
 @pytest.mark.parametrize("place", PLACES)
 def test_a_public_value_replaces_the_secret_wherever_it_is_written(place):
     public = on_public_values(run(**PLACES[place]))
-    assert np.allclose(public._cost, run()._cost)
+    assert np.allclose(public.simulation.cost, run().simulation.cost)
     assert str(SECRET) not in everything(public)
-    assert not any(value.confidential for value in public._structure.graph.values.values())
+    assert not any(value.confidential for value in public.model.structure.graph.values.values())
     assert public.notes[0].startswith("Public values stand in")
 
 
 def test_a_value_set_for_the_run_takes_the_public_value_too():
     model = run(parameters={"price": secret(value=1)}).model.replace({"price": SECRET})
     public = on_public_values(evaluate(model, draws=20))
-    assert np.allclose(public._cost, run()._cost)
+    assert np.allclose(public.simulation.cost, run().simulation.cost)
     assert str(SECRET) not in everything(public)
 
 
@@ -105,8 +105,8 @@ def test_a_scenario_keeps_a_relative_change_and_a_public_value_of_its_own():
 def test_what_has_no_public_value_stays_flagged_with_all_that_replaces_it():
     sections = PLACES["with of a secret"] | {"parameters": {"price": secret(None)}}
     public = on_public_values(run(**sections, scenarios={"Dear": {"price": 200}}))
-    assert public._structure.graph.values["price"].confidential
-    assert public._structure.strategies["Scan"].replacements["price"].confidential
+    assert public.model.structure.graph.values["price"].confidential
+    assert public.model.structure.strategies["Scan"].replacements["price"].confidential
     dear = public.model.variants["scenarios"]["Dear"]
     assert dear.structure.graph.values["price"].confidential
 

@@ -213,8 +213,8 @@ def test_a_section_added_later_cannot_show_a_secret(run_of, word, unzipped, monk
     def careless(document, run):
         document.section("Everything")
         document.text(str(run.model._sections), str(run.model.replaced), str(run.notes))
-        document.text(str(run._structure.graph.values["Scan.cost"].text))
-        document.text(str(run._scope["Scan.cost"]))
+        document.text(str(run.model.structure.graph.values["Scan.cost"].text))
+        document.text(str(run.evaluation.scope["Scan.cost"]))
 
     monkeypatch.setattr(write, "RUN_SECTIONS", [*write.RUN_SECTIONS, careless])
     parts = unzipped(word(run_of({"tests.Scan.cost": secret(137.91)}), redact=True))

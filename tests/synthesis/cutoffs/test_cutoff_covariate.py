@@ -138,7 +138,7 @@ def test_both_tests_in_a_model_under_each_target(fit, simple, tmp_path):
     shifts = {"mean": 0, "predictive": fit._new_study[:, 0]}
     for target in ("mean", "predictive", {"study": "Simulated 02"}):
         shift = shifts.get(str(target), saved.study_draws("Simulated 02")["A.sensitivity"])
-        assert np.sort(run(target)._scope["A.sensitivity"]) == approx(
+        assert np.sort(run(target).evaluation.scope["A.sensitivity"]) == approx(
             np.sort(expit(summary + shift))
         )
 

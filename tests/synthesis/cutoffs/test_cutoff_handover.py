@@ -53,7 +53,7 @@ def accuracy(simple):
     def run(evidence):
         tests = {"A": {"evidence": "marker", "cutoff": CUTOFF}}
         model = simple(evidence={"marker": evidence}, tests=tests)
-        scope = evaluate(model, draws=DRAWS)._scope
+        scope = evaluate(model, draws=DRAWS).evaluation.scope
         return np.array([np.sort(scope[f"A.{side}"]) for side in SIDES])
 
     return run

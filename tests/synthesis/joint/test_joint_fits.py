@@ -60,7 +60,7 @@ def dvt_runs(shared, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def dvt(dvt_runs):
-    return dvt_runs[0]._scope.rows.samples["review"].fit
+    return dvt_runs[0].evaluation.scope.rows.samples["review"].fit
 
 
 def agrees(fit, known, subjects):

@@ -96,7 +96,7 @@ def test_strongyloides(classes, shared, agree, name, chain_seed):
 @pytest.fixture(scope="module")
 def repeat_fit(case_studies):
     run = evaluate(load_model(case_studies / "repeat_fit/latent_class.yaml"))
-    return run, run._structure.joint_inputs["fit_study"].sample(run._scope).fit
+    return run, run.model.structure.joint_inputs["fit_study"].sample(run.evaluation.scope).fit
 
 
 def test_excel_and_r_agree_on_the_repeated_test(repeat_fit, tmp_path):
@@ -182,7 +182,11 @@ def test_models_2_and_3_are_biased_by_an_imperfect_reference(simulation, scenari
 def review(case_studies):
     model = load_model(case_studies / "imperfect_reference/model.yaml")
     run = evaluate(model, draws=2_000)
-    return model, run, run._structure.joint_inputs["review"].sample(run._scope).fit
+    return (
+        model,
+        run,
+        run.model.structure.joint_inputs["review"].sample(run.evaluation.scope).fit,
+    )
 
 
 def test_model_4_recovers_the_truth_under_one_imperfect_reference(review, simulation):

@@ -1,0 +1,152 @@
+"""A model evaluated on its draws: what the analyses that push further rows through it read."""
+
+import logging
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from dxecon.decision.model import Model, check_size
+from dxecon.decision.moving import move
+from dxecon.decision.people import PREVALENCE
+from dxecon.decision.settings import read_grid
+from dxecon.decision.structure import Structure
+from dxecon.decision.validity.faults import refuse_faults
+from dxecon.decision.validity.whole_model import check_actions
+from dxecon.display import Labels, percent
+from dxecon.errors import InputError, plural
+from dxecon.graph.scope import Rows, Scope
+from dxecon.graph.streams import Array
+from dxecon.psa.operating_points.axis import extrapolations
+from dxecon.psa.results.ignoring_correlation import uncorrelated
+from dxecon.psa.results.inputs import input_draws
+from dxecon.psa.results.strategy_totals import results
+from dxecon.psa.sensitivity.input_groups import only_varying
+from dxecon.psa.simulation import Simulation
+from dxecon.spec.places import Origin, Place
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Evaluation(Simulation):
+    """A simulation with the model that made it, and every value of that model."""
+
+    model: Model
+    scope: Scope  # each value, as drawn
+    at_means: Scope  # each value, with every input at its mean
+    ignores_correlation: bool = False
+    fixes_prevalence: bool = False
+
+    @classmethod
+    def of(
+        cls, model: Model, scope: Scope, cost: Array, qalys: Array, notes: Iterable[str]
+    ) -> Self:
+        """These results of a model, on the terms that its settings give."""
+        structure, settings = model.structure, model.structure.settings
+        return cls(
+            title=structure.title,
+            strategies=tuple(structure.strategies),
+            comparator=structure.comparator,
+            wtp=tuple(settings.wtp),
+            currency=settings.currency,
+            notes=tuple(notes),
+            cost=cost,
+            qalys=qalys,
+            wtp_grid=settings.wtp_grid,
+            population=structure.research.population(settings.discount.costs),
+            model=model,
+            scope=scope,
+            at_means=Scope(structure.graph, replace(scope.rows, at_means=True)),
+        )
+
+    @property
+    def structure(self) -> Structure:
+        return self.model.structure
+
+    @property
+    def labels(self) -> Labels:
+        return self.structure.labels
+
+    @cached_property
+    def inputs(self) -> pd.DataFrame:
+        """A column of draws for each uncertain input."""
+        if self.given_inputs is not None:
+            return self.given_inputs
+        uncertain = {
+            name: values
+            for name, values in input_draws(self.structure, self.scope).items()
+            if values is not None and (values.size > 1 or (self.size == 1 and self.is_random(name)))
+        }
+        return pd.DataFrame(uncertain)
+
+    def chosen_wtp(self, wtp: float | None) -> float:
+        """The willingness to pay that was asked for, checked; or else the leading one."""
+        return self.wtp[0] if wtp is None else read_grid([wtp], Place(Origin("wtp")))[0]
+
+    def is_random(self, name: str) -> bool:
+        """Whether this value rests on any that is drawn."""
+        graph = self.scope.graph
+        return any(graph.values[other].random for other in graph.behind([name]))
+
+    def results_varying(self, names: tuple[str, ...]) -> Array:
+        """Cost and QALYs with these values as drawn, and every other at its mean."""
+        found = results(self.structure, only_varying(names, self.scope, self.at_means))
+        return np.broadcast_to(found, (*found.shape[:-1], self.size))
+
+    def at_prevalence(self, prevalence: float) -> Self:
+        """The same draws with prevalence fixed."""
+        fixed = {PREVALENCE: prevalence}
+        scope, at_means = (move(self.structure, own, fixed) for own in (self.scope, self.at_means))
+        return replace(
+            self._under(scope),
+            model=self.model.replace(fixed),
+            at_means=at_means,  # the new model's own would lose a `with` behind prevalence
+            title=f"{self.title}, at a prevalence of {percent(prevalence)}",
+            fixes_prevalence=True,
+        )
+
+    def without_correlation(self) -> Self | None:
+        """The same with each specificity shuffled, if any is correlated with its sensitivity."""
+        if (scope := uncorrelated(self.structure, self.scope)) is None:
+            return None
+        title = f"{self.title}, with the correlation ignored"
+        return replace(self._under(scope), title=title, ignores_correlation=True)
+
+    def variant(self, model: Model) -> "Evaluation":
+        """The evaluation of a scenario or subgroup, made as this one was."""
+        if self.fixes_prevalence:  # as a replacement, that prevalence may cancel a `with`
+            refuse_faults(model)
+        own = evaluate_model(model, like=self)
+        return (own.without_correlation() or own) if self.ignores_correlation else own
+
+    def _under(self, scope: Scope) -> Self:
+        cost, qalys = results(self.structure, scope)
+        return replace(self, cost=cost, qalys=qalys, scope=scope, given_inputs=None)
+
+
+def evaluate_model(model: Model, *, like: Evaluation | None = None) -> Evaluation:
+    """Draw a model's inputs and find its results, with no warning and no search for `faults`.
+
+    `like` lends the draws of any evidence that the two models share.
+    """
+    structure = model.structure
+    check_size(model)
+    notes = [*structure.notes, *check_actions(structure)]
+    rows = Rows(structure.settings.draws, structure.settings.seed)
+    if like is None:
+        logger.info("Evaluating %s", plural(len(structure.strategies), "strategy", "strategies"))
+    elif like.scope.rows == rows:
+        for name, evidence in like.structure.evidence.items():
+            if evidence is structure.evidence[name] and name in like.scope.rows.samples:
+                rows.samples[name] = like.scope.rows.samples[name]
+    scope = Scope(structure.graph, rows)
+    cost, qalys = results(structure, scope)
+    for fault in rows.faults.values():
+        raise InputError(fault)
+    notes += [*rows.notes.values(), *extrapolations(structure, scope)]
+    input_draws(structure, scope)  # it refuses a faulty input that no strategy reads
+    return Evaluation.of(model, scope, cost, qalys, notes)

@@ -1,0 +1,138 @@
+"""What run.nc holds. These names are the format, which docs/outputs.md describes to users.
+
+==================  =========================================================================
+``about``           an attribute, in JSON, for each field of `About` or `AboutRun`
+``results``         ``cost`` and ``qalys``, by strategy and draw
+``inputs``          a table of the draws of the uncertain inputs
+``tables/<name>``   each table of the report
+``files/<n>``       each file that was read, as `provenance.file_group` lays it out
+``evidence/<name>`` a table of the draws of each evidence
+``frames/<n>``      each DataFrame that the model holds
+``fits/<n>/``       each fit, laid out as in fit.nc
+==================  =========================================================================
+"""
+
+import json
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from pydantic import BaseModel, Field
+
+from dxecon.psa.simulation import Simulation
+from dxecon.store.files.netcdf import from_dataset, to_dataset
+from dxecon.store.runs.sections_json import Attachments
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+Groups = Mapping[str, "xr.Dataset"]
+
+_AXES = ("strategy", "draw")
+
+
+class About(BaseModel, frozen=True):
+    """What any results were reported with."""
+
+    title: str
+    comparator: str
+    wtp: tuple[float, ...] = Field(min_length=1)
+    currency: str
+    notes: tuple[str, ...]
+    wtp_grid: list[float] | None
+    population: float
+    groups: Any  # those of --evppi, as `Attachments.plain` writes them
+    defaults: tuple[str, ...]
+    draws: int
+    date: str
+    versions: dict[str, str]
+
+
+class Replaced(BaseModel, frozen=True):
+    """A value that `--set` or `Model.replace` gave."""
+
+    name: str
+    value: Any  # as `Attachments.plain` writes it
+    by: str
+
+
+class FitUse(BaseModel, frozen=True):
+    """Which stored fit an evidence of the model, or of a scenario or subgroup, has."""
+
+    evidence: tuple[str, ...] = Field(alias="for")  # the keys that lead to it
+    fit: dict[str, int]  # {"$fit": n}
+
+
+class AboutRun(About, frozen=True):
+    """The same, and all that it takes to build the model again."""
+
+    seed: int
+    model: dict[str, Any]  # its sections, as `Attachments.plain` writes them
+    model_file: str
+    lines: list[tuple[tuple[str | int, ...], int]]  # of each key in that file
+    made_apart: dict[str, str]  # what made each evidence that the model did not read itself
+    replaced: list[Replaced]
+    fits: list[FitUse]
+    first_format: int | None = None  # only a migration writes these two
+    outdated: tuple[str, ...] = ()
+
+
+def read_about(groups: Groups) -> About:
+    written = {key: json.loads(text) for key, text in groups["about"].attrs.items()}
+    return (AboutRun if "model" in written else About).model_validate(written)
+
+
+def about_simulation(simulation: Simulation, *, date: str, versions: dict[str, str]) -> About:
+    return About(
+        title=simulation.title,
+        comparator=simulation.comparator,
+        wtp=simulation.wtp,
+        currency=simulation.currency,
+        notes=simulation.notes,
+        wtp_grid=None if simulation.wtp_grid is None else list(simulation.wtp_grid),
+        population=simulation.population,
+        groups=Attachments().plain(simulation.groups),
+        defaults=simulation.defaults,
+        draws=simulation.size,
+        date=date,
+        versions=versions,
+    )
+
+
+def simulation_groups(simulation: Simulation, about: About) -> dict[str, "xr.Dataset"]:
+    """The groups that `read_about` and `read_simulation` read."""
+    import xarray as xr
+
+    written = about.model_dump(by_alias=True, exclude_unset=True)
+    return {
+        "results": xr.Dataset(
+            {"cost": (_AXES, simulation.cost), "qalys": (_AXES, simulation.qalys)},
+            coords={"strategy": list(simulation.strategies)},
+        ),
+        "inputs": to_dataset(simulation.inputs),
+        "about": xr.Dataset(attrs={key: json.dumps(value) for key, value in written.items()}),
+    }
+
+
+def read_simulation(groups: Groups, about: About) -> Simulation:
+    results = groups["results"]
+    strategies = tuple(map(str, results["strategy"].to_numpy()))
+    cost, qalys = (
+        results[part].transpose(*_AXES).to_numpy().astype(float) for part in ("cost", "qalys")
+    )
+    if about.comparator not in strategies or results.sizes["draw"] != about.draws:
+        raise ValueError("the settings do not fit the results")
+    return Simulation(
+        title=about.title,
+        strategies=strategies,
+        comparator=about.comparator,
+        wtp=about.wtp,
+        currency=about.currency,
+        notes=about.notes,
+        cost=cost,
+        qalys=qalys,
+        wtp_grid=about.wtp_grid,
+        population=about.population,
+        given_inputs=from_dataset(groups["inputs"]),
+        groups=Attachments().restored(about.groups),
+        defaults=about.defaults,
+    )
