@@ -103,7 +103,7 @@ def test_cutoffs_of_one_marker_are_nested(case_studies, tmp_path):
     }
     high = {"test": "High", "positive": "treat", "negative": "Other", "failed": "discharge"}
     model = models.model(
-        evidence=base.model.structure.evidence,
+        evidence=base.structure.evidence,
         parameters={"p_fail": 0.04},
         tests=tests,
         dependence={"pair": {"tests": ["Low", "Other"], "odds_ratio": 3}},
