@@ -13,7 +13,7 @@ from dxecon.errors import plural
 from dxecon.files import File
 from dxecon.synthesis import printing
 from dxecon.synthesis.data.regression import Regression
-from dxecon.synthesis.engines.priors.reading import no_priors
+from dxecon.synthesis.engines.priors.choice import no_priors
 from dxecon.synthesis.engines.samplers.diagnostics import FAILED as FAILED
 from dxecon.synthesis.engines.samplers.diagnostics import no_diagnostics
 from dxecon.synthesis.inputs import METHODS, Data, Options

@@ -6,14 +6,14 @@ the test, the part or both, and the most exact name wins. `[TEST.]sensitivity` s
 """
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 
 import pandas as pd
 
 from dxecon.errors import InputError, listed, nearest
-from dxecon.synthesis.engines.priors.reading import CHANCE, RANGES, check_support
-from dxecon.synthesis.engines.priors.reading import as_prior as as_prior
+from dxecon.synthesis.engines.priors.defaults import UNIFORM_CHANCE
+from dxecon.synthesis.engines.priors.reading import CHANCE, RANGES, as_prior, check_support
 
 
 class Chosen(NamedTuple):
@@ -26,7 +26,9 @@ class Chosen(NamedTuple):
 class Priors(dict[str, Chosen]):
     """Each parameter's prior, and which of them the user gave."""
 
-    given: frozenset[str]
+    def __init__(self, chosen: Mapping[str, Chosen], given: Collection[str]) -> None:
+        super().__init__(chosen)
+        self.given = frozenset(given)
 
     def table(self, *, brief: bool = False) -> pd.DataFrame:
         """As `Fit.priors` has them, each under a name that a user could write.
@@ -48,13 +50,29 @@ class Priors(dict[str, Chosen]):
         return pd.DataFrame(rows, columns=["parameter", "prior", "default"])
 
 
-def choose_priors(given: Mapping[str, str], defaults: Mapping[str, str | None]) -> Priors:
-    """The prior of each parameter in `defaults`, or an InputError for a name or prior at fault.
+def no_priors() -> pd.DataFrame:
+    """The empty table of a fit that has no priors."""
+    return Priors({}, ()).table().astype({"parameter": str, "prior": str, "default": bool})
 
-    A test's parameter whose default is None has a prior only if the user names it with that test.
+
+def choose_priors(
+    given: Mapping[str, str], defaults: Mapping[str, str | None], *, logits_only: bool = False
+) -> Priors:
+    """The prior of each of a model's parameters, or an InputError for a name or prior at fault.
+
+    Parameters
+    ----------
+    given
+        What the user wrote, by name.
+    defaults
+        Each parameter's default. One test's parameter whose default is None has a prior only if
+        the user names it with that test. It then places all the tests, so the default for their
+        mean goes.
+    logits_only
+        Whether the model takes a mean's prior only on the logit scale, and never on its chance.
     """
     spellings = {
-        name: [one for one in _spellings(name) if default is not None or "." in one]
+        name: [one for one in _spellings(name, logits_only) if default is not None or "." in one]
         for name, default in defaults.items()
     }
     known = {one.casefold(): one for names in spellings.values() for one in names}
@@ -65,8 +83,9 @@ def choose_priors(given: Mapping[str, str], defaults: Mapping[str, str | None]) 
             raise _unknown(name, list(known.values()))
         if key in written:
             raise InputError(f"The prior for {key} is given twice. Keep one.")
-        written[key] = _checked(key, str(text).strip(), defaults.get(key))
-    chosen, replaced = Priors(), set()
+        written[key] = _checked(key, str(text).strip(), defaults.get(key), logits_only)
+    chosen: dict[str, Chosen] = {}
+    replaced = set()
     for name, default in defaults.items():
         chance = _as_chance(name)
         for pair in ({name, chance}, {name.rpartition(".")[2], chance.rpartition(".")[2]}):
@@ -80,9 +99,11 @@ def choose_priors(given: Mapping[str, str], defaults: Mapping[str, str | None]) 
             chosen[name] = Chosen(written[key], _kind(key) != _kind(name))
             replaced.add(name)
         elif default is not None:
-            chosen[name] = Chosen(default)
-    chosen.given = frozenset(replaced)
-    return chosen
+            chosen[name] = Chosen(default, default == UNIFORM_CHANCE and _kind(name) == "mean")
+    placed = {name.rpartition(".")[2] for name in replaced if defaults[name] is None}
+    for name in placed - replaced:
+        chosen.pop(name, None)
+    return Priors(chosen, replaced)
 
 
 def _kind(name: str) -> str:
@@ -95,10 +116,15 @@ def _as_chance(name: str) -> str:
     return test + dot + part if kind == "mean" and RANGES.get(part) == CHANCE else name
 
 
-def _spellings(name: str) -> list[str]:
+def _spellings(name: str, logits_only: bool) -> list[str]:
     """The names that reach a parameter, the most exact first."""
     test, dot, own = name.rpartition(".")
-    forms = (own, _as_chance(own), own.rpartition("_")[0] or own, _kind(own))
+    forms = (
+        own,
+        own if logits_only else _as_chance(own),
+        own.rpartition("_")[0] or own,
+        _kind(own),
+    )
     return list(dict.fromkeys(start + form for start in (test + dot, "") for form in forms))
 
 
@@ -112,9 +138,10 @@ def _unknown(name: str, known: list[str]) -> InputError:
     return InputError(f"This model has no prior named {name!r}.{nearest(name, known)} {words}")
 
 
-def _checked(name: str, text: str, default: str | None) -> str:
-    advice = "this is on the link's scale, where any number is possible. Try normal(0, 2)"
-    if _as_chance(name) != name:
+def _checked(name: str, text: str, default: str | None, logits_only: bool) -> str:
+    scale = "logit" if logits_only else "link's"
+    advice = f"this is on the {scale} scale, where any number is possible. Try normal(0, 2)"
+    if _as_chance(name) != name and not logits_only:
         advice += f", or give this prior for {_as_chance(name)}"
     # A normal default allows any number, as for the joint model's `dependence`, a log odds ratio.
     kind = "effect" if default and as_prior(default).family == "normal" else _kind(name)

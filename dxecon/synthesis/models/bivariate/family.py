@@ -10,13 +10,7 @@ from dxecon.errors import InputError, listed, nearest
 from dxecon.synthesis.data.studies import Studies, read_studies
 from dxecon.synthesis.engines import triangles
 from dxecon.synthesis.engines.design import cholesky_form
-from dxecon.synthesis.engines.priors.reading import (
-    DEFAULTS,
-    FEW_STUDIES,
-    FEW_STUDIES_SD,
-    check_priors,
-    prior_table,
-)
+from dxecon.synthesis.engines.priors.defaults import FEW_STUDIES, FEW_STUDIES_SD, WIDE_SD
 from dxecon.synthesis.engines.quadrature.likelihood import Array
 from dxecon.synthesis.family import Family
 from dxecon.synthesis.inputs import METHODS, SAMPLERS
@@ -32,6 +26,7 @@ from dxecon.synthesis.models.bivariate.layout import (
     QuadrivariateOptions,
     SharedOptions,
 )
+from dxecon.synthesis.models.bivariate.priors import prior_table
 from dxecon.synthesis.models.bivariate.result import BivariateFit, MixedFit
 from dxecon.tables import Source
 
@@ -50,7 +45,7 @@ def read(source: Source, options: MixedOptions) -> Studies:
     layout = Layout(studies, options)
     adequacy.check_covariates(layout)
     adequacy.check_structure(layout)
-    check_priors(options.priors, layout.design)
+    prior_table(options.priors, design=layout.design)  # for its errors
     if isinstance(options, SharedOptions) and options.compare:
         comparison.check_comparable(layout)
     layout.regression.point(options.at, warn_outside=True)
@@ -90,7 +85,7 @@ def fit_model(studies: Studies, options: MixedOptions) -> MixedFit:
         return fit
     note = (
         f"With so few studies an SD's default prior is {FEW_STUDIES_SD}. Compare the alternative "
-        f"fit under {DEFAULTS['sd_sensitivity']}, the default for larger reviews."
+        f"fit under {WIDE_SD}, the default for larger reviews."
     )
     # It is only shown, so it is not worth the wait for NUTS.
     quick = Layout(studies, options.model_copy(update={"sampler": "collapsed"}))

@@ -15,13 +15,14 @@ import pandas as pd
 
 from dxecon.synthesis.engines import triangles
 from dxecon.synthesis.engines.design import Design, natural_form
-from dxecon.synthesis.engines.priors.reading import LKJ, Prior, normal_approximation, parse_priors
+from dxecon.synthesis.engines.priors.reading import LKJ, Prior, normal_approximation
 from dxecon.synthesis.engines.quadrature.likelihood import STUDY, Array, Counts, log_likelihood
 from dxecon.synthesis.engines.quadrature.node_choice import PROBES, Trend, choose_nodes_and_trend
 from dxecon.synthesis.engines.quadrature.normal_approximation import NormalModel
 from dxecon.synthesis.engines.samplers.metropolis import Density, IndependenceMetropolis
 from dxecon.synthesis.engines.samplers.sampling import Draws, Posterior, sample
 from dxecon.synthesis.engines.samplers.transforms import located, onto_support
+from dxecon.synthesis.models.bivariate.priors import parse_priors
 
 LARGEST = 1e4  # logits. Beyond this the arithmetic fails, and no posterior has any mass.
 

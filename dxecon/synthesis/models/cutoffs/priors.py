@@ -4,9 +4,15 @@ from collections.abc import Mapping
 
 import pandas as pd
 
-from dxecon.errors import InputError
-from dxecon.synthesis.engines.priors.choice import as_prior, choose_priors
-from dxecon.synthesis.engines.priors.reading import FEW_STUDIES, LKJ, Prior
+from dxecon.synthesis.engines.priors.choice import choose_priors
+from dxecon.synthesis.engines.priors.defaults import (
+    FEW_STUDIES,
+    FEW_STUDIES_SD,
+    FLAT_MATRIX,
+    UNIFORM_CORRELATION,
+    WIDE_SD,
+)
+from dxecon.synthesis.engines.priors.reading import Prior, as_matrix_prior, as_prior
 from dxecon.synthesis.models.cutoffs.likelihood import GROUPS
 from dxecon.synthesis.models.cutoffs.structures import (
     CORRELATIONS,
@@ -17,11 +23,14 @@ from dxecon.synthesis.models.cutoffs.structures import (
     CutoffModel,
 )
 
-WIDE_SD, SPARSE_SD = "uniform(0, 5)", "halfnormal(1)"
 FEW_SCALES = 5  # studies with several cut-offs, each of which shows a scale of its own
 # With so few, a vague prior puts much of its weight on flat curves, and with none nearly all.
 FEW_SCALES_PRIORS = {"mean_log_scale": "normal(-0.5, 1.5)", "sd_log_scale": "halfnormal(0.5)"}
 NO_SCALES_PRIORS = {"mean_log_scale": "normal(-1, 1)", "sd_log_scale": "halfnormal(0.25)"}
+NEEDS_A_MATRIX = (
+    "the six correlations of the full structure need a joint prior. Write one like lkj(2), or use "
+    "`restricted`"
+)
 # Each of these names the parameter of both groups.
 PAIRS = ("mean_location", "mean_log_scale", "sd_location", "sd_log_scale")
 
@@ -34,13 +43,7 @@ def choose(model: CutoffModel, given: Mapping[str, str]) -> tuple[dict[str, Prio
         shared |= dict.fromkeys(CORRELATIONS, "correlation")
     priors = {name: as_prior(chosen[shared.get(name, name)].text) for name in model.names}
     if model.structure == "full":
-        prior = as_prior(text := chosen["correlation"].text)
-        # Uniform correlations, kept where they make a correlation matrix, are lkj(1).
-        if not isinstance(prior, LKJ) and (prior.family, prior.support) != ("uniform", (-1, 1)):
-            raise InputError(
-                f"The prior for correlation is {text!r}, but the six correlations of the full "
-                "structure need a joint prior. Write one like lkj(2), or use `restricted`."
-            )
+        as_matrix_prior(chosen["correlation"].text, otherwise=NEEDS_A_MATRIX)  # for its error
     return priors, _with_pairs_merged(chosen.table())
 
 
@@ -61,19 +64,19 @@ def for_sparse_data(model: CutoffModel) -> dict[str, str]:
     if not several:
         found |= NO_SCALES_PRIORS
     if model.data.studies <= FEW_STUDIES or not several:
-        found["sd_location"] = SPARSE_SD
+        found["sd_location"] = FEW_STUDIES_SD
     return {pair: text for pair, text in found.items() if f"{pair}_healthy" in model.names}
 
 
 def _defaults(model: CutoffModel) -> dict[str, str]:
     full = model.structure == "full"
     vague = "normal(0, 100)" if full else "normal(0, 31.6)"
-    defaults = dict.fromkeys([*MEANS, *["effect"] * bool(model.covariates)], vague)
+    defaults = dict.fromkeys((*MEANS, "effect") if model.covariates else MEANS, vague)
     defaults |= dict.fromkeys(SDS[: model.varying], WIDE_SD)
     for pair, text in for_sparse_data(model).items():
         defaults |= {f"{pair}_{group}": text for group in GROUPS}
     if full:
-        defaults["correlation"] = "lkj(1)"
+        defaults["correlation"] = FLAT_MATRIX
     else:
-        defaults |= dict.fromkeys(STRUCTURES[model.structure].correlations, "uniform(-1, 1)")
+        defaults |= dict.fromkeys(STRUCTURES[model.structure].correlations, UNIFORM_CORRELATION)
     return defaults | ({POWER: "uniform(-3, 3)"} if model.box_cox else {})

@@ -21,11 +21,11 @@ from dxecon.spec.records import Text, Texts, as_list
 from dxecon.special import expit, logit
 from dxecon.synthesis.data.studies import Studies
 from dxecon.synthesis.engines.design import Design
-from dxecon.synthesis.engines.priors.reading import check_priors
 from dxecon.synthesis.engines.quadrature.likelihood import Array, Counts
 from dxecon.synthesis.inputs import Options
 from dxecon.synthesis.models.bivariate.adequacy import FEWEST_PAIRED
 from dxecon.synthesis.models.bivariate.layout import ACROSS_TESTS, read_structure
+from dxecon.synthesis.models.bivariate.priors import prior_table
 from dxecon.synthesis.models.bivariate.quantities import SIDES
 from dxecon.synthesis.models.cutoffs.reading import numbers_as_typed, read_cutoffs, shown_cutoffs
 from dxecon.tables import Source
@@ -73,7 +73,7 @@ def read(source: Source, options: TwoTestOptions) -> Studies:
                 f"limit of {MOST_CUTOFFS}. Keep fewer, spread over the range."
             )
     lines = CutoffRegression(studies, options)
-    check_priors(options.priors, lines.design)
+    prior_table(options.priors, design=lines.design)  # for its errors
     for test, asked in zip(lines.tests, lines.cutoffs, strict=True):
         if lines.logged and min(asked.values(), default=1) <= 0:
             raise InputError(f"On the log scale a cut-off of {test} must be above 0. Change it.")

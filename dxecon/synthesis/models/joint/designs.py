@@ -6,7 +6,7 @@ import pandas as pd
 from dxecon.errors import listed
 from dxecon.graph.streams import Array
 from dxecon.synthesis.data.patterns import titled
-from dxecon.synthesis.engines.priors.reading import FEW_STUDIES
+from dxecon.synthesis.engines.priors.defaults import FEW_STUDIES
 from dxecon.synthesis.models.joint.counts import PatternData
 from dxecon.synthesis.models.joint.paired_study import STATES
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from dxecon.graph.streams import Array
 from dxecon.synthesis.engines.priors.choice import Chosen, Priors, choose_priors
+from dxecon.synthesis.engines.priors.defaults import PAPER_MEAN, PAPER_SD
 from dxecon.synthesis.engines.priors.pymc_terms import variable
 from dxecon.synthesis.models.joint.anchors import BEND, anchors, bent
 from dxecon.synthesis.models.joint.counts import PatternData
@@ -18,12 +19,12 @@ from dxecon.synthesis.models.joint.forms import Form, as_conditional
 from dxecon.synthesis.models.joint.paired_study import SIDES
 
 DEFAULTS = {
-    "mean_sensitivity": "normal(0, 1.69)",
-    "mean_specificity": "normal(0, 1.69)",
+    "mean_sensitivity": PAPER_MEAN,
+    "mean_specificity": PAPER_MEAN,
     "dependence": "normal(0, 2.5)",  # the mean log odds ratio
-    "sd_sensitivity": "uniform(0, 2)",
-    "sd_specificity": "uniform(0, 2)",
-    "sd_dependence": "uniform(0, 2)",
+    "sd_sensitivity": PAPER_SD,
+    "sd_specificity": PAPER_SD,
+    "sd_dependence": PAPER_SD,
 }
 
 

@@ -10,7 +10,7 @@ import pandas as pd
 from dxecon.errors import InputError
 from dxecon.graph.streams import Array
 from dxecon.synthesis.assembly import Rows, as_table, grouped_by_test, overall_rows, worst_mixing
-from dxecon.synthesis.engines.priors.reading import no_priors
+from dxecon.synthesis.engines.priors.choice import no_priors
 from dxecon.synthesis.engines.samplers import dirichlet
 from dxecon.synthesis.engines.samplers.diagnostics import CHAINS, diagnose_columns
 from dxecon.synthesis.models.joint import results

@@ -12,7 +12,7 @@ from dxecon.errors import FitError, InputError, listed
 from dxecon.graph.streams import Array, Z
 from dxecon.synthesis.assembly import Quantities, Rows, as_table, grouped_by_test, medians
 from dxecon.synthesis.data.patterns import BINARY
-from dxecon.synthesis.engines.priors.reading import no_priors
+from dxecon.synthesis.engines.priors.choice import no_priors
 from dxecon.synthesis.engines.samplers import dirichlet
 from dxecon.synthesis.models.bivariate.quantities import FISHER, LOG, LOGIT, Scale
 from dxecon.synthesis.models.joint import contingency, results

@@ -6,7 +6,7 @@ import pandas as pd
 from dxecon.errors import plural
 from dxecon.special import expit
 from dxecon.synthesis.assembly import medians, thinned, worst_mixing
-from dxecon.synthesis.engines.priors.reading import FEW_STUDIES
+from dxecon.synthesis.engines.priors.defaults import FEW_STUDIES
 from dxecon.synthesis.models.latent_class import quantities
 from dxecon.synthesis.models.latent_class.data import LatentClassData
 from dxecon.synthesis.models.latent_class.design import Design

@@ -13,8 +13,9 @@ import numpy as np
 
 from dxecon.graph.streams import Array
 from dxecon.synthesis.engines.links import LINKS
-from dxecon.synthesis.engines.priors.choice import Chosen, as_prior
+from dxecon.synthesis.engines.priors.choice import Chosen
 from dxecon.synthesis.engines.priors.pymc_terms import grouped, log_density, variable
+from dxecon.synthesis.engines.priors.reading import as_prior
 from dxecon.synthesis.engines.samplers.compiling import Tensor
 from dxecon.synthesis.models.latent_class.cells import Integers
 from dxecon.synthesis.models.latent_class.design import Design

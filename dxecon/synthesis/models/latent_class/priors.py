@@ -8,18 +8,18 @@ from dxecon.errors import InputError, listed
 from dxecon.graph.distributions.recipes import Distribution
 from dxecon.graph.streams import Array
 from dxecon.synthesis.engines.links import LINKS, Link
-from dxecon.synthesis.engines.priors.choice import Chosen, Priors, as_prior
-from dxecon.synthesis.models.latent_class.design import SIDES, Design
-from dxecon.synthesis.models.latent_class.likelihood import MOST_CORRELATED
-from dxecon.synthesis.models.latent_class.options import LatentClassOptions, structure_of
-from dxecon.synthesis.models.network.choices import (
+from dxecon.synthesis.engines.priors.choice import Chosen, Priors, choose_priors
+from dxecon.synthesis.engines.priors.defaults import (
     CONTRAST_PRIOR,
-    CORRELATION_PRIOR,
     PAPER_MEAN,
     PAPER_SD,
     UNIFORM_CHANCE,
-    choose_with_means,
+    UNIFORM_CORRELATION,
 )
+from dxecon.synthesis.engines.priors.reading import as_prior
+from dxecon.synthesis.models.latent_class.design import SIDES, Design
+from dxecon.synthesis.models.latent_class.likelihood import MOST_CORRELATED
+from dxecon.synthesis.models.latent_class.options import LatentClassOptions, structure_of
 from dxecon.synthesis.models.network.structure import NetworkStructure
 
 _RANKS = (np.arange(200) + 0.5) / 200
@@ -80,12 +80,12 @@ def priors_of(design: Design, studies: Sequence[str], options: LatentClassOption
     defaults |= dict.fromkeys(shared[:count], None if combined else mean)
     defaults |= dict.fromkeys(shared[count:], strength)
     for name in spread_names(design, structure):
-        defaults[name] = PAPER_SD if structure and name in structure.sds else CORRELATION_PRIOR
+        defaults[name] = PAPER_SD if structure and name in structure.sds else UNIFORM_CORRELATION
     for name in prevalence_names(studies, options):
         defaults[name] = {"mean_prevalence": mean, "sd_prevalence": PAPER_SD}.get(
             name, UNIFORM_CHANCE
         )
-    priors = choose_with_means(options.priors, defaults)
+    priors = choose_priors(options.priors, defaults)
     for name in shared[count:]:
         low = as_prior(priors[name].text).support[0]
         if design.dependence.group and not 0 <= low < MOST_CORRELATED:
@@ -106,10 +106,11 @@ def _refuse_numbers(options: LatentClassOptions) -> None:
 
 
 def in_words(priors: Priors, names: Sequence[str]) -> str:
-    some = Priors({name: prior for name, prior in priors.items() if name in names})
-    some.given = priors.given
+    some = Priors({name: prior for name, prior in priors.items() if name in names}, priors.given)
     rows = some.table(brief=True).itertuples(index=False)
-    return listed((f"{name} {text}{' (default)' * own}" for name, text, own in rows), most=30)
+    return listed(
+        (f"{name} {text}{' (default)' if own else ''}" for name, text, own in rows), most=30
+    )
 
 
 def quantiles(chosen: Chosen, link: Link | None, ranks: Array) -> Array:

@@ -1,12 +1,20 @@
 """A network's options, and the structure and priors that follow from them and the studies."""
 
-from collections.abc import Mapping
 from typing import NamedTuple
 
 from dxecon.spec.records import Text
 from dxecon.synthesis.data.studies import Studies
 from dxecon.synthesis.engines.priors.choice import Priors, choose_priors
-from dxecon.synthesis.engines.priors.reading import FEW_STUDIES, FEW_STUDIES_SD
+from dxecon.synthesis.engines.priors.defaults import (
+    CONTRAST_PRIOR,
+    FEW_STUDIES,
+    FEW_STUDIES_SD,
+    PAPER_MEAN,
+    PAPER_SD,
+    UNIFORM_CHANCE,
+    UNIFORM_CORRELATION,
+    WIDE_SD,
+)
 from dxecon.synthesis.inputs import Options
 from dxecon.synthesis.models.network.structure import SIDES, NetworkStructure
 
@@ -23,13 +31,6 @@ FORMS = {
     "indirect": Form("Network (Model 3)", "contrast", ("exchangeable", "diagonal", "block")),
     "arm": Form("Arm-based network", "arm", ("exchangeable", "diagonal", "block")),
 }
-CONTRAST_PRIOR = "normal(0, 10)"
-CORRELATION_PRIOR = "uniform(-1, 1)"
-# Under each link a mean's default is the prior that makes its chance uniform.
-UNIFORM_CHANCE = "beta(1, 1)"
-DEFAULT_SD = "uniform(0, 5)"
-# The paper gives no bounds for its uniform SDs.
-PAPER_MEAN, PAPER_SD = "normal(0, 1.69)", "uniform(0, 2)"
 
 
 class NetworkOptions(Options):
@@ -73,26 +74,10 @@ def priors_of(studies: Studies, options: NetworkOptions) -> Priors:
             if by_contrasts and at != structure.baseline:
                 defaults[f"{test}.contrast_{side}"] = CONTRAST_PRIOR
     for name in structure.sds:
-        usual = FEW_STUDIES_SD if informing(studies, name) <= FEW_STUDIES else DEFAULT_SD
+        usual = FEW_STUDIES_SD if informing(studies, name) <= FEW_STUDIES else WIDE_SD
         defaults[name] = PAPER_SD if options.paper_priors else usual
-    defaults |= dict.fromkeys(structure.correlations, CORRELATION_PRIOR)
-    return choose_with_means(options.priors, defaults)
-
-
-def choose_with_means(given: Mapping[str, str], defaults: Mapping[str, str | None]) -> Priors:
-    """`choose_priors`, with the two rules for means that latent class models share.
-
-    The default UNIFORM_CHANCE is on a mean's chance. A prior for one test's mean places the whole
-    network, so the default for the mean over tests then goes.
-    """
-    priors = choose_priors(given, defaults)
-    for name in priors.keys() - priors.given:
-        if priors[name].text == UNIFORM_CHANCE and name.rpartition(".")[2].startswith("mean_"):
-            priors[name] = priors[name]._replace(of_chance=True)
-    for level in {f"mean_{side}" for side in SIDES} - priors.given:
-        if any(name.endswith(f".{level}") for name in priors):
-            priors.pop(level, None)
-    return priors
+    defaults |= dict.fromkeys(structure.correlations, UNIFORM_CORRELATION)
+    return choose_priors(options.priors, defaults)
 
 
 def informing(studies: Studies, sd: str) -> int:

@@ -19,7 +19,7 @@ from dxecon.synthesis.assembly import (
 )
 from dxecon.synthesis.data.studies import Studies
 from dxecon.synthesis.engines.links import LINKS, Link
-from dxecon.synthesis.engines.priors.reading import FEW_STUDIES
+from dxecon.synthesis.engines.priors.defaults import FEW_STUDIES
 from dxecon.synthesis.engines.samplers.nuts import Effort, Nuts
 from dxecon.synthesis.engines.samplers.sampling import sample
 from dxecon.synthesis.models.network.checks import predictive_checks

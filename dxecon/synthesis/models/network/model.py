@@ -11,9 +11,9 @@ from dxecon.graph.streams import Array
 from dxecon.synthesis.data.studies import Studies
 from dxecon.synthesis.engines.links import LINKS, Link
 from dxecon.synthesis.engines.priors.choice import Chosen, Priors
+from dxecon.synthesis.engines.priors.defaults import CONTRAST_PRIOR
 from dxecon.synthesis.engines.priors.pymc_terms import grouped, log_density, variable
 from dxecon.synthesis.engines.samplers.compiling import Tensor
-from dxecon.synthesis.models.network.choices import CONTRAST_PRIOR
 from dxecon.synthesis.models.network.graph import head_to_head
 from dxecon.synthesis.models.network.structure import SIDES, NetworkStructure
 
