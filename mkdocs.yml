@@ -7,6 +7,21 @@ theme:
   navigation_depth: 2
 extra_css: [manual.css]
 hooks: [tools/hooks.py]
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          options:
+            docstring_style: numpy
+            docstring_section_style: list
+            filters: ["!^_"]
+            heading_level: 3
+            members_order: source
+            separate_signature: true
+            show_bases: false
+            show_root_heading: true
+            show_source: false
 validation:
   omitted_files: warn
   anchors: warn
@@ -39,10 +54,12 @@ nav:
       - Model file: model-file.md
       - Command line: command-line.md
       - Python: python.md
+      - Python reference: reference.md
       - Input files: input-files.md
       - Outputs: outputs.md
       - Limits: limits.md
       - Benchmarks: benchmarks.md
+      - Changelog: CHANGELOG.md
       - Contributing: contributing.md
   - Methods:
       - Validation: validation.md

@@ -7,7 +7,12 @@ from pathlib import Path
 from mkdocs.structure.files import File
 
 ROOT = Path(__file__).parent.parent
-BESIDE = ("case_studies/*/*.*", "lessons/[!.]*.*", "dxecon/modelfile/model.schema.json")
+BESIDE = (
+    "CHANGELOG.md",
+    "case_studies/*/*.*",
+    "lessons/[!.]*.*",
+    "dxecon/modelfile/model.schema.json",
+)
 
 
 def _in_site(path):

@@ -4,10 +4,11 @@ import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from html import escape
-from typing import Annotated, Any
+from typing import Annotated
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from pydantic import Field
 
 from dxecon.decision.model import from_sections
@@ -24,10 +25,22 @@ MEASURES = ("correlation", "latent_correlation")
 MAX_TESTS = 12
 MAX_PEOPLE = 10_000_000
 
+Correlation = ArrayLike | Mapping[str, ArrayLike]
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Combination:
-    """`table` holds the c-indices and `roc` the curves, which `plot` draws."""
+    """What `combine_tests` found.
+
+    Attributes
+    ----------
+    table
+        The c-index of each rule, for each number of ``tests`` and each ``correlation``.
+    roc
+        Each rule's ROC curve, as ``fpf`` and ``sensitivity``.
+    notes
+        Why any row is blank.
+    """
 
     table: pd.DataFrame
     roc: pd.DataFrame
@@ -63,17 +76,33 @@ def pattern_probabilities(
     sensitivity: float | Sequence[float],
     specificity: float | Sequence[float],
     tests: int | None = None,
-    correlation: Any = 0,
+    correlation: Correlation = 0,
     measure: str = "correlation",
 ) -> pd.DataFrame:
     """The chance of each pattern of results among the `diseased` and among the `healthy`.
 
-    Args:
-        sensitivity: One for all the tests, or one for each. So is `specificity`.
-        tests: How many there are, if their accuracy is given once. They are named T1, T2, ...
-        correlation: One number for every pair, or a matrix; or `{"diseased": ..., "healthy": ...}`
-            with one of those for each state.
-        measure: `correlation` (phi, by Bahadur's expansion) or `latent_correlation` (a copula).
+    Parameters
+    ----------
+    sensitivity, specificity
+        One for all the tests, or one for each.
+    tests
+        How many tests there are, if their accuracy is given once. They are named T1, T2, ...
+    correlation
+        One number for every pair, or a matrix; or ``{"diseased": ..., "healthy": ...}`` with one
+        of those for each state.
+    measure
+        ``"correlation"`` is phi, by Bahadur's expansion. ``"latent_correlation"`` is that of a
+        Gaussian copula.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A row for each pattern: 1 or 0 for each test, then its chance if ``diseased`` and if
+        ``healthy``.
+
+    Examples
+    --------
+    >>> pattern_probabilities(sensitivity=0.7, specificity=0.8, tests=2, correlation=0.2)
     """
     place = Place(Origin("pattern_probabilities"))
     panel = _panel(place, tests, sensitivity=sensitivity, specificity=specificity)
@@ -87,13 +116,40 @@ def simulate_results(
     sensitivity: float | Sequence[float],
     specificity: float | Sequence[float],
     tests: int | None = None,
-    correlation: Any = 0,
+    correlation: Correlation = 0,
     measure: str = "correlation",
     seed: int = 1,
 ) -> pd.DataFrame:
-    """Correlated test results, a row for each person: T1, T2, ... and `diseased`, as 1 or 0.
+    """Simulate people's results on correlated tests.
 
-    The other arguments are those of `pattern_probabilities`. `paired_study` reads the result.
+    Parameters
+    ----------
+    people
+        How many to simulate, up to ten million.
+    prevalence
+        The chance that each is diseased.
+    sensitivity, specificity
+        One for all the tests, or one for each.
+    tests
+        How many tests there are, if their accuracy is given once. They are named T1, T2, ...
+    correlation
+        One number for every pair, or a matrix; or ``{"diseased": ..., "healthy": ...}`` with one
+        of those for each state.
+    measure
+        ``"correlation"`` is phi, by Bahadur's expansion. ``"latent_correlation"`` is that of a
+        Gaussian copula.
+    seed
+        The same seed gives the same people.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A row for each person, with 1 or 0 under T1, T2, ... and ``diseased``. `paired_study`
+        reads it.
+
+    Examples
+    --------
+    >>> simulate_results(people=500, prevalence=0.1, sensitivity=0.7, specificity=0.8, tests=3)
     """
     place = Place(Origin("simulate_results"))
     given = {"sensitivity": sensitivity, "specificity": specificity, "prevalence": prevalence}
@@ -117,15 +173,31 @@ def combine_tests(
 ) -> Combination:
     """The ROC curve and c-index of the likelihood-ratio rule and of a logistic combination.
 
-    Args:
-        sensitivity: One for all the tests, or one for each. So is `specificity`.
-        tests: The numbers of tests to combine, taking them in order. By default, 1 to all.
-        correlation: The values to try, each holding in both states.
-        pairs: The pairs that are correlated, counting from 1, if not every pair.
-        measure: `correlation` (phi, by Bahadur's expansion) or `latent_correlation` (a copula).
-        prevalence: Of the people to whom the logistic regression is fitted.
+    Parameters
+    ----------
+    sensitivity, specificity
+        One for all the tests, or one for each.
+    tests
+        The numbers of tests to combine, taking them in order. Default: from 1 to all.
+    correlation
+        The values to try, each holding in both states. An infeasible one leaves its rows blank,
+        with a note; it is an error if all are.
+    pairs
+        The pairs that are correlated, counting from 1. Default: every pair.
+    measure
+        ``"correlation"`` is phi, by Bahadur's expansion. ``"latent_correlation"`` is that of a
+        Gaussian copula.
+    prevalence
+        Among the people to whom the logistic regression is fitted.
 
-    An infeasible correlation leaves its row blank, with a note; it is an error if all are.
+    Returns
+    -------
+    Combination
+        The c-indices in ``table`` and the curves in ``roc``, which `plot` draws.
+
+    Examples
+    --------
+    >>> combine_tests(sensitivity=0.7, specificity=0.8, tests=[1, 2, 3], correlation=[0, 0.2])
     """
     place = Place(Origin("combine_tests"))
     panel = _panel(

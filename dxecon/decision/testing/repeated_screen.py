@@ -38,15 +38,31 @@ def repeated_screen(
     correlation: float | Mapping[str, float] = 0,
     max_rounds: int = 30,
 ) -> pd.DataFrame:
-    """Every n and k that meet two error rates, the fewest rounds first: n, k, fnf and fpf.
+    """Find each screen of "at least k positives in n rounds" that meets two error rates.
 
-    Args:
-        sensitivity: Of one round. So is `specificity`.
-        max_fnf: The greatest share of the diseased that may be missed.
-        max_fpf: The greatest share of the healthy that may be called positive.
-        correlation: Phi, from 0 to 1, between any two rounds in one person; or
-            `{"diseased": ..., "healthy": ...}`. The count of positives is then beta-binomial.
-        max_rounds: The largest n to try. If none will do, the table is empty, with a warning.
+    Parameters
+    ----------
+    sensitivity, specificity
+        Of one round.
+    max_fnf
+        The greatest share of the diseased that may be missed.
+    max_fpf
+        The greatest share of the healthy that may be called positive.
+    correlation
+        Phi, from 0 to 1, between any two rounds in one person; or
+        ``{"diseased": ..., "healthy": ...}``. The count of positives is then beta-binomial.
+    max_rounds
+        The largest n to try.
+
+    Returns
+    -------
+    pandas.DataFrame
+        The columns ``n``, ``k``, ``fnf`` and ``fpf``, with the fewest rounds first. If no screen
+        will do, it is empty, and you are warned.
+
+    Examples
+    --------
+    >>> repeated_screen(sensitivity=0.7, specificity=0.8, max_fnf=0.05, max_fpf=0.05)
     """
     place = Place(Origin("repeated_screen"))
     given = (sensitivity, specificity, max_fnf, max_fpf, max_rounds)
