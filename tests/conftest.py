@@ -2,6 +2,7 @@ import inspect
 import os
 import sys
 import warnings
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,14 @@ import pytest
 
 ROOT = Path(__file__).parent.parent
 sys.path.append(str(ROOT))  # for `benchmarks`, and last, so that an installed dxecon comes first
+
+
+def pytest_terminal_summary(terminalreporter):
+    """Count the skipped tests by reason, so that a run without its references cannot look whole."""
+    skipped = terminalreporter.stats.get("skipped", [])
+    reasons = Counter(report.longrepr[-1].removeprefix("Skipped: ") for report in skipped)
+    for reason, count in reasons.most_common():
+        terminalreporter.write_line(f"{count} SKIPPED: {reason}", yellow=True, bold=True)
 
 
 @pytest.fixture(scope="session")
