@@ -29,8 +29,9 @@ from dxecon.report.figures.trace import trace_of_slowest
 from dxecon.report.registry import Drawing
 from dxecon.spec.places import Origin, Place
 from dxecon.synthesis.data.studies import CELLS
+from dxecon.synthesis.engines.maximum_likelihood.intervals import LOGIT
 from dxecon.synthesis.models.bivariate.moses_littenberg import MosesLittenberg, moses_littenberg
-from dxecon.synthesis.models.bivariate.quantities import LOGIT, SIDES
+from dxecon.synthesis.models.bivariate.quantities import SIDES
 from dxecon.synthesis.models.bivariate.result import BivariateFit, MixedFit
 
 MOST_INFLUENTIAL = 40

@@ -17,7 +17,7 @@ _ON_ARRAYS = SimpleNamespace(
     log=np.log,
     log1p=np.log1p,
     log1mexp=lambda x: np.log(-np.expm1(x)),
-    softplus=lambda x: np.logaddexp(0, x),
+    softplus=lambda x: np.maximum(x, 0) + np.log1p(np.exp(-abs(x))),
     log_ndtr=special.log_ndtr,
     ndtri=special.ndtri,
 )
@@ -37,6 +37,11 @@ def _functions(values: Values) -> SimpleNamespace:
         log_ndtr=log_ndtr,
         ndtri=lambda p: np.sqrt(2) * pt.erfinv(2 * p - 1),
     )
+
+
+def softplus(x: Values) -> Values:
+    """log(1 + exp x), without overflow."""
+    return _functions(x).softplus(x)
 
 
 @dataclass(frozen=True)

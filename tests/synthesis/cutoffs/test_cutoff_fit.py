@@ -224,6 +224,7 @@ def test_identical_studies_have_no_spread_to_predict(structure):
     studies = pd.DataFrame(rows, columns=["study", "cutoff", "tp", "fp", "fn", "tn"])
     fit = synthesize(studies, model="cutoffs", method="ml", structure=structure, cutoff=5)
     assert "singular" in fit.notes[0] and not fit.draws[list(SDS)].any(axis=None)
+    assert fit.table.loc[list(SDS), "estimate"].tolist() == [0] * 4
     assert fit.table.filter(like="correlation", axis="index").isna().all(axis=None)
     pooled = expit(np.log(4) + np.array([0, -1.96, 1.96]) * np.sqrt(1 / 200 + 1 / 50))
     assert fit.table.loc["sensitivity@5"].iloc[:3].tolist() == approx(pooled, abs=1e-4)

@@ -3,13 +3,11 @@
 A "ladder" lists numbers of quadrature nodes an axis, from rough to fine; a "rung" is one of them.
 """
 
-import logging
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from dxecon.special import expit
 from dxecon.synthesis.engines.design import Design, marginal
 from dxecon.synthesis.engines.maximum_likelihood.newton import Summit, newton_step
 from dxecon.synthesis.engines.maximum_likelihood.restrictions import ZERO, Surface, surface_of
@@ -20,16 +18,12 @@ from dxecon.synthesis.engines.quadrature.likelihood import (
     Array,
     Counts,
     log_likelihood,
-    logits,
     node_ladder,
 )
-
-logger = logging.getLogger(__name__)
 
 REFIT_ACCURACY = 0.02  # in standard errors
 LONGEST_CORRECTION = 0.3  # in standard errors and in logits; further calls for a new search
 TOLERANCE = 1e-9  # so small that a variance heading for zero reaches the boundary
-BATCH = 200_000  # simulated studies of two effects held at a time
 
 
 class Maximum(NamedTuple):
@@ -178,39 +172,6 @@ def refit_ladder(parameters: Array, counts: Counts) -> tuple[int, ...]:
             break
         ladder = ladder[1:]
     return ladder if counts.design.effects <= 2 else ladder[:3]
-
-
-class Replicates(NamedTuple):
-    """Bootstrap estimates, and how many simulated reviews were tried and gave none."""
-
-    parameters: Array
-    tried: int
-    infinite: int
-    unconverged: int
-
-
-def bootstrap(parameters: Array, counts: Counts, size: int, rng: np.random.Generator) -> Replicates:
-    """Simulate reviews from the fit, at the studies' own sizes, until `size` have an estimate."""
-    design, (cells, _, studies) = counts.design, counts.total.shape
-    ladder = refit_ladder(parameters, counts)
-    room = max(1, BATCH // (studies * cells // 2 * (1 if design.effects <= 2 else 5)))
-    kept: list[Array] = []
-    found = tried = infinite = 0
-    while found < size and tried < 100 * size:
-        if tried and size - found > room / 2:
-            logger.info("Bootstrap: %s of %s refits", f"{found:,}", f"{size:,}")
-        batch = min(size - found, room)
-        effects = rng.standard_normal((design.effects, batch, studies))
-        accuracy = expit(logits(parameters[None], *effects, design=design))
-        total = np.broadcast_to(counts.total, accuracy.shape)
-        correct = rng.binomial(total.astype(np.int64), accuracy).astype(float)
-        simulated = replace(counts, correct=correct, total=total)
-        estimates = refit(parameters, simulated, ladder)
-        kept.append(estimates[np.isfinite(estimates).all(axis=-1)])
-        found += len(kept[-1])
-        tried += batch
-        infinite += int((~has_finite_estimate(simulated).all(axis=0)).sum())
-    return Replicates(np.concatenate(kept), tried, infinite, tried - found - infinite)
 
 
 def _surface(design: Design) -> Surface:

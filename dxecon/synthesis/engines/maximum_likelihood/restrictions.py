@@ -17,6 +17,7 @@ from dxecon.synthesis.engines.maximum_likelihood.newton import (
     Summit,
     climb,
 )
+from dxecon.synthesis.engines.maximum_likelihood.search import ObservedInformation
 from dxecon.synthesis.engines.quadrature.likelihood import Array
 
 ZERO = 1e-4  # an SD below this, given the earlier effects, is on the boundary in most reviews
@@ -93,11 +94,8 @@ class Surface:
         flat = [not any(row) or not factor[j][j] for row in factor for j in range(len(row))]
         held = self._empty | np.array([False] * self._start + flat)
         tangent = self._tangent(point[None], held)[1][0]
-        values, vectors = np.linalg.eigh(tangent @ np.nan_to_num(information) @ tangent)
-        # A direction in which the likelihood is flat is held too: the data say nothing about it.
-        informed = values > SMALLEST_CURVATURE
-        vectors = vectors[:, informed] * ~held[:, None]
-        return (vectors / values[informed]) @ vectors.T
+        on_surface = ObservedInformation(tangent @ information @ tangent, flat=SMALLEST_CURVATURE)
+        return on_surface.covariance * np.outer(~held, ~held)
 
     def _tangent(self, points: Array, held: Array) -> tuple[Array, Array]:
         """The pseudo-inverse of the quadrics' gradients, and the projector onto the surface."""

@@ -17,8 +17,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from dxecon.special import gammaln
 from dxecon.synthesis.engines import triangles
+from dxecon.synthesis.engines.binomial import log_coefficients
 from dxecon.synthesis.engines.design import BIVARIATE, Design, Structure, marginal
 from dxecon.synthesis.engines.quadrature.expansion import expanded
 from dxecon.synthesis.engines.triangles import Triangle, dot
@@ -75,8 +75,7 @@ class Counts:
 
     def log_coefficients(self) -> float:
         """The logarithm of the product of the binomial coefficients."""
-        right, wrong = self.correct, self.total - self.correct
-        return float((gammaln(self.total + 1) - gammaln(right + 1) - gammaln(wrong + 1)).sum())
+        return log_coefficients(self.total, self.correct, self.total - self.correct)
 
 
 def logits(parameters: Array, *u: Array, design: Design = BIVARIATE) -> Array:

@@ -8,8 +8,9 @@ import pandas as pd
 from dxecon.special import expit, log_expit
 from dxecon.synthesis.assembly import as_table, overall_rows
 from dxecon.synthesis.data.regression import Point
+from dxecon.synthesis.engines.maximum_likelihood.intervals import FISHER, LOG, LOGIT, PLAIN
 from dxecon.synthesis.models.bivariate.layout import Layout
-from dxecon.synthesis.models.bivariate.quantities import FISHER, LOG, LOGIT, PLAIN, SIDES
+from dxecon.synthesis.models.bivariate.quantities import SIDES
 from dxecon.synthesis.models.bivariate.summaries import Margin, Uncertainty
 
 Rows = Iterator[tuple[tuple[str, str], list[float]]]

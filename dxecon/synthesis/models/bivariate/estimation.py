@@ -14,8 +14,11 @@ from dxecon.synthesis.assembly import worst_mixing
 from dxecon.synthesis.data.studies import CELLS, Studies
 from dxecon.synthesis.engines.design import Design, natural_form
 from dxecon.synthesis.engines.maximum_likelihood import mixed_model
+from dxecon.synthesis.engines.maximum_likelihood.bootstrap import Replicates, bootstrap
+from dxecon.synthesis.engines.maximum_likelihood.intervals import normal_draws
 from dxecon.synthesis.engines.maximum_likelihood.pql import fit_pql
 from dxecon.synthesis.engines.maximum_likelihood.restrictions import surface_of
+from dxecon.synthesis.engines.maximum_likelihood.search import NOT_CONVERGED
 from dxecon.synthesis.engines.quadrature.likelihood import Counts
 from dxecon.synthesis.fit import FAILED
 from dxecon.synthesis.inputs import Options
@@ -85,14 +88,10 @@ def by_likelihood(
         )
     best = fit_pql(counts) if options.method == "pql" else mixed_model.maximize(counts)
     overall = {} if options.method == "pql" else {"log_likelihood": best.log_likelihood}
-    notes, faults = [], [] if best.converged else ["the search for the maximum did not converge"]
+    notes, faults = [], [] if best.converged else [NOT_CONVERGED]
     if options.method != "bootstrap":
         covariance = best.covariance
-        drawn = rng.multivariate_normal(
-            best.parameters, covariance, options.draws, method="eigh", check_valid="ignore"
-        )
-        # Rounding must not lift a parameter off its boundary.
-        drawn = np.where(covariance.diagonal() > 0, drawn, best.parameters)
+        drawn = normal_draws(best.parameters, covariance, options.draws, rng)
         drawn = surface_of(design.structure, len(design.names)).retract(drawn)
     elif faults:
         raise FitError(
@@ -100,7 +99,7 @@ def by_likelihood(
         )
     else:
         size = max(options.draws, FEWEST_REPLICATES)
-        replicates = mixed_model.bootstrap(best.parameters, counts, size, rng)
+        replicates = bootstrap(best.parameters, counts, size, rng)
         drawn, covariance = replicates.parameters, None
         if len(drawn) < size:
             raise FitError(f"{source}: hardly any refit has an estimate. Use `bayes`.")
@@ -111,7 +110,7 @@ def by_likelihood(
     return Estimate(known, overall, notes, faults, {})
 
 
-def _lost_replicates(replicates: mixed_model.Replicates, design: Design) -> list[str]:
+def _lost_replicates(replicates: Replicates, design: Design) -> list[str]:
     causes = {
         "had no finite estimate": replicates.infinite,
         "did not converge": replicates.unconverged,

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from dxecon.synthesis.engines import triangles
+from dxecon.synthesis.engines.binomial import log_kernel
 from dxecon.synthesis.engines.design import Structure
 from dxecon.synthesis.engines.priors.pymc_terms import variable
 from dxecon.synthesis.engines.priors.reading import LKJ
@@ -71,7 +72,7 @@ def _model(
         pm.Potential(f"jacobian{first}", -pt.log(root[0][0] * root[1][1]))
     effects = pt.stack(u)
     eta = centres + (matrix @ effects)[np.arange(data["total"].type.shape[0]) % size]
-    pm.Potential("counts", data["correct"] * eta - data["total"] * pt.softplus(eta))
+    pm.Potential("counts", log_kernel(eta, data["correct"], data["total"]))
     pm.Potential("effects", -(effects**2) / 2)
     return {"parameters": pt.concatenate([coefficients, matrix[np.tril_indices(size)]])}
 

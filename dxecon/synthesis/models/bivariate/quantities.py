@@ -4,12 +4,10 @@ m1 and m2 are the mean logits of sensitivity and of specificity (not of fpf), an
 is theirs too.
 """
 
-from collections.abc import Callable
-from typing import NamedTuple
-
 import numpy as np
 
 from dxecon.special import expit, log_expit, logit
+from dxecon.synthesis.engines.maximum_likelihood.intervals import FISHER, LOG, LOGIT, PLAIN
 from dxecon.synthesis.engines.quadrature.likelihood import Array
 
 SIDES = ("sensitivity", "specificity")
@@ -22,18 +20,6 @@ PARAMETERS = (
 )
 _POINTS, _WEIGHTS = np.polynomial.legendre.leggauss(32)
 
-
-class Scale(NamedTuple):
-    """The scale on which a maximum likelihood interval is symmetric, and the way back."""
-
-    forward: Callable[[Array], Array]
-    back: Callable[[Array], Array]
-
-
-PLAIN = Scale(np.positive, np.positive)
-LOG = Scale(np.log, np.exp)
-LOGIT = Scale(logit, expit)
-FISHER = Scale(np.arctanh, np.tanh)
 
 # In the order of a fit's table.
 SCALES = {

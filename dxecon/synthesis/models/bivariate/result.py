@@ -12,13 +12,13 @@ from dxecon.special import expit
 from dxecon.synthesis.data.regression import Point
 from dxecon.synthesis.data.studies import Studies
 from dxecon.synthesis.engines.design import cholesky_form
+from dxecon.synthesis.engines.maximum_likelihood.intervals import LOGIT
 from dxecon.synthesis.engines.quadrature.likelihood import Array, draw_study_logits
 from dxecon.synthesis.fit import Fit
 from dxecon.synthesis.models.bivariate.contrasts import tabulate
 from dxecon.synthesis.models.bivariate.influence import leave_one_out
 from dxecon.synthesis.models.bivariate.layout import Layout, MixedOptions
 from dxecon.synthesis.models.bivariate.quantities import (
-    LOGIT,
     PARAMETERS,
     SCALES,
     SIDES,

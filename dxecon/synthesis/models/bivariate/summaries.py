@@ -11,13 +11,11 @@ import pandas as pd
 from dxecon.graph.streams import Z, monte_carlo_error
 from dxecon.special import expit, stdtrit
 from dxecon.synthesis.engines.design import Design, natural_form
+from dxecon.synthesis.engines.maximum_likelihood.intervals import LOGIT, PLAIN, DeltaMethod, Scale
 from dxecon.synthesis.engines.quadrature.likelihood import Array
 from dxecon.synthesis.models.bivariate.quantities import (
-    LOGIT,
-    PLAIN,
     SCALES,
     SIDES,
-    Scale,
     derived_quantities,
     model_quantities,
 )
@@ -79,15 +77,13 @@ class Uncertainty:
             return self.sample
         if self.covariance is None:
             return np.vstack([natural_form(self.estimate, self.design.effects), self.sample])
-        steps = STEP * np.diag(self.covariance.diagonal() > 0)
-        points = self.estimate + np.vstack([np.zeros(len(steps)), steps, -steps])
+        points = DeltaMethod(self.covariance, STEP).points(self.estimate)
         return natural_form(points, self.design.effects)
 
     def delta(self, values: Array) -> Array:
         """The variance of a quantity at `rows`, or the covariance of a stack of them."""
-        up, down = np.split(values[..., 1:], 2, axis=-1)
-        gradient = (up - down) / (2 * STEP)
-        return gradient @ self.covariance @ gradient.T
+        assert self.covariance is not None
+        return DeltaMethod(self.covariance, STEP).variance(values)
 
     def interval(self, values: Array, scale: Scale, quantile: float = Z) -> list[float]:
         """Estimate, lower, upper and Monte Carlo error, from a quantity at `rows`."""
@@ -97,10 +93,7 @@ class Uncertainty:
             return [np.nan] * 4
         if self.covariance is None:
             return [values[0], *median_row(values[1:])[1:3], np.nan]
-        with np.errstate(all="ignore"):  # on a boundary the scale is infinite: no interval
-            working = scale.forward(values)
-            half = quantile * np.sqrt(self.delta(working))
-            return [values[0], *scale.back(working[0] + np.array([-half, half])), np.nan]
+        return [*DeltaMethod(self.covariance, STEP).interval(values, scale, quantile), np.nan]
 
     def band(self, values: Array, scale: Scale) -> list[float]:
         """The estimate and limits of a probability, which may be the same in every row."""

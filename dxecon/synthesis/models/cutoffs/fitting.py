@@ -11,17 +11,16 @@ import pandas as pd
 from dxecon.errors import FitError, listed, plural
 from dxecon.synthesis.assembly import as_table, overall_rows, worst_mixing
 from dxecon.synthesis.data.studies import Studies
+from dxecon.synthesis.engines.maximum_likelihood.intervals import FISHER, LOG
 from dxecon.synthesis.engines.priors.reading import Prior
 from dxecon.synthesis.fit import FAILED
 from dxecon.synthesis.models.bivariate.estimation import stream_of
-from dxecon.synthesis.models.bivariate.quantities import FISHER, LOG
 from dxecon.synthesis.models.bivariate.summaries import WIDEST_SD_RATIO
 from dxecon.synthesis.models.cutoffs import bayes, laplace, priors
 from dxecon.synthesis.models.cutoffs.intervals import (
     Columns,
     CutoffUncertainty,
     columns_of,
-    stencil,
 )
 from dxecon.synthesis.models.cutoffs.likelihood import EFFECTS
 from dxecon.synthesis.models.cutoffs.matrices import times
@@ -122,7 +121,7 @@ def _by_likelihood(
 ) -> _Estimate:
     _require_both_results(studies)
     best = laplace.maximize(model)
-    near = best.likelihood.named(stencil(best.point, best.factor))
+    near = best.near()
     return _Estimate(
         parts={
             "sample": best.draws(max(options.draws, FEWEST_FOR_PREDICTION), rng),

@@ -6,19 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from dxecon.graph.streams import Array, Z
+from dxecon.graph.streams import Array
 from dxecon.special import ndtri
-from dxecon.synthesis.models.bivariate.quantities import PLAIN, Scale
+from dxecon.synthesis.engines.maximum_likelihood.intervals import PLAIN, DeltaMethod, Scale
 from dxecon.synthesis.models.bivariate.summaries import median_row
 
 Columns = Mapping[str, Array]
 Quantity = Callable[[Columns], Array]
 STEP = 1e-4  # of the delta method's differences, in standard errors
-
-
-def stencil(estimate: Array, factor: Array) -> Array:
-    """The estimate, then a small step up and down each column of a factor of its covariance."""
-    return np.vstack([estimate, estimate + STEP * factor.T, estimate - STEP * factor.T])
 
 
 def columns_of(table: pd.DataFrame) -> dict[str, Array]:
@@ -27,7 +22,7 @@ def columns_of(table: pd.DataFrame) -> dict[str, Array]:
 
 @dataclass(frozen=True, eq=False)
 class CutoffUncertainty:
-    """Draws of the parameters and, for maximum likelihood, their values at a `stencil`."""
+    """Draws of the parameters and, for maximum likelihood, their values at `LaplaceFit.near`."""
 
     sample: Columns
     near: Columns | None = None
@@ -37,8 +32,8 @@ class CutoffUncertainty:
         with np.errstate(all="ignore"):  # on a boundary the scale is infinite: no interval
             if self.near is None:
                 return median_row(scale.back(quantity(self.sample)))
-            estimate, error = _delta_method(quantity(self.near))
-            return [*map(float, scale.back(estimate + Z * error * np.array([0, -1, 1]))), np.nan]
+            values = quantity(self.near)
+            return [*map(float, scale.back(np.array(_delta(values).interval(values)))), np.nan]
 
     def prediction(self, quantity: Quantity, summary: Quantity, scale: Scale) -> list[float]:
         """As `interval`, for a new study's `quantity`, which varies about the `summary`.
@@ -52,13 +47,13 @@ class CutoffUncertainty:
             centres = summary(self.sample)
             if not (departures := quantity(self.sample) - centres).any():
                 return self.interval(summary, scale)
-            estimate, error = _delta_method(summary(self.near))
+            values = summary(self.near)
+            estimate, error = values[0], np.sqrt(_delta(values).variance(values))
             scores = ndtri((centres.argsort().argsort() + 0.5) / len(centres))
             limits = median_row(scale.back(estimate + error * scores + departures))[1:3]
             return [float(scale.back(estimate)), *limits, np.nan]
 
 
-def _delta_method(values: Array) -> tuple[Array, float]:
-    """The estimate and its standard error, from a quantity's values at a `stencil`."""
-    up, down = values[1:].reshape(2, -1)
-    return values[0], float(np.linalg.norm(up - down)) / (2 * STEP)
+def _delta(values: Array) -> DeltaMethod:
+    """The steps from the maximum are uncorrelated, and measured in standard errors."""
+    return DeltaMethod(np.eye(len(values) // 2), STEP)

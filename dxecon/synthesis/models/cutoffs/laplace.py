@@ -9,6 +9,15 @@ from numpy.typing import NDArray
 
 from dxecon.graph.streams import Array
 from dxecon.special import ndtr, ndtri
+from dxecon.synthesis.engines.maximum_likelihood.newton import by_differences
+from dxecon.synthesis.engines.maximum_likelihood.search import (
+    NOT_CONVERGED,
+    ObservedInformation,
+    central_differences,
+    quasi_newton,
+    stencil,
+)
+from dxecon.synthesis.models.cutoffs import intervals
 from dxecon.synthesis.models.cutoffs.guide import rough_fit
 from dxecon.synthesis.models.cutoffs.likelihood import LOCATIONS, LOG_SCALES, Terms
 from dxecon.synthesis.models.cutoffs.matrices import (
@@ -31,14 +40,18 @@ NEGLIGIBLE = 3e-3  # an SD, or what is left of one given the other effects, that
 NUMBERS = 200_000  # handled at a time
 
 
-class Maximum(NamedTuple):
+class LaplaceFit(NamedTuple):
     """The estimate in the likelihood's coordinates, and a factor of its covariance there."""
 
-    likelihood: "Likelihood"
+    likelihood: "LaplaceLikelihood"
     point: Array
     factor: Array
     log_likelihood: float
     faults: list[str]
+
+    def near(self) -> pd.DataFrame:
+        """The parameters at the estimate, then a step up and down each column of the factor."""
+        return self.likelihood.named(stencil(self.point, intervals.STEP * self.factor.T))
 
     def draws(self, size: int, rng: np.random.Generator) -> pd.DataFrame:
         """Of the parameters: normal in each group's logit and its slope, which stays above 0.
@@ -62,7 +75,7 @@ class Maximum(NamedTuple):
         return self.likelihood.named(self.point + steps)
 
 
-class Likelihood:
+class LaplaceLikelihood:
     """A function of coordinates that have no edge, so that a singular fit is an ordinary point.
 
     They are the means, the slopes, the free entries of the covariance's factor, and any power. The
@@ -171,45 +184,24 @@ class Likelihood:
         found = np.isfinite(value) & (abs(step).max(axis=(0, 1)) < 1e-6)
         return np.where(found, value, -np.inf), u
 
-    def descent(self, point: Array) -> tuple[float, Array]:
-        """Minus the log-likelihood for each study, and its gradient."""
-        steps = STEP * np.eye(len(point))
-        values = -self(np.vstack([point, point + steps, point - steps])) / self.model.data.studies
+    def mean_and_score(self, point: Array) -> tuple[float, Array]:
+        """The mean of the studies' log-likelihoods at one point, and its gradient."""
+        values = self(stencil(point, STEP * np.eye(len(point)))) / self.model.data.studies
         if not np.isfinite(values).all():
-            return np.inf, np.zeros_like(point)
-        up, down = values[1:].reshape(2, -1)
-        return values[0], (up - down) / (2 * STEP)
-
-    def curvature(self, point: Array) -> Array:
-        """Minus the Hessian, from second differences along each axis and each pair of axes."""
-        size, step = len(point), 10 * STEP
-        i, j = np.tril_indices(size)
-        moves = step * (np.eye(size)[i] + np.eye(size)[j] * (i != j)[:, None])
-        values = self(np.vstack([point, point + moves, point - moves]))
-        along = np.zeros((size, size))
-        with np.errstate(invalid="ignore"):
-            along[i, j] = along[j, i] = 2 * values[0] - values[1:].reshape(2, -1).sum(axis=0)
-            own = along.diagonal()
-            return (along - own - own[:, None] + 3 * np.diag(own)) / (2 * step**2)
+            return -np.inf, np.zeros_like(point)
+        return values[0], central_differences(values, STEP)
 
 
-def maximize(model: CutoffModel) -> Maximum:
-    from scipy.optimize import minimize  # slow to import, and only this method needs it
-
-    likelihood = Likelihood(model)
-    with np.errstate(invalid="ignore"):  # the line search backs away from an infinite value
-        found = minimize(likelihood.descent, likelihood.start, jac=True, method="BFGS")
-        likelihood = likelihood.about(found.x)
-        found = minimize(likelihood.descent, likelihood.start, jac=True, method="BFGS")
-    curvature = likelihood.curvature(found.x)
-    values, vectors = np.linalg.eigh(np.nan_to_num(curvature, posinf=0, neginf=0))
-    flat = values < FLAT  # such as a correlation of an effect that does not vary
-    factor = vectors[:, ~flat] / np.sqrt(values[~flat])
-    distance = np.linalg.norm(model.data.studies * found.jac @ factor)  # in standard errors
-    faults = []
-    if not np.isfinite(curvature).all() or distance > 0.01 or values[0] < -FLAT:
-        faults.append("the search for the maximum did not converge")
-    elif abs(vectors[: likelihood.linear, flat]).max(initial=0) > 0.1:
+def maximize(model: CutoffModel) -> LaplaceFit:
+    """Fit the model from the rough fit, and then again in coordinates that suit that maximum."""
+    likelihood, studies = LaplaceLikelihood(model), model.data.studies
+    likelihood = likelihood.about(quasi_newton(likelihood.mean_and_score, likelihood.start).point)
+    best = quasi_newton(likelihood.mean_and_score, likelihood.start)
+    curvature = by_differences(likelihood, 10 * STEP)(best.point[None], np.arange(1))[2][0]
+    information, faults = ObservedInformation(curvature, flat=FLAT), []
+    if not information.is_maximum(studies * best.score):
+        faults.append(NOT_CONVERGED)
+    elif abs(information.flat_directions[: likelihood.linear]).max(initial=0) > 0.1:
         faults.append("the counts do not determine the mean locations and scales")
-    log_likelihood = model.data.log_coefficients() - model.data.studies * found.fun
-    return Maximum(likelihood, found.x, factor, float(log_likelihood), faults)
+    log_likelihood = studies * best.value + model.data.log_coefficients()
+    return LaplaceFit(likelihood, best.point, information.factor, log_likelihood, faults)

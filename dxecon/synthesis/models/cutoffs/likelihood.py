@@ -18,7 +18,8 @@ import scipy
 from numpy.typing import NDArray
 
 from dxecon.graph.streams import Array
-from dxecon.special import exprel, gammaln
+from dxecon.special import exprel
+from dxecon.synthesis.engines.binomial import log_coefficients, log_kernel
 
 Indices = NDArray[np.intp]
 
@@ -101,9 +102,7 @@ class Tallies:
         """The logs of the multinomial coefficients, which no parameter changes."""
         lowest = self.under[np.diff(self.unit, prepend=-1) > 0]
         totals = lowest + np.bincount(self.unit, self.over)[np.unique(self.unit)]
-        return float(
-            (gammaln(totals + 1) - gammaln(lowest + 1)).sum() - gammaln(self.over + 1).sum()
-        )
+        return log_coefficients(totals, lowest, self.over)
 
 
 class Information(NamedTuple):
@@ -140,8 +139,7 @@ class Terms:
 
     def value(self) -> Array:
         """For each (study, point), without the multinomial coefficients."""
-        softplus = np.maximum(self.eta, 0) + np.log1p(np.exp(-abs(self.eta)))
-        rows = self.data.add_rows(self.over * self.eta - self.near * softplus)
+        rows = self.data.add_rows(log_kernel(self.eta, self.over, self.near))
         gaps = self.data.add_gaps(self.between * np.log1p(self.gap_odds))
         return np.asarray((rows - gaps).sum(axis=0))
 

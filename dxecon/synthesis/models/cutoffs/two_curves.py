@@ -14,12 +14,13 @@ from dxecon.synthesis.assembly import Rows, as_table, grouped_by_test, overall_r
 from dxecon.synthesis.data.studies import Studies
 from dxecon.synthesis.engines import triangles
 from dxecon.synthesis.engines.design import cholesky_form
+from dxecon.synthesis.engines.maximum_likelihood.intervals import FISHER, LOG, LOGIT, PLAIN
 from dxecon.synthesis.engines.priors.defaults import FEW_STUDIES
 from dxecon.synthesis.engines.quadrature.likelihood import Array, draw_study_logits
 from dxecon.synthesis.fit import Fit
 from dxecon.synthesis.models.bivariate import estimation
 from dxecon.synthesis.models.bivariate.priors import prior_table
-from dxecon.synthesis.models.bivariate.quantities import FISHER, LOG, LOGIT, PLAIN, SIDES
+from dxecon.synthesis.models.bivariate.quantities import SIDES
 from dxecon.synthesis.models.bivariate.summaries import (
     WIDEST_SD_RATIO,
     Uncertainty,

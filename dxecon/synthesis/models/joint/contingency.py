@@ -5,7 +5,8 @@ import math
 import numpy as np
 
 from dxecon.graph.streams import Array, Z
-from dxecon.special import chdtrc, gammaln, xlogy
+from dxecon.special import chdtrc, xlogy
+from dxecon.synthesis.engines.binomial import deviance_terms, log_coefficients
 
 Estimate = tuple[float, float, float]  # with its 95% limits
 
@@ -70,8 +71,7 @@ def likelihood_ratio(table: Array) -> tuple[float, int]:
 
     A result that nobody had adds no degree of freedom.
     """
-    seen = table > 0
-    statistic = 2 * (table[seen] * np.log(table[seen] / if_independent(table)[seen])).sum()
+    statistic = deviance_terms(table, if_independent(table)).sum()
     sizes = [int(np.count_nonzero(margin)) for margin in _margins(table)]
     df = math.prod(sizes) - 1 - sum(size - 1 for size in sizes)
     return max(float(statistic), 0.0) if df else 0.0, df  # an exact fit can round below zero
@@ -84,4 +84,4 @@ def tail(statistic: float, df: int) -> float:
 def log_likelihood(table: Array) -> float:
     """The multinomial's at its maximum, coefficient included."""
     n = table.sum()
-    return float(gammaln(n + 1) + (xlogy(table, table / n) - gammaln(table + 1)).sum())
+    return log_coefficients(n, table) + float(xlogy(table, table / n).sum())

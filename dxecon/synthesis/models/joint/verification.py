@@ -9,12 +9,18 @@ import pandas as pd
 
 from dxecon.display import as_text
 from dxecon.errors import FitError, InputError, listed
-from dxecon.graph.streams import Array, Z
+from dxecon.graph.streams import Array
 from dxecon.synthesis.assembly import Quantities, Rows, as_table, grouped_by_test, medians
 from dxecon.synthesis.data.patterns import BINARY
+from dxecon.synthesis.engines.maximum_likelihood.intervals import (
+    FISHER,
+    LOG,
+    LOGIT,
+    DeltaMethod,
+    Scale,
+)
 from dxecon.synthesis.engines.priors.choice import no_priors
 from dxecon.synthesis.engines.samplers import dirichlet
-from dxecon.synthesis.models.bivariate.quantities import FISHER, LOG, LOGIT, Scale
 from dxecon.synthesis.models.joint import contingency, results
 from dxecon.synthesis.models.joint.corrections import (
     ASSUMPTIONS,
@@ -209,17 +215,12 @@ def _by_delta_method(reported: Callable[[Array], Quantities], people: Array) -> 
 
     For one test's accuracy that is Begg and Greenes's variance of the logit.
     """
-    seen = np.flatnonzero(people)
-    steps = STEP * np.eye(people.size)[:, seen]
-    factors = np.exp(np.hstack([np.zeros((people.size, 1)), steps, -steps]))
-    rows = {}
-    for key, values in reported(people[..., None] * factors.reshape(*people.shape, -1)).items():
-        forward, back = _scale(key[1])
-        with np.errstate(all="ignore"):  # on a boundary the scale is infinite: no interval
-            centre, up, down = np.split(forward(values.round(14)), [1, 1 + len(seen)])
-            error = np.sqrt((((up - down) / (2 * STEP)) ** 2 / people.flat[seen]).sum())
-            rows[key] = [values[0], *back(centre + Z * error * np.array([-1, 1]))]
-    return rows
+    delta = DeltaMethod(np.diag(1 / np.where(people > 0, people, np.inf).ravel()), STEP)
+    factors = np.exp(delta.points(np.zeros(people.size))).T.reshape(*people.shape, -1)
+    return {
+        key: [values[0], *delta.interval(values.round(14), _scale(key[1]))[1:]]
+        for key, values in reported(people[..., None] * factors).items()
+    }
 
 
 def _scale(quantity: str) -> Scale:

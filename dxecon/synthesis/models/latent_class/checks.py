@@ -14,7 +14,7 @@ import pandas as pd
 
 from dxecon.errors import listed
 from dxecon.graph.streams import Array
-from dxecon.special import xlogy
+from dxecon.synthesis.engines.binomial import deviance_terms
 from dxecon.synthesis.models.latent_class.cells import NOT_DONE, Cells
 from dxecon.synthesis.models.latent_class.common_form import CommonForm
 from dxecon.synthesis.models.latent_class.data import LatentClassData
@@ -72,7 +72,7 @@ def _likeliest_pairs(data: LatentClassData, design: Design, mode: Array) -> list
 
     def height(own: Design, start: Array) -> float:
         model = CommonForm(own, data.cells.observed)
-        return model.climb(model.angles(start)).height
+        return model.maximize(model.angles(start)).value
 
     start = np.insert(mode, len(design.free), [0.1, 0.1])
     joined = (Dependence((*design.dependence.pairs, pair)) for pair in pairs)
@@ -90,7 +90,7 @@ def replicates_for(cells: Cells) -> int:
 
 def deviance(cells: Cells, counts: Array, expected: Array) -> Array:
     """Of each study, from counts as (cell, draw)."""
-    return 2 * cells.by_study(xlogy(counts, counts / np.maximum(expected, 1e-300)))
+    return cells.by_study(deviance_terms(counts, expected))
 
 
 def check(data: LatentClassData, chances: Array, rng: np.random.Generator) -> Checks:

@@ -6,12 +6,17 @@ edge of the range, as when a test makes no errors, is an ordinary smooth maximum
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 import scipy
 
 from dxecon.graph.streams import Array
+from dxecon.synthesis.engines.maximum_likelihood.search import (
+    LocalMaximum,
+    central_differences,
+    quasi_newton,
+    stencil,
+)
 from dxecon.synthesis.models.latent_class.cells import Cells
 from dxecon.synthesis.models.latent_class.design import Design
 from dxecon.synthesis.models.latent_class.likelihood import (
@@ -26,12 +31,6 @@ STEP = 1e-5  # of central differences, whose error is then near 1e-10
 FLAT = 1e-7  # a singular value this far below the largest is rounding
 STARTS = 12
 SAME_MAXIMUM = 0.03  # the furthest apart that two searches end, in any accuracy
-
-
-class Maximum(NamedTuple):
-    angles: Array
-    height: float
-    converged: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,13 +52,19 @@ class CommonForm:
         whole = [*map(self.design.bounds, self.design.free), *[(0, 1)] * len(self.cells.sizes)]
         return np.array(whole, float) if self.ranges is None else self.ranges
 
+    @cached_property
+    def _axes(self) -> Array:
+        """A row for each shared angle, then one for all the prevalences, as no cell has two."""
+        shared = len(self.design.free)
+        return np.eye(shared + 1)[:, np.minimum(np.arange(len(self.limits)), shared)]
+
     def values(self, angles: Array) -> tuple[Array, Array]:
         """The parameters and 1 less each, from angles as (angle, point)."""
         low, high = self.limits.T[..., None]
         values = low + (high - low) * np.sin(angles) ** 2
         return values + TINY, 1 - high + (high - low) * np.cos(angles) ** 2 + TINY
 
-    def point(self, angles: Array) -> Array:
+    def parameters(self, angles: Array) -> Array:
         """The parameters at one point."""
         return self.values(angles[:, None])[0][:, 0]
 
@@ -86,86 +91,73 @@ class CommonForm:
 
     def slopes(self, angles: Array) -> tuple[Array, Array]:
         """Each cell's probability, and its slope in each shared angle and last in its study's."""
-        shared = len(self.design.free)
-        steps = STEP * np.eye(shared + 1)[np.minimum(np.arange(len(angles)), shared)]
-        found = self.probabilities(angles[:, None] + np.hstack([0 * steps[:, :1], steps, -steps]))
-        return found[:, 0], (found[:, 1 : shared + 2] - found[:, shared + 2 :]) / (2 * STEP)
+        found = self.probabilities(stencil(angles, STEP * self._axes).T)
+        return found[:, 0], central_differences(found, STEP)
 
-    def descent(self, angles: Array) -> tuple[float, Array]:
-        """Minus the log-likelihood, with no constant and with any guide, and its gradient."""
+    def value_and_score(self, angles: Array) -> tuple[float, Array]:
+        """The log-likelihood, with no constant and with any guide, and its gradient."""
         chances, slopes = self.slopes(angles)
         chances = np.maximum(chances, 1e-200)  # a covariance at its bound empties a cell
         score = slopes * (self.cells.count / chances)[:, None]
-        height = float(self.cells.count @ np.log(chances))
+        value = float(self.cells.count @ np.log(chances))
         gradient = np.r_[score[:, :-1].sum(axis=0), self.cells.by_study(score[:, -1])]
         if self.guide is not None:
             (a, b), sin, cos = self.guide.T, np.sin(angles), np.cos(angles)
-            height += a @ np.log(sin**2) + b @ np.log(cos**2)
+            value += a @ np.log(sin**2) + b @ np.log(cos**2)
             gradient += 2 * (a * cos / sin - b * sin / cos)
-        return -height, -gradient
+        return value, gradient
 
-    def curvature(self, angles: Array) -> Array:
-        """The observed information. A prevalence meets no other, so all take one step together."""
-        shared, size, step = len(self.design.free), len(angles), 10 * STEP
-        steps = step * np.eye(shared + 1)[:, np.minimum(np.arange(size), shared)]
-        rows = [(self.descent(angles + s)[1] - self.descent(angles - s)[1]) / 2 for s in steps]
+    def information(self, angles: Array) -> Array:
+        """The observed information, from differences of the gradient."""
+        shared, step = len(self.design.free), 10 * STEP
+        scores = [self.value_and_score(point)[1] for point in stencil(angles, step * self._axes)]
+        rows = -central_differences(np.transpose(scores), step).T
         found = np.diag(rows[-1])
-        found[:shared] = np.reshape(rows[:-1], (shared, size))
+        found[:shared] = rows[:-1]
         found[shared:, :shared] = found[:shared, shared:].T
-        return (found + found.T) / (2 * step)
+        return (found + found.T) / 2
 
-    def climb(self, start: Array) -> Maximum:
-        people = self.cells.sizes.astype(float)
-        scale = 2 * np.sqrt(np.r_[np.full(len(self.design.free), people.sum() / 2), people])
-
-        def scaled(point: Array) -> tuple[float, Array]:
-            depth, gradient = self.descent(point / scale)
-            return depth, gradient / scale
-
-        limits = {"maxiter": 2000, "ftol": 1e-15, "gtol": 1e-7, "maxcor": 30}
-        found = scipy.optimize.minimize(
-            scaled, start * scale, jac=True, method="L-BFGS-B", options=limits
+    def maximize(self, start: Array) -> LocalMaximum:
+        """The maximum that a search from these angles reaches."""
+        sizes = self.cells.sizes
+        people = np.r_[np.full(len(self.design.free), sizes.sum() / 2), sizes]
+        # Were each person's state known, an angle would have this standard error.
+        errors = 0.5 / np.sqrt(people)
+        return quasi_newton(
+            self.value_and_score, start, errors=errors, tolerance=1e-7, limited_memory=True
         )
-        return Maximum(found.x / scale, -float(found.fun), bool(abs(found.jac).max() < 1e-3))
 
     def youden(self, angles: Array) -> Array:
         """Se + Sp - 1, as (test, point)."""
         table = self.table(self.values(angles)[0], self.design.constants)
         return table[: len(self.design.tests)].sum(axis=1) - 1
 
-    def maxima(self, starts: int = STARTS) -> list[Maximum]:
+    def maxima(self, starts: int = STARTS) -> list[LocalMaximum]:
         """The distinct maxima that scattered starts lead to, the highest first.
 
         Each has Se + Sp > 1 for the design's known test or, if there is none, on average.
         """
         known = self.design.known_test
 
-        def upright(one: Maximum) -> bool:
-            youden = self.youden(one.angles[:, None])
+        def upright(one: LocalMaximum) -> bool:
+            youden = self.youden(one.point[:, None])
             return bool((youden.mean() if known is None else youden[known, 0]) >= 0)
 
         rng, found = np.random.default_rng(0), []  # one set of data has one answer
         for _ in range(starts):
-            one = self.climb(self.scattered(rng))
-            found.append(one if upright(one) else self.climb(self._mirrored(one.angles)))
+            one = self.maximize(self.scattered(rng))
+            found.append(one if upright(one) else self.maximize(self._mirrored(one.point)))
         # Priors or fixed values may allow no upright maximum.
-        found = sorted([*filter(upright, found)] or found, key=lambda one: -one.height)
-        values = self.values(np.array([one.angles for one in found]).T)[0]
+        found = sorted([*filter(upright, found)] or found, key=lambda one: -one.value)
+        values = self.values(np.array([one.point for one in found]).T)[0]
         values = values[: len(self.design.free_accuracies)].T
         apart = abs(values[:, None] - values).max(axis=-1, initial=0) > SAME_MAXIMUM
         return [one for at, one in enumerate(found) if apart[at, :at].all()]
 
     def covariance(self, angles: Array) -> Array:
         """Of the angles near a maximum, with no direction wider than their whole range."""
-        sizes, directions = np.linalg.eigh(self.curvature(angles))
+        sizes, directions = np.linalg.eigh(self.information(angles))
         return directions / np.maximum(sizes, 1) @ directions.T
-
-    def near(
-        self, angles: Array, covariance: Array, size: int, rng: np.random.Generator | None = None
-    ) -> Array:
-        """Normal draws, as (angle, draw)."""
-        rng = rng or np.random.default_rng(0)
-        return rng.multivariate_normal(angles, covariance, size, method="eigh").T
 
     def scattered(self, rng: np.random.Generator) -> Array:
         """A point with no coincidences, at which the tests are better than chance."""

@@ -5,17 +5,31 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-import scipy
 from numpy.typing import NDArray
 
 from dxecon.errors import FitError, listed
 from dxecon.graph.streams import Array, Z
-from dxecon.special import chdtrc, gammaln
+from dxecon.special import chdtrc
 from dxecon.synthesis.assembly import Quantities, Rows
+from dxecon.synthesis.engines.binomial import log_coefficients
+from dxecon.synthesis.engines.maximum_likelihood.intervals import (
+    LOG,
+    LOGIT,
+    PLAIN,
+    PROFILE_DROP,
+    DeltaMethod,
+    Scale,
+    normal_draws,
+    profile_limit,
+)
+from dxecon.synthesis.engines.maximum_likelihood.search import (
+    NOT_CONVERGED,
+    LocalMaximum,
+    ObservedInformation,
+)
 from dxecon.synthesis.fit import FAILED
-from dxecon.synthesis.models.bivariate.quantities import LOG, LOGIT, PLAIN, Scale
 from dxecon.synthesis.models.latent_class import checks, quantities
-from dxecon.synthesis.models.latent_class.common_form import STEP, CommonForm, Maximum
+from dxecon.synthesis.models.latent_class.common_form import STEP, CommonForm
 from dxecon.synthesis.models.latent_class.data import LatentClassData
 from dxecon.synthesis.models.latent_class.design import SIDES, Design
 from dxecon.synthesis.models.latent_class.identify import Identification
@@ -23,7 +37,6 @@ from dxecon.synthesis.models.latent_class.options import LatentClassOptions
 from dxecon.synthesis.models.latent_class.result import LatentClassFit, assemble
 from dxecon.synthesis.models.network.comparison import DIFFERENCES, RATIOS
 
-DROP = Z**2 / 2  # of the log-likelihood, at a 95% limit
 ON_THE_EDGE = 1e-4  # in an angle
 FLAT = 0.05  # a curvature that lets an angle's standard error span its whole range
 WIDEST = 3.0  # a logit's standard error beyond which its normal interval means nothing
@@ -51,7 +64,7 @@ def fit_by_likelihood(
     maxima = model.maxima()
     keys = [design.keys[at] for at in design.free] + quantities.prevalence_keys(data.names)
     names = np.array([quantities.column(key) for key in keys])
-    angles, edge, covariance = _settled(model, maxima[0].angles, names, data.source)
+    angles, edge, covariance, converged = _settled(model, maxima[0], names, data.source)
 
     def reported(points: Array) -> Quantities:
         values = model.values(points)[0]
@@ -59,9 +72,11 @@ def fit_by_likelihood(
         prevalence = quantities.of_prevalence(data.names, values[len(design.free) :])
         return quantities.with_comparisons(design, quantities.of_table(design, table) | prevalence)
 
-    drawn = model.near(angles, covariance, options.draws, rng)
+    drawn = normal_draws(angles, covariance, options.draws, rng).T
     draws = reported(drawn)
-    spread = reported(model.near(angles, covariance, FOR_LIMITS)) if edge.any() else None
+    spread = None
+    if edge.any():
+        spread = reported(normal_draws(angles, covariance, FOR_LIMITS, np.random.default_rng(0)).T)
     rows = _intervals(reported, angles, covariance, spread)
     errors = np.sqrt(covariance.diagonal())
     # On the logit scale, an angle's standard error is multiplied by 4 / sin(2 angle).
@@ -78,9 +93,12 @@ def fit_by_likelihood(
     chances = whole.probabilities(angles[:, None])
     checked = checks.check(data, np.repeat(chances, checks.replicates_for(data.cells), 1), rng)
     overall = _goodness(data, chances[:, 0], identification.parameters, checked)
-    notes = checked.doubts(overall.get("p_value", np.nan), data, design, model.point(angles))
+    notes = checked.doubts(overall.get("p_value", np.nan), data, design, model.parameters(angles))
     notes += _rough(names[edge], names[errors > WEAK])
-    faults = _faults(model, maxima, names)
+    faults = [] if converged else [NOT_CONVERGED]
+    faults += _second_maximum(model, maxima, names)
+    if faults:
+        notes.insert(0, f"{FAILED}{'; '.join(faults)}.")
     prevalence = model.values(drawn)[0][len(design.free) :]
     return assemble(
         data,
@@ -92,7 +110,7 @@ def fit_by_likelihood(
         {"prevalence": pd.DataFrame(prevalence.T).rename(columns=str)},
         checked,
         overall,
-        notes=(*[f"{FAILED}{'; '.join(faults)}."] * bool(faults), *notes),
+        notes=tuple(notes),
         passed=not faults,
     )
 
@@ -113,46 +131,44 @@ def _rough(on_edge: NDArray[np.str_], weak: NDArray[np.str_]) -> list[str]:
     return notes
 
 
-def _faults(model: CommonForm, maxima: list[Maximum], names: NDArray[np.str_]) -> list[str]:
-    best, *others = maxima
-    faults = [] if best.converged else ["the search for the maximum did not converge"]
-    if others and (gap := best.height - others[0].height) < DROP:
-        values, rival = model.point(best.angles), model.point(others[0].angles)
-        at = int(abs(rival - values).argmax())
-        faults.append(
-            f"the likelihood has a second maximum only {gap:.2f} lower in its logarithm, where "
-            f"{names[at]} is {rival[at]:.2f} and not {values[at]:.2f}. Try the method `bayes` "
-            "with informative priors, or allow for dependence"
-        )
-    return faults
+def _second_maximum(
+    model: CommonForm, maxima: list[LocalMaximum], names: NDArray[np.str_]
+) -> list[str]:
+    if len(maxima) < 2 or (gap := maxima[0].value - maxima[1].value) >= PROFILE_DROP:
+        return []
+    values, rival = (model.parameters(one.point) for one in maxima[:2])
+    at = int(abs(rival - values).argmax())
+    return [
+        f"the likelihood has a second maximum only {gap:.2f} lower in its logarithm, where "
+        f"{names[at]} is {rival[at]:.2f} and not {values[at]:.2f}. Try the method `bayes` "
+        "with informative priors, or allow for dependence"
+    ]
 
 
 def _settled(
-    model: CommonForm, angles: Array, names: NDArray[np.str_], source: str
-) -> tuple[Array, NDArray[np.bool_], Array]:
-    """The maximum with any edge made exact, which angles are on one, and their covariance."""
-    design, quarter = model.design, np.pi / 2
+    model: CommonForm, best: LocalMaximum, names: NDArray[np.str_], source: str
+) -> tuple[Array, NDArray[np.bool_], Array, bool]:
+    """The angles with any edge made exact, which are on one, their covariance, and convergence."""
+    design, angles, quarter = model.design, best.point, np.pi / 2
     edge = abs(angles - np.round(angles / quarter) * quarter) < ON_THE_EDGE
     angles = np.where(edge, np.round(angles / quarter) * quarter, angles)
-    curvature = model.curvature(angles)
     # A test that never errs in a state has no errors to share, whatever the strength.
     idle = np.zeros(len(angles), bool)
     strengths = slice(len(design.free_accuracies), len(design.free))
-    idle[strengths] = abs(curvature.diagonal()[strengths]) < 1e-5
+    idle[strengths] = abs(model.information(angles).diagonal()[strengths]) < 1e-5
     angles = np.where(idle, 0 if design.dependence.group else quarter / 2, angles)
     used = np.ix_(~idle, ~idle)
-    curvature = model.curvature(angles)[used]
-    sizes, directions = np.linalg.eigh(curvature)
-    if sizes[0] < FLAT:
-        moving = np.flatnonzero(~idle)[abs(directions[:, 0]) > 0.05]
+    information = ObservedInformation(model.information(angles)[used], flat=FLAT)
+    if information.flat_directions.size:
+        moving = np.flatnonzero(~idle)[abs(information.flat_directions[:, 0]) > 0.05]
         raise FitError(
             f"{source}: the likelihood is flat at its maximum, so these data do not identify "
             f"{listed(names[moving])}. That happens when the populations have one prevalence, or "
             "tests do not agree beyond chance. Use the method `bayes` with informative priors."
         )
     covariance = np.zeros((len(angles),) * 2)
-    covariance[used] = np.linalg.inv(curvature)
-    return angles, edge & ~idle, covariance
+    covariance[used] = information.covariance
+    return angles, edge & ~idle, covariance, information.is_maximum(best.score[~idle])
 
 
 def _scale(quantity: str) -> Scale:
@@ -168,20 +184,17 @@ def _intervals(
     draws: Quantities | None,
 ) -> Rows:
     """By the delta method. It cannot see a boundary, so there comparisons come from `draws`."""
-    size, rows = len(angles), {}
-    steps = STEP * np.hstack([np.zeros((size, 1)), np.eye(size), -np.eye(size)])
-    for (test, quantity), values in reported(angles[:, None] + steps).items():
+    delta, rows = DeltaMethod(covariance, STEP), {}
+    for (test, quantity), values in reported(delta.points(angles).T).items():
         scale, estimate = _scale(quantity), float(np.round(values[0], 14))
+        limits = delta.interval(values, scale)[1:]
         with np.errstate(all="ignore"):
-            working = scale.forward(values)
-            gradient = (working[1 : size + 1] - working[size + 1 :]) / (2 * STEP)
-            half = Z * np.sqrt(gradient @ covariance @ gradient)
-            limits = scale.back(working[0] + np.array([-half, half]))
-        if draws and (scale is not LOGIT or not half < Z * WIDEST):
-            limits = np.quantile(draws[test, quantity], [0.025, 0.975])
-            limits = np.array([min(limits[0], estimate), max(limits[1], estimate)])
+            sound = scale is LOGIT and delta.variance(scale.forward(values)) < WIDEST**2
+        if draws and not sound:
+            lower, upper = np.quantile(draws[test, quantity], [0.025, 0.975])
+            limits = [min(lower, estimate), max(upper, estimate)]
         if scale is LOG and not 1e-12 < values[0] < 1e12:  # a test that never errs has no odds
-            estimate, limits = np.nan, np.full(2, np.nan)
+            estimate, limits = np.nan, [np.nan, np.nan]
         rows[test, quantity] = [estimate, *limits, np.nan]
     return rows
 
@@ -189,34 +202,24 @@ def _intervals(
 def _profile(
     model: CommonForm, angles: Array, at: int, error: float, *, exact: bool
 ) -> list[float]:
-    """The values either side at which the best log-likelihood has fallen by `DROP`."""
+    """The values either side at which the best log-likelihood has fallen by `PROFILE_DROP`."""
     low, high = model.limits[at]
-    top, centre = -model.descent(angles)[0], np.arcsin(abs(np.sin(angles[at])))
+    top, centre = model.value_and_score(angles)[0], np.arcsin(abs(np.sin(angles[at])))
     # An angle on an edge has no slope, so a search would never leave it.
-    start = model.angles(model.point(angles))
+    start = model.angles(model.parameters(angles))
 
     def value(angle: float) -> float:
         return float(low + (high - low) * np.sin(angle) ** 2)
 
-    def beyond(angle: float) -> float:
+    def drop(angle: float) -> float:
         ranges = model.limits.copy()
         ranges[at] = value(angle)
-        return top - replace(model, ranges=ranges).climb(start).height - DROP
+        return top - replace(model, ranges=ranges).maximize(start).value
 
     if not exact:
         return [value(end) for end in np.clip(centre + Z * error * np.r_[-1, 1], 0, np.pi / 2)]
-    limits = []
-    for end in (0, np.pi / 2):
-        inside = outside = centre
-        while outside != end:
-            inside = outside
-            step = min(2.2 * error, 0.2)
-            outside = max(inside - step, end) if end == 0 else min(inside + step, end)
-            if beyond(outside) > 0:
-                outside = scipy.optimize.brentq(beyond, inside, outside, xtol=1e-5)
-                break
-        limits.append(value(outside))
-    return limits
+    step = min(2.2 * error, 0.2)
+    return [value(profile_limit(drop, centre, end=end, step=step)) for end in (0, np.pi / 2)]
 
 
 def _goodness(
@@ -224,9 +227,11 @@ def _goodness(
 ) -> dict[str, float]:
     """The multinomial log-likelihood, coefficients included, and G^2 with its chi-squared test."""
     cells, seen = data.cells, data.cells.count > 0
-    coefficient = gammaln(cells.sizes + 1).sum() - gammaln(cells.count + 1).sum()
-    height = cells.count[seen] @ np.log((chances * cells.done)[seen])
+    kernel = cells.count[seen] @ np.log((chances * cells.done)[seen])
     deviance = max(float(checked.studies["deviance"].iloc[-1]), 0.0)
-    found = {"log_likelihood": coefficient + height, "deviance": deviance}
+    found = {
+        "log_likelihood": log_coefficients(cells.sizes, cells.count) + kernel,
+        "deviance": deviance,
+    }
     found["degrees_of_freedom"] = freedom = cells.degrees_of_freedom - parameters
     return found | ({"p_value": chdtrc(freedom, deviance)} if freedom > 0 else {})

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from dxecon.graph.streams import Array
+from dxecon.synthesis.engines.maximum_likelihood.intervals import normal_draws
 from dxecon.synthesis.engines.samplers.diagnostics import CHAINS
 from dxecon.synthesis.models.latent_class.common_form import CommonForm
 
@@ -23,12 +24,13 @@ def survey(model: CommonForm) -> Survey:
     """From the modes of the common form, under beta priors that resemble the real ones."""
     design = model.design
     maxima = model.maxima(STARTS)
-    rivals = [one.angles for one in maxima if maxima[0].height - one.height < RIVAL]
+    rivals = [one.point for one in maxima if maxima[0].value - one.value < RIVAL]
     starts = model.values(np.array([rivals[at % len(rivals)] for at in range(CHAINS)]).T)[0].T
     if design.known_test is not None:
         return Survey(starts, None)
     # The test that is most surely better than chance is the one that the constraint touches least.
-    youden = model.youden(model.near(rivals[0], model.covariance(rivals[0]), 400))
+    near = normal_draws(rivals[0], model.covariance(rivals[0]), 400, np.random.default_rng(0))
+    youden = model.youden(near.T)
     sure = youden.mean(axis=1) / np.maximum(youden.std(axis=1), 1e-12)
     return Survey(starts, design.owners[sure.argmax()] if sure.max() > 0 else None)
 

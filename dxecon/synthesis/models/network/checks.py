@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 from dxecon.graph.streams import Array, monte_carlo_error
-from dxecon.special import xlogy
 from dxecon.synthesis.data.studies import Studies
+from dxecon.synthesis.engines.binomial import deviance_terms
 from dxecon.synthesis.engines.links import Link
 from dxecon.synthesis.models.network.model import counts_of, positions
 from dxecon.synthesis.models.network.structure import SIDES
@@ -67,7 +67,6 @@ def predictive_checks(
 
 def _deviance(count: Array, total: Array, chance: Array) -> Array:
     """Twice the log likelihood lost against a perfect fit."""
-    wrong, people = total - count, np.maximum(total, 1)
-    return 2 * (
-        xlogy(count, count / (people * chance)) + xlogy(wrong, wrong / (people * (1 - chance)))
+    return deviance_terms(count, total * chance) + deviance_terms(
+        total - count, total * (1 - chance)
     )
