@@ -21,7 +21,7 @@ from scipy import special  # its functions, imported by name into a script, cann
 from dxecon.errors import InputError
 from dxecon.graph.streams import stream
 from dxecon.parallel import each, on_cluster
-from dxecon.synthesis.engines.design import Design, Structure
+from dxecon.synthesis.engines.design import CovarianceStructure, Design
 from dxecon.synthesis.engines.maximum_likelihood.mixed_model import (
     Maximum,
     has_finite_estimate,
@@ -72,7 +72,7 @@ def review(scenario: Scenario, replicate: int, seed: int) -> np.ndarray:
 def design_of(model: str) -> Design:
     effects = EFFECTS[model]
     names = tuple(f"parameter {i}" for i in range(4 + effects * (effects + 1) // 2))
-    return Design(np.eye(4)[..., None], Structure.unstructured(effects), names, ())
+    return Design(np.eye(4)[..., None], CovarianceStructure.unstructured(effects), names, ())
 
 
 def differences(best: Maximum, design: Design) -> dict[str, float]:

@@ -5,7 +5,7 @@ import pytest
 from pytest import approx
 
 from dxecon.graph.distributions.families import FAMILIES
-from dxecon.synthesis.engines.design import Structure
+from dxecon.synthesis.engines.design import CovarianceStructure
 from dxecon.synthesis.engines.links import LINKS
 from dxecon.synthesis.engines.priors.choice import Chosen
 from dxecon.synthesis.engines.priors.pymc_terms import variable
@@ -57,7 +57,7 @@ def matrices(data):
     import pymc as pm
     import pytensor.tensor as pt
 
-    structure = Structure(variances=(0, 1, 0, 1), zeros=frozenset({(2, 1), (3, 0)}))
+    structure = CovarianceStructure(variances=(0, 1, 0, 1), zeros=frozenset({(2, 1), (3, 0)}))
     factor = pymc_model._factor(structure, ("halfnormal(1)",) * 4, LKJ(2))
     z = pm.Normal("z", shape=(4, 3))
     a, b, c, d = pt.split(factor @ z, [1] * 4, n_splits=4)

@@ -10,7 +10,7 @@ from scipy import optimize, stats
 from scipy.special import expit
 
 from dxecon.synthesis import synthesize
-from dxecon.synthesis.engines.design import Design, Structure
+from dxecon.synthesis.engines.design import CovarianceStructure, Design
 from dxecon.synthesis.engines.maximum_likelihood import mixed_model
 from dxecon.synthesis.engines.quadrature import likelihood
 from dxecon.synthesis.engines.quadrature.information import derivatives
@@ -59,7 +59,7 @@ def sparse():
     total = rng.integers(0, 7, (8, 1, 4))
     total[[0, 1, 4, 5], :, 0] = total[[2, 3, 6, 7], :, 1] = 0
     fixed = np.hstack([np.tile(np.eye(4)[..., None], (2, 1, 4)), rng.normal(size=(8, 1, 4))])
-    design = Design(fixed, Structure.unstructured(4), tuple("abcdefghijklmno"), ())
+    design = Design(fixed, CovarianceStructure.unstructured(4), tuple("abcdefghijklmno"), ())
     counts = Counts(rng.binomial(total, 0.75).astype(float), total.astype(float), design)
     return counts, np.array([1, 2, 0.5, 1, -0.3, *(0.6 * np.linalg.cholesky(SPREAD)[LOWER])])
 
@@ -97,7 +97,7 @@ def test_the_rough_information_is_exact_in_huge_studies(sparse):
 
 @pytest.mark.parametrize("zeros", [(), [(2, 1), (3, 0)], [(1, 0), (3, 1), (3, 2)]])
 def test_the_jacobian_of_the_correlations(zeros):
-    structure = Structure((0, 1, 2, 3), frozenset(zeros))
+    structure = CovarianceStructure((0, 1, 2, 3), frozenset(zeros))
 
     def correlations(partial):
         factor = np.zeros((4, 4))

@@ -11,17 +11,18 @@ coefficients, the SDs and then the correlations (1, 0), (2, 0), (2, 1) and so on
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dxecon.graph.streams import Array
-from dxecon.synthesis.engines.triangles import Triangle, dot, outer, triangle
+from dxecon.synthesis.engines.links import Values
+from dxecon.synthesis.engines.triangles import Triangle, cholesky, dot, outer, triangle
 
 
 @dataclass(frozen=True)
-class Structure:
+class CovarianceStructure:
     """The covariance of the study effects, and the restrictions on it.
 
     Effect i has the variance of effect `variances[i]`, which is i or an earlier one. Each pair
@@ -49,16 +50,16 @@ class Structure:
         own = [first == i for i, first in enumerate(self.variances)]
         return own + [pair not in self.zeros for pair in self.pairs]
 
-    def correlation_factor(self, partial: Sequence[Any]) -> tuple[Triangle, Any]:
+    def correlation_factor(self, partial: Sequence[Values]) -> tuple[Triangle, Values]:
         """The correlation matrix's Cholesky factor, from a number in (-1, 1) for each free pair.
 
         Without zeros these are partial correlations (Lewandowski et al. 2009, J Multivar Anal
         100:1989). Each zero adds the entry that cancels its covariance, and the row is scaled back
         to length 1. Also returns the Jacobian from the numbers to the free correlations.
         """
-        given, rows, jacobian = iter(partial), list[list[Any]](), 1.0
+        given, rows, jacobian = iter(partial), list[list[Values]](), 1.0
         for i in range(self.effects):
-            row: list[Any] = []
+            row: list[Values] = []
             left, cancelling = 1.0, []
             for j, earlier in enumerate(rows):
                 if (i, j) in self.zeros:
@@ -84,7 +85,7 @@ class Design:
     """
 
     fixed: Array
-    structure: Structure
+    structure: CovarianceStructure
     names: tuple[str, ...]
     priors: tuple[str, ...]
 
@@ -114,7 +115,7 @@ class Design:
     def free_names(self) -> list[str]:
         return [name for name, free in zip(self.names, self.free, strict=True) if free]
 
-    def take_studies(self, studies: slice | NDArray[Any]) -> Self:
+    def take_studies(self, studies: slice | NDArray[np.intp | np.bool_]) -> Self:
         return self if self.fixed.shape[-1] == 1 else replace(self, fixed=self.fixed[..., studies])
 
     def by_effect(self, cells: Array) -> Array:
@@ -138,7 +139,7 @@ def cholesky_form(natural: Array, effects: int = 2) -> Array:
     start = len(columns) - effects * (effects + 1) // 2
     sds, correlations = columns[start : start + effects], iter(columns[start + effects :])
     matrix = [[*(next(correlations) for _ in range(i)), 1.0] for i in range(effects)]
-    rows = singular_cholesky(matrix, zero=1e-7)
+    rows = cholesky(matrix, zero=1e-7)
     entries = [sd * entry for sd, row in zip(sds, rows, strict=True) for entry in row]
     return np.stack([*columns[:start], *entries], axis=-1)
 
@@ -159,26 +160,13 @@ def marginal(parameters: Array, effects: int, kept: Sequence[int]) -> Array:
     columns = parameters.T
     start = len(columns) - effects * (effects + 1) // 2
     factor = triangle(columns[start:], effects)
-    rows = singular_cholesky(outer([factor[effect] for effect in kept]), zero=0.0)
+    rows = cholesky(outer([factor[effect] for effect in kept]), zero=0.0)
     return np.stack([*columns[:start], *(entry for row in rows for entry in row)], axis=-1)
-
-
-def singular_cholesky(symmetric: Triangle, zero: float) -> Triangle:
-    """The Cholesky factor, with a column of zeros wherever its diagonal would be under `zero`."""
-    rows: list[list[Any]] = []
-    for *entries, corner in symmetric:
-        row: list[Any] = []
-        for entry, earlier in zip(entries, rows, strict=True):
-            pivot = np.where(earlier[-1] > 0, earlier[-1], np.inf)
-            row.append((entry - dot(row, earlier)) / pivot)
-        left = corner - dot(row, row)
-        rows.append([*row, np.sqrt(np.where(left < zero**2, 0, left))])
-    return rows
 
 
 BIVARIATE = Design(
     np.eye(2)[..., None],
-    Structure.unstructured(2),
+    CovarianceStructure.unstructured(2),
     ("logit_sensitivity", "logit_specificity", "sd_sensitivity", "sd_specificity", "correlation"),
     ("mean_sensitivity", "mean_specificity"),
 )

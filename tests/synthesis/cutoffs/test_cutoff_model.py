@@ -15,7 +15,7 @@ from dxecon.synthesis.models.cutoffs import priors
 from dxecon.synthesis.models.cutoffs.bayes import draw_study_effects
 from dxecon.synthesis.models.cutoffs.effects import Effects
 from dxecon.synthesis.models.cutoffs.guide import rough_fit
-from dxecon.synthesis.models.cutoffs.likelihood import Terms, box_cox_slope
+from dxecon.synthesis.models.cutoffs.likelihood import ConditionalLikelihood, box_cox_slope
 from dxecon.synthesis.models.cutoffs.one_test import CutoffOptions, model_of
 from dxecon.synthesis.models.cutoffs.posterior import LogPosterior
 from dxecon.synthesis.models.cutoffs.structures import MEANS, SDS, STRUCTURES
@@ -67,14 +67,19 @@ def test_the_multinomial_is_the_chain_of_binomials():
     data = model_for().data
     effects = np.random.default_rng(0).normal([2.5, 3.5, -0.6, -0.4], 0.3, (3, 4)).T
     centred = effects - np.array([[1], [1], [0], [0]]) * data.log_centre
-    ours = Terms(data, centred[..., None], None).value().sum() + data.log_coefficients()
+    ours = (
+        ConditionalLikelihood(data, centred[..., None], None).value().sum()
+        + data.log_coefficients()
+    )
     assert ours == approx(sum(map(chain_of_binomials, "ABC", effects.T)), rel=1e-12)
 
 
 def test_logits_far_past_ten_are_not_clipped():
     data = model_for().data.of_study(1)  # 9 of 60 healthy and 12 of 20 diseased above 25
     effects = np.array([30, -40, 0, 0]) + np.array([1, 1, 0, 0]) * data.log_cutoff[0]
-    assert Terms(data, effects[:, None, None], None).value() == approx(-51 * 30 - 12 * 40)
+    assert ConditionalLikelihood(data, effects[:, None, None], None).value() == approx(
+        -51 * 30 - 12 * 40
+    )
 
 
 @pytest.mark.parametrize(

@@ -9,8 +9,12 @@ from typing import NamedTuple
 import numpy as np
 
 from dxecon.synthesis.engines.design import Design, marginal
-from dxecon.synthesis.engines.maximum_likelihood.newton import Summit, newton_step
-from dxecon.synthesis.engines.maximum_likelihood.restrictions import ZERO, Surface, surface_of
+from dxecon.synthesis.engines.maximum_likelihood.newton import NewtonResult, newton_step
+from dxecon.synthesis.engines.maximum_likelihood.restrictions import (
+    ZERO,
+    Restrictions,
+    restrictions_of,
+)
 from dxecon.synthesis.engines.quadrature.information import derivatives, value_and_score
 from dxecon.synthesis.engines.quadrature.likelihood import (
     ROW,
@@ -56,13 +60,13 @@ def determined(cells: Array, fixed: Array) -> Array:
 
 def maximize(counts: Counts) -> Maximum:
     """The maximum, after the step that the finest rung tried would still take."""
-    summit, surface = _search(counts), _surface(counts.design)
-    (best,) = _maxima(summit, counts)
+    result, restrictions = _search(counts), _restrictions(counts.design)
+    (best,) = _maxima(result, counts)
     if not best.converged:
         return best
-    last = surface.retract(np.where(summit.point == 0, 0, summit.point + summit.step))[0]
+    last = restrictions.retract(np.where(result.point == 0, 0, result.point + result.step))[0]
     return best._replace(
-        parameters=last, log_likelihood=best.log_likelihood + summit.decrement[0] / 2
+        parameters=last, log_likelihood=best.log_likelihood + result.decrement[0] / 2
     )
 
 
@@ -71,7 +75,7 @@ def maximize_each(counts: Counts) -> list[Maximum]:
     return _maxima(_search(counts), counts)
 
 
-def _search(counts: Counts) -> Summit:
+def _search(counts: Counts) -> NewtonResult:
     """Each data set's best maximum from several starts: with few studies there can be more."""
     design, sets = counts.design, counts.total.shape[ROW]
     ladder, starts = node_ladder(design.effects), starting_points(counts)
@@ -85,15 +89,15 @@ def _search(counts: Counts) -> Summit:
     return _ascend(best, counts, finish, accuracy=accuracy)
 
 
-def _maxima(summit: Summit, counts: Counts) -> list[Maximum]:
+def _maxima(result: NewtonResult, counts: Counts) -> list[Maximum]:
     return [
         Maximum(
             point,
-            _surface(counts.design).covariance(point, information),
+            _restrictions(counts.design).covariance(point, information),
             float(value) + counts.take(np.array([row])).log_coefficients(),
             converged=bool(decrement < REFIT_ACCURACY**2),
         )
-        for row, (point, value, information, decrement, _) in enumerate(zip(*summit, strict=True))
+        for row, (point, value, information, decrement, _) in enumerate(zip(*result, strict=True))
     ]
 
 
@@ -133,9 +137,9 @@ def refit(parameters: Array, counts: Counts, ladder: tuple[int, ...]) -> Array:
             rows, points, ladder = rows[~found], points[~found], ladder[1:]
     if rows.size:
         accuracy = REFIT_ACCURACY if design.effects <= 2 else None
-        summit = _ascend(points, counts.take(rows), ladder, accuracy=accuracy)
-        found = summit.decrement < REFIT_ACCURACY**2
-        estimates[rows[found]] = summit.point[found]
+        result = _ascend(points, counts.take(rows), ladder, accuracy=accuracy)
+        found = result.decrement < REFIT_ACCURACY**2
+        estimates[rows[found]] = result.point[found]
     return estimates
 
 
@@ -174,88 +178,90 @@ def refit_ladder(parameters: Array, counts: Counts) -> tuple[int, ...]:
     return ladder if counts.design.effects <= 2 else ladder[:3]
 
 
-def _surface(design: Design) -> Surface:
-    return surface_of(design.structure, len(design.names))
+def _restrictions(design: Design) -> Restrictions:
+    return restrictions_of(design.structure, len(design.names))
 
 
 def _on_rung(
     points: Array, counts: Counts, nodes: int, tolerance: float, steps: int, *, rough: bool = False
-) -> Summit:
+) -> NewtonResult:
     def objective(trial: Array, which: Array) -> tuple[Array, Array, Array]:
         return derivatives(trial, counts.take(which), nodes, rough=rough)
 
-    return _surface(counts.design).climb(objective, points, tolerance, steps)
+    return _restrictions(counts.design).maximize(objective, points, tolerance, steps)
 
 
-def _converge(points: Array, counts: Counts, nodes: int) -> Summit:
+def _converge(points: Array, counts: Counts, nodes: int) -> NewtonResult:
     """Settled maxima on one rung. With four effects the exact information is a last resort."""
     rough, steps = counts.design.effects > 2, 15 * counts.design.effects
-    summit = _on_rung(points, counts, nodes, TOLERANCE, 30, rough=rough)
-    if (rows := np.flatnonzero(~(summit.decrement <= TOLERANCE))).size:
+    result = _on_rung(points, counts, nodes, TOLERANCE, 30, rough=rough)
+    if (rows := np.flatnonzero(~(result.decrement <= TOLERANCE))).size:
         search = _on_rung if rough else _second_side_first
         _update(
-            summit, rows, search(summit.point[rows], counts.take(rows), nodes, TOLERANCE, steps)
+            result, rows, search(result.point[rows], counts.take(rows), nodes, TOLERANCE, steps)
         )
-    return summit._replace(point=_settled(summit.point, counts))
+    return result._replace(point=_settled(result.point, counts))
 
 
 def _second_side_first(
     points: Array, counts: Counts, nodes: int, tolerance: float, steps: int
-) -> Summit:
+) -> NewtonResult:
     """`_on_rung` with the two effects exchanged. Only the point is turned back.
 
     As the first SD nears 0, the second row of L can turn freely, and a search creeps round a ring.
     """
     design = replace(counts.design, fixed=counts.design.fixed[::-1])
     exchanged = Counts(counts.correct[::-1], counts.total[::-1], design)
-    summit = _on_rung(marginal(points, 2, [1, 0]), exchanged, nodes, tolerance, steps)
-    return summit._replace(point=marginal(summit.point, 2, [1, 0]))
+    result = _on_rung(marginal(points, 2, [1, 0]), exchanged, nodes, tolerance, steps)
+    return result._replace(point=marginal(result.point, 2, [1, 0]))
 
 
 def _settled(points: Array, counts: Counts) -> Array:
     """On the boundary if next to it. Studies of millions can tell a smaller SD from 0."""
     precision = counts.design.by_effect(counts.normal_approximation()[1]).sum(axis=STUDY)
     zeros = np.minimum(ZERO, REFIT_ACCURACY / 4 / np.sqrt(1 + precision))
-    return _surface(counts.design).settle(points, zeros)
+    return _restrictions(counts.design).settle(points, zeros)
 
 
-def _checked(found: Summit, counts: Counts, nodes: int, finer: int) -> Summit:
+def _checked(found: NewtonResult, counts: Counts, nodes: int, finer: int) -> NewtonResult:
     """The same points as the finer rung judges them."""
     if counts.design.effects <= 2:
         # The search has left any saddle that matters, and settling can make one that does not.
         value, score, information = derivatives(found.point, counts, finer)
         step, decrement = newton_step(score, information, escape=False)
-        return Summit(found.point, value, information, np.maximum(decrement, found.decrement), step)
+        return NewtonResult(
+            found.point, value, information, np.maximum(decrement, found.decrement), step
+        )
 
     def objective(trial: Array, _: Array) -> tuple[Array, Array, Array]:
         return *value_and_score(trial, counts, finer), derivatives(trial, counts, nodes)[2]
 
-    return _surface(counts.design).climb(objective, found.point, np.inf, 0)
+    return _restrictions(counts.design).maximize(objective, found.point, np.inf, 0)
 
 
 def _ascend(
     starts: Array, counts: Counts, ladder: tuple[int, ...], *, accuracy: float | None
-) -> Summit:
+) -> NewtonResult:
     """Maximise with ever more nodes, until the next rung would move a fit by under `accuracy`.
 
     With no `accuracy`, only a search that fails goes on to the next rung.
     """
     count, size = starts.shape
     shapes = count, (count, size, size), count, (count, size)
-    summit = Summit(starts.copy(), *map(np.empty, shapes))
+    result = NewtonResult(starts.copy(), *map(np.empty, shapes))
     rows = np.arange(count)
     for nodes, finer in zip(ladder, [*ladder[1:], ladder[-1]], strict=True):
-        found = _converge(summit.point[rows], counts.take(rows), nodes)
+        found = _converge(result.point[rows], counts.take(rows), nodes)
         again = ~(found.decrement <= max(TOLERANCE, (accuracy or REFIT_ACCURACY) ** 2 / 100))
         if accuracy:
             found = _checked(found, counts.take(rows), nodes, finer)
             again |= ~(found.decrement <= accuracy**2)
-        _update(summit, rows, found)
+        _update(result, rows, found)
         if not (rows := rows[again]).size:
             break
-    return summit
+    return result
 
 
-def _update(summit: Summit, rows: Array, better: Summit) -> None:
-    for whole, part in zip(summit, better, strict=True):
+def _update(result: NewtonResult, rows: Array, better: NewtonResult) -> None:
+    for whole, part in zip(result, better, strict=True):
         whole[rows] = part

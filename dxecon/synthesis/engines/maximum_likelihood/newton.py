@@ -14,7 +14,7 @@ SMALLEST_CURVATURE = 1e-6
 LONGEST_STEP = 1.0
 
 
-class Summit(NamedTuple):
+class NewtonResult(NamedTuple):
     """Where each search ended. `decrement` is the next `step`'s square, in standard errors."""
 
     point: Array
@@ -24,14 +24,14 @@ class Summit(NamedTuple):
     step: Array
 
 
-def climb(
+def newton_maximize(
     objective: Objective,
     start: Array,
     *,
     tolerance: float,
     iterations: int = 60,
     retract: Callable[[Array], Array] = np.asarray,
-) -> Summit:
+) -> NewtonResult:
     """Maximise from each row of `start`, dropping each from the batch as it converges.
 
     Convergence is judged by the gradient. A quadrature's gradient is not quite the gradient of
@@ -59,7 +59,7 @@ def climb(
         point[moved], value[moved] = trial[keep], new_value[keep]
         curvature[moved] = new_curvature[keep]
         step[moved], decrement[moved] = new_step[keep], new_decrement[keep]
-    return Summit(point, value, curvature, decrement, step)
+    return NewtonResult(point, value, curvature, decrement, step)
 
 
 def newton_step(gradient: Array, curvature: Array, *, escape: bool = True) -> tuple[Array, Array]:
@@ -76,7 +76,7 @@ def newton_step(gradient: Array, curvature: Array, *, escape: bool = True) -> tu
 
 
 def by_differences(function: Callable[[Array], Array], step: float) -> Objective:
-    """An objective for `climb` from a function of many points, by central differences."""
+    """An objective for `newton_maximize` from a function of many points, by central differences."""
 
     def objective(points: Array, _: Array) -> tuple[Array, Array, Array]:
         count, size = points.shape

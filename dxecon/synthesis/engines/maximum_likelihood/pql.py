@@ -14,7 +14,7 @@ from dxecon.special import expit
 from dxecon.synthesis.engines import triangles
 from dxecon.synthesis.engines.maximum_likelihood.mixed_model import Maximum, starting_points
 from dxecon.synthesis.engines.maximum_likelihood.newton import by_differences
-from dxecon.synthesis.engines.maximum_likelihood.restrictions import surface_of
+from dxecon.synthesis.engines.maximum_likelihood.restrictions import restrictions_of
 from dxecon.synthesis.engines.quadrature.likelihood import Array, Counts, effect_step, logits
 from dxecon.synthesis.engines.quadrature.normal_approximation import NormalModel
 
@@ -28,16 +28,16 @@ def fit_pql(counts: Counts) -> Maximum:
     design, count = counts.design, counts.design.coefficients
     eta, _ = counts.normal_approximation()
     starts = starting_points(counts)[:, count:]
-    surface = surface_of(design.structure, starts.shape[-1])
+    restrictions = restrictions_of(design.structure, starts.shape[-1])
     for _ in range(ROUNDS):
         variance = np.maximum(expit(eta) * expit(-eta), 1e-12)
         weights = counts.total * variance
         working = eta + (counts.correct / np.maximum(counts.total, 1) - expit(eta)) / variance
         model = NormalModel(working, weights, design)
         objective = by_differences(partial(_restricted_likelihood, model), STEP)
-        summit = surface.climb(objective, starts, 1e-10, 60)
-        starts = summit.point[[np.nan_to_num(summit.value, nan=-np.inf).argmax()]]
-        entries = surface.settle(starts)
+        best = restrictions.maximize(objective, starts, 1e-10, 60)
+        starts = best.point[[np.nan_to_num(best.value, nan=-np.inf).argmax()]]
+        entries = restrictions.settle(starts)
         root = np.zeros((count + 1, count + 1))
         root[np.tril_indices(count + 1)] = np.concatenate(
             [*map(np.ravel, model.reduce(entries)[0])]
@@ -49,9 +49,9 @@ def fit_pql(counts: Counts) -> Maximum:
         previous, eta = eta, logits(parameters, *effects, design=design)
         if settled := bool(abs(eta - previous).max() < SETTLED):
             break
-    last = surface.climb(objective, entries, np.inf, 0)
+    last = restrictions.maximize(objective, entries, np.inf, 0)
     covariance = scipy.linalg.block_diag(
-        scale @ scale.T, surface.covariance(entries[0], last.curvature[0])
+        scale @ scale.T, restrictions.covariance(entries[0], last.curvature[0])
     )
     return Maximum(parameters[0], covariance, np.nan, settled and bool(last.decrement[0] < 1e-3))
 

@@ -10,12 +10,12 @@ from functools import cache
 import numpy as np
 
 from dxecon.synthesis.engines import triangles
-from dxecon.synthesis.engines.design import Structure, singular_cholesky
+from dxecon.synthesis.engines.design import CovarianceStructure
 from dxecon.synthesis.engines.maximum_likelihood.newton import (
     SMALLEST_CURVATURE,
+    NewtonResult,
     Objective,
-    Summit,
-    climb,
+    newton_maximize,
 )
 from dxecon.synthesis.engines.maximum_likelihood.search import ObservedInformation
 from dxecon.synthesis.engines.quadrature.likelihood import Array
@@ -23,10 +23,10 @@ from dxecon.synthesis.engines.quadrature.likelihood import Array
 ZERO = 1e-4  # an SD below this, given the earlier effects, is on the boundary in most reviews
 
 
-class Surface:
+class Restrictions:
     """The points of `size` entries whose covariance has this structure."""
 
-    def __init__(self, structure: Structure, size: int) -> None:
+    def __init__(self, structure: CovarianceStructure, size: int) -> None:
         self._effects = structure.effects
         rows, columns = np.tril_indices(self._effects)
         self._start = start = size - len(rows)
@@ -46,7 +46,9 @@ class Surface:
         forms += [covariance(*pair) for pair in sorted(structure.zeros - empty)]
         self._forms = np.reshape(forms, (-1, size, size))
 
-    def climb(self, objective: Objective, start: Array, tolerance: float, steps: int) -> Summit:
+    def maximize(
+        self, objective: Objective, start: Array, tolerance: float, steps: int
+    ) -> NewtonResult:
         def confined(points: Array, which: Array) -> tuple[Array, Array, Array]:
             value, gradient, curvature = objective(points, which)
             if not (self._empty.any() or len(self._forms)):
@@ -56,7 +58,9 @@ class Surface:
             curvature = tangent @ curvature @ tangent + np.eye(points.shape[-1]) - tangent
             return value, (gradient[:, None] @ tangent)[:, 0], curvature
 
-        return climb(confined, start, tolerance=tolerance, iterations=steps, retract=self.retract)
+        return newton_maximize(
+            confined, start, tolerance=tolerance, iterations=steps, retract=self.retract
+        )
 
     def retract(self, points: Array) -> Array:
         """Nearby points on the surface, by Gauss and Newton's method. A zero stays a zero."""
@@ -84,7 +88,7 @@ class Surface:
         zeros = np.broadcast_to(zeros, (self._effects, len(points)))
         units = [np.divide(row, zero) for row, zero in zip(factor, zeros, strict=True)]
         units = [np.where(triangles.dot(row, row) < 1, 0, row) for row in units]
-        rows = singular_cholesky(triangles.outer([[*row] for row in units]), 1)
+        rows = triangles.cholesky(triangles.outer([[*row] for row in units]), zero=1)
         entries = [x * zero for row, zero in zip(rows, zeros, strict=True) for x in row]
         return self.retract(np.column_stack([points[:, : self._start], *entries]))
 
@@ -107,4 +111,4 @@ class Surface:
         return inverse, free * np.eye(points.shape[-1]) - inverse @ (normals * free)
 
 
-surface_of = cache(Surface)
+restrictions_of = cache(Restrictions)

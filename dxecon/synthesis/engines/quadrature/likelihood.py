@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 
 from dxecon.synthesis.engines import triangles
 from dxecon.synthesis.engines.binomial import log_coefficients
-from dxecon.synthesis.engines.design import BIVARIATE, Design, Structure, marginal
+from dxecon.synthesis.engines.design import BIVARIATE, CovarianceStructure, Design, marginal
 from dxecon.synthesis.engines.quadrature.expansion import expanded
 from dxecon.synthesis.engines.triangles import Triangle, dot
 
@@ -288,7 +288,9 @@ def _reduced(parameters: Array, counts: Counts) -> Iterator[tuple[Array, Array, 
     for test in np.flatnonzero(alone.any(axis=STUDY)).tolist():
         some = counts.take_studies(alone[test])
         cells = np.arange(len(some.total)) % design.effects // 2 == test
-        own = replace(design, fixed=some.design.fixed[cells], structure=Structure.unstructured(2))
+        own = replace(
+            design, fixed=some.design.fixed[cells], structure=CovarianceStructure.unstructured(2)
+        )
         rows = marginal(parameters, design.effects, [2 * test, 2 * test + 1])
         yield everyone[alone[test]], rows, Counts(some.correct[cells], some.total[cells], own)
 

@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 
 from dxecon.graph.streams import Array
-from dxecon.synthesis.engines.maximum_likelihood.newton import by_differences, climb
+from dxecon.synthesis.engines.maximum_likelihood.newton import by_differences, newton_maximize
 from dxecon.synthesis.engines.samplers.diagnostics import CHAINS
 from dxecon.synthesis.engines.samplers.proposal import COMPONENTS, Mixture, fit_mixture, learn
 from dxecon.synthesis.engines.samplers.sampling import Posterior, Run
@@ -104,7 +104,9 @@ class IndependenceMetropolis:
 def _laplace(density: Density, starts: Array) -> Mixture:
     """A first proposal at the mode, with no SD wider than about 3."""
     start = starts[[density(starts).argmax()]]
-    summit = climb(by_differences(density, step=0.03), start, tolerance=0.01, iterations=40)
+    summit = newton_maximize(
+        by_differences(density, step=0.03), start, tolerance=0.01, iterations=40
+    )
     values, vectors = np.linalg.eigh(np.nan_to_num(summit.curvature[0], posinf=0, neginf=0))
     return Mixture.around(summit.point[0], (vectors / np.maximum(values, 0.1)) @ vectors.T)
 

@@ -7,7 +7,7 @@ import pandas as pd
 
 from dxecon.errors import FitError, InputError, listed
 from dxecon.special import chdtrc
-from dxecon.synthesis.engines.design import Structure, natural_form
+from dxecon.synthesis.engines.design import CovarianceStructure, natural_form
 from dxecon.synthesis.engines.maximum_likelihood import mixed_model
 from dxecon.synthesis.engines.quadrature.likelihood import Array
 from dxecon.synthesis.models.bivariate import adequacy
@@ -17,7 +17,7 @@ from dxecon.synthesis.models.bivariate.layout import STRUCTURES, Layout, Quadriv
 from dxecon.synthesis.models.bivariate.result import MixedFit
 from dxecon.synthesis.models.bivariate.summaries import Uncertainty, squared_distance
 
-SHARED = Structure.unstructured(2)
+SHARED = CovarianceStructure.unstructured(2)
 MOST_STUDIES_UNASKED = 100  # above this, no other model is fitted unless it is asked for
 
 

@@ -17,7 +17,7 @@ from dxecon.synthesis.engines.maximum_likelihood import mixed_model
 from dxecon.synthesis.engines.maximum_likelihood.bootstrap import Replicates, bootstrap
 from dxecon.synthesis.engines.maximum_likelihood.intervals import normal_draws
 from dxecon.synthesis.engines.maximum_likelihood.pql import fit_pql
-from dxecon.synthesis.engines.maximum_likelihood.restrictions import surface_of
+from dxecon.synthesis.engines.maximum_likelihood.restrictions import restrictions_of
 from dxecon.synthesis.engines.maximum_likelihood.search import NOT_CONVERGED
 from dxecon.synthesis.engines.quadrature.likelihood import Counts
 from dxecon.synthesis.fit import FAILED
@@ -92,7 +92,7 @@ def by_likelihood(
     if options.method != "bootstrap":
         covariance = best.covariance
         drawn = normal_draws(best.parameters, covariance, options.draws, rng)
-        drawn = surface_of(design.structure, len(design.names)).retract(drawn)
+        drawn = restrictions_of(design.structure, len(design.names)).retract(drawn)
     elif faults:
         raise FitError(
             f"{source}: {faults[0]}, so there is no fit to simulate from. Use the method `bayes`."

@@ -20,7 +20,7 @@ from dxecon.spec.records import Text, Texts
 from dxecon.special import expit
 from dxecon.synthesis.data.regression import Point, Regression
 from dxecon.synthesis.data.studies import Studies
-from dxecon.synthesis.engines.design import Design, Structure
+from dxecon.synthesis.engines.design import CovarianceStructure, Design
 from dxecon.synthesis.engines.quadrature.likelihood import Array, Counts
 from dxecon.synthesis.inputs import Options
 from dxecon.synthesis.models.bivariate.quantities import SIDES
@@ -29,9 +29,9 @@ from dxecon.synthesis.models.bivariate.summaries import Margin, Uncertainty, t_q
 QUANTILES = ("t", "normal")
 ACROSS_TESTS = frozenset({(2, 0), (2, 1), (3, 0), (3, 1)})
 STRUCTURES = {
-    "unstructured": Structure.unstructured(4),
-    "equal-variances": Structure((0, 1, 0, 1)),
-    "independent": Structure((0, 1, 2, 3), ACROSS_TESTS),
+    "unstructured": CovarianceStructure.unstructured(4),
+    "equal-variances": CovarianceStructure((0, 1, 0, 1)),
+    "independent": CovarianceStructure((0, 1, 2, 3), ACROSS_TESTS),
 }
 
 
@@ -50,7 +50,7 @@ class QuadrivariateOptions(SharedOptions):
     zero: Texts = Field(default=[])
 
 
-def read_structure(name: str, zero: Sequence[str], tests: Sequence[str]) -> Structure:
+def read_structure(name: str, zero: Sequence[str], tests: Sequence[str]) -> CovarianceStructure:
     """A named structure, with no correlation in each pair such as `A.sensitivity~B.specificity`."""
     if name not in STRUCTURES:
         raise InputError(
@@ -71,7 +71,7 @@ def read_structure(name: str, zero: Sequence[str], tests: Sequence[str]) -> Stru
                 f"`zero`: {text!r} is not a pair of study effects.{nearest(text, pairs)} The pairs "
                 f"are {listed(pairs)}."
             )
-    return Structure(base.variances, base.zeros | {known[plain(text)] for text in zero})
+    return CovarianceStructure(base.variances, base.zeros | {known[plain(text)] for text in zero})
 
 
 class Layout:
@@ -81,14 +81,14 @@ class Layout:
     """
 
     def __init__(
-        self, studies: Studies, options: MixedOptions, structure: Structure | None = None
+        self, studies: Studies, options: MixedOptions, structure: CovarianceStructure | None = None
     ) -> None:
         self.studies, self.options, self.tests = studies, options, studies.tests
         self.regression = Regression(studies.table, options.covariate)
         self.point = self.regression.point(options.at)
         if structure is None and isinstance(options, QuadrivariateOptions):
             structure = read_structure(options.structure, options.zero, self.tests)
-        self.structure = structure or Structure.unstructured(2)
+        self.structure = structure or CovarianceStructure.unstructured(2)
         self.pairs = list(combinations(range(len(self.tests)), 2))
         self.new_study_names = self._for_each_cell("predictive_logit_{}")
 

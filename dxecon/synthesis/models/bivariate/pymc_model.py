@@ -8,7 +8,7 @@ import pandas as pd
 
 from dxecon.synthesis.engines import triangles
 from dxecon.synthesis.engines.binomial import log_kernel
-from dxecon.synthesis.engines.design import Structure
+from dxecon.synthesis.engines.design import CovarianceStructure
 from dxecon.synthesis.engines.priors.pymc_terms import variable
 from dxecon.synthesis.engines.priors.reading import LKJ
 from dxecon.synthesis.engines.quadrature.likelihood import STUDY, Counts
@@ -40,7 +40,10 @@ def sample_nuts(
 
 
 def _model(
-    data: Mapping[str, Tensor], structure: Structure, priors: tuple[str, ...], joint: LKJ | str
+    data: Mapping[str, Tensor],
+    structure: CovarianceStructure,
+    priors: tuple[str, ...],
+    joint: LKJ | str,
 ) -> Mapping[str, Tensor]:
     """Each study's effects are standardised by their normal approximation.
 
@@ -77,10 +80,10 @@ def _model(
     return {"parameters": pt.concatenate([coefficients, matrix[np.tril_indices(size)]])}
 
 
-def _factor(structure: Structure, priors: tuple[str, ...], joint: LKJ | str) -> Tensor:
+def _factor(structure: CovarianceStructure, priors: tuple[str, ...], joint: LKJ | str) -> Tensor:
     """The covariance's Cholesky factor, from the priors of the SDs and of the correlations.
 
-    It is `Structure.correlation_factor` on whole matrices.
+    It is `CovarianceStructure.correlation_factor` on whole matrices.
     """
     import pymc as pm
     import pytensor.tensor as pt

@@ -12,20 +12,21 @@ from functools import cached_property
 import numpy as np
 
 from dxecon.graph.streams import Array
+from dxecon.synthesis.engines.triangles import (
+    cholesky,
+    full,
+    inverse,
+    matmul,
+    matvec,
+    plus_identity,
+)
 from dxecon.synthesis.models.cutoffs.guide import Guide
 from dxecon.synthesis.models.cutoffs.likelihood import (
     LOCATIONS,
     LOG_SCALES,
-    Terms,
+    ConditionalLikelihood,
     box_cox,
     box_cox_slope,
-)
-from dxecon.synthesis.models.cutoffs.matrices import (
-    cholesky,
-    inverse_of_lower,
-    plus_identity,
-    product,
-    times,
 )
 from dxecon.synthesis.models.cutoffs.structures import CutoffModel, Parameters
 
@@ -50,8 +51,8 @@ class Effects:
         self.values = self.locations.after
 
     @cached_property
-    def _terms(self) -> Terms:
-        return Terms(self.model.data, self.values, self.at.power)
+    def _terms(self) -> ConditionalLikelihood:
+        return ConditionalLikelihood(self.model.data, self.values, self.at.power)
 
     def log_density(self) -> Array:
         """Of the counts and the coordinates, for each (study, point), up to a constant."""
@@ -111,10 +112,10 @@ class _Stage:
                 self.by_scale[:, None] * scales,
             ]
         )
-        precision = plus_identity(product(self.a.swapaxes(0, 1), self.a))
-        self.k = inverse_of_lower(cholesky(precision))
-        self.centre = times(self.k, times(self.a.swapaxes(0, 1), self.r))
-        self.u = times(self.k[KEPT, KEPT].swapaxes(0, 1), self.centre[KEPT] + z)
+        precision = plus_identity(matmul(self.a.swapaxes(0, 1), self.a))
+        self.k = full(inverse(cholesky(precision)))
+        self.centre = matvec(self.k, matvec(self.a.swapaxes(0, 1), self.r))
+        self.u = matvec(self.k[KEPT, KEPT].swapaxes(0, 1), self.centre[KEPT] + z)
         self.after = before + np.einsum("eip,isp->esp", factor[:, KEPT], self.u)
 
     def log_density(self) -> Array:
@@ -128,7 +129,7 @@ class _Stage:
         """
         factor, k, z = self.factor, self.k, self.z
         by_u = np.einsum("esp,eip->isp", pull, factor[:, KEPT]) - self.u
-        self.by_z = by_z = times(k[KEPT, KEPT], by_u)
+        self.by_z = by_z = matvec(k[KEPT, KEPT], by_u)
         # `middle` is the last two rows of a symmetric matrix whose first block is 0.
         middle = by_z[:, None] * self.centre
         middle[:, KEPT] += self.centre[KEPT, None] * by_z
@@ -136,10 +137,10 @@ class _Stage:
             middle[i, i - 2] += z[i] * by_z[i] + 1
             middle[i, -1 - i] += z[1] * by_z[0]
         middle[:, KEPT] /= 2
-        half = np.einsum("ai...,aj...->ij...", k[KEPT], product(middle, k))
-        solved = times(k[KEPT].swapaxes(0, 1), by_z)
-        by_a = self.r[:, None] * solved - product(self.a, half + half.swapaxes(0, 1))
-        by_r = times(self.a, solved)
+        half = np.einsum("ai...,aj...->ij...", k[KEPT], matmul(middle, k))
+        solved = matvec(k[KEPT].swapaxes(0, 1), by_z)
+        by_a = self.r[:, None] * solved - matmul(self.a, half + half.swapaxes(0, 1))
+        by_r = matvec(self.a, solved)
 
         by_locations = np.einsum("gisp,gsp->gip", by_a[LOCATIONS], self.weight)
         by_scales = np.einsum("gisp,gs->gip", by_a[LOG_SCALES], self.by_scale[..., 0])

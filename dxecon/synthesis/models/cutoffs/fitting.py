@@ -13,6 +13,9 @@ from dxecon.synthesis.assembly import as_table, overall_rows, worst_mixing
 from dxecon.synthesis.data.studies import Studies
 from dxecon.synthesis.engines.maximum_likelihood.intervals import FISHER, LOG
 from dxecon.synthesis.engines.priors.reading import Prior
+from dxecon.synthesis.engines.triangles import (
+    matvec,
+)
 from dxecon.synthesis.fit import FAILED
 from dxecon.synthesis.models.bivariate.estimation import stream_of
 from dxecon.synthesis.models.bivariate.summaries import WIDEST_SD_RATIO
@@ -23,7 +26,6 @@ from dxecon.synthesis.models.cutoffs.intervals import (
     columns_of,
 )
 from dxecon.synthesis.models.cutoffs.likelihood import EFFECTS
-from dxecon.synthesis.models.cutoffs.matrices import times
 from dxecon.synthesis.models.cutoffs.one_test import (
     CutoffOptions,
     at_covariates,
@@ -140,7 +142,7 @@ def _with_new_study(
 ) -> pd.DataFrame:
     """One new study's effects in each draw, which serve every cut-off."""
     at = model.parameters(columns_of(sample))
-    effects = at.means + times(at.factor, rng.standard_normal(at.means.shape))
+    effects = at.means + matvec(at.factor, rng.standard_normal(at.means.shape))
     return sample.assign(**{f"predictive_{name}": effects[k] for k, name in enumerate(EFFECTS)})
 
 

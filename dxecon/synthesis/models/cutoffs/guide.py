@@ -9,7 +9,12 @@ from functools import cached_property
 import numpy as np
 
 from dxecon.graph.streams import Array
-from dxecon.synthesis.models.cutoffs.likelihood import LOCATIONS, LOG_SCALES, Tallies, Terms
+from dxecon.synthesis.models.cutoffs.likelihood import (
+    LOCATIONS,
+    LOG_SCALES,
+    ConditionalLikelihood,
+    CutoffCounts,
+)
 
 ROUNDS = 60
 
@@ -45,14 +50,16 @@ class Guide:
         return 1 / (1 + self.sds[LOG_SCALES, None, None] ** 2 * self.scale_precision)
 
 
-def rough_fit(data: Tallies) -> Guide:
+def rough_fit(data: CutoffCounts) -> Guide:
     """Damped scoring of the studies' effects, in turn with EM for independent normal effects."""
     width = max(float(data.log_cutoff.std()), 1e-3)
     means = np.array([0, 0, np.log(width), np.log(width)])
     sds = np.array([3 * width, 3 * width, 0.5, 0.5])
     effects = np.repeat(means[:, None, None], data.studies, axis=1)
     for _ in range(ROUNDS):
-        score, _, curvature = (part[..., 0].T for part in Terms(data, effects, None).curvatures())
+        score, _, curvature = (
+            part[..., 0].T for part in ConditionalLikelihood(data, effects, None).curvatures()
+        )
         covariance = np.linalg.inv(curvature + np.diag(sds**-2))
         score = score - (effects[..., 0].T - means) / sds**2
         step = (covariance @ score[..., None])[..., 0].T
@@ -64,7 +71,7 @@ def rough_fit(data: Tallies) -> Guide:
         variances = effects.var(axis=(1, 2)) + np.einsum("sii->i", covariance) / data.studies
         typical = np.concatenate([np.exp(means[LOG_SCALES]), [0.5, 0.5]])
         sds = np.clip(np.sqrt(variances), 0.3 * typical, [np.inf, np.inf, 0.7, 0.7])
-    known = Terms(data, effects, None).information()
+    known = ConditionalLikelihood(data, effects, None).information()
     return Guide(
         known.pivot,
         known.logit + _step(known.logit_score, known.logit_precision),

@@ -17,16 +17,18 @@ from dxecon.synthesis.engines.maximum_likelihood.search import (
     quasi_newton,
     stencil,
 )
+from dxecon.synthesis.engines.triangles import (
+    Triangle,
+    cholesky,
+    full,
+    inverse,
+    matmul,
+    matvec,
+    plus_identity,
+)
 from dxecon.synthesis.models.cutoffs import intervals
 from dxecon.synthesis.models.cutoffs.guide import rough_fit
-from dxecon.synthesis.models.cutoffs.likelihood import LOCATIONS, LOG_SCALES, Terms
-from dxecon.synthesis.models.cutoffs.matrices import (
-    cholesky,
-    inverse_of_lower,
-    plus_identity,
-    product,
-    times,
-)
+from dxecon.synthesis.models.cutoffs.likelihood import LOCATIONS, LOG_SCALES, ConditionalLikelihood
 from dxecon.synthesis.models.cutoffs.structures import (
     STRUCTURES,
     CutoffModel,
@@ -158,22 +160,25 @@ class LaplaceLikelihood:
         expected, factor = at.expected(self.model.design), at.factor[:, :, None]
         across, u = factor.swapaxes(0, 1), np.repeat(start, len(points), axis=-1)
 
-        def evaluate(u: Array) -> tuple[Terms, Array]:
-            terms = Terms(self.model.data, expected + times(factor, u), at.power)
+        def evaluate(u: Array) -> tuple[ConditionalLikelihood, Array]:
+            terms = ConditionalLikelihood(self.model.data, expected + matvec(factor, u), at.power)
             return terms, np.nan_to_num(terms.value() - (u * u).sum(axis=0) / 2, nan=-np.inf)
+
+        def precision_root(curvature: Array) -> Triangle:
+            return cholesky(plus_identity(matmul(across, matmul(curvature, factor))))
 
         terms, height = evaluate(u)
         for _ in range(100):
-            score, *curvatures = terms.curvatures()
-            exact, safe = (
-                cholesky(plus_identity(product(across, product(one, factor)))) for one in curvatures
-            )
-            pivots = np.einsum("ii...->i...", exact)
-            k = inverse_of_lower(np.where((pivots > 0).all(axis=0), exact, safe))
-            step = times(k.swapaxes(0, 1), times(k, times(across, score) - u))
+            score, exact, safe = terms.curvatures()
+            root = precision_root(exact)
+            pivots = np.array([row[-1] for row in root])
+            if not (concave := (pivots > 0).all(axis=0)).all():
+                root = list(np.where(concave, full(root), full(precision_root(safe))))
+            k = full(inverse(root))
+            step = matvec(k.swapaxes(0, 1), matvec(k, matvec(across, score) - u))
             if not abs(step).max() > 1e-10:
                 break
-            step /= np.maximum(abs(times(factor, step)[LOG_SCALES]).max(axis=0), 1)
+            step /= np.maximum(abs(matvec(factor, step)[LOG_SCALES]).max(axis=0), 1)
             for _ in range(30):
                 terms, new = evaluate(u + step)
                 if not (worse := new < height - 1e-6).any():

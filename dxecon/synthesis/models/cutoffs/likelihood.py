@@ -41,7 +41,7 @@ def box_cox_slope(log_cutoff: Array, power: Array) -> Array:
 
 
 @dataclass(frozen=True, eq=False)
-class Tallies:
+class CutoffCounts:
     """A row for each cut-off of each unit, by unit and then by rising cut-off."""
 
     studies: int
@@ -73,10 +73,10 @@ class Tallies:
     def studies_with_several_cutoffs(self) -> int:
         return len(set(self.unit[1:][np.diff(self.unit) == 0] % self.studies))
 
-    def of_study(self, study: int) -> "Tallies":
+    def of_study(self, study: int) -> "CutoffCounts":
         own = self.unit % self.studies == study
         rows = (self.log_cutoff[own], self.over[own], self.under[own])
-        return Tallies(1, self.log_centre, self.unit[own] // self.studies, *rows)
+        return CutoffCounts(1, self.log_centre, self.unit[own] // self.studies, *rows)
 
     @cached_property
     def gaps(self) -> Indices:
@@ -117,10 +117,10 @@ class Information(NamedTuple):
     scale_precision: Array
 
 
-class Terms:
+class ConditionalLikelihood:
     """The log-likelihood at some effects, and its derivatives. A power of None is the log scale."""
 
-    def __init__(self, data: Tallies, effects: Array, power: Array | None) -> None:
+    def __init__(self, data: CutoffCounts, effects: Array, power: Array | None) -> None:
         self.data, self.power, self.location = data, power, effects[LOCATIONS]
         logs = data.log_cutoff[:, None]
         self.marker = logs if power is None else box_cox(logs, power)

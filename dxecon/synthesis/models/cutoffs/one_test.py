@@ -14,7 +14,7 @@ from dxecon.synthesis.data.studies import Studies
 from dxecon.synthesis.inputs import Options
 from dxecon.synthesis.models.cutoffs import priors
 from dxecon.synthesis.models.cutoffs.intervals import Columns, columns_of
-from dxecon.synthesis.models.cutoffs.likelihood import GROUPS, Tallies
+from dxecon.synthesis.models.cutoffs.likelihood import GROUPS, CutoffCounts
 from dxecon.synthesis.models.cutoffs.reading import ABOVE, PEOPLE, numbers_as_typed, read_cutoffs
 from dxecon.synthesis.models.cutoffs.structures import STRUCTURES, CutoffModel
 from dxecon.tables import Source
@@ -100,7 +100,7 @@ def regression_of(studies: Studies, options: CutoffOptions) -> Regression:
 
 def model_of(studies: Studies, options: CutoffOptions) -> CutoffModel:
     table = studies.table
-    data = Tallies.of(
+    data = CutoffCounts.of(
         pd.factorize(table["study"])[0],
         table["cutoff"].to_numpy(float),
         table[ABOVE[options.positive]].to_numpy().T,

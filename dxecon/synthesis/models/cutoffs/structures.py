@@ -7,15 +7,18 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from dxecon.graph.streams import Array
+from dxecon.synthesis.engines.triangles import (
+    cholesky,
+    full,
+)
 from dxecon.synthesis.models.cutoffs.likelihood import (
     EFFECTS,
     GROUPS,
     LOCATIONS,
     LOG_SCALES,
-    Tallies,
+    CutoffCounts,
     box_cox,
 )
-from dxecon.synthesis.models.cutoffs.matrices import cholesky
 
 MEANS = tuple(f"mean_{effect}" for effect in EFFECTS)
 SDS = tuple(f"sd_{effect}" for effect in EFFECTS)
@@ -86,7 +89,7 @@ class Parameters:
 class CutoffModel:
     """The data and the choices that define a likelihood."""
 
-    data: Tallies
+    data: CutoffCounts
     structure: str
     box_cox: bool
     design: Array  # (study, covariate)
@@ -145,4 +148,4 @@ def correlation_factor(columns: Mapping[str, Array], points: int) -> Array:
         columns = dict(zip(CORRELATIONS, (r, s, r * s, r * s, s, r * s * s), strict=True))
     for name, (i, j) in CORRELATIONS.items():
         matrix[i, j] = matrix[j, i] = columns.get(name, 0)
-    return cholesky(matrix[ORDER][:, ORDER])[ORDER][:, ORDER]
+    return full(cholesky(matrix[ORDER][:, ORDER]))[ORDER][:, ORDER]

@@ -208,7 +208,7 @@ def _through_deviations(
 
 
 @_compiled
-def height(
+def log_likelihood(
     x: Array,
     odds: Array,
     z: Array,
@@ -244,7 +244,7 @@ def height(
     shift, d_shift = np.zeros((len(slots), 2)), np.zeros((len(slots), 2))
     chance, slope, d_chance = np.empty((tests, 2, 2)), np.empty((tests, 2)), np.empty((tests, 2))
     states, none, given = np.ones((len(cells), 2)), np.empty((0, 2)), np.empty((0, 2, 4, 0))
-    height, d_odds, d_z = 0.0, np.zeros(len(odds)), np.zeros(z.shape)
+    log_sum, d_odds, d_z = 0.0, np.zeros(len(odds)), np.zeros(z.shape)
     for study in range(len(odds)):
         _deviations(z[study], spreads, centring, shift)
         for test in range(tests):
@@ -269,7 +269,7 @@ def height(
         for cell in range(len(own)):
             people = count[first + cell]
             total = max(diseased * found[cell, 0] + healthy * found[cell, 1], 1e-300)
-            height += people * math.log(total) if people else 0.0
+            log_sum += people * math.log(total) if people else 0.0
             found[cell, 0] *= people * diseased / total  # now the people expected in each state
             found[cell, 1] *= people * healthy / total
             d_odds[study] += found[cell, 0] * healthy - found[cell, 1] * diseased
@@ -295,11 +295,11 @@ def height(
         d_values[slots[slot, 0]] += weight * d_spreads[slot, 0]
         d_values[slots[slot, 1]] += weight * (by_b * r + by_c * root)
         d_values[slots[slot, 2]] += weight * values[slots[slot, 1]] * (by_b - by_c * r / root)
-    return height, d_values[:size], d_odds, d_z
+    return log_sum, d_values[:size], d_odds, d_z
 
 
 def by_address(values: Any, numbers: Any, integers: Any, out: Any, sizes: Any) -> None:
-    """`height` as a tape's kernel: of x, odds and z end to end, and of `Plan.packed`."""
+    """`log_likelihood` as a tape's kernel: of x, odds and z end to end, and of `Plan.packed`."""
     point, real = carray(values, sizes[0]), carray(numbers, sizes[1])
     whole = carray(integers, sizes[2])
     studies, effects, tests = integers[0], integers[1], integers[2]
@@ -308,7 +308,7 @@ def by_address(values: Any, numbers: Any, integers: Any, out: Any, sizes: Any) -
     pairs = HEADER + 4 * integers[3]
     slots = pairs + 2 * integers[4]
     table = slots + 3 * integers[5]
-    out[len(point)], d_x, d_odds, d_z = height(
+    out[len(point)], d_x, d_odds, d_z = log_likelihood(
         point[:odds],
         point[odds:z],
         point[z:].reshape((studies, 2, effects)),
