@@ -15,7 +15,7 @@ from benchmarks.section import Section
 from dxecon import Model, evaluate
 from dxecon.graph.scope import Rows, Scope
 from dxecon.psa import search
-from dxecon.psa.results.strategy_totals import results
+from dxecon.psa.results.strategy_totals import costs_and_qalys
 
 DRAWS = 10_000
 MEASURES = {"correlation": 0.03, "latent_correlation": 0.4}
@@ -57,7 +57,9 @@ def draw_by_draw(six: Model, count: int) -> float:
     drawn = [name for name, value in structure.graph.values.items() if value.random]
     rows = run.draws[drawn].head(count).to_dict("records")
     seconds, found = timed(
-        lambda: [results(structure, Scope(structure.graph, Rows(1, 1)).at(row)) for row in rows]
+        lambda: [
+            costs_and_qalys(structure, Scope(structure.graph, Rows(1, 1)).at(row)) for row in rows
+        ]
     )
     together = np.stack([run.simulation.cost, run.simulation.qalys])[..., :count]
     np.testing.assert_allclose(np.concatenate(found, axis=-1), together, rtol=1e-6)

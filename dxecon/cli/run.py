@@ -40,7 +40,7 @@ def run(
     from dxecon.psa import evaluate
     from dxecon.psa.checks import failures
     from dxecon.report.output import run_folder
-    from dxecon.report.sections.operating import best_cutoffs
+    from dxecon.report.sections.analyses.operating_points import best_cutoffs
     from dxecon.store.runs.provenance import model_paths
 
     run_folder(out, opened, model_paths(opened), force).check()

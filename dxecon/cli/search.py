@@ -30,7 +30,7 @@ def search(
 
     from dxecon import psa
     from dxecon.report.output import search_folder
-    from dxecon.report.sections.search import verdicts
+    from dxecon.report.sections.analyses.search import verdicts
     from dxecon.report.write_pathways import write_search
     from dxecon.store.runs.provenance import model_paths
 

@@ -32,7 +32,7 @@ from dxecon.psa.evaluation import Evaluation
 from dxecon.psa.operating_points.axis import extrapolations
 from dxecon.psa.results.inputs import replacements
 from dxecon.psa.results.result import Context
-from dxecon.psa.results.strategy_totals import results
+from dxecon.psa.results.strategy_totals import costs_and_qalys
 from dxecon.psa.run import Run
 from dxecon.psa.simulation import MOST_FEATURED
 
@@ -141,7 +141,7 @@ def of_model(model: Model, like: Run, remarks: Iterable[str] = ()) -> "Blinded":
             rows.samples[name] = like.model.structure.joint_inputs[name].sample(
                 like.evaluation.scope
             )
-    found = unless_withheld(results, structure, scope)
+    found = unless_withheld(costs_and_qalys, structure, scope)
     cost, qalys = (_ABSENT, _ABSENT) if found is None else found
     notes = [*remarks, *structure.notes, *check_actions(structure), *rows.notes.values()]
     notes += unless_withheld(extrapolations, structure, scope) or ()

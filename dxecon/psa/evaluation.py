@@ -23,7 +23,7 @@ from dxecon.graph.streams import Array
 from dxecon.psa.operating_points.axis import extrapolations
 from dxecon.psa.results.ignoring_correlation import uncorrelated
 from dxecon.psa.results.inputs import input_draws
-from dxecon.psa.results.strategy_totals import results
+from dxecon.psa.results.strategy_totals import costs_and_qalys
 from dxecon.psa.sensitivity.input_groups import only_varying
 from dxecon.psa.simulation import Simulation
 from dxecon.spec.places import Origin, Place
@@ -94,7 +94,7 @@ class Evaluation(Simulation):
 
     def results_varying(self, names: tuple[str, ...]) -> Array:
         """Cost and QALYs with these values as drawn, and every other at its mean."""
-        found = results(self.structure, only_varying(names, self.scope, self.at_means))
+        found = costs_and_qalys(self.structure, only_varying(names, self.scope, self.at_means))
         return np.broadcast_to(found, (*found.shape[:-1], self.size))
 
     def at_prevalence(self, prevalence: float) -> Self:
@@ -124,7 +124,7 @@ class Evaluation(Simulation):
         return (own.without_correlation() or own) if self.ignores_correlation else own
 
     def _under(self, scope: Scope) -> Self:
-        cost, qalys = results(self.structure, scope)
+        cost, qalys = costs_and_qalys(self.structure, scope)
         return replace(self, cost=cost, qalys=qalys, scope=scope, given_inputs=None)
 
 
@@ -144,7 +144,7 @@ def evaluate_model(model: Model, *, like: Evaluation | None = None) -> Evaluatio
             if evidence is structure.evidence[name] and name in like.scope.rows.samples:
                 rows.samples[name] = like.scope.rows.samples[name]
     scope = Scope(structure.graph, rows)
-    cost, qalys = results(structure, scope)
+    cost, qalys = costs_and_qalys(structure, scope)
     for fault in rows.faults.values():
         raise InputError(fault)
     notes += [*rows.notes.values(), *extrapolations(structure, scope)]

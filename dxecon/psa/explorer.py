@@ -18,7 +18,7 @@ from dxecon.graph.scope import Scope
 from dxecon.graph.streams import Array
 from dxecon.psa.evaluation import Evaluation, evaluate_model
 from dxecon.psa.operating_points.axis import axis_of, extrapolations, leader, round_step
-from dxecon.psa.results.strategy_totals import readings, results
+from dxecon.psa.results.strategy_totals import costs_and_qalys, readings
 from dxecon.psa.results.trees import tree_table
 from dxecon.psa.run import PSA, Run
 from dxecon.psa.simulation import Simulation
@@ -31,16 +31,34 @@ MOST_TRIALS = 12
 
 @dataclass(frozen=True)
 class Slider:
-    """`low` and `high` bound a track that suits the other sliders as they now stand."""
+    """A value that can move, with a track that suits the other sliders as they now stand.
+
+    Attributes
+    ----------
+    name, label
+        What `Explorer.move` calls it, and what a reader would.
+    kind
+        ``prevalence``, ``wtp``, ``point``, ``dependence`` or ``value``.
+    value
+        Its mean, until it is moved.
+    low, high, step
+        The ends of the track, and a round step along it.
+    log
+        Whether the track is better drawn by ratios.
+    moved
+        Whether it has been moved.
+    modelled
+        How the model has it.
+    """
 
     name: str
     label: str
-    kind: str  # prevalence, wtp, point, dependence or value
-    value: float  # its mean, until it is moved
+    kind: str
+    value: float
     low: float
     high: float
     step: float
-    log: bool  # whether the track is better drawn by ratios
+    log: bool
     moved: bool
     modelled: str
 
@@ -62,6 +80,17 @@ class Explorer:
     """A run whose values can be moved, one at a time, on its own draws and with no refit.
 
     A moved value is fixed at its number, and each `with` applies on top. `psa` has the results.
+
+    Parameters
+    ----------
+    run
+        From `evaluate` or `load_run`. It is left as it is.
+
+    Examples
+    --------
+    >>> explorer = Explorer(run)
+    >>> explorer.move("Scan.cost", 60)
+    >>> explorer.psa.incremental()
     """
 
     def __init__(self, run: Run) -> None:
@@ -90,16 +119,32 @@ class Explorer:
 
     @property
     def psa(self) -> PSA:
+        """The results as the values now stand."""
         return self._state.psa
 
     def model(self) -> Model:
         """The model as it now stands, which `evaluate` gives the same results for.
 
         It stops instead if a `with` acts behind a moved value, which a replacement would cancel.
+
+        Examples
+        --------
+        >>> write_report(evaluate(explorer.model()), "explored")
         """
         return self._state.base.model.replace(self._state.values)
 
     def slider(self, name: str) -> Slider:
+        """One value, with the track along which it can now move.
+
+        Parameters
+        ----------
+        name
+            One of `names`.
+
+        Examples
+        --------
+        >>> explorer.slider("prevalence").high
+        """
         control = self._control(name)
         value, (least, most) = self._value(name), control.limits(self._state.scope)
         low, high = max(control.track[0], least), min(control.track[1], most)
@@ -124,7 +169,22 @@ class Explorer:
     def move(self, name: str, value: float) -> str:
         """Set a value, or get as near to it as is feasible in every draw.
 
-        Returns why it stopped short, if it did.
+        Parameters
+        ----------
+        name
+            One of `names`.
+        value
+            The number at which to fix it.
+
+        Returns
+        -------
+        str
+            Why it stopped short; or empty, if it did not.
+
+        Examples
+        --------
+        >>> if why := explorer.move("Scan.fpf", 0.1):
+        ...     print(why)
         """
         slider = self.slider(name)
         if not math.isfinite(value):
@@ -144,19 +204,49 @@ class Explorer:
         return why and f"Stopped at {number(self._value(name), 6)}. {why}"
 
     def reset(self, name: str | None = None) -> None:
-        """Give one value, or every value, back to the model."""
+        """Give one value, or every value, back to the model.
+
+        Parameters
+        ----------
+        name
+            One of `names`. Default: all.
+
+        Examples
+        --------
+        >>> explorer.reset("Scan.cost")
+        """
         values = self._state.values
         if name is not None:
             self._control(name)
         self._state = self._at({key: values[key] for key in values if name and key != name})
 
     def tree(self, strategy: str) -> pd.DataFrame:
-        """The table of `Run.tree` for one strategy."""
+        """The table of `Run.tree` for one strategy, as the values now stand.
+
+        Parameters
+        ----------
+        strategy
+            Its name.
+
+        Examples
+        --------
+        >>> explorer.tree("Scan")[["path", "people"]]
+        """
         Place(Origin("tree")).choose(strategy, self.psa.strategies, "strategy")
         return tree_table(self._state.base.structure, self._state.scope, [strategy])
 
     def points(self) -> pd.DataFrame:
-        """The mean accuracy of each test, wherever a strategy reads it."""
+        """The mean accuracy of each test, wherever a strategy reads it.
+
+        Returns
+        -------
+        DataFrame
+            ``strategy``, ``test`` (its label), ``sensitivity`` and ``specificity``.
+
+        Examples
+        --------
+        >>> explorer.points().query("strategy == 'Scan'")
+        """
         rows = []
         for strategy, test, scope in readings(self._state.base.structure, self._state.scope):
             pairs = [[test.accuracy.get(side) for side in SIDES]]
@@ -164,19 +254,20 @@ class Explorer:
                 pairs = [[f"{test.name}.{end}.{s}" for s in SIDES] for end in ("low", "high")]
             for names in pairs:
                 means = [float(scope[name].mean()) for name in names if isinstance(name, str)]
-                rows += [(strategy, test.label, *means)] * (len(means) == len(SIDES))
+                if len(means) == len(SIDES):
+                    rows.append((strategy, test.label, *means))
         return pd.DataFrame(list(dict.fromkeys(rows)), columns=["strategy", "test", *SIDES])
 
     @cached_property
     def curves(self) -> pd.DataFrame:
-        """Mean accuracy along each test's curve, over the range of its studies."""
+        """Mean ``sensitivity`` and ``specificity`` along the curve of each ``test``."""
         structure, rows = self._run.structure, []
         for test in dict.fromkeys(leader(structure, name) for name in structure.tests):
             if not test.curve:
                 continue
             point = test.curve.point if test.movable else "cutoffs.low"
             if (name := f"{test.name}.{point}") in self._controls:
-                axis, owner = axis_of(test), test.name + ".low" * (not test.movable)
+                axis, owner = axis_of(test), test.name if test.movable else f"{test.name}.low"
                 for position in axis.positions:
                     scope = self._run.scope.at({name: axis.point(position)})
                     rows.append((test.label, *(scope[f"{owner}.{s}"].mean() for s in SIDES)))
@@ -225,7 +316,7 @@ class Explorer:
             cost, qalys = now.psa.simulation.cost, now.psa.simulation.qalys
         else:
             with np.errstate(all="ignore"):
-                cost, qalys = results(base.structure, scope)
+                cost, qalys = costs_and_qalys(base.structure, scope)
         psa = self._psa(base, scope, cost, qalys, values)
         return _State(values, base, tuple(layers), psa)
 
@@ -251,7 +342,7 @@ class Explorer:
             notes=tuple(extrapolations(base.structure, scope)),
             cost=cost,
             qalys=qalys,
-            wtp_grid=list(self._run.contests),
+            wtp_grid=list(self._run.acceptability),
         )
         return PSA(simulation)
 

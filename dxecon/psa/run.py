@@ -16,10 +16,10 @@ from dxecon.psa.operating_points.best_points import default_operating_points, op
 from dxecon.psa.operating_points.paired_points import paired_points
 from dxecon.psa.results import breakdown, cost_effectiveness, frontier
 from dxecon.psa.results.accuracy import accuracy
-from dxecon.psa.results.combined_roc import together
+from dxecon.psa.results.combined_roc import combined_roc
 from dxecon.psa.results.inputs import input_tables
 from dxecon.psa.results.result import Result
-from dxecon.psa.results.strategy_totals import results
+from dxecon.psa.results.strategy_totals import costs_and_qalys
 from dxecon.psa.results.trees import tree_table
 from dxecon.psa.sensitivity import prices, sweeps, variants
 from dxecon.psa.sensitivity.dependence_sweep import dependence_sweep
@@ -298,7 +298,7 @@ class Run(PSA):
         >>> run.deterministic()
         """
         run = self.evaluation
-        cost, qalys = results(run.structure, run.at_means)[..., 0]
+        cost, qalys = costs_and_qalys(run.structure, run.at_means)[..., 0]
         table, notes = frontier.incremental(list(self.strategies), cost, qalys)
         title = "Deterministic results: each input at its mean"
         return run.result("", title, table, notes, frontier.SHOWN)
@@ -441,7 +441,7 @@ class Run(PSA):
         --------
         >>> plot(run.together())
         """
-        return together(self.evaluation.structure, self.evaluation.scope)
+        return combined_roc(self.evaluation.structure, self.evaluation.scope)
 
     def dependence_sweep(self) -> Result:
         """Accuracy and net benefit as each pair of tests on a path goes between its extremes.

@@ -12,10 +12,10 @@ import pandas as pd
 from dxecon.display import Labels
 from dxecon.files import File
 from dxecon.graph.streams import Array
+from dxecon.psa.results.envelope import acceptability_curves
 from dxecon.psa.results.frontier import FRONTIER, incremental
-from dxecon.psa.results.net_benefit import DRAW, Contest, Contestants, net_benefit
+from dxecon.psa.results.net_benefit import DRAW, Acceptability, Alternatives, net_benefit
 from dxecon.psa.results.result import Context, Result
-from dxecon.psa.search.envelope import contests
 
 MOST_FEATURED = 8
 WTP_POINTS = 121
@@ -59,25 +59,27 @@ class Simulation:
         return bool(np.ptp(self.cost, axis=DRAW).any() or np.ptp(self.qalys, axis=DRAW).any())
 
     @cached_property
-    def contestants(self) -> Contestants:
-        return Contestants(self.cost, self.qalys)
+    def alternatives(self) -> Alternatives:
+        return Alternatives(self.cost, self.qalys)
 
     @cached_property
-    def contests(self) -> dict[float, Contest]:
+    def acceptability(self) -> dict[float, Acceptability]:
         """Which strategy is best, and how surely, at each `wtp` of the grid."""
         grid = self.wtp_grid or np.linspace(0, 2 * max(self.wtp) or 50_000, WTP_POINTS).tolist()
         points = sorted({float(f"{wtp:.12g}") for wtp in grid} | set(self.wtp))
-        return dict(zip(points, contests(self.contestants, np.array(points)), strict=True))
+        return dict(
+            zip(points, acceptability_curves(self.alternatives, np.array(points)), strict=True)
+        )
 
     @cached_property
     def frontier(self) -> tuple[pd.DataFrame, tuple[str, ...]]:
         """The fully incremental table of the means, and the notes on it."""
-        means = self.contestants
+        means = self.alternatives
         return incremental(list(self.strategies), means.mean_cost, means.mean_qalys)
 
     @cached_property
     def context(self) -> Context:
-        means, table = self.contestants, self.frontier[0]
+        means, table = self.alternatives, self.frontier[0]
         benefit = np.outer(self.wtp, means.mean_qalys) - means.mean_cost
         shortfall = (benefit.max(axis=1, keepdims=True) - benefit).min(axis=0)
         nearest = [self.strategies[at] for at in np.argsort(shortfall, kind="stable")]

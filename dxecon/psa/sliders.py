@@ -75,7 +75,9 @@ def controls(run: Run) -> dict[str, Control]:
             "Prevalence", PREVALENCE, (0, top), lambda _: (0, 1), modelled=modelled
         )
     label = f"Willingness to pay ({run.currency} per QALY)"
-    found[WTP] = Control(label, WTP, (0, max(run.simulation.contests)), lambda _: (0, math.inf))
+    found[WTP] = Control(
+        label, WTP, (0, max(run.simulation.acceptability)), lambda _: (0, math.inf)
+    )
     found |= _points(run)
     for entry in structure.joint.entries:
         found |= _stated_dependence(structure, entry)

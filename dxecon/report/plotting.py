@@ -18,12 +18,33 @@ DPI = 200
 
 
 def plot(
-    result: object, kind: str | None = None, *, ax: Axes | None = None, **options: Any
+    result: object, kind: str | None = None, *, ax: Axes | None = None, **options: object
 ) -> Axes:
-    """Draw a fit or a result, on `ax` or in a new figure, and return the axes.
+    """Draw a fit, a run or a result.
 
-    Where a result has several figures, `kind` picks one: a fit has `sroc`, `forest`, `influence`
-    and `trace`. `options` pick what to show, such as `wtp=30_000` or `strategy="Triage"`.
+    Parameters
+    ----------
+    result
+        A `Fit`; a `Result`, such as ``run.ceac()``; or a run, for its cost-effectiveness plane.
+    kind
+        Which figure, where there are several. A bivariate fit has ``sroc``, ``forest``,
+        ``influence`` and ``trace``; the manual's page on Python lists those of each result.
+        Default: the first.
+    ax
+        The axes to draw on. Default: those of a new figure.
+    **options
+        What to show, where the figure has a choice: ``wtp``, ``strategy``, ``test``, ``pair``,
+        ``cohort`` or ``markov``.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes, whose ``figure`` can be changed or saved.
+
+    Examples
+    --------
+    >>> plot(fit, "forest")
+    >>> plot(run.prevalence_sweep(), "probability", wtp=30_000).figure.savefig("sweep.png")
     """
     result = result.incremental() if isinstance(result, PSA) else result
     drawing = _drawing(result, kind)

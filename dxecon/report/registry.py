@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
-from pkgutil import iter_modules
+from pkgutil import walk_packages
 from typing import TYPE_CHECKING, Any
 
 from dxecon.report.figures.style import WIDTH
@@ -34,9 +34,8 @@ class FitReport:
 
 @cache
 def gathered(folder: str, name: str) -> dict[str, Any]:
-    """The dictionaries of this name in all the modules of `figures` or `sections`, as one."""
+    """The dictionaries of this name in all the modules under `figures` or `sections`, as one."""
     package = import_module(f"dxecon.report.{folder}")
-    modules = (
-        import_module(f"{package.__name__}.{m.name}") for m in iter_modules(package.__path__)
-    )
+    found = walk_packages(package.__path__, f"{package.__name__}.")
+    modules = (import_module(module.name) for module in found)
     return {key: entry for module in modules for key, entry in getattr(module, name, {}).items()}

@@ -13,22 +13,17 @@ from dxecon.errors import InputError, listed, plural, warn
 from dxecon.psa.run import PSA, Run
 from dxecon.report.document import Document
 from dxecon.report.output import REPORT, csv_writer, fit_folder, psa_folder, run_folder
-from dxecon.report.sections import (
-    answer,
-    checks,
+from dxecon.report.sections import evidence
+from dxecon.report.sections.analyses import (
+    combined_roc,
     dependence,
-    evidence,
-    information,
-    lifetime,
-    methods,
-    model,
-    operating,
-    results,
+    operating_points,
+    prevalence,
     search,
     sensitivity,
-    sweeps,
-    together,
+    value_of_information,
 )
+from dxecon.report.sections.base_case import answer, checks, lifetime, methods, model, results
 from dxecon.store.files.destination import Destination
 from dxecon.store.files.netcdf import write_groups
 from dxecon.store.files.short_names import ShortNames
@@ -43,7 +38,7 @@ logger = logging.getLogger(__name__)
 PSA_SECTIONS: list[Callable[[Document, PSA], None]] = [
     answer.answer,
     results.results,
-    information.information,
+    value_of_information.information,
     results.monte_carlo_error,
     methods.methods,
 ]
@@ -58,13 +53,13 @@ RUN_SECTIONS: list[Callable[[Document, Run], None]] = [
     sensitivity.inputs,
     sensitivity.scenarios,
     sensitivity.subgroups,
-    sweeps.prevalence,
-    operating.operating_points,
+    prevalence.prevalence,
+    operating_points.operating_points,
     search.points_together,
     dependence.dependence,
-    together.together,
+    combined_roc.combined_roc,
     search.search,
-    information.information,
+    value_of_information.information,
     results.correlation_ignored,
     results.monte_carlo_error,
     checks.checks,

@@ -5,7 +5,8 @@ from pathlib import Path
 from dxecon.decision.model import Model
 from dxecon.errors import plural
 from dxecon.psa.results.result import Result
-from dxecon.report.sections import methods, search
+from dxecon.report.sections.analyses import search
+from dxecon.report.sections.base_case import methods
 from dxecon.report.write import new_document, shorten_paths, write_document
 from dxecon.store.files.destination import Destination
 from dxecon.store.runs.provenance import short_names

@@ -10,7 +10,7 @@ from scipy import optimize, special, stats
 from dxecon import DxeconWarning, InputError, Model, evaluate
 from dxecon.decision import combine_tests, pattern_probabilities, repeated_screen, simulate_results
 from dxecon.decision.testing.roc import logistic_score
-from dxecon.psa.results.combined_roc import together
+from dxecon.psa.results.combined_roc import combined_roc
 
 IKEDA = {"sensitivity": 0.6, "specificity": 0.6}
 
@@ -128,7 +128,7 @@ def test_a_model_of_ikeda_tests_adds_the_correlated_one_last():
         strategies={"One": "A"},
         outcomes={state: {"treat": {}, "discharge": {}} for state in ("diseased", "healthy")},
     )
-    result = together(model.structure, evaluate(model, draws=1).evaluation.scope)
+    result = combined_roc(model.structure, evaluate(model, draws=1).evaluation.scope)
     assert result.table["added"].tolist() == ["A", "C", "B"]
     assert result.table.iloc[-1, 2:].tolist() == approx([0.6746, 0.6746, 0.6826], abs=5e-5)
     assert "Not added: Again" in result.notes[0]

@@ -8,8 +8,8 @@ from report_pages import prose_of, tables_of
 
 from dxecon import evaluate, write_report
 from dxecon.report.document import Document
+from dxecon.report.sections.analyses.value_of_information import information
 from dxecon.report.sections.evidence import evidence
-from dxecon.report.sections.information import information
 from dxecon.synthesis import make_evidence
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*is rough")

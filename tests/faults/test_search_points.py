@@ -15,7 +15,7 @@ from dxecon import Model, evaluate, load_model
 from dxecon.cli import main
 from dxecon.graph.evidence import Assay, Curve
 from dxecon.psa import search
-from dxecon.report.sections.search import better_pathway, verdicts
+from dxecon.report.sections.analyses.search import better_pathway, verdicts
 from dxecon.spec.yaml_reader import read_yaml
 from dxecon.synthesis import make_evidence
 

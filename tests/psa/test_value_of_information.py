@@ -10,8 +10,8 @@ from scipy import stats
 from scipy.special import expit
 
 from dxecon import DxeconWarning, InputError, evaluate, read_psa
-from dxecon.psa.results.net_benefit import Contestants
-from dxecon.psa.search.envelope import contests
+from dxecon.psa.results.envelope import acceptability_curves
+from dxecon.psa.results.net_benefit import Alternatives
 from dxecon.psa.voi.regression import Smoother
 from dxecon.synthesis import make_evidence
 
@@ -178,8 +178,8 @@ def test_the_whole_grid_at_once_equals_each_point_in_turn(seed):
     if seed % 2:  # whole numbers tie at points of the grid; and one strategy has a twin
         cost, qalys = np.round(cost), np.round(qalys)
         cost[1], qalys[1] = cost[0] * (1 + 2e-16), qalys[0]
-    field, grid = Contestants(cost, qalys), np.linspace(0, 5, 21)
-    for wtp, found in zip(grid, contests(field, grid), strict=True):
+    field, grid = Alternatives(cost, qalys), np.linspace(0, 5, 21)
+    for wtp, found in zip(grid, acceptability_curves(field, grid), strict=True):
         for name, expected in vars(field.at(wtp)).items():
             assert getattr(found, name) == approx(expected, abs=1e-12), (wtp, name)
 

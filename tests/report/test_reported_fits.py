@@ -10,7 +10,9 @@ from dxecon import InputError, Model, evaluate, synthesize
 from dxecon.export.blinding import blinded
 from dxecon.export.word import partial, synthesis
 from dxecon.export.word.draft import Draft
-from dxecon.report.sections import answer, dependence, evidence, sensitivity
+from dxecon.report.sections import evidence
+from dxecon.report.sections.analyses import dependence, sensitivity
+from dxecon.report.sections.base_case import answer
 from dxecon.synthesis import make_evidence
 
 pytestmark = pytest.mark.filterwarnings("ignore::dxecon.errors.DxeconWarning")

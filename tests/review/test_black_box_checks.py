@@ -214,7 +214,7 @@ FAULTS = [
         12,
         spoil(
             simulation,
-            "contests",
+            "acceptability_curves",
             lambda cs, *_: [replace(c, probability=c.probability / 2) for c in cs],
         ),
     ),

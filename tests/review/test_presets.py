@@ -2,8 +2,8 @@ import pytest
 
 from dxecon import InputError, evaluate
 from dxecon.report.document import Document
-from dxecon.report.sections.methods import methods
-from dxecon.report.sections.reference_case import departures
+from dxecon.report.sections.base_case.methods import methods
+from dxecon.report.sections.base_case.reference_case import departures
 
 
 @pytest.fixture

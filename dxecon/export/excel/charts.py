@@ -25,7 +25,7 @@ def write_charts(run: Run, page: Page, top: int, data: Page, stored: Page, mark:
             {
                 "name": f"Willingness to pay for a QALY, {run.currency}",
                 "num_format": "#,##0",
-                "max": max(run.simulation.contests),
+                "max": max(run.simulation.acceptability),
             },
             {"name": "Probability of being best", "min": 0, "max": 1, "num_format": "0.0"},
         ),
@@ -51,12 +51,12 @@ def _ceac(run: Run, data: Page, colours: dict[str, str], mark: str) -> Any:
     chart = data.pages.workbook.add_chart({"type": "scatter", "subtype": "straight"})
     data.band(TOP - 1, "Probability of being best", 1 + len(run.strategies))
     data.header(TOP, ["WTP", *run.strategies], range(len(run.strategies) + 1))
-    for row, (wtp, contest) in enumerate(run.simulation.contests.items(), TOP + 1):
+    for row, (wtp, acceptability) in enumerate(run.simulation.acceptability.items(), TOP + 1):
         data.put(row, 0, wtp, "stored whole")
-        data.row(row, list(contest.probability), f"stored share{mark}", 1)
+        data.row(row, list(acceptability.probability), f"stored share{mark}", 1)
     for name, colour in colours.items():
         column = 1 + run.strategies.index(name)
-        series = _series(data, (TOP, column), 0, column, len(run.simulation.contests))
+        series = _series(data, (TOP, column), 0, column, len(run.simulation.acceptability))
         chart.add_series(series | {"line": {"color": colour, "width": 2}})
     return chart
 

@@ -21,7 +21,7 @@ from dxecon.export.program.terms import STATES, Axis, Cell
 from dxecon.export.program.values import Values
 from dxecon.export.revealing_sums import rests_on_secret, summed_with_secrets
 from dxecon.graph.streams import Array
-from dxecon.psa.results.strategy_totals import results
+from dxecon.psa.results.strategy_totals import costs_and_qalys
 from dxecon.psa.run import Run
 
 MEASURES = ("cost", "qalys")
@@ -44,7 +44,7 @@ class Program:
     def stored(self) -> list[tuple[str, Cell, Array, Array]]:
         """dxecon's own results, with their names: at the means, and in each draw."""
         run = self.run
-        at_means = results(run.model.structure, run.evaluation.at_means)[..., 0]
+        at_means = costs_and_qalys(run.model.structure, run.evaluation.at_means)[..., 0]
         found = []
         for part, (measure, draws) in enumerate(
             zip(MEASURES, (run.simulation.cost, run.simulation.qalys), strict=True)

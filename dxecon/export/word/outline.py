@@ -8,22 +8,18 @@ from dxecon.export.word import methods, partial, synthesis
 from dxecon.export.word.draft import Draft
 from dxecon.psa.run import PSA, Run
 from dxecon.report import write
-from dxecon.report.sections import (
-    answer,
-    checks,
+from dxecon.report.sections import evidence
+from dxecon.report.sections.analyses import (
+    combined_roc,
     dependence,
-    evidence,
-    information,
-    lifetime,
-    model,
-    operating,
-    results,
+    operating_points,
+    prevalence,
     search,
     sensitivity,
-    sweeps,
-    together,
+    value_of_information,
 )
-from dxecon.report.sections import methods as settings
+from dxecon.report.sections.base_case import answer, checks, lifetime, model, results
+from dxecon.report.sections.base_case import methods as settings
 
 Section = Callable[[Draft, Any], None]
 SETTINGS, FURTHER = "Settings and sources", "Further analyses"
@@ -92,15 +88,17 @@ CHAPTERS: dict[str, list[Part]] = {
         Part("inputs", "One-way analysis, switching values and prices", sensitivity.inputs),
         Part("scenarios", "Scenarios", sensitivity.scenarios, partial.variants("scenarios")),
         Part("subgroups", "Subgroups", sensitivity.subgroups, partial.variants("subgroups")),
-        Part("prevalence", "Prevalence", sweeps.prevalence),
-        Part("points", "Operating points", operating.operating_points),
+        Part("prevalence", "Prevalence", prevalence.prevalence),
+        Part("points", "Operating points", operating_points.operating_points),
         Part("pairs", "Operating points of two tests together", search.points_together),
         Part("dependence", "Dependence between tests", dependence.dependence),
-        Part("together", "Combined accuracy of the tests", together.together),
+        Part("together", "Combined accuracy of the tests", combined_roc.combined_roc),
         Part("search", "Search over pathways", search.search),
         Part("correlation", "Ignoring the correlation", results.correlation_ignored),
     ],
-    "Value of information": [Part("information", "", information.information, of_model=False)],
+    "Value of information": [
+        Part("information", "", value_of_information.information, of_model=False)
+    ],
     FURTHER: [],
     "Validation": [
         Part("checks", "Black-box checks", checks.checks),

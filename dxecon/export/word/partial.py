@@ -24,11 +24,11 @@ from dxecon.psa.checks import failures
 from dxecon.psa.results.accuracy import MEASURES, accuracy_table, why_no_accuracy
 from dxecon.psa.results.inputs import NUMBERS, input_tables
 from dxecon.psa.results.net_benefit import mean
-from dxecon.psa.results.strategy_totals import results
+from dxecon.psa.results.strategy_totals import costs_and_qalys
 from dxecon.psa.run import Run
 from dxecon.psa.sensitivity.variants import fit_notes, own_fit_notes
-from dxecon.report.sections import answer as answers
-from dxecon.report.sections import lifetime, model, reference_case
+from dxecon.report.sections.base_case import answer as answers
+from dxecon.report.sections.base_case import lifetime, model, reference_case
 from dxecon.report.sections.evidence import fits_of
 from dxecon.store.runs.provenance import since_saved
 
@@ -47,7 +47,7 @@ def means(run: Blinded, *, at_means: bool = False) -> pd.DataFrame:
             if view is not None:
                 with suppress(Withheld):
                     scope = view.evaluation.at_means if at_means else view.evaluation.scope
-                    found[row] = mean(results(view.model.structure, scope, [name]))[at, 0]
+                    found[row] = mean(costs_and_qalys(view.model.structure, scope, [name]))[at, 0]
         table[part] = formatted(pd.DataFrame({part: found})).iloc[:, 0].replace("", MASK)
     return table.assign(status=MASK, icer=MASK)
 

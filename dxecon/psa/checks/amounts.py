@@ -15,7 +15,7 @@ from dxecon.graph.declare import categories
 from dxecon.graph.nodes import chain_of_names
 from dxecon.graph.scope import Scope
 from dxecon.psa.checks.cohorts import full_health
-from dxecon.psa.checks.holding import at_means, followers, probabilities, told
+from dxecon.psa.checks.held_values import at_means, followers, probabilities, told
 from dxecon.psa.checks.subject import Subject
 from dxecon.psa.checks.trials import AT_LEAST, AT_MOST, Findings, Trial, attempt
 from dxecon.psa.results.strategy_totals import COST, QALYS, tests_used

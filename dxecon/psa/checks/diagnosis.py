@@ -15,11 +15,11 @@ from dxecon.decision.varying import TRUE_STATE, each, narrow
 from dxecon.errors import InputError, listed
 from dxecon.graph.declare import categories
 from dxecon.graph.nodes import chain_of_names
-from dxecon.psa.checks.holding import at_means, chances, followers, probabilities, told
+from dxecon.psa.checks.held_values import at_means, chances, followers, probabilities, told
 from dxecon.psa.checks.routes import routes
 from dxecon.psa.checks.subject import Subject
 from dxecon.psa.checks.trials import Findings, Trial, attempt
-from dxecon.psa.results.strategy_totals import results, tests_used
+from dxecon.psa.results.strategy_totals import costs_and_qalys, tests_used
 
 USELESS = 0.3  # the share who test positive
 QUADRATURE = 1e-6  # the error of a copula's margins
@@ -84,7 +84,7 @@ def _nobody_diseased(subject: Subject, structure: Structure, test: Test) -> Find
     yield from told(held, f"the sensitivity of {test.label}")
     nobody = subject.means.at({**held, PREVALENCE: 0}, pin=True)
     found = [
-        results(structure, nobody.at(numbers, pin=True), subject.strategies)
+        costs_and_qalys(structure, nobody.at(numbers, pin=True), subject.strategies)
         for numbers in (low, high)
     ]
     hint = (

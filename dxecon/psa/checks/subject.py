@@ -21,7 +21,7 @@ from dxecon.graph.scope import Scope
 from dxecon.graph.streams import Array
 from dxecon.psa.evaluation import Evaluation
 from dxecon.psa.results.breakdown import cohort_scopes
-from dxecon.psa.results.strategy_totals import results
+from dxecon.psa.results.strategy_totals import costs_and_qalys
 
 T = TypeVar("T")
 MOST = 30  # strategies or cohorts; a family of thousands repeats a few shapes
@@ -135,7 +135,7 @@ class Subject:
     def results(self, numbers: Mapping[str, float]) -> Array:
         """Cost and QALYs as (2, strategy), with these values held whatever a `with` says."""
         held = self.means.at(numbers, pin=True)
-        return results(self.structure, held, self.strategies)[..., 0]
+        return costs_and_qalys(self.structure, held, self.strategies)[..., 0]
 
     def _followed(self, scope: Scope) -> list[Followed]:
         found = cohort_scopes(self.structure, scope, self.strategies)

@@ -17,7 +17,7 @@ from dxecon.psa.results import cost_effectiveness
 from dxecon.psa.results.breakdown import breakdown
 from dxecon.psa.results.frontier import FRONTIER
 from dxecon.psa.results.net_benefit import DRAW, mean
-from dxecon.psa.results.strategy_totals import results
+from dxecon.psa.results.strategy_totals import costs_and_qalys
 from dxecon.psa.voi.evppi import LEAST_DRAWS, default_partial_value
 
 MOST_ERRORS = 5  # Monte Carlo errors; chance alone exceeds it for under one input in a million
@@ -80,7 +80,7 @@ def means_agree(subject: Subject) -> Findings:
 
 def _gap_in_results(subject: Subject) -> Findings:
     run = subject.run
-    cost, qalys = results(subject.structure, subject.means)[..., 0]
+    cost, qalys = costs_and_qalys(subject.structure, subject.means)[..., 0]
     gaps = mean(run.net_benefit(run.wtp[0])) - (run.wtp[0] * qalys - cost)
     gaps -= gaps[run.strategies.index(run.comparator)]
     if run.is_uncertain and len(gaps) > 1:

@@ -15,7 +15,7 @@ from dxecon.graph.scope import Fixed
 from dxecon.graph.streams import Array
 from dxecon.psa.checks.subject import Subject
 from dxecon.psa.checks.trials import Findings, Trial, attempt
-from dxecon.psa.results.strategy_totals import results
+from dxecon.psa.results.strategy_totals import costs_and_qalys
 
 MOST_PAIRS = 6
 Shape = tuple[tuple[object, ...], list[str]]  # the tree without its names, and its inputs in order
@@ -85,7 +85,7 @@ def _pair(subject: Subject, first: str, second: str, ones: list[str], twos: list
     def given(to_first: list[str], to_second: list[str]) -> Array:
         pairs = zip([*ones, *twos], [*to_first, *to_second], strict=True)
         scope = means.at({name: means[source] for name, source in pairs}, pin=True)
-        return results(structure, scope, [first, second])[..., 0].T
+        return costs_and_qalys(structure, scope, [first, second])[..., 0].T
 
     same = given(ones, ones)
     yield from _alike(f"{second} with the inputs of {first}", same[1], same[0])
@@ -110,7 +110,7 @@ def _copy(subject: Subject, strategy: str) -> Findings:
     def given(to_original: Mapping[str, float], to_copy: Mapping[str, float]) -> Array:
         own = {n: Value(Fixed(np.array([x])), structure.place) for n, x in to_copy.items()}
         both = replace(structure, strategies={"a": tree, "b": Step(tree, replacements=own)})
-        return results(both, means.at(to_original))[..., 0].T
+        return costs_and_qalys(both, means.at(to_original))[..., 0].T
 
     same, apart, swapped = given(one, one), given(one, two), given(two, one)
     yield from _alike(f"a copy of {strategy} on the same trial amounts", same[1], same[0])

@@ -12,13 +12,13 @@ from dxecon.errors import listed
 from dxecon.graph.scope import ROUNDING, Scope
 from dxecon.graph.streams import Array
 from dxecon.psa.results.result import Result
+from dxecon.psa.search.pattern_sums import Sums
 from dxecon.psa.search.space import Done, Space
-from dxecon.psa.search.sums import Sums
 
 MOST_PATTERNS = 512
 
 
-def together(structure: Structure, scope: Scope) -> Result:
+def combined_roc(structure: Structure, scope: Scope) -> Result:
     """The c-index of the likelihood-ratio rule and of a logistic combination of the model's tests.
 
     Each row adds the test that raises the first the most. `details["roc"]` holds the curves. The

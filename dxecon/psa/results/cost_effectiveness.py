@@ -35,8 +35,8 @@ def incremental(psa: Simulation) -> Result:
 def pairwise(psa: Simulation) -> Result:
     """Each strategy against the comparator at each headline `wtp`, with ratios of means."""
     base = psa.strategies.index(psa.comparator)
-    dearer = differences(psa.contestants.mean_cost)[:, base]
-    better = differences(psa.contestants.mean_qalys)[:, base]
+    dearer = differences(psa.alternatives.mean_cost)[:, base]
+    better = differences(psa.alternatives.mean_qalys)[:, base]
     frames = []
     for wtp in psa.wtp:
         gain = psa.incremental_net_benefit(wtp)
@@ -64,9 +64,9 @@ def pairwise(psa: Simulation) -> Result:
 def expected_net_benefit(psa: Simulation) -> Result:
     frames = []
     for wtp in psa.wtp:
-        draws, contest = psa.net_benefit(wtp), psa.contestants.at(wtp)
+        draws, acceptability = psa.net_benefit(wtp), psa.alternatives.at(wtp)
         expected, (lower, upper) = mean(draws), interval(draws)
-        behind = np.where(contest.on_frontier, expected.max(), expected)
+        behind = np.where(acceptability.on_frontier, expected.max(), expected)
         columns = {
             "wtp": wtp,
             "strategy": psa.strategies,
@@ -76,8 +76,8 @@ def expected_net_benefit(psa: Simulation) -> Result:
             "nmb_lower": lower,
             "nmb_upper": upper,
             "nmb_error": monte_carlo_error(draws),
-            "probability_best": contest.probability,
-            "probability_best_error": contest.probability_error,
+            "probability_best": acceptability.probability,
+            "probability_best_error": acceptability.probability_error,
         }
         frames.append(pd.DataFrame(columns))
     return psa.result("", "Expected net benefit", pd.concat(frames, ignore_index=True))
@@ -85,10 +85,10 @@ def expected_net_benefit(psa: Simulation) -> Result:
 
 def ceac(psa: Simulation) -> Result:
     """The probability that each strategy is best, and which is best in expectation."""
-    found = psa.contests.values()
+    found = psa.acceptability.values()
     table = pd.DataFrame(
         {
-            "wtp": np.repeat(list(psa.contests), len(psa.strategies)),
+            "wtp": np.repeat(list(psa.acceptability), len(psa.strategies)),
             "strategy": psa.strategies * len(found),
             "probability_best": np.concatenate([c.probability for c in found]),
             "on_frontier": np.concatenate([c.on_frontier for c in found]),
@@ -101,7 +101,10 @@ def ceac(psa: Simulation) -> Result:
 
 def evpi(psa: Simulation) -> Result:
     """The expected value of perfect information for each person tested."""
-    rows = [(wtp, contest.evpi, contest.evpi_error) for wtp, contest in psa.contests.items()]
+    rows = [
+        (wtp, acceptability.evpi, acceptability.evpi_error)
+        for wtp, acceptability in psa.acceptability.items()
+    ]
     table = pd.DataFrame(rows, columns=["wtp", "evpi", "evpi_error"])
     if psa.population:
         table["population_evpi"] = psa.population * table["evpi"]

@@ -18,8 +18,8 @@ from dxecon.graph.named_values import Graph, Value
 from dxecon.graph.nodes import Unbound
 from dxecon.graph.scope import Scope
 from dxecon.graph.streams import Array
+from dxecon.psa.results.input_uses import Site, in_words, readings, telling_apart
 from dxecon.psa.results.net_benefit import interval, mean
-from dxecon.psa.results.sites import Site, in_words, readings, telling_apart
 
 NUMBERS = ["mean", "lower", "upper"]
 COLUMNS = ["name", "label", "as_written", *NUMBERS, "source", "confidential", "used", "differs_by"]

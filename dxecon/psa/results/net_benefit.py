@@ -33,7 +33,7 @@ def is_best(*, cost: Array, qalys: Array, wtp: float | Array) -> NDArray[np.bool
 
 
 @dataclass(frozen=True)
-class Contest:
+class Acceptability:
     """The strategies against each other at one willingness to pay."""
 
     probability: Array  # of being best; exact ties share it equally
@@ -44,7 +44,7 @@ class Contest:
     evpi_error: float
 
 
-class Contestants:
+class Alternatives:
     """Draws of cost and QALYs, with what every willingness to pay has in common worked out once."""
 
     def __init__(self, cost: Array, qalys: Array) -> None:
@@ -52,7 +52,7 @@ class Contestants:
         self.mean_cost, self.mean_qalys = mean(cost), mean(qalys)
         self.ties = [ROUNDING * np.abs(part).max(axis=STRATEGY) for part in (cost, qalys)]
 
-    def at(self, wtp: float) -> Contest:
+    def at(self, wtp: float) -> Acceptability:
         benefit = net_benefit(cost=self.cost, qalys=self.qalys, wtp=wtp)
         highest = benefit.max(axis=STRATEGY)
         tied = benefit >= highest - (self.ties[0] + wtp * self.ties[1])
@@ -61,7 +61,7 @@ class Contestants:
         chosen = best.argmax()
         regret = np.where(tied[chosen], 0, highest - benefit[chosen])
         expected = net_benefit(cost=self.mean_cost, qalys=self.mean_qalys, wtp=wtp)
-        return Contest(
+        return Acceptability(
             probability=wins.mean(axis=DRAW),
             probability_error=monte_carlo_error(wins),
             on_frontier=best,

@@ -26,7 +26,9 @@ def _per_person(counted: Tally, shares: Array, scope: Scope) -> Array:
     return np.stack(np.broadcast_arrays(*parts, np.empty(rows))[:2])
 
 
-def results(structure: Structure, scope: Scope, strategies: Iterable[str] | None = None) -> Array:
+def costs_and_qalys(
+    structure: Structure, scope: Scope, strategies: Iterable[str] | None = None
+) -> Array:
     """Cost and QALYs for each person tested: (2, strategy, row)."""
     names = list(structure.strategies if strategies is None else strategies)
     found = [Response(structure, name, scope).own() for name in names]

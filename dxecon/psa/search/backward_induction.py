@@ -18,7 +18,7 @@ import numpy as np
 from dxecon.graph.streams import Array
 from dxecon.psa.search.plans import Plan
 from dxecon.psa.search.space import Done, Space
-from dxecon.psa.search.step_values import Worth
+from dxecon.psa.search.step_values import StepPayoffs
 
 COST, QALYS, TESTS = range(3)
 TIE = 1e-13  # a gain under this share of the amounts at stake is rounding error
@@ -52,7 +52,7 @@ class _Choices(NamedTuple):
 @dataclass(frozen=True)
 class Solver:
     space: Space
-    worth: Worth
+    worth: StepPayoffs
 
     def best(self, prices: Sequence[Prices]) -> list[Point]:
         return [Point(cost, qalys, plan()) for cost, qalys, plan in self._solutions(prices)]

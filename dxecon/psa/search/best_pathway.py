@@ -21,7 +21,7 @@ from dxecon.psa.operating_points.axis import extrapolations
 from dxecon.psa.results.frontier import FRONTIER, incremental
 from dxecon.psa.results.net_benefit import mean
 from dxecon.psa.results.result import Context, Result
-from dxecon.psa.results.strategy_totals import results
+from dxecon.psa.results.strategy_totals import costs_and_qalys
 from dxecon.psa.results.trees import tree_table
 from dxecon.psa.search import notes as search_notes
 from dxecon.psa.search.backward_induction import TIE, Point, Prices, Solver
@@ -42,7 +42,7 @@ from dxecon.psa.search.plans import (
 from dxecon.psa.search.points import point_axes
 from dxecon.psa.search.share_formulas import ROUNDS, good_plans, plan_near, shares_read
 from dxecon.psa.search.space import MAX_POSITIONS, Space
-from dxecon.psa.search.step_values import worth
+from dxecon.psa.search.step_values import expected_step_payoffs
 
 logger = logging.getLogger(__name__)
 
@@ -96,7 +96,7 @@ def search(
     refuse_faults(model)
     structure = model.structure
     scope = Scope(structure.graph, Rows(structure.settings.draws, structure.settings.seed))
-    results(structure, scope)
+    costs_and_qalys(structure, scope)
     for fault in scope.rows.faults.values():
         raise InputError(fault)
     found = best_pathways(structure, scope, max_tests=max_tests, hold_points=hold_points)
@@ -119,7 +119,7 @@ def best_pathways(
     """`search` on the draws of a run. `quick` gives up sooner on tests that are slow to move."""
     space, wtps = _checked_space(structure, max_tests), structure.settings.wtp
     prices, shares = [Prices(wtp) for wtp in wtps], shares_read(structure)
-    own = results(structure, scope)
+    own = costs_and_qalys(structure, scope)
     space = replace(space, axes={} if hold_points else point_axes(structure, scope))
     space, spread = with_grid(space, scope, passes=ROUNDS if shares else 1)
     logger.info("Searching %s", plural(space.size, "combination") + " of tests and results")
@@ -134,7 +134,7 @@ def best_pathways(
     def solve(nearby: Space, plan: Plan, price: Prices) -> Point:
         if shares:
             return plan_near(nearby, scope, shares, plan, price)
-        return Solver(nearby, worth(nearby, scope)).best([price])[0]
+        return Solver(nearby, expected_step_payoffs(nearby, scope)).best([price])[0]
 
     allowed = REFINING_WORK_UNASKED if quick else REFINING_WORK
     refiners = [Refiner(space, scope, spread, solve, allowed) for _ in prices]
@@ -145,7 +145,7 @@ def best_pathways(
     best = [_best_of([first, *rivals], price) for first, price in zip(best, prices, strict=True)]
 
     found = with_plans(structure, {as_yaml(structure, p.plan): p.plan for p in best})
-    table = _headlines(structure, own, found, results(found, scope), best)
+    table = _headlines(structure, own, found, costs_and_qalys(found, scope), best)
     table["leaves_out"] = [
         charge_left_out(space, scope, point.plan, price, extras) if gain > 0 else ""
         for point, price, gain in zip(best, prices, table["gain"], strict=True)
@@ -197,7 +197,7 @@ def _solved(
             "pathway may exist."
         )
         return [_best_of(corners, price) for price in prices], corners, [caveat]
-    solver, caveats = Solver(space, worth(space, scope)), []
+    solver, caveats = Solver(space, expected_step_payoffs(space, scope)), []
     best = _evaluated(space.structure, scope, [point.plan for point in solver.best(prices)])
     corners, whole = solver.frontier(FRONTIER_WORK // space.size)
     if not whole:
@@ -216,7 +216,7 @@ def _solved(
 def _evaluated(structure: Structure, scope: Scope, plans: Sequence[Plan]) -> list[Point]:
     """Each plan's cost and QALYs as a run would give them."""
     totals = {
-        plan: mean(results(with_plans(structure, {"searched": plan}), scope))[:, 0].tolist()
+        plan: mean(costs_and_qalys(with_plans(structure, {"searched": plan}), scope))[:, 0].tolist()
         for plan in dict.fromkeys(plans)
     }
     return [Point(totals[plan][0], totals[plan][1], plan) for plan in plans]

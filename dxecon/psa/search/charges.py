@@ -11,7 +11,7 @@ from dxecon.decision.structure import Structure
 from dxecon.errors import InputError
 from dxecon.graph.scope import Scope
 from dxecon.psa.results.net_benefit import mean
-from dxecon.psa.results.strategy_totals import results
+from dxecon.psa.results.strategy_totals import costs_and_qalys
 from dxecon.psa.search.backward_induction import Prices
 from dxecon.psa.search.plans import OVER_LIMIT, Plan, plan_of, with_plans
 from dxecon.psa.search.space import Space
@@ -52,7 +52,7 @@ def _steps(structure: Structure, strategy: str) -> tuple[set[str], set[str]]:
 def _is_better(structure: Structure, scope: Scope, bare: Plan, name: str, price: Prices) -> bool:
     """Whether a strategy is worth more without its extras, or cannot do without them."""
     try:
-        without = results(with_plans(structure, {name: bare}), scope)
+        without = costs_and_qalys(with_plans(structure, {name: bare}), scope)
     except InputError:
         return True
-    return bool(price.of(*mean(without - results(structure, scope, [name]))[:, 0]) > 0)
+    return bool(price.of(*mean(without - costs_and_qalys(structure, scope, [name]))[:, 0]) > 0)

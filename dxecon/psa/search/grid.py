@@ -9,10 +9,10 @@ from dxecon.errors import InputError
 from dxecon.graph.population_average import open_settings
 from dxecon.graph.scope import Scope
 from dxecon.psa.search.backward_induction import TIE, Point, Prices
+from dxecon.psa.search.pattern_sums import independent_groups, one_pass
 from dxecon.psa.search.plans import Plan, tests_in
 from dxecon.psa.search.points import PointAxis
 from dxecon.psa.search.space import MAX_POSITIONS, Done, Options, Space
-from dxecon.psa.search.sums import independent_groups, one_pass
 
 MOST_POINTS = 40  # across one curve
 ENOUGH_POINTS = 12  # with fewer in the grid, each curve is also followed by itself

@@ -19,7 +19,7 @@ from dxecon.psa.results.net_benefit import mean
 from dxecon.psa.search.backward_induction import Point, Prices, Solver
 from dxecon.psa.search.plans import Plan, extras_of, plan_of, with_plans
 from dxecon.psa.search.space import Space
-from dxecon.psa.search.step_values import Worth, worth
+from dxecon.psa.search.step_values import StepPayoffs, expected_step_payoffs
 
 ROUNDS = 10
 SOLUTIONS = 30  # for the frontier in each round
@@ -50,7 +50,7 @@ def good_plans(space: Space, scope: Scope, names: list[str]) -> list[Point]:
                 trials[plan] = _trial(structure, scope, plan, names)
 
     def solve(shares: dict[str, float], tolls: dict[str, Array]) -> None:
-        solver = Solver(space, _with_tolls(worth(space, scope.at(shares)), tolls))
+        solver = Solver(space, _with_tolls(expected_step_payoffs(space, scope.at(shares)), tolls))
         attempt([point.plan for point in solver.best(prices) + solver.frontier(SOLUTIONS)[0]])
 
     inside = [name for name in structure.strategies if not extras_of(space, scope, name)]
@@ -70,7 +70,9 @@ def good_plans(space: Space, scope: Scope, names: list[str]) -> list[Point]:
 def plan_near(space: Space, scope: Scope, names: list[str], held: Plan, price: Prices) -> Point:
     """The best plan of the sum that holds near this one, with its true cost and QALYs."""
     near = _trial(space.structure, scope, held, names)
-    solver = Solver(space, _with_tolls(worth(space, scope.at(near.shares)), near.tolls))
+    solver = Solver(
+        space, _with_tolls(expected_step_payoffs(space, scope.at(near.shares)), near.tolls)
+    )
     return _trial(space.structure, scope, solver.best([price])[0].plan, names).point
 
 
@@ -99,7 +101,7 @@ def _shares(counted: Tally, names: list[str]) -> dict[str, float]:
     }
 
 
-def _with_tolls(found: Worth, tolls: dict[str, Array]) -> Worth:
+def _with_tolls(found: StepPayoffs, tolls: dict[str, Array]) -> StepPayoffs:
     def tolled(step: str, own: Array, people: Array) -> Array:
         toll = tolls.get(f"{SHARE}({step})")
         return own if toll is None else own + np.multiply.outer([*toll, 0], people)

@@ -19,14 +19,14 @@ from dxecon.decision.pathways.tally import in_states
 from dxecon.decision.people import ROW, by_state
 from dxecon.graph.scope import Scope
 from dxecon.graph.streams import Array
+from dxecon.psa.search.pattern_sums import Sums
 from dxecon.psa.search.space import Done, Space
-from dxecon.psa.search.sums import Sums
 
 UNREACHED = 1e-15  # a chance that is zero but for rounding
 
 
 @dataclass(frozen=True)
-class Worth:
+class StepPayoffs:
     """W at every position. A step's array is (cost, QALYs or tests, *points, *results).
 
     An action costs infinitely much where it would reach a state in which it has no outcome, and so
@@ -39,7 +39,7 @@ class Worth:
     passed_over: bool  # whether there were such points
 
 
-def worth(space: Space, scope: Scope) -> Worth:
+def expected_step_payoffs(space: Space, scope: Scope) -> StepPayoffs:
     structure = space.structure
     states, outcomes = structure.people.states, structure.outcomes
     payoffs: dict[str, list[Payoff | None]] = {
@@ -82,7 +82,7 @@ def worth(space: Space, scope: Scope) -> Worth:
     sizes = np.array([np.abs(amount).mean(axis=ROW).max() for amount in amounts(scope)])
     people = {done: np.nan_to_num(table[..., -1]) for done, table in sums.items()}
     passed_over = any(np.isnan(table[..., -1]).any() for table in sums.values())
-    return Worth(steps, people, sizes.reshape(-1, 2).max(axis=0), passed_over)
+    return StepPayoffs(steps, people, sizes.reshape(-1, 2).max(axis=0), passed_over)
 
 
 def _keep_spills_to_their_tests(space: Space, first_steps: dict[str, Array]) -> None:

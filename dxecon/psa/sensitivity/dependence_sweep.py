@@ -14,7 +14,7 @@ from dxecon.graph.scope import Scope
 from dxecon.graph.streams import Array
 from dxecon.psa.evaluation import Evaluation
 from dxecon.psa.results.accuracy import sensitivity_specificity, why_no_accuracy
-from dxecon.psa.results.net_benefit import Contestants, mean
+from dxecon.psa.results.net_benefit import Alternatives, mean
 from dxecon.psa.results.result import Result
 from dxecon.psa.sensitivity.change_points import changes_of_best
 from dxecon.psa.sensitivity.dependence_scales import Scale, scales
@@ -181,7 +181,7 @@ class _Line:
         names, found = list(self.structure.strategies), self._whole(value)
         cost, qalys = self._means[value]
         accuracy = self._means[value] if found is None else found[1]
-        contests = [] if found is None else list(map(Contestants(*found[0]).at, wtps))
+        at_each_wtp = [] if found is None else list(map(Alternatives(*found[0]).at, wtps))
         columns = {
             **dict(zip(KEYS, self.key, strict=True)),
             "value": value,
@@ -190,10 +190,10 @@ class _Line:
             "sensitivity": np.tile(accuracy[0], len(wtps)),
             "specificity": np.tile(accuracy[1], len(wtps)),
             "nmb": np.concatenate([wtp * qalys - cost for wtp in wtps]),
-            "probability_best": np.concatenate([c.probability for c in contests])
+            "probability_best": np.concatenate([c.probability for c in at_each_wtp])
             if found
             else np.nan,
-            "on_frontier": np.concatenate([c.on_frontier for c in contests]) if found else False,
+            "on_frontier": np.concatenate([c.on_frontier for c in at_each_wtp]) if found else False,
             "feasible": found is not None,
             "stated": self.scale.stated,
         }

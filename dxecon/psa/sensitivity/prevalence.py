@@ -15,7 +15,7 @@ from dxecon.errors import InputError, listed
 from dxecon.graph.scope import Scope
 from dxecon.graph.streams import Array, monte_carlo_error
 from dxecon.psa.evaluation import Evaluation
-from dxecon.psa.results.net_benefit import Contestants, mean, net_benefit
+from dxecon.psa.results.net_benefit import Alternatives, mean, net_benefit
 from dxecon.psa.results.result import Result
 from dxecon.psa.results.strategy_totals import Response
 from dxecon.psa.sensitivity.change_points import changes_of_best
@@ -81,20 +81,20 @@ def _sweep(
         except InputError as error:
             failures[prevalence] = error
             continue
-        contestants = Contestants(cost, qalys)
+        alternatives = Alternatives(cost, qalys)
         for wtp in wtps:
-            contest = contestants.at(wtp)
+            acceptability = alternatives.at(wtp)
             columns = {
                 "prevalence": prevalence,
                 "wtp": wtp,
                 "strategy": names,
-                "nmb": wtp * contestants.mean_qalys - contestants.mean_cost,
-                "probability_best": contest.probability,
-                "on_frontier": contest.on_frontier,
-                "cost": contestants.mean_cost,
-                "qalys": contestants.mean_qalys,
+                "nmb": wtp * alternatives.mean_qalys - alternatives.mean_cost,
+                "probability_best": acceptability.probability,
+                "on_frontier": acceptability.on_frontier,
+                "cost": alternatives.mean_cost,
+                "qalys": alternatives.mean_qalys,
                 "nmb_error": monte_carlo_error(net_benefit(cost=cost, qalys=qalys, wtp=wtp)),
-                "probability_best_error": contest.probability_error,
+                "probability_best_error": acceptability.probability_error,
             }
             frames.append(pd.DataFrame(columns))
     if not frames:

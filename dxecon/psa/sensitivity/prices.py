@@ -14,7 +14,7 @@ from dxecon.graph.streams import Array, monte_carlo_error
 from dxecon.psa.evaluation import Evaluation
 from dxecon.psa.results.net_benefit import mean
 from dxecon.psa.results.result import Result
-from dxecon.psa.results.strategy_totals import COST, QALYS, results
+from dxecon.psa.results.strategy_totals import COST, QALYS, costs_and_qalys
 
 logger = logging.getLogger(__name__)
 
@@ -94,7 +94,7 @@ def _break_even(
         """Each user's net benefit over the best of the others, and which that is."""
         if price not in known:
             scope = move(run.structure, run.scope, {name: price})
-            known[price] = results(run.structure, scope, users + linked)
+            known[price] = costs_and_qalys(run.structure, scope, users + linked)
         benefit = wtp * known[price][QALYS] - known[price][COST]
         rivals[[others.index(other) for other in linked]] = benefit[len(users) :]
         best = int(mean(rivals).argmax())

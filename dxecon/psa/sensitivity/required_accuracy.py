@@ -17,7 +17,7 @@ from dxecon.graph.streams import Array
 from dxecon.psa.evaluation import Evaluation
 from dxecon.psa.results.net_benefit import mean
 from dxecon.psa.results.result import Result
-from dxecon.psa.results.strategy_totals import COST, QALYS, readings, results
+from dxecon.psa.results.strategy_totals import COST, QALYS, costs_and_qalys, readings
 from dxecon.psa.sensitivity.prices import price_of, with_and_without
 from dxecon.spec.places import Origin, Place
 from dxecon.spec.records import Number, Record, parse
@@ -49,7 +49,7 @@ class _Accuracies:
     def at(self, sensitivity: float, specificity: float) -> Array:
         try:
             scope = self.scope(sensitivity, specificity)
-            return mean(results(self.run.structure, scope, self.strategies))
+            return mean(costs_and_qalys(self.run.structure, scope, self.strategies))
         except InputError as error:
             self.faults.append(str(error))
             return np.full((2, len(self.strategies)), np.nan)
@@ -100,7 +100,7 @@ def required_accuracy(run: Evaluation, name: str, price: float | None) -> Result
     if changed := [s for s in with_it.strategies if structure.withs_behind(moved, [s])]:
         notes.append(f"In {listed(changed, most=4)}, a `with` applies on top of these values.")
 
-    without = mean(results(structure, run.scope, others))
+    without = mean(costs_and_qalys(structure, run.scope, others))
     # A strategy without the test may read its values, as when another test is priced from it.
     if any(not structure.reads[other].isdisjoint([se, sp, cost]) for other in others):
         rivals = replace(with_it, strategies=others, faults=[])

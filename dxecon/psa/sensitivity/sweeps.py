@@ -9,10 +9,10 @@ import pandas as pd
 from dxecon.decision.analyses import Sweep
 from dxecon.errors import listed, plural
 from dxecon.psa.evaluation import Evaluation
-from dxecon.psa.results.net_benefit import Contestants, is_best
+from dxecon.psa.results.net_benefit import Alternatives, is_best
 from dxecon.psa.results.result import Result
 from dxecon.psa.sensitivity.change_points import changes_of_best
-from dxecon.psa.sensitivity.surface import Surface, cautions, means_mislead
+from dxecon.psa.sensitivity.response_surface import ResponseSurface, cautions, means_mislead
 from dxecon.psa.simulation import computed_once
 
 logger = logging.getLogger(__name__)
@@ -31,7 +31,7 @@ def listed_sweeps(run: Evaluation) -> dict[str, Result]:
 def sweep(run: Evaluation, asked: Sweep, title: str = "") -> Result:
     names, strategies = tuple(asked.grids), list(run.strategies)
     logger.info("Sweeping %s", listed(names))
-    surface = Surface(run, names, asked.probabilistic)
+    surface = ResponseSurface(run, names, asked.probabilistic)
     points, rows = list(itertools.product(*asked.grids.values())), []
     if not asked.probabilistic:
         surface.fill(points)
@@ -40,7 +40,7 @@ def sweep(run: Evaluation, asked: Sweep, title: str = "") -> Result:
         if point in surface.faults:
             continue
         cost, qalys = surface.known[point]
-        contestants = None if draws is None else Contestants(*draws)
+        alternatives = None if draws is None else Alternatives(*draws)
         for wtp in run.wtp:
             row = {
                 **dict(zip(("value", "second_value"), point, strict=False)),
@@ -48,10 +48,10 @@ def sweep(run: Evaluation, asked: Sweep, title: str = "") -> Result:
                 "nmb": wtp * qalys - cost,
                 "on_frontier": is_best(cost=cost, qalys=qalys, wtp=wtp),
             }
-            if contestants:
-                contest = contestants.at(wtp)
-                row["probability_best"] = contest.probability
-                row["probability_best_error"] = contest.probability_error
+            if alternatives:
+                acceptability = alternatives.at(wtp)
+                row["probability_best"] = acceptability.probability
+                row["probability_best_error"] = acceptability.probability_error
             rows.append(row)
     faults = list(surface.faults.values())
     if not rows:

@@ -15,7 +15,7 @@ from dxecon.graph.streams import Array
 from dxecon.psa.evaluation import Evaluation
 from dxecon.psa.results.net_benefit import interval, is_best, mean
 from dxecon.psa.results.result import Result
-from dxecon.psa.results.strategy_totals import results
+from dxecon.psa.results.strategy_totals import costs_and_qalys
 from dxecon.psa.sensitivity.change_points import Change, first_change
 from dxecon.psa.sensitivity.input_groups import (
     fixed_inputs,
@@ -23,7 +23,7 @@ from dxecon.psa.sensitivity.input_groups import (
     plausible_range,
     uncertain_inputs,
 )
-from dxecon.psa.sensitivity.surface import Surface, cautions
+from dxecon.psa.sensitivity.response_surface import ResponseSurface, cautions
 from dxecon.psa.simulation import computed_once
 from dxecon.spec.places import Origin, Place
 
@@ -49,7 +49,7 @@ def switching_values(run: Evaluation, asked: Sequence[str] | None, wtp: float | 
     if asked is not None:
         names = [structure.graph.resolve(name, Place(Origin("switching_values"))) for name in asked]
     logger.info("Looking for switching values")
-    base = mean(results(structure, run.scope))
+    base = mean(costs_and_qalys(structure, run.scope))
     for name in names:
         try:
             rows.append(_row(run, name, price, base))
@@ -116,7 +116,7 @@ def _row(run: Evaluation, name: str, wtp: float, base: Array) -> tuple[object, .
     except (InputError, KeyError, AttributeError):  # it changes with time, or is a lookup
         raise InputError(f"{name} has no single value to start from. Sweep it.") from None
     others = _other_shares(structure, name)
-    guide, exact = (Surface(run, (name,), drawn, others) for drawn in (False, True))
+    guide, exact = (ResponseSurface(run, (name,), drawn, others) for drawn in (False, True))
     scan = sorted({own, *_scan(run, name, own)})
     guide.fill([(value,) for value in scan])
     # Evidence may be known exactly, and a single draw shows no spread.
@@ -138,7 +138,7 @@ def _row(run: Evaluation, name: str, wtp: float, base: Array) -> tuple[object, .
 
 
 def _nearest_change(
-    guide: Surface, exact: Surface, outwards: list[float], wtp: float
+    guide: ResponseSurface, exact: ResponseSurface, outwards: list[float], wtp: float
 ) -> tuple[Change | None, float]:
     """The first change along these values, and the end of the range that was searched.
 
@@ -154,7 +154,7 @@ def _nearest_change(
 
 
 def _worth_a_look(
-    guide: Surface, exact: Surface, outwards: list[float], wtp: float
+    guide: ResponseSurface, exact: ResponseSurface, outwards: list[float], wtp: float
 ) -> Iterator[float]:
     own, *others = outwards
     best, offset = _winners(exact.means(own), wtp).argmax(), exact.means(own) - guide.means(own)

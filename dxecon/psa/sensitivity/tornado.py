@@ -13,9 +13,9 @@ from dxecon.errors import InputError, listed
 from dxecon.graph.nodes import Drawn
 from dxecon.graph.streams import Array
 from dxecon.psa.evaluation import Evaluation
-from dxecon.psa.results.net_benefit import Contestants, interval
+from dxecon.psa.results.net_benefit import Alternatives, interval
 from dxecon.psa.results.result import Result
-from dxecon.psa.results.strategy_totals import COST, QALYS, results
+from dxecon.psa.results.strategy_totals import COST, QALYS, costs_and_qalys
 from dxecon.psa.sensitivity.input_groups import (
     at_ranks,
     columns_of,
@@ -24,7 +24,7 @@ from dxecon.psa.sensitivity.input_groups import (
     plausible_range,
     uncertain_inputs,
 )
-from dxecon.psa.sensitivity.surface import means_mislead
+from dxecon.psa.sensitivity.response_surface import means_mislead
 from dxecon.spec.places import Origin, Place
 
 logger = logging.getLogger(__name__)
@@ -47,13 +47,13 @@ def tornado(
         benefit = price * found[QALYS, rows_of_pair] - found[COST, rows_of_pair]
         return benefit[0] - benefit[1]
 
-    central, rows, notes = results(structure, means), [], means_mislead(run, [price])
+    central, rows, notes = costs_and_qalys(structure, means), [], means_mislead(run, [price])
     base, best = gain(central).item(), int((price * central[QALYS] - central[COST]).argmax())
-    share = Contestants(*central).at(price).probability[best]  # 1, unless it has twins
+    share = Alternatives(*central).at(price).probability[best]  # 1, unless it has twins
 
     def add(name: str, label: str, kind: str, limits: ArrayLike, found: Array) -> None:
         ends = interval(gain(found)) if kind == "joint" else np.broadcast_to(gain(found), 2)
-        beaten = Contestants(*found).at(price).probability[best] < share * ENDS[1]
+        beaten = Alternatives(*found).at(price).probability[best] < share * ENDS[1]
         low, high = np.broadcast_to(limits, 2)
         rows.append((name, label, kind == "joint", low, high, *ends, base, beaten, kind == "fixed"))
 
@@ -70,7 +70,7 @@ def tornado(
                     label,
                     "drawn",
                     limits[0] if limits else np.nan,
-                    results(structure, scope),
+                    costs_and_qalys(structure, scope),
                 )
             else:
                 add(group, label, "joint", np.nan, run.results_varying(tuple(names)))
@@ -101,7 +101,7 @@ def _at_both_ends(run: Evaluation, name: str, ends: Array) -> tuple[Array, Array
     """Results there or, for what turns out to be a probability, no further than 1."""
     structure, means = run.structure, run.at_means
     try:
-        return ends, results(structure, move(structure, means, {name: ends}))
+        return ends, costs_and_qalys(structure, move(structure, means, {name: ends}))
     except InputError:
         if not means[name].item() <= 1 < ends[1]:
             raise

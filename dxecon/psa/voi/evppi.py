@@ -44,7 +44,7 @@ def partial_value(psa: Simulation, asked: InputGroups) -> Result:
             rough[psa.labels[label]] = needed
         for wtp in psa.wtp:
             value, error = information(psa.net_benefit(wtp), smoother)
-            rows.append((wtp, label, value, error, value / (psa.contests[wtp].evpi or np.nan)))
+            rows.append((wtp, label, value, error, value / (psa.acceptability[wtp].evpi or np.nan)))
     rows.sort(key=lambda row: (psa.wtp.index(row[0]), -row[2] if asked is None else 0))
     numbers = dict.fromkeys(COLUMNS[2:], float)  # even with no rows
     table = pd.DataFrame(rows, columns=COLUMNS).astype(numbers)

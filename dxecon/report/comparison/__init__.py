@@ -29,11 +29,24 @@ _AGAINST = ["incremental_cost", "incremental_qalys", "icer", "reading", "increme
 
 
 def compare_runs(first: Run | str | PathLike[str], second: Run | str | PathLike[str]) -> Result:
-    """What each change from one run to another did. Each is a `Run`, or its results folder.
+    """What each change from one run to another did, alone and cumulatively.
 
-    The table follows one strategy against the comparator, with each change `applied` alone and
-    then cumulatively; its last row is the second run. In `details`, `changes` lists what differs,
-    and `strategies` holds every strategy's results in each row.
+    Parameters
+    ----------
+    first, second
+        Runs of two versions of a model, or their results folders.
+
+    Returns
+    -------
+    Result
+        One ``strategy`` ``against`` the comparator, with each ``change`` ``applied`` alone and then
+        cumulatively: ``incremental_cost``, ``incremental_qalys``, ``icer``, ``incremental_nmb``,
+        ``change_in_nmb`` and the ``best`` strategy. The last row is the second run. In ``details``,
+        ``changes`` lists what differs, and ``strategies`` has every strategy's results in each row.
+
+    Examples
+    --------
+    >>> compare_runs("submitted", "corrected").details["changes"]
     """
     runs = _opened(first), _opened(second)
     mixer = Mixer(runs[0].model, runs[1].model)

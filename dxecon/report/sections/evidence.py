@@ -9,8 +9,8 @@ from dxecon.display import Labels
 from dxecon.errors import listed
 from dxecon.graph.evidence import Accuracy
 from dxecon.graph.named_values import layers
+from dxecon.psa.results.input_uses import readings
 from dxecon.psa.results.net_benefit import interval, mean
-from dxecon.psa.results.sites import readings
 from dxecon.psa.run import Run
 from dxecon.report.document import Document
 from dxecon.report.registry import FitReport, gathered

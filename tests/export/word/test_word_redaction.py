@@ -12,7 +12,8 @@ from dxecon.export.word.draft import Draft
 from dxecon.export.word.marking import mark
 from dxecon.report import write
 from dxecon.report.document import Confidential, Document
-from dxecon.report.sections import model, sensitivity
+from dxecon.report.sections.analyses import sensitivity
+from dxecon.report.sections.base_case import model
 from dxecon.synthesis.evidence import entries
 
 pytestmark = pytest.mark.filterwarnings("ignore:With .* draws")

@@ -14,6 +14,7 @@ from dxecon.errors import InputError, listed
 from dxecon.psa.operating_points.axis import NAMES, WIDEST_EVEN
 from dxecon.psa.results.result import Result
 from dxecon.report.figures import style
+from dxecon.report.figures.runs.prevalence import prevalence_axis
 from dxecon.report.figures.style import (
     BLUE,
     GREY,
@@ -27,7 +28,6 @@ from dxecon.report.figures.style import (
     legend,
     ticks,
 )
-from dxecon.report.figures.sweeps import prevalence_axis
 from dxecon.report.registry import Drawing
 
 MOST_LINES = 4

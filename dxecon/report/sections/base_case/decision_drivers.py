@@ -13,9 +13,9 @@ from dxecon.psa.run import PSA, Run
 from dxecon.psa.sensitivity.dependence_scales import ALL
 from dxecon.psa.sensitivity.switching_values import nearest_first
 from dxecon.report.figures.style import context_of
-from dxecon.report.sections.operating import best_cutoffs
-from dxecon.report.sections.search import better_pathway
-from dxecon.report.sections.sensitivity import best_strategies, changed_answers
+from dxecon.report.sections.analyses.operating_points import best_cutoffs
+from dxecon.report.sections.analyses.search import better_pathway
+from dxecon.report.sections.analyses.sensitivity import best_strategies, changed_answers
 
 MOST_INPUTS = 3
 MOST_PAIRS = 2
@@ -27,7 +27,7 @@ MEASURES = {
 }
 
 
-def deciders(psa: PSA) -> list[str]:
+def decision_drivers(psa: PSA) -> list[str]:
     """A sentence or two on each thing that could change the best strategy."""
     if not isinstance(psa, Run):
         return _uncertainty(psa)
@@ -53,7 +53,7 @@ def _uncertainty(psa: PSA) -> list[str]:
     if not psa.simulation.is_uncertain:
         return ["Nothing in these results is uncertain, so every draw is the same."]
     wtp = psa.wtp[0]
-    evpi = money(psa.simulation.contests[wtp].evpi, psa.currency)
+    evpi = money(psa.simulation.acceptability[wtp].evpi, psa.currency)
     text = f"Removing all uncertainty would be worth {evpi} per person (the EVPI)."
     evppi = psa.evppi()
     table, labels = evppi.table, context_of(evppi).labels

@@ -9,7 +9,7 @@ from dxecon.psa.operating_points.best_points import POINT_COLUMNS
 from dxecon.psa.results.result import Result
 from dxecon.psa.run import Run
 from dxecon.report.document import Document, Method
-from dxecon.report.figures.operating import at_own_prevalence, distinct
+from dxecon.report.figures.runs.operating_points import at_own_prevalence, distinct
 from dxecon.report.figures.style import context_of
 
 

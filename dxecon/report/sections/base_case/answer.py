@@ -9,8 +9,8 @@ from dxecon.psa.checks import failures
 from dxecon.psa.run import PSA, Run
 from dxecon.psa.sensitivity.variants import fit_notes
 from dxecon.report.document import Document
-from dxecon.report.sections import reference_case
-from dxecon.report.sections.deciders import deciders
+from dxecon.report.sections.base_case import reference_case
+from dxecon.report.sections.base_case.decision_drivers import decision_drivers
 from dxecon.report.sections.evidence import fits_of
 from dxecon.store.runs.provenance import since_saved
 
@@ -36,7 +36,7 @@ def answer(document: Document, psa: PSA) -> None:
     if len(psa.strategies) > 1:
         price = money(psa.wtp[0], psa.currency)
         document.heading(f"What would change the choice at {price} per QALY?")
-    document.bullets(deciders(psa))
+    document.bullets(decision_drivers(psa))
     document.heading("Costs and QALYs")
     document.text(*(reference_case.summary(psa) if isinstance(psa, Run) else []))
     result = psa.incremental()

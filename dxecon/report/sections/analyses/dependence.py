@@ -5,7 +5,7 @@ import pandas as pd
 from dxecon.display import money
 from dxecon.psa.run import Run
 from dxecon.report.document import Document, Method
-from dxecon.report.figures.dependence import MOST_PANELS
+from dxecon.report.figures.runs.dependence import MOST_PANELS
 from dxecon.report.sections.phrases import changes_of_best, only
 
 MOST_FIGURES = 6

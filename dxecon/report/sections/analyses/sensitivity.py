@@ -9,9 +9,9 @@ from dxecon.psa.run import Run
 from dxecon.psa.sensitivity.sweeps import listed_sweeps
 from dxecon.psa.sensitivity.switching_values import nearest_first
 from dxecon.report.document import Document, Method
-from dxecon.report.figures.sensitivity import MOST_VARIANTS
+from dxecon.report.figures.runs.sensitivity import MOST_VARIANTS
 from dxecon.report.figures.style import MOST_BARS
-from dxecon.report.sections.model import changes
+from dxecon.report.sections.base_case.model import changes
 from dxecon.report.sections.phrases import changes_of_best, only
 
 MOST_REGIONS = 2

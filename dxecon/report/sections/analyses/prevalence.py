@@ -10,7 +10,7 @@ from dxecon.display import percent
 from dxecon.errors import InputError
 from dxecon.psa.run import Run
 from dxecon.report.document import Document, Method
-from dxecon.report.figures.economic import ceac_panels
+from dxecon.report.figures.runs.cost_effectiveness import ceac_panels
 from dxecon.report.figures.style import WIDTH, context_of
 from dxecon.report.sections.phrases import changes_of_best
 

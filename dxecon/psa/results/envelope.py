@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dxecon.graph.streams import Array, error_of_batches
-from dxecon.psa.results.net_benefit import DRAW, STRATEGY, Contest, Contestants, is_best
+from dxecon.psa.results.net_benefit import DRAW, STRATEGY, Acceptability, Alternatives, is_best
 
 BLOCK = 4_000_000  # strategies x batches x grid points held at once
 AT_ONCE = 40_000  # strategies x draws that are followed together, to stay in the cache
@@ -30,15 +30,15 @@ class _Spells(NamedTuple):
     share: Array
 
 
-def contests(field: Contestants, grid: Array) -> list[Contest]:
+def acceptability_curves(field: Alternatives, grid: Array) -> list[Acceptability]:
     """The same as `field.at` for each point of a rising grid."""
     strategies, draws = field.cost.shape
     size = max(1, BLOCK // (strategies * (math.isqrt(draws) + 3)))
     parts = (grid[start : start + size] for start in range(0, len(grid), size))
-    return [contest for part in parts for contest in _contests(field, part)]
+    return [acceptability for part in parts for acceptability in _part_of_curves(field, part)]
 
 
-def _spells(field: Contestants, grid: Array) -> Iterator[_Spells]:
+def _spells(field: Alternatives, grid: Array) -> Iterator[_Spells]:
     strategies, draws = field.cost.shape
     size = max(1, AT_ONCE // strategies)
     for first in range(0, draws, size):
@@ -65,7 +65,7 @@ def _spells(field: Contestants, grid: Array) -> Iterator[_Spells]:
             draw, start, cost, qalys = draw[on], stop[on], cost.take(on, 1), qalys.take(on, 1)
 
 
-def _contests(field: Contestants, grid: Array) -> Iterator[Contest]:
+def _part_of_curves(field: Alternatives, grid: Array) -> Iterator[Acceptability]:
     spells = _Spells(*map(np.concatenate, zip(*_spells(field, grid), strict=True)))
     strategies, draws = field.cost.shape
     size = math.isqrt(draws)  # of a batch, as in `batch_means`; the draws left over make one more
@@ -89,7 +89,7 @@ def _contests(field: Contestants, grid: Array) -> Iterator[Contest]:
     evpi, evpi_error = mean_and_error(regret)
     for at, wtp in enumerate(grid):
         expected = wtp * field.mean_qalys - field.mean_cost
-        yield Contest(
+        yield Acceptability(
             probability=probability[:, at],
             probability_error=probability_error[:, at],
             on_frontier=best[at],
@@ -99,7 +99,7 @@ def _contests(field: Contestants, grid: Array) -> Iterator[Contest]:
         )
 
 
-def _regret(field: Contestants, grid: Array, spells: _Spells, choice: int, size: int) -> Array:
+def _regret(field: Alternatives, grid: Array, spells: _Spells, choice: int, size: int) -> Array:
     """What is lost by one choice in each batch of `size` draws: (batch, grid point)."""
     lost = spells.share * (spells.strategy != choice)
     if (spells.share < 1).any():  # nothing is lost to a strategy that it ties with

@@ -13,7 +13,7 @@ from dxecon.psa.results.inputs import input_tables
 from dxecon.psa.results.result import Result
 from dxecon.psa.run import Run
 from dxecon.report.document import Confidential, Document
-from dxecon.report.figures.tree import MOST_LEAVES, leaves, pruned
+from dxecon.report.figures.runs.tree import MOST_LEAVES, leaves, pruned
 from dxecon.report.sections.phrases import only
 from dxecon.spec.places import Place
 

@@ -1,7 +1,7 @@
 """How much can these tests tell together?"""
 
 from dxecon.errors import InputError
-from dxecon.psa.results.combined_roc import together as combine
+from dxecon.psa.results.combined_roc import combined_roc as combine
 from dxecon.psa.run import Run
 from dxecon.report.document import Document, Method
 
@@ -12,7 +12,7 @@ HEADINGS = {
 }
 
 
-def together(document: Document, run: Run) -> None:
+def combined_roc(document: Document, run: Run) -> None:
     structure = run.model.structure
     if len(structure.tests) < 2 or not structure.people.has_prevalence:
         return

@@ -25,7 +25,7 @@ def information(document: Document, psa: PSA) -> None:
         return
     document.section(TITLE)
     wtp, people = psa.wtp[0], psa.simulation.population
-    evpi = psa.simulation.contests[wtp].evpi
+    evpi = psa.simulation.acceptability[wtp].evpi
     document.text(
         f"At {money(wtp, psa.currency)} per QALY the EVPI is {money(evpi, psa.currency)} a person.",
         _bound(psa, evpi, people),
@@ -69,7 +69,7 @@ def _studies(document: Document, run: Run) -> None:
     document.bullets(result.notes)
     findings, informative = [], []
     table, values = result.table[result.table["wtp"] == run.wtp[0]].copy(), ["evsi", "evppi"]
-    rounding_error = 1e-9 * run.simulation.contests[run.wtp[0]].evpi
+    rounding_error = 1e-9 * run.simulation.acceptability[run.wtp[0]].evpi
     table[values] = table[values].where(table[values] > rounding_error, 0)
     for name, own in table.groupby("study", sort=False):
         if own["evppi"].any() and (own["evsi"] > 2 * own["standard_error"]).any():
@@ -114,7 +114,7 @@ def _why_nothing(run: Run, study: str, sizes: pd.DataFrame) -> str:
     tests = structure.research.studies[study].tests
     accuracy = f"the accuracy of {listed(structure.labels[test] for test in tests)}"
     measured = structure.joint.names(tests)
-    if run.simulation.contests[run.wtp[0]].evpi == 0:
+    if run.simulation.acceptability[run.wtp[0]].evpi == 0:
         return "One strategy is best in every draw, so no result could change the choice."
     if run.evaluation.scope.draws_of(measured) == 1 and not structure.withs_behind(
         measured, run.strategies

@@ -15,14 +15,14 @@ from dxecon.graph.nodes import Drawn
 from dxecon.graph.streams import Array
 from dxecon.psa.evaluation import Evaluation
 from dxecon.psa.results.net_benefit import is_best, mean
-from dxecon.psa.results.strategy_totals import results
+from dxecon.psa.results.strategy_totals import costs_and_qalys
 
 ROWS_AT_ONCE = 256
 Point = tuple[float, ...]
 
 
 @dataclass
-class Surface:
+class ResponseSurface:
     """Mean cost and QALYs, as (2, strategy), at any point. They are NaN where the model fails."""
 
     run: Evaluation
@@ -78,7 +78,7 @@ class Surface:
             left = sum(scope[other] for other in self.others)
             numbers[name] = (1 - np.asarray(values[0])) * scope[name] / left
         scope = move(self.run.structure, scope, numbers)
-        return results(self.run.structure, scope, strategies)
+        return costs_and_qalys(self.run.structure, scope, strategies)
 
 
 def cautions(run: Evaluation, names: Sequence[str]) -> list[str]:
@@ -108,7 +108,7 @@ def cautions(run: Evaluation, names: Sequence[str]) -> list[str]:
 def means_mislead(run: Evaluation, wtps: Sequence[float]) -> list[str]:
     """A note for each `wtp` at which the inputs' means favour another strategy than the PSA."""
     at_means, expected = (
-        mean(results(run.structure, scope)) for scope in (run.at_means, run.scope)
+        mean(costs_and_qalys(run.structure, scope)) for scope in (run.at_means, run.scope)
     )
     notes = []
     for wtp in wtps:

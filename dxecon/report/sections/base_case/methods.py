@@ -13,9 +13,9 @@ from dxecon.files import File
 from dxecon.psa.run import PSA, Run
 from dxecon.psa.sensitivity.prevalence import prevalence_grid
 from dxecon.report.document import Document
+from dxecon.report.sections.base_case.model import changes
+from dxecon.report.sections.base_case.reference_case import from_preset, reference_case
 from dxecon.report.sections.evidence import fits_of
-from dxecon.report.sections.model import changes
-from dxecon.report.sections.reference_case import from_preset, reference_case
 from dxecon.store.runs.provenance import files_read, fingerprint, versions
 
 Choice = tuple[str, str, bool]  # what, its value, and whether that is the default

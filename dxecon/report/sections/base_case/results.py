@@ -9,7 +9,7 @@ from dxecon.display import money
 from dxecon.errors import InputError
 from dxecon.psa.run import PSA, Run
 from dxecon.report.document import Document, Method
-from dxecon.report.figures.economic import ceac_panels
+from dxecon.report.figures.runs.cost_effectiveness import ceac_panels
 from dxecon.report.figures.style import WIDTH
 from dxecon.report.sections.phrases import only
 
@@ -72,7 +72,7 @@ def correlation_ignored(document: Document, run: Run) -> None:
     document.section("What if the correlation were ignored?")
     wtp = run.wtp[0]
     kept, ignored = (
-        money(each.simulation.contests[wtp].evpi, run.currency) for each in (run, naive)
+        money(each.simulation.acceptability[wtp].evpi, run.currency) for each in (run, naive)
     )
     document.text(
         Method(
@@ -89,7 +89,7 @@ def correlation_ignored(document: Document, run: Run) -> None:
         chances = each.net_benefit().table.filter(regex="^(wtp|strategy|probability_best.*)$")
         both = chances.merge(gains, how="left").assign(correlation=label)
         frames.append(
-            both.assign(evpi=[each.simulation.contests[value].evpi for value in both["wtp"]])
+            both.assign(evpi=[each.simulation.acceptability[value].evpi for value in both["wtp"]])
         )
     table = pd.concat(frames).sort_index(kind="stable")
     table = table[["wtp", "strategy", "correlation", *table.columns[2:].drop("correlation")]]

@@ -6,7 +6,7 @@ from dxecon.display import heading, together
 from dxecon.psa.results.breakdown import AMOUNTS
 from dxecon.psa.run import Run
 from dxecon.report.document import Document
-from dxecon.report.figures.cohorts import MOST_PANELS
+from dxecon.report.figures.runs.cohorts import MOST_PANELS
 from dxecon.report.sections.phrases import only
 
 PARTS = {"stage": "stage of the pathway", "state": "health state", "category": "category"}

@@ -1,0 +1,1 @@
+"""The sections that describe a model, its main results and how they were made."""
