@@ -39,7 +39,7 @@ def measure(section: Section) -> None:
         ),
     }
     section.ratios("Peer", jobs)
-    ours, sizes = fit._uncertainty.sample, fit.diagnostics["ess_bulk"].to_numpy()
+    ours, sizes = fit.uncertainty.sample, fit.diagnostics["ess_bulk"].to_numpy()
     errors = ours.std(axis=0) * np.sqrt(1 / peer.sizes.to_numpy() + 1 / sizes)
     gap = (abs(ours.mean(axis=0) - peer.draws.mean().to_numpy()) / errors).max()
     section.at_most("Peak MB", peak_megabytes(), 1_500)

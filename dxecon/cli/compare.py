@@ -76,7 +76,7 @@ def _fits(
     from dxecon.tables import to_csv
 
     loaded = [load_fit(path) for path in paths]
-    names = [fit._name for fit in loaded]
+    names = [fit.title for fit in loaded]
     labels = [
         name if names.count(name) == 1 else path
         for name, path in zip(names, told_apart(fits), strict=True)

@@ -62,7 +62,7 @@ def report(
 
     path, kind = find_saved(results)
     saved = load_run(path) if kind == "run" else load_saved_fit(path)
-    files = saved._files if isinstance(saved, Fit) else files_read(saved)
+    files = saved.files if isinstance(saved, Fit) else files_read(saved)
     written = write_results(saved, out or path.parent, source=path, force=force)
     say(saved)
     if files and not changed_files(files):

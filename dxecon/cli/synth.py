@@ -138,7 +138,7 @@ def synth(
 
         say(f"The report is {write_report(fit, out, force=force)}", aside=True)
     if csv:
-        table = fit._by_test()[["test", "quantity", "estimate", "lower", "upper"]]
+        table = fit.long_table()[["test", "quantity", "estimate", "lower", "upper"]]
         say(to_csv(table).rstrip("\n"))
     else:
         say(fit)

@@ -8,7 +8,6 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from dxecon.errors import InputError
-from dxecon.psa.results.result import Result
 from dxecon.psa.run import PSA
 from dxecon.report.figures.style import styled
 from dxecon.report.registry import Drawing, gathered
@@ -93,7 +92,7 @@ def render_drawing(
 
 
 def _drawing(result: object, kind: str | None) -> Drawing:
-    name = result.kind if isinstance(result, Result) else getattr(result, "_kind", "")
+    name = getattr(result, "kind", "")
     figures = gathered("figures", "FIGURES").get(name)
     if not figures:
         raise InputError(

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Drawing:
-    """An entry of a figure module's FIGURES: by a result's `_kind`, then by name, default first."""
+    """An entry of a figure module's FIGURES: by a result's `kind`, then by name, default first."""
 
     draw: Callable[..., None]  # of the result, the axes and any options
     size: tuple[float, float] | Callable[..., tuple[float, float]] = (WIDTH, 4.2)
@@ -23,7 +23,7 @@ class Drawing:
 
 @dataclass(frozen=True)
 class FitReport:
-    """An entry of a section module's FITS, by a fit's `_kind`."""
+    """An entry of a section module's FITS, by a fit's `kind`."""
 
     summary: Callable[[Any], str]  # the answer, in plain sentences
     # Of the fit, its evidence's name (if any) and the prevalences of interest.

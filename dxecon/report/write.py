@@ -7,7 +7,6 @@ from datetime import date
 from importlib.metadata import version
 from os import PathLike
 from pathlib import Path
-from typing import Any
 
 from dxecon.errors import InputError, listed, plural, warn
 from dxecon.psa.run import PSA, Run
@@ -67,9 +66,7 @@ RUN_SECTIONS: list[Callable[[Document, Run], None]] = [
 ]
 
 
-def write_report(
-    result: Fit[Any, Any] | PSA, out: str | PathLike[str], *, force: bool = False
-) -> Path:
+def write_report(result: Fit | PSA, out: str | PathLike[str], *, force: bool = False) -> Path:
     """Write `report.html`, with its figures, tables and draws beside it.
 
     The folder changes only if everything can be written, and other files in it are left alone.
@@ -99,9 +96,7 @@ def write_report(
     return write_results(result, Path(out), source=source, force=force)
 
 
-def write_results(
-    result: Fit[Any, Any] | PSA, out: Path, *, source: Path | None, force: bool
-) -> Path:
+def write_results(result: Fit | PSA, out: Path, *, source: Path | None, force: bool) -> Path:
     """`write_report` of results that may have been read from the file `source`."""
     destination = _destination(result, out, force)
     if source and source.resolve().parent == out.resolve():  # all that it holds is written again
@@ -111,9 +106,9 @@ def write_results(
     return write_document(document, destination)
 
 
-def _destination(result: Fit[Any, Any] | PSA, out: Path, force: bool) -> Destination:
+def _destination(result: Fit | PSA, out: Path, force: bool) -> Destination:
     if isinstance(result, Fit):
-        inputs = [Path(result.studies.source), *provenance.locations(result._files.values())]
+        inputs = [Path(result.studies.source), *provenance.locations(result.files.values())]
         return fit_folder(out, inputs, force)
     if isinstance(result, Run):
         return run_folder(out, result.model, provenance.paths_read(result), force)
@@ -146,16 +141,16 @@ def _alert(document: Document, alerts: list[str]) -> None:
         document.blocks.insert(at, document.blocks.pop())
 
 
-def _of_fit(fit: Fit[Any, Any], out: Path) -> Document:
+def _of_fit(fit: Fit, out: Path) -> Document:
     test = listed(fit.studies.tests, most=4)
     document = new_document(f"Accuracy of {test or 'the test'}", fit.description)
     evidence.synthesis_report(document, fit)
-    _alert(document, provenance.changed_files(fit._files))
+    _alert(document, provenance.changed_files(fit.files))
     groups = to_groups(fit) | {
         f"files/{at}": provenance.file_group(name, file, out)
-        for at, (name, file) in enumerate(fit._files.items())
+        for at, (name, file) in enumerate(fit.files.items())
     }
-    shorten_paths(document, provenance.short_names(fit._files.items()))
+    shorten_paths(document, provenance.short_names(fit.files.items()))
     document.files |= {
         "draws.csv": csv_writer(fit.draws),
         "fit.nc": lambda path: write_groups(path, without_absolute_paths(groups), kind="fit"),

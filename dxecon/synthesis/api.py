@@ -1,26 +1,109 @@
-"""`synthesize`: check the options, then fetch the fit from the cache or make it."""
+"""`synthesize` and `load_fit`: the two ways to a `Fit`."""
 
-import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import partial
-from typing import Any
+from os import PathLike
+from typing import TYPE_CHECKING, Literal, TypedDict, Unpack, cast, overload
 
-from dxecon.errors import FitError, InputError, warn
 from dxecon.files import File
-from dxecon.parallel import take
 from dxecon.spec.places import Origin, Place
-from dxecon.synthesis.cache import cached_fit
 from dxecon.synthesis.catalogue import read_options
-from dxecon.synthesis.family import Family
 from dxecon.synthesis.fit import Fit
-from dxecon.synthesis.inputs import METHODS, Data, Options
+from dxecon.synthesis.fitting import fit_checked
+from dxecon.synthesis.storage import read_fit
 from dxecon.tables import Source
 from dxecon.tables.reading import open_source
 
-logger = logging.getLogger(__name__)
+if TYPE_CHECKING:
+    from dxecon.synthesis.models.bivariate.comparison import ComparisonFit
+    from dxecon.synthesis.models.bivariate.result import BivariateFit
+    from dxecon.synthesis.models.cutoffs.result import CutoffFit
+    from dxecon.synthesis.models.cutoffs.two_curves import TwoCurvesFit
+    from dxecon.synthesis.models.joint.meta import JointFit
+    from dxecon.synthesis.models.joint.single import PairedFit
+    from dxecon.synthesis.models.joint.verification import VerificationFit
+    from dxecon.synthesis.models.latent_class.result import LatentClassFit
+    from dxecon.synthesis.models.network.result import NetworkFit
 
 
+Names = str | Sequence[str]
+
+
+class SynthesisOptions(TypedDict, total=False):
+    """The keywords of `synthesize`, for editors and type checkers. Each model checks its own."""
+
+    method: str | None
+    sampler: str | None
+    test: Names | None
+    exclude: Names | None
+    where: Mapping[str, object] | None
+    columns: Mapping[str, str] | None
+    priors: Mapping[str, str] | None
+    draws: int
+    seed: int
+    allow_failed_diagnostics: bool
+    cache: bool
+    covariate: Names
+    at: Mapping[str, object]
+    quantiles: str
+    compare: bool
+    structure: str
+    zero: Names
+    cutoff: float | str | Sequence[float | str]
+    positive: Names
+    scale: str
+    form: str
+    link: str
+    baseline: str
+    paper_priors: bool
+    reference: str
+    study: str
+    complete_only: bool
+    selected: Names
+    dependent: Names | Sequence[Sequence[str]]
+    dependence: str
+    same_accuracy: Names | Sequence[Sequence[str]]
+    fix: Mapping[str, float]
+    prevalences: str
+
+
+@overload
+def synthesize(
+    studies: Source, *, model: Literal["bivariate"] = ..., **options: Unpack[SynthesisOptions]
+) -> "BivariateFit": ...
+@overload
+def synthesize(
+    studies: Source,
+    *,
+    model: Literal["shared", "quadrivariate"],
+    **options: Unpack[SynthesisOptions],
+) -> "ComparisonFit": ...
+@overload
+def synthesize(
+    studies: Source, *, model: Literal["cutoffs"], **options: Unpack[SynthesisOptions]
+) -> "CutoffFit": ...
+@overload
+def synthesize(
+    studies: Source, *, model: Literal["cutoff-covariate"], **options: Unpack[SynthesisOptions]
+) -> "TwoCurvesFit": ...
+@overload
+def synthesize(
+    studies: Source, *, model: Literal["network"], **options: Unpack[SynthesisOptions]
+) -> "NetworkFit": ...
+@overload
+def synthesize(
+    studies: Source, *, model: Literal["latent-class"], **options: Unpack[SynthesisOptions]
+) -> "LatentClassFit": ...
+@overload
+def synthesize(
+    studies: Source, *, model: Literal["joint"], **options: Unpack[SynthesisOptions]
+) -> "JointFit | PairedFit": ...
+@overload
+def synthesize(
+    studies: Source, *, model: Literal["verification"], **options: Unpack[SynthesisOptions]
+) -> "VerificationFit": ...
+@overload
+def synthesize(studies: Source, *, model: str, **options: Unpack[SynthesisOptions]) -> Fit: ...
 def synthesize(
     studies: Source,
     *,
@@ -36,8 +119,8 @@ def synthesize(
     seed: int = 1,
     allow_failed_diagnostics: bool = False,
     cache: bool = True,
-    **own: Any,
-) -> Any:
+    **own: object,
+) -> Fit:
     """Fit a model to accuracy studies, and return a `Fit`.
 
     Args:
@@ -68,40 +151,31 @@ def synthesize(
     studies = open_source(studies)
     data = family.read(studies, options)
     fit = fit_checked(family, data, options, allow_failed=allow_failed_diagnostics, cache=cache)
-    return replace(fit, _files={str(studies.path): studies}) if isinstance(studies, File) else fit
+    files = {str(studies.path): studies} if isinstance(studies, File) else {}
+    return cast(Fit, replace(fit, files=files))
 
 
-def fit_checked(
-    family: Family,
-    data: Data,
-    options: Options,
-    *,
-    allow_failed: bool,
-    cache: bool = True,
-    job: str = "",
-) -> Fit[Any, Any]:
-    """The fit of checked studies. `job` is its key in `dxecon.parallel`, if it may be under way."""
-    if data.faults:
-        raise InputError(data.faults[0])
+def load_fit(path: str | PathLike[str]) -> Fit:
+    """Read a fit that `Fit.save` or `dxecon synth --out` wrote.
 
-    def make() -> Fit[Any, Any]:
-        method = METHODS[options.method]
-        logger.info("Fitting the %s model to %s (%s)", options.model, data.source, method)
-        return take(job, partial(family.fit, data, options))
+    Parameters
+    ----------
+    path
+        The file, such as ``results/fit.nc``, from this release or an earlier one.
 
-    fit = cached_fit(data, options, family.revision, make) if cache else make()
-    return accepted(fit, allow_failed=allow_failed)
+    Returns
+    -------
+    Fit
+        The fit as it was saved, with its own model's methods. Nothing is fitted again.
 
+    Raises
+    ------
+    InputError
+        The file is missing, damaged, not a fit, or in a newer format.
 
-def accepted(fit: Fit[Any, Any], *, allow_failed: bool) -> Fit[Any, Any]:
-    """The fit, with its notes raised as warnings; or a FitError if it failed and may not."""
-    if not (fit.passed or allow_failed):
-        remedy = "more draws or tighter priors" if fit.method == "bayes" else "the method `bayes`"
-        advice = "" if "Try " in fit.notes[0] else f" Try {remedy}."
-        raise FitError(
-            f"{fit.studies.source}: {fit.notes[0]}{advice} To use it anyway, set "
-            "`allow_failed_diagnostics`."
-        )
-    for note in fit.notes:
-        warn(note)
-    return fit
+    Examples
+    --------
+    >>> fit.save("fit.nc")
+    >>> load_fit("fit.nc").table
+    """
+    return cast(Fit, read_fit(path))

@@ -6,13 +6,14 @@ import os
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from platformdirs import user_cache_path
 
-from dxecon.synthesis.fit import Fit
+from dxecon.store.files.atomic_write import replace_files
+from dxecon.store.fits.archive import as_json
 from dxecon.synthesis.inputs import Data, Options
-from dxecon.synthesis.storage import as_json, load_fit, store_fit
+from dxecon.synthesis.record import FitRecord
+from dxecon.synthesis.storage import fit_writer, read_fit
 
 logger = logging.getLogger(__name__)
 
@@ -35,26 +36,26 @@ def is_cached(studies: Data, options: Options, revision: int) -> bool:
 
 
 def cached_fit(
-    studies: Data, options: Options, revision: int, make: Callable[[], Fit[Any, Any]]
-) -> Fit[Any, Any]:
+    studies: Data, options: Options, revision: int, make: Callable[[], FitRecord]
+) -> FitRecord:
     """The stored fit if there is a sound one, or else a new one. No fault of the cache is fatal."""
     path = _path(studies, options, revision)
     try:
         if path.is_file():
-            fit = _relabelled(load_fit(path), studies, options)
+            fit = _relabelled(read_fit(path), studies, options)
             logger.info("Using the cached fit of %s", studies.source)
             return fit
     except Exception as error:  # HDF5 reports damage in many ways, and the remedy is one
         logger.info("Ignoring a cached fit: %s", error)
     fit = make()
     try:
-        store_fit(fit, path)
+        replace_files(path.parent, {path.name: fit_writer(fit)})
     except Exception as error:
         logger.info("The fit was not cached: %s", error)
     return fit
 
 
-def _relabelled(fit: Fit[Any, Any], studies: Data, options: Options) -> Fit[Any, Any]:
+def _relabelled(fit: FitRecord, studies: Data, options: Options) -> FitRecord:
     """The same table may come from another file, or through other filters."""
     alternative = fit.alternative and replace(fit.alternative, studies=studies)
-    return replace(fit, studies=studies, alternative=alternative, _options=options)
+    return replace(fit, studies=studies, alternative=alternative, options=options)

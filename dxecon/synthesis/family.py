@@ -2,15 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from dxecon.synthesis.evidence.handover import Handover, LazyFit
+from dxecon.synthesis.evidence.request import Target
 from dxecon.synthesis.inputs import Data, Options
+from dxecon.synthesis.record import FitRecord
 from dxecon.tables import Source
-
-if TYPE_CHECKING:
-    from dxecon.graph.evidence import Evidence
-    from dxecon.synthesis.evidence.request import Fitted, Request
-    from dxecon.synthesis.fit import Fit
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,11 +19,12 @@ class Family:
     methods: tuple[str, ...]
     samplers: tuple[str, ...]  # those of SAMPLERS that it has
     data: type[Data]
-    result: Callable[..., "Fit[Any, Any]"]  # of the fields of `Fit`; usually a subclass
+    result: Callable[..., FitRecord]  # a subclass of `Fit`, or a function of its fields
     # Raises every InputError that the table and options can cause, and fits nothing.
     read: Callable[[Source, Any], Data]
     # A doubtful fit comes back with `passed` false and the reason as its first note.
-    fit: Callable[[Any, Any], "Fit[Any, Any]"]
-    evidence: Callable[["Fitted", "Request"], "Evidence"]
+    fit: Callable[[Any, Any], FitRecord]
+    # Of the studies and options. It names the columns and formulas without making the fit.
+    handover: Callable[[Any, Any, Target, LazyFit[Any]], Handover]
     choices: tuple[str, ...] = ()  # its own options that move a result, for the report to list
     revision: int = 1  # raise it with any change to a fit's numbers or notes, to expire the cache

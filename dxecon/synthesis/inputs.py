@@ -9,6 +9,7 @@ from pydantic import Field
 
 from dxecon.graph.streams import stream
 from dxecon.spec.records import Record, Text, Texts, Whole
+from dxecon.synthesis.data.regression import Regression
 
 METHODS = {
     "bayes": "Bayesian",
@@ -44,6 +45,15 @@ class Options(Record):
     def reading(self) -> dict[str, Any]:
         """The options that choose a table's rows and columns, as the readers take them."""
         return {name: getattr(self, name) for name in ("exclude", "where", "columns")}
+
+    @property
+    def covariate_values(self) -> Mapping[str, object]:
+        """The option `at`, in a model that has it."""
+        return getattr(self, "at", {})
+
+    def regression(self, studies: "Data") -> Regression | None:
+        """The regression on these studies' covariates, in a model that takes any."""
+        return None
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,35 +4,32 @@ import math
 import textwrap
 from functools import partial
 from html import escape
-from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from dxecon.errors import listed
-
-if TYPE_CHECKING:
-    from dxecon.synthesis.fit import Fit
+from dxecon.synthesis.record import FitRecord
 
 FOOTER_ROWS = ("log_likelihood", "bic", "min_ess", "max_rhat")
 WIDTH = 88
 
 
-def as_text(fit: "Fit[Any, Any]") -> str:
+def as_text(fit: FitRecord) -> str:
     remarks = [textwrap.fill(line, WIDTH, subsequent_indent="  ") for line in _remarks(fit)]
     table = [line.rstrip() for line in _rounded(fit).to_string(col_space=9).splitlines()]
     return "\n".join([_title(fit), *table, *remarks])
 
 
-def as_html(fit: "Fit[Any, Any]") -> str:
+def as_html(fit: FitRecord) -> str:
     remarks = "".join(f"<p>{escape(line)}</p>" for line in _remarks(fit))
     return f"<div><strong>{escape(_title(fit))}</strong>{_rounded(fit).to_html()}{remarks}</div>"
 
 
-def _title(fit: "Fit[Any, Any]") -> str:
+def _title(fit: FitRecord) -> str:
     return fit.description + (f" of {fit.studies.test}" if fit.studies.test else "")
 
 
-def _rounded(fit: "Fit[Any, Any]") -> pd.DataFrame:
+def _rounded(fit: FitRecord) -> pd.DataFrame:
     table = fit.table[~fit.table.index.get_level_values("quantity").isin(FOOTER_ROWS)]
     table = table.rename_axis([None] * table.index.nlevels)
     estimates, intervals = [], []
@@ -61,12 +58,12 @@ def _number(value: float, decimals: int) -> str:
     return f"{value:z,.{decimals if abs(value) < 100 else 0}f}"
 
 
-def _remarks(fit: "Fit[Any, Any]") -> list[str]:
-    estimate = dict(fit._by_test()[["quantity", "estimate"]].to_numpy())
+def _remarks(fit: FitRecord) -> list[str]:
+    estimate = dict(fit.long_table()[["quantity", "estimate"]].to_numpy())
     lines = []
     if "min_ess" in estimate:
         priors = (
-            f"{name} {prior}{' (default)' * default}"
+            f"{name} {prior}{' (default)' if default else ''}"
             for name, prior, default in fit.priors.itertuples(index=False)
         )
         lines = [
@@ -79,4 +76,4 @@ def _remarks(fit: "Fit[Any, Any]") -> list[str]:
         lines = [f"Log-likelihood {estimate['log_likelihood']:.3f}."]
     if excluded := fit.studies.excluded:
         lines.append(f"Left out: {listed(excluded, most=len(excluded))}.")
-    return [*lines, *fit._remarks(), *(f"Note: {note}" for note in fit.notes)]
+    return [*lines, *fit.remarks(), *(f"Note: {note}" for note in fit.notes)]

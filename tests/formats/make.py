@@ -41,10 +41,8 @@ def patterns():
 
 def small(fit):
     """The fit without the draws that it made beyond those asked for."""
-    parts = {
-        name: fit._thinned(name) if len(part) >= 1000 else part for name, part in fit._parts.items()
-    }
-    return replace(fit, _parts=parts, alternative=fit.alternative and small(fit.alternative))
+    alternative = fit.alternative and small(fit.alternative)
+    return replace(fit, sample=fit.thinned_sample(), alternative=alternative)
 
 
 def save(result, kind, name):

@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+from dataclasses import fields
 from pathlib import Path
 
 import h5py
@@ -12,7 +13,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from dxecon import InputError, evaluate, load_fit, load_model, load_run, write_report
 from dxecon.modelfile import load
-from dxecon.store.files.netcdf import FORMATS
+from dxecon.store.files.netcdf import FORMATS, read_groups
+from dxecon.store.fits.schema import ENTRIES, GROUPS, SCHEMAS, STUDY_ENTRIES
 from dxecon.synthesis import make_evidence
 from dxecon.synthesis.catalogue import MODELS
 
@@ -61,12 +63,35 @@ def test_a_fit_has_its_estimates_draws_and_options(path):
     with h5py.File(path) as file:
         options = json.loads(file["about"].attrs["json"])["options"]
         parts = [name for name, part in file["parts"].items() if "values" in part]
-    tables = {"table": fit.table} | {f"parts/{name}": fit._parts[name] for name in parts}
+    holder = {stored: name for name, stored in SCHEMAS[fit.model].parts.items()}
+    tables = {"table": fit.table} | {f"parts/{name}": getattr(fit, holder[name]) for name in parts}
     for group, table in tables.items():
         for name, values in stored(path, group).items():
             assert_array_equal(table.reset_index()[name], values)
-    assert options.items() <= json.loads(fit._options.model_dump_json()).items()
+    assert options.items() <= json.loads(fit.options.model_dump_json()).items()
     assert fit.description in str(fit) and len(fit.draws) == options["draws"]
+
+
+@pytest.mark.parametrize("path", FITS, ids=name_of)
+def test_every_field_of_a_fit_has_a_stored_name(path):
+    fit = load_fit(path)
+    schema = SCHEMAS[fit.model]
+    named = {*GROUPS, *ENTRIES, *schema.parts, *schema.facts, *schema.series}
+    apart = {"studies", "options", "alternative", "files"}
+    assert {field.name for field in fields(fit)} - named == apart
+    assert {field.name for field in fields(fit.studies)} - {*STUDY_ENTRIES} == {"table", "faults"}
+
+
+@pytest.mark.parametrize("path", sorted(HERE.glob(f"{FORMATS['fit']}/*.fit.nc")), ids=name_of)
+def test_a_fit_is_saved_again_under_the_names_that_it_was_released_with(path, tmp_path):
+    load_fit(path).save(tmp_path / "fit.nc")
+    then, now = (read_groups(one, kind="fit") for one in (path, tmp_path / "fit.nc"))
+    assert now.keys() == then.keys()
+    for name, group in then.items():
+        if "json" in group.attrs:
+            assert json.loads(now[name].attrs["json"]) == json.loads(group.attrs["json"])
+        else:
+            assert now[name].identical(group)
 
 
 @pytest.mark.parametrize("path", RUNS, ids=name_of)

@@ -93,7 +93,7 @@ def test_a_saved_fit_is_reported_at_the_models_covariates(table, options, test):
         there.table.filter(regex="^(?!predictive)", axis="index").iloc[:, :3],
         atol=1e-6,
     )
-    assert (shown.notes, shown._remarks()) == (there.notes, there._remarks())
+    assert (shown.notes, shown.remarks()) == (there.notes, there.remarks())
     # The studies were simulated with this sensitivity at 70, and under 0.65 at 45.
     truth = expit(3 - np.log(test.get("cutoff", 1)))
     column = "sensitivity@2" if test else "A.sensitivity" if options else "sensitivity"
@@ -103,7 +103,7 @@ def test_a_saved_fit_is_reported_at_the_models_covariates(table, options, test):
     assert "summaries are at age = 70" in chapter
     assert "age = 45" not in chapter
     assert "e: age = 70 is outside the studies' range, 40 to 62" in said(answer.answer, run)
-    assert saved._options.at == {"age": 45}
+    assert saved.options.at == {"age": 45}
 
 
 @pytest.mark.parametrize("kind", ["scenarios", "subgroups"])

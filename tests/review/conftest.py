@@ -24,4 +24,4 @@ def no_fitting(monkeypatch):
     def refuse(*arguments, **options):
         raise AssertionError("a fit was asked for")
 
-    return lambda: monkeypatch.setattr("dxecon.synthesis.api.cached_fit", refuse)
+    return lambda: monkeypatch.setattr("dxecon.synthesis.fitting.cached_fit", refuse)

@@ -143,7 +143,7 @@ def test_a_structure_of_huge_studies_is_the_normal_maximum(options, sds, zeros):
     error = np.sqrt([1, 0, -1, 0] @ matrix(best.x) @ [1, 0, -1, 0] / len(gaps))
     found = fit.table.loc[("A - B", "logit_sensitivity_difference")].tolist()[:3]
     assert found == approx([gaps.mean(), *stats.t.interval(0.95, 8, gaps.mean(), error)], abs=1e-3)
-    drawn = fit._parts["sample"].to_numpy()
+    drawn = fit.sample.to_numpy()
     assert drawn[:, 4:8] == approx(drawn[:, 4:8][:, sds], abs=1e-9)
     assert drawn[:, 8:14][:, zeros] == approx(0, abs=1e-9)
 
@@ -239,10 +239,10 @@ def test_posterior_is_the_prior_weighted_by_the_likelihood(model, restricted, sa
         two_tests(correct, total), model=model, priors=priors, sampler=sampler, **options
     )
     prior = np.hstack([means, sds, matrices[:, *lower]])
-    for name, values in zip(fit._parts["sample"], prior.T, strict=False):
+    for name, values in zip(fit.sample, prior.T, strict=False):
         for power in (1, 2):
             expected = weights @ values**power
-            batches = (fit._parts["sample"][name].to_numpy() ** power).reshape(50, -1).mean(axis=1)
+            batches = (fit.sample[name].to_numpy() ** power).reshape(50, -1).mean(axis=1)
             error = np.hypot(
                 stats.sem(batches), np.linalg.norm(weights * (values**power - expected))
             )
@@ -254,7 +254,7 @@ def test_refits_start_on_the_first_rung_that_agrees_with_a_fine_one():
     total = np.full((4, 25), 6)
     correct = rng.binomial(total, expit(rng.normal(1, 1.5, total.shape)))
     fit = synthesize(two_tests(correct, total), model="quadrivariate", method="ml", draws=10)
-    point, counts = fit._uncertainty.estimate, fit._layout.counts
+    point, counts = fit.uncertainty.estimate, fit.layout.counts
 
     def errors_moved(nodes):
         _, (score,), (information,) = derivatives(point[None], counts, nodes)

@@ -46,7 +46,7 @@ class Combination:
     roc: pd.DataFrame
     notes: tuple[str, ...] = ()
     title: str = "The c-index of tests in combination"
-    _kind = "combination"  # which figure draws it
+    kind = "combination"  # which figure draws it
 
     def __repr__(self) -> str:
         return "\n".join([self.title, as_text(self.table), *self.notes])

@@ -1,7 +1,5 @@
 """The chapter on diagnostic accuracy: how each synthesis was made, its studies and its results."""
 
-from typing import Any
-
 from dxecon.display import number
 from dxecon.errors import listed, plural
 from dxecon.export.word.draft import Draft
@@ -12,8 +10,11 @@ from dxecon.report.sections.quantities import parameter_in_words
 from dxecon.synthesis.data import quadas
 from dxecon.synthesis.data.studies import Studies
 from dxecon.synthesis.fit import Fit
+from dxecon.synthesis.models.bivariate.result import MixedFit
 from dxecon.synthesis.models.joint.corrections import ASSUMPTIONS, BEGG_GREENES
+from dxecon.synthesis.models.joint.single import PairedFit
 from dxecon.synthesis.models.latent_class.result import LatentClassFit
+from dxecon.synthesis.models.network.result import NetworkFit
 
 MODELS = {
     "bivariate": "the bivariate model: each study's counts are binomial, and its logit sensitivity "
@@ -68,8 +69,8 @@ def methods(draft: Draft, run: Run) -> None:
             draft.text(f"The evidence “{name}” is taken as given: {source.description}.", used)
 
 
-def _fit(name: str, fit: Fit[Any, Any]) -> list[str]:
-    options, studies = fit._options, fit.studies
+def _fit(name: str, fit: Fit) -> list[str]:
+    options, studies = fit.options, fit.studies
     tests = f" of {listed(studies.tests)}" * any(studies.tests)
     sentences = [
         f"For the evidence “{name}”, {plural(len(studies), 'study', 'studies')}{tests} "
@@ -78,8 +79,7 @@ def _fit(name: str, fit: Fit[Any, Any]) -> list[str]:
         _estimation(fit),
     ]
     if covariates := getattr(options, "covariate", None):
-        names = [covariates] if isinstance(covariates, str) else covariates
-        sentences.insert(1, f"Accuracy was regressed on {listed(names)}.")
+        sentences.insert(1, f"Accuracy was regressed on {listed(covariates)}.")
     if len(fit.priors):
         defaults = fit.priors.iloc[:, 2].all()
         sentences.append(f"The priors{', all defaults,' * bool(defaults)} are tabulated below.")
@@ -93,9 +93,9 @@ def _fit(name: str, fit: Fit[Any, Any]) -> list[str]:
     return sentences
 
 
-def _model(fit: Fit[Any, Any]) -> str:
-    if fit.model == "network":
-        return NETWORKS[fit._options.form]
+def _model(fit: Fit) -> str:
+    if isinstance(fit, NetworkFit):
+        return NETWORKS[fit.options.form]
     if isinstance(fit, LatentClassFit):
         assumed = taken_as_perfect(fit) or "nobody's true state is taken as known"
         return f"a latent class model, in which {assumed} (Menten and Lesaffre 2015)"
@@ -108,9 +108,9 @@ def _model(fit: Fit[Any, Any]) -> str:
     return MODELS.get(fit.model, f"the {fit.model} model")
 
 
-def _estimation(fit: Fit[Any, Any]) -> str:
+def _estimation(fit: Fit) -> str:
     drawn = "draws for the economic model came from a Dirichlet distribution of the counts"
-    if fit._kind == "paired fit":
+    if isinstance(fit, PairedFit):
         return f"Estimates are as observed, and {drawn}."
     if fit.model == "verification" and fit.method == "ml":
         return f"Estimation was by maximum likelihood, and {drawn}."
@@ -121,7 +121,7 @@ def included_studies(draft: Draft, run: Run) -> None:
     for name, fit in fits_of(run).items():
         studies = fit.studies
         if isinstance(studies, Studies):  # patterns of results stand beside their fit
-            has_forest = fit._kind in ("fit", "linked")  # which shows each study's accuracy
+            has_forest = isinstance(fit, MixedFit)  # which shows each study's accuracy
             table = studies.table if has_forest else studies.observed()
             if "cutoff" in table:
                 table = table.assign(cutoff=[number(value, 8) for value in table["cutoff"]])
@@ -130,7 +130,7 @@ def included_studies(draft: Draft, run: Run) -> None:
                 "negatives (FN, TN)." + " The intervals are exact." * (not has_forest),
                 table.rename(columns={"cutoff": "Cut-off"}),
             )
-        if studies.details.get("quadas"):
+        if isinstance(studies, Studies) and studies.details.get("quadas"):
             ratings = studies.ratings.rename(columns=_domain)
             rated = studies.table.filter(["study", "test"]).join(ratings).drop_duplicates()
             draft.table(f"QUADAS-2 ratings of the studies of {name}.", rated)

@@ -21,7 +21,7 @@ MOST_PAIRS = 28
 
 def _accuracy_rows(fit: LatentClassFit) -> pd.DataFrame:
     series = "Posterior" if fit.method == "bayes" else "Estimate"
-    return accuracy_rows(fit, series, fit._prior_limits())
+    return accuracy_rows(fit, series, fit.prior_limits())
 
 
 def _study_rows(fit: LatentClassFit, rows: slice) -> pd.DataFrame:

@@ -42,7 +42,6 @@ MOST_NUMBERED = 12  # tests, above which a rank's chance is shown by its shade a
 LIMITS = ["estimate", "lower", "upper"]
 ACCURACY_TITLES = {side: side.capitalize() for side in SIDES}
 DIFFERENCE_TITLES = {name: f"Difference in {name.partition('_')[0]}" for name in DIFFERENCES}
-Several = ComparativeFit[Any, Any]
 
 
 def intervals(ax: Axes, table: pd.DataFrame, titles: Mapping[str, str]) -> None:
@@ -82,7 +81,7 @@ def intervals_size(labels: int, series: int = 1) -> tuple[float, float]:
 
 
 def accuracy_rows(
-    fit: Several, series: str, priors: Mapping[tuple[str, str], Array] | None = None
+    fit: ComparativeFit, series: str, priors: Mapping[tuple[str, str], Array] | None = None
 ) -> pd.DataFrame:
     """For `intervals`: each test's accuracy as `series`, with any prior and any prediction."""
     rows = []
@@ -108,15 +107,15 @@ def intervals_of(rows_of: Callable[[Any], pd.DataFrame], titles: Mapping[str, st
     return Drawing(lambda result, ax: intervals(ax, shown(result), titles), size)
 
 
-def default_baseline(fit: Several, baseline: str | None = None) -> str | None:
+def default_baseline(fit: ComparativeFit, baseline: str | None = None) -> str | None:
     """None, for every pair, unless one is given or the pairs are too many to show."""
-    count = len(fit._compared)
+    count = len(fit.compared_tests)
     if baseline is not None or count * (count - 1) // 2 <= MOST_PAIRS:
         return baseline
-    return fit._facts.get("baseline", fit._compared[0])
+    return fit.default_baseline
 
 
-def differences(fit: Several, ax: Axes, *, baseline: str | None = None) -> None:
+def differences(fit: ComparativeFit, ax: Axes, *, baseline: str | None = None) -> None:
     table = fit.comparisons(default_baseline(fit, baseline))
     intervals(ax, table.assign(label=pair_labels(table)), DIFFERENCE_TITLES)
 
@@ -125,16 +124,16 @@ def pair_labels(table: pd.DataFrame) -> pd.Series:
     return table["test"] + " \u2212 " + table["against"]
 
 
-def differences_size(fit: Several, *, baseline: str | None = None) -> tuple[float, float]:
-    count = len(fit._compared)
+def differences_size(fit: ComparativeFit, *, baseline: str | None = None) -> tuple[float, float]:
+    count = len(fit.compared_tests)
     every = default_baseline(fit, baseline) is None
     return intervals_size(count * (count - 1) // 2 if every else count - 1)
 
 
-def league(fit: Several, ax: Axes) -> None:
+def league(fit: ComparativeFit, ax: Axes) -> None:
     """Row minus column in percentage points: sensitivity above the diagonal, specificity below."""
-    tests = fit._compared
-    accuracies = [accuracy_of(fit._sample, test) for test in tests]
+    tests = fit.compared_tests
+    accuracies = [accuracy_of(fit.sample, test) for test in tests]
     size = 6.5 if len(tests) > 6 else 8.5
     for row, column in product(range(len(tests)), repeat=2):
         one, other = accuracies[row], accuracies[column]
@@ -163,12 +162,12 @@ def league(fit: Several, ax: Axes) -> None:
     )
 
 
-def league_size(fit: Several) -> tuple[float, float]:
-    return max(WIDTH, 1.1 + 0.66 * len(fit._compared)), 1.1 + 0.42 * len(fit._compared)
+def league_size(fit: ComparativeFit) -> tuple[float, float]:
+    return max(WIDTH, 1.1 + 0.66 * len(fit.compared_tests)), 1.1 + 0.42 * len(fit.compared_tests)
 
 
-def ranks(fit: Several, ax: Axes) -> None:
-    tests, table = fit._compared, fit.ranks()
+def ranks(fit: ComparativeFit, ax: Axes) -> None:
+    tests, table = fit.compared_tests, fit.ranks()
     count, places = len(tests), range(1, len(tests) + 1)
     grid = panels(ax, 1, len(RANKED), sharey=True)[0]
     for axes, name in zip(grid, RANKED, strict=True):
@@ -193,6 +192,6 @@ def ranks(fit: Several, ax: Axes) -> None:
 COMPARISONS = {
     "differences": Drawing(differences, differences_size),
     "league": Drawing(league, league_size),
-    "ranks": Drawing(ranks, lambda fit: (WIDTH, 0.9 + 0.3 * len(fit._compared))),
+    "ranks": Drawing(ranks, lambda fit: (WIDTH, 0.9 + 0.3 * len(fit.compared_tests))),
     "trace": trace_of_slowest(lambda fit: fit.draws),
 }

@@ -108,8 +108,8 @@ def sroc(fit: CutoffFit, ax: Axes) -> None:
     curve = fit.curve()
     line = ax.plot(1 - curve["specificity"], curve["sensitivity"], color=BLUE, zorder=4)[0]
     labelled: list[np.ndarray] = []
-    points = fit.curve(list(fit._cutoffs.values()))
-    for label, row in zip(fit._cutoffs, points.itertuples(), strict=True):
+    points = fit.curve(list(fit.shown_cutoffs.values()))
+    for label, row in zip(fit.shown_cutoffs, points.itertuples(), strict=True):
         at = np.array([1 - row.specificity, row.sensitivity])
         if any(np.hypot(*(at - other)) < LABEL_GAP for other in labelled):
             continue

@@ -112,7 +112,7 @@ def linked_roc(fit: MixedFit, ax: Axes) -> None:
 
 def regression(fit: MixedFit, ax: Axes, *, covariate: str | None = None) -> None:
     """Observed and fitted accuracy against one covariate, with any others held as in the table."""
-    layout, known, studies = fit._layout, fit._uncertainty, fit.study_table()
+    layout, known, studies = fit.layout, fit.uncertainty, fit.study_table()
     if not layout.point:
         raise InputError("This fit has no covariate to plot. Fit it again with `covariate`.")
     name = Place(Origin("plot")).choose(
@@ -181,7 +181,7 @@ def influence(fit: BivariateFit, ax: Axes, *, table: pd.DataFrame | None = None)
 _OF_ANY = {
     "forest": Drawing(forest, forest_size),
     "regression": Drawing(regression, (WIDTH, 3.8)),
-    "trace": trace_of_slowest(lambda fit: fit._thinned("sample")),
+    "trace": trace_of_slowest(lambda fit: fit.thinned_sample()),
 }
 FIGURES = {
     "fit": {

@@ -92,7 +92,7 @@ def forest(fit: MixedFit, ax: Axes, *, rows: slice = slice(None)) -> None:
     (studies, pooled), tests, column = _forest_rows(fit, rows), fit.studies.tests, _test_column(fit)
     count, right = len(studies), 8.1 + column
     levels, bottom = count + 0.7 + np.arange(len(pooled)), count + len(pooled)
-    estimates = fit._by_test().set_index(["test", "quantity"])[["estimate", "lower", "upper"]]
+    estimates = fit.long_table().set_index(["test", "quantity"])[["estimate", "lower", "upper"]]
 
     def write(x: float, at: float, text: str, align: str = "left", weight: str = "normal") -> None:
         ax.text(x, at, text, ha=align, va="center", fontsize=FONT, fontweight=weight)

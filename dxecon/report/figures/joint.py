@@ -34,7 +34,7 @@ MOST_POINTS = 9
 
 def roc(fit: JointFit, ax: Axes) -> None:
     """Each test and rule in ROC space, and where independence would put it."""
-    table, entries = fit._rules.head(MOST_POINTS), []
+    table, entries = fit.rule_table.head(MOST_POINTS), []
     for at, row in enumerate(table.to_dict("records")):
         look = nth_point(at)
         x, y = 1 - row["specificity"], row["sensitivity"]
@@ -66,7 +66,7 @@ def dependence(fit: JointFit, ax: Axes, *, pair: int = 0) -> None:
     findings, studies = Findings(fit.studies.results), _paired_studies(fit)
     first, second = findings.pairs[pair]
     names, bottom = [fit.studies.names[at] for at in studies], len(studies) + 0.4
-    shrunken = [fit._in_study(name) for name in names]
+    shrunken = [fit.study_chances(name) for name in names]
     (axes,) = panels(ax, 1, 2, sharey=True, sharex=True)
     for state, (panel, title) in enumerate(zip(axes, STATES, strict=True)):
         for y, (at, chances) in enumerate(zip(studies, shrunken, strict=True)):
@@ -104,7 +104,7 @@ def _parameters(fit: JointFit) -> pd.DataFrame:
         words = quantity.replace("sd_s", "sd_logit_s").replace("sd_", "SD of ").replace("_", " ")
         return f"{subject}: {words}"
 
-    return fit.draws.iloc[:, -4 * len(fit._form.parameters) :].rename(columns=title)
+    return fit.draws.iloc[:, -4 * len(fit.parameterisation.parameters) :].rename(columns=title)
 
 
 def corrections(fit: VerificationFit, ax: Axes) -> None:
@@ -114,7 +114,7 @@ def corrections(fit: VerificationFit, ax: Axes) -> None:
     paired.intervals(table, labels, ax, "Estimate, with 95% interval")
 
 
-_RULES = paired.rules(lambda fit: fit._rules, "Estimate, with 95% interval")
+_RULES = paired.rules(lambda fit: fit.rule_table, "Estimate, with 95% interval")
 FIGURES = {
     "joint": {
         "rules": _RULES,

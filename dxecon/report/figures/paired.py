@@ -58,7 +58,7 @@ def rules(accuracy: Callable[[Any], pd.DataFrame], label: str) -> Drawing:
 
 def _observed(study: Any) -> pd.DataFrame:
     table = study.accuracy.copy()
-    alone = table["rule"].isin(study._findings.single)
+    alone = table["rule"].isin(study.findings.single)
     table.loc[alone, [f"{side}_if_independent" for side in SIDES]] = float("nan")
     return table
 

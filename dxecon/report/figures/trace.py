@@ -21,15 +21,15 @@ POINTS = 300  # a longer chain is thinned to about this many
 def trace_of(draws_of: Callable[[Any], pd.DataFrame], remark: str = "") -> Drawing:
     """A panel for each column of a fit's `draws_of`, under the column's name."""
 
-    def traced(fit: Fit[Any, Any]) -> pd.DataFrame:
+    def traced(fit: Fit) -> pd.DataFrame:
         if not fit.chains:
             raise InputError("Only a Bayesian fit has chains to trace.")
         return draws_of(fit)
 
-    def draw(fit: Fit[Any, Any], ax: Axes) -> None:
+    def draw(fit: Fit, ax: Axes) -> None:
         _draw(traced(fit), fit.chains, ax, remark)
 
-    def size(fit: Fit[Any, Any]) -> tuple[float, float]:
+    def size(fit: Fit) -> tuple[float, float]:
         rows, _ = _shape(traced(fit))
         return WIDTH, 0.7 + 0.9 * rows
 
@@ -39,7 +39,7 @@ def trace_of(draws_of: Callable[[Any], pd.DataFrame], remark: str = "") -> Drawi
 def trace_of_slowest(draws_of: Callable[[Any], pd.DataFrame]) -> Drawing:
     """Only the columns of least effective size, in the model's order."""
 
-    def slowest(fit: Fit[Any, Any]) -> pd.DataFrame:
+    def slowest(fit: Fit) -> pd.DataFrame:
         draws, sizes = draws_of(fit), fit.diagnostics["ess_bulk"]
         sizes = sizes[sizes.index.isin(draws.columns)]
         least = sizes.nsmallest(MOST_IN_A_COLUMN).index

@@ -68,8 +68,8 @@ def scope(fit: MixedFit) -> str:
 
 
 def _at(fit: MixedFit) -> str:
-    point = fit._layout.regression.describe(fit._options.at)
-    return f" The summaries are at {point}." * bool(fit._layout.point)
+    point = fit.layout.regression.describe(fit.options.at)
+    return f" The summaries are at {point}." * bool(fit.layout.point)
 
 
 def tables(document: Document, fit: MixedFit, of: str) -> None:
@@ -94,8 +94,8 @@ def studies(document: Document, fit: MixedFit, name: str, of: str) -> None:
         caption = f"The studies{of}{', continued' * bool(start)}, with exact 95% intervals."
         rows = slice(start, start + step)
         document.figure(f"forest_{name}", caption + _at(fit), fit, "forest", rows=rows)
-    for covariate in fit._layout.point:
-        others = " Other covariates are held as in the table." * (len(fit._layout.point) > 1)
+    for covariate in fit.layout.point:
+        others = " Other covariates are held as in the table." * (len(fit.layout.point) > 1)
         document.figure(
             f"regression_{name}_{covariate}",
             f"Accuracy{of} against {covariate}: each study (hollow), and the fit with its 95% "

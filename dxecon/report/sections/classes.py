@@ -27,7 +27,7 @@ def summary(fit: LatentClassFit) -> str:
         text = f"{percent(row['estimate'])} (fixed)" if is_fixed else percentages(row)
         return f"{side} {text}"
 
-    tests = [fit.studies.tests[at] for at in fit._design.estimated]
+    tests = [fit.studies.tests[at] for at in fit.design.estimated]
     each = [f"{test}: {listed(span(test, side) for side in SIDES)}." for test in tests]
     sentences = [
         f"{fit.description} of {fit.studies.table['count'].sum():,} people.",
@@ -41,7 +41,7 @@ def summary(fit: LatentClassFit) -> str:
 def taken_as_perfect(fit: LatentClassFit) -> str:
     """A clause on the tests, or sides of tests, that are fixed at 1; or nothing."""
     found = []
-    for test, perfect in zip(fit.studies.tests, fit._design.fixed_accuracy == 1, strict=True):
+    for test, perfect in zip(fit.studies.tests, fit.design.fixed_accuracy == 1, strict=True):
         sides = [f"the {side} of “{test}”" for side in compress(SIDES, perfect)]
         found += [f"the test “{test}”"] if perfect.all() else sides
     verb = "is" if len(found) == 1 else "are"
@@ -50,7 +50,7 @@ def taken_as_perfect(fit: LatentClassFit) -> str:
 
 def estimates(document: Document, fit: LatentClassFit, name: str, prevalences: list[float]) -> None:
     bayes = fit.method == "bayes"
-    if (fit._design.fixed_accuracy == 1).all(axis=-1).any():
+    if (fit.design.fixed_accuracy == 1).all(axis=-1).any():
         document.text(
             f"Here {taken_as_perfect(fit)}, so the true state is inferred only for people who "
             "lack a perfect test's result."
@@ -63,7 +63,7 @@ def estimates(document: Document, fit: LatentClassFit, name: str, prevalences: l
     caption = "Each test's accuracy, with 95% intervals. A point alone is fixed."
     caption += " Where the posterior resembles its prior, the data said little." * bayes
     document.figure(f"accuracy_{name}", caption, fit, "accuracy")
-    compared = bayes and len(fit._compared) > 1
+    compared = bayes and len(fit.compared_tests) > 1
     table = fit.table.reset_index()
     table = table[~table["quantity"].isin([*IN_THE_TABLE, *(DIFFERENCES + RATIOS) * compared])]
     document.table(f"{estimates_are(fit)}.", in_words(table), data=table)

@@ -4,12 +4,18 @@ import pandas as pd
 
 from dxecon.display import percent
 from dxecon.report.document import Document
-from dxecon.report.figures.comparison import Several, default_baseline
+from dxecon.report.figures.comparison import default_baseline
 from dxecon.report.sections.phrases import COMPARISON_LABELS
-from dxecon.synthesis.models.network.comparison import DIFFERENCES, RANKED, RATIOS, with_limits
+from dxecon.synthesis.models.network.comparison import (
+    DIFFERENCES,
+    RANKED,
+    RATIOS,
+    ComparativeFit,
+    with_limits,
+)
 
 
-def leaders(fit: Several) -> str:
+def leaders(fit: ComparativeFit) -> str:
     """Which tests are most likely to come first, as a sentence."""
     first = fit.ranks().query("rank == 1").set_index("test")
     chances = [first.loc[first["quantity"] == side, "probability"] for side in RANKED[:2]]
@@ -17,7 +23,7 @@ def leaders(fit: Several) -> str:
     return f"The test most likely to be the most sensitive is {se}, and the most specific {sp}."
 
 
-def comparisons(document: Document, fit: Several, name: str) -> None:
+def comparisons(document: Document, fit: ComparativeFit, name: str) -> None:
     table, baseline = fit.comparisons(), default_baseline(fit)
     document.csv(f"comparisons_{name}", table)
     document.figure(
@@ -33,7 +39,7 @@ def comparisons(document: Document, fit: Several, name: str) -> None:
         folded=baseline is not None,
         data=table,
     )
-    if len(fit._compared) > 2:
+    if len(fit.compared_tests) > 2:
         document.figure(f"league_{name}", "League table.", fit, "league")
     ranks = fit.ranks()
     document.csv(f"ranks_{name}", ranks)

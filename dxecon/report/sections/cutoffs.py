@@ -15,7 +15,6 @@ from dxecon.report.sections.phrases import (
     percentages,
 )
 from dxecon.report.sections.quantities import in_words
-from dxecon.synthesis.models.cutoffs.one_test import regression_of
 from dxecon.synthesis.models.cutoffs.reading import cutoff_range
 from dxecon.synthesis.models.cutoffs.result import ACCURACIES, ENDS, SIDES, CutoffFit
 from dxecon.synthesis.models.cutoffs.two_curves import TwoCurvesFit
@@ -28,18 +27,18 @@ def summary(fit: CutoffFit) -> str:
     points = (
         f" At {label}, sensitivity is {percentages(fit.table.loc[f'sensitivity@{label}'])} and "
         f"specificity {percentages(fit.table.loc[f'specificity@{label}'])}."
-        for label in list(fit._cutoffs)[:MOST_IN_A_SUMMARY]
+        for label in list(fit.shown_cutoffs)[:MOST_IN_A_SUMMARY]
     )
     return (
         f"{fit.description}, with {len(fit.studies.table):,} tables at cut-offs from {low} to "
-        f"{high}. Values {fit._options.positive} the cut-off are positive.{''.join(points)} "
+        f"{high}. Values {fit.options.positive} the cut-off are positive.{''.join(points)} "
         f"Intervals are 95%.{_at(fit)}{left_out(fit)}"
     )
 
 
 def _at(fit: CutoffFit) -> str:
-    point = regression_of(fit.studies, fit._options).describe(fit._options.at)
-    return f" The summaries are at {point}." * bool(fit._options.covariate)
+    point = fit.options.regression(fit.studies).describe(fit.options.at)
+    return f" The summaries are at {point}." * bool(fit.options.covariate)
 
 
 def accuracy_table(curve: pd.DataFrame) -> pd.DataFrame:
@@ -66,7 +65,7 @@ def studies_table(document: Document, fit: Any, name: str) -> None:
 
 def estimates(document: Document, fit: CutoffFit, name: str, prevalences: list[float]) -> None:
     of, kind = of_test(fit, document.labels[name]), estimates_are(fit).lower()
-    curve = fit.curve(list(fit._cutoffs.values()))
+    curve = fit.curve(list(fit.shown_cutoffs.values()))
     document.table(
         f"Accuracy{of} by cut-off: {kind}, and the range in which a new study's may lie."
         + _at(fit),
@@ -83,11 +82,11 @@ def estimates(document: Document, fit: CutoffFit, name: str, prevalences: list[f
     document.figure(
         f"sroc_{name}", f"Summary ROC plot{of}, with cut-offs labelled.{_at(fit)}", fit, "sroc"
     )
-    marker = "logarithm" if fit._options.scale == "log" else "Box-Cox transformation"
+    marker = "logarithm" if fit.options.scale == "log" else "Box-Cox transformation"
     document.table(
         f"The parameters of the model of Jones et al. (2019). In each study and group the {marker} "
         "of the marker is logistic; its location and log scale vary between studies.",
-        fit.table.loc[list(fit._model.names)].reset_index(),
+        fit.table.loc[list(fit.cutoff_model.names)].reset_index(),
     )
     studies_table(document, fit, name)
 
@@ -99,8 +98,8 @@ def summary_of_two(fit: TwoCurvesFit) -> str:
         estimate, low, high = fit.table.loc[(test, quantity)].iloc[:3]
         return f"{estimate:z.3f} ({low:z.3f} to {high:z.3f})"
 
-    pair, index = f"{first} - {second}", 0 if fit._lines.cutoffs[0] else 1
-    test, label = fit.studies.tests[index], next(iter(fit._lines.cutoffs[index]))
+    pair, index = f"{first} - {second}", 0 if fit.regression.cutoffs[0] else 1
+    test, label = fit.studies.tests[index], next(iter(fit.regression.cutoffs[index]))
     return (
         f"{fit.description}. The area under the summary ROC curve is {shown(first, 'auc')} for "
         f"{first} and {shown(second, 'auc')} for {second}, a difference of "
@@ -114,7 +113,7 @@ def summary_of_two(fit: TwoCurvesFit) -> str:
 def estimates_of_two(
     document: Document, fit: TwoCurvesFit, name: str, prevalences: list[float]
 ) -> None:
-    asked = zip(fit.studies.tests, fit._lines.cutoffs, strict=True)
+    asked = zip(fit.studies.tests, fit.regression.cutoffs, strict=True)
     curves = [fit.curve(list(own.values()), test=test) for test, own in asked if own]
     both = pd.concat(curves, ignore_index=True)
     document.table(
@@ -134,7 +133,7 @@ def estimates_of_two(
     rest = ~table["quantity"].str.partition("@")[0].isin(ACCURACIES) & (table["test"] != "")
     document.table(
         "The comparison, and the parameters of the model of Hoyer and Kuss. A slope is in logits "
-        f"for each unit of the {'log ' * fit._lines.logged}cut-off. A blank is undefined.",
+        f"for each unit of the {'log ' * fit.regression.logged}cut-off. A blank is undefined.",
         in_words(table[rest]),
         data=table,
     )

@@ -1,7 +1,5 @@
 """The evidence: each synthesis with its studies, estimates, influence and diagnostics."""
 
-from typing import Any
-
 import pandas as pd
 
 from dxecon.decision.structure import Structure
@@ -25,7 +23,7 @@ TARGETS = {
 }
 
 
-def fits_of(run: Run) -> dict[str, Fit[Any, Any]]:
+def fits_of(run: Run) -> dict[str, Fit]:
     samples = {
         name: run.model.structure.joint_inputs[name].sample(run.evaluation.scope)
         for name in run.model.structure.evidence
@@ -39,12 +37,11 @@ def target_in_words(run: Run, evidence: str) -> str:
     fit = fits_of(run).get(evidence)
     if kind == "mean" and _is_read_on_a_curve(run, evidence):
         return "the summary curve, at the operating point that each strategy gives the test"
-    if kind != "mean" and fit is not None:
-        common = "the accuracy that is common to all studies"
-        if fit.model == "latent-class" and fit._options.form_for(len(fit.studies)) == "common":
-            return f"{common} (only the fit's prevalence is that of {study})"
-        if fit.model == "cutoffs" and fit._options.structure == "fixed":
-            return common
+    if kind != "mean" and fit is not None and fit.accuracy_is_common:
+        own = f" (only the fit's prevalence is that of {study})"
+        return "the accuracy that is common to all studies" + (
+            own if fit.model == "latent-class" else ""
+        )
     return TARGETS[kind].format(study=study)
 
 
@@ -107,13 +104,13 @@ def _other_names(structure: Structure, evidence: str) -> str:
     return f"{lead} {listed(renamed, most=20)}." if renamed else ""
 
 
-def synthesis_report(document: Document, fit: Fit[Any, Any]) -> None:
+def synthesis_report(document: Document, fit: Fit) -> None:
     """The sections of a report on one fit alone."""
     document.section("The answer")
     if not fit.passed:
         document.text("This fit failed its diagnostics. Every result is in doubt.", style="alert")
     document.text(_report(fit).summary(fit), style="lead")
-    document.bullets(fit._caveats())
+    document.bullets(fit.caveats())
     document.section("Estimates and studies")
     _estimates(document, fit, "", [0.01, 0.05, 0.1, 0.2, 0.5])
     document.section("Checks")
@@ -121,18 +118,18 @@ def synthesis_report(document: Document, fit: Fit[Any, Any]) -> None:
     document.text(f"Seed {fit.seed}; {len(fit.draws):,} draws; studies from {fit.studies.source}.")
 
 
-def _report(fit: Fit[Any, Any]) -> FitReport:
-    return gathered("sections", "FITS")[fit._kind]
+def _report(fit: Fit) -> FitReport:
+    return gathered("sections", "FITS")[fit.kind]
 
 
-def _estimates(document: Document, fit: Fit[Any, Any], name: str, prevalences: list[float]) -> None:
+def _estimates(document: Document, fit: Fit, name: str, prevalences: list[float]) -> None:
     document.csv(f"synthesis_{name}", fit.table.reset_index())
     _report(fit).estimates(document, fit, name, prevalences)
 
 
-def _checks(document: Document, fit: Fit[Any, Any], name: str) -> None:
+def _checks(document: Document, fit: Fit, name: str) -> None:
     _report(fit).checks(document, fit, name)
-    document.bullets(fit._remarks())
+    document.bullets(fit.remarks())
     document.table("Priors, each on its parameter's own scale.", fit.priors, folded=True)
     sampler = "NUTS" if fit.sampler == "nuts" else f"the {fit.sampler} sampler"
     document.table(
@@ -141,7 +138,7 @@ def _checks(document: Document, fit: Fit[Any, Any], name: str) -> None:
         fit.diagnostics.reset_index(),
         folded=fit.passed,
     )
-    if fit.chains and len(fit.draws) >= 40 and "trace" in gathered("figures", "FIGURES")[fit._kind]:
+    if fit.chains and len(fit.draws) >= 40 and "trace" in gathered("figures", "FIGURES")[fit.kind]:
         caption = (
             "The sampler's chains, thinned for the figure. They should overlap, with no drift."
         )

@@ -21,13 +21,13 @@ MOST_IN_A_SENTENCE = 4
 MOST_PAIRS_DRAWN = 2
 
 
-def _span(fit: PatternFit[Any], test: str, quantity: str, show: Any = percent) -> str:
+def _span(fit: PatternFit, test: str, quantity: str, show: Any = percent) -> str:
     row = fit.table.to_dict("index")[test, quantity]
     limits = f" ({show(row['lower'], 3)} to {show(row['upper'], 3)})" * pd.notna(row["lower"])
     return show(row["estimate"], 3) + limits
 
 
-def _accuracy(fit: PatternFit[Any]) -> str:
+def _accuracy(fit: PatternFit) -> str:
     return " ".join(
         f"For {test}, sensitivity is {_span(fit, test, SIDES[0])} and specificity "
         f"{_span(fit, test, SIDES[1])}."
@@ -35,14 +35,14 @@ def _accuracy(fit: PatternFit[Any]) -> str:
     )
 
 
-def _rules(document: Document, fit: PatternFit[Any], name: str) -> None:
-    table = fit._rules
+def _rules(document: Document, fit: PatternFit, name: str) -> None:
+    table = fit.rule_table
     shown = table.filter(regex="^(rule|s[a-z]+(_lower|_upper|_if_independent)?)$").round(3)
     document.table(f"{estimates_are(fit)} for each test and rule.", shown, data=table)
     pairs = [f"{first} and {second}" for first, second in Findings(fit.studies.results).pairs]
     if pairs:
         measures = [f"{measure}_{state}" for measure in ("odds_ratio", "phi") for state in STATES]
-        found = fit._wide(pairs, measures).rename(columns={"rule": "tests"})
+        found = fit.wide_table(pairs, measures).rename(columns={"rule": "tests"})
         document.table("Dependence within each state.", found)
         document.figure(
             f"rules_{name}",
@@ -52,7 +52,7 @@ def _rules(document: Document, fit: PatternFit[Any], name: str) -> None:
         )
 
 
-def _everything(document: Document, fit: PatternFit[Any]) -> None:
+def _everything(document: Document, fit: PatternFit) -> None:
     table = fit.table.reset_index()
     errors = ", with its Monte Carlo error" if table["mc_error"].notna().any() else ""
     document.table(f"Every estimate{errors}.", table, folded=True)
@@ -73,9 +73,9 @@ def joint_estimates(document: Document, fit: JointFit, name: str, prevalences: l
     _rules(document, fit, name)
     first, second = fit.studies.tests
     given = [test for test, side in fit.table.index if side == SIDES[0] and " given " in test]
-    table = fit._wide(given, SIDES).rename(columns={"rule": "test"})
+    table = fit.wide_table(given, SIDES).rename(columns={"rule": "test"})
     document.table(f"The accuracy of {second} after each result of {first}.", table)
-    cut = only(MOST_POINTS, len(fit._rules), "tests and rules")
+    cut = only(MOST_POINTS, len(fit.rule_table), "tests and rules")
     document.figure(f"roc_{name}", f"The tests and rules, with 95% intervals.{cut}", fit, "roc")
     pairs = Findings(fit.studies.results).pairs[:MOST_PAIRS_DRAWN]
     if fit.studies.people[:, :-1, :-1, :-1].any():

@@ -20,7 +20,7 @@ def summary(fit: ComparisonFit) -> str:
     for test in tests:
         se, sp = (percentages(table.loc[(test, side)]) for side in SIDES)
         sentences.append(f"{test} has a sensitivity of {se} and a specificity of {sp}.")
-    for first, second in fit._layout.pairs[:MOST_PAIRS_IN_WORDS]:
+    for first, second in fit.layout.pairs[:MOST_PAIRS_IN_WORDS]:
         rows = (
             100 * table.loc[(f"{tests[first]} - {tests[second]}", f"{side}_difference")]
             for side in SIDES

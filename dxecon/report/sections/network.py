@@ -51,7 +51,7 @@ def estimates(document: Document, fit: NetworkFit, name: str, prevalences: list[
     spread = table.reset_index()
     shape = fit.studies.details["structure"]
     document.table(
-        f"Spread on the {fit._options.link} scale. Contrasts and arms are of tests within a study. "
+        f"Spread on the {fit.options.link} scale. Contrasts and arms are of tests within a study. "
         f"The structure is {shape}: {STRUCTURES[shape]}.",
         in_words(spread[spread["quantity"].str.match("sd_|correlation")]),
         data=spread,
@@ -83,7 +83,7 @@ def checks(document: Document, fit: NetworkFit, name: str) -> None:
         "checks",
     )
     document.table("The unusual counts.", unusual.drop(columns="deviance"), folded=True)
-    if fit._options.form in ("indirect", "arm"):
+    if fit.options.form in ("indirect", "arm"):
         _consistency(document, fit, name)
 
 

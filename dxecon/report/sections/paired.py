@@ -11,7 +11,7 @@ def summary(fit: PairedFit) -> str:
 
 def estimates(document: Document, fit: PairedFit, name: str, prevalences: list[float]) -> None:
     unrounded = fit.paired.accuracy, fit.paired.dependence, fit.paired.independence
-    for (title, table), data in zip(fit.paired._parts().items(), unrounded, strict=True):
+    for (title, table), data in zip(fit.paired.printed_tables().items(), unrounded, strict=True):
         document.table(f"{title}.", table, data=data)
     document.text(*fit.paired.notes[len(fit.studies.notes) :])
     document.figure(

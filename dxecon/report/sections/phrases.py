@@ -1,7 +1,5 @@
 """Words and headings that several sections use."""
 
-from typing import Any
-
 import pandas as pd
 
 from dxecon.display import percent
@@ -24,17 +22,17 @@ COMPARISON_LABELS = {
 _ESTIMATES = {"bayes": "Posterior medians", "pql": "Penalised quasi-likelihood estimates"}
 
 
-def estimates_are(fit: Fit[Any, Any]) -> str:
+def estimates_are(fit: Fit) -> str:
     """What the estimates in its table are. The bootstrap changes only their intervals."""
     return _ESTIMATES.get(fit.method, "Maximum likelihood estimates")
 
 
-def of_test(fit: Fit[Any, Any], name: str) -> str:
+def of_test(fit: Fit, name: str) -> str:
     """The words `of X`, after a space, if the test or else its evidence has a name."""
     return f" of {subject}" if (subject := fit.studies.test or name) else ""
 
 
-def left_out(fit: Fit[Any, Any]) -> str:
+def left_out(fit: Fit) -> str:
     """A sentence, after a space, if any study was excluded."""
     names = fit.studies.excluded
     return f" Left out: {listed(names, most=100).removesuffix('.')}." if names else ""

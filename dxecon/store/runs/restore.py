@@ -8,7 +8,7 @@ from importlib.metadata import version
 from itertools import count, takewhile
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -36,9 +36,10 @@ from dxecon.store.runs.saved import SavedPSA
 from dxecon.store.runs.schema import AboutRun, Groups, read_about, read_simulation
 from dxecon.store.runs.sections_json import Attachments
 from dxecon.store.runs.stored_paths import without_absolute_paths
+from dxecon.synthesis.api import load_fit
 from dxecon.synthesis.evidence.entries import read_evidence
 from dxecon.synthesis.fit import Fit
-from dxecon.synthesis.storage import from_groups, load_fit
+from dxecon.synthesis.storage import from_groups
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -140,11 +141,11 @@ def _reading(path: Path) -> Iterator[None]:
         raise InputError(f"{path}: this saved run is damaged. Run the model again.") from None
 
 
-def load_saved_fit(path: Path) -> Fit[Any, Any]:
+def load_saved_fit(path: Path) -> Fit:
     """A fit with the file of studies that `write_report` saved beside it, if any."""
     fit, files = load_fit(path), subgroups(read_groups(path, kind="fit"), "files/").values()
     try:
-        return replace(fit, _files={g.attrs["name"]: saved_file(g, path.parent) for g in files})
+        return replace(fit, files={g.attrs["name"]: saved_file(g, path.parent) for g in files})
     except (KeyError, ValueError):
         raise InputError(f"{path}: this saved fit is damaged. Fit the studies again.") from None
 

@@ -16,7 +16,7 @@ import pandas as pd
 from dxecon.errors import InputError
 from dxecon.graph.evidence import Evidence
 from dxecon.spec.places import Typed
-from dxecon.synthesis.fit import Fit
+from dxecon.synthesis.record import FitRecord
 
 
 @dataclass
@@ -24,7 +24,7 @@ class Attachments:
     """The DataFrames and fits that are stored beside the JSON, which gives their positions."""
 
     frames: list[pd.DataFrame] = field(default_factory=list)
-    fits: list[Fit[Any, Any]] = field(default_factory=list)
+    fits: list[FitRecord] = field(default_factory=list)
 
     def plain(self, raw: object) -> Any:
         match raw:
@@ -38,7 +38,7 @@ class Attachments:
                 return [self.plain(item) for item in raw]
             case pd.DataFrame():
                 return {"$frame": _position(self.frames, raw)}
-            case Fit():
+            case FitRecord():
                 return {"$fit": _position(self.fits, raw)}
             case Typed():
                 return {"$number": raw.text}

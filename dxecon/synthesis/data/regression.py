@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from dxecon.errors import InputError, listed, nearest, warn
-from dxecon.synthesis.engines.quadrature.likelihood import Array
+from dxecon.graph.streams import Array
 from dxecon.tables.filters import meaning
 
 Point = Mapping[str, Any]  # a number or a category for each covariate

@@ -9,15 +9,15 @@ from dxecon.errors import FitError, listed, plural
 from dxecon.graph.evidence import Evidence
 from dxecon.spec.places import Origin, Place
 from dxecon.spec.records import Record, Text, parse
-from dxecon.synthesis.api import accepted, fit_checked
 from dxecon.synthesis.cache import fit_key, is_cached
 from dxecon.synthesis.catalogue import family_of, read_options
 from dxecon.synthesis.evidence import sources
-from dxecon.synthesis.evidence.request import Fitted, Request
-from dxecon.synthesis.fit import Fit
+from dxecon.synthesis.evidence.handover import LazyFit, as_evidence, fitted_evidence
+from dxecon.synthesis.evidence.request import Request
+from dxecon.synthesis.fitting import accepted, fit_checked
 from dxecon.synthesis.inputs import Options
-from dxecon.synthesis.models.bivariate.handover import bivariate_evidence
-from dxecon.synthesis.storage import load_fit
+from dxecon.synthesis.record import FitRecord
+from dxecon.synthesis.storage import read_fit
 
 SOURCES = ("studies", "patterns", "fit", "draws", "summary")
 _OF_THE_RUN = ("draws", "seed")
@@ -29,7 +29,7 @@ class _Common(Record):
     allow_failed_diagnostics: bool = False
 
 
-def make_evidence(**options: Any) -> Evidence:
+def make_evidence(**options: object) -> Evidence:
     """Evidence from the keys of a model file's `evidence` entry.
 
     Give one of `studies` (a file or DataFrame, fitted when the model is evaluated, with the
@@ -81,27 +81,31 @@ def read_evidence(raw: object, place: Place) -> Evidence:
 
 
 def _from_summary(entry: _Entry) -> Evidence:
-    parameters = sources.from_summary(entry.given["summary"], entry.place / "summary")
-    return bivariate_evidence(parameters, entry.request("a published summary", []))
+    request = entry.request("a published summary", [])
+    target = request.target()
+    handover = sources.from_summary(entry.given["summary"], entry.place / "summary", target)
+    return as_evidence(request, target, handover)
 
 
 def _from_draws(entry: _Entry) -> Evidence:
-    description, parameters, mixing = sources.from_draws(
-        entry.given["draws"], entry.rest.get("columns"), entry.place / "draws", entry.common.target
+    request = entry.request("", ["columns"])
+    target, named = request.target(), entry.rest.get("columns")
+    description, handover, mixing = sources.from_draws(
+        entry.given["draws"], named, entry.place / "draws", target
     )
     if mixing.failed and not entry.common.allow_failed_diagnostics:
         raise FitError(
             f"{entry.place}: {mixing.warning} To use them anyway, set "
             "`allow_failed_diagnostics: true`."
         )
-    evidence = bivariate_evidence(parameters, entry.request(description, ["columns"]))
-    return replace(evidence, warning=mixing.warning)
+    request = replace(request, description=request.description or description)
+    return replace(as_evidence(request, target, handover), warning=mixing.warning)
 
 
 def _from_saved_fit(entry: _Entry) -> Evidence:
     raw, place = entry.given["fit"], entry.place / "fit"
     with place.blame():
-        fit = raw if isinstance(raw, Fit) else load_fit(place.origin.read(str(raw)))
+        fit = raw if isinstance(raw, FitRecord) else read_fit(place.origin.read(str(raw)))
     if not (fit.passed or entry.common.allow_failed_diagnostics):
         raise FitError(
             f"{place}: this fit failed its diagnostics. Fit it again, or set "
@@ -113,14 +117,16 @@ def _from_saved_fit(entry: _Entry) -> Evidence:
         raise (entry.place / "at").error(
             f"this fit has no covariates, as the {fit.model} model takes none. Remove `at`."
         )
-    if entry.rest.get("at") and not fit._options.covariate:
+    if entry.rest.get("at") and not getattr(fit.options, "covariate", None):
         raise (entry.place / "at").error(
             "this fit has no covariates. Remove `at`, or fit the studies again with `covariate`."
         )
-    request = entry.request(fit.description, ["at"] * takes_at)
+    request = entry.request(fit.description, ["at"] if takes_at else [])
     changes = parse(family.options, entry.rest, entry.place).model_dump(include=set(entry.rest))
-    options = fit._options.model_copy(update=changes)
-    return family.evidence(Fitted(fit.studies, options, lambda *run: fit), request)
+    options = fit.options.model_copy(update=changes)
+    return fitted_evidence(
+        request, fit.studies, options, LazyFit(lambda *run: fit), family.handover
+    )
 
 
 def _from_studies(entry: _Entry) -> Evidence:
@@ -143,7 +149,7 @@ def _from_studies(entry: _Entry) -> Evidence:
         return f"{name} {fit_key(data, in_run(draws, seed))}"
 
     @lru_cache(maxsize=2)
-    def make(draws: int, seed: int, name: str) -> Fit[Any, Any]:
+    def make(draws: int, seed: int, name: str) -> FitRecord:
         key = key_in_run(draws, seed, name)
         if (saved := place.origin.fits.get(key)) is not None:
             return accepted(saved, allow_failed=allowed)
@@ -164,8 +170,9 @@ def _from_studies(entry: _Entry) -> Evidence:
         for key in ("model", "method", *family.choices)
         if (value := getattr(options, key)) not in (None, [], {})
     }
+    request = replace(request, choices=choices)
     return replace(
-        family.evidence(Fitted(data, options, make), replace(request, choices=choices)),
+        fitted_evidence(request, data, options, LazyFit(make), family.handover),
         fit_key=key_in_run,
         fit_job=fit_job,
         excluded=data.excluded,

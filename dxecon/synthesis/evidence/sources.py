@@ -11,13 +11,15 @@ from dxecon.graph.distributions.stored_draws import Mixing, read_draws
 from dxecon.spec.places import Place
 from dxecon.spec.records import Number, Numbers, Record, parse
 from dxecon.special import expit, logit
-from dxecon.synthesis.models.bivariate.handover import LOGITS, SPREADS, Parameters
+from dxecon.synthesis.evidence.bivariate import LOGITS, SPREADS, BivariateTest, bivariate_handover
+from dxecon.synthesis.evidence.handover import Handover
+from dxecon.synthesis.evidence.request import Target
 from dxecon.synthesis.models.bivariate.quantities import PARAMETERS, SIDES
 
 
 def from_draws(
-    raw: object, named: object, where: Place, target: object
-) -> tuple[str, Parameters, Mixing]:
+    raw: object, named: object, where: Place, target: Target
+) -> tuple[str, Handover, Mixing]:
     limits = {
         **dict.fromkeys(SIDES, (0, 1)),
         **dict.fromkeys(LOGITS, (-np.inf, np.inf)),
@@ -56,14 +58,13 @@ def from_draws(
             columns[side] = expit(columns[its_logit])
         # The probabilities are what a reader of the file sees, so they are what the model uses.
         columns[its_logit] = logit(columns[side])
-    for name in LOGITS if target == "mean" else SIDES:
+    for name in LOGITS if target.kind == "mean" else SIDES:
         del columns[name]
     description = f"{len(table):,} stored draws in {table.source}{mixing.summary}"
-    return (
-        description,
-        Parameters(tuple(columns), lambda study: joint_inputs.stored(columns)),
-        mixing,
+    handover = bivariate_handover(
+        target, [BivariateTest()], [*columns], joint_inputs.stored(columns)
     )
+    return description, handover, mixing
 
 
 _Spread = Annotated[Number, Field(ge=0)]
@@ -81,7 +82,7 @@ class _Summary(Record):
     fpf_range: Annotated[Numbers, Field(min_length=2, max_length=2)] | None = None
 
 
-def from_summary(raw: object, where: Place) -> Parameters:
+def from_summary(raw: object, where: Place, target: Target) -> Handover:
     summary = parse(_Summary, raw, where)
     for pair in (SPREADS, ("se_logit_sensitivity", "se_logit_specificity")):
         if summary.given(pair[0]) != summary.given(pair[1]):
@@ -97,4 +98,4 @@ def from_summary(raw: object, where: Place) -> Parameters:
     with (where / "covariance").blame():
         sampler = joint_inputs.normal({name: getattr(summary, name) for name in names}, covariance)
     observed = (summary.fpf_range[0], summary.fpf_range[1]) if summary.fpf_range else None
-    return Parameters(tuple(names), lambda study: sampler, observed=observed)
+    return bivariate_handover(target, [BivariateTest(fpf_range=observed)], names, sampler)

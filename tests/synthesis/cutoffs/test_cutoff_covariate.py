@@ -135,7 +135,7 @@ def test_both_tests_in_a_model_under_each_target(fit, simple, tmp_path):
         return evaluate(model, draws=60)
 
     summary = logit(draws["A.sensitivity@6.5"])
-    shifts = {"mean": 0, "predictive": fit._new_study[:, 0]}
+    shifts = {"mean": 0, "predictive": fit.new_study_shifts[:, 0]}
     for target in ("mean", "predictive", {"study": "Simulated 02"}):
         shift = shifts.get(str(target), saved.study_draws("Simulated 02")["A.sensitivity"])
         assert np.sort(run(target).evaluation.scope["A.sensitivity"]) == approx(

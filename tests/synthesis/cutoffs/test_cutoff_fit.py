@@ -141,7 +141,7 @@ def test_ml_with_a_common_scale_agrees_with_dtametatmb(shared):
         sd = table.loc[f"sd_location_{group}", "estimate"]
         assert sd == approx(known[f"su{index}"][0], abs=1e-5)
     assert table.loc["correlation_locations", "estimate"] == approx(known["rho"][0], abs=1e-4)
-    kernel = table.loc["log_likelihood", "estimate"] - fit._model.data.log_coefficients()
+    kernel = table.loc["log_likelihood", "estimate"] - fit.cutoff_model.data.log_coefficients()
     assert -2 * kernel == approx(known["minus_2_loglik"], abs=0.5)  # printed as a whole number
 
 

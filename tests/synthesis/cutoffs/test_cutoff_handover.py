@@ -63,7 +63,7 @@ def plain(fit, side, location, log_scale):
     power = fit.draws["power"].to_numpy() if "power" in fit.draws else None
     marker = np.log(CUTOFF) if power is None else (CUTOFF**power - 1) / power
     above = expit((location - marker) / np.exp(log_scale))
-    positive = above if fit._options.positive == "above" else 1 - above
+    positive = above if fit.options.positive == "above" else 1 - above
     return positive if side == "sensitivity" else 1 - positive
 
 

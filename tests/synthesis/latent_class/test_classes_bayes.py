@@ -67,7 +67,7 @@ def test_labels_hold_with_hardly_any_data_and_new_data_do_not_compile(classes, e
     assert compile_model.cache_info().misses == compiled
 
     se, sp, prevalence = np.random.default_rng(1).uniform(size=(3, 2, 1_000_000))
-    at = fit.studies.tests.index(fit._facts["anchor"])
+    at = fit.studies.tests.index(fit.anchor)
     weights = (se[at] + sp[at] > 1).astype(float)
     for study, *y, count in table.to_numpy():
         y, share = np.array(y)[:, None], prevalence[int(study[-1]) - 1]

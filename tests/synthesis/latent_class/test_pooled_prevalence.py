@@ -17,9 +17,9 @@ DRAWS, MEDIAN, SD = 100, 0.2, 1.5
 def fits():
     """A stored Model 4, and the same as if it had pooled prevalences and knew their spread."""
     fit = load_fit(Path(__file__).parents[2] / "formats/1/latent_class.fit.nc")
-    draws = fit._parts["draws"].assign(prevalence=MEDIAN, sd_prevalence=SD)
-    options = fit._options.model_copy(update={"prevalences": "pooled"})
-    return fit, replace(fit, _parts={**fit._parts, "draws": draws}, _options=options)
+    draws = fit.sample.assign(prevalence=MEDIAN, sd_prevalence=SD)
+    options = fit.options.model_copy(update={"prevalences": "pooled"})
+    return fit, replace(fit, sample=draws, options=options)
 
 
 def columns(fit, target, seed=1):

@@ -23,8 +23,8 @@ def compared(**accuracy):
     return ComparativeFit(
         studies=Data(pd.DataFrame({"study": ["one"]}), tuple(accuracy)),
         table=as_table(medians(pairwise(draws, list(accuracy)))),
-        _parts={"draws": draws},
-        _options=Options(),
+        sample=draws,
+        options=Options(),
     )
 
 

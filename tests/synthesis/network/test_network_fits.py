@@ -39,7 +39,7 @@ def test_the_hpv_network_agrees_with_jags(shared, name, options, chain_seed):
     for k, (key, side) in enumerate(zip(("Se", "Sp"), SIDES, strict=True), start=1):
         names |= {f"sig[{k}]": f"sd_{side}", f"tau[{k}]": f"sd_{part}_{side}"}
         names |= {f"{key}[{j}]": f"{test}.{side}" for j, test in enumerate(reference["tests"], 1)}
-    whole = fit._parts["draws"]  # the effective sizes are of the whole run, which `draws` thins
+    whole = fit.sample  # the effective sizes are of the whole run, which `draws` thins
     for key, column in names.items():
         theirs, ours = reference["posterior"][key], whole[column]
         error = np.hypot(

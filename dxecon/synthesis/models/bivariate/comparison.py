@@ -1,6 +1,9 @@
 """The result of a model of several tests, and its covariance structure against the others."""
 
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -21,14 +24,18 @@ SHARED = CovarianceStructure.unstructured(2)
 MOST_STUDIES_UNASKED = 100  # above this, no other model is fitted unless it is asked for
 
 
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class ComparisonFit(MixedFit):
     """The shared or quadrivariate model. `table` is indexed by test and quantity."""
 
-    _kind = "linked"
+    kind = "linked"
+
+    compared_structures: pd.DataFrame | None = None  # if `compare` asked for them
+    shared_effects_remarks: tuple[str, ...] = ()  # on the shared model, where it is no warning
 
     @property
-    def _name(self) -> str:
-        return f"{super()._name} of {listed(self.studies.tests)}"
+    def title(self) -> str:
+        return f"{super().title} of {listed(self.studies.tests)}"
 
     def structures(self) -> pd.DataFrame:
         """Each covariance structure's maximum likelihood fit, against the unstructured one."""
@@ -36,8 +43,8 @@ class ComparisonFit(MixedFit):
 
     @cached_property
     def _structures(self) -> pd.DataFrame:
-        stored = self._parts.get("structures")
-        return compare_structures(self._layout) if stored is None else stored
+        stored = self.compared_structures
+        return compare_structures(self.layout) if stored is None else stored
 
     def influence(self) -> pd.DataFrame:
         """The maximum likelihood differences without each study in turn, whatever the method.
@@ -45,7 +52,7 @@ class ComparisonFit(MixedFit):
         Cook's distance is d' V^-1 d / k, for the change d in the k mean logits, whose covariance
         is V.
         """
-        layout = self._layout
+        layout = self.layout
         known = _known(layout, _maximum(layout))
         natural, method = refitted(layout, np.asarray(known.estimate))
         full, without = (layout.means(rows, layout.point) for rows in (known.rows, natural))
@@ -58,9 +65,20 @@ class ComparisonFit(MixedFit):
         table.attrs["method"] = method
         return table
 
-    def _by_test(self) -> pd.DataFrame:
-        table = super()._by_test()
-        if "structures" not in self._parts:
+    def at_covariates(self, at: Mapping[str, object]) -> Self:
+        fit = super().at_covariates(at)
+        if fit.model != "shared":
+            return fit
+        doubt, is_warning = doubt_shared_effects(fit.layout)  # which depends on the covariates too
+        opening = doubt.partition(".")[0]  # which is the same whatever is found
+        notes = tuple(note for note in fit.notes if not note.startswith(opening))
+        if is_warning:
+            return replace(fit, notes=(*notes, doubt), shared_effects_remarks=())
+        return replace(fit, notes=notes, shared_effects_remarks=(doubt,))
+
+    def long_table(self) -> pd.DataFrame:
+        table = super().long_table()
+        if self.compared_structures is None:
             return table
         rows = [
             {"test": "", "quantity": f"{quantity}@{structure}", "estimate": value}
@@ -69,24 +87,25 @@ class ComparisonFit(MixedFit):
         ]
         return pd.concat([table, pd.DataFrame(rows)], ignore_index=True)
 
-    def _remarks(self) -> list[str]:
-        options, lines = self._options, super()._remarks()
+    def remarks(self) -> list[str]:
+        options, lines = self.options, super().remarks()
         if isinstance(options, QuadrivariateOptions):
-            default = " (default)" * (not options.given("structure"))
-            zeros = f"; no correlation in {listed(options.zero)}" * bool(options.zero)
+            default = "" if options.given("structure") else " (default)"
+            zeros = f"; no correlation in {listed(options.zero)}" if options.zero else ""
             lines.append(f"Covariance of the study effects: {options.structure}{default}{zeros}.")
-        if alone := int((self._layout.reported.sum(axis=0) == 1).sum()):
+        if alone := int((self.layout.reported.sum(axis=0) == 1).sum()):
             lines.append(
                 f"Studies with only one of the tests: {alone} of {len(self.studies)}. They count "
                 "too, so a difference may reflect who was studied as well as the test."
             )
-        for name, row in self._parts.get("structures", pd.DataFrame()).iterrows():
+        compared = self.compared_structures
+        for name, row in () if compared is None else compared.iterrows():
             test = f"; likelihood ratio {row['chi_squared']:,.2f} on {row['df']:.0f} df, "
             lines.append(
                 f"{str(name).capitalize()}: {row['parameters']:.0f} parameters, BIC "
-                f"{row['bic']:,.2f}{(test + p_text(row['p_value'])) * bool(row['df'] > 0)}."
+                f"{row['bic']:,.2f}{test + p_text(row['p_value']) if row['df'] > 0 else ''}."
             )
-        return [*lines, *self._facts.get("remarks", ())]
+        return [*lines, *self.shared_effects_remarks]
 
 
 def p_text(p: float) -> str:
@@ -144,10 +163,11 @@ def doubt_shared_effects(layout: Layout) -> tuple[str, bool]:
     statistic = max(0, 2 * (maxima[1].log_likelihood - maxima[0].log_likelihood))
     p = float(chdtrc(7, statistic))
     apart = bool(p < 0.05 or shares.min() < 0.8)
+    advice = " Use that model." if apart else ""
     return (
         f"{risk} Here, by maximum likelihood, they are {shares[0]:.0%} (sensitivity) and "
         f"{shares[1]:.0%} (specificity) as wide as the quadrivariate model's, whose likelihood "
-        f"ratio is {statistic:,.1f} on 7 df ({p_text(p)})." + " Use that model." * apart
+        f"ratio is {statistic:,.1f} on 7 df ({p_text(p)}).{advice}"
     ), apart
 
 

@@ -20,7 +20,7 @@ from dxecon.synthesis.engines.maximum_likelihood.pql import fit_pql
 from dxecon.synthesis.engines.maximum_likelihood.restrictions import restrictions_of
 from dxecon.synthesis.engines.maximum_likelihood.search import NOT_CONVERGED
 from dxecon.synthesis.engines.quadrature.likelihood import Counts
-from dxecon.synthesis.fit import FAILED
+from dxecon.synthesis.engines.samplers.diagnostics import FAILED
 from dxecon.synthesis.inputs import Options
 from dxecon.synthesis.models.bivariate.posterior import sample_collapsed
 from dxecon.synthesis.models.bivariate.pymc_model import sample_nuts

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,8 +18,7 @@ from dxecon.synthesis.inputs import METHODS, SAMPLERS
 from dxecon.synthesis.models.bivariate import adequacy, comparison, estimation
 from dxecon.synthesis.models.bivariate.comparison import ComparisonFit
 from dxecon.synthesis.models.bivariate.contrasts import tabulate
-from dxecon.synthesis.models.bivariate.handover import fitted_evidence
-from dxecon.synthesis.models.bivariate.handover_of_several import several_evidence
+from dxecon.synthesis.models.bivariate.handover import mixed_handover
 from dxecon.synthesis.models.bivariate.layout import (
     QUANTILES,
     Layout,
@@ -120,19 +120,21 @@ def _assemble(
         overall["bic"] = comparison.bic(layout, overall["log_likelihood"])
     new_study = _new_study(layout, known.sample, rng)
     margins = layout.margins(known, new_study, layout.point)
-    parts, facts = known.as_parts(), dict[str, list[str]]()
-    parts["sample"] = parts["sample"].join(pd.DataFrame(new_study, columns=layout.new_study_names))
+    own: dict[str, Any] = known.as_tables()
+    own["sample"] = own["sample"].join(pd.DataFrame(new_study, columns=layout.new_study_names))
     if isinstance(options, SharedOptions) and options.compare:
-        parts["structures"] = comparison.compare_structures(layout)
+        own["compared_structures"] = comparison.compare_structures(layout)
     if options.model == "shared":
         doubt, is_warning = comparison.doubt_shared_effects(layout)
-        notes, facts = ([doubt, *notes], {}) if is_warning else (notes, {"remarks": [doubt]})
+        if is_warning:
+            notes = [doubt, *notes]
+        else:
+            own["shared_effects_remarks"] = (doubt,)
     return (ComparisonFit if layout.pairs else BivariateFit)(
         studies=layout.studies,
+        options=options,
         table=tabulate(layout, margins, layout.point, overall),
-        _options=options,
-        _parts=parts,
-        _facts=facts,
+        **own,
         **found.fields(notes),
     )
 
@@ -155,7 +157,7 @@ def _family(options: type[MixedOptions], *choices: str) -> Family:
         result=ComparisonFit if several else BivariateFit,
         read=read,
         fit=fit_model,
-        evidence=several_evidence if several else fitted_evidence,
+        handover=mixed_handover,
         choices=choices,
         revision=4,
     )

@@ -22,7 +22,7 @@ from dxecon.synthesis.data.regression import Point, Regression
 from dxecon.synthesis.data.studies import Studies
 from dxecon.synthesis.engines.design import CovarianceStructure, Design
 from dxecon.synthesis.engines.quadrature.likelihood import Array, Counts
-from dxecon.synthesis.inputs import Options
+from dxecon.synthesis.inputs import Data, Options
 from dxecon.synthesis.models.bivariate.quantities import SIDES
 from dxecon.synthesis.models.bivariate.summaries import Margin, Uncertainty, t_quantile
 
@@ -39,6 +39,9 @@ class MixedOptions(Options):
     covariate: Texts = Field(default=[])
     at: dict[str, Any] = Field(default={})
     quantiles: Text = "t"
+
+    def regression(self, studies: Data) -> Regression:
+        return Regression(studies.table, self.covariate)
 
 
 class SharedOptions(MixedOptions):
@@ -84,7 +87,7 @@ class Layout:
         self, studies: Studies, options: MixedOptions, structure: CovarianceStructure | None = None
     ) -> None:
         self.studies, self.options, self.tests = studies, options, studies.tests
-        self.regression = Regression(studies.table, options.covariate)
+        self.regression = options.regression(studies)
         self.point = self.regression.point(options.at)
         if structure is None and isinstance(options, QuadrivariateOptions):
             structure = read_structure(options.structure, options.zero, self.tests)

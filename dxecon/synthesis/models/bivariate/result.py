@@ -1,7 +1,9 @@
 """The result of the bivariate model, and what it has in common with those of several tests."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -34,25 +36,35 @@ CURVE_POINTS = 101
 Shares = float | Sequence[float] | Array
 
 
-class MixedFit(Fit[Studies, MixedOptions]):
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class MixedFit(Fit):
     """A binomial mixed model. Where it has several tests, a method's `test` picks one."""
 
-    @cached_property
-    def _layout(self) -> Layout:
-        return Layout(self.studies, self._options)
+    studies: Studies
+    options: MixedOptions
+    maximum: pd.DataFrame | None = None  # the parameters, if estimated by maximum likelihood
+    covariance: pd.DataFrame | None = None  # theirs, unless intervals come from a bootstrap
 
     @cached_property
-    def _uncertainty(self) -> Uncertainty:
-        return Uncertainty.from_parts(self._layout.design, self._parts)
+    def layout(self) -> Layout:
+        """The model's design and counts."""
+        return Layout(self.studies, self.options)
 
     @cached_property
-    def _natural(self) -> Array:
+    def uncertainty(self) -> Uncertainty:
+        """The draws and any maximum, from which every interval is found."""
+        return Uncertainty.from_tables(
+            self.layout.design, self.sample, self.maximum, self.covariance
+        )
+
+    @cached_property
+    def natural_draws(self) -> Array:
         """A row in natural form for each row of `draws`."""
-        return self._thinned("sample").to_numpy()[:, : len(self._layout.design.names)]
+        return self.thinned_sample().to_numpy()[:, : len(self.layout.design.names)]
 
     def _margins(self, point: Point) -> list[Margin]:
-        layout, known = self._layout, self._uncertainty
-        new_study = self._parts["sample"][layout.new_study_names].to_numpy()
+        layout, known = self.layout, self.uncertainty
+        new_study = self.sample[layout.new_study_names].to_numpy()
         new_study = new_study + (
             layout.means(known.sample, point) - layout.means(known.sample, layout.point)
         )
@@ -69,36 +81,36 @@ class MixedFit(Fit[Studies, MixedOptions]):
         return tests.index(test)
 
     def _margin(self, test: str | None = None) -> Margin:
-        return self._margins(self._layout.point)[self._position(test)]
+        return self._margins(self.layout.point)[self._position(test)]
 
     @cached_property
     def draws(self) -> pd.DataFrame:
-        layout, sample, found = self._layout, self._thinned("sample"), dict[str, Array]()
+        layout, sample, found = self.layout, self.thinned_sample(), dict[str, Array]()
         new_study = expit(sample[layout.new_study_names].to_numpy().T)
         for test in range(len(layout.tests)):
-            columns = model_quantities(layout.view(self._natural, test, layout.point))
+            columns = model_quantities(layout.view(self.natural_draws, test, layout.point))
             columns |= {
                 f"predictive_{side}": new_study[2 * test + i] for i, side in enumerate(SIDES)
             }
             found |= {layout.named(test, name): columns[name] for name in SCALES if name in columns}
-        differences = layout.differences(layout.means(self._natural, layout.point))
+        differences = layout.differences(layout.means(self.natural_draws, layout.point))
         found |= {f"{name}_difference": gaps for name, gaps in differences.items()}
         count = 2 * len(layout.tests)
         for at, term in enumerate(layout.regression.terms, start=1):
             for cell in range(count):
                 name = layout.named(cell // 2, f"logit_{SIDES[cell % 2]}_effect@{term.name}")
-                found[name] = self._natural[:, at * count + cell] / term.scale
-        found |= {layout.design.names[at]: self._natural[:, at] for _, at in layout.crossed}
+                found[name] = self.natural_draws[:, at * count + cell] / term.scale
+        found |= {layout.design.names[at]: self.natural_draws[:, at] for _, at in layout.crossed}
         return pd.DataFrame(found)
 
     def predict(self, at: Mapping[str, object]) -> pd.DataFrame:
         """`table` as it is at other values of the covariates. Any left out stays as it is there."""
-        point = self._layout.regression.point(at, warn_outside=True, others=self._layout.point)
-        return tabulate(self._layout, self._margins(point), point, {})
+        point = self.layout.regression.point(at, warn_outside=True, others=self.layout.point)
+        return tabulate(self.layout, self._margins(point), point, {})
 
     def predictive_values(self, prevalence: Shares, *, test: str | None = None) -> pd.DataFrame:
         """Positive and negative predictive values of the summary point at each prevalence."""
-        known, margin, rows = self._uncertainty, self._margin(test), []
+        known, margin, rows = self.uncertainty, self._margin(test), []
         for share in _shares(prevalence, "prevalence"):
             ppv, npv = predictive_values(margin.rows, prevalence=share)
             rows.append([share, *known.band(ppv, LOGIT), *known.band(npv, LOGIT)])
@@ -111,16 +123,17 @@ class MixedFit(Fit[Studies, MixedOptions]):
         It is empty where an estimated SD of 0 leaves its slope undefined.
         """
         position = self._position(test)
-        points = curve_points(self._layout.of_test(position).fpf_range, fpf)
-        if not self._has_curve(position):
+        points = curve_points(self.layout.of_test(position).fpf_range, fpf)
+        if not self.has_curve(position):
             points = points[:0]
         curve = partial(curve_logit, self._margin(test).rows)
-        rows = [[point, *self._uncertainty.band_of_logits(curve(point))] for point in points]
+        rows = [[point, *self.uncertainty.band_of_logits(curve(point))] for point in points]
         return pd.DataFrame(rows, columns=["fpf", "sensitivity", "lower", "upper"], dtype=float)
 
-    def _has_curve(self, test: int) -> bool:
-        known = self._uncertainty
-        first = self._layout.view(known.rows[:1], test, self._layout.point)[0]
+    def has_curve(self, test: int) -> bool:
+        """Whether the test at this position has no estimated SD of 0."""
+        known = self.uncertainty
+        first = self.layout.view(known.rows[:1], test, self.layout.point)[0]
         return known.estimate is None or bool(first[2:4].all())
 
     def region(self, kind: str = "confidence", *, test: str | None = None) -> pd.DataFrame:
@@ -135,9 +148,9 @@ class MixedFit(Fit[Studies, MixedOptions]):
 
     def study_draws(self, study: str) -> pd.DataFrame:
         """One study's shrunken logits given its counts, a row for each row of `draws`."""
-        layout = self._layout
+        layout = self.layout
         counts = layout.counts.take_studies(np.array([self.studies.position(study)]))
-        parameters = cholesky_form(self._natural, layout.design.effects)
+        parameters = cholesky_form(self.natural_draws, layout.design.effects)
         logits = draw_study_logits(parameters, counts, stream(self.seed, f"study {study}"))
         names = [layout.named(cell // 2, PARAMETERS[cell % 2]) for cell in range(len(logits))]
         return pd.DataFrame(logits[..., 0].T, columns=names)
@@ -147,24 +160,41 @@ class MixedFit(Fit[Studies, MixedOptions]):
         return self.studies.observed()
 
     @property
-    def _predicted_at(self) -> str:
+    def predicted_at(self) -> str:
         """A sentence on the covariates' values, if there are covariates."""
-        values = self._layout.regression.describe(self._options.at) if self._layout.point else ""
+        values = self.layout.regression.describe(self.options.at) if self.layout.point else ""
         return values and f"Accuracy is at {values}."
 
-    def _remarks(self) -> list[str]:
-        layout, options, lines = self._layout, self._options, []
-        if "bic" in (overall := dict(self._by_test()[["quantity", "estimate"]].to_numpy())):
+    def at_covariates(self, at: Mapping[str, object]) -> Self:
+        options = self.options.model_copy(update={"at": at})
+        layout = Layout(self.studies, options)
+        margins, sample = self._margins(layout.point), self.sample.copy()
+        sample[layout.new_study_names] = np.hstack([margin.new_study for margin in margins])
+        table = tabulate(layout, margins, layout.point, {})
+        return replace(
+            self,
+            options=options,
+            table=pd.concat([table, self.table[~self.table.index.isin(table.index)]]),
+            sample=sample,
+            alternative=self.alternative and self.alternative.at_covariates(at),
+        )
+
+    def caveats(self) -> tuple[str, ...]:
+        return (*super().caveats(), *self.layout.regression.outside(self.options.at))
+
+    def remarks(self) -> list[str]:
+        layout, options, lines = self.layout, self.options, []
+        if "bic" in (overall := dict(self.long_table()[["quantity", "estimate"]].to_numpy())):
             lines.append(f"BIC {overall['bic']:,.2f}, for {layout.design.free.sum()} parameters.")
         if layout.point:
             lines.append(
-                f"{self._predicted_at} An effect is the change in a logit for one unit of a "
+                f"{self.predicted_at} An effect is the change in a logit for one unit of a "
                 "number, or from the first category to another."
             )
-        if self._uncertainty.covariance is not None and (layout.pairs or layout.point):
+        if self.uncertainty.covariance is not None and (layout.pairs or layout.point):
             kind = f"t on {layout.freedom} degrees of freedom"
             kind = kind if options.quantiles == "t" else "normal quantiles"
-            default = " (default)" * (not options.given("quantiles"))
+            default = "" if options.given("quantiles") else " (default)"
             lines.append(f"Intervals for differences, ratios and effects use {kind}{default}.")
         return lines
 
@@ -172,11 +202,11 @@ class MixedFit(Fit[Studies, MixedOptions]):
 class BivariateFit(MixedFit):
     """The bivariate model of one test."""
 
-    _kind = "fit"
+    kind = "fit"
 
     def influence(self) -> pd.DataFrame:
         """The fit without each study in turn. `attrs["method"]` says how it was found."""
-        return leave_one_out(self._layout, self._margin(), self.priors, self.seed)
+        return leave_one_out(self.layout, self._margin(), self.priors, self.seed)
 
 
 def curve_points(observed: tuple[float, float], fpf: Shares | None) -> Array:

@@ -1,6 +1,5 @@
 """Estimates, 95% intervals and regions, by whichever method made the fit."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -51,7 +50,8 @@ class Uncertainty:
             if (array := getattr(self, name)) is not None:
                 object.__setattr__(self, name, np.ascontiguousarray(array))
 
-    def as_parts(self) -> dict[str, pd.DataFrame]:
+    def as_tables(self) -> dict[str, pd.DataFrame]:
+        """The fields `sample`, `maximum` and `covariance` of a fit, or those that it has."""
         names, lower = self.design.names, zip(*np.tril_indices(self.design.effects), strict=True)
         columns = [*names[: self.design.coefficients], *(f"L{i + 1}{j + 1}" for i, j in lower)]
         parts = {"sample": pd.DataFrame(self.sample, columns=names)}
@@ -62,12 +62,18 @@ class Uncertainty:
         return parts
 
     @classmethod
-    def from_parts(cls, design: Design, parts: Mapping[str, pd.DataFrame]) -> Self:
+    def from_tables(
+        cls,
+        design: Design,
+        sample: pd.DataFrame,
+        maximum: pd.DataFrame | None,
+        covariance: pd.DataFrame | None,
+    ) -> Self:
         return cls(
             design,
-            parts["sample"].to_numpy()[:, : len(design.names)],
-            parts["maximum"].to_numpy()[0] if "maximum" in parts else None,
-            parts["covariance"].to_numpy() if "covariance" in parts else None,
+            sample.to_numpy()[:, : len(design.names)],
+            None if maximum is None else maximum.to_numpy()[0],
+            None if covariance is None else covariance.to_numpy(),
         )
 
     @cached_property

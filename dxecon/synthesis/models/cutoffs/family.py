@@ -5,7 +5,7 @@ from dxecon.synthesis.family import Family
 from dxecon.synthesis.inputs import METHODS, SAMPLERS
 from dxecon.synthesis.models.cutoffs import one_test, two_tests
 from dxecon.synthesis.models.cutoffs.fitting import fit_model
-from dxecon.synthesis.models.cutoffs.handover import fitted_evidence, two_curves_evidence
+from dxecon.synthesis.models.cutoffs.handover import cutoff_handover, two_curves_handover
 from dxecon.synthesis.models.cutoffs.result import CutoffFit
 from dxecon.synthesis.models.cutoffs.two_curves import TwoCurvesFit, fit_two_curves
 
@@ -18,7 +18,7 @@ FAMILIES = {
         result=CutoffFit,
         read=one_test.read,
         fit=fit_model,
-        evidence=fitted_evidence,
+        handover=cutoff_handover,
         choices=("scale", "structure", "positive"),
         revision=4,
     ),
@@ -30,7 +30,7 @@ FAMILIES = {
         result=TwoCurvesFit,
         read=two_tests.read,
         fit=fit_two_curves,
-        evidence=two_curves_evidence,
+        handover=two_curves_handover,
         choices=("scale", "structure", "positive"),
     ),
 }

@@ -13,10 +13,10 @@ from dxecon.synthesis.assembly import as_table, overall_rows, worst_mixing
 from dxecon.synthesis.data.studies import Studies
 from dxecon.synthesis.engines.maximum_likelihood.intervals import FISHER, LOG
 from dxecon.synthesis.engines.priors.reading import Prior
+from dxecon.synthesis.engines.samplers.diagnostics import FAILED
 from dxecon.synthesis.engines.triangles import (
     matvec,
 )
-from dxecon.synthesis.fit import FAILED
 from dxecon.synthesis.models.bivariate.estimation import stream_of
 from dxecon.synthesis.models.bivariate.summaries import WIDEST_SD_RATIO
 from dxecon.synthesis.models.cutoffs import bayes, laplace, priors
@@ -38,7 +38,8 @@ from dxecon.synthesis.models.cutoffs.result import (
     ACCURACIES,
     CutoffFit,
     accuracy_interval,
-    known_from,
+    inverted_curves,
+    uncertainty_of,
 )
 from dxecon.synthesis.models.cutoffs.structures import (
     CORRELATIONS,
@@ -73,14 +74,14 @@ def fit_model(studies: Studies, options: CutoffOptions) -> CutoffFit:
     parts, overall, faults, advice, notes, fields = method(studies, options, model, rng)
     parts["sample"] = _with_new_study(model, parts["sample"], rng)
     cutoffs = shown_cutoffs(studies.table, options.cutoff)
-    there = known_from(parts, partial(at_covariates, studies=studies, options=options))
+    there = uncertainty_of(partial(at_covariates, studies=studies, options=options), **parts)
     rows = {
         ("", f"{name}@{label}"): accuracy_interval(there, name, cutoff, options.positive)
         for pair in (ACCURACIES[:2], ACCURACIES[2:])
         for label, cutoff in cutoffs.items()
         for name in pair
     }
-    known = known_from(parts, columns_of)
+    known = uncertainty_of(columns_of, **parts)
     rows |= {("", name): _parameter_interval(known, name) for name in model.names}
     if known.near is not None:
         rows |= {("", name): [] for name in _undefined(model, known.near)}
@@ -91,8 +92,8 @@ def fit_model(studies: Studies, options: CutoffOptions) -> CutoffFit:
         table=table,
         notes=(*[f"{FAILED}{listed(faults)}. {advice}"] * bool(faults), *notes),
         passed=not faults,
-        _options=options,
-        _parts=parts,
+        options=options,
+        **parts,
         **fields,
     )
 
@@ -218,12 +219,3 @@ def _require_both_results(studies: Studies) -> None:
                     f"{studies.source}: {cell} is 0 in every row, so the location of the {people} "
                     "has no finite maximum likelihood estimate. Use the method `bayes`."
                 )
-
-
-def inverted_curves(table: pd.DataFrame) -> list[str]:
-    estimates = table["estimate"]
-    sensitivity, specificity = (estimates.filter(regex=f"^{side}@") for side in ACCURACIES[:2])
-    return [
-        "Sensitivity and specificity add up to less than 1, so the test is worse than chance. "
-        "Check `positive`, and the headings of the counts."
-    ] * bool((sensitivity.to_numpy() + specificity.to_numpy() < 0.99).all())

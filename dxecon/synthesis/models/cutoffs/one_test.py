@@ -11,7 +11,7 @@ from dxecon.errors import InputError, listed
 from dxecon.spec.records import Text, Texts
 from dxecon.synthesis.data.regression import Regression
 from dxecon.synthesis.data.studies import Studies
-from dxecon.synthesis.inputs import Options
+from dxecon.synthesis.inputs import Data, Options
 from dxecon.synthesis.models.cutoffs import priors
 from dxecon.synthesis.models.cutoffs.intervals import Columns, columns_of
 from dxecon.synthesis.models.cutoffs.likelihood import GROUPS, CutoffCounts
@@ -30,6 +30,9 @@ class CutoffOptions(Options):
     structure: Literal["full", "restricted", "independent", "common-scale", "fixed"] = "full"
     covariate: Texts = Field(default=[])
     at: dict[str, Any] = Field(default={})
+
+    def regression(self, studies: Data) -> Regression:
+        return Regression(studies.table.drop_duplicates("study"), self.covariate)
 
 
 def read(source: Source, options: CutoffOptions) -> Studies:
@@ -71,7 +74,7 @@ def simpler_structures(studies: Studies) -> str:
 
 
 def _check_covariates(studies: Studies, options: CutoffOptions) -> None:
-    table, regression = studies.table, regression_of(studies, options)
+    table, regression = studies.table, options.regression(studies)
     for name in options.covariate:
         for study, values in table.groupby("study", sort=False)[name].unique().items():
             if len(values) > 1:
@@ -94,10 +97,6 @@ def _check_covariates(studies: Studies, options: CutoffOptions) -> None:
     regression.point(options.at, warn_outside=True)
 
 
-def regression_of(studies: Studies, options: CutoffOptions) -> Regression:
-    return Regression(studies.table.drop_duplicates("study"), options.covariate)
-
-
 def model_of(studies: Studies, options: CutoffOptions) -> CutoffModel:
     table = studies.table
     data = CutoffCounts.of(
@@ -106,7 +105,7 @@ def model_of(studies: Studies, options: CutoffOptions) -> CutoffModel:
         table[ABOVE[options.positive]].to_numpy().T,
         np.array([table[cells].sum(axis="columns") for cells in PEOPLE.values()]),
     )
-    regression = regression_of(studies, options)
+    regression = options.regression(studies)
     design = regression.matrix()[1:].T * [term.scale for term in regression.terms]
     names = tuple(term.name for term in regression.terms)
     return CutoffModel(data, options.structure, options.scale == "box-cox", design, names)
@@ -114,7 +113,7 @@ def model_of(studies: Studies, options: CutoffOptions) -> CutoffModel:
 
 def at_covariates(table: pd.DataFrame, studies: Studies, options: CutoffOptions) -> Columns:
     """The parameters, with the mean and predictive locations moved to the covariates asked for."""
-    columns, regression = columns_of(table), regression_of(studies, options)
+    columns, regression = columns_of(table), options.regression(studies)
     point = regression.point(options.at)
     for term, group, kind in product(regression.terms, GROUPS, ("mean", "predictive")):
         name, distance = f"{kind}_location_{group}", term.value(point[term.covariate]) * term.scale

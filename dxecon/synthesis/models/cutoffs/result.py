@@ -1,7 +1,9 @@
 """The result of the model of Jones et al."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -20,7 +22,6 @@ from dxecon.synthesis.models.cutoffs.one_test import (
     CutoffOptions,
     at_covariates,
     model_of,
-    regression_of,
 )
 from dxecon.synthesis.models.cutoffs.reading import cutoff_range, shown_cutoffs
 from dxecon.synthesis.models.cutoffs.structures import POWER, CutoffModel
@@ -55,12 +56,23 @@ def accuracy_interval(
     return known.prediction(partial(logit_accuracy, name, cutoff, positive), summary, LOGIT)
 
 
-def known_from(
-    parts: Mapping[str, pd.DataFrame], read: Callable[[pd.DataFrame], Columns]
+def uncertainty_of(
+    read: Callable[[pd.DataFrame], Columns],
+    sample: pd.DataFrame,
+    maximum: pd.DataFrame | None = None,
 ) -> CutoffUncertainty:
-    return CutoffUncertainty(
-        read(parts["sample"]), read(parts["maximum"]) if "maximum" in parts else None
-    )
+    return CutoffUncertainty(read(sample), None if maximum is None else read(maximum))
+
+
+def inverted_curves(table: pd.DataFrame) -> list[str]:
+    estimates = table["estimate"]
+    sensitivity, specificity = (estimates.filter(regex=f"^{side}@") for side in ACCURACIES[:2])
+    if not (sensitivity.to_numpy() + specificity.to_numpy() < 0.99).all():
+        return []
+    return [
+        "Sensitivity and specificity add up to less than 1, so the test is worse than chance. "
+        "Check `positive`, and the headings of the counts."
+    ]
 
 
 def as_points(given: Points, name: str, low: float, high: float, wanted: str) -> Array:
@@ -75,40 +87,51 @@ def as_points(given: Points, name: str, low: float, high: float, wanted: str) ->
 
 
 def options_line(options: Options, keys: Sequence[str]) -> str:
-    choices = (f"{k} {getattr(options, k)}{' (default)' * (not options.given(k))}" for k in keys)
+    choices = (f"{k} {getattr(options, k)}{'' if options.given(k) else ' (default)'}" for k in keys)
     return f"Options: {'; '.join(choices)}."
 
 
-class CutoffFit(Fit[Studies, CutoffOptions]):
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class CutoffFit(Fit):
     """The accuracy of one marker at every cut-off."""
 
-    _kind = "cutoffs"
+    kind = "cutoffs"
+
+    studies: Studies
+    options: CutoffOptions
+    maximum: pd.DataFrame | None = None  # by maximum likelihood, the parameters at a `stencil`
 
     @property
-    def _name(self) -> str:
+    def title(self) -> str:
         return "Cut-off model"
 
-    @cached_property
-    def _known(self) -> CutoffUncertainty:
-        return known_from(
-            self._parts, partial(at_covariates, studies=self.studies, options=self._options)
-        )
+    @property
+    def accuracy_is_common(self) -> bool:
+        return self.options.structure == "fixed"
 
     @cached_property
-    def _model(self) -> CutoffModel:
-        return model_of(self.studies, self._options)
+    def uncertainty(self) -> CutoffUncertainty:
+        """The draws and any maximum, at the covariates asked for."""
+        read = partial(at_covariates, studies=self.studies, options=self.options)
+        return uncertainty_of(read, self.sample, self.maximum)
+
+    @cached_property
+    def cutoff_model(self) -> CutoffModel:
+        """The counts, and the names and structure of the parameters."""
+        return model_of(self.studies, self.options)
 
     @property
-    def _cutoffs(self) -> dict[str, float]:
-        return shown_cutoffs(self.studies.table, self._options.cutoff)
+    def shown_cutoffs(self) -> dict[str, float]:
+        """The cut-offs of `table`, by their labels there."""
+        return shown_cutoffs(self.studies.table, self.options.cutoff)
 
     @cached_property
     def draws(self) -> pd.DataFrame:
-        sample, positive = self._thinned("sample"), self._options.positive
-        columns = at_covariates(sample, self.studies, self._options)
+        sample, positive = self.thinned_sample(), self.options.positive
+        columns = at_covariates(sample, self.studies, self.options)
         accuracies = {
             f"{name}@{label}": expit(logit_accuracy(name, cutoff, positive, columns))
-            for label, cutoff in self._cutoffs.items()
+            for label, cutoff in self.shown_cutoffs.items()
             for name in ACCURACIES
         }
         return pd.DataFrame(accuracies | columns_of(sample))
@@ -120,30 +143,47 @@ class CutoffFit(Fit[Studies, CutoffOptions]):
         points = as_points(cutoff, "cutoff", 0, np.inf, "above 0")
         table = pd.DataFrame({"cutoff": points})
         for name in ACCURACIES:
-            rows = [accuracy_interval(self._known, name, c, self._options.positive) for c in points]
+            rows = [
+                accuracy_interval(self.uncertainty, name, c, self.options.positive) for c in points
+            ]
             table[[name + end for end in ENDS]] = np.reshape(rows, (-1, 4))[:, :3]
         return table
 
     def study_draws(self, study: str) -> pd.DataFrame:
         """One study's shrunken locations and log scales, a row for each row of `draws`."""
         position, rng = self.studies.position(study), stream(self.seed, f"study {study}")
-        effects = draw_study_effects(self._model, position, self._thinned("sample"), rng)
+        effects = draw_study_effects(self.cutoff_model, position, self.thinned_sample(), rng)
         return pd.DataFrame(effects.T, columns=list(EFFECTS))
 
     def study_table(self) -> pd.DataFrame:
         """The counts and observed accuracy at each cut-off, with exact 95% limits."""
         return self.studies.observed()
 
-    def _remarks(self) -> list[str]:
-        options = self._options
+    def at_covariates(self, at: Mapping[str, object]) -> Self:
+        moved, table = (
+            replace(self, options=self.options.model_copy(update={"at": at})),
+            self.table.copy(),
+        )
+        for label, cutoff in self.shown_cutoffs.items():
+            for name in ACCURACIES:
+                row = accuracy_interval(moved.uncertainty, name, cutoff, self.options.positive)
+                table.loc[f"{name}@{label}"] = row
+        notes = [note for note in self.notes if note not in inverted_curves(self.table)]
+        return replace(moved, table=table, notes=(*notes, *inverted_curves(table)))
+
+    def caveats(self) -> tuple[str, ...]:
+        return (*super().caveats(), *self.options.regression(self.studies).outside(self.options.at))
+
+    def remarks(self) -> list[str]:
+        options = self.options
         lines = [options_line(options, ["scale", "structure", "positive"])]
         if options.covariate:
-            at = regression_of(self.studies, options).describe(options.at)
+            at = options.regression(self.studies).describe(options.at)
             lines.append(
                 f"Accuracy is at {at}. A coefficient moves a location for each unit of a number, "
                 "or from the first category; the mean locations are at the mean and that category."
             )
-        if self.method == "ml" and self._model.varying:
+        if self.method == "ml" and self.cutoff_model.varying:
             lines.append("The study effects are integrated out by Laplace's approximation.")
         if not options.cutoff:
             lines.append("The cut-offs shown are those most reported. Choose any with `cutoff`.")

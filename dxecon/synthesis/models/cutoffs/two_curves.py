@@ -1,6 +1,6 @@
 """The fit of two tests with the cut-off as a covariate, and the comparison of their curves."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -41,38 +41,50 @@ from dxecon.synthesis.models.cutoffs.two_tests import CutoffRegression, TwoTestO
 NEW_STUDY = [f"predictive_shift_{effect}" for effect in range(1, 5)]
 
 
-class TwoCurvesFit(Fit[Studies, TwoTestOptions]):
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class TwoCurvesFit(Fit):
     """Two tests at every cut-off."""
 
-    _kind = "two curves"
+    kind = "two curves"
+
+    studies: Studies
+    options: TwoTestOptions
+    maximum: pd.DataFrame | None = None  # the parameters, if estimated by maximum likelihood
+    covariance: pd.DataFrame | None = None  # theirs, unless intervals come from a bootstrap
 
     @property
-    def _name(self) -> str:
+    def title(self) -> str:
         return "Quadrivariate model with a cut-off covariate"
 
     @cached_property
-    def _lines(self) -> CutoffRegression:
-        return CutoffRegression(self.studies, self._options)
+    def regression(self) -> CutoffRegression:
+        """The design, and each test's lines in its cut-off."""
+        return CutoffRegression(self.studies, self.options)
 
     @cached_property
-    def _known(self) -> Uncertainty:
-        return Uncertainty.from_parts(self._lines.design, self._parts)
+    def uncertainty(self) -> Uncertainty:
+        """The draws and any maximum, from which every interval is found."""
+        return Uncertainty.from_tables(
+            self.regression.design, self.sample, self.maximum, self.covariance
+        )
 
     @cached_property
-    def _natural(self) -> Array:
-        return self._thinned("sample")[list(self._lines.design.names)].to_numpy()
+    def natural_draws(self) -> Array:
+        """A row in natural form for each row of `draws`."""
+        return self.thinned_sample()[list(self.regression.design.names)].to_numpy()
 
     @property
-    def _new_study(self) -> Array:
-        return self._thinned("sample")[NEW_STUDY].to_numpy()
+    def new_study_shifts(self) -> Array:
+        """How far a new study's four logits lie from the lines, for each row of `draws`."""
+        return self.thinned_sample()[NEW_STUDY].to_numpy()
 
     @property
     def _quantile(self) -> float:
-        return t_quantile(len(self.studies) - 1) if self._options.quantiles == "t" else Z
+        return t_quantile(len(self.studies) - 1) if self.options.quantiles == "t" else Z
 
     @cached_property
     def draws(self) -> pd.DataFrame:
-        lines, natural = self._lines, self._natural
+        lines, natural = self.regression, self.natural_draws
         columns = {
             f"{name}.{side}@{label}": expit(logits)
             for test, name in enumerate(lines.tests)
@@ -83,7 +95,7 @@ class TwoCurvesFit(Fit[Studies, TwoTestOptions]):
 
     def curve(self, cutoff: Points | None = None, *, test: str | None = None) -> pd.DataFrame:
         """Summary and predictive accuracy with 95% limits, by default over each observed range."""
-        lines, rows = self._lines, []
+        lines, rows = self.regression, []
         if test not in (None, *lines.tests):
             raise InputError(
                 f"The fit has no test {test!r}.{nearest(str(test), lines.tests)} Its tests are "
@@ -105,7 +117,7 @@ class TwoCurvesFit(Fit[Studies, TwoTestOptions]):
 
         By default this is over the specificities that studies of both tests reach.
         """
-        lines, known = self._lines, self._known
+        lines, known = self.regression, self.uncertainty
         if specificity is None:
             low, high = np.clip(lines.common_range, 1e-3, 1 - 1e-3)
             count = CURVE_POINTS if high > low else 0
@@ -123,11 +135,11 @@ class TwoCurvesFit(Fit[Studies, TwoTestOptions]):
 
     def study_draws(self, study: str) -> pd.DataFrame:
         """How far one study's four logits lie from the summary lines, for each row of `draws`."""
-        counts = self._lines.counts.take_studies(np.array([self.studies.position(study)]))
-        parameters = cholesky_form(self._natural, 4)
+        counts = self.regression.counts.take_studies(np.array([self.studies.position(study)]))
+        parameters = cholesky_form(self.natural_draws, 4)
         logits = draw_study_logits(parameters, counts, stream(self.seed, f"study {study}"))
         shifts = (logits - counts.design.centres(parameters))[:4, :, 0]
-        return pd.DataFrame(shifts.T, columns=self._lines.effects)
+        return pd.DataFrame(shifts.T, columns=self.regression.effects)
 
     def study_table(self) -> pd.DataFrame:
         """The counts and observed accuracy at each cut-off, with exact 95% limits."""
@@ -135,21 +147,25 @@ class TwoCurvesFit(Fit[Studies, TwoTestOptions]):
 
     def _accuracies(self, test: int, cutoff: float) -> list[list[float]]:
         """A row for each of ACCURACIES. A new study's limits are always those of the draws."""
-        known, lines = self._known, self._lines
+        known, lines = self.uncertainty, self.regression
         found = [
             known.interval(expit(one), LOGIT) for one in lines.logits(known.rows, test, cutoff)
         ]
-        shifts = self._parts["sample"][NEW_STUDY[2 * test : 2 * test + 2]].to_numpy().T
+        shifts = self.sample[NEW_STUDY[2 * test : 2 * test + 2]].to_numpy().T
         for side, logits in enumerate(lines.logits(known.sample, test, cutoff) + shifts):
             drawn = median_row(expit(logits))
             found.append(drawn if known.estimate is None else [found[side][0], *drawn[1:3], np.nan])
         return found
 
     def _difference(self, both: list[Array]) -> list[float]:
-        return self._known.interval(both[0] - both[1], PLAIN, self._quantile)
+        return self.uncertainty.interval(both[0] - both[1], PLAIN, self._quantile)
+
+    def estimates(self) -> Rows:
+        """The rows of `table` that follow from the parameters."""
+        return self._results() | self._parameters()
 
     def _results(self) -> Rows:
-        lines, known, natural = self._lines, self._known, self._known.rows
+        lines, known, natural = self.regression, self.uncertainty, self.uncertainty.rows
         pair, of_cutoff = " - ".join(lines.tests), LOG if lines.logged else PLAIN
         rows: Rows = {}
         for test, name in enumerate(lines.tests):
@@ -172,7 +188,7 @@ class TwoCurvesFit(Fit[Studies, TwoTestOptions]):
         return rows
 
     def _parameters(self) -> Rows:
-        lines, known, natural = self._lines, self._known, self._known.rows
+        lines, known, natural = self.regression, self.uncertainty, self.uncertainty.rows
         design, rows = lines.design, Rows()
         slopes, sds = lines.slopes(natural).T, natural[:, design.sds].T
         for effect, side in enumerate(SIDES * 2):
@@ -194,9 +210,11 @@ class TwoCurvesFit(Fit[Studies, TwoTestOptions]):
             rows[key] = known.interval(values, FISHER)
         return rows
 
-    def _remarks(self) -> list[str]:
-        options, (low, high) = self._options, self._lines.common_range
-        keys = ["scale", "structure", "positive", *["quantiles"] * (self.method in ("ml", "pql"))]
+    def remarks(self) -> list[str]:
+        options, (low, high) = self.options, self.regression.common_range
+        keys = ["scale", "structure", "positive"]
+        if self.method in ("ml", "pql"):
+            keys.append("quantiles")
         lines = [
             options_line(options, keys),
             "A matching cut-off gives the specificity that the other test has at the one named, "
@@ -218,7 +236,7 @@ def fit_two_curves(studies: Studies, options: TwoTestOptions) -> TwoCurvesFit:
         found = estimation.by_bayes(lines.counts, options, priors, rng)
     else:
         found = estimation.by_likelihood(lines.counts, options, studies.source, rng)
-    known, parts = found.known, found.known.as_parts()
+    known, parts = found.known, found.known.as_tables()
     factor = design.factor(cholesky_form(known.sample, 4))
     shifts = triangles.times(factor, list(rng.standard_normal((4, len(known.sample), 1))))
     parts["sample"][NEW_STUDY] = np.hstack(shifts)
@@ -227,10 +245,8 @@ def fit_two_curves(studies: Studies, options: TwoTestOptions) -> TwoCurvesFit:
         "spread between studies."
     ] * few
     fields = found.fields([*notes, *_notes(lines, known)])
-    fit = TwoCurvesFit(
-        studies=studies, table=pd.DataFrame(), _options=options, _parts=parts, **fields
-    )
-    rows = grouped_by_test(fit._results() | fit._parameters(), first=lines.tests)
+    fit = TwoCurvesFit(studies=studies, table=pd.DataFrame(), options=options, **parts, **fields)
+    rows = grouped_by_test(fit.estimates(), first=lines.tests)
     return replace(fit, table=as_table(rows | overall_rows(found.overall)))
 
 

@@ -10,7 +10,8 @@ from dxecon.synthesis.models.joint.counts import (
     VerificationOptions,
     read_counts,
 )
-from dxecon.synthesis.models.joint.results import PatternFit, pattern_evidence
+from dxecon.synthesis.models.joint.handover import pattern_handover
+from dxecon.synthesis.models.joint.results import PatternFit
 from dxecon.tables import Source
 
 
@@ -19,11 +20,11 @@ def _read(source: Source, options: JointOptions) -> PatternData:
     return (single if len(counts) == 1 else meta).checked(counts, options)
 
 
-def _fit(counts: PatternData, options: JointOptions) -> PatternFit[Any]:
+def _fit(counts: PatternData, options: JointOptions) -> PatternFit:
     return single.fit(counts, options) if len(counts) == 1 else meta.fit(counts, options)
 
 
-def _result(*, studies: PatternData, **fields: Any) -> PatternFit[Any]:
+def _result(*, studies: PatternData, **fields: Any) -> PatternFit:
     return (single.PairedFit if len(studies) == 1 else meta.JointFit)(studies=studies, **fields)
 
 
@@ -36,7 +37,7 @@ FAMILIES = {
         result=_result,
         read=_read,
         fit=_fit,
-        evidence=pattern_evidence,
+        handover=pattern_handover,
     ),
     "verification": Family(
         options=VerificationOptions,
@@ -46,6 +47,6 @@ FAMILIES = {
         result=verification.VerificationFit,
         read=verification.read,
         fit=verification.fit,
-        evidence=pattern_evidence,
+        handover=pattern_handover,
     ),
 }

@@ -1,7 +1,7 @@
 """The joint meta-analysis of two tests, after Novielli et al.: its checks, fit and result."""
 
 import itertools
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -40,23 +40,29 @@ MAX_EFFECTS = 1_500  # studies times parameters of both states
 SETTINGS = 1_024  # averaged over for the target `population`; a power of two
 
 
-class JointFit(results.PatternFit[JointOptions]):
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class JointFit(results.PatternFit):
     """Two tests in several studies. `draws` holds the summary table and the model's parameters."""
 
-    _kind = "joint"
+    kind = "joint"
+
+    study_effects: pd.DataFrame  # for each parameter, state and study, and each row of `draws`
 
     @property
-    def _name(self) -> str:
+    def title(self) -> str:
         return f"Joint model of {listed(self.studies.tests)}"
 
-    def _remarks(self) -> list[str]:
-        form, default = self._options.form, " (default)" * (not self._options.given("form"))
-        scale = " The priors on dependence are for the log odds ratio." * (form == "odds-ratio")
+    def remarks(self) -> list[str]:
+        form, default = self.options.form, "" if self.options.given("form") else " (default)"
+        scale = (
+            " The priors on dependence are for the log odds ratio." if form == "odds-ratio" else ""
+        )
         return [f"Form: {form}{default}.{scale}"]
 
     @cached_property
-    def _form(self) -> Form:
-        return Form(self._options.form, self.studies.results)
+    def parameterisation(self) -> Form:
+        """How the parameters give the table of the two tests."""
+        return Form(self.options.form, self.studies.results)
 
     def study_table(self) -> pd.DataFrame:
         """Each study's numbers of people, and which tests it gave to whom."""
@@ -65,18 +71,19 @@ class JointFit(results.PatternFit[JointOptions]):
     def study_draws(self, study: str) -> pd.DataFrame:
         """One study's shrunken accuracy and table, a row for each row of `draws`."""
         study = find_study(study, self.studies.names, self.studies.source)
-        return pd.DataFrame(self._columns("study", study))
+        return pd.DataFrame(self.target_draws("study", study))
 
-    def _in_study(self, name: str) -> Array:
-        effects = self._parts["studies"].to_numpy().T
+    def study_chances(self, name: str) -> Array:
+        """One study's shrunken table, as (state, first test, second test, draw)."""
+        effects = self.study_effects.to_numpy().T
         effects = effects.reshape(-1, len(STATES), len(self.studies), len(self.draws))
-        return self._form.chances(effects[:, :, self.studies.names.index(name)])
+        return self.parameterisation.chances(effects[:, :, self.studies.names.index(name)])
 
-    def _columns(self, target: str, study: str | None) -> dict[str, Array]:
-        form = self._form
+    def target_draws(self, target: str, study: str | None) -> dict[str, Array]:
+        form = self.parameterisation
         mean, sd = _from_draws(form, self.draws)
         if study is not None:
-            chances = self._in_study(study)
+            chances = self.study_chances(study)
         elif target == "population":
             chances = _over_settings(form, mean, sd)
         else:
@@ -167,8 +174,9 @@ def fit(counts: PatternData, options: JointOptions) -> JointFit:
         table=as_table(grouped_by_test(rows)),
         priors=priors.table(),
         **sampled,
-        _options=options,
-        _parts={"draws": pd.DataFrame(draws).iloc[kept], "studies": effects},
+        options=options,
+        sample=pd.DataFrame(draws).iloc[kept],
+        study_effects=effects,
     )
 
 

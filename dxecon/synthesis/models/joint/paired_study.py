@@ -14,6 +14,7 @@ from dxecon.errors import InputError, listed, plural, warn
 from dxecon.graph.evidence import Evidence
 from dxecon.graph.streams import Array
 from dxecon.synthesis.data.patterns import BINARY, COUNT, PatternCounts, read_patterns, titled
+from dxecon.synthesis.evidence.entries import make_evidence
 from dxecon.synthesis.models.bivariate.quantities import SIDES as SIDES
 from dxecon.synthesis.models.joint import contingency
 from dxecon.synthesis.models.joint.rules import Findings
@@ -124,12 +125,12 @@ class PairedStudy:
     reference: str
     results: Mapping[str, tuple[str, ...]]  # by test
     _notes: Sequence[str]
-    _cells: Array  # people, as (state, then an axis for each test)
-    _kind = "paired"  # which figure draws it
+    cells: Array  # people, as (state, then an axis for each test)
+    kind = "paired"  # which figure draws it
 
     @property
     def description(self) -> str:
-        diseased, healthy = (int(people.sum()) for people in self._cells)
+        diseased, healthy = (int(people.sum()) for people in self.cells)
         return (
             f"Paired results of {listed(self.results)} in {titled(self.study) or self.source}: "
             f"{diseased:,} diseased and {plural(healthy, 'healthy person', 'healthy people')}"
@@ -140,17 +141,17 @@ class PairedStudy:
         """The people with each pattern of results, as a pattern file holds them."""
         rows = list(itertools.product(STATES, *self.results.values()))
         table = pd.DataFrame(rows, columns=[self.reference, *self.results])
-        return table.assign(**{COUNT: self._cells.ravel().astype(int)})
+        return table.assign(**{COUNT: self.cells.ravel().astype(int)})
 
     @cached_property
     def accuracy(self) -> pd.DataFrame:
         """Each test and rule, with Wilson intervals, and as independence would have it."""
         rows = []
-        expected = [contingency.if_independent(people) for people in self._cells]
-        for rule, positive in self._findings.rules.items():
+        expected = [contingency.if_independent(people) for people in self.cells]
+        for rule, positive in self.findings.rules.items():
             row: dict[str, object] = {"rule": rule}
             for side, right, people, independent in zip(
-                SIDES, (positive, ~positive), self._cells, expected, strict=True
+                SIDES, (positive, ~positive), self.cells, expected, strict=True
             ):
                 found = contingency.wilson((people * right).sum(), people.sum())
                 row |= dict(zip((side, f"{side}_lower", f"{side}_upper"), found, strict=True))
@@ -177,7 +178,7 @@ class PairedStudy:
         rows = []
         for group in groups:
             others = tuple(at for at, name in enumerate(names) if name not in group)
-            found = [contingency.likelihood_ratio(people.sum(others)) for people in self._cells]
+            found = [contingency.likelihood_ratio(people.sum(others)) for people in self.cells]
             both = found[0][0] + found[1][0], found[0][1] + found[1][1]
             for state, (statistic, df) in zip((*STATES, "both"), (*found, both), strict=True):
                 rows.append((listed(group), state, statistic, df, contingency.tail(statistic, df)))
@@ -204,7 +205,7 @@ class PairedStudy:
             )
             rows.append((test.tests, f"independence_p_{test.state}", test.p_value, *NO_INTERVAL))
         rows.append(
-            ("", "log_likelihood", sum(map(contingency.log_likelihood, self._cells)), *NO_INTERVAL)
+            ("", "log_likelihood", sum(map(contingency.log_likelihood, self.cells)), *NO_INTERVAL)
         )
         return pd.DataFrame(rows, columns=["test", "quantity", "estimate", "lower", "upper"])
 
@@ -212,14 +213,14 @@ class PairedStudy:
     def notes(self) -> tuple[str, ...]:
         sparse = [
             state
-            for state, people in zip(STATES, self._cells, strict=True)
+            for state, people in zip(STATES, self.cells, strict=True)
             if contingency.if_independent(people).min() < 5
         ]
         rough = (
             f"Among the {listed(sparse, 'and the')}, independence expects under 5 people in some "
             "pattern, so the p-values are rough."
         )
-        return (*self._notes, *[rough] * bool(sparse))
+        return (*self._notes, rough) if sparse else tuple(self._notes)
 
     def evidence(self, *, prior: float | None = None) -> Evidence:
         """Dirichlet draws of the patterns' chances in each state, for a decision model.
@@ -227,8 +228,6 @@ class PairedStudy:
         `prior` is the number of people added to each pattern. By default the patterns of a state
         share one person, which gives each binary test Jeffreys's beta(0.5, 0.5).
         """
-        from dxecon.synthesis.evidence.entries import make_evidence
-
         given = {} if prior is None else {"priors": {"dirichlet": prior}}
         return make_evidence(
             patterns=self.counts,
@@ -239,17 +238,19 @@ class PairedStudy:
         )
 
     @cached_property
-    def _findings(self) -> Findings:
+    def findings(self) -> Findings:
+        """The patterns that each test and rule calls positive."""
         return Findings(self.results)
 
     @cached_property
     def _two_by_two(self) -> dict[tuple[str, str], list[Array]]:
         return {
-            pair: [self._findings.two_by_two(people, *pair) for people in self._cells]
-            for pair in self._findings.pairs
+            pair: [self.findings.two_by_two(people, *pair) for people in self.cells]
+            for pair in self.findings.pairs
         }
 
-    def _parts(self) -> dict[str, pd.DataFrame]:
+    def printed_tables(self) -> dict[str, pd.DataFrame]:
+        """The tables that printing shows, by title."""
         tests = self.independence
         shown = [
             "" if math.isnan(p) else "under 0.001" if p < 0.001 else f"{p:.3f}"
@@ -265,13 +266,13 @@ class PairedStudy:
         }
 
     def __repr__(self) -> str:
-        tables = (f"{title}\n{as_text(table)}" for title, table in self._parts().items())
+        tables = (f"{title}\n{as_text(table)}" for title, table in self.printed_tables().items())
         return "\n\n".join([self.description, *tables, *self.notes])
 
     def _repr_html_(self) -> str:
         tables = "".join(
             f"<p>{title}</p>{formatted(table).to_html(index=False)}"
-            for title, table in self._parts().items()
+            for title, table in self.printed_tables().items()
         )
         notes = "".join(f"<p>{escape(note)}</p>" for note in self.notes)
         return f"<p><b>{escape(self.description)}</b></p>{tables}{notes}"

@@ -7,18 +7,16 @@ import itertools
 import math
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
-from typing import Any, TypeVar
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from dxecon.graph.distributions.joint_inputs import Sample
-from dxecon.graph.evidence import Assay, Evidence, Patterns
+from dxecon.graph.evidence import Assay
 from dxecon.graph.streams import Array
 from dxecon.synthesis.assembly import Quantities
 from dxecon.synthesis.data.patterns import BINARY
-from dxecon.synthesis.evidence.request import Fitted, Request, formula_names
+from dxecon.synthesis.evidence.formulas import formula_names
 from dxecon.synthesis.fit import Fit
 from dxecon.synthesis.models.joint.counts import PatternData, PatternOptions
 from dxecon.synthesis.models.joint.paired_study import SIDES, STATES
@@ -28,17 +26,20 @@ Results = Mapping[str, tuple[str, ...]]  # by test
 
 NO_CURVE = "A table of patterns gives one point for each test."
 
-O = TypeVar("O", bound=PatternOptions, covariant=True)  # noqa: E741
 
-
-class PatternFit(Fit[PatternData, O]):
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class PatternFit(Fit):
     """A fit whose draws hold each test's accuracy and the chance of each pattern in each state."""
 
-    def _columns(self, target: str, study: str | None) -> dict[str, Array]:
+    studies: PatternData
+    options: PatternOptions
+    exact_means: Mapping[str, float] | None = None  # of the columns of `draws`, where known
+
+    def target_draws(self, target: str, study: str | None) -> dict[str, Array]:
         """What a decision model is given, with a value for each row of `draws`."""
         return {name: self.draws[name].to_numpy() for name in self.draws.columns}
 
-    def _wide(self, tests: Iterable[str], names: Iterable[str]) -> pd.DataFrame:
+    def wide_table(self, tests: Iterable[str], names: Iterable[str]) -> pd.DataFrame:
         """A row for each of these rules, with those of the quantities that any of them has."""
         found = self.table.to_dict("index")
         ends = {"estimate": "", "lower": "_lower", "upper": "_upper"}
@@ -49,10 +50,11 @@ class PatternFit(Fit[PatternData, O]):
         return pd.DataFrame(list(rows.values()))
 
     @property
-    def _rules(self) -> pd.DataFrame:
+    def rule_table(self) -> pd.DataFrame:
+        """The accuracy of each test and rule: estimated, under independence and in a new study."""
         forms = ("{}", "{}_if_independent", "predictive_{}")
         names = [form.format(side) for form in forms for side in SIDES]
-        return self._wide(Findings(self.studies.results).rules, names)
+        return self.wide_table(Findings(self.studies.results).rules, names)
 
 
 def within_states(weights: Array) -> Array:
@@ -82,7 +84,7 @@ def assays(results: Results, *, in_formulas: bool = False) -> dict[str, Assay]:
     """A fit's draws are named as the file spells tests and results; a model's, `in_formulas`."""
     found = {}
     for (test, labels), name in zip(results.items(), formula_names(list(results)), strict=True):
-        own = f"{name if in_formulas else test}." * (len(results) > 1)
+        own = f"{name if in_formulas else test}." if len(results) > 1 else ""
         if labels == BINARY:
             found[test] = Assay(f"{own}sensitivity", f"{own}specificity", why_no_curve=NO_CURVE)
         else:
@@ -135,46 +137,3 @@ def quantities(results: Results, chances: Array) -> Quantities:
             difference = found[first, side] - found[second, side]
             found[f"{first} - {second}", f"{side}_difference"] = difference
     return found
-
-
-def pattern_evidence(fitted: Fitted, request: Request) -> Evidence:
-    counts: PatternData = fitted.studies
-    options, results, several = fitted.options, counts.results, len(counts) > 1
-    if not several and request.given.get("target", "mean") != "mean":
-        raise (request.place / "target").error(
-            "one study says nothing of other settings, so its only target is `mean`. Remove "
-            "`target`."
-        )
-    target, study = request.target(counts.names)
-    blank = np.ones((len(STATES), *counts.shape, 1))
-    # The fit's columns, under the names that formulas use.
-    names = dict(
-        zip(columns(results, blank, in_formulas=True), columns(results, blank), strict=True)
-    )
-    if options.model == "verification":
-        names["prevalence"] = "prevalence"
-
-    def wanted(fit: PatternFit[Any]) -> dict[str, Array]:
-        found = fit._columns(target, study)
-        return {name: found[own] for name, own in names.items()}
-
-    def sample(draws: int, seed: int, name: str) -> Sample:
-        found = fitted.sampler(wanted)(draws, seed, name)
-        exact = found.fit._facts.get("means", {})
-        return replace(found, means={key: exact[own] for key, own in names.items() if own in exact})
-
-    choices = {}
-    if form := counts.details.get("form"):
-        choices["form"] = (form, options.form == "auto" or not options.given("form"))
-    if options.complete_only:
-        choices["complete_only"] = ("people who lack a result are left out", False)
-    if selected := counts.details.get("selected"):
-        choices["selected"] = (", ".join(selected), False)
-    cells = cell_names(results, in_formulas=True)
-    return request.evidence(
-        columns=tuple(names),
-        sampler=sample,
-        assays=assays(results, in_formulas=True),
-        patterns=Patterns(results, cells) if len(results) > 1 else None,
-        choices=choices,
-    )

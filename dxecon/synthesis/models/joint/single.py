@@ -18,10 +18,10 @@ from dxecon.synthesis.models.joint.counts import JointOptions, PatternData, chec
 from dxecon.synthesis.models.joint.paired_study import PairedStudy, analyse, check_paired
 
 
-class PairedFit(results.PatternFit[JointOptions]):
+class PairedFit(results.PatternFit):
     """One study's paired results. `paired` has the tables of `paired_study`."""
 
-    _kind = "paired fit"
+    kind = "paired fit"
 
     @cached_property
     def paired(self) -> PairedStudy:
@@ -31,17 +31,17 @@ class PairedFit(results.PatternFit[JointOptions]):
     def description(self) -> str:
         return self.paired.description
 
-    def _remarks(self) -> list[str]:
+    def remarks(self) -> list[str]:
         prior = "no prior"
         for _, text, default in self.priors.itertuples(index=False):
-            prior = f"{text}{' (default)' * default}"
+            prior = f"{text}{' (default)' if default else ''}"
         return [f"Estimates are as observed. Draws for a model are Dirichlet, with {prior}."]
 
     def __repr__(self) -> str:
-        return "\n\n".join([repr(self.paired), *self._remarks()])
+        return "\n\n".join([repr(self.paired), *self.remarks()])
 
     def _repr_html_(self) -> str:
-        return self.paired._repr_html_() + "".join(f"<p>{escape(r)}</p>" for r in self._remarks())
+        return self.paired._repr_html_() + "".join(f"<p>{escape(r)}</p>" for r in self.remarks())
 
 
 def checked(counts: PatternData, options: JointOptions) -> PatternData:
@@ -65,7 +65,7 @@ def fit(counts: PatternData, options: JointOptions) -> PairedFit:
     study, patterns = analyse(counts.patterns), math.prod(counts.shape)
     check_draws(counts, options.draws, 2 * patterns)
     bayes = options.method == "bayes"
-    shapes = study._cells + bayes * dirichlet.people_added(options.priors, patterns)
+    shapes = study.cells + bayes * dirichlet.people_added(options.priors, patterns)
     size = max(options.draws, dirichlet.FEWEST_DRAWS)
 
     def columns(weights: Array) -> dict[str, Array]:
@@ -80,9 +80,9 @@ def fit(counts: PatternData, options: JointOptions) -> PairedFit:
         table=as_table(grouped_by_test(rows)),
         sampler=dirichlet.SAMPLER if bayes else None,
         priors=dirichlet.prior_table(options.priors, patterns) if bayes else no_priors(),
-        _options=options,
-        _parts={"draws": draws},
-        _facts={"means": {name: x.item() for name, x in columns(shapes[..., None]).items()}},
+        options=options,
+        sample=draws,
+        exact_means={name: x.item() for name, x in columns(shapes[..., None]).items()},
     )
 
 

@@ -50,26 +50,29 @@ STEP = 1e-5  # of the delta method, in the log of a count
 NAIVE = "verified only"
 
 
-class VerificationFit(results.PatternFit[VerificationOptions]):
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class VerificationFit(results.PatternFit):
     """Accuracy corrected for partial verification. `draws` also holds the study's prevalence."""
 
-    _kind = "verification"
+    kind = "verification"
+
+    corrections: pd.DataFrame  # what `comparison` copies
 
     @property
     def form(self) -> str:
         return str(self.studies.details["form"])
 
     @property
-    def _name(self) -> str:
+    def title(self) -> str:
         return "Partial verification"
 
     @property
     def comparison(self) -> pd.DataFrame:
         """Each test among the verified alone, and under each correction that the data allow."""
-        return self._parts["comparison"].copy()
+        return self.corrections.copy()
 
-    def _remarks(self) -> list[str]:
-        default = " (default)" * (self._options.form == "auto")
+    def remarks(self) -> list[str]:
+        default = " (default)" if self.options.form == "auto" else ""
         return [f"Form: {self.form}{default}. It assumes that {ASSUMPTIONS[self.form]}."]
 
     def _side_by_side(self) -> pd.DataFrame:
@@ -173,8 +176,9 @@ def fit(counts: PatternData, options: VerificationOptions) -> VerificationFit:
         sampler=dirichlet.SAMPLER if bayes else None,
         priors=dirichlet.prior_table(options.priors, people[0].size) if bayes else no_priors(),
         notes=tuple(_notes(counts, form, possible, bayes)),
-        _options=options,
-        _parts={"draws": chosen.draws, "comparison": _comparison(naive, possible)},
+        options=options,
+        sample=chosen.draws,
+        corrections=_comparison(naive, possible),
     )
 
 

@@ -6,7 +6,7 @@ from dxecon.graph.streams import stream
 from dxecon.synthesis.family import Family
 from dxecon.synthesis.models.latent_class.bayes import fit_by_bayes
 from dxecon.synthesis.models.latent_class.data import LatentClassData, read
-from dxecon.synthesis.models.latent_class.handover import class_evidence
+from dxecon.synthesis.models.latent_class.handover import latent_class_handover
 from dxecon.synthesis.models.latent_class.identify import identify
 from dxecon.synthesis.models.latent_class.ml import fit_by_likelihood
 from dxecon.synthesis.models.latent_class.options import LatentClassOptions, design_of
@@ -31,7 +31,7 @@ FAMILIES = {
         result=LatentClassFit,
         read=read,
         fit=fit_classes,
-        evidence=class_evidence,
+        handover=latent_class_handover,
         revision=3,
     )
 }

@@ -7,13 +7,20 @@ import numpy as np
 import scipy
 
 from dxecon.graph.distributions.joint_inputs import Sample, Sampler
-from dxecon.graph.evidence import Assay, Curve, Evidence, Patterns
+from dxecon.graph.evidence import Assay, Patterns
 from dxecon.graph.streams import Array
 from dxecon.special import expit, logit
 from dxecon.synthesis.data.patterns import BINARY
 from dxecon.synthesis.engines.links import LINKS
-from dxecon.synthesis.evidence.request import Fitted, Request, formula_names, with_new_setting
+from dxecon.synthesis.evidence.formulas import (
+    formula_names,
+    slope_formula,
+    summary_curve,
+)
+from dxecon.synthesis.evidence.handover import Handover, LazyFit, with_new_setting
+from dxecon.synthesis.evidence.request import Target
 from dxecon.synthesis.models.joint.results import cell_names
+from dxecon.synthesis.models.latent_class.data import LatentClassData
 from dxecon.synthesis.models.latent_class.design import SIDES, Design
 from dxecon.synthesis.models.latent_class.options import LatentClassOptions, design_of, structure_of
 from dxecon.synthesis.models.latent_class.quantities import joint
@@ -26,21 +33,17 @@ NO_CURVE = (
     "A latent class fit has a curve only in the form `hierarchical` with the logit link, and for a "
     "test with nothing fixed."
 )
-_ON_THE_CURVE = (
-    "expit(logit({t}.sensitivity) + {t}.sd_sensitivity / {t}.sd_specificity * "
-    "(logit({{point}}) + logit({t}.specificity)))"
-)
 
 
-def class_evidence(fitted: Fitted, request: Request) -> Evidence:
-    data, options = fitted.studies, fitted.options
+def latent_class_handover(
+    data: LatentClassData, options: LatentClassOptions, target: Target, fit: LazyFit[LatentClassFit]
+) -> Handover:
     design = design_of(data.tests, options)
     structure, names = structure_of(design, len(data), options), formula_names(data.tests)
-    target, study = request.target([name for name in data.names if name])
-    in_a_setting = target in ("predictive", "population")
+    study, in_a_setting = target.study, target.in_a_setting
     if in_a_setting and not structure:
-        raise (request.place / "target").error(
-            f"the target `{target}` needs the spread between studies, which the form `common` "
+        raise target.place.error(
+            f"the target `{target.kind}` needs the spread between studies, which the form `common` "
             "lacks. Use `mean` or, with several studies, the form `hierarchical`."
         )
     keys = [f"{name}.{side}" for name in names for side in SIDES]
@@ -80,20 +83,19 @@ def class_evidence(fitted: Fitted, request: Request) -> Evidence:
             found["sd_prevalence"] = fit.draws["sd_prevalence"].to_numpy()
         return {name: values for name, values in found.items() if name not in accuracies}
 
-    given = [key for key in keys if key not in accuracies] + ["prevalence"] * has_prevalence
+    given = [key for key in keys if key not in accuracies]
+    given += ["prevalence"] if has_prevalence else []
     given += [*parameters, *(cell for own in cells.values() for cell in own)]
-    sampler = fitted.sampler(columns)
+    sampler = fit.sampler(columns)
     if pooled and in_a_setting:
-        sampler = _with_prevalence_of(target, sampler)
-    if target == "predictive":
-        given, sampler = [*given, *deviates], with_new_setting(sampler, deviates)
+        sampler = _with_prevalence_of(target.kind, sampler)
     assay = partial(_assay, design, structure, options, names)
-    return request.evidence(
+    return Handover(
         columns=tuple(given),
         sampler=sampler,
         assays={test: assay(at) for at, test in enumerate(data.tests)},
         accuracies=accuracies,
-        settings=deviates if target == "population" else (),
+        deviates=deviates,
         spreads=tuple(plain.sds) if structure else (),
         patterns=Patterns(results, cells) if joined else None,
         choices=_choices(design, structure, options.form_for(len(data)), options),
@@ -134,14 +136,14 @@ def _joined(design: Design) -> list[int]:
 
 def _in_study(fit: LatentClassFit, study: str | None) -> tuple[Array, Array | None]:
     """The design's table as (row, state, draw), and any prevalence: a study's, or the summary's."""
-    design, draws = fit._design, fit.draws
+    design, draws = fit.design, fit.draws
     table = draws[[design.name(at) for at in range(len(design.keys))]].to_numpy(copy=True).T
     prevalence = draws["prevalence"].to_numpy() if "prevalence" in draws else None
     if study:
         at, size = fit.studies.names.index(study), 2 * len(design.tests)
-        prevalence = fit._parts["prevalence"].iloc[:, at].to_numpy()
-        if "accuracy" in fit._parts:
-            table[:size] = fit._parts["accuracy"].iloc[:, at * size : (at + 1) * size].to_numpy().T
+        prevalence = fit.study_prevalence.iloc[:, at].to_numpy()
+        if fit.study_accuracy is not None:
+            table[:size] = fit.study_accuracy.iloc[:, at * size : (at + 1) * size].to_numpy().T
     return table.reshape(-1, 2, len(draws)), prevalence
 
 
@@ -155,8 +157,8 @@ def _assay(
     curve = None
     separate = structure is not None and structure.kind == "separate"
     if separate and options.link == "logit" and np.isnan(design.fixed_accuracy[test]).all():
-        owner = f"{{e}}.{names[design.owners[test]]}"
-        curve = Curve("fpf", _ON_THE_CURVE.format(t=owner), "1 - {point}")
+        prefix = f"{names[design.owners[test]]}."
+        curve = summary_curve(prefix, slope_formula(prefix))
     return Assay(f"{names[test]}.sensitivity", f"{names[test]}.specificity", curve, NO_CURVE)
 
 

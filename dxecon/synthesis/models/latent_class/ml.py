@@ -27,7 +27,7 @@ from dxecon.synthesis.engines.maximum_likelihood.search import (
     LocalMaximum,
     ObservedInformation,
 )
-from dxecon.synthesis.fit import FAILED
+from dxecon.synthesis.engines.samplers.diagnostics import FAILED
 from dxecon.synthesis.models.latent_class import checks, quantities
 from dxecon.synthesis.models.latent_class.common_form import STEP, CommonForm
 from dxecon.synthesis.models.latent_class.data import LatentClassData

@@ -1,6 +1,7 @@
 """The result of a latent class model."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -40,31 +41,51 @@ RANKS = (0.5, 0.025, 0.975)
 IN_THE_TABLE = ("log_likelihood", "min_ess", "max_rhat")
 
 
-class LatentClassFit(ComparativeFit[LatentClassData, LatentClassOptions]):
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class LatentClassFit(ComparativeFit):
     """Tests' accuracy where nobody's true state need be known."""
 
-    _kind = "classes"
+    kind = "classes"
+
+    studies: LatentClassData
+    options: LatentClassOptions
+    study_prevalence: pd.DataFrame  # a column for each study, and a row for each row of `draws`
+    study_accuracy: pd.DataFrame | None = None  # for each study, test and side, where it varies
+    pattern_checks: pd.DataFrame
+    pair_checks: pd.DataFrame
+    study_checks: pd.DataFrame
+    anchor: str = ""  # the test that labels the classes, by doing better than chance
+    parameter_count: int
+    jacobian_rank: int
+    p_value: float | None = None  # posterior predictive, or of the deviance
+    deviance: float | None = None  # by maximum likelihood
+    degrees_of_freedom: int | None = None
 
     @cached_property
-    def _design(self) -> Design:
-        return design_of(self.studies.tests, self._options)
+    def design(self) -> Design:
+        """The parameters that the studies share, and which of them are fixed."""
+        return design_of(self.studies.tests, self.options)
 
     @property
-    def _compared(self) -> tuple[str, ...]:
-        return self._design.compared
+    def compared_tests(self) -> tuple[str, ...]:
+        return self.design.compared
 
     @property
     def _form(self) -> str:
-        return self._options.form_for(len(self.studies))
+        return self.options.form_for(len(self.studies))
 
     @property
-    def _name(self) -> str:
+    def title(self) -> str:
         return NAMES[self._form]
+
+    @property
+    def accuracy_is_common(self) -> bool:
+        return self._form == "common"
 
     @property
     def identified(self) -> bool:
         """Whether the data could fix every parameter, were accuracy the same in all studies."""
-        return bool(self._facts["rank"] == self._facts["parameters"])
+        return bool(self.jacobian_rank == self.parameter_count)
 
     def study_table(self) -> pd.DataFrame:
         """Each study's prevalence and, where it varies, its tests' accuracy, with 95% limits."""
@@ -72,11 +93,11 @@ class LatentClassFit(ComparativeFit[LatentClassData, LatentClassOptions]):
         if self.method == "ml":
             limits = self.table.loc[prevalence_keys(names), COLUMNS[:3]].to_numpy()
         else:
-            limits = _limits(self._parts["prevalence"])
+            limits = _limits(self.study_prevalence)
         rows = [[name, "", "prevalence", *own] for name, own in zip(names, limits, strict=True)]
-        if "accuracy" in self._parts:
-            limits = _limits(self._parts["accuracy"]).reshape(len(names), len(tests), 2, 3)
-            free = self.studies.done[..., None] & np.isnan(self._design.fixed_accuracy)
+        if self.study_accuracy is not None:
+            limits = _limits(self.study_accuracy).reshape(len(names), len(tests), 2, 3)
+            free = self.studies.done[..., None] & np.isnan(self.design.fixed_accuracy)
             rows += [
                 [names[study], tests[test], SIDES[side], *limits[study, test, side]]
                 for study, test, side in np.argwhere(free)
@@ -86,31 +107,35 @@ class LatentClassFit(ComparativeFit[LatentClassData, LatentClassOptions]):
 
     def predictive_checks(self) -> dict[str, pd.DataFrame]:
         """The data beside replicates from the fit, by `patterns`, `pairs` and `studies`."""
-        return {name: self._parts[name].copy() for name in Checks._fields}
+        return {
+            "patterns": self.pattern_checks.copy(),
+            "pairs": self.pair_checks.copy(),
+            "studies": self.study_checks.copy(),
+        }
 
-    def _prior_limits(self) -> dict[Key, Array]:
+    def prior_limits(self) -> dict[Key, Array]:
         """The median and 95% limits of each accuracy that has a prior of its own."""
         if self.method != "bayes":
             return {}
-        design, link = self._design, LINKS[self._options.link]
-        priors = priors_of(design, self.studies.names, self._options)
+        design, link = self.design, LINKS[self.options.link]
+        priors = priors_of(design, self.studies.names, self.options)
         return {
             design.keys[at]: quantiles(priors[name], link, np.array(RANKS))
             for at, name in zip(design.free_accuracies, shared_names(design), strict=False)
             if name in priors
         }
 
-    def _remarks(self) -> list[str]:
+    def remarks(self) -> list[str]:
         return [*self._between_studies(), *self._within_people(), self._goodness()]
 
     def _between_studies(self) -> list[str]:
-        options = self._options
+        options = self.options
 
         def mark(key: str) -> str:
-            return " (default)" * (not options.given(key))
+            return "" if options.given(key) else " (default)"
 
-        lines = [f"{HOW[self._form]}{mark('form')}."] * (len(self.studies) > 1)
-        if structure := structure_of(self._design, len(self.studies), options):
+        lines = [f"{HOW[self._form]}{mark('form')}."] if len(self.studies) > 1 else []
+        if structure := structure_of(self.design, len(self.studies), options):
             lines[0] += (
                 f" The link is {options.link}{mark('link')}, and prevalences are "
                 f"{options.prevalences}{mark('prevalences')}."
@@ -123,7 +148,7 @@ class LatentClassFit(ComparativeFit[LatentClassData, LatentClassOptions]):
         return lines
 
     def _within_people(self) -> list[str]:
-        design, anchor = self._design, self._facts["anchor"]
+        design, anchor = self.design, self.anchor
         if group := [design.tests[at] for at in design.dependence.group]:
             lines = [f"A random effect joins {listed(group)}; `dependence` is its correlation."]
         elif design.terms:
@@ -131,24 +156,23 @@ class LatentClassFit(ComparativeFit[LatentClassData, LatentClassOptions]):
             lines = [f"A covariance joins {joined}; `dependence` is its share of its bound."]
         else:
             lines = ["Tests are independent given the true state (default)."]
-        repeats = named_sets(design.tests, self._options.same_accuracy)
+        repeats = named_sets(design.tests, self.options.same_accuracy)
         lines += [f"{listed(same)} have one accuracy." for same in repeats]
         if fixed := [f"{design.name(at)} at {value:g}" for at, value in design.fixed]:
             lines.append(f"Fixed: {listed(fixed, most=50)}.")
         if anchor:
             lines.append(f"Labels are fixed by sensitivity + specificity > 1 for {anchor}.")
-        if self._options.paper_priors:
+        if self.options.paper_priors:
             lines.append("As in the paper, every summary specificity is kept above 0.5.")
         return lines
 
     def _goodness(self) -> str:
-        facts = self._facts
         if self.method == "bayes":
-            error = self._parts["studies"]["mc_error"].iloc[-1]
-            return f"Posterior predictive p-value {facts['p_value']:.3f} (MC error {error:.3f})."
-        freedom = plural(facts["degrees_of_freedom"], "degree")
-        test = f"p-value {facts['p_value']:.3f}" if "p_value" in facts else "so fit is untested"
-        return f"Deviance {facts['deviance']:.3f} on {freedom} of freedom, {test}."
+            error = self.study_checks["mc_error"].iloc[-1]
+            return f"Posterior predictive p-value {self.p_value:.3f} (MC error {error:.3f})."
+        freedom = plural(self.degrees_of_freedom or 0, "degree")
+        test = f"p-value {self.p_value:.3f}" if self.p_value is not None else "so fit is untested"
+        return f"Deviance {self.deviance:.3f} on {freedom} of freedom, {test}."
 
 
 def _limits(draws: pd.DataFrame) -> Array:
@@ -170,7 +194,7 @@ def assemble(
     notes: tuple[str, ...],
     **fields: Any,
 ) -> LatentClassFit:
-    """The fit, by either method. Of `overall`, IN_THE_TABLE join `rows` and the rest are facts."""
+    """The fit, by either method. Of `overall`, IN_THE_TABLE join `rows` and the rest are fields."""
     rows, fixed = dict(rows), dict(design.fixed)
     for at, source in enumerate(design.sources):
         if source in fixed:
@@ -181,13 +205,20 @@ def assemble(
         f"{test} does worse than chance. Check that 1 means a result that points to the condition."
         for test in backwards
     )
-    facts = {"anchor": anchor, "parameters": identification.parameters, "rank": identification.rank}
+    fields |= {name: x for name, x in overall.items() if name not in IN_THE_TABLE}
     return LatentClassFit(
         studies=data,
+        options=options,
         table=as_table(rows),
+        sample=draws,
         notes=notes,
-        _options=options,
-        _parts={"draws": draws, **parts, **checks._asdict()},
-        _facts=facts | {name: x for name, x in overall.items() if name not in IN_THE_TABLE},
+        study_prevalence=parts["prevalence"],
+        study_accuracy=parts.get("accuracy"),
+        pattern_checks=checks.patterns,
+        pair_checks=checks.pairs,
+        study_checks=checks.studies,
+        anchor=anchor or "",
+        parameter_count=identification.parameters,
+        jacobian_rank=identification.rank,
         **fields,
     )

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import combinations
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -13,7 +14,7 @@ from dxecon.spec.places import Origin, Place
 from dxecon.special import logit
 from dxecon.synthesis import printing
 from dxecon.synthesis.assembly import Quantities
-from dxecon.synthesis.fit import D, Fit, O
+from dxecon.synthesis.fit import Fit
 from dxecon.synthesis.models.bivariate.summaries import COLUMNS, median_row
 from dxecon.synthesis.models.network.structure import SIDES
 
@@ -56,30 +57,31 @@ def with_limits(estimate: float, lower: float, upper: float, *, ratio: bool = Fa
     return texts[0] if np.isnan(lower) else "{} ({} to {})".format(*texts)
 
 
-class ComparativeFit(Fit[D, O]):
+class ComparativeFit(Fit):
     """A fit of several tests, whose draws have `TEST.sensitivity` and `TEST.specificity`."""
 
     @property
-    def _compared(self) -> tuple[str, ...]:
+    def compared_tests(self) -> tuple[str, ...]:
+        """The tests whose accuracy was estimated in full."""
         return self.studies.tests
 
     @property
-    def _sample(self) -> pd.DataFrame:
-        """Every draw made, as `table` uses."""
-        return self._parts["draws"]
+    def default_baseline(self) -> str:
+        """The test that the others are set against, where the pairs are too many to show."""
+        return self.compared_tests[0]
 
     def comparisons(self, baseline: str | None = None) -> pd.DataFrame:
         """Differences, ratios and the relative DOR of every pair, or of each test with `baseline`.
 
         `probability_higher` is the chance that `test` has the higher value.
         """
-        pairs = list(combinations(self._compared, 2))
+        pairs = list(combinations(self.compared_tests, 2))
         if baseline is not None:
-            baseline = Place(Origin("comparisons")).choose(baseline, self._compared, "test")
-            pairs = [(test, baseline) for test in self._compared if test != baseline]
+            baseline = Place(Origin("comparisons")).choose(baseline, self.compared_tests, "test")
+            pairs = [(test, baseline) for test in self.compared_tests if test != baseline]
         rows = []
         for pair in pairs:
-            for name, values in against(self._sample, *pair).items():
+            for name, values in against(self.sample, *pair).items():
                 higher = (1 + np.sign(values - (name in RATIOS))) / 2
                 error = float(monte_carlo_error(higher))
                 rows.append([*pair, name, *median_row(values), higher.mean(), error])
@@ -93,29 +95,29 @@ class ComparativeFit(Fit[D, O]):
 
         def cell(test: str, other: str) -> str:
             if test == other:
-                values, ratio = accuracy_of(self._sample, test)[own], own not in SIDES
+                values, ratio = accuracy_of(self.sample, test)[own], own not in SIDES
             else:
-                values, ratio = against(self._sample, test, other)[quantity], quantity in RATIOS
+                values, ratio = against(self.sample, test, other)[quantity], quantity in RATIOS
             return with_limits(*np.quantile(values, [0.5, 0.025, 0.975]), ratio=ratio)
 
-        tests = list(self._compared)
+        tests = list(self.compared_tests)
         cells = [[cell(test, other) for other in tests] for test in tests]
         return pd.DataFrame(cells, pd.Index(tests, name="test"), tests)
 
     def ranks(self) -> pd.DataFrame:
         """The chance of each rank, 1 the highest, by sensitivity, specificity and the DOR."""
-        accuracy = [accuracy_of(self._sample, test) for test in self._compared]
+        accuracy = [accuracy_of(self.sample, test) for test in self.compared_tests]
         places, rows = np.arange(1, len(accuracy) + 1), []
         for name in RANKED:
             values = np.array([one[name] for one in accuracy])
-            for test, own in zip(self._compared, values, strict=True):
+            for test, own in zip(self.compared_tests, values, strict=True):
                 above, tied = (values > own).sum(axis=0), (values == own).sum(axis=0)
                 held = ((above < places[:, None]) & (places[:, None] <= above + tied)) / tied
                 found = zip(places, held.mean(axis=-1), monte_carlo_error(held), strict=True)
                 rows += [(test, name, *row) for row in found]
         return pd.DataFrame(rows, columns=["test", "quantity", "rank", "probability", "mc_error"])
 
-    def _abridged(self) -> Fit[D, O]:
+    def _abridged(self) -> Self:
         """Without the rows for pairs, where they are too many to read."""
         quantity = self.table.index.get_level_values("quantity")
         if (quantity == DIFFERENCES[0]).sum() <= MOST_PRINTED:

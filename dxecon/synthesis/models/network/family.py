@@ -4,7 +4,7 @@ from dxecon.synthesis.data.studies import Studies
 from dxecon.synthesis.family import Family
 from dxecon.synthesis.models.network.choices import NetworkOptions
 from dxecon.synthesis.models.network.fitting import fit_network
-from dxecon.synthesis.models.network.handover import network_evidence
+from dxecon.synthesis.models.network.handover import network_handover
 from dxecon.synthesis.models.network.reading import read_network
 from dxecon.synthesis.models.network.result import NetworkFit
 
@@ -17,7 +17,7 @@ FAMILIES = {
         result=NetworkFit,
         read=read_network,
         fit=fit_network,
-        evidence=network_evidence,
+        handover=network_handover,
         choices=("form", "link", "paper_priors"),
     )
 }

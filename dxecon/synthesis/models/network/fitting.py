@@ -75,9 +75,11 @@ def fit_network(studies: Studies, options: NetworkOptions) -> NetworkFit:
         studies=studies,
         table=as_table(_estimates(draws, structure) | overall_rows(measures)),
         priors=priors.table(brief=True),
-        _options=options,
-        _parts={"draws": draws, "checks": checks, "effects": effects},
-        _facts={"baseline": studies.details["baseline"]},
+        options=options,
+        sample=draws,
+        checks=checks,
+        study_effects=effects,
+        baseline=studies.details["baseline"],
         **fields,
     )
 

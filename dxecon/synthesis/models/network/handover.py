@@ -6,21 +6,24 @@ one evidence rise and fall together between settings as they do between studies.
 
 from dataclasses import replace
 
-from dxecon.graph.evidence import Assay, Evidence
+from dxecon.graph.evidence import Assay
 from dxecon.graph.streams import Array
+from dxecon.synthesis.data.studies import Studies
 from dxecon.synthesis.engines.links import LINKS
-from dxecon.synthesis.evidence.request import Fitted, Request, formula_names, with_new_setting
-from dxecon.synthesis.models.network.choices import choices_of, structure_of
+from dxecon.synthesis.evidence.formulas import DEVIATES, correlated_deviate, formula_names
+from dxecon.synthesis.evidence.handover import Handover, LazyFit
+from dxecon.synthesis.evidence.request import Target
+from dxecon.synthesis.models.network.choices import NetworkOptions, choices_of, structure_of
 from dxecon.synthesis.models.network.result import NetworkFit
 from dxecon.synthesis.models.network.structure import SIDES, NetworkStructure
 
 NO_CURVE = "A network compares tests at their summary points. For a curve, fit the test alone."
 
 
-def network_evidence(fitted: Fitted, request: Request) -> Evidence:
-    studies, options = fitted.studies, fitted.options
-    structure, link = structure_of(studies, options), LINKS[options.link]
-    target, study = request.target(studies.names)
+def network_handover(
+    studies: Studies, options: NetworkOptions, target: Target, fit: LazyFit[NetworkFit]
+) -> Handover:
+    structure, link, study = structure_of(studies, options), LINKS[options.link], target.study
     plain = replace(structure, tests=formula_names(structure.tests))
     names = dict(zip(_parameters(plain), _parameters(structure), strict=True))
     keys = {
@@ -36,24 +39,22 @@ def network_evidence(fitted: Fitted, request: Request) -> Evidence:
             found |= {name: shrunken[own].to_numpy() for name, own in keys.items()}
         return found
 
-    in_a_setting = target in ("predictive", "population")
-    deviates, shifts = setting_terms(plain) if in_a_setting else ((), dict.fromkeys(keys, ""))
+    deviates, shifts = (
+        setting_terms(plain) if target.in_a_setting else ((), dict.fromkeys(keys, ""))
+    )
     accuracies = {
         key: link.formula.format("{e}." + ".mean_".join(key.rsplit(".", 1)) + shift)
         for key, shift in shifts.items()
     }
-    given, sampler = (*names, *(keys if study else ())), fitted.sampler(columns)
-    if target == "predictive":
-        given, sampler = given + deviates, with_new_setting(sampler, deviates)
-    return request.evidence(
-        columns=given,
-        sampler=sampler,
+    return Handover(
+        columns=(*names, *(keys if study else ())),
+        sampler=fit.sampler(columns),
         assays={
             test: Assay(f"{name}.sensitivity", f"{name}.specificity", why_no_curve=NO_CURVE)
             for name, test in zip(plain.tests, structure.tests, strict=True)
         },
         accuracies={} if study else accuracies,
-        settings=deviates if target == "population" else (),
+        deviates=deviates,
         spreads=tuple(plain.sds),
         choices=choices_of(studies, options),
     )
@@ -75,16 +76,16 @@ def setting_terms(structure: NetworkStructure) -> tuple[tuple[str, ...], dict[st
         if not first:
             terms.append(("0", "0"))
             continue
-        own = [f"{owner}setting_{count}" for count in (1, 2)]
+        own = [owner + name for name in DEVIATES]
         deviates = [*deviates, *own] if owner else [*own, *deviates]  # Sobol's first are its best
-        z1, z2, r = (f"{{e}}.{name}" for name in (*own, correlation))
-        mixed = f"({r} * {z1} + sqrt(1 - {r}^2) * {z2})" if correlation else z2
-        scale = f"{float(weight)!r} * " * bool(weight != 1)
+        z1, z2 = (f"{{e}}.{name}" for name in own)
+        mixed = correlated_deviate(correlation, owner) if correlation else z2
+        scale = "" if weight == 1 else f"{float(weight)!r} * "
         terms.append((f"{scale}{{e}}.{first} * {z1}", f"{scale}{{e}}.{second} * {mixed}"))
     shifts = {}
     for at, side in enumerate(SIDES):
         *of_tests, level = (term[at] for term in terms)
-        mean = f" - ({' + '.join(of_tests)}) / {len(of_tests)}" * bool(structure.centring)
+        mean = f" - ({' + '.join(of_tests)}) / {len(of_tests)}" if structure.centring else ""
         for test, term in zip(structure.tests, of_tests, strict=True):
             shifts[f"{test}.{side}"] = f" + {level} + {term}{mean}"
     return tuple(deviates), shifts

@@ -1,6 +1,7 @@
 """The result of a network model."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
@@ -20,22 +21,35 @@ from dxecon.synthesis.models.network.structure import SIDES, NetworkStructure, d
 BLOCK = 500  # draws whose covariance matrices are held at once
 
 
-class NetworkFit(ComparativeFit[Studies, NetworkOptions]):
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class NetworkFit(ComparativeFit):
     """Several tests against a trusted reference."""
 
-    _kind = "network"
+    kind = "network"
+
+    studies: Studies
+    options: NetworkOptions
+    baseline: str
+    checks: pd.DataFrame
+    study_effects: pd.DataFrame  # each count's effect on the link's scale, for each row of `draws`
+    # What `consistency` has fitted so far, so that a saved fit is never split again.
+    splits: dict[str, pd.DataFrame] = field(default_factory=dict)
 
     @property
-    def _name(self) -> str:
-        return FORMS[self._options.form].title
+    def default_baseline(self) -> str:
+        return self.baseline
 
-    def _remarks(self) -> list[str]:
-        options = self._options
+    @property
+    def title(self) -> str:
+        return FORMS[self.options.form].title
+
+    def remarks(self) -> list[str]:
+        options = self.options
         shown = "; ".join(
-            f"{name} {value}{' (default)' * default}"
+            f"{name} {value}{' (default)' if default else ''}"
             for name, (value, default) in choices_of(self.studies, options).items()
         )
-        paper = " Default priors are Menten and Lesaffre's." * options.paper_priors
+        paper = " Default priors are Menten and Lesaffre's." if options.paper_priors else ""
         return [f"Choices: {shown}.{paper} The reference standard is taken to be perfect."]
 
     def study_table(self) -> pd.DataFrame:
@@ -48,7 +62,7 @@ class NetworkFit(ComparativeFit[Studies, NetworkOptions]):
 
     def predictive_checks(self) -> pd.DataFrame:
         """Each observed accuracy beside what the fit predicts for a new study of that size."""
-        return self._parts["checks"].copy()
+        return self.checks.copy()
 
     def consistency(self, pairs: Sequence[Sequence[str]] | None = None) -> pd.DataFrame:
         """Direct, indirect and network estimates for `pairs`, or all that have both kinds.
@@ -56,9 +70,9 @@ class NetworkFit(ComparativeFit[Studies, NetworkOptions]):
         Each pair takes a further fit, which is cached. `p_value` is two-sided, for the gap between
         direct and indirect, and `passed` says whether that fit met its diagnostics.
         """
-        if self._options.form not in ("indirect", "arm"):
+        if self.options.form not in ("indirect", "arm"):
             raise InputError(
-                f"The form {self._options.form!r} does not combine direct and indirect evidence. "
+                f"The form {self.options.form!r} does not combine direct and indirect evidence. "
                 "Fit the form 'indirect' or 'arm'."
             )
         known = {frozenset(pair): pair for pair in splitting.splittable(self.studies)}
@@ -69,7 +83,9 @@ class NetworkFit(ComparativeFit[Studies, NetworkOptions]):
                     f"Those are {listed(known.values())}."
                 )
         chosen = known if pairs is None else map(frozenset, pairs)
-        table = splitting.consistency(self, [known[pair] for pair in chosen])
+        table = splitting.consistency(
+            self.studies, self.options, self.sample, self.splits, [known[pair] for pair in chosen]
+        )
         for test, other in dict.fromkeys(map(tuple, table.query("not passed").to_numpy()[:, :2])):
             warn(f"The split of {test} against {other} failed its diagnostics, and is in doubt.")
         return table
@@ -79,16 +95,16 @@ class NetworkFit(ComparativeFit[Studies, NetworkOptions]):
 
         A test that the study lacks is predicted from those that it has.
         """
-        studies, structure = self.studies, structure_of(self.studies, self._options)
+        studies, structure = self.studies, structure_of(self.studies, self.options)
         rows = (studies.table["study"] == studies.names[studies.position(study)]).to_numpy()
         done = (np.arange(2)[:, None] * len(studies.tests) + positions(studies)[rows]).ravel()
         names = [(test, side) for side in SIDES for test in studies.tests]
         means = self.draws[[f"{test}.mean_{side}" for test, side in names]].to_numpy()
-        known = self._parts["effects"].to_numpy()[:, np.tile(rows, 2)] - means[:, done]
+        known = self.study_effects.to_numpy()[:, np.tile(rows, 2)] - means[:, done]
         rng = stream(self.seed, f"study {study}")
         blocks = [slice(at, at + BLOCK) for at in range(0, len(means), BLOCK)]
         shifts = [_given(structure, self.draws[at], done, known[at], rng) for at in blocks]
-        chances = LINKS[self._options.link].chance(means + np.vstack(shifts))
+        chances = LINKS[self.options.link].chance(means + np.vstack(shifts))
         return pd.DataFrame(chances, columns=[f"{test}.{side}" for test, side in names])
 
 

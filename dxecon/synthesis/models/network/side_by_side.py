@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from html import escape
 from itertools import combinations, permutations
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -25,8 +24,6 @@ from dxecon.synthesis.models.network.comparison import (
 )
 from dxecon.synthesis.models.network.structure import SIDES
 
-AnyFit = Fit[Any, Any]
-
 
 @dataclass(frozen=True, eq=False, repr=False)
 class SideBySide:
@@ -35,7 +32,7 @@ class SideBySide:
     table: pd.DataFrame
     notes: tuple[str, ...]  # what each model is, and anything in doubt
 
-    _kind = "side by side"
+    kind = "side by side"
 
     def wide(self) -> pd.DataFrame:
         """Estimates and 95% intervals as text."""
@@ -56,7 +53,7 @@ class SideBySide:
 
 
 def compare_fits(
-    fits: Sequence[AnyFit] | Mapping[str, AnyFit], *, test: Sequence[str] | None = None
+    fits: Sequence[Fit] | Mapping[str, Fit], *, test: Sequence[str] | None = None
 ) -> SideBySide:
     """Each model's accuracy, differences and ratios, for the tests that all the fits have.
 
@@ -84,7 +81,7 @@ def compare_fits(
             for side in SIDES
         }
         renamed = pd.DataFrame({".".join(key): values for key, values in accuracy.items()})
-        estimated = fit._compared if isinstance(fit, ComparativeFit) else fit.studies.tests
+        estimated = fit.compared_tests if isinstance(fit, ComparativeFit) else fit.studies.tests
         compared = [name for name, spelt in own.items() if spelt in estimated]
         rows, stated = medians(accuracy | pairwise(renamed, compared)), _stated(fit, own)
         # A fit's own rows win, as they may rest on more draws, or on the maximum likelihood.
@@ -97,7 +94,7 @@ def compare_fits(
     return SideBySide(table.reset_index(drop=True), tuple(notes))
 
 
-def _stated(fit: AnyFit, tests: Mapping[str, str]) -> Rows:
+def _stated(fit: Fit, tests: Mapping[str, str]) -> Rows:
     """The fit's own rows, named by the keys of `tests`, with each pair both ways round."""
     own = dict(zip(fit.table.index, fit.table[list(COLUMNS)].to_numpy(float), strict=True))
     rows = {(name, s): own.get((spelt, s)) for name, spelt in tests.items() for s in SIDES}
@@ -118,23 +115,23 @@ def _reversed(row: Array, *, ratio: bool) -> Array:
         return np.append(1 / figures, error / estimate**2) if ratio else np.append(-figures, error)
 
 
-def _note(label: str, fit: AnyFit) -> str:
-    named = f"{label}: " * (not fit.description.startswith(label))
-    doubt = " It failed its diagnostics." * (not fit.passed)
-    note = " ".join([f"{named}{fit.description}.{doubt}", *fit._remarks()[:1]])
-    if isinstance(fit, MixedFit) and fit._predicted_at not in note:
-        note += f" {fit._predicted_at}"
+def _note(label: str, fit: Fit) -> str:
+    named = "" if fit.description.startswith(label) else f"{label}: "
+    doubt = "" if fit.passed else " It failed its diagnostics."
+    note = " ".join([f"{named}{fit.description}.{doubt}", *fit.remarks()[:1]])
+    if isinstance(fit, MixedFit) and fit.predicted_at not in note:
+        note += f" {fit.predicted_at}"
     return note
 
 
-def labels_of(fits: Sequence[AnyFit]) -> list[str]:
-    names = [fit._name for fit in fits]
+def labels_of(fits: Sequence[Fit]) -> list[str]:
+    names = [fit.title for fit in fits]
     return [
         name if names.count(name) == 1 else f"{name}, fit {at}" for at, name in enumerate(names, 1)
     ]
 
 
-def _tests(label: str, fit: AnyFit) -> dict[str, str]:
+def _tests(label: str, fit: Fit) -> dict[str, str]:
     """The tests whose accuracy the fit has draws of, by their name in lower case."""
     tests = [test for test in fit.studies.tests if {f"{test}.{s}" for s in SIDES} <= {*fit.draws}]
     if len(tests) < 2:

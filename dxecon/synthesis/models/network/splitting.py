@@ -10,7 +10,6 @@ from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from itertools import combinations
-from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -24,12 +23,12 @@ from dxecon.synthesis.data.studies import Studies
 from dxecon.synthesis.engines.links import LINKS
 from dxecon.synthesis.engines.samplers.nuts import Effort, Nuts
 from dxecon.synthesis.engines.samplers.sampling import sample
-from dxecon.synthesis.fit import Fit
 from dxecon.synthesis.models.bivariate.summaries import COLUMNS
 from dxecon.synthesis.models.network.choices import NetworkOptions, priors_of, structure_of
 from dxecon.synthesis.models.network.comparison import DIFFERENCES, against
 from dxecon.synthesis.models.network.graph import connected_parts, head_to_head, shared_studies
 from dxecon.synthesis.models.network.model import network_model, problem
+from dxecon.synthesis.record import FitRecord
 
 logger = logging.getLogger(__name__)
 
@@ -46,16 +45,21 @@ def splittable(studies: Studies) -> list[Pair]:
     return sorted(pairs, key=lambda pair: -shared.loc[pair])
 
 
-def consistency(fit: Fit[Studies, NetworkOptions], pairs: list[Pair]) -> pd.DataFrame:
-    studies, rows = fit.studies, []
-    names = {pair: "split_{}_{}".format(*map(studies.tests.index, pair)) for pair in pairs}
-    new = [pair for pair in pairs if names[pair] not in fit._parts]
-    for pair, made in _splits(fit, new):  # kept with the fit, so a saved one is never split again
-        cast(dict[str, Any], fit._parts)[names[pair]] = made.table.assign(passed=made.passed)
+def consistency(
+    studies: Studies,
+    options: NetworkOptions,
+    draws: pd.DataFrame,
+    splits: dict[str, pd.DataFrame],
+    pairs: list[Pair],
+) -> pd.DataFrame:
+    """Each pair's split beside the network's `draws`. A new split is added to `splits`."""
+    names, rows = {pair: "{}_{}".format(*map(studies.tests.index, pair)) for pair in pairs}, []
+    for pair, made in _splits(studies, options, [p for p in pairs if names[p] not in splits]):
+        splits[names[pair]] = made.table.assign(passed=made.passed)
     for pair in pairs:
-        part = names[pair]
-        split, passed = fit._parts[part].drop(columns="passed"), fit._parts[part]["passed"].all()
-        network = against(fit._parts["draws"], *pair)
+        kept = splits[names[pair]]
+        split, passed = kept.drop(columns="passed"), kept["passed"].all()
+        network = against(draws, *pair)
         whole = as_table(medians({("network", name): network[name] for name in DIFFERENCES}))
         table = pd.concat([split, whole])
         apart = head_to_head(studies.table, *pair) & (studies.table["test"] == pair[0])
@@ -71,12 +75,12 @@ def consistency(fit: Fit[Studies, NetworkOptions], pairs: list[Pair]) -> pd.Data
 
 
 def _splits(
-    fit: Fit[Studies, NetworkOptions], pairs: list[Pair]
-) -> list[tuple[Pair, Fit[Any, Any]]]:
-    studies, revision = fit.studies, family_of(fit.model).revision
-    options = fit._options.model_copy(update={"draws": EFFORT.shortest})
+    studies: Studies, options: NetworkOptions, pairs: list[Pair]
+) -> list[tuple[Pair, FitRecord]]:
+    revision = family_of("network").revision
+    options = options.model_copy(update={"draws": EFFORT.shortest})
     marked = {pair: replace(studies, details={**studies.details, "split": pair}) for pair in pairs}
-    jobs = {pair: partial(_split, type(fit), marked[pair], options) for pair in pairs}
+    jobs = {pair: partial(_split, marked[pair], options) for pair in pairs}
     new, found = [pair for pair in pairs if not is_cached(marked[pair], options, revision)], []
     with ahead({pair: jobs[pair] for pair in new}):
         for at, pair in enumerate(pairs, start=1):
@@ -86,7 +90,7 @@ def _splits(
     return found
 
 
-def _split(result: Any, studies: Studies, options: NetworkOptions) -> Fit[Any, Any]:
+def _split(studies: Studies, options: NetworkOptions) -> FitRecord:
     """A fit that holds only the split's estimates, for the cache to keep."""
     pair, link = studies.details["split"], LINKS[options.link]
     test, other = map(studies.tests.index, pair)
@@ -113,5 +117,11 @@ def _split(result: Any, studies: Studies, options: NetworkOptions) -> Fit[Any, A
         1 - abs(2 * higher.mean(axis=-1) - 1), 2 * monte_carlo_error(higher), strict=True
     )
     rows = medians(estimates) | overall_rows(dict(zip(DIFFERENCES, p_values, strict=True)))
-    table = as_table(rows)
-    return result(studies=studies, table=table, _options=options, _parts={}, **posterior.fields())
+    return family_of("network").result(
+        studies=studies,
+        options=options,
+        table=as_table(rows),
+        baseline=pair[1],
+        **dict.fromkeys(("sample", "checks", "study_effects"), pd.DataFrame()),
+        **posterior.fields(),
+    )
