@@ -8,7 +8,7 @@ from dxecon.errors import DxeconError, DxeconWarning, FitError, InputError
 if TYPE_CHECKING:
     from dxecon.decision import Model
     from dxecon.export import export_run
-    from dxecon.modelfile import load_model
+    from dxecon.loading import load_model
     from dxecon.psa import evaluate, read_psa
     from dxecon.report import plot, write_report
     from dxecon.store.runs.restore import load_run
@@ -37,7 +37,7 @@ _HOMES = {
     "evaluate": "psa",
     "export_run": "export",
     "load_fit": "synthesis",
-    "load_model": "modelfile",
+    "load_model": "loading",
     "load_run": "store.runs.restore",
     "plot": "report",
     "read_psa": "psa",

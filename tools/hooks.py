@@ -11,12 +11,12 @@ BESIDE = (
     "CHANGELOG.md",
     "case_studies/*/*.*",
     "lessons/[!.]*.*",
-    "dxecon/modelfile/model.schema.json",
+    "dxecon/spec/model.schema.json",
 )
 
 
 def _in_site(path):
-    return path.removeprefix("docs/").removeprefix("dxecon/modelfile/")
+    return path.removeprefix("docs/").removeprefix("dxecon/spec/")
 
 
 def on_files(files, config):

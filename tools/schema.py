@@ -1,24 +1,24 @@
 """Write the JSON Schema of model files: `python tools/schema.py`.
 
-Keys, types, bounds and defaults come from the classes that read a model. schema.yaml adds each
-key's description, and the shapes that those classes leave to other code.
+Keys, descriptions, types, bounds and defaults all come from the classes that read a model: those
+of `dxecon.spec` and, for `evidence`, the options of each model of synthesis.
 """
 
 import json
 from collections import defaultdict
-from pathlib import Path
-from pkgutil import resolve_name
 
-from ruamel.yaml import YAML
+from pydantic import TypeAdapter
+from pydantic.json_schema import GenerateJsonSchema
 
 from dxecon.cli.new import SCHEMA
-from dxecon.decision.build import SECTIONS
-from dxecon.decision.pathways.reading import _KINDS
-from dxecon.decision.testing.tests import NODE_KEYS
+from dxecon.spec.model import FORMAT, ModelFile
+from dxecon.spec.records import as_list
+from dxecon.spec.sections.markov import state_or_blank
+from dxecon.spec.sections.pathways import KINDS
+from dxecon.spec.shapes import blank_is_empty
 from dxecon.synthesis.catalogue import MODELS, family_of
-from dxecon.synthesis.evidence.entries import _OF_THE_RUN, SOURCES, _Common
+from dxecon.synthesis.evidence.entries import OF_THE_RUN, SOURCES, Common, Sources
 
-SOURCE = Path(__file__).with_name("schema.yaml")
 BOUNDS = {"ge": "minimum", "le": "maximum", "gt": "exclusiveMinimum", "lt": "exclusiveMaximum"}
 # Where a reader wants a number, it also takes arithmetic that names no value, such as 1 / 12.
 CONSTANT = {
@@ -27,93 +27,77 @@ CONSTANT = {
 }
 
 
-def ref(name):
-    return {"$ref": f"#/definitions/{name}"}
+class AsTyped(GenerateJsonSchema):
+    """Pydantic's schema, widened to all that a user may type."""
+
+    def float_schema(self, schema):
+        return super().float_schema(schema) | {"type": ["number", "string"], **CONSTANT}
+
+    def int_schema(self, schema):
+        return super().int_schema(schema) | {"type": ["integer", "string"], **CONSTANT}
+
+    def str_schema(self, schema):
+        return {"type": ["string", "number"]}
+
+    def function_before_schema(self, schema):
+        inner, reader = super().function_before_schema(schema), schema["function"]["function"]
+        if reader is as_list:
+            return {"anyOf": [inner["items"], inner]}
+        if reader in (blank_is_empty, state_or_blank):
+            return {"anyOf": [inner, {"type": "null"}]}
+        return inner
+
+    def field_title_should_be_set(self, schema):
+        return False
+
+    def sort(self, value, parent_key=None):
+        return value
 
 
-def shape(written):
-    """A schema from `NAME`, `many NAME`, `list NAME`, `one of module:CHOICES` or a schema."""
-    if not isinstance(written, str):
-        return written
-    if written.startswith("one of "):
-        return {"enum": list(resolve_name(written.split()[-1]))}
-    if written.startswith("many "):
-        return {"type": ["object", "null"], "additionalProperties": shape(written[5:])}
-    if written.startswith("list "):
-        return {"type": "array", "items": shape(written[5:])}
-    return ref(written)
-
-
-def expand(part):
-    """Put each shape in the place of its `{is: ...}`."""
+def tidied(part, *, are_names=False):
+    """In draft 7, which editors read, and with no title or default that says nothing."""
     if isinstance(part, list):
-        return [expand(item) for item in part]
+        return [tidied(item) for item in part]
     if not isinstance(part, dict):
         return part
-    return shape(part["is"]) if "is" in part else {key: expand(v) for key, v in part.items()}
-
-
-def as_typed(field):
-    """Pydantic's schema of a field, widened to all that a user may type for it."""
-    if "anyOf" in field:
-        return {"anyOf": [as_typed(choice) for choice in field["anyOf"]]}
-    kind = field.get("type")
-    if "enum" in field:
-        return {"enum": field["enum"]}
-    if kind in ("number", "integer"):
-        bounds = {BOUNDS.get(k, k): v for k, v in field.items() if k in (*BOUNDS, *BOUNDS.values())}
-        return {"type": [kind, "string"], **CONSTANT, **bounds}
-    if kind == "string":
-        return {"type": ["string", "number"]}
-    if kind == "array":
-        item = as_typed(field["items"])
-        return {"anyOf": [item, {"type": "array", "items": item}]}
-    if kind == "object" and isinstance(inner := field.get("additionalProperties"), dict):
-        return {"type": "object", "additionalProperties": as_typed(inner)}
-    return {"type": kind} if kind else {}
-
-
-def fields_of(record):
-    """Each key's schema, with its default if it has one worth showing."""
-    found = record.model_json_schema()["properties"]
-    return {
-        key: as_typed(field) | ({"default": field["default"]} if field.get("default") else {})
-        for key, field in found.items()
+    if are_names:
+        return {name: tidied(item) for name, item in part.items()}
+    found = {
+        BOUNDS.get(key, key): tidied(item, are_names=key in ("properties", "definitions"))
+        for key, item in part.items()
+        if key != "title" and (key != "default" or item)
     }
+    if "$ref" in found and len(found) > 1:  # draft 7 ignores whatever stands beside a reference
+        found["allOf"] = [{"$ref": found.pop("$ref")}]
+    return found
 
 
-def described(name, fields, entry):
-    """An object with just these keys, each of which `entry` must describe."""
-    if odd := fields.keys() ^ entry["keys"].keys():
-        raise SystemExit(f"{SOURCE.name} and the reader of {name} differ in {sorted(odd)}.")
-    properties = {}
-    for key, written in entry["keys"].items():
-        own, description = written if isinstance(written, list) else (None, written)
-        schema = expand(shape(own)) if own else fields[key]
-        if "$ref" in schema:  # draft 7 ignores whatever stands beside a reference
-            schema = {"allOf": [schema]}
-        default = {k: v for k, v in fields[key].items() if k == "default"}
-        properties[key] = {"description": description, **schema, **default}
-    whole = {"type": "object", "properties": properties, "additionalProperties": False}
-    return whole | expand(entry.get("also", {}))
+def schema_of(record, definitions):
+    """A record's schema. Those of its parts are added to `definitions`."""
+    template = "#/definitions/{model}"
+    found = TypeAdapter(record).json_schema(ref_template=template, schema_generator=AsTyped)
+    definitions |= found.pop("$defs", {})
+    return found
 
 
-def from_record(name, entry):
-    record = resolve_name(entry["reader"])
-    required = record.model_json_schema().get("required")
-    return described(name, fields_of(record), entry) | ({"required": required} if required else {})
+def evidence(definitions):
+    """The keys of every model, of which an entry may use those of its own.
 
-
-def evidence(entry):
-    """The keys of every model, of which an entry may use those of its own."""
-    common = {source: {} for source in SOURCES} | fields_of(_Common)
-    variants, rules = defaultdict(list), []
+    A key that several models have is described by the first.
+    """
+    common = schema_of(Sources, definitions)["properties"]
+    common |= schema_of(Common, definitions)["properties"]
+    shapes, descriptions, rules = defaultdict(list), {}, []
     for model in MODELS:
         family = family_of(model)
-        own = {k: v for k, v in fields_of(family.options).items() if k not in _OF_THE_RUN}
+        own = schema_of(family.options, definitions)["properties"]
+        own = {key: field for key, field in own.items() if key not in OF_THE_RUN}
         for key, field in own.items():
             field.pop("default", None)
-            variants[key] += [field] * (field not in variants[key])
+            if description := field.pop("description", None):
+                descriptions.setdefault(key, description)
+            if field not in shapes[key]:
+                shapes[key].append(field)
         rules.append(
             {
                 "if": {"properties": {"model": {"const": model}}, "required": ["model"]},
@@ -123,40 +107,48 @@ def evidence(entry):
                 },
             }
         )
-    fields = {key: ways[0] if len(ways) == 1 else {"anyOf": ways} for key, ways in variants.items()}
-    one_source = {"oneOf": [{"required": [source]} for source in SOURCES]}
-    return described("evidence", fields | common, entry) | {"allOf": [one_source, *rules]}
-
-
-def pathways(nodes, common):
-    """A node's kind is the first of the reader's kinds that it has as a key."""
-    found, choice = {}, {"anyOf": [{"required": [kind]} for kind in _KINDS]}
-    for kind in reversed(_KINDS):
-        entry, name = nodes[kind], f"{kind}_node"
-        fields = {key: {} for key in (*entry["keys"], *NODE_KEYS, "for")}
-        found[name] = described(name, fields, entry | {"keys": entry["keys"] | common})
-        choice = {"if": {"type": "object", "required": [kind]}, "then": ref(name), "else": choice}
-    offered = {kind: {"description": nodes[kind]["keys"][kind][1]} for kind in _KINDS}
-    return found | {"pathway": {"type": ["string", "object"], "properties": offered, **choice}}
-
-
-def build():
-    source = YAML(typ="safe").load(SOURCE.read_text("utf-8"))
-    sections = {key: {} for key in ("format", "comparator", *SECTIONS)}
-    definitions = {name: from_record(name, entry) for name, entry in source["records"].items()}
-    definitions["evidence"] = evidence(source["evidence"])
-    definitions |= pathways(source["nodes"], source["any_node"])
+    methods = dict.fromkeys(method for model in MODELS for method in family_of(model).methods)
+    shapes |= {"model": [{"enum": list(MODELS)}], "method": [{"enum": list(methods)}]}
+    options = {key: {"description": descriptions[key], "anyOf": shapes[key]} for key in shapes}
     return {
-        "$schema": "http://json-schema.org/draft-07/schema#",
-        "title": "dxecon model file, format 1",
-        **described("the file", sections, source["file"]),
-        "definitions": definitions | expand(source["shapes"]),
+        "type": "object",
+        "properties": common | options,
+        "additionalProperties": False,
+        "allOf": [{"oneOf": [{"required": [source]} for source in SOURCES]}, *rules],
     }
 
 
-def text():
-    return json.dumps(build(), indent=1) + "\n"
+def allow_for(definitions):
+    """Let an editor check a family as the node that it will be, and offer each kind of node."""
+    nodes = {kind: definitions[f"{kind.title()}Node"]["properties"] for kind in KINDS}
+    for keys in nodes.values():
+        keys["for"] = definitions["Family"]["properties"]["for"]
+    definitions["Family"] = {"$ref": "#/definitions/PathwaySpec"}
+    offered = {kind: {"description": keys[kind]["description"]} for kind, keys in nodes.items()}
+    definitions["PathwaySpec"]["properties"] = offered
+
+
+def allow_value_around_joints(definitions):
+    """`JointSpec.prepare` takes a joint input out from under `value`."""
+    inner = {"description": "The joint input.", "$ref": "#/definitions/JointSpec"}
+    definitions["JointSpec"]["properties"]["value"] = inner
+
+
+def build():
+    definitions = {}
+    whole = schema_of(ModelFile, definitions)
+    definitions["Evidence"] = evidence(definitions)
+    entries, _ = whole["properties"]["evidence"]["anyOf"]
+    entries["additionalProperties"] = {"$ref": "#/definitions/Evidence"}
+    allow_for(definitions)
+    allow_value_around_joints(definitions)
+    return {
+        "$schema": "http://json-schema.org/draft-07/schema#",
+        "title": f"dxecon model file, format {FORMAT}",
+        **tidied(whole | {"definitions": definitions}),
+    }
 
 
 if __name__ == "__main__":
-    SCHEMA.write_text(text(), "utf-8", newline="\n")
+    text = json.dumps(build(), indent=1)
+    SCHEMA.write_text(text + "\n", "utf-8", newline="\n")

@@ -13,7 +13,7 @@ from dxecon.errors import InputError, listed, nearest
 
 STARTER = "starter"
 _PACKAGE = Path(__file__).parent.parent
-SCHEMA = _PACKAGE / "modelfile" / "model.schema.json"
+SCHEMA = _PACKAGE / "spec" / "model.schema.json"
 _SCHEMA_COMMENT = f"# yaml-language-server: $schema={SCHEMA.name}\n".encode()
 
 

@@ -87,7 +87,7 @@ def open_model(
     from dxecon.decision.model import replace_at, with_settings
     from dxecon.decision.validity.faults import refuse_faults
     from dxecon.decision.validity.whole_model import check_actions
-    from dxecon.modelfile import load_model
+    from dxecon.loading import load_model
     from dxecon.spec.places import Origin, Place
     from dxecon.spec.yaml_reader import read_scalar, read_yaml
 

@@ -8,28 +8,67 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
-from dxecon.decision.analyses import read_variants
-from dxecon.decision.build import Replacement, build
+from dxecon.decision.build import build
 from dxecon.decision.limits import check_run, check_variants
-from dxecon.decision.settings import Settings, read_settings
+from dxecon.decision.structure import Structure
 from dxecon.errors import DxeconError, InputError, listed
 from dxecon.graph.evidence import Evidence
+from dxecon.spec.model import ModelSpec, read_spec
 from dxecon.spec.places import Origin, Place
-
-# The keys that are not values, but shape a Markov model or a lookup, by how deep each lies.
-_SHAPING: dict[str, dict[int, tuple[str, ...]]] = {
-    "markov": {1: ("counting", "discount_at"), 3: ("tunnel",), 5: ("survival",)},
-    "lookups": {1: ("file", "key", "value", "beyond", "life_table", "sex", "period", "holds")},
-}
+from dxecon.spec.replacing import Replacement, shaping_key, with_setting
+from dxecon.spec.sections.settings import Settings
 
 
 class Model:
     """A decision model. Each argument is the section of the model file that has its name.
 
     Sections are plain dicts, lists, numbers and strings, and a DataFrame can stand for a file.
-    `evidence` maps names to what `make_evidence` or `Fit.evidence` returns. The model is checked
-    here, and nothing is fitted or drawn until it is evaluated.
+    The model is checked here, and nothing is fitted or drawn until it is evaluated.
+
+    Parameters
+    ----------
+    strategies
+        The options compared: each is an action, a rule, a named pathway or a node.
+    outcomes
+        For each true state, the cost and QALYs that follow each action.
+    prevalence, states
+        One of the two: the share who are diseased, or each true state with its share.
+    tests, dependence
+        Each test's accuracy and cost, and how tests go together within a true state.
+    parameters, lookups
+        Named values, and tables that formulas can read.
+    evidence
+        By name, what `make_evidence` or `Fit.evidence` returns.
+    pathways
+        Named pathways that strategies can share.
+    markov, cohorts
+        Markov models, and the runs of them whose totals outcomes can take.
+    scenarios, subgroups, sweeps, research
+        Further analyses.
+    settings
+        Willingness to pay, draws, discounting and more.
+    title, about
+        Text for the report.
+
+    Examples
+    --------
+    >>> model = Model(
+    ...     prevalence=0.1,
+    ...     tests={"Scan": {"sensitivity": "beta(80, 20)", "specificity": 0.9, "cost": 40}},
+    ...     strategies={"No testing": "discharge", "Scan": "Scan"},
+    ...     outcomes={
+    ...         "diseased": {"treat": {"cost": 500, "qalys": 0.2}, "discharge": {}},
+    ...         "healthy": {"treat": {"cost": 500}, "discharge": {}},
+    ...     },
+    ... )
+    >>> model.strategies
+    ('No testing', 'Scan')
     """
+
+    # These and `variants` are for the rest of the package, and are not in the manual.
+    spec: ModelSpec  # what the user wrote
+    replaced: tuple[Replacement, ...]  # the values that were replaced afterwards, in order
+    structure: Structure  # what the two mean
 
     def __init__(
         self,
@@ -55,26 +94,18 @@ class Model:
         about: Mapping[str, Any] | None = None,
     ) -> None:
         given = {key: value for key, value in locals().items() if key != "self"}
-        self._set({key: value for key, value in given.items() if value is not None}, Place(), ())
+        sections, root = {key: value for key, value in given.items() if value is not None}, Place()
+        self.spec, self.replaced = read_spec(sections, root), ()
+        self.structure = build(self.spec, root)
         self.variants  # noqa: B018 - making them checks them
-
-    def _set(
-        self, sections: Mapping[str, Any], place: Place, replaced: Sequence[Replacement]
-    ) -> None:
-        self._sections = _copy(sections)
-        self.replaced = tuple(replaced)
-        self.structure = build(self._sections, place, self.replaced)
 
     @cached_property
     def variants(self) -> dict[str, dict[str, "Model"]]:
-        """The model of each of its `scenarios` and `subgroups`."""
-        plain = {key: raw for key, raw in self._sections.items() if key != "scenarios"}
-        base, root = copy(self), self.structure.place
-        base._sections = plain
-        kinds = ("scenarios", "subgroups")
-        written = {kind: read_variants(kind, self._sections.get(kind), root) for kind in kinds}
+        """The model of each of its `scenarios` and `subgroups`, by kind and then by name."""
+        base, root, written = copy(self), self.structure.place, self.spec.variants
+        base.spec = self.spec.without("scenarios", root)
         check_variants(self.structure, sum(map(len, written.values())))
-        models: dict[str, dict[str, Model]] = {kind: {} for kind in kinds}
+        models: dict[str, dict[str, Model]] = {kind: {} for kind in written}
         for kind, each in written.items():
             for name, own in each.items():
                 with _in_variant(kind.removesuffix("s"), name):
@@ -83,10 +114,12 @@ class Model:
 
     @property
     def title(self) -> str:
+        """The title of its report."""
         return self.structure.title
 
     @property
     def strategies(self) -> tuple[str, ...]:
+        """The names of its strategies, with each family written out."""
         return tuple(self.structure.strategies)
 
     @property
@@ -97,8 +130,21 @@ class Model:
     def replace(self, values: Mapping[str, Any]) -> "Model":
         """A new model with these values, settings or evidence options replaced.
 
-        A value may become a number, a distribution or a formula, which may use the old value:
-        `{"Scan.cost": "Scan.cost * 1.2", "wtp": 25_000, "hba1c.target": "predictive"}`.
+        Parameters
+        ----------
+        values
+            What to replace, by name. A value may become a number, a distribution or a formula,
+            which may use the old value.
+
+        Returns
+        -------
+        Model
+            The changed model. This one stays as it is.
+
+        Examples
+        --------
+        >>> model.replace({"Scan.cost": "Scan.cost * 1.2", "wtp": 25_000})
+        >>> model.replace({"hba1c.target": "predictive"})
         """
         return replace_at(self, values, Place(Origin("replace")))
 
@@ -123,23 +169,23 @@ def _in_variant(kind: str, name: str) -> Iterator[None]:
 
 def check_size(model: Model) -> None:
     """Refuse a model that is too large to run."""
-    count = sum(len(model._sections.get(kind) or ()) for kind in ("scenarios", "subgroups"))
-    check_run(model.structure, count)
+    check_run(model.structure, sum(map(len, model.spec.variants.values())))
     for kind, models in vars(model).get("variants", {}).items():  # if they have been made
         for name, variant in models.items():
             with (model.structure.place / kind / name).blame():
                 check_run(variant.structure)
 
 
-def from_sections(
-    sections: Mapping[str, Any], place: Place, replaced: Sequence[Replacement] = ()
-) -> Model:
+def model_of(spec: ModelSpec, root: Place, replaced: Sequence[Replacement] = ()) -> Model:
+    """The model of a spec that was written at `root`, with these values replaced."""
     model = Model.__new__(Model)
-    model._set(sections, place, replaced)
+    model.spec, model.replaced = spec, tuple(replaced)
+    model.structure = build(spec, root, replaced)
     return model
 
 
 def with_settings(model: Model, **settings: object) -> Model:
+    """The model with those of these settings that are not None."""
     if not isinstance(model, Model):
         raise InputError(f"Expected a Model, not {model!r}. Open a model file with `load_model`.")
     given = {f"settings.{key}": value for key, value in settings.items() if value is not None}
@@ -148,53 +194,35 @@ def with_settings(model: Model, **settings: object) -> Model:
 
 def replace_at(model: Model, values: Mapping[str, Any], place: Place) -> Model:
     """`Model.replace`, with errors that point at where the replacements were written."""
-    structure, sections, replaced = model.structure, _copy(model._sections), list(model.replaced)
-    settings = sections["settings"] = sections.get("settings") or {}
+    structure, replaced, reshaped = (
+        model.structure,
+        list(model.replaced),
+        set(model.structure.reshaped),
+    )
+    keys: dict[tuple[str, ...], object] = {}  # those of the spec that are written anew
+    settings = model.spec.settings
     options: dict[str, dict[str, object]] = {}
-    reshaped = set(structure.reshaped)
     for name, value in place.mapping(values, "{prevalence: 0.05}").items():
         head, _, tail = re.sub(r"^(settings|evidence)\.", "", name).partition(".")
-        if (part := _shaped_by(sections, name)) is not None:
-            part[name.rpartition(".")[2]] = value
+        if path := shaping_key(model.spec, name):
+            keys[path] = value
             reshaped.add(name.removeprefix("markov."))
         elif name in structure.graph.values or name in structure.graph.implied:
-            replaced.append((name, value, place / name))
+            replaced.append(Replacement(name, value, place / name))
         elif head in structure.evidence and tail in structure.evidence[head].revisable:
             options.setdefault(head, {})[tail] = value
-        elif head in Settings.model_fields:
-            if tail:
-                others = settings.get(head)
-                value = {**(others if isinstance(others, Mapping) else {}), tail: value}
-            settings[head] = value
-            read_settings(settings, place)
+        elif head in Settings.names():
+            settings = with_setting(settings, head, tail, value, place)
+            keys["settings",] = settings.written()
         else:
-            known = [*Settings.model_fields, "discount.costs", "discount.qalys"]
+            known = [*Settings.names(), "discount.costs", "discount.qalys"]
             known += [
                 f"{e}.{key}" for e, own in structure.evidence.items() for key in own.revisable
             ]
             structure.graph.resolve(name, place / name, also=known)
-            replaced.append((name, value, place / name))
+            replaced.append(Replacement(name, value, place / name))
     for name, changes in options.items():
-        sections["evidence"][name] = structure.evidence[name].revise(changes, place / name)
-    changed = from_sections(sections, structure.place, replaced)
+        keys["evidence", name] = structure.evidence[name].revise(changes, place / name)
+    changed = model_of(model.spec.with_keys(keys, structure.place), structure.place, replaced)
     changed.structure = replace(changed.structure, reshaped=frozenset(reshaped))
     return changed
-
-
-def _shaped_by(sections: dict[str, Any], name: str) -> dict[str, Any] | None:
-    """The part of the sections that has `name` as one of those keys, if any does."""
-    for section, keys in _SHAPING.items():
-        *path, key = name.removeprefix(f"{section}.").split(".")
-        part = sections.get(section)
-        for step in path:
-            part = part.get(step) if isinstance(part, dict) else None
-        if isinstance(part, dict) and key in keys.get(len(path), ()):
-            return part
-    return None
-
-
-def _copy(raw: Any) -> Any:
-    """A copy of the nested dicts and lists, so that changing the originals changes no model."""
-    if isinstance(raw, Mapping):
-        return {key: _copy(value) for key, value in raw.items()}
-    return [_copy(item) for item in raw] if isinstance(raw, list | tuple) else raw

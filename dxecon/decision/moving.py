@@ -7,11 +7,11 @@ from numpy.typing import ArrayLike
 
 from dxecon.decision.people import PREVALENCE
 from dxecon.decision.structure import Structure
-from dxecon.graph.declare import REST
 from dxecon.graph.moved import moved
 from dxecon.graph.named_values import Node, Value
 from dxecon.graph.nodes import total
 from dxecon.graph.scope import Fixed, Scope
+from dxecon.spec.sections.values import REST
 
 
 def move(structure: Structure, scope: Scope, numbers: Mapping[str, ArrayLike]) -> Scope:

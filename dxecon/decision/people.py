@@ -1,17 +1,16 @@
 """The true states that people can be in, and the share of people in each."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
-from dxecon.decision.settings import Settings
 from dxecon.errors import listed
 from dxecon.graph.declare import Declarations
 from dxecon.graph.named_values import PROBABILITY, Value
 from dxecon.graph.nodes import Partition, alias, total
 from dxecon.graph.scope import Scope
 from dxecon.graph.streams import Array
+from dxecon.spec.model import ModelSpec
 from dxecon.spec.places import Place
 
 MAX_STATES = 100
@@ -47,7 +46,7 @@ class People:
 
     @property
     def names(self) -> list[str]:
-        return [*self.partition.names.values(), *[PREVALENCE] * self.has_prevalence]
+        return [*self.partition.names.values(), *([PREVALENCE] if self.has_prevalence else [])]
 
     def shares(self, scope: Scope) -> Array:
         """Each state's share. A replaced `prevalence` rescales within each group, row by row."""
@@ -75,32 +74,28 @@ class People:
             return shares * inside / (shares * inside).sum(axis=STATE)
 
 
-def declare_people(
-    sections: Mapping[str, object], settings: Settings, values: Declarations, root: Place
-) -> People:
-    if (PREVALENCE in sections) == ("states" in sections):
-        raise (root / "states").error(
-            "give either `prevalence`, such as 0.1, or `states`, such as "
-            "{cancer: 0.03, adenoma: 0.08, healthy: rest}; one of them, and not both."
-        )
-    if PREVALENCE in sections:
+def declare_people(spec: ModelSpec, values: Declarations, root: Place) -> People:
+    """The true states, from either `prevalence` or `states`."""
+    settings = spec.settings
+    if spec.states is not None:
+        partition = values.partition("states", spec.states, root / "states")
+    else:
+        assert spec.prevalence is not None  # a spec has one of the two
         place = root / PREVALENCE
-        values.value(PREVALENCE, sections[PREVALENCE], place, PROBABILITY)
+        values.value(PREVALENCE, spec.prevalence, place, PROBABILITY)
         values.derive("states.diseased", alias(PREVALENCE), place)
         values.derive("states.healthy", total([PREVALENCE], taken_from=1), place)
         partition = Partition({"diseased": "states.diseased", "healthy": "states.healthy"}, place)
-    else:
-        partition = values.partition("states", sections["states"], root / "states")
     partition.place.limit(MAX_STATES, (len(partition.names), "states"))
     if settings.given("diseased"):
         for state in settings.diseased:
             (root / "settings" / "diseased").choose(state, partition.names, "state")
     people = People(partition, tuple(s for s in partition.names if s in settings.diseased))
-    if PREVALENCE in sections and people.diseased != ("diseased",):
+    if spec.states is None and people.diseased != ("diseased",):
         raise (root / "settings" / "diseased").error(
             "`prevalence` makes the states diseased and healthy. For others, use `states`."
         )
-    if PREVALENCE not in sections and people.has_prevalence:
+    if spec.states is not None and people.has_prevalence:
         ill = total(partition.names[state] for state in people.diseased)
         values.add(PREVALENCE, Value(ill, partition.place), PROBABILITY)
     return people

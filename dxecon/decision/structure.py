@@ -5,13 +5,12 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
-from dxecon.decision.analyses import Research, Sweep
+from dxecon.decision.analyses import Sweep
 from dxecon.decision.labels import labels_of
 from dxecon.decision.markov.cohorts import Cohort
 from dxecon.decision.pathways.payoffs import Outcomes
 from dxecon.decision.pathways.tree import Chance, Leaf, Split, Step, Tree, nodes, opening, withs
 from dxecon.decision.people import People
-from dxecon.decision.settings import About, Settings
 from dxecon.decision.testing.joint_results import Joint
 from dxecon.decision.testing.tests import Test
 from dxecon.decision.varying import each
@@ -22,6 +21,8 @@ from dxecon.graph.evidence import Evidence
 from dxecon.graph.named_values import Graph, Value, layers
 from dxecon.graph.nodes import Partition
 from dxecon.spec.places import Place
+from dxecon.spec.sections.analyses import Research
+from dxecon.spec.sections.settings import About, Settings
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,26 +1,15 @@
-"""Values that differ `by` true state, or by another test's result."""
+"""Working with values that differ `by` true state, or by another test's result."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Generic, TypeAlias, TypeVar
+from typing import Any, TypeVar
 
 from dxecon.graph.declare import Declarations
 from dxecon.spec.places import Place
+from dxecon.spec.sections.by import TRUE_STATE, By, Varying
 
 T = TypeVar("T")
 U = TypeVar("U")
-T_co = TypeVar("T_co", covariant=True)
-
-TRUE_STATE = "state"
-
-
-@dataclass(frozen=True, eq=False)
-class By(Generic[T_co]):
-    key: str  # "state", or the name of a test
-    cases: Mapping[str, "T_co | By[T_co]"]
-
-
-Varying: TypeAlias = T | By[T]
 
 
 def pick(varying: Varying[Any], given: Mapping[str, str]) -> Any:
@@ -70,13 +59,16 @@ class Conditions:
     results_of: Callable[[object, Place], Sequence[str]] | None = None
 
     def declare(
-        self, name: str, raw: object, place: Place, one: Callable[[str, object, Place], Varying[T]]
+        self,
+        name: str,
+        spec: Varying[Any],
+        place: Place,
+        one: Callable[[str, Any, Place], Varying[T]],
     ) -> Varying[T]:
-        """Declare `raw` by `one`; under `by`, once for each case, with the case in its name."""
-        if not isinstance(raw, Mapping) or "by" not in raw:
-            return one(name, raw, place)
-        cases = place.mapping(raw, "")
-        key = cases.pop("by")
+        """Declare `spec` by `one`; under `by`, once for each case, with the case in its name."""
+        if not isinstance(spec, By):
+            return one(name, spec, place)
+        key, cases = spec.key, spec.cases
         if key == TRUE_STATE:
             place.every(cases, self.states, "state")
         elif self.results_of:

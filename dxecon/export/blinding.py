@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 
 from dxecon.decision.markov.trace import MEASURES
-from dxecon.decision.model import Model, from_sections
+from dxecon.decision.model import Model, model_of
 from dxecon.decision.pathways.tree import Step, nodes
 from dxecon.decision.structure import Structure
 from dxecon.decision.validity.whole_model import check_actions
@@ -24,7 +24,6 @@ from dxecon.decision.varying import each
 from dxecon.errors import Withheld
 from dxecon.export.redaction import MASK, Remark, Rewriter, is_lookup, masked, without_notes
 from dxecon.formulas.formula import CALL
-from dxecon.graph.declare import JOINTS
 from dxecon.graph.named_values import Value
 from dxecon.graph.scope import Fixed, Rows, Scope
 from dxecon.graph.streams import Array
@@ -35,6 +34,7 @@ from dxecon.psa.results.result import Context
 from dxecon.psa.results.strategy_totals import costs_and_qalys
 from dxecon.psa.run import Run
 from dxecon.psa.simulation import MOST_FEATURED
+from dxecon.spec.sections.values import JOINTS
 
 T = TypeVar("T")
 _ABSENT: Any = object()
@@ -106,7 +106,7 @@ class _Blinder(Rewriter):
 def blinded(run: Run) -> tuple["Blinded", list[Secret]]:
     """The run without any confidential value, whether or not it has a public one; and those."""
     with warnings.catch_warnings(action="ignore"):
-        blinder = _Blinder(from_sections(run.model._sections, run.model.structure.place))
+        blinder = _Blinder(model_of(run.model.spec, run.model.structure.place))
         model = blinder.model(run.model)
         for own in (model, *(v for kind in model.variants.values() for v in kind.values())):
             _check_blind(own.structure)

@@ -2,29 +2,31 @@
 
 import re
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from pydantic import TypeAdapter
 
-from dxecon.decision.model import Model, from_sections
-from dxecon.decision.pathways.strategy_families import members
+from dxecon.decision.model import Model, model_of
 from dxecon.decision.validity.whole_model import unmarked_secrets
 from dxecon.errors import InputError, listed
 from dxecon.formulas.formula import CALL
-from dxecon.graph.declare import JOINTS, Annotation, read_value
+from dxecon.graph.declare import read_value
 from dxecon.graph.named_values import Graph
 from dxecon.psa.evaluation import evaluate_model
 from dxecon.psa.run import Run
+from dxecon.spec.families import members
+from dxecon.spec.model import read_spec
 from dxecon.spec.places import Place
+from dxecon.spec.replacing import Replacement
+from dxecon.spec.sections.values import ANNOTATION_KEYS, JOINTS, Notes
 
 MASK = "[redacted]"
 PUBLIC = "public value, in place of a confidential one"
 ON_PUBLIC = "Public values stand in for the confidential values of"
 _NUMBER = re.compile(r"(?<![\w.])(\d{1,3}(,\d{3})+(\.\d+)?|\d*\.?\d+([eE][-+]?\d+)?)(?!\d)")
-_NOTES = ("label", "source", "confidential", "public")
 _BOOLEAN = TypeAdapter(bool)
 
 
@@ -44,7 +46,7 @@ def on_public_values(run: Run) -> Run:
         return run
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # the run has given them once
-        rewriter = Rewriter(from_sections(run.model._sections, run.model.structure.place))
+        rewriter = Rewriter(model_of(run.model.spec, run.model.structure.place))
         try:
             model = rewriter.model(run.model)
             model.variants  # noqa: B018 - making them checks them
@@ -61,9 +63,13 @@ def on_public_values(run: Run) -> Run:
 
 
 def has_secrets(model: Model) -> bool:
-    written = [model._sections, [raw for _, raw, _ in model.replaced]]
+    written = _all_written(model.spec.written(), model.replaced)
     flagged = (value.confidential for value in model.structure.graph.values.values())
     return any(flagged) or any(map(is_secret, _parts(written)))
+
+
+def _all_written(sections: Mapping[str, Any], replaced: Iterable[Replacement]) -> list[object]:
+    return [sections, *(replacement.value for replacement in replaced)]
 
 
 def is_secret(raw: Any) -> bool:
@@ -74,7 +80,7 @@ def is_secret(raw: Any) -> bool:
 def _is_annotated(raw: object) -> bool:
     if not isinstance(raw, Mapping):
         return False
-    known = raw.keys() <= {*Annotation.names()} and not raw.keys().isdisjoint(["value", *JOINTS])
+    known = raw.keys() <= {*ANNOTATION_KEYS} and not raw.keys().isdisjoint(["value", *JOINTS])
     return known or is_lookup(raw)
 
 
@@ -83,7 +89,7 @@ def is_lookup(raw: Mapping[str, Any]) -> bool:
 
 
 def without_notes(raw: Mapping[str, Any]) -> dict[str, Any]:
-    return {key: part for key, part in raw.items() if key not in _NOTES}
+    return {key: part for key, part in raw.items() if key not in Notes.names()}
 
 
 def _parts(raw: Any) -> Iterator[Any]:
@@ -127,12 +133,14 @@ class Rewriter:
 
     def model(self, model: Model) -> Model:
         """The model built again from its rewritten sections and replacements."""
-        replaced = []
+        written, replaced = model.spec.written(), []
         for name, raw, place in model.replaced:
-            replaced += [(name, new, place) for new in self._changes({name: raw}, "").values()]
+            replaced += [
+                Replacement(name, new, place) for new in self._changes({name: raw}, "").values()
+            ]
             if is_secret(raw) and (target := self._target(name)):
                 self.public[target] = raw.get("public", self.public.get(target))  # type: ignore[attr-defined]
-        sections = {key: self._section(key, raw) for key, raw in model._sections.items()}
+        sections = {key: self._section(key, raw) for key, raw in model.spec.written().items()}
         settings = sections["settings"] = dict(sections.get("settings") or {})
         if "prevalence" in self.public:
             settings.pop("prevalence_grid", None)
@@ -140,8 +148,8 @@ class Rewriter:
         for key in sections.keys() & {"title", "about"}:
             sections[key] = self._prose(sections[key])
         root = model.structure.place
-        before = root.origin.behind(_texts([model._sections, [r for _, r, _ in model.replaced]]))
-        after = root.origin.behind(_texts([sections, [raw for _, raw, _ in replaced]]))
+        before = root.origin.behind(_texts(_all_written(written, model.replaced)))
+        after = root.origin.behind(_texts(_all_written(sections, replaced)))
         gone = before - after | {Path(root.origin.name).name}  # even a hash could be searched
         files = {name: file for name, file in root.origin.files.items() if name not in gone}
         new = Place(replace(root.origin, files=files))
@@ -151,7 +159,7 @@ class Rewriter:
             else own
             for name, own in model.structure.evidence.items()
         }
-        return from_sections(sections, new, replaced)
+        return model_of(read_spec(sections, new), new, replaced)
 
     def _section(self, key: str, raw: Any) -> Any:
         if key == "evidence" or not isinstance(raw, Mapping):
@@ -175,7 +183,10 @@ class Rewriter:
         """Each entry as rewritten, with its secrets. A family that holds one is written out."""
         found = {}
         place = self.written.structure.place / kind / title
-        for name, own in members(title, body, place) if kind == "strategies" else [(title, body)]:
+        entries: Iterable[tuple[str, object]] = [(title, body)]
+        if kind == "strategies":
+            entries = members(title, self.written.spec.strategies[title], place)
+        for name, own in entries:
             before, where = len(self.secrets), f"{kind}.{MASK}"
             published, notes = len(self.published), len(self.notes)
             new = self._walk(own, where) if kind == "strategies" else self._changes(own, where)
@@ -275,7 +286,7 @@ class Rewriter:
             )
         return not hidden
 
-    def _rename(self, sections: dict[str, Any], replaced: list[Any]) -> None:
+    def _rename(self, sections: dict[str, Any], replaced: list[Replacement]) -> None:
         """Follow each renamed strategy to wherever it is named."""
 
         def follow(name: str) -> str:
@@ -284,7 +295,7 @@ class Rewriter:
                     return name.replace(old, new, 1)
             return name
 
-        replaced[:] = [(follow(name), raw, place) for name, raw, place in replaced]
+        replaced[:] = [Replacement(follow(name), raw, place) for name, raw, place in replaced]
         sections |= {"settings": self._followed(sections["settings"], follow)}
         for kind in ("scenarios", "subgroups", "sweeps"):
             for title, changes in (sections.get(kind) or {}).items():

@@ -2,8 +2,8 @@
 
 from dxecon.decision.structure import Structure
 from dxecon.decision.varying import each
-from dxecon.graph.declare import REST
 from dxecon.graph.named_values import Graph
+from dxecon.spec.sections.values import REST
 
 
 def rests_on_secret(graph: Graph, name: str) -> bool:

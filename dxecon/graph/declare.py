@@ -3,8 +3,6 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from numbers import Real
-from typing import Any
 
 import numpy as np
 
@@ -20,48 +18,49 @@ from dxecon.graph.named_values import PROBABILITY, Graph, Node, Range, Value
 from dxecon.graph.nodes import SUM_REMEDY, Computed, Drawn, Partition, alias, chain_of_names, total
 from dxecon.graph.population_average import Setting
 from dxecon.graph.scope import Fixed
-from dxecon.spec.places import Place, shown
-from dxecon.spec.records import Record, Text, parse
+from dxecon.spec.places import Place
+from dxecon.spec.records import plain_copy
+from dxecon.spec.sections.evidence import EvidenceEntry
+from dxecon.spec.sections.values import (
+    MAX_MEMBERS,
+    REST,
+    AnnotatedValue,
+    Cost,
+    JointSpec,
+    Notes,
+    Parameter,
+    Replacements,
+    Shares,
+    ValueSpec,
+    is_identifier,
+    is_rest,
+)
 
-REST = "rest"
 RESERVED = {*FAMILIES, SHARE, REST, "state", "cycle", "time", "age", "prevalence"}
 RESERVED |= {"cycle_in_state", "time_in_state"}
-JOINTS = ("dirichlet", "multinormal", "draws")
 _COUNT = Range(0, np.inf, "A Dirichlet takes counts of people.")
 
 
-class Annotation(Record):
-    value: Any = None
-    label: Text = ""
-    source: Text = ""
-    confidential: bool = False
-    public: Any = None
-    dirichlet: Any = None
-    multinormal: Any = None
-    draws: Any = None
-    columns: Any = None
-
-    def on(self, value: Value) -> Value:
-        notes = {"label": self.label, "source": self.source, "public": self.public}
-        return replace(value, confidential=self.confidential or value.confidential, **notes)
+def annotated(value: Value, notes: Notes) -> Value:
+    """The value with what was said of it."""
+    return replace(
+        value,
+        label=notes.label,
+        source=notes.source,
+        confidential=notes.confidential or value.confidential,
+        public=notes.public,
+    )
 
 
-def read_value(raw: object, place: Place, *, stream: str) -> Value:
+def read_value(spec: ValueSpec, place: Place, *, stream: str) -> Value:
     """A number, formula or distribution, perhaps under `value` with a label and source."""
-    if isinstance(raw, Value):
-        return raw
-    if isinstance(raw, Mapping):
-        note = parse(Annotation, raw, place)
-        if any(note.given(key) for key in (*JOINTS, "columns")):
-            raise place.error("a joint input gives several values. Put it under `parameters`.")
-        return note.on(read_value(note.value, place / "value", stream=stream))
-    if isinstance(raw, Real) and not isinstance(raw, bool):
-        return Value(Fixed(np.array([float(raw)])), place, str(raw))
-    if not isinstance(raw, str) or not raw.strip():
-        raise place.error(
-            f"expected a number, a distribution or a formula, but found {shown(raw)}."
-        )
-    text = " ".join(raw.split())
+    if isinstance(spec, Value):
+        return spec
+    if isinstance(spec, AnnotatedValue):
+        return annotated(read_value(spec.value, place / "value", stream=stream), spec)
+    if not isinstance(spec, str):
+        return Value(Fixed(np.array([spec], float)), place, str(spec))
+    text = " ".join(spec.split())
     if text == REST:
         raise place.error("`rest` stands only among probabilities that sum to one.")
     with place.blame():
@@ -106,10 +105,6 @@ def grouped_by_point(text: str, place: Place) -> str:
     )
 
 
-def is_identifier(name: str) -> bool:
-    return name.isidentifier() and name not in ("and", "or", "not", "at_least", "majority")
-
-
 @dataclass
 class Declarations:
     """The graph while it is being built, and the one namespace that its names share."""
@@ -147,8 +142,8 @@ class Declarations:
             self.ranges[name] = limits
         return name
 
-    def value(self, name: str, raw: object, place: Place, limits: Range | None = None) -> str:
-        return self.add(name, read_value(raw, place, stream=_stream(name, place)), limits)
+    def value(self, name: str, spec: ValueSpec, place: Place, limits: Range | None = None) -> str:
+        return self.add(name, read_value(spec, place, stream=_stream(name, place)), limits)
 
     def derive(self, name: str, node: Node, place: Place, limits: Range | None = None) -> str:
         return self.add(name, Value(node, place), limits)
@@ -157,28 +152,30 @@ class Declarations:
         """Let a replacement of `name` stand for every member, as one value for all states."""
         self.implied[name] = {member: Value(alias(name), place) for member in members}
 
-    def parameter(self, name: str, raw: object, place: Place) -> None:
+    def parameter(self, name: str, spec: Parameter, place: Place) -> None:
         self.claim(name, "parameter", place)
-        if self.joint(name, raw, place) is None:
-            self.value(name, raw, place)
+        if isinstance(spec, JointSpec):
+            self.joint(name, spec, place)
+        else:
+            self.value(name, spec, place)
 
-    def cost(self, name: str, raw: object, place: Place) -> str:
+    def cost(self, name: str, spec: Cost, place: Place) -> str:
         """A cost, which may be split by category."""
-        if not isinstance(raw, Mapping) or "value" in raw:
-            return self._amount(name, raw, place)
-        parts = {str(k): self._amount(f"{name}.{k}", part, place / k) for k, part in raw.items()}
+        if not isinstance(spec, dict):
+            return self._amount(name, spec, place)
+        parts = {k: self._amount(f"{name}.{k}", part, place / k) for k, part in spec.items()}
         return self.derive(name, _Split(total(parts.values()).formula, parts), place)
 
-    def _amount(self, name: str, raw: object, place: Place) -> str:
-        value = self.values[self.value(name, raw, place)]
+    def _amount(self, name: str, spec: ValueSpec, place: Place) -> str:
+        value = self.values[self.value(name, spec, place)]
         if warning := grouped_by_point(value.text, place):
             self.values[name] = replace(value, warning=warning)
         return name
 
-    def replacements(self, name: str, raw: object, place: Place) -> dict[str, Value]:
+    def replacements(self, name: str, spec: Replacements, place: Place) -> dict[str, Value]:
         """The `with` of whatever is named `name`. `resolve` gives its targets their full names."""
         found = {}
-        for target, written in place.mapping(raw, "{Scan.cost: 30}").items():
+        for target, written in spec.items():
             where = place / target
             # Drawn apart from the value that it replaces, but once for all that share this `with`.
             stream = target if place.origin.is_format_1 else ".".join(map(str, where.keys))
@@ -203,13 +200,14 @@ class Declarations:
             expanded = graph.expand(replacements)
             graph.redefine(expanded).check(expanded)
 
-    def partition(self, name: str, raw: object, place: Place) -> Partition:
+    def partition(self, name: str, spec: Shares, place: Place) -> Partition:
         """Probabilities that sum to one, of which one may be `rest`; or one joint input."""
-        if (labels := self.joint(name, raw, place)) is not None:
+        if isinstance(spec, JointSpec):
+            labels = self.joint(name, spec, place)
             return self.whole(name, {label: f"{name}.{label}" for label in labels}, place)
         shares = {
             label: None if is_rest(share) else self.value(f"{name}.{label}", share, place / label)
-            for label, share in place.mapping(raw, "{high: 0.6, low: rest}").items()
+            for label, share in spec.items()
         }
         return self.whole(name, shares, place)
 
@@ -240,44 +238,32 @@ class Declarations:
             self.derive(complement, total([chance], taken_from=1), place)
         return Partition(dict(zip(labels, (chance, complement), strict=True)), place)
 
-    def joint(self, name: str, raw: object, place: Place) -> list[str] | None:
-        """Declare the dotted names of a joint input, if `raw` is one, and return its labels."""
-        if not isinstance(raw, Mapping):
-            return None
-        if isinstance(inner := raw.get("value"), Mapping) and any(kind in inner for kind in JOINTS):
-            raw = {**inner, **{key: item for key, item in raw.items() if key != "value"}}
-        if not any(kind in raw for kind in JOINTS):
-            return None
-        note = parse(Annotation, raw, place)
-        kind, *others = (kind for kind in (*JOINTS, "value") if note.given(kind))
-        if others:
-            raise (place / others[0]).error(f"give either `{kind}` or `{others[0]}`, not both.")
-        if note.given("columns") and kind != "draws":
-            raise (place / "columns").error("this goes with `draws` alone. Remove it.")
-        where, warning = place / kind, ""
-        if kind == "dirichlet":
-            nodes, text = self._dirichlet(name, note.dirichlet, where)
-            for count in (f"{name}.dirichlet.{label}" for label in nodes if note.confidential):
+    def joint(self, name: str, spec: JointSpec, place: Place) -> list[str]:
+        """Declare the dotted names of a joint input, and return its labels."""
+        where, warning = place / spec.kind, ""
+        if spec.dirichlet is not None:
+            nodes, text = self._dirichlet(name, spec.dirichlet, where)
+            for count in (f"{name}.dirichlet.{label}" for label in nodes if spec.confidential):
                 self.values[count] = replace(self.values[count], confidential=True)
         else:
-            if kind == "multinormal":
-                (labels, sampler), text = joints.multinormal(note.multinormal, where), "multinormal"
+            if spec.multinormal is not None:
+                (labels, sampler), text = joints.multinormal(spec.multinormal, where), "multinormal"
             else:
-                found = read_draws(note.draws, note.columns, where)
+                found = read_draws(spec.draws, spec.columns, where)
                 columns = found.chosen or found.every()
                 labels, sampler = list(columns), joints.stored(columns)
                 text, warning = f"draws from {found.table.source}", found.mixing(columns).warning
             joint = self.joint_inputs[name] = joints.Joint(name, sampler, where)
             nodes = {label: joints.Column(joint, label) for label in labels}
         for label, node in nodes.items():
-            self.add(
-                f"{name}.{label}", note.on(Value(node, where, text, random=name, warning=warning))
-            )
+            value = Value(node, where, text, random=name, warning=warning)
+            self.add(f"{name}.{label}", annotated(value, spec))
         return list(nodes)
 
-    def _dirichlet(self, name: str, raw: object, place: Place) -> tuple[dict[str, Node], str]:
-        given = place.mapping(raw, "{mild: 30, severe: 12}")
-        place.limit(joints.MAX_MEMBERS, (len(given), "counts"))
+    def _dirichlet(
+        self, name: str, given: Mapping[str, ValueSpec], place: Place
+    ) -> tuple[dict[str, Node], str]:
+        place.limit(MAX_MEMBERS, (len(given), "counts"))
         counts = []
         for label, count in given.items():
             value = read_value(count, place / label, stream=f"{name}.dirichlet.{label}")
@@ -286,16 +272,12 @@ class Declarations:
         nodes: dict[str, Node] = {
             label: joints.DirichletShare(tuple(counts), at) for at, label in enumerate(given)
         }
-        return nodes, f"dirichlet({', '.join(f'{key}={count}' for key, count in given.items())})"
+        written = ", ".join(f"{label}={count}" for label, count in plain_copy(given).items())
+        return nodes, f"dirichlet({written})"
 
-    def evidence(self, name: str, evidence: object, place: Place) -> Evidence:
+    def evidence(self, name: str, evidence: EvidenceEntry, place: Place) -> Evidence:
         self.claim(name, "evidence", place)
-        if not isinstance(evidence, Evidence):
-            raise place.error(
-                "in Python, give an entry's keys to `dxecon.synthesis.make_evidence`, as in "
-                f'`evidence={{"{name}": make_evidence(studies="studies.csv")}}`, or pass a fit\'s '
-                "`evidence()`."
-            )
+        assert isinstance(evidence, Evidence)  # the only kind of entry that there is
         joint = self.joint_inputs[name] = joints.Joint(name, evidence.sampler, place)
         for column in evidence.columns:
             self.add(
@@ -323,7 +305,3 @@ class Declarations:
 def _stream(name: str, place: Place) -> str:
     """The members of a family of strategies are written once, so they share their draws."""
     return ".".join(map(str, place.keys)) if place.keys[:1] == ("strategies",) else name
-
-
-def is_rest(raw: object) -> bool:
-    return isinstance(raw, str) and raw.strip() == REST

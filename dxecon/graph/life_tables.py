@@ -3,16 +3,15 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Annotated, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from pydantic import Field
 
 from dxecon.errors import InputError, listed, nearest
 from dxecon.files import File
 from dxecon.graph.streams import Array
 from dxecon.spec.places import Place
-from dxecon.spec.records import Number, Record, parse
+from dxecon.spec.sections.lookups import LifeTableLookup, SexMix
 from dxecon.special import expit, logit
 from dxecon.tables import Table, read_table
 from dxecon.tables.cells import squeezed
@@ -31,11 +30,6 @@ _AGE = re.compile(r"(exact)?age(x|years|inyears)?|x")
 _OPEN_ENDED = re.compile(r"(?<=\d) ?(\+|(and|or|&) (over|older))$")
 
 
-class _Mix(Record):
-    male: Annotated[Number, Field(ge=0, le=1)]
-    at_age: Number
-
-
 class _Series(NamedTuple):
     column: int
     sex: str  # or nothing, if the file does not say
@@ -43,16 +37,15 @@ class _Series(NamedTuple):
     rows: list[int]
 
 
-def read_life_table(
-    raw: object, place: Place, *, sex: object, period: str, holds: str
-) -> tuple[Array, Array, str]:
+def read_life_table(spec: LifeTableLookup, place: Place) -> tuple[Array, Array, str]:
     """The ages, the probability of dying within a year at each, and how that was arrived at."""
-    mix = parse(_Mix, sex, place / "sex") if isinstance(sex, Mapping) else None
+    sex, period, holds = spec.sex, spec.period, spec.holds
+    mix = sex if isinstance(sex, SexMix) else None
     chosen = MIXED if mix else "" if sex is None else _sex_of(str(sex)) or str(sex)
     for key, given, known in (("sex", chosen, _SEXES), ("holds", holds, _HOLDS)):
         if given:
             (place / key).choose(given, known, "choice")
-    source = (place / "life_table").table_source(raw)
+    source = (place / "life_table").table_source(spec.life_table)
     with place.blame():
         if isinstance(source, File) and is_workbook(source) and not source.sheet:
             source, period = _sheet_of(source, period)
@@ -186,7 +179,7 @@ def _by_sex(table: Table, series: list[_Series]) -> dict[str, _Series]:
     return found
 
 
-def _one_sex(table: Table, by_sex: Mapping[str, _Series], asked: str, mix: _Mix | None) -> str:
+def _one_sex(table: Table, by_sex: Mapping[str, _Series], asked: str, mix: SexMix | None) -> str:
     if not asked and len(by_sex) > 1:
         raise InputError(
             f"{table.source}: there is a table for each sex. Add `sex: male`, `sex: female`, "
@@ -230,7 +223,7 @@ def _probabilities(table: Table, series: _Series, holds: str) -> tuple[Array, Ar
 
 
 def _mixed(
-    table: Table, by_sex: Mapping[str, _Series], holds: str, mix: _Mix | None
+    table: Table, by_sex: Mapping[str, _Series], holds: str, mix: SexMix | None
 ) -> tuple[Array, Array, str]:
     """q(x) = w(x) q_male(x) + (1 - w(x)) q_female(x), where w is the male share of those alive.
 

@@ -9,40 +9,19 @@ import numpy as np
 from dxecon.errors import InputError
 from dxecon.formulas.formula import CALL
 from dxecon.formulas.operations import SLACK
-from dxecon.graph.declare import Declarations, read_value
+from dxecon.graph.declare import Declarations, annotated, read_value
 from dxecon.graph.life_tables import read_life_table
 from dxecon.graph.named_values import Value
 from dxecon.graph.nodes import Computed, Drawn
 from dxecon.graph.scope import Scope
 from dxecon.graph.streams import Array, stream, uniforms
 from dxecon.spec.places import Place
-from dxecon.spec.records import Record, Text, parse
+from dxecon.spec.sections.lookups import NEAREST, LifeTableLookup, LookupSpec, TableLookup
+from dxecon.spec.sections.values import parse_value
 from dxecon.tables import read_table
 from dxecon.tables.cells import squeezed
 
-NEAREST = "nearest"
 MAX_CELLS = 50_000_000
-
-
-class _Notes(Record):
-    beyond: Any = None
-    label: Text = ""
-    source: Text = ""
-    confidential: bool = False
-    public: Any = None
-
-
-class _Spec(_Notes):
-    file: Any
-    key: Text
-    value: Any
-
-
-class _LifeSpec(_Notes):
-    life_table: Any
-    sex: Any = None
-    period: Text = ""
-    holds: Text = ""
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,35 +87,26 @@ class Lookup:
         return distribution.quantile(uniforms(stream(scope.rows.seed, self.name), shape))
 
 
-def declare_lookup(name: str, raw: object, place: Place, values: Declarations) -> None:
+def declare_lookup(name: str, spec: LookupSpec, place: Place, values: Declarations) -> None:
+    """Read a lookup's table, and declare the function that formulas call."""
     values.claim(name, "lookup", place)
-    spec: _Spec | _LifeSpec
-    if isinstance(raw, Mapping) and raw.keys() & {"life_table", "sex", "period", "holds"}:
-        if "life_table" not in raw:
-            raise place.error(
-                "`sex`, `period` and `holds` go with `life_table: FILE`. Write that in place of "
-                "`file`, `key` and `value`."
-            )
-        spec = parse(_LifeSpec, raw, place)
-        keys, dying, text = read_life_table(
-            spec.life_table, place, sex=spec.sex, period=spec.period, holds=spec.holds
-        )
+    if isinstance(spec, LifeTableLookup):
+        keys, dying, text = read_life_table(spec, place)
         node = Lookup(name, keys, {"qx": dying[:, None]}, "qx", None, place)
     else:
-        spec = parse(_Spec, raw, place)
         node, text = _from_columns(name, spec, place)
-    beyond = spec.beyond
-    if beyond not in (None, NEAREST):
-        beyond = values.value(f"{name}.beyond", beyond, place / "beyond")
+    if spec.beyond == NEAREST:
+        node = replace(node, beyond=NEAREST)
+    elif spec.beyond is not None:
+        beyond = values.value(f"{name}.beyond", spec.beyond, place / "beyond")
+        node = replace(node, beyond=beyond)
         if spec.confidential:
             values.values[beyond] = replace(values.values[beyond], confidential=True)
-    notes = spec.model_dump(include={"label", "source", "confidential", "public"})
-    random = name * isinstance(node.value, Drawn)
-    node = replace(node, beyond=beyond)
-    values.add(name + CALL, Value(node, place, text, random=random, finite=False, **notes))
+    random = name if isinstance(node.value, Drawn) else ""
+    values.add(name + CALL, annotated(Value(node, place, text, random=random, finite=False), spec))
 
 
-def _from_columns(name: str, spec: _Spec, place: Place) -> tuple[Lookup, str]:
+def _from_columns(name: str, spec: TableLookup, place: Place) -> tuple[Lookup, str]:
     source = (place / "file").table_source(spec.file)
     with (place / "file").blame():
         table = read_table(source, header=lambda cells: squeezed(spec.key) in map(squeezed, cells))
@@ -158,7 +128,7 @@ def _from_columns(name: str, spec: _Spec, place: Place) -> tuple[Lookup, str]:
     value: Any = str(spec.value)
     names = [value]
     if table.find(value) is None:
-        written = read_value(spec.value, where, stream=name).node
+        written = read_value(parse_value(spec.value, where), where, stream=name).node
         if not isinstance(written, Computed | Drawn):
             raise where.error("name a column of the file, or give a formula of its columns.")
         value, names = written, [n for n in sorted(written.inputs) if table.find(n) is not None]

@@ -8,6 +8,7 @@ from dxecon.errors import listed, nearest
 from dxecon.formulas.formula import CALL, no_function
 from dxecon.graph.streams import Array
 from dxecon.spec.places import Place
+from dxecon.spec.sections.values import Prebuilt
 
 if TYPE_CHECKING:
     from dxecon.graph.scope import Scope
@@ -42,7 +43,7 @@ PROBABILITY = Range(
 
 
 @dataclass(frozen=True)
-class Value:
+class Value(Prebuilt):
     """What a name stands for: how it is computed, where it was written, and what was said of it."""
 
     node: Node

@@ -12,7 +12,6 @@ import pandas as pd
 from dxecon.decision.model import Model, check_size
 from dxecon.decision.moving import move
 from dxecon.decision.people import PREVALENCE
-from dxecon.decision.settings import read_grid
 from dxecon.decision.structure import Structure
 from dxecon.decision.validity.faults import refuse_faults
 from dxecon.decision.validity.whole_model import check_actions
@@ -27,6 +26,8 @@ from dxecon.psa.results.strategy_totals import costs_and_qalys
 from dxecon.psa.sensitivity.input_groups import only_varying
 from dxecon.psa.simulation import Simulation
 from dxecon.spec.places import Origin, Place
+from dxecon.spec.records import parse_as
+from dxecon.spec.sections.grids import WtpGrid
 
 logger = logging.getLogger(__name__)
 
@@ -85,7 +86,7 @@ class Evaluation(Simulation):
 
     def chosen_wtp(self, wtp: float | None) -> float:
         """The willingness to pay that was asked for, checked; or else the leading one."""
-        return self.wtp[0] if wtp is None else read_grid([wtp], Place(Origin("wtp")))[0]
+        return self.wtp[0] if wtp is None else parse_as(WtpGrid, [wtp], Place(Origin("wtp")))[0]
 
     def is_random(self, name: str) -> bool:
         """Whether this value rests on any that is drawn."""

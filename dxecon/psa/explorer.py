@@ -11,7 +11,6 @@ import pandas as pd
 
 from dxecon.decision.model import Model
 from dxecon.decision.moving import move
-from dxecon.decision.testing.operating_points import SIDES
 from dxecon.display import number
 from dxecon.errors import InputError
 from dxecon.graph.scope import Scope
@@ -24,6 +23,7 @@ from dxecon.psa.run import PSA, Run
 from dxecon.psa.simulation import Simulation
 from dxecon.psa.sliders import WTP, Addition, Control, controls, extended
 from dxecon.spec.places import Origin, Place
+from dxecon.spec.sections.tests import SIDES
 
 STEPS = 200  # at most, along a track
 MOST_TRIALS = 12

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from dxecon.decision.analyses import read_study, read_sweep
+from dxecon.decision.analyses import check_study, read_sweep
 from dxecon.decision.model import Model, with_settings
 from dxecon.decision.validity.faults import refuse_faults
 from dxecon.errors import InputError, listed, warn
@@ -35,7 +35,8 @@ from dxecon.psa.simulation import InputGroups, Simulation
 from dxecon.psa.voi.evppi import default_partial_value, named_groups, partial_value
 from dxecon.psa.voi.evsi import evsi
 from dxecon.spec.places import Origin, Place
-from dxecon.spec.records import as_list
+from dxecon.spec.records import as_list, parse
+from dxecon.spec.sections.analyses import Study, SweepSpec
 
 
 def evaluate(model: Model, *, draws: int | None = None, seed: int | None = None) -> "Run":
@@ -574,7 +575,9 @@ class Run(PSA):
         """
         run, place = self.evaluation, Place(Origin("sweep"))
         given = place.mapping(values, '{"Scan.cost": [20, 40]}') | {"probabilistic": probabilistic}
-        return sweeps.sweep(run, read_sweep(given, place, run.structure.graph))
+        return sweeps.sweep(
+            run, read_sweep(parse(SweepSpec, given, place), place, run.structure.graph)
+        )
 
     def switching_values(
         self, names: str | Sequence[str] | None = None, *, wtp: float | None = None
@@ -700,7 +703,12 @@ class Run(PSA):
         run = self.evaluation
         if tests is None and not design:
             return evsi(run, run.structure.research.studies)
-        study = read_study({"tests": tests, **design}, Place(Origin("evsi")), run.structure.tests)
+        place = Place(Origin("evsi"))
+        study = check_study(
+            parse(Study, {"tests": tests, **design}, place),
+            place,
+            run.structure.tests,
+        )
         return evsi(run, {f"A study of {listed(study.tests)}": study})
 
     def checks(self) -> Result:

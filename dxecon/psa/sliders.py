@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from dxecon.decision.model import Model, from_sections
+from dxecon.decision.model import Model, model_of
 from dxecon.decision.people import PREVALENCE
 from dxecon.decision.structure import Structure
 from dxecon.decision.testing.dependence import Dependence
@@ -15,7 +15,6 @@ from dxecon.decision.testing.measures import phi_bounds
 from dxecon.decision.testing.tests import Test
 from dxecon.decision.varying import each
 from dxecon.errors import InputError, listed
-from dxecon.graph.declare import REST
 from dxecon.graph.distributions.joint_inputs import DirichletShare
 from dxecon.graph.population_average import open_settings
 from dxecon.graph.scope import Scope
@@ -24,6 +23,8 @@ from dxecon.psa.operating_points.axis import NAMES, WIDEST_EVEN, leader
 from dxecon.psa.results.inputs import input_draws
 from dxecon.psa.results.strategy_totals import readings
 from dxecon.psa.run import Run
+from dxecon.spec.records import plain_copy
+from dxecon.spec.sections.values import REST
 
 WTP = "wtp"
 ANY = (-math.inf, math.inf)
@@ -60,10 +61,12 @@ class Control:
 
 
 def extended(model: Model, additions: list[Addition]) -> Model:
-    sections = dict(model._sections)
-    for new in additions:
-        sections[new.section] = {**(sections.get(new.section) or {}), new.key: new.entry}
-    return from_sections(sections, model.structure.place, model.replaced)
+    """The model with these entries added."""
+    root = model.structure.place
+    entries: dict[tuple[str, ...], object] = {
+        (new.section, new.key): new.entry for new in additions
+    }
+    return model_of(model.spec.with_keys(entries, root), root, model.replaced)
 
 
 def controls(run: Run) -> dict[str, Control]:
@@ -127,7 +130,7 @@ def _is_flat(structure: Structure, scope: Scope, test: Test) -> bool:
 def _free_strategy(model: Model, test: Test, name: str, strategy: str) -> Addition:
     """Every strategy sets its own point, so the slider gets a copy of one that does not."""
     key = f"{test.label} at the chosen {NAMES[name.rpartition('.')[2]]}"
-    written = model._sections["strategies"][model.structure.families[strategy]]
+    written = plain_copy(model.spec.strategies[model.structure.families[strategy]])
     if isinstance(written, Mapping) and name in written.get("with", ()):
         entry = {k: part for k, part in written.items() if k not in ("for", "with")}
         if others := {k: value for k, value in written["with"].items() if k != name}:

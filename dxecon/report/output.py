@@ -70,7 +70,7 @@ def csv_writer(table: pd.DataFrame) -> Content:
 
 def run_folder(out: Path, model: "Model", inputs: Collection[Path], force: bool) -> Destination:
     likely = _files(figures=_PSA_FIGURES)
-    for section, entries in model._sections.items():
+    for section, entries in model.spec.written().items():
         likely += _files(*_BY_SECTION.get(section, ()))
         if section in _BY_ENTRY:
             for name in entries or ():

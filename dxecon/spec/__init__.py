@@ -1,1 +1,1 @@
-"""What the user said: YAML as plain data, the records that check it, and where each part stands."""
+"""What the user said: a model file or keyword arguments, checked once and held as a `ModelSpec`."""

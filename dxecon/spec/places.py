@@ -81,7 +81,7 @@ class Place:
     keys: Keys = ()
 
     def __truediv__(self, key: str | int) -> "Place":
-        return Place(self.origin, (*self.keys, key))
+        return type(self)(self.origin, (*self.keys, key))
 
     @property
     def line(self) -> int | None:
@@ -141,6 +141,23 @@ class Place:
             raise self.error(f"expected the name of a file, but found {shown(raw)}.")
         with self.blame():
             return open_file(str(raw), self.origin.read, self.origin.beside)
+
+
+class Misshapen(InputError):
+    """A mistake found within a part, before it is known where the part stands."""
+
+    keys: Keys = ()
+
+
+class _Within(Place):
+    def error(self, message: str) -> InputError:
+        error = Misshapen(message)
+        error.keys = self.keys
+        return error
+
+
+# The place of whatever a validator is checking. `records.parse` gives its errors their full place.
+HERE: Place = _Within()
 
 
 def shown(raw: object) -> str:

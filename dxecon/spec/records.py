@@ -1,15 +1,26 @@
 """Parts of a model that have a fixed set of keys, checked by pydantic and explained by us."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from functools import cache
 from numbers import Real
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Self, TypeVar
 
 import numpy as np
-from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ModelWrapValidatorHandler,
+    PrivateAttr,
+    TypeAdapter,
+    ValidationError,
+    model_validator,
+)
 
 from dxecon.formulas.formula import no_names, parse_formula
 from dxecon.formulas.operations import LARGEST
-from dxecon.spec.places import Place, shown
+from dxecon.spec.places import HERE, Misshapen, Place, shown
 
 
 def _number(raw: object) -> float:
@@ -43,38 +54,126 @@ Numbers = Annotated[list[Number], BeforeValidator(as_list)]
 Texts = Annotated[list[Text], BeforeValidator(as_list)]
 
 
+def described(description: str, default: object = ..., **options: Any) -> Any:
+    """Declare a key of a record. The JSON Schema, and so an editor, shows its description.
+
+    Parameters
+    ----------
+    description
+        What the key means, in a sentence or two.
+    default
+        Its value when it is left out. Without one, the key is required.
+    **options
+        Further arguments of `pydantic.Field`, such as `alias` or `ge`.
+    """
+    return Field(default, description=description, **options)
+
+
+def offered(choices: Iterable[str]) -> dict[str, Any]:
+    """The `json_schema_extra` of a key whose reader checks it against these choices."""
+    return {"enum": list(choices)}
+
+
 class Record(BaseModel):
+    """A mapping with a fixed set of keys. A check raises `HERE.error`, or a `ValueError`."""
+
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
     def given(self, key: str) -> bool:
+        """Whether this key was written, and not left at its default."""
         return key in self.model_fields_set
 
     @classmethod
     def names(cls) -> list[str]:
-        return list(cls.model_fields)
+        """Its keys, as a user writes them."""
+        return [field.alias or name for name, field in cls.model_fields.items()]
+
+    @classmethod
+    def prepare(cls, fields: dict[str, Any]) -> dict[str, Any]:
+        """Check which keys are given, before their values are checked. A subclass adds rules."""
+        if cls.model_config["extra"] == "forbid":
+            HERE.only(fields, cls.names())
+        return fields
+
+    @model_validator(mode="before")
+    @classmethod
+    def _keys(cls, raw: object) -> object:
+        if isinstance(raw, cls):
+            return raw
+        example = "" if isinstance(raw, Mapping) else cls._example()
+        return cls.prepare(HERE.mapping(raw, example))
+
+    @classmethod
+    def _example(cls) -> str:
+        needed = [
+            field.alias or name for name, field in cls.model_fields.items() if field.is_required()
+        ]
+        return f"{{{(needed or cls.names())[0]}: ...}}"
+
+
+class Part(Record):
+    """A record of a model, which can give back the very words and numbers that it was read from."""
+
+    _source: Mapping[str, object] = PrivateAttr()
+
+    def written(self) -> dict[str, Any]:
+        """A copy of this part as the user wrote it, in plain dicts and lists."""
+        return plain_copy(self._source)
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _remember(cls, raw: Any, read: ModelWrapValidatorHandler[Self]) -> Self:
+        part = read(raw)
+        if part is not raw:
+            part._source = raw
+        return part
+
+
+def plain_copy(raw: Any) -> Any:
+    """A copy of the nested dicts and lists, in which each `Part` is as it was written."""
+    if isinstance(raw, Part):
+        return raw.written()
+    if isinstance(raw, Mapping):
+        return {key: plain_copy(value) for key, value in raw.items()}
+    return [plain_copy(item) for item in raw] if isinstance(raw, list | tuple) else raw
 
 
 R = TypeVar("R", bound=Record)
+BRANCH = "\0"  # starts the step by which pydantic names a branch of a union, which is not a key
+TOO_DEEP = "a pathway or a chain of tests is too deep to follow. Shorten it."
 
 
 def parse(record: type[R], raw: object, place: Place) -> R:
-    keys = [field.alias or name for name, field in record.model_fields.items()]
-    fields = place.mapping(raw, f"{{{keys[0]}: ...}}")
-    place.only(fields, keys)
+    """Check `raw` as a record, and tell its first mistake with the place, cause and remedy."""
+    return parse_as(record, raw, place)
+
+
+def parse_as(shape: object, raw: object, place: Place) -> Any:
+    """The same for any shape, such as a union."""
     try:
-        return record.model_validate(fields)
+        return _adapter(shape).validate_python(raw)
     except ValidationError as error:
         raise _explain(error.errors()[0], place) from None
 
 
+@cache
+def _adapter(shape: Any) -> TypeAdapter[Any]:
+    return TypeAdapter(shape)
+
+
 def _explain(problem: Mapping[str, Any], place: Place) -> Exception:
-    for key in problem["loc"]:
-        place /= key
+    if problem["type"] == "recursion_loop":
+        return place.error(TOO_DEEP)
+    cause = problem.get("ctx", {}).get("error")
+    for step in (*problem["loc"], *(cause.keys if isinstance(cause, Misshapen) else ())):
+        if not str(step).startswith(BRANCH):
+            place /= step
     if problem["type"] == "missing":
         return place.error(f"{problem['loc'][-1]!r} is missing. Add it.")
     if problem["type"] == "value_error":
-        return place.error(str(problem["ctx"]["error"]))
+        return place.error(str(cause))
     wanted = problem["msg"].replace("Input", "it")
     text = f"found {shown(problem['input'])}, but {wanted[0].lower()}{wanted[1:]}."
-    share = 1 in map(problem.get("ctx", {}).get, ("lt", "le"))
-    return place.error(text + " Write it as a proportion: 0.035 for 3.5%." * share)
+    if 1 in map(problem.get("ctx", {}).get, ("lt", "le")):
+        text += " Write it as a proportion: 0.035 for 3.5%."
+    return place.error(text)

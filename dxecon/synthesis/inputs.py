@@ -8,7 +8,7 @@ import pandas as pd
 from pydantic import Field
 
 from dxecon.graph.streams import stream
-from dxecon.spec.records import Record, Text, Texts, Whole
+from dxecon.spec.records import Record, Text, Texts, Whole, described, offered
 from dxecon.synthesis.data.regression import Regression
 
 METHODS = {
@@ -24,14 +24,22 @@ MAX_DRAWS = 1_000_000
 class Options(Record):
     """The options of every model. A subclass adds a model's own, and may change a default."""
 
-    model: Text = "bivariate"
-    method: Text = "bayes"
-    sampler: Text = "auto"
-    test: Texts = Field(default=[])
-    exclude: Texts = Field(default=[])
-    where: dict[str, Any] = Field(default={})
-    columns: dict[str, Text] = Field(default={})
-    priors: dict[str, Text] = Field(default={})
+    model: Text = described("The model to fit. By default bivariate.", "bivariate")
+    method: Text = described("How to fit it. By default bayes.", "bayes")
+    sampler: Text = described(
+        "The sampler of a Bayesian fit.", "auto", json_schema_extra=offered(SAMPLERS)
+    )
+    test: Texts = described("Keep these tests, in this order.", [])
+    exclude: Texts = described("Studies to leave out.", [])
+    where: dict[str, Any] = described(
+        "Keep only the rows with these values, as in {setting: primary care}, or that "
+        "pass a condition, as in {year: '>= 2010'}.",
+        {},
+    )
+    columns: dict[str, Text] = described(
+        "The file's heading or node for each name, as in {tp: Hits}.", {}
+    )
+    priors: dict[str, Text] = described("Priors by name, as in {sd: halfnormal(1)}.", {})
     draws: Annotated[Whole, Field(ge=1, le=MAX_DRAWS)] = 10_000
     seed: Annotated[Whole, Field(ge=0, le=2**63)] = 1
 

@@ -12,7 +12,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from dxecon import InputError, evaluate, load_fit, load_model, load_run, write_report
-from dxecon.modelfile import load
+from dxecon.spec.model import FORMAT
 from dxecon.store.files.netcdf import FORMATS, read_groups
 from dxecon.store.fits.schema import ENTRIES, GROUPS, SCHEMAS, STUDY_ENTRIES
 from dxecon.synthesis import make_evidence
@@ -52,7 +52,7 @@ def stored_results(path):
 def test_every_format_and_every_model_has_a_file():
     for kind, paths in (("run", RUNS), ("fit", FITS)):
         assert {int(path.parent.name) for path in paths} == set(range(1, FORMATS[kind] + 1))
-    assert len(list(HERE.glob("*/model.yaml"))) >= load.FORMAT
+    assert len(list(HERE.glob("*/model.yaml"))) >= FORMAT
     assert {load_fit(path).model for path in FITS} == set(MODELS)
 
 
@@ -143,6 +143,6 @@ def test_a_newer_saved_file_is_refused(name, read, tmp_path):
 
 
 def test_a_newer_model_file_is_refused_whatever_it_holds(tmp_path):
-    (tmp_path / "model.yaml").write_text(f"format: {load.FORMAT + 1}\nnovelty: 1\n")
-    with pytest.raises(InputError, match=f"reads format {load.FORMAT}.*[Uu]pgrade"):
+    (tmp_path / "model.yaml").write_text(f"format: {FORMAT + 1}\nnovelty: 1\n")
+    with pytest.raises(InputError, match=f"reads format {FORMAT}.*[Uu]pgrade"):
         load_model(tmp_path / "model.yaml")

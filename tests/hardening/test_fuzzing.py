@@ -168,7 +168,7 @@ def slots(part):
 @cache
 def vocabulary():
     """Every key that the schema knows."""
-    schema = json.loads((ROOT / "dxecon/modelfile/model.schema.json").read_text("utf-8"))
+    schema = json.loads((ROOT / "dxecon/spec/model.schema.json").read_text("utf-8"))
     return sorted({name for own, key in slots(schema) if key == "properties" for name in own[key]})
 
 
@@ -281,7 +281,7 @@ def test_no_value_of_a_model_file_runs_code(tmp_path):
 
 
 def test_nothing_that_reads_a_model_can_run_text():
-    packages = ("modelfile", "values", "decision", "tables")
+    packages = ("spec", "formulas", "graph", "decision", "tables")
     for path in (path for own in packages for path in (ROOT / "dxecon" / own).rglob("*.py")):
         nodes = list(ast.walk(ast.parse(path.read_text("utf-8"))))
         assert not {getattr(n, "id", "") for n in nodes} & {"eval", "exec", "compile", "pickle"}

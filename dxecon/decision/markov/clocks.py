@@ -14,10 +14,11 @@ from dxecon.decision.markov.chain import CLOCKS, Chain
 from dxecon.decision.markov.hazards import Survival
 from dxecon.formulas.formula import CALL, Formula
 from dxecon.formulas.operations import SLACK
-from dxecon.graph.lookups import NEAREST, Lookup
+from dxecon.graph.lookups import Lookup
 from dxecon.graph.named_values import Graph, Node, Shadow, Value
 from dxecon.graph.nodes import Computed, Drawn
 from dxecon.graph.streams import Array
+from dxecon.spec.sections.lookups import NEAREST
 
 TIME, IN_STATE = "time", "time_in_state"
 # The years over which a curve's hazard is averaged, for each of those clocks.

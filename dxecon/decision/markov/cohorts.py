@@ -3,18 +3,14 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from numbers import Real
-from typing import Any
 
 import numpy as np
-from pydantic import Field
 
 from dxecon.decision.markov.chain import Chain, declare_clocks, read_chain
 from dxecon.decision.markov.counting import Start, at_means, is_continuous, run_cohort
 from dxecon.decision.markov.cycle_length import Change
 from dxecon.decision.markov.siblings import Siblings, own_scope
 from dxecon.decision.markov.trace import CONTINUOUS, MEASURES, Course
-from dxecon.decision.settings import Discount
 from dxecon.display import number, percent
 from dxecon.errors import InputError
 from dxecon.graph.declare import Declarations
@@ -22,20 +18,13 @@ from dxecon.graph.named_values import Value
 from dxecon.graph.nodes import Partition
 from dxecon.graph.scope import Fixed, Scope
 from dxecon.graph.streams import Array
+from dxecon.spec.model import ModelSpec
 from dxecon.spec.places import Place
-from dxecon.spec.records import Record, Text, parse
 
 # 1 discounts costs and QALYs. A breakdown sets 0 to discount nothing, or 2 for life years too.
 DISCOUNTING = "<discounting>"
 MANY_ALIVE = 0.05
 MOST_KEPT = 25_000_000  # numbers, over all the courses that are kept to be used again
-
-
-class _Spec(Record):
-    markov: Text
-    start: Any
-    replacements: Any = Field(default={}, alias="with")
-    label: Text = ""
 
 
 @dataclass(frozen=True, eq=False)
@@ -133,31 +122,27 @@ class Total:
         return self.cohort.course(scope).totals[self.measure][int(discounted)]
 
 
-def declare_cohorts(
-    markov: Mapping[str, Any],
-    written: Mapping[str, Any],
-    root: Place,
-    values: Declarations,
-    discount: Discount,
-) -> dict[str, Cohort]:
+def declare_cohorts(model: ModelSpec, root: Place, values: Declarations) -> dict[str, Cohort]:
+    """The sections `markov` and `cohorts`, with each cohort's totals as values."""
+    discount = model.settings.discount
     declare_clocks(values, root)
     values.derive(DISCOUNTING, Fixed(np.ones(1)), root)
     chains = {
-        name: read_chain(name, raw, root / "markov" / name, values) for name, raw in markov.items()
+        name: read_chain(name, spec, root / "markov" / name, values)
+        for name, spec in model.markov.items()
     }
     rates = dict(zip(MEASURES, (discount.costs, discount.qalys, discount.qalys), strict=True))
     cohorts, siblings = {}, {name: Siblings(values.withs) for name in chains}
-    for name, raw in written.items():
+    for name, spec in model.cohorts.items():
         place = root / "cohorts" / name
         values.claim(name, "cohort", place)
-        spec = parse(_Spec, raw, place)
         chain = chains[(place / "markov").choose(spec.markov, chains, "Markov model")]
         shares = spec.start
-        if isinstance(shares, str | Real):  # one state, whose name may be a number
-            shares = {str(shares): Value(Fixed(np.ones(1)), place)}
+        if isinstance(shares, str):
+            shares = {shares: Value(Fixed(np.ones(1)), place)}
         start = values.partition(f"{name}.start", shares, place / "start")
         (place / "start").only(start.names, [state.name for state in chain.states], "state")
-        replacements = values.replacements(name, spec.replacements, place / "with")
+        replacements = values.replacements(name, spec.with_, place / "with")
         own = siblings[chain.name]
         cohort = Cohort(name, spec.label or name, chain, start, replacements, rates, own, place)
         own.cohorts.append(cohort)

@@ -11,7 +11,6 @@ import numpy as np
 
 from dxecon.decision.markov.chain import (
     MAX_CYCLES,
-    MAX_STATES,
     Chain,
     Move,
     State,
@@ -36,6 +35,7 @@ from dxecon.errors import InputError, Withheld, listed
 from dxecon.graph.nodes import Computed
 from dxecon.graph.scope import Scope
 from dxecon.graph.streams import Array
+from dxecon.spec.sections.markov import MAX_STATES
 from dxecon.special import exprel
 
 MATTERS = 0.01  # as a share of a total

@@ -2,18 +2,18 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any
 
 from dxecon.decision.markov.cohorts import Cohort
 from dxecon.decision.people import People
-from dxecon.decision.varying import Conditions, Varying, convert, each
+from dxecon.decision.varying import Conditions, convert, each
 from dxecon.graph.declare import Declarations
 from dxecon.graph.named_values import Value
 from dxecon.graph.nodes import total
 from dxecon.spec.places import Place
-from dxecon.spec.records import Record, Text, parse
-
-NO_COHORT = "none"
+from dxecon.spec.sections.by import Varying
+from dxecon.spec.sections.outcomes import NO_COHORT, OutcomeSpec, OutcomesSpec
+from dxecon.spec.sections.pathways import Node
+from dxecon.spec.sections.tests import TestSpec
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +33,7 @@ class Payoff:
 
 def declare_payoff(
     name: str,
-    raw: Mapping[str, Any],
+    spec: TestSpec | Node | OutcomeSpec,
     place: Place,
     values: Declarations,
     people: People,
@@ -42,21 +42,13 @@ def declare_payoff(
     """`NAME.cost` and `NAME.qalys`, which exist even if left at 0, so can be replaced."""
     conditions = Conditions(values, people.states)
     zero = Value(total([]), place)
-    cost = conditions.declare(f"{name}.cost", raw.get("cost", zero), place / "cost", values.cost)
-    qalys = conditions.declare(
-        f"{name}.qalys", raw.get("qalys", zero), place / "qalys", values.value
-    )
+    written_cost, written_qalys = (zero if own is None else own for own in (spec.cost, spec.qalys))
+    cost = conditions.declare(f"{name}.cost", written_cost, place / "cost", values.cost)
+    qalys = conditions.declare(f"{name}.qalys", written_qalys, place / "qalys", values.value)
     years = None
-    if "life_years" in raw:
-        years = values.value(f"{name}.life_years", raw["life_years"], place / "life_years")
+    if isinstance(spec, OutcomeSpec) and spec.life_years is not None:
+        years = values.value(f"{name}.life_years", spec.life_years, place / "life_years")
     return Payoff(stage, cost, qalys, years)
-
-
-class _Outcome(Record):
-    cost: Any = None
-    qalys: Any = None
-    life_years: Any = None
-    cohort: Text = ""
 
 
 def _with_cohort(own: Payoff, cohort: Cohort, values: Declarations, place: Place) -> Payoff:
@@ -79,28 +71,24 @@ class Outcomes:
 
 
 def declare_outcomes(
-    raw: object, place: Place, values: Declarations, people: People, cohorts: Mapping[str, Cohort]
+    states: OutcomesSpec,
+    place: Place,
+    values: Declarations,
+    people: People,
+    cohorts: Mapping[str, Cohort],
 ) -> Outcomes:
-    states = place.mapping(raw, "{diseased: {treat: {cost: 100, qalys: 0.2}}}")
     for state in states:
         with_cause = "state, so nobody can reach its outcomes:"
         (place / state).choose(state, people.states, with_cause)
     payoffs, actions, without_cohort = {}, {}, set()
     for state, given in states.items():
-        for action, outcome in (place / state).mapping(given, "{treat: {cost: 100}}").items():
+        for action, spec in given.items():
             where = place / state / action
             if action not in actions:
                 values.claim(action, "action", where)
                 actions[action] = where
-            if outcome is None:
-                raise where.error("this outcome is blank. For no cost and no QALYs, write {}.")
-            if isinstance(outcome, Mapping) and outcome.get("cohort", "") is None:
-                raise (where / "cohort").error(
-                    f"this is blank. Name a cohort or, for no cohort, write {NO_COHORT!r}."
-                )
-            spec = parse(_Outcome, outcome, where)
             name = f"outcomes.{state}.{action}"
-            payoff = declare_payoff(name, outcome, where, values, people, f"{state}: {action}")
+            payoff = declare_payoff(name, spec, where, values, people, f"{state}: {action}")
             if spec.given("cohort"):
                 choices = dict.fromkeys([*cohorts, NO_COHORT])
                 if (where / "cohort").choose(spec.cohort, choices, "cohort") in cohorts:

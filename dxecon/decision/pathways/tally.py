@@ -11,10 +11,11 @@ from dxecon.decision.pathways.payoffs import Payoff
 from dxecon.decision.pathways.tree import Chance, Leaf, Split, Step, Tree, children, opening
 from dxecon.decision.people import STATE, by_state
 from dxecon.decision.structure import Structure
-from dxecon.decision.varying import TRUE_STATE, By, Varying, pick
+from dxecon.decision.varying import pick
 from dxecon.formulas.formula import SHARE
 from dxecon.graph.scope import ROUNDING, Scope
 from dxecon.graph.streams import Array
+from dxecon.spec.sections.by import TRUE_STATE, By, Varying
 
 K = TypeVar("K")
 

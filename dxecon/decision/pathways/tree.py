@@ -10,9 +10,10 @@ from dxecon.decision.pathways.payoffs import Payoff
 from dxecon.decision.pathways.reading import Act, Ask, Extras, Gamble, Pathway, Rule
 from dxecon.decision.pathways.rules import AtLeast, Condition, Not, Shows, tests_in
 from dxecon.decision.testing.tests import FAILED, Test
-from dxecon.decision.varying import Varying, narrow, tests_behind
+from dxecon.decision.varying import narrow, tests_behind
 from dxecon.graph.named_values import Value
 from dxecon.spec.places import Place
+from dxecon.spec.sections.by import Varying
 
 MAX_NODES = 200_000
 

@@ -11,12 +11,13 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from pydantic import Field
 
-from dxecon.decision.model import from_sections
+from dxecon.decision.build import build
 from dxecon.decision.testing.roc import combinations
 from dxecon.display import as_text, formatted
 from dxecon.errors import InfeasibleError
 from dxecon.graph.scope import Rows, Scope
 from dxecon.graph.streams import Array, stream
+from dxecon.spec.model import read_spec
 from dxecon.spec.places import Origin, Place, shown
 from dxecon.spec.records import Number, Numbers, Record, Whole, as_list, parse
 
@@ -282,7 +283,7 @@ def _chances(panel: _Panel, count: int, correlation: object, measure: str, place
     if count > 1:
         terms = _terms(correlation, names, place / "correlation")
         sections["dependence"] = {"all": {"tests": names, measure: terms}}
-    structure = from_sections(sections, place).structure
+    structure = build(read_spec(sections, place), place)
     table = structure.joint.table(Scope(structure.graph, Rows(1, 0)), tuple(names))
     return np.moveaxis(table[..., 0], -1, 0)
 

@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import TypeVar
 
 import numpy as np
 
@@ -16,7 +16,10 @@ from dxecon.graph.evidence import Evidence
 from dxecon.graph.named_values import Range
 from dxecon.graph.nodes import alias
 from dxecon.spec.places import Place, shown
-from dxecon.spec.records import Record, Text, Texts, parse
+from dxecon.spec.records import plain_copy
+from dxecon.spec.sections.dependence import DependenceSpec, InOneState, Measure, OfOnePair
+
+T = TypeVar("T")
 
 RANGES = {
     "correlation": Range(-1, 1, "A correlation lies between -1 and 1."),
@@ -26,17 +29,8 @@ RANGES = {
 }
 
 
-class _Entry(Record):
-    tests: Texts
-    correlation: Any = None
-    odds_ratio: Any = None
-    share_of_max: Any = None
-    latent_correlation: Any = None
-    evidence: Text = ""
-
-
 def declare_dependence(
-    raw: Mapping[str, object],
+    specs: Mapping[str, DependenceSpec],
     place: Place,
     values: Declarations,
     people: People,
@@ -45,10 +39,9 @@ def declare_dependence(
 ) -> dict[str, Dependence]:
     entries: dict[str, Dependence] = {}
     taken: dict[str, tuple[str, str]] = {}
-    for name, written in raw.items():
+    for name, spec in specs.items():
         where = place / name
         values.claim(name, "dependence entry", where)
-        spec = parse(_Entry, written, where)
         for test in spec.tests:
             (where / "tests").choose(test, tests, "test")
             if (measurement := tests[test].measurement) in taken:
@@ -63,31 +56,17 @@ def declare_dependence(
                 )
             taken[measurement] = test, name
         members = tuple(tests[test] for test in spec.tests)
-        measure = _measure(spec, members, where)
+        measure = spec.measure
         if measure == "evidence":
             entries[name] = _from_evidence(name, spec.evidence, members, evidence, people, where)
         else:
+            independent = measure != "odds_ratio" and getattr(spec, measure) == 0
+            if measure != "latent_correlation" and not independent:
+                check_binary(members, measure, where / measure)
             reader = _TermReader(values, people, spec.tests, measure)
             terms = reader.by_state(f"{name}.{measure}", getattr(spec, measure), where / measure)
             entries[name] = Dependence(name, members, measure, terms, where / measure)
     return entries
-
-
-def _measure(spec: _Entry, members: tuple[Test, ...], place: Place) -> str:
-    measures = [key for key in (*RANGES, "evidence") if spec.given(key)]
-    if len(measures) != 1:
-        raise place.error(f"give exactly one of {listed([*RANGES, 'evidence'], 'or')}.")
-    measure = measures[0]
-    if len(members) < 2:
-        raise (place / "tests").error("list two tests or more.")
-    if len(members) > 2 and measure in ("odds_ratio", "share_of_max"):
-        raise (place / measure).error(
-            f"`{measure}` joins two tests. For more, use `latent_correlation` or `correlation`."
-        )
-    independent = measure != "odds_ratio" and getattr(spec, measure) == 0
-    if measure not in ("latent_correlation", "evidence") and not independent:
-        check_binary(members, measure, place / measure)
-    return measure
 
 
 @dataclass(frozen=True)
@@ -97,63 +76,58 @@ class _TermReader:
     tests: list[str]
     measure: str
 
-    def by_state(self, name: str, raw: object, place: Place) -> dict[str, Terms]:
+    def by_state(self, name: str, spec: Measure, place: Place) -> dict[str, Terms]:
         states = self.people.states
-        if isinstance(raw, list | tuple):
+        if isinstance(spec, list):
             terms: dict[str, dict[tuple[int, ...], str]] = {state: {} for state in states}
-            for joined, own, value, where in self._listed(name, raw, place):
+            for joined, own, value, where in self._listed(name, spec, place):
                 for state, member in self._per_state(own, value, where).items():
                     terms[state][joined] = member
             found: dict[str, Terms] = dict(terms)
-        elif (cases := self._cases(raw, place)) is not None:
-            found = {s: self._in_state(f"{name}.{s}", cases[s], place / s) for s in states}
+        elif isinstance(spec, dict):
+            place.every(spec, states, "state")
+            found = {s: self._in_state(f"{name}.{s}", spec[s], place / s) for s in states}
         else:
-            return {s: self._all_pairs(n) for s, n in self._per_state(name, raw, place).items()}
+            return {s: self._all_pairs(n) for s, n in self._per_state(name, spec, place).items()}
         self.values.group(name, [n for terms in found.values() for n in terms.values()], place)
         self.values.ranges[name] = RANGES[self.measure]
         return found
 
-    def _cases(self, raw: object, place: Place) -> dict[str, Any] | None:
-        if not isinstance(raw, Mapping) or "value" in raw:
-            return None
-        cases = {k: v for k, v in place.mapping(raw, "").items() if (k, v) != ("by", "state")}
-        place.every(cases, self.people.states, "state")
-        return cases
-
-    def _per_state(self, name: str, raw: object, place: Place) -> dict[str, str]:
+    def _per_state(self, name: str, spec: OfOnePair, place: Place) -> dict[str, str]:
         """One value for each state, which can be replaced for one state or for all."""
         limits, states = RANGES[self.measure], self.people.states
-        if (cases := self._cases(raw, place)) is None:
-            self.values.value(name, raw, place, limits)
+        if not isinstance(spec, dict):
+            self.values.value(name, spec, place, limits)
             return {
                 s: self.values.derive(f"{name}.{s}", alias(name), place, limits) for s in states
             }
-        names = {s: self.values.value(f"{name}.{s}", cases[s], place / s, limits) for s in states}
+        place.every(spec, states, "state")
+        names = {s: self.values.value(f"{name}.{s}", spec[s], place / s, limits) for s in states}
         self.values.group(name, list(names.values()), place)
         return names
 
-    def _in_state(self, name: str, raw: object, place: Place) -> Terms:
+    def _in_state(self, name: str, spec: InOneState, place: Place) -> Terms:
         limits = RANGES[self.measure]
-        if not isinstance(raw, list | tuple):
-            return self._all_pairs(self.values.value(name, raw, place, limits))
+        if not isinstance(spec, list):
+            return self._all_pairs(self.values.value(name, spec, place, limits))
         return {
             joined: self.values.value(own, value, where, limits)
-            for joined, own, value, where in self._listed(name, raw, place)
+            for joined, own, value, where in self._listed(name, spec, place)
         }
 
     def _all_pairs(self, name: str) -> Terms:
         return dict.fromkeys(itertools.combinations(range(len(self.tests)), 2), name)
 
     def _listed(
-        self, name: str, raw: Any, place: Place
-    ) -> list[tuple[tuple[int, ...], str, object, Place]]:
+        self, name: str, pairs: list[tuple[list[str], T]], place: Place
+    ) -> list[tuple[tuple[int, ...], str, T, Place]]:
         most = len(self.tests) if self.measure == "correlation" else 2
-        terms: dict[tuple[int, ...], tuple[tuple[int, ...], str, object, Place]] = {}
-        for at, item in enumerate(raw or [None]):
+        terms: dict[tuple[int, ...], tuple[tuple[int, ...], str, T, Place]] = {}
+        for at, (tests, value) in enumerate(pairs):
             where = place / at
-            if not isinstance(item, list | tuple) or not 3 <= len(item) <= most + 1:
-                raise where.error(f"expected a pair such as [A, B, 0.3], but found {shown(item)}.")
-            *tests, value = item
+            if len(tests) > most:
+                found = shown([*tests, plain_copy(value)])
+                raise where.error(f"expected a pair such as [A, B, 0.3], but found {found}.")
             chosen = [where.choose(test, self.tests, "test of this entry") for test in tests]
             joined = tuple(sorted(map(self.tests.index, chosen)))
             if joined in terms or len(set(joined)) < len(joined):

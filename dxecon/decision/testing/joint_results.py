@@ -12,14 +12,16 @@ import numpy as np
 from dxecon.decision.people import STATE, People, by_state
 from dxecon.decision.testing.dependence import Dependence
 from dxecon.decision.testing.nested_cutoffs import Group, nested_table
-from dxecon.decision.testing.operating_points import BANDS, SIDES
+from dxecon.decision.testing.operating_points import BANDS
 from dxecon.decision.testing.tests import Test
-from dxecon.decision.varying import TRUE_STATE, each, pick
+from dxecon.decision.varying import each, pick
 from dxecon.errors import listed
 from dxecon.graph.population_average import Setting, average, average_through, open_settings
 from dxecon.graph.result_order import named_order
 from dxecon.graph.scope import Scope
 from dxecon.graph.streams import Array
+from dxecon.spec.sections.by import TRUE_STATE
+from dxecon.spec.sections.tests import SIDES
 
 MAX_PATTERNS = 4_096
 MAX_CELLS = 60_000_000  # patterns x states x draws

@@ -5,27 +5,23 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from dxecon.errors import listed
 from dxecon.formulas.formula import parse_formula
 from dxecon.graph.declare import Declarations
 from dxecon.graph.evidence import Assay, Curve
 from dxecon.graph.named_values import PROBABILITY, Range, Value
 from dxecon.graph.nodes import Computed, alias, total
 from dxecon.spec.places import Place
+from dxecon.spec.sections.tests import SIDES, Cutoffs, Row, TestSpec
+from dxecon.spec.sections.values import ValueSpec
 
-KEYS = ("fpf", "cutoff", "cutoffs")
 BANDS = ("below", "between", "above")
-SIDES = ("sensitivity", "specificity")
 _FPF = Range(0, 1, "The false positive fraction is 1 - specificity, as a proportion.")
 
 
-def check_point(given: Mapping[str, object], source: Assay | None, place: Place) -> str:
-    """Which of `KEYS` the test gives, if any, once it is known to suit the evidence."""
-    keys = [key for key in KEYS if key in given]
-    if len(keys) > 1:
-        raise (place / keys[1]).error(f"give one of {listed(keys, 'or')}, not both.")
+def check_point(spec: TestSpec, source: Assay | None, place: Place) -> str:
+    """The key by which the test gives its point, if any, once it is known to suit the evidence."""
     curve = source.curve if source else None
-    for key in keys:
+    if key := spec.point:
         if curve is None:
             why = source.why_no_curve if source else "Only a test from `evidence` has one."
             raise (place / key).error(f"`{key}` needs a summary curve. {why}")
@@ -39,7 +35,7 @@ def check_point(given: Mapping[str, object], source: Assay | None, place: Place)
                 f"this evidence's curve takes `{curve.point}`, not `{key}`. {other[curve.point]}"
             )
         return key
-    if source and curve and source.sensitivity is None and "repeat_of" not in given:
+    if source and curve and source.sensitivity is None and not spec.given("repeat_of"):
         raise place.error(
             "this evidence has an accuracy for every cut-off, so the test needs `cutoff:` or "
             "`cutoffs:`. A strategy's `with` can then change it."
@@ -64,9 +60,7 @@ class Points:
             for side in SIDES
         }
 
-    def one(
-        self, given: Mapping[str, object], follows: str, summary: str | None
-    ) -> dict[str, Value]:
+    def one(self, point: ValueSpec | None, follows: str, summary: str | None) -> dict[str, Value]:
         """Declare `NAME.fpf` or `NAME.cutoff`, and return the accuracy there if one is given.
 
         Giving it a value, here or later, moves the test along its curve.
@@ -75,8 +69,8 @@ class Points:
         name, place, limits = f"{self.test}.{key}", self.place / key, self._limits
         on_curve = self.accuracy_at(name)
         self.values.implied[name] = {f"{self.test}.{side}": on_curve[side] for side in SIDES}
-        if key in given:
-            self.values.value(name, given[key], place, limits)
+        if point is not None:
+            self.values.value(name, point, place, limits)
             return on_curve
         if follows:
             self.values.derive(name, alias(f"{follows}.{key}"), place, limits)
@@ -85,20 +79,20 @@ class Points:
             self.values.derive(name, fpf, place, limits)
         return {}
 
-    def bands(self, raw: object, groups: Mapping[str, str]) -> dict[str, object]:
+    def bands(self, cutoffs: Cutoffs, groups: Mapping[str, str]) -> dict[str, Row]:
         """The `results` of one measurement read at two cut-offs, for each state by its group."""
         place, name = self.place / "cutoffs", f"{self.test}.cutoffs"
-        given = place.mapping(raw, "{low: 10, high: 100}")
-        place.every(given, ("low", "high"), "cut-off")
         positive: dict[str, dict[str, str]] = {"diseased": {}, "healthy": {}}
-        for end, value in given.items():
-            point = self.values.value(f"{name}.{end}", value, place / end, self._limits)
+        for end in cutoffs.written():
+            point = self.values.value(
+                f"{name}.{end}", getattr(cutoffs, end), place / end, self._limits
+            )
             se, sp = (
                 self.values.add(f"{self.test}.{end}.{side}", accuracy, PROBABILITY)
                 for side, accuracy in self.accuracy_at(point).items()
             )
             positive["diseased"][end], positive["healthy"][end] = se, f"(1 - {sp})"
-        rows: dict[str, object] = {}
+        rows: dict[str, Row] = {}
         for state, group in groups.items():
             above = positive[group]
             if self.curve.positive == "below":

@@ -7,49 +7,26 @@ from typing import Any
 
 from dxecon.decision.pathways.payoffs import Payoff, declare_payoff
 from dxecon.decision.people import People
-from dxecon.decision.testing.operating_points import BANDS, KEYS, SIDES, Points, check_point
+from dxecon.decision.testing.operating_points import BANDS, Points, check_point
 from dxecon.decision.varying import (
-    TRUE_STATE,
-    By,
     Conditions,
-    Varying,
     convert,
     each,
     narrow,
     tests_behind,
 )
 from dxecon.errors import listed
-from dxecon.graph.declare import Declarations, is_rest
+from dxecon.graph.declare import Declarations
 from dxecon.graph.evidence import Assay, Curve, Evidence
 from dxecon.graph.named_values import PROBABILITY, Value
 from dxecon.graph.nodes import Partition, alias
 from dxecon.spec.places import Place
-from dxecon.spec.records import Record, Text, parse
+from dxecon.spec.sections.by import TRUE_STATE, By, Varying, VaryingValue
+from dxecon.spec.sections.pathways import NODE_KEYS
+from dxecon.spec.sections.tests import SIDES, Row, TestSpec
+from dxecon.spec.sections.values import JointSpec, is_rest
 
 POSITIVE, NEGATIVE, FAILED = "positive", "negative", "failed"
-NODE_KEYS = ("cost", "qalys", "with", "label")
-_SOURCES = {
-    "evidence": ("evidence",),
-    "repeat_of": ("repeat_of",),
-    "results": ("results",),
-    "sensitivity": ("sensitivity", "specificity"),
-}
-
-
-class _Spec(Record):
-    sensitivity: Any = None
-    specificity: Any = None
-    results: Any = None
-    evidence: Text = ""
-    test: Text = ""
-    fpf: Any = None
-    cutoff: Any = None
-    cutoffs: Any = None
-    repeat_of: Text = ""
-    failure: Any = None
-    cost: Any = None
-    qalys: Any = None
-    label: Text = ""
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,7 +80,7 @@ class TestReader:
 
     __test__ = False
 
-    raw: Mapping[str, object]
+    specs: Mapping[str, TestSpec]
     place: Place
     values: Declarations
     people: People
@@ -112,12 +89,12 @@ class TestReader:
     _open: list[str] = field(default_factory=list)
 
     def read_all(self) -> dict[str, Test]:
-        for name in self.raw:
+        for name in self.specs:
             self.values.claim(name, "test", self.place / name)
-        return {name: self.get(name, self.place / name) for name in self.raw}
+        return {name: self.get(name, self.place / name) for name in self.specs}
 
     def get(self, name: object, place: Place) -> Test:
-        name = place.choose(name, self.raw, "test")
+        name = place.choose(name, self.specs, "test")
         if name in self._open:
             circle = " -> ".join([*self._open[self._open.index(name) :], name])
             raise place.error(f"tests are defined by each other ({circle}). Let one stand alone.")
@@ -131,44 +108,46 @@ class TestReader:
         return Conditions(self.values, states, lambda key, at: self.get(key, at).all_results)
 
     def probability(
-        self, name: str, raw: object, place: Place, states: Sequence[str]
+        self, name: str, spec: VaryingValue, place: Place, states: Sequence[str]
     ) -> Varying[str]:
         one = partial(self.values.value, limits=PROBABILITY)
-        return self.conditions(states).declare(name, raw, place, one)
+        return self.conditions(states).declare(name, spec, place, one)
 
     def _read(self, name: str, place: Place) -> Test:
-        spec = parse(_Spec, self.raw[name], place)
-        given = {key: getattr(spec, key) for key in spec.model_fields_set}
-        original = self.get(spec.repeat_of, place / "repeat_of") if "repeat_of" in given else None
-        _check_keys(given, place, repeat=original is not None)
+        spec, states = self.specs[name], self.people.states
+        original = (
+            self.get(spec.repeat_of, place / "repeat_of") if spec.given("repeat_of") else None
+        )
         evidence, assay = self._assay(name, spec, original, place)
         source = self.evidence[evidence].assays[assay] if evidence else None
-        curve, point = source.curve if source else None, check_point(given, source, place)
+        curve, point = source.curve if source else None, check_point(spec, source, place)
         follows = original.name if original and not point else ""
+        # From here on, `spec` is as if all that follows from it had been written out.
         if original:
-            if not original.accuracy and given.keys() & set(SIDES):
+            if not original.accuracy and any(map(spec.given, SIDES)):
                 raise place.error(f"{original.name} has `results`, so its repeat has them too.")
-            given = _inherited(original, accuracy=not point) | given
+            inherited = _inherited(original, accuracy=not point)
+            spec = spec.model_copy(update={k: v for k, v in inherited.items() if not spec.given(k)})
         elif source and not point:
-            given |= _from_evidence(evidence, source, self.people, place)
+            spec = spec.model_copy(update=_from_evidence(evidence, source, self.people, place))
         if source and curve:
             points = Points(name, evidence, curve, self.values, place)
-            if point == "cutoffs":
-                given["results"] = points.bands(given[point], self.people.groups)
-            elif "results" not in given:
-                given |= points.one(given, follows, source.specificity)
+            if spec.cutoffs is not None:
+                rows = points.bands(spec.cutoffs, self.people.groups)
+                spec = spec.model_copy(update={"results": By(TRUE_STATE, rows)})
+            elif spec.results is None:
+                on_curve = points.one(getattr(spec, curve.point), follows, source.specificity)
+                spec = spec.model_copy(update=on_curve)
         is_marker = curve is not None and curve.point == "cutoff" and not original
-        accuracy: dict[str, Varying[str]]
-        if "results" in given:
-            accuracy, chances = {}, self._results(name, given["results"], place / "results")
+        accuracy: dict[str, Varying[str]] = {}
+        if spec.results is None:
+            accuracy, chances = self._binary(name, spec, place)
         else:
-            accuracy, chances = self._binary(name, given, place)
+            declare = self.conditions(states).declare
+            chances = declare(f"{name}.results", spec.results, place / "results", self._row)
         failure = None
-        if "failure" in given:
-            states = self.people.states
-            failure = self.probability(
-                f"{name}.failure", given["failure"], place / "failure", states
-            )
+        if spec.failure is not None:
+            failure = self.probability(f"{name}.failure", spec.failure, place / "failure", states)
         label = spec.label or name
         return Test(
             name=name,
@@ -177,7 +156,7 @@ class TestReader:
             results=_labels(chances, place / "results", can_fail=failure is not None),
             chances=chances,
             failure=failure,
-            payoff=declare_payoff(name, given, place, self.values, self.people, label),
+            payoff=declare_payoff(name, spec, place, self.values, self.people, label),
             kin=original.kin if original else f"{evidence}.{assay}" if evidence else name,
             accuracy=accuracy,
             evidence=evidence,
@@ -189,7 +168,7 @@ class TestReader:
         )
 
     def _assay(
-        self, name: str, spec: _Spec, original: Test | None, place: Place
+        self, name: str, spec: TestSpec, original: Test | None, place: Place
     ) -> tuple[str, str]:
         if original:
             return original.evidence, original.assay
@@ -203,7 +182,7 @@ class TestReader:
         return evidence, (place / "test").choose(spec.test or name, [a for a in assays if a], what)
 
     def _binary(
-        self, name: str, given: Mapping[str, object], place: Place
+        self, name: str, spec: TestSpec, place: Place
     ) -> tuple[dict[str, Varying[str]], Varying[Partition]]:
         if not self.people.diseased:
             raise place.error(
@@ -217,38 +196,29 @@ class TestReader:
         accuracy = {}
         chances: dict[str, Varying[Partition]] = {}
         for key, (states, labels) in sides.items():
-            accuracy[key] = self.probability(f"{name}.{key}", given[key], place / key, states)
+            accuracy[key] = self.probability(
+                f"{name}.{key}", getattr(spec, key), place / key, states
+            )
             partition = convert(
                 accuracy[key], partial(self.values.either, labels=labels, place=place)
             )
             chances |= dict.fromkeys(states, partition)
         return accuracy, By(TRUE_STATE, chances)
 
-    def _results(self, name: str, raw: object, place: Place) -> Varying[Partition]:
-        rows = place.mapping(raw, "{diseased: {high: 0.6, low: rest}}")
-        if rows.get("by", TRUE_STATE) != TRUE_STATE:  # the other test first, and the states within
-            inner = self.conditions(self.people.states)
-            return inner.declare(f"{name}.results", rows, place, self._states)
-        return self._states(f"{name}.results", rows, place)
-
-    def _states(self, name: str, raw: object, place: Place) -> Varying[Partition]:
-        rows = {**place.mapping(raw, "{diseased: {high: 0.6, low: rest}}"), "by": TRUE_STATE}
-        return self.conditions(self.people.states).declare(name, rows, place, self._row)
-
-    def _row(self, name: str, raw: object, place: Place) -> Varying[Partition]:
-        row = place.mapping(raw, "{high: 0.6, low: rest}")
-        if not any(isinstance(share, Mapping) and "by" in share for share in row.values()):
+    def _row(self, name: str, row: Row, place: Place) -> Varying[Partition]:
+        if isinstance(row, JointSpec):
             return self.values.partition(name, row, place)
+        declare = self.conditions(self.people.states).declare
         shares = {
             label: None
             if is_rest(share)
-            else self.probability(f"{name}.{label}", share, place / label, self.people.states)
+            else declare(f"{name}.{label}", share, place / label, self.values.value)
             for label, share in row.items()
         }
         return self._split_row(name, shares, place)
 
     def _split_row(self, name: str, shares: Mapping[str, Any], place: Place) -> Varying[Partition]:
-        """A row in which some probabilities vary, as one whole row for each case."""
+        """A row in which some probabilities may vary, as one whole row for each case."""
         first = next((share for share in shares.values() if isinstance(share, By)), None)
         if first is None:
             return self.values.whole(name, shares, place)
@@ -257,22 +227,6 @@ class TestReader:
             narrowed = {label: narrow(share, first.key, case) for label, share in shares.items()}
             cases[case] = self._split_row(f"{name}.if_{case}", narrowed, place)
         return By(first.key, cases)
-
-
-def _check_keys(given: Mapping[str, object], place: Place, *, repeat: bool) -> None:
-    sources = [keys for keys in _SOURCES.values() if any(key in given for key in keys)]
-    if repeat and sources[-1] == _SOURCES["sensitivity"] and given.keys().isdisjoint(KEYS):
-        sources.pop()  # a repeat may differ on one side
-    if len(sources) != 1:
-        found = f"has {listed(f'`{keys[0]}`' for keys in sources)}" if sources else "has none"
-        raise place.error(
-            "a test takes its accuracy from one of `sensitivity` with `specificity`, `evidence`, "
-            f"`results` or `repeat_of`. This one {found}."
-        )
-    if missing := [key for key in sources[0] if key not in given]:
-        raise place.error(f"{missing[0]!r} is missing. Add it.")
-    if "test" in given and "evidence" not in given:
-        raise (place / "test").error("`test` picks a test from `evidence`, and there is none here.")
 
 
 def _labels(chances: Varying[Partition], place: Place, *, can_fail: bool) -> tuple[str, ...]:
@@ -291,20 +245,17 @@ def _from_evidence(evidence: str, source: Assay, people: People, place: Place) -
 
     if not source.results:
         return {"sensitivity": value(source.sensitivity), "specificity": value(source.specificity)}
-    return {
-        "results": {
-            state: {label: value(name) for label, name in source.results[group].items()}
-            for state, group in people.groups.items()
-        }
+    rows = {
+        state: {label: value(name) for label, name in source.results[group].items()}
+        for state, group in people.groups.items()
     }
+    return {"results": By(TRUE_STATE, rows)}
 
 
 def _inherited(original: Test, *, accuracy: bool) -> dict[str, object]:
     """A repeat as if it had been written out, each value pointing at the original's."""
 
-    def written(part: Any) -> object:
-        if isinstance(part, By):
-            return {"by": part.key, **{label: written(case) for label, case in part.cases.items()}}
+    def written(part: Partition | str) -> object:
         if isinstance(part, Partition):
             return {label: written(name) for label, name in part.names.items()}
         return Value(alias(part), original.place)
@@ -315,4 +266,4 @@ def _inherited(original: Test, *, accuracy: bool) -> dict[str, object]:
         "qalys": original.payoff.qalys,
         "failure": original.failure,
     }
-    return {key: written(part) for key, part in parts.items() if part is not None}
+    return {key: convert(part, written) for key, part in parts.items() if part is not None}

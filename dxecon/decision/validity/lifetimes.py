@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 
 from dxecon.decision.markov.cohorts import Cohort
 from dxecon.decision.markov.trace import MEASURES
-from dxecon.decision.pathways.payoffs import NO_COHORT, Payoff
+from dxecon.decision.pathways.payoffs import Payoff
 from dxecon.decision.pathways.tally import scopes_of
 from dxecon.decision.pathways.tree import Leaf, Step, children, opening
 from dxecon.decision.structure import Structure
-from dxecon.decision.varying import TRUE_STATE, pick
+from dxecon.decision.varying import pick
 from dxecon.errors import InputError
 from dxecon.graph.distributions.joint_inputs import Column
 from dxecon.graph.evidence import Accuracy
@@ -22,6 +22,8 @@ from dxecon.graph.nodes import Computed, Unbound
 from dxecon.graph.population_average import Setting
 from dxecon.graph.scope import Rows, Scope
 from dxecon.graph.streams import Array
+from dxecon.spec.sections.by import TRUE_STATE
+from dxecon.spec.sections.outcomes import NO_COHORT
 
 COST, QALYS, LIFE_YEARS = range(len(MEASURES))
 # Every cohort's totals are set to the first and then, a measure at a time, to the second.

@@ -8,7 +8,7 @@ from dxecon.decision.pathways.tree import Split
 from dxecon.decision.structure import Structure
 from dxecon.decision.testing.dependence import Dependence
 from dxecon.decision.testing.tests import FAILED, POSITIVE, Test
-from dxecon.decision.varying import TRUE_STATE, Varying, pick
+from dxecon.decision.varying import pick
 from dxecon.export.program.book import JOINT
 from dxecon.export.program.frames import Frame
 from dxecon.export.program.terms import (
@@ -24,6 +24,7 @@ from dxecon.export.program.terms import (
 )
 from dxecon.export.program.values import OVER_SETTINGS, Values
 from dxecon.graph.population_average import open_settings
+from dxecon.spec.sections.by import TRUE_STATE, Varying
 
 Results = Mapping[str, str]  # by test
 SINGLE, PATTERNS, WORKING = "Each test alone", "Tests together", "Dependence"

@@ -7,10 +7,11 @@ from dxecon.export.program.formulas import as_term
 from dxecon.export.program.frames import Frame
 from dxecon.export.program.terms import ROWS, Axis, Cell, InexpressibleError, Term, op
 from dxecon.formulas.formula import CALL
-from dxecon.graph.lookups import NEAREST, Lookup
+from dxecon.graph.lookups import Lookup
 from dxecon.graph.named_values import Value
 from dxecon.graph.nodes import Computed
 from dxecon.graph.streams import Array
+from dxecon.spec.sections.lookups import NEAREST
 
 if TYPE_CHECKING:
     from dxecon.export.program.values import Values

@@ -8,7 +8,7 @@ from dxecon.decision.pathways.tally import tally
 from dxecon.decision.pathways.tree import Chance, Leaf, Split, Step, Tree
 from dxecon.decision.people import PREVALENCE, STATE
 from dxecon.decision.structure import Structure
-from dxecon.decision.varying import TRUE_STATE, pick
+from dxecon.decision.varying import pick
 from dxecon.export.program.book import PATHWAYS
 from dxecon.export.program.frames import Frame
 from dxecon.export.program.joint import Chances
@@ -26,6 +26,7 @@ from dxecon.export.program.terms import (
 from dxecon.export.program.values import Values
 from dxecon.formulas.formula import SHARE
 from dxecon.graph.nodes import Computed
+from dxecon.spec.sections.by import TRUE_STATE
 
 PEOPLE, PAYOFFS = "People", "What tests, steps and outcomes cost and give"
 WORDS = {"cost": "Cost", "qalys": "QALYs"}

@@ -11,7 +11,6 @@ import numpy as np
 from dxecon.decision.markov.chain import clocks_read
 from dxecon.decision.markov.cohorts import Cohort, Total
 from dxecon.decision.markov.hazards import CURVES, Competing, Survival
-from dxecon.decision.testing.operating_points import SIDES
 from dxecon.export.program import lookups
 from dxecon.export.program.book import FORMULAS, INPUTS, Book
 from dxecon.export.program.formulas import as_term, mean_and_quantile
@@ -36,6 +35,7 @@ from dxecon.graph.nodes import Computed, Drawn
 from dxecon.graph.population_average import open_settings
 from dxecon.graph.scope import Fixed, Scope
 from dxecon.graph.streams import Array, stream, uniforms
+from dxecon.spec.sections.tests import SIDES
 
 OVER_SETTINGS = "it is averaged over settings by numerical integration"
 RANDOM, PASTED = "Random numbers", "Pasted values"

@@ -101,7 +101,7 @@ def _of_model(run: Run) -> dict[int, Item]:
         ),
         22: (FILLED, "Each input as written, with its mean and interval.", ["parameters"]),
     }
-    if run.model._sections.get("title"):
+    if run.model.spec.title:
         items[1] = (PARTLY, "The model's title. Check that it names the kind of study.", ())
     for item, text in {5: about.population, 6: about.setting, 8: about.perspective}.items():
         if text:

@@ -209,7 +209,7 @@ def inputs(draft: Draft, run: Run) -> None:
 
 def variants(kind: str) -> Callable[[Draft, Blinded], None]:
     def write(draft: Draft, run: Blinded) -> None:
-        written = run.model._sections[kind]
+        written = run.model.spec.written()[kind]
         draft.bullets(model.changes(run, name, raw) for name, raw in written.items())
         for name, variant in run.model.variants[kind].items():
             own = of_model(variant, run)

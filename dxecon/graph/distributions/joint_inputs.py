@@ -3,20 +3,17 @@
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Annotated, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BeforeValidator
 
 from dxecon.errors import InputError
 from dxecon.graph.scope import Scope
 from dxecon.graph.streams import Array, stream, uniforms
 from dxecon.spec.places import Place
-from dxecon.spec.records import Number, Numbers, Record, as_list, parse
+from dxecon.spec.sections.values import Multinormal
 from dxecon.special import gammaincinv, ndtri
-
-MAX_MEMBERS = 500  # of one Dirichlet or multivariate normal
 
 
 @dataclass(frozen=True)
@@ -138,18 +135,8 @@ def normal(means: Mapping[str, float], covariance: Array) -> Sampler:
     return sample
 
 
-class _Multinormal(Record):
-    mean: dict[str, Number]
-    covariance: list[Numbers] = []  # noqa: RUF012 - pydantic copies it
-    sd: dict[str, Number] = {}  # noqa: RUF012
-    correlation: Annotated[list[Numbers], BeforeValidator(as_list)] = []  # noqa: RUF012
-
-
-def multinormal(raw: object, place: Place) -> tuple[list[str], Sampler]:
-    spec = parse(_Multinormal, raw, place)
-    place.limit(MAX_MEMBERS, (size := len(spec.mean), "inputs"))
-    if spec.model_fields_set not in ({"mean", "covariance"}, {"mean", "sd", "correlation"}):
-        raise place.error("give `mean` with either `covariance`, or `sd` and `correlation`.")
+def multinormal(spec: Multinormal, place: Place) -> tuple[list[str], Sampler]:
+    size = len(spec.mean)
     rows = spec.covariance or spec.correlation
     if spec.given("sd") and [len(row) for row in rows] == [1]:
         rows = (np.eye(size) + rows[0][0] * (1 - np.eye(size))).tolist()

@@ -8,10 +8,9 @@ import numpy as np
 from dxecon.decision.people import PREVALENCE
 from dxecon.decision.structure import Structure
 from dxecon.decision.testing.joint_results import Joint
-from dxecon.decision.testing.operating_points import SIDES
 from dxecon.decision.testing.tests import Test
 from dxecon.decision.validity.lifetimes import cohort_totals
-from dxecon.decision.varying import TRUE_STATE, each, narrow
+from dxecon.decision.varying import each, narrow
 from dxecon.errors import InputError, listed
 from dxecon.graph.declare import categories
 from dxecon.graph.nodes import chain_of_names
@@ -20,6 +19,8 @@ from dxecon.psa.checks.routes import routes
 from dxecon.psa.checks.subject import Subject
 from dxecon.psa.checks.trials import Findings, Trial, attempt
 from dxecon.psa.results.strategy_totals import costs_and_qalys, tests_used
+from dxecon.spec.sections.by import TRUE_STATE
+from dxecon.spec.sections.tests import SIDES
 
 USELESS = 0.3  # the share who test positive
 QUADRATURE = 1e-6  # the error of a copula's margins

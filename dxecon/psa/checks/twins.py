@@ -9,13 +9,14 @@ import numpy as np
 
 from dxecon.decision.pathways.tree import Chance, Leaf, Split, Step, nodes
 from dxecon.decision.structure import Structure
-from dxecon.decision.varying import TRUE_STATE, Varying, pick
+from dxecon.decision.varying import pick
 from dxecon.graph.named_values import Value
 from dxecon.graph.scope import Fixed
 from dxecon.graph.streams import Array
 from dxecon.psa.checks.subject import Subject
 from dxecon.psa.checks.trials import Findings, Trial, attempt
 from dxecon.psa.results.strategy_totals import costs_and_qalys
+from dxecon.spec.sections.by import TRUE_STATE, Varying
 
 MOST_PAIRS = 6
 Shape = tuple[tuple[object, ...], list[str]]  # the tree without its names, and its inputs in order

@@ -6,8 +6,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dxecon.decision.analyses import Amount
-from dxecon.decision.settings import read_settings
 from dxecon.errors import InputError, listed, warn
 from dxecon.psa.external.files import Column, gather
 from dxecon.psa.external.headings import PARTS
@@ -15,6 +13,8 @@ from dxecon.psa.run import PSA
 from dxecon.psa.simulation import Simulation
 from dxecon.spec.places import Origin, Place
 from dxecon.spec.records import Record, Text, parse
+from dxecon.spec.sections.analyses import Amount
+from dxecon.spec.sections.settings import Settings
 from dxecon.tables import Source, Table
 
 
@@ -68,7 +68,7 @@ def read_psa(
     """
     given = {"wtp": wtp, "currency": currency}
     options = Place(Origin("the options"))
-    settings = read_settings({k: v for k, v in given.items() if v is not None}, options)
+    settings = parse(Settings, {k: v for k, v in given.items() if v is not None}, options)
     reading = {"columns": columns or {}, "where": where or {}}
     own = parse(_Options, {"population": population, **reading}, options)
     sources = [*(draws if isinstance(draws, list | tuple) else [draws]), *more]

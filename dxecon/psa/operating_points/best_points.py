@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 
 from dxecon.decision.structure import Structure
-from dxecon.decision.testing.operating_points import SIDES
 from dxecon.errors import InputError, listed
 from dxecon.graph.population_average import open_settings
 from dxecon.graph.scope import Scope
@@ -23,6 +22,7 @@ from dxecon.psa.results.result import Result
 from dxecon.psa.results.strategy_totals import COST, QALYS, Response, error_of, summarise
 from dxecon.psa.sensitivity.prevalence import own_prevalence, prevalence_grid
 from dxecon.psa.simulation import computed_once
+from dxecon.spec.sections.tests import SIDES
 
 logger = logging.getLogger(__name__)
 

@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 
 from dxecon.decision.structure import Structure
-from dxecon.decision.testing.operating_points import SIDES
 from dxecon.errors import InputError
 from dxecon.graph.population_average import open_settings
 from dxecon.graph.scope import Scope
@@ -18,6 +17,7 @@ from dxecon.psa.operating_points.axis import Axis, axis_of, leader
 from dxecon.psa.operating_points.point_moves import Mover, movers_of
 from dxecon.psa.results.net_benefit import mean
 from dxecon.psa.results.strategy_totals import COST, QALYS, Response
+from dxecon.spec.sections.tests import SIDES
 
 logger = logging.getLogger(__name__)
 

@@ -6,7 +6,6 @@ import numpy as np
 
 from dxecon.decision.moving import move
 from dxecon.decision.structure import Structure
-from dxecon.decision.testing.operating_points import SIDES
 from dxecon.decision.testing.tests import Test
 from dxecon.errors import InputError, listed
 from dxecon.graph.named_values import layers
@@ -14,6 +13,7 @@ from dxecon.graph.scope import Scope
 from dxecon.graph.streams import Array
 from dxecon.psa.operating_points.axis import NAMES, Axis, leader
 from dxecon.psa.results.strategy_totals import readings
+from dxecon.spec.sections.tests import SIDES
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,11 +11,12 @@ from dxecon.decision.markov.trace import Item
 from dxecon.decision.pathways.payoffs import Payoff
 from dxecon.decision.structure import Structure
 from dxecon.decision.validity.lifetimes import cohort_totals, totals_read
-from dxecon.decision.varying import TRUE_STATE, pick
+from dxecon.decision.varying import pick
 from dxecon.errors import InputError
 from dxecon.graph.declare import categories
 from dxecon.graph.scope import Scope
 from dxecon.graph.streams import Array
+from dxecon.spec.sections.by import TRUE_STATE
 
 TOLERANCE = 1e-9
 Weights = dict[Cohort, Array]

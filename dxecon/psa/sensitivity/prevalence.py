@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 
 from dxecon.decision.people import PREVALENCE
-from dxecon.decision.settings import read_grid
 from dxecon.decision.structure import Structure
 from dxecon.errors import InputError, listed
 from dxecon.graph.scope import Scope
@@ -21,6 +20,8 @@ from dxecon.psa.results.strategy_totals import Response
 from dxecon.psa.sensitivity.change_points import changes_of_best
 from dxecon.psa.simulation import computed_once
 from dxecon.spec.places import Origin, Place
+from dxecon.spec.records import parse_as
+from dxecon.spec.sections.grids import PrevalenceGrid
 
 logger = logging.getLogger(__name__)
 
@@ -43,7 +44,7 @@ def prevalence_grid(run: Evaluation, given: object = None) -> list[float]:
     """Those given, the model's grid, or fifty round steps up to about three times its own."""
     own = own_prevalence(run.structure, run.scope)
     if given is not None:
-        return read_grid(given, Place(Origin("prevalence")), high=1)
+        return parse_as(PrevalenceGrid, given, Place(Origin("prevalence")))
     if stated := run.structure.settings.prevalence_grid:
         return stated
     top = _TOPS[np.searchsorted(_TOPS, min(1, 3 * own or 0.5))]

@@ -8,7 +8,6 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from dxecon.decision.moving import move
-from dxecon.decision.testing.operating_points import SIDES
 from dxecon.decision.varying import each
 from dxecon.display import money
 from dxecon.errors import InputError, listed
@@ -21,6 +20,7 @@ from dxecon.psa.results.strategy_totals import COST, QALYS, costs_and_qalys, rea
 from dxecon.psa.sensitivity.prices import price_of, with_and_without
 from dxecon.spec.places import Origin, Place
 from dxecon.spec.records import Number, Record, parse
+from dxecon.spec.sections.tests import SIDES
 
 GRID = np.linspace(0, 1, 101)
 COARSE = GRID[::5]  # where each pair of values takes a PSA of its own

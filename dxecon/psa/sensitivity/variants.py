@@ -7,7 +7,6 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from dxecon.decision.analyses import BASE, POOLED
 from dxecon.decision.markov.cohorts import DISCOUNTING
 from dxecon.decision.markov.gap import gap_key
 from dxecon.decision.model import Model
@@ -22,6 +21,7 @@ from dxecon.psa.results.frontier import SHOWN
 from dxecon.psa.results.net_benefit import interval, mean
 from dxecon.psa.results.result import Result
 from dxecon.psa.simulation import computed_once
+from dxecon.spec.sections.analyses import BASE, POOLED
 
 logger = logging.getLogger(__name__)
 

@@ -15,7 +15,6 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from dxecon.decision.analyses import Study
 from dxecon.decision.pathways.tree import Split, Step, Tree, children
 from dxecon.decision.people import PREVALENCE, ROW, STATE
 from dxecon.decision.structure import Structure
@@ -28,6 +27,7 @@ from dxecon.psa.results.net_benefit import mean
 from dxecon.psa.results.result import Result
 from dxecon.psa.sensitivity.prevalence import own_prevalence
 from dxecon.psa.voi.regression import Smoother, information
+from dxecon.spec.sections.analyses import Study
 
 logger = logging.getLogger(__name__)
 

@@ -10,12 +10,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dxecon.decision.build import SECTIONS, Replacement
 from dxecon.decision.model import Model
 from dxecon.errors import InputError, listed, plural
 from dxecon.files import File
-from dxecon.graph.declare import JOINTS, Annotation
+from dxecon.spec.model import ModelSpec
 from dxecon.spec.places import Place
+from dxecon.spec.replacing import Replacement
+from dxecon.spec.sections.values import ANNOTATION_KEYS, JOINTS, Notes
 from dxecon.store.runs.provenance import fingerprint, origins
 from dxecon.synthesis.fit import Fit
 
@@ -24,7 +25,7 @@ ABSENT: Any = object()
 FILES, REPLACED, ORDER = "<files>", "<replaced>", "<order>"
 # These never enter the base case.
 ASIDE = ("title", "about", "scenarios", "subgroups", "sweeps", "research")
-_NOTES = ("label", "source", "confidential", "public")
+_NOTES = Notes.names()
 # How deep in each section those keys are notes. Elsewhere they are names that a user has chosen.
 _NOTE_DEPTHS = {"evidence": [3], "tests": [3], "lookups": [3], "cohorts": [3], "markov": [3, 5, 7]}
 _SETTINGS_ASIDE = ("prevalence_grid", "wtp_grid", "acceptable_loss", "positive")
@@ -68,9 +69,8 @@ def _entries(raw: object, keys: Keys) -> Iterator[tuple[str, object]]:
 
 def side_of(model: Model) -> Side:
     structure = model.structure
-    tree = {key: _keyed(model._sections.get(key)) for key in SECTIONS}
-    tree = {key: raw for key, raw in tree.items() if raw is not None}
-    for key in set(SECTIONS) - {"title", "prevalence", "states"}:
+    tree = {key: _keyed(raw) for key, raw in model.spec.written().items() if raw is not None}
+    for key in set(ModelSpec.names()) - {"title", "prevalence", "states"}:
         tree.setdefault(key, {})
     tree["settings"].setdefault("discount", {})
     tree["evidence"] = {name: _keyed(own.options) for name, own in structure.evidence.items()}
@@ -80,7 +80,7 @@ def side_of(model: Model) -> Side:
         for name, file in origin.files.items()
         if name != Path(origin.name).name
     }
-    replaced = [(structure.graph.resolve(own[0], own[2]), own) for own in model.replaced]
+    replaced = [(structure.graph.resolve(own.name, own.place), own) for own in model.replaced]
     replaced = [(name, own) for name, own in replaced if not name.startswith("subgroups.")]
     tree[REPLACED] = {}
     for name, (_, value, _) in replaced:
@@ -118,7 +118,7 @@ def changes_between(first: Side, second: Side) -> list[Change]:
     """In the order of the sections, from data to settings, with the draws and seed last."""
     found = []
     presets = {side.model.structure.settings.preset for side in (first, second)}
-    order = [FILES, *(key for key in SECTIONS if key != "settings"), REPLACED, "settings"]
+    order = [FILES, *(key for key in ModelSpec.names() if key != "settings"), REPLACED, "settings"]
     for section in order:
         old, new = (side.tree.get(section, ABSENT) for side in (first, second))
         for keys, *raws in _differences((section,), old, new):
@@ -188,7 +188,7 @@ def _keyed(raw: Any) -> Any:
 
 def without_notes(raw: Any) -> Any:
     """A value without its label and source."""
-    if not (isinstance(raw, dict) and raw.keys() <= set(Annotation.names())):
+    if not (isinstance(raw, dict) and raw.keys() <= set(ANNOTATION_KEYS)):
         return raw
     bare = {key: item for key, item in raw.items() if key not in _NOTES}
     return bare["value"] if bare.keys() == {"value"} else bare

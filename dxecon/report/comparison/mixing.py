@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import Any
 
-from dxecon.decision.model import Model, from_sections
+from dxecon.decision.model import Model, model_of
 from dxecon.report.comparison.changes import (
     ABSENT,
     ASIDE,
@@ -15,6 +15,7 @@ from dxecon.report.comparison.changes import (
     is_whole,
     side_of,
 )
+from dxecon.spec.model import read_spec
 from dxecon.spec.places import Origin, Place
 from dxecon.store.runs.archive import fits_needed
 from dxecon.synthesis.evidence.entries import read_evidence
@@ -46,7 +47,7 @@ class Mixer:
         }
         replaced = [own for name, own in first.replaced if (REPLACED, name) not in applied]
         replaced += [own for name, own in second.replaced if (REPLACED, name) in applied]
-        return from_sections(sections, root, replaced)
+        return model_of(read_spec(sections, root), root, replaced)
 
 
 def _mixed(keys: Keys, old: Any, new: Any, applied: set[Keys]) -> Any:

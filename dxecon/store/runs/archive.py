@@ -86,7 +86,7 @@ def _about_run(run: Evaluation, about: About, attached: Attachments) -> AboutRun
     return AboutRun(
         **dict(about),
         seed=model.structure.settings.seed,
-        model=attached.plain(model._sections),
+        model=attached.plain(model.spec.written()),
         model_file=origin.name,
         lines=list(origin.lines.items()),
         made_apart={name: own.name for name, own in origins(model).items() if name},

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from dxecon.decision.model import Model, from_sections
+from dxecon.decision.model import Model, model_of
 from dxecon.decision.validity.faults import faults
 from dxecon.display import number
 from dxecon.errors import InputError, warn
@@ -20,7 +20,9 @@ from dxecon.files import File
 from dxecon.psa.evaluation import Evaluation, evaluate_model
 from dxecon.psa.run import PSA, Run
 from dxecon.psa.simulation import Simulation
+from dxecon.spec.model import read_spec
 from dxecon.spec.places import Origin, Place
+from dxecon.spec.replacing import Replacement
 from dxecon.store.files.netcdf import (
     FORMATS,
     find_saved,
@@ -182,10 +184,10 @@ def _model(about: AboutRun, groups: Groups, folder: Path) -> Model:
             place = Place(Origin(maker, files=files.get(name, {}), sealed=True))
         sections["evidence"][name] = read_evidence(options, place)
     replaced = [
-        (own.name, attached.restored(own.value), Place(Origin(own.by)) / own.name)
+        Replacement(own.name, attached.restored(own.value), Place(Origin(own.by)) / own.name)
         for own in about.replaced
     ]
-    model = from_sections(sections, root, replaced)
+    model = model_of(read_spec(sections, root), root, replaced)
     fits = {use.evidence: attached.fits[use.fit["$fit"]] for use in about.fits}
     for whose, evidence, key, _ in fits_needed(model):
         evidence.place.origin.fits[key] = fits[tuple(whose)]

@@ -8,25 +8,58 @@ from typing import Any
 from dxecon.errors import FitError, listed, plural
 from dxecon.graph.evidence import Evidence
 from dxecon.spec.places import Origin, Place
-from dxecon.spec.records import Record, Text, parse
+from dxecon.spec.records import Record, Text, described, offered, parse
+from dxecon.spec.sections.values import Files
+from dxecon.spec.shapes import Deferred, TableSource
 from dxecon.synthesis.cache import fit_key, is_cached
 from dxecon.synthesis.catalogue import family_of, read_options
 from dxecon.synthesis.evidence import sources
 from dxecon.synthesis.evidence.handover import LazyFit, as_evidence, fitted_evidence
-from dxecon.synthesis.evidence.request import Request
+from dxecon.synthesis.evidence.request import TARGETS, Request
 from dxecon.synthesis.fitting import accepted, fit_checked
 from dxecon.synthesis.inputs import Options
 from dxecon.synthesis.record import FitRecord
 from dxecon.synthesis.storage import read_fit
 
-SOURCES = ("studies", "patterns", "fit", "draws", "summary")
-_OF_THE_RUN = ("draws", "seed")
+OF_THE_RUN = ("draws", "seed")  # the options of a fit that an entry takes from `settings`
+_STUDY = {
+    "type": "object",
+    "required": ["study"],
+    "additionalProperties": False,
+    "properties": {"study": {"type": ["string", "number"], "description": "The study's name."}},
+}
 
 
-class _Common(Record):
-    label: Text = ""
-    target: Any = "mean"
-    allow_failed_diagnostics: bool = False
+class Sources(Record):
+    """The keys of which an entry gives exactly one."""
+
+    studies: TableSource = described("A table of studies, fitted when the model runs.")
+    patterns: TableSource = described(
+        "A table of patterns of results. The default model is then joint."
+    )
+    fit: TableSource = described("A fit.nc from dxecon synth --out.")
+    draws: Files = described(
+        "Stored draws of sensitivity and specificity, or of their logits: a table, CODA output or "
+        "an ArviZ file."
+    )
+    summary: sources.Summary = described("A published bivariate fit.")
+
+
+class Common(Record):
+    """The keys that an entry may have, whatever its source."""
+
+    label: Text = described("Describes this evidence in the report.", "")
+    target: Deferred = described(
+        "Whom the decision is for: the summary point, one new setting, all settings, or one study.",
+        "mean",
+        json_schema_extra={"anyOf": [offered(TARGETS), _STUDY]},
+    )
+    allow_failed_diagnostics: bool = described(
+        "Use a doubtful fit. The report then says so first.", False
+    )
+
+
+SOURCES = tuple(Sources.names())
 
 
 def make_evidence(**options: object) -> Evidence:
@@ -46,12 +79,12 @@ class _Entry:
     given: Mapping[str, Any]
     place: Place
     kind: str
-    common: _Common
+    common: Common
     rest: Mapping[str, Any]
 
     def request(self, description: str, own: list[str]) -> Request:
         """`own` has the further keys that this kind of source takes. Any other is refused."""
-        place, known = self.place, (*_Common.model_fields, *own)
+        place, known = self.place, (*Common.model_fields, *own)
         for key in self.rest:
             if key in own:
                 continue
@@ -68,14 +101,12 @@ def read_evidence(raw: object, place: Place) -> Evidence:
     given = place.mapping(raw, "{studies: studies.csv}")
     kinds = [kind for kind in SOURCES if kind in given]
     if not kinds:
-        place.only(
-            given, [*SOURCES, *_Common.model_fields, *family_of("bivariate").options.names()]
-        )
+        place.only(given, [*SOURCES, *Common.model_fields, *family_of("bivariate").options.names()])
     if len(kinds) != 1:
         raise place.error(f"give exactly one of {listed(SOURCES, 'or')}.")
     kind = kinds[0]
-    common = parse(_Common, {k: v for k, v in given.items() if k in _Common.model_fields}, place)
-    rest = {key: value for key, value in given.items() if key not in (kind, *_Common.model_fields)}
+    common = parse(Common, {k: v for k, v in given.items() if k in Common.model_fields}, place)
+    rest = {key: value for key, value in given.items() if key not in (kind, *Common.model_fields)}
     readers = {"summary": _from_summary, "draws": _from_draws, "fit": _from_saved_fit}
     return readers.get(kind, _from_studies)(_Entry(given, place, kind, common, rest))
 
@@ -132,7 +163,7 @@ def _from_saved_fit(entry: _Entry) -> Evidence:
 def _from_studies(entry: _Entry) -> Evidence:
     """The table is read now, and fitted only when a run asks, with its draws and seed."""
     place, allowed = entry.place, entry.common.allow_failed_diagnostics
-    for key in entry.rest.keys() & set(_OF_THE_RUN):
+    for key in entry.rest.keys() & set(OF_THE_RUN):
         raise (place / key).error(f"a fit takes the run's {key}. Give that under `settings`.")
     implied = {"model": "joint"} if entry.kind == "patterns" else {}
     family, options = read_options({**implied, **entry.rest}, place)
@@ -163,7 +194,7 @@ def _from_studies(entry: _Entry) -> Evidence:
 
     request = entry.request(
         f"{plural(len(data), 'study', 'studies')} in {data.source}",
-        [key for key in options.names() if key not in _OF_THE_RUN],
+        [key for key in options.names() if key not in OF_THE_RUN],
     )
     choices = {
         key: (str(value), not options.given(key))

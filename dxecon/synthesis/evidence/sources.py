@@ -9,7 +9,7 @@ from dxecon.errors import InputError, listed, nearest
 from dxecon.graph.distributions import joint_inputs
 from dxecon.graph.distributions.stored_draws import Mixing, read_draws
 from dxecon.spec.places import Place
-from dxecon.spec.records import Number, Numbers, Record, parse
+from dxecon.spec.records import Number, Numbers, Record, described, parse
 from dxecon.special import expit, logit
 from dxecon.synthesis.evidence.bivariate import LOGITS, SPREADS, BivariateTest, bivariate_handover
 from dxecon.synthesis.evidence.handover import Handover
@@ -70,20 +70,33 @@ def from_draws(
 _Spread = Annotated[Number, Field(ge=0)]
 
 
-class _Summary(Record):
-    logit_sensitivity: Number
-    logit_specificity: Number
-    sd_sensitivity: _Spread = 0
-    sd_specificity: _Spread = 0
-    correlation: Annotated[Number, Field(ge=-1, le=1)] = 0
-    se_logit_sensitivity: _Spread = 0
-    se_logit_specificity: _Spread = 0
-    covariance: Number = 0
-    fpf_range: Annotated[Numbers, Field(min_length=2, max_length=2)] | None = None
+class Summary(Record):
+    """A published bivariate fit."""
+
+    logit_sensitivity: Number = described("The mean logit of sensitivity.")
+    logit_specificity: Number = described(
+        "The mean logit of specificity, not of the false positive fraction."
+    )
+    sd_sensitivity: _Spread = described("The SD of logit sensitivity between studies.", 0)
+    sd_specificity: _Spread = described("The SD of logit specificity between studies.", 0)
+    correlation: Annotated[Number, Field(ge=-1, le=1)] = described(
+        "Of logit sensitivity with logit specificity. Change the sign of one from mada or TSD 25.",
+        0,
+    )
+    se_logit_sensitivity: _Spread = described(
+        "The standard error of the mean logit of sensitivity.", 0
+    )
+    se_logit_specificity: _Spread = described(
+        "The standard error of the mean logit of specificity.", 0
+    )
+    covariance: Number = described("The covariance of the two estimated means.", 0)
+    fpf_range: Annotated[Numbers, Field(min_length=2, max_length=2)] | None = described(
+        "The lowest and highest false positive fraction among the studies.", None
+    )
 
 
 def from_summary(raw: object, where: Place, target: Target) -> Handover:
-    summary = parse(_Summary, raw, where)
+    summary = parse(Summary, raw, where)
     for pair in (SPREADS, ("se_logit_sensitivity", "se_logit_specificity")):
         if summary.given(pair[0]) != summary.given(pair[1]):
             raise where.error(f"give both {pair[0]} and {pair[1]}, or neither.")

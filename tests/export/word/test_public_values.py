@@ -36,7 +36,7 @@ def run(price="price", **sections):
 def everything(result):
     model = result.model
     texts = [value.text for value in result.model.structure.graph.values.values()]
-    return str([model._sections, model.replaced, result.notes, result.strategies, texts])
+    return str([model.spec.written(), model.replaced, result.notes, result.strategies, texts])
 
 
 HIDDEN = {"price": secret(label=f"At {SECRET}", source=f"Quoted at {SECRET}")}

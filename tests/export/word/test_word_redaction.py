@@ -6,7 +6,6 @@ import pytest
 from docx.enum.text import WD_COLOR_INDEX
 
 from dxecon import InputError, evaluate, load_model
-from dxecon.decision.presets import PRESETS
 from dxecon.export import redaction
 from dxecon.export.word.draft import Draft
 from dxecon.export.word.marking import mark
@@ -14,6 +13,7 @@ from dxecon.report import write
 from dxecon.report.document import Confidential, Document
 from dxecon.report.sections.analyses import sensitivity
 from dxecon.report.sections.base_case import model
+from dxecon.spec.sections.presets import PRESETS
 from dxecon.synthesis.evidence import entries
 
 pytestmark = pytest.mark.filterwarnings("ignore:With .* draws")
@@ -213,7 +213,7 @@ def test_the_command_redacts_a_saved_run_and_fits_nothing(
 def test_a_section_added_later_cannot_show_a_secret(run_of, word, unzipped, monkeypatch):
     def careless(document, run):
         document.section("Everything")
-        document.text(str(run.model._sections), str(run.model.replaced), str(run.notes))
+        document.text(str(run.model.spec.written()), str(run.model.replaced), str(run.notes))
         document.text(str(run.model.structure.graph.values["Scan.cost"].text))
         document.text(str(run.evaluation.scope["Scan.cost"]))
 

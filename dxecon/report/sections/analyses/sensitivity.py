@@ -124,7 +124,7 @@ def _variants(document: Document, run: Run, kind: str, question: str) -> None:
         Method("Each is a whole probabilistic run, on the same random numbers as the base case.")
     )
     document.bullets(
-        changes(run, name, written) for name, written in run.model._sections[kind].items()
+        changes(run, name, written) for name, written in run.model.spec.written()[kind].items()
     )
     document.text(*result.notes)
     best = benefit[benefit["rank"] == 1].rename(columns={"strategy": "best_strategy"})

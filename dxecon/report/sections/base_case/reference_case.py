@@ -2,7 +2,6 @@
 
 import re
 
-from dxecon.decision.presets import AS_OF, CONFIRMED, PRESETS, SECONDARY
 from dxecon.decision.varying import each
 from dxecon.display import money, percent
 from dxecon.errors import listed
@@ -10,6 +9,7 @@ from dxecon.psa.run import Run
 from dxecon.psa.sensitivity.input_groups import uncertain_inputs
 from dxecon.psa.sensitivity.variants import typed_payoffs
 from dxecon.report.document import Document
+from dxecon.spec.sections.presets import AS_OF, CONFIRMED, PRESETS, SECONDARY
 
 LOWER_RATE = 0.015
 _NHS_AND_PSS = re.compile(r"NHS.*(PSS|personal social)", re.IGNORECASE)

@@ -12,11 +12,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from pydantic import Field
 
 from dxecon.errors import InputError, listed, nearest
 from dxecon.graph.streams import Z
-from dxecon.spec.records import Text, Texts
+from dxecon.spec.records import Text, Texts, described, offered
 from dxecon.special import expit
 from dxecon.synthesis.data.regression import Point, Regression
 from dxecon.synthesis.data.studies import Studies
@@ -36,21 +35,33 @@ STRUCTURES = {
 
 
 class MixedOptions(Options):
-    covariate: Texts = Field(default=[])
-    at: dict[str, Any] = Field(default={})
-    quantiles: Text = "t"
+    covariate: Texts = described("Columns to regress on.", [])
+    at: dict[str, Any] = described(
+        "The covariates' values at which accuracy is wanted, as in {age: 60}.", {}
+    )
+    quantiles: Text = described(
+        "For the intervals of differences by maximum likelihood.",
+        "t",
+        json_schema_extra=offered(["t", "normal"]),
+    )
 
     def regression(self, studies: Data) -> Regression:
         return Regression(studies.table, self.covariate)
 
 
 class SharedOptions(MixedOptions):
-    compare: bool = False
+    compare: bool = described(
+        "Compare the covariance structures by BIC and likelihood ratio.", False
+    )
 
 
 class QuadrivariateOptions(SharedOptions):
-    structure: Text = "unstructured"
-    zero: Texts = Field(default=[])
+    structure: Text = described(
+        "The covariance of the study effects. Each model has its own choices.", "unstructured"
+    )
+    zero: Texts = described(
+        "Pairs of study effects with no correlation, as in A.sensitivity~B.specificity.", []
+    )
 
 
 def read_structure(name: str, zero: Sequence[str], tests: Sequence[str]) -> CovarianceStructure:

@@ -8,7 +8,7 @@ import pandas as pd
 from pydantic import AfterValidator, Field
 
 from dxecon.errors import InputError, listed
-from dxecon.spec.records import Text, Texts
+from dxecon.spec.records import Text, Texts, described
 from dxecon.synthesis.data.regression import Regression
 from dxecon.synthesis.data.studies import Studies
 from dxecon.synthesis.inputs import Data, Options
@@ -24,9 +24,13 @@ FEWEST_FOR_BAYES = 3  # studies, for any spread between them
 
 class CutoffOptions(Options):
     model: Text = "cutoffs"
-    cutoff: Annotated[Texts, AfterValidator(numbers_as_typed)] = Field(default=[])
-    positive: Literal["above", "below"] = "above"
-    scale: Literal["log", "box-cox"] = "log"
+    cutoff: Annotated[Texts, AfterValidator(numbers_as_typed)] = described(
+        "Cut-offs at which the fit's table gives accuracy.", []
+    )
+    positive: Literal["above", "below"] = described(
+        "The side of the cut-off on which a result is positive: above or below.", "above"
+    )
+    scale: Literal["log", "box-cox"] = described("The transformation of the marker.", "log")
     structure: Literal["full", "restricted", "independent", "common-scale", "fixed"] = "full"
     covariate: Texts = Field(default=[])
     at: dict[str, Any] = Field(default={})

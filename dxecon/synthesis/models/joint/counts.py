@@ -8,11 +8,10 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from pydantic import Field
 
 from dxecon.errors import InputError, listed, nearest, warn
 from dxecon.graph.streams import Array, stream
-from dxecon.spec.records import Text, Texts
+from dxecon.spec.records import Text, Texts, described
 from dxecon.synthesis.data.pattern_cells import plain
 from dxecon.synthesis.data.patterns import COUNT, PatternCounts, read_chosen, titled
 from dxecon.synthesis.inputs import Data, Options
@@ -23,15 +22,15 @@ MOST_EXPECTED_OF_NONE = 10  # people; by chance, so many would all be absent onc
 
 
 class PatternOptions(Options):
-    reference: Text = ""
-    study: Text | None = None
-    complete_only: bool = False
+    reference: Text = described("The column of a pattern file that holds the true state.", "")
+    study: Text | None = described("Take this study alone.", None)
+    complete_only: bool = described("Leave out people who lack a result.", False)
     form: Text = ""
 
 
 class JointOptions(PatternOptions):
     form: Text = "odds-ratio"
-    selected: Texts = Field(default=[])
+    selected: Texts = described("Studies that enrolled people by the first test's result.", [])
 
 
 class VerificationOptions(PatternOptions):

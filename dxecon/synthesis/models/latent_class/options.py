@@ -4,11 +4,11 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from typing import Annotated
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator
 
 from dxecon.errors import InputError, listed, nearest
 from dxecon.spec.places import Origin, Place
-from dxecon.spec.records import Number, Text, Texts, as_list
+from dxecon.spec.records import Number, Text, Texts, as_list, described, offered
 from dxecon.synthesis.engines.links import LINKS
 from dxecon.synthesis.inputs import Options
 from dxecon.synthesis.models.latent_class.design import Design
@@ -39,12 +39,20 @@ class LatentClassOptions(Options):
     form: Text | None = None
     reference: Text | None = None
     study: Text | None = None
-    dependent: Sets = Field(default=[])
-    dependence: Text | None = None
-    same_accuracy: Sets = Field(default=[])
-    fix: dict[str, Number] = Field(default={})
+    dependent: Sets = described("Tests that go together within a latent class.", [])
+    dependence: Text | None = described(
+        "How those tests go together.", None, json_schema_extra=offered(DEPENDENCES)
+    )
+    same_accuracy: Sets = described("Tests that are repeats of one another.", [])
+    fix: dict[str, Number] = described(
+        "Accuracies or dependences that are known, as in {culture.specificity: 1}.", {}
+    )
     link: Text = "logit"
-    prevalences: Text = "independent"
+    prevalences: Text = described(
+        "Whether the studies' prevalences share a distribution.",
+        "independent",
+        json_schema_extra=offered(PREVALENCES),
+    )
     paper_priors: bool = False
     structure: Text | None = None
     baseline: Text | None = None

@@ -2,8 +2,9 @@
 
 from typing import NamedTuple
 
-from dxecon.spec.records import Text
+from dxecon.spec.records import Text, described, offered
 from dxecon.synthesis.data.studies import Studies
+from dxecon.synthesis.engines.links import LINKS
 from dxecon.synthesis.engines.priors.choice import Priors, choose_priors
 from dxecon.synthesis.engines.priors.defaults import (
     CONTRAST_PRIOR,
@@ -34,11 +35,17 @@ FORMS = {
 
 
 class NetworkOptions(Options):
-    form: Text = "indirect"
+    form: Text = described(
+        "Which form of a network, latent class, joint or verification model.", "indirect"
+    )
     structure: Text | None = None
-    baseline: Text | None = None
-    link: Text = "logit"
-    paper_priors: bool = False
+    baseline: Text | None = described(
+        "The test against which a network's contrasts are taken.", None
+    )
+    link: Text = described(
+        "The scale on which studies differ.", "logit", json_schema_extra=offered(LINKS)
+    )
+    paper_priors: bool = described("Use the priors of Menten and Lesaffre.", False)
     reference: Text | None = None
     complete_only: bool = False
 

@@ -4,22 +4,35 @@ from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
 
-from dxecon.decision.build import SECTIONS
-from dxecon.decision.model import Model, from_sections
+from dxecon.decision.model import Model, model_of
 from dxecon.errors import InputError
 from dxecon.files import MEGABYTE, File, decode, legible, read_bytes
-from dxecon.modelfile.given import Given
+from dxecon.spec.given_files import Given
+from dxecon.spec.model import FORMAT, ModelFile, read_spec
 from dxecon.spec.places import Origin, Place, shown
 from dxecon.spec.yaml_reader import read_yaml
 
-FORMAT = 1
 MAX_MEGABYTES = 1
 
 
 def load_model(path: str | PathLike[str], *, files: Mapping[str, bytes] | None = None) -> Model:
     """Read and check a model file. Its evidence is fitted when the model is first evaluated.
 
-    With `files`, the model file and its data are taken from there by name, and never from disk.
+    Parameters
+    ----------
+    path
+        The YAML file. The files that it names are found from its folder.
+    files
+        The contents of the model file and its data, by name. With it, nothing is read from disk.
+
+    Returns
+    -------
+    Model
+        The model, for `evaluate`.
+
+    Examples
+    --------
+    >>> run = evaluate(load_model("model.yaml"), draws=2000)
     """
     path = Path(path)
     if path.suffix.lower() in (".csv", ".tsv", ".xlsx", ".dta"):
@@ -43,7 +56,7 @@ def load_model(path: str | PathLike[str], *, files: Mapping[str, bytes] | None =
             f"the format is {shown(version)}, and this version of dxecon reads format {FORMAT}. "
             "Correct it or, if the file is newer, upgrade dxecon."
         )
-    root.only(sections, ["format", "comparator", *SECTIONS])
+    root.only(sections, ModelFile.names())
     if "comparator" in sections:  # it reads well beside `strategies` too
         settings = (root / "settings").mapping(sections.get("settings") or {}, "{draws: 10000}")
         if "comparator" in settings:
@@ -57,6 +70,6 @@ def load_model(path: str | PathLike[str], *, files: Mapping[str, bytes] | None =
         sections["evidence"] = {
             name: read_evidence(entry, root / "evidence" / name) for name, entry in entries.items()
         }
-    model = from_sections(sections, root)
+    model = model_of(read_spec(sections, root), root)
     model.variants  # noqa: B018 - making them checks them
     return model

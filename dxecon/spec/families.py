@@ -6,9 +6,10 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from dxecon.graph.declare import is_identifier
 from dxecon.spec.places import Place, Typed
-from dxecon.spec.records import as_list
+from dxecon.spec.records import as_list, plain_copy
+from dxecon.spec.sections.pathways import Family, StrategySpec
+from dxecon.spec.sections.values import is_identifier
 from dxecon.tables import read_table
 
 MAX_STRATEGIES = 2_000
@@ -20,22 +21,20 @@ class _Cell(Typed):
     """A number from a file. Its text, in the file's own way with commas, is only for a name."""
 
 
-def members(title: str, raw: object, place: Place) -> Iterator[tuple[str, object]]:
-    """Each strategy's name and pathway, with the family's variables filled in."""
-    if not isinstance(raw, Mapping) or "for" not in raw:
-        yield title, raw
+def members(title: str, strategy: StrategySpec, place: Place) -> Iterator[tuple[str, object]]:
+    """Each strategy's name, and its pathway as written, with the family's variables filled in."""
+    if not isinstance(strategy, Family):
+        yield title, plain_copy(strategy)
         return
-    body = {key: part for key, part in raw.items() if key != "for"}
-    for row in _rows(raw["for"], place / "for"):
-        yield _title(title, row), _fill(body, row, is_key=False)
+    for row in _rows(strategy, place / "for"):
+        yield _title(title, row), _fill(strategy.template, row, is_key=False)
 
 
-def _rows(raw: object, place: Place) -> list[dict[str, Any]]:
+def _rows(family: Family, place: Place) -> list[dict[str, Any]]:
     """Every combination of the lists, or the rows of a file."""
-    if not isinstance(raw, Mapping):
-        raw = {"file": raw}
+    variables = family.for_ if isinstance(family.for_, dict) else {"file": family.for_}
     factors = []
-    for variable, choices in place.mapping(raw, "{c: [15, 25, 50]}").items():
+    for variable, choices in variables.items():
         if variable == "file" and not isinstance(choices, list):
             factors.append(_file_rows(choices, place))
         elif is_identifier(variable):

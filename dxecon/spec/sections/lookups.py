@@ -1,0 +1,64 @@
+"""The section `lookups`."""
+
+from typing import Annotated, Any
+
+from dxecon.spec.places import HERE
+from dxecon.spec.records import Number, Part, Text, described, offered
+from dxecon.spec.sections.values import Notes, ValueSpec
+from dxecon.spec.shapes import IS_MAPPING, AnyText, Deferred, FirstThat, TableSource, has
+
+NEAREST = "nearest"
+
+
+class TableLookup(Notes):
+    """A column of a table, by the numbers in another."""
+
+    file: TableSource = described("The table.")
+    key: Text = described("The column to look in. The last key not above the argument is taken.")
+    value: Deferred = described("A column, or a formula or distribution of columns.")
+    beyond: ValueSpec | None = described(
+        "For an argument outside the keys: nearest, or a value.", None
+    )
+
+
+class SexMix(Part):
+    """Both sexes, in a given proportion."""
+
+    male: Number = described("The share who are male.", ge=0, le=1)
+    at_age: Number = described(
+        "The age at which that share holds. After it the sexes are weighted by their survivors."
+    )
+
+
+class LifeTableLookup(Notes):
+    """The yearly probability of death by age."""
+
+    life_table: TableSource = described(
+        "A published life table. The lookup gives the yearly probability of death by age."
+    )
+    sex: Annotated[SexMix | AnyText, FirstThat(IS_MAPPING)] | None = described(
+        "male, female, mixed, or a mix such as {male: 0.45, at_age: 60}.",
+        None,
+        examples=["male", "female", "mixed"],
+    )
+    period: Text = described("The sheet or year to take, where there are several.", "")
+    holds: Text = described(
+        "What the figures are, unless a heading such as qx or mx says.",
+        "",
+        json_schema_extra=offered(["probabilities", "rates"]),
+    )
+    beyond: ValueSpec | None = described("For an age outside the table: nearest, or a value.", None)
+
+    @classmethod
+    def prepare(cls, fields: dict[str, Any]) -> dict[str, Any]:
+        if "life_table" not in fields:
+            raise HERE.error(
+                "`sex`, `period` and `holds` go with `life_table: FILE`. Write that in place of "
+                "`file`, `key` and `value`."
+            )
+        return super().prepare(fields)
+
+
+LookupSpec = Annotated[
+    LifeTableLookup | TableLookup, FirstThat(has("life_table", "sex", "period", "holds"))
+]
