@@ -15,7 +15,7 @@ from dxecon.tables import Source
 from dxecon.tables.reading import open_source
 
 if TYPE_CHECKING:
-    from dxecon.synthesis.models.bivariate.comparison import ComparisonFit
+    from dxecon.synthesis.models.bivariate.comparison import MultivariateFit
     from dxecon.synthesis.models.bivariate.result import BivariateFit
     from dxecon.synthesis.models.cutoffs.result import CutoffFit
     from dxecon.synthesis.models.cutoffs.two_curves import TwoCurvesFit
@@ -77,7 +77,7 @@ def synthesize(
     *,
     model: Literal["shared", "quadrivariate"],
     **options: Unpack[SynthesisOptions],
-) -> "ComparisonFit": ...
+) -> "MultivariateFit": ...
 @overload
 def synthesize(
     studies: Source, *, model: Literal["cutoffs"], **options: Unpack[SynthesisOptions]
@@ -121,28 +121,127 @@ def synthesize(
     cache: bool = True,
     **own: object,
 ) -> Fit:
-    """Fit a model to accuracy studies, and return a `Fit`.
+    """Fit a meta-analysis model to diagnostic accuracy studies.
 
-    Args:
-        studies: A file or DataFrame with the columns study, tp, fp, fn and tn, or of patterns.
-        model: `bivariate`, for one test, or another model of `dxecon synth`.
-        method: `bayes` (the default), `ml` (maximum likelihood), `bootstrap` (parametric) or `pql`.
-        sampler: For `bayes`: `collapsed`, `nuts`, or `auto`, which tries them in that order.
-        test: Which test or tests to fit, in order, where the table has several.
-        exclude: Names of studies to leave out.
-        where: Keep only such rows, as in `{"setting": "primary care", "year": ">= 2010"}`.
-        columns: The file's heading for any column of an unusual name, as in `{"tp": "Hits"}`.
-        priors: Replacements such as `{"sd": "halfnormal(1)"}`, for `mean` (of the logits), `sd`
-            or `correlation`; or for one side alone, as `mean_sensitivity` or `sd_specificity`.
-        draws: The number of rows of `Fit.draws`.
-        seed: The same studies, options and seed give the same fit, here and in a model's run.
-        allow_failed_diagnostics: Return a doubtful fit, with `passed` false, and do not raise.
-        cache: Reuse a fit of the same counts and options, from $DXECON_CACHE or the user's cache.
-        own: The model's own options, such as `structure` or `covariate`.
+    Parameters
+    ----------
+    studies
+        A DataFrame, or a CSV, Excel or Stata file, with the columns `study`, `tp`, `fp`, `fn` and
+        `tn`, and `test` or `cutoff` where there are several. For tests done in the same people, a
+        column for each test's result, and a `count` of each pattern.
+    model
+        - `bivariate`: one test, at one cut-off a study.
+        - `quadrivariate`: two tests, each with its own study effects.
+        - `shared`: two or more tests, which share their study effects.
+        - `cutoffs`: one test at many cut-offs.
+        - `cutoff-covariate`: two tests at many cut-offs.
+        - `network`: several tests, compared directly and indirectly.
+        - `latent-class`: tests with no reference standard that can be trusted.
+        - `joint`: tests done in the same people, in one study or several.
+        - `verification`: one study in which only some people had the reference standard.
+    method
+        `bayes` (the default) or, where the model has them, `ml` (maximum likelihood), `bootstrap`
+        (parametric) or `pql` (penalised quasi-likelihood).
+    sampler
+        For `bayes`: `auto` (the default) or, where the model has them, `collapsed` or `nuts`. With
+        both, `auto` tries them in that order.
+    test
+        Which test or tests to fit, in order, where the table has several.
+    exclude
+        Names of studies to leave out.
+    where
+        Keep only such rows, as in ``{"setting": "primary care", "year": ">= 2010"}``.
+    columns
+        The file's heading for any column of an unusual name, as in ``{"tp": "Hits"}``.
+    priors
+        Replacements such as ``{"sd": "halfnormal(1)"}``, for `mean` (of the logits), `sd` or
+        `correlation`; or for one side alone, as `sd_specificity`. `Fit.priors` lists a model's own.
+    draws
+        The number of rows of `Fit.draws`.
+    seed
+        The same studies, options and seed give the same fit, here and in a model's run.
+    allow_failed_diagnostics
+        Return a doubtful fit, with `passed` false, and do not raise.
+    cache
+        Reuse a fit of the same counts and options, from the folder that the environment variable
+        DXECON_CACHE names, or else from the user's cache.
+    **own
+        The model's own options, below. It refuses any other.
 
-    Raises:
-        InputError: The studies or options are wrong.
-        FitError: There is no finite estimate, or the fit failed its diagnostics.
+    Other Parameters
+    ----------------
+    covariate : str or list of str
+        Columns to regress on, in `bivariate`, `shared`, `quadrivariate` and `cutoffs`.
+    at : dict
+        The covariates at which to give accuracy. Default: a number's mean, and the first category.
+    quantiles : {"t", "normal"}
+        By `ml` or `pql`, for the intervals of differences, ratios and effects.
+    compare : bool
+        In `shared` and `quadrivariate`, add each covariance structure's BIC and likelihood ratio.
+    structure : str
+        The covariance of the study effects. In `quadrivariate` and `cutoff-covariate`:
+        `unstructured` (the default), `equal-variances` or `independent`. In `cutoffs`: `full` (the
+        default), `restricted`, `independent`, `common-scale` or `fixed`. In a network:
+        `exchangeable`, `diagonal` or `block`, with a default that depends on `form`.
+    zero : list of str
+        In `quadrivariate` and `cutoff-covariate`, pairs of study effects that are uncorrelated, as
+        ``"A.sensitivity~B.specificity"``.
+    cutoff : float or list
+        The cut-offs at which to give accuracy; ``"TEST=X"`` is for one of two tests. Default: the
+        most reported.
+    positive : {"above", "below"}
+        The side of a cut-off on which a result is positive; or one for each test, in order.
+    scale : str
+        The marker's transformation. In `cutoffs`: `log` (the default) or `box-cox`. In
+        `cutoff-covariate`: `linear` (the default) or `log`.
+    form : str
+        In `network`: `indirect` (the default), `direct`, `separate` or `arm`. In `latent-class`:
+        `hierarchical` (the default for several studies by `bayes`), `common` or `network`. In
+        `joint`: `odds-ratio` (the default) or `conditional`. In `verification`: `begg-greenes`,
+        `homogeneous-odds-ratio`, `homogeneous-dependence` or `independence`; by default the first
+        that the data allow.
+    link : {"logit", "probit", "cloglog"}
+        In `network` and `latent-class`, the scale on which studies differ.
+    baseline : str
+        The test that a network's contrasts are against.
+    paper_priors : bool
+        In `network` and `latent-class`, use the priors of Menten and Lesaffre (2015).
+    reference : str
+        In a table of patterns, the column of true states. `joint` and `verification` require it.
+    study : str
+        In `latent-class`, `joint` and `verification`, take this study alone.
+    complete_only : bool
+        In `network`, `joint` and `verification`, leave out people who lack a result.
+    selected : list of str
+        In `joint`, the studies that enrolled people by the first test's result.
+    dependent : list
+        In `latent-class`, sets of tests that go together within a state, as ``["A,B"]``.
+    dependence : {"covariance", "random-effect"}
+        How such tests are joined.
+    same_accuracy : list
+        In `latent-class`, repeats of one test, as ``["A,B"]``.
+    fix : dict
+        In `latent-class`, values that are known, as ``{"culture.specificity": 1}``.
+    prevalences : {"independent", "pooled"}
+        In `latent-class`, whether the studies' logit prevalences come from one distribution.
+
+    Returns
+    -------
+    Fit
+        The estimates and draws, with the methods of its model.
+
+    Raises
+    ------
+    InputError
+        The studies or options are wrong.
+    FitError
+        There is no finite estimate, or the fit failed its diagnostics.
+
+    Examples
+    --------
+    >>> fit = synthesize("studies.csv", method="ml")
+    >>> fit.table.loc["sensitivity"]
+    >>> synthesize("markers.csv", model="cutoffs", cutoff=[10, 20]).curve()
     """
     common = {"method": method, "sampler": sampler, "test": test, "exclude": exclude}
     given = common | {"model": model, "where": where, "columns": columns, "priors": priors, **own}

@@ -54,7 +54,9 @@ def methods(draft: Draft, run: Run) -> None:
     if not structure.evidence:
         draft.text(
             "No studies were pooled. Each test's accuracy is an input of the model, and stands "
-            "with its source in the table of inputs." * bool(structure.tests)
+            "with its source in the table of inputs."
+            if structure.tests
+            else ""
         )
         return
     draft.owed("how studies were found, selected and assessed for risk of bias.")
@@ -71,18 +73,18 @@ def methods(draft: Draft, run: Run) -> None:
 
 def _fit(name: str, fit: Fit) -> list[str]:
     options, studies = fit.options, fit.studies
-    tests = f" of {listed(studies.tests)}" * any(studies.tests)
+    tests = f" of {listed(studies.tests)}" if any(studies.tests) else ""
     sentences = [
         f"For the evidence “{name}”, {plural(len(studies), 'study', 'studies')}{tests} "
         f"{'was' if len(studies) == 1 else 'were'} analysed with {_model(fit)}.",
-        f"Left out: {listed(studies.excluded, most=100)}." * bool(studies.excluded),
+        f"Left out: {listed(studies.excluded, most=100)}." if studies.excluded else "",
         _estimation(fit),
     ]
     if covariates := getattr(options, "covariate", None):
         sentences.insert(1, f"Accuracy was regressed on {listed(covariates)}.")
     if len(fit.priors):
         defaults = fit.priors.iloc[:, 2].all()
-        sentences.append(f"The priors{', all defaults,' * bool(defaults)} are tabulated below.")
+        sentences.append(f"The priors{', all defaults,' if defaults else ''} are tabulated below.")
     if fit.chains and len(fit.diagnostics):
         sampler = {"nuts": " of the No-U-Turn sampler (Hoffman and Gelman 2014)"}
         sentences.append(
@@ -127,7 +129,7 @@ def included_studies(draft: Draft, run: Run) -> None:
                 table = table.assign(cutoff=[number(value, 8) for value in table["cutoff"]])
             draft.table(
                 f"The studies of {name}: true and false positives (TP, FP), and false and true "
-                "negatives (FN, TN)." + " The intervals are exact." * (not has_forest),
+                "negatives (FN, TN)." + ("" if has_forest else " The intervals are exact."),
                 table.rename(columns={"cutoff": "Cut-off"}),
             )
         if isinstance(studies, Studies) and studies.details.get("quadas"):

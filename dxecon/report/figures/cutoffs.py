@@ -81,7 +81,7 @@ def against_cutoff(
     cutoff_axis(ax, x, test)
 
 
-def accuracy(fit: Any, ax: Axes) -> None:
+def accuracy(fit: CutoffFit | TwoCurvesFit, ax: Axes) -> None:
     """Sensitivity and specificity against the cut-off, in a row for each test."""
     tests, studies, curve = fit.studies.tests, fit.study_table(), fit.curve()
     for test, row in zip(tests, panels(ax, len(tests), 2), strict=True):
@@ -95,7 +95,7 @@ def accuracy(fit: Any, ax: Axes) -> None:
     legend(ax, [*entries, STUDY])
 
 
-def accuracy_size(fit: Any) -> tuple[float, float]:
+def accuracy_size(fit: CutoffFit | TwoCurvesFit) -> tuple[float, float]:
     return WIDTH, 0.7 + 2.9 * len(fit.studies.tests)
 
 

@@ -69,14 +69,14 @@ def scope(fit: MixedFit) -> str:
 
 def _at(fit: MixedFit) -> str:
     point = fit.layout.regression.describe(fit.options.at)
-    return f" The summaries are at {point}." * bool(fit.layout.point)
+    return f" The summaries are at {point}." if fit.layout.point else ""
 
 
 def tables(document: Document, fit: MixedFit, of: str) -> None:
     caption = f"{estimates_are(fit)}{of}. A blank is undefined.{_at(fit)}"
     document.table(caption, _labelled(fit), data=fit.table.reset_index())
     if fit.alternative:
-        doubt = " This fit failed its diagnostics." * (not fit.alternative.passed)
+        doubt = "" if fit.alternative.passed else " This fit failed its diagnostics."
         differ = fit.priors["prior"] != fit.alternative.priors["prior"]
         above, here = (one.priors["prior"][differ].iloc[0] for one in (fit, fit.alternative))
         document.table(
@@ -95,7 +95,7 @@ def studies(document: Document, fit: MixedFit, name: str, of: str) -> None:
         rows = slice(start, start + step)
         document.figure(f"forest_{name}", caption + _at(fit), fit, "forest", rows=rows)
     for covariate in fit.layout.point:
-        others = " Other covariates are held as in the table." * (len(fit.layout.point) > 1)
+        others = " Other covariates are held as in the table." if len(fit.layout.point) > 1 else ""
         document.figure(
             f"regression_{name}_{covariate}",
             f"Accuracy{of} against {covariate}: each study (hollow), and the fit with its 95% "

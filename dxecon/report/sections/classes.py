@@ -32,8 +32,9 @@ def summary(fit: LatentClassFit) -> str:
     sentences = [
         f"{fit.description} of {fit.studies.table['count'].sum():,} people.",
         *(["With 95% intervals:", *each] if 0 < len(each) <= MOST_IN_WORDS else []),
-        "The data do not identify this model, so the answer rests on its priors."
-        * (not fit.identified),
+        ""
+        if fit.identified
+        else "The data do not identify this model, so the answer rests on its priors.",
     ]
     return " ".join(filter(None, sentences)) + left_out(fit)
 
@@ -45,7 +46,7 @@ def taken_as_perfect(fit: LatentClassFit) -> str:
         sides = [f"the {side} of “{test}”" for side in compress(SIDES, perfect)]
         found += [f"the test “{test}”"] if perfect.all() else sides
     verb = "is" if len(found) == 1 else "are"
-    return f"{listed(found)} {verb} taken as perfect" * bool(found)
+    return f"{listed(found)} {verb} taken as perfect" if found else ""
 
 
 def estimates(document: Document, fit: LatentClassFit, name: str, prevalences: list[float]) -> None:
@@ -61,7 +62,7 @@ def estimates(document: Document, fit: LatentClassFit, name: str, prevalences: l
             "whatever they share, which is the disease only if nothing else makes them agree."
         )
     caption = "Each test's accuracy, with 95% intervals. A point alone is fixed."
-    caption += " Where the posterior resembles its prior, the data said little." * bayes
+    caption += " Where the posterior resembles its prior, the data said little." if bayes else ""
     document.figure(f"accuracy_{name}", caption, fit, "accuracy")
     compared = bayes and len(fit.compared_tests) > 1
     table = fit.table.reset_index()

@@ -1,7 +1,5 @@
 """A synthesis over many cut-offs in a report."""
 
-from typing import Any
-
 import pandas as pd
 
 from dxecon.display import number
@@ -38,7 +36,7 @@ def summary(fit: CutoffFit) -> str:
 
 def _at(fit: CutoffFit) -> str:
     point = fit.options.regression(fit.studies).describe(fit.options.at)
-    return f" The summaries are at {point}." * bool(fit.options.covariate)
+    return f" The summaries are at {point}." if fit.options.covariate else ""
 
 
 def accuracy_table(curve: pd.DataFrame) -> pd.DataFrame:
@@ -51,7 +49,7 @@ def accuracy_table(curve: pd.DataFrame) -> pd.DataFrame:
     return shown
 
 
-def studies_table(document: Document, fit: Any, name: str) -> None:
+def studies_table(document: Document, fit: CutoffFit | TwoCurvesFit, name: str) -> None:
     document.csv(f"cutoff_curve_{name}", fit.curve())
     studies = fit.study_table()
     shown = studies.assign(cutoff=[number(value, 8) for value in studies["cutoff"]])
@@ -133,7 +131,8 @@ def estimates_of_two(
     rest = ~table["quantity"].str.partition("@")[0].isin(ACCURACIES) & (table["test"] != "")
     document.table(
         "The comparison, and the parameters of the model of Hoyer and Kuss. A slope is in logits "
-        f"for each unit of the {'log ' * fit.regression.logged}cut-off. A blank is undefined.",
+        f"for each unit of the {'log ' if fit.regression.logged else ''}cut-off. "
+        "A blank is undefined.",
         in_words(table[rest]),
         data=table,
     )

@@ -1,6 +1,6 @@
 """A joint meta-analysis, or a correction for partial verification, in a report."""
 
-from typing import Any
+from collections.abc import Callable
 
 import pandas as pd
 
@@ -21,9 +21,13 @@ MOST_IN_A_SENTENCE = 4
 MOST_PAIRS_DRAWN = 2
 
 
-def _span(fit: PatternFit, test: str, quantity: str, show: Any = percent) -> str:
+def _span(
+    fit: PatternFit, test: str, quantity: str, show: Callable[[float, int], str] = percent
+) -> str:
     row = fit.table.to_dict("index")[test, quantity]
-    limits = f" ({show(row['lower'], 3)} to {show(row['upper'], 3)})" * pd.notna(row["lower"])
+    limits = (
+        f" ({show(row['lower'], 3)} to {show(row['upper'], 3)})" if pd.notna(row["lower"]) else ""
+    )
     return show(row["estimate"], 3) + limits
 
 

@@ -7,14 +7,18 @@ from dxecon.report.document import Document
 from dxecon.report.registry import FitReport
 from dxecon.report.sections import bivariate
 from dxecon.report.sections.phrases import percentages
-from dxecon.synthesis.models.bivariate.comparison import MOST_STUDIES_UNASKED, ComparisonFit, p_text
+from dxecon.synthesis.models.bivariate.comparison import (
+    MOST_STUDIES_UNASKED,
+    MultivariateFit,
+    p_text,
+)
 from dxecon.synthesis.models.bivariate.quantities import SIDES
 
 MOST_PAIRS_IN_WORDS = 3
 MOST_INFLUENTIAL = 5
 
 
-def summary(fit: ComparisonFit) -> str:
+def summary(fit: MultivariateFit) -> str:
     table, tests = fit.table[["estimate", "lower", "upper"]], fit.studies.tests
     sentences = [f"{fit.description}. Intervals are 95%."]
     for test in tests:
@@ -32,7 +36,9 @@ def summary(fit: ComparisonFit) -> str:
     return " ".join(sentences) + bivariate.scope(fit)
 
 
-def estimates(document: Document, fit: ComparisonFit, name: str, prevalences: list[float]) -> None:
+def estimates(
+    document: Document, fit: MultivariateFit, name: str, prevalences: list[float]
+) -> None:
     bivariate.tables(document, fit, "")
     document.text(
         "The tests are linked through the studies that report them. Correlation between studies "
@@ -53,7 +59,7 @@ def estimates(document: Document, fit: ComparisonFit, name: str, prevalences: li
     )
 
 
-def checks(document: Document, fit: ComparisonFit, name: str) -> None:
+def checks(document: Document, fit: MultivariateFit, name: str) -> None:
     if len(fit.studies) > MOST_STUDIES_UNASKED:
         document.text(
             f"Above {MOST_STUDIES_UNASKED} studies, structures are not compared and studies are "
@@ -67,7 +73,7 @@ def checks(document: Document, fit: ComparisonFit, name: str) -> None:
             document.text(f"There is no {what}. {error}")
 
 
-def _structures(document: Document, fit: ComparisonFit, name: str) -> None:
+def _structures(document: Document, fit: MultivariateFit, name: str) -> None:
     table = fit.structures()
     document.csv(f"structures_{name}", table.reset_index())
     shown = {
@@ -87,7 +93,7 @@ def _structures(document: Document, fit: ComparisonFit, name: str) -> None:
     )
 
 
-def _influence(document: Document, fit: ComparisonFit, name: str) -> None:
+def _influence(document: Document, fit: MultivariateFit, name: str) -> None:
     table = fit.influence()
     document.csv(f"influence_{name}", table.reset_index())
     shown = table.filter(regex="(_difference|^cooks_distance)$")

@@ -102,7 +102,7 @@ def _consistency(document: Document, fit: NetworkFit, name: str) -> None:
     for row in table.itertuples():
         about = {
             "comparison": f"{row.test} - {row.against}"
-            + " (failed diagnostics)" * (not row.passed),
+            + ("" if row.passed else " (failed diagnostics)"),
             "quantity": COMPARISON_LABELS[row.quantity],
             "direct_studies": row.direct_studies,
             "indirect_through": row.indirect_through,
@@ -114,8 +114,11 @@ def _consistency(document: Document, fit: NetworkFit, name: str) -> None:
     document.table(
         "Direct beside indirect evidence, each comparison split in turn. A small p-value means "
         "that they disagree; a large one, with few studies, does not show that they agree."
-        + f" For the {rest} compared less often, call fit.consistency() in Python."
-        * (len(pairs) > MOST_SPLIT),
+        + (
+            f" For the {rest} compared less often, call fit.consistency() in Python."
+            if len(pairs) > MOST_SPLIT
+            else ""
+        ),
         pd.DataFrame(list(rows.values())),
         data=table,
     )

@@ -87,8 +87,11 @@ class Regression:
         asked = self._asked(at)
         return listed(
             f"{name} = {value if isinstance(value, str) else format(value, '.6g')}"
-            + f" ({'the first category' if name in self._categories else 'the mean'}, by default)"
-            * (name not in asked)
+            + (
+                f" ({'the first category' if name in self._categories else 'the mean'}, by default)"
+                if name not in asked
+                else ""
+            )
             for name, value in (self._default | asked).items()
         )
 
@@ -101,7 +104,7 @@ class Regression:
                 raise InputError(
                     f"`at` gives a value for {key!r}, which is not a covariate of this fit."
                     f"{nearest(str(key), self._default)} Name it in `covariate` too, or leave it "
-                    f"out.{f' The covariates are {known}.' * bool(names)}"
+                    f"out.{f' The covariates are {known}.' if names else ''}"
                 )
             if name in asked:
                 raise InputError(f"`at` gives {name} twice. Give one value.")

@@ -63,11 +63,53 @@ SOURCES = tuple(Sources.names())
 
 
 def make_evidence(**options: object) -> Evidence:
-    """Evidence from the keys of a model file's `evidence` entry.
+    """Make evidence for a `Model`, from the keys of a model file's `evidence` entry.
 
-    Give one of `studies` (a file or DataFrame, fitted when the model is evaluated, with the
-    options of `synthesize`), `fit`, `draws` or `summary`; and, if not the mean, a `target`.
-    `patterns` is `studies` with `joint` as the default model.
+    Parameters
+    ----------
+    **options
+        Exactly one of `studies`, `patterns`, `fit`, `draws` and `summary`, and any other key below.
+
+    Other Parameters
+    ----------------
+    studies : path or pandas.DataFrame
+        Studies to fit when the model is evaluated, with the run's draws and seed. Add any other
+        option of `synthesize` but `cache`.
+    patterns : path or pandas.DataFrame
+        The same, with `joint` as the default model.
+    fit : Fit or path
+        A fit, or its saved file. Add `at` for other values of its covariates.
+    draws : path or pandas.DataFrame
+        Stored draws of `sensitivity` and `specificity`, or of their logits. Add `columns` where
+        they have other names.
+    summary : dict
+        A published fit's `logit_sensitivity` and `logit_specificity`, with any of
+        `se_logit_sensitivity`, `se_logit_specificity`, their `covariance`, `sd_sensitivity`,
+        `sd_specificity`, `correlation` and `fpf_range`.
+    target : str or dict
+        What the decision is about: `mean` (the default), `predictive`, `population` or
+        ``{"study": NAME}``, as in `Fit.evidence`.
+    label : str
+        What reports call this evidence.
+    allow_failed_diagnostics : bool
+        Use a doubtful fit or poorly mixed draws, and do not raise.
+
+    Returns
+    -------
+    Evidence
+        An entry for a `Model`'s `evidence`.
+
+    Raises
+    ------
+    InputError
+        A key, or the table or file that it names, is wrong.
+    FitError
+        The fit or the draws failed their diagnostics.
+
+    Examples
+    --------
+    >>> make_evidence(studies="studies.csv", target="predictive")
+    >>> make_evidence(summary={"logit_sensitivity": 1.2, "logit_specificity": 2.4})
     """
     return read_evidence(options, Place(Origin("make_evidence")))
 

@@ -210,7 +210,9 @@ def pathway(evidence, tests, rule):
 
 @pytest.mark.parametrize(("prior", "each"), [(None, 0.25), (1, 1)])
 def test_a_rule_from_the_evidence_has_its_beta_posterior(fit, prior, each):
-    evidence = fit.evidence(prior=prior)
+    evidence = fit.evidence()
+    if prior:
+        evidence = make_evidence(**evidence.options, priors={"dirichlet": prior})
     assert evidence.sampler(10, 1, "e").fit.priors["default"].item() == (prior is None)
     run = pathway(evidence, ["fit2", "fit1"], "fit1 and not fit2")
     posterior = stats.beta(1 + each, 9 + 3 * each)

@@ -25,7 +25,7 @@ MOST_STUDIES_UNASKED = 100  # above this, no other model is fitted unless it is 
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class ComparisonFit(MixedFit):
+class MultivariateFit(MixedFit):
     """The shared or quadrivariate model. `table` is indexed by test and quantity."""
 
     kind = "linked"
@@ -38,7 +38,14 @@ class ComparisonFit(MixedFit):
         return f"{super().title} of {listed(self.studies.tests)}"
 
     def structures(self) -> pd.DataFrame:
-        """Each covariance structure's maximum likelihood fit, against the unstructured one."""
+        """Compare the covariance structures of two tests, each by maximum likelihood.
+
+        Returns
+        -------
+        pandas.DataFrame
+            By structure: its `parameters`, `log_likelihood` and `bic`, and the `chi_squared`, `df`
+            and `p_value` of its likelihood ratio test against the unstructured one.
+        """
         return self._structures.copy()
 
     @cached_property
@@ -47,10 +54,16 @@ class ComparisonFit(MixedFit):
         return compare_structures(self.layout) if stored is None else stored
 
     def influence(self) -> pd.DataFrame:
-        """The maximum likelihood differences without each study in turn, whatever the method.
+        """Give the differences between tests without each study in turn.
 
-        Cook's distance is d' V^-1 d / k, for the change d in the k mean logits, whose covariance
-        is V.
+        They are by maximum likelihood, whatever the fit's method. Cook's distance is d' V^-1 d / k,
+        for the change d in the k mean logits, whose covariance is V.
+
+        Returns
+        -------
+        pandas.DataFrame
+            By study: each `_difference` without it, the `_change` in that, and `cooks_distance`.
+            ``attrs["method"]`` says how they were found.
         """
         layout = self.layout
         known = _known(layout, _maximum(layout))

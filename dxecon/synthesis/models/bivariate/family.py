@@ -16,7 +16,7 @@ from dxecon.synthesis.engines.quadrature.likelihood import Array
 from dxecon.synthesis.family import Family
 from dxecon.synthesis.inputs import METHODS, SAMPLERS
 from dxecon.synthesis.models.bivariate import adequacy, comparison, estimation
-from dxecon.synthesis.models.bivariate.comparison import ComparisonFit
+from dxecon.synthesis.models.bivariate.comparison import MultivariateFit
 from dxecon.synthesis.models.bivariate.contrasts import tabulate
 from dxecon.synthesis.models.bivariate.handover import mixed_handover
 from dxecon.synthesis.models.bivariate.layout import (
@@ -130,7 +130,7 @@ def _assemble(
             notes = [doubt, *notes]
         else:
             own["shared_effects_remarks"] = (doubt,)
-    return (ComparisonFit if layout.pairs else BivariateFit)(
+    return (MultivariateFit if layout.pairs else BivariateFit)(
         studies=layout.studies,
         options=options,
         table=tabulate(layout, margins, layout.point, overall),
@@ -154,7 +154,7 @@ def _family(options: type[MixedOptions], *choices: str) -> Family:
         methods=tuple(METHODS),
         samplers=SAMPLERS,
         data=Studies,
-        result=ComparisonFit if several else BivariateFit,
+        result=MultivariateFit if several else BivariateFit,
         read=read,
         fit=fit_model,
         handover=mixed_handover,

@@ -21,7 +21,20 @@ class MosesLittenberg:
     fpf_range: tuple[float, float]
 
     def curve(self, fpf: Shares | None = None) -> pd.DataFrame:
-        """logit Se = (intercept + (1 + slope) logit fpf) / (1 - slope), over the observed range."""
+        """Give the ROC curve of the line.
+
+        logit Se = (intercept + (1 + slope) logit fpf) / (1 - slope).
+
+        Parameters
+        ----------
+        fpf
+            False positive fractions, from 0 to 1. Default: points over the range of the studies.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The columns `fpf` and `sensitivity`.
+        """
         points = curve_points(self.fpf_range, fpf)
         logits = (self.intercept + (1 + self.slope) * logit(points)) / (1 - self.slope)
         return pd.DataFrame({"fpf": points, "sensitivity": expit(logits)})
@@ -37,7 +50,27 @@ class MosesLittenberg:
 
 
 def moses_littenberg(studies: Source | Studies, *, test: str | None = None) -> MosesLittenberg:
-    """Regress D on S by unweighted least squares, with 0.5 added to every cell of every study."""
+    """Fit the superseded regression of Moses, Shapiro and Littenberg, for teaching.
+
+    D = logit Se - logit fpf is regressed on S = logit Se + logit fpf by unweighted least
+    squares, with 0.5 added to every cell of every study (1993, Stat Med 12:1293).
+
+    Parameters
+    ----------
+    studies
+        A file or DataFrame with the columns `study`, `tp`, `fp`, `fn` and `tn`.
+    test
+        Which test, where the table has several.
+
+    Returns
+    -------
+    MosesLittenberg
+        The `intercept` and `slope`, and their `curve()`. It has no valid intervals.
+
+    Examples
+    --------
+    >>> moses_littenberg("studies.csv").curve([0.1, 0.2])
+    """
     checked = studies if isinstance(studies, Studies) else read_studies(studies, test=test)
     complete = (checked.counts.total > 0).all(axis=0).ravel()
     if complete.sum() < 2:

@@ -104,12 +104,45 @@ class MixedFit(Fit):
         return pd.DataFrame(found)
 
     def predict(self, at: Mapping[str, object]) -> pd.DataFrame:
-        """`table` as it is at other values of the covariates. Any left out stays as it is there."""
+        """Give `table` at other values of the covariates.
+
+        Parameters
+        ----------
+        at
+            A value for each covariate to change. Any left out stays as it is in `table`.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The rows of `table` that describe the tests.
+
+        Examples
+        --------
+        >>> fit.predict({"age": 60})
+        """
         point = self.layout.regression.point(at, warn_outside=True, others=self.layout.point)
         return tabulate(self.layout, self._margins(point), point, {})
 
     def predictive_values(self, prevalence: Shares, *, test: str | None = None) -> pd.DataFrame:
-        """Positive and negative predictive values of the summary point at each prevalence."""
+        """Give the positive and negative predictive values of the summary point.
+
+        Parameters
+        ----------
+        prevalence
+            One prevalence or several, from 0 to 1.
+        test
+            Which test, where the fit has several.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each `prevalence`, with `ppv` and `npv`, each also with `_lower` and `_upper`:
+            its 95% limits.
+
+        Examples
+        --------
+        >>> fit.predictive_values([0.01, 0.1])
+        """
         known, margin, rows = self.uncertainty, self._margin(test), []
         for share in _shares(prevalence, "prevalence"):
             ppv, npv = predictive_values(margin.rows, prevalence=share)
@@ -118,9 +151,23 @@ class MixedFit(Fit):
         return pd.DataFrame(rows, columns=["prevalence", *names], dtype=float)
 
     def curve(self, fpf: Shares | None = None, *, test: str | None = None) -> pd.DataFrame:
-        """The summary ROC curve with pointwise 95% limits, by default over the observed range.
+        """Give the summary ROC curve, with pointwise 95% limits.
 
-        It is empty where an estimated SD of 0 leaves its slope undefined.
+        logit Se = m_se + (sd_se / sd_sp) (logit fpf + m_sp), where m and sd are the mean and SD of
+        the logits of sensitivity and specificity (Rutter and Gatsonis 2001, Stat Med 20:2865).
+
+        Parameters
+        ----------
+        fpf
+            False positive fractions, from 0 to 1. Default: points over the range of the studies.
+        test
+            Which test, where the fit has several.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The columns `fpf`, `sensitivity`, `lower` and `upper`. It has no rows where an estimated
+            SD of 0 leaves the slope undefined.
         """
         position = self._position(test)
         points = curve_points(self.layout.of_test(position).fpf_range, fpf)
@@ -137,7 +184,20 @@ class MixedFit(Fit):
         return known.estimate is None or bool(first[2:4].all())
 
     def region(self, kind: str = "confidence", *, test: str | None = None) -> pd.DataFrame:
-        """The closed 95% outline for the summary point or, as `prediction`, for a new study."""
+        """Give the outline of a 95% region in ROC space.
+
+        Parameters
+        ----------
+        kind
+            `confidence`, for the summary point, or `prediction`, for a new study.
+        test
+            Which test, where the fit has several.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The `fpf` and `sensitivity` of points round the edge, ending where they start.
+        """
         if kind not in REGIONS:
             raise InputError(
                 f"There is no {kind!r} region.{nearest(str(kind), REGIONS)} "
@@ -147,7 +207,19 @@ class MixedFit(Fit):
         return pd.DataFrame({"fpf": 1 - specificity, "sensitivity": sensitivity})
 
     def study_draws(self, study: str) -> pd.DataFrame:
-        """One study's shrunken logits given its counts, a row for each row of `draws`."""
+        """Draw one study's shrunken logits, given its counts.
+
+        Parameters
+        ----------
+        study
+            Its name, as in `studies.names`.
+
+        Returns
+        -------
+        pandas.DataFrame
+            `logit_sensitivity` and `logit_specificity`, after `TEST.` if there are several tests,
+            with a row for each row of `draws`.
+        """
         layout = self.layout
         counts = layout.counts.take_studies(np.array([self.studies.position(study)]))
         parameters = cholesky_form(self.natural_draws, layout.design.effects)
@@ -156,7 +228,14 @@ class MixedFit(Fit):
         return pd.DataFrame(logits[..., 0].T, columns=names)
 
     def study_table(self) -> pd.DataFrame:
-        """Each study's counts and observed accuracy, with exact (Clopper-Pearson) 95% limits."""
+        """Give each study's counts and observed accuracy.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The columns of the studies, then `sensitivity` and `specificity`, each also with
+            `_lower` and `_upper`: exact (Clopper-Pearson) 95% limits.
+        """
         return self.studies.observed()
 
     @property
@@ -205,7 +284,17 @@ class BivariateFit(MixedFit):
     kind = "fit"
 
     def influence(self) -> pd.DataFrame:
-        """The fit without each study in turn. `attrs["method"]` says how it was found."""
+        """Give the fit without each study in turn.
+
+        Cook's distance is d' V^-1 d / 2, for the change d in the two mean logits, whose covariance
+        is V.
+
+        Returns
+        -------
+        pandas.DataFrame
+            By study: the `sensitivity` and `specificity` without it, each one's `_change`, their
+            SDs, and `cooks_distance`. ``attrs["method"]`` says how they were found.
+        """
         return leave_one_out(self.layout, self._margin(), self.priors, self.seed)
 
 

@@ -137,7 +137,23 @@ class CutoffFit(Fit):
         return pd.DataFrame(accuracies | columns_of(sample))
 
     def curve(self, cutoff: Points | None = None) -> pd.DataFrame:
-        """Summary and predictive accuracy with 95% limits, by default over the observed range."""
+        """Give the summary accuracy, and a new study's, at any cut-off.
+
+        Parameters
+        ----------
+        cutoff
+            One cut-off or several, above 0. Default: points over the range of the studies.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each `cutoff`, with `sensitivity`, `specificity`, `predictive_sensitivity` and
+            `predictive_specificity`, each also with `_lower` and `_upper`: its 95% limits.
+
+        Examples
+        --------
+        >>> fit.curve([10, 20, 40])
+        """
         if cutoff is None:
             cutoff = np.geomspace(*cutoff_range(self.studies.table), CURVE_POINTS)
         points = as_points(cutoff, "cutoff", 0, np.inf, "above 0")
@@ -150,13 +166,32 @@ class CutoffFit(Fit):
         return table
 
     def study_draws(self, study: str) -> pd.DataFrame:
-        """One study's shrunken locations and log scales, a row for each row of `draws`."""
+        """Draw one study's shrunken effects, given its counts.
+
+        Parameters
+        ----------
+        study
+            Its name, as in `studies.names`.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The location and log scale of the marker in each group, with a row for each row of
+            `draws`.
+        """
         position, rng = self.studies.position(study), stream(self.seed, f"study {study}")
         effects = draw_study_effects(self.cutoff_model, position, self.thinned_sample(), rng)
         return pd.DataFrame(effects.T, columns=list(EFFECTS))
 
     def study_table(self) -> pd.DataFrame:
-        """The counts and observed accuracy at each cut-off, with exact 95% limits."""
+        """Give each study's counts and observed accuracy at each of its cut-offs.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The columns of the studies, then `sensitivity` and `specificity`, each also with
+            `_lower` and `_upper`: exact (Clopper-Pearson) 95% limits.
+        """
         return self.studies.observed()
 
     def at_covariates(self, at: Mapping[str, object]) -> Self:

@@ -94,7 +94,22 @@ class TwoCurvesFit(Fit):
         return pd.DataFrame(columns | dict(zip(lines.design.names, natural.T, strict=True)))
 
     def curve(self, cutoff: Points | None = None, *, test: str | None = None) -> pd.DataFrame:
-        """Summary and predictive accuracy with 95% limits, by default over each observed range."""
+        """Give the summary accuracy, and a new study's, at any cut-off.
+
+        Parameters
+        ----------
+        cutoff
+            One cut-off or several. Default: points over each test's range in the studies.
+        test
+            One of the two tests. Default: both.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each `test` and `cutoff`, with `sensitivity`, `specificity`,
+            `predictive_sensitivity` and `predictive_specificity`, each also with `_lower` and
+            `_upper`: its 95% limits.
+        """
         lines, rows = self.regression, []
         if test not in (None, *lines.tests):
             raise InputError(
@@ -113,9 +128,19 @@ class TwoCurvesFit(Fit):
         return pd.DataFrame(rows, columns=["test", "cutoff", *names])
 
     def difference(self, specificity: Points | None = None) -> pd.DataFrame:
-        """The first test's sensitivity less the second's, at equal specificity, with 95% limits.
+        """Give the first test's sensitivity less the second's, at equal specificity.
 
-        By default this is over the specificities that studies of both tests reach.
+        Parameters
+        ----------
+        specificity
+            One or several, between 0 and 1. Default: points over the range that studies of both
+            tests reach.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each `specificity`, with each `TEST.sensitivity` and their `difference`, each
+            also with `_lower` and `_upper`: its 95% limits.
         """
         lines, known = self.regression, self.uncertainty
         if specificity is None:
@@ -134,7 +159,19 @@ class TwoCurvesFit(Fit):
         )
 
     def study_draws(self, study: str) -> pd.DataFrame:
-        """How far one study's four logits lie from the summary lines, for each row of `draws`."""
+        """Draw how far one study's four logits lie from the summary lines.
+
+        Parameters
+        ----------
+        study
+            Its name, as in `studies.names`.
+
+        Returns
+        -------
+        pandas.DataFrame
+            Each `TEST.sensitivity` and `TEST.specificity`, as a shift of its logit, with a row for
+            each row of `draws`.
+        """
         counts = self.regression.counts.take_studies(np.array([self.studies.position(study)]))
         parameters = cholesky_form(self.natural_draws, 4)
         logits = draw_study_logits(parameters, counts, stream(self.seed, f"study {study}"))
@@ -142,7 +179,14 @@ class TwoCurvesFit(Fit):
         return pd.DataFrame(shifts.T, columns=self.regression.effects)
 
     def study_table(self) -> pd.DataFrame:
-        """The counts and observed accuracy at each cut-off, with exact 95% limits."""
+        """Give each study's counts and observed accuracy at each of its cut-offs.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The columns of the studies, then `sensitivity` and `specificity`, each also with
+            `_lower` and `_upper`: exact (Clopper-Pearson) 95% limits.
+        """
         return self.studies.observed()
 
     def _accuracies(self, test: int, cutoff: float) -> list[list[float]]:

@@ -65,11 +65,29 @@ class JointFit(results.PatternFit):
         return Form(self.options.form, self.studies.results)
 
     def study_table(self) -> pd.DataFrame:
-        """Each study's numbers of people, and which tests it gave to whom."""
+        """Give each study's numbers of people, and which tests it gave to whom.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each study.
+        """
         return designs.design_table(self.studies)
 
     def study_draws(self, study: str) -> pd.DataFrame:
-        """One study's shrunken accuracy and table, a row for each row of `draws`."""
+        """Draw one study's shrunken accuracy and table of patterns.
+
+        Parameters
+        ----------
+        study
+            Its name, as in `studies.names`.
+
+        Returns
+        -------
+        pandas.DataFrame
+            Each test's accuracy and each pattern's chance in each state, with a row for each row of
+            `draws`.
+        """
         study = find_study(study, self.studies.names, self.studies.source)
         return pd.DataFrame(self.target_draws("study", study))
 

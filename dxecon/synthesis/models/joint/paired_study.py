@@ -35,14 +35,30 @@ def paired_study(
 ) -> "PairedStudy":
     """Analyse one study in which each person had two or more tests and a reference standard.
 
-    Args:
-        patterns: A CSV file or DataFrame with a column for each test, and either a row for each
-            person, or a row for each pattern of results with its `count`.
-        reference: The column that holds the true state: 1 for diseased, 0 for healthy.
-        test: The columns of the tests, in order, if not all the others.
-        study: Which study to take, where a column `study` names several.
-        complete_only: Leave out people who lack a result, instead of refusing them. That is
-            unbiased only if who was tested had nothing to do with their other results.
+    Parameters
+    ----------
+    patterns
+        A file or DataFrame with a column for each test, and either a row for each person, or a
+        row for each pattern of results with its `count`.
+    reference
+        The column that holds the true state: 1 for diseased, 0 for healthy.
+    test
+        The columns of the tests, in order. Default: all the others.
+    study
+        Which study to take, where a column `study` names several.
+    complete_only
+        Leave out people who lack a result, instead of refusing them. That is unbiased only if
+        who was tested had nothing to do with their other results.
+
+    Returns
+    -------
+    PairedStudy
+        Its `accuracy`, `dependence`, `independence`, `table` and `counts`, as observed, and its
+        `evidence()` for a decision model.
+
+    Examples
+    --------
+    >>> paired_study("people.csv", reference="disease").dependence
     """
     if not isinstance(reference, str) or not reference:
         raise InputError("Name the column that holds each person's true state, with `reference`.")
@@ -222,19 +238,22 @@ class PairedStudy:
         )
         return (*self._notes, rough) if sparse else tuple(self._notes)
 
-    def evidence(self, *, prior: float | None = None) -> Evidence:
-        """Dirichlet draws of the patterns' chances in each state, for a decision model.
+    def evidence(self) -> Evidence:
+        """Hand Dirichlet draws of the patterns' chances in each state to a decision model.
 
-        `prior` is the number of people added to each pattern. By default the patterns of a state
-        share one person, which gives each binary test Jeffreys's beta(0.5, 0.5).
+        The patterns of a state share a prior of one person, which gives each binary test Jeffreys's
+        beta(0.5, 0.5). For another prior, give the patterns to `make_evidence`.
+
+        Returns
+        -------
+        Evidence
+            An entry for a `Model`'s `evidence`.
         """
-        given = {} if prior is None else {"priors": {"dirichlet": prior}}
         return make_evidence(
             patterns=self.counts,
             reference=self.reference,
             test=list(self.results),
             label=self.description,
-            **given,
         )
 
     @cached_property

@@ -25,6 +25,7 @@ class PairedFit(results.PatternFit):
 
     @cached_property
     def paired(self) -> PairedStudy:
+        """The study as observed."""
         return analyse(self.studies.patterns)
 
     @property

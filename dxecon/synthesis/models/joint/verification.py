@@ -60,6 +60,7 @@ class VerificationFit(results.PatternFit):
 
     @property
     def form(self) -> str:
+        """The correction that was used."""
         return str(self.studies.details["form"])
 
     @property

@@ -88,7 +88,14 @@ class LatentClassFit(ComparativeFit):
         return bool(self.jacobian_rank == self.parameter_count)
 
     def study_table(self) -> pd.DataFrame:
-        """Each study's prevalence and, where it varies, its tests' accuracy, with 95% limits."""
+        """Give each study's prevalence and, where it varies, its tests' shrunken accuracy.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each `study`, `test` and `quantity`, with its `estimate` and its `lower` and
+            `upper` 95% limits.
+        """
         names, tests = self.studies.names, self.studies.tests
         if self.method == "ml":
             limits = self.table.loc[prevalence_keys(names), COLUMNS[:3]].to_numpy()
@@ -106,7 +113,14 @@ class LatentClassFit(ComparativeFit):
         return pd.DataFrame(rows, columns=["study", "test", "quantity", *COLUMNS[:3]])
 
     def predictive_checks(self) -> dict[str, pd.DataFrame]:
-        """The data beside replicates from the fit, by `patterns`, `pairs` and `studies`."""
+        """Set the data beside replicates from the fit.
+
+        Returns
+        -------
+        dict of pandas.DataFrame
+            Three tables: `patterns`, of each pattern's count; `pairs`, of how far each two tests
+            agree; and `studies`, of the deviance of each and, last, of all together.
+        """
         return {
             "patterns": self.pattern_checks.copy(),
             "pairs": self.pair_checks.copy(),

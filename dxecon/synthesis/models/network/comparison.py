@@ -71,9 +71,18 @@ class ComparativeFit(Fit):
         return self.compared_tests[0]
 
     def comparisons(self, baseline: str | None = None) -> pd.DataFrame:
-        """Differences, ratios and the relative DOR of every pair, or of each test with `baseline`.
+        """Give the differences, ratios and relative diagnostic odds ratio of pairs of tests.
 
-        `probability_higher` is the chance that `test` has the higher value.
+        Parameters
+        ----------
+        baseline
+            A test to set each of the others against. Default: give every pair.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each `test`, `against` and `quantity`, with its median and 95% limits.
+            `probability_higher` is the chance that `test` has the higher value.
         """
         pairs = list(combinations(self.compared_tests, 2))
         if baseline is not None:
@@ -89,7 +98,19 @@ class ComparativeFit(Fit):
         return pd.DataFrame(rows, columns=["test", "against", "quantity", *COLUMNS, *chance])
 
     def league(self, quantity: str = "sensitivity_difference") -> pd.DataFrame:
-        """Each row's test against each column's, as text. The diagonal has a test's own value."""
+        """Give a league table: each row's test against each column's.
+
+        Parameters
+        ----------
+        quantity
+            `sensitivity_difference`, `specificity_difference`, `sensitivity_ratio`,
+            `specificity_ratio` or `relative_dor`.
+
+        Returns
+        -------
+        pandas.DataFrame
+            Medians and 95% limits, as text. The diagonal has each test's own value.
+        """
         quantity = Place(Origin("league")).choose(quantity, (*DIFFERENCES, *RATIOS), "quantity")
         own = dict(zip((*DIFFERENCES, *RATIOS), (*SIDES, *RANKED), strict=True))[quantity]
 
@@ -105,7 +126,14 @@ class ComparativeFit(Fit):
         return pd.DataFrame(cells, pd.Index(tests, name="test"), tests)
 
     def ranks(self) -> pd.DataFrame:
-        """The chance of each rank, 1 the highest, by sensitivity, specificity and the DOR."""
+        """Give the chance of each rank, by sensitivity, specificity and diagnostic odds ratio.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each `test`, `quantity` and `rank` (1 is the highest), with its `probability`
+            and `mc_error`.
+        """
         accuracy = [accuracy_of(self.sample, test) for test in self.compared_tests]
         places, rows = np.arange(1, len(accuracy) + 1), []
         for name in RANKED:

@@ -53,22 +53,54 @@ class NetworkFit(ComparativeFit):
         return [f"Choices: {shown}.{paper} The reference standard is taken to be perfect."]
 
     def study_table(self) -> pd.DataFrame:
-        """Each row's counts and observed accuracy, with exact (Clopper-Pearson) 95% limits."""
+        """Give the counts and observed accuracy of each test in each study.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The columns of the studies, then `sensitivity` and `specificity`, each also with
+            `_lower` and `_upper`: exact (Clopper-Pearson) 95% limits.
+        """
         return self.studies.observed()
 
     def network(self) -> pd.DataFrame:
-        """How many studies have both of two tests. The diagonal counts a test's own studies."""
+        """Count the studies that have each pair of tests.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row and a column for each test. The diagonal counts a test's own studies.
+        """
         return shared_studies(self.studies.table, self.studies.tests).rename_axis(columns=None)
 
     def predictive_checks(self) -> pd.DataFrame:
-        """Each observed accuracy beside what the fit predicts for a new study of that size."""
+        """Set each observed accuracy beside what the fit predicts for a new study of that size.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each `study`, `test` and `quantity`, with the `observed` and `predicted`
+            accuracy, the limits of the prediction, a two-sided `p_value` and the `deviance`.
+        """
         return self.checks.copy()
 
     def consistency(self, pairs: Sequence[Sequence[str]] | None = None) -> pd.DataFrame:
-        """Direct, indirect and network estimates for `pairs`, or all that have both kinds.
+        """Set direct beside indirect evidence, by splitting one comparison at a time.
 
-        Each pair takes a further fit, which is cached. `p_value` is two-sided, for the gap between
-        direct and indirect, and `passed` says whether that fit met its diagnostics.
+        This is for the forms `indirect` and `arm`, after Dias et al. (2010), Stat Med 29:932. Each
+        pair takes a further fit, which is cached.
+
+        Parameters
+        ----------
+        pairs
+            Pairs of tests, as ``[("A", "B")]``. Default: all that have both kinds of evidence.
+
+        Returns
+        -------
+        pandas.DataFrame
+            For each pair and difference, a row for each `source`: direct, indirect and network.
+            `p_value` is two-sided, for the gap between the first two, and `passed` says whether the
+            further fit met its diagnostics.
         """
         if self.options.form not in ("indirect", "arm"):
             raise InputError(
@@ -91,9 +123,19 @@ class NetworkFit(ComparativeFit):
         return table
 
     def study_draws(self, study: str) -> pd.DataFrame:
-        """Every test's shrunken accuracy in one study, with a row for each row of `draws`.
+        """Draw every test's shrunken accuracy in one study.
 
         A test that the study lacks is predicted from those that it has.
+
+        Parameters
+        ----------
+        study
+            Its name, as in `studies.names`.
+
+        Returns
+        -------
+        pandas.DataFrame
+            Each `TEST.sensitivity` and `TEST.specificity`, with a row for each row of `draws`.
         """
         studies, structure = self.studies, structure_of(self.studies, self.options)
         rows = (studies.table["study"] == studies.names[studies.position(study)]).to_numpy()

@@ -27,15 +27,29 @@ from dxecon.synthesis.models.network.structure import SIDES
 
 @dataclass(frozen=True, eq=False, repr=False)
 class SideBySide:
-    """`table` has a row for each model, test and quantity; `wide()` a column for each model."""
+    """Several fits of the same tests, as `compare_fits` returns them.
+
+    Attributes
+    ----------
+    table : pandas.DataFrame
+        A row for each `model`, `test` and `quantity`, with the columns of a fit's table.
+    notes : tuple of str
+        What each model is, and anything in doubt.
+    """
 
     table: pd.DataFrame
-    notes: tuple[str, ...]  # what each model is, and anything in doubt
+    notes: tuple[str, ...]
 
     kind = "side by side"
 
     def wide(self) -> pd.DataFrame:
-        """Estimates and 95% intervals as text."""
+        """Give the table with a column for each model.
+
+        Returns
+        -------
+        pandas.DataFrame
+            Estimates and 95% intervals as text, by test and quantity.
+        """
         rows: dict[tuple[str, str], dict[str, str]] = {}
         for row in self.table.itertuples():
             text = with_limits(row.estimate, row.lower, row.upper, ratio=row.quantity in RATIOS)
@@ -55,12 +69,25 @@ class SideBySide:
 def compare_fits(
     fits: Sequence[Fit] | Mapping[str, Fit], *, test: Sequence[str] | None = None
 ) -> SideBySide:
-    """Each model's accuracy, differences and ratios, for the tests that all the fits have.
+    """Set several models' accuracy, differences and ratios side by side.
 
-    Args:
-        fits: Fits of two tests or more, such as networks and latent class models; by name, or in a
-            list, where each is named after its model.
-        test: The tests to show, in order. A fit that lacks one has a blank there.
+    Parameters
+    ----------
+    fits
+        Two or more fits of several tests, such as networks and latent class models: by name, or
+        in a list, where each is named after its model.
+    test
+        The tests to show, in order. A fit that lacks one has a blank there. Default: those that
+        all the fits have.
+
+    Returns
+    -------
+    SideBySide
+        Its `table`, `wide()` and `notes`. It can be plotted.
+
+    Examples
+    --------
+    >>> compare_fits({"Direct": direct, "Network": network}).wide()
     """
     given = list(
         fits.values() if isinstance(fits, Mapping) else [fits] if isinstance(fits, Fit) else fits
