@@ -7,9 +7,9 @@ from matplotlib.figure import Figure
 from dxecon import InputError, evaluate, plot, read_psa, synthesize
 from dxecon.report import verdict
 from dxecon.report.document import Document
-from dxecon.report.sections import bivariate
 from dxecon.report.sections.analyses import sensitivity
 from dxecon.report.sections.base_case import methods
+from dxecon.report.sections.fits import bivariate
 
 pytestmark = pytest.mark.filterwarnings("ignore::dxecon.DxeconWarning")
 

@@ -4,8 +4,8 @@ from dxecon.display import number
 from dxecon.errors import listed, plural
 from dxecon.export.word.draft import Draft
 from dxecon.psa.run import Run
-from dxecon.report.sections.classes import taken_as_perfect
 from dxecon.report.sections.evidence import evidence, fits_of, target_in_words
+from dxecon.report.sections.fits.latent_class import taken_as_perfect
 from dxecon.report.sections.quantities import parameter_in_words
 from dxecon.synthesis.data import quadas
 from dxecon.synthesis.data.studies import Studies

@@ -33,7 +33,7 @@ from dxecon.synthesis.models.joint.counts import (
 )
 from dxecon.synthesis.models.joint.forms import FORMS, Form, Parameter
 from dxecon.synthesis.models.joint.paired_study import SIDES, STATES, complete
-from dxecon.synthesis.models.joint.rules import Findings
+from dxecon.synthesis.models.joint.rules import PositivityRules
 
 MAX_PATTERNS = 12
 MAX_EFFECTS = 1_500  # studies times parameters of both states
@@ -181,7 +181,7 @@ def fit(counts: PatternData, options: JointOptions) -> JointFit:
     mean, sd, study = (_by_state(posterior.draws[key]) for key in ("mean", "sd", "study"))
     new_study = form.chances(mean + sd * rng.standard_normal(mean.shape))
     found = reported(posterior.draws)
-    found |= results.accuracy(Findings(form.results), new_study, "predictive_{}")
+    found |= results.accuracy(PositivityRules(form.results), new_study, "predictive_{}")
     draws = results.columns(form.results, form.chances(mean)) | _as_draws(form, mean, sd)
     kept = thinned(np.arange(mean.shape[-1]), options.draws)
     effects = pd.DataFrame(study[..., kept].reshape(-1, options.draws).T).rename(columns=str)
@@ -210,7 +210,9 @@ def _conditional(form: Form, chances: Array) -> Quantities:
     return {
         (f"{rule} given {first}.{label}", side): values
         for at, label in enumerate(labels)
-        for (rule, side), values in results.accuracy(Findings(dict([second])), after[:, at]).items()
+        for (rule, side), values in results.accuracy(
+            PositivityRules(dict([second])), after[:, at]
+        ).items()
     }
 
 

@@ -17,7 +17,7 @@ from dxecon.synthesis.data.patterns import BINARY, COUNT, PatternCounts, read_pa
 from dxecon.synthesis.evidence.entries import make_evidence
 from dxecon.synthesis.models.bivariate.quantities import SIDES as SIDES
 from dxecon.synthesis.models.joint import contingency
-from dxecon.synthesis.models.joint.rules import Findings
+from dxecon.synthesis.models.joint.rules import PositivityRules
 from dxecon.tables import Source
 
 STATES = ("diseased", "healthy")
@@ -257,9 +257,9 @@ class PairedStudy:
         )
 
     @cached_property
-    def findings(self) -> Findings:
+    def findings(self) -> PositivityRules:
         """The patterns that each test and rule calls positive."""
-        return Findings(self.results)
+        return PositivityRules(self.results)
 
     @cached_property
     def _two_by_two(self) -> dict[tuple[str, str], list[Array]]:

@@ -20,7 +20,7 @@ from dxecon.synthesis.evidence.formulas import formula_names
 from dxecon.synthesis.fit import Fit
 from dxecon.synthesis.models.joint.counts import PatternData, PatternOptions
 from dxecon.synthesis.models.joint.paired_study import SIDES, STATES
-from dxecon.synthesis.models.joint.rules import Findings
+from dxecon.synthesis.models.joint.rules import PositivityRules
 
 Results = Mapping[str, tuple[str, ...]]  # by test
 
@@ -54,7 +54,7 @@ class PatternFit(Fit):
         """The accuracy of each test and rule: estimated, under independence and in a new study."""
         forms = ("{}", "{}_if_independent", "predictive_{}")
         names = [form.format(side) for form in forms for side in SIDES]
-        return self.wide_table(Findings(self.studies.results).rules, names)
+        return self.wide_table(PositivityRules(self.studies.results).rules, names)
 
 
 def within_states(weights: Array) -> Array:
@@ -110,7 +110,7 @@ def columns(results: Results, chances: Array, *, in_formulas: bool = False) -> d
     return found
 
 
-def accuracy(findings: Findings, chances: Array, name: str = "{}") -> Quantities:
+def accuracy(findings: PositivityRules, chances: Array, name: str = "{}") -> Quantities:
     """The sensitivity and specificity of each test and rule, as the quantities `name` spells."""
     return {
         (rule, name.format(side)): table[right].sum(axis=0)
@@ -121,7 +121,7 @@ def accuracy(findings: Findings, chances: Array, name: str = "{}") -> Quantities
 
 def quantities(results: Results, chances: Array) -> Quantities:
     """Accuracy, what independence would make of it, and each pair's difference and dependence."""
-    findings = Findings(results)
+    findings = PositivityRules(results)
     found = accuracy(findings, chances)
     independent = math.prod(margins(chances), start=np.ones(1))
     assumed = accuracy(findings, independent, "{}_if_independent")

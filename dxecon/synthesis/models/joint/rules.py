@@ -19,7 +19,7 @@ Mask = NDArray[np.bool_]  # which patterns
 
 
 @dataclass(frozen=True)
-class Findings:
+class PositivityRules:
     results: Mapping[str, tuple[str, ...]]  # by test
 
     @cached_property

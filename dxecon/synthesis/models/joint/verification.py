@@ -40,7 +40,7 @@ from dxecon.synthesis.models.joint.counts import (
     read_counts,
 )
 from dxecon.synthesis.models.joint.paired_study import SIDES, STATES, complete
-from dxecon.synthesis.models.joint.rules import Findings
+from dxecon.synthesis.models.joint.rules import PositivityRules
 from dxecon.synthesis.models.joint.single import mixing_rows
 from dxecon.tables import Source
 
@@ -247,7 +247,7 @@ def _naive(counts: PatternData) -> Rows:
     verified = _people(counts)[:-1]
     return {
         (test, side): list(contingency.wilson(table[right].sum(), table.sum()))
-        for test, positive in Findings(counts.results).single.items()
+        for test, positive in PositivityRules(counts.results).single.items()
         for side, right, table in zip(SIDES, (positive, ~positive), verified, strict=True)
     }
 

@@ -10,7 +10,8 @@ from matplotlib.collections import LineCollection
 from scipy.special import expit
 
 from dxecon.errors import DxeconError, InputError
-from dxecon.report.figures.forest import FONT, ROW, forest, forest_size, shortened, style_of
+from dxecon.report.figures.fits.forest import FONT, ROW, forest, forest_size, shortened, style_of
+from dxecon.report.figures.fits.trace import trace_of_slowest
 from dxecon.report.figures.style import (
     BLUE,
     GREEN,
@@ -25,7 +26,6 @@ from dxecon.report.figures.style import (
     panels,
     roc_axes,
 )
-from dxecon.report.figures.trace import trace_of_slowest
 from dxecon.report.registry import Drawing
 from dxecon.spec.places import Origin, Place
 from dxecon.synthesis.data.studies import CELLS

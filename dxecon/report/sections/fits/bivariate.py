@@ -7,7 +7,7 @@ import pandas as pd
 from dxecon.display import number, percent
 from dxecon.errors import listed
 from dxecon.report.document import Document
-from dxecon.report.figures.evidence import MOST_INFLUENTIAL, moses_line
+from dxecon.report.figures.fits.bivariate import MOST_INFLUENTIAL, moses_line
 from dxecon.report.registry import FitReport
 from dxecon.report.sections.phrases import (
     ACCURACY_LABELS,

@@ -9,6 +9,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.patches import Patch
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
+from dxecon.report.figures.fits.trace import trace_of
 from dxecon.report.figures.style import (
     BLUE,
     FPF,
@@ -24,7 +25,6 @@ from dxecon.report.figures.style import (
     ticks,
     wrap,
 )
-from dxecon.report.figures.trace import trace_of
 from dxecon.report.registry import Drawing
 from dxecon.synthesis.models.cutoffs.result import ENDS, SIDES, CutoffFit
 from dxecon.synthesis.models.cutoffs.two_curves import TwoCurvesFit

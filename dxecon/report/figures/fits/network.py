@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from dxecon.report.figures.comparison import (
+from dxecon.report.figures.fits.comparison import (
     ACCURACY_TITLES,
     COMPARISONS,
     DIFFERENCE_TITLES,

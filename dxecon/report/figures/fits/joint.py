@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from dxecon.report.figures import paired
+from dxecon.report.figures.fits import paired
+from dxecon.report.figures.fits.trace import trace_of
 from dxecon.report.figures.style import (
     BLUE,
     FPF,
@@ -22,11 +23,10 @@ from dxecon.report.figures.style import (
     panels,
     ticks,
 )
-from dxecon.report.figures.trace import trace_of
 from dxecon.report.registry import Drawing
 from dxecon.synthesis.models.joint.meta import JointFit
 from dxecon.synthesis.models.joint.paired_study import STATES
-from dxecon.synthesis.models.joint.rules import Findings
+from dxecon.synthesis.models.joint.rules import PositivityRules
 from dxecon.synthesis.models.joint.verification import VerificationFit
 
 MOST_POINTS = 9
@@ -63,7 +63,7 @@ def dependence_size(fit: JointFit, **options: object) -> tuple[float, float]:
 
 def dependence(fit: JointFit, ax: Axes, *, pair: int = 0) -> None:
     """The odds ratio of one pair of findings in each study that gave anyone both tests."""
-    findings, studies = Findings(fit.studies.results), _paired_studies(fit)
+    findings, studies = PositivityRules(fit.studies.results), _paired_studies(fit)
     first, second = findings.pairs[pair]
     names, bottom = [fit.studies.names[at] for at in studies], len(studies) + 0.4
     shrunken = [fit.study_chances(name) for name in names]

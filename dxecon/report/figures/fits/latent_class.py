@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from dxecon.report.figures.comparison import (
+from dxecon.report.figures.fits.comparison import (
     ACCURACY_TITLES,
     COMPARISONS,
     accuracy_rows,

@@ -12,6 +12,7 @@ from matplotlib.colors import to_rgba
 from matplotlib.patches import Rectangle
 
 from dxecon.graph.streams import Array
+from dxecon.report.figures.fits.trace import trace_of_slowest
 from dxecon.report.figures.style import (
     BLUE,
     GREY,
@@ -27,7 +28,6 @@ from dxecon.report.figures.style import (
     ticks,
     wrap,
 )
-from dxecon.report.figures.trace import trace_of_slowest
 from dxecon.report.registry import Drawing
 from dxecon.synthesis.models.network.comparison import (
     DIFFERENCES,

@@ -5,9 +5,9 @@ import pandas as pd
 from dxecon.display import number
 from dxecon.errors import FitError, plural
 from dxecon.report.document import Document
-from dxecon.report.figures.network import UNUSUAL
+from dxecon.report.figures.fits.network import UNUSUAL
 from dxecon.report.registry import FitReport
-from dxecon.report.sections.comparison import comparisons, leaders
+from dxecon.report.sections.fits.comparison import comparisons, leaders
 from dxecon.report.sections.phrases import ACCURACY_LABELS, COMPARISON_LABELS, left_out
 from dxecon.report.sections.quantities import in_words
 from dxecon.synthesis.models.network.comparison import with_limits

@@ -4,7 +4,7 @@ import pandas as pd
 
 from dxecon.display import percent
 from dxecon.report.document import Document
-from dxecon.report.figures.comparison import default_baseline
+from dxecon.report.figures.fits.comparison import default_baseline
 from dxecon.report.sections.phrases import COMPARISON_LABELS
 from dxecon.synthesis.models.network.comparison import (
     DIFFERENCES,
