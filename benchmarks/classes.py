@@ -11,16 +11,16 @@ import numpy as np
 
 from benchmarks.measuring import Rate, jags, need_r, peak_megabytes, shared, sized
 from benchmarks.section import Section
+from dxecon.synthesis.models.latent_class.bayes.problem import LONG, BayesianProblem
 from dxecon.synthesis.models.latent_class.data import LatentClassData, read
 from dxecon.synthesis.models.latent_class.options import LatentClassOptions, design_of
-from dxecon.synthesis.models.latent_class.problem import LONG, Problem
 
 OPTIONS = LatentClassOptions(paper_priors=True, draws=1)
 
 
-def set_up(data: LatentClassData) -> tuple[Problem, float]:
+def set_up(data: LatentClassData) -> tuple[BayesianProblem, float]:
     """The problem, and the CPU seconds that it takes to make its sampler."""
-    problem = Problem(data, design_of(data.tests, OPTIONS), OPTIONS)
+    problem = BayesianProblem(data, design_of(data.tests, OPTIONS), OPTIONS)
     problem.inputs()  # finds the modes, which is no part of compiling
     began = time.process_time()
     problem.sampler(LONG)

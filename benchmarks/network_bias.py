@@ -18,7 +18,7 @@ from dxecon.synthesis.engines.links import LINKS
 from dxecon.synthesis.engines.samplers.nuts import Effort, Nuts
 from dxecon.synthesis.engines.samplers.sampling import sample
 from dxecon.synthesis.models.network.choices import NetworkOptions, priors_of, structure_of
-from dxecon.synthesis.models.network.model import network_model, problem
+from dxecon.synthesis.models.network.model import data_and_settings, network_model
 from dxecon.synthesis.models.network.reading import read_network
 
 LOGITS = {"A": np.array([1.2, 1.5]), "B": np.array([1.6, 1.2]), "C": np.array([0.8, 1.8])}
@@ -46,7 +46,7 @@ def differences(table: pd.DataFrame, form: str, rng: np.random.Generator) -> np.
     options = NetworkOptions(form=form)
     studies = read_network(table, options)
     priors, structure = priors_of(studies, options), structure_of(studies, options)
-    data, settings = problem(studies, structure, priors, LINKS["logit"])
+    data, settings = data_and_settings(studies, structure, priors, LINKS["logit"])
     posterior = sample(
         Nuts(network_model, data, settings=settings, effort=BRIEF),
         draws=1,

@@ -2,9 +2,13 @@
 
 Code lists the jobs that it will need with `ahead`, and then asks for each with `take`, just where
 it would have done the work itself. A job's warnings and errors appear there, whoever ran it.
+
+joblib keeps the local workers. This adds what it lacks: workers start only once a job has shown
+that they would pay, their warnings reach the user, and the jobs of failed workers are done here.
 """
 
 import logging
+import math
 import threading
 import time
 import traceback
@@ -43,7 +47,15 @@ def ahead(jobs: Mapping[Any, Job[Any]]) -> Iterator[None]:
 
 
 def take(key: Hashable, job: Job[T]) -> T:
-    """The result of `job`, which a worker may have found if it was listed under `key`."""
+    """The result of a job, which a worker may have found already.
+
+    Parameters
+    ----------
+    key
+        What `ahead` listed it under, if it did.
+    job
+        What to run here if it was not listed.
+    """
     batch = _batch.get()
     return batch.take(key) if batch and key in batch.jobs else job()
 
@@ -98,8 +110,8 @@ class _Batch:
             logger.info("Sharing %s among workers", plural(len(self.jobs), "job"))
             self.arriving = _send(dict(self.jobs), workers)
         job = self.jobs.pop(key)
-        while key not in self.arrived and self.arriving and (next_ := next(self.arriving, None)):
-            self.arrived.update([next_])
+        while key not in self.arrived and self.arriving and (arrival := next(self.arriving, None)):
+            self.arrived.update([arrival])
         if outcome := self.arrived.pop(key, None):
             for warning in outcome.raised:
                 warnings.warn_explicit(*warning, registry=self.shown)
@@ -136,7 +148,7 @@ def _workers(jobs: int, seconds: float, cores: int) -> Any:
     if client := getattr(backend, "client", None):
         return client
     count = min(jobs, effective_n_jobs(asked) if asked else effective_n_jobs(-1) // cores)
-    if count > 1 and (asked or seconds * (jobs - -(-jobs // count)) > WORTHWHILE_SECONDS):
+    if count > 1 and (asked or seconds * (jobs - math.ceil(jobs / count)) > WORTHWHILE_SECONDS):
         return Parallel(count, return_as="generator", pre_dispatch="all", max_nbytes=None)
     return None
 

@@ -11,13 +11,13 @@ from scipy.special import expit, logsumexp
 
 from dxecon.synthesis.data.studies import read_studies
 from dxecon.synthesis.engines.samplers.hamiltonian import Hamiltonian
-from dxecon.synthesis.models.cutoffs import priors
-from dxecon.synthesis.models.cutoffs.bayes import draw_study_effects
-from dxecon.synthesis.models.cutoffs.effects import Effects
+from dxecon.synthesis.models.cutoffs.bayes import priors
+from dxecon.synthesis.models.cutoffs.bayes.effects import Effects
+from dxecon.synthesis.models.cutoffs.bayes.posterior import LogPosterior
+from dxecon.synthesis.models.cutoffs.bayes.sampling import draw_study_effects
 from dxecon.synthesis.models.cutoffs.guide import rough_fit
 from dxecon.synthesis.models.cutoffs.likelihood import ConditionalLikelihood, box_cox_slope
 from dxecon.synthesis.models.cutoffs.one_test import CutoffOptions, model_of
-from dxecon.synthesis.models.cutoffs.posterior import LogPosterior
 from dxecon.synthesis.models.cutoffs.structures import MEANS, SDS, STRUCTURES
 
 # Made up: rows out of order, an empty interval, a zero cell and a single cut-off.
@@ -93,7 +93,7 @@ def test_logits_far_past_ten_are_not_clipped():
 def test_the_sampler_has_the_density_of_the_model(structure, scale, given):
     """In its own coordinates it must be prior times likelihood times the map's Jacobian."""
     model = model_for(structure=structure, scale=scale)
-    chosen, _ = priors.choose(model, given)
+    chosen, _ = priors.priors_of(model, given)
     target = LogPosterior(model, chosen, rough_fit(model.data))
 
     def natural(position):
@@ -134,7 +134,7 @@ def test_the_sampler_has_the_density_of_the_model(structure, scale, given):
 def test_the_gradient_is_that_of_the_density(structure):
     model = model_for(structure=structure, scale="box-cox")
     model = replace(model, design=np.array([[-1.0], [0.5], [2]]), covariates=("age",))
-    target = LogPosterior(model, priors.choose(model, {})[0], rough_fit(model.data))
+    target = LogPosterior(model, priors.priors_of(model, {})[0], rough_fit(model.data))
     position = target.start(1, np.random.default_rng(2))[0]
     steps = 1e-5 * np.eye(len(position))
     slopes = (target(position + steps, True)[0] - target(position - steps, True)[0]) / 2e-5

@@ -225,7 +225,7 @@ def test_the_density_is_that_of_a_plain_loop_over_rows(name, unverified):
 
         with pm.Model() as model:
             tensors = {key: pt.as_tensor(values) for key, values in data.items()}
-            kept = hierarchy.model(tensors, name, form.shape, tuple(priors.items()))
+            kept = hierarchy.joint_model(tensors, name, form.shape, tuple(priors.items()))
         outputs = [model.logp(jacobian=False), *model.replace_rvs_by_values([*kept.values()])]
         density = model.compile_fn(outputs, inputs=model.value_vars, mode="FAST_COMPILE")
         rng, start, gaps = np.random.default_rng(0), model.initial_point(), []

@@ -8,9 +8,9 @@ import pytest
 from pytest import approx
 
 from dxecon.errors import DxeconWarning, InputError
+from dxecon.synthesis.models.latent_class.bayes.priors import priors_of
 from dxecon.synthesis.models.latent_class.data import read
 from dxecon.synthesis.models.latent_class.options import LatentClassOptions, design_of
-from dxecon.synthesis.models.latent_class.priors import priors_of
 
 
 @pytest.fixture

@@ -5,11 +5,11 @@ import pandas as pd
 import pytest
 from scipy.special import expit
 
+from dxecon.synthesis.models.latent_class.bayes.model import kernel_layout
+from dxecon.synthesis.models.latent_class.bayes.problem import BayesianProblem
 from dxecon.synthesis.models.latent_class.data import read
 from dxecon.synthesis.models.latent_class.likelihood import look_up, mixed
-from dxecon.synthesis.models.latent_class.model import plan_of
 from dxecon.synthesis.models.latent_class.options import LatentClassOptions, design_of
-from dxecon.synthesis.models.latent_class.problem import Problem
 from dxecon.synthesis.models.latent_class.quantities import in_states
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::dxecon.errors.DxeconWarning")]
@@ -39,9 +39,9 @@ def test_the_loops_give_the_same_likelihood_and_its_gradient(given, replayed):
 
     options, rng = LatentClassOptions(**given), np.random.default_rng(2)
     data = read(people(), options)
-    problem = Problem(data, design_of(data.tests, options), options)
+    problem = BayesianProblem(data, design_of(data.tests, options), options)
     design, structure, cells = problem.design, problem.structure, data.cells
-    plan = plan_of(
+    plan = kernel_layout(
         problem.shape.design, problem.shape.structure, problem.shape.spreads, options.link
     )
     slots = len(structure.tests) + (structure.kind == "contrast") if structure else 0

@@ -13,7 +13,7 @@ from scipy.linalg import block_diag
 from dxecon.synthesis.engines.links import LINKS
 from dxecon.synthesis.models.network.choices import FORMS, NetworkOptions, priors_of, structure_of
 from dxecon.synthesis.models.network.kernel import by_address
-from dxecon.synthesis.models.network.model import by_study, problem
+from dxecon.synthesis.models.network.model import cell_order, data_and_settings
 from dxecon.synthesis.models.network.reading import read_network
 
 pytestmark = pytest.mark.filterwarnings("ignore::dxecon.errors.DxeconWarning")
@@ -59,7 +59,9 @@ def at_random(options, seed, split=None):
     """The studies, their structure, random parameters, and the kernel as a function of those."""
     studies, rng = read_network(STUDIES, options), np.random.default_rng(seed)
     structure = structure_of(studies, options)
-    data, _ = problem(studies, structure, priors_of(studies, options), LINKS[options.link], split)
+    data, _ = data_and_settings(
+        studies, structure, priors_of(studies, options), LINKS[options.link], split
+    )
     parts = [
         rng.normal(size=2 * len(studies.tests)),
         rng.normal(size=4),
@@ -73,7 +75,7 @@ def at_random(options, seed, split=None):
         arrays = values, data["numbers"], data["integers"], out
         pointers = (a.ctypes.data_as(POINTER(np.ctypeslib.as_ctypes_type(a.dtype))) for a in arrays)
         by_address(*pointers, [len(array) for array in arrays])
-        return out[-1], out[: len(values)], out[len(values) : -1][np.argsort(by_study(studies))]
+        return out[-1], out[: len(values)], out[len(values) : -1][np.argsort(cell_order(studies))]
 
     return studies, structure, parts, kernel
 

@@ -23,11 +23,22 @@ def variable(
     upper: float = np.inf,
     initval: Any = None,
 ) -> Tensor:
-    """A variable with this prior, cut off at `lower` and `upper`.
+    """A variable of the current `pm.Model`, with this prior.
 
-    A list of priors gives a vector with an entry for each. A prior `of_chance` still gives a
-    variable on the scale of `link`. The start is `initval`, moved inside the prior's range, or else
-    the prior's median. With None for a prior the variable is flat and unbounded.
+    Parameters
+    ----------
+    name
+        Its name in the model.
+    prior
+        A list gives a vector with an entry for each. With None the variable is flat and unbounded.
+    shape
+        Of independent entries under one prior.
+    link
+        The variable's scale, where its prior is `of_chance`.
+    lower, upper
+        Where the prior is cut off.
+    initval
+        The start, which is moved inside the prior's range. Default: the prior's median.
     """
     import pymc as pm
     import pytensor.tensor as pt

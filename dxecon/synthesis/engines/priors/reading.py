@@ -33,6 +33,7 @@ class LKJ:
     support = (-1.0, 1.0)
 
     def logpdf(self, x: Array) -> Array:
+        """The log density of the one correlation of two effects."""
         return xlogy(self.eta - 1, (1 - x) * (1 + x)) - betaln(0.5, self.eta)
 
 
@@ -61,9 +62,16 @@ def as_matrix_prior(text: str, *, otherwise: str) -> LKJ:
 
 
 def check_support(name: str, text: str, *, kind: str, if_unbounded: str) -> None:
-    """Refuse a prior that cannot be read, or whose range does not suit this kind of parameter.
+    """Refuse a prior that cannot be read, or whose range does not suit its parameter.
 
-    `if_unbounded` is the explanation for a kind that is not in RANGES, and so can be any number.
+    Parameters
+    ----------
+    name, text
+        The parameter and its prior, as the user wrote them.
+    kind
+        A key of RANGES. Any other kind can be any number.
+    if_unbounded
+        The explanation, for such a kind, of why a bounded prior is refused.
     """
     try:
         prior = as_prior(text)

@@ -36,6 +36,7 @@ def people_added(priors: Mapping[str, str], patterns: int) -> float:
 
 
 def prior_table(priors: Mapping[str, str], patterns: int) -> pd.DataFrame:
+    """The one prior, as `Fit.priors` has it."""
     text = f"{people_added(priors, patterns):g} added to each pattern's count in each state"
     return pd.DataFrame({"parameter": [NAME], "prior": [text], "default": [NAME not in priors]})
 

@@ -30,6 +30,8 @@ SHORTEST, LONGEST = 200, 1_600  # draws of a chain; it is longer only if asked t
 
 
 class State(NamedTuple):
+    """Where each chain is, with the log density and its gradient there."""
+
     position: Array
     density: Array
     gradient: Array

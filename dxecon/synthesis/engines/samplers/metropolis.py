@@ -12,7 +12,12 @@ import numpy as np
 from dxecon.graph.streams import Array
 from dxecon.synthesis.engines.maximum_likelihood.newton import by_differences, newton_maximize
 from dxecon.synthesis.engines.samplers.diagnostics import CHAINS
-from dxecon.synthesis.engines.samplers.proposal import COMPONENTS, Mixture, fit_mixture, learn
+from dxecon.synthesis.engines.samplers.proposal import (
+    COMPONENTS,
+    Mixture,
+    adaptive_importance_sample,
+    fit_mixture,
+)
 from dxecon.synthesis.engines.samplers.sampling import Posterior, Run
 
 SHORTEST_RUN = 8_000  # fewer draws would seldom pass the diagnostics
@@ -69,7 +74,9 @@ class IndependenceMetropolis:
         """Fit a proposal to the last points weighed, and make at least `draws` draws with it."""
         density, doublings = self._density, self._attempt
         if not self._attempt:
-            self._weighed = learn(density, _laplace(density, self._starts), rng)
+            self._weighed = adaptive_importance_sample(
+                density, _laplace(density, self._starts), rng
+            )
         points, log_weights = self._weighed
         if points.shape[-1] > MOST_IN_A_SHORT_RUN:
             doublings += 1

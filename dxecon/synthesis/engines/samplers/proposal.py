@@ -41,6 +41,7 @@ class Mixture:
         )
 
     def draw(self, size: int, rng: np.random.Generator) -> Array:
+        """So many independent points."""
         which = rng.choice(len(self.shares), size, p=self.shares)
         freedom = self.freedom[which]
         points = rng.standard_normal((size, self.centres.shape[-1]))
@@ -51,6 +52,7 @@ class Mixture:
         return points
 
     def log_density(self, points: Array) -> Array:
+        """The normalised log density of each point."""
         return _log_sum(self.components_at(np.ascontiguousarray(points.T))[0])
 
     def components_at(self, columns: Array) -> tuple[Array, Array]:
@@ -83,10 +85,12 @@ class Skewed:
     mixture: Mixture
 
     def draw(self, size: int, rng: np.random.Generator) -> Array:
+        """So many independent points."""
         y = self.mixture.draw(size, rng)
         return self.centre + self.scale * _bend(y, self.skew)
 
     def log_density(self, points: Array) -> Array:
+        """The normalised log density of each point."""
         x = (points - self.centre) / self.scale
         y = _bend(x, -self.skew)
         log_slope = np.log((1 + y * y) / (1 + x * x)).sum(axis=-1) / 2 - np.log(self.scale).sum()
@@ -110,7 +114,9 @@ def _margins(points: Array, weights: Array) -> tuple[Array, Array, Array]:
     return centre, slope / np.cosh(skew), skew
 
 
-def learn(target: LogDensity, first: Mixture, rng: np.random.Generator) -> tuple[Array, Array]:
+def adaptive_importance_sample(
+    target: LogDensity, first: Mixture, rng: np.random.Generator
+) -> tuple[Array, Array]:
     """Points that cover the target, and their log importance weights.
 
     Rounds are pooled, each point weighted against the mixture of all proposals so far (Cornuet
@@ -174,6 +180,7 @@ def _guarded(mixture: Mixture, centre: Array, overall: Array) -> Mixture:
 
 
 def normalise(log_weights: Array) -> Array:
+    """Weights that sum to 1, from their logarithms."""
     weights = np.exp(log_weights - log_weights.max())
     return np.asarray(weights / weights.sum())
 

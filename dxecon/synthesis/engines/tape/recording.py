@@ -22,6 +22,7 @@ class Recorder:
         self.zero, self.one = self.constant(0), self.constant(1)
 
     def constant(self, values: ArrayLike) -> Indices:
+        """The cells that hold these numbers. Equal numbers share one."""
         numbers = np.asarray(values, float)
         flat = numbers.ravel().tolist()
         new = [number for number in dict.fromkeys(flat) if number not in self._constants]
@@ -29,6 +30,7 @@ class Recorder:
         return np.array([self._constants[one] for one in flat], np.int64).reshape(numbers.shape)
 
     def step(self, step: Step, left: Indices, right: Indices | None = None) -> Indices:
+        """The cells of one operation on each pair of operands."""
         a, b = np.broadcast_arrays(left, self.zero if right is None else right)
         cells, zero, one = np.full(a.shape, -1, np.int64), self.zero, self.one
         # Masks and triangular matrices are mostly zeros and ones, which need no step.
@@ -45,6 +47,7 @@ class Recorder:
         return cells
 
     def total(self, cells: Indices, axes: tuple[int, ...]) -> Indices:
+        """The cells of the sums over these axes, added in pairs."""
         terms = np.moveaxis(cells, axes, range(len(axes)))
         count, shape = int(np.prod(terms.shape[: len(axes)])), terms.shape[len(axes) :]
         terms = np.concatenate([terms.reshape(count, *shape), np.full((1, *shape), self.zero)])

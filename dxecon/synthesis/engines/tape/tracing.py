@@ -46,9 +46,11 @@ class Kernel(Op):  # type: ignore[misc]
         self.function, self.extras = function, extras
 
     def make_node(self, *given: Tensor) -> Any:
+        """PyTensor's node for one call, whose result has a known length."""
         return Apply(self, [*map(pt.as_tensor, given)], [pt.vector(shape=(self.extras + 1,))])
 
     def perform(self, *context: Any) -> None:
+        """Refuse to run outside a tape."""
         raise NotImplementedError("A kernel runs only on a tape.")
 
 

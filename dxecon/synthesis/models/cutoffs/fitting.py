@@ -19,7 +19,8 @@ from dxecon.synthesis.engines.triangles import (
 )
 from dxecon.synthesis.models.bivariate.estimation import stream_of
 from dxecon.synthesis.models.bivariate.summaries import WIDEST_SD_RATIO
-from dxecon.synthesis.models.cutoffs import bayes, laplace, priors
+from dxecon.synthesis.models.cutoffs import laplace
+from dxecon.synthesis.models.cutoffs.bayes import priors, sampling
 from dxecon.synthesis.models.cutoffs.intervals import (
     Columns,
     CutoffUncertainty,
@@ -101,8 +102,8 @@ def fit_model(studies: Studies, options: CutoffOptions) -> CutoffFit:
 def _by_bayes(
     studies: Studies, options: CutoffOptions, model: CutoffModel, rng: np.random.Generator
 ) -> _Estimate:
-    chosen, prior_table = priors.choose(model, options.priors)
-    run = bayes.sample_posterior(model, chosen, options.draws, rng)
+    chosen, prior_table = priors.priors_of(model, options.priors)
+    run = sampling.sample_posterior(model, chosen, options.draws, rng)
     return _Estimate(
         parts={"sample": run.table},
         overall=worst_mixing(run.diagnostics),

@@ -12,7 +12,7 @@ from dxecon.spec.records import Text, Texts, described
 from dxecon.synthesis.data.regression import Regression
 from dxecon.synthesis.data.studies import Studies
 from dxecon.synthesis.inputs import Data, Options
-from dxecon.synthesis.models.cutoffs import priors
+from dxecon.synthesis.models.cutoffs.bayes import priors
 from dxecon.synthesis.models.cutoffs.intervals import Columns, columns_of
 from dxecon.synthesis.models.cutoffs.likelihood import GROUPS, CutoffCounts
 from dxecon.synthesis.models.cutoffs.reading import ABOVE, PEOPLE, numbers_as_typed, read_cutoffs
@@ -60,7 +60,7 @@ def read(source: Source, options: CutoffOptions) -> Studies:
             f"{studies.source}: the column of cut-offs has two values, and a Box-Cox power needs "
             "three or more. Use the scale `log`."
         )
-    priors.choose(model_of(studies, options), options.priors)  # for its errors
+    priors.priors_of(model_of(studies, options), options.priors)  # for its errors
     return studies
 
 

@@ -15,7 +15,7 @@ from dxecon.synthesis.data.studies import Studies
 from dxecon.synthesis.engines.maximum_likelihood.intervals import LOGIT
 from dxecon.synthesis.fit import Fit
 from dxecon.synthesis.inputs import Options
-from dxecon.synthesis.models.cutoffs.bayes import draw_study_effects
+from dxecon.synthesis.models.cutoffs.bayes.sampling import draw_study_effects
 from dxecon.synthesis.models.cutoffs.intervals import Columns, CutoffUncertainty, columns_of
 from dxecon.synthesis.models.cutoffs.likelihood import EFFECTS, box_cox
 from dxecon.synthesis.models.cutoffs.one_test import (

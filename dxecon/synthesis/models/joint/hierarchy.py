@@ -5,7 +5,6 @@ person adds the log of the summed chances of the patterns that agree with their 
 """
 
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 
@@ -13,6 +12,7 @@ from dxecon.graph.streams import Array
 from dxecon.synthesis.engines.priors.choice import Chosen, Priors, choose_priors
 from dxecon.synthesis.engines.priors.defaults import PAPER_MEAN, PAPER_SD
 from dxecon.synthesis.engines.priors.pymc_terms import variable
+from dxecon.synthesis.engines.samplers.compiling import Tensor
 from dxecon.synthesis.models.joint.anchors import BEND, anchors, bent
 from dxecon.synthesis.models.joint.counts import PatternData
 from dxecon.synthesis.models.joint.forms import Form, as_conditional
@@ -29,13 +29,14 @@ DEFAULTS = {
 
 
 def priors_of(given: Mapping[str, str], form: str) -> Priors:
+    """The priors of this form's means and SDs, with the user's in place of the defaults."""
     used = (name for name in DEFAULTS if form == "odds-ratio" or "dependence" not in name)
     return choose_priors(given, {name: DEFAULTS[name] for name in used})
 
 
 def model_data(counts: PatternData, form: Form) -> dict[str, Array]:
-    """The arrays that `model` reads. A cell is a pattern in a state; a logit is the conditional
-    form's in a state or, last, that of any prevalence.
+    """The arrays that `joint_model` reads. A cell is a pattern in a state; a logit is the
+    conditional form's in a state or, last, that of any prevalence.
 
     `people` is (what is known of a person, study), and `agrees` (what is known, cell). `passes`
     and `reaches` are (cell, logit): whether a cell is on the step's positive side, and on either.
@@ -67,12 +68,12 @@ def model_data(counts: PatternData, form: Form) -> dict[str, Array]:
     }
 
 
-def model(
-    data: Mapping[str, Any],
+def joint_model(
+    data: Mapping[str, Tensor],
     form: str,
     shape: tuple[int, int],
     priors: tuple[tuple[str, Chosen], ...],
-) -> dict[str, Any]:
+) -> dict[str, Tensor]:
     """Each result runs along the form's parameters, diseased then healthy within each.
 
     A study's effect is sampled as its distance from where the mean and the study's own data would
@@ -82,7 +83,7 @@ def model(
     import pytensor.tensor as pt
 
     count, studies = data["centre"].type.shape
-    ratios = (shape[0] - 1) * (shape[1] - 1) * (form == "odds-ratio")
+    ratios = (shape[0] - 1) * (shape[1] - 1) if form == "odds-ratio" else 0
     logits, prior = count // 2 - ratios, dict(priors)
 
     def each(kind: str, dependence: str) -> list[Chosen]:

@@ -172,7 +172,7 @@ def fit(counts: PatternData, options: JointOptions) -> JointFit:
 
     settings = form.name, form.shape, tuple(priors.items())
     posterior = sampling.sample(
-        Nuts(hierarchy.model, hierarchy.model_data(counts, form), settings=settings),
+        Nuts(hierarchy.joint_model, hierarchy.model_data(counts, form), settings=settings),
         draws=options.draws,
         rng=rng,
         report=lambda kept: {".".join(key): x for key, x in reported(kept).items()},

@@ -21,6 +21,7 @@ from dxecon.synthesis.data.patterns import (
 )
 from dxecon.synthesis.data.studies import Studies, read_studies
 from dxecon.synthesis.inputs import Data
+from dxecon.synthesis.models.latent_class.bayes.priors import priors_of
 from dxecon.synthesis.models.latent_class.cells import NOT_DONE, Cells, all_cells
 from dxecon.synthesis.models.latent_class.design import Design
 from dxecon.synthesis.models.latent_class.options import (
@@ -28,7 +29,6 @@ from dxecon.synthesis.models.latent_class.options import (
     check_options,
     design_of,
 )
-from dxecon.synthesis.models.latent_class.priors import priors_of
 from dxecon.synthesis.models.network.graph import connected_parts
 from dxecon.tables import Source, open_source, read_table
 

@@ -4,7 +4,7 @@ import hashlib
 
 from dxecon.graph.streams import stream
 from dxecon.synthesis.family import Family
-from dxecon.synthesis.models.latent_class.bayes import fit_by_bayes
+from dxecon.synthesis.models.latent_class.bayes.fitting import fit_by_bayes
 from dxecon.synthesis.models.latent_class.data import LatentClassData, read
 from dxecon.synthesis.models.latent_class.handover import latent_class_handover
 from dxecon.synthesis.models.latent_class.identify import identify

@@ -221,7 +221,7 @@ def log_likelihood(
 ) -> tuple[float, Array, Array, Array]:
     """The log-likelihood, and its slopes in x, odds and z.
 
-    `table` has each cell's study, count and results. `model.Plan` explains the later arguments.
+    `table` has each cell's study, count and results. `KernelLayout` explains later arguments.
     """
     cells, count, last = table[:, 2:], table[:, 1], 0
     size, tests = len(x), cells.shape[1]
@@ -299,7 +299,7 @@ def log_likelihood(
 
 
 def by_address(values: Any, numbers: Any, integers: Any, out: Any, sizes: Any) -> None:
-    """`log_likelihood` as a tape's kernel: of x, odds and z end to end, and of `Plan.packed`."""
+    """`log_likelihood` as a tape's kernel: of x, odds and z joined, and `KernelLayout.packed`."""
     point, real = carray(values, sizes[0]), carray(numbers, sizes[1])
     whole = carray(integers, sizes[2])
     studies, effects, tests = integers[0], integers[1], integers[2]

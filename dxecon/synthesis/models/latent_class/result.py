@@ -13,6 +13,7 @@ from dxecon.graph.streams import Array
 from dxecon.synthesis.assembly import Key, Rows, as_table, overall_rows
 from dxecon.synthesis.engines.links import LINKS
 from dxecon.synthesis.models.bivariate.summaries import COLUMNS
+from dxecon.synthesis.models.latent_class.bayes.priors import priors_of, quantiles, shared_names
 from dxecon.synthesis.models.latent_class.checks import Checks
 from dxecon.synthesis.models.latent_class.data import LatentClassData
 from dxecon.synthesis.models.latent_class.design import SIDES, Design
@@ -23,7 +24,6 @@ from dxecon.synthesis.models.latent_class.options import (
     named_sets,
     structure_of,
 )
-from dxecon.synthesis.models.latent_class.priors import priors_of, quantiles, shared_names
 from dxecon.synthesis.models.latent_class.quantities import prevalence_keys
 from dxecon.synthesis.models.network.comparison import ComparativeFit
 

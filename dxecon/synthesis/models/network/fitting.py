@@ -30,7 +30,7 @@ from dxecon.synthesis.models.network.choices import (
     structure_of,
 )
 from dxecon.synthesis.models.network.comparison import DIFFERENCES, pairwise
-from dxecon.synthesis.models.network.model import by_study, network_model, problem
+from dxecon.synthesis.models.network.model import cell_order, data_and_settings, network_model
 from dxecon.synthesis.models.network.result import NetworkFit
 from dxecon.synthesis.models.network.structure import SIDES, NetworkStructure
 
@@ -56,13 +56,13 @@ def fit_network(studies: Studies, options: NetworkOptions) -> NetworkFit:
             ".".join(key): values for key, values in pairs.items() if key[1] in DIFFERENCES
         }
 
-    data, settings = problem(studies, structure, priors, link)
+    data, settings = data_and_settings(studies, structure, priors, link)
     sampler = Nuts(network_model, data, settings=settings, effort=EFFORT)
     posterior = sample(
         sampler, draws=options.draws, rng=rng, report=judged, advice=_advice(structure)
     )
     draws = _parameters(posterior.draws, structure, link)
-    theta = posterior.draws["theta"][:, np.argsort(by_study(studies))].reshape(len(draws), 2, -1)
+    theta = posterior.draws["theta"][:, np.argsort(cell_order(studies))].reshape(len(draws), 2, -1)
     means = posterior.draws["means"].reshape(len(draws), 2, -1)
     new = link.chance(means + structure.new_study(draws, rng).swapaxes(1, 2))
     draws = draws.join(pd.DataFrame(_by_test(structure, "predictive_", new)))

@@ -51,7 +51,7 @@ def network_model(
     return {"means": means, "sds": sds, "r": correlations, "theta": theta, "split": split}
 
 
-def problem(
+def data_and_settings(
     studies: Studies,
     structure: NetworkStructure,
     priors: Priors,
@@ -61,7 +61,7 @@ def problem(
     """The data and settings of `network_model`, with one test split from another if asked."""
     from dxecon.synthesis.models.network.kernel import pack
 
-    tests, test, order = structure.tests, positions(studies), by_study(studies)
+    tests, test, order = structure.tests, positions(studies), cell_order(studies)
     count, total = counts_of(studies)
     anchor, extra = test, np.zeros((2, len(test)))
     if split:
@@ -94,7 +94,7 @@ def positions(studies: Studies) -> NDArray[np.intp]:
     return pd.Index(studies.tests).get_indexer(studies.table["test"])
 
 
-def by_study(studies: Studies) -> NDArray[np.intp]:
+def cell_order(studies: Studies) -> NDArray[np.intp]:
     """The order in which the model has the cells of a flattened (side, row) array."""
     return np.argsort(np.tile(pd.factorize(studies.table["study"])[0], 2), kind="stable")
 

@@ -27,7 +27,7 @@ from dxecon.synthesis.models.bivariate.summaries import COLUMNS
 from dxecon.synthesis.models.network.choices import NetworkOptions, priors_of, structure_of
 from dxecon.synthesis.models.network.comparison import DIFFERENCES, against
 from dxecon.synthesis.models.network.graph import connected_parts, head_to_head, shared_studies
-from dxecon.synthesis.models.network.model import network_model, problem
+from dxecon.synthesis.models.network.model import data_and_settings, network_model
 from dxecon.synthesis.record import FitRecord
 
 logger = logging.getLogger(__name__)
@@ -95,7 +95,7 @@ def _split(studies: Studies, options: NetworkOptions) -> FitRecord:
     pair, link = studies.details["split"], LINKS[options.link]
     test, other = map(studies.tests.index, pair)
     structure, priors = structure_of(studies, options), priors_of(studies, options)
-    data, settings = problem(studies, structure, priors, link, pair)
+    data, settings = data_and_settings(studies, structure, priors, link, pair)
 
     def differences(kept: Mapping[str, Array]) -> dict[str, Array]:
         means, split = (kept[name].reshape(len(kept[name]), 2, -1) for name in ("means", "split"))

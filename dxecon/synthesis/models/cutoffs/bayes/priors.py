@@ -35,7 +35,9 @@ NEEDS_A_MATRIX = (
 PAIRS = ("mean_location", "mean_log_scale", "sd_location", "sd_log_scale")
 
 
-def choose(model: CutoffModel, given: Mapping[str, str]) -> tuple[dict[str, Prior], pd.DataFrame]:
+def priors_of(
+    model: CutoffModel, given: Mapping[str, str]
+) -> tuple[dict[str, Prior], pd.DataFrame]:
     """The prior of each of the model's parameters, and the table of them that a fit shows."""
     chosen = choose_priors(given, _defaults(model))
     shared = dict.fromkeys(model.slope_names, "effect")

@@ -8,12 +8,12 @@ from dxecon.special import expit
 from dxecon.synthesis.assembly import medians, thinned, worst_mixing
 from dxecon.synthesis.engines.priors.defaults import FEW_STUDIES
 from dxecon.synthesis.models.latent_class import quantities
+from dxecon.synthesis.models.latent_class.bayes.priors import describe_priors, prevalence_names
+from dxecon.synthesis.models.latent_class.bayes.problem import LONG, MEDIUM, SHORT, BayesianProblem
 from dxecon.synthesis.models.latent_class.data import LatentClassData
 from dxecon.synthesis.models.latent_class.design import Design
 from dxecon.synthesis.models.latent_class.identify import Identification
 from dxecon.synthesis.models.latent_class.options import LatentClassOptions
-from dxecon.synthesis.models.latent_class.priors import in_words, prevalence_names
-from dxecon.synthesis.models.latent_class.problem import LONG, MEDIUM, SHORT, Problem
 from dxecon.synthesis.models.latent_class.result import LatentClassFit, assemble
 
 
@@ -24,7 +24,8 @@ def fit_by_bayes(
     identification: Identification,
     rng: np.random.Generator,
 ) -> LatentClassFit:
-    problem = Problem(data, design, options)
+    """Sample the posterior by NUTS, check the fit, and say where the priors decide it."""
+    problem = BayesianProblem(data, design, options)
     structure = problem.structure
     effort = LONG if identification.unidentified_studies else MEDIUM
     posterior = problem.sample(rng, effort if structure else SHORT)
@@ -61,19 +62,20 @@ def fit_by_bayes(
     )
 
 
-def _reliance(problem: Problem, identification: Identification) -> list[str]:
+def _reliance(problem: BayesianProblem, identification: Identification) -> list[str]:
     """Where the priors, and not the data, decide the answer."""
     priors, studies = problem.priors, problem.data.names
     if not identification.identified:
         loose = np.isin(problem.design.free, identification.loose)
         names = [name for name, row in problem.targets.items() if row[: len(loose)][loose].any()]
         vague = priors.given.isdisjoint(names)
-        names += prevalence_names(studies, problem.options) * identification.loose_prevalence
+        if identification.loose_prevalence:
+            names += prevalence_names(studies, problem.options)
         opening = "Even with one accuracy in all studies, the" if problem.structure else "The"
         advice = " None is informative: give priors for one test's accuracy." if vague else ""
         return [
             f"{opening} {identification.shortfall()} However many people are tested, these priors "
-            f"carry the answer: {in_words(priors, names)}.{advice}"
+            f"carry the answer: {describe_priors(priors, names)}.{advice}"
         ]
     if problem.structure and identification.unidentified_studies:
         few = len(studies) <= FEW_STUDIES
@@ -82,7 +84,7 @@ def _reliance(problem: Problem, identification: Identification) -> list[str]:
             f"In {identification.unidentified_studies} of the "
             f"{plural(len(studies), 'study', 'studies')} there are more parameters than the data "
             "can identify. The normal distribution between studies holds the model together, with "
-            f"these priors: {in_words(priors, list(priors))}. Try others, to see how much they "
-            f"matter.{advice}"
+            f"these priors: {describe_priors(priors, list(priors))}. Try others, to see how much "
+            f"they matter.{advice}"
         ]
     return []

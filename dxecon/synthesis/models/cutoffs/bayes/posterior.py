@@ -12,7 +12,7 @@ from dxecon.graph.streams import Array
 from dxecon.special import exprel, log_ndtr, ndtr
 from dxecon.synthesis.engines.priors.reading import LKJ, Prior, normal_approximation
 from dxecon.synthesis.engines.samplers.transforms import located
-from dxecon.synthesis.models.cutoffs.effects import Effects
+from dxecon.synthesis.models.cutoffs.bayes.effects import Effects
 from dxecon.synthesis.models.cutoffs.guide import Guide
 from dxecon.synthesis.models.cutoffs.likelihood import box_cox
 from dxecon.synthesis.models.cutoffs.structures import (

@@ -17,12 +17,18 @@ from dxecon.synthesis.engines.samplers.compiling import Arrays
 from dxecon.synthesis.engines.samplers.diagnostics import CHAINS
 from dxecon.synthesis.engines.samplers.nuts import Effort, Nuts
 from dxecon.synthesis.engines.samplers.sampling import Draws, Posterior, sample
-from dxecon.synthesis.models.latent_class import checks, modes, priors, quantities
+from dxecon.synthesis.models.latent_class import checks, quantities
+from dxecon.synthesis.models.latent_class.bayes import modes, priors
+from dxecon.synthesis.models.latent_class.bayes.model import (
+    FAR,
+    GraphSettings,
+    latent_class_model,
+    unconstrained_start,
+)
 from dxecon.synthesis.models.latent_class.common_form import CommonForm
 from dxecon.synthesis.models.latent_class.data import LatentClassData
 from dxecon.synthesis.models.latent_class.design import Design
 from dxecon.synthesis.models.latent_class.likelihood import look_up, mixed
-from dxecon.synthesis.models.latent_class.model import FAR, Shape, as_start, build
 from dxecon.synthesis.models.latent_class.options import LatentClassOptions, structure_of
 from dxecon.synthesis.models.network.structure import NetworkStructure, deviations
 
@@ -39,7 +45,7 @@ ADVICE = (
 
 
 @dataclass(frozen=True, eq=False)
-class Problem:
+class BayesianProblem:
     """The model's `vector` has the design's free parameters, then any SDs and correlations."""
 
     data: LatentClassData
@@ -48,14 +54,17 @@ class Problem:
 
     @cached_property
     def priors(self) -> Priors:
+        """Each parameter's prior, the user's or the default."""
         return priors.priors_of(self.design, self.data.names, self.options)
 
     @cached_property
     def structure(self) -> NetworkStructure | None:
+        """How accuracy varies between studies, or None in the common form."""
         return structure_of(self.design, len(self.data), self.options)
 
     @property
     def link(self) -> Link:
+        """The scale of the means."""
         return LINKS[self.options.link]
 
     @cached_property
@@ -73,14 +82,15 @@ class Problem:
         return {name: row for name, row in weights.items() if name in self.priors}
 
     @cached_property
-    def shape(self) -> Shape:
+    def shape(self) -> GraphSettings:
+        """The settings of `latent_class_model`, with tests numbered in place of their names."""
         options, pooled = self.options, self.options.prevalences == "pooled"
         design = replace(self.design, tests=tuple(map(str, range(len(self.design.tests)))))
         structure = self.structure and replace(
             self.structure, tests=tuple(map(str, design.estimated))
         )
         own = [self.priors[name] for name in priors.prevalence_names(self.data.names, options)]
-        return Shape(
+        return GraphSettings(
             design,
             structure,
             tuple(priors.spread_names(design, structure)),
@@ -93,7 +103,8 @@ class Problem:
 
     @cached_property
     def survey(self) -> modes.Survey:
-        guides = priors.stand_ins(self.design, self.data.names, self.options, self.priors)
+        """The chains' starts, and the test that fixes the labels."""
+        guides = priors.beta_approximations(self.design, self.data.names, self.options, self.priors)
         return modes.survey(CommonForm(self.design, self.data.cells.observed, *guides))
 
     def limits(self) -> Array:
@@ -139,13 +150,20 @@ class Problem:
         chances, x = np.clip(values, 0.01, 0.99), np.full((CHAINS, len(self.names)), 0.4)
         x[:, :count], x[:, count:free] = self.link.scale(chances[:, :count]), values[:, count:free]
         table = np.column_stack([cells.study, cells.count, cells.results])
-        data, start = {"limits": ends, "cells": table}, as_start(x, *ends[:3])
+        data, start = {"limits": ends, "cells": table}, unconstrained_start(x, *ends[:3])
         return data, {"start": start, "start_odds": logit(chances[:, free:])}
 
     def sampler(self, effort: Effort) -> Nuts:
         """NUTS for this model and these data, with each chain started at a mode."""
         data, starts = self.inputs()
-        return Nuts(build, data, settings=(self.shape,), starts=starts, jitter=0.5, effort=effort)
+        return Nuts(
+            latent_class_model,
+            data,
+            settings=(self.shape,),
+            starts=starts,
+            jitter=0.5,
+            effort=effort,
+        )
 
     def sample(self, rng: np.random.Generator, effort: Effort) -> Posterior:
         """Draws, judged on what is `reported` and on whether the chains found one mode."""
@@ -177,9 +195,11 @@ class Problem:
         return table.transpose(1, 2, 0)
 
     def entries(self, kept: Draws) -> pd.DataFrame:
+        """The draws of the vector, by name."""
         return pd.DataFrame(kept["vector"], columns=self.names)
 
     def reported(self, kept: Draws) -> Quantities:
+        """The draws of each quantity in a fit's table."""
         found = quantities.of_table(self.design, self.table(kept))
         for name, values in self.entries(kept).iloc[:, len(self.design.free) :].items():
             test, _, own = str(name).rpartition(".")
@@ -204,6 +224,7 @@ class Problem:
         return self.chances(scaled + shifts[:, :, slots])
 
     def check(self, kept: Draws, rng: np.random.Generator) -> checks.Checks:
+        """Posterior predictive checks of the counts of each pattern."""
         cells, tests = self.data.cells, len(self.design.tests)
         size = checks.replicates_for(cells)
         kept = {name: thinned(values, size) for name, values in kept.items()}

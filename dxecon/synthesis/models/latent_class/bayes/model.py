@@ -1,6 +1,6 @@
 """The latent class models in PyMC.
 
-The parameters that studies share form one vector, with each mean on its link's scale. `walled`
+The parameters that studies share form one vector, with each mean on its link's scale. `soft_clip`
 holds every entry between its limits. The lower limit of one specificity moves with its sensitivity,
 so that their sum exceeds 1 and the classes cannot swap their labels.
 """
@@ -25,7 +25,7 @@ from dxecon.synthesis.models.network.structure import NetworkStructure
 FAR = 700.0  # stands for no limit
 
 
-class Plan(NamedTuple):
+class KernelLayout(NamedTuple):
     """Where the likelihood finds each value, in the vector followed by `constants`."""
 
     tests: int
@@ -43,9 +43,9 @@ class Plan(NamedTuple):
         return np.concatenate([self.settings, self.constants]), integers
 
 
-def plan_of(
+def kernel_layout(
     design: Design, structure: NetworkStructure | None, spreads: Sequence[str], link: str
-) -> Plan:
+) -> KernelLayout:
     """The vector holds the design's free parameters, and then `spreads`."""
     free, size = len(design.free), len(design.free) + len(spreads)
     zero = size + len(design.fixed)
@@ -62,7 +62,7 @@ def plan_of(
             for names in structure.slots
         ]
         scale, centring = structure.scales[0], structure.centring
-    return Plan(
+    return KernelLayout(
         len(design.tests),
         np.r_[design.constants, 0],
         rows.astype(np.int64),
@@ -73,7 +73,7 @@ def plan_of(
 
 
 @dataclass(frozen=True)
-class Shape:
+class GraphSettings:
     """All that shapes the graph. It names no test, so new names do not compile again."""
 
     design: Design
@@ -86,14 +86,14 @@ class Shape:
     pooled: bool
 
 
-def walled(u: Tensor, low: Tensor, high: Tensor) -> Tensor:
+def soft_clip(u: Tensor, low: Tensor, high: Tensor) -> Tensor:
     """Close to u well inside the limits, and approaching each as a logistic curve does."""
     import pytensor.tensor as pt
 
     return low + pt.softplus(u - low) - pt.softplus(u - high)
 
 
-def as_start(x: Array, low: Array, high: Array, bend: Array) -> Array:
+def unconstrained_start(x: Array, low: Array, high: Array, bend: Array) -> Array:
     """The sampler's own value for x, which is first moved a little way inside its limits."""
     margin = np.minimum(high - low, 1) / 50
     x = np.clip(x, low + margin, high - margin)
@@ -101,7 +101,8 @@ def as_start(x: Array, low: Array, high: Array, bend: Array) -> Array:
     return bend * np.arcsinh(u / bend)
 
 
-def build(data: Mapping[str, Tensor], shape: Shape) -> dict[str, Tensor]:
+def latent_class_model(data: Mapping[str, Tensor], shape: GraphSettings) -> dict[str, Tensor]:
+    """The model for `Nuts`. It keeps the shared `vector`, and each study's `odds` and `effects`."""
     import pymc as pm
     import pytensor.tensor as pt
 
@@ -121,15 +122,15 @@ def build(data: Mapping[str, Tensor], shape: Shape) -> dict[str, Tensor]:
     if structure:
         slots = len(structure.tests) + (structure.kind != "separate")
         z = kept["effects"] = pm.Normal("effects", shape=(studies, 2, slots))
-    plan = plan_of(shape.design, structure, shape.spreads, shape.link)
-    numbers, integers = plan.packed(studies, slots)
+    layout = kernel_layout(shape.design, structure, shape.spreads, shape.link)
+    numbers, integers = layout.packed(studies, slots)
     arguments = pt.concatenate([kept["vector"], odds, z.ravel()])
     integers = pt.concatenate([integers, data["cells"].ravel()])
     pm.Potential("patterns", Kernel(by_address)(arguments, numbers, integers)[-1])
     return kept | {"odds": odds}
 
 
-def _vector(data: Mapping[str, Tensor], shape: Shape) -> Tensor:
+def _vector(data: Mapping[str, Tensor], shape: GraphSettings) -> Tensor:
     import pymc as pm
     import pytensor.tensor as pt
 
@@ -139,12 +140,12 @@ def _vector(data: Mapping[str, Tensor], shape: Shape) -> Tensor:
     # A mean near perfection has a long tail beside a steep edge. This draws the tail in.
     u, stretch = bend * pt.sinh(free / bend), pt.log(pt.cosh(free / bend))
     # `anchor` marks one specificity, if any, and `partner` its sensitivity.
-    sensitivity = (walled(u, low, high) * partner).sum()
+    sensitivity = (soft_clip(u, low, high) * partner).sum()
     floor = -sensitivity
     if link.name == "cloglog":  # the one link that is not symmetric
         floor = pt.log(TINY - link.log_chances(sensitivity)[0])
     low = pt.where(anchor > 0, pt.maximum(low, floor), low)
-    x = walled(u, low, high)
+    x = soft_clip(u, low, high)
     slope = pt.log1mexp(low - high) - pt.softplus(low - u) - pt.softplus(u - high)
     pm.Potential("jacobian", stretch + slope)
 

@@ -32,6 +32,7 @@ def shared_names(design: Design) -> list[str]:
 
 
 def prevalence_names(studies: Sequence[str], options: LatentClassOptions) -> list[str]:
+    """The prior of each study's prevalence, or those of their mean and SD."""
     if options.prevalences == "pooled":
         return ["mean_prevalence", "sd_prevalence"]
     return [f"{study}.prevalence" for study in studies] if len(studies) > 1 else ["prevalence"]
@@ -68,6 +69,7 @@ def combinations(design: Design, structure: NetworkStructure | None) -> dict[str
 
 
 def priors_of(design: Design, studies: Sequence[str], options: LatentClassOptions) -> Priors:
+    """Each parameter's prior, with the user's in place of the defaults."""
     _refuse_numbers(options)
     structure = structure_of(design, len(studies), options)
     shared, count = shared_names(design), len(design.free_accuracies)
@@ -105,7 +107,8 @@ def _refuse_numbers(options: LatentClassOptions) -> None:
             )
 
 
-def in_words(priors: Priors, names: Sequence[str]) -> str:
+def describe_priors(priors: Priors, names: Sequence[str]) -> str:
+    """These priors as a list for a sentence, with the defaults marked."""
     some = Priors({name: prior for name, prior in priors.items() if name in names}, priors.given)
     rows = some.table(brief=True).itertuples(index=False)
     return listed(
@@ -122,7 +125,7 @@ def quantiles(chosen: Chosen, link: Link | None, ranks: Array) -> Array:
         return values if link is None or chosen.of_chance else link.chance(values)
 
 
-def stand_ins(
+def beta_approximations(
     design: Design, studies: Sequence[str], options: LatentClassOptions, priors: Priors
 ) -> tuple[Array, Array]:
     """A range, and a beta distribution on it, like each prior of the common form's parameters."""

@@ -10,10 +10,10 @@ from dxecon.graph.streams import Array
 from dxecon.synthesis.engines.priors.reading import Prior
 from dxecon.synthesis.engines.samplers.hamiltonian import Hamiltonian
 from dxecon.synthesis.engines.samplers.sampling import Posterior, sample
-from dxecon.synthesis.models.cutoffs.effects import Effects
+from dxecon.synthesis.models.cutoffs.bayes.effects import Effects
+from dxecon.synthesis.models.cutoffs.bayes.posterior import LogPosterior
+from dxecon.synthesis.models.cutoffs.bayes.priors import for_sparse_data
 from dxecon.synthesis.models.cutoffs.guide import rough_fit
-from dxecon.synthesis.models.cutoffs.posterior import LogPosterior
-from dxecon.synthesis.models.cutoffs.priors import for_sparse_data
 from dxecon.synthesis.models.cutoffs.structures import CutoffModel
 
 ACCEPTANCES = (0.83, 0.94)  # aimed at, in each attempt
