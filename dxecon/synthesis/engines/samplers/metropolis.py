@@ -8,6 +8,7 @@ from abc import ABC, abstractmethod
 from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from dxecon.graph.streams import Array
 from dxecon.synthesis.engines.maximum_likelihood.newton import by_differences, newton_maximize
@@ -118,7 +119,7 @@ def _laplace(density: Density, starts: Array) -> Mixture:
     return Mixture.around(summit.point[0], (vectors / np.maximum(values, 0.1)) @ vectors.T)
 
 
-def _metropolis(log_weights: Array, rng: np.random.Generator) -> Array:
+def _metropolis(log_weights: Array, rng: np.random.Generator) -> NDArray[np.int64]:
     """The position, in the flattened (chain, proposal) array, of each state after the first.
 
     A proposal is accepted with probability min(1, its weight / the current state's weight).
