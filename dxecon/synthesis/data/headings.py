@@ -61,6 +61,7 @@ def _part_of(heading: str) -> tuple[str, str] | None:
 
 
 def is_header(cells: Sequence[str]) -> bool:
+    """Whether a row names at least two of tp, fp, fn and tn."""
     roles = {role_of(cell) or (_part_of(cell) or [None])[0] for cell in cells}
     return len(roles & {*CELLS}) >= 2
 
@@ -88,6 +89,7 @@ def asked_for(table: Table, name: str) -> int:
 
 
 def name_column(table: Table) -> int | None:
+    """The column that names the studies, if any does."""
     if "study" in table.lacks:
         return None
     if (at := table.find("study")) is not None:
@@ -152,6 +154,7 @@ def lengthened(table: Table, *, keep_test: bool) -> Table:
         groups = {k: {r: at for r, at in own.items() if r != "total"} for k, own in groups.items()}
     own_roles = _same_roles(table, groups)
     named = "test" not in own_roles and not by_cutoff and len(groups) > 1
+    added = [*own_roles, "test"] if named else own_roles
     pair = [table.find("index"), table.find("comparator")]  # metadta's other names for two tests
     rows, numbers = [], []
     for number, cells in zip(table.row_numbers, table.rows, strict=True):
@@ -165,9 +168,8 @@ def lengthened(table: Table, *, keep_test: bool) -> Table:
             test = f"test {label}" if label.isdecimal() else label
             if len(groups) == 2 and None not in pair:
                 test = cells[pair[position] or 0]
-            rows.append((*cells, *(cells[group[role]] for role in own_roles), *[test] * named))
+            rows.append((*cells, *(cells[group[r]] if r in group else test for r in added)))
             numbers.append(number)
-    added = [*own_roles, *["test"] * named]
     header = [f"{name} (as found)" if role_of(name) in added else name for name in table.header]
     columns = tuple(zip(*rows, strict=True)) or ((),) * (len(header) + len(added))
     former = {at: old for at, old in enumerate(table.header) if old != header[at]}

@@ -30,6 +30,7 @@ def plain(text: str) -> str:
 
 
 def meaning_of(text: str) -> str | None:
+    """`positive`, `negative` or a category in lower case; or None if the test was not done."""
     if digit := _DIGIT.fullmatch(word := plain(text)):
         return POSITIVE if digit[1] == "1" else NEGATIVE
     return _MEANINGS.get(word, word)
@@ -38,6 +39,7 @@ def meaning_of(text: str) -> str | None:
 def read_results(
     table: Table, column: int, rows: list[int], *, is_reference: bool
 ) -> list[str | None]:
+    """The `meaning_of` each of these rows' cells, refusing any that could be a slip."""
     table.check(column, rows)
     name, texts = table.header[column], [table.rows[row][column] for row in rows]
     meanings = {text: meaning_of(text) for text in dict.fromkeys(texts)}
@@ -78,6 +80,7 @@ def read_results(
 
 
 def labels_of(results: list[str | None]) -> tuple[str, ...]:
+    """A test's possible results, from the most positive down where the names tell it."""
     found = sorted(set(filter(None, results)))
     if set(found) <= set(BINARY):
         return BINARY

@@ -4,7 +4,6 @@ import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -47,6 +46,7 @@ class PatternCounts:
 
     @property
     def studies(self) -> list[str]:
+        """The studies' names, in the file's order."""
         return list(dict.fromkeys(self.table[STUDY]))
 
     def people(self) -> Array:
@@ -68,14 +68,17 @@ def titled(study: str) -> str:
 
 
 def header_with(reference: str | None) -> HeaderTest:
+    """A test of whether a row of cells is the header of a file with this reference column."""
     landmarks = {COUNT, STUDY} if reference is None else {squeezed(str(reference))}
     return lambda cells: len(cells) > 1 and not landmarks.isdisjoint(map(squeezed, cells))
 
 
 def read_chosen(source: Source, options: Options) -> PatternCounts:
     """The patterns that a model's options ask for."""
-    own: dict[str, Any] = {name: getattr(options, name, None) for name in ("reference", "study")}
-    return read_patterns(source, tests=options.test, **own, **options.reading)
+    reference, study = (getattr(options, name, None) for name in ("reference", "study"))
+    return read_patterns(
+        source, reference=reference, tests=options.test, study=study, **options.reading
+    )
 
 
 def read_patterns(
@@ -88,11 +91,30 @@ def read_patterns(
     where: Mapping[str, object] | None = None,
     columns: Mapping[str, str] | None = None,
 ) -> PatternCounts:
-    """Read a row for each pattern of results, with its `count`, or a row for each person.
+    """Read and check a row for each pattern of results, with its `count`, or for each person.
 
-    `reference` names the column of true states. The tests are those named or else all the other
-    columns, apart from `study` and a person's number. `study` keeps one study's rows, `exclude`
-    leaves studies out, and `where` keeps the rows with these values in these columns.
+    Parameters
+    ----------
+    source
+        A file or a DataFrame.
+    reference
+        The column of true states, if there is one.
+    tests
+        The columns of results. Default: all the others, but for `study` and a person's number.
+    study
+        The one study to keep. Default: all.
+    exclude, where, columns
+        As for `read_studies`.
+
+    Returns
+    -------
+    PatternCounts
+        One row for each study and pattern.
+
+    Raises
+    ------
+    InputError
+        Naming the row, the cause and the remedy.
     """
     named = [tests] if isinstance(tests, str) else [str(test) for test in tests or ()]
     table = read_table(source, header=header_with(reference), columns=columns)
@@ -207,6 +229,7 @@ def _studies(table: Table, column: int | None) -> list[str]:
 
 
 def find_study(name: object, studies: Sequence[str], source: str) -> str:
+    """The study that a name means, as the file spells it. `source` names the file in an error."""
     known = {plain(study): study for study in dict.fromkeys(studies)}
     if (found := known.get(plain(str(name)))) is None:
         raise InputError(

@@ -48,13 +48,13 @@ def read_ratings(table: Table, rows: Sequence[int]) -> tuple[dict[str, list[str]
     for at, heading in enumerate(table.header):
         if (column := column_of(heading)) is None or column in found:
             continue
-        found[column] = [rating(table.rows[row][at]) for row in rows]
+        texts = [rating(table.rows[row][at]) for row in rows]
+        found[column] = ["" if text.casefold() in MISSING else text for text in texts]
         for row, text in zip(rows, found[column], strict=True):
-            if text not in (LOW, HIGH, UNCLEAR) and text.casefold() not in MISSING:
+            if text not in (LOW, HIGH, UNCLEAR, ""):
                 # Under another coding, such as 0 to 2, the other ratings would be wrong too.
                 return {}, [
                     f"{table.place(row)}: {heading} is {text!r}, but a QUADAS-2 rating is low, "
                     "high or unclear, or 1, 2 or 3 in that order. No ratings are shown."
                 ]
-    known = (LOW, HIGH, UNCLEAR)
-    return {c: [text * (text in known) for text in found[c]] for c in COLUMNS if c in found}, []
+    return {column: found[column] for column in COLUMNS if column in found}, []

@@ -49,6 +49,7 @@ def check_name_cells(table: Table, column: int | None, rows: Sequence[int]) -> N
 
 
 def check_name(table: Table, row: int, name: str) -> None:
+    """Refuse a name that is blank, or that looks like a row of totals."""
     if not name:
         raise InputError(
             f"{table.place(row)}: the study's name is blank. Name it or, if this is a row of "
@@ -77,6 +78,7 @@ def named_rows(table: Table, names: list[str], exclude: Sequence[str]) -> set[in
 
 
 def with_row(name: str, row: int) -> str:
+    """A name that tells one row from others of the same study name."""
     return f"{name} (row {row})"
 
 

@@ -28,6 +28,7 @@ class Studies(Data):
     """`table` has study, test and cutoff (where these vary), the counts, and any covariates."""
 
     def of_test(self, test: str) -> "Studies":
+        """The rows of one test."""
         rows = self.table[self.table["test"] == test].drop(columns="test")
         details = {key: facts for key, facts in self.details.items() if key != "quadas"}
         return replace(self, table=rows.reset_index(drop=True), tests=(test,), details=details)
@@ -39,6 +40,7 @@ class Studies(Data):
 
     @property
     def counts(self) -> Counts:
+        """The right results and the people in each group, for the bivariate likelihood."""
         tp, fp, fn, tn = self.table[CELLS].to_numpy(float).T[:, None]
         return Counts(np.stack([tp, tn]), np.stack([tp + fn, tn + fp]))
 
@@ -49,6 +51,7 @@ class Studies(Data):
         return float(fpf.min()), float(fpf.max())
 
     def position(self, name: str) -> int:
+        """Where a study is among `names`. An `InputError` suggests a name if it is not there."""
         if name not in self.names:
             raise InputError(
                 f"{self.source}: the fit has no study {name!r}.{nearest(str(name), self.names)} "
@@ -89,11 +92,34 @@ def read_studies(
     several_cutoffs: bool = False,
     covariates: Sequence[str] = (),
 ) -> Studies:
-    """Read a table with study, tp, fp, fn and tn, in any layout of docs/input-files.md.
+    """Read and check a table of 2x2 counts, in any layout of docs/input-files.md.
 
-    `exclude` leaves studies out by name, and `where` keeps the rows whose column holds a given
-    value, or any of a list of values. With `several_tests` or `several_cutoffs` a study's name
-    links its rows, and the result has that column. `covariates` come under the names given here.
+    Parameters
+    ----------
+    source
+        A file or a DataFrame with study, tp, fp, fn and tn.
+    test
+        The test or tests to keep, in this order. Default: all.
+    exclude
+        Studies to leave out, by name.
+    where
+        Keeps the rows whose column holds a given value, or any of a list of values.
+    columns
+        For each of our names, the heading that the file has for it.
+    several_tests, several_cutoffs
+        Whether a study's name links its rows. The result then has that column.
+    covariates
+        Further columns to read, which come under the names given here.
+
+    Returns
+    -------
+    Studies
+        One row for each study, test and cut-off.
+
+    Raises
+    ------
+    InputError
+        Naming the row, the cause and the remedy.
     """
     table = read_table(source, header=headings.is_header, columns=columns)
     if len(table) > MOST_ROWS_IN_A_FILE:
@@ -140,12 +166,12 @@ def read_studies(
     notes += doubts
     for name in tests:
         of_test = [study for study in studies if study.test == name]
-        source_of_test = table.source + f", test {name}" * several_tests
+        source_of_test = f"{table.source}, test {name}" if several_tests else table.source
         notes += _check_sides(source_of_test, of_test) + _sums(table.source, of_test)
-    frame = pd.DataFrame(
-        [(s.name, s.test, s.cutoff, *s.counts) for s in studies],
-        columns=["study", "test", "cutoff", *CELLS],
-    ).drop(columns=["test"] * (not several_tests) + ["cutoff"] * (not several_cutoffs))
+    records = [(s.name, s.test, s.cutoff, *s.counts) for s in studies]
+    frame = pd.DataFrame(records, columns=["study", "test", "cutoff", *CELLS])
+    varies = {"test": several_tests, "cutoff": several_cutoffs}
+    frame = frame.drop(columns=[name for name in varies if not varies[name]])
     for name in covariates:
         if name.lower() in frame.columns.str.lower():
             raise InputError(f"{table.source}: {name!r} is in the model already. Leave it out.")
@@ -258,7 +284,7 @@ def _resolve_repeats(
 
 def _place(source: str, group: list[_Study]) -> str:
     rows = dict.fromkeys(study.row for study in group)  # a wide table has several in one
-    return f"{source}, row{'s' * (len(rows) > 1)} {listed(rows)}: {group[0].name!r}"
+    return f"{source}, {'rows' if len(rows) > 1 else 'row'} {listed(rows)}: {group[0].name!r}"
 
 
 def _check_sides(source: str, studies: list[_Study]) -> list[str]:
@@ -276,7 +302,7 @@ def _check_sides(source: str, studies: list[_Study]) -> list[str]:
         if without := list(dict.fromkeys(empty)):
             notes.append(
                 f"{source}: with no {people} people, {listed(without)} "
-                f"inform{'s' * (len(without) == 1)} {other} alone."
+                f"{'informs' if len(without) == 1 else 'inform'} {other} alone."
             )
     return notes
 

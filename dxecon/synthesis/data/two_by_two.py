@@ -9,6 +9,7 @@ _SUMS = {"diseased": ("tp", "fn"), "healthy": ("fp", "tn"), "total": ("diseased"
 
 
 def read_counts(table: Table, row: int, name: str, columns: dict[str, int]) -> tuple[int, ...]:
+    """A study's tp, fp, fn and tn, from the `columns` that `count_columns` found."""
     place = f"{table.place(row)} ({name})"
     read = CELLS if columns.keys() >= {*CELLS} else columns
     known = {

@@ -30,7 +30,7 @@ def log_kernel(logit: Values, events: Values, total: Values) -> Values:
     return events * logit - total * softplus(logit)
 
 
-def log_coefficients(totals: Array, *counts: Array) -> float:
+def log_coefficients(totals: Values, *counts: Values) -> float:
     """The log of the product of the multinomial coefficients n! / (y1! y2! ...).
 
     Parameters

@@ -20,6 +20,9 @@ from dxecon.graph.streams import Array
 from dxecon.synthesis.engines.links import Values
 from dxecon.synthesis.engines.triangles import Triangle, cholesky, dot, outer, triangle
 
+Integers = NDArray[np.intp]
+Flags = NDArray[np.bool_]
+
 
 @dataclass(frozen=True)
 class CovarianceStructure:
@@ -34,14 +37,17 @@ class CovarianceStructure:
 
     @classmethod
     def unstructured(cls, effects: int) -> Self:
+        """Every variance and correlation is free."""
         return cls(tuple(range(effects)))
 
     @property
     def effects(self) -> int:
+        """The number of study effects."""
         return len(self.variances)
 
     @property
     def pairs(self) -> list[tuple[int, int]]:
+        """Each pair (i, j) of effects with i > j, in the order of the correlations."""
         return [(i, j) for i in range(self.effects) for j in range(i)]
 
     @property
@@ -78,10 +84,20 @@ class CovarianceStructure:
 
 @dataclass(frozen=True, eq=False)
 class Design:
-    """`fixed` is (cell, coefficient, study), with one study if all are alike.
+    """The fixed and random effects of a binomial mixed model.
 
-    `names` has a name for each entry of a row in natural form, and `priors` names the prior of
-    each coefficient. Even effects are of sensitivity, and odd ones of specificity.
+    Even effects are of sensitivity, and odd ones of specificity.
+
+    Attributes
+    ----------
+    fixed
+        The design matrix, as (cell, coefficient, study), with one study if all are alike.
+    structure
+        The covariance of the study effects.
+    names
+        A name for each entry of a row in natural form.
+    priors
+        The name of each coefficient's prior.
     """
 
     fixed: Array
@@ -91,10 +107,12 @@ class Design:
 
     @property
     def coefficients(self) -> int:
+        """The number of fixed effects."""
         return self.fixed.shape[1]
 
     @property
     def effects(self) -> int:
+        """The number of study effects."""
         return self.structure.effects
 
     @property
@@ -107,15 +125,17 @@ class Design:
         return self.sds.stop + i * (i - 1) // 2 + j
 
     @property
-    def free(self) -> NDArray[np.bool_]:
+    def free(self) -> Flags:
         """For each entry of a row in natural form, whether it is a parameter of its own."""
         return np.array([True] * self.coefficients + self.structure.free)
 
     @property
     def free_names(self) -> list[str]:
+        """The names of the entries that are `free`."""
         return [name for name, free in zip(self.names, self.free, strict=True) if free]
 
-    def take_studies(self, studies: slice | NDArray[np.intp | np.bool_]) -> Self:
+    def take_studies(self, studies: slice | Integers | Flags) -> Self:
+        """The design of some of the studies."""
         return self if self.fixed.shape[-1] == 1 else replace(self, fixed=self.fixed[..., studies])
 
     def by_effect(self, cells: Array) -> Array:
@@ -135,33 +155,34 @@ class Design:
 
 def cholesky_form(natural: Array, effects: int = 2) -> Array:
     """Rows in natural form as rows of parameters."""
-    columns = natural.T
-    start = len(columns) - effects * (effects + 1) // 2
-    sds, correlations = columns[start : start + effects], iter(columns[start + effects :])
+    coefficients, spread = _split(natural, effects)
+    sds, correlations = spread[:effects], iter(spread[effects:])
     matrix = [[*(next(correlations) for _ in range(i)), 1.0] for i in range(effects)]
     rows = cholesky(matrix, zero=1e-7)
     entries = [sd * entry for sd, row in zip(sds, rows, strict=True) for entry in row]
-    return np.stack([*columns[:start], *entries], axis=-1)
+    return np.stack([*coefficients, *entries], axis=-1)
 
 
 def natural_form(parameters: Array, effects: int = 2) -> Array:
     """The inverse of `cholesky_form`. A correlation is 0 where an SD is 0."""
-    columns = parameters.T
-    start = len(columns) - effects * (effects + 1) // 2
-    factor = triangle(columns[start:], effects)
+    coefficients, spread = _split(parameters, effects)
+    factor = triangle(spread, effects)
     sds = [np.sqrt(dot(row, row)) for row in factor]
     unit = [[*np.divide(row, np.where(sd > 0, sd, 1))] for row, sd in zip(factor, sds, strict=True)]
     correlations = [np.clip(entry, -1, 1) for row in outer(unit) for entry in row[:-1]]
-    return np.stack([*columns[:start], *sds, *correlations], axis=-1)
+    return np.stack([*coefficients, *sds, *correlations], axis=-1)
 
 
 def marginal(parameters: Array, effects: int, kept: Sequence[int]) -> Array:
     """The rows of parameters of a model that has only these effects."""
-    columns = parameters.T
-    start = len(columns) - effects * (effects + 1) // 2
-    factor = triangle(columns[start:], effects)
+    coefficients, spread = _split(parameters, effects)
+    factor = triangle(spread, effects)
     rows = cholesky(outer([factor[effect] for effect in kept]), zero=0.0)
-    return np.stack([*columns[:start], *(entry for row in rows for entry in row)], axis=-1)
+    return np.stack([*coefficients, *(entry for row in rows for entry in row)], axis=-1)
+
+
+def _split(rows: Array, effects: int) -> list[Array]:
+    return np.split(rows.T, [-effects * (effects + 1) // 2])
 
 
 BIVARIATE = Design(

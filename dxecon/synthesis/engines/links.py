@@ -1,99 +1,93 @@
 """The links between a chance and the scale on which studies differ, for arrays and for tensors."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from types import SimpleNamespace
-from typing import Any
+from types import ModuleType
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from dxecon import special
 
-Values = Any  # a number, an array or a PyTensor tensor; the result is of the same kind
-Rule = Callable[[Any, Values], Values]  # of a namespace of functions, and the values
+# A number, an array or a PyTensor tensor, which has no types; a result is of the same kind.
+Values = Any
+Function = Callable[[Values], Values]
 
-_ON_ARRAYS = SimpleNamespace(
-    exp=np.exp,
-    log=np.log,
-    log1p=np.log1p,
-    log1mexp=lambda x: np.log(-np.expm1(x)),
-    softplus=lambda x: np.maximum(x, 0) + np.log1p(np.exp(-abs(x))),
-    log_ndtr=special.log_ndtr,
-    ndtri=special.ndtri,
+
+def _either(on_arrays: Function, on_tensors: Callable[[ModuleType, Values], Values]) -> Function:
+    """One function for both, which imports PyTensor only when it meets a tensor."""
+
+    def function(x: Values) -> Values:
+        if not hasattr(x, "owner"):
+            return on_arrays(x)
+        import pytensor.tensor as pt
+
+        return on_tensors(pt, x)
+
+    return function
+
+
+_exp = _either(np.exp, lambda pt, x: pt.exp(x))
+_log = _either(np.log, lambda pt, x: pt.log(x))
+_log1p = _either(np.log1p, lambda pt, x: pt.log1p(x))
+_log1mexp = _either(lambda x: np.log(-np.expm1(x)), lambda pt, x: pt.log1mexp(x))
+_ndtri = _either(special.ndtri, lambda pt, p: np.sqrt(2) * pt.erfinv(2 * p - 1))
+# erfc underflows beyond 37 SDs, where nothing is left of a posterior.
+_log_ndtr = _either(
+    special.log_ndtr, lambda pt, x: pt.log(pt.erfc(-pt.maximum(x, -37) / np.sqrt(2)) / 2)
+)
+softplus = _either(
+    lambda x: np.maximum(x, 0) + np.log1p(np.exp(-abs(x))), lambda pt, x: pt.softplus(x)
 )
 
 
-def _functions(values: Values) -> SimpleNamespace:
-    if not hasattr(values, "owner"):
-        return _ON_ARRAYS
-    import pytensor.tensor as pt
+class Link(NamedTuple):
+    """A link function x = g(p).
 
-    def log_ndtr(x: Values) -> Values:
-        # erfc underflows beyond 37 SDs, where nothing is left of a posterior.
-        return pt.log(pt.erfc(-pt.maximum(x, -37) / np.sqrt(2)) / 2)
-
-    return SimpleNamespace(
-        **{name: getattr(pt, name) for name in ("exp", "log", "log1p", "log1mexp", "softplus")},
-        log_ndtr=log_ndtr,
-        ndtri=lambda p: np.sqrt(2) * pt.erfinv(2 * p - 1),
-    )
-
-
-def softplus(x: Values) -> Values:
-    """log(1 + exp x), without overflow."""
-    return _functions(x).softplus(x)
-
-
-@dataclass(frozen=True)
-class Link:
-    """x = g(p)."""
+    Attributes
+    ----------
+    name
+        As the option ``link`` spells it.
+    formula
+        p in the language of model files, with {} for x.
+    scale
+        From p to x.
+    log_chances
+        From x to log p and log(1 - p), each accurate where the other is near 0.
+    log_slope
+        From x to log dp/dx, which turns a density of p into one of x.
+    """
 
     name: str
-    formula: str  # p in the language of model files, with {} for x
-    _scale: Rule
-    _log_chances: Rule
-    _log_slope: Rule
-
-    def scale(self, p: Values) -> Values:
-        """g(p)."""
-        return self._scale(_functions(p), p)
+    formula: str
+    scale: Function
+    log_chances: Callable[[Values], tuple[Values, Values]]
+    log_slope: Function
 
     def chance(self, x: Values) -> Values:
         """The p for which g(p) = x."""
-        return _functions(x).exp(self.log_chances(x)[0])
-
-    def log_chances(self, x: Values) -> tuple[Values, Values]:
-        """log p and log(1 - p), each accurate where the other is near 0."""
-        return self._log_chances(_functions(x), x)
-
-    def log_slope(self, x: Values) -> Values:
-        """log dp/dx, which turns a density of p into one of x."""
-        return self._log_slope(_functions(x), x)
+        return _exp(self.log_chances(x)[0])
 
 
 LINKS = {
-    link.name: link
-    for link in (
-        Link(
-            "logit",
-            "expit({})",
-            lambda f, p: f.log(p) - f.log1p(-p),
-            lambda f, x: (-f.softplus(-x), -f.softplus(x)),
-            lambda f, x: x - 2 * f.softplus(x),
-        ),
-        Link(
-            "probit",
-            "normal_cdf({})",
-            lambda f, p: f.ndtri(p),
-            lambda f, x: (f.log_ndtr(x), f.log_ndtr(-x)),
-            lambda f, x: -(x**2 + np.log(2 * np.pi)) / 2,
-        ),
-        Link(
-            "cloglog",
-            "1 - exp(-exp({}))",
-            lambda f, p: f.log(-f.log1p(-p)),
-            lambda f, x: (f.log1mexp(-f.exp(x)), -f.exp(x)),
-            lambda f, x: x - f.exp(x),
-        ),
-    )
+    "logit": Link(
+        "logit",
+        "expit({})",
+        lambda p: _log(p) - _log1p(-p),
+        lambda x: (-softplus(-x), -softplus(x)),
+        lambda x: x - 2 * softplus(x),
+    ),
+    "probit": Link(
+        "probit",
+        "normal_cdf({})",
+        _ndtri,
+        lambda x: (_log_ndtr(x), _log_ndtr(-x)),
+        lambda x: -(x**2 + np.log(2 * np.pi)) / 2,
+    ),
+    "cloglog": Link(
+        "cloglog",
+        "1 - exp(-exp({}))",
+        lambda p: _log(-_log1p(-p)),
+        lambda x: (_log1mexp(-_exp(x)), -_exp(x)),
+        lambda x: x - _exp(x),
+    ),
 }

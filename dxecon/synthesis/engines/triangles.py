@@ -59,7 +59,7 @@ def cholesky(symmetric: Triangle | Array, *, zero: float = 1e-6) -> Triangle:
     L has a column of zeros wherever its diagonal would be no more than `zero`.
     """
     rows: list[list[Values]] = []
-    pivots = []
+    pivots: list[Array] = []
     for i, entries in enumerate(symmetric):
         row: list[Values] = []
         for j, earlier in enumerate(rows):

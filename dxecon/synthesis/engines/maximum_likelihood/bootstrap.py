@@ -30,7 +30,24 @@ class Replicates(NamedTuple):
 
 
 def bootstrap(parameters: Array, counts: Counts, size: int, rng: np.random.Generator) -> Replicates:
-    """Simulate reviews from the fit, at the studies' own sizes, until `size` have an estimate."""
+    """Simulate reviews from a fit, at the studies' own sizes, and refit each.
+
+    Parameters
+    ----------
+    parameters
+        The fit's row of parameters.
+    counts
+        The studies that it was fitted to.
+    size
+        How many estimates are wanted. A review that has none is replaced.
+    rng
+        The source of the simulated effects and counts.
+
+    Returns
+    -------
+    Replicates
+        Fewer than `size` only if under one review in a hundred has an estimate.
+    """
     design, (cells, _, studies) = counts.design, counts.total.shape
     ladder = refit_ladder(parameters, counts)
     room = max(1, BATCH // (studies * cells // 2 * (1 if design.effects <= 2 else 5)))

@@ -53,7 +53,7 @@ class DeltaMethod(NamedTuple):
 
     def points(self, estimate: Array) -> Array:
         """The rows at which a function is needed, the estimate first."""
-        return stencil(estimate, self.step * np.diag(self.covariance.diagonal() > 0))
+        return stencil(estimate, np.diag(np.where(self.covariance.diagonal() > 0, self.step, 0)))
 
     def variance(self, values: Array) -> Array:
         """The variance of a function given at `points`, or the covariance of a stack of them."""

@@ -1,4 +1,4 @@
-"""Maximum likelihood and the parametric bootstrap.
+"""Maximum likelihood for a binomial mixed model: its starts, and how many nodes are enough.
 
 A "ladder" lists numbers of quadrature nodes an axis, from rough to fine; a "rung" is one of them.
 """
@@ -8,18 +8,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dxecon.synthesis.engines.design import Design, marginal
+from dxecon.graph.streams import Array
+from dxecon.synthesis.engines.design import Flags, Integers, marginal
 from dxecon.synthesis.engines.maximum_likelihood.newton import NewtonResult, newton_step
 from dxecon.synthesis.engines.maximum_likelihood.restrictions import (
     ZERO,
-    Restrictions,
     restrictions_of,
 )
 from dxecon.synthesis.engines.quadrature.information import derivatives, value_and_score
 from dxecon.synthesis.engines.quadrature.likelihood import (
     ROW,
     STUDY,
-    Array,
     Counts,
     log_likelihood,
     node_ladder,
@@ -39,17 +38,13 @@ class Maximum(NamedTuple):
     converged: bool
 
 
-def has_finite_estimate(counts: Counts) -> Array:
+def has_finite_estimate(counts: Counts) -> Flags:
     """For each coefficient and data set, whether cells with right and wrong results determine it.
 
     Such a cell's likelihood vanishes as its logit or its SD grows without bound. With none, the
     likelihood never turns down: in the mean for a column of zeros, and otherwise in the SD.
     """
-    return determined((counts.correct > 0) & (counts.correct < counts.total), counts.design.fixed)
-
-
-def determined(cells: Array, fixed: Array) -> Array:
-    """For each coefficient and data set, whether the logits of these cells fix it."""
+    cells, fixed = (counts.correct > 0) & (counts.correct < counts.total), counts.design.fixed
     products = np.einsum("cis,cjs->csij", fixed, fixed)
     if fixed.shape[STUDY] == 1:
         cells = cells.max(axis=STUDY, keepdims=True)
@@ -59,8 +54,20 @@ def determined(cells: Array, fixed: Array) -> Array:
 
 
 def maximize(counts: Counts) -> Maximum:
-    """The maximum, after the step that the finest rung tried would still take."""
-    result, restrictions = _search(counts), _restrictions(counts.design)
+    """Fit a binomial mixed model by maximum likelihood.
+
+    Parameters
+    ----------
+    counts
+        One data set and its design, for which `has_finite_estimate` holds.
+
+    Returns
+    -------
+    Maximum
+        The best of several starts, after the step that the finest rung tried would still take.
+        A variance on its boundary is exactly 0.
+    """
+    result, restrictions = _search(counts), restrictions_of(counts.design)
     (best,) = _maxima(result, counts)
     if not best.converged:
         return best
@@ -93,7 +100,7 @@ def _maxima(result: NewtonResult, counts: Counts) -> list[Maximum]:
     return [
         Maximum(
             point,
-            _restrictions(counts.design).covariance(point, information),
+            restrictions_of(counts.design).covariance(point, information),
             float(value) + counts.take(np.array([row])).log_coefficients(),
             converged=bool(decrement < REFIT_ACCURACY**2),
         )
@@ -122,7 +129,22 @@ def starting_points(counts: Counts) -> Array:
 
 
 def refit(parameters: Array, counts: Counts, ladder: tuple[int, ...]) -> Array:
-    """Estimates for many data sets near one fit; NaN where there is none or it was not found."""
+    """Maximise the likelihoods of many data sets that are near one fit.
+
+    Parameters
+    ----------
+    parameters
+        The fit's row of parameters, from which each search starts.
+    counts
+        The data sets.
+    ladder
+        From `refit_ladder`.
+
+    Returns
+    -------
+    numpy.ndarray
+        As (data set, parameter), with NaN where there is no estimate or none was found.
+    """
     design = counts.design
     estimates = np.full((counts.total.shape[ROW], len(parameters)), np.nan)
     rows = np.flatnonzero(has_finite_estimate(counts).all(axis=0))
@@ -143,7 +165,7 @@ def refit(parameters: Array, counts: Counts, ladder: tuple[int, ...]) -> Array:
     return estimates
 
 
-def _corrected(starts: Array, counts: Counts, ladder: tuple[int, ...]) -> tuple[Array, Array]:
+def _corrected(starts: Array, counts: Counts, ladder: tuple[int, ...]) -> tuple[Array, Flags]:
     """Maxima on the first rung, moved by each finer rung's score in turn; and which came to rest.
 
     The first rung's information serves for such short steps, and a score alone is cheap.
@@ -178,17 +200,13 @@ def refit_ladder(parameters: Array, counts: Counts) -> tuple[int, ...]:
     return ladder if counts.design.effects <= 2 else ladder[:3]
 
 
-def _restrictions(design: Design) -> Restrictions:
-    return restrictions_of(design.structure, len(design.names))
-
-
 def _on_rung(
     points: Array, counts: Counts, nodes: int, tolerance: float, steps: int, *, rough: bool = False
 ) -> NewtonResult:
-    def objective(trial: Array, which: Array) -> tuple[Array, Array, Array]:
+    def objective(trial: Array, which: Integers) -> tuple[Array, Array, Array]:
         return derivatives(trial, counts.take(which), nodes, rough=rough)
 
-    return _restrictions(counts.design).maximize(objective, points, tolerance, steps)
+    return restrictions_of(counts.design).maximize(objective, points, tolerance, steps)
 
 
 def _converge(points: Array, counts: Counts, nodes: int) -> NewtonResult:
@@ -220,7 +238,7 @@ def _settled(points: Array, counts: Counts) -> Array:
     """On the boundary if next to it. Studies of millions can tell a smaller SD from 0."""
     precision = counts.design.by_effect(counts.normal_approximation()[1]).sum(axis=STUDY)
     zeros = np.minimum(ZERO, REFIT_ACCURACY / 4 / np.sqrt(1 + precision))
-    return _restrictions(counts.design).settle(points, zeros)
+    return restrictions_of(counts.design).settle(points, zeros)
 
 
 def _checked(found: NewtonResult, counts: Counts, nodes: int, finer: int) -> NewtonResult:
@@ -233,10 +251,10 @@ def _checked(found: NewtonResult, counts: Counts, nodes: int, finer: int) -> New
             found.point, value, information, np.maximum(decrement, found.decrement), step
         )
 
-    def objective(trial: Array, _: Array) -> tuple[Array, Array, Array]:
+    def objective(trial: Array, _: Integers) -> tuple[Array, Array, Array]:
         return *value_and_score(trial, counts, finer), derivatives(trial, counts, nodes)[2]
 
-    return _restrictions(counts.design).maximize(objective, found.point, np.inf, 0)
+    return restrictions_of(counts.design).maximize(objective, found.point, np.inf, 0)
 
 
 def _ascend(
@@ -262,6 +280,6 @@ def _ascend(
     return result
 
 
-def _update(result: NewtonResult, rows: Array, better: NewtonResult) -> None:
+def _update(result: NewtonResult, rows: Integers, better: NewtonResult) -> None:
     for whole, part in zip(result, better, strict=True):
         whole[rows] = part

@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dxecon.synthesis.engines.quadrature.likelihood import Array
+from dxecon.graph.streams import Array
+from dxecon.synthesis.engines.design import Integers
 
 # (points, which problems they belong to) -> value, gradient, minus the Hessian
-Objective = Callable[[Array, Array], tuple[Array, Array, Array]]
+Objective = Callable[[Array, Integers], tuple[Array, Array, Array]]
 
 SMALLEST_CURVATURE = 1e-6
 LONGEST_STEP = 1.0
@@ -36,7 +37,25 @@ def newton_maximize(
 
     Convergence is judged by the gradient. A quadrature's gradient is not quite the gradient of
     its value, so a step is kept if it raises the value or, at next to no loss, halves the distance.
-    `retract` brings points back to the surface to which a search is confined, if there is one.
+
+    Parameters
+    ----------
+    objective
+        From points, and the rows of `start` that they belong to, to values, gradients and
+        minus the Hessians.
+    start
+        As (problem, coordinate).
+    tolerance
+        The squared length of a step, in standard errors, at which a search has converged.
+    iterations
+        The most steps to take.
+    retract
+        Brings points back to the surface to which the search is confined, if there is one.
+
+    Returns
+    -------
+    NewtonResult
+        The last point of each search. It has converged if `decrement` is within `tolerance`.
     """
     point = retract(start.astype(float))
     value, gradient, curvature = objective(point, np.arange(len(point)))
@@ -78,7 +97,7 @@ def newton_step(gradient: Array, curvature: Array, *, escape: bool = True) -> tu
 def by_differences(function: Callable[[Array], Array], step: float) -> Objective:
     """An objective for `newton_maximize` from a function of many points, by central differences."""
 
-    def objective(points: Array, _: Array) -> tuple[Array, Array, Array]:
+    def objective(points: Array, _: Integers) -> tuple[Array, Array, Array]:
         count, size = points.shape
         axes, (i, j) = step * np.eye(size), np.tril_indices(size, -1)
         offsets = np.vstack([axes, axes[i] + axes[j]])

@@ -10,12 +10,13 @@ from functools import partial
 import numpy as np
 import scipy
 
+from dxecon.graph.streams import Array
 from dxecon.special import expit
 from dxecon.synthesis.engines import triangles
 from dxecon.synthesis.engines.maximum_likelihood.mixed_model import Maximum, starting_points
 from dxecon.synthesis.engines.maximum_likelihood.newton import by_differences
-from dxecon.synthesis.engines.maximum_likelihood.restrictions import restrictions_of
-from dxecon.synthesis.engines.quadrature.likelihood import Array, Counts, effect_step, logits
+from dxecon.synthesis.engines.maximum_likelihood.restrictions import Restrictions
+from dxecon.synthesis.engines.quadrature.likelihood import Counts, effect_step, logits
 from dxecon.synthesis.engines.quadrature.normal_approximation import NormalModel
 
 ROUNDS = 100
@@ -28,7 +29,7 @@ def fit_pql(counts: Counts) -> Maximum:
     design, count = counts.design, counts.design.coefficients
     eta, _ = counts.normal_approximation()
     starts = starting_points(counts)[:, count:]
-    restrictions = restrictions_of(design.structure, starts.shape[-1])
+    restrictions = Restrictions(design.structure, starts.shape[-1])
     for _ in range(ROUNDS):
         variance = np.maximum(expit(eta) * expit(-eta), 1e-12)
         weights = counts.total * variance
@@ -38,10 +39,7 @@ def fit_pql(counts: Counts) -> Maximum:
         best = restrictions.maximize(objective, starts, 1e-10, 60)
         starts = best.point[[np.nan_to_num(best.value, nan=-np.inf).argmax()]]
         entries = restrictions.settle(starts)
-        root = np.zeros((count + 1, count + 1))
-        root[np.tril_indices(count + 1)] = np.concatenate(
-            [*map(np.ravel, model.reduce(entries)[0])]
-        )
+        root = triangles.full(model.reduce(entries)[0])[..., 0]
         scale = np.linalg.inv(root[1:, 1:])
         parameters = np.append(scale @ root[1:, 0], entries)[None]
         gaps = weights * (working - design.centres(parameters))

@@ -9,16 +9,12 @@ from functools import cache
 
 import numpy as np
 
+from dxecon.graph.streams import Array
 from dxecon.synthesis.engines import triangles
-from dxecon.synthesis.engines.design import CovarianceStructure
-from dxecon.synthesis.engines.maximum_likelihood.newton import (
-    SMALLEST_CURVATURE,
-    NewtonResult,
-    Objective,
-    newton_maximize,
-)
+from dxecon.synthesis.engines.design import CovarianceStructure, Design, Flags, Integers
+from dxecon.synthesis.engines.maximum_likelihood import newton
+from dxecon.synthesis.engines.maximum_likelihood.newton import NewtonResult, Objective
 from dxecon.synthesis.engines.maximum_likelihood.search import ObservedInformation
-from dxecon.synthesis.engines.quadrature.likelihood import Array
 
 ZERO = 1e-4  # an SD below this, given the earlier effects, is on the boundary in most reviews
 
@@ -35,7 +31,7 @@ class Restrictions:
             if all((i, k) in empty or (j, k) in empty for k in range(j)):
                 empty.add((i, j))
         entries = zip(rows.tolist(), columns.tolist(), strict=True)
-        self._empty: Array = np.array([False] * start + [at in empty for at in entries])
+        self._empty: Flags = np.array([False] * start + [at in empty for at in entries])
 
         def covariance(i: int, j: int) -> Array:
             half = np.outer(rows == i, rows == j) * (columns[:, None] == columns) / 2
@@ -49,7 +45,9 @@ class Restrictions:
     def maximize(
         self, objective: Objective, start: Array, tolerance: float, steps: int
     ) -> NewtonResult:
-        def confined(points: Array, which: Array) -> tuple[Array, Array, Array]:
+        """`newton_maximize`, among the points that have this structure."""
+
+        def confined(points: Array, which: Integers) -> tuple[Array, Array, Array]:
             value, gradient, curvature = objective(points, which)
             if not (self._empty.any() or len(self._forms)):
                 return value, gradient, curvature
@@ -58,7 +56,7 @@ class Restrictions:
             curvature = tangent @ curvature @ tangent + np.eye(points.shape[-1]) - tangent
             return value, (gradient[:, None] @ tangent)[:, 0], curvature
 
-        return newton_maximize(
+        return newton.newton_maximize(
             confined, start, tolerance=tolerance, iterations=steps, retract=self.retract
         )
 
@@ -98,10 +96,11 @@ class Restrictions:
         flat = [not any(row) or not factor[j][j] for row in factor for j in range(len(row))]
         held = self._empty | np.array([False] * self._start + flat)
         tangent = self._tangent(point[None], held)[1][0]
-        on_surface = ObservedInformation(tangent @ information @ tangent, flat=SMALLEST_CURVATURE)
-        return on_surface.covariance * np.outer(~held, ~held)
+        information = tangent @ information @ tangent
+        covariance = ObservedInformation(information, flat=newton.SMALLEST_CURVATURE).covariance
+        return covariance * np.outer(~held, ~held)
 
-    def _tangent(self, points: Array, held: Array) -> tuple[Array, Array]:
+    def _tangent(self, points: Array, held: Flags) -> tuple[Array, Array]:
         """The pseudo-inverse of the quadrics' gradients, and the projector onto the surface."""
         normals = 2 * (points @ self._forms).swapaxes(0, 1)
         # Where two SDs meet at 0 a quadric has a corner, and no tangent plane.
@@ -111,4 +110,9 @@ class Restrictions:
         return inverse, free * np.eye(points.shape[-1]) - inverse @ (normals * free)
 
 
-restrictions_of = cache(Restrictions)
+_shared = cache(Restrictions)
+
+
+def restrictions_of(design: Design) -> Restrictions:
+    """Those on a design's rows of parameters, worked out once for each structure."""
+    return _shared(design.structure, len(design.names))

@@ -12,11 +12,11 @@ from functools import reduce
 
 import numpy as np
 
+from dxecon.graph.streams import Array
 from dxecon.synthesis.engines.design import Design
 from dxecon.synthesis.engines.quadrature.likelihood import (
     ROW,
     STUDY,
-    Array,
     Counts,
     Integrand,
     blocks,
@@ -27,7 +27,20 @@ from dxecon.synthesis.engines.quadrature.likelihood import (
 def derivatives(
     parameters: Array, counts: Counts, nodes: int, *, rough: bool = False
 ) -> tuple[Array, Array, Array]:
-    """The log-likelihood, score and observed information (or a `rough` one) of each row."""
+    """The log-likelihood, score and observed information at each row of parameters.
+
+    Parameters
+    ----------
+    parameters, counts, nodes
+        As for `log_likelihood`.
+    rough
+        Give the information of the normal approximation, which is enough to steer a search.
+
+    Returns
+    -------
+    tuple of numpy.ndarray
+        As (row,), (row, parameter) and (row, parameter, parameter).
+    """
     count, size = parameters.shape
     totals = np.zeros(count), np.zeros((count, size)), np.zeros((count, size, size))
     for rows, studies, integrand in blocks(parameters, counts, nodes):

@@ -1,4 +1,4 @@
-"""The likelihood of a binomial mixed model, by adaptive Gauss-Hermite quadrature.
+"""The bivariate likelihood, and that of any binomial mixed model, by adaptive quadrature.
 
 In the bivariate model (Chu and Cole 2006, J Clin Epidemiol 59:1331) a study has
 tp ~ Binomial(diseased, expit(eta1)) and tn ~ Binomial(healthy, expit(eta2)), with
@@ -6,24 +6,30 @@ tp ~ Binomial(diseased, expit(eta1)) and tn ~ Binomial(healthy, expit(eta2)), wi
     eta1 = m1 + a u1,    eta2 = m2 + b u1 + c u2,    u1 and u2 independent standard normal,
 
 and a row of parameters is (m1, m2, a, b, c). `design` gives the general form. A study's likelihood
-is the integral over u. Every function takes many rows of parameters at once.
+is the integral over u, which is taken by Gauss-Hermite quadrature about the integrand's mode. Start
+at `log_likelihood`. Every function takes many rows of parameters at once.
 """
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, reduce
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
+from dxecon.graph.streams import Array
 from dxecon.synthesis.engines import triangles
 from dxecon.synthesis.engines.binomial import log_coefficients
-from dxecon.synthesis.engines.design import BIVARIATE, CovarianceStructure, Design, marginal
+from dxecon.synthesis.engines.design import (
+    BIVARIATE,
+    CovarianceStructure,
+    Design,
+    Flags,
+    Integers,
+    marginal,
+)
 from dxecon.synthesis.engines.quadrature.expansion import expanded
 from dxecon.synthesis.engines.triangles import Triangle, dot
-
-Array = NDArray[Any]
 
 ROW, STUDY = -2, -1  # arrays end in (row of parameters, study); the axes of the nodes come first
 BLOCK = 60_000  # numbers handled at a time, so that they stay in the processor's cache
@@ -48,18 +54,19 @@ class Counts:
     total: Array
     design: Design = BIVARIATE
 
-    def take(self, rows: slice | Array) -> Self:
+    def take(self, rows: slice | Integers | Flags) -> Self:
         """The data sets that go with these rows of parameters."""
         if self.correct.shape[ROW] == 1:
             return self
         return replace(self, correct=self.correct[:, rows], total=self.total[:, rows])
 
-    def take_studies(self, studies: slice | Array) -> Self:
+    def take_studies(self, studies: slice | Integers | Flags) -> Self:
+        """Some of the studies, with their part of the design."""
         design = self.design.take_studies(studies)
         correct, total = (np.ascontiguousarray(x[..., studies]) for x in (self.correct, self.total))
         return type(self)(correct, total, design)
 
-    def distinct(self) -> tuple[Self, Array]:
+    def distinct(self) -> tuple[Self, Integers]:
         """Each different study once, and which of those each study is. Tiny studies often agree."""
         studies = self.total.shape[STUDY]
         if self.total.shape[ROW] > 1 or self.design.fixed.shape[STUDY] > 1:
@@ -138,6 +145,7 @@ class Integrand(NamedTuple):
 
     @classmethod
     def around_mode(cls, parameters: Array, counts: Counts) -> Self:
+        """Centred on each study's most likely effects, and scaled by the curvature there."""
         design, studies = counts.design, counts.total.shape[STUDY]
         entries = np.repeat(parameters.T[design.coefficients :, :, None], studies, STUDY)
         factor, centres = triangles.triangle(entries, design.effects), design.centres(parameters)
@@ -162,9 +170,11 @@ class Integrand(NamedTuple):
         )
 
     def kernels(self) -> list[Cell]:
+        """Each cell's binomial kernel."""
         return [Cell(*cell) for cell in self.cells.swapaxes(0, 1)]
 
     def effects(self, x: Sequence[Array]) -> list[Array]:
+        """The effects u at the coordinates x."""
         scale = triangles.triangle(self.scale, len(x))
         return [dot([1, *x], [mode, *row]) for mode, row in zip(self.mode, scale, strict=True)]
 
@@ -278,7 +288,7 @@ def blocks(
                 yield slice(first + top, first + bottom), some, piece
 
 
-def _reduced(parameters: Array, counts: Counts) -> Iterator[tuple[Array, Array, Counts]]:
+def _reduced(parameters: Array, counts: Counts) -> Iterator[tuple[Integers, Array, Counts]]:
     """Groups of studies, each with its own model: a study of one test needs only two effects."""
     design, everyone = counts.design, np.arange(counts.total.shape[STUDY])
     seen = design.by_effect(counts.total).reshape(design.effects // 2, -1, len(everyone)).sum(1) > 0
@@ -297,7 +307,7 @@ def _reduced(parameters: Array, counts: Counts) -> Iterator[tuple[Array, Array, 
 
 def _integrals(
     parameters: Array, counts: Counts, nodes: int
-) -> Iterator[tuple[slice, Array, Array]]:
+) -> Iterator[tuple[slice, Integers, Array]]:
     for group, own, some in _reduced(parameters, counts):
         if nodes == 1 and some.design.effects == 2:
             guide = some.normal_approximation()
@@ -310,7 +320,7 @@ def _integrals(
 
 
 def study_log_likelihoods(parameters: Array, counts: Counts, nodes: int) -> Array:
-    """Each study's log-likelihood without its binomial coefficients, as (row, study)."""
+    """The terms of `log_likelihood`, which takes the same arguments, as (row, study)."""
     counts, which = counts.distinct()
     values = np.empty((len(parameters), counts.total.shape[STUDY]))
     for rows, studies, integrals in _integrals(parameters, counts, nodes):
@@ -319,7 +329,34 @@ def study_log_likelihoods(parameters: Array, counts: Counts, nodes: int) -> Arra
 
 
 def log_likelihood(parameters: Array, counts: Counts, nodes: int) -> Array:
-    """The log-likelihood of each row, without binomial coefficients."""
+    """The sum over studies of log E[product over cells of p^y (1 - p)^(n - y)].
+
+    A cell has y right results among n people, p is the expit of its logit, and the expectation is
+    over the study effects u. Add `Counts.log_coefficients` for the full log-likelihood.
+
+    Parameters
+    ----------
+    parameters
+        As (row, parameter); in the bivariate model a row is (m1, m2, a, b, c).
+    counts
+        The studies and their design.
+    nodes
+        The number of quadrature nodes for each study effect.
+
+    Returns
+    -------
+    numpy.ndarray
+        One value for each row.
+
+    Examples
+    --------
+    One study with 8 of 10 right in each group, at 0.8 for both and with no spread:
+
+    >>> counts = Counts(correct=np.full((2, 1, 1), 8.0), total=np.full((2, 1, 1), 10.0))
+    >>> row = np.array([[np.log(4), np.log(4), 0, 0, 0]])
+    >>> log_likelihood(row, counts, nodes=9).round(3).tolist()  # 16 log 0.8 + 4 log 0.2
+    [-10.008]
+    """
     counts, which = counts.distinct()
     values, repeats = np.zeros(len(parameters)), np.bincount(which)
     for rows, studies, integrals in _integrals(parameters, counts, nodes):

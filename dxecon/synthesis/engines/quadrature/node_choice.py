@@ -12,9 +12,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dxecon.graph.streams import Array
+from dxecon.synthesis.engines.design import Integers
 from dxecon.synthesis.engines.quadrature.likelihood import (
     STUDY,
-    Array,
     Counts,
     node_ladder,
     study_log_likelihoods,
@@ -54,7 +55,7 @@ class _Rungs:
         self._known = np.zeros(self._values.shape[1:], bool)
         self._parameters, self._counts = parameters, counts
 
-    def __getitem__(self, rung: Array) -> Array:
+    def __getitem__(self, rung: Integers) -> Array:
         """As (probe, study), given a rung for each study."""
         missing = ~self._known[rung, self._studies]
         for level in np.unique(rung[missing]):
@@ -65,15 +66,15 @@ class _Rungs:
             self._known[level, group] = True
         return self._values[:, rung, self._studies]
 
-    def enough(self, tolerance: float) -> tuple[Array, float]:
+    def enough(self, tolerance: float) -> tuple[Integers, float]:
         """Rungs that are within `tolerance` of the next ones, if any are, and the SD reached."""
         top = np.full(len(self._studies), len(self.nodes) - 2)
         return _climb(lambda rung: self[rung] - self[rung + 1], top, tolerance)
 
 
 def _climb(
-    errors_on: Callable[[Array], Array], top: Array, tolerance: float
-) -> tuple[Array, float]:
+    errors_on: Callable[[Integers], Array], top: Integers, tolerance: float
+) -> tuple[Integers, float]:
     """The studies that add most to the total error climb first."""
     rung = np.zeros_like(top)
     while True:
@@ -85,7 +86,7 @@ def _climb(
         rung += moved
 
 
-def choose_nodes(parameters: Array, counts: Counts, tolerance: float) -> tuple[Array, float]:
+def choose_nodes(parameters: Array, counts: Counts, tolerance: float) -> tuple[Integers, float]:
     """Nodes for each study such that the error has an SD under `tolerance`, and the SD reached."""
     rungs = _Rungs(parameters, counts)
     rung, error = rungs.enough(tolerance)
@@ -94,7 +95,7 @@ def choose_nodes(parameters: Array, counts: Counts, tolerance: float) -> tuple[A
 
 def choose_nodes_and_trend(
     z: Array, parameters: Array, counts: Counts, tolerance: float
-) -> tuple[Array, Trend, float]:
+) -> tuple[Integers, Trend, float]:
     """Fewer nodes than `choose_nodes`, a trend to add for what they miss, and the SD of the error.
 
     `z` has the probes' coordinates. Each probe's error is judged by the trend through the others.

@@ -8,9 +8,10 @@ from functools import reduce
 
 import numpy as np
 
+from dxecon.graph.streams import Array
 from dxecon.synthesis.engines import triangles
 from dxecon.synthesis.engines.design import Design
-from dxecon.synthesis.engines.quadrature.likelihood import BLOCK, STUDY, Array
+from dxecon.synthesis.engines.quadrature.likelihood import BLOCK, STUDY
 from dxecon.synthesis.engines.triangles import Triangle
 
 

@@ -3,11 +3,11 @@
 import numpy as np
 
 from dxecon.errors import FitError, InputError, listed, plural
+from dxecon.graph.streams import Array
 from dxecon.synthesis.data.studies import Studies
 from dxecon.synthesis.engines.design import natural_form
 from dxecon.synthesis.engines.maximum_likelihood import mixed_model
 from dxecon.synthesis.engines.priors.defaults import FEW_STUDIES
-from dxecon.synthesis.engines.quadrature.likelihood import Array
 from dxecon.synthesis.models.bivariate.layout import Layout
 from dxecon.synthesis.models.bivariate.quantities import SIDES
 

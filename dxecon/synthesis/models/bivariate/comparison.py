@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 
 from dxecon.errors import FitError, InputError, listed
+from dxecon.graph.streams import Array
 from dxecon.special import chdtrc
 from dxecon.synthesis.engines.design import CovarianceStructure, natural_form
 from dxecon.synthesis.engines.maximum_likelihood import mixed_model
-from dxecon.synthesis.engines.quadrature.likelihood import Array
 from dxecon.synthesis.models.bivariate import adequacy
 from dxecon.synthesis.models.bivariate.contrasts import between_tests
 from dxecon.synthesis.models.bivariate.influence import refitted

@@ -92,7 +92,7 @@ def by_likelihood(
     if options.method != "bootstrap":
         covariance = best.covariance
         drawn = normal_draws(best.parameters, covariance, options.draws, rng)
-        drawn = restrictions_of(design.structure, len(design.names)).retract(drawn)
+        drawn = restrictions_of(design).retract(drawn)
     elif faults:
         raise FitError(
             f"{source}: {faults[0]}, so there is no fit to simulate from. Use the method `bayes`."

@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 
 from dxecon.errors import InputError, listed, nearest
+from dxecon.graph.streams import Array
 from dxecon.synthesis.data.studies import Studies, read_studies
 from dxecon.synthesis.engines import triangles
 from dxecon.synthesis.engines.design import cholesky_form
 from dxecon.synthesis.engines.priors.defaults import FEW_STUDIES, FEW_STUDIES_SD, WIDE_SD
-from dxecon.synthesis.engines.quadrature.likelihood import Array
 from dxecon.synthesis.family import Family
 from dxecon.synthesis.inputs import METHODS, SAMPLERS
 from dxecon.synthesis.models.bivariate import adequacy, comparison, estimation

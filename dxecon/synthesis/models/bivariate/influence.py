@@ -8,13 +8,12 @@ import numpy as np
 import pandas as pd
 
 from dxecon.errors import listed
-from dxecon.graph.streams import stream
+from dxecon.graph.streams import Array, stream
 from dxecon.parallel import each
 from dxecon.special import expit
-from dxecon.synthesis.engines.design import cholesky_form, natural_form
+from dxecon.synthesis.engines.design import Integers, cholesky_form, natural_form
 from dxecon.synthesis.engines.maximum_likelihood import mixed_model
-from dxecon.synthesis.engines.quadrature.likelihood import STUDY, Array, Counts
-from dxecon.synthesis.engines.quadrature.likelihood import study_log_likelihoods as log_likelihoods
+from dxecon.synthesis.engines.quadrature.likelihood import STUDY, Counts, study_log_likelihoods
 from dxecon.synthesis.engines.quadrature.node_choice import PROBES, choose_nodes
 from dxecon.synthesis.engines.samplers.proposal import effective_number, normalise
 from dxecon.synthesis.models.bivariate.layout import Layout
@@ -112,8 +111,8 @@ def _posterior_changes(
 def _medians_without(
     layout: Layout,
     sample: Array,
-    repeats: Array,
-    nodes: Array,
+    repeats: Integers,
+    nodes: Integers,
     priors: pd.DataFrame,
     seed: int,
     left_out: range,
@@ -123,8 +122,8 @@ def _medians_without(
     medians, found = _weighted_medians(layout.view(sample, 0, layout.point)), []
     for index in left_out:
         is_it = np.arange(len(names)) == index
-        own = log_likelihoods(parameters, counts.take_studies(is_it), int(nodes[index])).ravel()
-        log_weights = np.log(repeats) - own
+        own = study_log_likelihoods(parameters, counts.take_studies(is_it), int(nodes[index]))
+        log_weights = np.log(repeats) - own.ravel()
         if effective_number(log_weights) >= FEWEST_EFFECTIVE * len(sample):
             found.append((medians(log_weights), ""))
             continue

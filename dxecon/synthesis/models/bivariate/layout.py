@@ -14,13 +14,13 @@ import numpy as np
 import pandas as pd
 
 from dxecon.errors import InputError, listed, nearest
-from dxecon.graph.streams import Z
+from dxecon.graph.streams import Array, Z
 from dxecon.spec.records import Text, Texts, described, offered
 from dxecon.special import expit
 from dxecon.synthesis.data.regression import Point, Regression
 from dxecon.synthesis.data.studies import Studies
-from dxecon.synthesis.engines.design import CovarianceStructure, Design
-from dxecon.synthesis.engines.quadrature.likelihood import Array, Counts
+from dxecon.synthesis.engines.design import CovarianceStructure, Design, Integers
+from dxecon.synthesis.engines.quadrature.likelihood import Counts
 from dxecon.synthesis.inputs import Data, Options
 from dxecon.synthesis.models.bivariate.quantities import SIDES
 from dxecon.synthesis.models.bivariate.summaries import Margin, Uncertainty, t_quantile
@@ -121,7 +121,7 @@ class Layout:
         return [self.studies.of_test(name) for name in self.tests]
 
     @cached_property
-    def _places(self) -> tuple[Array, Array]:
+    def _places(self) -> tuple[Integers, Integers]:
         """The test and the study of each row of the table."""
         table = self.studies.table
         study = pd.factorize(table["study"])[0]

@@ -13,10 +13,11 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from dxecon.graph.streams import Array
 from dxecon.synthesis.engines import triangles
-from dxecon.synthesis.engines.design import Design, natural_form
+from dxecon.synthesis.engines.design import Design, Integers, natural_form
 from dxecon.synthesis.engines.priors.reading import LKJ, Prior, normal_approximation
-from dxecon.synthesis.engines.quadrature.likelihood import STUDY, Array, Counts, log_likelihood
+from dxecon.synthesis.engines.quadrature.likelihood import STUDY, Counts, log_likelihood
 from dxecon.synthesis.engines.quadrature.node_choice import PROBES, Trend, choose_nodes_and_trend
 from dxecon.synthesis.engines.quadrature.normal_approximation import NormalModel
 from dxecon.synthesis.engines.samplers.metropolis import Density, IndependenceMetropolis
@@ -113,7 +114,7 @@ def _added(counts: Counts) -> Array:
 class _Collapsed(Density):
     counts: Counts
     coordinates: Coordinates
-    nodes: Array  # for each study
+    nodes: Integers  # for each study
     trend: Trend | None = None  # what those nodes miss
     error: float = 0.0
     probes = PROBES

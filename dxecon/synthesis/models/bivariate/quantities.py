@@ -6,9 +6,9 @@ is theirs too.
 
 import numpy as np
 
+from dxecon.graph.streams import Array
 from dxecon.special import expit, log_expit, logit
 from dxecon.synthesis.engines.maximum_likelihood.intervals import FISHER, LOG, LOGIT, PLAIN
-from dxecon.synthesis.engines.quadrature.likelihood import Array
 
 SIDES = ("sensitivity", "specificity")
 PARAMETERS = (

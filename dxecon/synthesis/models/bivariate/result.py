@@ -9,13 +9,13 @@ import numpy as np
 import pandas as pd
 
 from dxecon.errors import InputError, listed, nearest
-from dxecon.graph.streams import stream
+from dxecon.graph.streams import Array, stream
 from dxecon.special import expit
 from dxecon.synthesis.data.regression import Point
 from dxecon.synthesis.data.studies import Studies
 from dxecon.synthesis.engines.design import cholesky_form
 from dxecon.synthesis.engines.maximum_likelihood.intervals import LOGIT
-from dxecon.synthesis.engines.quadrature.likelihood import Array, draw_study_logits
+from dxecon.synthesis.engines.quadrature.likelihood import draw_study_logits
 from dxecon.synthesis.fit import Fit
 from dxecon.synthesis.models.bivariate.contrasts import tabulate
 from dxecon.synthesis.models.bivariate.influence import leave_one_out

@@ -7,11 +7,10 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from dxecon.graph.streams import Z, monte_carlo_error
+from dxecon.graph.streams import Array, Z, monte_carlo_error
 from dxecon.special import expit, stdtrit
 from dxecon.synthesis.engines.design import Design, natural_form
 from dxecon.synthesis.engines.maximum_likelihood.intervals import LOGIT, PLAIN, DeltaMethod, Scale
-from dxecon.synthesis.engines.quadrature.likelihood import Array
 from dxecon.synthesis.models.bivariate.quantities import (
     SCALES,
     SIDES,

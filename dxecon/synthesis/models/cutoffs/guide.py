@@ -36,6 +36,7 @@ class Guide:
     sds: Array
 
     def of_study(self, study: int) -> "Guide":
+        """What one study knows of its effects."""
         parts = (getattr(self, field.name) for field in fields(self))
         return Guide(*(part[:, [study]] if part.ndim == 3 else part for part in parts))
 

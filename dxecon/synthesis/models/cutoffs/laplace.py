@@ -9,32 +9,14 @@ from numpy.typing import NDArray
 
 from dxecon.graph.streams import Array
 from dxecon.special import ndtr, ndtri
+from dxecon.synthesis.engines import triangles
+from dxecon.synthesis.engines.maximum_likelihood import search
 from dxecon.synthesis.engines.maximum_likelihood.newton import by_differences
-from dxecon.synthesis.engines.maximum_likelihood.search import (
-    NOT_CONVERGED,
-    ObservedInformation,
-    central_differences,
-    quasi_newton,
-    stencil,
-)
-from dxecon.synthesis.engines.triangles import (
-    Triangle,
-    cholesky,
-    full,
-    inverse,
-    matmul,
-    matvec,
-    plus_identity,
-)
-from dxecon.synthesis.models.cutoffs import intervals
+from dxecon.synthesis.engines.triangles import full, matmul, matvec
+from dxecon.synthesis.models.cutoffs import intervals, structures
 from dxecon.synthesis.models.cutoffs.guide import rough_fit
 from dxecon.synthesis.models.cutoffs.likelihood import LOCATIONS, LOG_SCALES, ConditionalLikelihood
-from dxecon.synthesis.models.cutoffs.structures import (
-    STRUCTURES,
-    CutoffModel,
-    Parameters,
-    correlation_factor,
-)
+from dxecon.synthesis.models.cutoffs.structures import CutoffModel, Parameters
 
 STEP = 1e-4  # of the differences, in coordinates whose units are the rough fit's SDs
 FLAT = 1e-2  # a curvature under which the data say nothing of a direction
@@ -53,7 +35,7 @@ class LaplaceFit(NamedTuple):
 
     def near(self) -> pd.DataFrame:
         """The parameters at the estimate, then a step up and down each column of the factor."""
-        return self.likelihood.named(stencil(self.point, intervals.STEP * self.factor.T))
+        return self.likelihood.named(search.stencil(self.point, intervals.STEP * self.factor.T))
 
     def draws(self, size: int, rng: np.random.Generator) -> pd.DataFrame:
         """Of the parameters: normal in each group's logit and its slope, which stays above 0.
@@ -106,9 +88,10 @@ class LaplaceLikelihood:
         slopes = slopes.reshape(2, -1, x.shape[-1]) * unit[LOCATIONS, None] / widths
         factor = np.zeros((4, 4, x.shape[-1]))
         if model.structure == "restricted":
-            angles = zip(STRUCTURES["restricted"].correlations, np.sin(spread[4:6]), strict=True)
+            names = structures.STRUCTURES["restricted"].correlations
+            angles = dict(zip(names, np.sin(spread[4:6]), strict=True))
             sds = self.varies * spread[:4, None] ** 2
-            factor = sds * correlation_factor(dict(angles), x.shape[-1])
+            factor = sds * structures.correlation_factor(angles, x.shape[-1])
         else:
             factor[self.rows, self.columns] = spread[: len(self.rows)]
         means = self.guide.means[:, None] + unit * means
@@ -164,8 +147,9 @@ class LaplaceLikelihood:
             terms = ConditionalLikelihood(self.model.data, expected + matvec(factor, u), at.power)
             return terms, np.nan_to_num(terms.value() - (u * u).sum(axis=0) / 2, nan=-np.inf)
 
-        def precision_root(curvature: Array) -> Triangle:
-            return cholesky(plus_identity(matmul(across, matmul(curvature, factor))))
+        def precision_root(curvature: Array) -> triangles.Triangle:
+            information = matmul(across, matmul(curvature, factor))
+            return triangles.cholesky(triangles.plus_identity(information))
 
         terms, height = evaluate(u)
         for _ in range(100):
@@ -174,7 +158,7 @@ class LaplaceLikelihood:
             pivots = np.array([row[-1] for row in root])
             if not (concave := (pivots > 0).all(axis=0)).all():
                 root = list(np.where(concave, full(root), full(precision_root(safe))))
-            k = full(inverse(root))
+            k = full(triangles.inverse(root))
             step = matvec(k.swapaxes(0, 1), matvec(k, matvec(across, score) - u))
             if not abs(step).max() > 1e-10:
                 break
@@ -191,21 +175,37 @@ class LaplaceLikelihood:
 
     def mean_and_score(self, point: Array) -> tuple[float, Array]:
         """The mean of the studies' log-likelihoods at one point, and its gradient."""
-        values = self(stencil(point, STEP * np.eye(len(point)))) / self.model.data.studies
+        values = self(search.stencil(point, STEP * np.eye(len(point)))) / self.model.data.studies
         if not np.isfinite(values).all():
             return -np.inf, np.zeros_like(point)
-        return values[0], central_differences(values, STEP)
+        return values[0], search.central_differences(values, STEP)
 
 
 def maximize(model: CutoffModel) -> LaplaceFit:
-    """Fit the model from the rough fit, and then again in coordinates that suit that maximum."""
+    """Fit the cut-off model by maximum likelihood.
+
+    A study's likelihood is the integrand at its mode times det(I + L'HL)^(-1/2), where L is the
+    factor of the effects' covariance and H is minus the Hessian of the counts' log-likelihood in
+    the effects. A second search runs in coordinates that suit the first one's maximum.
+
+    Parameters
+    ----------
+    model
+        The counts, the covariance structure and the marker's scale.
+
+    Returns
+    -------
+    LaplaceFit
+        Its `faults` say why the estimate cannot be trusted, if it cannot.
+    """
     likelihood, studies = LaplaceLikelihood(model), model.data.studies
-    likelihood = likelihood.about(quasi_newton(likelihood.mean_and_score, likelihood.start).point)
-    best = quasi_newton(likelihood.mean_and_score, likelihood.start)
+    first = search.quasi_newton(likelihood.mean_and_score, likelihood.start)
+    likelihood = likelihood.about(first.point)
+    best = search.quasi_newton(likelihood.mean_and_score, likelihood.start)
     curvature = by_differences(likelihood, 10 * STEP)(best.point[None], np.arange(1))[2][0]
-    information, faults = ObservedInformation(curvature, flat=FLAT), []
+    information, faults = search.ObservedInformation(curvature, flat=FLAT), []
     if not information.is_maximum(studies * best.score):
-        faults.append(NOT_CONVERGED)
+        faults.append(search.NOT_CONVERGED)
     elif abs(information.flat_directions[: likelihood.linear]).max(initial=0) > 0.1:
         faults.append("the counts do not determine the mean locations and scales")
     log_likelihood = studies * best.value + model.data.log_coefficients()

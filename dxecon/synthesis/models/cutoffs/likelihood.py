@@ -11,7 +11,7 @@ parameters. Effects are (effect, study, point): many points of the parameter spa
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import scipy
@@ -28,7 +28,7 @@ EFFECTS = tuple(f"{kind}_{group}" for kind in ("location", "log_scale") for grou
 LOCATIONS, LOG_SCALES = slice(0, 2), slice(2, 4)
 
 
-def box_cox(log_cutoff: Any, power: Any) -> Array:
+def box_cox(log_cutoff: Array | float, power: Array | float) -> Array:
     """(c^power - 1) / power, which is log c at a power of 0."""
     return np.asarray(log_cutoff * exprel(power * log_cutoff))
 
@@ -71,12 +71,14 @@ class CutoffCounts:
 
     @property
     def studies_with_several_cutoffs(self) -> int:
+        """How many studies report a group at more than one cut-off."""
         return len(set(self.unit[1:][np.diff(self.unit) == 0] % self.studies))
 
-    def of_study(self, study: int) -> "CutoffCounts":
+    def of_study(self, study: int) -> Self:
+        """One study's counts, about the same central cut-off."""
         own = self.unit % self.studies == study
         rows = (self.log_cutoff[own], self.over[own], self.under[own])
-        return CutoffCounts(1, self.log_centre, self.unit[own] // self.studies, *rows)
+        return type(self)(1, self.log_centre, self.unit[own] // self.studies, *rows)
 
     @cached_property
     def gaps(self) -> Indices:
@@ -96,6 +98,7 @@ class CutoffCounts:
         return np.asarray(self._adders[0] @ values).reshape(2, self.studies, -1)
 
     def add_gaps(self, values: Array) -> Array:
+        """(gap, point) summed to (group, study, point)."""
         return np.asarray(self._adders[1] @ values).reshape(2, self.studies, -1)
 
     def log_coefficients(self) -> float:
@@ -158,6 +161,7 @@ class ConditionalLikelihood:
         return np.asarray(widening - (self.residual * moves).sum(axis=0))
 
     def information(self) -> Information:
+        """Each unit's score and precision, in its logit and in its log scale."""
         data = self.data
         weight = self.near * self.odds_against * self.above**2
         precision, score = data.add_rows(weight), data.add_rows(self.residual)

@@ -8,7 +8,7 @@ import pandas as pd
 
 from dxecon.display import number
 from dxecon.errors import InputError, listed, nearest
-from dxecon.graph.streams import Z, stream
+from dxecon.graph.streams import Array, Z, stream
 from dxecon.special import expit, logit
 from dxecon.synthesis.assembly import Rows, as_table, grouped_by_test, overall_rows
 from dxecon.synthesis.data.studies import Studies
@@ -16,7 +16,7 @@ from dxecon.synthesis.engines import triangles
 from dxecon.synthesis.engines.design import cholesky_form
 from dxecon.synthesis.engines.maximum_likelihood.intervals import FISHER, LOG, LOGIT, PLAIN
 from dxecon.synthesis.engines.priors.defaults import FEW_STUDIES
-from dxecon.synthesis.engines.quadrature.likelihood import Array, draw_study_logits
+from dxecon.synthesis.engines.quadrature.likelihood import draw_study_logits
 from dxecon.synthesis.fit import Fit
 from dxecon.synthesis.models.bivariate import estimation
 from dxecon.synthesis.models.bivariate.priors import prior_table

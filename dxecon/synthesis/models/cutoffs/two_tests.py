@@ -17,11 +17,12 @@ from pydantic import AfterValidator, BeforeValidator, Field
 
 from dxecon.display import percent
 from dxecon.errors import InputError, listed, nearest
+from dxecon.graph.streams import Array
 from dxecon.spec.records import Text, Texts, as_list
 from dxecon.special import expit, logit
 from dxecon.synthesis.data.studies import Studies
 from dxecon.synthesis.engines.design import Design
-from dxecon.synthesis.engines.quadrature.likelihood import Array, Counts
+from dxecon.synthesis.engines.quadrature.likelihood import Counts
 from dxecon.synthesis.inputs import Options
 from dxecon.synthesis.models.bivariate.adequacy import FEWEST_PAIRED
 from dxecon.synthesis.models.bivariate.layout import ACROSS_TESTS, read_structure

@@ -11,12 +11,7 @@ import numpy as np
 import scipy
 
 from dxecon.graph.streams import Array
-from dxecon.synthesis.engines.maximum_likelihood.search import (
-    LocalMaximum,
-    central_differences,
-    quasi_newton,
-    stencil,
-)
+from dxecon.synthesis.engines.maximum_likelihood import search
 from dxecon.synthesis.models.latent_class.cells import Cells
 from dxecon.synthesis.models.latent_class.design import Design
 from dxecon.synthesis.models.latent_class.likelihood import (
@@ -45,10 +40,12 @@ class CommonForm:
 
     @cached_property
     def lookup(self) -> Lookup:
+        """Where each cell finds its tests' chances."""
         return look_up(self.cells.study, self.cells.results, self.design.dependence)
 
     @cached_property
     def limits(self) -> Array:
+        """Each parameter's range, as (angle, low and high)."""
         whole = [*map(self.design.bounds, self.design.free), *[(0, 1)] * len(self.cells.sizes)]
         return np.array(whole, float) if self.ranges is None else self.ranges
 
@@ -80,7 +77,7 @@ class CommonForm:
         return shared[self.design.places].reshape(-1, 2, values.shape[1])
 
     def probabilities(self, angles: Array) -> Array:
-        """(cell, point)."""
+        """The chance of each cell's pattern in its study, as (cell, point)."""
         design, (values, rest) = self.design, self.values(angles)
         tests, shared = len(design.tests), len(design.free)
         right, wrong = self.table(values, design.constants), self.table(rest, 1 - design.constants)
@@ -91,8 +88,8 @@ class CommonForm:
 
     def slopes(self, angles: Array) -> tuple[Array, Array]:
         """Each cell's probability, and its slope in each shared angle and last in its study's."""
-        found = self.probabilities(stencil(angles, STEP * self._axes).T)
-        return found[:, 0], central_differences(found, STEP)
+        found = self.probabilities(search.stencil(angles, STEP * self._axes).T)
+        return found[:, 0], search.central_differences(found, STEP)
 
     def value_and_score(self, angles: Array) -> tuple[float, Array]:
         """The log-likelihood, with no constant and with any guide, and its gradient."""
@@ -110,20 +107,21 @@ class CommonForm:
     def information(self, angles: Array) -> Array:
         """The observed information, from differences of the gradient."""
         shared, step = len(self.design.free), 10 * STEP
-        scores = [self.value_and_score(point)[1] for point in stencil(angles, step * self._axes)]
-        rows = -central_differences(np.transpose(scores), step).T
+        points = search.stencil(angles, step * self._axes)
+        scores = np.transpose([self.value_and_score(point)[1] for point in points])
+        rows = -search.central_differences(scores, step).T
         found = np.diag(rows[-1])
         found[:shared] = rows[:-1]
         found[shared:, :shared] = found[:shared, shared:].T
         return (found + found.T) / 2
 
-    def maximize(self, start: Array) -> LocalMaximum:
+    def maximize(self, start: Array) -> search.LocalMaximum:
         """The maximum that a search from these angles reaches."""
         sizes = self.cells.sizes
         people = np.r_[np.full(len(self.design.free), sizes.sum() / 2), sizes]
         # Were each person's state known, an angle would have this standard error.
         errors = 0.5 / np.sqrt(people)
-        return quasi_newton(
+        return search.quasi_newton(
             self.value_and_score, start, errors=errors, tolerance=1e-7, limited_memory=True
         )
 
@@ -132,14 +130,14 @@ class CommonForm:
         table = self.table(self.values(angles)[0], self.design.constants)
         return table[: len(self.design.tests)].sum(axis=1) - 1
 
-    def maxima(self, starts: int = STARTS) -> list[LocalMaximum]:
+    def maxima(self, starts: int = STARTS) -> list[search.LocalMaximum]:
         """The distinct maxima that scattered starts lead to, the highest first.
 
         Each has Se + Sp > 1 for the design's known test or, if there is none, on average.
         """
         known = self.design.known_test
 
-        def upright(one: LocalMaximum) -> bool:
+        def upright(one: search.LocalMaximum) -> bool:
             youden = self.youden(one.point[:, None])
             return bool((youden.mean() if known is None else youden[known, 0]) >= 0)
 

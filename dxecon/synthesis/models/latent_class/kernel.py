@@ -209,23 +209,23 @@ def _through_deviations(
 
 @_compiled
 def log_likelihood(
-    x: Array,
-    odds: Array,
-    z: Array,
-    table: Integers,
-    constants: Array,
-    rows: Integers,
-    pairs: Integers,
-    slots: Integers,
-    settings: Array,
+    x: Array, odds: Array, z: Array, numbers: Array, integers: Integers
 ) -> tuple[float, Array, Array, Array]:
-    """The log-likelihood, and its slopes in x, odds and z.
+    """The log-likelihood, and its slopes in the parameters x, the prevalences' log odds, and z.
 
-    `table` has each cell's study, count and results. `KernelLayout` explains later arguments.
+    `numbers` and `integers` are from `KernelLayout.packed`, which explains them. The integers end
+    with a table of each cell's study, count and results.
     """
+    after_rows = HEADER + 4 * integers[3]
+    after_pairs = after_rows + 2 * integers[4]
+    after_slots = after_pairs + 3 * integers[5]
+    rows = integers[HEADER:after_rows].reshape((integers[3], 4))
+    pairs = integers[after_rows:after_pairs].reshape((integers[4], 2))
+    slots = integers[after_pairs:after_slots].reshape((integers[5], 3))
+    table, constants = integers[after_slots:].reshape((-1, 2 + integers[2])), numbers[3:]
     cells, count, last = table[:, 2:], table[:, 1], 0
     size, tests = len(x), cells.shape[1]
-    scale, centring, link = settings[0], settings[1], int(settings[2])
+    scale, centring, link = numbers[0], numbers[1], int(numbers[2])
     values, d_values = np.empty(size + len(constants)), np.zeros(size + len(constants))
     for at in range(len(values)):
         values[at] = x[at] if at < size else constants[at - size]
@@ -244,7 +244,7 @@ def log_likelihood(
     shift, d_shift = np.zeros((len(slots), 2)), np.zeros((len(slots), 2))
     chance, slope, d_chance = np.empty((tests, 2, 2)), np.empty((tests, 2)), np.empty((tests, 2))
     states, none, given = np.ones((len(cells), 2)), np.empty((0, 2)), np.empty((0, 2, 4, 0))
-    log_sum, d_odds, d_z = 0.0, np.zeros(len(odds)), np.zeros(z.shape)
+    summed, d_odds, d_z = 0.0, np.zeros(len(odds)), np.zeros(z.shape)
     for study in range(len(odds)):
         _deviations(z[study], spreads, centring, shift)
         for test in range(tests):
@@ -269,7 +269,7 @@ def log_likelihood(
         for cell in range(len(own)):
             people = count[first + cell]
             total = max(diseased * found[cell, 0] + healthy * found[cell, 1], 1e-300)
-            log_sum += people * math.log(total) if people else 0.0
+            summed += people * math.log(total) if people else 0.0
             found[cell, 0] *= people * diseased / total  # now the people expected in each state
             found[cell, 1] *= people * healthy / total
             d_odds[study] += found[cell, 0] * healthy - found[cell, 1] * diseased
@@ -295,29 +295,17 @@ def log_likelihood(
         d_values[slots[slot, 0]] += weight * d_spreads[slot, 0]
         d_values[slots[slot, 1]] += weight * (by_b * r + by_c * root)
         d_values[slots[slot, 2]] += weight * values[slots[slot, 1]] * (by_b - by_c * r / root)
-    return log_sum, d_values[:size], d_odds, d_z
+    return summed, d_values[:size], d_odds, d_z
 
 
 def by_address(values: Any, numbers: Any, integers: Any, out: Any, sizes: Any) -> None:
     """`log_likelihood` as a tape's kernel: of x, odds and z joined, and `KernelLayout.packed`."""
     point, real = carray(values, sizes[0]), carray(numbers, sizes[1])
-    whole = carray(integers, sizes[2])
-    studies, effects, tests = integers[0], integers[1], integers[2]
+    studies, effects, whole = integers[0], integers[1], carray(integers, sizes[2])
     z = len(point) - 2 * studies * effects
     odds = z - studies
-    pairs = HEADER + 4 * integers[3]
-    slots = pairs + 2 * integers[4]
-    table = slots + 3 * integers[5]
     out[len(point)], d_x, d_odds, d_z = log_likelihood(
-        point[:odds],
-        point[odds:z],
-        point[z:].reshape((studies, 2, effects)),
-        whole[table:].reshape((-1, 2 + tests)),
-        real[3:],
-        whole[HEADER:pairs].reshape((integers[3], 4)),
-        whole[pairs:slots].reshape((integers[4], 2)),
-        whole[slots:table].reshape((integers[5], 3)),
-        real[:3],
+        point[:odds], point[odds:z], point[z:].reshape((studies, 2, effects)), real, whole
     )
     d_effects = d_z.ravel()
     for at in range(len(point)):

@@ -1,8 +1,8 @@
-"""The chance of a pattern of results in each true state.
+"""The latent class likelihood: the chance of a pattern of results in each true state.
 
 A test's `right` and `wrong` are the chances that it is right and wrong, each kept to full precision
 near 0. Their axes are (study and test, state, ...), the diseased first, so `right` holds
-sensitivity and specificity. Any further axes, such as draws, are carried along.
+sensitivity and specificity. Further axes, such as draws, are carried along.
 """
 
 from dataclasses import dataclass
@@ -34,6 +34,7 @@ class Dependence:
 
     @property
     def tests(self) -> list[int]:
+        """The tests that go together with any other."""
         return sorted(test for members in self.sets for test in members)
 
 
@@ -47,6 +48,7 @@ class Lookup(NamedTuple):
 
 
 def look_up(study: Integers, results: Integers, dependence: Dependence) -> Lookup:
+    """The `Lookup` of cells, from each one's study and its results as (cell, test)."""
     tests = results.shape[1]
     size = (study.max() + 1) * tests
     places = study[:, None] * tests + np.arange(tests) + size * results

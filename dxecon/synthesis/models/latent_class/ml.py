@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -12,21 +13,7 @@ from dxecon.graph.streams import Array, Z
 from dxecon.special import chdtrc
 from dxecon.synthesis.assembly import Quantities, Rows
 from dxecon.synthesis.engines.binomial import log_coefficients
-from dxecon.synthesis.engines.maximum_likelihood.intervals import (
-    LOG,
-    LOGIT,
-    PLAIN,
-    PROFILE_DROP,
-    DeltaMethod,
-    Scale,
-    normal_draws,
-    profile_limit,
-)
-from dxecon.synthesis.engines.maximum_likelihood.search import (
-    NOT_CONVERGED,
-    LocalMaximum,
-    ObservedInformation,
-)
+from dxecon.synthesis.engines.maximum_likelihood import intervals, search
 from dxecon.synthesis.engines.samplers.diagnostics import FAILED
 from dxecon.synthesis.models.latent_class import checks, quantities
 from dxecon.synthesis.models.latent_class.common_form import STEP, CommonForm
@@ -54,6 +41,27 @@ def fit_by_likelihood(
     identification: Identification,
     rng: np.random.Generator,
 ) -> LatentClassFit:
+    """Fit the latent class model in which every study has the same accuracy.
+
+    Parameters
+    ----------
+    data, design, options
+        The patterns of results, the model for them, and what the user asked for.
+    identification
+        What those patterns can identify.
+    rng
+        The source of the draws and of the predictive checks.
+
+    Returns
+    -------
+    LatentClassFit
+        With Wald intervals, and profile intervals wherever those would mislead.
+
+    Raises
+    ------
+    FitError
+        If the model is not identified, or its likelihood is flat at the maximum.
+    """
     if not identification.identified:
         raise FitError(
             f"{data.source}: the {identification.shortfall()} No one set of values has the "
@@ -72,12 +80,9 @@ def fit_by_likelihood(
         prevalence = quantities.of_prevalence(data.names, values[len(design.free) :])
         return quantities.with_comparisons(design, quantities.of_table(design, table) | prevalence)
 
-    drawn = normal_draws(angles, covariance, options.draws, rng).T
+    drawn = intervals.normal_draws(angles, covariance, options.draws, rng).T
     draws = reported(drawn)
-    spread = None
-    if edge.any():
-        spread = reported(normal_draws(angles, covariance, FOR_LIMITS, np.random.default_rng(0)).T)
-    rows = _intervals(reported, angles, covariance, spread)
+    rows = _intervals(reported, angles, covariance, on_edge=bool(edge.any()))
     errors = np.sqrt(covariance.diagonal())
     # On the logit scale, an angle's standard error is multiplied by 4 / sin(2 angle).
     profiled = 4 * errors > WIDEST * abs(np.sin(2 * angles))
@@ -95,7 +100,7 @@ def fit_by_likelihood(
     overall = _goodness(data, chances[:, 0], identification.parameters, checked)
     notes = checked.doubts(overall.get("p_value", np.nan), data, design, model.parameters(angles))
     notes += _rough(names[edge], names[errors > WEAK])
-    faults = [] if converged else [NOT_CONVERGED]
+    faults = [] if converged else [search.NOT_CONVERGED]
     faults += _second_maximum(model, maxima, names)
     if faults:
         notes.insert(0, f"{FAILED}{'; '.join(faults)}.")
@@ -132,9 +137,9 @@ def _rough(on_edge: NDArray[np.str_], weak: NDArray[np.str_]) -> list[str]:
 
 
 def _second_maximum(
-    model: CommonForm, maxima: list[LocalMaximum], names: NDArray[np.str_]
+    model: CommonForm, maxima: list[search.LocalMaximum], names: NDArray[np.str_]
 ) -> list[str]:
-    if len(maxima) < 2 or (gap := maxima[0].value - maxima[1].value) >= PROFILE_DROP:
+    if len(maxima) < 2 or (gap := maxima[0].value - maxima[1].value) >= intervals.PROFILE_DROP:
         return []
     values, rival = (model.parameters(one.point) for one in maxima[:2])
     at = int(abs(rival - values).argmax())
@@ -146,7 +151,7 @@ def _second_maximum(
 
 
 def _settled(
-    model: CommonForm, best: LocalMaximum, names: NDArray[np.str_], source: str
+    model: CommonForm, best: search.LocalMaximum, names: NDArray[np.str_], source: str
 ) -> tuple[Array, NDArray[np.bool_], Array, bool]:
     """The angles with any edge made exact, which are on one, their covariance, and convergence."""
     design, angles, quarter = model.design, best.point, np.pi / 2
@@ -158,7 +163,7 @@ def _settled(
     idle[strengths] = abs(model.information(angles).diagonal()[strengths]) < 1e-5
     angles = np.where(idle, 0 if design.dependence.group else quarter / 2, angles)
     used = np.ix_(~idle, ~idle)
-    information = ObservedInformation(model.information(angles)[used], flat=FLAT)
+    information = search.ObservedInformation(model.information(angles)[used], flat=FLAT)
     if information.flat_directions.size:
         moving = np.flatnonzero(~idle)[abs(information.flat_directions[:, 0]) > 0.05]
         raise FitError(
@@ -171,29 +176,29 @@ def _settled(
     return angles, edge & ~idle, covariance, information.is_maximum(best.score[~idle])
 
 
-def _scale(quantity: str) -> Scale:
+def _scale(quantity: str) -> intervals.Scale:
     if quantity in SIDES or quantity.startswith("prevalence"):
-        return LOGIT
-    return LOG if quantity in RATIOS else PLAIN
+        return intervals.LOGIT
+    return intervals.LOG if quantity in RATIOS else intervals.PLAIN
 
 
 def _intervals(
-    reported: Callable[[Array], Quantities],
-    angles: Array,
-    covariance: Array,
-    draws: Quantities | None,
+    reported: Callable[[Array], Quantities], angles: Array, covariance: Array, *, on_edge: bool
 ) -> Rows:
-    """By the delta method. It cannot see a boundary, so there comparisons come from `draws`."""
-    delta, rows = DeltaMethod(covariance, STEP), {}
+    """By the delta method. It cannot see a boundary, so there comparisons come from draws."""
+    rng = np.random.default_rng(0)  # one set of data has one table
+    draws = on_edge and reported(intervals.normal_draws(angles, covariance, FOR_LIMITS, rng).T)
+    delta, rows = intervals.DeltaMethod(covariance, STEP), {}
     for (test, quantity), values in reported(delta.points(angles).T).items():
         scale, estimate = _scale(quantity), float(np.round(values[0], 14))
         limits = delta.interval(values, scale)[1:]
         with np.errstate(all="ignore"):
-            sound = scale is LOGIT and delta.variance(scale.forward(values)) < WIDEST**2
+            sound = scale is intervals.LOGIT and delta.variance(scale.forward(values)) < WIDEST**2
         if draws and not sound:
             lower, upper = np.quantile(draws[test, quantity], [0.025, 0.975])
             limits = [min(lower, estimate), max(upper, estimate)]
-        if scale is LOG and not 1e-12 < values[0] < 1e12:  # a test that never errs has no odds
+        # A test that never errs has no odds.
+        if scale is intervals.LOG and not 1e-12 < values[0] < 1e12:
             estimate, limits = np.nan, [np.nan, np.nan]
         rows[test, quantity] = [estimate, *limits, np.nan]
     return rows
@@ -218,8 +223,8 @@ def _profile(
 
     if not exact:
         return [value(end) for end in np.clip(centre + Z * error * np.r_[-1, 1], 0, np.pi / 2)]
-    step = min(2.2 * error, 0.2)
-    return [value(profile_limit(drop, centre, end=end, step=step)) for end in (0, np.pi / 2)]
+    limit = partial(intervals.profile_limit, drop, centre, step=min(2.2 * error, 0.2))
+    return [value(limit(end=end)) for end in (0, np.pi / 2)]
 
 
 def _goodness(
@@ -227,7 +232,7 @@ def _goodness(
 ) -> dict[str, float]:
     """The multinomial log-likelihood, coefficients included, and G^2 with its chi-squared test."""
     cells, seen = data.cells, data.cells.count > 0
-    kernel = cells.count[seen] @ np.log((chances * cells.done)[seen])
+    kernel = float(cells.count[seen] @ np.log((chances * cells.done)[seen]))
     deviance = max(float(checked.studies["deviance"].iloc[-1]), 0.0)
     found = {
         "log_likelihood": log_coefficients(cells.sizes, cells.count) + kernel,

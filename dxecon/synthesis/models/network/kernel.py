@@ -21,13 +21,13 @@ from numba.extending import register_jitable
 from numpy.typing import NDArray
 
 from dxecon.graph.streams import Array
+from dxecon.synthesis.engines.links import LINKS
 from dxecon.synthesis.models.network.structure import NetworkStructure
 
 Indices = NDArray[np.int64]
 F = TypeVar("F")
 # Plain Python when called from Python, and compiled when called from compiled code.
 jitable: Callable[[F], F] = register_jitable
-LINK_CODES = ("logit", "probit", "cloglog")
 HEADER = 6
 
 
@@ -41,7 +41,7 @@ def pack(
     """
     sds, correlations = structure.sds, structure.correlations
     sizes = [len(structure.tests), len(sds), max(len(correlations), 1)]
-    header = np.array([*sizes, cells.shape[1], len(ends) - 1, LINK_CODES.index(link)])
+    header = np.array([*sizes, cells.shape[1], len(ends) - 1, list(LINKS).index(link)])
     # Each slot's two SDs and its correlation: where it is among its kind, and a weight, 0 if none.
     where = {name: at for kind in (sds, correlations) for at, name in enumerate(kind)}
     names = np.transpose(structure.slots)
@@ -53,22 +53,15 @@ def pack(
     return np.hstack(numbers), np.hstack(integers).astype(np.int64)
 
 
-def by_address(values: Any, numbers: Any, integers: Any, out: Any, sizes: Any) -> None:
-    """`evaluate`, from pointers to its arrays and to their sizes."""
-    evaluate(
-        carray(values, sizes[0]),
-        carray(numbers, sizes[1]),
-        carray(integers, sizes[2]),
-        carray(out, sizes[3]),
-    )
+def by_address(point: Any, reals: Any, wholes: Any, results: Any, sizes: Any) -> None:
+    """The model's log density as a tape's kernel, whose arguments are untyped pointers.
 
-
-@jitable
-def evaluate(values: Array, numbers: Array, integers: Indices, out: Array) -> None:
-    """`values` holds means, split, SDs, correlations and x. Means run by side, and then by test.
-
-    `out`, which must be zeros, gets the slope in each of those, then theta, then the log density.
+    `point` holds means, split, SDs, correlations and x. Means run by side, and then by test.
+    `reals` and `wholes` are from `pack`. `results`, which must be zeros, gets the slope in each
+    entry of `point`, then theta, then the log density.
     """
+    values, numbers = carray(point, sizes[0]), carray(reals, sizes[1])
+    integers, out = carray(wholes, sizes[2]), carray(results, sizes[3])
     tests, n, link = integers[0], integers[3], integers[5]
     split = 2 * tests
     sds = split + 4
@@ -133,13 +126,7 @@ def evaluate(values: Array, numbers: Array, integers: Indices, out: Array) -> No
 
 @jitable
 def density(
-    x: Array,
-    mu: Array,
-    covariance: Array,
-    cells: Array,
-    places: Indices,
-    ends: Indices,
-    link: int,
+    x: Array, mu: Array, covariance: Array, cells: Array, places: Indices, ends: Indices, link: int
 ) -> tuple[float, Array, Array, Array, Array]:
     """The log density of x and the counts; its slopes in x, mu and the covariance; and theta.
 
@@ -185,9 +172,12 @@ def density(
             cell, effect = at + i, mu[at + i]
             for j in range(n):
                 effect += V[i, j] * a[j] + (C[i, j] * x[at + j] if j <= i else 0.0)
-            height, slope = _log_binomial(effect, count[cell], total[cell], link)
+            log_likelihood, slope = _log_binomial(effect, count[cell], total[cell], link)
             miss = effect - y[cell]
-            value += height + (w[cell] * miss**2 - x[cell] ** 2 - (y[cell] - mu[cell]) * a[i]) / 2
+            value += (
+                log_likelihood
+                + (w[cell] * miss**2 - x[cell] ** 2 - (y[cell] - mu[cell]) * a[i]) / 2
+            )
             theta[cell], s[i] = effect, slope + w[cell] * miss
 
         # With Q = C^-1 B, a change dV moves C by C times the lower half of Q dV Q'.
