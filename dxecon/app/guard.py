@@ -22,7 +22,7 @@ HEADERS = {
 class Guard:
     def __init__(self, app: ASGIApp, port: int) -> None:
         self.app = app
-        ending = f":{port}" * (port != 80)  # a browser leaves out the default port
+        ending = f":{port}" if port != 80 else ""  # a browser leaves out the default port
         self.hosts = [name + ending for name in (ADDRESS, "localhost")]
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:

@@ -58,7 +58,9 @@ def export_run(
     Parameters
     ----------
     result
-        A run, a PSA that was made elsewhere, or the folder or run.nc of either.
+        A run, a PSA that was made elsewhere, or the folder or run.nc of either. If this version
+        of dxecon would compute other results than were saved, a warning says so, as do the notes
+        of a workbook, a script or a Word report.
     out
         The file. Any others that the format needs are named after it.
     format

@@ -25,7 +25,7 @@ def write_search(model: Model, result: Result, destination: Destination) -> Path
     search.findings(document, result, style="lead")
     document.section("How this was made")
     document.bullets(
-        f"{name}, {key}: {value}{' (default)' * default}."
+        f"{name}, {key}: {value}{' (default)' if default else ''}."
         for name, evidence in structure.evidence.items()
         for key, (value, default) in evidence.choices.items()
     )

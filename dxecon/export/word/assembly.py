@@ -161,7 +161,7 @@ def _cover(psa: PSA, secrets: list[Secret], *, redact: bool) -> tuple[str, list[
             "This is a redacted copy. Confidential values, and the results from which they could "
             f"be worked back, are not in this file; {MASK} shows where they stood. Appendix C "
             "lists the values.",
-            "What remains is a run on public values." * bool(remarks),
+            "What remains is a run on public values." if remarks else "",
             style="alert",
         )
     elif remarks:

@@ -89,7 +89,7 @@ def _of_model(run: Run) -> dict[int, Item]:
     items: dict[int, Item] = {
         16: (
             PARTLY,
-            f"Decision trees{' and Markov cohorts' * bool(structure.cohorts)}. Owed: why this "
+            f"Decision trees{' and Markov cohorts' if structure.cohorts else ''}. Owed: why this "
             "structure, and where the model can be had.",
             ["structure", "pathways", "cohorts"],
         ),

@@ -51,8 +51,12 @@ def problem(draft: Draft, psa: PSA) -> None:
     draft.text(
         f"The assessment compares {plural(len(psa.strategies), 'strategy', 'strategies')}.",
         f"The comparator is “{psa.comparator}”.",
-        f"Against it {'stands' if len(others) == 1 else 'stand'} "
-        f"{listed((f'“{name}”' for name in others), most=20)}." * bool(others),
+        (
+            f"Against it {'stands' if len(others) == 1 else 'stand'} "
+            f"{listed((f'“{name}”' for name in others), most=20)}."
+        )
+        if others
+        else "",
         f"Outcomes are costs, in {psa.currency}, and quality-adjusted life years (QALYs), per "
         "person.",
     )
@@ -104,7 +108,7 @@ def structure(draft: Draft, run: Run) -> None:
             " Where a replacement gives a probability in place of a rate: ".join(
                 COUNTING[each] for each in countings(own, chain)
             ),
-            f"Each cycle is discounted at its {chain.discount_at}." * bool(chain.discount_at),
+            f"Each cycle is discounted at its {chain.discount_at}." if chain.discount_at else "",
         )
     draft.text(discounting(run))
     if own.about.assumptions:
@@ -140,8 +144,12 @@ def analysis(draft: Draft, psa: PSA, present: Collection[str]) -> None:
         draft.text(
             f"The base case is probabilistic: results are means over {draws} of the inputs, from "
             f"the seed {own.settings.seed}.",
-            "The values of one synthesis are drawn together, which keeps the correlation of "
-            "sensitivity with specificity." * bool(own.evidence),
+            (
+                "The values of one synthesis are drawn together, which keeps the correlation of "
+                "sensitivity with specificity."
+            )
+            if own.evidence
+            else "",
             "A deterministic analysis holds each input at its mean.",
         )
     else:
@@ -163,6 +171,10 @@ def analysis(draft: Draft, psa: PSA, present: Collection[str]) -> None:
     )
     draft.text(
         *(sentence for key, sentence in ANALYSES.items() if key in present),
-        "The value of a new study (EVSI) is found by regression on simulated results (Strong et "
-        "al. 2015)." * bool(studied),
+        (
+            "The value of a new study (EVSI) is found by regression on simulated results (Strong "
+            "et al. 2015)."
+        )
+        if studied
+        else "",
     )

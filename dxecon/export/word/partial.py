@@ -57,7 +57,8 @@ def answer(draft: Draft, run: Blinded) -> None:
     for alert in since_saved(run) + (failures(run.checks()) if run.is_whole else []):
         draft.text(alert, style="alert")
     for name, fit in fits_of(run).items():
-        draft.text(f"The fit of {name} failed its diagnostics." * (not fit.passed), style="alert")
+        if not fit.passed:
+            draft.text(f"The fit of {name} failed its diagnostics.", style="alert")
     if run.is_whole:
         draft.text(*answers.verdict(run, run.wtp[0]), style="lead")
         draft.bullets(" ".join(answers.verdict(run, wtp)) for wtp in run.wtp[1:])

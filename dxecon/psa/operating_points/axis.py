@@ -112,7 +112,7 @@ def extrapolations(structure: Structure, scope: Scope) -> list[str]:
         if test.movable:
             node = inner.graph.values[f"{test.name}.sensitivity"].node
             on_curve = isinstance(node, Accuracy) and node.on_curve
-            names = [f"{test.name}.{test.curve.point}"] * on_curve
+            names = [f"{test.name}.{test.curve.point}"] if on_curve else []
         for point in (float(inner[name].mean()) for name in names):
             if is_extrapolated(point, test.curve.observed):
                 low, high = map(number, test.curve.observed)

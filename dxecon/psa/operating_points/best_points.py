@@ -42,7 +42,7 @@ def operating_points(run: Evaluation, prevalences: Sequence[float] | None) -> Re
     structure, grid, own, unasked = run.structure, [], np.nan, prevalences is None
     if structure.people.has_prevalence or not unasked:  # to ask a model that has none is an error
         own = float(f"{own_prevalence(structure, run.scope):.12g}")
-        grid = sorted({*prevalence_grid(run, prevalences), *[own] * unasked})
+        grid = sorted({*prevalence_grid(run, prevalences), *([own] if unasked else [])})
     table, curve, notes = _follow(structure, run.scope, grid, run.wtp, quick=unasked)
     result = run.result("operating", "Best operating points", table, notes, curve=curve)
     return replace(result, context=replace(run.context, own_prevalence=own))

@@ -93,8 +93,12 @@ def cohort_scopes(
     for cohort in structure.cohorts.values():
         ways = [way for (other, _), way in found.items() if other is cohort]
         for inner, strategies in ways:
-            label = cohort.label + f", under {listed(strategies, most=3)}" * (len(ways) > 1)
-            labelled[label + f" ({len(labelled) + 1})" * (label in labelled)] = cohort, inner
+            label = cohort.label
+            if len(ways) > 1:
+                label += f", under {listed(strategies, most=3)}"
+            if label in labelled:
+                label += f" ({len(labelled) + 1})"
+            labelled[label] = cohort, inner
     return labelled
 
 

@@ -68,6 +68,6 @@ def _describe(
     others = [structure.tests[test].label for test in done if test != node.test]
     return {
         "kind": "test",
-        "label": label + f" (with {', '.join(others)})" * bool(others),
+        "label": label + (f" (with {', '.join(others)})" if others else ""),
         "test": label,
     }

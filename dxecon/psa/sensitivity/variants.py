@@ -126,7 +126,8 @@ def typed_payoffs(run: Evaluation) -> list[str]:
                 typed = bool(without[name].any())
             except (DxeconError, Withheld):
                 typed = DISCOUNTING not in structure.graph.behind([name])
-            found += [name] * (typed and name in structure.used)
+            if typed and name in structure.used:
+                found.append(name)
     return found
 
 

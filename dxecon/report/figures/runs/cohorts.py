@@ -89,8 +89,8 @@ def diagram(result: Result, ax: Axes, *, markov: str | None = None) -> None:
     stays = set(moves["from"][moves["from"] == moves["to"]])
     boxes = {}
     for name, state in states.iterrows():
-        text = wrap(name, 14, 3) + " \u21bb" * (name in stays and state["alive"])
-        text += f"\n({state['tunnel']} stages)" * (state["tunnel"] > 1)
+        text = wrap(name, 14, 3) + (" \u21bb" if name in stays and state["alive"] else "")
+        text += f"\n({state['tunnel']} stages)" if state["tunnel"] > 1 else ""
         look = {"boxstyle": "round,pad=0.5", "fc": "white" if state["alive"] else PALE}
         look["ec"] = BLUE if state["alive"] else GREY
         size = 9 if len(living) < 13 else 7

@@ -23,7 +23,9 @@ RULES: dict[str, tuple[str, Look]] = {
 def of_model(result: Result, ax: Axes) -> None:
     table = result.table
     ((left, right),) = style.panels(ax, 1, 2)
-    names = [f"{n}: {'+ ' * (n > 1)}{test}" for n, test in table[["tests", "added"]].to_numpy()]
+    names = [
+        f"{n}: {'+ ' if n > 1 else ''}{test}" for n, test in table[["tests", "added"]].to_numpy()
+    ]
     entries = _curves(left, result.details["roc"], dict(zip(table["tests"], names, strict=True)))
     _indices(right, table, color=INK)
     independent: Look = {"color": GREY, "marker": "D", "mfc": "none", "ls": ""}
@@ -47,7 +49,7 @@ def roc(found: Combination, ax: Axes, *, correlation: float | None = None) -> No
     if (value := values[0] if correlation is None else correlation) not in values:
         raise InputError(f"There are curves only for a correlation of {listed(values, 'or')}.")
     curves = found.roc[found.roc["correlation"] == value]
-    names = {n: f"{n} test{'s' * int(n > 1)}" for n in curves["tests"].unique()}
+    names = {n: f"{n} test{'s' if n > 1 else ''}" for n in curves["tests"].unique()}
     ax.set_title(f"Correlation {number(value)}")
     legend(ax, [*_curves(ax, curves, names), *_rule_keys()])
 

@@ -72,7 +72,8 @@ def sweep(
     ticks(grid[0, 0], "y")
     marks = [(key(color=GREY, lw=0.9, ls=":"), "The model's value")]
     marks *= bool(table["stated"].notna().any())
-    marks += [(key(color=INK, lw=0.8), "The best strategy changes")] * bool(len(changes))
+    if len(changes):
+        marks.append((key(color=INK, lw=0.8), "The best strategy changes"))
     legend(ax, [*style.strategy_keys(context, names), *marks])
 
 

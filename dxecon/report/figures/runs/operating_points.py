@@ -47,7 +47,7 @@ def distinct(curve: pd.DataFrame) -> dict[str, str]:
         if others and all(other["family"] == family for other in others):
             labels[name] = re.sub(r"{\w+}", "…", family)
         else:
-            labels[name] = name + f", and {len(others)} like it" * bool(others)
+            labels[name] = name + (f", and {len(others)} like it" if others else "")
     return labels
 
 
@@ -172,7 +172,7 @@ def best_points(
         raise InputError("This model has no prevalence to plot the best points against.")
     entries: list[tuple[object, str]] = []
     for label, (rows, look) in lines.items():
-        dots = "o" * (len(rows) < 12)
+        dots = "o" if len(rows) < 12 else ""
         entries.append((ax.plot(rows["prevalence"], rows["point"], **look, marker=dots)[0], label))
     rows, look = next(iter(lines.values()))
     limits = rows["acceptable_from"], rows["acceptable_to"]

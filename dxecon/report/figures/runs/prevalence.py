@@ -32,7 +32,10 @@ def prevalence_benefit(result: Result, ax: Axes, *, wtp: float | None = None) ->
     names = style.shown_strategies(context, table["strategy"][table["on_frontier"]])
     for name in names:
         ax.plot(
-            gains.index, gains[name], **style.line(context, name), marker="o" * (len(gains) == 1)
+            gains.index,
+            gains[name],
+            **style.line(context, name),
+            marker="o" if len(gains) == 1 else "",
         )
     entries: list[tuple[object, str]] = [*style.strategy_keys(context, names)]
     crossovers, _ = at_wtp(result.details["crossovers"], result, wtp)
@@ -54,7 +57,7 @@ def prevalence_probability(result: Result, ax: Axes, *, wtp: float | None = None
     names = style.shown_strategies(context, table["strategy"][table["on_frontier"]])
     for name in names:
         own = table[table["strategy"] == name]
-        dots = "o" * (len(own) == 1)
+        dots = "o" if len(own) == 1 else ""
         ax.plot(
             own["prevalence"], own["probability_best"], **style.line(context, name), marker=dots
         )

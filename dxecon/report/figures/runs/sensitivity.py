@@ -98,13 +98,15 @@ def sweep(result: Result, ax: Axes, *, wtp: float | None = None) -> None:
         ax.set_ylabel(wrap(context.labels[table["second_input"].iloc[0]], 40, 2))
         entries = [(Patch(color=(c, 0.6), lw=0), f"{name} is best") for name, c in named.items()]
         others = Patch(color=(style.PALE, 0.6), lw=0), style.OTHERS
-        legend(ax, entries + [others] * (len(named) < len(names)))
+        legend(ax, entries + ([others] if len(named) < len(names) else []))
     else:
         wide = table.pivot(index="value", columns="strategy", values="nmb")
         names = style.shown_strategies(context, winners["strategy"])
         for name in names:
             gains = wide[name] - wide[context.comparator]
-            ax.plot(wide.index, gains, **style.line(context, name), marker="o" * (len(wide) < 4))
+            ax.plot(
+                wide.index, gains, **style.line(context, name), marker="o" if len(wide) < 4 else ""
+            )
         changes = at_wtp(result.details["changes"], result, wtp)[0]["value"]
         marks = [(ax.axvline(x, color=INK, lw=0.8), "The best strategy changes") for x in changes]
         ax.set_ylabel(style.gain_label(context))

@@ -72,7 +72,7 @@ def _layout(result: Result, strategy: str | Sequence[str] | None) -> _Layout:
         wrap(row.branch or row.strategy, 24 if row.depth == 0 else 14) for row in nodes.itertuples()
     ]
     nodes["box"] = [
-        wrap(row.label, 16) + " …" * (row.leaf and row.kind != "action")
+        wrap(row.label, 16) + (" …" if row.leaf and row.kind != "action" else "")
         for row in nodes.itertuples()
     ]
 

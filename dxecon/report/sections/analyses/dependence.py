@@ -34,7 +34,7 @@ def dependence(document: Document, run: Run) -> None:
         return
     ranges = result.details["ranges"]
     stated = ranges["stated"].notna()
-    caption = "The range swept" + ", and the model's own value" * bool(stated.any()) + "."
+    caption = "The range swept" + (", and the model's own value" if stated.any() else "") + "."
     if not stated.all():
         where = "Where that is blank, the" if stated.any() else "The"
         caption += f" {where} model's dependence is not stated as one value of this measure."

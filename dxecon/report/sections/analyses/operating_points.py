@@ -12,6 +12,11 @@ from dxecon.report.document import Document, Method
 from dxecon.report.figures.runs.operating_points import at_own_prevalence, distinct
 from dxecon.report.figures.style import context_of
 
+FPF_CAVEAT = (
+    "A false positive fraction (fpf) helps only if the test can be set to work there: its curve "
+    "does not say which cut-off gives which point."
+)
+
 
 def _best_here(result: Result) -> pd.DataFrame:
     """The best points at the model's own prevalence, of strategies that differ, with labels."""
@@ -39,8 +44,9 @@ def best_cutoffs(run: Run) -> list[str]:
     return [
         f"At {money(row.wtp, run.currency)} per QALY, the best cut-off for "
         f"{run.model.structure.tests[row.test].label} is {number(row.point, 3)}"
-        f"{', at the edge of the data' * row.at_limit}; any from {number(row.acceptable_from, 3)} "
-        f"to {number(row.acceptable_to, 3)} loses under {loss} per person."
+        f"{', at the edge of the data' if row.at_limit else ''}; any from "
+        f"{number(row.acceptable_from, 3)} to {number(row.acceptable_to, 3)} loses under {loss} "
+        "per person."
         for row in here.sort_values("nmb", ascending=False).drop_duplicates("test").itertuples()
     ]
 
@@ -64,10 +70,7 @@ def operating_points(document: Document, run: Run) -> None:
             f"range where that is known. The acceptable points lose under {loss} per person "
             "against it."
         ),
-        Method(
-            "A false positive fraction (fpf) helps only if the test can be set to work there: its "
-            "curve does not say which cut-off gives which point." * ("fpf" in set(table["kind"]))
-        ),
+        Method(FPF_CAVEAT if "fpf" in set(table["kind"]) else ""),
         *result.notes,
     )
     if table.empty:

@@ -38,7 +38,7 @@ def prevalence(document: Document, run: Run) -> None:
             if linear
             else "Net benefit need not be linear in it, so the crossovers are found numerically."
         ),
-        "The best strategy is the same at every prevalence." * crossovers.empty,
+        "The best strategy is the same at every prevalence." if crossovers.empty else "",
         *sweep.notes,
     )
     document.table("Where the best strategy changes, between 0 and 1.", changes_of_best(crossovers))

@@ -50,7 +50,7 @@ def breakdown(document: Document, run: Run) -> None:
     for measure, own in table.groupby("measure", sort=True):
         unfolded = amounts[-1] if measure == "life_years" else "discounted"
         for amount in amounts:
-            how = f", {amount}" * (len(amounts) > 1)
+            how = f", {amount}" if len(amounts) > 1 else ""
             parts = _by_each_part(own, amount, run)
             document.table(
                 f"{heading(measure)} per person{how}.{cut}",

@@ -113,7 +113,7 @@ def _of_model(run: Run) -> list[Choice]:
     for chain in dict.fromkeys(cohort.chain for cohort in structure.cohorts.values()):
         years = run.evaluation.scope[f"{chain.name}.cycle_years"][0]
         values = {
-            "cycle_years": f"{number(years)} year{'s' * bool(years != 1)} a cycle",
+            "cycle_years": f"{number(years)} year{'' if years == 1 else 's'} a cycle",
             "counting": listed(
                 "continuous time" if each == CONTINUOUS else each
                 for each in countings(structure, chain)

@@ -58,8 +58,7 @@ def pathways(document: Document, run: Run) -> None:
             "tree",
             "The pathways, with the expected number of every 1,000 people on each branch and, at "
             "the right, by true state."
-            + f" A tree of over {MOST_LEAVES} endings is cut short at the dots."
-            * cut,
+            + (f" A tree of over {MOST_LEAVES} endings is cut short at the dots." if cut else ""),
             trees,
             "tree",
             strategy=page,

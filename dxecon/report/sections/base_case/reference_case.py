@@ -105,15 +105,19 @@ def _for_the_author(run: Run) -> list[str]:
     points = [
         "Costs are those of the NHS and personal social services, and the comparators are those "
         f"of the scope (PMG36 table 4.1; {CONFIRMED})."
-        + f" The model gives its perspective as: {stated}."
-        * bool(stated and not _NHS_AND_PSS.search(stated))
+        + (
+            f" The model gives its perspective as: {stated}."
+            if stated and not _NHS_AND_PSS.search(stated)
+            else ""
+        )
     ]
     if typed := typed_payoffs(run.evaluation):
         points.append(f"What was typed in is discounted at that rate: {listed(typed, most=6)}.")
     apart = []
     for test in structure.tests.values():
         drawn = [set(uncertain_inputs(structure, each(side))) for side in test.accuracy.values()]
-        apart += [test.label] * bool(drawn and all(drawn) and drawn[0].isdisjoint(drawn[1]))
+        if drawn and all(drawn) and drawn[0].isdisjoint(drawn[1]):
+            apart.append(test.label)
     if apart:
         points.append(
             f"Sensitivity and specificity are drawn independently for {listed(apart, most=6)}. "
