@@ -60,7 +60,7 @@ def export_run(
     result
         A run, a PSA that was made elsewhere, or the folder or run.nc of either. If this version
         of dxecon would compute other results than were saved, a warning says so, as do the notes
-        of a workbook, a script or a Word report.
+        of a workbook, a script or a Word report that is not redacted.
     out
         The file. Any others that the format needs are named after it.
     format

@@ -61,4 +61,5 @@ def test_it_can_be_reported_and_exported_and_then_opened_again(cli, tmp_path):
     assert "computes from the same model" not in opened(again)[1]
     for name in ("model.xlsx", "model.R", "report.docx"):
         assert cli("export", folder, "--out", tmp_path / name)[0] == 0
+    assert "should be run again" in (tmp_path / "model.R").read_text("utf-8").replace("\n# ", " ")
     assert cli("compare", folder, again, "--out", tmp_path / "compared")[0] == 0
