@@ -27,6 +27,7 @@ def command(explorer: Explorer) -> str:
 
 
 def download(kind: str, explorer: Explorer) -> tuple[str, bytes]:
+    """The name and contents of the model or a report, as the sliders stand."""
     if kind == "model":
         return "model.zip", _model(explorer)
     run = dxecon.evaluate(explorer.model())

@@ -110,8 +110,10 @@ def model_files(form: Mapping[str, str], review: Review) -> dict[str, bytes]:
     evidence, tests = [], []
     for name, test, label in zip(("first", "second"), review.tests, labels, strict=False):
         evidence += [f"  {name}_review:", f"    studies: {source}"]
-        evidence += [f"    test: {_quoted(test)}"] * bool(test)
-        evidence += [f"    exclude: {_quoted(review.excluded)}"] * bool(review.excluded)
+        if test:
+            evidence.append(f"    test: {_quoted(test)}")
+        if review.excluded:
+            evidence.append(f"    exclude: {_quoted(review.excluded)}")
         entry = f"{{label: {_quoted(label)}, evidence: {name}_review, cost: c_{name}}}"
         tests.append(f"  {name.title()}: {entry}")
     parameters = [

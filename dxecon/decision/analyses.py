@@ -30,6 +30,8 @@ def declare_subgroups(
 
 @dataclass(frozen=True)
 class Sweep:
+    """The points to try for each value, by its full name."""
+
     grids: Mapping[str, list[float]]  # for one value or two
     probabilistic: bool
 

@@ -19,20 +19,25 @@ STATE, ROW = -2, -1  # an array by state ends in (state, row)
 
 
 def by_state(arrays: list[Array]) -> Array:
+    """One array for each state, stacked along the axis `STATE`."""
     return np.stack(np.broadcast_arrays(*arrays), axis=STATE)
 
 
 @dataclass(frozen=True)
 class People:
+    """The true states, and which of them count as having the condition."""
+
     partition: Partition
     diseased: tuple[str, ...]
 
     @property
     def states(self) -> tuple[str, ...]:
+        """Every state, in the order written."""
         return tuple(self.partition.names)
 
     @property
     def healthy(self) -> tuple[str, ...]:
+        """The states that do not count as diseased."""
         return tuple(state for state in self.states if state not in self.diseased)
 
     @property
@@ -42,10 +47,12 @@ class People:
 
     @property
     def has_prevalence(self) -> bool:
+        """Whether some states are diseased and some are not."""
         return bool(self.diseased and self.healthy)
 
     @property
     def names(self) -> list[str]:
+        """The values that the shares read."""
         return [*self.partition.names.values(), *([PREVALENCE] if self.has_prevalence else [])]
 
     def shares(self, scope: Scope) -> Array:

@@ -13,6 +13,7 @@ U = TypeVar("U")
 
 
 def pick(varying: Varying[Any], given: Mapping[str, str]) -> Any:
+    """The one case that holds, given the state and the result of each test."""
     while isinstance(varying, By):
         varying = varying.cases[given[varying.key]]
     return varying
@@ -28,6 +29,7 @@ def narrow(varying: Varying[T], key: str, label: str) -> Varying[T]:
 
 
 def each(varying: Varying[Any]) -> Iterator[Any]:
+    """Every case, however deep."""
     if isinstance(varying, By):
         for case in varying.cases.values():
             yield from each(case)
@@ -36,6 +38,7 @@ def each(varying: Varying[Any]) -> Iterator[Any]:
 
 
 def convert(varying: Varying[Any], change: Callable[[Any], U]) -> Varying[U]:
+    """The same cases, each changed."""
     if isinstance(varying, By):
         return By(varying.key, {k: convert(case, change) for k, case in varying.cases.items()})
     return change(varying)

@@ -63,6 +63,7 @@ def on_public_values(run: Run) -> Run:
 
 
 def has_secrets(model: Model) -> bool:
+    """Whether any value of the model, or any replacement, is confidential."""
     written = _all_written(model.spec.written(), model.replaced)
     flagged = (value.confidential for value in model.structure.graph.values.values())
     return any(flagged) or any(map(is_secret, _parts(written)))
@@ -85,10 +86,12 @@ def _is_annotated(raw: object) -> bool:
 
 
 def is_lookup(raw: Mapping[str, Any]) -> bool:
+    """Whether this is written as a lookup is."""
     return "life_table" in raw or raw.keys() >= {"file", "key"}
 
 
 def without_notes(raw: Mapping[str, Any]) -> dict[str, Any]:
+    """A value or a lookup without its label, source and marks."""
     return {key: part for key, part in raw.items() if key not in Notes.names()}
 
 

@@ -117,9 +117,11 @@ class Declarations:
     withs: list[tuple[dict[str, Value], Place]] = field(default_factory=list)
 
     def graph(self) -> Graph:
+        """The values that have been declared so far."""
         return Graph(self.values, self.ranges, self.implied)
 
     def claim(self, name: str, what: str, place: Place) -> None:
+        """Take a name for a parameter, a test or the like, unless it is reserved or taken."""
         # Only a lookup is called as a function is, so a new function takes no parameter's name.
         if name in RESERVED or (what == "lookup" and name in FUNCTIONS):
             raise place.error(f"{name!r} is a reserved word. Give this {what} another name.")
@@ -135,6 +137,7 @@ class Declarations:
         self.owners[name] = (what, place)
 
     def add(self, name: str, value: Value, limits: Range | None = None) -> str:
+        """Declare a value, which must stay within any `limits`, and return its name."""
         if name in self.values:
             raise value.place.error(f"two values would be named {name!r}. Rename one.")
         self.values[name] = value
@@ -143,9 +146,11 @@ class Declarations:
         return name
 
     def value(self, name: str, spec: ValueSpec, place: Place, limits: Range | None = None) -> str:
+        """Declare a value that the user wrote, and return its name."""
         return self.add(name, read_value(spec, place, stream=_stream(name, place)), limits)
 
     def derive(self, name: str, node: Node, place: Place, limits: Range | None = None) -> str:
+        """Declare a value that follows from others, and return its name."""
         return self.add(name, Value(node, place), limits)
 
     def group(self, name: str, members: list[str], place: Place) -> None:
@@ -153,6 +158,7 @@ class Declarations:
         self.implied[name] = {member: Value(alias(name), place) for member in members}
 
     def parameter(self, name: str, spec: Parameter, place: Place) -> None:
+        """Declare an entry of `parameters`: one value, or a joint input."""
         self.claim(name, "parameter", place)
         if isinstance(spec, JointSpec):
             self.joint(name, spec, place)
@@ -276,6 +282,7 @@ class Declarations:
         return nodes, f"dirichlet({written})"
 
     def evidence(self, name: str, evidence: EvidenceEntry, place: Place) -> Evidence:
+        """Declare the columns of some evidence, and its formulas of them."""
         self.claim(name, "evidence", place)
         assert isinstance(evidence, Evidence)  # the only kind of entry that there is
         joint = self.joint_inputs[name] = joints.Joint(name, evidence.sampler, place)
@@ -298,6 +305,7 @@ class Declarations:
         return evidence
 
     def accuracy(self, evidence: str, template: str, place: Place, point: str = "") -> Value:
+        """A sensitivity or specificity by one of the evidence's formulas, at `point` if any."""
         formula = parse_formula(template.format(e=evidence, point=point))
         return Value(Accuracy(Computed(formula), self.joint_inputs[evidence], bool(point)), place)
 

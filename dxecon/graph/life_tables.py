@@ -52,8 +52,11 @@ def read_life_table(spec: LifeTableLookup, place: Place) -> tuple[Array, Array, 
         table = read_table(source, header=_is_header)
         rows, period = _rows_of(table, period)
         series, holds = _holding(table, _series(table, rows), holds)
-        about = f"Yearly probability of death in {table.source}" + f", {period}" * bool(period)
-        about += ", as 1 - exp(-rate)" * (holds == RATES)
+        about = f"Yearly probability of death in {table.source}"
+        if period:
+            about += f", {period}"
+        if holds == RATES:
+            about += ", as 1 - exp(-rate)"
         by_sex = _by_sex(table, series)
         if chosen == MIXED and (mix or MIXED not in by_sex) and by_sex.keys() >= {MALE, FEMALE}:
             ages, dying, how = _mixed(table, by_sex, holds, mix)
@@ -90,7 +93,7 @@ def _sheet_of(file: File, period: str) -> tuple[File, str]:
     if named := [name for name in book.names if period and _same_period(name, period)]:
         return replace(file, sheet=named[0]), ""
     if len(found := book.candidates(_is_header)) > 1:
-        asked = f"there is no sheet {period!r}.{nearest(period, found)} " * bool(period)
+        asked = f"there is no sheet {period!r}.{nearest(period, found)} " if period else ""
         raise InputError(
             f"{file.path}: {asked}{'The' if asked else 'the'} life tables are {listed(found)}. "
             f"Choose one, as in `period: {found[0]}`."
@@ -247,6 +250,6 @@ def _mixed(
     weights = expit(
         logit(share) + drift[:-1] - np.interp(at_age - ages[0], range(len(drift)), drift)
     )
-    how = f"{100 * share:g}% male at age {at_age:g}{' (default)' * (mix is None)}"
+    how = f"{100 * share:g}% male at age {at_age:g}{'' if mix else ' (default)'}"
     dying = weights * male + (1 - weights) * female
     return ages, dying, f"{how}, with the sexes weighted by their survivors at each age"

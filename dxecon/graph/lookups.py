@@ -53,6 +53,8 @@ class Steps:
 
 @dataclass(frozen=True, eq=False)
 class Lookup:
+    """The node of a lookup: its table, and what lies beyond it."""
+
     name: str
     keys: Array
     columns: Mapping[str, Array]  # each (key, 1)

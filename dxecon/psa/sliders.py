@@ -49,6 +49,8 @@ class Addition:
 
 @dataclass(frozen=True)
 class Control:
+    """What a slider needs to know of the value that it moves."""
+
     label: str
     kind: str  # prevalence, wtp, point, dependence or value
     track: Span  # what is worth offering; a typed value may lie beyond it
@@ -70,6 +72,7 @@ def extended(model: Model, additions: list[Addition]) -> Model:
 
 
 def controls(run: Run) -> dict[str, Control]:
+    """Every value of the run's model that a slider can move, by name."""
     structure, scope, found = run.model.structure, run.evaluation.scope, {}
     if structure.people.has_prevalence:
         top = min(1, 20 * float(scope[PREVALENCE].mean())) or 1

@@ -10,16 +10,20 @@ from dxecon.spec.places import Origin
 
 @dataclass(eq=False)
 class Given(Origin):
+    """An origin that holds the bytes of its files by name, as an upload gives them."""
+
     given: dict[str, bytes] = field(default_factory=dict)
     sealed: bool = True
     _asked_as: dict[str, PureWindowsPath] = field(default_factory=dict)
 
     def read(self, name: str) -> File:
+        """The given file that this name means."""
         if name not in self.files:
             self.files[name] = File(Path(name), self.given[self._match(name)])
         return self.files[name]
 
     def beside(self, name: str) -> list[str]:
+        """The given files in the same folder as this one."""
         asked, found = PureWindowsPath(name), PureWindowsPath(self._match(name))
         paths = (path for path in map(PureWindowsPath, self.given) if path.parent == found.parent)
         return sorted((asked.parent / path.name).as_posix() for path in paths)

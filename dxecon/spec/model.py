@@ -6,7 +6,7 @@ from typing import Annotated, Any, Self
 from pydantic import BeforeValidator, model_validator
 
 from dxecon.spec.places import HERE, Place
-from dxecon.spec.records import Part, Text, described, parse, plain_copy
+from dxecon.spec.records import TOO_DEEP, Part, Text, described, parse, plain_copy
 from dxecon.spec.sections.analyses import (
     BASE,
     MAX_VARIANTS,
@@ -159,7 +159,10 @@ def read_spec(sections: Mapping[str, object], root: Place) -> ModelSpec:
     root
         Where they were written.
     """
-    return parse(ModelSpec, plain_copy(sections), root)
+    try:
+        return parse(ModelSpec, plain_copy(sections), root)
+    except RecursionError:
+        raise root.error(TOO_DEEP) from None
 
 
 class ModelFile(ModelSpec):

@@ -44,6 +44,7 @@ class Origin:
     is_format_1: bool = False  # it is a run first saved so, and keeps how that was computed
 
     def read(self, name: str) -> File:
+        """The file of this name, which is read once and then kept."""
         if name not in self.files:
             if self.sealed:
                 raise InputError(
@@ -95,6 +96,7 @@ class Place:
         return f"{where} ({path})" if where and path else where or path or "the model"
 
     def error(self, message: str) -> InputError:
+        """An error to raise, whose message starts with this place."""
         return InputError(f"{self}: {message}")
 
     def limit(self, most: int, *sizes: tuple[int, str]) -> None:
@@ -112,11 +114,13 @@ class Place:
             raise self.error(str(error)) from None
 
     def mapping(self, raw: object, example: str) -> dict[str, Any]:
+        """`raw` as a new dict with text for keys. An error shows the `example`."""
         if not isinstance(raw, Mapping):
             raise self.error(f"expected keys and values such as {example}, but found {shown(raw)}.")
         return {str(key): value for key, value in raw.items()}
 
     def only(self, raw: Collection[str], known: Collection[str], what: str = "key") -> None:
+        """Refuse any key that is not `known`."""
         for key in raw:
             (self / key).choose(key, known, what)
 
@@ -127,6 +131,7 @@ class Place:
             raise self.error(f"nothing is given for the {what} {missing[0]!r}. Add it.")
 
     def choose(self, name: object, known: Collection[str], what: str) -> str:
+        """`name`, if it is `known`. The error suggests the nearest, and lists the choices."""
         if not isinstance(name, str) or name not in known:
             choices = f"The choices are {listed(known, most=20)}." if known else "There are none."
             hint = nearest(str(name), known)

@@ -44,6 +44,7 @@ def _text(raw: object) -> str:
 
 
 def as_list(raw: object) -> list[Any]:
+    """The items of a sequence, or else the one item."""
     return list(raw) if isinstance(raw, list | tuple | range | np.ndarray) else [raw]
 
 
@@ -123,10 +124,10 @@ class Part(Record):
     @model_validator(mode="wrap")
     @classmethod
     def _remember(cls, raw: Any, read: ModelWrapValidatorHandler[Self]) -> Self:
-        part = read(raw)
-        if part is not raw:
-            part._source = raw
-        return part
+        self = read(raw)
+        if self is not raw:
+            self._source = raw
+        return self
 
 
 def plain_copy(raw: Any) -> Any:
@@ -162,7 +163,7 @@ def _adapter(shape: Any) -> TypeAdapter[Any]:
 
 
 def _explain(problem: Mapping[str, Any], place: Place) -> Exception:
-    if problem["type"] == "recursion_loop":
+    if problem["type"].startswith("recursion"):
         return place.error(TOO_DEEP)
     cause = problem.get("ctx", {}).get("error")
     for step in (*problem["loc"], *(cause.keys if isinstance(cause, Misshapen) else ())):

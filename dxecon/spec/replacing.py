@@ -5,14 +5,9 @@ from typing import NamedTuple
 
 from dxecon.spec.model import ModelSpec
 from dxecon.spec.places import Place
-from dxecon.spec.records import parse, plain_copy
+from dxecon.spec.records import Part, parse
 from dxecon.spec.sections.settings import Settings
-
-# The keys that are not values, but shape a Markov model or a lookup, by how deep each lies.
-_SHAPING: dict[str, dict[int, tuple[str, ...]]] = {
-    "markov": {1: ("counting", "discount_at"), 3: ("tunnel",), 5: ("survival",)},
-    "lookups": {1: ("file", "key", "value", "beyond", "life_table", "sex", "period", "holds")},
-}
+from dxecon.spec.shapes import SHAPING
 
 
 class Replacement(NamedTuple):
@@ -25,14 +20,15 @@ class Replacement(NamedTuple):
 
 def shaping_key(spec: ModelSpec, name: str) -> tuple[str, ...] | None:
     """The keys that lead to `name`, if it shapes a Markov model or a lookup of this spec."""
-    for section, keys in _SHAPING.items():
+    for section in ("markov", "lookups"):
         *path, key = name.removeprefix(f"{section}.").split(".")
-        if key in keys.get(len(path), ()):
-            part = plain_copy(getattr(spec, section))
-            for step in path:
-                part = part.get(step) if isinstance(part, dict) else None
-            if isinstance(part, dict):
-                return section, *path, key
+        part: object = getattr(spec, section)
+        for step in path:
+            entries = vars(part) if isinstance(part, Part) else part
+            part = entries.get(step) if isinstance(entries, Mapping) else None
+        field = type(part).model_fields.get(key) if isinstance(part, Part) else None
+        if field and SHAPING in field.metadata:
+            return section, *path, key
     return None
 
 

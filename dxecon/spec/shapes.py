@@ -112,6 +112,8 @@ def _switch(raw: object) -> bool:
     return raw
 
 
+# Marks a key that is not a value, yet may be replaced by name. The model is then built anew.
+SHAPING = object()
 # A key that may be left out, and is then None, but may not be left blank.
 Omittable = Annotated[
     T | None, GetPydanticSchema(lambda union, handler: handler.generate_schema(get_args(union)[0]))

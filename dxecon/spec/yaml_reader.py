@@ -24,6 +24,7 @@ def read_scalar(text: str) -> object:
 
 
 def read_yaml(text: str, source: str) -> tuple[object, dict[Keys, int]]:
+    """The text as plain data, and the line of each key. Errors call the text `source`."""
     # Text pasted from Word or a web page brings spaces that look like any other.
     text = text.replace("\u00a0", " ").replace("\r\n", "\n").replace("\r", "\n")
     reader = _Reader(YAML(typ="safe", pure=True).parse(text), text.split("\n"), source)

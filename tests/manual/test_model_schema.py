@@ -80,6 +80,9 @@ def test_it_accepts_every_fragment_in_the_manual():
         ("Test everyone: NewTest", "Test everyone: [NewTest]"),
         ("treat: {cost: c_work_up}", "treat: {costs: c_work_up}"),
         ("treat: {cost: c_work_up}", "treat:"),
+        ("Test everyone: NewTest", "Test everyone: {test: NewTest, cots: 3}"),
+        ("cost: 45", "cost: {by: state, diseased: [45], healthy: 45}"),
+        ("cost: 45", "cost: {kit: {value: 45, lable: Kit}}"),
         ("source: Illustrative", "reference: Illustrative"),
     ],
 )

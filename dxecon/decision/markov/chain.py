@@ -22,6 +22,8 @@ _RATE = Range(0, np.inf, "A rate is events for each person in a year, and is nev
 
 @dataclass(frozen=True)
 class Move:
+    """A way out of a health state."""
+
     to: str
     chance: str | None  # a value's name; None for the rest
     cost: str | None = None  # its toll
@@ -30,6 +32,8 @@ class Move:
 
 @dataclass(frozen=True)
 class State:
+    """A health state, as the names of its values."""
+
     name: str
     label: str
     alive: bool
@@ -41,6 +45,7 @@ class State:
 
     @property
     def names(self) -> list[str]:
+        """The values that its rewards and moves read."""
         own = [name for move in self.moves for name in (move.chance, move.cost, move.qalys)]
         return [self.cost, self.utility, *filter(None, own)]
 
@@ -60,6 +65,7 @@ class Chain:
 
     @property
     def dead(self) -> list[str]:
+        """The states that add no life years."""
         return [state.name for state in self.states if not state.alive]
 
     @property
@@ -70,6 +76,7 @@ class Chain:
 
     @property
     def names(self) -> list[str]:
+        """Every value that it reads."""
         return [*self.timing.values(), *(name for state in self.states for name in state.names)]
 
 
@@ -91,6 +98,7 @@ def rate_names(graph: Graph, state: State) -> dict[str, str] | None:
 
 
 def states_by_cycle(graph: Graph, chain: Chain) -> list[State]:
+    """The states that cannot be followed in continuous time."""
     return [state for state in chain.states if rate_names(graph, state) is None]
 
 
@@ -101,6 +109,7 @@ def has_rates(graph: Graph, chain: Chain) -> bool:
 
 
 def declare_clocks(values: Declarations, place: Place) -> None:
+    """Declare `age` and the other clocks, which have a value only inside a cohort."""
     for clock in CLOCKS:
         node = Unbound(f"`{clock}` has a value only inside a cohort.", place)
         why = f"each cycle sets `{clock}`, so it cannot be replaced."
@@ -116,6 +125,7 @@ def clocks_read(graph: Graph, names: Iterable[str]) -> set[str]:
 
 
 def read_chain(name: str, spec: MarkovSpec, place: Place, values: Declarations) -> Chain:
+    """Declare the values of one Markov model."""
     values.claim(name, "Markov model", place)
     values.value(f"{name}.cycles", spec.cycles, place / "cycles")
     years = Range(1e-9, np.inf, "Give the cycle's length in years, such as 1 / 12.")

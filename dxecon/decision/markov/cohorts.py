@@ -29,6 +29,8 @@ MOST_KEPT = 25_000_000  # numbers, over all the courses that are kept to be used
 
 @dataclass(frozen=True, eq=False)
 class Cohort:
+    """A Markov model with a start, and any values that are replaced for it."""
+
     name: str
     label: str
     chain: Chain
@@ -40,13 +42,16 @@ class Cohort:
 
     @cached_property
     def inputs(self) -> frozenset[str]:
+        """The values that its course rests on."""
         own = frozenset({*self.chain.names, *self.start.names.values()})
         return own.union(*(value.node.inputs for value in self.replacements.values()))
 
     def course(self, scope: Scope) -> Course:
+        """Its trace and totals in this scope."""
         return scope.remember(self, self.inputs, self._kept)
 
     def starting(self, scope: Scope) -> Start:
+        """All that is needed to run it, with its `with` applied."""
         return Start(self.chain, self.start, self.rates, scope.replace(self.replacements))
 
     def fineness(self, scope: Scope) -> int:
@@ -103,6 +108,7 @@ class Cohort:
                 raise graph.place(change.causes[0]).error(fault)
 
     def alive(self, course: Course) -> float:
+        """The share who are still alive at the end."""
         return float(course.trace[-1] @ [state.alive for state in self.chain.states])
 
 

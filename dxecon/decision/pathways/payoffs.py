@@ -18,6 +18,8 @@ from dxecon.spec.sections.tests import TestSpec
 
 @dataclass(frozen=True, eq=False)
 class Payoff:
+    """The names of the cost and QALYs that one test, node or outcome adds."""
+
     stage: str  # where in the pathway it falls
     cost: Varying[str]
     qalys: Varying[str]
@@ -28,6 +30,7 @@ class Payoff:
 
     @property
     def names(self) -> list[str]:
+        """The values that it reads."""
         return [*each(self.cost), *each(self.qalys), *filter(None, [self.life_years])]
 
 
@@ -64,6 +67,8 @@ def _with_cohort(own: Payoff, cohort: Cohort, values: Declarations, place: Place
 
 @dataclass(frozen=True)
 class Outcomes:
+    """What follows each action in each true state."""
+
     payoffs: Mapping[tuple[str, str], Payoff]  # by state and action
     actions: Mapping[str, Place]  # where each is first declared
     place: Place
@@ -77,6 +82,7 @@ def declare_outcomes(
     people: People,
     cohorts: Mapping[str, Cohort],
 ) -> Outcomes:
+    """The section `outcomes`, with the totals of any cohort added in."""
     for state in states:
         with_cause = "state, so nobody can reach its outcomes:"
         (place / state).choose(state, people.states, with_cause)

@@ -32,18 +32,24 @@ DEFAULT_ACTIONS = {POSITIVE: "treat", NEGATIVE: "discharge"}
 
 @dataclass(frozen=True, eq=False)
 class Act:
+    """The end of a pathway: an action."""
+
     action: str
     place: Place
 
 
 @dataclass(frozen=True, eq=False)
 class Ask:
+    """A test, with a pathway for each result."""
+
     test: str
     routes: Mapping[str, "Pathway"]
 
 
 @dataclass(frozen=True, eq=False)
 class Rule:
+    """A condition on tests, with a pathway for each answer."""
+
     condition: Condition
     parallel: bool
     positive: "Pathway"
@@ -53,6 +59,8 @@ class Rule:
 
 @dataclass(frozen=True, eq=False)
 class Gamble:
+    """A chance node."""
+
     label: str
     chance: Varying[str]
     then: "Pathway"
@@ -73,6 +81,8 @@ Pathway = Act | Ask | Rule | Gamble | Extras
 
 @dataclass
 class PathwayReader:
+    """Finds what each word of a pathway means, and declares the values of its nodes."""
+
     specs: Mapping[str, PathwaySpec]  # the named pathways
     place: Place
     tests: TestReader
@@ -84,6 +94,7 @@ class PathwayReader:
     def read_strategies(
         self, specs: Mapping[str, StrategySpec], place: Place
     ) -> dict[str, tuple[Pathway, Place]]:
+        """Each strategy's pathway and place, with every family written out."""
         for name in self.specs:
             self.tests.values.claim(name, "pathway", self.place / name)
         for name in self.specs:

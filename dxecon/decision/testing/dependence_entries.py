@@ -37,6 +37,7 @@ def declare_dependence(
     tests: Mapping[str, Test],
     evidence: Mapping[str, Evidence],
 ) -> dict[str, Dependence]:
+    """Each entry with its values declared, once it is known to suit its tests."""
     entries: dict[str, Dependence] = {}
     taken: dict[str, tuple[str, str]] = {}
     for name, spec in specs.items():

@@ -54,6 +54,7 @@ class Points:
     place: Place
 
     def accuracy_at(self, point: str) -> dict[str, Value]:
+        """Sensitivity and specificity at the value named `point`."""
         where = self.place / self.curve.point
         return {
             side: self.values.accuracy(self.evidence, getattr(self.curve, side), where, point)

@@ -31,6 +31,8 @@ POSITIVE, NEGATIVE, FAILED = "positive", "negative", "failed"
 
 @dataclass(frozen=True, eq=False)
 class Test:
+    """A test, as the names of its values."""
+
     __test__ = False  # its name would make pytest collect it
 
     name: str
@@ -56,10 +58,12 @@ class Test:
 
     @property
     def all_results(self) -> tuple[str, ...]:
+        """Its results, with `failed` if it can fail."""
         return self.results if self.failure is None else (*self.results, FAILED)
 
     @property
     def is_binary(self) -> bool:
+        """Whether it is positive or negative, unless it fails."""
         return self.results == (POSITIVE, NEGATIVE)
 
     @property
@@ -89,11 +93,13 @@ class TestReader:
     _open: list[str] = field(default_factory=list)
 
     def read_all(self) -> dict[str, Test]:
+        """Every test, in the order written."""
         for name in self.specs:
             self.values.claim(name, "test", self.place / name)
         return {name: self.get(name, self.place / name) for name in self.specs}
 
     def get(self, name: object, place: Place) -> Test:
+        """The test of this name, which was asked for at `place`."""
         name = place.choose(name, self.specs, "test")
         if name in self._open:
             circle = " -> ".join([*self._open[self._open.index(name) :], name])
@@ -105,11 +111,13 @@ class TestReader:
         return self.tests[name]
 
     def conditions(self, states: Sequence[str]) -> Conditions:
+        """What a probability may vary by: these states, or any test."""
         return Conditions(self.values, states, lambda key, at: self.get(key, at).all_results)
 
     def probability(
         self, name: str, spec: VaryingValue, place: Place, states: Sequence[str]
     ) -> Varying[str]:
+        """Declare a probability, which may vary by these states or by a test."""
         one = partial(self.values.value, limits=PROBABILITY)
         return self.conditions(states).declare(name, spec, place, one)
 

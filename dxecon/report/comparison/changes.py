@@ -68,6 +68,7 @@ def _entries(raw: object, keys: Keys) -> Iterator[tuple[str, object]]:
 
 
 def side_of(model: Model) -> Side:
+    """A model in the form in which it is compared."""
     structure = model.structure
     tree = {key: _keyed(raw) for key, raw in model.spec.written().items() if raw is not None}
     for key in set(ModelSpec.names()) - {"title", "prevalence", "states"}:
@@ -90,6 +91,8 @@ def side_of(model: Model) -> Side:
 
 @dataclass(frozen=True, eq=False)
 class Change:
+    """One difference between two models."""
+
     keys: Keys
     old: Any  # or ABSENT
     new: Any
@@ -101,6 +104,7 @@ class Change:
 
     @property
     def label(self) -> str:
+        """Its name in the comparison's tables."""
         head, *rest = self.keys
         if self.keys[-1] == ORDER:
             return f"order of {'.'.join(self.keys[:-1])}"
@@ -111,6 +115,7 @@ class Change:
 
     @property
     def redraws(self) -> bool:
+        """Whether it changes every draw."""
         return self.keys in (("settings", "draws"), ("settings", "seed"))
 
 
@@ -160,6 +165,7 @@ def _differences(keys: Keys, old: Any, new: Any) -> Iterator[tuple[Keys, Any, An
 
 
 def same(old: Any, new: Any) -> bool:
+    """Whether two parts say the same, whatever their spacing."""
     if type(old) is not type(new) and any(isinstance(x, pd.DataFrame | Fit) for x in (old, new)):
         return False
     match old, new:
@@ -242,6 +248,7 @@ def _texts(keys: Keys, raws: list[Any], sides: tuple[Side, Side]) -> list[str]:
 
 
 def shown(raw: object) -> str:
+    """A part of a model on one line."""
     match raw:
         case dict():
             return "{" + ", ".join(f"{key}: {shown(item)}" for key, item in raw.items()) + "}"

@@ -22,6 +22,8 @@ from dxecon.synthesis.evidence.entries import read_evidence
 
 
 class Mixer:
+    """Makes models that lie between two others, on the fits that those two hold."""
+
     def __init__(self, first: Model, second: Model) -> None:
         self.first, self.second = side_of(first), side_of(second)
         self.fits = {
@@ -32,6 +34,7 @@ class Mixer:
         }
 
     def model(self, changes: Collection[Change]) -> Model:
+        """The first model with just these changes made."""
         applied = {change.keys for change in changes}
         first, second = self.first, self.second
         old, new = (

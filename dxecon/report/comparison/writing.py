@@ -30,7 +30,7 @@ def _way(result: Result, way: str) -> pd.DataFrame:
     """The first run and the rows of one way, with a word in place of an ICER that misleads."""
     table = result.table
     ratios = [
-        number(row.icer) + " saved" * (row.incremental_qalys < 0)
+        number(row.icer) + (" saved" if row.incremental_qalys < 0 else "")
         if pd.notna(row.icer)
         else row.reading
         for row in table.itertuples()
@@ -55,7 +55,7 @@ def as_printed(result: Result) -> str:
         + " [confidential]" * marked
         for row, marked in zip(_changes(result).itertuples(), _marked(result), strict=True)
     ]
-    parts = ["\n".join(["What changed, by step", *lines])] * bool(lines)
+    parts = ["\n".join(["What changed, by step", *lines])] if lines else []
     if len(result.table) > 1:
         parts.append(_about(result))
     for way, title in WAYS.items():
@@ -64,14 +64,17 @@ def as_printed(result: Result) -> str:
                 name if len(name) <= WIDEST else f"{name[:WIDEST]}..." for name in table["change"]
             ]
             parts.append(f"{title}\n{as_text(table.assign(change=names), most=len(table))}")
-    return "\n\n".join([*parts, *["\n".join(result.notes)] * bool(result.notes)])
+    if result.notes:
+        parts.append("\n".join(result.notes))
+    return "\n\n".join(parts)
 
 
 def write_comparison(result: Result, runs: list[Path], destination: Destination) -> Path:
     first, second = told_apart(runs)
     document = new_document("Two runs compared", f"from {first} to {second}")
     document.section("What changed")
-    document.text(CONFIDENTIAL * (CONFIDENTIAL in result.notes), style="alert")
+    if CONFIDENTIAL in result.notes:
+        document.text(CONFIDENTIAL, style="alert")
     caption = "Each input that differs. A file is shown by its checksum."
     document.table(
         caption, _changes(result), marked=_marked(result), data=result.details["changes"]

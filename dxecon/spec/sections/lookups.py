@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from dxecon.spec.places import HERE
 from dxecon.spec.records import Number, Part, Text, described, offered
 from dxecon.spec.sections.values import Notes, ValueSpec
-from dxecon.spec.shapes import IS_MAPPING, AnyText, Deferred, FirstThat, TableSource, has
+from dxecon.spec.shapes import IS_MAPPING, SHAPING, AnyText, Deferred, FirstThat, TableSource, has
 
 NEAREST = "nearest"
 
@@ -13,10 +13,14 @@ NEAREST = "nearest"
 class TableLookup(Notes):
     """A column of a table, by the numbers in another."""
 
-    file: TableSource = described("The table.")
-    key: Text = described("The column to look in. The last key not above the argument is taken.")
-    value: Deferred = described("A column, or a formula or distribution of columns.")
-    beyond: ValueSpec | None = described(
+    file: Annotated[TableSource, SHAPING] = described("The table.")
+    key: Annotated[Text, SHAPING] = described(
+        "The column to look in. The last key not above the argument is taken."
+    )
+    value: Annotated[Deferred, SHAPING] = described(
+        "A column, or a formula or distribution of columns."
+    )
+    beyond: Annotated[ValueSpec | None, SHAPING] = described(
         "For an argument outside the keys: nearest, or a value.", None
     )
 
@@ -33,21 +37,25 @@ class SexMix(Part):
 class LifeTableLookup(Notes):
     """The yearly probability of death by age."""
 
-    life_table: TableSource = described(
+    life_table: Annotated[TableSource, SHAPING] = described(
         "A published life table. The lookup gives the yearly probability of death by age."
     )
-    sex: Annotated[SexMix | AnyText, FirstThat(IS_MAPPING)] | None = described(
+    sex: Annotated[Annotated[SexMix | AnyText, FirstThat(IS_MAPPING)] | None, SHAPING] = described(
         "male, female, mixed, or a mix such as {male: 0.45, at_age: 60}.",
         None,
         examples=["male", "female", "mixed"],
     )
-    period: Text = described("The sheet or year to take, where there are several.", "")
-    holds: Text = described(
+    period: Annotated[Text, SHAPING] = described(
+        "The sheet or year to take, where there are several.", ""
+    )
+    holds: Annotated[Text, SHAPING] = described(
         "What the figures are, unless a heading such as qx or mx says.",
         "",
         json_schema_extra=offered(["probabilities", "rates"]),
     )
-    beyond: ValueSpec | None = described("For an age outside the table: nearest, or a value.", None)
+    beyond: Annotated[ValueSpec | None, SHAPING] = described(
+        "For an age outside the table: nearest, or a value.", None
+    )
 
     @classmethod
     def prepare(cls, fields: dict[str, Any]) -> dict[str, Any]:

@@ -18,6 +18,7 @@ from dxecon.spec.sections.values import (
 )
 from dxecon.spec.shapes import (
     IS_UNANNOTATED_MAPPING,
+    SHAPING,
     AnyText,
     Condition,
     FirstThat,
@@ -38,7 +39,9 @@ class MoveSpec(Part):
         "The chance in one cycle.", None, json_schema_extra=PROPORTION
     )
     rate: Omittable[ValueSpec] = described("Events for each person in a year.", None)
-    survival: Omittable[AnyText] = described("A curve, such as weibull(shape=1.2, scale=6).", None)
+    survival: Annotated[Omittable[AnyText], SHAPING] = described(
+        "A curve, such as weibull(shape=1.2, scale=6).", None
+    )
     hazard_ratio: Omittable[ValueSpec] = described(
         "A multiplier of the rate or the curve's hazard.", None
     )
@@ -78,7 +81,7 @@ class StateSpec(Part):
         "The moves in one cycle, by state. One may be rest. Without it, people stay.", None
     )
     alive: bool = described("False for a state that adds no life years.", True)
-    tunnel: Whole = described(
+    tunnel: Annotated[Whole, SHAPING] = described(
         "The number of cycles in this state to tell apart.", 1, ge=1, le=MAX_STATES
     )
     label: Text = described("The name to display.", "")
@@ -113,13 +116,13 @@ class MarkovSpec(Part):
     start_age: Omittable[ValueSpec] = described(
         "The age at the start. Formulas need it to use age.", None
     )
-    counting: Annotated[str, one_of(COUNTINGS, "way of counting")] = described(
+    counting: Annotated[str, one_of(COUNTINGS, "way of counting"), SHAPING] = described(
         "When in a cycle people are counted. Without it, rates and curves are followed in "
         "continuous time, and probabilities by the trapezoid rule.",
         "",
     )
-    discount_at: Annotated[str, one_of(("start", "end"), "point of the cycle")] = described(
-        "Moves the discounting alone.", ""
+    discount_at: Annotated[str, one_of(("start", "end"), "point of the cycle"), SHAPING] = (
+        described("Moves the discounting alone.", "")
     )
     label: Text = described("The name to display.", "")
 

@@ -10,6 +10,8 @@ AS_OF = "26 December 2026"
 
 @dataclass(frozen=True)
 class Preset:
+    """The thresholds and discount rate of one piece of guidance, with their sources."""
+
     title: str
     wtp: tuple[float, float]
     wtp_source: str
