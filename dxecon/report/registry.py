@@ -5,12 +5,9 @@ from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
 from pkgutil import walk_packages
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from dxecon.report.figures.style import WIDTH
-
-if TYPE_CHECKING:
-    from dxecon.report.document import Document
 
 
 @dataclass(frozen=True)
@@ -19,17 +16,6 @@ class Drawing:
 
     draw: Callable[..., None]  # of the result, the axes and any options
     size: tuple[float, float] | Callable[..., tuple[float, float]] = (WIDTH, 4.2)
-
-
-@dataclass(frozen=True)
-class FitReport:
-    """An entry of a section module's FITS, by a fit's `kind`."""
-
-    summary: Callable[[Any], str]  # the answer, in plain sentences
-    # Of the fit, its evidence's name (if any) and the prevalences of interest.
-    estimates: Callable[["Document", Any, str, list[float]], None]
-    # Of the fit and that name. Priors and the sampler's diagnostics follow it.
-    checks: Callable[["Document", Any, str], None] = lambda document, fit, name: None
 
 
 @cache

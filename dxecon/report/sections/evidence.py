@@ -11,7 +11,8 @@ from dxecon.psa.results.input_uses import readings
 from dxecon.psa.results.net_benefit import interval, mean
 from dxecon.psa.run import Run
 from dxecon.report.document import Document
-from dxecon.report.registry import FitReport, gathered
+from dxecon.report.registry import gathered
+from dxecon.report.sections.fits.entry import FitReport
 from dxecon.synthesis.engines.samplers.diagnostics import MAX_RHAT, MIN_ESS
 from dxecon.synthesis.fit import Fit
 

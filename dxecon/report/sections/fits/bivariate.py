@@ -8,7 +8,7 @@ from dxecon.display import number, percent
 from dxecon.errors import listed
 from dxecon.report.document import Document
 from dxecon.report.figures.fits.bivariate import MOST_INFLUENTIAL, moses_line
-from dxecon.report.registry import FitReport
+from dxecon.report.sections.fits.entry import FitReport
 from dxecon.report.sections.phrases import (
     ACCURACY_LABELS,
     COMPARISON_LABELS,

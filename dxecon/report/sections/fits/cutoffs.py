@@ -4,7 +4,7 @@ import pandas as pd
 
 from dxecon.display import number
 from dxecon.report.document import Document
-from dxecon.report.registry import FitReport
+from dxecon.report.sections.fits.entry import FitReport
 from dxecon.report.sections.phrases import (
     ACCURACY_LABELS,
     estimates_are,

@@ -8,7 +8,7 @@ from dxecon.display import number, percent
 from dxecon.errors import listed
 from dxecon.report.document import Document
 from dxecon.report.figures.fits.joint import MOST_POINTS
-from dxecon.report.registry import FitReport
+from dxecon.report.sections.fits.entry import FitReport
 from dxecon.report.sections.phrases import estimates_are, left_out, only
 from dxecon.synthesis.models.joint.corrections import ASSUMPTIONS
 from dxecon.synthesis.models.joint.meta import JointFit

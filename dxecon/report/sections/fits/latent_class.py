@@ -8,8 +8,8 @@ from dxecon.display import percent
 from dxecon.errors import listed
 from dxecon.report.document import Document
 from dxecon.report.figures.fits.latent_class import MOST_PAIRS
-from dxecon.report.registry import FitReport
 from dxecon.report.sections.fits.comparison import comparisons
+from dxecon.report.sections.fits.entry import FitReport
 from dxecon.report.sections.phrases import estimates_are, left_out, only, percentages
 from dxecon.report.sections.quantities import in_words
 from dxecon.synthesis.models.latent_class.design import SIDES

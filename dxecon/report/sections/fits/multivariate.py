@@ -4,8 +4,8 @@ import pandas as pd
 
 from dxecon.errors import DxeconError
 from dxecon.report.document import Document
-from dxecon.report.registry import FitReport
 from dxecon.report.sections.fits import bivariate
+from dxecon.report.sections.fits.entry import FitReport
 from dxecon.report.sections.phrases import percentages
 from dxecon.synthesis.models.bivariate.comparison import (
     MOST_STUDIES_UNASKED,

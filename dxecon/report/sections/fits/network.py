@@ -6,8 +6,8 @@ from dxecon.display import number
 from dxecon.errors import FitError, plural
 from dxecon.report.document import Document
 from dxecon.report.figures.fits.network import UNUSUAL
-from dxecon.report.registry import FitReport
 from dxecon.report.sections.fits.comparison import comparisons, leaders
+from dxecon.report.sections.fits.entry import FitReport
 from dxecon.report.sections.phrases import ACCURACY_LABELS, COMPARISON_LABELS, left_out
 from dxecon.report.sections.quantities import in_words
 from dxecon.synthesis.models.network.comparison import with_limits

@@ -1,7 +1,7 @@
 """What does this study say of tests done in the same people?"""
 
 from dxecon.report.document import Document
-from dxecon.report.registry import FitReport
+from dxecon.report.sections.fits.entry import FitReport
 from dxecon.synthesis.models.joint.single import PairedFit
 
 
