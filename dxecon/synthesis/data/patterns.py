@@ -12,8 +12,6 @@ from dxecon.errors import InputError, listed, nearest, warn
 from dxecon.graph.streams import Array
 from dxecon.synthesis.data import headings, selection
 from dxecon.synthesis.data.pattern_cells import BINARY as BINARY
-from dxecon.synthesis.data.pattern_cells import NEGATIVE as NEGATIVE
-from dxecon.synthesis.data.pattern_cells import POSITIVE as POSITIVE
 from dxecon.synthesis.data.pattern_cells import labels_of, meaning_of, plain, read_results
 from dxecon.synthesis.data.two_by_two import read_count
 from dxecon.synthesis.inputs import Options

@@ -14,14 +14,10 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 
-from dxecon.graph.streams import Array
+from dxecon.graph.streams import Array, Flags, Integers
 from dxecon.synthesis.engines.links import Values
 from dxecon.synthesis.engines.triangles import Triangle, cholesky, dot, outer, triangle
-
-Integers = NDArray[np.intp]
-Flags = NDArray[np.bool_]
 
 
 @dataclass(frozen=True)

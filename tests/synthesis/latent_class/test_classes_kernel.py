@@ -8,7 +8,7 @@ from scipy.special import expit
 from dxecon.synthesis.models.latent_class.bayes.model import kernel_layout
 from dxecon.synthesis.models.latent_class.bayes.problem import BayesianProblem
 from dxecon.synthesis.models.latent_class.data import read
-from dxecon.synthesis.models.latent_class.likelihood import look_up, mixed
+from dxecon.synthesis.models.latent_class.likelihood import Lookup, mixed
 from dxecon.synthesis.models.latent_class.options import LatentClassOptions, design_of
 from dxecon.synthesis.models.latent_class.quantities import in_states
 
@@ -55,7 +55,7 @@ def test_the_loops_give_the_same_likelihood_and_its_gradient(given, replayed):
         kept = {"vector": x[None]}
         right = problem.in_studies(kept, z[None]).reshape(-1, 2, 1)
         states = in_states(design, cells.study, cells.results, right, problem.table(kept)[4:])
-        lookup = look_up(cells.study, cells.results, design.dependence)
+        lookup = Lookup.of(cells.study, cells.results, design.dependence)
         return cells.count @ np.log(mixed(states[..., 0], expit(odds), expit(-odds), lookup))
 
     sizes, (numbers, integers) = [part.size for part in point], plan.packed(3, slots)

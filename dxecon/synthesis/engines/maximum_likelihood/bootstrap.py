@@ -8,11 +8,7 @@ import numpy as np
 
 from dxecon.graph.streams import Array
 from dxecon.special import expit
-from dxecon.synthesis.engines.maximum_likelihood.mixed_model import (
-    has_finite_estimate,
-    refit,
-    refit_ladder,
-)
+from dxecon.synthesis.engines.maximum_likelihood import mixed_model
 from dxecon.synthesis.engines.quadrature.likelihood import Counts, logits
 
 logger = logging.getLogger(__name__)
@@ -49,7 +45,7 @@ def bootstrap(parameters: Array, counts: Counts, size: int, rng: np.random.Gener
         Fewer than `size` only if under one review in a hundred has an estimate.
     """
     design, (cells, _, studies) = counts.design, counts.total.shape
-    ladder = refit_ladder(parameters, counts)
+    ladder = mixed_model.refit_ladder(parameters, counts)
     room = max(1, BATCH // (studies * cells // 2 * (1 if design.effects <= 2 else 5)))
     kept: list[Array] = []
     found = tried = infinite = 0
@@ -62,9 +58,9 @@ def bootstrap(parameters: Array, counts: Counts, size: int, rng: np.random.Gener
         total = np.broadcast_to(counts.total, accuracy.shape)
         correct = rng.binomial(total.astype(np.int64), accuracy).astype(float)
         simulated = replace(counts, correct=correct, total=total)
-        estimates = refit(parameters, simulated, ladder)
+        estimates = mixed_model.refit(parameters, simulated, ladder)
         kept.append(estimates[np.isfinite(estimates).all(axis=-1)])
         found += len(kept[-1])
         tried += batch
-        infinite += int((~has_finite_estimate(simulated).all(axis=0)).sum())
+        infinite += int((~mixed_model.has_finite_estimate(simulated).all(axis=0)).sum())
     return Replicates(np.concatenate(kept), tried, infinite, tried - found - infinite)

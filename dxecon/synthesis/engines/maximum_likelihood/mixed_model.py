@@ -8,21 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dxecon.graph.streams import Array
-from dxecon.synthesis.engines.design import Flags, Integers, marginal
+from dxecon.graph.streams import Array, Flags, Integers
+from dxecon.synthesis.engines.design import marginal
 from dxecon.synthesis.engines.maximum_likelihood.newton import NewtonResult, newton_step
-from dxecon.synthesis.engines.maximum_likelihood.restrictions import (
-    ZERO,
-    restrictions_of,
-)
+from dxecon.synthesis.engines.maximum_likelihood.restrictions import ZERO, restrictions_of
 from dxecon.synthesis.engines.quadrature.information import derivatives, value_and_score
-from dxecon.synthesis.engines.quadrature.likelihood import (
-    ROW,
-    STUDY,
-    Counts,
-    log_likelihood,
-    node_ladder,
-)
+from dxecon.synthesis.engines.quadrature.likelihood import ROW, STUDY, Counts, log_likelihood
+from dxecon.synthesis.engines.quadrature.node_choice import node_ladder
 
 REFIT_ACCURACY = 0.02  # in standard errors
 LONGEST_CORRECTION = 0.3  # in standard errors and in logits; further calls for a new search
@@ -247,9 +239,8 @@ def _checked(found: NewtonResult, counts: Counts, nodes: int, finer: int) -> New
         # The search has left any saddle that matters, and settling can make one that does not.
         value, score, information = derivatives(found.point, counts, finer)
         step, decrement = newton_step(score, information, escape=False)
-        return NewtonResult(
-            found.point, value, information, np.maximum(decrement, found.decrement), step
-        )
+        decrement = np.maximum(decrement, found.decrement)
+        return NewtonResult(found.point, value, information, decrement, step)
 
     def objective(trial: Array, _: Integers) -> tuple[Array, Array, Array]:
         return *value_and_score(trial, counts, finer), derivatives(trial, counts, nodes)[2]

@@ -5,8 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dxecon.graph.streams import Array
-from dxecon.synthesis.engines.design import Integers
+from dxecon.graph.streams import Array, Integers
 
 # (points, which problems they belong to) -> value, gradient, minus the Hessian
 Objective = Callable[[Array, Integers], tuple[Array, Array, Array]]

@@ -9,9 +9,9 @@ from functools import cache
 
 import numpy as np
 
-from dxecon.graph.streams import Array
+from dxecon.graph.streams import Array, Flags, Integers
 from dxecon.synthesis.engines import triangles
-from dxecon.synthesis.engines.design import CovarianceStructure, Design, Flags, Integers
+from dxecon.synthesis.engines.design import CovarianceStructure, Design
 from dxecon.synthesis.engines.maximum_likelihood import newton
 from dxecon.synthesis.engines.maximum_likelihood.newton import NewtonResult, Objective
 from dxecon.synthesis.engines.maximum_likelihood.search import ObservedInformation

@@ -14,14 +14,7 @@ import numpy as np
 
 from dxecon.graph.streams import Array
 from dxecon.synthesis.engines.design import Design
-from dxecon.synthesis.engines.quadrature.likelihood import (
-    ROW,
-    STUDY,
-    Counts,
-    Integrand,
-    blocks,
-    grid,
-)
+from dxecon.synthesis.engines.quadrature.likelihood import ROW, STUDY, Counts, Integrand, blocks
 
 
 def derivatives(
@@ -76,7 +69,7 @@ def _margins(weights: Array) -> list[Array]:
 def _slope(integrand: Integrand, design: Design, nodes: int) -> tuple[Array, Array, Array]:
     """The log-likelihood, the score, and each study's gradient in its mean effects."""
     value, weights, growths = integrand.integrate(nodes)
-    margins, u = _margins(weights), integrand.effects(grid(nodes, design.effects)[0])
+    margins, u = _margins(weights), integrand.effects_at_nodes(nodes)
     score, residuals = np.zeros((len(value), len(design.names))), []
     for index, (cell, growth) in enumerate(zip(integrand.kernels(), growths, strict=True)):
         effect = index % design.effects
@@ -86,10 +79,9 @@ def _slope(integrand: Integrand, design: Design, nodes: int) -> tuple[Array, Arr
             score[:, first + j] += _over_nodes(pull * u[j]).sum(axis=STUDY)
             pull = pull.sum(axis=j, keepdims=True)
         residuals.append(pull.reshape(value.shape))
-    score[:, : design.coefficients] = (np.array(residuals)[:, :, None] * design.fixed[:, None]).sum(
-        axis=(0, STUDY)
-    )
-    pulls = np.moveaxis(design.by_effect(np.array(residuals)), 0, -1)
+    by_cell = np.array(residuals)
+    score[:, : design.coefficients] = (by_cell[:, :, None] * design.fixed[:, None]).sum((0, STUDY))
+    pulls = np.moveaxis(design.by_effect(by_cell), 0, -1)
     return value.sum(axis=STUDY), score, pulls
 
 
@@ -132,7 +124,7 @@ def _normal_information(
 def _exact(integrand: Integrand, design: Design, nodes: int) -> tuple[Array, Array, Array]:
     value, weights, growths = integrand.integrate(nodes)
     effects, size, margins = design.effects, len(design.names), _margins(weights)
-    u = integrand.effects(grid(nodes, effects)[0])
+    u = integrand.effects_at_nodes(nodes)
     terms: list[list[Array]] = [[] for _ in range(size)]
     information = np.zeros((len(value), size, size))
     for index, (cell, growth) in enumerate(zip(integrand.kernels(), growths, strict=True)):

@@ -17,17 +17,10 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from dxecon.graph.streams import Array
+from dxecon.graph.streams import Array, Flags, Integers
 from dxecon.synthesis.engines import triangles
 from dxecon.synthesis.engines.binomial import log_coefficients
-from dxecon.synthesis.engines.design import (
-    BIVARIATE,
-    CovarianceStructure,
-    Design,
-    Flags,
-    Integers,
-    marginal,
-)
+from dxecon.synthesis.engines.design import BIVARIATE, CovarianceStructure, Design, marginal
 from dxecon.synthesis.engines.quadrature.expansion import expanded
 from dxecon.synthesis.engines.triangles import Triangle, dot
 
@@ -35,11 +28,6 @@ ROW, STUDY = -2, -1  # arrays end in (row of parameters, study); the axes of the
 BLOCK = 60_000  # numbers handled at a time, so that they stay in the processor's cache
 ROWS = 2048  # expanded at a time
 LARGEST_EXPONENT = 600.0  # the binomial kernel is flat or zero long before exp overflows
-
-
-def node_ladder(effects: int) -> tuple[int, ...]:
-    """Nodes an axis, from rough to fine. With two effects one node stands for `expansion`."""
-    return (1, 5, 9, 15, 25, 41, 67) if effects <= 2 else (1, 3, 5, 7, 9, 13, 17)
 
 
 @dataclass(frozen=True)
@@ -178,6 +166,10 @@ class Integrand(NamedTuple):
         scale = triangles.triangle(self.scale, len(x))
         return [dot([1, *x], [mode, *row]) for mode, row in zip(self.mode, scale, strict=True)]
 
+    def effects_at_nodes(self, nodes: int) -> list[Array]:
+        """The effects u on the grid that `integrate` uses."""
+        return self.effects(_grid(nodes, len(self.mode))[0])
+
     def log_height(self, x: Sequence[Array]) -> tuple[Array, list[Array]]:
         """The log integrand less `log_peak`, and each cell's `growth`."""
         size, cells = len(x), self.kernels()
@@ -196,7 +188,7 @@ class Integrand(NamedTuple):
 
     def integrate(self, nodes: int) -> tuple[Array, Array, list[Array]]:
         """The log integral, then the nodes' unnormalised weights and each cell's `growth`."""
-        x, log_weights = grid(nodes, len(self.mode))
+        x, log_weights = _grid(nodes, len(self.mode))
         height, growths = self.log_height(x)
         height += log_weights
         weights = np.exp(height, out=height)
@@ -255,7 +247,7 @@ def _refine(u: list[Array], centres: Array, factor: Triangle, counts: Counts, st
 
 
 @cache
-def grid(nodes: int, effects: int) -> tuple[list[Array], Array]:
+def _grid(nodes: int, effects: int) -> tuple[list[Array], Array]:
     """Nodes on an axis for each effect, and log weights for an integrand with its own density."""
     points, weights = np.polynomial.hermite_e.hermegauss(nodes)
     log_weights = np.log(weights / weights.sum()) + points**2 / 2

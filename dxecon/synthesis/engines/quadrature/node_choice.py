@@ -12,18 +12,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dxecon.graph.streams import Array
-from dxecon.synthesis.engines.design import Integers
-from dxecon.synthesis.engines.quadrature.likelihood import (
-    STUDY,
-    Counts,
-    node_ladder,
-    study_log_likelihoods,
-)
+from dxecon.graph.streams import Array, Integers
+from dxecon.synthesis.engines.quadrature.likelihood import STUDY, Counts, study_log_likelihoods
 
 PROBES = 100  # posterior points at which the quadrature is checked
 FINEST_GRID = 9**4  # nodes in all; a study that needs more is cheaper by NUTS
 FARTHEST = 4.5  # SDs of the probes; a trend is level beyond
+
+
+def node_ladder(effects: int) -> tuple[int, ...]:
+    """Nodes an axis, from rough to fine. With two effects one node stands for `expansion`."""
+    return (1, 5, 9, 15, 25, 41, 67) if effects <= 2 else (1, 3, 5, 7, 9, 13, 17)
 
 
 class Trend(NamedTuple):

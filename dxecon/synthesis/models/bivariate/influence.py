@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from dxecon.errors import listed
-from dxecon.graph.streams import Array, stream
+from dxecon.graph.streams import Array, Integers, stream
 from dxecon.parallel import each
 from dxecon.special import expit
-from dxecon.synthesis.engines.design import Integers, cholesky_form, natural_form
+from dxecon.synthesis.engines.design import cholesky_form, natural_form
 from dxecon.synthesis.engines.maximum_likelihood import mixed_model
 from dxecon.synthesis.engines.quadrature.likelihood import STUDY, Counts, study_log_likelihoods
 from dxecon.synthesis.engines.quadrature.node_choice import PROBES, choose_nodes

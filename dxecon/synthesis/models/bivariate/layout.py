@@ -14,12 +14,12 @@ import numpy as np
 import pandas as pd
 
 from dxecon.errors import InputError, listed, nearest
-from dxecon.graph.streams import Array, Z
+from dxecon.graph.streams import Array, Integers, Z
 from dxecon.spec.records import Text, Texts, described, offered
 from dxecon.special import expit
 from dxecon.synthesis.data.regression import Point, Regression
 from dxecon.synthesis.data.studies import Studies
-from dxecon.synthesis.engines.design import CovarianceStructure, Design, Integers
+from dxecon.synthesis.engines.design import CovarianceStructure, Design
 from dxecon.synthesis.engines.quadrature.likelihood import Counts
 from dxecon.synthesis.inputs import Data, Options
 from dxecon.synthesis.models.bivariate.quantities import SIDES

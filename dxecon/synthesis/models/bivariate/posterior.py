@@ -13,9 +13,9 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from dxecon.graph.streams import Array
+from dxecon.graph.streams import Array, Integers
 from dxecon.synthesis.engines import triangles
-from dxecon.synthesis.engines.design import Design, Integers, natural_form
+from dxecon.synthesis.engines.design import Design, natural_form
 from dxecon.synthesis.engines.priors.reading import LKJ, Prior, normal_approximation
 from dxecon.synthesis.engines.quadrature.likelihood import STUDY, Counts, log_likelihood
 from dxecon.synthesis.engines.quadrature.node_choice import PROBES, Trend, choose_nodes_and_trend

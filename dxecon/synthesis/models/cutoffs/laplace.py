@@ -5,9 +5,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-from dxecon.graph.streams import Array
+from dxecon.graph.streams import Array, Flags
 from dxecon.special import ndtr, ndtri
 from dxecon.synthesis.engines import triangles
 from dxecon.synthesis.engines.maximum_likelihood import search
@@ -75,7 +74,7 @@ class LaplaceLikelihood:
         if model.structure == "restricted":
             spread = np.array([0.9] * 4 + [0, 0])
         self.linear = linear = 4 + len(model.slope_names)
-        self.varies: NDArray[np.bool_] = np.ones((4, 1, 1), np.bool_)
+        self.varies: Flags = np.ones((4, 1, 1), np.bool_)
         self.singular = False
         self.start = np.concatenate([np.zeros(linear), spread, np.zeros(int(model.box_cox))])
         self.modes = np.zeros((4, model.data.studies, 1))

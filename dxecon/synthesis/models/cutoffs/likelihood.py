@@ -15,13 +15,10 @@ from typing import NamedTuple, Self
 
 import numpy as np
 import scipy
-from numpy.typing import NDArray
 
-from dxecon.graph.streams import Array
+from dxecon.graph.streams import Array, Integers
 from dxecon.special import exprel
 from dxecon.synthesis.engines.binomial import log_coefficients, log_kernel
-
-Indices = NDArray[np.intp]
 
 GROUPS = ("healthy", "diseased")
 EFFECTS = tuple(f"{kind}_{group}" for kind in ("location", "log_scale") for group in GROUPS)
@@ -46,13 +43,13 @@ class CutoffCounts:
 
     studies: int
     log_centre: float
-    unit: Indices  # group * studies + study
+    unit: Integers  # group * studies + study
     log_cutoff: Array  # less `log_centre`
     over: Array  # people between this cut-off and the next
     under: Array  # people between the one before and this
 
     @classmethod
-    def of(cls, study: Indices, cutoff: Array, above: Array, total: Array) -> Self:
+    def of(cls, study: Integers, cutoff: Array, above: Array, total: Array) -> Self:
         """From each row's study (0, 1, ...) and cut-off, and (group, row) counts of people.
 
         A unit's total is the one at its lowest cut-off. A row with nobody in a group says nothing
@@ -81,7 +78,7 @@ class CutoffCounts:
         return type(self)(1, self.log_centre, self.unit[own] // self.studies, *rows)
 
     @cached_property
-    def gaps(self) -> Indices:
+    def gaps(self) -> Integers:
         """The rows that have people between their cut-off and a next one."""
         return np.flatnonzero((np.diff(self.unit) == 0) & (self.over[:-1] > 0))
 

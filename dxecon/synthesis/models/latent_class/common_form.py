@@ -14,13 +14,7 @@ from dxecon.graph.streams import Array
 from dxecon.synthesis.engines.maximum_likelihood import search
 from dxecon.synthesis.models.latent_class.cells import Cells
 from dxecon.synthesis.models.latent_class.design import Design
-from dxecon.synthesis.models.latent_class.likelihood import (
-    TINY,
-    Lookup,
-    in_each_state,
-    look_up,
-    mixed,
-)
+from dxecon.synthesis.models.latent_class.likelihood import TINY, Lookup, in_each_state, mixed
 
 STEP = 1e-5  # of central differences, whose error is then near 1e-10
 FLAT = 1e-7  # a singular value this far below the largest is rounding
@@ -41,7 +35,7 @@ class CommonForm:
     @cached_property
     def lookup(self) -> Lookup:
         """Where each cell finds its tests' chances."""
-        return look_up(self.cells.study, self.cells.results, self.design.dependence)
+        return Lookup.of(self.cells.study, self.cells.results, self.design.dependence)
 
     @cached_property
     def limits(self) -> Array:

@@ -17,7 +17,8 @@ from dxecon.graph.streams import Array
 from dxecon.synthesis.models.latent_class.cells import NOT_DONE, Integers
 from dxecon.synthesis.models.latent_class.likelihood import NODES, TINY, WEIGHTS
 
-F = TypeVar("F", bound=Callable[..., Any])
+F = TypeVar("F")
+Reverse = tuple[Array, Array, Array]  # the weights of a backward pass, and the slopes it adds to
 
 # The columns of `rows`, after the places of the two states' values.
 SLOT, TERM = 2, 3
@@ -82,12 +83,11 @@ def _independent_or_paired(
     strength: Array,
     terms: Integers,
     states: Array,
-    weights: Array,
-    d_chance: Array,
-    d_strength: Array,
+    reverse: Reverse,
 ) -> None:
     """With no `weights`, multiply each cell's `states` by the chances of the tests outside any
     group. With them, as the slopes in the log of `states`, add to the two slopes."""
+    weights, d_chance, d_strength = reverse
     backwards = len(weights) > 0
     for cell in range(len(cells)):
         for state in range(2):
@@ -138,16 +138,10 @@ def _given_effect(chance: Array, strength: Array, terms: Integers) -> Array:
 
 @_compiled
 def _grouped(
-    cells: Integers,
-    given: Array,
-    terms: Integers,
-    states: Array,
-    weights: Array,
-    d_chance: Array,
-    d_strength: Array,
+    cells: Integers, given: Array, terms: Integers, states: Array, reverse: Reverse
 ) -> None:
     """As `_independent_or_paired`, for the tests that share a person's effect."""
-    product = np.empty(len(NODES))
+    product, (weights, d_chance, d_strength) = np.empty(len(NODES)), reverse
     for cell in range(len(cells)):
         for state in range(2):
             total = 0.0
@@ -244,6 +238,7 @@ def log_likelihood(
     shift, d_shift = np.zeros((len(slots), 2)), np.zeros((len(slots), 2))
     chance, slope, d_chance = np.empty((tests, 2, 2)), np.empty((tests, 2)), np.empty((tests, 2))
     states, none, given = np.ones((len(cells), 2)), np.empty((0, 2)), np.empty((0, 2, 4, 0))
+    forward = none, none, none
     summed, d_odds, d_z = 0.0, np.zeros(len(odds)), np.zeros(z.shape)
     for study in range(len(odds)):
         _deviations(z[study], spreads, centring, shift)
@@ -261,10 +256,10 @@ def log_likelihood(
         while last < len(table) and table[last, 0] == study:
             last += 1
         own, found = cells[first:last], states[first:last]
-        _independent_or_paired(own, chance, pairs, strength, terms, found, none, none, none)
+        _independent_or_paired(own, chance, pairs, strength, terms, found, forward)
         if has_group:
             given = _given_effect(chance, strength, terms)
-            _grouped(own, given, terms, found, none, none, none)
+            _grouped(own, given, terms, found, forward)
         diseased, healthy, _ = _inverse_link(odds[study], 0)
         for cell in range(len(own)):
             people = count[first + cell]
@@ -273,11 +268,10 @@ def log_likelihood(
             found[cell, 0] *= people * diseased / total  # now the people expected in each state
             found[cell, 1] *= people * healthy / total
             d_odds[study] += found[cell, 0] * healthy - found[cell, 1] * diseased
-        _independent_or_paired(
-            own, chance, pairs, strength, terms, none, found, d_chance, d_strength
-        )
+        reverse = found, d_chance, d_strength
+        _independent_or_paired(own, chance, pairs, strength, terms, none, reverse)
         if has_group:
-            _grouped(own, given, terms, none, found, d_chance, d_strength)
+            _grouped(own, given, terms, none, reverse)
 
         for test in range(tests):
             for state in range(2):

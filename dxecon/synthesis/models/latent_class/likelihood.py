@@ -6,7 +6,7 @@ sensitivity and specificity. Further axes, such as draws, are carried along.
 """
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -46,22 +46,22 @@ class Lookup(NamedTuple):
     linked: Integers  # (pair's first, pair's second, ... or each test of the group; cell)
     sign: Array  # (pair, cell): 1 if the two agree, -1 if not, 0 unless both were done
 
-
-def look_up(study: Integers, results: Integers, dependence: Dependence) -> Lookup:
-    """The `Lookup` of cells, from each one's study and its results as (cell, test)."""
-    tests = results.shape[1]
-    size = (study.max() + 1) * tests
-    places = study[:, None] * tests + np.arange(tests) + size * results
-    places = np.where(results == NOT_DONE, 2 * size, places)
-    alone = np.sort(np.delete(places, dependence.group, axis=1), axis=1)
-    paired = [test for pair in dependence.pairs for test in pair]
-    signs = np.where(results == NOT_DONE, 0.0, 2.0 * results - 1)[:, paired]
-    return Lookup(
-        study,
-        alone.T[: (alone < 2 * size).sum(axis=1).max()],
-        places[:, paired or list(dependence.group)].T,
-        (signs[:, ::2] * signs[:, 1::2]).T,
-    )
+    @classmethod
+    def of(cls, study: Integers, results: Integers, dependence: Dependence) -> Self:
+        """From each cell's study and its results as (cell, test)."""
+        tests = results.shape[1]
+        size = (study.max() + 1) * tests
+        places = study[:, None] * tests + np.arange(tests) + size * results
+        places = np.where(results == NOT_DONE, 2 * size, places)
+        alone = np.sort(np.delete(places, dependence.group, axis=1), axis=1)
+        paired = [test for pair in dependence.pairs for test in pair]
+        signs = np.where(results == NOT_DONE, 0.0, 2.0 * results - 1)[:, paired]
+        return cls(
+            study,
+            alone.T[: (alone < 2 * size).sum(axis=1).max()],
+            places[:, paired or list(dependence.group)].T,
+            (signs[:, ::2] * signs[:, 1::2]).T,
+        )
 
 
 def in_each_state(

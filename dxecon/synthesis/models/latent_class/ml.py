@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from dxecon.errors import FitError, listed
-from dxecon.graph.streams import Array, Z
+from dxecon.graph.streams import Array, Flags, Z
 from dxecon.special import chdtrc
 from dxecon.synthesis.assembly import Quantities, Rows
 from dxecon.synthesis.engines.binomial import log_coefficients
@@ -152,7 +152,7 @@ def _second_maximum(
 
 def _settled(
     model: CommonForm, best: search.LocalMaximum, names: NDArray[np.str_], source: str
-) -> tuple[Array, NDArray[np.bool_], Array, bool]:
+) -> tuple[Array, Flags, Array, bool]:
     """The angles with any edge made exact, which are on one, their covariance, and convergence."""
     design, angles, quarter = model.design, best.point, np.pi / 2
     edge = abs(angles - np.round(angles / quarter) * quarter) < ON_THE_EDGE

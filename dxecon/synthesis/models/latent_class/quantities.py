@@ -9,7 +9,7 @@ from dxecon.graph.streams import Array
 from dxecon.synthesis.assembly import Key, Quantities
 from dxecon.synthesis.models.latent_class.cells import NOT_DONE, Integers, completions
 from dxecon.synthesis.models.latent_class.design import SIDES, STATES, Design
-from dxecon.synthesis.models.latent_class.likelihood import TINY, in_each_state, look_up
+from dxecon.synthesis.models.latent_class.likelihood import TINY, Lookup, in_each_state
 from dxecon.synthesis.models.network.comparison import pairwise
 
 BLOCK = 20_000  # cells times draws, so that a random effect's nodes stay in a few megabytes
@@ -19,7 +19,7 @@ def in_states(
     design: Design, study: Integers, results: Integers, right: Array, strength: Array
 ) -> Array:
     """P(pattern | state) as (cell, state, draw), from `right` as (study and test, state, draw)."""
-    lookup = look_up(study, results, design.dependence)
+    lookup = Lookup.of(study, results, design.dependence)
     step = max(1, BLOCK // max(len(study), len(right)))
     parts = (slice(start, start + step) for start in range(0, right.shape[-1], step))
     blocks = [

@@ -18,13 +18,11 @@ from typing import Any, TypeVar
 import numpy as np
 from numba import carray
 from numba.extending import register_jitable
-from numpy.typing import NDArray
 
-from dxecon.graph.streams import Array
+from dxecon.graph.streams import Array, Integers
 from dxecon.synthesis.engines.links import LINKS
 from dxecon.synthesis.models.network.structure import NetworkStructure
 
-Indices = NDArray[np.int64]
 F = TypeVar("F")
 # Plain Python when called from Python, and compiled when called from compiled code.
 jitable: Callable[[F], F] = register_jitable
@@ -32,8 +30,8 @@ HEADER = 6
 
 
 def pack(
-    structure: NetworkStructure, link: str, cells: Array, places: Indices, ends: Indices
-) -> tuple[Array, Indices]:
+    structure: NetworkStructure, link: str, cells: Array, places: Integers, ends: Integers
+) -> tuple[Array, Integers]:
     """The data as two vectors.
 
     `cells` has the rows of `density`, then the weights of the two parameters of a split. `places`
@@ -126,16 +124,17 @@ def by_address(point: Any, reals: Any, wholes: Any, results: Any, sizes: Any) ->
 
 @jitable
 def density(
-    x: Array, mu: Array, covariance: Array, cells: Array, places: Indices, ends: Indices, link: int
+    x: Array, mu: Array, sigma: Array, cells: Array, places: Integers, ends: Integers, link: int
 ) -> tuple[float, Array, Array, Array, Array]:
     """The log density of x and the counts; its slopes in x, mu and the covariance; and theta.
 
     A cell is one side of one test in one study, and those of study i are ends[i] to ends[i + 1].
-    `cells` starts with count, total, y and W, end to end; `places` gives rows of the covariance.
+    `cells` starts with count, total, y and W, end to end; `places` gives rows of the covariance,
+    `sigma`.
     """
     m = len(x)
     count, total, y, w = cells[:m], cells[m : 2 * m], cells[2 * m : 3 * m], cells[3 * m : 4 * m]
-    value, size = 0.0, len(covariance)
+    value, size = 0.0, len(sigma)
     d_x, d_mu, theta = np.empty(m), np.empty(m), np.empty(m)
     d_covariance = np.zeros((size, size))
     work, vectors = np.empty((6, size, size)), np.empty((4, size))
@@ -146,7 +145,7 @@ def density(
         for i in range(n):
             root[i] = math.sqrt(w[at + i])
             for j in range(i + 1):
-                V[i, j] = V[j, i] = covariance[places[at + i], places[at + j]]
+                V[i, j] = V[j, i] = sigma[places[at + i], places[at + j]]
                 T[i, j] = root[i] * V[i, j] * root[j] + (i == j)
         _factorise(T, U, n)
         for i in range(n):

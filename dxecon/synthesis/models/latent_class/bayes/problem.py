@@ -28,7 +28,7 @@ from dxecon.synthesis.models.latent_class.bayes.model import (
 from dxecon.synthesis.models.latent_class.common_form import CommonForm
 from dxecon.synthesis.models.latent_class.data import LatentClassData
 from dxecon.synthesis.models.latent_class.design import Design
-from dxecon.synthesis.models.latent_class.likelihood import look_up, mixed
+from dxecon.synthesis.models.latent_class.likelihood import Lookup, mixed
 from dxecon.synthesis.models.latent_class.options import LatentClassOptions, structure_of
 from dxecon.synthesis.models.network.structure import NetworkStructure, deviations
 
@@ -232,5 +232,5 @@ class BayesianProblem:
         right = self.in_studies(kept, kept.get("effects", kept["odds"]))
         right = right.reshape(len(right), -1, 2).transpose(1, 2, 0)
         states = quantities.in_states(self.design, cells.study, cells.results, right, table[tests:])
-        lookup = look_up(cells.study, cells.results, self.design.dependence)
+        lookup = Lookup.of(cells.study, cells.results, self.design.dependence)
         return checks.check(self.data, mixed(states, expit(odds), expit(-odds), lookup), rng)
