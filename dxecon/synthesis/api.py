@@ -17,8 +17,8 @@ from dxecon.tables.reading import open_source
 if TYPE_CHECKING:
     from dxecon.synthesis.models.bivariate.comparison import MultivariateFit
     from dxecon.synthesis.models.bivariate.result import BivariateFit
+    from dxecon.synthesis.models.cutoff_covariate.result import TwoCurvesFit
     from dxecon.synthesis.models.cutoffs.result import CutoffFit
-    from dxecon.synthesis.models.cutoffs.two_curves import TwoCurvesFit
     from dxecon.synthesis.models.joint.meta import JointFit
     from dxecon.synthesis.models.joint.single import PairedFit
     from dxecon.synthesis.models.joint.verification import VerificationFit

@@ -15,7 +15,7 @@ MODELS = {
     "shared": "bivariate",
     "quadrivariate": "bivariate",
     "cutoffs": "cutoffs",
-    "cutoff-covariate": "cutoffs",
+    "cutoff-covariate": "cutoff_covariate",
     "network": "network",
     "latent-class": "latent_class",
     "joint": "joint",

@@ -3,7 +3,7 @@
 import json
 import re
 import shutil
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 
 import h5py
@@ -92,6 +92,13 @@ def test_a_fit_is_saved_again_under_the_names_that_it_was_released_with(path, tm
             assert json.loads(now[name].attrs["json"]) == json.loads(group.attrs["json"])
         else:
             assert now[name].identical(group)
+
+
+def test_a_network_keeps_its_splits_under_their_released_names(tmp_path):
+    fit, path = load_fit(HERE / "1/network.fit.nc"), tmp_path / "fit.nc"
+    replace(fit, splits={"1_0": fit.table}).save(path)
+    assert_array_equal(stored(path, "parts/split_1_0")["estimate"], fit.table["estimate"])
+    assert load_fit(path).splits["1_0"].equals(fit.table)
 
 
 @pytest.mark.parametrize("path", RUNS, ids=name_of)

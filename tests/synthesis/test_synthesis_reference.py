@@ -9,7 +9,7 @@ from pytest import approx
 from scipy.special import logit
 
 from dxecon.synthesis import synthesize
-from dxecon.synthesis.models.bivariate import pymc_model
+from dxecon.synthesis.models.bivariate.bayes import pymc_model
 
 pytestmark = pytest.mark.filterwarnings("ignore::dxecon.errors.DxeconWarning")
 

@@ -11,7 +11,7 @@ from dxecon.synthesis.engines.priors.choice import Chosen
 from dxecon.synthesis.engines.priors.pymc_terms import variable
 from dxecon.synthesis.engines.priors.reading import LKJ
 from dxecon.synthesis.engines.samplers.compiling import compile_model, without_compiler
-from dxecon.synthesis.models.bivariate import pymc_model
+from dxecon.synthesis.models.bivariate.bayes import pymc_model
 from dxecon.synthesis.models.joint.forms import after_positive
 
 pytestmark = [pytest.mark.slow, pytest.mark.versions]

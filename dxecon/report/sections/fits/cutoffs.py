@@ -13,9 +13,9 @@ from dxecon.report.sections.phrases import (
     percentages,
 )
 from dxecon.report.sections.quantities import in_words
+from dxecon.synthesis.models.cutoff_covariate.result import TwoCurvesFit
 from dxecon.synthesis.models.cutoffs.reading import cutoff_range
 from dxecon.synthesis.models.cutoffs.result import ACCURACIES, ENDS, SIDES, CutoffFit
-from dxecon.synthesis.models.cutoffs.two_curves import TwoCurvesFit
 
 MOST_IN_A_SUMMARY = 3
 

@@ -22,8 +22,8 @@ from dxecon.synthesis.engines.maximum_likelihood.search import NOT_CONVERGED
 from dxecon.synthesis.engines.quadrature.likelihood import Counts
 from dxecon.synthesis.engines.samplers.diagnostics import FAILED
 from dxecon.synthesis.inputs import Options
-from dxecon.synthesis.models.bivariate.posterior import sample_collapsed
-from dxecon.synthesis.models.bivariate.pymc_model import sample_nuts
+from dxecon.synthesis.models.bivariate.bayes.posterior import sample_collapsed
+from dxecon.synthesis.models.bivariate.bayes.pymc_model import sample_nuts
 from dxecon.synthesis.models.bivariate.summaries import Uncertainty
 
 logger = logging.getLogger(__name__)

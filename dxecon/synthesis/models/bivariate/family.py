@@ -16,6 +16,7 @@ from dxecon.synthesis.engines.priors.defaults import FEW_STUDIES, FEW_STUDIES_SD
 from dxecon.synthesis.family import Family
 from dxecon.synthesis.inputs import METHODS, SAMPLERS
 from dxecon.synthesis.models.bivariate import adequacy, comparison, estimation
+from dxecon.synthesis.models.bivariate.bayes.priors import prior_table
 from dxecon.synthesis.models.bivariate.comparison import MultivariateFit
 from dxecon.synthesis.models.bivariate.contrasts import tabulate
 from dxecon.synthesis.models.bivariate.handover import mixed_handover
@@ -26,7 +27,6 @@ from dxecon.synthesis.models.bivariate.layout import (
     QuadrivariateOptions,
     SharedOptions,
 )
-from dxecon.synthesis.models.bivariate.priors import prior_table
 from dxecon.synthesis.models.bivariate.result import BivariateFit, MixedFit
 from dxecon.tables import Source
 

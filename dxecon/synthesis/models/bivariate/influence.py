@@ -16,8 +16,8 @@ from dxecon.synthesis.engines.maximum_likelihood import mixed_model
 from dxecon.synthesis.engines.quadrature.likelihood import STUDY, Counts, study_log_likelihoods
 from dxecon.synthesis.engines.quadrature.node_choice import PROBES, choose_nodes
 from dxecon.synthesis.engines.samplers.proposal import effective_number, normalise
+from dxecon.synthesis.models.bivariate.bayes.posterior import sample_collapsed
 from dxecon.synthesis.models.bivariate.layout import Layout
-from dxecon.synthesis.models.bivariate.posterior import sample_collapsed
 from dxecon.synthesis.models.bivariate.summaries import Margin, squared_distance
 
 MOST_DRAWS = 10_000

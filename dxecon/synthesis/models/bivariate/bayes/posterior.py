@@ -23,7 +23,7 @@ from dxecon.synthesis.engines.quadrature.normal_approximation import NormalModel
 from dxecon.synthesis.engines.samplers.metropolis import Density, IndependenceMetropolis
 from dxecon.synthesis.engines.samplers.sampling import Draws, Posterior, sample
 from dxecon.synthesis.engines.samplers.transforms import located, onto_support
-from dxecon.synthesis.models.bivariate.priors import parse_priors
+from dxecon.synthesis.models.bivariate.bayes.priors import parse_priors
 
 LARGEST = 1e4  # logits. Beyond this the arithmetic fails, and no posterior has any mass.
 

@@ -19,7 +19,7 @@ from dxecon.synthesis.engines.priors.defaults import FEW_STUDIES
 from dxecon.synthesis.engines.quadrature.likelihood import draw_study_logits
 from dxecon.synthesis.fit import Fit
 from dxecon.synthesis.models.bivariate import estimation
-from dxecon.synthesis.models.bivariate.priors import prior_table
+from dxecon.synthesis.models.bivariate.bayes.priors import prior_table
 from dxecon.synthesis.models.bivariate.quantities import SIDES
 from dxecon.synthesis.models.bivariate.summaries import (
     WIDEST_SD_RATIO,
@@ -27,6 +27,7 @@ from dxecon.synthesis.models.bivariate.summaries import (
     median_row,
     t_quantile,
 )
+from dxecon.synthesis.models.cutoff_covariate.design import CutoffRegression, TwoTestOptions
 from dxecon.synthesis.models.cutoffs.reading import cutoff_range, extrapolated
 from dxecon.synthesis.models.cutoffs.result import (
     ACCURACIES,
@@ -36,7 +37,6 @@ from dxecon.synthesis.models.cutoffs.result import (
     as_points,
     options_line,
 )
-from dxecon.synthesis.models.cutoffs.two_tests import CutoffRegression, TwoTestOptions
 
 NEW_STUDY = [f"predictive_shift_{effect}" for effect in range(1, 5)]
 

@@ -15,8 +15,8 @@ from dxecon.synthesis.engines.quadrature.likelihood import STUDY, Counts
 from dxecon.synthesis.engines.samplers.compiling import Tensor
 from dxecon.synthesis.engines.samplers.nuts import Effort, Nuts
 from dxecon.synthesis.engines.samplers.sampling import Posterior, sample
-from dxecon.synthesis.models.bivariate.posterior import free_parameters
-from dxecon.synthesis.models.bivariate.priors import parse_priors, prior_texts
+from dxecon.synthesis.models.bivariate.bayes.posterior import free_parameters
+from dxecon.synthesis.models.bivariate.bayes.priors import parse_priors, prior_texts
 
 EFFORT = Effort(acceptances=(0.9, 0.95, 0.99), shortest=16_000, warm_up=1000)
 

@@ -25,8 +25,8 @@ from dxecon.synthesis.engines.design import Design
 from dxecon.synthesis.engines.quadrature.likelihood import Counts
 from dxecon.synthesis.inputs import Options
 from dxecon.synthesis.models.bivariate.adequacy import FEWEST_PAIRED
+from dxecon.synthesis.models.bivariate.bayes.priors import prior_table
 from dxecon.synthesis.models.bivariate.layout import ACROSS_TESTS, read_structure
-from dxecon.synthesis.models.bivariate.priors import prior_table
 from dxecon.synthesis.models.bivariate.quantities import SIDES
 from dxecon.synthesis.models.cutoffs.reading import numbers_as_typed, read_cutoffs, shown_cutoffs
 from dxecon.tables import Source
