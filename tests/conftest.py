@@ -1,7 +1,5 @@
-import inspect
 import os
 import sys
-import warnings
 from collections import Counter
 from pathlib import Path
 
@@ -37,29 +35,6 @@ def case_studies():
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
     os.environ["DXECON_CACHE"] = str(tmp_path_factory.mktemp("cache"))
-
-
-@pytest.fixture
-def chain_seed():
-    """For a test that holds many quantities of one NUTS run to four Monte Carlo errors each.
-
-    NUTS draws differ between processors, and a correct sampler misses one of several hundred such
-    limits on a few machines in a hundred. So a miss counts when an independent run misses too.
-    """
-    return 1
-
-
-@pytest.hookimpl(wrapper=True)
-def pytest_pyfunc_call(pyfuncitem):
-    try:
-        return (yield)
-    except AssertionError as miss:
-        names = inspect.signature(pyfuncitem.obj).parameters
-        if "chain_seed" not in names:
-            raise
-        pyfuncitem.obj(**{name: pyfuncitem.funcargs[name] for name in names} | {"chain_seed": 2})
-        warnings.warn(f"A second run did not repeat this miss: {miss}", stacklevel=1)
-        return True
 
 
 @pytest.fixture

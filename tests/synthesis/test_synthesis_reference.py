@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from monte_carlo import SHARES, misses, quantile_gaps
 from pytest import approx
 from scipy.special import logit
 
@@ -52,13 +53,6 @@ def fit_review(shared, name, **options):
     reference = json.loads((shared / "reference" / "studies" / f"{name}.json").read_text())
     path = shared / "data" / "studies" / reference["data"]
     return synthesize(path, test=REVIEWS[name], cache=False, **options), reference
-
-
-def quantile_error(draws, share, batches=50):
-    """Carry the batch-means error of the share below a quantile through the quantile function."""
-    below = (draws <= np.quantile(draws, share)).reshape(batches, -1).mean(axis=1)
-    error = below.std(ddof=1) / np.sqrt(batches)
-    return np.ptp(np.quantile(draws, [share - 2 * error, share + 2 * error])) / 4
 
 
 def test_every_plain_bivariate_reference_is_listed(shared):
@@ -116,17 +110,15 @@ def test_ml_draws_and_regions_carry_the_covariance_of_the_means(shared):
 def matches_jags(shared, name, sampler, **options):
     fit, reference = fit_review(shared, name, sampler=sampler, priors=JAGS_PRIORS, **options)
     assert fit.sampler == sampler
+    gaps, printed = {}, {}
     for key, quantity in NAMES.items():
-        expected = reference["jags"]["posterior"][key]
-        for column, point, share in [
-            ("estimate", "median", 0.5),
-            ("lower", "q025", 0.025),
-            ("upper", "q975", 0.975),
-        ]:
-            ours = quantile_error(fit.draws[quantity].to_numpy(), share)
-            tolerance = 4 * np.hypot(ours, expected[f"mcse_{point}"])
-            found = fit.table.loc[quantity, column]
-            assert found == approx(expected[point], abs=tolerance), (quantity, column)
+        gaps |= quantile_gaps(key, fit.draws[quantity], reference["jags"]["posterior"][key])
+        row = dict(
+            zip(SHARES, fit.table.loc[quantity, ["lower", "estimate", "upper"]], strict=True)
+        )
+        printed |= quantile_gaps(key, fit.draws[quantity], row | {"ess": np.inf})
+    assert not misses(gaps)
+    assert not misses(printed)  # the table, which may be of a longer run, is true to the draws
 
 
 @pytest.mark.parametrize("name", REVIEWS)
@@ -136,11 +128,11 @@ def test_the_collapsed_sampler_matches_jags(shared, name):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", REVIEWS)
-def test_nuts_matches_jags(shared, name, chain_seed, monkeypatch):
+def test_nuts_matches_jags(shared, name, monkeypatch):
     monkeypatch.setattr(
         pymc_model, "EFFORT", replace(pymc_model.EFFORT, shortest=8_000, warm_up=400)
     )
-    matches_jags(shared, name, "nuts", draws=8_000, seed=chain_seed)
+    matches_jags(shared, name, "nuts", draws=8_000)
 
 
 @pytest.mark.slow

@@ -6,6 +6,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+from monte_carlo import mean_gap, misses
 from pytest import approx
 from scipy import stats
 from scipy.special import expit, logit
@@ -64,19 +65,16 @@ def dvt(dvt_runs):
 
 
 def agrees(fit, known, subjects):
-    """Means within four times the joint Monte Carlo error, and medians likewise."""
+    """The parameters' means and the table's rows, within the Monte Carlo errors of both runs."""
+    gaps = {}
     for (k, subject), g in itertools.product(enumerate(subjects, start=1), (1, 2)):
         side, state = (("sensitivity", "diseased"), ("specificity", "healthy"))[g - 1]
         names, sign = (f"logit_{side}", f"sd_{side}"), (1, -1)[g - 1]
         if " and " in subject:
             names, sign = (f"log_odds_ratio_{state}", f"sd_log_odds_ratio_{state}"), 1
         for key, name, factor in zip(("mu", "sd"), names, (sign, 1), strict=True):
-            draws, theirs = (
-                factor * fit.draws[f"{subject}.{name}"].to_numpy(),
-                known[f"{key}[{g},{k}]"],
-            )
-            error = np.hypot(monte_carlo_error(draws), theirs["mcse_mean"])
-            assert draws.mean() == approx(theirs["mean"], abs=4 * error), (subject, name)
+            draws = factor * fit.draws[f"{subject}.{name}"]
+            gaps[subject, name] = mean_gap(draws, known[f"{key}[{g},{k}]"])
     rows = {}
     for short, side in SIDES.items():
         rows |= {f"{short.title()}[{j}]": (t, side) for j, t in ((1, "wells"), (2, "ddimer"))}
@@ -86,23 +84,22 @@ def agrees(fit, known, subjects):
     for key, name in rows.items():
         ours, theirs = fit.table.to_dict("index")[name], known[key]
         error = np.hypot(ours["mc_error"], 1.25 * theirs["mcse_mean"])
-        assert ours["estimate"] == approx(theirs["median"], abs=4 * error), key
+        gaps[key, "median"] = (ours["estimate"] - theirs["median"]) / error
         # A limit's error is its share's, over the density there, which the far half-width bounds.
         size = min(theirs["ess"], fit.diagnostics["ess_tail"][".".join(name)])
         for end, quantile in (("lower", "q025"), ("upper", "q975")):
             spread = max(theirs["sd"], abs(theirs[quantile] - theirs["median"]) / 1.96)
-            assert ours[end] == approx(theirs[quantile], abs=4 * 2.7 * spread * (2 / size) ** 0.5)
+            gaps[key, end] = (ours[end] - theirs[quantile]) / (2.7 * spread * (2 / size) ** 0.5)
+    assert not misses(gaps)
 
 
 def test_margins_and_odds_ratio_agree_with_jags(shared, dvt):
     agrees(dvt, jags(shared, "or"), ["wells", "ddimer", "wells and ddimer"])
 
 
-def test_the_conditional_form_agrees_with_jags(shared, chain_seed):
+def test_the_conditional_form_agrees_with_jags(shared):
     path = shared / "data/patterns/dvt_wells_ddimer.csv"
-    fit = synthesize(
-        path, model="joint", reference="dvt", form="conditional", draws=8000, seed=chain_seed
-    )
+    fit = synthesize(path, model="joint", reference="dvt", form="conditional", draws=8000)
     given = [f"ddimer given wells.{result}" for result in ("positive", "negative")]
     agrees(fit, jags(shared, "cond"), ["wells", *given])
 

@@ -5,6 +5,7 @@ import runpy
 
 import numpy as np
 import pytest
+from monte_carlo import misses, quantile_gaps
 from outside import exports_agree
 from pytest import approx
 from scipy.special import expit
@@ -17,7 +18,6 @@ from dxecon.synthesis.engines.samplers.compiling import compile_model
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::dxecon.errors.DxeconWarning")]
 
-LEVELS = {"q025": 0.025, "median": 0.5, "q975": 0.975}
 STRONGYLOIDES = {
     "stool.sensitivity": "beta(4.44, 13.31)",
     "stool.specificity": "beta(71.25, 3.75)",
@@ -29,15 +29,11 @@ STRONGYLOIDES = {
 @pytest.fixture
 def agree(shared):
     def compare(name, fit, columns):
-        """The share of draws below each of JAGS's quantiles, within 4 errors of both runs."""
         known = json.loads((shared / f"reference/patterns/{name}.json").read_text())["posterior"]
+        gaps = {}
         for key, column in columns.items():
-            judged = fit.diagnostics.loc[column.replace("mean_", "")]
-            size = min(judged["ess_bulk"], judged["ess_tail"], len(fit.draws))
-            for level, share in LEVELS.items():
-                error = np.sqrt(share * (1 - share) * (1 / size + 1 / known[key]["ess"]))
-                below = (fit.draws[column] < known[key][level]).mean()
-                assert below == approx(share, abs=4 * error), (key, level)
+            gaps |= quantile_gaps(key, fit.draws[column], known[key])
+        assert not misses(gaps)
 
     return compare
 
@@ -50,8 +46,8 @@ def accuracies(fit, se="se", sp="sp", form="{}"):
     }
 
 
-def test_hui_and_walter(classes, shared, agree, chain_seed):
-    fit = classes(shared / "data/patterns/hui_walter.csv", form="common", seed=chain_seed)
+def test_hui_and_walter(classes, shared, agree):
+    fit = classes(shared / "data/patterns/hui_walter.csv", form="common")
     prevalences = {f"prev[{at}]": f"prevalence[pop{at}]" for at in (1, 2)}
     agree("hui_walter_bayes", fit, accuracies(fit) | prevalences)
     assert fit.identified
@@ -80,10 +76,10 @@ def test_labels_hold_with_hardly_any_data_and_new_data_do_not_compile(classes, e
 
 
 @pytest.mark.parametrize("name", ["independence", "covariance_positive"])
-def test_strongyloides(classes, shared, agree, name, chain_seed):
+def test_strongyloides(classes, shared, agree, name):
     dependent = ["stool", "serology"] * (name != "independence")
     path = shared / "data/patterns/strongyloides.csv"
-    fit = classes(path, priors=STRONGYLOIDES, dependent=dependent, seed=chain_seed)
+    fit = classes(path, priors=STRONGYLOIDES, dependent=dependent)
     columns = accuracies(fit) | {"prev": "prevalence"}
     if dependent:
         term = "stool with serology.covariance"
@@ -122,10 +118,10 @@ def test_the_repeat_fit_case_study_keeps_the_dependence(repeat_fit):
 
 
 @pytest.mark.parametrize("name", ["model4_xpert", "model4_xpert_wide"])
-def test_model_4_on_xpert(classes, shared, agree, name, chain_seed):
+def test_model_4_on_xpert(classes, shared, agree, name):
     priors = {"mean": "normal(0, 10)"} if name.endswith("wide") else {}
     path = shared / "data/patterns/xpert_tb_meningitis.csv"
-    fit = classes(path, paper_priors=True, priors=priors, seed=chain_seed)
+    fit = classes(path, paper_priors=True, priors=priors)
     columns = accuracies(fit, "mS", "mC", "mean_{}") | accuracies(fit, "sdS", "sdC", "sd_{}")
     agree(name, fit, columns | {"rho[1]": "xpert.correlation", "rho[2]": "culture.correlation"})
     assert "In 29 of the 29 studies there are more parameters" in fit.notes[-1]

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from monte_carlo import mean_gap, misses, quantile_gaps
 from pytest import approx
 
 from benchmarks import network_bias
@@ -30,28 +31,21 @@ def shorter_runs(monkeypatch):
         ("anova_hpv", {"form": "arm", "priors": {"mean": "normal(0, 5)", "sd": "uniform(0, 2)"}}),
     ],
 )
-def test_the_hpv_network_agrees_with_jags(shared, name, options, chain_seed):
+def test_the_hpv_network_agrees_with_jags(shared, name, options):
     reference = json.loads((shared / "reference" / "studies" / f"{name}.json").read_text())
     path = shared / "data" / "studies" / reference["data"]
-    fit = synthesize(path, model="network", draws=DRAWS, seed=chain_seed, **options)
+    fit = synthesize(path, model="network", draws=DRAWS, **options)
     part = "arm" if "form" in options else "contrast"
     names = {"rho": "correlation"}
     for k, (key, side) in enumerate(zip(("Se", "Sp"), SIDES, strict=True), start=1):
         names |= {f"sig[{k}]": f"sd_{side}", f"tau[{k}]": f"sd_{part}_{side}"}
         names |= {f"{key}[{j}]": f"{test}.{side}" for j, test in enumerate(reference["tests"], 1)}
-    whole = fit.sample  # the effective sizes are of the whole run, which `draws` thins
+    gaps = {}
     for key, column in names.items():
-        theirs, ours = reference["posterior"][key], whole[column]
-        error = np.hypot(
-            theirs["mcse_mean"], ours.std() / fit.diagnostics["ess_bulk"][column] ** 0.5
-        )
-        assert ours.mean() == approx(theirs["mean"], abs=4 * error), key
-        # A 95% limit has 2.7 times the error of a mean, and more in a chance's long tail.
-        if key.startswith("S"):
-            limits = np.log(1 / np.array([theirs["q025"], theirs["q975"]]) - 1)
-            logits = np.log(1 / ours - 1)
-            allowed = 4 * 2.7 * error * logits.std() / ours.std()
-            assert logits.quantile([0.975, 0.025]).to_numpy() == approx(limits, abs=allowed), key
+        gaps[key] = mean_gap(fit.draws[column], reference["posterior"][key])
+        if key.startswith("S"):  # JAGS has too few effective draws for the limits of an SD
+            gaps |= quantile_gaps(key, fit.draws[column], reference["posterior"][key])
+    assert not misses(gaps)
 
 
 def test_model_3_is_unbiased_where_model_1_is_confounded_and_new_data_do_not_compile_again():
