@@ -8,10 +8,7 @@ import numpy as np
 import pandas as pd
 
 from dxecon.errors import InputError, listed, nearest
-from dxecon.graph.streams import Array
 from dxecon.synthesis.data.studies import Studies, read_studies
-from dxecon.synthesis.engines import triangles
-from dxecon.synthesis.engines.design import cholesky_form
 from dxecon.synthesis.engines.priors.defaults import FEW_STUDIES, FEW_STUDIES_SD, WIDE_SD
 from dxecon.synthesis.family import Family
 from dxecon.synthesis.inputs import METHODS, SAMPLERS
@@ -118,7 +115,8 @@ def _assemble(
     known, options, overall = found.known, layout.options, dict(found.overall)
     if "log_likelihood" in overall and (layout.pairs or layout.point):
         overall["bic"] = comparison.bic(layout, overall["log_likelihood"])
-    new_study = _new_study(layout, known.sample, rng)
+    means, effects = layout.means(known.sample, layout.point), known.new_study_effects(rng)
+    new_study = means + np.tile(effects, means.shape[-1] // effects.shape[-1])
     margins = layout.margins(known, new_study, layout.point)
     own: dict[str, Any] = known.as_tables()
     own["sample"] = own["sample"].join(pd.DataFrame(new_study, columns=layout.new_study_names))
@@ -137,14 +135,6 @@ def _assemble(
         **own,
         **found.fields(notes),
     )
-
-
-def _new_study(layout: Layout, sample: Array, rng: np.random.Generator) -> Array:
-    """Each cell's logit in one new study for each draw, as (draw, cell)."""
-    design, means = layout.design, layout.means(sample, layout.point)
-    factor = design.factor(cholesky_form(sample, design.effects))
-    shifts = triangles.times(factor, list(rng.standard_normal((design.effects, len(sample), 1))))
-    return means + np.hstack(shifts * (means.shape[-1] // design.effects))
 
 
 def _family(options: type[MixedOptions], *choices: str) -> Family:

@@ -9,8 +9,15 @@ import pandas as pd
 
 from dxecon.graph.streams import Array, Z, monte_carlo_error
 from dxecon.special import expit, stdtrit
-from dxecon.synthesis.engines.design import Design, natural_form
-from dxecon.synthesis.engines.maximum_likelihood.intervals import LOGIT, PLAIN, DeltaMethod, Scale
+from dxecon.synthesis.engines import triangles
+from dxecon.synthesis.engines.design import Design, cholesky_form, natural_form
+from dxecon.synthesis.engines.maximum_likelihood.intervals import (
+    LOG,
+    LOGIT,
+    PLAIN,
+    DeltaMethod,
+    Scale,
+)
 from dxecon.synthesis.models.bivariate.quantities import (
     SCALES,
     SIDES,
@@ -100,6 +107,20 @@ class Uncertainty:
             return [values[0], *median_row(values[1:])[1:3], np.nan]
         return [*DeltaMethod(self.covariance, STEP).interval(values, scale, quantile), np.nan]
 
+    def sd_interval(self, values: Array) -> list[float]:
+        """As `interval`, with no limits where the delta method says only that the SD is near 0."""
+        row = self.interval(values, LOG)
+        if self.covariance is not None and row[2] > WIDEST_SD_RATIO * row[0]:
+            row[1:3] = np.nan, np.nan
+        return row
+
+    def new_study_effects(self, rng: np.random.Generator) -> Array:
+        """One new study's effects for each row of `sample`, as (draw, effect)."""
+        size = self.design.effects
+        factor = self.design.factor(cholesky_form(self.sample, size))
+        deviates = rng.standard_normal((size, len(self.sample), 1))
+        return np.hstack(triangles.times(factor, list(deviates)))
+
     def band(self, values: Array, scale: Scale) -> list[float]:
         """The estimate and limits of a probability, which may be the same in every row."""
         if (values == values[0]).all():
@@ -136,9 +157,7 @@ class Margin:
         found = {name: known.interval(value, SCALES[name]) for name, value in values.items()}
         for side, name in enumerate(SIDES):
             found[f"predictive_{name}"] = self._predictive(side)
-            sd = found[f"sd_{name}"]
-            if known.covariance is not None and sd[2] > WIDEST_SD_RATIO * sd[0]:
-                sd[1:3] = np.nan, np.nan
+            found[f"sd_{name}"] = known.sd_interval(values[f"sd_{name}"])
         return {name: found[name] for name in SCALES}
 
     def _predictive(self, side: int) -> list[float]:

@@ -12,7 +12,6 @@ from dxecon.graph.streams import Array, Z, stream
 from dxecon.special import expit, logit
 from dxecon.synthesis.assembly import Rows, as_table, grouped_by_test, overall_rows
 from dxecon.synthesis.data.studies import Studies
-from dxecon.synthesis.engines import triangles
 from dxecon.synthesis.engines.design import cholesky_form
 from dxecon.synthesis.engines.maximum_likelihood.intervals import FISHER, LOG, LOGIT, PLAIN
 from dxecon.synthesis.engines.priors.defaults import FEW_STUDIES
@@ -22,7 +21,6 @@ from dxecon.synthesis.models.bivariate import estimation
 from dxecon.synthesis.models.bivariate.bayes.priors import prior_table
 from dxecon.synthesis.models.bivariate.quantities import SIDES
 from dxecon.synthesis.models.bivariate.summaries import (
-    WIDEST_SD_RATIO,
     Uncertainty,
     median_row,
     t_quantile,
@@ -240,9 +238,7 @@ class TwoCurvesFit(Fit):
             intercept = natural[:, effect] - centre * slopes[effect]
             rows[name, f"intercept_{side}"] = known.interval(intercept, PLAIN)
             rows[name, f"slope_{side}"] = known.interval(slopes[effect], PLAIN)
-            sd = rows[name, f"sd_{side}"] = known.interval(sds[effect], LOG)
-            if known.covariance is not None and sd[2] > WIDEST_SD_RATIO * sd[0]:
-                sd[1:3] = np.nan, np.nan
+            rows[name, f"sd_{side}"] = known.sd_interval(sds[effect])
         for i, j in design.structure.pairs:
             if (i, j) in design.structure.zeros:
                 continue
@@ -281,14 +277,13 @@ def fit_two_curves(studies: Studies, options: TwoTestOptions) -> TwoCurvesFit:
     else:
         found = estimation.by_likelihood(lines.counts, options, studies.source, rng)
     known, parts = found.known, found.known.as_tables()
-    factor = design.factor(cholesky_form(known.sample, 4))
-    shifts = triangles.times(factor, list(rng.standard_normal((4, len(known.sample), 1))))
-    parts["sample"][NEW_STUDY] = np.hstack(shifts)
-    notes = [
+    parts["sample"][NEW_STUDY] = known.new_study_effects(rng)
+    thin = (
         f"{lines.tests[fewest]} is in only {count} of the studies, which say little about its "
         "spread between studies."
-    ] * few
-    fields = found.fields([*notes, *_notes(lines, known)])
+    )
+    notes = _notes(lines, known)
+    fields = found.fields([thin, *notes] if few else notes)
     fit = TwoCurvesFit(studies=studies, table=pd.DataFrame(), options=options, **parts, **fields)
     rows = grouped_by_test(fit.estimates(), first=lines.tests)
     return replace(fit, table=as_table(rows | overall_rows(found.overall)))

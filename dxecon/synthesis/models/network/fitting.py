@@ -119,7 +119,7 @@ def _thin_evidence(studies: Studies, structure: NetworkStructure) -> list[str]:
         f"{FEW_STUDIES} studies or fewer inform {listed(thin, most=6)}, so the priors of these SDs "
         "drive the width of the intervals. Try others, and compare."
     )
-    return [note] * bool(thin)
+    return [note] if thin else []
 
 
 def _advice(structure: NetworkStructure) -> str:
