@@ -107,6 +107,13 @@ def test_ml_draws_and_regions_carry_the_covariance_of_the_means(shared):
         assert radii == approx(5.9915, rel=1e-3)  # chi-squared on 2 degrees of freedom
 
 
+def test_a_review_whose_modes_take_several_steps_fits_under_the_default_priors(shared):
+    fit, reference = fit_review(shared, "auditc")
+    _, lower, upper, _ = fit.table.loc["logit_specificity"]
+    assert fit.sampler == "collapsed"
+    assert lower < reference["aghq"]["logit_sp"]["estimate"] < upper
+
+
 def matches_jags(shared, name, sampler, **options):
     fit, reference = fit_review(shared, name, sampler=sampler, priors=JAGS_PRIORS, **options)
     assert fit.sampler == sampler

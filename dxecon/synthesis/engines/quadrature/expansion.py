@@ -32,8 +32,8 @@ class _Piece(NamedTuple):
     spread: Array
 
     def take(self, at: NDArray[np.intp], shape: tuple[int, ...]) -> Self:
-        studies, rows = np.unravel_index(at, shape)
-        return type(self)(*(np.broadcast_to(x, (len(x), *shape))[:, studies, rows] for x in self))
+        places = np.unravel_index(at, shape)  # one axis, if this piece was itself taken
+        return type(self)(*(np.broadcast_to(x, (len(x), *shape))[:, *places] for x in self))
 
     def shift(self, pull: Array) -> Array:
         """The covariance V times `pull`. Working with pulls, V is never inverted."""
