@@ -264,7 +264,7 @@ def test_no_value_of_a_model_file_runs_code(tmp_path):
         f"beta(open('{mark}', 'w'), 1)",
         f"weibull(shape=[open('{mark}', 'w') for _ in 'a'], scale=1)",
     ]
-    _, sections, files = examples()[-1]
+    _, sections, files = [own for own in examples() if "with every section" in own[0]][-1]
     sections = copy.deepcopy(sections)
     texts = [(part, key) for part, key in slots(sections) if isinstance(part[key], str)]
     for at, (part, key) in enumerate(texts):
