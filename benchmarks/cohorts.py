@@ -19,6 +19,7 @@ import pandas as pd
 from benchmarks.measuring import CASES, need_python, peak_megabytes, sized, timed
 from benchmarks.section import Section
 from dxecon import Model, evaluate, load_model, read_psa
+from dxecon.psa import PSA
 
 DRAWS = 10_000
 
@@ -75,7 +76,7 @@ def acceptability() -> tuple[float, float]:
     psa = read_psa(pd.concat([cost.add_prefix("cost."), qalys.add_prefix("qalys.")], axis=1))
 
     def both() -> Any:
-        fresh = replace(psa, _wtp_grid=list(grid))
+        fresh = PSA(replace(psa.simulation, wtp_grid=list(grid)))
         return fresh.ceac(), fresh.evpi()
 
     outcomes = Outcomes.from_wide(cost, qalys)
