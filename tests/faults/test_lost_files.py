@@ -33,7 +33,7 @@ PSA = "p,cost.A,cost.B,qalys.A,qalys.B\n" + "".join(
 # Each command, the function that does its long work, and a file that it writes.
 COMMANDS = {
     "run": ("run model.yaml", "dxecon.psa.evaluate", "tables/strategies.csv"),
-    "search": ("search model.yaml", "dxecon.psa.search.best_pathway", "tables/search.csv"),
+    "search": ("search model.yaml", "dxecon.psa.search", "tables/search.csv"),
     "psa": ("psa psa.csv", "dxecon.psa.PSA.evppi", "draws.csv"),
     "synth": (
         "synth studies.csv --method ml --draws 40",
