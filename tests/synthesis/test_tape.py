@@ -36,7 +36,7 @@ DATA = {"y": np.array([[0.0, 1, 2.5], [3, 0, 1]]), "pick": np.array([2, 0, 2])}
 def every_prior(data):
     return {
         "x": variable("x", [*PRIORS, PRIORS[0]]),
-        "below": variable("below", "normal(0, 1)", upper=1),
+        "below": variable("below", Chosen("uniform(0, 0.5)", of_chance=True)),
     }
 
 

@@ -19,8 +19,6 @@ def variable(
     shape: int | tuple[int, ...] = (),
     *,
     link: Link = LINKS["logit"],
-    lower: float = -np.inf,
-    upper: float = np.inf,
     initval: Any = None,
 ) -> Tensor:
     """A variable of the current `pm.Model`, with this prior.
@@ -35,8 +33,6 @@ def variable(
         Of independent entries under one prior.
     link
         The variable's scale, where its prior is `of_chance`.
-    lower, upper
-        Where the prior is cut off.
     initval
         The start, which is moved inside the prior's range. Default: the prior's median.
     """
@@ -47,18 +43,10 @@ def variable(
         # Entries with one prior share one variable, which keeps the graph small.
         places = grouped(prior)
         starts = None if initval is None else pt.zeros(len(prior)) + initval
-        parts = [
-            variable(
-                f"{name}_{at[0]}",
-                one,
-                len(at),
-                link=link,
-                lower=lower,
-                upper=upper,
-                initval=None if starts is None else starts[at],
-            )
-            for one, at in places.items()
-        ]
+        parts = []
+        for one, at in places.items():
+            own = None if starts is None else starts[at]
+            parts.append(variable(f"{name}_{at[0]}", one, len(at), link=link, initval=own))
         order = np.argsort(np.concatenate(list(places.values())))
         return parts[0] if len(parts) == 1 else pt.concatenate(parts)[order]
 
@@ -67,7 +55,7 @@ def variable(
             name, shape=shape, initval=pt.zeros(shape) + (0 if initval is None else initval)
         )
     chosen = Chosen(prior) if isinstance(prior, str) else prior
-    low, high, median = limits(chosen, link, lower, upper)
+    low, high, median = limits(chosen, link)
     start = pt.zeros(shape) + (median if initval is None else initval)
     margin = min(high - low, 1) / 100
     start = pt.clip(start, low + margin, high - margin)
@@ -118,13 +106,11 @@ def log_density(prior: Chosen | str, x: Tensor, link: Link = LINKS["logit"]) -> 
     return pm.logp(families[known.family](*parameters), x, warn_rvs=False)
 
 
-def limits(chosen: Chosen, link: Link, lower: float, upper: float) -> tuple[float, float, float]:
-    """The limits of a variable, and its median between them."""
+def limits(chosen: Chosen, link: Link) -> tuple[float, float, float]:
+    """The ends of a prior's support and its median, on the scale of its variable."""
     known = as_prior(chosen.text)
+    median = 0.0 if isinstance(known, LKJ) else known.quantile(np.array(0.5))
+    points = np.array([*known.support, median])
     with np.errstate(divide="ignore", over="ignore"):
-        given = link.chance(np.array([lower, upper])) if chosen.of_chance else [lower, upper]
-        ends = np.clip(given, *known.support)
-        median = ends.mean() if isinstance(known, LKJ) else known.quantile(known.cdf(ends).mean())
-        points = np.array([*ends, median])
         low, high, middle = map(float, link.scale(points) if chosen.of_chance else points)
     return low, high, middle

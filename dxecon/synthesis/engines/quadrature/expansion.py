@@ -9,7 +9,7 @@ With that term it is about as accurate as five nodes an axis, and needs none. Ar
 (cell or effect, study, row): with the long axis last, numpy broadcasts faster.
 """
 
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -32,8 +32,9 @@ class _Piece(NamedTuple):
     spread: Array
 
     def take(self, at: NDArray[np.intp], shape: tuple[int, ...]) -> Self:
-        places = np.unravel_index(at, shape)  # one axis, if this piece was itself taken
-        return type(self)(*(np.broadcast_to(x, (len(x), *shape))[:, *places] for x in self))
+        # There is one axis, and not two, if this piece was itself taken.
+        places: tuple[Any, ...] = (slice(None), *np.unravel_index(at, shape))
+        return type(self)(*(np.broadcast_to(x, (len(x), *shape))[places] for x in self))
 
     def shift(self, pull: Array) -> Array:
         """The covariance V times `pull`. Working with pulls, V is never inverted."""

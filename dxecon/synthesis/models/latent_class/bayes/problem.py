@@ -111,9 +111,7 @@ class BayesianProblem:
         """Each entry's limits and bend, and rows that mark the two that fix the labels."""
         design, link, anchor = self.design, self.link, self.survey.anchor
         ends = [
-            limits(self.priors[name], link, -np.inf, np.inf)[:2]
-            if name in self.priors
-            else (-FAR, FAR)
+            limits(self.priors[name], link)[:2] if name in self.priors else (-FAR, FAR)
             for name in self.names
         ]
         low, high = np.clip(ends, -FAR, FAR).T
