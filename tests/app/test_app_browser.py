@@ -182,7 +182,7 @@ def test_from_a_study_table_to_a_model_file_and_a_report(
         assert inputs["c_first"] == 62 and inputs["prevalence"] == approx(0.15, abs=0.001)
         check_results(page, run)
         # The printed numbers are wanted here, and a third report would only take time.
-        monkeypatch.setattr("dxecon.report.write_report", lambda *_: None)
+        monkeypatch.setattr("dxecon.report.write_report", lambda *_, **__: None)
         status, printed, _ = cli("run", tmp_path / "model.yaml", "--out", tmp_path / "results")
         assert status == 0 and str(run.incremental()) in printed
         lead = verdict(run, 20_000)[1]

@@ -91,16 +91,22 @@ def test_a_new_setting_moves_both_tests_as_studies_do(run, model):
 
 @pytest.mark.slow
 def test_the_population_averages_the_pathway_not_each_test(run):
-    fit = synthesize(STUDIES, draws=1, **BY_ML)
-    row, u = fit.draws.iloc[0], np.random.default_rng(1).standard_normal((2, 400_000))
-    rho = row[f"Old.sensitivity~{NEW}.sensitivity"]
-    old, new = (
-        expit(row[f"{test}.logit_sensitivity"] + row[f"{test}.sd_sensitivity"] * z)
-        for test, z in ((OLD, u[0]), (NEW, rho * u[0] + np.sqrt(1 - rho**2) * u[1]))
-    )
-    found = sensitivity(run(fit.evidence("population"), draws=1), "Both")
-    assert found == approx((old * new).mean(), abs=4 * (old * new).std() / np.sqrt(400_000))
-    assert found - old.mean() * new.mean() > 0.005
+    fit = synthesize(STUDIES, draws=8, **BY_ML)
+    u = np.random.default_rng(1).standard_normal((2, 400_000))
+    together, errors, apart = [], [], []
+    for _, row in fit.draws.iterrows():
+        rho = row[f"Old.sensitivity~{NEW}.sensitivity"]
+        old, new = (
+            expit(row[f"{test}.logit_sensitivity"] + row[f"{test}.sd_sensitivity"] * z)
+            for test, z in ((OLD, u[0]), (NEW, rho * u[0] + np.sqrt(1 - rho**2) * u[1]))
+        )
+        together.append((old * new).mean())
+        errors.append((old * new).std() / np.sqrt(400_000))
+        apart.append(old.mean() * new.mean())
+    found = sensitivity(run(fit.evidence("population"), draws=8), "Both")
+    order = np.argsort(together)  # a run takes the draws in another order
+    assert (np.abs(np.sort(found) - np.array(together)[order]) < 4 * np.array(errors)[order]).all()
+    assert (np.sort(found) - np.array(apart)[order]).max() > 0.005
 
 
 def test_a_study_informs_the_test_that_it_lacks(fit, run):
