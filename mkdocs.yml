@@ -15,7 +15,10 @@ plugins:
           options:
             docstring_style: numpy
             docstring_section_style: list
-            filters: ["!^_"]
+            filters:  # beside what is private, what is for the package alone
+              - "!^_"
+              - "!^(spec|structure|variants|replaced|evaluation|simulation|context|shown|kind)$"
+              - "!^(printed_table|as_html)$"
             heading_level: 3
             members_order: source
             separate_signature: true

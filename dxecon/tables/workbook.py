@@ -126,7 +126,7 @@ class Workbook:
     def _whole(self, name: str, source: str) -> list[Row]:
         sheet = self.values[name]
         # openpyxl's quick mode tells neither of merged cells nor of whether there are formulas.
-        xml = self.archive.read(sheet._worksheet_path)
+        xml = self.archive.read(sheet._worksheet_path)  # noqa: SLF001
         check_size(source, **_extent(xml))
         merged = _merged_rows(xml)
         formulas = _cells(self._open(data_only=False)[name]) if _FORMULA.search(xml) else None

@@ -194,10 +194,20 @@ def revive(shares, engine, *_):
 FAULTS = [
     (1, spoil(joint_results.Joint, "conditional", lambda chances, *_: 0.99 * chances)),
     (1, spoil(trace, "_row", lambda row, *_: [0.999 * chance for chance in row])),
-    (2, spoil(trace._Engine, "_block", revive)),
-    (5, spoil(trace._Engine, "_weights", lambda weights, *_: 2 * weights)),
-    (6, spoil(trace._Engine, "_weights", lambda w, engine, rate, *_: w * (1 + rate) ** 60)),
-    (7, spoil(trace._Engine, "_weights", lambda w, engine, *_: w / engine.cycles**2)),
+    (2, spoil(trace.CycleEngine, "_block", revive)),
+    (5, spoil(trace.CycleEngine, "_half_cycle_weights", lambda weights, *_: 2 * weights)),
+    (
+        6,
+        spoil(
+            trace.CycleEngine,
+            "_half_cycle_weights",
+            lambda w, engine, rate, *_: w * (1 + rate) ** 60,
+        ),
+    ),
+    (
+        7,
+        spoil(trace.CycleEngine, "_half_cycle_weights", lambda w, engine, *_: w / engine.cycles**2),
+    ),
     (8, spoil(scope.Scope, "replace", lambda inner, outer, _: outer)),
     (9, spoil(tally, "in_states", lambda amounts, *_: 2 * amounts)),
     (10, spoil(breakdown, "_items", lambda items, *_: list(items)[1:])),

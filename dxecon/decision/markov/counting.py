@@ -9,7 +9,7 @@ from typing import NamedTuple
 from dxecon.decision.markov.chain import MAX_CYCLES, Chain, has_rates, states_by_cycle
 from dxecon.decision.markov.continuous import Continuous
 from dxecon.decision.markov.steps import Steps
-from dxecon.decision.markov.trace import MEASURES, Course, Watch, _Engine
+from dxecon.decision.markov.trace import MEASURES, Course, CycleEngine, Watch
 from dxecon.errors import InputError, Withheld
 from dxecon.graph.named_values import Graph
 from dxecon.graph.nodes import Partition
@@ -40,7 +40,7 @@ def run_cohort(start: Start, fineness: int, watch: Watch | None = None) -> Cours
     chain, shares, rates, scope = start
     if is_continuous(chain, scope.graph):
         return start.continuous(fineness, watch).run(shares)
-    return _Engine(chain, rates, scope, watch or Watch()).run(shares)
+    return CycleEngine(chain, rates, scope, watch or Watch()).run(shares)
 
 
 def at_means(scope: Scope) -> Scope:

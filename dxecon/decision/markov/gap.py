@@ -24,9 +24,9 @@ from dxecon.decision.markov.hazards import CERTAIN, Survival, equivalent_rates
 from dxecon.decision.markov.trace import (
     MEASURES,
     Course,
+    CycleEngine,
     Reward,
     Watch,
-    _Engine,
     chances_of,
     rewards_of,
 )
@@ -136,7 +136,7 @@ def _gaps(group: Mapping[str, Start]) -> list[Gap]:
         if is_continuous(chain, scope.graph) or not (has_moves or _speaks_of_time(start)):
             continue
         with suppress(InputError, Withheld):  # a cohort that is used says so itself
-            course = _Engine(chain, rates, scope, Watch()).run(shares)
+            course = CycleEngine(chain, rates, scope, Watch()).run(shares)
             if not Reading(chain, scope.graph).instants:
                 exact = start.continuous(settled_fineness([start]) or 1).run(shares)
                 found.append(Gap(name, start, course, exact))
@@ -204,7 +204,7 @@ def _has_any_rate(start: Start) -> bool:
 
 
 @dataclass
-class _Shortened(_Engine):
+class _Shortened(CycleEngine):
     """The model with each cycle cut into `parts`, and all that is for one cycle converted."""
 
     parts: int = 1

@@ -156,7 +156,7 @@ class BaseEngine:
 
 
 @dataclass
-class _Engine(BaseEngine):
+class CycleEngine(BaseEngine):
     """By cycles. Values have the axes (cycle, place in a tunnel, row), where they vary by them."""
 
     def __post_init__(self) -> None:
@@ -230,7 +230,7 @@ class _Engine(BaseEngine):
             np.take(trace[cycle], self.sources, axis=0, out=self.flows, mode="clip")
             self.flows *= self.chances
             trace[cycle + 1] = self.gather @ self.flows
-        weights = {rate: self._weights(rate, begin, end) for rate in self.counted}
+        weights = {rate: self._half_cycle_weights(rate, begin, end) for rate in self.counted}
         points = np.array([[*start, 0] + np.r_[0, stop] for start, stop, _ in weights.values()])
         self.stays += (points @ trace.reshape(len(trace), -1)).reshape(-1, *now.shape)
         for state, (row, rewards) in zip(self.chain.states, values, strict=True):
@@ -250,7 +250,7 @@ class _Engine(BaseEngine):
                     )
         return trace
 
-    def _weights(self, rate: float, begin: int, end: int) -> Array:
+    def _half_cycle_weights(self, rate: float, begin: int, end: int) -> Array:
         """For each cycle: the weight of its start, of its end, and of a toll."""
         factors = (1 + rate) ** -(np.arange(begin, end + 1) * self.years)
         before, after, at = factors[:-1], factors[1:], self.chain.discount_at
