@@ -23,6 +23,7 @@ plugins:
             members_order: source
             separate_signature: true
             show_bases: false
+            show_overloads: false
             show_root_heading: true
             show_source: false
 validation:
