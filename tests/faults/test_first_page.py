@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from dxecon import evaluate, load_model, write_report
+from dxecon import evaluate, write_report
 
 pytestmark = pytest.mark.slow
 
@@ -40,11 +40,3 @@ def test_it_states_the_range_where_no_dependence_matters(simple, tmp_path):
     tests = {name: {"sensitivity": "beta(80, 20)", "specificity": 0.9} for name in "AB"}
     model = simple(tests=tests, strategies={"None": "discharge", "Both": "A and B"})
     assert "-1 to 1 of the greatest possible dependence" in first_page(evaluate(model), tmp_path)
-
-
-def test_the_diabetes_case_names_the_effect_of_care(case_studies, tmp_path):
-    page = first_page(evaluate(load_model(case_studies / "diabetes" / "model.yaml")), tmp_path)
-    care = "“Hazard ratio of complications with care”"
-    assert re.search(rf"{care} is 0\.8\d* \(.*?\)\. Just below 0\.78", page)
-    assert re.search(rf"gained by knowing {care} \((7[5-9]|8[0-5])% of it\)", page)
-    assert "The search found a better pathway" in page

@@ -1,5 +1,7 @@
 """Whole case studies, from the command line to what their READMEs say."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -29,8 +31,13 @@ def test_the_cutoff_case_finds_the_true_optimum(case_studies):
 @pytest.mark.slow
 def test_the_diabetes_case_in_one_command(case_studies, tmp_path, cli):
     model = case_studies / "diabetes" / "model.yaml"
-    status, out, _ = cli("run", model, "--draws", 2_000, "--out", tmp_path)
+    status, out, _ = cli("run", model, "--out", tmp_path)
     assert status == 0 and "HbA1c is the best strategy" in out
+    page = (tmp_path / "report.html").read_text("utf-8").split("<h2")[1]
+    care = "“Hazard ratio of complications with care”"
+    assert re.search(rf"{care} is 0\.8\d* \(.*?\)\. Just below 0\.78", page)
+    assert re.search(rf"gained by knowing {care} \((7[5-9]|8[0-5])% of it\)", page)
+    assert "The search found a better pathway" in page
 
     def table(name):
         return pd.read_csv(tmp_path / "tables" / f"{name}.csv")

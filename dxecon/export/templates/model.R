@@ -32,7 +32,9 @@ inputs <- list(
 {{ ("those for each state in turn: " ~ states ~ ".") | comment }}
 
 invisible(compiler::enableJIT(0))  # compiling a long model takes far longer than running it
-model <- function(inputs, n, at_means) with(inputs, {
+# In a hashed environment, as R would otherwise search a long model's names one by one.
+hashed <- function(inputs) list2env(inputs, parent = parent.frame(), hash = TRUE)
+model <- function(inputs, n, at_means) with(hashed(inputs), {
   by_state <- function(...) unlist(lapply(list(...), rep_len, n))
   each_state <- function(value) rep_len(value, n * {{ run.model.structure.people.states | length }})
   over_states <- function(value) rowSums(matrix(value, n))
