@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -78,6 +78,8 @@ class ResponseSurface:
             left = sum(scope[other] for other in self.others)
             numbers[name] = (1 - np.asarray(values[0])) * scope[name] / left
         scope = move(self.run.structure, scope, numbers)
+        # No other point has these cohorts, so they need not be kept with the run's own.
+        scope = replace(scope, rows=replace(scope.rows, kept=dict(scope.rows.kept)))
         return costs_and_qalys(self.run.structure, scope, strategies)
 
 
