@@ -22,7 +22,6 @@ _TEMPLATES = {
     **{name: operation.r for name, operation in OPERATIONS.items()},
     "by_state": "by_state({all})",
     "truth": "({0})",
-    "chance": "(-expm1(-{p[0]}))",
     "undefined": "NA",
     "at_means": "at_means",
     "cycle": "cycle",

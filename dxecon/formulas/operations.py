@@ -89,6 +89,7 @@ OPERATIONS = {
     "^": Operation(np.power),
     "negate": Operation(np.negative),
     # The rest are for dxecon's own formulas, of distributions, survival curves and cohorts.
+    "chance": Operation(lambda hazard: -np.expm1(-hazard), "(1-EXP(-{p[0]}))", "(-expm1(-{p[0]}))"),
     "round_down": Operation(np.floor, "INT({0})", "floor({0})"),
     "log1p": Operation(np.log1p, "LN(1+{p[0]})", "log1p({0})"),
     "exprel": Operation(  # (exp(x) - 1) / x

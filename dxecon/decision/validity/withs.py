@@ -16,10 +16,9 @@ def cancelled_withs(structure: Structure) -> list[str]:
         if cut_off.isdisjoint(structure.with_targets):
             continue
         for replacements, read in structure.under_each_with:
-            expanded = graph.expand(replacements)
-            still_read = graph.redefine(expanded).behind(replaced)
             if behind(read).isdisjoint(replaced):
                 continue
+            still_read = graph.redefine(graph.expand(replacements)).behind(replaced)
             for target, value in replacements.items():
                 changed = {target, *graph.implied.get(target, ())}
                 if not changed.isdisjoint(cut_off - still_read):

@@ -14,7 +14,6 @@ THIS_ROW, ROW_ABOVE = "\x01", "\x02"  # a column's formula is written once, for 
 _TEMPLATES = {
     **{name: operation.excel for name, operation in OPERATIONS.items()},
     "truth": "(1*({0}))",
-    "chance": "(1-EXP(-{p[0]}))",
     "undefined": "NA()",
     "at_means": "(draw=0)",
     "column": "{0}",

@@ -154,7 +154,6 @@ def _next_key(keys: Array, at: Array) -> Array:
 # Beside the operations of formulas, those that run along an axis or read the export's own state.
 _MEANINGS: dict[str, Callable[..., Any]] = {
     **{name: operation.numpy for name, operation in OPERATIONS.items()},
-    "chance": lambda hazard: -np.expm1(-hazard),
     "undefined": lambda: np.nan,
     "at_means": lambda: 1.0,
     "lookup": _looked_up,

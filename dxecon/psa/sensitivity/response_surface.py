@@ -74,8 +74,8 @@ class ResponseSurface:
     def _results(self, values: Sequence[ArrayLike] | Array, strategies: Sequence[str]) -> Array:
         scope = self.run.scope if self.probabilistic else self.run.at_means
         numbers: dict[str, ArrayLike] = dict(zip(self.names, values, strict=True))
+        left = sum(scope[other] for other in self.others)
         for name in self.others:
-            left = sum(scope[other] for other in self.others)
             numbers[name] = (1 - np.asarray(values[0])) * scope[name] / left
         scope = move(self.run.structure, scope, numbers)
         # No other point has these cohorts, so they need not be kept with the run's own.

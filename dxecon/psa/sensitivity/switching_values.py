@@ -44,9 +44,12 @@ def default_switching_values(run: Evaluation) -> Result:
 
 def switching_values(run: Evaluation, asked: Sequence[str] | None, wtp: float | None) -> Result:
     structure, price, rows = run.structure, run.chosen_wtp(wtp), []
-    overruled = [name for name in _every_input(structure) if structure.is_overruled(name)]
-    names = [name for name in _every_input(structure) if name not in overruled]
-    if asked is not None:
+    if asked is None:
+        every = _every_input(structure)
+        overruled = [name for name in every if structure.is_overruled(name)]
+        names = [name for name in every if name not in overruled]
+    else:
+        overruled = []
         names = [structure.graph.resolve(name, Place(Origin("switching_values"))) for name in asked]
     logger.info("Looking for switching values")
     base = mean(costs_and_qalys(structure, run.scope))
@@ -62,7 +65,7 @@ def switching_values(run: Evaluation, asked: Sequence[str] | None, wtp: float | 
     title = "The nearest values at which another strategy has the highest expected net benefit"
     shares = [name for name in table["input"] if _other_shares(structure, name)]
     notes = cautions(run, [name for name in table["input"] if name not in shares])
-    notes += cautions(run, overruled) if asked is None else []
+    notes += cautions(run, overruled)
     if shares:
         notes.append("As one share of a Dirichlet moves, the others keep their ratios.")
     return run.result("", title, table, notes, tuple(COLUMNS[1:10]))
