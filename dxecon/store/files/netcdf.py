@@ -20,6 +20,8 @@ from dxecon.store.files.atomic_write import settle
 if TYPE_CHECKING:
     import xarray as xr
 
+Groups = dict[str, "xr.Dataset"]
+
 FORMATS = {"run": 2, "fit": 1}
 KINDS = tuple(FORMATS)
 MAX_COMPRESSION = 100
@@ -43,13 +45,11 @@ def write_groups(
     Path(path).write_bytes(tree.to_netcdf(engine="h5netcdf"))
 
 
-def read_groups(source: str | PathLike[str] | File, *, kind: str) -> dict[str, "xr.Dataset"]:
+def read_groups(source: str | PathLike[str] | File, *, kind: str) -> Groups:
     return read_with_format(source, kind=kind)[0]
 
 
-def read_with_format(
-    source: str | PathLike[str] | File, *, kind: str
-) -> tuple[dict[str, "xr.Dataset"], int]:
+def read_with_format(source: str | PathLike[str] | File, *, kind: str) -> tuple[Groups, int]:
     """The groups as they were stored, and the format that they are in."""
     import xarray as xr
 
@@ -148,7 +148,7 @@ def check_whole(file: IO[bytes]) -> None:
     file.seek(0)
 
 
-def subgroups(groups: Mapping[str, "xr.Dataset"], prefix: str) -> dict[str, "xr.Dataset"]:
+def subgroups(groups: Mapping[str, "xr.Dataset"], prefix: str) -> Groups:
     """The groups whose names start with `prefix`, by the rest of their names."""
     return {name.removeprefix(prefix): g for name, g in groups.items() if name.startswith(prefix)}
 

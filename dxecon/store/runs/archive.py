@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from datetime import date
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,7 @@ from dxecon.decision.model import Model
 from dxecon.graph.evidence import Evidence
 from dxecon.psa.evaluation import Evaluation
 from dxecon.psa.run import PSA, Run
-from dxecon.store.files.netcdf import to_dataset
+from dxecon.store.files.netcdf import Groups, to_dataset
 from dxecon.store.runs.provenance import file_group, files_by_reader, origins, versions
 from dxecon.store.runs.saved import SavedPSA
 from dxecon.store.runs.schema import (
@@ -27,16 +27,13 @@ from dxecon.store.runs.sections_json import Attachments, as_stored
 from dxecon.store.runs.stored_paths import without_absolute_paths
 from dxecon.synthesis.storage import to_groups
 
-if TYPE_CHECKING:
-    import xarray as xr
 
-
-def run_groups(psa: PSA, tables: Mapping[str, pd.DataFrame], out: Path) -> dict[str, "xr.Dataset"]:
+def run_groups(psa: PSA, tables: Mapping[str, pd.DataFrame], out: Path) -> Groups:
     """The groups of a run.nc that is to lie in the folder `out`."""
     return without_absolute_paths(_groups(psa, tables, out))
 
 
-def _groups(psa: PSA, tables: Mapping[str, pd.DataFrame], out: Path) -> dict[str, "xr.Dataset"]:
+def _groups(psa: PSA, tables: Mapping[str, pd.DataFrame], out: Path) -> Groups:
     files = {
         f"files/{at}": file_group(name, file, out, evidence=reader)
         for at, ((reader, name), file) in enumerate(files_by_reader(psa).items())

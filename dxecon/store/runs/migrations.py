@@ -9,7 +9,7 @@ from typing import Any
 
 from dxecon.errors import InputError
 from dxecon.formulas.syntax import syntax_tree
-from dxecon.store.runs.schema import Groups
+from dxecon.store.files.netcdf import Groups
 
 # How many standard deviations lie between the 95% limits of each.
 _WIDTHS = {"uniform": 0.95 * 2 * math.sqrt(3), "triangular": 2 * math.sqrt(6) * (1 - 0.05**0.5)}

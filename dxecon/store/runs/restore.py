@@ -8,7 +8,6 @@ from importlib.metadata import version
 from itertools import count, takewhile
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -25,6 +24,7 @@ from dxecon.spec.places import Origin, Place
 from dxecon.spec.replacing import Replacement
 from dxecon.store.files.netcdf import (
     FORMATS,
+    Groups,
     find_saved,
     from_dataset,
     read_groups,
@@ -35,16 +35,13 @@ from dxecon.store.runs.archive import fits_needed
 from dxecon.store.runs.migrations import MIGRATIONS
 from dxecon.store.runs.provenance import saved_file
 from dxecon.store.runs.saved import SavedPSA
-from dxecon.store.runs.schema import AboutRun, Groups, read_about, read_simulation
+from dxecon.store.runs.schema import AboutRun, read_about, read_simulation
 from dxecon.store.runs.sections_json import Attachments
 from dxecon.store.runs.stored_paths import without_absolute_paths
 from dxecon.synthesis.api import load_fit
 from dxecon.synthesis.evidence.entries import read_evidence
 from dxecon.synthesis.fit import Fit
 from dxecon.synthesis.storage import from_groups
-
-if TYPE_CHECKING:
-    import xarray as xr
 
 # Of a result's own size. Processors and library versions differ by far less.
 TOLERANCE = 1e-8
@@ -87,7 +84,6 @@ def load_run(path: str | PathLike[str]) -> Run | PSA:
             f"{path}: this is a fit of studies, not a run of a model. Name it under `evidence` in "
             "a model file, and use the folder that `dxecon run` writes."
         )
-    groups: Groups
     groups, saved_as = read_with_format(path, kind="run")
     with _reading(path):
         groups = without_absolute_paths(groups)
@@ -162,7 +158,7 @@ def _files(groups: Groups, folder: Path) -> dict[str, dict[str, File]]:
     return files
 
 
-def _numbered(groups: Groups, folder: str) -> list[dict[str, "xr.Dataset"]]:
+def _numbered(groups: Groups, folder: str) -> list[Groups]:
     """The groups under `folder/0`, `folder/1` and so on, where "" names that group itself."""
     named = {f"{name}/": group for name, group in subgroups(groups, f"{folder}/").items()}
     found = takewhile(bool, (subgroups(named, f"{at}/") for at in count()))

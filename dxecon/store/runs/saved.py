@@ -4,7 +4,8 @@ from pathlib import Path
 
 from dxecon.psa.run import PSA
 from dxecon.psa.simulation import Simulation
-from dxecon.store.runs.schema import About, Groups
+from dxecon.store.files.netcdf import Groups
+from dxecon.store.runs.schema import About
 
 
 class SavedPSA(PSA):

@@ -13,25 +13,19 @@
 """
 
 import json
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from pydantic import BaseModel, Field
 
 from dxecon.psa.simulation import Simulation
-from dxecon.store.files.netcdf import from_dataset, to_dataset
+from dxecon.store.files.netcdf import Groups, from_dataset, to_dataset
 from dxecon.store.runs.sections_json import Attachments
-
-if TYPE_CHECKING:
-    import xarray as xr
-
-Groups = Mapping[str, "xr.Dataset"]
 
 _AXES = ("strategy", "draw")
 
 
-class About(BaseModel, frozen=True):
-    """What any results were reported with."""
+class _Terms(BaseModel, frozen=True, from_attributes=True):
+    """The fields of a `Simulation` that are stored as they are, under their own names."""
 
     title: str
     comparator: str
@@ -40,8 +34,13 @@ class About(BaseModel, frozen=True):
     notes: tuple[str, ...]
     wtp_grid: list[float] | None
     population: float
-    groups: Any  # those of --evppi, as `Attachments.plain` writes them
     defaults: tuple[str, ...]
+
+
+class About(_Terms, frozen=True):
+    """What any results were reported with."""
+
+    groups: Any  # those of --evppi, as `Attachments.plain` writes them
     draws: int
     date: str
     versions: dict[str, str]
@@ -82,23 +81,11 @@ def read_about(groups: Groups) -> About:
 
 
 def about_simulation(simulation: Simulation, *, date: str, versions: dict[str, str]) -> About:
-    return About(
-        title=simulation.title,
-        comparator=simulation.comparator,
-        wtp=simulation.wtp,
-        currency=simulation.currency,
-        notes=simulation.notes,
-        wtp_grid=None if simulation.wtp_grid is None else list(simulation.wtp_grid),
-        population=simulation.population,
-        groups=Attachments().plain(simulation.groups),
-        defaults=simulation.defaults,
-        draws=simulation.size,
-        date=date,
-        versions=versions,
-    )
+    terms, groups = dict(_Terms.model_validate(simulation)), Attachments().plain(simulation.groups)
+    return About(**terms, groups=groups, draws=simulation.size, date=date, versions=versions)
 
 
-def simulation_groups(simulation: Simulation, about: About) -> dict[str, "xr.Dataset"]:
+def simulation_groups(simulation: Simulation, about: About) -> Groups:
     """The groups that `read_about` and `read_simulation` read."""
     import xarray as xr
 
@@ -122,17 +109,10 @@ def read_simulation(groups: Groups, about: About) -> Simulation:
     if about.comparator not in strategies or results.sizes["draw"] != about.draws:
         raise ValueError("the settings do not fit the results")
     return Simulation(
-        title=about.title,
+        **{name: getattr(about, name) for name in _Terms.model_fields},
         strategies=strategies,
-        comparator=about.comparator,
-        wtp=about.wtp,
-        currency=about.currency,
-        notes=about.notes,
         cost=cost,
         qalys=qalys,
-        wtp_grid=about.wtp_grid,
-        population=about.population,
         given_inputs=from_dataset(groups["inputs"]),
         groups=Attachments().restored(about.groups),
-        defaults=about.defaults,
     )

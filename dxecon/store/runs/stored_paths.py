@@ -12,16 +12,15 @@ import numpy as np
 
 from dxecon.errors import InputError
 from dxecon.files import File, decode, is_absolute
-from dxecon.store.files.netcdf import read_groups, subgroups, write_groups
+from dxecon.store.files.netcdf import Groups, read_groups, subgroups, write_groups
 from dxecon.store.files.short_names import ShortNames
-from dxecon.store.runs.schema import Groups
 from dxecon.tables.frames import HDF5
 
 if TYPE_CHECKING:
     import xarray as xr
 
 
-def without_absolute_paths(groups: Groups) -> dict[str, "xr.Dataset"]:
+def without_absolute_paths(groups: Groups) -> Groups:
     """The same run or fit, in which files go by their `ShortNames`."""
     files = subgroups(groups, "files/").values()
     short = ShortNames((file.attrs["name"] for file in files), _other_paths(groups))
@@ -73,8 +72,7 @@ def _saved_fit(file: File) -> bytes:
 
 def _rewritten(group: "xr.Dataset", raw: bytes) -> "xr.Dataset":
     """The group of a file with other bytes, and with what is needed to know the original again."""
-    import xarray as xr
-
     original = {"original_sha256": group.attrs["sha256"], "original_size": group["bytes"].size}
     attributes = original | group.attrs | {"sha256": hashlib.sha256(raw).hexdigest()}
-    return xr.Dataset({"bytes": ("byte", np.frombuffer(raw, np.uint8))}, attrs=attributes)
+    content = "byte", np.frombuffer(raw, np.uint8)
+    return group.drop_vars("bytes").assign(bytes=content).assign_attrs(attributes)
