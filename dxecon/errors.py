@@ -1,8 +1,10 @@
 """The exceptions and warnings that dxecon raises, and the wording that they share."""
 
 import difflib
+import logging
 import warnings
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 
 
 class DxeconError(Exception):
@@ -31,6 +33,21 @@ class DxeconWarning(UserWarning):
 
 def warn(text: str) -> None:
     warnings.warn(text, DxeconWarning, stacklevel=3)
+
+
+@contextmanager
+def listening(progress: logging.Handler, show: Callable[..., None]) -> Iterator[None]:
+    """Within this, `progress` alone gets our log, and `show` stands for `warnings.showwarning`."""
+    logger = logging.getLogger("dxecon")
+    handlers, level = logger.handlers, logger.level
+    with warnings.catch_warnings(action="always", category=DxeconWarning):
+        warnings.showwarning, logger.handlers = show, [progress]
+        logger.setLevel(logging.INFO)
+        try:
+            yield
+        finally:
+            logger.handlers = handlers
+            logger.setLevel(level)
 
 
 def nearest(word: str, known: Iterable[str]) -> str:

@@ -4,15 +4,15 @@ import asyncio
 import logging
 import threading
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import Future
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from pathlib import PurePath
 from typing import Any, TypeVar
 
-from dxecon.errors import DxeconWarning
+from dxecon.errors import DxeconWarning, listening
 
 T = TypeVar("T")
 
@@ -66,11 +66,9 @@ class _Progress(logging.Handler):
             job.progress(record.getMessage())
 
 
-@contextmanager
-def routed() -> Iterator[None]:
+def routed() -> AbstractContextManager[None]:
     """Send progress and warnings to the job that they come from."""
-    logger, show = logging.getLogger("dxecon"), warnings.showwarning
-    handlers, level = logger.handlers, logger.level
+    show = warnings.showwarning
 
     def route(message: Warning | str, category: type[Warning], *more: Any, **named: Any) -> None:
         if (job := _job.get()) and issubclass(category, DxeconWarning):
@@ -78,13 +76,4 @@ def routed() -> Iterator[None]:
         else:
             show(message, category, *more, **named)
 
-    with warnings.catch_warnings():
-        warnings.simplefilter("always", DxeconWarning)
-        warnings.showwarning = route
-        logger.handlers = [_Progress()]
-        logger.setLevel(logging.INFO)
-        try:
-            yield
-        finally:
-            logger.handlers = handlers
-            logger.setLevel(level)
+    return listening(_Progress(), route)

@@ -3,21 +3,17 @@
 import io
 import logging
 import sys
-import warnings
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from typing import Any
 
-from dxecon.errors import DxeconWarning
+from dxecon.errors import DxeconWarning, listening
 
 
 class _Progress(logging.Handler):
     """One line that keeps turning in a terminal; a line for each step in a log."""
 
-    def __init__(self, stack: ExitStack) -> None:
-        super().__init__()
-        self.stack = stack
-        self.status: Any = None
+    status: Any = None
 
     def emit(self, record: logging.LogRecord) -> None:
         if not sys.stderr.isatty():
@@ -28,7 +24,6 @@ class _Progress(logging.Handler):
 
         if self.status is None:
             self.status = Console(stderr=True).status("", spinner="line")
-            self.stack.callback(self.pause)
         self.status.update(Text(record.getMessage()))
         self.status.start()
 
@@ -51,7 +46,7 @@ def reporting() -> Iterator[None]:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
-    logger, said = logging.getLogger("dxecon"), set()
+    progress, said = _Progress(), set()
 
     def show(message: Warning | str, category: type[Warning], *_: object, **__: object) -> None:
         if str(message) not in said:
@@ -61,12 +56,8 @@ def reporting() -> Iterator[None]:
                 aside=True,
             )
 
-    with ExitStack() as stack:
-        stack.enter_context(warnings.catch_warnings())
-        warnings.simplefilter("always", DxeconWarning)
-        warnings.showwarning = show
-        stack.callback(logger.setLevel, logger.level)
-        logger.setLevel(logging.INFO)
-        logger.addHandler(handler := _Progress(stack))
-        stack.callback(logger.removeHandler, handler)
-        yield
+    try:
+        with listening(progress, show):
+            yield
+    finally:
+        progress.pause()
