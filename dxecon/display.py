@@ -77,7 +77,9 @@ def money(value: float, currency: str) -> str:
 def percent(share: float, digits: int = 3) -> str:
     """A share that is not quite none or all never reads as if it were."""
     text = number(100 * share, digits)
-    return f"over 99{'.9' * (digits > 2)}%" if text == "100" and share < 1 else f"{text}%"
+    if text == "100" and share < 1:
+        return "over 99.9%" if digits > 2 else "over 99%"
+    return f"{text}%"
 
 
 def heading(column: str) -> str:
@@ -158,7 +160,9 @@ def as_text(table: pd.DataFrame, most: int = 60) -> str:
         align = str.rjust if is_numeric(shown[name]) else str.ljust
         columns.append([align(cell, width) for cell in (name, "-" * width, *cells[1:])])
     lines = ["  ".join(row).rstrip() for row in zip(*columns, strict=True)]
-    return "\n".join(lines + [f"... and {len(table) - most:,} more rows"] * (len(table) > most))
+    if len(table) > most:
+        lines.append(f"... and {len(table) - most:,} more rows")
+    return "\n".join(lines)
 
 
 def is_numeric(cells: pd.Series) -> bool:

@@ -136,7 +136,7 @@ def model_files(form: Mapping[str, str], review: Review) -> dict[str, bytes]:
         f"\nprevalence: {values['prevalence']}",
         "\n# With no section `dependence`, tests are independent given the true state.\ntests:",
         *tests,
-        *[REFERENCE] * confirms,
+        *([REFERENCE] if confirms else []),
         "\n# A rule treats if it is true. The first strategy is the comparator.\nstrategies:",
         *(f"  {_quoted(s.label.format(*labels))}: {s.pathway}" for s in chosen),
         "\n" + OUTCOMES,

@@ -9,8 +9,8 @@ from dxecon.app import downloads, form, shapes, uploads
 from dxecon.app.review import Review
 from dxecon.display import money, number, percent
 from dxecon.psa import PSA, Explorer
-from dxecon.report import plot, verdict
-from dxecon.report.plotting import render, render_drawing
+from dxecon.report import verdict
+from dxecon.report.plotting import render_drawing, sketch
 from dxecon.report.templating import templates_of
 from dxecon.spec.yaml_reader import read_yaml
 
@@ -49,19 +49,13 @@ def choices(review: Review) -> dict[str, str]:
 
 
 def fits(review: Review, notes: Callable[[], list[str]]) -> str:
-    def sroc(fit: object) -> bytes:
-        def draw(ax: Any) -> None:
-            plot(fit, "sroc", ax=ax)
-
-        return render_drawing(draw, SROC_INCHES)[1]
-
     shown = [
         {
             "label": label,
             "count": len(fit.studies),
             "table": fit.table,
-            "sroc": sroc(fit),
-            "forest": render(fit, "forest", rows=slice(MOST_IN_A_FOREST))[1],
+            "sroc": render_drawing(sketch(fit, "sroc")[0], SROC_INCHES)[1],
+            "forest": render_drawing(*sketch(fit, "forest", rows=slice(MOST_IN_A_FOREST)))[1],
         }
         for label, fit in zip(review.labels, review.fits, strict=True)
     ]

@@ -1,11 +1,10 @@
 """A run as files for Excel, R and Word, or in the layouts of SAVI and BCEA."""
 
 import logging
-from collections.abc import Callable
 from dataclasses import replace
-from importlib import import_module
 from os import PathLike
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import NamedTuple
 
 from dxecon.errors import InputError, listed, warn
@@ -23,25 +22,21 @@ logger = logging.getLogger(__name__)
 class Writer(NamedTuple):
     """From results and a file's stem to the name and content of each file."""
 
-    module: str  # imported only when it is needed
-    function: str
+    function: str  # by name, so that it is imported only when it is needed
     suffix: str
     endings: tuple[str, ...]  # what follows the stem in the name of each file
     needs_model: bool = False
     redacts: bool = True
 
-    def load(self) -> Callable[..., dict[str, bytes]]:
-        return getattr(import_module(f"{__name__}.{self.module}"), self.function)
-
 
 _SAVI = ("_parameters.csv", "_costs.csv", "_effects.csv")
 _BCEA = ("_parameters.csv", "_results.csv")
 WRITERS = {
-    "xlsx": Writer("excel", "workbook", ".xlsx", (".xlsx",), needs_model=True),
-    "r": Writer("r", "script", ".R", (".R", "_draws.csv"), needs_model=True),
-    "docx": Writer("word", "docx", ".docx", (".docx",)),
-    "savi": Writer("layouts", "savi", ".csv", _SAVI, redacts=False),
-    "bcea": Writer("layouts", "bcea", ".csv", _BCEA, redacts=False),
+    "xlsx": Writer("excel:workbook", ".xlsx", (".xlsx",), needs_model=True),
+    "r": Writer("r:script", ".R", (".R", "_draws.csv"), needs_model=True),
+    "docx": Writer("word:docx", ".docx", (".docx",)),
+    "savi": Writer("layouts:savi", ".csv", _SAVI, redacts=False),
+    "bcea": Writer("layouts:bcea", ".csv", _BCEA, redacts=False),
 }
 
 
@@ -116,7 +111,8 @@ def export_run(
             )
         warn(f"These files reveal confidential values, which the layout {kind} cannot mark.")
     logger.info("Writing %s", out)
-    files = writer.load()(result, stem, **({"redact": redact} if writer.redacts else {}))
+    write = resolve_name(f"{__name__}.{writer.function}")
+    files = write(result, stem, **({"redact": redact} if writer.redacts else {}))
     files = {spelt.get(name, name): raw for name, raw in files.items()}
     destination.write(files)
     return [out.with_name(name) for name in files]

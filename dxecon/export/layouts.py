@@ -5,30 +5,28 @@ Both join their files by row, and take strategies by position.
 
 import pandas as pd
 
+from dxecon.graph.streams import Array
 from dxecon.psa.run import PSA
 from dxecon.tables.writing import csv_bytes
 
 
 def savi(psa: PSA, stem: str) -> dict[str, bytes]:
     """Parameters, costs and effects, by the name of each file."""
-    costs = {
-        f"cost.{name}": own for name, own in zip(psa.strategies, psa.simulation.cost, strict=True)
-    }
-    effects = {
-        f"effect.{name}": own
-        for name, own in zip(psa.strategies, psa.simulation.qalys, strict=True)
-    }
-    return _files(psa, stem, costs=pd.DataFrame(costs), effects=pd.DataFrame(effects))
+    costs = _by_strategy(psa, cost=psa.simulation.cost)
+    return _files(psa, stem, costs=costs, effects=_by_strategy(psa, effect=psa.simulation.qalys))
 
 
 def bcea(psa: PSA, stem: str) -> dict[str, bytes]:
     """Parameters, and results with each strategy's effect before its cost."""
-    results = dict[str, object]()
-    for name, cost, qalys in zip(
-        psa.strategies, psa.simulation.cost, psa.simulation.qalys, strict=True
-    ):
-        results |= {f"e.{name}": qalys, f"c.{name}": cost}
-    return _files(psa, stem, results=pd.DataFrame(results))
+    results = _by_strategy(psa, e=psa.simulation.qalys, c=psa.simulation.cost)
+    return _files(psa, stem, results=results)
+
+
+def _by_strategy(psa: PSA, **draws: Array) -> pd.DataFrame:
+    strategies = enumerate(psa.strategies)
+    return pd.DataFrame(
+        {f"{key}.{name}": draws[key][at] for at, name in strategies for key in draws}
+    )
 
 
 def _files(psa: PSA, stem: str, **tables: pd.DataFrame) -> dict[str, bytes]:

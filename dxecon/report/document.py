@@ -2,7 +2,6 @@
 
 import base64
 import logging
-import re
 from collections.abc import Callable, Iterable, Iterator
 from copy import copy
 from dataclasses import dataclass, field
@@ -13,8 +12,8 @@ import pandas as pd
 
 from dxecon.display import Labels, formatted, is_numeric
 from dxecon.report import wide_tables
-from dxecon.report.output import Content, csv_writer
-from dxecon.report.plotting import render, render_drawing
+from dxecon.report.output import Content, csv_writer, file_stem
+from dxecon.report.plotting import render_drawing, sketch
 from dxecon.report.templating import templates_of
 
 logger = logging.getLogger(__name__)
@@ -39,7 +38,7 @@ class Document:
     subtitle: str = ""
     blocks: list[dict[str, Any]] = field(default_factory=list)
     files: dict[str, Content] = field(default_factory=dict)  # by path within the output folder
-    tables: dict[str, pd.DataFrame] = field(default_factory=dict)
+    tables: dict[str, pd.DataFrame] = field(default_factory=dict)  # of the CSV files, by name
     labels: Labels = field(default_factory=Labels)  # shown in tables for the model's names
     added_at: dict[str, int] = field(default_factory=dict)  # how many blocks precede each table
 
@@ -60,6 +59,10 @@ class Document:
         """A paragraph. `style` is `lead` for the answer, or `alert` for what must not be missed."""
         if parts := list(filter(None, sentences)):
             self._add("text", text=" ".join(parts), parts=parts, style=style)
+
+    def method(self, method: str, *findings: str) -> None:
+        """A paragraph that says how an analysis is made, and then anything that it found."""
+        self.text(Method(method), *findings)
 
     def bullets(self, items: Iterable[str]) -> None:
         if listed := list(items):
@@ -101,18 +104,21 @@ class Document:
     def figure(
         self, name: str, caption: str, result: object, kind: str | None = None, **options: Any
     ) -> None:
-        self._image(name, caption, *render(result, kind, **options))
+        self.drawing(name, caption, *sketch(result, kind, **options))
+        self.blocks[-1]["shows"] = repr(options.get("strategy"))
 
     def drawing(
         self, name: str, caption: str, draw: Callable[..., None], size: tuple[float, float]
     ) -> None:
-        """A figure that sets several results side by side."""
-        self._image(name, caption, *render_drawing(draw, size))
+        """A figure of any function of the axes, such as one that sets results side by side."""
+        png, svg = render_drawing(draw, size)
+        name = _free_name(name, lambda own: f"figures/{own}.png" in self.files)
+        self.files |= {f"figures/{name}.png": png, f"figures/{name}.svg": svg}
+        self._add("figure", caption=caption, name=name, svg=base64.b64encode(svg).decode())
 
     def csv(self, name: str, table: pd.DataFrame) -> None:
-        name = self._free_name("tables", name, "csv")
+        name = _free_name(name, lambda own: own in self.tables)
         self.tables[name], self.added_at[name] = table, len(self.blocks)
-        self.files[f"tables/{name}.csv"] = csv_writer(table)
 
     def html(self) -> bytes:
         page = templates_of("dxecon.report").get_template("report.html")
@@ -122,7 +128,8 @@ class Document:
     def outputs(self) -> dict[str, Content]:
         """The page and every file that goes with it, by path within the output folder."""
         shown = {path: csv_writer(block["data"]) for block, path in self._tables_with_paths()}
-        return shown | self.files | {"report.html": self.html()}
+        named = {f"tables/{name}.csv": csv_writer(table) for name, table in self.tables.items()}
+        return shown | named | self.files | {"report.html": self.html()}
 
     def _tables_with_paths(self) -> Iterator[tuple[dict[str, Any], str]]:
         """Each table with a CSV file that holds it: a named one, or else one of its own."""
@@ -135,20 +142,15 @@ class Document:
         nearest_first = sorted(self.tables, key=lambda name: abs(self.added_at[name] - at - 0.5))
         return next((name for name in nearest_first if _holds(self.tables[name], table)), None)
 
-    def _image(self, name: str, caption: str, png: bytes, svg: bytes) -> None:
-        name = self._free_name("figures", name, "png")
-        self.files |= {f"figures/{name}.png": png, f"figures/{name}.svg": svg}
-        self._add("figure", caption=caption, name=name, svg=base64.b64encode(svg).decode())
-
-    def _free_name(self, folder: str, name: str, suffix: str) -> str:
-        """A user's text never becomes a path: only plain letters of it remain."""
-        plain = re.sub(r"[^a-z0-9]+", "_", name.lower()).strip("_")[:50]
-        names = chain([plain], (f"{plain}_{number}" for number in count(2)))
-        return next(name for name in names if f"{folder}/{name}.{suffix}" not in self.files)
-
     def _add(self, kind: str, **content: Any) -> None:
         number = 1 + sum(block["kind"] == kind for block in self.blocks)
         self.blocks.append({"kind": kind, "number": number, **content})
+
+
+def _free_name(name: str, is_taken: Callable[[str], bool]) -> str:
+    plain = file_stem(name)[:50]
+    names = chain([plain], (f"{plain}_{number}" for number in count(2)))
+    return next(own for own in names if not is_taken(own))
 
 
 def _holds(whole: pd.DataFrame, part: pd.DataFrame) -> bool:

@@ -64,6 +64,11 @@ _BY_ENTRY = {
 }
 
 
+def file_stem(name: str) -> str:
+    """A user's text never becomes a path: only plain letters of it remain."""
+    return re.sub(r"[^a-z0-9]+", "_", name.lower()).strip("_")
+
+
 def csv_writer(table: pd.DataFrame) -> Content:
     return lambda path: path.write_bytes(csv_bytes(table))
 
@@ -74,7 +79,7 @@ def run_folder(out: Path, model: "Model", inputs: Collection[Path], force: bool)
         likely += _files(*_BY_SECTION.get(section, ()))
         if section in _BY_ENTRY:
             for name in entries or ():
-                plain = re.sub(r"[^a-z0-9]+", "_", str(name).lower()).strip("_")
+                plain = file_stem(str(name))
                 for ending in (f"_{plain}", f"_{plain}_*"):
                     likely += _files(*_BY_ENTRY[section], ending=ending)
     names = ["draws.csv", "run.nc", *_files(f"{_PSA_TABLES} {_RUN_TABLES}")]

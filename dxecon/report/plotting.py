@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from dxecon.errors import InputError
 from dxecon.psa.run import PSA
 from dxecon.report.figures.style import styled
-from dxecon.report.registry import Drawing, gathered
+from dxecon.report.registry import gathered
 from dxecon.spec.places import Origin, Place
 
 DPI = 200
@@ -46,7 +46,7 @@ def plot(
     >>> plot(run.prevalence_sweep(), "probability", wtp=30_000).figure.savefig("sweep.png")
     """
     result = result.incremental() if isinstance(result, PSA) else result
-    drawing = _drawing(result, kind)
+    draw, size = sketch(result, kind, **options)
     if ax is None:
         from matplotlib import pyplot
 
@@ -54,8 +54,8 @@ def plot(
         figure = pyplot.figure()
     with styled():
         if ax is None:
-            ax = _axes(figure, _size(drawing, result, options))
-        drawing.draw(result, ax, **options)
+            ax = _axes(figure, size)
+        draw(ax)
     return ax
 
 
@@ -63,18 +63,20 @@ def sketch(
     result: object, kind: str | None = None, **options: Any
 ) -> tuple[Callable[[Axes], None], tuple[float, float]]:
     """What draws the figure, and its size in inches."""
-    drawing = _drawing(result, kind)
-    return lambda ax: drawing.draw(result, ax, **options), _size(drawing, result, options)
-
-
-def render(result: object, kind: str | None = None, **options: Any) -> tuple[bytes, bytes]:
-    """The figure as PNG and SVG."""
-    return render_drawing(*sketch(result, kind, **options))
+    figures = gathered("figures", "FIGURES").get(getattr(result, "kind", ""))
+    if not figures:
+        raise InputError(
+            "There is no figure of this. Plot a fit, a run, or a result such as `run.ceac()`."
+        )
+    drawing = figures[Place(Origin("plot")).choose(kind or next(iter(figures)), figures, "kind")]
+    size = drawing.size(result, **options) if callable(drawing.size) else drawing.size
+    return lambda ax: drawing.draw(result, ax, **options), size
 
 
 def render_drawing(
     draw: Callable[[Axes], None], size: tuple[float, float], *, with_svg: bool = True
 ) -> tuple[bytes, bytes]:
+    """The figure as PNG and SVG."""
     png, svg, figure = io.BytesIO(), io.BytesIO(), Figure()
     with styled():
         draw(_axes(figure, size))
@@ -89,20 +91,6 @@ def render_drawing(
         if with_svg:
             figure.savefig(svg, format="svg", dpi=dpi, metadata={"Date": None, "Creator": None})
     return png.getvalue(), svg.getvalue()
-
-
-def _drawing(result: object, kind: str | None) -> Drawing:
-    name = getattr(result, "kind", "")
-    figures = gathered("figures", "FIGURES").get(name)
-    if not figures:
-        raise InputError(
-            "There is no figure of this. Plot a fit, a run, or a result such as `run.ceac()`."
-        )
-    return figures[Place(Origin("plot")).choose(kind or next(iter(figures)), figures, "kind")]
-
-
-def _size(drawing: Drawing, result: object, options: dict[str, Any]) -> tuple[float, float]:
-    return drawing.size(result, **options) if callable(drawing.size) else drawing.size
 
 
 def _axes(figure: Figure, size: tuple[float, float]) -> Axes:

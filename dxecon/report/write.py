@@ -129,8 +129,6 @@ def shorten_paths(document: Document, short: ShortNames) -> None:
     """Take the user's folders out of a finished document, wherever it quotes a file's name."""
     document.title, document.blocks = short.applied([document.title, document.blocks])
     document.tables = short.applied(document.tables)
-    for name, table in document.tables.items():
-        document.files[f"tables/{name}.csv"] = csv_writer(table)
 
 
 def _alert(document: Document, alerts: list[str]) -> None:

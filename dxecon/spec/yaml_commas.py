@@ -25,7 +25,7 @@ def comma_mistake(line: str, start: int, end: int, keys: Keys) -> str | None:
         if in_list and not _is_doubtful(line, end, keys):
             return None
         cause = "A number there takes a decimal point and no separator of thousands"
-        cause += ", and two numbers take a space after their comma" * in_list
+        cause += ", and two numbers take a space after their comma" if in_list else ""
         mended = _DECIMAL.sub(r"\1.\2", _THOUSANDS.sub(lambda m: m[0].replace(",", ""), line))
         if not in_list and (decimal := _DECIMAL.sub(r"\1.\2", line)) not in (mended, line):
             other = f"\nor, if the comma is a decimal one:\n    {decimal.strip()}"

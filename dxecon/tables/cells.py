@@ -94,7 +94,9 @@ def as_error(text: str) -> str:
 
 def as_date(text: str) -> str:
     """If this cell is a date, the rest of a sentence that says so."""
+    if not _DATE.fullmatch(text):
+        return ""
     return (
         f"is {text!r}, a date or time. Excel turns numbers such as 3.6 or 1/2 into dates: format "
         "the cell as a number, and type it again."
-    ) * bool(_DATE.fullmatch(text))
+    )

@@ -136,7 +136,7 @@ def _from_the_end(table: Table) -> range:
 
 def _unread(table: Table, start: int, what: str) -> str:
     label = next(filter(None, table.row(start)))
-    onward = " Nor is any row below it." * (start < len(table) - 1)
+    onward = " Nor is any row below it." if start < len(table) - 1 else ""
     return f"{table.place(start)} ({label[:40]}) is {what}, and is not read.{onward}"
 
 

@@ -156,7 +156,7 @@ class Table:
         """
         point, comma = parse(text, "."), parse(text, ",")
         if point is None and comma is None:
-            if fault := as_error(text) or as_date(text) * (not or_text):
+            if fault := as_error(text) or ("" if or_text else as_date(text)):
                 raise InputError(f"{what} {fault}")
             return None
         if point is None or comma is None or point == comma:

@@ -41,7 +41,7 @@ def read_text(file: File, header: HeaderTest) -> Table:
     if declared := _DECLARED.match(text):
         text = text[declared.end() :]
     separator, found = _find_header(source, text, declared[1] if declared else "", header)
-    check_size(source, cells=raw.count(separator.encode()) * (separator != " ") + lines)
+    check_size(source, cells=lines + (0 if separator == " " else raw.count(separator.encode())))
     try:
         rows = list(islice(_rows(text, separator), None if end == len(raw) else 2 * MAX_TITLE_ROWS))
         table = _table(source, rows, found.at, separator)

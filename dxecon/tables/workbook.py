@@ -109,7 +109,7 @@ class Workbook:
         return names[0]
 
     def table(self, name: str, header: HeaderTest) -> Table:
-        source = self.source + f"#{name}" * (len(self.values.sheetnames) > 1)
+        source = f"{self.source}#{name}" if len(self.values.sheetnames) > 1 else self.source
         with self._reading():
             rows = self._whole(name, source)
         if (found := find_header(rows[:MAX_TITLE_ROWS], header)) is None:

@@ -78,8 +78,7 @@ def project(tmp_path):
 
 @pytest.fixture
 def blank_figures(monkeypatch):
-    for name in ("render", "render_drawing"):
-        monkeypatch.setattr(f"dxecon.report.document.{name}", lambda *a, **k: (b"png", b"svg"))
+    monkeypatch.setattr("dxecon.report.document.render_drawing", lambda *a, **k: (b"png", b"svg"))
 
 
 def export_all(run, out):

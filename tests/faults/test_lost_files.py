@@ -60,8 +60,7 @@ def put(path, text="mine"):
 
 
 def blank_figures(patch):
-    for name in ("render", "render_drawing"):
-        patch.setattr(f"dxecon.report.document.{name}", lambda *a, **k: (b"png", b"svg"))
+    patch.setattr("dxecon.report.document.render_drawing", lambda *a, **k: (b"png", b"svg"))
 
 
 @pytest.fixture(scope="module")
@@ -158,7 +157,7 @@ def test_a_file_that_appears_during_the_work_is_kept(cli, monkeypatch):
         put("out/draws.csv")
         return b"png", b"svg"
 
-    monkeypatch.setattr("dxecon.report.document.render", render)
+    monkeypatch.setattr("dxecon.report.document.render_drawing", render)
     status, _, message = cli("run", "model.yaml", "--out", "out")
     assert status == 2 and "draws.csv" in message and contents("out") == {"draws.csv": b"mine"}
 

@@ -46,7 +46,7 @@ def test_a_scenario_with_its_own_comparator_is_labelled_so(simple):
 
 
 def test_a_figure_says_when_it_leaves_rows_out(simple, monkeypatch):
-    monkeypatch.setattr("dxecon.report.document.render", lambda *_: (b"", b""))
+    monkeypatch.setattr("dxecon.report.document.render_drawing", lambda *_: (b"", b""))
     run = evaluate(simple(scenarios={f"At {n}": {"A.cost": n} for n in range(25)}), draws=10)
     (figure,) = (block for block in blocks(sensitivity.scenarios, run) if block["kind"] == "figure")
     assert "Only the first 25 of 26 rows" in figure["caption"]

@@ -9,7 +9,7 @@ from dxecon.export.redaction import MASK, Remark, has_secrets
 from dxecon.export.word import checklists, methods, outline, references
 from dxecon.export.word.draft import Block, Draft
 from dxecon.export.word.marking import is_marked, mark
-from dxecon.export.word.outline import FURTHER, SETTINGS, Part
+from dxecon.export.word.outline import SETTINGS, Part
 from dxecon.psa.run import PSA, Run
 from dxecon.report.document import Confidential
 from dxecon.report.write import new_document
@@ -114,8 +114,6 @@ def _body(
             made.head(1, chapter, str(count := count + 1))
         for at, part in enumerate(parts, start=1):
             blocks, title = written[part.key], part.title
-            if chapter == FURTHER:
-                title = blocks[0]["text"] if blocks[0]["kind"] == "section" else "Further analysis"
             number = (
                 "Appendix A" if chapter == SETTINGS else f"{count}.{at}" if title else str(count)
             )

@@ -8,23 +8,16 @@ import pandas as pd
 from dxecon.display import Labels, is_numeric
 from dxecon.export.redaction import MASK
 from dxecon.report.document import Document
-from dxecon.report.plotting import sketch
 
 Block = dict[str, Any]
 _WORDS = ("Status", "As written", "Section")  # columns of text, whatever their cells look like
 
 
 class Draft(Document):
-    """It keeps no files, and draws a figure only when the Word file asks for it."""
+    """It draws a figure only when the Word file asks for it."""
 
     def __init__(self, labels: Labels | None = None) -> None:
         super().__init__(title="", labels=labels or Labels())
-
-    def figure(
-        self, name: str, caption: str, result: object, kind: str | None = None, **options: Any
-    ) -> None:
-        self.drawing(name, caption, *sketch(result, kind, **options))
-        self.blocks[-1]["shows"] = repr(options.get("strategy"))
 
     def drawing(
         self, name: str, caption: str, draw: Callable[..., None], size: tuple[float, float]
@@ -39,9 +32,6 @@ class Draft(Document):
         for at, (name, _) in enumerate(block["columns"]):  # a mask may stand for a number
             cells = pd.Series([row[at].replace(MASK, "") for row in block["rows"]])
             block["columns"][at] = name, is_numeric(cells) and name not in _WORDS
-
-    def csv(self, name: str, table: pd.DataFrame) -> None:
-        pass
 
     def owed(self, what: str) -> None:
         """A gap that only the report's author can fill."""

@@ -7,8 +7,6 @@ from typing import Any
 from dxecon.export.word import methods, partial, synthesis
 from dxecon.export.word.draft import Draft
 from dxecon.psa.run import PSA, Run
-from dxecon.report import write
-from dxecon.report.sections import evidence
 from dxecon.report.sections.analyses import (
     combined_roc,
     dependence,
@@ -22,17 +20,16 @@ from dxecon.report.sections.base_case import answer, checks, lifetime, model, re
 from dxecon.report.sections.base_case import methods as settings
 
 Section = Callable[[Draft, Any], None]
-SETTINGS, FURTHER = "Settings and sources", "Further analyses"
+SETTINGS = "Settings and sources"
 
 
 @dataclass(frozen=True)
 class Part:
     key: str
-    title: str  # none for a part that is the whole of its chapter, or that names itself
+    title: str  # none for a part that is the whole of its chapter
     write: Section
     # What is left of it if it needs a confidential value. With none, it stops there.
     remainder: Section | None = None
-    of_model: bool = True  # or of any PSA
 
 
 def _incremental(draft: Draft, psa: PSA) -> None:
@@ -47,8 +44,8 @@ def _discussion(draft: Draft, psa: PSA) -> None:
 
 
 CHAPTERS: dict[str, list[Part]] = {
-    "Summary": [Part("summary", "", answer.answer, partial.answer, of_model=False)],
-    "Decision problem": [Part("problem", "", methods.problem, of_model=False)],
+    "Summary": [Part("summary", "", answer.answer, partial.answer)],
+    "Decision problem": [Part("problem", "", methods.problem)],
     "Diagnostic accuracy": [
         Part("synthesis", "Methods of synthesis", synthesis.methods),
         Part("studies", "Included studies", synthesis.included_studies),
@@ -64,24 +61,14 @@ CHAPTERS: dict[str, list[Part]] = {
         Part("pathways", "Strategies", model.pathways, partial.pathways),
         Part("cohorts", "Long-term outcomes", lifetime.cohorts, partial.cohorts),
         Part("parameters", "Inputs", partial.inputs),
-        Part("analysis", "Analysis", lambda draft, psa: None, of_model=False),  # written last
+        Part("analysis", "Analysis", lambda draft, psa: None),  # written last
     ],
     "Base-case results": [
         Part("accuracy", "Diagnostic outcomes", model.accuracy, partial.accuracy),
         Part("breakdown", "Breakdown of costs and QALYs", lifetime.breakdown, partial.breakdown),
+        Part("incremental", "Fully incremental analysis", _incremental, partial.incremental),
         Part(
-            "incremental",
-            "Fully incremental analysis",
-            _incremental,
-            partial.incremental,
-            of_model=False,
-        ),
-        Part(
-            "results",
-            "Net benefit and acceptability",
-            results.results,
-            partial.cost_effectiveness,
-            of_model=False,
+            "results", "Net benefit and acceptability", results.results, partial.cost_effectiveness
         ),
     ],
     "Sensitivity analyses": [
@@ -96,39 +83,27 @@ CHAPTERS: dict[str, list[Part]] = {
         Part("search", "Search over pathways", search.search),
         Part("correlation", "Ignoring the correlation", results.correlation_ignored),
     ],
-    "Value of information": [
-        Part("information", "", value_of_information.information, of_model=False)
-    ],
-    FURTHER: [],
+    "Value of information": [Part("information", "", value_of_information.information)],
     "Validation": [
         Part("checks", "Black-box checks", checks.checks),
-        Part("errors", "Monte Carlo error", results.monte_carlo_error, of_model=False),
+        Part("errors", "Monte Carlo error", results.monte_carlo_error),
     ],
-    "Discussion": [Part("discussion", "", _discussion, of_model=False)],
+    "Discussion": [Part("discussion", "", _discussion)],
     SETTINGS: [
-        Part(
-            "settings",
-            "",
-            settings.methods,
-            partial.without_prevalence(settings.methods),
-            of_model=False,
-        )
+        Part("settings", "", settings.methods, partial.without_prevalence(settings.methods))
     ],
 }
 
 
+# The parts that need no model, so that a PSA made elsewhere has them too.
+_OF_ANY_PSA = (
+    *("summary", "problem", "analysis", "incremental", "results"),
+    *("information", "errors", "discussion", "settings"),
+)
+
+
 def chapters(psa: PSA) -> dict[str, list[Part]]:
-    """A section of the HTML report that has no place above still comes, under its own title."""
-    is_run = isinstance(psa, Run)
-    placed = {part.write for parts in CHAPTERS.values() for part in parts}
-    placed |= {model.model, evidence.evidence}  # which are placed in pieces
-    sections: list[Any] = write.RUN_SECTIONS if is_run else write.PSA_SECTIONS
-    further = [
-        Part(f"further_{at}", "", section, of_model=False)
-        for at, section in enumerate(sections)
-        if section not in placed
-    ]
     return {
-        title: [part for part in parts if is_run or not part.of_model]
-        for title, parts in (CHAPTERS | {FURTHER: further}).items()
+        title: [part for part in parts if isinstance(psa, Run) or part.key in _OF_ANY_PSA]
+        for title, parts in CHAPTERS.items()
     }

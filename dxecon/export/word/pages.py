@@ -86,7 +86,7 @@ def _prose(text: str, room: float, after: float, before: float = 0) -> Iterator[
     for line in range(count):
         last = line == count - 1
         joined = not last and line in (0, count - 2)  # no widows or orphans
-        yield _Piece(10.5 * LEADING * 1.15, before * (not line), after * last, joined)
+        yield _Piece(10.5 * LEADING * 1.15, 0 if line else before, after if last else 0, joined)
 
 
 def _caption(text: str, room: float) -> float:
@@ -107,7 +107,8 @@ def _pieces(block: Block) -> Iterator[_Piece]:
             yield _Piece(height, before, after, True)
         case "text":
             boxed = block["style"] in ("lead", "alert")
-            yield from _prose(block["text"], room - 9 * boxed, 7 + 2 * boxed, 6 * boxed)
+            inset, after, before = (9, 9, 6) if boxed else (0, 7, 0)
+            yield from _prose(block["text"], room - inset, after, before)
         case "bullets":
             for point in block["points"]:
                 yield from _prose(point, room - 20, 4)

@@ -74,7 +74,7 @@ def compare_runs(first: Run | str | PathLike[str], second: Run | str | PathLike[
     elif groups:
         rows[-1] = (*rows[-1][:3], end)
     secret = mixer.first.is_confidential() or mixer.second.is_confidential()
-    return _result(rows, runs[1], changes, groups, notes=[CONFIDENTIAL] * secret)
+    return _result(rows, runs[1], changes, groups, notes=[CONFIDENTIAL] if secret else [])
 
 
 def _opened(given: object) -> Run:

@@ -52,7 +52,7 @@ def _about(result: Result) -> str:
 def as_printed(result: Result) -> str:
     lines = [
         f"{row.step:>3}  {row.input} ({row.kind}): {row.first} -> {row.second}"
-        + " [confidential]" * marked
+        + (" [confidential]" if marked else "")
         for row, marked in zip(_changes(result).itertuples(), _marked(result), strict=True)
     ]
     parts = ["\n".join(["What changed, by step", *lines])] if lines else []

@@ -76,7 +76,11 @@ def at_wtp(table: pd.DataFrame, result: Result, wtp: float | None) -> tuple[pd.D
     wtp = context.wtp[0] if wtp is None else wtp
     if wtp not in context.wtp:
         raise InputError(f"wtp must be a headline value: {listed(context.wtp, 'or')}.")
-    return table[table["wtp"] == wtp], f"At {money(wtp, context.currency)} per QALY"
+    return table[table["wtp"] == wtp], at_price(context, wtp)
+
+
+def at_price(context: Context, wtp: float) -> str:
+    return f"At {money(wtp, context.currency)} per QALY"
 
 
 def nth_colour(at: int) -> str:
@@ -131,6 +135,20 @@ def key(**style: Any) -> Line2D:
     return Line2D([], [], **style)
 
 
+def strategy_lines(
+    ax: Axes, context: Context, wide: pd.DataFrame, strategies: Iterable[str], **look: Any
+) -> None:
+    """Each of these strategies' columns, against the index."""
+    for name in strategies:
+        ax.plot(wide.index, wide[name], **line(context, name), **look)
+
+
+def gains(context: Context, table: pd.DataFrame, along: str) -> pd.DataFrame:
+    """Net benefit over the comparator's, with a column for each strategy."""
+    wide = table.pivot(index=along, columns="strategy", values="nmb")
+    return wide.sub(wide[context.comparator], axis="index")
+
+
 def strategy_keys(context: Context, strategies: Iterable[str]) -> list[tuple[Artist, str]]:
     return [(key(**line(context, name)), name) for name in strategies]
 
@@ -156,13 +174,14 @@ def panels(ax: Axes, rows: int, columns: int, *, gap: float | None = None, **opt
     return spec.subgridspec(rows, columns, wspace=gap).subplots(squeeze=False, **options)
 
 
-def ticks(ax: Axes, axis: Literal["x", "y"], *, percent: bool = False) -> None:
+def ticks(ax: Axes, *axes: Literal["x", "y"], percent: bool = False) -> None:
     def label(value: float, _: int) -> str:
         value = float(np.round(value, 12))
         text = f"{number(100 * value, 6)}%" if percent else number(value, 8)
         return text.replace("-", "\u2212")
 
-    (ax.xaxis if axis == "x" else ax.yaxis).set_major_formatter(FuncFormatter(label))
+    for axis in axes:
+        (ax.xaxis if axis == "x" else ax.yaxis).set_major_formatter(FuncFormatter(label))
 
 
 def rows_axis(ax: Axes, labels: list[str]) -> None:

@@ -4,6 +4,7 @@ import pandas as pd
 
 from dxecon.display import percent
 from dxecon.errors import listed
+from dxecon.psa.run import PSA
 from dxecon.synthesis.fit import Fit
 
 ACCURACY_LABELS = {
@@ -46,6 +47,11 @@ def percentages(row: pd.Series) -> str:
 def only(most: int, total: int, things: str, which: str = "first") -> str:
     """A sentence, after a space, for a figure or table that has no room for everything."""
     return f" Only the {which} {most} of {total:,} {things} are shown." if total > most else ""
+
+
+def only_leading(psa: PSA) -> str:
+    """The same, for one that has the featured strategies alone."""
+    return only(len(psa.simulation.context.featured), len(psa.strategies), "strategies", "leading")
 
 
 def changes_of_best(changes: pd.DataFrame) -> pd.DataFrame:

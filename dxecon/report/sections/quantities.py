@@ -32,7 +32,8 @@ def _quantity(name: str) -> str:
     text = PARAMETERS.get(name) or " ".join(_WORDS.get(word, word) for word in name.split("_"))
     if text.startswith("predictive"):
         text = f"{text.removeprefix('predictive ')} in a new study"
-    return text[0].upper() + text[1:] + f" at {point}" * bool(point) + f" in {study}" * bool(study)
+    where = (f" at {point}" if point else "") + (f" in {study}" if study else "")
+    return text[0].upper() + text[1:] + where
 
 
 def parameter_in_words(name: str) -> str:

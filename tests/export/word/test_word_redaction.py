@@ -7,6 +7,7 @@ from docx.enum.text import WD_COLOR_INDEX
 
 from dxecon import InputError, evaluate, load_model
 from dxecon.export import redaction
+from dxecon.export.word import outline
 from dxecon.export.word.draft import Draft
 from dxecon.export.word.marking import mark
 from dxecon.report import write
@@ -212,12 +213,12 @@ def test_the_command_redacts_a_saved_run_and_fits_nothing(
 
 def test_a_section_added_later_cannot_show_a_secret(run_of, word, unzipped, monkeypatch):
     def careless(document, run):
-        document.section("Everything")
+        document.heading("Everything")
         document.text(str(run.model.spec.written()), str(run.model.replaced), str(run.notes))
         document.text(str(run.model.structure.graph.values["Scan.cost"].text))
         document.text(str(run.evaluation.scope["Scan.cost"]))
 
-    monkeypatch.setattr(write, "RUN_SECTIONS", [*write.RUN_SECTIONS, careless])
+    monkeypatch.setitem(outline.CHAPTERS, "Later", [outline.Part("later", "", careless)])
     parts = unzipped(word(run_of({"tests.Scan.cost": secret(137.91)}), redact=True))
     assert b"Everything" in parts["word/document.xml"]
     assert not any(b"137.9" in part for part in parts.values())

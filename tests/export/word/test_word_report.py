@@ -11,10 +11,14 @@ from docx.enum.text import WD_ALIGN_PARAGRAPH
 from outside import missing, program
 
 from dxecon import Model, evaluate, load_model, read_psa, write_report
-from dxecon.export.word import synthesis
+from dxecon.export.word import outline, synthesis
 from dxecon.export.word.draft import Draft
 from dxecon.export.word.references import WORKS
 from dxecon.export.word.tables import fitted
+from dxecon.psa import PSA
+from dxecon.report import write
+from dxecon.report.sections import evidence
+from dxecon.report.sections.base_case import model
 from dxecon.synthesis import make_evidence
 
 pytestmark = pytest.mark.filterwarnings("ignore:With .* draws")
@@ -242,3 +246,12 @@ def test_libreoffice_lays_it_out_near_the_pages_that_the_contents_give(
         line = re.compile(rf"^\s*{' +'.join(map(re.escape, words))}\s*$", re.MULTILINE)
         found = next(at for at, text in enumerate(pages, start=1) if line.search(text))
         assert abs(found - int(page)) <= 1, entry  # a line more or less can move a figure
+
+
+def test_every_section_of_the_html_report_has_its_place(run_of):
+    def placed(psa):
+        return {part.write for parts in outline.chapters(psa).values() for part in parts}
+
+    run, in_pieces = run_of(), {model.model, evidence.evidence}
+    assert set(write.RUN_SECTIONS) - placed(run) == in_pieces
+    assert placed(PSA(run.simulation)) & set(write.RUN_SECTIONS) == set(write.PSA_SECTIONS)

@@ -48,15 +48,13 @@ def trace(result: Result, ax: Axes, *, cohort: str | None = None) -> None:
     looks: dict[str, Look] = {}
     for at, state in enumerate(table["state"].unique()):
         colour = GREY if state in dead else COLOURS[1 + at % (len(COLOURS) - 1)]
-        hatch = HATCHES[
-            (at // (len(COLOURS) - 1) + (state in dead) * len(dead & set(looks))) % len(HATCHES)
-        ]
+        earlier_dead = len(dead & set(looks)) if state in dead else 0
+        hatch = HATCHES[(at // (len(COLOURS) - 1) + earlier_dead) % len(HATCHES)]
         looks[state] = {"facecolor": (colour, 0.3 if state in dead else 0.8), "hatch": hatch}
     grid = style.panels(ax, rows, columns, sharey=True)
-    for axes, name in zip(grid.flat, [*names, *[""] * grid.size], strict=False):
-        if not name:
-            axes.set_axis_off()
-            continue
+    for axes in grid.flat[len(names) :]:
+        axes.set_axis_off()
+    for axes, name in zip(grid.flat, names, strict=False):
         below = 0
         for state, own in table[table["cohort"] == name].groupby("state", sort=False):
             above = below + own["share"].to_numpy()
@@ -103,10 +101,7 @@ def diagram(result: Result, ax: Axes, *, markov: str | None = None) -> None:
             bend = 0 if end in dead else 0.02 / span if ring else -min(0.3, 0.17 / span)
             arrow = {"arrowstyle": "-|>", "color": GREY if end in dead else INK, "lw": 0.9}
             arrow["alpha"] = 0.5 if ring and end in dead else 1
-            arrow |= {
-                "patchA": boxes[start].get_bbox_patch(),
-                "patchB": boxes[end].get_bbox_patch(),
-            }
+            arrow["patchA"], arrow["patchB"] = (boxes[own].get_bbox_patch() for own in (start, end))
             arrow["connectionstyle"] = f"arc3,rad={bend}"
             ax.annotate("", tuple(at[end]), tuple(at[start]), arrowprops=arrow, zorder=4)
     ax.set(xlim=(0, 1), ylim=(0, 1))

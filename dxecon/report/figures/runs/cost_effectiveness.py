@@ -36,8 +36,7 @@ def plane(result: Result, ax: Axes) -> None:
     ax.set_xlabel(f"Incremental QALYs per person, against {style.wrap(context.comparator, 50, 1)}")
     ax.set_ylabel(f"Incremental cost per person ({context.currency})")
     ax.locator_params(axis="x", nbins=6)
-    ticks(ax, "x")
-    ticks(ax, "y")
+    ticks(ax, "x", "y")
     legend(ax, entries)
 
 
@@ -97,8 +96,7 @@ def convergence(result: Result, ax: Axes) -> None:
     ax.set_ylabel(
         f"Running mean of incremental net\nbenefit, less its final value ({context.currency})"
     )
-    ticks(ax, "x")
-    ticks(ax, "y")
+    ticks(ax, "x", "y")
     legend(ax, style.strategy_keys(context, names))
 
 

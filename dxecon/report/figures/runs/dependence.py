@@ -43,14 +43,12 @@ def sweep(
     near: list[float] = []
     for column, state in zip(grid.T, states, strict=True):
         rows = table[table["state"] == state]
-        wide = rows.pivot(index="value", columns="strategy")
-        gains = wide["nmb"].sub(wide["nmb"][context.comparator], axis="index")
-        for name in names:
-            column[0].plot(gains.index, gains[name], **style.line(context, name), lw=1.4)
-            near += list(gains[name]) * (name in involved)
-            for axes, side in zip(column[1:], sides, strict=True):
-                if name in users:
-                    axes.plot(wide.index, wide[side][name], **style.line(context, name), lw=1.4)
+        gains = style.gains(context, rows, "value")
+        style.strategy_lines(column[0], context, gains, names, lw=1.4)
+        near += [gain for name in names if name in involved for gain in gains[name]]
+        for axes, side in zip(column[1:], sides, strict=True):
+            wide = rows.pivot(index="value", columns="strategy", values=side)
+            style.strategy_lines(axes, context, wide, [n for n in names if n in users], lw=1.4)
         for value in changes["value"][changes["state"] == state]:
             column[0].axvline(value, color=INK, lw=0.8)
         for axes in column:
@@ -70,8 +68,9 @@ def sweep(
     for axes, side in zip(grid[1:, 0], sides, strict=True):
         axes.set_ylabel(side.capitalize())
     ticks(grid[0, 0], "y")
-    marks = [(key(color=GREY, lw=0.9, ls=":"), "The model's value")]
-    marks *= bool(table["stated"].notna().any())
+    marks = []
+    if table["stated"].notna().any():
+        marks.append((key(color=GREY, lw=0.9, ls=":"), "The model's value"))
     if len(changes):
         marks.append((key(color=INK, lw=0.8), "The best strategy changes"))
     legend(ax, [*style.strategy_keys(context, names), *marks])

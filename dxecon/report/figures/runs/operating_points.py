@@ -9,7 +9,6 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 from matplotlib.ticker import LogLocator
 
-from dxecon.display import money
 from dxecon.errors import InputError, listed
 from dxecon.psa.operating_points.axis import NAMES, WIDEST_EVEN
 from dxecon.psa.results.result import Result
@@ -162,7 +161,7 @@ def best_points(
         ((name, label),) = names.items()
         title, colour = style.wrap(label, 70, 1), style.colour(context, name)
         lines = {
-            f"At {money(price, context.currency)} per QALY": (
+            style.at_price(context, price): (
                 best[best["wtp"] == price],
                 {"color": colour, "linestyle": dashes},
             )

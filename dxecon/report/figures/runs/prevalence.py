@@ -27,16 +27,9 @@ def prevalence_axis(
 def prevalence_benefit(result: Result, ax: Axes, *, wtp: float | None = None) -> None:
     context = style.context_of(result)
     table, title = at_wtp(result.table, result, wtp)
-    wide = table.pivot(index="prevalence", columns="strategy", values="nmb")
-    gains = wide.sub(wide[context.comparator], axis="index")
+    gains = style.gains(context, table, "prevalence")
     names = style.shown_strategies(context, table["strategy"][table["on_frontier"]])
-    for name in names:
-        ax.plot(
-            gains.index,
-            gains[name],
-            **style.line(context, name),
-            marker="o" if len(gains) == 1 else "",
-        )
+    style.strategy_lines(ax, context, gains, names, marker="o" if len(gains) == 1 else "")
     entries: list[tuple[object, str]] = [*style.strategy_keys(context, names)]
     crossovers, _ = at_wtp(result.details["crossovers"], result, wtp)
     inside = crossovers[crossovers["prevalence"].between(gains.index[0], gains.index[-1])]
@@ -55,17 +48,10 @@ def prevalence_probability(result: Result, ax: Axes, *, wtp: float | None = None
     context = style.context_of(result)
     table, title = at_wtp(result.table, result, wtp)
     names = style.shown_strategies(context, table["strategy"][table["on_frontier"]])
-    for name in names:
-        own = table[table["strategy"] == name]
-        dots = "o" if len(own) == 1 else ""
-        ax.plot(
-            own["prevalence"], own["probability_best"], **style.line(context, name), marker=dots
-        )
+    chances = table.pivot(index="prevalence", columns="strategy", values="probability_best")
+    style.strategy_lines(ax, context, chances, names, marker="o" if len(chances) == 1 else "")
     ax.set(ylabel="Probability of being best", ylim=(-0.02, 1.02), title=title)
-    legend(
-        ax,
-        [*style.strategy_keys(context, names), *prevalence_axis(ax, result, table["prevalence"])],
-    )
+    legend(ax, [*style.strategy_keys(context, names), *prevalence_axis(ax, result, chances.index)])
 
 
 def prevalence_map(result: Result, ax: Axes) -> None:
@@ -88,9 +74,8 @@ def prevalence_map(result: Result, ax: Axes) -> None:
         low = np.where(better > 0, ratio, 0).max(axis=0).clip(0, top)
         high = np.where(better < 0, ratio, top).min(axis=0).clip(0, top)
         earlier = np.arange(len(cost))[:, None] < at  # of identical strategies, the first is shown
-        wins = (low < high) & ~((better == 0) & ((dearer > 0) | (dearer == 0) & earlier)).any(
-            axis=0
-        )
+        tied_and_beaten = (better == 0) & ((dearer > 0) | (dearer == 0) & earlier)
+        wins = (low < high) & ~tied_and_beaten.any(axis=0)
         if wins.any():
             regions[name], areas[name] = (low, high, wins.tolist()), (high - low)[wins].sum()
     colours, entries = style.area_colours(context, areas), {}

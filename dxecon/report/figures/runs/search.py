@@ -55,8 +55,7 @@ def frontier(result: Result, ax: Axes) -> None:
         entries.append((key(**ring | {"ms": 9}, mfc="none"), f"Best found at {prices}"))
     ax.set_xlabel(f"QALYs per person against {wrap(context.comparator, 50, 1)}")
     ax.set_ylabel(f"Incremental cost ({context.currency} per person)")
-    ticks(ax, "x")
-    ticks(ax, "y")
+    ticks(ax, "x", "y")
     legend(ax, entries)
 
 

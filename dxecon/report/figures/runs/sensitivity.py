@@ -73,13 +73,12 @@ def tornado(result: Result, ax: Axes) -> None:
     rows_axis(ax, list(table["label"].map(context.labels)))
     if len(rows := np.flatnonzero(table["changes_choice"])):
         star: Look = {"color": INK, "ms": 7, "transform": ax.get_yaxis_transform()}
-        entries["It can change the best strategy"] = ax.plot(
-            [0.985] * len(rows), rows, "*", **star
-        )[0]
+        (stars,) = ax.plot([0.985] * len(rows), rows, "*", **star)
+        entries["It can change the best strategy"] = stars
     ticks(ax, "x")
     pair = f"{wrap(first['strategy'], 26, 1)} against {wrap(first['against'], 26, 1)}"
     ax.set_xlabel(f"Net benefit ({context.currency} per person) of\n{pair}")
-    ax.set_title(f"At {money(first['wtp'], context.currency)} per QALY")
+    ax.set_title(style.at_price(context, first["wtp"]))
     legend(ax, [(handle, label) for label, handle in entries.items()])
 
 
@@ -100,19 +99,14 @@ def sweep(result: Result, ax: Axes, *, wtp: float | None = None) -> None:
         others = Patch(color=(style.PALE, 0.6), lw=0), style.OTHERS
         legend(ax, entries + ([others] if len(named) < len(names) else []))
     else:
-        wide = table.pivot(index="value", columns="strategy", values="nmb")
+        gains = style.gains(context, table, "value")
         names = style.shown_strategies(context, winners["strategy"])
-        for name in names:
-            gains = wide[name] - wide[context.comparator]
-            ax.plot(
-                wide.index, gains, **style.line(context, name), marker="o" if len(wide) < 4 else ""
-            )
+        style.strategy_lines(ax, context, gains, names, marker="o" if len(gains) < 4 else "")
         changes = at_wtp(result.details["changes"], result, wtp)[0]["value"]
         marks = [(ax.axvline(x, color=INK, lw=0.8), "The best strategy changes") for x in changes]
         ax.set_ylabel(style.gain_label(context))
         legend(ax, [*style.strategy_keys(context, names), *marks[:1]])
-    ticks(ax, "x")
-    ticks(ax, "y")
+    ticks(ax, "x", "y")
 
 
 def required_accuracy(result: Result, ax: Axes) -> None:
@@ -122,8 +116,7 @@ def required_accuracy(result: Result, ax: Axes) -> None:
         rows = result.table[result.table["wtp"] == wtp]
         fpf, least = 1 - rows["specificity"], rows["sensitivity"]
         ax.fill_between(fpf, least, 1, color=BLUE, alpha=0.12, lw=0)
-        label = f"At {money(wtp, context.currency)} per QALY"
-        label += ": nowhere" if least.isna().all() else ""
+        label = style.at_price(context, wtp) + (": nowhere" if least.isna().all() else "")
         entries.append((ax.plot(fpf, least, dashes, color=BLUE)[0], label))
     point = ax.plot(1 - own.specificity, own.sensitivity, "D", color=RED, clip_on=False)[0]
     roc_axes(ax)
@@ -154,7 +147,7 @@ def variants(result: Result, ax: Axes) -> None:
         ax.axhline(at - 0.5, color=PALE, lw=0.6)
     rows_axis(ax, [row + _own_terms(table[table[kind] == row], context) for row in rows])
     ticks(ax, "x")
-    ax.set_title(f"At {money(context.wtp[0], context.currency)} per QALY")
+    ax.set_title(style.at_price(context, context.wtp[0]))
     ax.set_xlabel(style.gain_label(context))
     legend(ax, [*entries, (key(ls="", marker="o", color=INK, mfc="none", ms=9), "Best")])
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -101,39 +102,25 @@ def tree(result: Result, ax: Axes, *, strategy: str | Sequence[str] | None = Non
     context, layout = style.context_of(result), _layout(result, strategy)
     nodes = layout.nodes.set_index(["strategy", "node"], drop=False)
     ends = layout.table_start + layout.column * np.arange(1, len(layout.states) + 1)
+    write = partial(ax.text, size=FONT)
     for _, node in nodes.iterrows():
         colour, y = style.colour(context, node["strategy"]), node["y"]
-        xs, ys = [node["start"], node["x"]], [y, y]
+        xs, ys, indent = [node["start"], node["x"]], [y, y], node["start"] + 0.06
         if node["depth"]:
             parent = nodes.loc[node["strategy"], node["parent"]]
             xs, ys = [parent["x"], node["start"], *xs], [parent["y"], parent["y"], *ys]
-            ax.text(
-                node["start"] + 0.06,
-                y + 0.03,
-                people(node["people"]),
-                va="top",
-                size=FONT - 0.5,
-                color=GREY,
-            )
+            write(indent, y + 0.03, people(node["people"]), va="top", size=FONT - 0.5, color=GREY)
         ax.plot(xs, ys, color=colour, lw=1.2, solid_joinstyle="miter")
         weight = "normal" if node["depth"] else "bold"
-        ax.text(
-            node["start"] + 0.06,
-            y - 0.02,
-            node["edge"],
-            va="bottom",
-            size=FONT,
-            weight=weight,
-            linespacing=0.95,
-        )
+        write(indent, y - 0.02, node["edge"], va="bottom", weight=weight, linespacing=0.95)
         shape = "round,pad=0.3,rounding_size=0.7" if node["kind"] == "chance" else "square,pad=0.3"
         face = "#f0f0f0" if node["kind"] == "action" else "white"
         box = {"boxstyle": shape, "fc": face, "ec": face if node["kind"] == "action" else colour}
-        ax.text(node["x"], y, node["box"], va="center", size=FONT, bbox=box, linespacing=0.95)
+        write(node["x"], y, node["box"], va="center", bbox=box, linespacing=0.95)
         for end, state in zip(ends, layout.states, strict=True) if node["leaf"] else ():
-            ax.text(end, y, people(node[state]), ha="right", va="center", size=FONT)
+            write(end, y, people(node[state]), ha="right", va="center")
     for end, state in zip(ends, layout.states, strict=True):
-        ax.text(end, -0.24, wrap(state[7:], 12), ha="right", va="bottom", size=FONT, weight="bold")
+        write(end, -0.24, wrap(state[7:], 12), ha="right", va="bottom", weight="bold")
     width, height = layout.size
     ax.set(xlim=(-0.03, width - 0.1), ylim=(height - 0.7, -0.6))
     ax.set_axis_off()
@@ -148,20 +135,12 @@ def probability_modifying(result: Result, ax: Axes, *, strategy: str | None = No
     nodes = (
         pruned(result, strategy).dropna(subset="probability_diseased").set_index("node", drop=False)
     )
-    colour = style.colour(context, strategy)
+    colour, draw = style.colour(context, strategy), partial(ax.plot, clip_on=False)
     for _, node in nodes.iloc[1:].iterrows():
         parent = nodes.loc[node["parent"]]
         rises = node["probability_diseased"] >= parent["probability_diseased"]
         points = pd.DataFrame([parent, node])[["tests_read", "probability_diseased"]].T.to_numpy()
-        ax.plot(
-            *points,
-            color=colour,
-            ls="-" if rises else "--",
-            marker="o",
-            ms=4,
-            lw=1.3,
-            clip_on=False,
-        )
+        draw(*points, color=colour, ls="-" if rises else "--", marker="o", ms=4, lw=1.3)
     # A path's last result is labelled; what happens by chance afterwards is not a result.
     read = nodes[nodes["parent"].map(nodes["kind"]) == "test"]
     further = [read["path"].str.startswith(f"{path}, ").any() for path in read["path"]]
@@ -170,15 +149,9 @@ def probability_modifying(result: Result, ax: Axes, *, strategy: str | None = No
     top = min(1.0, 1.1 * nodes["probability_diseased"].max()) or 1.0
     heights = _spread_out(ends["probability_diseased"].to_numpy(), top, top / max(16, len(ends)))
     for (_, end), height in zip(ends.iterrows(), heights, strict=True):
-        ax.plot(
-            [end["tests_read"], last, last * 1.08],
-            [*[end["probability_diseased"]] * 2, height],
-            color=GREY,
-            lw=0.5,
-            ls=":",
-            clip_on=False,
-        )
-        text = f"{percent(end['probability_diseased'], 2)}  {wrap(end['path'], 58, 1)}"
+        xs, chance = [end["tests_read"], last, last * 1.08], end["probability_diseased"]
+        draw(xs, [chance, chance, height], color=GREY, lw=0.5, ls=":")
+        text = f"{percent(chance, 2)}  {wrap(end['path'], 58, 1)}"
         ax.text(
             last * 1.09, height, text, va="center", size=FONT if len(ends) <= 16 else 6, color=INK
         )

@@ -3,7 +3,7 @@
 from dxecon.errors import InputError
 from dxecon.psa.results.combined_roc import combined_roc as combine
 from dxecon.psa.run import Run
-from dxecon.report.document import Document, Method
+from dxecon.report.document import Document
 
 HEADINGS = {
     "c_likelihood_ratio": "Likelihood-ratio rule",
@@ -24,14 +24,12 @@ def combined_roc(document: Document, run: Run) -> None:
         return
     document.csv("combinations", result.table)
     document.csv("combinations_roc", result.details["roc"])
-    document.text(
-        Method(
-            "Ranking people by the likelihood ratio of all their results gives the highest ROC "
-            "curve that these tests allow, under the model's dependence. A logistic combination "
-            "gives each result one weight, so it can fall short where tests depend on each other. "
-            "Neither counts what the tests cost. Chances are means over draws, so accuracies that "
-            "are uncertain together can part the first and last columns even for independent tests."
-        ),
+    document.method(
+        "Ranking people by the likelihood ratio of all their results gives the highest ROC "
+        "curve that these tests allow, under the model's dependence. A logistic combination "
+        "gives each result one weight, so it can fall short where tests depend on each other. "
+        "Neither counts what the tests cost. Chances are means over draws, so accuracies that "
+        "are uncertain together can part the first and last columns even for independent tests.",
         *result.notes,
     )
     document.table(

@@ -4,7 +4,7 @@ import pandas as pd
 
 from dxecon.display import money
 from dxecon.psa.run import Run
-from dxecon.report.document import Document, Method
+from dxecon.report.document import Document
 from dxecon.report.figures.runs.dependence import MOST_PANELS
 from dxecon.report.sections.phrases import changes_of_best, only
 
@@ -19,15 +19,13 @@ def dependence(document: Document, run: Run) -> None:
     pairs, changes = result.details["pairs"], result.details["changes"]
     document.csv("dependence", result.table)
     document.csv("dependence_changes", changes)
-    document.text(
-        Method(
-            "Two tests on one path may err in the same people, even given the true state. Each "
-            "pair's dependence is swept from one extreme to the other, in one state at a time "
-            "and in all at once, with everything else as modelled. A share of the maximum runs "
-            "from -1, where the tests agree as seldom as their accuracy allows, to 1, where they "
-            "agree as often. It is used where no one correlation (phi) is the extreme in every "
-            "draw and state. A strategy's `with` applies on top of the value swept."
-        )
+    document.method(
+        "Two tests on one path may err in the same people, even given the true state. Each "
+        "pair's dependence is swept from one extreme to the other, in one state at a time "
+        "and in all at once, with everything else as modelled. A share of the maximum runs "
+        "from -1, where the tests agree as seldom as their accuracy allows, to 1, where they "
+        "agree as often. It is used where no one correlation (phi) is the extreme in every "
+        "draw and state. A strategy's `with` applies on top of the value swept."
     )
     document.table("Every pair of tests that shares a path.", pairs)
     if result.table.empty:

@@ -63,13 +63,11 @@ def operating_points(document: Document, run: Run) -> None:
         return
     document.section("Where on its curve should each test work?")
     loss = money(run.model.structure.settings.acceptable_loss, run.currency)
-    document.text(
-        Method(
-            "Each test is moved along its summary curve, with any other test held where the model "
-            "has it. The best point has the highest expected net benefit, within the studies' "
-            f"range where that is known. The acceptable points lose under {loss} per person "
-            "against it."
-        ),
+    document.method(
+        "Each test is moved along its summary curve, with any other test held where the model "
+        "has it. The best point has the highest expected net benefit, within the studies' "
+        f"range where that is known. The acceptable points lose under {loss} per person "
+        "against it.",
         Method(FPF_CAVEAT if "fpf" in set(table["kind"]) else ""),
         *result.notes,
     )

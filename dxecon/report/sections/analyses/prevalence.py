@@ -31,8 +31,8 @@ def prevalence(document: Document, run: Run) -> None:
     document.csv("prevalence", sweep.table)
     document.csv("crossovers", crossovers)
     linear = all(map(run.model.structure.is_linear, run.strategies))
-    document.text(
-        Method("Prevalence is fixed at each value in turn, on the same draws of everything else."),
+    document.method(
+        "Prevalence is fixed at each value in turn, on the same draws of everything else.",
         Method(
             "Net benefit is linear in it, so the crossovers are exact."
             if linear

@@ -1,15 +1,16 @@
 """Is there a better pathway, and where should two tests on one path work?"""
 
 from dataclasses import replace
-from weakref import WeakKeyDictionary
 
 from dxecon.display import money, number
 from dxecon.errors import InputError, plural
+from dxecon.psa.evaluation import Evaluation
 from dxecon.psa.operating_points.paired_points import paired_points
 from dxecon.psa.results.result import Result
 from dxecon.psa.run import Run
 from dxecon.psa.search.best_pathway import best_pathways, search_size
-from dxecon.report.document import Document, Method
+from dxecon.psa.simulation import computed_once
+from dxecon.report.document import Document
 from dxecon.report.figures.style import context_of
 
 TITLE = "Is there a better pathway?"
@@ -18,14 +19,12 @@ MOST_TREES = 2
 MOST_SURFACES = 3
 LONGEST_SHOWN = 400  # letters of a pathway in the frontier's table
 
-_searches: WeakKeyDictionary[Run, Result | str] = WeakKeyDictionary()
-
 
 def search(document: Document, run: Run) -> None:
     if not run.model.structure.tests:
         return
     document.section(TITLE)
-    if isinstance(result := _searched(run), str):
+    if isinstance(result := _searched(run.evaluation), str):
         document.text(result)
     else:
         findings(document, result)
@@ -34,19 +33,10 @@ def search(document: Document, run: Run) -> None:
 def better_pathway(run: Run) -> str | None:
     """A sentence for the first page, if the report's search beats every listed strategy.
 
-    Parameters
-    ----------
-    run
-        The run that is being reported. Its search is made once, for this and for the section.
-
-    Returns
-    -------
-    str or None
-        Plain text about the first headline willingness to pay at which a pathway is better. None
-        if there is none, if the report has no search, or if the gain may come from leaving out
-        what a listed strategy is charged.
+    It is of the first headline willingness to pay at which a pathway is better. There is none if
+    the gain may come from leaving out what a listed strategy is charged.
     """
-    if not run.model.structure.tests or isinstance(result := _searched(run), str):
+    if not run.model.structure.tests or isinstance(result := _searched(run.evaluation), str):
         return None
     better = result.table[(result.table["gain"] > 0) & (result.table["leaves_out"] == "")]
     if better.empty:
@@ -60,18 +50,13 @@ def better_pathway(run: Run) -> str | None:
     )
 
 
-def _searched(run: Run) -> Result | str:
+@computed_once
+def _searched(run: Evaluation) -> Result | str:
     """The search on a run's draws, or why none was made."""
-    if run not in _searches:
-        _searches[run] = _search_unasked(run)
-    return _searches[run]
-
-
-def _search_unasked(run: Run) -> Result | str:
-    if search_size(run.model.structure) > MOST_POSITIONS_UNASKED:
+    if search_size(run.structure) > MOST_POSITIONS_UNASKED:
         return "These tests are too many to search unasked. Run dxecon search on the model."
     try:
-        return best_pathways(run.model.structure, run.evaluation.scope, quick=True)
+        return best_pathways(run.structure, run.scope, quick=True)
     except InputError as error:  # in a test or an outcome that no listed strategy uses
         return f"The pathways were not searched. {error}"
 
@@ -103,12 +88,10 @@ def findings(document: Document, result: Result, *, style: str = "") -> None:
     if len(result.details["points"]):
         document.csv("search_points", result.details["points"])
     document.text(*verdicts(result), style=style)
-    document.text(
-        Method(
-            "The search tries ways of choosing the next test, or an action, from the results so "
-            "far. It takes the model at its word: check that a pathway could be delivered, and "
-            "that the evidence holds for people who reach each test by that route."
-        )
+    document.method(
+        "The search tries ways of choosing the next test, or an action, from the results so "
+        "far. It takes the model at its word: check that a pathway could be delivered, and "
+        "that the evidence holds for people who reach each test by that route."
     )
     document.bullets(result.notes)
     document.table(
@@ -154,12 +137,10 @@ def points_together(document: Document, run: Run) -> None:
     if table.empty and not notes:
         return
     document.section("Where should two tests on one path work?")
-    document.text(
-        Method(
-            "The best point for one test depends on where the other works, so here both move along "
-            "their summary curves at once, at the model's own prevalence. Gain is the net benefit "
-            "over the strategy as modelled."
-        ),
+    document.method(
+        "The best point for one test depends on where the other works, so here both move along "
+        "their summary curves at once, at the model's own prevalence. Gain is the net benefit "
+        "over the strategy as modelled.",
         f"Only the best {MOST_SURFACES} such strategies are shown."
         if len(with_two) > MOST_SURFACES
         else "",

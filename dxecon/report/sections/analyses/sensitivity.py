@@ -8,7 +8,7 @@ from dxecon.psa.results.result import Result
 from dxecon.psa.run import Run
 from dxecon.psa.sensitivity.sweeps import listed_sweeps
 from dxecon.psa.sensitivity.switching_values import nearest_first
-from dxecon.report.document import Document, Method
+from dxecon.report.document import Document
 from dxecon.report.figures.runs.sensitivity import MOST_VARIANTS
 from dxecon.report.figures.style import MOST_BARS
 from dxecon.report.sections.base_case.model import changes
@@ -41,13 +41,11 @@ def inputs(document: Document, run: Run) -> None:
 
 def _tornado(document: Document, tornado: Result) -> None:
     table = tornado.table
-    document.text(
-        Method(
-            "Each input spans its 95% interval in turn, with the others at their means. Inputs "
-            "that are uncertain together, such as a synthesis, never move apart: they have one "
-            "bar, which holds 95% of their draws. A fixed input moves 20% either way, which "
-            "shows its influence and says nothing of its uncertainty."
-        ),
+    document.method(
+        "Each input spans its 95% interval in turn, with the others at their means. Inputs "
+        "that are uncertain together, such as a synthesis, never move apart: they have one "
+        "bar, which holds 95% of their draws. A fixed input moves 20% either way, which "
+        "shows its influence and says nothing of its uncertainty.",
         *tornado.notes,
     )
     cut = only(MOST_BARS, len(table), "bars", "widest")
@@ -61,12 +59,10 @@ def _switching_values(document: Document, run: Run) -> None:
     switching = nearest_first(result.table)
     others = result.table["input"].drop(switching.index).map(document.labels)
     document.heading("At what value would the choice change?")
-    document.text(
-        Method(
-            "Each input is fixed at one value after another, with the others as drawn. Lower and "
-            "upper bound its 95% interval or, for a fixed input, 20% either way. The inputs "
-            "that are nearest to changing the choice, against that range, come first."
-        ),
+    document.method(
+        "Each input is fixed at one value after another, with the others as drawn. Lower and "
+        "upper bound its 95% interval or, for a fixed input, 20% either way. The inputs "
+        "that are nearest to changing the choice, against that range, come first.",
         *result.notes,
     )
     columns = ["input", "value", "lower", "upper"]
@@ -84,11 +80,9 @@ def _switching_values(document: Document, run: Run) -> None:
 
 def _prices(document: Document, run: Run, prices: Result) -> None:
     document.heading("What may a test cost, and how good must it be?")
-    document.text(
-        Method(
-            "Up to its highest price, a strategy with the test has a higher expected net benefit "
-            "than any without it."
-        ),
+    document.method(
+        "Up to its highest price, a strategy with the test has a higher expected net benefit "
+        "than any without it.",
         *prices.notes,
     )
     document.table(f"{prices.title}.", prices.table)
@@ -120,8 +114,8 @@ def _variants(document: Document, run: Run, kind: str, question: str) -> None:
     result = run.scenarios() if kind == "scenarios" else run.subgroups()
     benefit = result.details["net_benefit"]
     document.section(question)
-    document.text(
-        Method("Each is a whole probabilistic run, on the same random numbers as the base case.")
+    document.method(
+        "Each is a whole probabilistic run, on the same random numbers as the base case."
     )
     document.bullets(
         changes(run, name, written) for name, written in run.model.spec.written()[kind].items()

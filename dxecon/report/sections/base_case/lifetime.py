@@ -7,7 +7,7 @@ from dxecon.psa.results.breakdown import AMOUNTS
 from dxecon.psa.run import Run
 from dxecon.report.document import Document
 from dxecon.report.figures.runs.cohorts import MOST_PANELS
-from dxecon.report.sections.phrases import only
+from dxecon.report.sections.phrases import only, only_leading
 
 PARTS = {"stage": "stage of the pathway", "state": "health state", "category": "category"}
 NONE = {"state": "outside the cohorts", "category": "no category"}
@@ -46,14 +46,13 @@ def breakdown(document: Document, run: Run) -> None:
         )
     document.text(*result.notes)
     table = result.table[result.table["strategy"].isin(run.simulation.context.featured)]
-    cut = only(len(run.simulation.context.featured), len(run.strategies), "strategies", "leading")
     for measure, own in table.groupby("measure", sort=True):
         unfolded = amounts[-1] if measure == "life_years" else "discounted"
         for amount in amounts:
             how = f", {amount}" if len(amounts) > 1 else ""
             parts = _by_each_part(own, amount, run)
             document.table(
-                f"{heading(measure)} per person{how}.{cut}",
+                f"{heading(measure)} per person{how}.{only_leading(run)}",
                 _rounded_alike(parts, measure),
                 folded=amount != unfolded,
                 data=parts,

@@ -14,7 +14,7 @@ from dxecon.psa.results.result import Result
 from dxecon.psa.run import Run
 from dxecon.report.document import Confidential, Document
 from dxecon.report.figures.runs.tree import MOST_LEAVES, leaves, pruned
-from dxecon.report.sections.phrases import only
+from dxecon.report.sections.phrases import only_leading
 from dxecon.spec.places import Place
 
 LEAVES_IN_A_FIGURE = 18
@@ -193,10 +193,9 @@ def _what_results_tell(document: Document, run: Run) -> None:
     document.csv("tree", table)
     ends = table[(table["kind"] == "action") & (table["tests_read"] > 0)]
     shown = ends[["strategy", "path", "label", "people", "probability_diseased"]]
-    cut = only(len(run.simulation.context.featured), len(run.strategies), "strategies", "leading")
     document.table(
         "The probability of the condition at the end of each path, and people per 1,000 there."
-        + cut,
+        + only_leading(run),
         shown.rename(columns={"label": "action"}),
         data=shown,
     )

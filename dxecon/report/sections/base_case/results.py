@@ -8,22 +8,18 @@ import pandas as pd
 from dxecon.display import money
 from dxecon.errors import InputError
 from dxecon.psa.run import PSA, Run
-from dxecon.report.document import Document, Method
+from dxecon.report.document import Document
 from dxecon.report.figures.runs.cost_effectiveness import ceac_panels
 from dxecon.report.figures.style import WIDTH
-from dxecon.report.sections.phrases import only
+from dxecon.report.sections.phrases import only_leading
 
 
 def results(document: Document, psa: PSA) -> None:
     document.section("Cost-effectiveness")
-    pairwise, benefit, ceac, evpi = psa.pairwise(), psa.net_benefit(), psa.ceac(), psa.evpi()
-    for name, result in {
-        "pairwise": pairwise,
-        "net_benefit": benefit,
-        "ceac": ceac,
-        "evpi": evpi,
-    }.items():
-        document.csv(name, result.table)
+    document.csv("pairwise", (pairwise := psa.pairwise()).table)
+    document.csv("net_benefit", (benefit := psa.net_benefit()).table)
+    document.csv("ceac", (ceac := psa.ceac()).table)
+    document.csv("evpi", (evpi := psa.evpi()).table)
     document.figure(
         "plane",
         "The cost-effectiveness plane. Large marks are means; small dots are up to 1,000 draws.",
@@ -32,7 +28,7 @@ def results(document: Document, psa: PSA) -> None:
     document.table(
         f"Expected net monetary benefit (NMB, {psa.currency}) and net health benefit (NHB, QALYs) "
         "per person, at each willingness to pay (WTP).",
-        _without_errors(benefit.table),
+        benefit.table.filter(regex="(?<!_error)$"),
     )
     gaps = pairwise.table.drop_duplicates("strategy")
     document.table(
@@ -57,10 +53,6 @@ def results(document: Document, psa: PSA) -> None:
         document.figure("evpi", "The expected value of perfect information (EVPI).", evpi)
 
 
-def _without_errors(table: pd.DataFrame) -> pd.DataFrame:
-    return table[[name for name in table.columns if not name.endswith("_error")]]
-
-
 def correlation_ignored(document: Document, run: Run) -> None:
     try:
         naive = run.without_correlation()
@@ -74,12 +66,10 @@ def correlation_ignored(document: Document, run: Run) -> None:
     kept, ignored = (
         money(each.simulation.acceptability[wtp].evpi, run.currency) for each in (run, naive)
     )
-    document.text(
-        Method(
-            "For teaching, the run is repeated with each test's specificity shuffled among the "
-            "draws, as when the two accuracies are given separate distributions. Each keeps its "
-            "own mean and spread; what changes is how uncertain the decision looks."
-        ),
+    document.method(
+        "For teaching, the run is repeated with each test's specificity shuffled among the "
+        "draws, as when the two accuracies are given separate distributions. Each keeps its "
+        "own mean and spread; what changes is how uncertain the decision looks.",
         f"At {money(wtp, run.currency)} per QALY the EVPI is {kept} with the correlation and "
         f"{ignored} without it.",
     )
@@ -97,8 +87,7 @@ def correlation_ignored(document: Document, run: Run) -> None:
     shown = table[(table["wtp"] == wtp) & table["strategy"].isin(run.simulation.context.featured)]
     document.table(
         f"With and without the correlation, at {money(wtp, run.currency)} per QALY, "
-        f"against {run.comparator}."
-        + only(len(run.simulation.context.featured), len(run.strategies), "strategies", "leading"),
+        f"against {run.comparator}." + only_leading(run),
         shown.drop(columns=["wtp", "evpi"]),
     )
     curves = {
@@ -116,11 +105,9 @@ def monte_carlo_error(document: Document, psa: PSA) -> None:
         return
     document.section("Are there enough draws?")
     evpi = psa.evpi().table.set_index("wtp").loc[psa.wtp[0]]
-    document.text(
-        Method(
-            "Monte Carlo (MC) errors are standard errors by batch means, which allows for "
-            "autocorrelation. Four times the draws halves them."
-        ),
+    document.method(
+        "Monte Carlo (MC) errors are standard errors by batch means, which allows for "
+        "autocorrelation. Four times the draws halves them.",
         f"The EVPI of {money(evpi['evpi'], psa.currency)} has an error of "
         f"{money(evpi['evpi_error'], psa.currency)}.",
     )
