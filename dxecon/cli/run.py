@@ -41,9 +41,8 @@ def run(
     from dxecon.psa.checks import failures
     from dxecon.report.output import run_folder
     from dxecon.report.sections.analyses.operating_points import best_cutoffs
-    from dxecon.store.runs.provenance import model_paths
 
-    run_folder(out, opened, model_paths(opened), force).check()
+    run_folder(out, opened, force).check()
     evaluated = evaluate(opened)
     _report(evaluated, out, force)
     for sentence in best_cutoffs(evaluated):
@@ -96,7 +95,6 @@ def psa(
     """Report on a PSA that was made elsewhere."""
     from dxecon.psa import PSA, read_psa
     from dxecon.report.output import psa_folder
-    from dxecon.store.runs.provenance import paths_read
 
     draws = read_psa(
         files,
@@ -108,7 +106,7 @@ def psa(
         population=population,
     )
     draws = PSA(replace(draws.simulation, groups=evppi or None))
-    psa_folder(out, paths_read(draws), force).check()
+    psa_folder(out, draws, force).check()
     draws.evppi()  # a name that is wrong is better refused before the long work
     _report(draws, out, force)
 

@@ -32,9 +32,8 @@ def search(
     from dxecon.report.output import search_folder
     from dxecon.report.sections.analyses.search import verdicts
     from dxecon.report.write_pathways import write_search
-    from dxecon.store.runs.provenance import model_paths
 
-    destination = search_folder(out, model_paths(opened), force)
+    destination = search_folder(out, opened, force)
     destination.check()
     result = psa.search(opened, max_tests=max_tests, hold_points=hold_points)
     path = write_search(opened, result, destination)

@@ -12,9 +12,10 @@ import pandas as pd
 
 from dxecon.display import Labels, formatted, is_numeric
 from dxecon.report import wide_tables
-from dxecon.report.output import Content, csv_writer, file_stem
+from dxecon.report.output import csv_writer, file_stem
 from dxecon.report.plotting import render_drawing, sketch
 from dxecon.report.templating import templates_of
+from dxecon.store.files.atomic_write import Content
 
 logger = logging.getLogger(__name__)
 

@@ -7,16 +7,15 @@ any, but stops the command only when the results are saved.
 import re
 from collections.abc import Collection, Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from dxecon.store.files.atomic_write import Content as Content
+from dxecon.decision.model import Model
+from dxecon.psa.run import PSA
+from dxecon.store.files.atomic_write import Content
 from dxecon.store.files.destination import Destination
+from dxecon.store.runs.provenance import model_paths, paths_read
 from dxecon.tables.writing import csv_bytes
-
-if TYPE_CHECKING:
-    from dxecon.decision.model import Model
 
 REPORT = "report.html"
 
@@ -73,7 +72,7 @@ def csv_writer(table: pd.DataFrame) -> Content:
     return lambda path: path.write_bytes(csv_bytes(table))
 
 
-def run_folder(out: Path, model: "Model", inputs: Collection[Path], force: bool) -> Destination:
+def run_folder(out: Path, model: Model, force: bool) -> Destination:
     likely = _files(figures=_PSA_FIGURES)
     for section, entries in model.spec.written().items():
         likely += _files(*_BY_SECTION.get(section, ()))
@@ -83,12 +82,12 @@ def run_folder(out: Path, model: "Model", inputs: Collection[Path], force: bool)
                 for ending in (f"_{plain}", f"_{plain}_*"):
                     likely += _files(*_BY_ENTRY[section], ending=ending)
     names = ["draws.csv", "run.nc", *_files(f"{_PSA_TABLES} {_RUN_TABLES}")]
-    return _folder(out, "run", names, likely, inputs, force)
+    return _folder(out, "run", names, likely, model_paths(model), force)
 
 
-def psa_folder(out: Path, inputs: Collection[Path], force: bool) -> Destination:
+def psa_folder(out: Path, psa: PSA, force: bool) -> Destination:
     names = ["draws.csv", "run.nc", *_files(_PSA_TABLES)]
-    return _folder(out, "psa", names, _files(figures=_PSA_FIGURES), inputs, force)
+    return _folder(out, "psa", names, _files(figures=_PSA_FIGURES), paths_read(psa), force)
 
 
 def fit_folder(out: Path, inputs: Collection[Path], force: bool) -> Destination:
@@ -97,9 +96,9 @@ def fit_folder(out: Path, inputs: Collection[Path], force: bool) -> Destination:
     return _folder(out, "synth", names, likely, inputs, force)
 
 
-def search_folder(out: Path, inputs: Collection[Path], force: bool) -> Destination:
+def search_folder(out: Path, model: Model, force: bool) -> Destination:
     names, likely = _files("search"), _files(_SEARCH_TABLES, _SEARCH_FIGURES)
-    return _folder(out, "search", names, likely, inputs, force)
+    return _folder(out, "search", names, likely, model_paths(model), force)
 
 
 def comparison_folder(out: Path, inputs: Collection[Path], force: bool) -> Destination:

@@ -111,8 +111,8 @@ def _destination(result: Fit | PSA, out: Path, force: bool) -> Destination:
         inputs = [Path(result.studies.source), *provenance.locations(result.files.values())]
         return fit_folder(out, inputs, force)
     if isinstance(result, Run):
-        return run_folder(out, result.model, provenance.paths_read(result), force)
-    return psa_folder(out, provenance.paths_read(result), force)
+        return run_folder(out, result.model, force)
+    return psa_folder(out, result, force)
 
 
 def new_document(title: str, *details: str) -> Document:

@@ -146,7 +146,7 @@ def test_every_file_of_a_case_study_is_foreseen(name, case_studies):
 
     model = dxecon.load_model(case_studies / name / "model.yaml")
     dxecon.write_report(dxecon.evaluate(model, draws=2000), "out")
-    destination = run_folder(Path("out"), model, [], False)
+    destination = run_folder(Path("out"), model, False)
     patterns = [".*", *destination.names, *destination.likely]
     unforeseen = [n for n in contents("out") if not any(fnmatchcase(n, p) for p in patterns)]
     assert not unforeseen, f"Add {unforeseen} to the names in report/output.py."

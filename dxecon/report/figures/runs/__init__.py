@@ -1,1 +1,1 @@
-"""Figures of a run's results. Those of fits are in the folder above."""
+"""Figures of a run's results."""
