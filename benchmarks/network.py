@@ -17,8 +17,8 @@ from benchmarks.section import Section
 from dxecon import synthesize
 from dxecon.synthesis.engines.samplers.compiling import compile_model
 from dxecon.synthesis.engines.samplers.diagnostics import diagnose_columns
+from dxecon.synthesis.estimates import SIDES
 from dxecon.synthesis.models.network.comparison import pairwise
-from dxecon.synthesis.models.network.structure import SIDES
 
 
 def sizes(draws: pd.DataFrame, tests: tuple[str, ...]) -> pd.Series:

@@ -1,9 +1,11 @@
 """What every model is fitted from: its options, and a user's table once checked."""
 
-from collections.abc import Mapping
+import hashlib
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Annotated, Any
+from typing import Annotated, Any, TypedDict
 
+import numpy as np
 import pandas as pd
 from pydantic import Field
 
@@ -19,6 +21,12 @@ METHODS = {
 }
 SAMPLERS = ("auto", "collapsed", "nuts")
 MAX_DRAWS = 1_000_000
+
+
+class Reading(TypedDict):
+    exclude: Sequence[str]
+    where: Mapping[str, object]
+    columns: Mapping[str, str]
 
 
 class Options(Record):
@@ -50,18 +58,22 @@ class Options(Record):
         return int(stream(self.seed, "review fit").integers(2**31))
 
     @property
-    def reading(self) -> dict[str, Any]:
+    def reading(self) -> Reading:
         """The options that choose a table's rows and columns, as the readers take them."""
-        return {name: getattr(self, name) for name in ("exclude", "where", "columns")}
+        return {"exclude": self.exclude, "where": self.where, "columns": self.columns}
 
     @property
     def covariate_values(self) -> Mapping[str, object]:
         """The option `at`, in a model that has it."""
         return getattr(self, "at", {})
 
-    def regression(self, studies: "Data") -> Regression | None:
-        """The regression on these studies' covariates, in a model that takes any."""
-        return None
+    def regression(self, studies: "Data") -> Regression:
+        """The regression on these studies' covariates. It has no terms in a model that has none."""
+        return Regression(studies.table, getattr(self, "covariate", ()))
+
+    def mark(self, key: str) -> str:
+        """The words that follow an option's value in print, if that is its default."""
+        return "" if self.given(key) else " (default)"
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,3 +101,8 @@ class Data:
     def test(self) -> str:
         """The test's name, where there is one test and the file names it."""
         return self.tests[0] if len(self.tests) == 1 else ""
+
+
+def stream_of(seed: int, kind: str, counts: bytes) -> np.random.Generator:
+    """Named after the counts, so that fits of different data are independent under one seed."""
+    return stream(seed, f"{kind} {hashlib.sha256(counts).hexdigest()}")

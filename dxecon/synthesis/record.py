@@ -12,6 +12,7 @@ from dxecon.errors import plural
 from dxecon.files import File
 from dxecon.synthesis.engines.priors.choice import no_priors
 from dxecon.synthesis.engines.samplers.diagnostics import no_diagnostics
+from dxecon.synthesis.estimates import thinned
 from dxecon.synthesis.inputs import METHODS, Data, Options
 
 
@@ -27,7 +28,7 @@ class FitRecord:
 
     studies: Data
     options: Options
-    table: pd.DataFrame
+    table: pd.DataFrame = field(default_factory=pd.DataFrame)  # a model may fill it in last
     sample: pd.DataFrame  # every draw made, which may be more than were asked for
     sampler: str | None = None
     priors: pd.DataFrame = field(default_factory=no_priors)
@@ -76,8 +77,8 @@ class FitRecord:
 
     def thinned_sample(self) -> pd.DataFrame:
         """The rows of `sample` behind `draws`, evenly spaced if more had to be made."""
-        made, size = self.sample, self.options.draws
-        return made.iloc[np.arange(size) * len(made) // size].reset_index(drop=True)
+        rows = thinned(np.arange(len(self.sample)), self.options.draws)
+        return self.sample.iloc[rows].reset_index(drop=True)
 
     def long_table(self) -> pd.DataFrame:
         """`table` with the columns test and quantity first, however many tests there are."""
@@ -86,9 +87,16 @@ class FitRecord:
             table.insert(0, "test", self.studies.test)
         return table
 
+    @property
+    def covariates_in_words(self) -> str:
+        """The values of any covariates at which its summaries hold."""
+        regression = self.options.regression(self.studies)
+        return regression.describe(self.options.covariate_values) if regression.terms else ""
+
     def caveats(self) -> tuple[str, ...]:
         """The notes on its studies and on itself, and any covariate at which it extrapolates."""
-        return (*self.studies.notes, *self.notes)
+        outside = self.options.regression(self.studies).outside(self.options.covariate_values)
+        return (*self.studies.notes, *self.notes, *outside)
 
     def remarks(self) -> list[str]:
         """A model's own lines under the printed table, such as each default that it took."""

@@ -15,7 +15,8 @@ from dxecon.synthesis.data.covariates import read_covariate
 from dxecon.synthesis.data.headings import CELLS as CELLS
 from dxecon.synthesis.data.two_by_two import disagreements, read_counts
 from dxecon.synthesis.engines.quadrature.likelihood import Counts
-from dxecon.synthesis.inputs import Data
+from dxecon.synthesis.inputs import Data, stream_of
+from dxecon.synthesis.models.latent_class.cells import Integers
 from dxecon.tables import Source, Table, read_table
 from dxecon.tables.filters import meaning
 
@@ -49,6 +50,17 @@ class Studies(Data):
         """The lowest and highest false positive fractions observed."""
         fpf = self.table["fp"] / (self.table["fp"] + self.table["tn"])
         return float(fpf.min()), float(fpf.max())
+
+    @property
+    def test_positions(self) -> Integers:
+        """Where each row's test is among `tests`."""
+        if len(self.tests) == 1:
+            return np.zeros(len(self.table), np.intp)
+        return pd.Index(self.tests).get_indexer(self.table["test"])
+
+    def rng(self, seed: int) -> np.random.Generator:
+        """The random numbers of a fit of these counts."""
+        return stream_of(seed, "synthesis", repr(self.table[CELLS].to_numpy().tolist()).encode())
 
     def position(self, name: str) -> int:
         """Where a study is among `names`. An `InputError` suggests a name if it is not there."""

@@ -13,6 +13,7 @@ import numpy as np
 from dxecon.errors import listed
 from dxecon.graph.distributions.joint_inputs import Sample, Sampler
 from dxecon.graph.evidence import Assay
+from dxecon.synthesis.estimates import SIDES
 from dxecon.synthesis.evidence.formulas import (
     DEVIATES,
     FIRST_DEVIATE,
@@ -22,7 +23,6 @@ from dxecon.synthesis.evidence.formulas import (
 )
 from dxecon.synthesis.evidence.handover import Handover
 from dxecon.synthesis.evidence.request import Target
-from dxecon.synthesis.models.bivariate.quantities import SIDES
 
 LOGITS = ("logit_sensitivity", "logit_specificity")
 SPREADS = ("sd_sensitivity", "sd_specificity")

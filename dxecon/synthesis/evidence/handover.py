@@ -80,9 +80,8 @@ def fitted_evidence(
 ) -> Evidence:
     """Evidence from a fit of these studies, by its model's `handover`."""
     target = request.target([name for name in studies.names if name])
-    if regression := options.regression(studies):
-        request = _at_covariates(request, target, regression, options.covariate_values)
-        fit = fit.at_covariates(options.covariate_values)
+    request = _at_covariates(request, target, options.regression(studies), options.covariate_values)
+    fit = fit.at_covariates(options.covariate_values)
     return as_evidence(request, target, handover(studies, options, target, fit))
 
 

@@ -11,10 +11,11 @@ from dxecon.graph.distributions.stored_draws import Mixing, read_draws
 from dxecon.spec.places import Place
 from dxecon.spec.records import Number, Numbers, Record, described, parse
 from dxecon.special import expit, logit
+from dxecon.synthesis.estimates import SIDES
 from dxecon.synthesis.evidence.bivariate import LOGITS, SPREADS, BivariateTest, bivariate_handover
 from dxecon.synthesis.evidence.handover import Handover
 from dxecon.synthesis.evidence.request import Target
-from dxecon.synthesis.models.bivariate.quantities import PARAMETERS, SIDES
+from dxecon.synthesis.models.bivariate.quantities import PARAMETERS
 
 
 def from_draws(

@@ -6,7 +6,7 @@ import pytest
 from pytest import approx
 
 from dxecon.errors import InputError
-from dxecon.synthesis.assembly import as_table, medians
+from dxecon.synthesis.estimates import as_table, medians
 from dxecon.synthesis.inputs import Data, Options
 from dxecon.synthesis.models.network.comparison import ComparativeFit, pairwise
 from dxecon.synthesis.models.network.structure import NetworkStructure, deviations

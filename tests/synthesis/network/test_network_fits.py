@@ -11,7 +11,7 @@ from pytest import approx
 from benchmarks import network_bias
 from dxecon import synthesize
 from dxecon.synthesis.engines.samplers.compiling import compile_model
-from dxecon.synthesis.models.network import fitting
+from dxecon.synthesis.models.network import family
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::dxecon.errors.DxeconWarning")]
 
@@ -21,7 +21,7 @@ DRAWS = 4_000
 
 @pytest.fixture(autouse=True)
 def shorter_runs(monkeypatch):
-    monkeypatch.setattr(fitting, "EFFORT", replace(fitting.EFFORT, shortest=DRAWS))
+    monkeypatch.setattr(family, "EFFORT", replace(family.EFFORT, shortest=DRAWS))
 
 
 @pytest.mark.parametrize(

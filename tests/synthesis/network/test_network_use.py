@@ -12,7 +12,7 @@ from dxecon.errors import DxeconWarning
 from dxecon.synthesis import compare_fits
 from dxecon.synthesis.engines.samplers.diagnostics import diagnose_columns
 from dxecon.synthesis.engines.samplers.sampling import Posterior
-from dxecon.synthesis.models.network import fitting, splitting
+from dxecon.synthesis.models.network import family, splitting
 from dxecon.synthesis.models.network.choices import NetworkOptions, priors_of
 from dxecon.synthesis.models.network.reading import read_network
 
@@ -53,7 +53,7 @@ def made_up(problem, *, draws, rng, **options):
 @pytest.fixture(autouse=True)
 def no_sampler(monkeypatch, tmp_path):
     monkeypatch.setenv("DXECON_CACHE", str(tmp_path / "cache"))
-    for module in (fitting, splitting):
+    for module in (family, splitting):
         monkeypatch.setattr(module, "Nuts", lambda _, data, settings, effort: (data, settings))
         monkeypatch.setattr(module, "sample", made_up)
 

@@ -30,8 +30,8 @@ from dxecon.report.registry import Drawing
 from dxecon.spec.places import Origin, Place
 from dxecon.synthesis.data.studies import CELLS
 from dxecon.synthesis.engines.maximum_likelihood.intervals import LOGIT
+from dxecon.synthesis.estimates import SIDES
 from dxecon.synthesis.models.bivariate.moses_littenberg import MosesLittenberg, moses_littenberg
-from dxecon.synthesis.models.bivariate.quantities import SIDES
 from dxecon.synthesis.models.bivariate.result import BivariateFit, MixedFit
 
 MOST_INFLUENTIAL = 40

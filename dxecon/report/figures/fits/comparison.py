@@ -29,13 +29,13 @@ from dxecon.report.figures.style import (
     wrap,
 )
 from dxecon.report.registry import Drawing
+from dxecon.synthesis.estimates import SIDES
 from dxecon.synthesis.models.network.comparison import (
     DIFFERENCES,
     RANKED,
     ComparativeFit,
     accuracy_of,
 )
-from dxecon.synthesis.models.network.structure import SIDES
 
 MOST_PAIRS = 15
 MOST_NUMBERED = 12  # tests, above which a rank's chance is shown by its shade alone

@@ -26,8 +26,9 @@ from dxecon.report.figures.style import (
     wrap,
 )
 from dxecon.report.registry import Drawing
+from dxecon.synthesis.estimates import ENDS, SIDES
 from dxecon.synthesis.models.cutoff_covariate.result import TwoCurvesFit
-from dxecon.synthesis.models.cutoffs.result import ENDS, SIDES, CutoffFit
+from dxecon.synthesis.models.cutoffs.result import CutoffFit
 
 STUDY = key(marker="o", ms=3, mfc="none", lw=0.6, color=GREY), "Study, its cut-offs joined"
 LABEL_GAP = 0.07  # the least distance between two labelled points of a ROC plot

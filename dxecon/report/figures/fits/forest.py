@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from dxecon.report.figures.style import GREEN, GREY, INK, PALE, RED, Look, nth_colour
 from dxecon.synthesis.data import quadas
 from dxecon.synthesis.data.studies import CELLS
-from dxecon.synthesis.models.bivariate.quantities import SIDES
+from dxecon.synthesis.estimates import SIDES
 from dxecon.synthesis.models.bivariate.result import MixedFit
 
 INTERVAL = "{:.2f} ({:.2f}, {:.2f})"
@@ -32,7 +32,7 @@ def _forest_rows(fit: MixedFit, rows: slice) -> tuple[pd.DataFrame, list[tuple[s
     tests, table = fit.studies.tests, fit.study_table()
     table = table.assign(
         place=pd.Index(fit.studies.names[rows]).get_indexer(table["study"]),
-        test=pd.Index(tests).get_indexer(table["test"]) if len(tests) > 1 else 0,
+        test=fit.studies.test_positions,
     )
     labels = {"": "Summary", "predictive_": "Prediction for a new study"}
     pooled = [(labels[prefix], prefix, test) for prefix in labels for test in range(len(tests))]

@@ -24,8 +24,8 @@ from dxecon.report.figures.style import (
     ticks,
 )
 from dxecon.report.registry import Drawing
+from dxecon.synthesis.estimates import STATES
 from dxecon.synthesis.models.joint.meta import JointFit
-from dxecon.synthesis.models.joint.paired_study import STATES
 from dxecon.synthesis.models.joint.rules import PositivityRules
 from dxecon.synthesis.models.joint.verification import VerificationFit
 

@@ -13,7 +13,7 @@ from dxecon.report.figures.fits.comparison import (
 )
 from dxecon.report.figures.style import BLUE, GREY, PALE, RED, WIDTH, key, legend, ticks, wrap
 from dxecon.report.registry import Drawing
-from dxecon.synthesis.models.latent_class.design import SIDES
+from dxecon.synthesis.estimates import SIDES
 from dxecon.synthesis.models.latent_class.result import LatentClassFit
 
 MOST_PAIRS = 28

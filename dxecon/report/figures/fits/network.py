@@ -19,10 +19,10 @@ from dxecon.report.figures.fits.comparison import (
 )
 from dxecon.report.figures.style import BLUE, GREY, INK, PALE, RED, WIDTH, key, legend, panels, wrap
 from dxecon.report.registry import Drawing
+from dxecon.synthesis.estimates import SIDES
 from dxecon.synthesis.models.network.result import NetworkFit
 from dxecon.synthesis.models.network.side_by_side import SideBySide
 from dxecon.synthesis.models.network.splitting import splittable
-from dxecon.synthesis.models.network.structure import SIDES
 
 MOST_NUMBERED = 30  # links
 UNUSUAL = 0.05

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from dxecon.report.figures import style
 from dxecon.report.figures.style import BLUE, GREY, PALE, RED, WIDTH, Look, key, legend, wrap
 from dxecon.report.registry import Drawing
-from dxecon.synthesis.models.joint.paired_study import SIDES
+from dxecon.synthesis.estimates import SIDES
 
 MOST_ROWS = 48
 ESTIMATE: Look = {"color": BLUE, "marker": "o", "ms": 5}

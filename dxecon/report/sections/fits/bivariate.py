@@ -17,6 +17,7 @@ from dxecon.report.sections.phrases import (
     of_test,
     only,
 )
+from dxecon.synthesis.fit import Fit
 from dxecon.synthesis.models.bivariate.result import BivariateFit, MixedFit
 
 MOST_FOR_INFLUENCE = 100
@@ -62,18 +63,19 @@ def summary(fit: BivariateFit) -> str:
     )
 
 
-def scope(fit: MixedFit) -> str:
+def summaries_at(fit: Fit) -> str:
+    """A sentence, after a space, on the values of any covariates."""
+    values = fit.covariates_in_words
+    return f" The summaries are at {values}." if values else ""
+
+
+def scope(fit: Fit) -> str:
     """Sentences on where the estimates hold, and on any studies left out."""
-    return _at(fit) + left_out(fit)
-
-
-def _at(fit: MixedFit) -> str:
-    point = fit.layout.regression.describe(fit.options.at)
-    return f" The summaries are at {point}." if fit.layout.point else ""
+    return summaries_at(fit) + left_out(fit)
 
 
 def tables(document: Document, fit: MixedFit, of: str) -> None:
-    caption = f"{estimates_are(fit)}{of}. A blank is undefined.{_at(fit)}"
+    caption = f"{estimates_are(fit)}{of}. A blank is undefined.{summaries_at(fit)}"
     document.table(caption, _labelled(fit), data=fit.table.reset_index())
     if fit.alternative:
         doubt = "" if fit.alternative.passed else " This fit failed its diagnostics."
@@ -93,7 +95,7 @@ def studies(document: Document, fit: MixedFit, name: str, of: str) -> None:
     for start in range(0, len(fit.studies), step):
         caption = f"The studies{of}{', continued' * bool(start)}, with exact 95% intervals."
         rows = slice(start, start + step)
-        document.figure(f"forest_{name}", caption + _at(fit), fit, "forest", rows=rows)
+        document.figure(f"forest_{name}", caption + summaries_at(fit), fit, "forest", rows=rows)
     for covariate in fit.layout.point:
         others = " Other covariates are held as in the table." if len(fit.layout.point) > 1 else ""
         document.figure(
@@ -117,7 +119,7 @@ def estimates(document: Document, fit: BivariateFit, name: str, prevalences: lis
     document.figure(
         f"sroc_{name}",
         f"Summary ROC plot{of}. The confidence region is for the summary point; the prediction "
-        f"region is where a new study's true accuracy may lie.{_at(fit)} {_moses(fit)}",
+        f"region is where a new study's true accuracy may lie.{summaries_at(fit)} {_moses(fit)}",
         fit,
         "sroc",
         moses=True,

@@ -4,6 +4,7 @@ import pandas as pd
 
 from dxecon.display import number
 from dxecon.report.document import Document
+from dxecon.report.sections.fits.bivariate import scope, summaries_at
 from dxecon.report.sections.fits.entry import FitReport
 from dxecon.report.sections.phrases import (
     ACCURACY_LABELS,
@@ -13,9 +14,10 @@ from dxecon.report.sections.phrases import (
     percentages,
 )
 from dxecon.report.sections.quantities import in_words
+from dxecon.synthesis.estimates import ENDS, SIDES
 from dxecon.synthesis.models.cutoff_covariate.result import TwoCurvesFit
 from dxecon.synthesis.models.cutoffs.reading import cutoff_range
-from dxecon.synthesis.models.cutoffs.result import ACCURACIES, ENDS, SIDES, CutoffFit
+from dxecon.synthesis.models.cutoffs.result import ACCURACIES, CutoffFit
 
 MOST_IN_A_SUMMARY = 3
 
@@ -30,13 +32,8 @@ def summary(fit: CutoffFit) -> str:
     return (
         f"{fit.description}, with {len(fit.studies.table):,} tables at cut-offs from {low} to "
         f"{high}. Values {fit.options.positive} the cut-off are positive.{''.join(points)} "
-        f"Intervals are 95%.{_at(fit)}{left_out(fit)}"
+        f"Intervals are 95%.{scope(fit)}"
     )
-
-
-def _at(fit: CutoffFit) -> str:
-    point = fit.options.regression(fit.studies).describe(fit.options.at)
-    return f" The summaries are at {point}." if fit.options.covariate else ""
 
 
 def accuracy_table(curve: pd.DataFrame) -> pd.DataFrame:
@@ -66,19 +63,22 @@ def estimates(document: Document, fit: CutoffFit, name: str, prevalences: list[f
     curve = fit.curve(list(fit.shown_cutoffs.values()))
     document.table(
         f"Accuracy{of} by cut-off: {kind}, and the range in which a new study's may lie."
-        + _at(fit),
+        + summaries_at(fit),
         accuracy_table(curve),
         data=curve,
     )
     document.figure(
         f"cutoffs_{name}",
         f"Accuracy{of} against the cut-off, over the range that the studies report. The intervals "
-        f"are pointwise.{_at(fit)}",
+        f"are pointwise.{summaries_at(fit)}",
         fit,
         "cutoffs",
     )
     document.figure(
-        f"sroc_{name}", f"Summary ROC plot{of}, with cut-offs labelled.{_at(fit)}", fit, "sroc"
+        f"sroc_{name}",
+        f"Summary ROC plot{of}, with cut-offs labelled.{summaries_at(fit)}",
+        fit,
+        "sroc",
     )
     marker = "logarithm" if fit.options.scale == "log" else "Box-Cox transformation"
     document.table(

@@ -10,9 +10,9 @@ from dxecon.report.document import Document
 from dxecon.report.figures.fits.joint import MOST_POINTS
 from dxecon.report.sections.fits.entry import FitReport
 from dxecon.report.sections.phrases import estimates_are, left_out, only
+from dxecon.synthesis.estimates import SIDES, STATES
 from dxecon.synthesis.models.joint.corrections import ASSUMPTIONS
 from dxecon.synthesis.models.joint.meta import JointFit
-from dxecon.synthesis.models.joint.paired_study import SIDES, STATES
 from dxecon.synthesis.models.joint.results import PatternFit
 from dxecon.synthesis.models.joint.rules import PositivityRules
 from dxecon.synthesis.models.joint.verification import VerificationFit

@@ -12,9 +12,10 @@ from dxecon.report.sections.fits.comparison import comparisons
 from dxecon.report.sections.fits.entry import FitReport
 from dxecon.report.sections.phrases import estimates_are, left_out, only, percentages
 from dxecon.report.sections.quantities import in_words
-from dxecon.synthesis.models.latent_class.design import SIDES
-from dxecon.synthesis.models.latent_class.result import IN_THE_TABLE, LatentClassFit
+from dxecon.synthesis.estimates import SIDES
+from dxecon.synthesis.models.latent_class.result import LatentClassFit
 from dxecon.synthesis.models.network.comparison import DIFFERENCES, RATIOS
+from dxecon.synthesis.printing import FOOTER_ROWS
 
 MOST_IN_WORDS = 4
 LINES_IN_A_FIGURE = 100
@@ -66,7 +67,8 @@ def estimates(document: Document, fit: LatentClassFit, name: str, prevalences: l
     document.figure(f"accuracy_{name}", caption, fit, "accuracy")
     compared = bayes and len(fit.compared_tests) > 1
     table = fit.table.reset_index()
-    table = table[~table["quantity"].isin([*IN_THE_TABLE, *(DIFFERENCES + RATIOS) * compared])]
+    elsewhere = FOOTER_ROWS + DIFFERENCES + RATIOS if compared else FOOTER_ROWS
+    table = table[~table["quantity"].isin(elsewhere)]
     document.table(f"{estimates_are(fit)}.", in_words(table), data=table)
     if compared:
         comparisons(document, fit, name)

@@ -7,12 +7,12 @@ from dxecon.report.document import Document
 from dxecon.report.sections.fits import bivariate
 from dxecon.report.sections.fits.entry import FitReport
 from dxecon.report.sections.phrases import percentages
+from dxecon.synthesis.estimates import SIDES
 from dxecon.synthesis.models.bivariate.comparison import (
     MOST_STUDIES_UNASKED,
     MultivariateFit,
     p_text,
 )
-from dxecon.synthesis.models.bivariate.quantities import SIDES
 
 MOST_PAIRS_IN_WORDS = 3
 MOST_INFLUENTIAL = 5

@@ -10,10 +10,11 @@ from dxecon.report.sections.fits.comparison import comparisons, leaders
 from dxecon.report.sections.fits.entry import FitReport
 from dxecon.report.sections.phrases import ACCURACY_LABELS, COMPARISON_LABELS, left_out
 from dxecon.report.sections.quantities import in_words
+from dxecon.synthesis.estimates import SIDES
 from dxecon.synthesis.models.network.comparison import with_limits
 from dxecon.synthesis.models.network.result import NetworkFit
 from dxecon.synthesis.models.network.splitting import splittable
-from dxecon.synthesis.models.network.structure import SIDES, STRUCTURES
+from dxecon.synthesis.models.network.structure import STRUCTURES
 
 MOST_SPLIT = 6  # pairs, as each takes a further fit
 

@@ -12,7 +12,6 @@ from dxecon.graph.streams import Array
 COLUMNS = ["rhat", "ess_bulk", "ess_tail"]
 MIN_ESS = 1000
 CHAINS = 4  # the fewest that Vehtari et al. (2021) recommend
-FAILED = "The fit failed its diagnostics: "
 
 
 def diagnose(chains: Array, names: Sequence[str]) -> pd.DataFrame:

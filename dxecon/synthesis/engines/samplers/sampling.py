@@ -3,13 +3,14 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import count
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 import pandas as pd
 
 from dxecon.graph.streams import Array
-from dxecon.synthesis.engines.samplers.diagnostics import FAILED, diagnose_columns, failures
+from dxecon.synthesis.engines.samplers.diagnostics import diagnose_columns, failures
+from dxecon.synthesis.engines.verdict import Verdict, verdict
 
 Draws = Mapping[str, Array]  # each array's first axis holds equal chains, end to end
 
@@ -36,15 +37,13 @@ class Posterior:
     notes: tuple[str, ...] = ()
     advice: str = ""  # what to try if there are faults, as sentences
 
-    def fields(self, *notes: str) -> dict[str, Any]:
-        """What a `Fit` says of its sampling, as keywords, with the model's own `notes` last."""
-        failure = [f"{FAILED}{'; '.join(self.faults)}. {self.advice}"] if self.faults else []
-        return {
+    def verdict(self, *notes: str) -> Verdict:
+        """What a `Fit` says of its sampling, with the model's own `notes` last."""
+        found = verdict(self.faults, (*self.notes, *notes), self.advice)
+        return found | {
             "sampler": self.sampler,
             "chains": self.chains,
             "diagnostics": self.diagnostics,
-            "passed": not self.faults,
-            "notes": (*failure, *self.notes, *notes),
         }
 
 

@@ -8,8 +8,8 @@ from dxecon.synthesis.data.studies import Studies
 from dxecon.synthesis.engines.design import natural_form
 from dxecon.synthesis.engines.maximum_likelihood import mixed_model
 from dxecon.synthesis.engines.priors.defaults import FEW_STUDIES
+from dxecon.synthesis.estimates import SIDES
 from dxecon.synthesis.models.bivariate.layout import Layout
-from dxecon.synthesis.models.bivariate.quantities import SIDES
 
 MOST_TESTS = {"shared": 8, "quadrivariate": 2}
 MOST_COEFFICIENTS = 48

@@ -103,9 +103,9 @@ class MultivariateFit(MixedFit):
     def remarks(self) -> list[str]:
         options, lines = self.options, super().remarks()
         if isinstance(options, QuadrivariateOptions):
-            default = "" if options.given("structure") else " (default)"
+            structure = options.structure + options.mark("structure")
             zeros = f"; no correlation in {listed(options.zero)}" if options.zero else ""
-            lines.append(f"Covariance of the study effects: {options.structure}{default}{zeros}.")
+            lines.append(f"Covariance of the study effects: {structure}{zeros}.")
         if alone := int((self.layout.reported.sum(axis=0) == 1).sum()):
             lines.append(
                 f"Studies with only one of the tests: {alone} of {len(self.studies)}. They count "

@@ -6,20 +6,19 @@ import numpy as np
 import pandas as pd
 
 from dxecon.special import expit, log_expit
-from dxecon.synthesis.assembly import as_table, overall_rows
 from dxecon.synthesis.data.regression import Point
 from dxecon.synthesis.engines.maximum_likelihood.intervals import FISHER, LOG, LOGIT, PLAIN
+from dxecon.synthesis.estimates import SIDES, Key, Rows, as_table, overall_rows
 from dxecon.synthesis.models.bivariate.layout import Layout
-from dxecon.synthesis.models.bivariate.quantities import SIDES
 from dxecon.synthesis.models.bivariate.summaries import Margin, Uncertainty
 
-Rows = Iterator[tuple[tuple[str, str], list[float]]]
+Row = tuple[Key, list[float]]
 
 
 def tabulate(
     layout: Layout, margins: Sequence[Margin], point: Point, overall: Mapping[str, float]
 ) -> pd.DataFrame:
-    known, rows = margins[0].known, dict[tuple[str, str], list[float]]()
+    known, rows = margins[0].known, Rows()
     for test, (name, margin) in enumerate(zip(layout.tests, margins, strict=True)):
         own = margin.table(layout.of_test(test).fpf_range)
         rows |= {(name, quantity): row for quantity, row in own.items()}
@@ -35,7 +34,9 @@ def tabulate(
     return table if layout.pairs else table.droplevel("test")
 
 
-def between_tests(layout: Layout, known: Uncertainty, pair: tuple[int, int], point: Point) -> Rows:
+def between_tests(
+    layout: Layout, known: Uncertainty, pair: tuple[int, int], point: Point
+) -> Iterator[Row]:
     """The first test less the second, at this point and in each category; then their ratios."""
     first, second = (layout.tests[test] for test in pair)
     places = {"": point} | {
@@ -57,7 +58,7 @@ def between_tests(layout: Layout, known: Uncertainty, pair: tuple[int, int], poi
         yield (f"{first} / {second}", f"{side}_ratio"), row
 
 
-def _effects(layout: Layout, known: Uncertainty, test: int, point: Point) -> Rows:
+def _effects(layout: Layout, known: Uncertainty, test: int, point: Point) -> Iterator[Row]:
     """Each term's effect on the logits, then the accuracy in each category and its change."""
     name, regression, cells = layout.tests[test], layout.regression, 2 * len(layout.tests)
     for at, term in enumerate(regression.terms, start=1):

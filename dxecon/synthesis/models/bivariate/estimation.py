@@ -1,59 +1,84 @@
-"""Fitting any binomial mixed model by any method: from counts and their design to an `Estimate`."""
+"""Any binomial mixed model: fitting it by any method, and what its result always has."""
 
-import hashlib
 import logging
+from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from dxecon.errors import FitError, listed
-from dxecon.graph.streams import stream
-from dxecon.synthesis.assembly import worst_mixing
-from dxecon.synthesis.data.studies import CELLS, Studies
-from dxecon.synthesis.engines.design import Design, natural_form
+from dxecon.graph.streams import Array, stream
+from dxecon.synthesis.engines.design import Design, cholesky_form, natural_form
 from dxecon.synthesis.engines.maximum_likelihood import mixed_model
 from dxecon.synthesis.engines.maximum_likelihood.bootstrap import Replicates, bootstrap
 from dxecon.synthesis.engines.maximum_likelihood.intervals import normal_draws
 from dxecon.synthesis.engines.maximum_likelihood.pql import fit_pql
 from dxecon.synthesis.engines.maximum_likelihood.restrictions import restrictions_of
 from dxecon.synthesis.engines.maximum_likelihood.search import NOT_CONVERGED
-from dxecon.synthesis.engines.quadrature.likelihood import Counts
-from dxecon.synthesis.engines.samplers.diagnostics import FAILED
+from dxecon.synthesis.engines.quadrature.likelihood import Counts, draw_study_logits
+from dxecon.synthesis.engines.verdict import Verdict, verdict
+from dxecon.synthesis.estimates import thinned, worst_mixing
 from dxecon.synthesis.inputs import Options
 from dxecon.synthesis.models.bivariate.bayes.posterior import sample_collapsed
 from dxecon.synthesis.models.bivariate.bayes.pymc_model import sample_nuts
 from dxecon.synthesis.models.bivariate.summaries import Uncertainty
+from dxecon.synthesis.models.study_fit import StudyFit
 
 logger = logging.getLogger(__name__)
 
 FEWEST_REPLICATES = 1000  # for a percentile interval
 
 
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class MixedModelFit(StudyFit, ABC):
+    """The result of any binomial mixed model. Its `sample` starts with the parameters."""
+
+    maximum: pd.DataFrame | None = None  # the parameters, if estimated by maximum likelihood
+    covariance: pd.DataFrame | None = None  # theirs, unless intervals come from a bootstrap
+
+    @property
+    @abstractmethod
+    def counts(self) -> Counts:
+        """The studies' counts, with the model's design."""
+
+    @cached_property
+    def uncertainty(self) -> Uncertainty:
+        """The draws and any maximum, from which every interval is found."""
+        return Uncertainty(
+            self.counts.design,
+            self.sample.to_numpy()[:, : len(self.counts.design.names)],
+            None if self.maximum is None else self.maximum.to_numpy()[0],
+            None if self.covariance is None else self.covariance.to_numpy(),
+        )
+
+    @cached_property
+    def natural_draws(self) -> Array:
+        """A row in natural form for each row of `draws`."""
+        return thinned(self.uncertainty.sample, self.options.draws)
+
+    def _study_logits(self, study: str) -> tuple[Array, Array]:
+        """One study's logits given its counts, and those with no effects, each as (draw, cell)."""
+        counts = self.counts.take_studies(np.array([self.studies.position(study)]))
+        parameters = cholesky_form(self.natural_draws, counts.design.effects)
+        logits = draw_study_logits(parameters, counts, stream(self.seed, f"study {study}"))
+        return logits[..., 0].T, counts.design.centres(parameters)[..., 0].T
+
+
 class Estimate(NamedTuple):
-    """`overall` has the rows that belong to no test, and `sampling` a Bayesian fit's own fields."""
+    """`overall` has the rows that belong to no test, and `notes` what the method has to say."""
 
     known: Uncertainty
     overall: Mapping[str, float]
+    verdict: Verdict
     notes: Sequence[str]
-    faults: Sequence[str]
-    sampling: Mapping[str, Any]
 
-    def fields(self, notes: Sequence[str] = ()) -> dict[str, Any]:
-        """The fields of a `Fit` that depend on the method, with a model's own `notes`."""
-        failure = [f"{FAILED}{listed(self.faults)}."] if self.faults else []
-        return {
-            "notes": (*failure, *notes, *self.notes),
-            "passed": not self.faults,
-            **self.sampling,
-        }
-
-
-def stream_of(studies: Studies, options: Options) -> np.random.Generator:
-    """Named after the counts, so that fits of different data are independent under one seed."""
-    counts = repr(studies.table[CELLS].to_numpy().tolist())
-    return stream(options.fit_seed, f"synthesis {hashlib.sha256(counts.encode()).hexdigest()}")
+    def fields(self, notes: Sequence[str]) -> Verdict:
+        """The verdict, with a model's own `notes` before the method's."""
+        return self.verdict | {"notes": (*self.verdict["notes"], *notes, *self.notes)}
 
 
 def by_bayes(
@@ -68,11 +93,8 @@ def by_bayes(
         notes = [f"NUTS was used because the collapsed sampler fell short: {listed(run.faults)}."]
         run = sample_nuts(*problem)
     known = Uncertainty(counts.design, natural_form(run.draws["parameters"], counts.design.effects))
-    sampling = {"sampler": run.sampler, "priors": priors, "diagnostics": run.diagnostics}
-    sampling["chains"] = run.chains
-    return Estimate(
-        known, worst_mixing(run.diagnostics), [*notes, *run.notes], run.faults, sampling
-    )
+    judged = replace(run, notes=(), advice="").verdict()
+    return Estimate(known, worst_mixing(run.diagnostics), judged, [*notes, *run.notes])
 
 
 def by_likelihood(
@@ -107,7 +129,7 @@ def by_likelihood(
         if replicates.tried > 2 * size:
             faults.append("most bootstrap refits have no estimate")
     known = Uncertainty(design, natural_form(drawn, design.effects), best.parameters, covariance)
-    return Estimate(known, overall, notes, faults, {})
+    return Estimate(known, overall, verdict(faults, ()), notes)
 
 
 def _lost_replicates(replicates: Replicates, design: Design) -> list[str]:

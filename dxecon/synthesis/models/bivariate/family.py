@@ -90,17 +90,17 @@ def fit_model(studies: Studies, options: MixedOptions) -> MixedFit:
 
 
 def _fit_by_bayes(layout: Layout, priors: pd.DataFrame) -> MixedFit:
-    rng = estimation.stream_of(layout.studies, layout.options)
+    rng = layout.studies.rng(layout.options.fit_seed)
     found = estimation.by_bayes(layout.counts, layout.options, priors, rng)
     few = adequacy.few_studies(
         layout, "so the priors drive the SDs and the width of every interval"
     )
-    return _assemble(layout, found, few, rng)
+    return replace(_assemble(layout, found, few, rng), priors=priors)
 
 
 def _fit_by_likelihood(layout: Layout) -> MixedFit:
     adequacy.require_finite_estimate(layout)
-    rng = estimation.stream_of(layout.studies, layout.options)
+    rng = layout.studies.rng(layout.options.fit_seed)
     found = estimation.by_likelihood(layout.counts, layout.options, layout.studies.source, rng)
     notes = adequacy.few_studies(
         layout, "so these intervals may be far too narrow; with `bayes` the prior drives the spread"

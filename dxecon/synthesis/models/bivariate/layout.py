@@ -17,12 +17,12 @@ from dxecon.errors import InputError, listed, nearest
 from dxecon.graph.streams import Array, Integers, Z
 from dxecon.spec.records import Text, Texts, described, offered
 from dxecon.special import expit
-from dxecon.synthesis.data.regression import Point, Regression
+from dxecon.synthesis.data.regression import Point
 from dxecon.synthesis.data.studies import Studies
 from dxecon.synthesis.engines.design import CovarianceStructure, Design
 from dxecon.synthesis.engines.quadrature.likelihood import Counts
-from dxecon.synthesis.inputs import Data, Options
-from dxecon.synthesis.models.bivariate.quantities import SIDES
+from dxecon.synthesis.estimates import SIDES
+from dxecon.synthesis.inputs import Options
 from dxecon.synthesis.models.bivariate.summaries import Margin, Uncertainty, t_quantile
 
 QUANTILES = ("t", "normal")
@@ -44,9 +44,6 @@ class MixedOptions(Options):
         "t",
         json_schema_extra=offered(["t", "normal"]),
     )
-
-    def regression(self, studies: Data) -> Regression:
-        return Regression(studies.table, self.covariate)
 
 
 class SharedOptions(MixedOptions):
@@ -88,6 +85,15 @@ def read_structure(name: str, zero: Sequence[str], tests: Sequence[str]) -> Cova
     return CovarianceStructure(base.variances, base.zeros | {known[plain(text)] for text in zero})
 
 
+def spread_names(tests: Sequence[str], structure: CovarianceStructure) -> list[str]:
+    """Of the SDs and the correlations of two tests' four study effects."""
+    effects = [f"{test}.{side}" for test in tests for side in SIDES]
+    return [f"{test}.sd_{side}" for test in tests for side in SIDES] + [
+        f"{effects[j]}~{effects[i]}" if (i, j) in ACROSS_TESTS else f"{tests[i // 2]}.correlation"
+        for i, j in structure.pairs
+    ]
+
+
 class Layout:
     """One model of these studies: its design, its counts, and where each test's parameters are.
 
@@ -104,12 +110,12 @@ class Layout:
             structure = read_structure(options.structure, options.zero, self.tests)
         self.structure = structure or CovarianceStructure.unstructured(2)
         self.pairs = list(combinations(range(len(self.tests)), 2))
-        self.new_study_names = self._for_each_cell("predictive_logit_{}")
+        self.new_study_names = self.for_each_cell("predictive_logit_{}")
 
     def named(self, test: int, quantity: str) -> str:
         return f"{self.tests[test]}.{quantity}" if self.pairs else quantity
 
-    def _for_each_cell(self, template: str) -> list[str]:
+    def for_each_cell(self, template: str) -> list[str]:
         names = [template.replace("{}", side, 1) for side in SIDES]
         return [self.named(test, name) for test in range(len(self.tests)) for name in names]
 
@@ -123,9 +129,7 @@ class Layout:
     @cached_property
     def _places(self) -> tuple[Integers, Integers]:
         """The test and the study of each row of the table."""
-        table = self.studies.table
-        study = pd.factorize(table["study"])[0]
-        return pd.Index(self.tests).get_indexer(table["test"]) if self.pairs else 0 * study, study
+        return self.studies.test_positions, pd.factorize(self.studies.table["study"])[0]
 
     @cached_property
     def reported(self) -> Array:
@@ -152,19 +156,13 @@ class Layout:
             )
             values[:, test, study] = matrix
         fixed = np.einsum("cd,kcs->ckds", np.eye(cells), np.repeat(values, 2, axis=1))
-        names = self._for_each_cell("intercept_{}" if terms else "logit_{}")
+        names = self.for_each_cell("intercept_{}" if terms else "logit_{}")
         for term in terms:
-            names += self._for_each_cell(f"coefficient_{{}}@{term.name}")
+            names += self.for_each_cell(f"coefficient_{{}}@{term.name}")
         if self.structure.effects == 2:
             names += ["sd_sensitivity", "sd_specificity", "correlation"]
         else:
-            effects = self._for_each_cell("{}")
-            names += self._for_each_cell("sd_{}") + [
-                f"{effects[j]}~{effects[i]}"
-                if (i, j) in ACROSS_TESTS
-                else self.named(i // 2, "correlation")
-                for i, j in self.structure.pairs
-            ]
+            names += spread_names(self.tests, self.structure)
         priors = ["mean_sensitivity", "mean_specificity"] * len(self.tests)
         priors += ["effect"] * cells * len(terms)
         fixed = fixed.reshape(cells, len(priors), -1)

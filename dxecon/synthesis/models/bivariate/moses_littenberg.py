@@ -8,7 +8,8 @@ import pandas as pd
 from dxecon.errors import FitError, InputError, warn
 from dxecon.special import expit, logit
 from dxecon.synthesis.data.studies import CELLS, Studies, read_studies
-from dxecon.synthesis.models.bivariate.result import Shares, curve_points
+from dxecon.synthesis.models.bivariate.result import curve_points
+from dxecon.synthesis.models.study_fit import Points
 from dxecon.tables import Source
 
 
@@ -20,7 +21,7 @@ class MosesLittenberg:
     slope: float
     fpf_range: tuple[float, float]
 
-    def curve(self, fpf: Shares | None = None) -> pd.DataFrame:
+    def curve(self, fpf: Points | None = None) -> pd.DataFrame:
         """Give the ROC curve of the line.
 
         logit Se = (intercept + (1 + slope) logit fpf) / (1 - slope).

@@ -10,7 +10,6 @@ from dxecon.graph.streams import Array
 from dxecon.special import expit, log_expit, logit
 from dxecon.synthesis.engines.maximum_likelihood.intervals import FISHER, LOG, LOGIT, PLAIN
 
-SIDES = ("sensitivity", "specificity")
 PARAMETERS = (
     "logit_sensitivity",
     "logit_specificity",

@@ -1,6 +1,6 @@
 """The result of the bivariate model, and what it has in common with those of several tests."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Self
@@ -9,58 +9,43 @@ import numpy as np
 import pandas as pd
 
 from dxecon.errors import InputError, listed, nearest
-from dxecon.graph.streams import Array, stream
+from dxecon.graph.streams import Array
 from dxecon.special import expit
 from dxecon.synthesis.data.regression import Point
-from dxecon.synthesis.data.studies import Studies
-from dxecon.synthesis.engines.design import cholesky_form
 from dxecon.synthesis.engines.maximum_likelihood.intervals import LOGIT
-from dxecon.synthesis.engines.quadrature.likelihood import draw_study_logits
-from dxecon.synthesis.fit import Fit
+from dxecon.synthesis.engines.quadrature.likelihood import Counts
+from dxecon.synthesis.estimates import ENDS, SIDES
 from dxecon.synthesis.models.bivariate.contrasts import tabulate
+from dxecon.synthesis.models.bivariate.estimation import MixedModelFit
 from dxecon.synthesis.models.bivariate.influence import leave_one_out
 from dxecon.synthesis.models.bivariate.layout import Layout, MixedOptions
 from dxecon.synthesis.models.bivariate.quantities import (
-    PARAMETERS,
     SCALES,
-    SIDES,
     curve_logit,
     model_quantities,
     predictive_values,
 )
-from dxecon.synthesis.models.bivariate.summaries import Margin, Uncertainty
+from dxecon.synthesis.models.bivariate.summaries import Margin
+from dxecon.synthesis.models.study_fit import Points, as_shares
 
 REGIONS = ("confidence", "prediction")
 CURVE_POINTS = 101
 
-Shares = float | Sequence[float] | Array
-
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class MixedFit(Fit):
-    """A binomial mixed model. Where it has several tests, a method's `test` picks one."""
+class MixedFit(MixedModelFit):
+    """The bivariate, shared or quadrivariate model. A method's `test` picks one of several."""
 
-    studies: Studies
     options: MixedOptions
-    maximum: pd.DataFrame | None = None  # the parameters, if estimated by maximum likelihood
-    covariance: pd.DataFrame | None = None  # theirs, unless intervals come from a bootstrap
 
     @cached_property
     def layout(self) -> Layout:
         """The model's design and counts."""
         return Layout(self.studies, self.options)
 
-    @cached_property
-    def uncertainty(self) -> Uncertainty:
-        """The draws and any maximum, from which every interval is found."""
-        return Uncertainty.from_tables(
-            self.layout.design, self.sample, self.maximum, self.covariance
-        )
-
-    @cached_property
-    def natural_draws(self) -> Array:
-        """A row in natural form for each row of `draws`."""
-        return self.thinned_sample().to_numpy()[:, : len(self.layout.design.names)]
+    @property
+    def counts(self) -> Counts:
+        return self.layout.counts
 
     def _margins(self, point: Point) -> list[Margin]:
         layout, known = self.layout, self.uncertainty
@@ -123,7 +108,7 @@ class MixedFit(Fit):
         point = self.layout.regression.point(at, warn_outside=True, others=self.layout.point)
         return tabulate(self.layout, self._margins(point), point, {})
 
-    def predictive_values(self, prevalence: Shares, *, test: str | None = None) -> pd.DataFrame:
+    def predictive_values(self, prevalence: Points, *, test: str | None = None) -> pd.DataFrame:
         """Give the positive and negative predictive values of the summary point.
 
         Parameters
@@ -144,13 +129,13 @@ class MixedFit(Fit):
         >>> fit.predictive_values([0.01, 0.1])
         """
         known, margin, rows = self.uncertainty, self._margin(test), []
-        for share in _shares(prevalence, "prevalence"):
+        for share in as_shares(prevalence, "prevalence"):
             ppv, npv = predictive_values(margin.rows, prevalence=share)
             rows.append([share, *known.band(ppv, LOGIT), *known.band(npv, LOGIT)])
-        names = [f"{value}{end}" for value in ("ppv", "npv") for end in ("", "_lower", "_upper")]
+        names = [f"{value}{end}" for value in ("ppv", "npv") for end in ENDS]
         return pd.DataFrame(rows, columns=["prevalence", *names], dtype=float)
 
-    def curve(self, fpf: Shares | None = None, *, test: str | None = None) -> pd.DataFrame:
+    def curve(self, fpf: Points | None = None, *, test: str | None = None) -> pd.DataFrame:
         """Give the summary ROC curve, with pointwise 95% limits.
 
         logit Se = m_se + (sd_se / sd_sp) (logit fpf + m_sp), where m and sd are the mean and SD of
@@ -220,29 +205,8 @@ class MixedFit(Fit):
             `logit_sensitivity` and `logit_specificity`, after `TEST.` if there are several tests,
             with a row for each row of `draws`.
         """
-        layout = self.layout
-        counts = layout.counts.take_studies(np.array([self.studies.position(study)]))
-        parameters = cholesky_form(self.natural_draws, layout.design.effects)
-        logits = draw_study_logits(parameters, counts, stream(self.seed, f"study {study}"))
-        names = [layout.named(cell // 2, PARAMETERS[cell % 2]) for cell in range(len(logits))]
-        return pd.DataFrame(logits[..., 0].T, columns=names)
-
-    def study_table(self) -> pd.DataFrame:
-        """Give each study's counts and observed accuracy.
-
-        Returns
-        -------
-        pandas.DataFrame
-            The columns of the studies, then `sensitivity` and `specificity`, each also with
-            `_lower` and `_upper`: exact (Clopper-Pearson) 95% limits.
-        """
-        return self.studies.observed()
-
-    @property
-    def predicted_at(self) -> str:
-        """A sentence on the covariates' values, if there are covariates."""
-        values = self.layout.regression.describe(self.options.at) if self.layout.point else ""
-        return values and f"Accuracy is at {values}."
+        names = self.layout.for_each_cell("logit_{}")
+        return pd.DataFrame(self._study_logits(study)[0], columns=names)
 
     def at_covariates(self, at: Mapping[str, object]) -> Self:
         options = self.options.model_copy(update={"at": at})
@@ -258,22 +222,19 @@ class MixedFit(Fit):
             alternative=self.alternative and self.alternative.at_covariates(at),
         )
 
-    def caveats(self) -> tuple[str, ...]:
-        return (*super().caveats(), *self.layout.regression.outside(self.options.at))
-
     def remarks(self) -> list[str]:
         layout, options, lines = self.layout, self.options, []
         if "bic" in (overall := dict(self.long_table()[["quantity", "estimate"]].to_numpy())):
             lines.append(f"BIC {overall['bic']:,.2f}, for {layout.design.free.sum()} parameters.")
         if layout.point:
             lines.append(
-                f"{self.predicted_at} An effect is the change in a logit for one unit of a "
-                "number, or from the first category to another."
+                f"Accuracy is at {self.covariates_in_words}. An effect is the change in a logit "
+                "for one unit of a number, or from the first category to another."
             )
         if self.uncertainty.covariance is not None and (layout.pairs or layout.point):
             kind = f"t on {layout.freedom} degrees of freedom"
             kind = kind if options.quantiles == "t" else "normal quantiles"
-            default = "" if options.given("quantiles") else " (default)"
+            default = options.mark("quantiles")
             lines.append(f"Intervals for differences, ratios and effects use {kind}{default}.")
         return lines
 
@@ -298,19 +259,9 @@ class BivariateFit(MixedFit):
         return leave_one_out(self.layout, self._margin(), self.priors, self.seed)
 
 
-def curve_points(observed: tuple[float, float], fpf: Shares | None) -> Array:
+def curve_points(observed: tuple[float, float], fpf: Points | None) -> Array:
     """The fpf asked for, or points over the observed range, closer where a curve bends most."""
     if fpf is not None:
-        return _shares(fpf, "fpf")
+        return as_shares(fpf, "fpf")
     low, high = observed
     return np.unique(np.interp(np.linspace(0, 1, CURVE_POINTS) ** 2, [0, 1], [low, high]))
-
-
-def _shares(given: Shares, name: str) -> Array:
-    try:
-        shares = np.asarray(given, float).ravel()
-    except (TypeError, ValueError):
-        raise InputError(f"{name} is {given!r}, but must be a number or a list of them.") from None
-    for share in shares[~((shares >= 0) & (shares <= 1))]:
-        raise InputError(f"{name} is {share:g}, but must lie from 0 to 1. Write 5% as 0.05.")
-    return shares

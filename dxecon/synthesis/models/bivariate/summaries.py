@@ -2,12 +2,11 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
 
 import numpy as np
 import pandas as pd
 
-from dxecon.graph.streams import Array, Z, monte_carlo_error
+from dxecon.graph.streams import Array, Z
 from dxecon.special import expit, stdtrit
 from dxecon.synthesis.engines import triangles
 from dxecon.synthesis.engines.design import Design, cholesky_form, natural_form
@@ -18,14 +17,13 @@ from dxecon.synthesis.engines.maximum_likelihood.intervals import (
     DeltaMethod,
     Scale,
 )
+from dxecon.synthesis.estimates import SIDES, median_row
 from dxecon.synthesis.models.bivariate.quantities import (
     SCALES,
-    SIDES,
     derived_quantities,
     model_quantities,
 )
 
-COLUMNS = ["estimate", "lower", "upper", "mc_error"]
 CHI_SQUARED = -2 * np.log(0.05)  # the 95% point on 2 degrees of freedom
 STEP = 1e-6  # of the delta method's differences; far below the smallest SD that is not 0
 WIDEST_SD_RATIO = 1000  # an upper limit this many times an SD says only that it is near 0
@@ -66,21 +64,6 @@ class Uncertainty:
         if self.covariance is not None:
             parts["covariance"] = pd.DataFrame(self.covariance, columns=columns)
         return parts
-
-    @classmethod
-    def from_tables(
-        cls,
-        design: Design,
-        sample: pd.DataFrame,
-        maximum: pd.DataFrame | None,
-        covariance: pd.DataFrame | None,
-    ) -> Self:
-        return cls(
-            design,
-            sample.to_numpy()[:, : len(design.names)],
-            None if maximum is None else maximum.to_numpy()[0],
-            None if covariance is None else covariance.to_numpy(),
-        )
 
     @cached_property
     def rows(self) -> Array:
@@ -194,19 +177,3 @@ class Margin:
 def squared_distance(offsets: Array, covariance: Array) -> Array:
     """Mahalanobis's, for each row."""
     return ((offsets @ np.linalg.pinv(covariance)) * offsets).sum(axis=-1)
-
-
-def median_row(draws: Array) -> list[float]:
-    """The median, the equal-tailed limits and the median's error, of the draws that are defined.
-
-    The error of the share of draws below the median is carried through the quantile function
-    (Vehtari et al. 2021, Bayesian Anal 16:667, section 4.4).
-    """
-    draws = draws[~np.isnan(draws)]
-    if len(draws) < 4:
-        return [np.nan] * 4
-    ordered, positions = np.sort(draws), np.linspace(0, 1, len(draws))
-    median, lower, upper = np.interp([0.5, 0.025, 0.975], positions, ordered)
-    error = float(monte_carlo_error(draws <= median))
-    below, above = np.interp([0.5 - Z * error, 0.5 + Z * error], positions, ordered)
-    return [median, lower, upper, (above - below) / (2 * Z)]

@@ -23,11 +23,11 @@ from dxecon.special import expit, logit
 from dxecon.synthesis.data.studies import Studies
 from dxecon.synthesis.engines.design import Design
 from dxecon.synthesis.engines.quadrature.likelihood import Counts
+from dxecon.synthesis.estimates import SIDES
 from dxecon.synthesis.inputs import Options
 from dxecon.synthesis.models.bivariate.adequacy import FEWEST_PAIRED
 from dxecon.synthesis.models.bivariate.bayes.priors import prior_table
-from dxecon.synthesis.models.bivariate.layout import ACROSS_TESTS, read_structure
-from dxecon.synthesis.models.bivariate.quantities import SIDES
+from dxecon.synthesis.models.bivariate.layout import ACROSS_TESTS, read_structure, spread_names
 from dxecon.synthesis.models.cutoffs.reading import numbers_as_typed, read_cutoffs, shown_cutoffs
 from dxecon.tables import Source
 
@@ -130,8 +130,7 @@ class CutoffRegression:
     def counts(self) -> Counts:
         """A study's k-th cut-off of each test fills cells 4k to 4k + 3; the rest hold nobody."""
         table, rows = self.studies.table, self.studies.counts
-        study = pd.factorize(table["study"])[0]
-        test = pd.Index(self.tests).get_indexer(table["test"])
+        study, test = pd.factorize(table["study"])[0], self.studies.test_positions
         slot = table.groupby(["study", "test"])["cutoff"].rank().to_numpy(int) - 1
         marker = self._marker(table["cutoff"].to_numpy())
         x = (marker - np.take(self.centres, test)) / self.widths[test]
@@ -148,16 +147,11 @@ class CutoffRegression:
         structure = read_structure(self.options.structure, self.options.zero, self.tests)
         names = [
             f"{name}.{kind}_{side}"
-            for kind in ("logit", "scaled_slope", "sd")
+            for kind in ("logit", "scaled_slope")
             for name in self.tests
             for side in SIDES
         ]
-        names += [
-            f"{self.effects[j]}~{self.effects[i]}"
-            if (i, j) in ACROSS_TESTS
-            else f"{self.tests[i // 2]}.correlation"
-            for i, j in structure.pairs
-        ]
+        names += spread_names(self.tests, structure)
         priors = ("mean_sensitivity", "mean_specificity") * 2 + ("effect",) * 4
         return Counts(correct, total, Design(fixed, structure, tuple(names), priors))
 

@@ -5,6 +5,7 @@ import numpy as np
 from dxecon.graph.evidence import Assay, Curve
 from dxecon.graph.streams import Array
 from dxecon.synthesis.data.studies import Studies
+from dxecon.synthesis.estimates import SIDES
 from dxecon.synthesis.evidence.formulas import (
     DEVIATES,
     FIRST_DEVIATE,
@@ -16,9 +17,6 @@ from dxecon.synthesis.evidence.request import Target
 from dxecon.synthesis.models.cutoff_covariate.design import CutoffRegression, TwoTestOptions
 from dxecon.synthesis.models.cutoff_covariate.result import TwoCurvesFit
 from dxecon.synthesis.models.cutoffs.reading import cutoff_range
-from dxecon.synthesis.models.cutoffs.result import (
-    SIDES,
-)
 
 
 def two_curves_handover(

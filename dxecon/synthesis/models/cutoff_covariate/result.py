@@ -1,6 +1,6 @@
-"""The fit of two tests with the cut-off as a covariate, and the comparison of their curves."""
+"""The result for two tests with the cut-off as a covariate, and the comparison of their curves."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -8,47 +8,28 @@ import pandas as pd
 
 from dxecon.display import number
 from dxecon.errors import InputError, listed, nearest
-from dxecon.graph.streams import Array, Z, stream
+from dxecon.graph.streams import Array, Z
 from dxecon.special import expit, logit
-from dxecon.synthesis.assembly import Rows, as_table, grouped_by_test, overall_rows
-from dxecon.synthesis.data.studies import Studies
-from dxecon.synthesis.engines.design import cholesky_form
 from dxecon.synthesis.engines.maximum_likelihood.intervals import FISHER, LOG, LOGIT, PLAIN
-from dxecon.synthesis.engines.priors.defaults import FEW_STUDIES
-from dxecon.synthesis.engines.quadrature.likelihood import draw_study_logits
-from dxecon.synthesis.fit import Fit
-from dxecon.synthesis.models.bivariate import estimation
-from dxecon.synthesis.models.bivariate.bayes.priors import prior_table
-from dxecon.synthesis.models.bivariate.quantities import SIDES
-from dxecon.synthesis.models.bivariate.summaries import (
-    Uncertainty,
-    median_row,
-    t_quantile,
-)
+from dxecon.synthesis.engines.quadrature.likelihood import Counts
+from dxecon.synthesis.estimates import ENDS, SIDES, Rows, median_row
+from dxecon.synthesis.models.bivariate.estimation import MixedModelFit
+from dxecon.synthesis.models.bivariate.summaries import t_quantile
 from dxecon.synthesis.models.cutoff_covariate.design import CutoffRegression, TwoTestOptions
-from dxecon.synthesis.models.cutoffs.reading import cutoff_range, extrapolated
-from dxecon.synthesis.models.cutoffs.result import (
-    ACCURACIES,
-    CURVE_POINTS,
-    ENDS,
-    Points,
-    as_points,
-    options_line,
-)
+from dxecon.synthesis.models.cutoffs.reading import cutoff_range
+from dxecon.synthesis.models.cutoffs.result import ACCURACIES, CURVE_POINTS, options_line
+from dxecon.synthesis.models.study_fit import Points, as_points
 
 NEW_STUDY = [f"predictive_shift_{effect}" for effect in range(1, 5)]
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class TwoCurvesFit(Fit):
+class TwoCurvesFit(MixedModelFit):
     """Two tests at every cut-off."""
 
     kind = "two curves"
 
-    studies: Studies
     options: TwoTestOptions
-    maximum: pd.DataFrame | None = None  # the parameters, if estimated by maximum likelihood
-    covariance: pd.DataFrame | None = None  # theirs, unless intervals come from a bootstrap
 
     @property
     def title(self) -> str:
@@ -59,17 +40,9 @@ class TwoCurvesFit(Fit):
         """The design, and each test's lines in its cut-off."""
         return CutoffRegression(self.studies, self.options)
 
-    @cached_property
-    def uncertainty(self) -> Uncertainty:
-        """The draws and any maximum, from which every interval is found."""
-        return Uncertainty.from_tables(
-            self.regression.design, self.sample, self.maximum, self.covariance
-        )
-
-    @cached_property
-    def natural_draws(self) -> Array:
-        """A row in natural form for each row of `draws`."""
-        return self.thinned_sample()[list(self.regression.design.names)].to_numpy()
+    @property
+    def counts(self) -> Counts:
+        return self.regression.counts
 
     @property
     def new_study_shifts(self) -> Array:
@@ -170,22 +143,8 @@ class TwoCurvesFit(Fit):
             Each `TEST.sensitivity` and `TEST.specificity`, as a shift of its logit, with a row for
             each row of `draws`.
         """
-        counts = self.regression.counts.take_studies(np.array([self.studies.position(study)]))
-        parameters = cholesky_form(self.natural_draws, 4)
-        logits = draw_study_logits(parameters, counts, stream(self.seed, f"study {study}"))
-        shifts = (logits - counts.design.centres(parameters))[:4, :, 0]
-        return pd.DataFrame(shifts.T, columns=self.regression.effects)
-
-    def study_table(self) -> pd.DataFrame:
-        """Give each study's counts and observed accuracy at each of its cut-offs.
-
-        Returns
-        -------
-        pandas.DataFrame
-            The columns of the studies, then `sensitivity` and `specificity`, each also with
-            `_lower` and `_upper`: exact (Clopper-Pearson) 95% limits.
-        """
-        return self.studies.observed()
+        logits, centres = self._study_logits(study)
+        return pd.DataFrame((logits - centres)[:, :4], columns=self.regression.effects)
 
     def _accuracies(self, test: int, cutoff: float) -> list[list[float]]:
         """A row for each of ACCURACIES. A new study's limits are always those of the draws."""
@@ -264,54 +223,3 @@ class TwoCurvesFit(Fit):
         if not options.cutoff:
             lines.append("The cut-offs shown are the most reported. Choose with `cutoff`.")
         return lines
-
-
-def fit_two_curves(studies: Studies, options: TwoTestOptions) -> TwoCurvesFit:
-    lines, rng = CutoffRegression(studies, options), estimation.stream_of(studies, options)
-    design = lines.design
-    fewest = min(range(2), key=lambda test: lines.of_test(test)["study"].nunique())
-    few = (count := lines.of_test(fewest)["study"].nunique()) <= FEW_STUDIES
-    if options.method == "bayes":
-        priors = prior_table(options.priors, few_studies=few, design=design)
-        found = estimation.by_bayes(lines.counts, options, priors, rng)
-    else:
-        found = estimation.by_likelihood(lines.counts, options, studies.source, rng)
-    known, parts = found.known, found.known.as_tables()
-    parts["sample"][NEW_STUDY] = known.new_study_effects(rng)
-    thin = (
-        f"{lines.tests[fewest]} is in only {count} of the studies, which say little about its "
-        "spread between studies."
-    )
-    notes = _notes(lines, known)
-    fields = found.fields([thin, *notes] if few else notes)
-    fit = TwoCurvesFit(studies=studies, table=pd.DataFrame(), options=options, **parts, **fields)
-    rows = grouped_by_test(fit.estimates(), first=lines.tests)
-    return replace(fit, table=as_table(rows | overall_rows(found.overall)))
-
-
-def _notes(lines: CutoffRegression, known: Uncertainty) -> list[str]:
-    notes = []
-    if lines.studies.table.duplicated(["study", "test"]).any():
-        notes.append(
-            "This model takes a study's tables as independent, though they hold the same people, "
-            "so its intervals are approximate. For one test, prefer the model `cutoffs`."
-        )
-    if why := lines.too_few_paired():
-        notes.append(f"The prior drives the structure: {why}. Compare the structure `independent`.")
-    if why := lines.wrong_way(known.sample):
-        notes.append(why[0].upper() + why[1:])
-    factor = [] if known.estimate is None else lines.design.factor(known.estimate[None])
-    if any(row[-1].item() == 0 for row in factor):
-        notes.append(
-            "The covariance of the study effects is singular. This is the maximum, and is common "
-            "when studies are few or small."
-        )
-    natural = known.rows if known.estimate is None else known.rows[:1]
-    for test, name in enumerate(lines.tests):
-        own = dict(lines.cutoffs[test])
-        for cutoff in lines.cutoffs[1 - test].values():
-            specificity = lines.logits(natural, 1 - test, cutoff)[1]
-            matching = np.median(lines.cutoff_at(natural, test, specificity))
-            own[f"the matching cut-off {number(matching, 3)}"] = float(matching)
-        notes += extrapolated(lines.of_test(test), own, f" of {name}")
-    return notes

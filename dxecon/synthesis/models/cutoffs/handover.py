@@ -9,22 +9,14 @@ distribution of its own two effects alone.
 from dxecon.graph.evidence import Assay, Curve
 from dxecon.graph.streams import Array
 from dxecon.synthesis.data.studies import Studies
-from dxecon.synthesis.evidence.formulas import (
-    DEVIATES,
-    SECOND_DEVIATE,
-    correlated_deviate,
-)
+from dxecon.synthesis.evidence.formulas import DEVIATES, SECOND_DEVIATE, correlated_deviate
 from dxecon.synthesis.evidence.handover import Handover, LazyFit
 from dxecon.synthesis.evidence.request import Target
 from dxecon.synthesis.models.cutoffs.intervals import columns_of
 from dxecon.synthesis.models.cutoffs.likelihood import EFFECTS, GROUPS
 from dxecon.synthesis.models.cutoffs.one_test import CutoffOptions, at_covariates, model_of
 from dxecon.synthesis.models.cutoffs.reading import cutoff_range
-from dxecon.synthesis.models.cutoffs.result import (
-    SIDES,
-    CutoffFit,
-    rises_with_location,
-)
+from dxecon.synthesis.models.cutoffs.result import GROUP_OF, CutoffFit, rises_with_location
 from dxecon.synthesis.models.cutoffs.structures import OWN_SCALE, POWER, CutoffModel
 
 
@@ -48,7 +40,7 @@ def cutoff_handover(
 
     marker = f"({{point}}^{{e}}.{POWER} - 1) / {{e}}.{POWER}" if model.box_cox else "log({point})"
     accuracy = {}
-    for side, group in SIDES.items():
+    for side, group in GROUP_OF.items():
         location, rises = f"{{e}}.location_{group}", rises_with_location(side, positive)
         distance = f"{location} - {marker}" if rises else f"{marker} - {location}"
         accuracy[side] = f"expit(({distance}) / exp({{e}}.log_scale_{group}))"

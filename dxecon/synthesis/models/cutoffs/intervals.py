@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,7 @@ import pandas as pd
 from dxecon.graph.streams import Array
 from dxecon.special import ndtri
 from dxecon.synthesis.engines.maximum_likelihood.intervals import PLAIN, DeltaMethod, Scale
-from dxecon.synthesis.models.bivariate.summaries import median_row
+from dxecon.synthesis.estimates import median_row
 
 Columns = Mapping[str, Array]
 Quantity = Callable[[Columns], Array]
@@ -26,6 +27,15 @@ class CutoffUncertainty:
 
     sample: Columns
     near: Columns | None = None
+
+    @classmethod
+    def of(
+        cls,
+        sample: pd.DataFrame,
+        maximum: pd.DataFrame | None,
+        read: Callable[[pd.DataFrame], Columns],
+    ) -> Self:
+        return cls(read(sample), None if maximum is None else read(maximum))
 
     def interval(self, quantity: Quantity, scale: Scale = PLAIN) -> list[float]:
         """Estimate, limits and Monte Carlo error of a quantity given on its working scale."""

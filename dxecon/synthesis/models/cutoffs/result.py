@@ -1,6 +1,6 @@
 """The result of the model of Jones et al."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Self
@@ -8,30 +8,22 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from dxecon.errors import InputError
 from dxecon.graph.streams import Array, stream
 from dxecon.special import expit
-from dxecon.synthesis.data.studies import Studies
 from dxecon.synthesis.engines.maximum_likelihood.intervals import LOGIT
-from dxecon.synthesis.fit import Fit
+from dxecon.synthesis.estimates import ENDS, SIDES, STATES
 from dxecon.synthesis.inputs import Options
 from dxecon.synthesis.models.cutoffs.bayes.sampling import draw_study_effects
 from dxecon.synthesis.models.cutoffs.intervals import Columns, CutoffUncertainty, columns_of
 from dxecon.synthesis.models.cutoffs.likelihood import EFFECTS, box_cox
-from dxecon.synthesis.models.cutoffs.one_test import (
-    CutoffOptions,
-    at_covariates,
-    model_of,
-)
+from dxecon.synthesis.models.cutoffs.one_test import CutoffOptions, at_covariates, model_of
 from dxecon.synthesis.models.cutoffs.reading import cutoff_range, shown_cutoffs
 from dxecon.synthesis.models.cutoffs.structures import POWER, CutoffModel
+from dxecon.synthesis.models.study_fit import Points, StudyFit, as_points
 
-SIDES = {"sensitivity": "diseased", "specificity": "healthy"}
+GROUP_OF = dict(zip(SIDES, STATES, strict=True))
 ACCURACIES = (*SIDES, *(f"predictive_{side}" for side in SIDES))
 CURVE_POINTS = 61
-ENDS = ("", "_lower", "_upper")
-
-Points = float | Sequence[float] | Array
 
 
 def rises_with_location(side: str, positive: str) -> bool:
@@ -42,26 +34,11 @@ def logit_accuracy(name: str, cutoff: float, positive: str, columns: Columns) ->
     """One of ACCURACIES: logit P(marker > c) = (location - g(c)) / scale, or minus that."""
     side = name.removeprefix("predictive_")
     kind = "mean" if side == name else "predictive"
-    location, log_scale = (columns[f"{kind}_{e}_{SIDES[side]}"] for e in ("location", "log_scale"))
+    location, log_scale = (
+        columns[f"{kind}_{e}_{GROUP_OF[side]}"] for e in ("location", "log_scale")
+    )
     logit = (location - box_cox(np.log(cutoff), columns.get(POWER, 0))) * np.exp(-log_scale)
     return logit if rises_with_location(side, positive) else -logit
-
-
-def accuracy_interval(
-    known: CutoffUncertainty, name: str, cutoff: float, positive: str
-) -> list[float]:
-    summary = partial(logit_accuracy, name.removeprefix("predictive_"), cutoff, positive)
-    if name in SIDES:
-        return known.interval(summary, LOGIT)
-    return known.prediction(partial(logit_accuracy, name, cutoff, positive), summary, LOGIT)
-
-
-def uncertainty_of(
-    read: Callable[[pd.DataFrame], Columns],
-    sample: pd.DataFrame,
-    maximum: pd.DataFrame | None = None,
-) -> CutoffUncertainty:
-    return CutoffUncertainty(read(sample), None if maximum is None else read(maximum))
 
 
 def inverted_curves(table: pd.DataFrame) -> list[str]:
@@ -75,29 +52,17 @@ def inverted_curves(table: pd.DataFrame) -> list[str]:
     ]
 
 
-def as_points(given: Points, name: str, low: float, high: float, wanted: str) -> Array:
-    """Numbers that lie strictly between two limits."""
-    try:
-        points = np.asarray(given, float).ravel()
-    except (TypeError, ValueError):
-        raise InputError(f"{name} is {given!r}, but must be a number or a list of them.") from None
-    for point in points[~((points > low) & (points < high))]:
-        raise InputError(f"{name} is {point:g}, but must be {wanted}.")
-    return points
-
-
 def options_line(options: Options, keys: Sequence[str]) -> str:
-    choices = (f"{k} {getattr(options, k)}{'' if options.given(k) else ' (default)'}" for k in keys)
+    choices = (f"{k} {getattr(options, k)}{options.mark(k)}" for k in keys)
     return f"Options: {'; '.join(choices)}."
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class CutoffFit(Fit):
+class CutoffFit(StudyFit):
     """The accuracy of one marker at every cut-off."""
 
     kind = "cutoffs"
 
-    studies: Studies
     options: CutoffOptions
     maximum: pd.DataFrame | None = None  # by maximum likelihood, the parameters at a `stencil`
 
@@ -113,7 +78,7 @@ class CutoffFit(Fit):
     def uncertainty(self) -> CutoffUncertainty:
         """The draws and any maximum, at the covariates asked for."""
         read = partial(at_covariates, studies=self.studies, options=self.options)
-        return uncertainty_of(read, self.sample, self.maximum)
+        return CutoffUncertainty.of(self.sample, self.maximum, read)
 
     @cached_property
     def cutoff_model(self) -> CutoffModel:
@@ -159,9 +124,7 @@ class CutoffFit(Fit):
         points = as_points(cutoff, "cutoff", 0, np.inf, "above 0")
         table = pd.DataFrame({"cutoff": points})
         for name in ACCURACIES:
-            rows = [
-                accuracy_interval(self.uncertainty, name, c, self.options.positive) for c in points
-            ]
+            rows = [self._accuracy(name, point) for point in points]
             table[[name + end for end in ENDS]] = np.reshape(rows, (-1, 4))[:, :3]
         return table
 
@@ -183,37 +146,34 @@ class CutoffFit(Fit):
         effects = draw_study_effects(self.cutoff_model, position, self.thinned_sample(), rng)
         return pd.DataFrame(effects.T, columns=list(EFFECTS))
 
-    def study_table(self) -> pd.DataFrame:
-        """Give each study's counts and observed accuracy at each of its cut-offs.
+    def _accuracy(self, name: str, cutoff: float) -> list[float]:
+        known, positive = self.uncertainty, self.options.positive
+        summary = partial(logit_accuracy, name.removeprefix("predictive_"), cutoff, positive)
+        if name in SIDES:
+            return known.interval(summary, LOGIT)
+        return known.prediction(partial(logit_accuracy, name, cutoff, positive), summary, LOGIT)
 
-        Returns
-        -------
-        pandas.DataFrame
-            The columns of the studies, then `sensitivity` and `specificity`, each also with
-            `_lower` and `_upper`: exact (Clopper-Pearson) 95% limits.
-        """
-        return self.studies.observed()
+    def accuracy_rows(self) -> dict[str, list[float]]:
+        """The rows of `table` for the cut-offs shown: the summary's, then a new study's."""
+        return {
+            f"{name}@{label}": self._accuracy(name, cutoff)
+            for pair in (ACCURACIES[:2], ACCURACIES[2:])
+            for label, cutoff in self.shown_cutoffs.items()
+            for name in pair
+        }
 
     def at_covariates(self, at: Mapping[str, object]) -> Self:
-        moved, table = (
-            replace(self, options=self.options.model_copy(update={"at": at})),
-            self.table.copy(),
-        )
-        for label, cutoff in self.shown_cutoffs.items():
-            for name in ACCURACIES:
-                row = accuracy_interval(moved.uncertainty, name, cutoff, self.options.positive)
-                table.loc[f"{name}@{label}"] = row
+        moved = replace(self, options=self.options.model_copy(update={"at": at}))
+        table = self.table.copy()
+        for name, row in moved.accuracy_rows().items():
+            table.loc[name] = row
         notes = [note for note in self.notes if note not in inverted_curves(self.table)]
         return replace(moved, table=table, notes=(*notes, *inverted_curves(table)))
-
-    def caveats(self) -> tuple[str, ...]:
-        return (*super().caveats(), *self.options.regression(self.studies).outside(self.options.at))
 
     def remarks(self) -> list[str]:
         options = self.options
         lines = [options_line(options, ["scale", "structure", "positive"])]
-        if options.covariate:
-            at = options.regression(self.studies).describe(options.at)
+        if at := self.covariates_in_words:
             lines.append(
                 f"Accuracy is at {at}. A coefficient moves a location for each unit of a number, "
                 "or from the first category; the mean locations are at the mean and that category."

@@ -1,6 +1,5 @@
 """The options and checked data of the models that trust a pattern file's reference."""
 
-import hashlib
 import math
 from collections.abc import Sequence
 from dataclasses import replace
@@ -10,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from dxecon.errors import InputError, listed, nearest, warn
-from dxecon.graph.streams import Array, stream
+from dxecon.graph.streams import Array
 from dxecon.spec.records import Text, Texts, described
 from dxecon.synthesis.data.pattern_cells import plain
 from dxecon.synthesis.data.patterns import COUNT, PatternCounts, read_chosen, titled
-from dxecon.synthesis.inputs import Data, Options
+from dxecon.synthesis.inputs import Data, Options, stream_of
 from dxecon.tables import Source
 
 MAX_NUMBERS = 40_000_000  # draws times what each one holds
@@ -69,8 +68,8 @@ class PatternData(Data):
         return replace(self, table=read.table.fillna("").reset_index(drop=True), notes=read.notes)
 
     def rng(self, seed: int) -> np.random.Generator:
-        """Named after the counts, so that fits of different data are independent under one seed."""
-        return stream(seed, f"patterns {hashlib.sha256(self.people.tobytes()).hexdigest()}")
+        """The random numbers of a fit of these counts."""
+        return stream_of(seed, "patterns", self.people.tobytes())
 
 
 def read_counts(source: Source, options: PatternOptions) -> PatternData:

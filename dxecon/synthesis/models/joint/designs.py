@@ -7,8 +7,8 @@ from dxecon.errors import listed
 from dxecon.graph.streams import Array
 from dxecon.synthesis.data.patterns import titled
 from dxecon.synthesis.engines.priors.defaults import FEW_STUDIES
+from dxecon.synthesis.estimates import STATES
 from dxecon.synthesis.models.joint.counts import PatternData
-from dxecon.synthesis.models.joint.paired_study import STATES
 
 FEWEST_TO_EXPECT_EVERY_RESULT = 30
 

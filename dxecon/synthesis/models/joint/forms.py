@@ -20,7 +20,7 @@ import numpy as np
 from dxecon.errors import listed
 from dxecon.graph.streams import Array
 from dxecon.special import expit
-from dxecon.synthesis.data.patterns import BINARY
+from dxecon.synthesis.data.pattern_cells import BINARY
 
 FORMS = ("odds-ratio", "conditional")
 

@@ -4,10 +4,10 @@ import numpy as np
 
 from dxecon.graph.evidence import Patterns
 from dxecon.graph.streams import Array
+from dxecon.synthesis.estimates import STATES
 from dxecon.synthesis.evidence.handover import Handover, LazyFit
 from dxecon.synthesis.evidence.request import Target
 from dxecon.synthesis.models.joint.counts import PatternData, PatternOptions
-from dxecon.synthesis.models.joint.paired_study import STATES
 from dxecon.synthesis.models.joint.results import PatternFit, assays, cell_names, columns
 
 

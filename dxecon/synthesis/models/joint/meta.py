@@ -10,18 +10,22 @@ import pandas as pd
 from dxecon.errors import InputError, listed
 from dxecon.graph.streams import Array, stream
 from dxecon.special import ndtri
-from dxecon.synthesis.assembly import (
+from dxecon.synthesis.data.patterns import find_study
+from dxecon.synthesis.engines.samplers import sampling
+from dxecon.synthesis.engines.samplers.nuts import Nuts
+from dxecon.synthesis.estimates import (
+    SIDES,
+    STATES,
     Quantities,
     as_table,
+    by_column,
     grouped_by_test,
     medians,
+    numbered,
     overall_rows,
     thinned,
     worst_mixing,
 )
-from dxecon.synthesis.data.patterns import find_study
-from dxecon.synthesis.engines.samplers import sampling
-from dxecon.synthesis.engines.samplers.nuts import Nuts
 from dxecon.synthesis.models.joint import designs, hierarchy, results
 from dxecon.synthesis.models.joint.counts import (
     JointOptions,
@@ -32,7 +36,7 @@ from dxecon.synthesis.models.joint.counts import (
     check_states,
 )
 from dxecon.synthesis.models.joint.forms import FORMS, Form, Parameter
-from dxecon.synthesis.models.joint.paired_study import SIDES, STATES, complete
+from dxecon.synthesis.models.joint.paired_study import complete
 from dxecon.synthesis.models.joint.rules import PositivityRules
 
 MAX_PATTERNS = 12
@@ -53,11 +57,10 @@ class JointFit(results.PatternFit):
         return f"Joint model of {listed(self.studies.tests)}"
 
     def remarks(self) -> list[str]:
-        form, default = self.options.form, "" if self.options.given("form") else " (default)"
-        scale = (
-            " The priors on dependence are for the log odds ratio." if form == "odds-ratio" else ""
-        )
-        return [f"Form: {form}{default}.{scale}"]
+        line = f"Form: {self.options.form}{self.options.mark('form')}."
+        if self.options.form == "odds-ratio":
+            line += " The priors on dependence are for the log odds ratio."
+        return [line]
 
     @cached_property
     def parameterisation(self) -> Form:
@@ -175,26 +178,24 @@ def fit(counts: PatternData, options: JointOptions) -> JointFit:
         Nuts(hierarchy.joint_model, hierarchy.model_data(counts, form), settings=settings),
         draws=options.draws,
         rng=rng,
-        report=lambda kept: {".".join(key): x for key, x in reported(kept).items()},
+        report=lambda kept: by_column(reported(kept)),
         advice="Try more draws, a narrower prior such as sd=halfnormal(0.5), or the other form.",
     )
-    mean, sd, study = (_by_state(posterior.draws[key]) for key in ("mean", "sd", "study"))
+    mean, sd = (_by_state(posterior.draws[key]) for key in ("mean", "sd"))
     new_study = form.chances(mean + sd * rng.standard_normal(mean.shape))
     found = reported(posterior.draws)
     found |= results.accuracy(PositivityRules(form.results), new_study, "predictive_{}")
     draws = results.columns(form.results, form.chances(mean)) | _as_draws(form, mean, sd)
     kept = thinned(np.arange(mean.shape[-1]), options.draws)
-    effects = pd.DataFrame(study[..., kept].reshape(-1, options.draws).T).rename(columns=str)
-    sampled = posterior.fields(*designs.cautions(counts))
     rows = medians(found) | overall_rows(worst_mixing(posterior.diagnostics))
     return JointFit(
         studies=counts,
         table=as_table(grouped_by_test(rows)),
         priors=priors.table(),
-        **sampled,
         options=options,
         sample=pd.DataFrame(draws).iloc[kept],
-        study_effects=effects,
+        study_effects=numbered(posterior.draws["study"][kept]),
+        **posterior.verdict(*designs.cautions(counts)),
     )
 
 

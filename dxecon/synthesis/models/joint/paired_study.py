@@ -13,14 +13,14 @@ from dxecon.display import as_text, formatted
 from dxecon.errors import InputError, listed, plural, warn
 from dxecon.graph.evidence import Evidence
 from dxecon.graph.streams import Array
-from dxecon.synthesis.data.patterns import BINARY, COUNT, PatternCounts, read_patterns, titled
+from dxecon.synthesis.data.pattern_cells import BINARY
+from dxecon.synthesis.data.patterns import COUNT, PatternCounts, read_patterns, titled
+from dxecon.synthesis.estimates import SIDES, STATES
 from dxecon.synthesis.evidence.entries import make_evidence
-from dxecon.synthesis.models.bivariate.quantities import SIDES as SIDES
 from dxecon.synthesis.models.joint import contingency
 from dxecon.synthesis.models.joint.rules import PositivityRules
 from dxecon.tables import Source
 
-STATES = ("diseased", "healthy")
 MAX_PATTERNS = 1_024
 NO_INTERVAL = (math.nan, math.nan)
 

@@ -14,12 +14,11 @@ import pandas as pd
 
 from dxecon.graph.evidence import Assay
 from dxecon.graph.streams import Array
-from dxecon.synthesis.assembly import Quantities
-from dxecon.synthesis.data.patterns import BINARY
+from dxecon.synthesis.data.pattern_cells import BINARY
+from dxecon.synthesis.estimates import SIDES, STATES, Quantities
 from dxecon.synthesis.evidence.formulas import formula_names
 from dxecon.synthesis.fit import Fit
 from dxecon.synthesis.models.joint.counts import PatternData, PatternOptions
-from dxecon.synthesis.models.joint.paired_study import SIDES, STATES
 from dxecon.synthesis.models.joint.rules import PositivityRules
 
 Results = Mapping[str, tuple[str, ...]]  # by test

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from dxecon.graph.result_order import named_order
 from dxecon.graph.streams import Array
-from dxecon.synthesis.data.patterns import BINARY
+from dxecon.synthesis.data.pattern_cells import BINARY
 
 Mask = NDArray[np.bool_]  # which patterns
 

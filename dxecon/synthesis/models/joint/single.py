@@ -9,10 +9,10 @@ import pandas as pd
 
 from dxecon.errors import InputError
 from dxecon.graph.streams import Array
-from dxecon.synthesis.assembly import Rows, as_table, grouped_by_test, overall_rows, worst_mixing
 from dxecon.synthesis.engines.priors.choice import no_priors
 from dxecon.synthesis.engines.samplers import dirichlet
 from dxecon.synthesis.engines.samplers.diagnostics import CHAINS, diagnose_columns
+from dxecon.synthesis.estimates import Rows, as_table, grouped_by_test, overall_rows, worst_mixing
 from dxecon.synthesis.models.joint import results
 from dxecon.synthesis.models.joint.counts import JointOptions, PatternData, check_draws
 from dxecon.synthesis.models.joint.paired_study import PairedStudy, analyse, check_paired

@@ -10,8 +10,7 @@ import pandas as pd
 from dxecon.display import as_text
 from dxecon.errors import FitError, InputError, listed
 from dxecon.graph.streams import Array
-from dxecon.synthesis.assembly import Quantities, Rows, as_table, grouped_by_test, medians
-from dxecon.synthesis.data.patterns import BINARY
+from dxecon.synthesis.data.pattern_cells import BINARY
 from dxecon.synthesis.engines.maximum_likelihood.intervals import (
     FISHER,
     LOG,
@@ -21,6 +20,15 @@ from dxecon.synthesis.engines.maximum_likelihood.intervals import (
 )
 from dxecon.synthesis.engines.priors.choice import no_priors
 from dxecon.synthesis.engines.samplers import dirichlet
+from dxecon.synthesis.estimates import (
+    SIDES,
+    STATES,
+    Quantities,
+    Rows,
+    as_table,
+    grouped_by_test,
+    medians,
+)
 from dxecon.synthesis.models.joint import contingency, results
 from dxecon.synthesis.models.joint.corrections import (
     ASSUMPTIONS,
@@ -39,7 +47,7 @@ from dxecon.synthesis.models.joint.counts import (
     check_states,
     read_counts,
 )
-from dxecon.synthesis.models.joint.paired_study import SIDES, STATES, complete
+from dxecon.synthesis.models.joint.paired_study import complete
 from dxecon.synthesis.models.joint.rules import PositivityRules
 from dxecon.synthesis.models.joint.single import mixing_rows
 from dxecon.tables import Source

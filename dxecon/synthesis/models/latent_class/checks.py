@@ -35,13 +35,13 @@ class Checks(NamedTuple):
     studies: pd.DataFrame  # the deviance of each, and last of all together
 
     def doubts(
-        self, p_value: float, data: LatentClassData, design: Design, mode: Array | None
+        self, p_value: float | None, data: LatentClassData, design: Design, mode: Array | None
     ) -> list[str]:
         """What to tell the analyst, given the p-value of the whole fit.
 
         `mode` has the parameters at their best, if the form is `common`.
         """
-        if not p_value < MISFIT:
+        if p_value is None or not p_value < MISFIT:
             return []
         size = "under 0.001" if p_value < 0.001 else f"{p_value:.3f}"
         note = f"The model fits the patterns poorly (p is {size}), so accuracy may be biased."

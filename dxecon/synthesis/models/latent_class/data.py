@@ -9,9 +9,8 @@ from numpy.typing import NDArray
 
 from dxecon.errors import InputError, listed, plural, warn
 from dxecon.synthesis.data.headings import is_header
-from dxecon.synthesis.data.pattern_cells import NEGATIVE, POSITIVE
+from dxecon.synthesis.data.pattern_cells import BINARY, NEGATIVE, POSITIVE
 from dxecon.synthesis.data.patterns import (
-    BINARY,
     PatternCounts,
     find_study,
     header_with,

@@ -6,8 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from dxecon.graph.streams import Array
-from dxecon.synthesis.models.bivariate.quantities import SIDES as SIDES
-from dxecon.synthesis.models.joint.paired_study import STATES as STATES
+from dxecon.synthesis.estimates import SIDES, STATES
 from dxecon.synthesis.models.latent_class.cells import Integers
 from dxecon.synthesis.models.latent_class.likelihood import MOST_CORRELATED, Dependence
 

@@ -1,9 +1,7 @@
 """The latent class model, as `synthesize` finds it."""
 
-import hashlib
-
-from dxecon.graph.streams import stream
 from dxecon.synthesis.family import Family
+from dxecon.synthesis.inputs import stream_of
 from dxecon.synthesis.models.latent_class.bayes.fitting import fit_by_bayes
 from dxecon.synthesis.models.latent_class.data import LatentClassData, read
 from dxecon.synthesis.models.latent_class.handover import latent_class_handover
@@ -15,9 +13,8 @@ from dxecon.synthesis.models.latent_class.result import LatentClassFit
 
 def fit_classes(data: LatentClassData, options: LatentClassOptions) -> LatentClassFit:
     design = design_of(data.tests, options)
-    # Named after the counts, so that fits of different data are independent under one seed.
     counts = repr(data.table.iloc[:, 1:].to_numpy().tolist())
-    rng = stream(options.fit_seed, f"classes {hashlib.sha256(counts.encode()).hexdigest()}")
+    rng = stream_of(options.fit_seed, "classes", counts.encode())
     method = fit_by_bayes if options.method == "bayes" else fit_by_likelihood
     return method(data, design, options, identify(design, data.cells), rng)
 

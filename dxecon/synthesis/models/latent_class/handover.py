@@ -10,18 +10,15 @@ from dxecon.graph.distributions.joint_inputs import Sample, Sampler
 from dxecon.graph.evidence import Assay, Patterns
 from dxecon.graph.streams import Array
 from dxecon.special import expit, logit
-from dxecon.synthesis.data.patterns import BINARY
+from dxecon.synthesis.data.pattern_cells import BINARY
 from dxecon.synthesis.engines.links import LINKS
-from dxecon.synthesis.evidence.formulas import (
-    formula_names,
-    slope_formula,
-    summary_curve,
-)
+from dxecon.synthesis.estimates import SIDES
+from dxecon.synthesis.evidence.formulas import formula_names, slope_formula, summary_curve
 from dxecon.synthesis.evidence.handover import Handover, LazyFit, with_new_setting
 from dxecon.synthesis.evidence.request import Target
 from dxecon.synthesis.models.joint.results import cell_names
 from dxecon.synthesis.models.latent_class.data import LatentClassData
-from dxecon.synthesis.models.latent_class.design import SIDES, Design
+from dxecon.synthesis.models.latent_class.design import Design
 from dxecon.synthesis.models.latent_class.options import LatentClassOptions, design_of, structure_of
 from dxecon.synthesis.models.latent_class.quantities import joint
 from dxecon.synthesis.models.latent_class.result import LatentClassFit

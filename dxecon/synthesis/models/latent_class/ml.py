@@ -11,17 +11,18 @@ from numpy.typing import NDArray
 from dxecon.errors import FitError, listed
 from dxecon.graph.streams import Array, Flags, Z
 from dxecon.special import chdtrc
-from dxecon.synthesis.assembly import Quantities, Rows
 from dxecon.synthesis.engines.binomial import log_coefficients
 from dxecon.synthesis.engines.maximum_likelihood import intervals, search
-from dxecon.synthesis.engines.samplers.diagnostics import FAILED
+from dxecon.synthesis.engines.verdict import verdict
+from dxecon.synthesis.estimates import SIDES, Quantities, Rows, by_column, column, numbered
 from dxecon.synthesis.models.latent_class import checks, quantities
+from dxecon.synthesis.models.latent_class.cells import Cells
 from dxecon.synthesis.models.latent_class.common_form import STEP, CommonForm
 from dxecon.synthesis.models.latent_class.data import LatentClassData
-from dxecon.synthesis.models.latent_class.design import SIDES, Design
+from dxecon.synthesis.models.latent_class.design import Design
 from dxecon.synthesis.models.latent_class.identify import Identification
 from dxecon.synthesis.models.latent_class.options import LatentClassOptions
-from dxecon.synthesis.models.latent_class.result import LatentClassFit, assemble
+from dxecon.synthesis.models.latent_class.result import LatentClassFit, finished
 from dxecon.synthesis.models.network.comparison import DIFFERENCES, RATIOS
 
 ON_THE_EDGE = 1e-4  # in an angle
@@ -71,7 +72,7 @@ def fit_by_likelihood(
     model = CommonForm(design, data.cells.observed)
     maxima = model.maxima()
     keys = [design.keys[at] for at in design.free] + quantities.prevalence_keys(data.names)
-    names = np.array([quantities.column(key) for key in keys])
+    names = np.array([column(key) for key in keys])
     angles, edge, covariance, converged = _settled(model, maxima[0], names, data.source)
 
     def reported(points: Array) -> Quantities:
@@ -97,27 +98,29 @@ def fit_by_likelihood(
     whole = replace(model, cells=data.cells)
     chances = whole.probabilities(angles[:, None])
     checked = checks.check(data, np.repeat(chances, checks.replicates_for(data.cells), 1), rng)
-    overall = _goodness(data, chances[:, 0], identification.parameters, checked)
-    notes = checked.doubts(overall.get("p_value", np.nan), data, design, model.parameters(angles))
+    deviance = max(float(checked.studies["deviance"].iloc[-1]), 0.0)
+    freedom = data.cells.degrees_of_freedom - identification.parameters
+    p_value = chdtrc(freedom, deviance) if freedom > 0 else None
+    notes = checked.doubts(p_value, data, design, model.parameters(angles))
     notes += _rough(names[edge], names[errors > WEAK])
     faults = [] if converged else [search.NOT_CONVERGED]
-    faults += _second_maximum(model, maxima, names)
-    if faults:
-        notes.insert(0, f"{FAILED}{'; '.join(faults)}.")
-    prevalence = model.values(drawn)[0][len(design.free) :]
-    return assemble(
-        data,
-        design,
-        options,
-        identification,
-        rows,
-        quantities.as_frame({key: own for key, own in draws.items() if key[1] not in COMPARED}),
-        {"prevalence": pd.DataFrame(prevalence.T).rename(columns=str)},
-        checked,
-        overall,
-        notes=tuple(notes),
-        passed=not faults,
+    sample = by_column({key: own for key, own in draws.items() if key[1] not in COMPARED})
+    fit = LatentClassFit(
+        studies=data,
+        options=options,
+        sample=pd.DataFrame(sample),
+        study_prevalence=numbered(model.values(drawn)[0][len(design.free) :].T),
+        pattern_checks=checked.patterns,
+        pair_checks=checked.pairs,
+        study_checks=checked.studies,
+        parameter_count=identification.parameters,
+        jacobian_rank=identification.rank,
+        p_value=p_value,
+        deviance=deviance,
+        degrees_of_freedom=freedom,
+        **verdict(faults + _second_maximum(model, maxima, names), notes),
     )
+    return finished(fit, rows, {"log_likelihood": _log_likelihood(data.cells, chances[:, 0])})
 
 
 def _rough(on_edge: NDArray[np.str_], weak: NDArray[np.str_]) -> list[str]:
@@ -227,16 +230,8 @@ def _profile(
     return [value(limit(end=end)) for end in (0, np.pi / 2)]
 
 
-def _goodness(
-    data: LatentClassData, chances: Array, parameters: int, checked: checks.Checks
-) -> dict[str, float]:
-    """The multinomial log-likelihood, coefficients included, and G^2 with its chi-squared test."""
-    cells, seen = data.cells, data.cells.count > 0
+def _log_likelihood(cells: Cells, chances: Array) -> float:
+    """The multinomial's, coefficients included."""
+    seen = cells.count > 0
     kernel = float(cells.count[seen] @ np.log((chances * cells.done)[seen]))
-    deviance = max(float(checked.studies["deviance"].iloc[-1]), 0.0)
-    found = {
-        "log_likelihood": log_coefficients(cells.sizes, cells.count) + kernel,
-        "deviance": deviance,
-    }
-    found["degrees_of_freedom"] = freedom = cells.degrees_of_freedom - parameters
-    return found | ({"p_value": chdtrc(freedom, deviance)} if freedom > 0 else {})
+    return log_coefficients(cells.sizes, cells.count) + kernel

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from dxecon.graph.streams import Array
-from dxecon.synthesis.assembly import Key, Quantities
+from dxecon.synthesis.estimates import SIDES, STATES, Key, Quantities, by_column
 from dxecon.synthesis.models.latent_class.cells import NOT_DONE, Integers, completions
-from dxecon.synthesis.models.latent_class.design import SIDES, STATES, Design
+from dxecon.synthesis.models.latent_class.design import Design
 from dxecon.synthesis.models.latent_class.likelihood import TINY, Lookup, in_each_state
 from dxecon.synthesis.models.network.comparison import pairwise
 
@@ -71,11 +71,6 @@ def of_prevalence(studies: Sequence[str], prevalence: Array) -> Quantities:
     return dict(zip(prevalence_keys(studies), prevalence, strict=True))
 
 
-def column(key: Key) -> str:
-    """A quantity's name among a fit's draws."""
-    return ".".join(filter(None, key))
-
-
 def in_order(design: Design, found: Quantities) -> Quantities:
     """Each test's quantities together, then those of no test, then the others as they came."""
     first = list(dict.fromkeys([*design.tests, "", *(test for test, _ in found)]))
@@ -87,10 +82,6 @@ def of_table(design: Design, table: Array) -> Quantities:
     return own | _of_pairs(design, table)
 
 
-def as_frame(found: Quantities) -> pd.DataFrame:
-    return pd.DataFrame({column(key): values for key, values in found.items()})
-
-
 def with_comparisons(design: Design, found: Quantities) -> Quantities:
     with np.errstate(all="ignore"):
-        return in_order(design, found) | pairwise(as_frame(found), design.compared)
+        return in_order(design, found) | pairwise(pd.DataFrame(by_column(found)), design.compared)

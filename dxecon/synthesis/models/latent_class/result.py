@@ -1,23 +1,19 @@
 """The result of a latent class model."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from dxecon.errors import listed, plural
 from dxecon.graph.streams import Array
-from dxecon.synthesis.assembly import Key, Rows, as_table, overall_rows
 from dxecon.synthesis.engines.links import LINKS
-from dxecon.synthesis.models.bivariate.summaries import COLUMNS
+from dxecon.synthesis.estimates import COLUMNS, SIDES, Key, Rows, as_table, overall_rows
 from dxecon.synthesis.models.latent_class.bayes.priors import priors_of, quantiles, shared_names
-from dxecon.synthesis.models.latent_class.checks import Checks
 from dxecon.synthesis.models.latent_class.data import LatentClassData
-from dxecon.synthesis.models.latent_class.design import SIDES, Design
-from dxecon.synthesis.models.latent_class.identify import Identification
+from dxecon.synthesis.models.latent_class.design import Design
 from dxecon.synthesis.models.latent_class.options import (
     LatentClassOptions,
     design_of,
@@ -38,7 +34,6 @@ HOW = {
     "network": "A study's level of accuracy is shared by its tests",
 }
 RANKS = (0.5, 0.025, 0.975)
-IN_THE_TABLE = ("log_likelihood", "min_ess", "max_rhat")
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -143,11 +138,7 @@ class LatentClassFit(ComparativeFit):
         return [*self._between_studies(), *self._within_people(), self._goodness()]
 
     def _between_studies(self) -> list[str]:
-        options = self.options
-
-        def mark(key: str) -> str:
-            return "" if options.given(key) else " (default)"
-
+        options, mark = self.options, self.options.mark
         lines = [f"{HOW[self._form]}{mark('form')}."] if len(self.studies) > 1 else []
         if structure := structure_of(self.design, len(self.studies), options):
             lines[0] += (
@@ -193,46 +184,16 @@ def _limits(draws: pd.DataFrame) -> Array:
     return np.quantile(draws.to_numpy(), RANKS, axis=0).T
 
 
-def assemble(
-    data: LatentClassData,
-    design: Design,
-    options: LatentClassOptions,
-    identification: Identification,
-    rows: Rows,
-    draws: pd.DataFrame,
-    parts: Mapping[str, pd.DataFrame],
-    checks: Checks,
-    overall: Mapping[str, float],
-    *,
-    anchor: str | None = None,
-    notes: tuple[str, ...],
-    **fields: Any,
-) -> LatentClassFit:
-    """The fit, by either method. Of `overall`, IN_THE_TABLE join `rows` and the rest are fields."""
-    rows, fixed = dict(rows), dict(design.fixed)
+def finished(fit: LatentClassFit, rows: Rows, overall: Mapping[str, float]) -> LatentClassFit:
+    """The fit with its table, by either method. `overall` has the rows that belong to no test."""
+    design, rows = fit.design, rows | overall_rows(overall)
+    fixed = dict(design.fixed)
     for at, source in enumerate(design.sources):
         if source in fixed:
             rows[design.keys[at]] = [fixed[source]]
-    rows |= overall_rows({name: overall[name] for name in IN_THE_TABLE if name in overall})
-    backwards = [test for test in design.tests if sum(rows[test, side][0] for side in SIDES) < 0.9]
-    notes += tuple(
+    notes = [
         f"{test} does worse than chance. Check that 1 means a result that points to the condition."
-        for test in backwards
-    )
-    fields |= {name: x for name, x in overall.items() if name not in IN_THE_TABLE}
-    return LatentClassFit(
-        studies=data,
-        options=options,
-        table=as_table(rows),
-        sample=draws,
-        notes=notes,
-        study_prevalence=parts["prevalence"],
-        study_accuracy=parts.get("accuracy"),
-        pattern_checks=checks.patterns,
-        pair_checks=checks.pairs,
-        study_checks=checks.studies,
-        anchor=anchor or "",
-        parameter_count=identification.parameters,
-        jacobian_rank=identification.rank,
-        **fields,
-    )
+        for test in design.tests
+        if sum(rows[test, side][0] for side in SIDES) < 0.9
+    ]
+    return replace(fit, table=as_table(rows), notes=(*fit.notes, *notes))

@@ -7,8 +7,8 @@ from dxecon.graph.streams import Array, monte_carlo_error
 from dxecon.synthesis.data.studies import Studies
 from dxecon.synthesis.engines.binomial import deviance_terms
 from dxecon.synthesis.engines.links import Link
-from dxecon.synthesis.models.network.model import counts_of, positions
-from dxecon.synthesis.models.network.structure import SIDES
+from dxecon.synthesis.estimates import SIDES
+from dxecon.synthesis.models.network.model import counts_of
 
 MOST_DRAWS = 4_000
 DRAW, CELLS = 0, (-2, -1)  # arrays are (draw, side, row)
@@ -31,7 +31,7 @@ def predictive_checks(
     replicated = _deviance(
         rng.binomial(total.astype(np.int64), chance).astype(float), total, chance
     )
-    new = rng.binomial(total.astype(np.int64), in_new_study[kept][..., positions(studies)])
+    new = rng.binomial(total.astype(np.int64), in_new_study[kept][..., studies.test_positions])
     below = (1 + np.sign(count - new)) / 2
     people = np.maximum(total, 1)
     predicted, lower, upper = np.quantile(new, [0.5, 0.025, 0.975], axis=DRAW) / people

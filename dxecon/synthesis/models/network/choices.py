@@ -16,8 +16,9 @@ from dxecon.synthesis.engines.priors.defaults import (
     UNIFORM_CORRELATION,
     WIDE_SD,
 )
+from dxecon.synthesis.estimates import SIDES
 from dxecon.synthesis.inputs import Options
-from dxecon.synthesis.models.network.structure import SIDES, NetworkStructure
+from dxecon.synthesis.models.network.structure import NetworkStructure
 
 
 class Form(NamedTuple):

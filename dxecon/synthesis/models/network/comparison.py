@@ -13,10 +13,8 @@ from dxecon.graph.streams import Array, monte_carlo_error
 from dxecon.spec.places import Origin, Place
 from dxecon.special import logit
 from dxecon.synthesis import printing
-from dxecon.synthesis.assembly import Quantities
+from dxecon.synthesis.estimates import COLUMNS, SIDES, Quantities, median_row
 from dxecon.synthesis.fit import Fit
-from dxecon.synthesis.models.bivariate.summaries import COLUMNS, median_row
-from dxecon.synthesis.models.network.structure import SIDES
 
 DIFFERENCES = tuple(f"{side}_difference" for side in SIDES)
 RATIOS = (*(f"{side}_ratio" for side in SIDES), "relative_dor")

@@ -10,12 +10,13 @@ from dxecon.graph.evidence import Assay
 from dxecon.graph.streams import Array
 from dxecon.synthesis.data.studies import Studies
 from dxecon.synthesis.engines.links import LINKS
+from dxecon.synthesis.estimates import SIDES
 from dxecon.synthesis.evidence.formulas import DEVIATES, correlated_deviate, formula_names
 from dxecon.synthesis.evidence.handover import Handover, LazyFit
 from dxecon.synthesis.evidence.request import Target
 from dxecon.synthesis.models.network.choices import NetworkOptions, choices_of, structure_of
 from dxecon.synthesis.models.network.result import NetworkFit
-from dxecon.synthesis.models.network.structure import SIDES, NetworkStructure
+from dxecon.synthesis.models.network.structure import NetworkStructure
 
 NO_CURVE = "A network compares tests at their summary points. For a curve, fit the test alone."
 

@@ -14,8 +14,9 @@ from dxecon.synthesis.engines.priors.choice import Chosen, Priors
 from dxecon.synthesis.engines.priors.defaults import CONTRAST_PRIOR
 from dxecon.synthesis.engines.priors.pymc_terms import grouped, log_density, variable
 from dxecon.synthesis.engines.samplers.compiling import Tensor
+from dxecon.synthesis.estimates import SIDES
 from dxecon.synthesis.models.network.graph import head_to_head
-from dxecon.synthesis.models.network.structure import SIDES, NetworkStructure
+from dxecon.synthesis.models.network.structure import NetworkStructure
 
 
 def network_model(
@@ -61,7 +62,7 @@ def data_and_settings(
     """The data and settings of `network_model`, with one test split from another if asked."""
     from dxecon.synthesis.models.network.kernel import pack
 
-    tests, test, order = structure.tests, positions(studies), cell_order(studies)
+    tests, test, order = structure.tests, studies.test_positions, cell_order(studies)
     count, total = counts_of(studies)
     anchor, extra = test, np.zeros((2, len(test)))
     if split:
@@ -89,11 +90,6 @@ def data_and_settings(
     )
 
 
-def positions(studies: Studies) -> NDArray[np.intp]:
-    """Each row's test."""
-    return pd.Index(studies.tests).get_indexer(studies.table["test"])
-
-
 def cell_order(studies: Studies) -> NDArray[np.intp]:
     """The order in which the model has the cells of a flattened (side, row) array."""
     return np.argsort(np.tile(pd.factorize(studies.table["study"])[0], 2), kind="stable")
@@ -101,8 +97,8 @@ def cell_order(studies: Studies) -> NDArray[np.intp]:
 
 def counts_of(studies: Studies) -> tuple[Array, Array]:
     """The people rightly classed, and all people, each as (side, row)."""
-    tp, fp, fn, tn = studies.table[["tp", "fp", "fn", "tn"]].to_numpy(float).T
-    return np.array([tp, tn]), np.array([tp + fn, tn + fp])
+    counts = studies.counts
+    return counts.correct[:, 0], counts.total[:, 0]
 
 
 def normal_approximation(count: Array, total: Array, link: Link) -> tuple[Array, Array]:

@@ -7,7 +7,8 @@ import pandas as pd
 
 from dxecon.errors import InputError, listed, plural, warn
 from dxecon.spec.places import Origin, Place
-from dxecon.synthesis.data.patterns import BINARY, COUNT, STUDY, PatternCounts, read_chosen
+from dxecon.synthesis.data.pattern_cells import BINARY
+from dxecon.synthesis.data.patterns import COUNT, STUDY, PatternCounts, read_chosen
 from dxecon.synthesis.data.studies import CELLS, Studies, read_studies
 from dxecon.synthesis.engines.links import LINKS
 from dxecon.synthesis.models.network.choices import FORMS, NetworkOptions, priors_of

@@ -9,25 +9,24 @@ from numpy.typing import NDArray
 
 from dxecon.errors import InputError, listed, warn
 from dxecon.graph.streams import Array, stream
-from dxecon.synthesis.data.studies import Studies
 from dxecon.synthesis.engines.links import LINKS
+from dxecon.synthesis.estimates import SIDES
 from dxecon.synthesis.models.network import splitting
 from dxecon.synthesis.models.network.choices import FORMS, NetworkOptions, choices_of, structure_of
 from dxecon.synthesis.models.network.comparison import ComparativeFit
 from dxecon.synthesis.models.network.graph import shared_studies
-from dxecon.synthesis.models.network.model import positions
-from dxecon.synthesis.models.network.structure import SIDES, NetworkStructure, deviations
+from dxecon.synthesis.models.network.structure import NetworkStructure, deviations
+from dxecon.synthesis.models.study_fit import StudyFit
 
 BLOCK = 500  # draws whose covariance matrices are held at once
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class NetworkFit(ComparativeFit):
+class NetworkFit(ComparativeFit, StudyFit):
     """Several tests against a trusted reference."""
 
     kind = "network"
 
-    studies: Studies
     options: NetworkOptions
     baseline: str
     checks: pd.DataFrame
@@ -51,17 +50,6 @@ class NetworkFit(ComparativeFit):
         )
         paper = " Default priors are Menten and Lesaffre's." if options.paper_priors else ""
         return [f"Choices: {shown}.{paper} The reference standard is taken to be perfect."]
-
-    def study_table(self) -> pd.DataFrame:
-        """Give the counts and observed accuracy of each test in each study.
-
-        Returns
-        -------
-        pandas.DataFrame
-            The columns of the studies, then `sensitivity` and `specificity`, each also with
-            `_lower` and `_upper`: exact (Clopper-Pearson) 95% limits.
-        """
-        return self.studies.observed()
 
     def network(self) -> pd.DataFrame:
         """Count the studies that have each pair of tests.
@@ -139,7 +127,7 @@ class NetworkFit(ComparativeFit):
         """
         studies, structure = self.studies, structure_of(self.studies, self.options)
         rows = (studies.table["study"] == studies.names[studies.position(study)]).to_numpy()
-        done = (np.arange(2)[:, None] * len(studies.tests) + positions(studies)[rows]).ravel()
+        done = (np.arange(2)[:, None] * len(studies.tests) + studies.test_positions[rows]).ravel()
         names = [(test, side) for side in SIDES for test in studies.tests]
         means = self.draws[[f"{test}.mean_{side}" for test, side in names]].to_numpy()
         known = self.study_effects.to_numpy()[:, np.tile(rows, 2)] - means[:, done]

@@ -11,10 +11,16 @@ import pandas as pd
 from dxecon.display import as_text, formatted
 from dxecon.errors import InputError, listed
 from dxecon.graph.streams import Array
-from dxecon.synthesis.assembly import Quantities, Rows, as_table, medians
+from dxecon.synthesis.estimates import (
+    COLUMNS,
+    SIDES,
+    Quantities,
+    Rows,
+    as_table,
+    by_column,
+    medians,
+)
 from dxecon.synthesis.fit import Fit
-from dxecon.synthesis.models.bivariate.result import MixedFit
-from dxecon.synthesis.models.bivariate.summaries import COLUMNS
 from dxecon.synthesis.models.network.comparison import (
     DIFFERENCES,
     RATIOS,
@@ -22,7 +28,6 @@ from dxecon.synthesis.models.network.comparison import (
     pairwise,
     with_limits,
 )
-from dxecon.synthesis.models.network.structure import SIDES
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -107,7 +112,7 @@ def compare_fits(
             for name, spelt in own.items()
             for side in SIDES
         }
-        renamed = pd.DataFrame({".".join(key): values for key, values in accuracy.items()})
+        renamed = pd.DataFrame(by_column(accuracy))
         estimated = fit.compared_tests if isinstance(fit, ComparativeFit) else fit.studies.tests
         compared = [name for name, spelt in own.items() if spelt in estimated]
         rows, stated = medians(accuracy | pairwise(renamed, compared)), _stated(fit, own)
@@ -146,8 +151,8 @@ def _note(label: str, fit: Fit) -> str:
     named = "" if fit.description.startswith(label) else f"{label}: "
     doubt = "" if fit.passed else " It failed its diagnostics."
     note = " ".join([f"{named}{fit.description}.{doubt}", *fit.remarks()[:1]])
-    if isinstance(fit, MixedFit) and fit.predicted_at not in note:
-        note += f" {fit.predicted_at}"
+    if fit.covariates_in_words not in note:
+        note += f" Accuracy is at {fit.covariates_in_words}."
     return note
 
 

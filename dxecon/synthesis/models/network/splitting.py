@@ -16,14 +16,13 @@ import pandas as pd
 
 from dxecon.graph.streams import Array, monte_carlo_error, stream
 from dxecon.parallel import ahead, take
-from dxecon.synthesis.assembly import as_table, medians, overall_rows
 from dxecon.synthesis.cache import cached_fit, is_cached
 from dxecon.synthesis.catalogue import family_of
 from dxecon.synthesis.data.studies import Studies
 from dxecon.synthesis.engines.links import LINKS
 from dxecon.synthesis.engines.samplers.nuts import Effort, Nuts
 from dxecon.synthesis.engines.samplers.sampling import sample
-from dxecon.synthesis.models.bivariate.summaries import COLUMNS
+from dxecon.synthesis.estimates import COLUMNS, as_table, medians, overall_rows
 from dxecon.synthesis.models.network.choices import NetworkOptions, priors_of, structure_of
 from dxecon.synthesis.models.network.comparison import DIFFERENCES, against
 from dxecon.synthesis.models.network.graph import connected_parts, head_to_head, shared_studies
@@ -123,5 +122,5 @@ def _split(studies: Studies, options: NetworkOptions) -> FitRecord:
         table=as_table(rows),
         baseline=pair[1],
         **dict.fromkeys(("sample", "checks", "study_effects"), pd.DataFrame()),
-        **posterior.fields(),
+        **posterior.verdict(),
     )

@@ -21,7 +21,6 @@ import numpy as np
 import pandas as pd
 
 from dxecon.graph.streams import Array
-from dxecon.synthesis.models.bivariate.quantities import SIDES as SIDES
 
 STRUCTURES = {
     "exchangeable": "one SD for all tests, in sensitivity and in specificity",

@@ -5,8 +5,8 @@ import pandas as pd
 
 from dxecon.errors import plural
 from dxecon.special import expit
-from dxecon.synthesis.assembly import medians, thinned, worst_mixing
 from dxecon.synthesis.engines.priors.defaults import FEW_STUDIES
+from dxecon.synthesis.estimates import by_column, medians, numbered, thinned, worst_mixing
 from dxecon.synthesis.models.latent_class import quantities
 from dxecon.synthesis.models.latent_class.bayes.priors import describe_priors, prevalence_names
 from dxecon.synthesis.models.latent_class.bayes.problem import LONG, MEDIUM, SHORT, BayesianProblem
@@ -14,7 +14,7 @@ from dxecon.synthesis.models.latent_class.data import LatentClassData
 from dxecon.synthesis.models.latent_class.design import Design
 from dxecon.synthesis.models.latent_class.identify import Identification
 from dxecon.synthesis.models.latent_class.options import LatentClassOptions
-from dxecon.synthesis.models.latent_class.result import LatentClassFit, assemble
+from dxecon.synthesis.models.latent_class.result import LatentClassFit, finished
 
 
 def fit_by_bayes(
@@ -31,7 +31,7 @@ def fit_by_bayes(
     posterior = problem.sample(rng, effort if structure else SHORT)
     kept = posterior.draws
     shown = {name: thinned(values, options.draws) for name, values in kept.items()}
-    found, parts = problem.reported(kept), {"prevalence": expit(shown["odds"])}
+    found, in_studies = problem.reported(kept), None
     means = problem.entries(kept).iloc[:, : len(design.free_accuracies) if structure else 0]
     if structure:
         effects = rng.standard_normal(kept["effects"][:, :1].shape)
@@ -39,27 +39,29 @@ def fit_by_bayes(
         for at in np.flatnonzero(np.isnan(design.fixed_accuracy.ravel())):
             test, side = design.keys[at]
             found[test, f"predictive_{side}"] = new[:, at]
-        parts["accuracy"] = problem.in_studies(shown, shown["effects"]).reshape(options.draws, -1)
-    checked = problem.check(kept, rng)
-    overall = {"p_value": checked.studies["p_value"].iloc[-1]} | worst_mixing(posterior.diagnostics)
+        in_studies = numbered(problem.in_studies(shown, shown["effects"]))
+    checked, anchor = problem.check(kept, rng), problem.survey.anchor
+    p_value = checked.studies["p_value"].iloc[-1]
     notes = _reliance(problem, identification)
-    mode = None if structure else problem.survey.starts[0]
-    notes += checked.doubts(overall["p_value"], data, design, mode)
-    anchor = problem.survey.anchor
-    return assemble(
-        data,
-        design,
-        options,
-        identification,
-        medians(quantities.with_comparisons(design, found)),
-        quantities.as_frame(quantities.in_order(design, found)).join(means),
-        {name: pd.DataFrame(values).rename(columns=str) for name, values in parts.items()},
-        checked,
-        overall,
-        anchor=None if anchor is None else design.tests[anchor],
+    notes += checked.doubts(p_value, data, design, None if structure else problem.survey.starts[0])
+    fit = LatentClassFit(
+        studies=data,
+        options=options,
+        sample=pd.DataFrame(by_column(quantities.in_order(design, found))).join(means),
+        study_prevalence=numbered(expit(shown["odds"])),
+        study_accuracy=in_studies,
+        pattern_checks=checked.patterns,
+        pair_checks=checked.pairs,
+        study_checks=checked.studies,
+        parameter_count=identification.parameters,
+        jacobian_rank=identification.rank,
+        p_value=p_value,
+        anchor="" if anchor is None else design.tests[anchor],
         priors=problem.priors.table(brief=True),
-        **posterior.fields(*notes),
+        **posterior.verdict(*notes),
     )
+    rows = medians(quantities.with_comparisons(design, found))
+    return finished(fit, rows, worst_mixing(posterior.diagnostics))
 
 
 def _reliance(problem: BayesianProblem, identification: Identification) -> list[str]:

@@ -17,7 +17,8 @@ from dxecon.synthesis.engines.priors.defaults import (
     UNIFORM_CORRELATION,
 )
 from dxecon.synthesis.engines.priors.reading import as_prior
-from dxecon.synthesis.models.latent_class.design import SIDES, Design
+from dxecon.synthesis.estimates import SIDES
+from dxecon.synthesis.models.latent_class.design import Design
 from dxecon.synthesis.models.latent_class.likelihood import MOST_CORRELATED
 from dxecon.synthesis.models.latent_class.options import LatentClassOptions, structure_of
 from dxecon.synthesis.models.network.structure import NetworkStructure

@@ -9,7 +9,6 @@ import pandas as pd
 from dxecon.errors import InputError
 from dxecon.graph.streams import Array
 from dxecon.special import expit, logit
-from dxecon.synthesis.assembly import Quantities, thinned
 from dxecon.synthesis.engines.links import LINKS, Link
 from dxecon.synthesis.engines.priors.choice import Chosen, Priors
 from dxecon.synthesis.engines.priors.pymc_terms import limits
@@ -17,6 +16,7 @@ from dxecon.synthesis.engines.samplers.compiling import Arrays
 from dxecon.synthesis.engines.samplers.diagnostics import CHAINS
 from dxecon.synthesis.engines.samplers.nuts import Effort, Nuts
 from dxecon.synthesis.engines.samplers.sampling import Draws, Posterior, sample
+from dxecon.synthesis.estimates import Quantities, by_column, thinned
 from dxecon.synthesis.models.latent_class import checks, quantities
 from dxecon.synthesis.models.latent_class.bayes import modes, priors
 from dxecon.synthesis.models.latent_class.bayes.model import (
@@ -170,7 +170,7 @@ class BayesianProblem:
             self.sampler(effort),
             draws=self.options.draws,
             rng=rng,
-            report=lambda kept: {quantities.column(k): v for k, v in self.reported(kept).items()},
+            report=lambda kept: by_column(self.reported(kept)),
             check=lambda table: modes.split_chains(table, watched),
             advice=ADVICE,
         )

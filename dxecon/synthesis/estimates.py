@@ -1,18 +1,39 @@
-"""The steps from draws to the fields of a `Fit` that several families of models share."""
+"""The rows of a fit's `table`, and the names of the sides and states that every model uses."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from dxecon.graph.streams import Array
-from dxecon.synthesis.models.bivariate.summaries import COLUMNS, median_row
+from dxecon.graph.streams import Array, Z, monte_carlo_error
 
+SIDES = ("sensitivity", "specificity")
+STATES = ("diseased", "healthy")
+COLUMNS = ["estimate", "lower", "upper", "mc_error"]
+ENDS = ("", "_lower", "_upper")  # of a quantity's columns, where its limits stand beside it
+
+T = TypeVar("T", bound=np.generic)
 Key = tuple[str, str]  # the test, or "" for none, and the quantity
 Quantities = dict[Key, Array]  # the draws of each
 Rows = dict[Key, list[float]]  # the values of COLUMNS, or only the first of them
+
+
+def median_row(draws: Array) -> list[float]:
+    """The median, the equal-tailed limits and the median's error, of the draws that are defined.
+
+    The error of the share of draws below the median is carried through the quantile function
+    (Vehtari et al. 2021, Bayesian Anal 16:667, section 4.4).
+    """
+    draws = draws[~np.isnan(draws)]
+    if len(draws) < 4:
+        return [np.nan] * 4
+    ordered, positions = np.sort(draws), np.linspace(0, 1, len(draws))
+    median, lower, upper = np.interp([0.5, 0.025, 0.975], positions, ordered)
+    error = float(monte_carlo_error(draws <= median))
+    below, above = np.interp([0.5 - Z * error, 0.5 + Z * error], positions, ordered)
+    return [median, lower, upper, (above - below) / (2 * Z)]
 
 
 def medians(quantities: Quantities) -> Rows:
@@ -49,6 +70,20 @@ def as_table(rows: Rows) -> pd.DataFrame:
     return pd.DataFrame(values, index, COLUMNS, dtype=float)
 
 
-def thinned(draws: NDArray[Any], size: int) -> NDArray[Any]:
+def thinned(draws: NDArray[T], size: int) -> NDArray[T]:
     """The rows that `Fit.draws` takes, evenly spaced along the first axis."""
     return draws[np.arange(size) * len(draws) // size]
+
+
+def column(key: Key) -> str:
+    """A quantity's name among a fit's draws."""
+    return ".".join(filter(None, key))
+
+
+def by_column(quantities: Quantities) -> dict[str, Array]:
+    return {column(key): values for key, values in quantities.items()}
+
+
+def numbered(draws: NDArray[T]) -> pd.DataFrame:
+    """Each draw's values in a row, under their positions as text, which is how they are stored."""
+    return pd.DataFrame(draws.reshape(len(draws), -1)).rename(columns=str)
