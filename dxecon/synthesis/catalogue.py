@@ -38,8 +38,10 @@ def read_options(raw: Mapping[str, object], place: Place) -> tuple[Family, Optio
                 f"choose another model. Its options are {listed(known, most=30)}."
             )
     options = parse(family.options, raw, place)
-    (place / "method").choose(options.method, family.methods, f"method of the {model} model")
-    (place / "sampler").choose(options.sampler, family.samplers, f"sampler of the {model} model")
+    allowed = {"method": family.methods, "sampler": family.samplers, **family.allowed}
+    for key, words in allowed.items():
+        if (word := getattr(options, key)) is not None:
+            (place / key).choose(word, words, f"{key} of the {model} model")
     for key, given in (("priors", bool(options.priors)), ("sampler", options.sampler != "auto")):
         if given and options.method != "bayes":
             raise (place / key).error(

@@ -1,7 +1,7 @@
 """What a model must supply for `synthesize`, a model file and a saved fit to use it."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 from dxecon.synthesis.evidence.handover import Handover, LazyFit
@@ -26,5 +26,7 @@ class Family:
     fit: Callable[[Any, Any], FitRecord]
     # Of the studies and options. It names the columns and formulas without making the fit.
     handover: Callable[[Any, Any, Target, LazyFit[Any]], Handover]
+    # The words that each of its own options may take, where the option's type does not say.
+    allowed: Mapping[str, Collection[str]] = field(default_factory=dict)
     choices: tuple[str, ...] = ()  # its own options that move a result, for the report to list
     revision: int = 1  # raise it with any change to a fit's numbers or notes, to expire the cache

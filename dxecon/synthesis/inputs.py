@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from pydantic import Field
 
+from dxecon.errors import InputError
 from dxecon.graph.streams import stream
 from dxecon.spec.records import Record, Text, Texts, Whole, described, offered
 from dxecon.synthesis.data.regression import Regression
@@ -106,3 +107,12 @@ class Data:
 def stream_of(seed: int, kind: str, counts: bytes) -> np.random.Generator:
     """Named after the counts, so that fits of different data are independent under one seed."""
     return stream(seed, f"{kind} {hashlib.sha256(counts).hexdigest()}")
+
+
+def check_draws(studies: Data, draws: int, *, each: int, most: int) -> None:
+    """Refuse so many draws, of `each` numbers, that a fit would hold over `most`."""
+    if draws * each > most:
+        raise InputError(
+            f"{studies.source}: {draws:,} draws of {each:,} values each are too many to hold in "
+            f"memory. Ask for at most {most // each:,}."
+        )

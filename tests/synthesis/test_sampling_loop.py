@@ -32,7 +32,7 @@ def drawn(sampler, draws=8_000, **options):
 
 def test_the_first_run_that_passes_is_kept():
     sampler = Scripted(81, 80, 0)
-    fields = drawn(sampler).fields("The model's own note.")
+    fields = drawn(sampler).verdict("The model's own note.")
     assert fields["passed"] and sampler.left == [0]
     assert list(fields["diagnostics"].index) == ["x[0]", "x[1]"]
     assert fields["notes"] == (
@@ -43,7 +43,7 @@ def test_the_first_run_that_passes_is_kept():
 
 
 def test_a_sampler_that_gives_up_leaves_its_last_faults_and_the_advice():
-    fields = drawn(Scripted(900, 81), advice="Try less.").fields()
+    fields = drawn(Scripted(900, 81), advice="Try less.").verdict()
     assert not fields["passed"]
     assert "81 of 8,000" in fields["notes"][0] and fields["notes"][0].endswith("Try less.")
 

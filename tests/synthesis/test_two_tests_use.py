@@ -198,7 +198,7 @@ IS_OLD = STUDIES["test"] == OLD
         (STUDIES, {"structure": "independant"}, "Did you mean 'independent'"),
         (STUDIES, {"zero": "Old.sensitivity"}, "not a pair .* Old.sensitivity~Old.specificity"),
         (STUDIES, {"model": "shared", "structure": "independent"}, "no option 'structure'"),
-        (STUDIES, {"quantiles": "z"}, "Choose t or normal"),
+        (STUDIES, {"quantiles": "z"}, "The choices are t and normal"),
         (STUDIES, {"method": "bayes", "quantiles": "t"}, "takes no `quantiles`"),
         (STUDIES, {"method": "bayes", "priors": {"correlation": "beta(2, 2)"}}, "Try lkj"),
         (STUDIES, {"method": "bayes", "priors": {"effect": "normal(0, 1)"}}, "no prior named"),

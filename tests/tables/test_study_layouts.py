@@ -135,7 +135,7 @@ def test_patterns_list_what_a_filter_leaves_out(save):
     read = read_patterns(
         path, columns={"study": "site", "count": "people"}, where={"year": ">2005"}
     )
-    assert (read.studies, read.excluded, read.table["count"].sum()) == (["Y 2010"], ("X 2001",), 9)
+    assert (read.names, read.excluded, read.table["count"].sum()) == (["Y 2010"], ("X 2001",), 9)
 
 
 def test_ratings_reach_the_forest_plot_of_a_saved_fit(save, tmp_path):

@@ -3,7 +3,9 @@
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import replace
+from functools import cached_property
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -14,7 +16,7 @@ from dxecon.synthesis.data import headings, selection
 from dxecon.synthesis.data.pattern_cells import BINARY as BINARY
 from dxecon.synthesis.data.pattern_cells import labels_of, meaning_of, plain, read_results
 from dxecon.synthesis.data.two_by_two import read_count
-from dxecon.synthesis.inputs import Options
+from dxecon.synthesis.inputs import Data, Options, stream_of
 from dxecon.tables import HeaderTest, Source, Table, read_table
 from dxecon.tables.cells import squeezed
 from dxecon.tables.filters import meaning
@@ -27,42 +29,63 @@ _PERSON = re.compile(r"((patient|person|participant|subject|row)[ _.]?)?(id|no\.
 _TOTALS = {"total", "totals", "grand total", "sum"}
 
 
-@dataclass(frozen=True, eq=False)
-class PatternCounts:
+class PatternCounts(Data):
     """`table` has `study`, each test, any reference and `count`, with one row for each pattern.
 
-    A result is `positive`, `negative` or a category in lower case, and missing if not done.
-    `results` runs from the most positive down where the names tell it, and else alphabetically.
+    A result is `positive`, `negative` or a category in lower case, and empty if not done.
     """
 
-    table: pd.DataFrame
-    results: Mapping[str, tuple[str, ...]]  # by test
-    reference: str | None
-    source: str
-    notes: tuple[str, ...] = ()
-    excluded: tuple[str, ...] = ()
+    @cached_property
+    def results(self) -> dict[str, tuple[str, ...]]:
+        """By test, from the most positive down where the names tell it, and else alphabetically."""
+        return dict(zip(self.tests, map(tuple, self.details["results"]), strict=True))
 
     @property
-    def studies(self) -> list[str]:
-        """The studies' names, in the file's order."""
-        return list(dict.fromkeys(self.table[STUDY]))
+    def reference(self) -> str:
+        """The column of true states, or nothing."""
+        return self.details["reference"]
 
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(map(len, self.results.values()))
+
+    @cached_property
     def people(self) -> Array:
         """Counts as (study, state, an axis for each test). Without a reference, no state axis.
 
         The states are diseased and healthy. Each axis after the first ends with "not done".
         """
         axes = {**({self.reference: BINARY} if self.reference else {}), **self.results}
-        found = np.zeros([len(self.studies), *(len(labels) + 1 for labels in axes.values())])
-        columns = {STUDY: self.studies, **axes}.items()
+        found = np.zeros([len(self), *(len(labels) + 1 for labels in axes.values())])
+        columns = {STUDY: self.names, **axes}.items()
         cells = tuple(pd.Index(labels).get_indexer(self.table[name]) for name, labels in columns)
         np.add.at(found, cells, self.table[COUNT].to_numpy())  # a blank's position is -1
         return found
+
+    def keeping(self, rows: pd.Series, *notes: str) -> Self:
+        """With only the rows that are marked. Any `notes` on the others are raised and kept."""
+        for note in notes:
+            warn(note)
+        table = self.table[rows].reset_index(drop=True)
+        return replace(self, table=table, notes=(*self.notes, *notes))
+
+    def rng(self, seed: int) -> np.random.Generator:
+        """The random numbers of a fit of these counts."""
+        return stream_of(seed, "patterns", self.people.tobytes())
 
 
 def titled(study: str) -> str:
     """A study's name as it can stand in a sentence."""
     return f"study {study}" if study[:1].isdigit() else study
+
+
+def empty_studies(patterns: PatternCounts) -> list[str]:
+    """A note on any studies in which every count is 0."""
+    people = patterns.table.groupby(STUDY, sort=False)[COUNT].sum()
+    if people.all():
+        return []
+    empty = listed(people.index[people == 0])
+    return [f"{patterns.source}: every count of {empty} is 0, so it is left out."]
 
 
 def header_with(reference: str | None) -> HeaderTest:
@@ -165,15 +188,14 @@ def read_patterns(
 
     names = [table.header[at] for at in read]
     frame = pd.DataFrame([(*key, n) for key, n in counts.items()], columns=[STUDY, *names, COUNT])
-    results = {
-        name: labels_of(found) for name, found in zip(names[: len(chosen)], cells, strict=False)
-    }
+    results = [list(labels_of(found)) for found in cells[: len(chosen)]]
     for note in notes:
         warn(note)
     left_out = set() if study is not None else set(studies) - {studies[row] for row in rows}
     excluded = tuple(name for name in dict.fromkeys(studies) if name and name in left_out)
-    truth_name, said = None if truth is None else names[-1], (*table.notes, *notes)
-    return PatternCounts(frame, results, truth_name, table.source, said, excluded)
+    details = {"reference": "" if truth is None else names[-1], "results": results}
+    found, said = tuple(names[: len(chosen)]), (*table.notes, *notes)
+    return PatternCounts(frame.fillna(""), found, table.source, excluded, said, details)
 
 
 def _reference(table: Table, name: str) -> int:

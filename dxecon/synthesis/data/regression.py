@@ -2,16 +2,17 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from dxecon.errors import InputError, listed, nearest, warn
 from dxecon.graph.streams import Array
 from dxecon.tables.filters import meaning
 
-Point = Mapping[str, Any]  # a number or a category for each covariate
+Point = Mapping[str, float | str]  # a number or a category for each covariate
 
 
 class Term(NamedTuple):
@@ -26,10 +27,10 @@ class Term(NamedTuple):
     def name(self) -> str:
         return self.covariate if self.category is None else f"{self.covariate}={self.category}"
 
-    def value(self, given: Any) -> Any:
-        return (
-            (given - self.centre) / self.scale if self.category is None else given == self.category
-        )
+    def value(self, given: ArrayLike) -> Array:
+        if self.category is None:
+            return (np.asarray(given) - self.centre) / self.scale
+        return np.asarray(np.asarray(given) == self.category, float)
 
 
 class Regression:

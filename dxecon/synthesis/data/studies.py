@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from dxecon.errors import InputError, listed, nearest, warn
+from dxecon.graph.streams import Integers
 from dxecon.special import betaincinv
 from dxecon.synthesis.data import headings, overlap, quadas, selection
 from dxecon.synthesis.data.covariates import read_covariate
@@ -16,7 +17,6 @@ from dxecon.synthesis.data.headings import CELLS as CELLS
 from dxecon.synthesis.data.two_by_two import disagreements, read_counts
 from dxecon.synthesis.engines.quadrature.likelihood import Counts
 from dxecon.synthesis.inputs import Data, stream_of
-from dxecon.synthesis.models.latent_class.cells import Integers
 from dxecon.tables import Source, Table, read_table
 from dxecon.tables.filters import meaning
 

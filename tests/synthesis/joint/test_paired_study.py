@@ -119,7 +119,7 @@ def test_results_may_be_spelt_in_many_ways(write, yes, no):
 
 def test_a_blank_is_not_a_negative(write):
     path = write(FIT + "0,,0,500\n")
-    assert read_patterns(path, reference="ill").table["b"].isna().sum() == 1
+    assert read_patterns(path, reference="ill").table["b"].eq("").sum() == 1
     with pytest.raises(InputError, match="500 of 1,809 people, b is blank"):
         paired_study(path, reference="ill")
     with pytest.warns(DxeconWarning, match="left out"):
@@ -165,8 +165,8 @@ def test_several_studies_with_no_reference_by_year_and_setting(write):
         "Lee,2005,clinic,1,neg,5\nKim,1999,ward,,pos,6\nRoy,1999,clinic,1,pos,7\n"
     )
     read = read_patterns(path, where={"setting": "Clinic"}, exclude=["roy 1999"])
-    assert (read.studies, list(read.results)) == (["Lee 2001", "Lee 2005"], ["a", "b"])
-    assert read.people().tolist() == [
+    assert (read.names, list(read.results)) == (["Lee 2001", "Lee 2005"], ["a", "b"])
+    assert read.people.tolist() == [
         [[0, 3, 0], [0, 0, 4], [0, 0, 0]],
         [[0, 5, 0], [0, 0, 0], [0, 0, 0]],
     ]

@@ -9,7 +9,9 @@ from scipy.special import expit, logit
 
 from dxecon import InputError, Model, evaluate, load_fit, synthesize
 from dxecon.errors import DxeconWarning
+from dxecon.spec.places import Place
 from dxecon.synthesis import compare_fits
+from dxecon.synthesis.catalogue import read_options
 from dxecon.synthesis.engines.samplers.diagnostics import diagnose_columns
 from dxecon.synthesis.engines.samplers.sampling import Posterior
 from dxecon.synthesis.models.network import family, splitting
@@ -63,7 +65,8 @@ def fit(studies=STUDIES, draws=400, **options):
 
 
 def read(rows=ROWS, **options):
-    return read_network(pd.DataFrame(rows, columns=COLUMNS), NetworkOptions(**options))
+    _, checked = read_options({"model": "network", **options}, Place())
+    return read_network(pd.DataFrame(rows, columns=COLUMNS), checked)
 
 
 APART = [*ROWS, ("five", "D", 9, 1, 1, 9), ("five", "E", 8, 2, 2, 8), ("six", "F", 7, 3, 3, 7)]

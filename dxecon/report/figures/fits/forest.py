@@ -102,7 +102,7 @@ def forest(fit: MixedFit, ax: Axes, *, rows: slice = slice(None)) -> None:
     for at in firsts.tolist():
         write(0, at, shortened(studies["study"].iloc[at], 29))
     for level, (label, _, test) in zip(levels, pooled, strict=True):
-        write(0, level, label * (test == 0), weight="bold")
+        write(0, level, label if test == 0 else "", weight="bold")
     if column:
         write(1.78, -1.3, "Test", weight="bold")
         named = [*studies["test"], *(test for *_, test in pooled)]

@@ -93,7 +93,7 @@ def studies(document: Document, fit: MixedFit, name: str, of: str) -> None:
     """The forest plots, in parts that fit a page, and the studies against each covariate."""
     step = math.ceil(len(fit.studies) / math.ceil(len(fit.studies.table) / ROWS_IN_A_FOREST))
     for start in range(0, len(fit.studies), step):
-        caption = f"The studies{of}{', continued' * bool(start)}, with exact 95% intervals."
+        caption = f"The studies{of}{', continued' if start else ''}, with exact 95% intervals."
         rows = slice(start, start + step)
         document.figure(f"forest_{name}", caption + summaries_at(fit), fit, "forest", rows=rows)
     for covariate in fit.layout.point:
@@ -130,7 +130,7 @@ def _labelled(fit: MixedFit) -> pd.DataFrame:
     table = fit.table.reset_index()
     base, mark, place = table["quantity"].str.partition("@").to_numpy().T
     labels = [
-        f"{QUANTITIES.get(name, name)}{': ' * bool(at)}{where.replace('=', ' = ', 1)}"
+        f"{QUANTITIES.get(name, name)}{': ' if at else ''}{where.replace('=', ' = ', 1)}"
         for name, at, where in zip(base, mark, place, strict=True)
     ]
     return table.assign(quantity=labels)[pd.Index(base).isin(QUANTITIES)]

@@ -78,7 +78,7 @@ def estimates(document: Document, fit: LatentClassFit, name: str, prevalences: l
         step = max(1, LINES_IN_A_FIGURE // max(3, own["test"].nunique()))
         what = "prevalence and shrunken accuracy" if own["test"].any() else "prevalence"
         for start in range(0, len(fit.studies), step):
-            caption = f"Each study's {what}{', continued' * bool(start)}, with 95% intervals."
+            caption = f"Each study's {what}{', continued' if start else ''}, with 95% intervals."
             rows = slice(start, start + step)
             document.figure(f"studies_{name}", caption, fit, "studies", rows=rows)
 

@@ -19,7 +19,7 @@ def variable(
     shape: int | tuple[int, ...] = (),
     *,
     link: Link = LINKS["logit"],
-    initval: Any = None,
+    initval: Tensor | None = None,
 ) -> Tensor:
     """A variable of the current `pm.Model`, with this prior.
 

@@ -12,9 +12,8 @@ With that term it is about as accurate as five nodes an axis, and needs none. Ar
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
-from dxecon.graph.streams import Array
+from dxecon.graph.streams import Array, Integers
 from dxecon.synthesis.engines.design import Design
 
 PIECE = 6000  # pairs of a study and a row at a time, so that they stay in the processor's cache
@@ -31,7 +30,7 @@ class _Piece(NamedTuple):
     centres: Array
     spread: Array
 
-    def take(self, at: NDArray[np.intp], shape: tuple[int, ...]) -> Self:
+    def take(self, at: Integers, shape: tuple[int, ...]) -> Self:
         # There is one axis, and not two, if this piece was itself taken.
         places: tuple[Any, ...] = (slice(None), *np.unravel_index(at, shape))
         return type(self)(*(np.broadcast_to(x, (len(x), *shape))[places] for x in self))

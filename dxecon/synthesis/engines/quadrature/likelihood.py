@@ -22,6 +22,7 @@ from dxecon.synthesis.engines import triangles
 from dxecon.synthesis.engines.binomial import log_coefficients
 from dxecon.synthesis.engines.design import BIVARIATE, CovarianceStructure, Design, marginal
 from dxecon.synthesis.engines.quadrature.expansion import expanded
+from dxecon.synthesis.engines.samplers.conditional import independent_chains
 from dxecon.synthesis.engines.triangles import Triangle, dot
 
 ROW, STUDY = -2, -1  # arrays end in (row of parameters, study); the axes of the nodes come first
@@ -357,19 +358,9 @@ def log_likelihood(parameters: Array, counts: Counts, nodes: int) -> Array:
 
 
 def draw_study_logits(parameters: Array, counts: Counts, rng: np.random.Generator) -> Array:
-    """One draw of each study's logits given its counts and each row, as (cell, row, study).
-
-    Each row runs its own independence Metropolis chain. The target is log-concave and the t
-    proposal has heavier tails, so the chain forgets its start geometrically fast.
-    """
-    freedom, steps = 3, 80
+    """One draw of each study's logits given its counts and each row, as (cell, row, study)."""
     integrand = Integrand.around_mode(parameters, counts)
-    size, *shape = integrand.mode.shape
-    point, log_weight = np.zeros((size, *shape)), np.full(shape, -np.inf)
-    for _ in range(steps):
-        x = rng.standard_normal(point.shape) / np.sqrt(rng.chisquare(freedom, shape) / freedom)
-        log_proposal = -(freedom + size) / 2 * np.log1p((x * x).sum(axis=0) / freedom)
-        proposed = integrand.log_height(list(x))[0] - log_proposal
-        accept = proposed + rng.standard_exponential(shape) > log_weight
-        point, log_weight = np.where(accept, x, point), np.where(accept, proposed, log_weight)
+    point = independent_chains(
+        lambda x: integrand.log_height(list(x))[0], integrand.mode.shape, rng, steps=80, freedom=3
+    )
     return logits(parameters, *integrand.effects(list(point)), design=counts.design)

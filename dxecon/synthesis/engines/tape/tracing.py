@@ -16,10 +16,9 @@ from pytensor.graph.op import Op
 from pytensor.graph.traversal import toposort
 from pytensor.raise_op import CheckAndRaise
 
+from dxecon.synthesis.engines.samplers.compiling import Tensor
 from dxecon.synthesis.engines.tape.recording import Recorder
 from dxecon.synthesis.engines.tape.replay import Indices, Step, Tape
-
-Tensor = Any
 
 # Operations that only move numbers about move the cells instead. This many inputs are numbers.
 MOVES: dict[str, int | None] = {
@@ -45,7 +44,7 @@ class Kernel(Op):  # type: ignore[misc]
     def __init__(self, function: Callable[..., None], extras: int = 0) -> None:
         self.function, self.extras = function, extras
 
-    def make_node(self, *given: Tensor) -> Any:
+    def make_node(self, *given: Tensor) -> Apply:
         """PyTensor's node for one call, whose result has a known length."""
         return Apply(self, [*map(pt.as_tensor, given)], [pt.vector(shape=(self.extras + 1,))])
 

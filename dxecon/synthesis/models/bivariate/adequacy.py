@@ -45,7 +45,7 @@ def check_covariates(layout: Layout) -> None:
     for cell in range(cells if terms else 0):
         seen = layout.counts.total[cell, 0] > 0
         columns = layout.design.fixed[cell, cell::cells][:, seen]
-        among = f" of {layout.tests[cell // 2]}" * bool(layout.pairs)
+        among = f" of {layout.tests[cell // 2]}" if layout.pairs else ""
         if (seen != layout.reported[cell // 2]).any():
             among += f" with {('diseased', 'healthy')[cell % 2]} people"
         if seen.sum() <= len(columns) - (layout.options.method == "bayes"):
@@ -72,7 +72,8 @@ def too_few_paired(layout: Layout) -> str:
     names = np.array(layout.studies.names)[layout.reported.all(axis=0)].tolist()
     if len(names) >= FEWEST_PAIRED:
         return ""
-    who = f"only {listed(names)} report{'s' * (len(names) == 1)}" if names else "no study reports"
+    verb = "reports" if len(names) == 1 else "report"
+    who = f"only {listed(names)} {verb}" if names else "no study reports"
     return (
         f"{who} both {listed(layout.tests)}, and correlations between the tests need at least "
         f"{FEWEST_PAIRED} studies that do. A study's rows are linked by its name"
@@ -92,7 +93,7 @@ def require_finite_estimate(layout: Layout) -> None:
     if mixed_model.has_finite_estimate(layout.counts).all():
         return
     for test, name in enumerate(layout.tests):
-        table, of = layout.of_test(test).table, f" of {name}" * bool(layout.pairs)
+        table, of = layout.of_test(test).table, f" of {name}" if layout.pairs else ""
         groups = {of: table} | {
             f"{of} with {covariate} {category!r}": table[table[covariate] == category]
             for covariate, category in layout.regression.categories()
@@ -137,7 +138,7 @@ def on_the_boundary(layout: Layout, parameters: Array) -> list[str]:
     natural = natural_form(parameters, design.effects)
     several = design.effects > 2
     names = [
-        f"{layout.tests[effect // 2]}'s " * several + SIDES[effect % 2]
+        (f"{layout.tests[effect // 2]}'s " if several else "") + SIDES[effect % 2]
         for effect in np.flatnonzero(natural[design.sds] == 0)
     ]
     if names:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dxecon.errors import InputError, listed, nearest
+from dxecon.errors import InputError
 from dxecon.synthesis.data.studies import Studies, read_studies
 from dxecon.synthesis.engines.priors.defaults import FEW_STUDIES, FEW_STUDIES_SD, WIDE_SD
 from dxecon.synthesis.family import Family
@@ -23,13 +23,20 @@ from dxecon.synthesis.models.bivariate.layout import (
     MixedOptions,
     QuadrivariateOptions,
     SharedOptions,
+    check_quantiles,
 )
 from dxecon.synthesis.models.bivariate.result import BivariateFit, MixedFit
 from dxecon.tables import Source
 
 
 def read(source: Source, options: MixedOptions) -> Studies:
-    _check_quantiles(options)
+    check_quantiles(options)
+    alone = options.model == "bivariate" and not options.covariate
+    if options.given("quantiles") and options.quantiles == "t" and alone:
+        raise InputError(
+            "`quantiles` is for differences, ratios and effects, and one test with no covariate "
+            "has none. Leave it out."
+        )
     studies = read_studies(
         source,
         test=options.test,
@@ -47,25 +54,6 @@ def read(source: Source, options: MixedOptions) -> Studies:
         comparison.check_comparable(layout)
     layout.regression.point(options.at, warn_outside=True)
     return studies
-
-
-def _check_quantiles(options: MixedOptions) -> None:
-    if options.quantiles not in QUANTILES:
-        raise InputError(
-            f"`quantiles` is {options.quantiles!r}.{nearest(options.quantiles, QUANTILES)} Choose "
-            f"{listed(QUANTILES, 'or')}."
-        )
-    if options.given("quantiles") and options.method not in ("ml", "pql"):
-        raise InputError(
-            f"The method {options.method!r} takes its intervals from draws, so it takes no "
-            "`quantiles`. Leave that out, or use the method 'ml' or 'pql'."
-        )
-    alone = options.model == "bivariate" and not options.covariate
-    if options.given("quantiles") and options.quantiles == "t" and alone:
-        raise InputError(
-            "`quantiles` is for differences, ratios and effects, and one test with no covariate "
-            "has none. Leave it out."
-        )
 
 
 def fit_model(studies: Studies, options: MixedOptions) -> MixedFit:
@@ -148,6 +136,7 @@ def _family(options: type[MixedOptions], *choices: str) -> Family:
         read=read,
         fit=fit_model,
         handover=mixed_handover,
+        allowed={"quantiles": QUANTILES},
         choices=choices,
         revision=4,
     )

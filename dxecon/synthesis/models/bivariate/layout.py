@@ -42,7 +42,7 @@ class MixedOptions(Options):
     quantiles: Text = described(
         "For the intervals of differences by maximum likelihood.",
         "t",
-        json_schema_extra=offered(["t", "normal"]),
+        json_schema_extra=offered(QUANTILES),
     )
 
 
@@ -59,6 +59,14 @@ class QuadrivariateOptions(SharedOptions):
     zero: Texts = described(
         "Pairs of study effects with no correlation, as in A.sensitivity~B.specificity.", []
     )
+
+
+def check_quantiles(options: Options) -> None:
+    if options.given("quantiles") and options.method not in ("ml", "pql"):
+        raise InputError(
+            f"The method {options.method!r} takes its intervals from draws, so it takes no "
+            "`quantiles`. Leave that out, or use the method 'ml' or 'pql'."
+        )
 
 
 def read_structure(name: str, zero: Sequence[str], tests: Sequence[str]) -> CovarianceStructure:

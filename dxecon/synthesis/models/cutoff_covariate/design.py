@@ -27,7 +27,12 @@ from dxecon.synthesis.estimates import SIDES
 from dxecon.synthesis.inputs import Options
 from dxecon.synthesis.models.bivariate.adequacy import FEWEST_PAIRED
 from dxecon.synthesis.models.bivariate.bayes.priors import prior_table
-from dxecon.synthesis.models.bivariate.layout import ACROSS_TESTS, read_structure, spread_names
+from dxecon.synthesis.models.bivariate.layout import (
+    ACROSS_TESTS,
+    check_quantiles,
+    read_structure,
+    spread_names,
+)
 from dxecon.synthesis.models.cutoffs.reading import numbers_as_typed, read_cutoffs, shown_cutoffs
 from dxecon.tables import Source
 
@@ -64,8 +69,7 @@ class TwoTestOptions(Options):
 
 
 def read(source: Source, options: TwoTestOptions) -> Studies:
-    if options.given("quantiles") and options.method not in ("ml", "pql"):
-        raise InputError("`quantiles` is for the methods 'ml' and 'pql'. Leave it out.")
+    check_quantiles(options)
     studies = read_cutoffs(source, options, positive=options.sides, logged=options.scale == "log")
     for (study, test), count in studies.table.value_counts(["study", "test"]).items():
         if count > MOST_CUTOFFS:

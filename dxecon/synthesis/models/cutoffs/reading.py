@@ -76,7 +76,7 @@ def read_cutoffs(
     notes = []
     for test, side in zip(studies.tests, positive, strict=True):
         own = rows[rows["test"] == test] if several_tests else rows
-        place = studies.source + f", test {test}" * several_tests
+        place = f"{studies.source}, test {test}" if several_tests else studies.source
         notes += _check_test(place, own.sort_values("cutoff", kind="stable"), side, several_tests)
     for note in notes:
         warn(note)
@@ -92,9 +92,10 @@ def _check_test(place: str, rows: pd.DataFrame, positive: str, paired: bool) -> 
             remedy = (
                 f"If {'low' if other == 'below' else 'high'} values of the marker mean disease, "
                 f"use `--positive {other}` (in a model file, `positive: {other}`)."
-            ) + " Two tests may differ, as in `above,below`." * paired
+            )
+            remedy += " Two tests may differ, as in `above,below`." if paired else ""
         first, *rest = faults
-        more = f" The counts of {listed(rest)} run the same way." * bool(rest)
+        more = f" The counts of {listed(rest)} run the same way." if rest else ""
         raise InputError(f"{place}, {faults[first]}{more} {remedy}")
     for people, cells in PEOPLE.items():
         seen = rows.assign(total=rows[cells].sum(axis="columns")).query("total > 0")
@@ -106,8 +107,9 @@ def _check_test(place: str, rows: pd.DataFrame, positive: str, paired: bool) -> 
             )
         seen["lowest"] = seen.groupby("study")["total"].transform("first")
         for study, own in seen[seen["total"] != seen["lowest"]].groupby("study", sort=False):
+            word = "rows" if len(own) > 1 else "row"
             notes.append(
-                f"{place}, row{'s' * (len(own) > 1)} {listed(own['row'])} ({study}): the total of "
+                f"{place}, {word} {listed(own['row'])} ({study}): the total of "
                 f"{people} people, {' + '.join(cells)}, is {listed(own['total'].unique(), 'or')}, "
                 f"but {own['lowest'].iloc[0]} at the lowest cut-off. The fit takes "
                 f"{'each row as it is' if paired else 'the latter'}. Check the counts; if these "
@@ -160,7 +162,8 @@ def shown_cutoffs(table: pd.DataFrame, asked: Sequence[str], count: int = 3) -> 
 def extrapolated(table: pd.DataFrame, cutoffs: dict[str, float], of: str = "") -> list[str]:
     low, high = cutoff_range(table)
     outside = [name for name, value in cutoffs.items() if not low <= value <= high]
-    return [
+    note = (
         f"The accuracy{of} at {listed(outside)} is extrapolated: the studies' cut-offs run from "
         f"{number(low, 6)} to {number(high, 6)}."
-    ] * bool(outside)
+    )
+    return [note] if outside else []

@@ -7,10 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from dxecon.graph.streams import Array
-from dxecon.synthesis.engines.triangles import (
-    cholesky,
-    full,
-)
+from dxecon.synthesis.engines.triangles import cholesky, full
 from dxecon.synthesis.models.cutoffs.likelihood import (
     EFFECTS,
     GROUPS,

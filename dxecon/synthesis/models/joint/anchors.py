@@ -4,12 +4,13 @@ This only places, scales and turns the sampler's coordinates. It does not change
 Tables here are (study, state, first test, second test).
 """
 
-from typing import Any
+from types import ModuleType
 
 import numpy as np
 
 from dxecon.graph.streams import Array
-from dxecon.synthesis.models.joint.counts import PatternData
+from dxecon.synthesis.data.patterns import PatternCounts
+from dxecon.synthesis.engines.links import Values
 from dxecon.synthesis.models.joint.forms import Form
 
 FIRST, SECOND = -2, -1
@@ -20,7 +21,7 @@ BEND = ("positive", "negative", "unseen")
 TURNS = ([0, 1, 2, 3], [3, 2, 1, 0], [0, 2, 1, 3], [3, 1, 2, 0])  # each side of a 2x2 table first
 
 
-def anchors(counts: PatternData, form: Form) -> dict[str, Array]:
+def anchors(counts: PatternCounts, form: Form) -> dict[str, Array]:
     """`centre` and `precision` are (parameter and state, study), and `slope` has that axis twice.
 
     A precision is given the parameters before it, whose departures, once `bent`, move its centre
@@ -50,7 +51,9 @@ def anchors(counts: PatternData, form: Form) -> dict[str, Array]:
     }
 
 
-def bent(change: Any, positive: Any, negative: Any, unseen: Any, xp: Any) -> Any:
+def bent(
+    change: Values, positive: Values, negative: Values, unseen: Values, xp: ModuleType
+) -> Values:
     """The logit of a margin as a log odds ratio changes, while the part that was seen holds still.
 
     `unseen` is the logit in the other part, and `positive` and `negative` are the people seen, for

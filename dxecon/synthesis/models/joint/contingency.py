@@ -21,11 +21,14 @@ def wilson(x: float, n: float) -> Estimate:
     return x / n, lower if x > 0 else 0.0, upper if x < n else 1.0
 
 
-def phi(table: Array) -> float:
-    """(ad - bc) over the root of the four margins' product; undefined if a result never varies."""
+def phi(table: Array) -> Array:
+    """(ad - bc) over the root of the four margins' product; undefined if a result never varies.
+
+    Any axes after the table's two are kept.
+    """
     (a, b), (c, d) = table
-    spread = math.sqrt((a + b) * (c + d) * (a + c) * (b + d))
-    return (a * d - b * c) / spread if spread else math.nan
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return (a * d - b * c) / np.sqrt((a + b) * (c + d) * (a + c) * (b + d))
 
 
 def odds_ratio(table: Array) -> Estimate:

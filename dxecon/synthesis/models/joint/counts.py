@@ -3,17 +3,12 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
-from typing import Any
 
-import numpy as np
-
-from dxecon.errors import InputError, listed, nearest, warn
-from dxecon.graph.streams import Array
+from dxecon.errors import InputError, listed
 from dxecon.spec.records import Text, Texts, described
 from dxecon.synthesis.data.pattern_cells import plain
-from dxecon.synthesis.data.patterns import COUNT, PatternCounts, read_chosen, titled
-from dxecon.synthesis.inputs import Data, Options, stream_of
+from dxecon.synthesis.data.patterns import COUNT, PatternCounts, empty_studies, read_chosen, titled
+from dxecon.synthesis.inputs import Options
 from dxecon.tables import Source
 
 MAX_NUMBERS = 40_000_000  # draws times what each one holds
@@ -36,43 +31,7 @@ class VerificationOptions(PatternOptions):
     form: Text = "auto"
 
 
-class PatternData(Data):
-    """A pattern file as a fit stores it, with an empty result for a test not done."""
-
-    @cached_property
-    def results(self) -> dict[str, tuple[str, ...]]:
-        return dict(zip(self.tests, map(tuple, self.details["results"]), strict=True))
-
-    @property
-    def reference(self) -> str:
-        return str(self.details["reference"])
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return tuple(map(len, self.results.values()))
-
-    @property
-    def patterns(self) -> PatternCounts:
-        table = self.table.copy()
-        columns = [*self.tests, self.reference]
-        table[columns] = table[columns].mask(table[columns] == "")
-        return PatternCounts(table, self.results, self.reference, self.source, self.notes)
-
-    @cached_property
-    def people(self) -> Array:
-        """As (study, state, an axis for each test). Each axis but the first ends in "not done"."""
-        return self.patterns.people()
-
-    def keeping(self, read: PatternCounts) -> "PatternData":
-        """With only these rows, and their notes."""
-        return replace(self, table=read.table.fillna("").reset_index(drop=True), notes=read.notes)
-
-    def rng(self, seed: int) -> np.random.Generator:
-        """The random numbers of a fit of these counts."""
-        return stream_of(seed, "patterns", self.people.tobytes())
-
-
-def read_counts(source: Source, options: PatternOptions) -> PatternData:
+def read_counts(source: Source, options: PatternOptions) -> PatternCounts:
     if not options.reference:
         raise InputError(
             f"The {options.model} model needs --reference (in a model file, `reference`): the "
@@ -80,26 +39,18 @@ def read_counts(source: Source, options: PatternOptions) -> PatternData:
             "`latent-class`."
         )
     read = read_chosen(source, options)
-    if not (kept := read.table[read.table[COUNT] > 0]).size:
+    if not (seen := read.table[COUNT] > 0).any():
         raise InputError(f"{read.source}: every count is 0. Enter the numbers of people.")
-    details: dict[str, Any] = {
-        "reference": read.reference,
-        "results": list(map(list, read.results.values())),
-    }
-    notes = list(read.notes)
-    if empty := [name for name in read.studies if name not in set(kept["study"])]:
-        notes.append(f"{read.source}: every count of {listed(empty)} is 0, so it is left out.")
-        warn(notes[-1])
-    counts = PatternData(kept, tuple(read.results), read.source, read.excluded, (), details)
+    counts = read.keeping(seen, *empty_studies(read))
     if isinstance(options, JointOptions):
-        counts = replace(counts, faults=_absent_results(read, options.selected))
-    return counts.keeping(replace(read, table=kept, notes=tuple(notes)))
+        return replace(counts, faults=_absent_results(read, options.selected))
+    return counts
 
 
 def _absent_results(read: PatternCounts, selected: Sequence[str]) -> tuple[str, ...]:
     """A fault for each study with no row for a result of the first test that others often have."""
-    test, known = next(iter(read.results)), set(map(plain, selected))
-    rows = read.table[~read.table["study"].map(plain).isin(known)]
+    test, known = read.tests[0], set(map(plain, selected))
+    rows = read.table[~read.table["study"].map(plain).isin(known) & (read.table[test] != "")]
     people = rows.groupby(["study", test], sort=False)[COUNT].sum().unstack()
     faults = []
     for study, own in people.iterrows():
@@ -115,15 +66,7 @@ def _absent_results(read: PatternCounts, selected: Sequence[str]) -> tuple[str, 
     return tuple(faults)
 
 
-def check_form(form: str, known: tuple[str, ...], model: str) -> None:
-    if form not in known:
-        raise InputError(
-            f"The {model} model has no form {form!r}.{nearest(form, known)} Its forms are "
-            f"{listed(known)}."
-        )
-
-
-def check_patterns(counts: PatternData, most: int) -> None:
+def check_patterns(counts: PatternCounts, most: int) -> None:
     if (patterns := math.prod(counts.shape)) > most:
         raise InputError(
             f"{counts.source}: {listed(counts.tests)} make {patterns:,} patterns of results, over "
@@ -131,18 +74,33 @@ def check_patterns(counts: PatternData, most: int) -> None:
         )
 
 
-def check_draws(counts: PatternData, draws: int, width: int) -> None:
-    if draws * width > MAX_NUMBERS:
-        raise InputError(
-            f"{counts.source}: {draws:,} draws of {width:,} values each are over the limit of "
-            f"{MAX_NUMBERS:,} numbers. Ask for {MAX_NUMBERS // width:,} draws or fewer."
-        )
-
-
-def check_states(counts: PatternData) -> None:
+def check_states(counts: PatternCounts, who: str = "nobody") -> None:
     for at, (state, value) in enumerate((("diseased", 1), ("healthy", 0))):
         if not counts.people[:, at].any():
             raise InputError(
-                f"{counts.source}: nobody is {state} ({counts.reference} = {value}). Check that "
+                f"{counts.source}: {who} is {state} ({counts.reference} = {value}). Check that "
                 "the reference is the right column."
             )
+
+
+def complete(counts: PatternCounts, columns: list[str], *, allowed: bool) -> PatternCounts:
+    """Only the people who have a result in each of these columns, if that is allowed."""
+    counts = counts.keeping(counts.table[COUNT] > 0)
+    people, blank = counts.table[COUNT], counts.table[columns] == ""
+    if not (lacking := blank.any(axis="columns")).any():
+        return counts
+    blanks = list(blank.columns[blank.any()])
+    who = (
+        f"{counts.source}: for {people[lacking].sum():,} of {people.sum():,} people, "
+        f"{listed(blanks, 'or')} is blank or NA, which means not done"
+    )
+    bias = "biases accuracy if who was tested depended on their other results"
+    if not allowed:
+        other = "name only the tests that everyone had"
+        if blanks == [counts.reference]:
+            other = "correct for it with the model `verification`"
+        raise InputError(
+            f"{who}. Leaving them out {bias}. If it did not, set `complete_only` or "
+            f"--complete-only; or {other}."
+        )
+    return counts.keeping(~lacking, f"{who}. They are left out, which {bias}.")

@@ -5,25 +5,24 @@ import pandas as pd
 
 from dxecon.errors import listed
 from dxecon.graph.streams import Array
-from dxecon.synthesis.data.patterns import titled
+from dxecon.synthesis.data.patterns import PatternCounts, titled
 from dxecon.synthesis.engines.priors.defaults import FEW_STUDIES
 from dxecon.synthesis.estimates import STATES
-from dxecon.synthesis.models.joint.counts import PatternData
 
 FEWEST_TO_EXPECT_EVERY_RESULT = 30
 
 
-def design_table(counts: PatternData) -> pd.DataFrame:
+def design_table(counts: PatternCounts) -> pd.DataFrame:
     people = counts.people.sum(axis=(-2, -1)).astype(int)
     table = pd.DataFrame(people, columns=[*STATES, "unverified"])
     table.insert(0, "study", counts.names)
-    designs = [_design(counts, study.sum(axis=0)) for study in counts.people]
-    selected = [name in counts.details["selected"] for name in counts.names]
-    enrolled = f"; enrolled by {counts.tests[0]}"
-    return table.assign(design=[d + enrolled * s for d, s in zip(designs, selected, strict=True)])
+    table["design"] = [_design(counts, study.sum(axis=0)) for study in counts.people]
+    selected = table["study"].isin(counts.details["selected"])
+    table.loc[selected, "design"] += f"; enrolled by {counts.tests[0]}"
+    return table
 
 
-def _design(counts: PatternData, people: Array) -> str:
+def _design(counts: PatternCounts, people: Array) -> str:
     both, alone = people[:-1, :-1], (people[:-1, -1], people[-1, :-1])
     tests = [test for test, own in zip(counts.tests, alone, strict=True) if own.any()]
     if not both.any():
@@ -37,7 +36,7 @@ def _design(counts: PatternData, people: Array) -> str:
     return f"{second} only after {first} {listed(np.array(counts.results[first])[followed], 'or')}"
 
 
-def cautions(counts: PatternData) -> list[str]:
+def cautions(counts: PatternCounts) -> list[str]:
     notes = [
         *_slips(counts),
         *_thin_evidence(counts),
@@ -52,7 +51,7 @@ def cautions(counts: PatternData) -> list[str]:
     return notes
 
 
-def _slips(counts: PatternData) -> list[str]:
+def _slips(counts: PatternCounts) -> list[str]:
     names, notes = np.array(counts.names), []
     people = counts.people
     if lone := names[np.count_nonzero(people, axis=(1, 2, 3)) == 1].tolist():
@@ -74,7 +73,7 @@ def _slips(counts: PatternData) -> list[str]:
     return notes
 
 
-def _thin_evidence(counts: PatternData) -> list[str]:
+def _thin_evidence(counts: PatternCounts) -> list[str]:
     (first, second), notes = counts.tests, []
     people = counts.people.sum(axis=1)
     for test, done in ((first, people[:, :-1]), (second, people[:, :, :-1])):
@@ -100,7 +99,7 @@ def _thin_evidence(counts: PatternData) -> list[str]:
     return notes
 
 
-def _missing_results(counts: PatternData) -> list[str]:
+def _missing_results(counts: PatternCounts) -> list[str]:
     first = counts.people[:, :, :-1].sum(axis=(1, 3))
     odd = (first == 0).any(axis=1) & (first.sum(axis=1) >= FEWEST_TO_EXPECT_EVERY_RESULT)
     names = [n for n in np.array(counts.names)[odd] if n not in counts.details["selected"]]
@@ -110,10 +109,10 @@ def _missing_results(counts: PatternData) -> list[str]:
         f"count of 0. If people were enrolled by their result of {test}, name the study under "
         "`selected` or --selected; if the others had no second test, add them with a blank."
     )
-    return [note] * bool(names)
+    return [note] if names else []
 
 
-def _unverified(counts: PatternData) -> list[str]:
+def _unverified(counts: PatternCounts) -> list[str]:
     unverified = counts.people[:, -1].sum(axis=0)
     if not unverified.any():
         return []

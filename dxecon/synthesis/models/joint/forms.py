@@ -13,7 +13,7 @@ import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from types import ModuleType
 
 import numpy as np
 
@@ -21,6 +21,7 @@ from dxecon.errors import listed
 from dxecon.graph.streams import Array
 from dxecon.special import expit
 from dxecon.synthesis.data.pattern_cells import BINARY
+from dxecon.synthesis.engines.links import Values
 
 FORMS = ("odds-ratio", "conditional")
 
@@ -110,7 +111,9 @@ def _shares(logits: Sequence[Array]) -> list[Array]:
     return [left, *reversed(found)]
 
 
-def as_conditional(form: str, shape: tuple[int, int], values: Sequence[Any], xp: Any) -> list[Any]:
+def as_conditional(
+    form: str, shape: tuple[int, int], values: Sequence[Values], xp: ModuleType
+) -> list[Values]:
     """The parameters of the conditional form that give the same table.
 
     Results of the first test are peeled off from the least positive. Each time, the second test's
@@ -121,7 +124,7 @@ def as_conditional(form: str, shape: tuple[int, int], values: Sequence[Any], xp:
     rows, steps = shape[0], shape[1] - 1
     first, rest = values[: rows - 1], values[rows - 1 :]
     remaining, *log_odds = (list(rest[row * steps : (row + 1) * steps]) for row in range(rows))
-    peeled: list[Any] = []
+    peeled: list[Values] = []
     for a, ratios in zip(reversed(first), reversed(log_odds), strict=True):
         for step in reversed(range(steps)):
             b, ratio = remaining[step], ratios[step]
@@ -132,7 +135,7 @@ def as_conditional(form: str, shape: tuple[int, int], values: Sequence[Any], xp:
     return [*first, *remaining, *peeled]
 
 
-def after_positive(a: Any, b: Any, ratio: Any, xp: Any) -> Any:
+def after_positive(a: Values, b: Values, ratio: Values, xp: ModuleType) -> Values:
     """logit P(B+ | A+), from logit P(A+), logit P(B+) and the log odds ratio.
 
     This is the root of Plackett's quadratic (1965, JASA 60:516), written in logits so that it has

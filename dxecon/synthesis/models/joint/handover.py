@@ -4,15 +4,16 @@ import numpy as np
 
 from dxecon.graph.evidence import Patterns
 from dxecon.graph.streams import Array
+from dxecon.synthesis.data.patterns import PatternCounts
 from dxecon.synthesis.estimates import STATES
 from dxecon.synthesis.evidence.handover import Handover, LazyFit
 from dxecon.synthesis.evidence.request import Target
-from dxecon.synthesis.models.joint.counts import PatternData, PatternOptions
+from dxecon.synthesis.models.joint.counts import PatternOptions
 from dxecon.synthesis.models.joint.results import PatternFit, assays, cell_names, columns
 
 
 def pattern_handover(
-    counts: PatternData, options: PatternOptions, target: Target, fit: LazyFit[PatternFit]
+    counts: PatternCounts, options: PatternOptions, target: Target, fit: LazyFit[PatternFit]
 ) -> Handover:
     if len(counts) == 1 and target.kind != "mean":
         raise target.place.error(

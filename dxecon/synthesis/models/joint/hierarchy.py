@@ -9,13 +9,13 @@ from collections.abc import Mapping
 import numpy as np
 
 from dxecon.graph.streams import Array
+from dxecon.synthesis.data.patterns import PatternCounts
 from dxecon.synthesis.engines.priors.choice import Chosen, Priors, choose_priors
 from dxecon.synthesis.engines.priors.defaults import PAPER_MEAN, PAPER_SD
 from dxecon.synthesis.engines.priors.pymc_terms import variable
 from dxecon.synthesis.engines.samplers.compiling import Tensor
 from dxecon.synthesis.estimates import SIDES
 from dxecon.synthesis.models.joint.anchors import BEND, anchors, bent
-from dxecon.synthesis.models.joint.counts import PatternData
 from dxecon.synthesis.models.joint.forms import Form, as_conditional
 
 DEFAULTS = {
@@ -34,7 +34,7 @@ def priors_of(given: Mapping[str, str], form: str) -> Priors:
     return choose_priors(given, {name: DEFAULTS[name] for name in used})
 
 
-def model_data(counts: PatternData, form: Form) -> dict[str, Array]:
+def model_data(counts: PatternCounts, form: Form) -> dict[str, Array]:
     """The arrays that `joint_model` reads. A cell is a pattern in a state; a logit is the
     conditional form's in a state or, last, that of any prevalence.
 

@@ -10,7 +10,7 @@ import pandas as pd
 from dxecon.errors import InputError, listed
 from dxecon.graph.streams import Array, stream
 from dxecon.special import ndtri
-from dxecon.synthesis.data.patterns import find_study
+from dxecon.synthesis.data.patterns import PatternCounts, find_study
 from dxecon.synthesis.engines.samplers import sampling
 from dxecon.synthesis.engines.samplers.nuts import Nuts
 from dxecon.synthesis.estimates import (
@@ -26,17 +26,16 @@ from dxecon.synthesis.estimates import (
     thinned,
     worst_mixing,
 )
+from dxecon.synthesis.inputs import check_draws
 from dxecon.synthesis.models.joint import designs, hierarchy, results
 from dxecon.synthesis.models.joint.counts import (
+    MAX_NUMBERS,
     JointOptions,
-    PatternData,
-    check_draws,
-    check_form,
     check_patterns,
     check_states,
+    complete,
 )
-from dxecon.synthesis.models.joint.forms import FORMS, Form, Parameter
-from dxecon.synthesis.models.joint.paired_study import complete
+from dxecon.synthesis.models.joint.forms import Form, Parameter
 from dxecon.synthesis.models.joint.rules import PositivityRules
 
 MAX_PATTERNS = 12
@@ -114,8 +113,7 @@ class JointFit(results.PatternFit):
         return results.columns(form.results, chances)
 
 
-def checked(counts: PatternData, options: JointOptions) -> PatternData:
-    check_form(options.form, FORMS, "joint")
+def checked(counts: PatternCounts, options: JointOptions) -> PatternCounts:
     if options.method != "bayes":
         raise InputError(
             f"{counts.source}: there are {len(counts)} studies, and their joint model has only the "
@@ -132,8 +130,7 @@ def checked(counts: PatternData, options: JointOptions) -> PatternData:
         )
     check_patterns(counts, MAX_PATTERNS)
     if options.complete_only:
-        read = counts.patterns
-        counts = counts.keeping(complete(read, [*counts.tests, counts.reference], allowed=True))
+        counts = complete(counts, [*counts.tests, counts.reference], allowed=True)
         if len(counts) < 2:
             raise InputError(
                 f"{counts.source}: fewer than two studies have anyone with every result. Leave "
@@ -156,12 +153,12 @@ def checked(counts: PatternData, options: JointOptions) -> PatternData:
     return replace(counts, details={**counts.details, **details})
 
 
-def _effects(counts: PatternData) -> int:
+def _effects(counts: PatternCounts) -> int:
     return len(counts) * len(STATES) * (counts.shape[0] * counts.shape[1] - 1)
 
 
-def fit(counts: PatternData, options: JointOptions) -> JointFit:
-    check_draws(counts, options.draws, _effects(counts) + 100)
+def fit(counts: PatternCounts, options: JointOptions) -> JointFit:
+    check_draws(counts, options.draws, each=_effects(counts) + 100, most=MAX_NUMBERS)
     form, rng = Form(options.form, counts.results), counts.rng(options.fit_seed)
     priors = hierarchy.priors_of(options.priors, options.form)
 

@@ -2,22 +2,22 @@
 
 import itertools
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from html import escape
 
 import pandas as pd
 
 from dxecon.display import as_text, formatted
-from dxecon.errors import InputError, listed, plural, warn
+from dxecon.errors import InputError, listed, plural
 from dxecon.graph.evidence import Evidence
 from dxecon.graph.streams import Array
-from dxecon.synthesis.data.pattern_cells import BINARY
 from dxecon.synthesis.data.patterns import COUNT, PatternCounts, read_patterns, titled
-from dxecon.synthesis.estimates import SIDES, STATES
+from dxecon.synthesis.estimates import ENDS, SIDES, STATES
 from dxecon.synthesis.evidence.entries import make_evidence
 from dxecon.synthesis.models.joint import contingency
+from dxecon.synthesis.models.joint.counts import check_patterns, check_states, complete
 from dxecon.synthesis.models.joint.rules import PositivityRules
 from dxecon.tables import Source
 
@@ -63,92 +63,52 @@ def paired_study(
     if not isinstance(reference, str) or not reference:
         raise InputError("Name the column that holds each person's true state, with `reference`.")
     read = read_patterns(patterns, reference=reference, tests=test, study=study)
-    return analyse(check_paired(read, complete_only=complete_only))
+    return PairedStudy(check_paired(read, complete_only=complete_only))
 
 
-def check_paired(read: PatternCounts, *, complete_only: bool) -> PatternCounts:
+def check_paired(counts: PatternCounts, *, complete_only: bool) -> PatternCounts:
     """The rows of one study in which every result is known."""
-    _check_design(read)
-    assert read.reference
-    read = complete(read, [*read.results, read.reference], allowed=complete_only)
-    for state, value, label in zip(STATES, (1, 0), BINARY, strict=True):
-        if not (read.table[read.reference] == label).any():
-            raise InputError(
-                f"{read.source}: nobody with every result is {state} ({read.reference} = {value}). "
-                "Check that the reference is the right column."
-            )
-    return read
-
-
-def analyse(read: PatternCounts) -> "PairedStudy":
-    assert read.reference
-    cells = read.people()[0][(slice(-1),) * (1 + len(read.results))]
-    return PairedStudy(
-        read.studies[0], read.source, read.reference, read.results, read.notes, cells
-    )
-
-
-def _check_design(read: PatternCounts) -> None:
-    if len(read.studies) > 1:
+    if len(counts) > 1:
         raise InputError(
-            f"{read.source}: there are {len(read.studies)} studies ({listed(read.studies)}), and "
+            f"{counts.source}: there are {len(counts)} studies ({listed(counts.names)}), and "
             "adding their counts would mistake differences between studies for dependence. "
             "Choose one, with `study` or --study."
         )
-    if len(read.results) < 2:
+    if len(counts.tests) < 2:
         raise InputError(
-            f"{read.source}: paired results need two tests or more beside the reference, and "
-            f"there is only {listed(read.results)}. Add the other test's column or, for one test "
+            f"{counts.source}: paired results need two tests or more beside the reference, and "
+            f"there is only {listed(counts.tests)}. Add the other test's column or, for one test "
             "that not everyone had verified, use the model `verification`."
         )
-    if (count := math.prod(map(len, read.results.values()))) > MAX_PATTERNS:
-        raise InputError(
-            f"{read.source}: {listed(read.results)} make {count:,} patterns of results, over the "
-            f"limit of {MAX_PATTERNS:,}. Name fewer tests, with `test` or --test."
-        )
-
-
-def complete(read: PatternCounts, columns: list[str], *, allowed: bool) -> PatternCounts:
-    """Only the people who have a result in each of these columns, if that is allowed."""
-    table = read.table[read.table[COUNT] > 0]
-    blank = table[columns].isna()
-    if not (lacking := int(table[COUNT][blank.any(axis="columns")].sum())):
-        return replace(read, table=table)
-    blanks = list(blank.columns[blank.any()])
-    who = (
-        f"{read.source}: for {lacking:,} of {table[COUNT].sum():,} people, "
-        f"{listed(blanks, 'or')} is blank or NA, which means not done"
-    )
-    bias = "biases accuracy if who was tested depended on their other results"
-    if not allowed:
-        other = "name only the tests that everyone had"
-        if blanks == [read.reference]:
-            other = "correct for it with the model `verification`"
-        raise InputError(
-            f"{who}. Leaving them out {bias}. If it did not, set `complete_only` or "
-            f"--complete-only; or {other}."
-        )
-    warn(note := f"{who}. They are left out, which {bias}.")
-    return replace(read, table=table.dropna(subset=columns), notes=(*read.notes, note))
+    check_patterns(counts, MAX_PATTERNS)
+    counts = complete(counts, [*counts.tests, counts.reference], allowed=complete_only)
+    check_states(counts, "nobody with every result")
+    return counts
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class PairedStudy:
     """One study's paired results. Estimates are as observed, with no prior and no correction."""
 
-    study: str
-    source: str
-    reference: str
-    results: Mapping[str, tuple[str, ...]]  # by test
-    _notes: Sequence[str]
-    cells: Array  # people, as (state, then an axis for each test)
+    patterns: PatternCounts
     kind = "paired"  # which figure draws it
+
+    @property
+    def results(self) -> dict[str, tuple[str, ...]]:
+        """The possible results of each test."""
+        return self.patterns.results
+
+    @cached_property
+    def cells(self) -> Array:
+        """The people, as (state, then an axis for each test)."""
+        return self.patterns.people[0][(slice(-1),) * (1 + len(self.results))]
 
     @property
     def description(self) -> str:
         diseased, healthy = (int(people.sum()) for people in self.cells)
+        study = titled(self.patterns.names[0]) or self.patterns.source
         return (
-            f"Paired results of {listed(self.results)} in {titled(self.study) or self.source}: "
+            f"Paired results of {listed(self.results)} in {study}: "
             f"{diseased:,} diseased and {plural(healthy, 'healthy person', 'healthy people')}"
         )
 
@@ -156,7 +116,7 @@ class PairedStudy:
     def counts(self) -> pd.DataFrame:
         """The people with each pattern of results, as a pattern file holds them."""
         rows = list(itertools.product(STATES, *self.results.values()))
-        table = pd.DataFrame(rows, columns=[self.reference, *self.results])
+        table = pd.DataFrame(rows, columns=[self.patterns.reference, *self.results])
         return table.assign(**{COUNT: self.cells.ravel().astype(int)})
 
     @cached_property
@@ -170,7 +130,7 @@ class PairedStudy:
                 SIDES, (positive, ~positive), self.cells, expected, strict=True
             ):
                 found = contingency.wilson((people * right).sum(), people.sum())
-                row |= dict(zip((side, f"{side}_lower", f"{side}_upper"), found, strict=True))
+                row |= dict(zip((side + end for end in ENDS), found, strict=True))
                 row[f"{side}_if_independent"] = (independent * right).sum() / people.sum()
             rows.append(row)
         return pd.DataFrame(rows)
@@ -236,7 +196,7 @@ class PairedStudy:
             f"Among the {listed(sparse, 'and the')}, independence expects under 5 people in some "
             "pattern, so the p-values are rough."
         )
-        return (*self._notes, rough) if sparse else tuple(self._notes)
+        return (*self.patterns.notes, rough) if sparse else self.patterns.notes
 
     def evidence(self) -> Evidence:
         """Hand Dirichlet draws of the patterns' chances in each state to a decision model.
@@ -251,7 +211,7 @@ class PairedStudy:
         """
         return make_evidence(
             patterns=self.counts,
-            reference=self.reference,
+            reference=self.patterns.reference,
             test=list(self.results),
             label=self.description,
         )

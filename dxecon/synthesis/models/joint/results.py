@@ -15,10 +15,12 @@ import pandas as pd
 from dxecon.graph.evidence import Assay
 from dxecon.graph.streams import Array
 from dxecon.synthesis.data.pattern_cells import BINARY
+from dxecon.synthesis.data.patterns import PatternCounts
 from dxecon.synthesis.estimates import SIDES, STATES, Quantities
 from dxecon.synthesis.evidence.formulas import formula_names
 from dxecon.synthesis.fit import Fit
-from dxecon.synthesis.models.joint.counts import PatternData, PatternOptions
+from dxecon.synthesis.models.joint.contingency import phi
+from dxecon.synthesis.models.joint.counts import PatternOptions
 from dxecon.synthesis.models.joint.rules import PositivityRules
 
 Results = Mapping[str, tuple[str, ...]]  # by test
@@ -30,7 +32,7 @@ NO_CURVE = "A table of patterns gives one point for each test."
 class PatternFit(Fit):
     """A fit whose draws hold each test's accuracy and the chance of each pattern in each state."""
 
-    studies: PatternData
+    studies: PatternCounts
     options: PatternOptions
     exact_means: Mapping[str, float] | None = None  # of the columns of `draws`, where known
 
@@ -127,10 +129,9 @@ def quantities(results: Results, chances: Array) -> Quantities:
     found |= {key: values for key, values in assumed.items() if key[0] not in findings.single}
     for first, second in findings.pairs:
         for state, table in zip(STATES, chances, strict=True):
-            (a, b), (c, d) = findings.two_by_two(table, first, second)
+            (a, b), (c, d) = two = findings.two_by_two(table, first, second)
+            found[f"{first} and {second}", f"phi_{state}"] = phi(two)
             with np.errstate(divide="ignore", invalid="ignore"):
-                phi = (a * d - b * c) / np.sqrt((a + b) * (c + d) * (a + c) * (b + d))
-                found[f"{first} and {second}", f"phi_{state}"] = phi
                 found[f"{first} and {second}", f"odds_ratio_{state}"] = a * d / (b * c)
         for side in SIDES:
             difference = found[first, side] - found[second, side]

@@ -9,13 +9,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 
 from dxecon.graph.result_order import named_order
-from dxecon.graph.streams import Array
+from dxecon.graph.streams import Array, Flags
 from dxecon.synthesis.data.pattern_cells import BINARY
-
-Mask = NDArray[np.bool_]  # which patterns
 
 
 @dataclass(frozen=True)
@@ -23,7 +20,7 @@ class PositivityRules:
     results: Mapping[str, tuple[str, ...]]  # by test
 
     @cached_property
-    def by_test(self) -> list[dict[str, Mask]]:
+    def by_test(self) -> list[dict[str, Flags]]:
         """Ordered results are cut at each step; others are asked for one by one."""
         axes = np.indices([len(results) for results in self.results.values()])
         found = []
@@ -40,7 +37,7 @@ class PositivityRules:
         return found
 
     @cached_property
-    def single(self) -> dict[str, Mask]:
+    def single(self) -> dict[str, Flags]:
         return {name: shown for test in self.by_test for name, shown in test.items()}
 
     @cached_property
@@ -49,7 +46,7 @@ class PositivityRules:
         return [pair for one, other in tests for pair in itertools.product(one, other)]
 
     @cached_property
-    def rules(self) -> dict[str, Mask]:
+    def rules(self) -> dict[str, Flags]:
         rules = dict(self.single)
         for first, second in self.pairs:
             rules[f"{first} and {second}"] = rules[first] & rules[second]

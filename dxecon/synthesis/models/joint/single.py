@@ -9,13 +9,15 @@ import pandas as pd
 
 from dxecon.errors import InputError
 from dxecon.graph.streams import Array
+from dxecon.synthesis.data.patterns import PatternCounts
 from dxecon.synthesis.engines.priors.choice import no_priors
 from dxecon.synthesis.engines.samplers import dirichlet
 from dxecon.synthesis.engines.samplers.diagnostics import CHAINS, diagnose_columns
 from dxecon.synthesis.estimates import Rows, as_table, grouped_by_test, overall_rows, worst_mixing
+from dxecon.synthesis.inputs import check_draws
 from dxecon.synthesis.models.joint import results
-from dxecon.synthesis.models.joint.counts import JointOptions, PatternData, check_draws
-from dxecon.synthesis.models.joint.paired_study import PairedStudy, analyse, check_paired
+from dxecon.synthesis.models.joint.counts import MAX_NUMBERS, JointOptions
+from dxecon.synthesis.models.joint.paired_study import PairedStudy, check_paired
 
 
 class PairedFit(results.PatternFit):
@@ -26,7 +28,7 @@ class PairedFit(results.PatternFit):
     @cached_property
     def paired(self) -> PairedStudy:
         """The study as observed."""
-        return analyse(self.studies.patterns)
+        return PairedStudy(self.studies)
 
     @property
     def description(self) -> str:
@@ -45,7 +47,7 @@ class PairedFit(results.PatternFit):
         return self.paired._repr_html_() + "".join(f"<p>{escape(r)}</p>" for r in self.remarks())
 
 
-def checked(counts: PatternData, options: JointOptions) -> PatternData:
+def checked(counts: PatternCounts, options: JointOptions) -> PatternCounts:
     unused = {
         "form": options.given("form"),
         "selected": bool(options.selected),
@@ -57,14 +59,14 @@ def checked(counts: PatternData, options: JointOptions) -> PatternData:
                 f"{counts.source}: `{key}` is for a meta-analysis, and this is one study, whose "
                 "table is taken as observed. Leave it out."
             )
-    counts = counts.keeping(check_paired(counts.patterns, complete_only=options.complete_only))
+    counts = check_paired(counts, complete_only=options.complete_only)
     dirichlet.people_added(options.priors, math.prod(counts.shape))  # for its errors
     return counts
 
 
-def fit(counts: PatternData, options: JointOptions) -> PairedFit:
-    study, patterns = analyse(counts.patterns), math.prod(counts.shape)
-    check_draws(counts, options.draws, 2 * patterns)
+def fit(counts: PatternCounts, options: JointOptions) -> PairedFit:
+    study, patterns = PairedStudy(counts), math.prod(counts.shape)
+    check_draws(counts, options.draws, each=2 * patterns, most=MAX_NUMBERS)
     bayes = options.method == "bayes"
     shapes = study.cells + bayes * dirichlet.people_added(options.priors, patterns)
     size = max(options.draws, dirichlet.FEWEST_DRAWS)

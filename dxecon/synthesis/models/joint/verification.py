@@ -11,6 +11,7 @@ from dxecon.display import as_text
 from dxecon.errors import FitError, InputError, listed
 from dxecon.graph.streams import Array
 from dxecon.synthesis.data.pattern_cells import BINARY
+from dxecon.synthesis.data.patterns import PatternCounts
 from dxecon.synthesis.engines.maximum_likelihood.intervals import (
     FISHER,
     LOG,
@@ -29,6 +30,7 @@ from dxecon.synthesis.estimates import (
     grouped_by_test,
     medians,
 )
+from dxecon.synthesis.inputs import check_draws
 from dxecon.synthesis.models.joint import contingency, results
 from dxecon.synthesis.models.joint.corrections import (
     ASSUMPTIONS,
@@ -39,15 +41,13 @@ from dxecon.synthesis.models.joint.corrections import (
     completed,
 )
 from dxecon.synthesis.models.joint.counts import (
-    PatternData,
+    MAX_NUMBERS,
     VerificationOptions,
-    check_draws,
-    check_form,
     check_patterns,
     check_states,
+    complete,
     read_counts,
 )
-from dxecon.synthesis.models.joint.paired_study import complete
 from dxecon.synthesis.models.joint.rules import PositivityRules
 from dxecon.synthesis.models.joint.single import mixing_rows
 from dxecon.tables import Source
@@ -92,8 +92,7 @@ class VerificationFit(results.PatternFit):
         return f"{super().__repr__()}\n\nSide by side\n{as_text(self._side_by_side())}"
 
 
-def read(source: Source, options: VerificationOptions) -> PatternData:
-    check_form(options.form, ("auto", *ASSUMPTIONS), "verification")
+def read(source: Source, options: VerificationOptions) -> PatternCounts:
     counts = read_counts(source, options)
     if len(counts) > 1:
         raise InputError(
@@ -102,8 +101,7 @@ def read(source: Source, options: VerificationOptions) -> PatternData:
             "two tests, use the model `joint`, which allows for the unverified."
         )
     check_patterns(counts, MAX_PATTERNS)
-    read = complete(counts.patterns, list(counts.tests), allowed=options.complete_only)
-    counts = counts.keeping(read)
+    counts = complete(counts, list(counts.tests), allowed=options.complete_only)
     check_states(counts)
     dirichlet.people_added(options.priors, math.prod(counts.shape))  # for its errors
     allowed, why = _forms(counts)
@@ -117,12 +115,12 @@ def read(source: Source, options: VerificationOptions) -> PatternData:
     return replace(counts, details={**counts.details, "form": form})
 
 
-def _people(counts: PatternData) -> Array:
+def _people(counts: PatternCounts) -> Array:
     """The one study, as (diseased, healthy and unverified; an axis for each test)."""
     return np.asarray(counts.people[0][(slice(None),) + (slice(-1),) * len(counts.tests)])
 
 
-def _forms(counts: PatternData) -> tuple[tuple[str, ...], str]:
+def _forms(counts: PatternCounts) -> tuple[tuple[str, ...], str]:
     """The forms that these data allow, and why no others do."""
     people = _people(counts)
     verified, unverified = people[:-1].sum(axis=0), people[-1]
@@ -161,9 +159,9 @@ class _Correction:
     explained: float  # the share of draws in which the form is possible
 
 
-def fit(counts: PatternData, options: VerificationOptions) -> VerificationFit:
+def fit(counts: PatternCounts, options: VerificationOptions) -> VerificationFit:
     people, form, bayes = _people(counts), counts.details["form"], options.method == "bayes"
-    check_draws(counts, options.draws, 4 * people.size)
+    check_draws(counts, options.draws, each=4 * people.size, most=MAX_NUMBERS)
     found = {name: _correct(counts, options, name) for name in _forms(counts)[0]}
     possible = {name: one for name, one in found.items() if one is not None}
     if form not in possible:
@@ -191,7 +189,7 @@ def fit(counts: PatternData, options: VerificationOptions) -> VerificationFit:
     )
 
 
-def _correct(counts: PatternData, options: VerificationOptions, form: str) -> _Correction | None:
+def _correct(counts: PatternCounts, options: VerificationOptions, form: str) -> _Correction | None:
     people, bayes = _people(counts), options.method == "bayes"
 
     def reported(weights: Array) -> Quantities:
@@ -250,7 +248,7 @@ def _log_likelihood(people: Array, form: str) -> float:
     return contingency.log_likelihood(seen)
 
 
-def _naive(counts: PatternData) -> Rows:
+def _naive(counts: PatternCounts) -> Rows:
     """Each test among the verified alone, with Wilson's interval."""
     verified = _people(counts)[:-1]
     return {
@@ -273,7 +271,7 @@ def _comparison(naive: Rows, possible: dict[str, _Correction]) -> pd.DataFrame:
 
 
 def _notes(
-    counts: PatternData, form: str, possible: dict[str, _Correction], bayes: bool
+    counts: PatternCounts, form: str, possible: dict[str, _Correction], bayes: bool
 ) -> list[str]:
     people, chosen, notes = _people(counts), possible[form], []
     if form == BEGG_GREENES and not people[-1].any():

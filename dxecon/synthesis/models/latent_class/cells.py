@@ -1,14 +1,14 @@
 """Every pattern of results that a study could have seen, whether or not anyone had it."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from dxecon.graph.streams import Array
+from dxecon.graph.streams import Array, Flags, Integers
 
-Integers = NDArray[np.int64]
+T = TypeVar("T", bound=np.number)
 NOT_DONE = -1
 
 
@@ -36,7 +36,7 @@ class Cells:
         parts = ("study", "results", "count", "done")
         return replace(self, **{part: getattr(self, part)[seen] for part in parts})
 
-    def by_study(self, values: NDArray[Any]) -> NDArray[Any]:
+    def by_study(self, values: NDArray[T]) -> NDArray[T]:
         """Sums over the first axis, within each study."""
         return np.add.reduceat(values, np.flatnonzero(np.diff(self.study, prepend=-1)))
 
@@ -77,7 +77,7 @@ def all_cells(study: Integers, results: Integers, count: Integers) -> Cells:
     return Cells(studies, patterns, counts, done, freedom)
 
 
-def completions(known: Integers, tests: NDArray[np.bool_]) -> Integers:
+def completions(known: Integers, tests: Flags) -> Integers:
     """`known` with every combination of results for those of `tests` that it lacks, 1 first."""
     blank = np.flatnonzero(tests & (known == NOT_DONE))
     filled = np.tile(known, (2 ** len(blank), 1))

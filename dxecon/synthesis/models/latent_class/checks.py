@@ -15,6 +15,7 @@ import pandas as pd
 from dxecon.errors import listed
 from dxecon.graph.streams import Array
 from dxecon.synthesis.engines.binomial import deviance_terms
+from dxecon.synthesis.models.joint.contingency import phi
 from dxecon.synthesis.models.latent_class.cells import NOT_DONE, Cells
 from dxecon.synthesis.models.latent_class.common_form import CommonForm
 from dxecon.synthesis.models.latent_class.data import LatentClassData
@@ -53,9 +54,9 @@ class Checks(NamedTuple):
         elif excess.max() > 1:
             pair = self.pairs["tests"][excess.idxmax()]
             note += f" {pair} agree more than it predicts, but other tests may be the cause."
-            advice = " Try `dependent` for tests that work alike, or a random effect."
-            note += advice * (not design.terms)
-        return [note + " A reference or a fixed value may be wrong." * bool(design.fixed)]
+            if not design.terms:
+                note += " Try `dependent` for tests that work alike, or a random effect."
+        return [f"{note} A reference or a fixed value may be wrong." if design.fixed else note]
 
 
 def _likeliest_pairs(data: LatentClassData, design: Design, mode: Array) -> list[tuple[int, int]]:
@@ -136,15 +137,12 @@ def _pairs(data: LatentClassData, counts: Array) -> pd.DataFrame:
     """Phi among all who had both tests. The first column of `counts` is the data."""
     rows, results = [], data.cells.results
     for a, b in combinations(range(len(data.tests)), 2):
-        w, x, y, z = (
-            counts[(results[:, a] == i) & (results[:, b] == j)].sum(axis=0)
-            for i in (1, 0)
-            for j in (1, 0)
-        )
-        spread = np.sqrt((w + x) * (y + z) * (w + y) * (x + z))
-        if spread[0] > 0 and (spread > 0).sum() > 2:
-            phi, *drawn = (w * z - x * y)[spread > 0] / spread[spread > 0]
+        pair = results[:, [a, b]]
+        table = [[counts[(pair == (i, j)).all(axis=1)].sum(axis=0) for j in (1, 0)] for i in (1, 0)]
+        phis = phi(np.array(table))
+        if (defined := ~np.isnan(phis))[0] and defined.sum() > 2:
+            observed, *drawn = phis[defined]
             limits = np.quantile(drawn, [0.5, 0.025, 0.975])
-            rows.append([f"{data.tests[a]} and {data.tests[b]}", phi, *limits, np.std(drawn)])
+            rows.append([f"{data.tests[a]} and {data.tests[b]}", observed, *limits, np.std(drawn)])
     names = ["observed", "predicted", "lower", "upper", "sd"]
     return pd.DataFrame(rows, columns=["tests", *names]).astype(dict.fromkeys(names, float))

@@ -1,24 +1,19 @@
 """A user's file as the results of binary tests in the same people."""
 
 import warnings
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from dxecon.errors import InputError, listed, plural, warn
+from dxecon.graph.streams import Flags
 from dxecon.synthesis.data.headings import is_header
 from dxecon.synthesis.data.pattern_cells import BINARY, NEGATIVE, POSITIVE
-from dxecon.synthesis.data.patterns import (
-    PatternCounts,
-    find_study,
-    header_with,
-    read_chosen,
-    titled,
-)
-from dxecon.synthesis.data.studies import Studies, read_studies
-from dxecon.synthesis.inputs import Data
+from dxecon.synthesis.data.patterns import find_study, header_with, read_chosen, titled
+from dxecon.synthesis.data.studies import read_studies
+from dxecon.synthesis.inputs import Data, check_draws
 from dxecon.synthesis.models.latent_class.bayes.priors import priors_of
 from dxecon.synthesis.models.latent_class.cells import NOT_DONE, Cells, all_cells
 from dxecon.synthesis.models.latent_class.design import Design
@@ -47,13 +42,13 @@ class LatentClassData(Data):
         return all_cells(study, results, self.table["count"].to_numpy(np.int64))
 
     @cached_property
-    def done(self) -> NDArray[np.bool_]:
+    def done(self) -> Flags:
         """Whether anyone had the test, as (study, test)."""
         had = self.table[list(self.tests)] != NOT_DONE
         return had.groupby(self.table["study"], sort=False).any().to_numpy()
 
     @cached_property
-    def together(self) -> NDArray[np.bool_]:
+    def together(self) -> Flags:
         """Whether anyone had both, as (test, test)."""
         had = self.table[list(self.tests)].to_numpy() != NOT_DONE
         return had.T @ had
@@ -66,9 +61,9 @@ def read(source: Source, options: LatentClassOptions) -> LatentClassData:
     origin, tests = found.source, tuple(table.columns[1:-1])
     people = table.groupby("study", sort=False)["count"].sum()
     for name in people.index[people == 0]:
+        of = f" of {titled(name)}" if name else ""
         raise InputError(
-            f"{origin}: every count{f' of {titled(name)}' * bool(name)} is 0. Enter the numbers "
-            "of people, or leave the study out."
+            f"{origin}: every count{of} is 0. Enter the numbers of people, or leave the study out."
         )
     # One order, whatever the file's, so that the same people give the same fit.
     table = table[table["count"] > 0].assign(order=lambda t: people.index.get_indexer(t["study"]))
@@ -84,10 +79,7 @@ def read(source: Source, options: LatentClassOptions) -> LatentClassData:
     own = _doubts(data, design, options)
     for note in own:
         warn(note)
-    faults = found.faults if isinstance(found, Studies) else ()
-    return LatentClassData(
-        table, tests, origin, found.excluded, (*found.notes, *own), faults=faults
-    )
+    return replace(data, excluded=found.excluded, notes=(*found.notes, *own), faults=found.faults)
 
 
 def _is_study_table(source: Source, options: LatentClassOptions) -> bool:
@@ -102,9 +94,7 @@ def _is_study_table(source: Source, options: LatentClassOptions) -> bool:
     return is_header(table.header) and table.find("count") is None
 
 
-def _from_patterns(
-    source: Source, options: LatentClassOptions
-) -> tuple[pd.DataFrame, Studies | PatternCounts]:
+def _from_patterns(source: Source, options: LatentClassOptions) -> tuple[pd.DataFrame, Data]:
     found = read_chosen(source, options)
     for test, results in found.results.items():
         if results != BINARY:
@@ -126,9 +116,7 @@ def _from_patterns(
     return table, found
 
 
-def _from_studies(
-    source: Source, options: LatentClassOptions
-) -> tuple[pd.DataFrame, Studies | PatternCounts]:
+def _from_studies(source: Source, options: LatentClassOptions) -> tuple[pd.DataFrame, Data]:
     """A two-by-two table is the four patterns of a test and its reference standard."""
     found = read_studies(source, test=options.test, **options.reading)
     if (options.reference or REFERENCE).casefold() != REFERENCE:
@@ -167,11 +155,7 @@ def _check_size(data: LatentClassData, options: LatentClassOptions) -> None:
             )
     varying = options.form_for(studies) != "common"
     each = studies * (1 + 2 * tests * varying) + 3 * tests**2
-    if each * options.draws > MOST_NUMBERS:
-        raise InputError(
-            f"{data.source}: {options.draws:,} draws of {plural(studies, 'study', 'studies')} and "
-            f"{tests} tests are too many to hold. Ask for {MOST_NUMBERS // each:,} or fewer."
-        )
+    check_draws(data, options.draws, each=each, most=MOST_NUMBERS)
 
 
 def _check_links(data: LatentClassData, design: Design) -> None:

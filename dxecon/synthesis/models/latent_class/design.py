@@ -5,9 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from dxecon.graph.streams import Array
+from dxecon.graph.streams import Array, Integers
 from dxecon.synthesis.estimates import SIDES, STATES
-from dxecon.synthesis.models.latent_class.cells import Integers
 from dxecon.synthesis.models.latent_class.likelihood import MOST_CORRELATED, Dependence
 
 STRENGTHS = tuple(f"dependence_{state}" for state in STATES)

@@ -13,8 +13,8 @@ import numpy as np
 from numba import carray
 from numba.extending import register_jitable
 
-from dxecon.graph.streams import Array
-from dxecon.synthesis.models.latent_class.cells import NOT_DONE, Integers
+from dxecon.graph.streams import Array, Integers
+from dxecon.synthesis.models.latent_class.cells import NOT_DONE
 from dxecon.synthesis.models.latent_class.likelihood import NODES, TINY, WEIGHTS
 
 F = TypeVar("F")

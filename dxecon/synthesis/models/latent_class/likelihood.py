@@ -10,9 +10,9 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from dxecon.graph.streams import Array
+from dxecon.graph.streams import Array, Integers
 from dxecon.special import erfc, erfcinv
-from dxecon.synthesis.models.latent_class.cells import NOT_DONE, Integers
+from dxecon.synthesis.models.latent_class.cells import NOT_DONE
 
 TINY = 1e-30  # stands for a chance of 0, so that ratios and normal quantiles stay finite
 MOST_CORRELATED = 0.95  # the quadrature's relative error is under 0.001 up to here

@@ -1,19 +1,17 @@
 """The options of a latent class model, and the design that they and the data give."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Annotated
 
 from pydantic import BeforeValidator
 
 from dxecon.errors import InputError, listed, nearest
-from dxecon.spec.places import Origin, Place
 from dxecon.spec.records import Number, Text, Texts, as_list, described, offered
-from dxecon.synthesis.engines.links import LINKS
 from dxecon.synthesis.inputs import Options
 from dxecon.synthesis.models.latent_class.design import Design
 from dxecon.synthesis.models.latent_class.likelihood import Dependence
-from dxecon.synthesis.models.network.structure import STRUCTURES, NetworkStructure
+from dxecon.synthesis.models.network.structure import NetworkStructure
 
 FORMS = ("common", "hierarchical", "network")
 DEPENDENCES = ("covariance", "random-effect")
@@ -63,16 +61,6 @@ class LatentClassOptions(Options):
 
 
 def check_options(options: LatentClassOptions, studies: int) -> None:
-    known: dict[str, Collection[str]] = {
-        "form": FORMS,
-        "dependence": DEPENDENCES,
-        "link": LINKS,
-        "prevalences": PREVALENCES,
-        "structure": STRUCTURES,
-    }
-    for key, values in known.items():
-        if (value := getattr(options, key)) is not None:
-            Place(Origin(key)).choose(value, values, f"{key} of the latent-class model")
     form = options.form_for(studies)
     if options.paper_priors and options.method != "bayes":
         raise InputError("The method `ml` takes no priors. Leave `paper_priors` out.")
@@ -189,7 +177,7 @@ def _positions(tests: Sequence[str], written: list[list[str]], key: str) -> list
             )
         for test in members:
             if named.count(test) > 1:
-                effect = ", with --dependence random-effect" * (key == "dependent")
+                effect = ", with --dependence random-effect" if key == "dependent" else ""
                 raise InputError(
                     f"{tests[test]} is in `{key}` twice. Name it once, in one group of all the "
                     f"tests that go together{effect}."

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from dxecon.graph.streams import Array
+from dxecon.graph.streams import Array, Integers
 from dxecon.synthesis.estimates import SIDES, STATES, Key, Quantities, by_column
-from dxecon.synthesis.models.latent_class.cells import NOT_DONE, Integers, completions
+from dxecon.synthesis.models.latent_class.cells import NOT_DONE, completions
 from dxecon.synthesis.models.latent_class.design import Design
 from dxecon.synthesis.models.latent_class.likelihood import TINY, Lookup, in_each_state
 from dxecon.synthesis.models.network.comparison import pairwise

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from dxecon.errors import InputError, listed
+from dxecon.errors import listed
 from dxecon.graph.streams import Array
 from dxecon.synthesis.data.studies import Studies
 from dxecon.synthesis.engines.links import LINKS, Link
@@ -24,9 +24,10 @@ from dxecon.synthesis.estimates import (
     worst_mixing,
 )
 from dxecon.synthesis.family import Family
-from dxecon.synthesis.inputs import stream_of
+from dxecon.synthesis.inputs import check_draws, stream_of
 from dxecon.synthesis.models.network.checks import predictive_checks
 from dxecon.synthesis.models.network.choices import (
+    FORMS,
     NetworkOptions,
     informing,
     priors_of,
@@ -44,11 +45,7 @@ EFFORT = Effort(warm_up=300)  # the coordinates leave little to adapt to
 
 
 def fit_network(studies: Studies, options: NetworkOptions) -> NetworkFit:
-    if options.draws > (most := MOST_EFFECTS // (2 * len(studies.table))):
-        raise InputError(
-            f"{studies.source}: {options.draws:,} draws of every study's effects would not fit in "
-            f"memory. Ask for at most {most:,}."
-        )
+    check_draws(studies, options.draws, each=2 * len(studies.table), most=MOST_EFFECTS)
     structure, priors = structure_of(studies, options), priors_of(studies, options)
     link = LINKS[options.link]
     counts = studies.table.to_csv(index=False, lineterminator="\n")
@@ -125,13 +122,11 @@ def _thin_evidence(studies: Studies, structure: NetworkStructure) -> list[str]:
 
 
 def _advice(structure: NetworkStructure) -> str:
-    simpler = structure.shape != "exchangeable" and structure.kind != "separate"
     simplest = "diagonal" if len(structure.tests) == 2 else "exchangeable"
-    return (
-        'Try narrower priors, such as "sd=halfnormal(1)" and "correlation=lkj(2)"'
-        + f", or the structure {simplest!r}" * (simpler and structure.shape != simplest)
-        + ", or leave out tests that have few studies."
-    )
+    advice = 'Try narrower priors, such as "sd=halfnormal(1)" and "correlation=lkj(2)"'
+    if structure.kind != "separate" and structure.shape not in ("exchangeable", simplest):
+        advice += f", or the structure {simplest!r}"
+    return f"{advice}, or leave out tests that have few studies."
 
 
 FAMILIES = {
@@ -144,6 +139,7 @@ FAMILIES = {
         read=read_network,
         fit=fit_network,
         handover=network_handover,
+        allowed={"form": FORMS, "link": LINKS},
         choices=("form", "link", "paper_priors"),
     )
 }

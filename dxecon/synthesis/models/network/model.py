@@ -1,13 +1,11 @@
 """The PyMC model of every form of network, and its data."""
 
 from collections.abc import Hashable, Mapping
-from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-from dxecon.graph.streams import Array
+from dxecon.graph.streams import Array, Integers
 from dxecon.synthesis.data.studies import Studies
 from dxecon.synthesis.engines.links import LINKS, Link
 from dxecon.synthesis.engines.priors.choice import Chosen, Priors
@@ -58,7 +56,7 @@ def data_and_settings(
     priors: Priors,
     link: Link,
     split: tuple[str, str] | None = None,
-) -> tuple[dict[str, NDArray[Any]], tuple[Hashable, ...]]:
+) -> tuple[dict[str, Array | Integers], tuple[Hashable, ...]]:
     """The data and settings of `network_model`, with one test split from another if asked."""
     from dxecon.synthesis.models.network.kernel import pack
 
@@ -76,7 +74,7 @@ def data_and_settings(
     numbers, integers = pack(structure, link.name, cells, places, ends)
     pooled = np.array([[np.bincount(test, side) for side in values] for values in (count, total)])
     start = normal_approximation(pooled[0], pooled[1], link)[0].ravel()
-    data: dict[str, NDArray[Any]] = {"numbers": numbers, "integers": integers, "start": start}
+    data: dict[str, Array | Integers] = {"numbers": numbers, "integers": integers, "start": start}
     combined = _combined(structure, priors)
     combined_priors = tuple(priors[name] for name in combined)
     for at in grouped(combined_priors).values():
@@ -90,7 +88,7 @@ def data_and_settings(
     )
 
 
-def cell_order(studies: Studies) -> NDArray[np.intp]:
+def cell_order(studies: Studies) -> Integers:
     """The order in which the model has the cells of a flattened (side, row) array."""
     return np.argsort(np.tile(pd.factorize(studies.table["study"])[0], 2), kind="stable")
 

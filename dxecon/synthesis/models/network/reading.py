@@ -8,9 +8,8 @@ import pandas as pd
 from dxecon.errors import InputError, listed, plural, warn
 from dxecon.spec.places import Origin, Place
 from dxecon.synthesis.data.pattern_cells import BINARY
-from dxecon.synthesis.data.patterns import COUNT, STUDY, PatternCounts, read_chosen
+from dxecon.synthesis.data.patterns import COUNT, STUDY, PatternCounts, empty_studies, read_chosen
 from dxecon.synthesis.data.studies import CELLS, Studies, read_studies
-from dxecon.synthesis.engines.links import LINKS
 from dxecon.synthesis.models.network.choices import FORMS, NetworkOptions, priors_of
 from dxecon.synthesis.models.network.graph import connected_parts, head_to_head, shared_studies
 from dxecon.tables import Source
@@ -40,17 +39,13 @@ def read_network(source: Source, options: NetworkOptions) -> Studies:
 
 def _check_options(options: NetworkOptions) -> str:
     """The covariance structure, once the options are known to agree."""
-    place = Place(Origin("options"))
-    form = FORMS[(place / "form").choose(options.form, FORMS, "form of the network model")]
-    (place / "link").choose(options.link, LINKS, "link")
+    form, place = FORMS[options.form], Place(Origin("options")) / "structure"
     if options.baseline is not None and form.kind != "contrast":
         raise InputError(f"The form {options.form!r} has no baseline test. Leave `baseline` out.")
     if options.complete_only and options.reference is None:
         raise InputError("`complete_only` is for a file of patterns. Name its `reference` too.")
     shape = form.structures[0] if options.structure is None else options.structure
-    return (place / "structure").choose(
-        shape, form.structures, f"structure of the form {options.form}"
-    )
+    return place.choose(shape, form.structures, f"structure of the form {options.form}")
 
 
 def _check_size(studies: Studies) -> None:
@@ -92,7 +87,7 @@ def _direct_only(studies: Studies) -> Studies:
         studies,
         table=studies.table[both].reset_index(drop=True),
         excluded=studies.excluded + left_out,
-        notes=studies.notes + (note,) * bool(left_out),
+        notes=(*studies.notes, note) if left_out else studies.notes,
     )
 
 
@@ -166,14 +161,14 @@ def _two_by_two(patterns: PatternCounts, complete_only: bool) -> tuple[pd.DataFr
     table, rows, unverified, partial = patterns.table[patterns.table[COUNT] > 0], [], [], []
     for study, people in table.groupby(STUDY, sort=False):
         truth, count = people[patterns.reference], people[COUNT]
-        if truth.isna().all():
+        if (truth == "").all():
             unverified.append(study)
             continue
         for test in patterns.results:
-            counts = [count[people[test].isin([a]) & truth.isin([b])].sum() for a, b in cells]
+            counts = [count[(people[test] == a) & (truth == b)].sum() for a, b in cells]
             if any(counts):
                 rows.append((study or "1", test, *counts))
-            if people[test].notna().any() and sum(counts) < count.sum():
+            if (people[test] != "").any() and sum(counts) < count.sum():
                 partial.append(f"{test} in {study or 'the study'}")
     lacking = (
         f"{patterns.source}: some people lack a result or {patterns.reference} for "
@@ -185,9 +180,8 @@ def _two_by_two(patterns: PatternCounts, complete_only: bool) -> tuple[pd.DataFr
             f"{lacking} Use the model `joint` or `verification`, or set `complete_only` to leave "
             "them out."
         )
-    notes = [f"{lacking} They are left out."] * bool(partial)
-    if empty := [name for name in patterns.studies if name not in set(table[STUDY])]:
-        notes.append(f"{patterns.source}: every count of {listed(empty)} is 0, so it is left out.")
+    notes = [f"{lacking} They are left out."] if partial else []
+    notes += empty_studies(patterns)
     if unverified:
         notes.append(
             f"{patterns.source}: nobody has {patterns.reference} in {listed(unverified)}, left out "

@@ -5,10 +5,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from dxecon.errors import InputError, listed, warn
-from dxecon.graph.streams import Array, stream
+from dxecon.graph.streams import Array, Integers, stream
 from dxecon.synthesis.engines.links import LINKS
 from dxecon.synthesis.estimates import SIDES
 from dxecon.synthesis.models.network import splitting
@@ -141,7 +140,7 @@ class NetworkFit(ComparativeFit, StudyFit):
 def _given(
     structure: NetworkStructure,
     draws: pd.DataFrame,
-    done: NDArray[np.intp],
+    done: Integers,
     known: Array,
     rng: np.random.Generator,
 ) -> Array:

@@ -59,7 +59,7 @@ class NetworkStructure:
         slots = []
         for at, test in enumerate(self.tests):
             own = "" if self.shape == "exchangeable" else f"{test}."
-            correlation = f"{own}correlation{part}" * (self.shape == "block")
+            correlation = f"{own}correlation{part}" if self.shape == "block" else ""
             names = (f"{own}sd{part}_sensitivity", f"{own}sd{part}_specificity", correlation)
             is_origin = own and self.kind == "contrast" and at == self.baseline
             slots.append(("", "", "") if is_origin else names)

@@ -2,12 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
 from dxecon.graph.streams import Array
 from dxecon.synthesis.engines.priors.reading import Prior
+from dxecon.synthesis.engines.samplers.conditional import independent_chains
 from dxecon.synthesis.engines.samplers.hamiltonian import Hamiltonian
 from dxecon.synthesis.engines.samplers.sampling import Posterior, sample
 from dxecon.synthesis.models.cutoffs.bayes.effects import Effects
@@ -20,7 +22,6 @@ ACCEPTANCES = (0.83, 0.94)  # aimed at, in each attempt
 SPARSE_ACCEPTANCES = (0.95, 0.98)  # few studies give long tails, in which a long step sticks
 ADVICE = "Try a simpler `structure`, or narrower priors for `sd` and `mean_log_scale`."
 BLOCK = 4_000
-STUDY_STEPS, STUDY_FREEDOM = 24, 8
 
 
 def sample_posterior(
@@ -40,26 +41,14 @@ def sample_posterior(
 def draw_study_effects(
     model: CutoffModel, study: int, draws: pd.DataFrame, rng: np.random.Generator
 ) -> Array:
-    """(effect, row): for each row of parameters, a draw of the effects given the study's counts.
+    """(effect, row): for each row of parameters, a draw of the effects given the study's counts."""
+    guide, own = rough_fit(model.data).of_study(study), model.of_study(study)
 
-    Each is the end of an independence Metropolis chain, whose proposal is a t distribution in the
-    coordinates in which the target is nearly standard normal.
-    """
-    guide, own, blocks = rough_fit(model.data).of_study(study), model.of_study(study), []
-    for start in range(0, len(draws), BLOCK):
-        rows = draws.iloc[start : start + BLOCK]
+    def given(rows: pd.DataFrame) -> Array:
         at = model.parameters({name: rows[name].to_numpy() for name in model.names})
         at = at.rescaled(-model.data.log_centre)
-        values, weight = np.zeros((4, len(rows))), np.full(len(rows), -np.inf)
-        for _ in range(STUDY_STEPS):
-            z = rng.standard_normal((4, 1, len(rows)))
-            z *= np.sqrt(STUDY_FREEDOM / rng.chisquare(STUDY_FREEDOM, len(rows)))
-            proposal = -(STUDY_FREEDOM + 4) / 2 * np.log1p((z * z).sum(axis=0) / STUDY_FREEDOM)
-            with np.errstate(all="ignore"):  # a proposal that overflows is rejected
-                effects = Effects(own, guide, at, z)
-                new = (effects.log_density() - proposal)[0]
-            accepted = new > weight - rng.standard_exponential(len(rows))
-            values = np.where(accepted, effects.values[:, 0], values)
-            weight = np.where(accepted, new, weight)
-        blocks.append(replace(at, means=values).rescaled(model.data.log_centre).means)
-    return np.hstack(blocks)
+        effects, shape = partial(Effects, own, guide, at), (4, 1, len(rows))
+        z = independent_chains(lambda z: effects(z).log_density(), shape, rng, steps=24, freedom=8)
+        return replace(at, means=effects(z).values[:, 0]).rescaled(model.data.log_centre).means
+
+    return np.hstack([given(draws[at : at + BLOCK]) for at in range(0, len(draws), BLOCK)])

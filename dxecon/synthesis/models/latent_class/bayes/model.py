@@ -11,13 +11,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dxecon.graph.streams import Array
+from dxecon.graph.streams import Array, Integers
 from dxecon.synthesis.engines.links import LINKS
 from dxecon.synthesis.engines.priors.choice import Chosen
 from dxecon.synthesis.engines.priors.pymc_terms import grouped, log_density, variable
 from dxecon.synthesis.engines.priors.reading import as_prior
 from dxecon.synthesis.engines.samplers.compiling import Tensor
-from dxecon.synthesis.models.latent_class.cells import Integers
 from dxecon.synthesis.models.latent_class.design import Design
 from dxecon.synthesis.models.latent_class.likelihood import TINY
 from dxecon.synthesis.models.network.structure import NetworkStructure
