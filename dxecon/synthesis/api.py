@@ -249,7 +249,7 @@ def synthesize(
     family, options = read_options(raw | {"draws": draws, "seed": seed}, Place(Origin("options")))
     studies = open_source(studies)
     data = family.read(studies, options)
-    fit = fit_checked(family, data, options, allow_failed=allow_failed_diagnostics, cache=cache)
+    fit = fit_checked(data, options, allow_failed=allow_failed_diagnostics, cache=cache)
     files = {str(studies.path): studies} if isinstance(studies, File) else {}
     return cast(Fit, replace(fit, files=files))
 

@@ -11,6 +11,7 @@ from platformdirs import user_cache_path
 
 from dxecon.store.files.atomic_write import replace_files
 from dxecon.store.fits.archive import as_json
+from dxecon.synthesis.catalogue import family_of
 from dxecon.synthesis.inputs import Data, Options
 from dxecon.synthesis.record import FitRecord
 from dxecon.synthesis.storage import fit_writer, read_fit
@@ -26,20 +27,19 @@ def fit_key(studies: Data, options: Options, revision: int = 0) -> str:
     return hashlib.sha256(as_json(content).encode()).hexdigest()[:32]
 
 
-def _path(studies: Data, options: Options, revision: int) -> Path:
+def _path(studies: Data, options: Options) -> Path:
+    revision = family_of(options.model).revision
     folder = Path(os.environ.get("DXECON_CACHE") or user_cache_path("dxecon")) / "fits"
     return folder / f"{fit_key(studies, options, revision)}.fit.nc"
 
 
-def is_cached(studies: Data, options: Options, revision: int) -> bool:
-    return os.access(_path(studies, options, revision), os.R_OK)  # which never raises OSError
+def is_cached(studies: Data, options: Options) -> bool:
+    return os.access(_path(studies, options), os.R_OK)  # which never raises OSError
 
 
-def cached_fit(
-    studies: Data, options: Options, revision: int, make: Callable[[], FitRecord]
-) -> FitRecord:
+def cached_fit(studies: Data, options: Options, make: Callable[[], FitRecord]) -> FitRecord:
     """The stored fit if there is a sound one, or else a new one. No fault of the cache is fatal."""
-    path = _path(studies, options, revision)
+    path = _path(studies, options)
     try:
         if path.is_file():
             fit = _relabelled(read_fit(path), studies, options)

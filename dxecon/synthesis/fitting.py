@@ -6,7 +6,7 @@ from functools import partial
 from dxecon.errors import FitError, InputError, warn
 from dxecon.parallel import take
 from dxecon.synthesis.cache import cached_fit
-from dxecon.synthesis.family import Family
+from dxecon.synthesis.catalogue import family_of
 from dxecon.synthesis.inputs import METHODS, Data, Options
 from dxecon.synthesis.record import FitRecord
 
@@ -14,13 +14,7 @@ logger = logging.getLogger(__name__)
 
 
 def fit_checked(
-    family: Family,
-    data: Data,
-    options: Options,
-    *,
-    allow_failed: bool,
-    cache: bool = True,
-    job: str = "",
+    data: Data, options: Options, *, allow_failed: bool, cache: bool = True, job: str = ""
 ) -> FitRecord:
     """The fit of checked studies. `job` is its key in `dxecon.parallel`, if it may be under way."""
     if data.faults:
@@ -29,9 +23,9 @@ def fit_checked(
     def make() -> FitRecord:
         method = METHODS[options.method]
         logger.info("Fitting the %s model to %s (%s)", options.model, data.source, method)
-        return take(job, partial(family.fit, data, options))
+        return take(job, partial(family_of(options.model).fit, data, options))
 
-    fit = cached_fit(data, options, family.revision, make) if cache else make()
+    fit = cached_fit(data, options, make) if cache else make()
     return accepted(fit, allow_failed=allow_failed)
 
 

@@ -255,3 +255,18 @@ def test_draws_in_which_the_curve_is_vertical_are_counted_and_refused(run_with):
     draws = pd.DataFrame(SUMMARY | {"sd_specificity": [0, 0, *[1.2] * 8]})
     with pytest.raises(InputError, match="SD of specificity is 0 in 2 of 10 draws"):
         run_with(make_evidence(draws=draws), {"fpf": 0.05}, draws=10)
+
+
+@pytest.mark.parametrize(
+    ("model", "key"),
+    [
+        ("quadrivariate", "quantiles"),
+        ("network", "link"),
+        ("latent-class", "prevalences"),
+        ("joint", "form"),
+        ("verification", "form"),
+    ],
+)
+def test_a_word_that_an_option_cannot_take_is_placed_before_any_file_is_read(model, key):
+    with pytest.raises(InputError, match=rf"\({key}\): unknown {key} of the {model} model 'x'"):
+        make_evidence(studies="absent.csv", model=model, **{key: "x"})

@@ -226,11 +226,11 @@ def _from_studies(entry: _Entry) -> Evidence:
         key = key_in_run(draws, seed, name)
         if (saved := place.origin.fits.get(key)) is not None:
             return accepted(saved, allow_failed=allowed)
-        return fit_checked(family, data, in_run(draws, seed), allow_failed=allowed, job=key)
+        return fit_checked(data, in_run(draws, seed), allow_failed=allowed, job=key)
 
     def fit_job(draws: int, seed: int, name: str) -> Callable[[], object] | None:
         own, key = in_run(draws, seed), key_in_run(draws, seed, name)
-        if data.faults or key in place.origin.fits or is_cached(data, own, family.revision):
+        if data.faults or key in place.origin.fits or is_cached(data, own):
             return None
         return partial(family.fit, data, own)
 

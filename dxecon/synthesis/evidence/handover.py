@@ -8,7 +8,7 @@ covariates, the choice of rows, and whether the deviates are drawn or averaged o
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
-from typing import Any, Generic, TypeVar
+from typing import Generic, TypeVar
 
 from dxecon.graph.distributions import joint_inputs
 from dxecon.graph.distributions.joint_inputs import Sample, Sampler
@@ -21,6 +21,8 @@ from dxecon.synthesis.inputs import Data, Options
 from dxecon.synthesis.record import FitRecord
 
 F = TypeVar("F", bound=FitRecord)
+D = TypeVar("D", bound=Data)
+Opts = TypeVar("Opts", bound=Options)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,10 +75,10 @@ class LazyFit(Generic[F]):
 
 def fitted_evidence(
     request: Request,
-    studies: Data,
-    options: Options,
-    fit: LazyFit[FitRecord],
-    handover: Callable[[Any, Any, Target, LazyFit[Any]], Handover],
+    studies: D,
+    options: Opts,
+    fit: LazyFit[F],
+    handover: Callable[[D, Opts, Target, LazyFit[F]], Handover],
 ) -> Evidence:
     """Evidence from a fit of these studies, by its model's `handover`."""
     target = request.target([name for name in studies.names if name])

@@ -11,11 +11,11 @@ from dxecon.graph.distributions.stored_draws import Mixing, read_draws
 from dxecon.spec.places import Place
 from dxecon.spec.records import Number, Numbers, Record, described, parse
 from dxecon.special import expit, logit
+from dxecon.synthesis.engines.design import BIVARIATE
 from dxecon.synthesis.estimates import SIDES
 from dxecon.synthesis.evidence.bivariate import LOGITS, SPREADS, BivariateTest, bivariate_handover
 from dxecon.synthesis.evidence.handover import Handover
 from dxecon.synthesis.evidence.request import Target
-from dxecon.synthesis.models.bivariate.quantities import PARAMETERS
 
 
 def from_draws(
@@ -103,7 +103,7 @@ def from_summary(raw: object, where: Place, target: Target) -> Handover:
             raise where.error(f"give both {pair[0]} and {pair[1]}, or neither.")
     if summary.fpf_range and not 0 <= summary.fpf_range[0] <= summary.fpf_range[1] <= 1:
         raise (where / "fpf_range").error("give the lowest and highest fpf, from 0 to 1.")
-    names = [name for name in PARAMETERS if summary.given(name)]
+    names = [name for name in BIVARIATE.names if summary.given(name)]
     covariance = np.zeros((len(names), len(names)))
     covariance[:2, :2] = [
         [summary.se_logit_sensitivity**2, summary.covariance],

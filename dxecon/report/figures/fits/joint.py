@@ -26,7 +26,6 @@ from dxecon.report.figures.style import (
 from dxecon.report.registry import Drawing
 from dxecon.synthesis.estimates import STATES
 from dxecon.synthesis.models.joint.meta import JointFit
-from dxecon.synthesis.models.joint.rules import PositivityRules
 from dxecon.synthesis.models.joint.verification import VerificationFit
 
 MOST_POINTS = 9
@@ -63,7 +62,7 @@ def dependence_size(fit: JointFit, **options: object) -> tuple[float, float]:
 
 def dependence(fit: JointFit, ax: Axes, *, pair: int = 0) -> None:
     """The odds ratio of one pair of findings in each study that gave anyone both tests."""
-    findings, studies = PositivityRules(fit.studies.results), _paired_studies(fit)
+    findings, studies = fit.findings, _paired_studies(fit)
     first, second = findings.pairs[pair]
     names, bottom = [fit.studies.names[at] for at in studies], len(studies) + 0.4
     shrunken = [fit.study_chances(name) for name in names]

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
@@ -13,33 +13,35 @@ from dxecon.report.figures.style import WIDTH, nth_colour, panels, ticks, wrap
 from dxecon.report.registry import Drawing
 from dxecon.synthesis.fit import Fit
 
+F = TypeVar("F", bound=Fit)
+
 MOST_CHAINS = 4
 MOST_IN_A_COLUMN = 5
 POINTS = 300  # a longer chain is thinned to about this many
 
 
-def trace_of(draws_of: Callable[[Any], pd.DataFrame], remark: str = "") -> Drawing:
+def trace_of(draws_of: Callable[[F], pd.DataFrame], remark: str = "") -> Drawing:
     """A panel for each column of a fit's `draws_of`, under the column's name."""
 
-    def traced(fit: Fit) -> pd.DataFrame:
+    def traced(fit: F) -> pd.DataFrame:
         if not fit.chains:
             raise InputError("Only a Bayesian fit has chains to trace.")
         return draws_of(fit)
 
-    def draw(fit: Fit, ax: Axes) -> None:
+    def draw(fit: F, ax: Axes) -> None:
         _draw(traced(fit), fit.chains, ax, remark)
 
-    def size(fit: Fit) -> tuple[float, float]:
+    def size(fit: F) -> tuple[float, float]:
         rows, _ = _shape(traced(fit))
         return WIDTH, 0.7 + 0.9 * rows
 
     return Drawing(draw, size)
 
 
-def trace_of_slowest(draws_of: Callable[[Any], pd.DataFrame]) -> Drawing:
+def trace_of_slowest(draws_of: Callable[[F], pd.DataFrame]) -> Drawing:
     """Only the columns of least effective size, in the model's order."""
 
-    def slowest(fit: Fit) -> pd.DataFrame:
+    def slowest(fit: F) -> pd.DataFrame:
         draws, sizes = draws_of(fit), fit.diagnostics["ess_bulk"]
         sizes = sizes[sizes.index.isin(draws.columns)]
         least = sizes.nsmallest(MOST_IN_A_COLUMN).index

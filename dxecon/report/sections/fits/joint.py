@@ -14,7 +14,6 @@ from dxecon.synthesis.estimates import SIDES, STATES
 from dxecon.synthesis.models.joint.corrections import ASSUMPTIONS
 from dxecon.synthesis.models.joint.meta import JointFit
 from dxecon.synthesis.models.joint.results import PatternFit
-from dxecon.synthesis.models.joint.rules import PositivityRules
 from dxecon.synthesis.models.joint.verification import VerificationFit
 
 MOST_IN_A_SENTENCE = 4
@@ -35,7 +34,7 @@ def _accuracy(fit: PatternFit) -> str:
     return " ".join(
         f"For {test}, sensitivity is {_span(fit, test, SIDES[0])} and specificity "
         f"{_span(fit, test, SIDES[1])}."
-        for test in list(PositivityRules(fit.studies.results).single)[:MOST_IN_A_SENTENCE]
+        for test in list(fit.findings.single)[:MOST_IN_A_SENTENCE]
     )
 
 
@@ -43,9 +42,7 @@ def _rules(document: Document, fit: PatternFit, name: str) -> None:
     table = fit.rule_table
     shown = table.filter(regex="^(rule|s[a-z]+(_lower|_upper|_if_independent)?)$").round(3)
     document.table(f"{estimates_are(fit)} for each test and rule.", shown, data=table)
-    pairs = [
-        f"{first} and {second}" for first, second in PositivityRules(fit.studies.results).pairs
-    ]
+    pairs = [f"{first} and {second}" for first, second in fit.findings.pairs]
     if pairs:
         measures = [f"{measure}_{state}" for measure in ("odds_ratio", "phi") for state in STATES]
         found = fit.wide_table(pairs, measures).rename(columns={"rule": "tests"})
@@ -66,7 +63,7 @@ def _everything(document: Document, fit: PatternFit) -> None:
 
 def joint_summary(fit: JointFit) -> str:
     people = fit.studies.people.sum()
-    first, second = PositivityRules(fit.studies.results).pairs[-1]
+    first, second = fit.findings.pairs[-1]
     ratios = [_span(fit, f"{first} and {second}", f"odds_ratio_{s}", number) for s in STATES]
     return (
         f"{fit.description} of {people:,.0f} people, with 95% intervals. {_accuracy(fit)} The odds "
@@ -83,7 +80,7 @@ def joint_estimates(document: Document, fit: JointFit, name: str, prevalences: l
     document.table(f"The accuracy of {second} after each result of {first}.", table)
     cut = only(MOST_POINTS, len(fit.rule_table), "tests and rules")
     document.figure(f"roc_{name}", f"The tests and rules, with 95% intervals.{cut}", fit, "roc")
-    pairs = PositivityRules(fit.studies.results).pairs[:MOST_PAIRS_DRAWN]
+    pairs = fit.findings.pairs[:MOST_PAIRS_DRAWN]
     if fit.studies.people[:, :-1, :-1, :-1].any():
         for at, pair in enumerate(pairs):
             caption = f"The dependence of {listed(pair)} in each study that gave anyone both."

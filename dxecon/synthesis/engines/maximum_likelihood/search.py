@@ -43,7 +43,8 @@ def quasi_newton(
     tolerance
         The largest slope, in those units, at which to stop.
     limited_memory
-        Use L-BFGS-B, which bears hundreds of coordinates but takes more steps with a few.
+        Use L-BFGS-B. It is three times as quick with hundreds of coordinates, but it can stop
+        short of the maximum of a likelihood that is hard to evaluate.
 
     Returns
     -------

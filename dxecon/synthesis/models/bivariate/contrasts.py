@@ -7,7 +7,7 @@ import pandas as pd
 
 from dxecon.special import expit, log_expit
 from dxecon.synthesis.data.regression import Point
-from dxecon.synthesis.engines.maximum_likelihood.intervals import FISHER, LOG, LOGIT, PLAIN
+from dxecon.synthesis.engines.maximum_likelihood.intervals import LOG, LOGIT, PLAIN
 from dxecon.synthesis.estimates import SIDES, Key, Rows, as_table, overall_rows
 from dxecon.synthesis.models.bivariate.layout import Layout
 from dxecon.synthesis.models.bivariate.summaries import Margin, Uncertainty
@@ -25,13 +25,17 @@ def tabulate(
         rows |= _effects(layout, known, test, point)
     for pair in layout.pairs:
         rows |= between_tests(layout, known, pair, point)
-    sds = known.rows[:, layout.design.sds]
-    for (i, j), at in layout.crossed:
-        values = known.correlation(known.rows[:, at], sds[:, i], sds[:, j])
-        quantity = f"correlation_{SIDES[j % 2]}_{SIDES[i % 2]}"
-        rows[" ~ ".join(layout.tests), quantity] = known.interval(values, FISHER)
+    for (i, j), _ in layout.crossed:
+        rows[correlation_key(layout.tests, i, j)] = known.correlation_interval(i, j)
     table = as_table(rows | overall_rows(overall))
     return table if layout.pairs else table.droplevel("test")
+
+
+def correlation_key(tests: Sequence[str], i: int, j: int) -> Key:
+    """The row for the correlation of two of the four study effects of two tests, where i > j."""
+    if i // 2 == j // 2:
+        return tests[i // 2], "correlation"
+    return " ~ ".join(tests), f"correlation_{SIDES[j % 2]}_{SIDES[i % 2]}"
 
 
 def between_tests(

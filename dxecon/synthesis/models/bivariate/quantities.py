@@ -8,15 +8,10 @@ import numpy as np
 
 from dxecon.graph.streams import Array
 from dxecon.special import expit, log_expit, logit
+from dxecon.synthesis.engines.design import BIVARIATE
 from dxecon.synthesis.engines.maximum_likelihood.intervals import FISHER, LOG, LOGIT, PLAIN
 
-PARAMETERS = (
-    "logit_sensitivity",
-    "logit_specificity",
-    "sd_sensitivity",
-    "sd_specificity",
-    "correlation",
-)
+PARAMETERS = BIVARIATE.names
 _POINTS, _WEIGHTS = np.polynomial.legendre.leggauss(32)
 
 

@@ -11,6 +11,7 @@ from dxecon.special import expit, stdtrit
 from dxecon.synthesis.engines import triangles
 from dxecon.synthesis.engines.design import Design, cholesky_form, natural_form
 from dxecon.synthesis.engines.maximum_likelihood.intervals import (
+    FISHER,
     LOG,
     LOGIT,
     PLAIN,
@@ -96,6 +97,11 @@ class Uncertainty:
         if self.covariance is not None and row[2] > WIDEST_SD_RATIO * row[0]:
             row[1:3] = np.nan, np.nan
         return row
+
+    def correlation_interval(self, i: int, j: int) -> list[float]:
+        """As `interval`, for the correlation of the effects i and j, where i > j."""
+        values, sds = self.rows[:, self.design.correlation(i, j)], self.rows[:, self.design.sds]
+        return self.interval(self.correlation(values, sds[:, i], sds[:, j]), FISHER)
 
     def new_study_effects(self, rng: np.random.Generator) -> Array:
         """One new study's effects for each row of `sample`, as (draw, effect)."""

@@ -10,9 +10,10 @@ from dxecon.display import number
 from dxecon.errors import InputError, listed, nearest
 from dxecon.graph.streams import Array, Z
 from dxecon.special import expit, logit
-from dxecon.synthesis.engines.maximum_likelihood.intervals import FISHER, LOG, LOGIT, PLAIN
+from dxecon.synthesis.engines.maximum_likelihood.intervals import LOG, LOGIT, PLAIN
 from dxecon.synthesis.engines.quadrature.likelihood import Counts
 from dxecon.synthesis.estimates import ENDS, SIDES, Rows, median_row
+from dxecon.synthesis.models.bivariate.contrasts import correlation_key
 from dxecon.synthesis.models.bivariate.estimation import MixedModelFit
 from dxecon.synthesis.models.bivariate.summaries import t_quantile
 from dxecon.synthesis.models.cutoff_covariate.design import CutoffRegression, TwoTestOptions
@@ -199,14 +200,8 @@ class TwoCurvesFit(MixedModelFit):
             rows[name, f"slope_{side}"] = known.interval(slopes[effect], PLAIN)
             rows[name, f"sd_{side}"] = known.sd_interval(sds[effect])
         for i, j in design.structure.pairs:
-            if (i, j) in design.structure.zeros:
-                continue
-            if i // 2 == j // 2:
-                key = lines.tests[i // 2], "correlation"
-            else:
-                key = " ~ ".join(lines.tests), f"correlation_{SIDES[j]}_{SIDES[i - 2]}"
-            values = known.correlation(natural[:, design.correlation(i, j)], sds[i], sds[j])
-            rows[key] = known.interval(values, FISHER)
+            if (i, j) not in design.structure.zeros:
+                rows[correlation_key(lines.tests, i, j)] = known.correlation_interval(i, j)
         return rows
 
     def remarks(self) -> list[str]:

@@ -8,6 +8,7 @@ import math
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -16,7 +17,7 @@ from dxecon.graph.evidence import Assay
 from dxecon.graph.streams import Array
 from dxecon.synthesis.data.pattern_cells import BINARY
 from dxecon.synthesis.data.patterns import PatternCounts
-from dxecon.synthesis.estimates import SIDES, STATES, Quantities
+from dxecon.synthesis.estimates import COLUMNS, ENDS, SIDES, STATES, Quantities
 from dxecon.synthesis.evidence.formulas import formula_names
 from dxecon.synthesis.fit import Fit
 from dxecon.synthesis.models.joint.contingency import phi
@@ -36,6 +37,11 @@ class PatternFit(Fit):
     options: PatternOptions
     exact_means: Mapping[str, float] | None = None  # of the columns of `draws`, where known
 
+    @cached_property
+    def findings(self) -> PositivityRules:
+        """The patterns that each test and rule calls positive."""
+        return PositivityRules(self.studies.results)
+
     def target_draws(self, target: str, study: str | None) -> dict[str, Array]:
         """What a decision model is given, with a value for each row of `draws`."""
         return {name: self.draws[name].to_numpy() for name in self.draws.columns}
@@ -43,7 +49,7 @@ class PatternFit(Fit):
     def wide_table(self, tests: Iterable[str], names: Iterable[str]) -> pd.DataFrame:
         """A row for each of these rules, with those of the quantities that any of them has."""
         found = self.table.to_dict("index")
-        ends = {"estimate": "", "lower": "_lower", "upper": "_upper"}
+        ends = dict(zip(COLUMNS, ENDS, strict=False))
         rows: dict[str, dict[str, object]] = {test: {"rule": test} for test in tests}
         for name, (test, row) in itertools.product(names, rows.items()):
             if (test, name) in found:
@@ -55,7 +61,7 @@ class PatternFit(Fit):
         """The accuracy of each test and rule: estimated, under independence and in a new study."""
         forms = ("{}", "{}_if_independent", "predictive_{}")
         names = [form.format(side) for form in forms for side in SIDES]
-        return self.wide_table(PositivityRules(self.studies.results).rules, names)
+        return self.wide_table(self.findings.rules, names)
 
 
 def within_states(weights: Array) -> Array:

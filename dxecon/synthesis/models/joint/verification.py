@@ -22,6 +22,7 @@ from dxecon.synthesis.engines.maximum_likelihood.intervals import (
 from dxecon.synthesis.engines.priors.choice import no_priors
 from dxecon.synthesis.engines.samplers import dirichlet
 from dxecon.synthesis.estimates import (
+    ENDS,
     SIDES,
     STATES,
     Quantities,
@@ -264,8 +265,7 @@ def _comparison(naive: Rows, possible: dict[str, _Correction]) -> pd.DataFrame:
         for form, rows in {NAIVE: naive, **{k: one.rows for k, one in possible.items()}}.items():
             row: dict[str, object] = {"test": test, "form": form}
             for key in (*((test, side) for side in SIDES), ("", "missed_diseased")):
-                names = (key[1], f"{key[1]}_lower", f"{key[1]}_upper")
-                row |= dict(zip(names, rows.get(key, ()), strict=False))
+                row |= dict(zip((key[1] + end for end in ENDS), rows.get(key, ()), strict=False))
             table.append(row)
     return pd.DataFrame(table)
 

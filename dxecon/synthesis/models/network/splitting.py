@@ -76,16 +76,15 @@ def consistency(
 def _splits(
     studies: Studies, options: NetworkOptions, pairs: list[Pair]
 ) -> list[tuple[Pair, FitRecord]]:
-    revision = family_of("network").revision
     options = options.model_copy(update={"draws": EFFORT.shortest})
     marked = {pair: replace(studies, details={**studies.details, "split": pair}) for pair in pairs}
     jobs = {pair: partial(_split, marked[pair], options) for pair in pairs}
-    new, found = [pair for pair in pairs if not is_cached(marked[pair], options, revision)], []
+    new, found = [pair for pair in pairs if not is_cached(marked[pair], options)], []
     with ahead({pair: jobs[pair] for pair in new}):
         for at, pair in enumerate(pairs, start=1):
             logger.info("Splitting %s against %s (%d of %d)", *pair, at, len(pairs))
             make = partial(take, pair, jobs[pair])
-            found.append((pair, cached_fit(marked[pair], options, revision, make)))
+            found.append((pair, cached_fit(marked[pair], options, make)))
     return found
 
 
