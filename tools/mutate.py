@@ -19,7 +19,8 @@ ROOT = Path(__file__).parent.parent
 SECONDS = 300
 # Modules, and the tests that should notice a fault in them, likeliest first.
 CORE = {
-    "decision/pathways/tally decision/testing/joint_results": "decision psa",
+    "decision/pathways/ledger decision/pathways/flow": "decision psa",
+    "decision/testing/joint_results": "decision psa",
     "decision/testing/copula decision/testing/measures": "decision psa",
     "decision/testing/nested_cutoffs": "decision psa",
     "decision/testing/combination decision/testing/repeated_screen": "decision",

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from dxecon.errors import listed
 from dxecon.graph.declare import Declarations
+from dxecon.graph.definitions import Partition
 from dxecon.graph.named_values import Graph
-from dxecon.graph.nodes import Partition
 from dxecon.spec.places import Place
 from dxecon.spec.sections.analyses import Study, Subgroup, SweepSpec
 from dxecon.spec.sections.settings import Settings

@@ -24,9 +24,9 @@ from dxecon.graph.declare import (
     read_value,
     with_distributions_checked,
 )
+from dxecon.graph.definitions import Unbound
 from dxecon.graph.lookups import declare_lookup
 from dxecon.graph.named_values import Graph
-from dxecon.graph.nodes import Unbound
 from dxecon.spec.model import ModelSpec
 from dxecon.spec.places import Place
 from dxecon.spec.records import TOO_DEEP, as_list
@@ -64,7 +64,9 @@ def _read(spec: ModelSpec, root: Place, replaced: Sequence[Replacement]) -> Stru
     entries = declare_dependence(
         spec.dependence, root / "dependence", values, people, tests, evidence
     )
-    joint = Joint(tests, tuple(entries.values()), people)
+    joint = Joint(
+        tests, tuple(entries.values()), people, any(e.settings for e in evidence.values())
+    )
     joint.check()
     outcomes = declare_outcomes(spec.outcomes, root / "outcomes", values, people, cohorts)
     pathways = PathwayReader(spec.pathways, root / "pathways", reader, outcomes)
@@ -74,7 +76,7 @@ def _read(spec: ModelSpec, root: Place, replaced: Sequence[Replacement]) -> Stru
             f"{SHARE}({name}) is known only once people have been through the pathway, so it can "
             "enter costs and QALYs, but not probabilities."
         )
-        values.derive(f"{SHARE}({name})", Unbound(message, root), root)
+        values.derive(f"{SHARE}({name})", Unbound(f"{SHARE}({name})", message, root), root)
     subgroups = declare_subgroups(spec.subgroups, root / "subgroups", values)
     graph = _replaced(values.graph(), replaced)
     graph.check(graph.values)

@@ -57,7 +57,7 @@ def check_variants(structure: Structure, count: int) -> None:
 def _uncertain(graph: Graph) -> int:
     """How many of the values that were written have a number for each draw."""
     found: set[str] = set()
-    inputs = {name: value.node.inputs for name, value in graph.values.items()}
+    inputs = {name: value.definition.inputs for name, value in graph.values.items()}
     for name in TopologicalSorter(inputs).static_order():
         if graph.values[name].random or not found.isdisjoint(inputs[name]):
             found.add(name)

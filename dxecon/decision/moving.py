@@ -2,28 +2,27 @@
 
 from collections.abc import Mapping
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from dxecon.decision.people import PREVALENCE
 from dxecon.decision.structure import Structure
+from dxecon.graph.definitions import fixed, total
 from dxecon.graph.moved import moved
-from dxecon.graph.named_values import Node, Value
-from dxecon.graph.nodes import total
-from dxecon.graph.scope import Fixed, Scope
+from dxecon.graph.named_values import Definition, Value
+from dxecon.graph.scope import Scope
 from dxecon.spec.sections.values import REST
 
 
 def move(structure: Structure, scope: Scope, numbers: Mapping[str, ArrayLike]) -> Scope:
     """The same rows with these base values set to numbers, or to arrays of one for each row."""
-    targets = {name: Fixed(np.atleast_1d(np.asarray(x, float))) for name, x in numbers.items()}
+    targets = {name: fixed(x) for name, x in numbers.items()}
     if PREVALENCE in targets and _a_with_changes_shares(structure):
-        prevalence = targets.pop(PREVALENCE)
-        return _move_shares(structure, move_to(structure, scope, targets), prevalence)
+        del targets[PREVALENCE]
+        return _move_shares(structure, move_to(structure, scope, targets), numbers[PREVALENCE])
     return move_to(structure, scope, targets)
 
 
-def move_to(structure: Structure, scope: Scope, targets: Mapping[str, Node]) -> Scope:
+def move_to(structure: Structure, scope: Scope, targets: Mapping[str, Definition]) -> Scope:
     """`move`, where a target may be computed from other values."""
     graph = scope.graph
     # One name may stand for a value in each state, and a `with` may act behind any of those.
@@ -41,13 +40,13 @@ def _a_with_changes_shares(structure: Structure) -> bool:
     return PREVALENCE not in behind and not behind.isdisjoint(structure.with_targets)
 
 
-def _move_shares(structure: Structure, scope: Scope, prevalence: Fixed) -> Scope:
+def _move_shares(structure: Structure, scope: Scope, prevalence: ArrayLike) -> Scope:
     """Under `states`, prevalence is a sum of shares, so it is they that are moved."""
     people, graph = structure.people, scope.graph
     names = people.partition.names
-    shares = people.shares(scope.at({PREVALENCE: prevalence.values}))
+    shares = people.shares(scope.at({PREVALENCE: prevalence}))
     targets = {
-        name: Fixed(share)
+        name: fixed(share)
         for name, share in zip(names.values(), shares, strict=True)
         if graph.values[name].text != REST
     }

@@ -1,20 +1,27 @@
 """The true states that people can be in, and the share of people in each."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from dxecon.decision.varying import pick
 from dxecon.errors import listed
 from dxecon.graph.declare import Declarations
+from dxecon.graph.definitions import Computed, Partition, alias, total
+from dxecon.graph.expressions import Expression, Kind, Labelled, add_up
+from dxecon.graph.methods import Method
 from dxecon.graph.named_values import PROBABILITY, Value
-from dxecon.graph.nodes import Partition, alias, total
+from dxecon.graph.rows import Rows, Values
 from dxecon.graph.scope import Scope
 from dxecon.graph.streams import Array
 from dxecon.spec.model import ModelSpec
 from dxecon.spec.places import Place
+from dxecon.spec.sections.by import TRUE_STATE, By, Varying
 
 MAX_STATES = 100
 PREVALENCE = "prevalence"
+PEOPLE = "People"
 STATE, ROW = -2, -1  # an array by state ends in (state, row)
 
 
@@ -24,6 +31,27 @@ def by_state(arrays: list[Array]) -> Array:
 
 
 @dataclass(frozen=True)
+class ByState(Kind):
+    """Its arguments, one for each true state, along the axis `STATE`."""
+
+    is_kept = False
+
+    def compute(self, rows: Rows, *args: Expression) -> Array:
+        return by_state([rows[arg] for arg in args])
+
+
+def in_each_state(nodes: Sequence[Expression]) -> Expression:
+    """One node for all states. It has their axis only if they differ."""
+    return nodes[0] if len(set(nodes)) == 1 else ByState().of(*nodes)
+
+
+def in_states(scope: Values, value: Varying[str], states: Sequence[str]) -> Expression:
+    """The node of a value that may vary by true state."""
+    cases = states if isinstance(value, By) else states[:1]
+    return in_each_state([scope.expression(pick(value, {TRUE_STATE: state})) for state in cases])
+
+
+@dataclass(frozen=True, eq=False)
 class People:
     """The true states, and which of them count as having the condition."""
 
@@ -55,22 +83,27 @@ class People:
         """The values that the shares read."""
         return [*self.partition.names.values(), *([PREVALENCE] if self.has_prevalence else [])]
 
-    def shares(self, scope: Scope) -> Array:
+    def expression(self, scope: Scope) -> Expression:
         """Each state's share. A replaced `prevalence` rescales within each group, row by row."""
-        shares = by_state(self.partition.evaluate(scope))
+
+        def find(owner: Scope) -> Expression:
+            shares = _Shares(self, tuple(self.names), is_rescaled=not self._agrees(owner))
+            return Labelled("Share of people", PEOPLE).of(shares.reading(owner))
+
+        return scope.remember(self, self.names, find)
+
+    def shares(self, scope: Scope) -> Array:
+        """The value of that `expression`."""
+        return scope.rows[self.expression(scope)]
+
+    def _agrees(self, scope: Scope) -> bool:
+        """Whether prevalence and the states' shares are one written in terms of the other."""
         if not self.has_prevalence:
-            return shares
-        ill = np.isin(self.states, self.diseased)
-        prevalence = scope[PREVALENCE]
-        if np.allclose(shares[ill].sum(axis=STATE), prevalence, rtol=1e-14, atol=0):
-            return shares
-        diseased, healthy = self.within(shares, self.diseased), self.within(shares, self.healthy)
-        if np.isnan(diseased).any() or np.isnan(healthy).any():
-            raise self.partition.place.error(
-                f"prevalence cannot be changed, as nobody is in {listed(self.diseased, 'or')}, or "
-                "everybody is, so the mix within that group is unknown. Give each state a share."
-            )
-        return prevalence * diseased + (1 - prevalence) * healthy
+            return True
+        *shares, prevalence = values = [scope.graph.values[name] for name in self.names]
+        derived = [isinstance(value.definition, Computed) and not value.text for value in values]
+        ill = {self.partition.names[state] for state in self.diseased}
+        return all(derived[: len(shares)]) or (derived[-1] and prevalence.definition.inputs == ill)
 
     def within(self, shares: Array, group: tuple[str, ...]) -> Array:
         """The mix of states within a group: NaN if it has several states and nobody in them."""
@@ -79,6 +112,34 @@ class People:
             return inside
         with np.errstate(invalid="ignore"):
             return shares * inside / (shares * inside).sum(axis=STATE)
+
+
+@dataclass(frozen=True)
+class _Shares(Method):
+    people: People
+    names: tuple[str, ...]
+    is_rescaled: bool
+
+    def compute(self, rows: Rows, *args: Expression) -> Array:
+        people, values = self.people, self.arguments(rows, *args)
+        written = by_state(people.partition.evaluate(values))
+        ill = written[np.isin(people.states, people.diseased)].sum(axis=STATE)
+        if not self.is_rescaled or np.allclose(ill, values[PREVALENCE], rtol=1e-14, atol=0):
+            return written
+        if np.isnan(rescaled := rows[self.formula(rows, *args)]).any():
+            raise people.partition.place.error(
+                f"prevalence cannot be changed, as nobody is in {listed(people.diseased, 'or')}, "
+                "or everybody is, so the mix within that group is unknown. Give each state a share."
+            )
+        return rescaled
+
+    def formula(self, rows: Rows, *args: Expression) -> Expression:
+        people, shares = self.people, dict(zip(self.people.states, args, strict=False))
+        if self.is_rescaled:
+            for group, whole in ((people.diseased, args[-1]), (people.healthy, 1 - args[-1])):
+                written = add_up(shares[state] for state in group)
+                shares |= {s: whole * shares[s] / written if group[1:] else whole for s in group}
+        return ByState().of(*shares.values())
 
 
 def declare_people(spec: ModelSpec, values: Declarations, root: Place) -> People:

@@ -10,8 +10,9 @@ from typing import Any
 
 from dxecon.decision.people import PREVALENCE, People
 from dxecon.formulas.formula import Formula, parse_formula
+from dxecon.graph.definitions import Computed, Fixed, total
+from dxecon.graph.distributions.joint_inputs import Joint
 from dxecon.graph.named_values import Graph, Value
-from dxecon.graph.nodes import Computed, total
 from dxecon.spec.places import Place
 
 
@@ -23,7 +24,10 @@ def with_shares_rescaled(graph: Graph, people: People, withs: Sequence[dict[str,
     # What settles the shares and prevalence themselves has to read them as written.
     settling = graph.behind(people.names)
     while more := {
-        name for own in withs for key in settling & own.keys() for name in own[key].node.inputs
+        name
+        for own in withs
+        for key in settling & own.keys()
+        for name in own[key].definition.inputs
     }.difference(settling):
         settling |= graph.behind(more)
     names = {share: f"{share} at this prevalence" for share in shares.values()}
@@ -32,7 +36,7 @@ def with_shares_rescaled(graph: Graph, people: People, withs: Sequence[dict[str,
         return {
             name: _renamed(value, names)
             for name, value in values.items()
-            if name not in settling and not value.node.inputs.isdisjoint(names)
+            if name not in settling and not value.definition.inputs.isdisjoint(names)
         }
 
     found = [changed(values) for values in (graph.values, *withs)]
@@ -63,7 +67,7 @@ def _renamed(part: Any, names: Mapping[str, str]) -> Any:
         return part.renamed(names)
     if isinstance(part, Mapping):
         return {key: _renamed(item, names) for key, item in part.items()}
-    if is_dataclass(part) and not isinstance(part, Place | type):
+    if is_dataclass(part) and not isinstance(part, Place | type | Fixed | Joint):
         own = {field.name: _renamed(getattr(part, field.name), names) for field in fields(part)}
         return replace(part, **own)
     return part

@@ -1,14 +1,16 @@
 """A model once it has been read and checked: what the analyses work from."""
 
 import itertools
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
 from dxecon.decision.analyses import Sweep
-from dxecon.decision.labels import labels_of
+from dxecon.decision.labels import labels_of, owner_labels
 from dxecon.decision.markov.cohorts import Cohort
-from dxecon.decision.pathways.payoffs import Outcomes
+from dxecon.decision.pathways.flow import Flow
+from dxecon.decision.pathways.payoffs import Outcomes, Payoff
+from dxecon.decision.pathways.sources import Sources
 from dxecon.decision.pathways.tree import Chance, Leaf, Split, Step, Tree, nodes, opening, withs
 from dxecon.decision.people import People
 from dxecon.decision.testing.joint_results import Joint
@@ -16,10 +18,10 @@ from dxecon.decision.testing.tests import Test
 from dxecon.decision.varying import each
 from dxecon.display import Labels
 from dxecon.formulas.formula import SHARE
+from dxecon.graph.definitions import Partition
 from dxecon.graph.distributions.joint_inputs import Joint as JointInput
 from dxecon.graph.evidence import Evidence
 from dxecon.graph.named_values import Graph, Value, layers
-from dxecon.graph.nodes import Partition
 from dxecon.spec.places import Place
 from dxecon.spec.sections.analyses import Research
 from dxecon.spec.sections.settings import About, Settings
@@ -62,7 +64,22 @@ class Structure:
 
     @cached_property
     def labels(self) -> Labels:
-        return labels_of(self)
+        values = self.written.values
+        return labels_of(values, owner_labels(values, self.tests, self.evidence, self.cohorts))
+
+    @cached_property
+    def sources(self) -> Sources:
+        return Sources(self.tests, self.outcomes, self.people.states)
+
+    def flow(self, strategy: str) -> Flow:
+        if strategy not in self._flows:
+            tree, states = self.strategies[strategy], len(self.people.states)
+            self._flows[strategy] = Flow(tree, self.sources, states)
+        return self._flows[strategy]
+
+    @cached_property
+    def _flows(self) -> dict[str, Flow]:
+        return {}
 
     @cached_property
     def size(self) -> int:
@@ -120,12 +137,40 @@ class Structure:
         return found + [(cohort.replacements, cohort.inputs) for cohort in self.cohorts.values()]
 
     @cached_property
+    def _withs(self) -> list[Mapping[str, Value]]:
+        """Each that was written, however many paths lead to it."""
+        steps = {id(own): own for tree in self.strategies.values() for _, own in withs(tree)}
+        return [*steps.values(), *(cohort.replacements for cohort in self.cohorts.values())]
+
+    @cached_property
+    def versions(self) -> list[tuple[str, Value]]:
+        """Each value that holds in only a part of the model, after the name that it takes there."""
+        return [version for own in self._withs for version in own.items()]
+
+    @cached_property
     def with_targets(self) -> frozenset[str]:
         """Every value that some `with` replaces."""
-        written = [own for tree in self.strategies.values() for _, own in withs(tree)]
-        written += [cohort.replacements for cohort in self.cohorts.values()]
-        names = {name for own in written for name in own}
+        names = {name for name, _ in self.versions}
         return frozenset(names).union(*(self.graph.implied.get(name, ()) for name in names))
+
+    def amounts(self, measure: str) -> list[str]:
+        """The name of each amount of a measure that a test, node, outcome, state or move gives."""
+        payoffs = [test.payoff for test in self.tests.values()]
+        payoffs += [*self.outcomes.payoffs.values(), *self.step_payoffs]
+        names = [
+            name for payoff in payoffs for name in each(getattr(payoff.own or payoff, measure))
+        ]
+        for cohort in self.cohorts.values() if measure != "life_years" else ():
+            for state in cohort.chain.states:
+                names.append(state.cost if measure == "cost" else state.utility)
+                names += [getattr(move, measure) for move in state.moves]
+        return list(dict.fromkeys(filter(None, names)))
+
+    @cached_property
+    def step_payoffs(self) -> list[Payoff]:
+        """Those that nodes of pathways have of their own."""
+        every = (node for tree in self.strategies.values() for node in nodes(tree))
+        return list(dict.fromkeys(n.payoff for n in every if isinstance(n, Step) and n.payoff))
 
     def is_overruled(self, name: str) -> bool:
         """Whether every strategy that reads this value first replaces it outright."""
@@ -158,7 +203,7 @@ class Structure:
             strategy
             for strategy in self.strategies
             if not self.reads[strategy].isdisjoint([*people, *self.shares_used])
-            or self.withs_behind(people, [strategy])
+            or self.own_versions(people, [strategy])
         }
 
     @cached_property
@@ -168,22 +213,42 @@ class Structure:
     def direct(self, strategy: str) -> list[str]:
         return sorted(self.read_in(self.strategies[strategy]))
 
-    def withs_behind(self, names: Iterable[str], strategies: Iterable[str]) -> dict[str, Value]:
-        """What any `with` of these strategies puts in place of these values, or of any behind."""
-        behind, found = self.graph.behind(names), dict[str, Value]()
-        for strategy in strategies:
-            for _, written in withs(self.strategies[strategy]):
-                for name, value in written.items():
-                    if not behind.isdisjoint(self.graph.expand({name: value})):
-                        found.setdefault(name, value)
-        return found
+    def own_versions(self, names: Iterable[str], strategies: Iterable[str]) -> list[str]:
+        """The values, of these and those behind them, that these strategies replace."""
+        behind = self.graph.behind(names)
+        found = (
+            name
+            for strategy in strategies
+            for _, written in withs(self.strategies[strategy])
+            for name in written
+            if not behind.isdisjoint([name, *self.graph.implied.get(name, ())])
+        )
+        return list(dict.fromkeys(found))
+
+    def followers(self, names: Collection[str]) -> set[str]:
+        """The other values that rest on these, in any part of the model."""
+        found, waiting = set(names), list(names)
+        while waiting:
+            new = self._readers.get(waiting.pop(), set()) - found
+            found |= new
+            waiting += new
+        return found.difference(names)
+
+    @cached_property
+    def _readers(self) -> dict[str, set[str]]:
+        readers: dict[str, set[str]] = {}
+        for values in (self.graph.values, *map(self.graph.expand, self._withs)):
+            for name, value in values.items():
+                for read in value.definition.inputs:
+                    readers.setdefault(read, set()).add(name)
+        return readers
 
     def read_by_withs(self, tree: Tree) -> frozenset[str]:
         """The values that the replacements in this tree read."""
         names: set[str] = set()
         for _, written in withs(tree):
             for value in (*written.values(), *self.graph.expand(written).values()):
-                names.update(value.node.inputs & self.graph.values.keys())
+                names.update(value.definition.inputs & self.graph.values.keys())
         return frozenset(names)
 
     def read_in(self, tree: Tree) -> frozenset[str]:

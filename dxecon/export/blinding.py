@@ -12,24 +12,23 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, TypeVar
 
-import numpy as np
 import pandas as pd
 
 from dxecon.decision.markov.trace import MEASURES
 from dxecon.decision.model import Model, model_of
-from dxecon.decision.pathways.tree import Step, nodes
 from dxecon.decision.structure import Structure
 from dxecon.decision.validity.whole_model import check_actions
-from dxecon.decision.varying import each
 from dxecon.errors import Withheld
 from dxecon.export.redaction import MASK, Remark, Rewriter, is_lookup, masked, without_notes
 from dxecon.formulas.formula import CALL
+from dxecon.graph.definitions import fixed
+from dxecon.graph.expressions import Expression, Kind
 from dxecon.graph.named_values import Value
-from dxecon.graph.scope import Fixed, Rows, Scope
+from dxecon.graph.rows import Rows
+from dxecon.graph.scope import Scope
 from dxecon.graph.streams import Array
 from dxecon.psa.evaluation import Evaluation
 from dxecon.psa.operating_points.axis import extrapolations
-from dxecon.psa.results.inputs import replacements
 from dxecon.psa.results.result import Context
 from dxecon.psa.results.strategy_totals import costs_and_qalys
 from dxecon.psa.run import Run
@@ -55,10 +54,13 @@ class Secret:
     has_public: bool
 
 
-class _Unknown:
+class _Unknown(Kind):
     inputs: frozenset[str] = frozenset()
 
-    def evaluate(self, scope: Scope) -> Array:
+    def expression(self, scope: Scope) -> Expression:
+        return self.of()
+
+    def compute(self, rows: Rows, *args: Expression) -> Array:
         raise Withheld
 
 
@@ -119,10 +121,13 @@ def blinded(run: Run) -> tuple["Blinded", list[Secret]]:
 def _check_blind(structure: Structure) -> None:
     """A way of writing a confidential value that `_Blinder` does not know must not get through."""
     graph = structure.graph
-    for value in (*graph.values.values(), *(value for *_, value in replacements(structure))):
+    for value in (*graph.values.values(), *(value for _, value in structure.versions)):
         if value.confidential:
-            behind = [value, *(graph.values[name] for name in graph.behind(value.node.inputs))]
-            if not any(isinstance(each.node, _Unknown) for each in behind):
+            behind = [
+                value,
+                *(graph.values[name] for name in graph.behind(value.definition.inputs)),
+            ]
+            if not any(isinstance(each.definition, _Unknown) for each in behind):
                 raise value.place.error(
                     "this confidential value cannot be kept out of a report as it is written. "
                     "Write it under `parameters`, with `value` and `confidential`."
@@ -139,7 +144,7 @@ def of_model(model: Model, like: Run, remarks: Iterable[str] = ()) -> "Blinded":
             and rows == like.evaluation.scope.rows
         ):
             rows.samples[name] = like.model.structure.joint_inputs[name].sample(
-                like.evaluation.scope
+                like.evaluation.scope.rows
             )
     found = unless_withheld(costs_and_qalys, structure, scope)
     cost, qalys = (_ABSENT, _ABSENT) if found is None else found
@@ -199,7 +204,7 @@ class Blinded(Run):
         So a price that is withheld does not stand in the way of QALYs.
         """
         dropped = [measure for measure in MEASURES if measure not in kept]
-        amounts = [name for measure in dropped for name in _amounts(self.model.structure, measure)]
+        amounts = [name for measure in dropped for name in self.model.structure.amounts(measure)]
         totals = [
             f"{c}.{m}" for c in self.model.structure.cohorts for m in dropped if m != "life_years"
         ]
@@ -208,32 +213,18 @@ class Blinded(Run):
     def holding(self, numbers: Mapping[str, float], following: Iterable[str]) -> "Blinded":
         """The run with stand-ins. A formula that reads one, or what follows one, is withheld."""
         graph, false = self.evaluation.scope.graph, {*numbers, *following}
-        for _, name, value in replacements(self.model.structure):
-            if name not in numbers and not false.isdisjoint(value.node.inputs):
+        for name, value in self.model.structure.versions:
+            if name not in numbers and not false.isdisjoint(value.definition.inputs):
                 raise Withheld
         held = {
-            name: replace(value, node=_Unknown())
+            name: replace(value, definition=_Unknown())
             for name, value in graph.values.items()
-            if value.text and not false.isdisjoint(value.node.inputs)
+            if value.text and not false.isdisjoint(value.definition.inputs)
         }
         for name, number in numbers.items():
-            held[name] = Value(Fixed(np.array([number])), graph.place(name))
-        scope = self.evaluation.scope.redefine(held, pin=True)
-        return self._with(scope=scope, at_means=self.evaluation.at_means.redefine(held, pin=True))
+            held[name] = Value(fixed(number), graph.place(name))
+        scope = self.evaluation.scope.redefine(held, hold=True)
+        return self._with(scope=scope, at_means=self.evaluation.at_means.redefine(held, hold=True))
 
     def _with(self, **changes: Any) -> "Blinded":
         return Blinded(replace(self.evaluation, cost=_ABSENT, qalys=_ABSENT, **changes))
-
-
-def _amounts(structure: Structure, measure: str) -> list[str]:
-    """The names of all the amounts of one measure that tests, nodes, outcomes and states give."""
-    payoffs = [payoff.own or payoff for payoff in structure.outcomes.payoffs.values()]
-    payoffs += [test.payoff for test in structure.tests.values()]
-    for tree in structure.strategies.values():
-        payoffs += [node.payoff for node in nodes(tree) if isinstance(node, Step) and node.payoff]
-    names = [name for payoff in payoffs for name in each(getattr(payoff, measure))]
-    for cohort in structure.cohorts.values() if measure != "life_years" else ():
-        for state in cohort.chain.states:
-            names += [state.cost if measure == "cost" else state.utility]
-            names += [getattr(move, measure) for move in state.moves]
-    return [name for name in names if name]

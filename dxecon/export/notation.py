@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
-from dxecon.export.program.terms import Cell, Op, Term
+from dxecon.export.cells.terms import Cell, Op, Term
 from dxecon.formulas.operations import COMPARISONS
 
 # How tightly each binds. A sign is loosest, since Excel reads -2^2 as 4 and R as -4.

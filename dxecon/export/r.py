@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from dxecon.export.cells import MEASURES, Program, translate
+from dxecon.export.cells.book import JOINT, PATHWAYS, reads
+from dxecon.export.cells.terms import CYCLES, ROWS, Axis, Cell, Op, Term, is_op
 from dxecon.export.notation import Notation, number
-from dxecon.export.program import MEASURES, Program, translate
-from dxecon.export.program.book import JOINT, PATHWAYS, reads
-from dxecon.export.program.terms import CYCLES, ROWS, Axis, Cell, Op, Term, is_op
 from dxecon.formulas.operations import OPERATIONS
 from dxecon.psa.run import Run
 

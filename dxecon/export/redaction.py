@@ -276,7 +276,7 @@ class Rewriter:
         """Whether a replacement is in terms of the secret, or of other names, and so holds none."""
         if not isinstance(raw, str) or target.endswith(CALL):
             return False
-        names = read_value(raw, Place(), stream="").node.inputs
+        names = read_value(raw, Place(), stream="").definition.inputs
         return target in names or not _NUMBER.search(raw)
 
     def _keeps(self, sweep: Mapping[str, Any]) -> bool:

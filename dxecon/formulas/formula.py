@@ -101,12 +101,12 @@ class _Arrays:
         return OPERATIONS[operation].numpy(*arguments)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Formula:
     """Arithmetic on named values, checked as it is made. It can run no code."""
 
     text: str
-    tree: ast.expr = field(compare=False, repr=False)
+    tree: ast.expr = field(repr=False)
     is_own: bool = False  # written by dxecon, so free to use any operation as a function
 
     def __post_init__(self) -> None:
@@ -121,6 +121,10 @@ class Formula:
     def in_order(self) -> tuple[str, ...]:
         """The same names, as they first appear."""
         return tuple(dict.fromkeys(self._check(self.tree)))
+
+    def calls(self, function: str) -> bool:
+        calls = (node for node in ast.walk(self.tree) if isinstance(node, ast.Call))
+        return any(ast.unparse(call.func) == function for call in calls)
 
     def interpret(self, algebra: Algebra[T]) -> T:
         return _interpret(self.tree, algebra, OPERATIONS if self.is_own else FUNCTIONS)

@@ -21,6 +21,7 @@ Array = NDArray[np.float64]
 LARGEST = 1e60  # of any value, so that the square of a product of two is still finite
 # Twelve steps of 1 / 12 may fall just short of 1 in floating point.
 SLACK = 1e-9
+CERTAIN = 1e150  # stands for an infinite rate, which leaves nobody to the others
 
 
 @dataclass(frozen=True)
@@ -84,12 +85,13 @@ OPERATIONS = {
     **COMPARISONS,
     "+": Operation(_each(np.add)),
     "-": Operation(np.subtract),
-    "*": Operation(np.multiply),
+    "*": Operation(_each(np.multiply)),
     "/": Operation(np.divide),
     "^": Operation(np.power),
     "negate": Operation(np.negative),
     # The rest are for dxecon's own formulas, of distributions, survival curves and cohorts.
     "chance": Operation(lambda hazard: -np.expm1(-hazard), "(1-EXP(-{p[0]}))", "(-expm1(-{p[0]}))"),
+    "capped": Operation(lambda rate: np.minimum(rate, CERTAIN)),  # an export leaves this out
     "round_down": Operation(np.floor, "INT({0})", "floor({0})"),
     "log1p": Operation(np.log1p, "LN(1+{p[0]})", "log1p({0})"),
     "exprel": Operation(  # (exp(x) - 1) / x

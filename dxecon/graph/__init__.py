@@ -1,3 +1,1 @@
-"""Formulas, distributions and the graph of named values. Nothing here is public."""
-
-__all__: list[str] = []
+"""What is computed: one graph of expressions, the names that give them, and the numpy back end."""

@@ -9,15 +9,23 @@ import numpy as np
 from dxecon.formulas.formula import SHARE, Formula, parse_formula
 from dxecon.formulas.operations import FUNCTIONS
 from dxecon.formulas.syntax import syntax_tree
+from dxecon.graph.definitions import (
+    SUM_REMEDY,
+    Computed,
+    Drawn,
+    Partition,
+    alias,
+    chain_of_names,
+    fixed,
+    total,
+)
 from dxecon.graph.distributions import joint_inputs as joints
 from dxecon.graph.distributions.families import FAMILIES
 from dxecon.graph.distributions.recipes import recipe_of
 from dxecon.graph.distributions.stored_draws import read_draws
 from dxecon.graph.evidence import Accuracy, Evidence
-from dxecon.graph.named_values import PROBABILITY, Graph, Node, Range, Value
-from dxecon.graph.nodes import SUM_REMEDY, Computed, Drawn, Partition, alias, chain_of_names, total
+from dxecon.graph.named_values import PROBABILITY, Definition, Graph, Range, Value
 from dxecon.graph.population_average import Setting
-from dxecon.graph.scope import Fixed
 from dxecon.spec.places import Place
 from dxecon.spec.records import plain_copy
 from dxecon.spec.sections.evidence import EvidenceEntry
@@ -59,7 +67,7 @@ def read_value(spec: ValueSpec, place: Place, *, stream: str) -> Value:
     if isinstance(spec, AnnotatedValue):
         return annotated(read_value(spec.value, place / "value", stream=stream), spec)
     if not isinstance(spec, str):
-        return Value(Fixed(np.array([spec], float)), place, str(spec))
+        return Value(fixed(np.array(spec, float)), place, str(spec))
     text = " ".join(spec.split())
     if text == REST:
         raise place.error("`rest` stands only among probabilities that sum to one.")
@@ -78,21 +86,21 @@ def with_distributions_checked(graph: Graph) -> Graph:
     """
     doubtful = {}
     for name, value in graph.values.items():
-        if isinstance(node := value.node, Drawn) and not node.recipe.names:
+        if isinstance(node := value.definition, Drawn) and not node.recipe.names:
             with node.place.blame():
                 if misfit := node.recipe.misfit():
                     doubtful[name] = replace(value, warning=f"{node.place}: {misfit}")
     return graph.redefine(doubtful)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class _Split(Computed):
-    parts: Mapping[str, str] = field(compare=False)
+    parts: Mapping[str, str]
 
 
 def categories(graph: Graph, cost: str) -> Mapping[str, str]:
     """The name of each part of a cost, by category. One that is not split has the category ""."""
-    node = graph.values[chain_of_names(graph, cost)[-1]].node  # a repeat names its original's
+    node = graph.values[chain_of_names(graph, cost)[-1]].definition  # a repeat names its original's
     return node.parts if isinstance(node, _Split) else {"": cost}
 
 
@@ -149,7 +157,7 @@ class Declarations:
         """Declare a value that the user wrote, and return its name."""
         return self.add(name, read_value(spec, place, stream=_stream(name, place)), limits)
 
-    def derive(self, name: str, node: Node, place: Place, limits: Range | None = None) -> str:
+    def derive(self, name: str, node: Definition, place: Place, limits: Range | None = None) -> str:
         """Declare a value that follows from others, and return its name."""
         return self.add(name, Value(node, place), limits)
 
@@ -178,18 +186,23 @@ class Declarations:
             self.values[name] = replace(value, warning=warning)
         return name
 
-    def replacements(self, name: str, spec: Replacements, place: Place) -> dict[str, Value]:
-        """The `with` of whatever is named `name`. `resolve` gives its targets their full names."""
+    def replacements(
+        self, name: str, spec: Replacements, place: Place, owner: str
+    ) -> dict[str, Value]:
+        """The `with` of whatever is named `name`. `resolve` gives its targets their full names.
+
+        `owner` is the strategy, pathway or cohort that a reader would know it by.
+        """
         found = {}
         for target, written in spec.items():
             where = place / target
             # Drawn apart from the value that it replaces, but once for all that share this `with`.
             stream = target if place.origin.is_format_1 else ".".join(map(str, where.keys))
             value = read_value(written, where, stream=stream)
-            if value.random and target not in value.node.inputs:  # its draws need a name too
+            if value.random and target not in value.definition.inputs:  # its draws need a name too
                 own = self.add(f"{name}.with.{target}", value)
-                value = replace(value, node=alias(own), random="")
-            found[target] = value
+                value = replace(value, definition=alias(own), random="")
+            found[target] = replace(value, owner=owner)
         if found:
             self.withs.append((found, place))
         return found
@@ -268,14 +281,14 @@ class Declarations:
 
     def _dirichlet(
         self, name: str, given: Mapping[str, ValueSpec], place: Place
-    ) -> tuple[dict[str, Node], str]:
+    ) -> tuple[dict[str, Definition], str]:
         place.limit(MAX_MEMBERS, (len(given), "counts"))
         counts = []
         for label, count in given.items():
             value = read_value(count, place / label, stream=f"{name}.dirichlet.{label}")
             declared = self.add(f"{name}.dirichlet.{label}", replace(value, text=""), _COUNT)
             counts.append((declared, _stream(f"{name}.{label}", place / label)))
-        nodes: dict[str, Node] = {
+        nodes: dict[str, Definition] = {
             label: joints.DirichletShare(tuple(counts), at) for at, label in enumerate(given)
         }
         written = ", ".join(f"{label}={count}" for label, count in plain_copy(given).items())
@@ -291,12 +304,10 @@ class Declarations:
                 f"{name}.{column}",
                 Value(joints.Column(joint, column), place, random=name, warning=evidence.warning),
             )
-        setting = Setting(
-            tuple(f"{name}.{deviate}" for deviate in evidence.settings),
-            tuple(f"{name}.{spread}" for spread in evidence.spreads),
-        )
-        for deviate in setting.names:
-            self.derive(deviate, setting, place)
+        deviates = tuple(f"{name}.{deviate}" for deviate in evidence.settings)
+        spreads = tuple(f"{name}.{spread}" for spread in evidence.spreads)
+        for deviate in deviates:
+            self.derive(deviate, Setting(deviate, deviates=deviates, spreads=spreads), place)
         for key, template in evidence.formulas.items():
             node = Computed(parse_formula(template.format(e=name)))
             self.add(f"{name}.{key}", Value(node, place, finite=False))

@@ -2,13 +2,15 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from typing import TypeGuard
 
+from dxecon.graph.definitions import Computed
 from dxecon.graph.distributions.joint_inputs import Column, Joint, Sampler
-from dxecon.graph.named_values import Value
-from dxecon.graph.nodes import Computed
-from dxecon.graph.population_average import average_chance, open_settings
-from dxecon.graph.scope import Fixed, Scope
+from dxecon.graph.expressions import DRAW, Expression, Kind
+from dxecon.graph.population_average import SETTING, average_chance
+from dxecon.graph.rows import Rows, Values
 from dxecon.graph.streams import Array
+from dxecon.graph.substitution import Substitution, given
 from dxecon.spec.places import Place
 
 
@@ -76,9 +78,9 @@ class Evidence:
 
 
 @dataclass(frozen=True)
-class Accuracy:
+class Accuracy(Kind):
     """A probability from evidence, averaged on its own scale over settings and, at the means,
-    over draws."""
+    over draws. It is both the value's definition and its node, whose argument is the formula."""
 
     computed: Computed
     joint: Joint
@@ -88,21 +90,30 @@ class Accuracy:
     def inputs(self) -> frozenset[str]:
         return self.computed.inputs
 
-    def evaluate(self, scope: Scope) -> Array:
-        if self.on_curve and (why := self.joint.sample(scope).why_no_curve):
-            raise self.joint.place.error(why)
-        if scope.rows.at_means and (draws := self._draws(scope)):
-            values = self.evaluate(scope.redefine(draws))
-            return values.mean(axis=0) if values.ndim == 2 else values
-        if settings := open_settings(scope, self.inputs):
-            return average_chance(scope, settings, self.computed.evaluate)
-        return self.computed.evaluate(scope)
+    def expression(self, scope: Values) -> Expression:
+        return self.of(self.computed.expression(scope))
 
-    def _draws(self, scope: Scope) -> dict[str, Value]:
-        """The evidence's columns, as draws along a first axis, in place of their means."""
-        values = {name: scope.graph.values[name] for name in scope.graph.behind(self.inputs)}
-        return {
-            name: Value(Fixed(self.joint.sample(scope).columns[node.column][:, None]), value.place)
-            for name, value in values.items()
-            if isinstance(node := value.node, Column) and node.joint is self.joint
-        }
+    def reads(self, kind: object) -> TypeGuard[Column]:
+        """Whether this is a column of its evidence."""
+        return isinstance(kind, Column) and kind.joint is self.joint
+
+    def compute(self, rows: Rows, *args: Expression) -> Array:
+        (chance,) = args
+        if self.on_curve and (why := self.joint.sample(rows).why_no_curve):
+            raise self.joint.place.error(why)
+        in_each_draw = self._in_each_draw(rows, chance) if rows.at_means else chance
+        if SETTING in chance.axes:
+            values = average_chance(rows, in_each_draw)
+        else:
+            values = rows[in_each_draw]
+        return values.mean(axis=0) if in_each_draw is not chance and values.ndim == 2 else values
+
+    def _in_each_draw(self, rows: Rows, chance: Expression) -> Expression:
+        """With the evidence's columns as draws along a first axis, in place of their means."""
+
+        def draws_of(node: Expression) -> Expression | None:
+            if self.reads(column := node.kind):
+                return given(self.joint.sample(rows).columns[column.column][:, None])
+            return None
+
+        return Substitution([DRAW], draws_of)(chance)

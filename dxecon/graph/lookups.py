@@ -9,19 +9,19 @@ import numpy as np
 from dxecon.errors import InputError
 from dxecon.formulas.formula import CALL
 from dxecon.formulas.operations import SLACK
+from dxecon.graph.calculations import calculation
 from dxecon.graph.declare import Declarations, annotated, read_value
+from dxecon.graph.definitions import Computed, Drawn
+from dxecon.graph.expressions import Expression, Kind
 from dxecon.graph.life_tables import read_life_table
 from dxecon.graph.named_values import Value
-from dxecon.graph.nodes import Computed, Drawn
-from dxecon.graph.scope import Scope
-from dxecon.graph.streams import Array, stream, uniforms
+from dxecon.graph.rows import Rows, Values, in_draws
+from dxecon.graph.streams import Array
 from dxecon.spec.places import Place
 from dxecon.spec.sections.lookups import NEAREST, LifeTableLookup, LookupSpec, TableLookup
 from dxecon.spec.sections.values import parse_value
 from dxecon.tables import read_table
 from dxecon.tables.cells import squeezed
-
-MAX_CELLS = 50_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,13 +32,12 @@ class Steps:
     keys: Array
     table: Array  # (key, row)
     beyond: Array | str | None
-    scope: Scope
     place: Place
 
     def __call__(self, argument: Array) -> Array:
         outside = ~((argument >= self.keys[0] - SLACK) & (argument <= self.keys[-1] + SLACK))
         if self.beyond is None and outside.any():
-            extent = self.scope.extent(outside) or " in every draw"
+            extent = in_draws(outside) or " in every draw"
             raise self.place.error(
                 f"{self.name}({argument[outside][0]:.6g}) is outside its table{extent}: that runs "
                 f"from {self.keys[0]:g} to {self.keys[-1]:g}. Add rows, or say what lies beyond "
@@ -52,8 +51,8 @@ class Steps:
 
 
 @dataclass(frozen=True, eq=False)
-class Lookup:
-    """The node of a lookup: its table, and what lies beyond it."""
+class Lookup(Kind):
+    """A lookup's definition and its node, whose arguments are its table and what lies beyond."""
 
     name: str
     keys: Array
@@ -68,25 +67,35 @@ class Lookup:
         own = {self.beyond} if self.beyond and self.beyond != NEAREST else set()
         return frozenset(name for name in names if name not in self.columns) | own
 
-    def evaluate(self, scope: Scope) -> Any:
-        table = self._table(scope)
-        beyond = scope[self.beyond] if self.beyond and self.beyond != NEAREST else self.beyond
-        whole = np.broadcast_to(table, (len(self.keys), table.shape[-1]))
-        return Steps(self.name, self.keys, whole, beyond, scope, self.place)
+    def expression(self, scope: Values) -> Expression:
+        def read(name: str) -> Expression:
+            return TableColumn(self, name).of() if name in self.columns else scope.expression(name)
 
-    def _table(self, scope: Scope) -> Array:
         if isinstance(self.value, str):
-            return self.columns[self.value]
-        read = {**{name: scope[name] for name in self.inputs}, **self.columns}.__getitem__
-        if isinstance(self.value, Computed):
-            return self.value.formula.evaluate(read)
-        with (self.place / "value").blame():
-            distribution = self.value.recipe.bind(read)
-        if scope.rows.at_means:
-            return np.atleast_1d(distribution.mean())
-        shape = len(self.keys), scope.rows.draws
-        self.place.limit(MAX_CELLS, (shape[0], "uncertain rows"), (shape[1], "draws"))
-        return distribution.quantile(uniforms(stream(scope.rows.seed, self.name), shape))
+            table = read(self.value)
+        elif isinstance(self.value, Computed):
+            table = calculation(self.value.formula, read)
+        else:
+            table = self.value.reading(read, len(self.keys))
+        if self.beyond and self.beyond != NEAREST:
+            return self.of(table, scope.expression(self.beyond))
+        return self.of(table)
+
+    def compute(self, rows: Rows, *args: Expression) -> Steps:
+        table, *beyond = (rows[arg] for arg in args)
+        whole = np.broadcast_to(table, (len(self.keys), table.shape[-1]))
+        return Steps(self.name, self.keys, whole, beyond[0] if beyond else self.beyond, self.place)
+
+
+@dataclass(frozen=True)
+class TableColumn(Kind):
+    """A column of a lookup's file."""
+
+    lookup: Lookup
+    column: str
+
+    def compute(self, rows: Rows, *args: Expression) -> Array:
+        return self.lookup.columns[self.column]
 
 
 def declare_lookup(name: str, spec: LookupSpec, place: Place, values: Declarations) -> None:
@@ -130,7 +139,7 @@ def _from_columns(name: str, spec: TableLookup, place: Place) -> tuple[Lookup, s
     value: Any = str(spec.value)
     names = [value]
     if table.find(value) is None:
-        written = read_value(parse_value(spec.value, where), where, stream=name).node
+        written = read_value(parse_value(spec.value, where), where, stream=name).definition
         if not isinstance(written, Computed | Drawn):
             raise where.error("name a column of the file, or give a formula of its columns.")
         value, names = written, [n for n in sorted(written.inputs) if table.find(n) is not None]

@@ -1,17 +1,14 @@
-"""The graph of named values: what each name means, and which others it reads."""
+"""A model's named values: how each is defined, and which others it reads."""
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import Any, Protocol
 
 from dxecon.errors import listed, nearest
 from dxecon.formulas.formula import CALL, no_function
-from dxecon.graph.streams import Array
+from dxecon.graph.expressions import Expression
 from dxecon.spec.places import Place
 from dxecon.spec.sections.values import Prebuilt
-
-if TYPE_CHECKING:
-    from dxecon.graph.scope import Scope
 
 MAX_CHAIN = 100
 # The sections whose names may stand, or be left out, in front of a value's.
@@ -21,13 +18,13 @@ _PREFIXES = (
 )
 
 
-class Node(Protocol):
-    """How a value is computed. It gives one number, or one for each row."""
+class Definition(Protocol):
+    """How a value is written. In a `Scope`, which says what its inputs are, it gives a node."""
 
     @property
     def inputs(self) -> frozenset[str]: ...
 
-    def evaluate(self, scope: "Scope") -> Array: ...
+    def expression(self, scope: Any) -> Expression: ...
 
 
 @dataclass(frozen=True)
@@ -44,35 +41,36 @@ PROBABILITY = Range(
 
 @dataclass(frozen=True)
 class Value(Prebuilt):
-    """What a name stands for: how it is computed, where it was written, and what was said of it."""
+    """What a name stands for: how it is defined, where it was written, and what was said of it."""
 
-    node: Node
+    definition: Definition = field(compare=False)  # nodes are told apart by what it gives
     place: Place
     text: str = ""  # as written; empty for a value that dxecon derives
     label: str = ""
     source: str = ""
     confidential: bool = False
-    public: object = None
+    public: object = field(default=None, compare=False)
     warning: str = ""
     random: str = ""  # for an uncertain input, the name of the input or joint input drawn
     finite: bool = True  # false where being undefined is an answer, as for a curve's slope
     irreplaceable: str = ""  # why a user cannot replace it, if that is so
+    owner: str = ""  # of a replacement: the strategy, pathway or cohort that it holds in
 
 
 @dataclass(frozen=True)
 class Shadow:
     """A replacement that reads the value it replaces, as in `cost: cost * 2`."""
 
-    node: Node
+    definition: Definition
     name: str
     outer: Value
 
     @property
     def inputs(self) -> frozenset[str]:
-        return (self.node.inputs - {self.name}) | self.outer.node.inputs
+        return (self.definition.inputs - {self.name}) | self.outer.definition.inputs
 
-    def evaluate(self, scope: "Scope") -> Array:
-        return self.node.evaluate(scope.redefine({self.name: self.outer}))
+    def expression(self, scope: Any) -> Expression:
+        return self.definition.expression(scope.redefine({self.name: self.outer}))
 
 
 def _shadowing(name: str, value: Value, outer: Value) -> Value:
@@ -80,31 +78,35 @@ def _shadowing(name: str, value: Value, outer: Value) -> Value:
 
     They then need different streams, or the two draws would have the same rank.
     """
-    node: Any = value.node
-    while hasattr(node, "stream") and node.stream in _streams(outer.node):
-        node = replace(node, stream=f"{node.stream} again")
-    return replace(value, node=Shadow(node, name, outer), random=value.random or outer.random)
+    own: Any = value.definition
+    while hasattr(own, "stream") and own.stream in _streams(outer.definition):
+        own = replace(own, stream=f"{own.stream} again")
+    return replace(value, definition=Shadow(own, name, outer), random=value.random or outer.random)
 
 
 def layers(value: Value) -> list[Value]:
     """A value and, for as long as one reads the value that it replaced, that other."""
-    return [value, *layers(value.node.outer)] if isinstance(value.node, Shadow) else [value]
+    return (
+        [value, *layers(value.definition.outer)]
+        if isinstance(value.definition, Shadow)
+        else [value]
+    )
 
 
 def beneath(value: Value, new: Value, *, instead_of: Value) -> Value:
     """`value` with one of its `layers` exchanged. Those above still apply on top."""
     if value is instead_of:
         return new
-    if not isinstance(value.node, Shadow):
+    if not isinstance(value.definition, Shadow):
         return value
-    outer = beneath(value.node.outer, new, instead_of=instead_of)
-    return replace(value, node=replace(value.node, outer=outer))
+    outer = beneath(value.definition.outer, new, instead_of=instead_of)
+    return replace(value, definition=replace(value.definition, outer=outer))
 
 
-def _streams(node: Node) -> set[str]:
-    if isinstance(node, Shadow):
-        return _streams(node.node) | _streams(node.outer.node)
-    return {node.stream} if hasattr(node, "stream") else set()
+def _streams(written: Definition) -> set[str]:
+    if isinstance(written, Shadow):
+        return _streams(written.definition) | _streams(written.outer.definition)
+    return {written.stream} if hasattr(written, "stream") else set()
 
 
 @dataclass(frozen=True)
@@ -155,7 +157,7 @@ class Graph:
                 old = self.values.get(other, implied)
                 expanded[other] = beneath(old, implied, instead_of=layers(old)[-1])
         for name, value in replacements.items():
-            if name in value.node.inputs and name in self.values:
+            if name in value.definition.inputs and name in self.values:
                 value = _shadowing(name, value, expanded.get(name) or self.values[name])
             expanded[name] = value
         return expanded
@@ -180,7 +182,7 @@ class Graph:
                     f"formulas rest on each other over {MAX_CHAIN} deep, which is the limit."
                 )
             if name not in depths:
-                inputs = sorted(value.node.inputs)
+                inputs = sorted(value.definition.inputs)
                 for unknown in (other for other in inputs if other not in self.values):
                     quoted = f"in {value.text!r}, " if value.text not in ("", unknown) else ""
                     raise value.place.error(quoted + self.unknown(unknown))
@@ -190,13 +192,15 @@ class Graph:
         for name in names:
             depth(name, ())
 
-    def behind(self, names: Iterable[str], stop: Callable[[Node], bool] | None = None) -> set[str]:
+    def behind(
+        self, names: Iterable[str], stop: Callable[[Definition], bool] | None = None
+    ) -> set[str]:
         """These names and every value that they rest on, but not behind a `stop`."""
         found: set[str] = set()
         waiting = list(names)
         while waiting:
             if (name := waiting.pop()) not in found:
                 found.add(name)
-                node = self.values[name].node
-                waiting.extend(() if stop and stop(node) else node.inputs)
+                written = self.values[name].definition
+                waiting.extend(() if stop and stop(written) else written.inputs)
         return found

@@ -7,7 +7,8 @@ from statistics import NormalDist
 import numpy as np
 from numpy.typing import NDArray
 
-Array = NDArray[np.float64]
+from dxecon.formulas.operations import Array as Array
+
 Integers = NDArray[np.int64]
 Flags = NDArray[np.bool_]
 Z = NormalDist().inv_cdf(0.975)  # standard errors to a 95% limit; scipy is slow to import

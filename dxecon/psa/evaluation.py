@@ -13,14 +13,15 @@ from dxecon.decision.model import Model, check_size
 from dxecon.decision.moving import move
 from dxecon.decision.people import PREVALENCE
 from dxecon.decision.structure import Structure
+from dxecon.decision.testing.ignoring_correlation import uncorrelated
 from dxecon.decision.validity.faults import refuse_faults
 from dxecon.decision.validity.whole_model import check_actions
 from dxecon.display import Labels, percent
 from dxecon.errors import InputError, plural
-from dxecon.graph.scope import Rows, Scope
+from dxecon.graph.rows import Rows
+from dxecon.graph.scope import Scope
 from dxecon.graph.streams import Array
 from dxecon.psa.operating_points.axis import extrapolations
-from dxecon.psa.results.ignoring_correlation import uncorrelated
 from dxecon.psa.results.inputs import input_draws
 from dxecon.psa.results.strategy_totals import costs_and_qalys
 from dxecon.psa.sensitivity.input_groups import only_varying
@@ -61,7 +62,7 @@ class Evaluation(Simulation):
             population=structure.research.population(settings.discount.costs),
             model=model,
             scope=scope,
-            at_means=Scope(structure.graph, replace(scope.rows, at_means=True)),
+            at_means=Scope(structure.graph, scope.rows.means()),
         )
 
     @property

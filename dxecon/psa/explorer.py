@@ -11,13 +11,14 @@ import pandas as pd
 
 from dxecon.decision.model import Model
 from dxecon.decision.moving import move
+from dxecon.decision.pathways.versions import readings
 from dxecon.display import number
 from dxecon.errors import InputError
 from dxecon.graph.scope import Scope
 from dxecon.graph.streams import Array
 from dxecon.psa.evaluation import Evaluation, evaluate_model
 from dxecon.psa.operating_points.axis import axis_of, extrapolations, leader, round_step
-from dxecon.psa.results.strategy_totals import costs_and_qalys, readings
+from dxecon.psa.results.strategy_totals import costs_and_qalys
 from dxecon.psa.results.trees import tree_table
 from dxecon.psa.run import PSA, Run
 from dxecon.psa.simulation import Simulation

@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 from dxecon.decision.model import Model, model_of
+from dxecon.decision.pathways.versions import readings
 from dxecon.decision.people import PREVALENCE
 from dxecon.decision.structure import Structure
 from dxecon.decision.testing.dependence import Dependence
@@ -21,7 +22,6 @@ from dxecon.graph.scope import Scope
 from dxecon.graph.streams import Array
 from dxecon.psa.operating_points.axis import NAMES, WIDEST_EVEN, leader
 from dxecon.psa.results.inputs import input_draws
-from dxecon.psa.results.strategy_totals import readings
 from dxecon.psa.run import Run
 from dxecon.spec.records import plain_copy
 from dxecon.spec.sections.values import REST
@@ -127,7 +127,7 @@ def _points(run: Run) -> Iterator[tuple[str, Control]]:
 
 
 def _is_flat(structure: Structure, scope: Scope, test: Test) -> bool:
-    return bool(structure.joint_inputs[test.evidence].sample(scope).why_no_curve)
+    return bool(structure.joint_inputs[test.evidence].sample(scope.rows).why_no_curve)
 
 
 def _free_strategy(model: Model, test: Test, name: str, strategy: str) -> Addition:
@@ -232,7 +232,7 @@ def _values(structure: Structure, scope: Scope) -> Iterator[tuple[str, Control]]
     }
     rests: dict[str, list[str]] = {}
     for rest in (name for name, value in graph.values.items() if value.text == REST):
-        for name in graph.values[rest].node.inputs:
+        for name in graph.values[rest].definition.inputs:
             rests.setdefault(name, []).append(rest)
     entries = tuple(f"{entry.name}." for entry in structure.joint.entries)
     for name, draws in input_draws(structure, scope).items():
@@ -240,7 +240,7 @@ def _values(structure: Structure, scope: Scope) -> Iterator[tuple[str, Control]]
         own_accuracy = test is not None and not test.curve
         if draws is None or name not in structure.used or name.startswith(entries):
             continue
-        if value.text == REST or isinstance(value.node, DirichletShare):
+        if value.text == REST or isinstance(value.definition, DirichletShare):
             continue  # neither can move alone
         if not (value.text or own_accuracy) or value.random in structure.evidence:
             continue

@@ -72,7 +72,7 @@ def test_a_general_matrix_agrees_with_scipy():
 
 @pytest.mark.parametrize("psi", [1e-9, 0.3, 1, 1 + 1e-9, 7, 1e9])
 def test_an_odds_ratio_is_recovered(psi):
-    table = measures.from_odds_ratio(margins_of([0.9, 0.35]), np.array([psi]))[..., 0]
+    table = measures.pair_table(margins_of([0.9, 0.35]), "odds_ratio", np.array([psi]))[..., 0]
     assert table[0, 0] * table[1, 1] / (table[0, 1] * table[1, 0]) == approx(psi, rel=1e-5)
     assert (table.sum(axis=1)[0], table.sum(axis=0)[0]) == approx((0.9, 0.35))
 

@@ -15,7 +15,7 @@ from pytest import approx
 
 from dxecon import Model, evaluate, export_run, load_model
 from dxecon.errors import InfeasibleError, InputError
-from dxecon.export.program import translate
+from dxecon.export.cells import translate
 from dxecon.psa import incremental_table
 
 pytestmark = pytest.mark.filterwarnings("ignore::dxecon.DxeconWarning")

@@ -8,14 +8,14 @@ import pytest
 
 from dxecon import Model, evaluate, load_model
 from dxecon.decision.markov import trace
-from dxecon.decision.pathways import tally
+from dxecon.decision.pathways import itemising, sources
 from dxecon.decision.testing import joint_results
-from dxecon.graph import nodes, scope
+from dxecon.graph import scope
+from dxecon.graph.distributions import random_draws
 from dxecon.psa import simulation
 from dxecon.psa.checks import CHECKS
 from dxecon.psa.checks.subject import Subject
 from dxecon.psa.checks.trials import judge
-from dxecon.psa.results import breakdown
 from dxecon.psa.voi import evppi
 
 pytestmark = pytest.mark.filterwarnings("ignore::dxecon.DxeconWarning")
@@ -192,25 +192,25 @@ def revive(shares, engine, *_):
 
 
 FAULTS = [
-    (1, spoil(joint_results.Joint, "conditional", lambda chances, *_: 0.99 * chances)),
+    (1, spoil(joint_results.Conditional, "compute", lambda chances, *_: 0.99 * chances)),
     (1, spoil(trace, "_row", lambda row, *_: [0.999 * chance for chance in row])),
     (2, spoil(trace.CycleEngine, "_block", revive)),
-    (5, spoil(trace.CycleEngine, "_half_cycle_weights", lambda weights, *_: 2 * weights)),
+    (5, spoil(trace.CycleEngine, "_weights", lambda weights, *_: 2 * weights)),
     (
         6,
         spoil(
             trace.CycleEngine,
-            "_half_cycle_weights",
+            "_weights",
             lambda w, engine, rate, *_: w * (1 + rate) ** 60,
         ),
     ),
     (
         7,
-        spoil(trace.CycleEngine, "_half_cycle_weights", lambda w, engine, *_: w / engine.cycles**2),
+        spoil(trace.CycleEngine, "_weights", lambda w, engine, *_: w / engine.cycles**2),
     ),
-    (8, spoil(scope.Scope, "replace", lambda inner, outer, _: outer)),
-    (9, spoil(tally, "in_states", lambda amounts, *_: 2 * amounts)),
-    (10, spoil(breakdown, "_items", lambda items, *_: list(items)[1:])),
+    (8, spoil(scope.Scope, "under_with", lambda inner, outer, _: outer)),
+    (9, spoil(sources.Source, "amount", lambda amount, *_: amount * 2)),
+    (10, spoil(itemising.Parts, "amounts", lambda items, *_: list(items)[1:])),
     (
         10,
         spoil(
@@ -219,7 +219,7 @@ FAULTS = [
             lambda r, *_: (r[0].assign(icer=r[0].icer * 1.01), r[1]),
         ),
     ),
-    (11, spoil(nodes, "uniforms", lambda ranks, *_: np.sqrt(ranks))),
+    (11, spoil(random_draws, "uniforms", lambda ranks, *_: np.sqrt(ranks))),
     (
         12,
         spoil(

@@ -8,6 +8,7 @@ from scipy import integrate, stats
 from scipy.special import expit, logit
 
 from dxecon import DxeconWarning, InputError, evaluate, synthesize
+from dxecon.graph.expressions import Kind
 from dxecon.graph.population_average import average_chance, open_settings
 from dxecon.synthesis import make_evidence
 
@@ -62,18 +63,17 @@ def test_the_population_target_integrates_over_settings(run_with):
 
 
 def test_a_logit_that_is_linear_in_the_setting_is_averaged_from_a_few_points(run_with):
-    scope, asked = (
-        run_with(make_evidence(summary=SUMMARY, target="population")).evaluation.scope,
-        [],
-    )
-    (setting,) = open_settings(scope, frozenset(scope.graph.values))
+    scope = run_with(make_evidence(summary=SUMMARY, target="population")).evaluation.scope
+    (deviates,) = open_settings(scope, scope.graph.values)
+    asked = []
 
-    def chance(inner):
-        asked.append(inner)
-        first, second = (inner[name] for name in setting.names)
-        return expit(1 + 0.3 * first - 0.4 * second)
+    class Chance(Kind):
+        def compute(self, rows, first, second):
+            asked.append(first)
+            return expit(1 + 0.3 * rows[first] - 0.4 * rows[second])
 
-    assert average_chance(scope, [setting], chance) == approx(over_normal(expit, 1, 0.5))
+    chance = Chance().of(*map(scope.expression, deviates))
+    assert average_chance(scope.rows, chance) == approx(over_normal(expit, 1, 0.5))
     assert len(asked) == 4  # the centre, a step along each deviate, and one trial
 
 

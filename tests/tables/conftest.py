@@ -39,7 +39,7 @@ def lookup(simple):
 
     def lookup(**spec):
         value = simple(lookups={"q": spec}).structure.graph.values["q()"]
-        column = value.node.columns[value.node.value]
-        return dict(zip(value.node.keys, column.ravel(), strict=True)), value.text
+        column = value.definition.columns[value.definition.value]
+        return dict(zip(value.definition.keys, column.ravel(), strict=True)), value.text
 
     return lookup

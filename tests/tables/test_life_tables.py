@@ -61,7 +61,7 @@ def test_a_mix_has_the_survivors_of_its_men_and_women(lookup, save, sex, share, 
 
 def test_a_scenario_can_change_the_sex(simple, save):
     model = simple(lookups={"q": {"life_table": save(WIDE), "sex": "male"}})
-    node = model.replace({"q.sex": "female"}).structure.graph.values["q()"].node
+    node = model.replace({"q.sex": "female"}).structure.graph.values["q()"].definition
     assert node.columns["qx"].ravel().tolist() == WOMEN
 
 

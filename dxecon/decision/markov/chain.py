@@ -8,9 +8,8 @@ import numpy as np
 from dxecon.decision.markov.hazards import Competing, read_survival
 from dxecon.formulas.formula import parse_formula
 from dxecon.graph.declare import Declarations, read_value
+from dxecon.graph.definitions import Computed, Fixed, Unbound, alias, total
 from dxecon.graph.named_values import Graph, Range, Value
-from dxecon.graph.nodes import Computed, Unbound, alias, total
-from dxecon.graph.scope import Fixed
 from dxecon.spec.places import Place
 from dxecon.spec.sections.markov import MarkovSpec, Moves, MoveSpec, StateSpec
 from dxecon.spec.sections.values import JointSpec, is_rest
@@ -90,7 +89,7 @@ def rate_names(graph: Graph, state: State) -> dict[str, str] | None:
         if move.to == state.name:
             if move.chance or move.cost or move.qalys:
                 return None
-        elif move.chance and isinstance(node := graph.values[move.chance].node, Competing):
+        elif move.chance and isinstance(node := graph.values[move.chance].definition, Competing):
             names[move.to] = node.rate
         else:
             return None
@@ -105,17 +104,22 @@ def states_by_cycle(graph: Graph, chain: Chain) -> list[State]:
 def has_rates(graph: Graph, chain: Chain) -> bool:
     """Whether any move is a rate or a curve."""
     chances = (move.chance for state in chain.states for move in state.moves if move.chance)
-    return any(isinstance(graph.values[name].node, Competing) for name in chances)
+    return any(isinstance(graph.values[name].definition, Competing) for name in chances)
+
+
+def is_continuous(chain: Chain, graph: Graph) -> bool:
+    """Whether it names no `counting`, and all its moves are rates or curves."""
+    return not chain.counting and has_rates(graph, chain) and not states_by_cycle(graph, chain)
 
 
 def declare_clocks(values: Declarations, place: Place) -> None:
     """Declare `age` and the other clocks, which have a value only inside a cohort."""
     for clock in CLOCKS:
-        node = Unbound(f"`{clock}` has a value only inside a cohort.", place)
+        unbound = Unbound(clock, f"`{clock}` has a value only inside a cohort.", place)
         why = f"each cycle sets `{clock}`, so it cannot be replaced."
         if clock == "age":
             why += " Replace the Markov model's `start_age`."
-        values.add(clock, Value(node, place, irreplaceable=why))
+        values.add(clock, Value(unbound, place, irreplaceable=why))
 
 
 def clocks_read(graph: Graph, names: Iterable[str]) -> set[str]:
@@ -163,13 +167,13 @@ def _warn_of_slips(states: tuple[State, ...], values: Declarations) -> None:
     has_utilities = any(values.values[state.utility].text for state in states if state.alive)
     for state in states:
         utility = values.values[state.utility]
-        if isinstance(utility.node, Fixed) and utility.node.values.max() > 1:
+        if isinstance(utility.definition, Fixed) and utility.definition.number > 1:
             warn(state.utility, f"a utility of {utility.text} is above full health, which is 1.")
         if state.alive and has_utilities and not utility.text:
             warn(state.utility, f"{state.name} has no `utility`, so time in it adds no QALYs.")
         for name in () if state.alive else (state.cost, state.utility):
             value = values.values[name]
-            if value.text != "0" and (value.text or value.node.inputs):
+            if value.text != "0" and (value.text or value.definition.inputs):
                 warn(
                     name,
                     f"this counts in every year after death. For a one-off amount, put `cost` or "
@@ -223,7 +227,12 @@ class _StateReader:
         for to, spec in specs.items():
             own, where = f"{name}.{to}", place / to
             if to in rates:
-                competing = Competing(rates[to], tuple(rates.values()), f"{self.chain}.cycle_years")
+                competing = Competing(
+                    rates[to],
+                    tuple(rates.values()),
+                    f"{self.chain}.cycle_years",
+                    name.removesuffix(".to"),
+                )
                 self.values.derive(own, competing, where)
             elif spec.probability is not None and to not in rests:
                 if rates:

@@ -4,45 +4,45 @@ Four cycles of 1 / 12 are not quite 4 / 12 in floating point, so every compariso
 given some slack. That is written into the formula, where an export shows it.
 """
 
-import ast
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from itertools import pairwise
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import NamedTuple
 
 from dxecon.decision.markov.chain import CLOCKS, Chain
-from dxecon.decision.markov.hazards import Survival
-from dxecon.formulas.formula import CALL, Formula
-from dxecon.formulas.operations import SLACK
+from dxecon.decision.markov.hazards import MeanHazard
+from dxecon.formulas.operations import COMPARISONS, SLACK
+from dxecon.graph.calculations import Calculation, LookUp
+from dxecon.graph.checked import Named
+from dxecon.graph.expressions import Apply, Expression, apply, as_expression
 from dxecon.graph.lookups import Lookup
-from dxecon.graph.named_values import Graph, Node, Shadow, Value
-from dxecon.graph.nodes import Computed, Drawn
-from dxecon.graph.streams import Array
+from dxecon.graph.methods import Arguments
+from dxecon.graph.substitution import Variable
 from dxecon.spec.sections.lookups import NEAREST
 
 TIME, IN_STATE = "time", "time_in_state"
-# The years over which a curve's hazard is averaged, for each of those clocks.
-SPANS = {TIME: "<step>", IN_STATE: "<stage>"}
-_ZERO, _ONE = ast.Constant(0), ast.Constant(1)
+# The variables that hold the years over which a curve's hazard is averaged, for those clocks.
+SPANS = {TIME: "years in the step", IN_STATE: "years in the stage"}
+_ZERO, _ONE = as_expression(0), as_expression(1)
 
 
 class Line(NamedTuple):
     """intercept + slope x clock, where neither of those changes with time."""
 
     clock: str
-    intercept: ast.expr
-    slope: ast.expr
+    intercept: Expression
+    slope: Expression
 
 
 class Boundary(NamedTuple):
     """A value jumps where a line reaches 0 or, if it is a lookup's argument, any of its keys."""
 
     line: Line
-    lookup: str = ""
+    table: Expression | None = None
 
-
-def formula(tree: ast.expr) -> Formula:
-    return Formula("", tree)
+    @property
+    def lookup(self) -> Lookup | None:
+        return _lookup_of(self.table) if self.table else None
 
 
 @dataclass
@@ -50,252 +50,183 @@ class Reading:
     """What the values of one Markov model do with its clocks."""
 
     chain: Chain
-    graph: Graph
-    boundaries: list[Boundary] = field(default_factory=list)
+    values: Arguments
+    boundaries: dict[Boundary, None] = field(default_factory=dict)
     smooth: set[str] = field(default_factory=set)  # clocks with which a value changes gradually
-    curves: dict[str, str] = field(default_factory=dict)  # each curve whose clock runs, and which
+    curves: dict[Expression, str] = field(default_factory=dict)  # each whose clock runs, and which
     instants: list[str] = field(default_factory=list)  # values that test a clock for equality
     # Where `time <= 2` or the like holds at a cycle's first instant, and so for that whole cycle.
     inclusive: list[str] = field(default_factory=list)
-    _clocks: dict[str, frozenset[str]] = field(default_factory=dict)
-    _lines: dict[str, Line | None] = field(default_factory=dict)
-    _arguments: dict[ast.expr, Line] = field(default_factory=dict)  # of lookups
+    _lines: dict[Expression, Line | None] = field(default_factory=dict)  # of named values
+    _keys: dict[Expression, Line] = field(default_factory=dict)  # at which tables are read
     _within: str = ""  # the value being read
 
     def __post_init__(self) -> None:
         for name in self.chain.names:
-            self._consume(self._named(name))
+            self._consume(self._line(self.values.nodes[name]))
 
     def clocks(self, names: Iterable[str]) -> frozenset[str]:
         """The clocks that these values change with. A cohort's totals keep clocks of their own."""
-        found: frozenset[str] = frozenset()
-        for name in names:
-            if name not in self._clocks:
-                node = self.graph.values[name].node
-                inputs = () if hasattr(node, "cohort") else node.inputs
-                self._clocks[name] = frozenset({name}) if name in CLOCKS else self.clocks(inputs)
-            found |= self._clocks[name]
-        return found
+        return self.values.axes(names).intersection(CLOCKS)
 
-    def keys(self, boundary: Boundary) -> Array:
-        lookup: Any = self.graph.values[boundary.lookup].node
-        return lookup.keys
+    @cached_property
+    def by_cycles(self) -> Arguments:
+        """The values as they are read at the start of each cycle."""
+        return _Rewriting(self, {}, {}, centred=False).values()
 
-    def rewritten(self, *, continuous: bool) -> dict[str, Value]:
-        """The values that a cohort reads in place of those written."""
-        changed = {}
-        for name in [name for name, clocks in self._clocks.items() if clocks]:
-            value = self.graph.values[name]
-            node = _with_formulas(value.node, lambda f: self._rewrite(f, continuous))
-            if continuous and name in self.curves and isinstance(node, Survival):
-                node = replace(node, years=SPANS[self.curves[name]], centred=True)
-            if node is not value.node:
-                changed[name] = replace(value, node=node)
-        return changed
+    @cached_property
+    def in_parts_of_cycles(self) -> Arguments:
+        """The same where every curve is averaged over a span that is shorter than a cycle."""
+        return _Rewriting(self, dict.fromkeys(self.curves, TIME), {}, centred=False).values()
 
-    def _rewrite(self, written: Formula, continuous: bool) -> Formula:
-        def visit(node: ast.expr) -> ast.expr:
-            match node:
-                case ast.Compare() if self.clocks(formula(node).names):
-                    return _with_slack(node.ops, list(map(visit, (node.left, *node.comparators))))
-                case ast.BinOp():
-                    return ast.BinOp(visit(node.left), node.op, visit(node.right))
-                case ast.UnaryOp():
-                    return ast.UnaryOp(node.op, visit(node.operand))
-                case ast.Call(func=ast.Name(id=name)):
-                    arguments = list(map(visit, node.args))
-                    if continuous and node in self._arguments:
-                        arguments = [self._held(name + CALL, arguments[0], self._arguments[node])]
-                    return ast.Call(node.func, arguments, [])
-            return node
-
-        held = self._arguments if continuous else {}
-        if not any(isinstance(p, ast.Compare) or p in held for p in ast.walk(written.tree)):
-            return written
-        return Formula(written.text, visit(written.tree))
-
-    def _held(self, name: str, argument: ast.expr, line: Line) -> ast.expr:
-        """A table that has a row at a cycle's start has one until that cycle's end."""
-        lookup: Any = self.graph.values[name].node
-        if lookup.beyond == NEAREST:
-            return argument
-        first, last = (ast.Constant(float(key)) for key in lookup.keys[[0, -1]])
-        cycle = ast.Name("cycle" if line.clock == TIME else "cycle_in_state")
-        start = _times(_less(cycle, _ONE), ast.Name(self.chain.timing["cycle_years"]))
-        then = _less(argument, _times(line.slope, _less(ast.Name(line.clock), start)))
-        had_row = _with_slack([ast.LtE(), ast.LtE()], [first, then, last])
-        held = _call("min", _call("max", argument, first), last)
-        return _call("ifelse", had_row, held, argument)
+    @cached_property
+    def continuously(self) -> Arguments:
+        """The values as they are read in the middle of each step."""
+        return _Rewriting(self, self.curves, self._keys, centred=True).values()
 
     def _consume(self, line: Line | None) -> None:
         if line:
             self.smooth.add(line.clock)
 
-    def _named(self, name: str) -> Line | None:
-        """The line that this value is, if it is one. Reading it notes all that it does."""
-        if name not in self._lines:
-            outer, self._within = self._within, name
-            self._lines[name] = self._value(name) if self.clocks([name]) else None
-            self._within = outer
-        return self._lines[name]
-
-    def _value(self, name: str) -> Line | None:
-        if name == "age" and self.chain.has_age:
-            return Line(TIME, ast.Name(self.chain.timing["start_age"]), _ONE)
-        if name in CLOCKS:
-            return Line(name, _ZERO, _ONE) if name in SPANS else None
-        return self._node(name, self.graph.values[name].node, {})
-
-    def _node(self, name: str, node: Node, hidden: Mapping[str, Line | None]) -> Line | None:
-        if isinstance(node, Shadow):
-            return self._node(name, node.node, {name: self._node(name, node.outer.node, {})})
-        if isinstance(node, Computed):
-            return self._line(node.formula.tree, hidden)
-        formulas = list(_formulas(node))
-        for each in formulas:
-            self._consume(self._line(each.tree, hidden))
-        for other in sorted(node.inputs.difference(*(each.names for each in formulas))):
-            self._consume(hidden[other] if other in hidden else self._named(other))
-        if isinstance(node, Survival):
-            clocks = self.clocks([node.clock])
-            if not clocks.isdisjoint([TIME, "age", IN_STATE]):
-                self.curves[name] = IN_STATE if IN_STATE in clocks else TIME
-        return None
-
-    def _line(self, node: ast.expr, hidden: Mapping[str, Line | None]) -> Line | None:
-        match node:
-            case ast.Name(id=name):
-                return hidden[name] if name in hidden else self._named(name)
-            case ast.UnaryOp(op=ast.USub()):
-                return self._line(ast.BinOp(_ZERO, ast.Sub(), node.operand), hidden)
-            case ast.UnaryOp():
-                return self._line(node.operand, hidden)
-            case ast.BinOp():
-                return self._arithmetic(node, hidden)
-            case ast.Compare():
-                sides = pairwise([node.left, *node.comparators])
-                for sign, (left, right) in zip(node.ops, sides, strict=True):
-                    if line := self._line(ast.BinOp(left, ast.Sub(), right), hidden):
-                        self._note(Boundary(line))
-                        if isinstance(sign, ast.Eq | ast.NotEq):
-                            self.instants.append(self._within)
-                        elif self._is_inclusive(left, sign, right):
-                            self.inclusive.append(self._within)
-            case ast.Call(func=ast.Name(id=name)) if name != "share":
-                lookup = self.graph.values.get(name + CALL)
-                if lookup:
-                    self._named(name + CALL)
+    def _line(self, node: Expression) -> Line | None:
+        """The line that this node is, if it is one. Reading it notes all that it does."""
+        if not _clocks(node):
+            return None
+        match node.kind:
+            case Variable(name="age") if self.chain.has_age:
+                return Line(TIME, self.values.nodes[self.chain.timing["start_age"]], _ONE)
+            case Variable(name=name):
+                return Line(name, _ZERO, _ONE) if name in SPANS else None
+            case Named(name=name):
+                if node not in self._lines:
+                    outer, self._within = self._within, name
+                    self._lines[node] = self._line(node.args[0])
+                    self._within = outer
+                return self._lines[node]
+            case Calculation():
+                return self._line(node.kind.formula(self.values.rows, *node.args))
+            case Apply(operation="negate"):
+                return self._arithmetic("-", _ZERO, *node.args)
+            case Apply(operation="+" | "-" | "*" | "/" as sign) if len(node.args) == 2:
+                return self._arithmetic(sign, *node.args)
+            case Apply(operation=sign) if sign in COMPARISONS:
+                self._compare(sign, *node.args)
+            case LookUp() if _lookup_of(node.args[0]):
+                self._look_up(node, *node.args)
+            case kind:
                 for argument in node.args:
-                    line = self._line(argument, hidden)
-                    if not (lookup and isinstance(lookup.node, Lookup)):
-                        self._consume(line)
-                    elif line:
-                        self._note(Boundary(line, name + CALL))
-                        self._arguments[node] = line
-                    elif running := self._running(argument):
-                        self._arguments[node] = Line(running, _ZERO, _ONE)
+                    self._consume(self._line(argument))
+                if isinstance(kind, MeanHazard) and (running := _running(node.args[0])):
+                    self.curves[node] = running
         return None
 
-    def _is_inclusive(self, left: ast.expr, sign: ast.cmpop, right: ast.expr) -> bool:
-        """Ages are left out: `age <= 65` is how people speak of the whole of that year."""
-        first, second = (self.clocks(formula(side).names) for side in (left, right))
-        signs = (ast.LtE, ast.Gt) if first else (ast.GtE, ast.Lt)
-        return isinstance(sign, signs) and "age" not in first | second
+    def _compare(self, sign: str, left: Expression, right: Expression) -> None:
+        if not (line := self._arithmetic("-", left, right)):
+            return
+        self.boundaries[Boundary(line)] = None
+        # Ages are left out: `age <= 65` is how people speak of the whole of that year.
+        is_inclusive = sign in (("<=", ">") if _clocks(left) else (">=", "<"))
+        if sign in ("==", "!="):
+            self.instants.append(self._within)
+        elif is_inclusive and "age" not in left.axes | right.axes:
+            self.inclusive.append(self._within)
 
-    def _running(self, node: ast.expr) -> str:
-        clocks = self.clocks(formula(node).names)
-        return IN_STATE if IN_STATE in clocks else TIME if clocks & {TIME, "age"} else ""
+    def _look_up(self, node: Expression, table: Expression, key: Expression) -> None:
+        self._line(table)
+        if line := self._line(key):
+            self.boundaries[Boundary(line, table)] = None
+            self._keys[node] = line
+        elif running := _running(key):
+            self._keys[node] = Line(running, _ZERO, _ONE)
 
-    def _arithmetic(self, node: ast.BinOp, hidden: Mapping[str, Line | None]) -> Line | None:
-        left, right = self._line(node.left, hidden), self._line(node.right, hidden)
+    def _arithmetic(self, sign: str, first: Expression, second: Expression) -> Line | None:
+        left, right = self._line(first), self._line(second)
         if not (line := left or right):
             return None
 
-        def level(side: ast.expr) -> Line | None:
-            names = formula(side).names
-            is_fixed = names.isdisjoint(hidden) and not self.clocks(names)
-            return Line(line.clock, side, _ZERO) if is_fixed else None
+        def level(side: Expression) -> Line | None:
+            return None if _clocks(side) else Line(line.clock, side, _ZERO)
 
-        a, b = left or level(node.left), right or level(node.right)
+        a, b = left or level(first), right or level(second)
         if a and b and a.clock == b.clock:
-            match node.op:
-                case ast.Add():
-                    return Line(a.clock, _plus(a.intercept, b.intercept), _plus(a.slope, b.slope))
-                case ast.Sub():
-                    return Line(a.clock, _less(a.intercept, b.intercept), _less(a.slope, b.slope))
-                case ast.Mult() if not (left and right):
-                    by = node.right if left else node.left
-                    return Line(a.clock, _times(line.intercept, by), _times(line.slope, by))
-                case ast.Div() if not right:
-                    by = ast.BinOp(_ONE, ast.Div(), node.right)
-                    return Line(a.clock, _times(a.intercept, by), _times(a.slope, by))
+            if sign in ("+", "-"):
+                parts = (apply(sign, *pair) for pair in zip(a[1:], b[1:], strict=True))
+                return Line(a.clock, *parts)
+            if (sign == "*" and not (left and right)) or (sign == "/" and not right):
+                by = second if left else first
+                return Line(a.clock, apply(sign, line.intercept, by), apply(sign, line.slope, by))
         self._consume(left)
         self._consume(right)
         return None
 
-    def _note(self, boundary: Boundary) -> None:
-        def written(each: Boundary) -> tuple[str, ...]:
-            return each.lookup, each.line.clock, *map(ast.dump, each.line[1:])
 
-        if written(boundary) not in map(written, self.boundaries):
-            self.boundaries.append(boundary)
+@dataclass
+class _Rewriting:
+    """The nodes that a cohort reads in place of those written."""
+
+    reading: Reading
+    curves: dict[Expression, str]  # each that is averaged over a span, and that span's clock
+    keys: dict[Expression, Line]  # each look-up whose key runs on within a cycle
+    centred: bool
+    _made: dict[Expression, Expression] = field(default_factory=dict)
+
+    def values(self) -> Arguments:
+        written = self.reading.values
+        return Arguments({name: self._new(n) for name, n in written.nodes.items()}, written.rows)
+
+    def _new(self, node: Expression) -> Expression:
+        if not _clocks(node):
+            return node
+        if node not in self._made:
+            self._made[node] = self._rewritten(node)
+        return self._made[node]
+
+    def _rewritten(self, node: Expression) -> Expression:
+        kind = node.kind
+        if isinstance(kind, Calculation):
+            return self._new(kind.formula(self.reading.values.rows, *node.args))
+        args = [self._new(arg) for arg in node.args]
+        if isinstance(kind, Apply) and kind.operation in COMPARISONS:
+            return _with_slack(kind.operation, *args)
+        if isinstance(kind, MeanHazard) and node in self.curves:
+            args[1] = Variable(SPANS[self.curves[node]]).of()
+            kind = replace(kind, centred=self.centred)
+        elif node in self.keys:
+            args[1] = self._held(node.args[0], args[1], self.keys[node])
+        return kind.of(*args)
+
+    def _held(self, table: Expression, key: Expression, line: Line) -> Expression:
+        """A table that has a row at a cycle's start has one until that cycle's end."""
+        lookup, nodes = _lookup_of(table), self.reading.values.nodes
+        if lookup is None or lookup.beyond == NEAREST:
+            return key
+        first, last = map(as_expression, lookup.keys[[0, -1]])
+        cycle = nodes["cycle" if line.clock == TIME else "cycle_in_state"]
+        start = (cycle - 1) * nodes[self.reading.chain.timing["cycle_years"]]
+        then = key - line.slope * (nodes[line.clock] - start)
+        had_row = _with_slack("<=", first, then) * _with_slack("<=", then, last)
+        return apply("ifelse", had_row, apply("min", apply("max", key, first), last), key)
 
 
-def _call(function: str, *arguments: ast.expr) -> ast.expr:
-    return ast.Call(ast.Name(function), list(arguments), [])
+def _clocks(node: Expression) -> frozenset[str]:
+    return node.axes.intersection(CLOCKS)
 
 
-def _plus(a: ast.expr, b: ast.expr) -> ast.expr:
-    return b if a is _ZERO else a if b is _ZERO else ast.BinOp(a, ast.Add(), b)
+def _running(node: Expression) -> str:
+    """The clock that runs on within a cycle, if the node reads one."""
+    return IN_STATE if IN_STATE in node.axes else TIME if node.axes & {TIME, "age"} else ""
 
 
-def _less(a: ast.expr, b: ast.expr) -> ast.expr:
-    return a if b is _ZERO else ast.BinOp(a, ast.Sub(), b)
+def _lookup_of(table: Expression) -> Lookup | None:
+    """None if an analysis has put its own draws in the table's place."""
+    kind = table.args[0].kind
+    return kind if isinstance(kind, Lookup) else None
 
 
-def _times(a: ast.expr, b: ast.expr) -> ast.expr:
-    return a if a is _ZERO else b if a is _ONE else ast.BinOp(a, ast.Mult(), b)
-
-
-def _with_slack(signs: list[ast.cmpop], sides: list[ast.expr]) -> ast.expr:
-    """A chain of comparisons, in which sides that are within SLACK count as equal."""
-    whole: ast.expr = _ONE
-    for sign, (left, right) in zip(signs, pairwise(sides), strict=True):
-        low, high = _less(right, ast.Constant(SLACK)), _plus(right, ast.Constant(SLACK))
-        holds: ast.expr
-        if isinstance(sign, ast.Eq | ast.NotEq):
-            holds = ast.Compare(low, [ast.LtE(), ast.LtE()], [left, high])
-            if isinstance(sign, ast.NotEq):
-                holds = _less(_ONE, holds)
-        else:
-            holds = ast.Compare(left, [sign], [low if isinstance(sign, ast.Lt | ast.GtE) else high])
-        whole = _times(whole, holds)
-    return whole
-
-
-def _formulas(node: Node) -> Iterator[Formula]:
-    """The arguments of a distribution or a curve."""
-    if isinstance(node, Drawn):
-        yield from node.recipe.arguments.values()
-    elif isinstance(node, Survival):
-        yield from node.arguments.values()
-
-
-def _with_formulas(node: Node, change: Callable[[Formula], Formula]) -> Node:
-    """The node with each of its formulas changed, or the node itself if none is."""
-    match node:
-        case Shadow():
-            inner, outer = (_with_formulas(each, change) for each in (node.node, node.outer.node))
-            if inner is not node.node or outer is not node.outer.node:
-                return replace(node, node=inner, outer=replace(node.outer, node=outer))
-        case Computed():
-            if (changed := change(node.formula)) is not node.formula:
-                return replace(node, formula=changed)
-        case Drawn() | Survival():
-            given = node.recipe.arguments if isinstance(node, Drawn) else node.arguments
-            arguments = {key: change(each) for key, each in given.items()}
-            if any(arguments[key] is not each for key, each in given.items()):
-                if isinstance(node, Survival):
-                    return replace(node, arguments=arguments)
-                return replace(node, recipe=replace(node.recipe, arguments=arguments))
-    return node
+def _with_slack(sign: str, left: Expression, right: Expression) -> Expression:
+    """A comparison in which sides that are within SLACK count as equal."""
+    low, high = right - SLACK, right + SLACK
+    if sign in ("==", "!="):
+        equal = apply("<=", low, left) * apply("<=", left, high)
+        return equal if sign == "==" else 1 - equal
+    return apply(sign, left, low if sign in ("<", ">=") else high)

@@ -1,30 +1,33 @@
 """A cohort runs a Markov model from a start, and gives values such as `early.qalys`."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-import numpy as np
-
-from dxecon.decision.markov.chain import Chain, declare_clocks, read_chain
-from dxecon.decision.markov.counting import Start, at_means, is_continuous, run_cohort
+from dxecon.decision.markov.chain import CLOCKS, Chain, declare_clocks, is_continuous, read_chain
+from dxecon.decision.markov.counting import run_cohort
 from dxecon.decision.markov.cycle_length import Change
-from dxecon.decision.markov.siblings import Siblings, own_scope
-from dxecon.decision.markov.trace import CONTINUOUS, MEASURES, Course
+from dxecon.decision.markov.siblings import Siblings
+from dxecon.decision.markov.starts import Layout, Start, layout_of, start_of
+from dxecon.decision.markov.trace import CONTINUOUS, MEASURES, CohortResult
 from dxecon.display import number, percent
 from dxecon.errors import InputError
 from dxecon.graph.declare import Declarations
-from dxecon.graph.named_values import Value
-from dxecon.graph.nodes import Partition
-from dxecon.graph.scope import Fixed, Scope
+from dxecon.graph.definitions import Partition, fixed
+from dxecon.graph.expressions import Expression, Kind, apply
+from dxecon.graph.methods import Arguments, Method
+from dxecon.graph.named_values import Graph, Value, beneath, layers
+from dxecon.graph.rows import Rows
+from dxecon.graph.scope import Scope
 from dxecon.graph.streams import Array
 from dxecon.spec.model import ModelSpec
 from dxecon.spec.places import Place
 
-# 1 discounts costs and QALYs. A breakdown sets 0 to discount nothing, or 2 for life years too.
-DISCOUNTING = "<discounting>"
+DISCOUNTED = ("cost", "qalys")  # as a formula reads them; life years are not
 MANY_ALIVE = 0.05
-MOST_KEPT = 25_000_000  # numbers, over all the courses that are kept to be used again
+MOST_KEPT = 25_000_000  # numbers, over all the results that are kept to be used again
+OVERHEAD = 5_000  # as many numbers as would fill the memory of one result's nodes
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,103 +39,169 @@ class Cohort:
     chain: Chain
     start: Partition
     replacements: dict[str, Value]
-    rates: Mapping[str, float]
+    rates: Mapping[str, float]  # the yearly discount rate of each of MEASURES
     siblings: Siblings
     place: Place
 
     @cached_property
     def inputs(self) -> frozenset[str]:
-        """The values that its course rests on."""
+        """The values that its result rests on."""
         own = frozenset({*self.chain.names, *self.start.names.values()})
-        return own.union(*(value.node.inputs for value in self.replacements.values()))
+        return own.union(*(value.definition.inputs for value in self.replacements.values()))
 
-    def course(self, scope: Scope) -> Course:
-        """Its trace and totals in this scope."""
-        return scope.remember(self, self.inputs, self._kept)
+    def inside(self, scope: Scope) -> Scope:
+        """The values that hold within it."""
+        return scope.under_with(self.replacements)
 
     def starting(self, scope: Scope) -> Start:
-        """All that is needed to run it, with its `with` applied."""
-        return Start(self.chain, self.start, self.rates, scope.replace(self.replacements))
+        """All that is needed to run it."""
+        return start_of(self.chain, self.start, self.rates, self.inside(scope))
 
-    def fineness(self, scope: Scope) -> int:
-        """How many times shorter than usual its steps are. `scope` has its `with` applied."""
-        if not is_continuous(self.chain, scope.graph):
-            return 1
-        return self.siblings.fineness(Start(self.chain, self.start, self.rates, scope))
+    def expression(self, scope: Scope) -> Expression:
+        """The node of its `Trace` in this scope."""
+        return scope.remember(self, self.inputs, self._trace)
 
-    def _kept(self, scope: Scope) -> Course:
-        """The course, run once for all scopes that hold the very same values behind it.
+    def result(self, scope: Scope) -> CohortResult:
+        """The value of that node."""
+        return scope.rows[self.expression(scope)]
 
-        Each analysis makes its own scope for a `with`. The least recently used is dropped first.
-        """
-        basis = [scope.graph.values[name] for name in sorted(scope.graph.behind(self.inputs))]
-        key, kept = (self, scope.rows.at_means, *map(id, basis)), scope.rows.kept
-        # The values are kept too, so that no new one can take their id.
-        kept[key] = kept.pop(key) if key in kept else (self._run(scope), basis)
-        while len(kept) > 1 and sum(course.size + 1_000 for course, _ in kept.values()) > MOST_KEPT:
-            del kept[next(iter(kept))]
-        return kept[key][0]
+    def fineness(self, inside: Scope) -> int:
+        """How many times shorter than usual its steps are, with these values within it."""
+        start = start_of(self.chain, self.start, self.rates, inside)
+        return self.siblings.fineness(start, inside.outermost.graph)
 
-    def _run(self, scope: Scope) -> Course:
+    def alive(self, result: CohortResult) -> float:
+        """The share who are still alive at the end."""
+        return float(result.trace[-1] @ [state.alive for state in self.chain.states])
+
+    @contextmanager
+    def blame(self) -> Iterator[None]:
+        """Name it after any InputError raised inside."""
         try:
-            start = self.starting(scope)
-            self._check_length(start.scope)
-            course = run_cohort(start, self.fineness(start.scope))
-            if course.counting != CONTINUOUS:
-                self.siblings.tell_gap(start)
+            yield
         except InputError as error:
             raise type(error)(f"{error} The cohort is {self.name}.") from None
-        if (alive := self.alive(course)) > MANY_ALIVE:
-            remedy = f"For lifetime outcomes, raise {self.chain.name}.cycles."
-            if all(state.alive for state in self.chain.states):
-                remedy = f"Nobody in {self.chain.name} can die: give death's state alive: false."
-            scope.rows.notes.setdefault(
-                self.name,
-                f"{percent(alive, 2)} of the cohort {self.label} are still alive when its horizon "
-                f"ends, after {number(course.years * (len(course.trace) - 1))} years. {remedy}",
-            )
-        return course
 
-    def _check_length(self, scope: Scope) -> None:
+    def _trace(self, scope: Scope) -> Expression:
+        with self.blame():
+            inner, model = self.inside(scope), scope.outermost.graph
+            layout = layout_of(self.chain, self.start, self.rates, inner.graph)
+            self._check_length(inner, model)
+            if not layout.is_continuous and is_continuous(self.chain, model):
+                self._check_rates(inner)
+            return Trace(self, layout.names, layout, model).reading(inner)
+
+    def _check_length(self, scope: Scope, model: Graph) -> None:
         """Refuse a length of cycle that an analysis has set, unless all follows it."""
-        graph, model = scope.graph, own_scope(scope).graph.values
+        graph, written = scope.graph, model.values
         moved = {
-            name: model[name]
-            for name in graph.behind([self.chain.timing["cycle_years"]]).intersection(model)
-            if scope.before_withs.get(name, graph.values[name]) is not model[name]
+            name: written[name]
+            for name in graph.behind([self.chain.timing["cycle_years"]]).intersection(written)
+            if scope.before_withs.get(name, graph.values[name]) is not written[name]
         }
         # A run saved in format 1 may list such a sweep, and its report must still be whole.
         if moved and not self.place.origin.is_format_1:
-            change = Change(self.chain, graph.redefine(moved), graph, at_means(scope).rows)
+            change = Change(self.chain, graph.redefine(moved), graph, scope.rows.for_trials())
             if fault := change.fault():
                 raise graph.place(change.causes[0]).error(fault)
 
-    def alive(self, course: Course) -> float:
-        """The share who are still alive at the end."""
-        return float(course.trace[-1] @ [state.alive for state in self.chain.states])
+    def _check_rates(self, scope: Scope) -> None:
+        """A `with` may put a probability in place of a rate, but an analysis may not."""
+        if not is_continuous(self.chain, scope.graph.redefine(scope.before_withs)):
+            raise self.chain.place.error(
+                "its moves are rates, which are followed in continuous time, so an analysis cannot "
+                "set the probability of one. Vary that move's `rate` or `hazard_ratio`."
+            )
 
 
-@dataclass(frozen=True, eq=False)
-class Total:
-    """The value of a cohort's cost, QALYs or life years."""
+@dataclass(frozen=True)
+class Trace(Method):
+    """A cohort through all its cycles: one recurrence, which gives its clocks their values."""
+
+    cohort: Cohort
+    names: tuple[str, ...]
+    layout: Layout = field(compare=False)
+    model: Graph = field(compare=False)  # its own values, before any `with` or analysis
+
+    def axes(self, of_arguments: frozenset[str]) -> frozenset[str]:
+        return of_arguments.difference(CLOCKS)
+
+    def start(self, rows: Rows, *args: Expression) -> Start:
+        return Start(self.layout, self.arguments(rows, *args))
+
+    def fineness(self, start: Start) -> int:
+        """How many times shorter than usual its steps are."""
+        return self.cohort.siblings.fineness(start, self.model)
+
+    def after(self, cycles: int, rows: Rows, *args: Expression) -> CohortResult:
+        """The result of its first cycles alone. A formula still reads the whole horizon."""
+        whole, horizon = self.start(rows, *args), self.cohort.chain.timing["cycles"]
+        nodes = dict(whole.values.nodes)
+        nodes[horizon] = apply("min", nodes[horizon], cycles)
+        return run_cohort(Start(self.layout, Arguments(nodes, rows)), self.fineness(whole))
+
+    def compute(self, rows: Rows, *args: Expression) -> CohortResult:
+        cohort, start = self.cohort, self.start(rows, *args)
+        with cohort.blame():
+            result = run_cohort(start, self.fineness(start))
+            if result.counting != CONTINUOUS:
+                cohort.siblings.tell_gap(start, self.model)
+        if (alive := cohort.alive(result)) > MANY_ALIVE:
+            remedy = f"For lifetime outcomes, raise {cohort.chain.name}.cycles."
+            if not cohort.chain.dead:
+                remedy = f"Nobody in {cohort.chain.name} can die: give death's state alive: false."
+            years = result.years * (len(result.trace) - 1)
+            rows.notes.setdefault(
+                cohort.name,
+                f"{percent(alive, 2)} of the cohort {cohort.label} are still alive when its "
+                f"horizon ends, after {number(years)} years. {remedy}",
+            )
+        # Each analysis makes its own scope for a `with`, and would otherwise run this again.
+        rows.keep(self.of(*args), result.size + OVERHEAD, MOST_KEPT)
+        return result
+
+
+@dataclass(frozen=True)
+class Total(Kind):
+    """A cohort's cost, QALYs or life years: the value's definition, and its node on the `Trace`."""
 
     cohort: Cohort
     measure: str
+    is_discounted: bool
 
     @property
     def inputs(self) -> frozenset[str]:
-        return self.cohort.inputs | {DISCOUNTING}
+        return self.cohort.inputs
 
-    def evaluate(self, scope: Scope) -> Array:
-        discounted = scope[DISCOUNTING][0] >= (2 if self.measure == "life_years" else 1)
-        return self.cohort.course(scope).totals[self.measure][int(discounted)]
+    def expression(self, scope: Scope) -> Expression:
+        return self.of(self.cohort.expression(scope))
+
+    def compute(self, rows: Rows, *args: Expression) -> Array:
+        return rows[args[0]].totals[self.measure][int(self.is_discounted)]
+
+
+def discounting(scope: Scope, cohorts: Iterable[Cohort], measures: Collection[str]) -> Scope:
+    """The scope in which each cohort's totals of just these measures are discounted."""
+    changed = {}
+    for name in (f"{cohort.name}.{measure}" for cohort in cohorts for measure in MEASURES):
+        value = scope.graph.values[name]
+        total = (last := layers(value)[-1]).definition
+        if isinstance(total, Total) and total.is_discounted != (total.measure in measures):
+            other = replace(last, definition=replace(total, is_discounted=not total.is_discounted))
+            changed[name] = beneath(value, other, instead_of=last)
+    return scope.redefine(changed) if changed else scope
+
+
+def cohorts_behind(graph: Graph, names: Iterable[str]) -> list[Cohort]:
+    """The cohorts on whose totals these values rest."""
+    behind = (graph.values[name].definition for name in sorted(graph.behind(names)))
+    return list(dict.fromkeys(each.cohort for each in behind if isinstance(each, Total)))
 
 
 def declare_cohorts(model: ModelSpec, root: Place, values: Declarations) -> dict[str, Cohort]:
     """The sections `markov` and `cohorts`, with each cohort's totals as values."""
     discount = model.settings.discount
     declare_clocks(values, root)
-    values.derive(DISCOUNTING, Fixed(np.ones(1)), root)
     chains = {
         name: read_chain(name, spec, root / "markov" / name, values)
         for name, spec in model.markov.items()
@@ -145,14 +214,14 @@ def declare_cohorts(model: ModelSpec, root: Place, values: Declarations) -> dict
         chain = chains[(place / "markov").choose(spec.markov, chains, "Markov model")]
         shares = spec.start
         if isinstance(shares, str):
-            shares = {shares: Value(Fixed(np.ones(1)), place)}
+            shares = {shares: Value(fixed(1), place)}
         start = values.partition(f"{name}.start", shares, place / "start")
         (place / "start").only(start.names, [state.name for state in chain.states], "state")
-        replacements = values.replacements(name, spec.with_, place / "with")
+        replacements = values.replacements(name, spec.with_, place / "with", name)
         own = siblings[chain.name]
         cohort = Cohort(name, spec.label or name, chain, start, replacements, rates, own, place)
         own.cohorts.append(cohort)
         for measure in MEASURES:
-            values.derive(f"{name}.{measure}", Total(cohort, measure), place)
+            values.derive(f"{name}.{measure}", Total(cohort, measure, measure in DISCOUNTED), place)
         cohorts[name] = cohort
     return cohorts

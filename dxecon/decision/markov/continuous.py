@@ -17,22 +17,22 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dxecon.decision.markov import trace
-from dxecon.decision.markov.chain import State, rate_names
+from dxecon.decision.markov.chain import State
 from dxecon.decision.markov.clocks import IN_STATE, SPANS, TIME
 from dxecon.decision.markov.exponential import FEW, Exponential, apply
-from dxecon.decision.markov.hazards import CERTAIN, equivalent_rates
+from dxecon.decision.markov.hazards import equivalent_rates
 from dxecon.decision.markov.steps import INSTANT, Steps
 from dxecon.decision.markov.trace import (
     CONTINUOUS,
     BaseEngine,
-    Course,
+    CohortResult,
     Item,
     chances_of,
     rewards_of,
 )
 from dxecon.errors import InputError
-from dxecon.graph.nodes import Partition
-from dxecon.graph.scope import Scope
+from dxecon.formulas.operations import CERTAIN
+from dxecon.graph.methods import Arguments
 from dxecon.graph.streams import Array
 
 # The greatest hazard of leaving a state within a step. An infinite rate is slowed to this.
@@ -68,25 +68,22 @@ class Continuous(BaseEngine):
     def __post_init__(self) -> None:
         super().__post_init__()
         self.steps = Steps(self.reading, self.cycles, self.years, self.fineness)
-        self.by_cycle = self.scope.redefine(self.reading.rewritten(continuous=False))
-        spans = dict.fromkeys(SPANS.values(), self.steps.length)
-        self.scope = self.scope.at(spans).redefine(self.reading.rewritten(continuous=True))
         states = self.chain.states
         self.index = {state.name: at for at, state in enumerate(states)}
         self.stages = {state.name: self.steps.stages(state) for state in states}
         self.tunnels = [state for state in states if self.stages[state.name] > 1]
-        self.parts = {s.name: self.steps.parts(self.scope, s) for s in self.tunnels}
+        self.parts = {s.name: self.steps.parts(s) for s in self.tunnels}
         self.edges = [(s.name, m.to) for s in states for m in s.moves if m.to != s.name]
         ends = ([self.index[edge[end]] for edge in self.edges] for end in (0, 1))
         self.exponential = Exponential(next(ends), next(ends), len(states))
         self.counted = sorted({0.0, *self.rates.values()}, key=bool)
         self.forces = np.log1p(self.counted)[:, None]
 
-    def run(self, start: Partition) -> Course:
-        shares = self._start(start)
-        self.knots = self.steps.knots(self.scope)
+    def run(self) -> CohortResult:
+        shares = self._first_shares()
+        self.knots = self.steps.knots()
         count, states = len(self.knots) - 1, self.chain.states
-        self._check_size(start, self.stages, (count, "steps"))
+        self._check_size(self.stages, (count, "steps"))
         # The first step shows which values vary by row, and so how much each step takes.
         first = self._values(0, 1)
         rates = [rate for row, _ in first.values() for rate in row.values()]
@@ -104,7 +101,7 @@ class Continuous(BaseEngine):
         self.means[0] = self.first.mean(axis=-1)
         for begin in range(0, count, size):
             self._block(begin, min(begin + size, count))
-        return self._course(self.means, CONTINUOUS)
+        return self._result(self.means, CONTINUOUS)
 
     def _block(self, begin: int, end: int) -> None:
         values = self._values(begin, end)
@@ -255,9 +252,10 @@ class Continuous(BaseEngine):
 
     def _values(self, begin: int, end: int) -> dict[str, _Values]:
         starts, lengths, cycles = (each[:, None] for each in self._timing(begin, end))
-        span = {SPANS[TIME]: np.maximum(lengths, INSTANT)}
-        running = self.scope.at(self._clocks(cycles, starts + lengths / 2) | span)
-        stepping = self.by_cycle.at(self._clocks(cycles, (cycles - 1) * self.years))
+        usual = np.array([self.steps.length])
+        spans = {SPANS[TIME]: np.maximum(lengths, INSTANT), SPANS[IN_STATE]: usual}
+        running = self.reading.continuously.at(self._clocks(cycles, starts + lengths / 2) | spans)
+        stepping = self.reading.by_cycles.at(self._clocks(cycles, (cycles - 1) * self.years))
         found = {}
         for state in self.chain.states:
             try:
@@ -270,7 +268,7 @@ class Continuous(BaseEngine):
                 raise
         return found
 
-    def _state(self, state: State, running: Scope, stepping: Scope) -> _Values:
+    def _state(self, state: State, running: Arguments, stepping: Arguments) -> _Values:
         if not self._remembers(state):
             return self._read(state, running, stepping)
         stage = np.arange(self.stages[state.name])[:, None]
@@ -286,14 +284,14 @@ class Continuous(BaseEngine):
         rates, rewards = (_mixed((share, own[at]) for share, own in parts) for at in (0, 1))
         return _Values(rates, rewards)
 
-    def _read(self, state: State, running: Scope, stepping: Scope) -> _Values:
-        if (names := rate_names(self.scope.graph, state)) is None:
+    def _read(self, state: State, running: Arguments, stepping: Arguments) -> _Values:
+        if (names := self.start.layout.rates[state.name]) is None:
             chances = chances_of(state, stepping)
             rates = self._slowed(equivalent_rates(state.name, chances, self.years, self.chain.dead))
         else:
             key = tuple(names.items())
             rates = running.remember(key, names.values(), lambda s: self._rates(state, names, s))
-        rewards = list(rewards_of(state, running))
+        rewards = list(rewards_of(self.start, state, running))
         self.watch.rewards(rewards)
         # A toll for staying is paid once in each cycle.
         paces = {at: rates.get(move.to, 1 / self.years) for at, move in enumerate(state.moves)}
@@ -302,7 +300,7 @@ class Continuous(BaseEngine):
         )
         return _Values(rates, _mixed(yearly))
 
-    def _rates(self, state: State, names: Mapping[str, str], scope: Scope) -> dict[str, Array]:
+    def _rates(self, state: State, names: Mapping[str, str], scope: Arguments) -> dict[str, Array]:
         rates = {to: scope[name] for to, name in names.items()}
         if any(np.isnan(rate.max()) for rate in rates.values()):
             chances_of(state, scope)  # which says where it is undefined

@@ -4,51 +4,30 @@ import itertools
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import NamedTuple
 
-from dxecon.decision.markov.chain import MAX_CYCLES, Chain, has_rates, states_by_cycle
+from dxecon.decision.markov.chain import MAX_CYCLES
 from dxecon.decision.markov.continuous import Continuous
+from dxecon.decision.markov.starts import Start
 from dxecon.decision.markov.steps import Steps
-from dxecon.decision.markov.trace import MEASURES, Course, CycleEngine, Watch
+from dxecon.decision.markov.trace import MEASURES, CohortResult, CycleEngine, Watch
 from dxecon.errors import InputError, Withheld
-from dxecon.graph.named_values import Graph
-from dxecon.graph.nodes import Partition
-from dxecon.graph.scope import Scope
 
 SETTLED = 0.0025  # the change in a total when steps are halved
 MOST_WORK = 3_000_000  # steps x stages
 
 
-class Start(NamedTuple):
-    """All that a cohort runs on."""
-
-    chain: Chain
-    shares: Partition
-    rates: Mapping[str, float]  # the yearly discount rate of each of MEASURES
-    scope: Scope
-
-    def continuous(self, fineness: int, watch: Watch | None = None) -> Continuous:
-        return Continuous(self.chain, self.rates, self.scope, watch or Watch(), fineness=fineness)
+def run_cohort(start: Start, fineness: int, watch: Watch | None = None) -> CohortResult:
+    if start.layout.is_continuous:
+        return Continuous(start, watch or Watch(), fineness).run()
+    return CycleEngine(start, watch or Watch()).run()
 
 
-def is_continuous(chain: Chain, graph: Graph) -> bool:
-    """Whether it names no `counting`, and all its moves are rates or curves."""
-    return not chain.counting and has_rates(graph, chain) and not states_by_cycle(graph, chain)
+def steps_of(start: Start, fineness: int = 1) -> Steps:
+    """Those in which it is followed in continuous time."""
+    return Continuous(start, fineness=fineness).steps
 
 
-def run_cohort(start: Start, fineness: int, watch: Watch | None = None) -> Course:
-    chain, shares, rates, scope = start
-    if is_continuous(chain, scope.graph):
-        return start.continuous(fineness, watch).run(shares)
-    return CycleEngine(chain, rates, scope, watch or Watch()).run(shares)
-
-
-def at_means(scope: Scope) -> Scope:
-    """The same values at their means, where nothing that is tried leaves a note or a fault."""
-    return Scope(scope.graph, replace(scope.rows, at_means=True, kept={}, notes={}, faults={}))
-
-
-def gaps(course: Course, exact: Course) -> dict[str, float]:
+def gaps(result: CohortResult, exact: CohortResult) -> dict[str, float]:
     """By how much of its size each total is too high, discounted but for life years.
 
     Amounts of opposite signs do not cancel in that size.
@@ -57,7 +36,7 @@ def gaps(course: Course, exact: Course) -> dict[str, float]:
     for measure in MEASURES:
         kind = int(measure != "life_years")
         parts = (abs(a[kind].mean()) for item, a in exact.items.items() if item.measure == measure)
-        gap = course.totals[measure][kind].mean() - exact.totals[measure][kind].mean()
+        gap = result.totals[measure][kind].mean() - exact.totals[measure][kind].mean()
         found[measure] = float(gap / size) if (size := sum(parts)) else float(gap != 0)
     return found
 
@@ -71,34 +50,34 @@ def settled_fineness(starts: Iterable[Start]) -> int | None:
 
     They share it, so that what error is left falls on all alike.
     """
-    engines = []
+    inexact = []
     for start in starts:
         with suppress(InputError, Withheld):  # a cohort that is used says so itself
-            if not (engine := start.continuous(1)).steps.is_exact:
-                engines.append((start, engine))
-    every = [engine for _, engine in engines]
+            if not (steps := steps_of(start)).is_exact:
+                inexact.append((start, steps))
+    every = [steps for _, steps in inexact]
     if (fineness := meeting_boundaries(every, 1)) is None:
         return None
-    for start, _ in engines:
+    for start, _ in inexact:
         with suppress(InputError, Withheld):
-            coarse = start.continuous(fineness).run(start.shares)
+            coarse = Continuous(start, fineness=fineness).run()
             while True:
-                fine = start.continuous(2 * fineness).run(start.shares)
+                fine = Continuous(start, fineness=2 * fineness).run()
                 if largest(gaps(coarse, fine)) <= SETTLED:
                     break
                 coarse, fineness = fine, 2 * fineness
-                if not all(_can_run(replace(each.steps, fineness=fineness)) for each in every):
+                if not all(_can_run(replace(steps, fineness=fineness)) for steps in every):
                     return None
     return fineness
 
 
-def meeting_boundaries(engines: Sequence[Continuous], least: int) -> int | None:
+def meeting_boundaries(every: Sequence[Steps], least: int) -> int | None:
     """The first multiple of a fineness whose stages suit the boundaries in these tunnels."""
     for fineness in itertools.count(least, least):
-        tried = [(replace(each.steps, fineness=fineness), each.scope) for each in engines]
-        if fineness > least and not all(_can_run(steps) for steps, _ in tried):
+        tried = [replace(steps, fineness=fineness) for steps in every]
+        if fineness > least and not all(map(_can_run, tried)):
             break
-        if all(steps.meets_boundaries(scope) for steps, scope in tried):
+        if all(steps.meets_boundaries() for steps in tried):
             return fineness
     return None
 

@@ -16,9 +16,10 @@ from dxecon.decision.markov.hazards import Survival, equivalent_rates
 from dxecon.decision.markov.trace import chances_of
 from dxecon.display import number
 from dxecon.errors import InputError, listed
-from dxecon.graph.named_values import Graph, Shadow, Value, layers
-from dxecon.graph.nodes import chain_of_names
-from dxecon.graph.scope import Rows, Scope
+from dxecon.graph.definitions import chain_of_names
+from dxecon.graph.named_values import Definition, Graph, Shadow, Value, layers
+from dxecon.graph.rows import Rows
+from dxecon.graph.scope import Scope
 from dxecon.graph.streams import Array
 
 TIMES = 24  # at which the moves are compared
@@ -61,7 +62,7 @@ class Change:
         if name not in self.before.values:
             return True
         now, then = (layers(graph.values[name]) for graph in (self.after, self.before))
-        return list(map(_own_node, now)) != list(map(_own_node, then))
+        return list(map(_own_definition, now)) != list(map(_own_definition, then))
 
     def _is_restated(self, name: str) -> bool:
         """Whether it, or any value behind it, was replaced or is the cycle's length."""
@@ -127,7 +128,7 @@ class Change:
             name
             for name in sorted(behind)
             if any(
-                not each.node.inputs.isdisjoint(["cycle", "cycle_in_state"])
+                not each.definition.inputs.isdisjoint(["cycle", "cycle_in_state"])
                 for each in layers(graph.values[name])
             )
         ]
@@ -155,11 +156,11 @@ class Change:
 
 
 def _is_curve(graph: Graph, name: str) -> bool:
-    return any(isinstance(graph.values[each].node, Survival) for each in graph.behind([name]))
+    return any(isinstance(graph.values[each].definition, Survival) for each in graph.behind([name]))
 
 
-def _own_node(value: Value) -> int:
-    return id(value.node.node if isinstance(value.node, Shadow) else value.node)
+def _own_definition(value: Value) -> Definition:
+    return value.definition.definition if isinstance(value.definition, Shadow) else value.definition
 
 
 def _drift(now: Array, then: Array) -> float:

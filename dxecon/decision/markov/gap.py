@@ -1,6 +1,5 @@
 """How far counting by cycles leaves a cohort's totals from those in continuous time."""
 
-import ast
 import itertools
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
@@ -9,31 +8,27 @@ from fractions import Fraction
 
 import numpy as np
 
-from dxecon.decision.markov.chain import (
-    MAX_CYCLES,
-    Chain,
-    Move,
-    State,
-    has_rates,
-    rate_names,
-    states_by_cycle,
-)
-from dxecon.decision.markov.clocks import IN_STATE, SPANS, TIME, Reading
-from dxecon.decision.markov.counting import Start, gaps, is_continuous, largest, settled_fineness
-from dxecon.decision.markov.hazards import CERTAIN, Survival, equivalent_rates
+from dxecon.decision.markov.chain import MAX_CYCLES, Chain, Move, State
+from dxecon.decision.markov.clocks import IN_STATE, SPANS, TIME
+from dxecon.decision.markov.continuous import Continuous
+from dxecon.decision.markov.counting import gaps, largest, settled_fineness, steps_of
+from dxecon.decision.markov.hazards import equivalent_rates
+from dxecon.decision.markov.starts import Start
 from dxecon.decision.markov.trace import (
     MEASURES,
-    Course,
+    CohortResult,
     CycleEngine,
     Reward,
-    Watch,
     chances_of,
     rewards_of,
 )
 from dxecon.display import percent
 from dxecon.errors import InputError, Withheld, listed
-from dxecon.graph.nodes import Computed
-from dxecon.graph.scope import Scope
+from dxecon.formulas.operations import CERTAIN
+from dxecon.graph.calculations import Calculation
+from dxecon.graph.checked import named_behind
+from dxecon.graph.expressions import behind
+from dxecon.graph.methods import Arguments
 from dxecon.graph.streams import Array
 from dxecon.spec.sections.markov import MAX_STATES
 from dxecon.special import exprel
@@ -49,30 +44,27 @@ _WORDS = dict(zip(MEASURES, ("cost", "QALYs", "life years"), strict=True))
 
 @dataclass(frozen=True)
 class Gap:
-    """A cohort's course by cycles, beside that in continuous time, at the means."""
+    """A cohort's result by cycles, beside that in continuous time, at the means."""
 
     cohort: str  # its label
     start: Start
-    course: Course
-    exact: Course
+    result: CohortResult
+    exact: CohortResult
 
     @property
     def size(self) -> float:
-        return largest(gaps(self.course, self.exact))
+        return largest(gaps(self.result, self.exact))
 
     def shortened(self, parts: int) -> "Gap":
-        chain, shares, rates, scope = self.start
-        return replace(self, course=_Shortened(chain, rates, scope, Watch(), parts).run(shares))
+        return replace(self, result=_Shortened(self.start, parts=parts).run())
 
     def __str__(self) -> str:
-        chain, shares, _, scope = self.start
-        read = scope.graph.behind([*chain.names, *shares.names.values()])
         parts = [
             f"{_WORDS[measure]} {percent(abs(gap), 2)} {'higher' if gap > 0 else 'lower'}"
-            for measure, gap in gaps(self.course, self.exact).items()
+            for measure, gap in gaps(self.result, self.exact).items()
             if abs(gap) >= MATTERS / 20
         ]
-        if any(scope.graph.values[name].confidential for name in read):
+        if any(each.value.confidential for each in named_behind(self.start.values.nodes.values())):
             return f"the cohort {self.cohort} has totals over 1% from those in continuous time"
         return f"the cohort {self.cohort} has {listed(parts)} than in continuous time"
 
@@ -92,7 +84,7 @@ def chosen_gap(groups: Iterable[Mapping[str, Start]]) -> str:
     if widest is None or widest.size <= MATTERS:
         return ""
     chain, how = widest.start.chain, "Leave `counting` out to follow that."
-    if states_by_cycle(widest.start.scope.graph, chain):
+    if widest.start.layout.states_by_cycle:
         how = "There each probability is taken as a level rate."
     return f"With `counting: {chain.counting}`, {widest}. {how}"
 
@@ -103,21 +95,21 @@ def unchosen_gap(groups: Iterable[Mapping[str, Start]]) -> str:
     if not (harm := _harm(judged, 1)):
         return ""
     first = next(gap for group in judged for gap in group)
-    chain, graph = first.start.chain, first.start.scope.graph
+    chain = first.start.chain
     why, remedies = "no move is a rate", []
-    if inclusive := Reading(chain, graph).inclusive:
+    if inclusive := first.start.reading.inclusive:
         remedies.append(
             f"in {inclusive[0]}, write `<` for `<=` and `>=` for `>`, since a cycle that starts on "
             "the boundary is counted whole"
         )
-    if states := [state.name for state in states_by_cycle(graph, chain)]:
+    if states := first.start.layout.states_by_cycle:
         why = f"the moves from {listed(states)} are for a whole cycle"
         remedies.append("write those as rates: for a yearly probability p, `rate: -log(1 - p)`")
     if parts := _parts_that_will_do(judged, first):
-        length = str(Fraction(first.course.years / parts).limit_denominator(1_000_000))
+        length = str(Fraction(first.result.years / parts).limit_denominator(1_000_000))
         remedies.append(
             f"give `cycle_years: {length.replace('/', ' / ')}` and "
-            f"`cycles: {(len(first.course.trace) - 1) * parts}`, and convert each probability and "
+            f"`cycles: {(len(first.result.trace) - 1) * parts}`, and convert each probability and "
             "all else that is counted in cycles"
         )
     remedy = ". Or ".join([*remedies, "accept the gap, with `counting: trapezoid`"])
@@ -131,23 +123,20 @@ def _gaps(group: Mapping[str, Start]) -> list[Gap]:
     """Of those that are counted by cycles, and have a meaning in continuous time."""
     found = []
     for name, start in group.items():
-        chain, shares, rates, scope = start
-        has_moves = any(state.moves[1:] for state in chain.states)
-        if is_continuous(chain, scope.graph) or not (has_moves or _speaks_of_time(start)):
+        has_moves = any(state.moves[1:] for state in start.chain.states)
+        if start.layout.is_continuous or not (has_moves or _speaks_of_time(start)):
             continue
         with suppress(InputError, Withheld):  # a cohort that is used says so itself
-            course = CycleEngine(chain, rates, scope, Watch()).run(shares)
-            if not Reading(chain, scope.graph).instants:
-                exact = start.continuous(settled_fineness([start]) or 1).run(shares)
-                found.append(Gap(name, start, course, exact))
+            result = CycleEngine(start).run()
+            if not start.reading.instants:
+                exact = Continuous(start, fineness=settled_fineness([start]) or 1).run()
+                found.append(Gap(name, start, result, exact))
     return found
 
 
 def _harm(groups: list[list[Gap]], margin: float) -> str:
     """What counting by cycles gets wrong by more than `margin` times what is allowed."""
-    rated = [
-        [gap for gap in g if has_rates(gap.start.scope.graph, gap.start.chain)] for g in groups
-    ]
+    rated = [[gap for gap in group if gap.start.layout.has_rates] for group in groups]
     every = [gap for group in groups for gap in group]
     widest = max(every, key=lambda gap: gap.size, default=None)
     if widest and widest.size > margin * (MATTERS if any(rated) or margin < 1 else BY_DESIGN):
@@ -156,7 +145,7 @@ def _harm(groups: list[list[Gap]], margin: float) -> str:
         for measure in ("qalys", "life_years"):
             found, exact = (
                 (mine.totals[measure] - theirs.totals[measure])[int(measure == "qalys"), 0]
-                for mine, theirs in ((one.course, other.course), (one.exact, other.exact))
+                for mine, theirs in ((one.result, other.result), (one.exact, other.exact))
             )
             is_reversed = found * exact < 0 and abs(found) > 1e-9
             if is_reversed or abs(found - exact) > margin * max(BETWEEN * abs(exact), UNSEEN):
@@ -169,7 +158,7 @@ def _harm(groups: list[list[Gap]], margin: float) -> str:
 
 def _parts_that_will_do(groups: list[list[Gap]], first: Gap) -> int | None:
     """Into how few parts each cycle can be cut, with room for draws to differ from the means."""
-    states, cycles = first.start.chain.states, len(first.course.trace) - 1
+    states, cycles = first.start.chain.states, len(first.result.trace) - 1
     for parts in _PARTS:
         stages = sum(state.tunnel * parts if state.tunnel > 1 else 1 for state in states)
         if cycles * parts > MAX_CYCLES or stages > MAX_STATES:
@@ -183,23 +172,18 @@ def _parts_that_will_do(groups: list[list[Gap]], first: Gap) -> int | None:
 def _speaks_of_time(start: Start) -> bool:
     """Whether the model says what happens within a cycle, and is not just one of whole cycles."""
     with suppress(InputError, Withheld):
-        engine = start.continuous(1)
-        steps = engine.steps
-        has_boundary = steps.reading.inclusive or steps.compares_within_a_cycle(engine.scope)
+        steps = steps_of(start)
+        has_boundary = steps.reading.inclusive or steps.compares_within_a_cycle()
         return _has_any_rate(start) or bool(has_boundary)
     return False
 
 
 def _has_any_rate(start: Start) -> bool:
     """Whether any move is a rate or a curve, or is written as `probability(rate, years)`."""
-    chain, graph = start.chain, start.scope.graph
-    chances = (move.chance for state in chain.states for move in state.moves if move.chance)
-    nodes = (graph.values[name].node for name in graph.behind(chances))
-    return has_rates(graph, chain) or any(
-        isinstance(part, ast.Call) and ast.unparse(part.func) == "probability"
-        for node in nodes
-        if isinstance(node, Computed)
-        for part in ast.walk(node.formula.tree)
+    chances = (move.chance for state in start.chain.states for move in state.moves if move.chance)
+    return start.layout.has_rates or any(
+        isinstance(node.kind, Calculation) and node.kind.written.calls("probability")
+        for node in behind(map(start.values.expression, chances))
     )
 
 
@@ -210,16 +194,12 @@ class _Shortened(CycleEngine):
     parts: int = 1
 
     def __post_init__(self) -> None:
-        self.written = {state.name: state for state in self.chain.states}
-        self.chain = replace(self.chain, states=tuple(map(self._cut, self.chain.states)))
+        layout = self.start.layout
+        self.written = {state.name: state for state in layout.chain.states}
+        cut = replace(layout.chain, states=tuple(map(self._cut, layout.chain.states)))
+        self.start = replace(self.start, layout=replace(layout, chain=cut))
         super().__post_init__()
-        values = self.scope.graph.values
-        curves = {
-            name: replace(values[name], node=replace(node, years=SPANS[TIME]))
-            for name in self.reading.curves
-            if isinstance(node := values[name].node, Survival)
-        }
-        self.scope = self.scope.at({SPANS[TIME]: self.years}).redefine(curves)
+        self.values = self.reading.in_parts_of_cycles.at({SPANS[TIME]: self.years})
 
     def _cut(self, state: State) -> State:
         can_stay = any(move.to == state.name for move in state.moves)
@@ -239,9 +219,9 @@ class _Shortened(CycleEngine):
     def _tunnel_clocks(self, before: Array) -> dict[str, Array]:
         return super()._tunnel_clocks(before) | {"cycle_in_state": before // self.parts + 1}
 
-    def _state(self, state: State, scope: Scope) -> tuple[list[Array], list[Reward]]:
+    def _state(self, state: State, scope: Arguments) -> tuple[list[Array], list[Reward]]:
         written = self.written[state.name]
-        if (names := rate_names(scope.graph, written)) is not None:
+        if (names := self.start.layout.rates[state.name]) is not None:
             rates = {to: np.minimum(scope[name], CERTAIN) for to, name in names.items()}
         else:
             whole = self.years * self.parts
@@ -260,5 +240,5 @@ class _Shortened(CycleEngine):
             reward._replace(amount=reward.amount / self.parts)
             if reward.on_move == staying
             else reward
-            for reward in rewards_of(written, scope)
+            for reward in rewards_of(self.start, written, scope)
         ]

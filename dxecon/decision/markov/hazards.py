@@ -11,13 +11,12 @@ import numpy as np
 from dxecon.errors import InputError, listed
 from dxecon.formulas.formula import Formula, own_formula
 from dxecon.formulas.syntax import syntax_tree
+from dxecon.graph.calculations import calculation
+from dxecon.graph.expressions import Expression, Kind, Labelled, add_up, apply
 from dxecon.graph.named_values import Value
-from dxecon.graph.scope import Scope
+from dxecon.graph.rows import Rows, Values, in_draws
 from dxecon.graph.streams import Array
 from dxecon.spec.places import Place
-from dxecon.special import exprel
-
-CERTAIN = 1e150  # stands for an infinite rate, which leaves nobody to the others
 
 
 class Curve(NamedTuple):
@@ -42,37 +41,53 @@ CURVES = {
 
 @dataclass(frozen=True, eq=False)
 class Survival:
-    """The mean rate over a cycle: (H(t + years) - H(t)) / years."""
+    """A survival curve, as the rate that it gives in each cycle."""
 
     family: str
     arguments: Mapping[str, Formula]
     clock: str  # the names of t at the cycle's start, and of the cycle's length
     years: str
     place: Place
-    centred: bool = False  # in continuous time, the clock is at the middle of those years
 
     @property
     def inputs(self) -> frozenset[str]:
         own = (formula.names for formula in self.arguments.values())
         return frozenset({self.clock, self.years}).union(*own)
 
-    def evaluate(self, scope: Scope) -> Array:
-        _, positive, hazard = CURVES[self.family]
-        given = {key: f.evaluate(scope.__getitem__) for key, f in self.arguments.items()}
-        for key in positive:
-            if (wrong := ~(given[key] > 0)).any():
+    def expression(self, scope: Values) -> Expression:
+        read, keys = scope.expression, CURVES[self.family].parameters
+        given = [calculation(self.arguments[key], read) for key in keys]
+        return MeanHazard(self.family, self.place).of(read(self.clock), read(self.years), *given)
+
+
+@dataclass(frozen=True)
+class MeanHazard(Kind):
+    """(H(t + years) - H(t)) / years. Its arguments are t, the years and the curve's parameters."""
+
+    family: str
+    place: Place
+    centred: bool = False  # in continuous time, the clock is at the middle of those years
+
+    def compute(self, rows: Rows, *args: Expression) -> Array:
+        curve = CURVES[self.family]
+        for key, given in zip(curve.parameters, args[2:], strict=True):
+            if key in curve.positive and (wrong := ~(rows[given] > 0)).any():
                 raise self.place.error(
                     f"the {key} of a {self.family} curve must be above 0, and is not"
-                    f"{scope.extent(wrong)}. If it was estimated as a log, write exp(...)."
+                    f"{in_draws(wrong)}. If it was estimated as a log, write exp(...)."
                 )
-        start, years = scope[self.clock], scope[self.years]
+        return rows[self.formula(rows, *args)]
+
+    def formula(self, rows: Rows, *args: Expression) -> Expression:
+        curve, (start, years, *parameters) = CURVES[self.family], args
+        given = dict(zip(curve.parameters, parameters, strict=True))
         if self.centred:
-            start = np.maximum(start - years / 2, 0)
+            start = apply("max", start - years / 2, 0)
         end, before = (
-            hazard.evaluate((given | {"t": t}).__getitem__) for t in (start + years, start)
+            calculation(curve.cumulative_hazard, (given | {"t": t}).__getitem__)
+            for t in (start + years, start)
         )
-        with np.errstate(all="ignore"):
-            return (end - before) / years
+        return (end - before) / years
 
 
 def read_survival(raw: object, place: Place, clock: str, years: str) -> Survival:
@@ -95,7 +110,7 @@ def read_survival(raw: object, place: Place, clock: str, years: str) -> Survival
 
 def check_curves(written: Mapping[str, Value], changes: Iterable[Mapping[str, Value]]) -> None:
     """Refuse `lognormal(...)` as a curve's new value: a level rate would be drawn from it."""
-    curves = {name for name, value in written.items() if isinstance(value.node, Survival)}
+    curves = {name for name, value in written.items() if isinstance(value.definition, Survival)}
     for change in changes:
         for name in sorted(curves.intersection(change)):
             value = change[name]
@@ -118,21 +133,20 @@ class Competing:
     rate: str
     rates: tuple[str, ...]
     years: str
+    state: str = ""  # the name of the state that they leave
 
     @property
     def inputs(self) -> frozenset[str]:
         return frozenset({*self.rates, self.years})
 
-    def evaluate(self, scope: Scope) -> Array:
-        def for_each_unit(owner: Scope) -> Array:
-            years = owner[self.years]
-            return years * exprel(
-                -years * sum(np.minimum(owner[name], CERTAIN) for name in self.rates)
-            )
-
-        return np.minimum(scope[self.rate], CERTAIN) * scope.remember(
-            self.rates, self.inputs, for_each_unit
-        )
+    def expression(self, scope: Values) -> Expression:
+        rate, years = scope.expression(self.rate), scope.expression(self.years)
+        if len(self.rates) == 1:
+            return apply("chance", rate * years)
+        rates = (apply("capped", scope.expression(name)) for name in self.rates)
+        total = Labelled(f"{self.state}.total_rate").of(add_up(rates))
+        each = apply("ifelse", apply(">", total, 0), apply("chance", total * years) / total, years)
+        return apply("capped", rate) * Labelled(f"{self.state}.chance_per_unit_of_rate").of(each)
 
 
 def equivalent_rates(

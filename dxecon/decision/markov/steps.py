@@ -7,9 +7,9 @@ from itertools import pairwise
 import numpy as np
 
 from dxecon.decision.markov.chain import State
-from dxecon.decision.markov.clocks import IN_STATE, TIME, Boundary, Reading, formula
+from dxecon.decision.markov.clocks import IN_STATE, TIME, Boundary, Reading
 from dxecon.formulas.operations import SLACK
-from dxecon.graph.scope import Scope
+from dxecon.graph.expressions import DRAW
 from dxecon.graph.streams import Array
 
 STEPS_A_YEAR = 4  # at least, where values change gradually or there is a tunnel
@@ -58,13 +58,13 @@ class Steps:
         clocks = self.reading.clocks(state.names)
         return state.tunnel > 1 and not clocks.isdisjoint(["cycle_in_state", IN_STATE])
 
-    def knots(self, scope: Scope) -> Array:
+    def knots(self) -> Array:
         """The time at which each step starts and the last ends, as (knot, row).
 
         Where a boundary differs by row, some steps of some rows have no length.
         """
         regular: Array = np.arange(self.cycles * self.per_cycle + 1.0)[:, None] * self.length
-        horizon, others = regular[-1, 0], [self.boundaries(scope, TIME)]
+        horizon, others = regular[-1, 0], [self.boundaries(TIME)]
         if count := self.per_doubling:
             others.append(2.0 ** (np.arange(-DOUBLINGS * count, 1)[:, None] / count))
         extra = _stacked(others)
@@ -73,14 +73,14 @@ class Steps:
         extra = np.sort(np.where(inside, extra, horizon), axis=0)[: inside.sum(axis=0).max()]
         return np.sort(_stacked([regular, extra]), axis=0)
 
-    def parts(self, scope: Scope, state: State) -> list[tuple[Array, Array]]:
+    def parts(self, state: State) -> list[tuple[Array, Array]]:
         """The middle and length of a tunnel's stages, or of their parts beside a boundary.
 
         Each is (stage, row). A tunnel's last stage keeps the clock at the tunnel's end.
         """
         starts = np.arange(self.stages(state))[:, None] * self.length
         ends = cuts = starts + self.length
-        for boundary in self.boundaries(scope, IN_STATE):
+        for boundary in self.boundaries(IN_STATE):
             inside = (boundary > starts + PAST) & (boundary < cuts - PAST)
             inside[-1] = False
             cuts = np.where(inside, boundary, cuts)
@@ -88,10 +88,10 @@ class Steps:
         last = state.tunnel * self.years - INSTANT
         return [(np.minimum((a + b) / 2, last), b - a) for a, b in pairwise(edges)]
 
-    def meets_boundaries(self, scope: Scope) -> bool:
+    def meets_boundaries(self) -> bool:
         """Whether each boundary in a tunnel is at a stage's end, or stages are short beside it."""
         longest = max(state.tunnel for state in self.reading.chain.states) * self.per_cycle
-        stages = np.sort(self.boundaries(scope, IN_STATE).clip(0) / self.length, axis=0)
+        stages = np.sort(self.boundaries(IN_STATE).clip(0) / self.length, axis=0)
         phases = np.diff(stages, axis=0, prepend=0)
         is_met = (phases < 1e-6) | (phases >= STAGES_A_PHASE) | (stages >= longest)
         if not self.has_uncertain_boundary:
@@ -107,24 +107,22 @@ class Steps:
     @property
     def has_uncertain_boundary(self) -> bool:
         lines = [each.line for each in self.reading.boundaries if each.line.clock == IN_STATE]
-        read = (name for line in lines for part in line[1:] for name in formula(part).names)
-        graph = self.reading.graph
-        return any(graph.values[name].random for name in graph.behind(read))
+        return any(DRAW in line.intercept.axes | line.slope.axes for line in lines)
 
-    def compares_within_a_cycle(self, scope: Scope) -> bool:
+    def compares_within_a_cycle(self) -> bool:
         """Whether a clock is compared with a boundary that is not at a cycle's start."""
         compared = (each for each in self.reading.boundaries if not each.lookup)
-        cycles = (self._crossings(scope, each) / self.years for each in compared)
+        cycles = (self._crossings(each) / self.years for each in compared)
         return any((np.abs(each - each.round()) > 1e-6).any() for each in cycles)
 
-    def boundaries(self, scope: Scope, clock: str) -> Array:
+    def boundaries(self, clock: str) -> Array:
         """Where on this clock some value jumps, as (boundary, row). Some may be undefined."""
         own = [each for each in self.reading.boundaries if each.line.clock == clock]
-        return _stacked([np.empty((0, 1)), *(self._crossings(scope, each) for each in own)])
+        return _stacked([np.empty((0, 1)), *(self._crossings(each) for each in own)])
 
-    def _crossings(self, scope: Scope, boundary: Boundary) -> Array:
-        intercept, slope = (formula(part).evaluate(scope.__getitem__) for part in boundary.line[1:])
-        keys = self.reading.keys(boundary) if boundary.lookup else np.zeros(1)
+    def _crossings(self, boundary: Boundary) -> Array:
+        intercept, slope = (self.reading.values.rows[part] for part in boundary.line[1:])
+        keys = boundary.lookup.keys if boundary.lookup else np.zeros(1)
         with np.errstate(all="ignore"):
             times = (keys[:, None] - intercept) / slope
         times = np.where(np.isfinite(times), times, 0)

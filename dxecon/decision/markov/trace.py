@@ -7,19 +7,20 @@ adds reward_k y (a x_(k-1) d((k-1) y) + (1 - a) x_k d(k y)), where a is 1 under 
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from dxecon.decision.markov.chain import MAX_CYCLES, Chain, State, clocks_read
-from dxecon.decision.markov.clocks import Reading
+from dxecon.decision.markov.chain import MAX_CYCLES, Move, State
+from dxecon.decision.markov.starts import Start
 from dxecon.errors import InputError, listed
-from dxecon.graph.declare import categories
-from dxecon.graph.named_values import Graph
-from dxecon.graph.nodes import SUM_REMEDY, SUM_TOLERANCE, Partition
-from dxecon.graph.scope import ROUNDING, Scope
+from dxecon.graph.definitions import SUM_REMEDY, SUM_TOLERANCE
+from dxecon.graph.methods import Arguments
+from dxecon.graph.rows import ROUNDING, Values, in_draws
 from dxecon.graph.streams import Array
+
+N = TypeVar("N")
 
 BLOCK = 1_000_000  # numbers held at once, for the cycles that are worked out together
 LEAST_CYCLES = 2
@@ -44,7 +45,7 @@ class Reward(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Course:
+class CohortResult:
     """What became of a cohort."""
 
     items: Mapping[Item, Array]  # each (undiscounted or discounted, row)
@@ -72,30 +73,27 @@ class Watch:
 class BaseEngine:
     """What following a cohort by cycles and in continuous time have in common."""
 
-    chain: Chain
-    rates: Mapping[str, float]  # the yearly discount rate of each of MEASURES
-    scope: Scope
-    watch: Watch
+    start: Start
+    watch: Watch = field(default_factory=Watch)
     items: dict[Item, Array] = field(default_factory=dict, init=False)
 
     def __post_init__(self) -> None:
+        self.chain, self.rates = self.start.chain, self.start.layout.discount
+        self.values, self.reading = self.start.values, self.start.reading
         self._check_clocks()
         self.cycles, self.years = self._horizon()
-        if others := totals_read(self.scope.graph, self.chain):
-            self.scope = self.scope.at({name: self.scope[name] for name in others})
-        self.reading = Reading(self.chain, self.scope.graph)
 
     def _check_clocks(self) -> None:
         """A cohort whose totals another cohort reads must not take that one's clocks as its own."""
-        chain, graph = self.chain, self.scope.graph
+        chain = self.chain
         for key, name in chain.timing.items():
-            for clock in sorted(clocks_read(graph, [name])):
+            for clock in sorted(self.reading.clocks([name])):
                 raise (chain.place / key).error(_TOO_SOON.format(clock=clock))
-        if not chain.has_age and "age" in clocks_read(graph, chain.names):
+        if not chain.has_age and "age" in self.reading.clocks(chain.names):
             raise chain.place.error("a formula uses `age`. Give the Markov model a `start_age`.")
 
     def _horizon(self) -> tuple[int, float]:
-        cycles, years = (self.scope[f"{self.chain.name}.{k}"] for k in ("cycles", "cycle_years"))
+        cycles, years = (self.values[f"{self.chain.name}.{k}"] for k in ("cycles", "cycle_years"))
         for key, values in (("cycles", cycles), ("cycle_years", years)):
             if np.ptp(values):
                 raise (self.chain.place / key).error("this cannot be uncertain. Give one number.")
@@ -106,25 +104,23 @@ class BaseEngine:
             )
         return round(count), float(years[0])
 
-    def _check_size(
-        self, start: Partition, stages: Mapping[str, int], steps: tuple[int, str]
-    ) -> None:
-        chain = self.chain
-        draws = self.scope.draws_of([*chain.names, *start.names.values()]), "draws"
+    def _check_size(self, stages: Mapping[str, int], steps: tuple[int, str]) -> None:
+        chain, draws = self.chain, (self.values.draws_of(self.values.nodes), "draws")
         count = sum(stages[state.name] * len(state.moves) for state in chain.states)
         moves = count, "moves, with those of each stage of a tunnel,"
         chain.place.limit(MAX_FLOWS, moves, draws)
         chain.place.limit(MAX_STEPS, steps, moves, draws)
 
-    def _start(self, start: Partition) -> dict[str, Array]:
-        for clock in sorted(clocks_read(self.scope.graph, start.names.values())):
+    def _first_shares(self) -> dict[str, Array]:
+        start = self.start.layout.shares
+        for clock in sorted(self.reading.clocks(start.names.values())):
             raise start.place.error(_TOO_SOON.format(clock=clock))
-        return dict(zip(start.names, start.evaluate(self.scope), strict=True))
+        return dict(zip(start.names, start.evaluate(self.values), strict=True))
 
     def _clocks(self, cycle: Array, time: Array) -> dict[str, Array]:
         clocks = {"cycle": cycle, "time": time}
         if self.chain.has_age:
-            clocks["age"] = self.scope[f"{self.chain.name}.start_age"] + time
+            clocks["age"] = self.values[f"{self.chain.name}.start_age"] + time
         return clocks
 
     def _remembers(self, state: State) -> bool:
@@ -145,14 +141,14 @@ class BaseEngine:
     def _add(self, item: Item, amounts: Array) -> None:
         self.items[item] = self.items[item] + amounts if item in self.items else amounts
 
-    def _course(self, trace: Array, counting: str) -> Course:
+    def _result(self, trace: Array, counting: str) -> CohortResult:
         totals = {
             measure: sum(
                 (v for i, v in self.items.items() if i.measure == measure), np.zeros((2, 1))
             )
             for measure in MEASURES
         }
-        return Course(self.items, totals, trace, self.years, counting)
+        return CohortResult(self.items, totals, trace, self.years, counting)
 
 
 @dataclass
@@ -164,9 +160,8 @@ class CycleEngine(BaseEngine):
 
         super().__post_init__()
         self.counting = self.chain.counting or TRAPEZOID
-        self.scope = self.scope.redefine(self.reading.rewritten(continuous=False))
+        self.values = self.reading.by_cycles
         states = self.chain.states
-        # A state has a slot for each stage of its tunnel, and a move has an edge from each slot.
         ends = np.cumsum([state.tunnel for state in states])
         self.slots = {
             s.name: slice(end - s.tunnel, end) for s, end in zip(states, ends, strict=True)
@@ -175,22 +170,19 @@ class CycleEngine(BaseEngine):
         targets: list[int] = []
         self.edges = {}
         for state, move in ((each, move) for each in states for move in each.moves):
-            own = np.arange(ends[-1])[self.slots[state.name]]
-            self.edges[state.name, move.to] = slice(len(sources), len(sources) + len(own))
-            sources += list(own)
-            staying = np.minimum(own + 1, own[-1])
-            targets += (
-                list(staying) if move.to == state.name else [self.slots[move.to].start] * len(own)
-            )
+            places = range(state.tunnel)
+            self.edges[state.name, move.to] = slice(len(sources), len(sources) + state.tunnel)
+            sources += [self.slots[state.name].start + place for place in places]
+            targets += [self.slots[move.to].start + place_after(state, at, move) for at in places]
         self.sources = np.array(sources)
         self.dead = np.repeat([not s.alive for s in states], [s.tunnel for s in states])
         arrivals = np.ones(len(targets)), (targets, np.arange(len(targets)))
         self.gather = csr_array(arrivals, shape=(ends[-1], len(targets)))
 
-    def run(self, start: Partition) -> Course:
+    def run(self) -> CohortResult:
         stages = {state.name: state.tunnel for state in self.chain.states}
-        self._check_size(start, stages, (self.cycles, "cycles"))
-        shares = self._start(start)
+        self._check_size(stages, (self.cycles, "cycles"))
+        shares = self._first_shares()
         # The first cycle shows which values vary by row, and so how much each cycle takes.
         first = [self._values(state, *self._scopes(0, 1)) for state in self.chain.states]
         rows = max(a.shape[-1] for a in (*shares.values(), *(c for row, _ in first for c in row)))
@@ -209,7 +201,7 @@ class CycleEngine(BaseEngine):
             now = trace[-1]
             means.append(trace[1:].mean(axis=-1))
         whole = np.add.reduceat(np.vstack(means), [s.start for s in self.slots.values()], axis=1)
-        return self._course(whole, self.counting)
+        return self._result(whole, self.counting)
 
     def _block(self, now: Array, begin: int, end: int) -> Array:
         """The shares at the start of cycle `begin` + 1 and after each cycle up to `end`."""
@@ -230,7 +222,7 @@ class CycleEngine(BaseEngine):
             np.take(trace[cycle], self.sources, axis=0, out=self.flows, mode="clip")
             self.flows *= self.chances
             trace[cycle + 1] = self.gather @ self.flows
-        weights = {rate: self._half_cycle_weights(rate, begin, end) for rate in self.counted}
+        weights = {rate: self._weights(rate, begin, end) for rate in self.counted}
         points = np.array([[*start, 0] + np.r_[0, stop] for start, stop, _ in weights.values()])
         self.stays += (points @ trace.reshape(len(trace), -1)).reshape(-1, *now.shape)
         for state, (row, rewards) in zip(self.chain.states, values, strict=True):
@@ -250,25 +242,20 @@ class CycleEngine(BaseEngine):
                     )
         return trace
 
-    def _half_cycle_weights(self, rate: float, begin: int, end: int) -> Array:
+    def _weights(self, rate: float, begin: int, end: int) -> Array:
         """For each cycle: the weight of its start, of its end, and of a toll."""
         factors = (1 + rate) ** -(np.arange(begin, end + 1) * self.years)
-        before, after, at = factors[:-1], factors[1:], self.chain.discount_at
-        share = AT_START[self.counting]
+        share, discount_at = AT_START[self.counting], self.chain.discount_at
         return np.stack(
-            [
-                self.years * share * (after if at == "end" else before),
-                self.years * (1 - share) * (before if at == "start" else after),
-                after,
-            ]
+            half_cycle_weights(self.years, share, factors[:-1], factors[1:], discount_at)
         )
 
-    def _scopes(self, begin: int, end: int) -> tuple[Scope, range]:
+    def _scopes(self, begin: int, end: int) -> tuple[Arguments, range]:
         before = np.arange(begin, end, dtype=float)[:, None, None]
-        return self.scope.at(self._clocks(before + 1, before * self.years)), range(begin, end)
+        return self.values.at(self._clocks(before + 1, before * self.years)), range(begin, end)
 
     def _values(
-        self, state: State, scope: Scope, cycles: range
+        self, state: State, scope: Arguments, cycles: range
     ) -> tuple[list[Array], list[Reward]]:
         """The chance of each move, and each reward."""
         try:
@@ -287,33 +274,45 @@ class CycleEngine(BaseEngine):
     def _tunnel_clocks(self, before: Array) -> dict[str, Array]:
         return {"cycle_in_state": before + 1, "time_in_state": before * self.years}
 
-    def _state(self, state: State, scope: Scope) -> tuple[list[Array], list[Reward]]:
-        return list(chances_of(state, scope).values()), list(rewards_of(state, scope))
+    def _state(self, state: State, scope: Arguments) -> tuple[list[Array], list[Reward]]:
+        return list(chances_of(state, scope).values()), list(rewards_of(self.start, state, scope))
 
 
-def totals_read(graph: Graph, chain: Chain) -> list[str]:
-    """The totals of other cohorts that a model reads, which are found before its clocks start."""
-    behind = graph.behind(chain.names, stop=lambda node: hasattr(node, "cohort"))
-    return sorted(name for name in behind if hasattr(graph.values[name].node, "cohort"))
+def half_cycle_weights(years: Any, at_start: Any, before: N, after: N, discount_at: str) -> list[N]:
+    """What the shares at a cycle's start count for, those at its end, and a toll.
+
+    `at_start` is one of `AT_START`, and `before` and `after` are the discount factors at the two
+    ends. An export passes its cells for these, and numpy its arrays.
+    """
+    return [
+        years * at_start * (after if discount_at == "end" else before),
+        years * (1 - at_start) * (before if discount_at == "start" else after),
+        after,
+    ]
+
+
+def place_after(state: State, place: int, move: Move) -> int:
+    """Where in a tunnel a move leads: one further for those who stay, and else to its first."""
+    return min(place + 1, state.tunnel - 1) if move.to == state.name else 0
 
 
 def _summed(weights: Array, amounts: Array) -> Array:
     return weights @ amounts.sum(axis=1)
 
 
-def chances_of(state: State, scope: Scope) -> dict[str, Array]:
+def chances_of(state: State, scope: Values) -> dict[str, Array]:
     """The chance of each move in a cycle, by where it leads. Nothing is rescaled."""
     names = [move.chance for move in state.moves if move.chance]
     row = scope.remember(state.moves, names, lambda owner: _row(state, owner))
     return {move.to: chance for move, chance in zip(state.moves, row, strict=True)}
 
 
-def _row(state: State, scope: Scope) -> list[Array]:
+def _row(state: State, scope: Values) -> list[Array]:
     given = {move.to: scope[move.chance] for move in state.moves if move.chance}
     place, left = state.place / "to", 1 - sum(given.values(), np.zeros(1))
 
     def fault(wrong: NDArray[np.bool_], values: Array) -> str:
-        extent = scope.extent(wrong)
+        extent = in_draws(wrong)
         found = f"as far as {values[wrong][np.abs(values[wrong]).argmax()]:.6g}"
         return f"{extent} ({found if extent else found.replace('as far as', 'it is')})."
 
@@ -337,12 +336,12 @@ def _row(state: State, scope: Scope) -> list[Array]:
     return [given.get(move.to, left) for move in state.moves]
 
 
-def rewards_of(state: State, scope: Scope) -> Iterator[Reward]:
+def rewards_of(start: Start, state: State, scope: Values) -> Iterator[Reward]:
     written = [(state.name, None, state.cost, state.utility)]
     tolls = [(move.to, at, move.cost, move.qalys) for at, move in enumerate(state.moves)]
     for name, move, cost, qalys in (*written, *tolls):
         amounts = {Item("qalys", name): scope[qalys]} if qalys else {}
-        for category, part in categories(scope.graph, cost).items() if cost else ():
+        for category, part in start.layout.categories[cost].items() if cost else ():
             amounts[Item("cost", name, category)] = scope[part]
         yield from (Reward(item, move, amount) for item, amount in amounts.items() if amount.any())
     if state.alive:

@@ -7,8 +7,8 @@ from dxecon.decision.markov.cohorts import Cohort
 from dxecon.decision.people import People
 from dxecon.decision.varying import Conditions, convert, each
 from dxecon.graph.declare import Declarations
+from dxecon.graph.definitions import total
 from dxecon.graph.named_values import Value
-from dxecon.graph.nodes import total
 from dxecon.spec.places import Place
 from dxecon.spec.sections.by import Varying
 from dxecon.spec.sections.outcomes import NO_COHORT, OutcomeSpec, OutcomesSpec

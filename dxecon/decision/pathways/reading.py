@@ -90,6 +90,7 @@ class PathwayReader:
     named: dict[str, Pathway] = field(default_factory=dict)
     ambiguities: list[str] = field(default_factory=list)
     _open: list[str] = field(default_factory=list)
+    _strategy: str = ""  # the one being read
 
     def read_strategies(
         self, specs: Mapping[str, StrategySpec], place: Place
@@ -115,6 +116,7 @@ class PathwayReader:
                 length += len(text)
                 where.limit(MAX_LENGTH, (length, "characters of strategies, written out,"))
                 member = parse_pathway(body, where) if isinstance(spec, Family) else spec
+                self._strategy = title
                 strategies[title] = self.read(f"strategies.{title}", member, where), where
             if len(strategies) - before > len(bodies):
                 self.ambiguities.append(
@@ -221,7 +223,8 @@ class PathwayReader:
         if node.given("cost") or node.given("qalys"):
             stage = "other steps" if node.label is None else node.label
             payoff = declare_payoff(name, node, place, values, self.tests.people, stage)
-        replacements = values.replacements(name, node.with_, place / "with")
+        owner = self._open[-1] if self._open else self._strategy
+        replacements = values.replacements(name, node.with_, place / "with", owner)
         if payoff is None and not replacements:
             return body
         return Extras(payoff, replacements, body)

@@ -15,7 +15,8 @@ from dxecon.decision.build import build
 from dxecon.decision.testing.roc import combinations
 from dxecon.display import as_text, formatted
 from dxecon.errors import InfeasibleError
-from dxecon.graph.scope import Rows, Scope
+from dxecon.graph.rows import Rows
+from dxecon.graph.scope import Scope
 from dxecon.graph.streams import Array, stream
 from dxecon.spec.model import read_spec
 from dxecon.spec.places import Origin, Place, shown

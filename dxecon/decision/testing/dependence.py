@@ -10,7 +10,8 @@ from dxecon.decision.testing import measures
 from dxecon.decision.testing.copula import copula_table
 from dxecon.decision.testing.tests import Test
 from dxecon.errors import InfeasibleError, listed
-from dxecon.graph.scope import ROUNDING, Scope
+from dxecon.graph.checked import place_of
+from dxecon.graph.rows import ROUNDING, Values, in_draws
 from dxecon.graph.streams import Array
 from dxecon.spec.places import Place
 
@@ -34,7 +35,7 @@ class Dependence:
         return own + (self.otherwise.names if self.otherwise else [])
 
     def table(
-        self, scope: Scope, state: str, margins: Sequence[Array], orders: Sequence[Sequence[int]]
+        self, scope: Values, state: str, margins: Sequence[Array], orders: Sequence[Sequence[int]]
     ) -> Array:
         """Joint probabilities given that no test fails. `orders` ranks each test's results."""
         if state not in self.terms:
@@ -46,12 +47,10 @@ class Dependence:
         if not any(values.any() for values in terms.values()) and self.measure != "odds_ratio":
             return measures.outer(margins)
         if self.measure == "latent_correlation":
-            return self._from_copula(scope, state, terms, margins, orders)
+            return self._from_copula(state, terms, margins, orders)
         check_binary(self.tests, self.measure, self.place)  # a 0 may have been replaced
-        if self.measure == "odds_ratio":
-            table = measures.from_odds_ratio(margins, terms[0, 1])
-        elif self.measure == "share_of_max":
-            table = measures.from_share_of_max(margins, terms[0, 1])
+        if self.measure in measures.COVARIANCE_STEPS:
+            table = measures.pair_table(margins, self.measure, terms[0, 1])
         else:
             table = measures.bahadur(margins, terms)
             if table.min() < -ROUNDING:
@@ -65,7 +64,8 @@ class Dependence:
         whole = np.stack(np.broadcast_arrays(*cells.values())).reshape(*shape, -1)
         table = np.einsum(whole, range(len(shape) + 1), [*axes, len(shape)])
         if table.shape[:-1] == (2, 2) and table.min() > 0:
-            return np.maximum(measures.from_odds_ratio(margins, measures.odds_ratio(table)), 0)
+            ratio = measures.odds_ratio(table)
+            return np.maximum(measures.pair_table(margins, "odds_ratio", ratio), 0)
         fitted = measures.fit_margins(table, margins)
         if fitted is None:
             raise InfeasibleError(
@@ -76,7 +76,6 @@ class Dependence:
 
     def _from_copula(
         self,
-        scope: Scope,
         state: str,
         terms: Mapping[tuple[int, ...], Array],
         margins: Sequence[Array],
@@ -94,7 +93,7 @@ class Dependence:
                 remedy = f"They are feasible if scaled by less than {1 / (1 - least.min()):.4g}"
             raise InfeasibleError(
                 f"{self.place}: in the state {state}, the latent correlations make a matrix that "
-                f"is not positive definite{scope.extent(least < 1e-6)}, so no tests can have them "
+                f"is not positive definite{in_draws(least < 1e-6)}, so no tests can have them "
                 f"all (pairs left out are 0). {remedy}."
             )
         ranked = [margin[order] for margin, order in zip(margins, orders, strict=True)]
@@ -102,7 +101,7 @@ class Dependence:
 
     def _infeasible(
         self,
-        scope: Scope,
+        scope: Values,
         state: str,
         terms: Mapping[tuple[int, ...], Array],
         margins: Sequence[Array],
@@ -115,9 +114,10 @@ class Dependence:
                 and (cells := measures.bahadur(two, {(0, 1): terms[pair]})).min() < -ROUNDING
             ):
                 first, second = (self.tests[at].name for at in pair)
-                extent = scope.extent((cells < -ROUNDING).any(axis=(0, 1)))
+                extent = in_draws((cells < -ROUNDING).any(axis=(0, 1)))
+                place = place_of(scope.expression(self.terms[state][pair]))
                 return InfeasibleError(
-                    f"{scope.graph.place(self.terms[state][pair])}: a correlation (phi) of "
+                    f"{place}: a correlation (phi) of "
                     f"{terms[pair].mean():.4g} between {first} and {second} is infeasible in the "
                     f"state {state}{extent}. {_phi_remedy(two, terms[pair])}"
                 )
@@ -136,7 +136,7 @@ class Dependence:
             feasible = f"The feasible range of one correlation for all is {low:.4g} to {high:.4g}"
         else:
             feasible = f"The correlations are feasible if scaled by at most {most:.4g}"
-        extent = scope.extent(table.reshape(-1, table.shape[-1]).min(axis=0) < -ROUNDING)
+        extent = in_draws(table.reshape(-1, table.shape[-1]).min(axis=0) < -ROUNDING)
         return InfeasibleError(
             f"{self.place}: in the state {state}, Bahadur's expansion gives a negative probability "
             f"({table.min():.4g} for {pattern}){extent}, though each pair is feasible. {feasible}. "

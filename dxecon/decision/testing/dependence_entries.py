@@ -12,9 +12,9 @@ from dxecon.decision.testing.dependence import Dependence, Terms, check_binary
 from dxecon.decision.testing.tests import Test
 from dxecon.errors import listed
 from dxecon.graph.declare import Declarations
+from dxecon.graph.definitions import alias
 from dxecon.graph.evidence import Evidence
 from dxecon.graph.named_values import Range
-from dxecon.graph.nodes import alias
 from dxecon.spec.places import Place, shown
 from dxecon.spec.records import plain_copy
 from dxecon.spec.sections.dependence import DependenceSpec, InOneState, Measure, OfOnePair

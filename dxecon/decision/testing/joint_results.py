@@ -4,8 +4,8 @@ import graphlib
 import itertools
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property, partial
+from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
@@ -13,11 +13,21 @@ from dxecon.decision.people import STATE, People, by_state
 from dxecon.decision.testing.dependence import Dependence
 from dxecon.decision.testing.nested_cutoffs import Group, nested_table
 from dxecon.decision.testing.operating_points import BANDS
+from dxecon.decision.testing.pattern_formulas import PatternFormulas
 from dxecon.decision.testing.tests import Test
 from dxecon.decision.varying import each, pick
 from dxecon.errors import listed
-from dxecon.graph.population_average import Setting, average, average_through, open_settings
+from dxecon.graph.expressions import Expression, Kind, NoFormulaError
+from dxecon.graph.methods import Arguments, Method
+from dxecon.graph.population_average import (
+    OVER_SETTINGS,
+    SETTING,
+    average,
+    average_through,
+    open_settings,
+)
 from dxecon.graph.result_order import named_order
+from dxecon.graph.rows import Rows, Values
 from dxecon.graph.scope import Scope
 from dxecon.graph.streams import Array
 from dxecon.spec.sections.by import TRUE_STATE
@@ -46,6 +56,7 @@ class Joint:
     tests: Mapping[str, Test]
     entries: tuple[Dependence, ...]
     people: People
+    has_settings: bool  # whether any evidence is averaged over clinical settings
 
     @cached_property
     def entry_of(self) -> dict[str, Dependence]:
@@ -139,21 +150,20 @@ class Joint:
             )
         return needed
 
-    def conditional(self, scope: Scope, test: str, known: Mapping[str, str]) -> Array:
+    def chances(self, scope: Scope, test: str, known: Mapping[str, str]) -> Expression:
         """The chance of each of a test's results given others': (result, state, row)."""
         related = self.related(scope, test, list(known))
-        table = self.table(scope, related)
-        cell = tuple(
-            slice(None) if name == test else self.tests[name].all_results.index(known[name])
-            for name in related
-        )
-        if len(related) == 1:
-            return table
-        reached = table[cell].sum(axis=0)
-        return table[cell] / np.where(reached > 0, reached, 1)
+        given = tuple((name, known[name]) for name in related if name != test)
+        return Conditional(self, test, given, related.index(test)).of(self._table(scope, related))
+
+    def conditional(self, scope: Scope, test: str, known: Mapping[str, str]) -> Array:
+        """The value of those `chances`."""
+        return scope.rows[self.chances(scope, test, known)]
 
     def related(self, scope: Scope, test: str, others: Sequence[str]) -> tuple[str, ...]:
         """The test, and those of the others whose results say something about it."""
+        if not self.has_settings:
+            return tuple(name for name in self.block_of[test] if name == test or name in others)
         present = [name for name in self.tests if name == test or name in others]
         shared: dict[object, list[str]] = {}
         for name in present:
@@ -163,22 +173,20 @@ class Joint:
 
     def table(self, scope: Scope, tests: tuple[str, ...]) -> Array:
         """The joint table of these tests, given in the model's order, averaged over settings."""
+        return scope.rows[self._table(scope, tests)]
 
-        def compute(owner: Scope) -> Array:
-            shared = [s for test in tests for s in self._settings(owner, test)]
+    def _table(self, scope: Scope, tests: tuple[str, ...]) -> Expression:
+        def find(owner: Scope) -> Expression:
+            blocks = tuple(dict.fromkeys(self._needed(test, tests) for test in tests))
+            table = _Table(tests, blocks).of(*(self._block(owner, block) for block in blocks))
             # One test's own values are averaged already, and no entry changes its margin.
-            if shared and (tests[1:] or self.tests[tests[0]].parents):
-                return self._averaged(owner, tests, list(dict.fromkeys(shared)))
-            table = np.ones(1)
-            for block in dict.fromkeys(self._needed(test, tests) for test in tests):
-                unwanted = tuple(at for at, name in enumerate(block) if name not in tests)
-                part = self._block(owner, block).sum(axis=unwanted)
-                table = table * _spread(part, [name for name in block if name in tests], tests)
+            if SETTING in table.axes and (tests[1:] or self.tests[tests[0]].parents):
+                return self._averaged(owner, tests, table)
             return table
 
-        return scope.remember(("table", self._key(tests)), self.names(tests), compute)
+        return scope.remember(("table", self._key(tests)), self.names(tests), find)
 
-    def _averaged(self, scope: Scope, tests: tuple[str, ...], settings: list[Setting]) -> Array:
+    def _averaged(self, scope: Scope, tests: tuple[str, ...], table: Expression) -> Expression:
         """The table averaged over settings.
 
         Sensitivities act only in diseased states and specificities in the others, so each side can
@@ -190,15 +198,14 @@ class Joint:
                 name
                 for test in self.tests.values()
                 for name in each(test.accuracy.get(side))
-                if name and test.name in members and open_settings(scope, frozenset([name]))
+                if name and test.name in members and open_settings(scope, [name])
             ]
             for side in SIDES
         ]
-        table = partial(self.table, tests=tests)
         fixed = scope.at({name: 0.5 for names in sides for name in names})
         if open_settings(fixed, self.names(tests)) or self._reads_across(scope, sides):
-            return average(scope, settings, table)
-        return average_through(scope, settings, table, sides)
+            return _Averaged(None).of(table)
+        return _Averaged(len(sides[0])).of(table, *map(scope.expression, itertools.chain(*sides)))
 
     def _reads_across(self, scope: Scope, sides: list[list[str]]) -> bool:
         """Whether a formula of dependence or failure reads one of these, and so may mix the two."""
@@ -211,30 +218,33 @@ class Joint:
         members = (member for test in tests for member in self.block_of[test])
         return tests, tuple(self.entry_of.get(member) for member in members)
 
-    def _settings(self, scope: Scope, test: str) -> list[Setting]:
+    def _settings(self, scope: Scope, test: str) -> list[tuple[str, ...]]:
         names = self._names[test]
         return scope.remember(("settings", names), names, lambda owner: open_settings(owner, names))
 
     def _count(self, tests: Iterable[str]) -> int:
         return math.prod(len(self.tests[test].all_results) for test in tests)
 
-    def _block(self, scope: Scope, block: tuple[str, ...]) -> Array:
-        def compute(owner: Scope) -> Array:
-            self._check_size(owner, block)
-            units = dict.fromkeys(self._unit(name, block) for name in block)
-            return math.prod((self._factor(owner, unit, block) for unit in units), start=np.ones(1))
+    def _block(self, scope: Scope, block: tuple[str, ...]) -> Expression:
+        names, key = self._names[block[0]], self._key(block)
 
-        return scope.remember(("block", self._key(block)), self._names[block[0]], compute)
-
-    def _check_size(self, scope: Scope, block: tuple[str, ...]) -> None:
-        patterns, states = self._count(block), len(self.people.states)
-        if patterns * states * scope.rows.draws > MAX_CELLS:  # which spares most blocks a search
-            self.tests[block[0]].place.limit(
-                MAX_CELLS,
-                (patterns, f"patterns of {listed(block)}"),
-                (states, "states"),
-                (scope.draws_of(self._names[block[0]]), "draws"),
+        def find(owner: Scope) -> Expression:
+            return _Block(self.tests[block[0]], key, tuple(sorted(names)), self, block).reading(
+                owner
             )
+
+        return scope.remember(("block", key), names, find)
+
+    def block_table(self, values: Arguments, block: tuple[str, ...]) -> Array:
+        """The table of tests that depend on each other, before any averaging over settings."""
+        self.tests[block[0]].place.limit(
+            MAX_CELLS,
+            (self._count(block), f"patterns of {listed(block)}"),
+            (len(self.people.states), "states"),
+            (values.draws_of(values.nodes), "draws"),
+        )
+        units = dict.fromkeys(self._unit(name, block) for name in block)
+        return math.prod((self._factor(values, unit, block) for unit in units), start=np.ones(1))
 
     def _unit(self, name: str, block: tuple[str, ...]) -> tuple[Group, ...]:
         """The tests of each measurement in this test's entry or, with none, of its own."""
@@ -244,7 +254,7 @@ class Joint:
             for test in named
         )
 
-    def _factor(self, scope: Scope, unit: tuple[Group, ...], block: tuple[str, ...]) -> Array:
+    def _factor(self, scope: Values, unit: tuple[Group, ...], block: tuple[str, ...]) -> Array:
         """The chances of one unit's tests, given those that they vary `by`."""
         tests = [test for group in unit for test in group]
         parents = list(dict.fromkeys(parent for test in tests for parent in test.parents))
@@ -260,7 +270,7 @@ class Joint:
         return _spread(stacked, parents + [test.name for test in tests], block)
 
     def _in_state(
-        self, scope: Scope, unit: tuple[Group, ...], given: Mapping[str, str], state: str
+        self, scope: Values, unit: tuple[Group, ...], given: Mapping[str, str], state: str
     ) -> Array:
         tests = [test for group in unit for test in group]
         orders = {test: self.order(scope, test, given) for test in tests if len(tests) > 1}
@@ -286,13 +296,13 @@ class Joint:
             table[tuple(-1 if test in group else slice(None) for test in tests)] = failed
         return table
 
-    def margin(self, scope: Scope, test: Test, given: Mapping[str, str], state: str) -> Array:
+    def margin(self, scope: Values, test: Test, given: Mapping[str, str], state: str) -> Array:
         """The chance of each result, given that the test does not fail: (result, row)."""
         partition = pick(test.chances, {**given, TRUE_STATE: state})
         chances = dict(zip(partition.names, partition.evaluate(scope), strict=True))
         return np.stack(np.broadcast_arrays(*(chances[result] for result in test.results)))
 
-    def order(self, scope: Scope, test: Test, given: Mapping[str, str]) -> list[int]:
+    def order(self, scope: Values, test: Test, given: Mapping[str, str]) -> list[int]:
         """Results from the most positive down: by their names or else as written, starting from
         the end that diseased people favour."""
         if test.results == BANDS and test.curve and test.curve.positive == "below":
@@ -307,6 +317,79 @@ class Joint:
             for group in (self.people.diseased, self.people.healthy)
         )
         return written if diseased <= healthy else written[::-1]
+
+
+@dataclass(frozen=True)
+class _Block(Method):
+    first: Test  # which ties it to one model
+    key: tuple[object, ...]
+    names: tuple[str, ...] = field(compare=False)
+    joint: Joint = field(compare=False)  # a sweep of one pair keeps every other block
+    tests: tuple[str, ...] = field(compare=False)
+
+    def compute(self, rows: Rows, *args: Expression) -> Array:
+        return self.joint.block_table(self.arguments(rows, *args), self.tests)
+
+
+@dataclass(frozen=True)
+class _Table(Kind):
+    """The table of some tests. Its arguments are those of their blocks, which are independent."""
+
+    tests: tuple[str, ...]
+    blocks: tuple[tuple[str, ...], ...]
+
+    def compute(self, rows: Rows, *args: Expression) -> Array:
+        table = np.ones(1)
+        for block, whole in zip(self.blocks, args, strict=True):
+            part = rows[whole].sum(tuple(at for at, t in enumerate(block) if t not in self.tests))
+            table = table * _spread(part, [t for t in block if t in self.tests], self.tests)
+        return table
+
+
+@dataclass(frozen=True)
+class _Averaged(Kind):
+    """Its arguments are a table and, if settings act only through them, its tests' accuracies."""
+
+    sensitivities: int | None  # how many of those come before the specificities
+
+    def compute(self, rows: Rows, *args: Expression) -> Array:
+        table, *accuracies = args
+        if (count := self.sensitivities) is None:
+            return average(rows, table)
+        return average_through(rows, table, [accuracies[:count], accuracies[count:]])
+
+
+@dataclass(frozen=True)
+class Conditional(Kind):
+    """The chance of each of a test's results, given others'. Its argument is their joint table."""
+
+    joint: Joint
+    test: str
+    known: tuple[tuple[str, str], ...]  # each other test of that table, and its result
+    axis: int  # this test's, in that table
+
+    is_kept = False
+
+    def compute(self, rows: Rows, *args: Expression) -> Array:
+        if not self.known:
+            return rows[args[0]]
+        results = [self.joint.tests[name].all_results.index(result) for name, result in self.known]
+        cells = rows[args[0]][(*results[: self.axis], slice(None), *results[self.axis :])]
+        reached = cells.sum(axis=0)
+        return cells / np.where(reached > 0, reached, 1)
+
+    def formula_of_item(self, rows: Rows, at: int, *args: Expression) -> Expression:
+        joint, (table,) = self.joint, args
+        if SETTING in table.axes and (self.known or joint.block_of[self.test][1:]):
+            raise NoFormulaError(OVER_SETTINGS)
+        nodes: dict[str, Expression] = {}
+        for block in table.args:
+            assert isinstance(block.kind, _Block)
+            nodes |= zip(block.kind.names, block.args, strict=True)
+        values = Arguments(nodes, rows)
+        formulas = PatternFormulas(joint.tests, joint.entry_of, joint.people, values, joint.order)
+        result = joint.tests[self.test].all_results[at]
+        return formulas.conditional(self.test, result, dict(self.known))
 
 
 def _spread(table: Array, axes: Sequence[str], onto: Sequence[str]) -> Array:

@@ -6,10 +6,57 @@ then one for rows.
 
 from collections.abc import Mapping, Sequence
 from functools import reduce
+from typing import NamedTuple
 
 import numpy as np
 
+from dxecon.formulas.formula import Formula, own_formula
 from dxecon.graph.streams import Array
+
+
+class Step(NamedTuple):
+    name: str  # by which later steps read it
+    label: str  # in an export
+    formula: Formula
+
+
+def _steps(*steps: tuple[str, str, str]) -> list[Step]:
+    return [Step(name, label, own_formula(text)) for name, label, text in steps]
+
+
+# From a measure's `value`, and the chances a and b that two tests are positive, to the covariance.
+COVARIANCE_STEPS = {
+    # That share of one of Frechet's bounds.
+    "share_of_max": _steps(
+        (
+            "covariance",
+            "Covariance",
+            "value * ifelse(value < 0, min(a * b, (1 - a) * (1 - b)), min(a, b) - a * b)",
+        ),
+    ),
+    # Plackett (1965), JASA 60:516: P(++) = 2 psi a b / (s + sqrt(s^2 - 4 psi (psi - 1) a b)), where
+    # s = 1 + (psi - 1)(a + b). An odds ratio under 1 is solved as its reciprocal with the second
+    # test reversed, so that nothing cancels, and all is divided by psi, so that 0 is finite.
+    "odds_ratio": _steps(
+        (
+            "t",
+            "The lesser of the odds ratio and its reciprocal",
+            "ifelse(value < 1, value, 1 / value)",
+        ),
+        ("c", "The second's chance, reversed if that is under 1,", "ifelse(value < 1, 1 - b, b)"),
+        (
+            "divisor",
+            "Plackett's divisor",
+            "t + (1 - t) * (a + c)"
+            " + sqrt(t^2 + 2 * t * (1 - t) * (a + c - 2 * a * c) + ((1 - t) * (a - c))^2)",
+        ),
+        (
+            "covariance",
+            "Covariance",
+            "ifelse(value < 1, -1, 1) * (2 * a * c / max(divisor, 1e-300) - a * c)",
+        ),
+    ),
+}
 
 
 def outer(margins: Sequence[Array]) -> Array:
@@ -30,29 +77,12 @@ def phi_bounds(a: Array, b: Array) -> tuple[Array, Array]:
     return np.where(spread > 0, low / safe, -1), np.where(spread > 0, high / safe, 1)
 
 
-def from_covariance(margins: Sequence[Array], covariance: Array) -> Array:
-    return outer(margins) + np.array([[1.0, -1.0], [-1.0, 1.0]])[..., None] * covariance
-
-
-def from_share_of_max(margins: Sequence[Array], share: Array) -> Array:
-    low, high = covariance_bounds(margins[0][0], margins[1][0])
-    return from_covariance(margins, share * np.where(share < 0, -low, high))
-
-
-def from_odds_ratio(margins: Sequence[Array], psi: Array) -> Array:
-    """Plackett (1965), JASA 60:516: P(++) = 2 psi a b / (s + sqrt(s^2 - 4 psi (psi - 1) a b)).
-
-    Here s = 1 + (psi - 1)(a + b). An odds ratio under 1 is solved as its reciprocal with the
-    second test reversed, where s is positive and nothing cancels.
-    """
-    low = psi < 1
-    a, b = margins[0][0], np.where(low, margins[1][1], margins[1][0])
-    with np.errstate(divide="ignore"):
-        t = np.where(low, psi, 1 / psi)  # the formula divided through by psi, so psi = 0 is finite
-    s = t + (1 - t) * (a + b)
-    root = np.sqrt(t**2 + 2 * t * (1 - t) * (a + b - 2 * a * b) + ((1 - t) * (a - b)) ** 2)
-    covariance = 2 * a * b / np.where(s > 0, s + root, 1) - a * b
-    return from_covariance(margins, np.where(low, -covariance, covariance))
+def pair_table(margins: Sequence[Array], measure: str, value: Array) -> Array:
+    """The table of two tests, whose dependence is this value of one of `COVARIANCE_STEPS`."""
+    known = {"a": margins[0][0], "b": margins[1][0], "value": value}
+    for step in COVARIANCE_STEPS[measure]:
+        known[step.name] = step.formula.evaluate(known.__getitem__)
+    return outer(margins) + np.array([[1.0, -1.0], [-1.0, 1.0]])[..., None] * known["covariance"]
 
 
 def bahadur(margins: Sequence[Array], correlations: Mapping[tuple[int, ...], Array]) -> Array:

@@ -7,9 +7,9 @@ import numpy as np
 
 from dxecon.formulas.formula import parse_formula
 from dxecon.graph.declare import Declarations
+from dxecon.graph.definitions import Computed, alias, total
 from dxecon.graph.evidence import Assay, Curve
 from dxecon.graph.named_values import PROBABILITY, Range, Value
-from dxecon.graph.nodes import Computed, alias, total
 from dxecon.spec.places import Place
 from dxecon.spec.sections.tests import SIDES, Cutoffs, Row, TestSpec
 from dxecon.spec.sections.values import ValueSpec

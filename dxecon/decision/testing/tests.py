@@ -17,9 +17,9 @@ from dxecon.decision.varying import (
 )
 from dxecon.errors import listed
 from dxecon.graph.declare import Declarations
+from dxecon.graph.definitions import Partition, alias
 from dxecon.graph.evidence import Assay, Curve, Evidence
 from dxecon.graph.named_values import PROBABILITY, Value
-from dxecon.graph.nodes import Partition, alias
 from dxecon.spec.places import Place
 from dxecon.spec.sections.by import TRUE_STATE, By, Varying, VaryingValue
 from dxecon.spec.sections.pathways import NODE_KEYS

@@ -2,9 +2,8 @@
 
 from collections.abc import Iterator, Mapping
 
-from dxecon.decision.markov.chain import Chain
+from dxecon.decision.markov.chain import Chain, is_continuous
 from dxecon.decision.markov.cohorts import Cohort
-from dxecon.decision.markov.counting import is_continuous
 from dxecon.decision.markov.trace import CONTINUOUS, TRAPEZOID
 from dxecon.decision.pathways.tree import withs
 from dxecon.decision.structure import Structure

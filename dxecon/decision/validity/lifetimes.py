@@ -10,17 +10,18 @@ from numpy.typing import NDArray
 from dxecon.decision.markov.cohorts import Cohort
 from dxecon.decision.markov.trace import MEASURES
 from dxecon.decision.pathways.payoffs import Payoff
-from dxecon.decision.pathways.tally import scopes_of
 from dxecon.decision.pathways.tree import Leaf, Step, children, opening
+from dxecon.decision.pathways.versions import scopes_of
 from dxecon.decision.structure import Structure
 from dxecon.decision.varying import pick
 from dxecon.errors import InputError
+from dxecon.graph.definitions import Computed, Unbound
 from dxecon.graph.distributions.joint_inputs import Column
 from dxecon.graph.evidence import Accuracy
 from dxecon.graph.named_values import Graph
-from dxecon.graph.nodes import Computed, Unbound
 from dxecon.graph.population_average import Setting
-from dxecon.graph.scope import Rows, Scope
+from dxecon.graph.rows import Rows
+from dxecon.graph.scope import Scope
 from dxecon.graph.streams import Array
 from dxecon.spec.sections.by import TRUE_STATE
 from dxecon.spec.sections.outcomes import NO_COHORT
@@ -46,7 +47,7 @@ def totals_read(structure: Structure, graph: Graph, names: Iterable[str]) -> lis
     waiting = list(dict.fromkeys(names)) if totals else []
     seen = set(waiting)
     for name in waiting:  # it grows as it is read
-        node = graph.values[name].node
+        node = graph.values[name].definition
         # A total may have been replaced by a formula of others.
         if name in totals and not (
             isinstance(node, Computed) and totals_read(structure, graph, node.inputs)
@@ -130,11 +131,11 @@ def _probe(structure: Structure) -> Scope:
     numbers: dict[str, float | Array] = {
         name: 0.5
         for name, value in graph.values.items()
-        if isinstance(value.node, Column | Accuracy | Setting | Unbound)
+        if isinstance(value.definition, Column | Accuracy | Setting | Unbound)
     }
     for name, (_, measure) in cohort_totals(structure).items():
         numbers[name] = np.where(np.array(["", *MEASURES]) == measure, LARGE, SMALL)
-    return Scope(graph, Rows(1, structure.settings.seed, at_means=True)).at(numbers, pin=True)
+    return Scope(graph, Rows(1, structure.settings.seed, at_means=True)).at(numbers, hold=True)
 
 
 def _rise(structure: Structure, state: str, payoff: Payoff, scope: Scope) -> Array:

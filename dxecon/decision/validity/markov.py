@@ -2,17 +2,17 @@
 
 import re
 
-import numpy as np
-
-from dxecon.decision.markov.chain import has_rates
+from dxecon.decision.markov.chain import has_rates, is_continuous
 from dxecon.decision.markov.clocks import Reading
-from dxecon.decision.markov.counting import is_continuous
+from dxecon.decision.markov.cohorts import Cohort
 from dxecon.decision.markov.cycle_length import Change
+from dxecon.decision.markov.starts import start_of
 from dxecon.decision.structure import Structure
 from dxecon.decision.validity.cohort_uses import under, ways
-from dxecon.graph.named_values import Value
-from dxecon.graph.nodes import chain_of_names
-from dxecon.graph.scope import Fixed, Rows
+from dxecon.graph.definitions import chain_of_names, fixed
+from dxecon.graph.named_values import Graph, Value
+from dxecon.graph.rows import Rows
+from dxecon.graph.scope import Scope
 
 _CYCLES_A_YEAR = (3, 6, 12, 13, 24, 26, 52, 365)  # whose lengths no decimal gives exactly
 
@@ -34,7 +34,7 @@ def unconverted_cycles(structure: Structure) -> list[str]:
                 continue
             for end in (0, -1):
                 place = structure.place / "sweeps" / title
-                ends = {n: Value(Fixed(np.array([g[end]])), place) for n, g in sweep.grids.items()}
+                ends = {n: Value(fixed(g[end]), place) for n, g in sweep.grids.items()}
                 swept = under(structure.graph, [ends, *applied])
                 if fault := Change(chain, after, swept, rows).fault():
                     found.append(f"{place}: {fault}")
@@ -53,7 +53,7 @@ def tests_of_an_instant(structure: Structure) -> list[str]:
                 "continuous, and a clock equals one number for no time at all. Give a span, as in "
                 "`65 <= age < 66`; or test `cycle`; or name a `counting`, to read each clock at "
                 "the cycle's start."
-                for name in Reading(chain, graph).instants
+                for name in _reading(cohort, graph).instants
             ]
     return list(dict.fromkeys(found))
 
@@ -71,9 +71,14 @@ def rounded_cycles(structure: Structure) -> list[str]:
             continue
         last_digit = 10.0 ** -len(length.text.partition(".")[2])
         meant = [n for n in _CYCLES_A_YEAR if abs(float(length.text) - 1 / n) < last_digit]
-        if meant and not all(each.lookup for each in Reading(chain, graph).boundaries):
+        if meant and not all(each.lookup for each in _reading(cohort, graph).boundaries):
             found.append(
                 f"{length.place}: {meant[0]} cycles of {length.text} are not quite a year, so a "
                 f"comparison with a clock can be out by a whole cycle. Write 1 / {meant[0]}."
             )
     return list(dict.fromkeys(found))
+
+
+def _reading(cohort: Cohort, graph: Graph) -> Reading:
+    scope = Scope(graph, Rows(1, 0, at_means=True))
+    return start_of(cohort.chain, cohort.start, cohort.rates, scope).reading

@@ -121,7 +121,7 @@ def _check_clocks(structure: Structure) -> None:
     ]
     seen = set(waiting)
     for name in waiting:
-        node = values[name].node
+        node = values[name].definition
         if isinstance(node, Total):
             continue
         for clock in sorted(node.inputs.intersection(CLOCKS)):

@@ -3,7 +3,7 @@
 from functools import cache
 
 from dxecon.decision.structure import Structure
-from dxecon.graph.nodes import Drawn
+from dxecon.graph.definitions import Drawn
 
 
 def cancelled_withs(structure: Structure) -> list[str]:
@@ -35,10 +35,10 @@ def shared_ranks(structure: Structure) -> list[str]:
     if not structure.place.origin.is_format_1:
         return []
     values = [*structure.graph.values.values()]
-    values += [value for own, _ in structure.under_each_with for value in own.values()]
+    values += [value for _, value in structure.versions]
     return [
         f"{value.place}: this saved run drew it at the same rank as any distribution that it "
         "replaces. Load the model file again, to draw it apart."
         for value in values
-        if isinstance(value.node, Drawn) and "with" in value.place.keys
+        if isinstance(value.definition, Drawn) and "with" in value.place.keys
     ]

@@ -6,6 +6,9 @@ from datetime import date, datetime, time
 import numpy as np
 from xlsxwriter import Workbook
 
+from dxecon.export.cells import Program, translate
+from dxecon.export.cells.book import FORMULAS, INPUTS, JOINT, PATHWAYS
+from dxecon.export.cells.terms import ROWS, Axis, Cell
 from dxecon.export.excel import calculations, inputs
 from dxecon.export.excel.about import write_about
 from dxecon.export.excel.charts import write_charts
@@ -14,9 +17,6 @@ from dxecon.export.excel.formulas import Addresses
 from dxecon.export.excel.lookups import write_lookup
 from dxecon.export.excel.pages import GREY, NAVY, Formula, Page, Pages, writable
 from dxecon.export.excel.results import Comparison
-from dxecon.export.program import Program, translate
-from dxecon.export.program.book import FORMULAS, INPUTS, JOINT, PATHWAYS
-from dxecon.export.program.terms import ROWS, Axis, Cell
 from dxecon.psa.run import Run
 
 _INPUT, _RESULT = "#FFD966", NAVY  # the colours of tabs

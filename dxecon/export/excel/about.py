@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from importlib.metadata import version
 
 from dxecon.errors import plural
+from dxecon.export.cells import Program
 from dxecon.export.excel.pages import Page
-from dxecon.export.program import Program
 
 WIDTH = 118
 _USE = {

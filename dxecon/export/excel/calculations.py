@@ -3,16 +3,17 @@
 Every cell is first given its place, since a formula may read any sheet.
 """
 
+from dxecon.decision.testing import pattern_formulas
+from dxecon.export.cells import sheets
+from dxecon.export.cells.terms import STATES, Axis, Cell, is_op, uses
 from dxecon.export.excel.formulas import ROW_ABOVE, THIS_ROW, Addresses, Spot
 from dxecon.export.excel.inputs import grouped
 from dxecon.export.excel.pages import TOP, Formula, Page, digits
-from dxecon.export.program import joint, sheets
-from dxecon.export.program.terms import STATES, Axis, Cell, is_op, uses
 
 # A trace's first column is repeated on each printed page, where it would cut any longer text.
 TRACE_MARGIN = 1
 _ORDER = {sheets.CLOCK: -1, sheets.TRACE: 1, sheets.DISCOUNTS: 2, sheets.REWARDS: 3}
-_ORDER |= {sheets.WORKING: 4, joint.SINGLE: -2, joint.WORKING: -1}
+_ORDER |= {sheets.WORKING: 4, pattern_formulas.SINGLE: -2, pattern_formulas.WORKING: -1}
 
 
 def place_named(page: Page, cells: list[Cell], addresses: Addresses) -> None:

@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 from xlsxwriter.utility import xl_col_to_name
 
+from dxecon.export.cells import Program
 from dxecon.export.excel.formulas import Addresses, Spot
 from dxecon.export.excel.inputs import OUT_OF_DATE, STALE
 from dxecon.export.excel.pages import Formula, Page
 from dxecon.export.excel.results import ICER, STATUS, Comparison
-from dxecon.export.program import Program
 from dxecon.psa.results.frontier import incremental
 
 TOLERANCE = 1e-7

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from xlsxwriter.utility import xl_col_to_name
 
+from dxecon.export.cells.terms import STATES, Cell, Op, Term
 from dxecon.export.excel.pages import Page
 from dxecon.export.notation import Notation
-from dxecon.export.program.terms import STATES, Cell, Op, Term
 from dxecon.formulas.operations import OPERATIONS
 
 THIS_ROW, ROW_ABOVE = "\x01", "\x02"  # a column's formula is written once, for all its rows

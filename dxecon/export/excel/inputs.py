@@ -6,11 +6,11 @@ import numpy as np
 from xlsxwriter.utility import xl_rowcol_to_cell
 
 from dxecon.errors import InputError
+from dxecon.export.cells import Program
+from dxecon.export.cells.terms import Axis, Cell
+from dxecon.export.cells.translation import PASTED, RANDOM
 from dxecon.export.excel.formulas import Addresses, Spot
 from dxecon.export.excel.pages import TOP, Formula, Page, as_given, digits
-from dxecon.export.program import Program
-from dxecon.export.program.terms import Axis, Cell
-from dxecon.export.program.values import PASTED, RANDOM
 from dxecon.graph.streams import Array
 
 MOST_COLUMNS, MOST_NUMBERS = 16_000, 50_000_000  # of one sheet of draws

@@ -2,10 +2,10 @@
 
 from xlsxwriter.utility import xl_rowcol_to_cell
 
+from dxecon.export.cells import Program
+from dxecon.export.cells.terms import Cell
 from dxecon.export.excel.formulas import Addresses, Spot
 from dxecon.export.excel.pages import TOP, Formula, Page, as_given, digits
-from dxecon.export.program import Program
-from dxecon.export.program.terms import Cell
 
 
 def write_lookup(page: Page, cells: list[Cell], program: Program, addresses: Addresses) -> str:

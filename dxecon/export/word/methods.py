@@ -119,7 +119,7 @@ def structure(draft: Draft, run: Run) -> None:
 
 def horizon(run: Run, cohort: Cohort) -> str:
     try:
-        scope = run.evaluation.scope.replace(cohort.replacements)
+        scope = cohort.inside(run.evaluation.scope)
         cycles, years = (scope[f"{cohort.chain.name}.{k}"][0] for k in ("cycles", "cycle_years"))
     except Withheld:
         return f"{MASK} years"

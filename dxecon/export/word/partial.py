@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dxecon.decision.pathways.tally import tally
+from dxecon.decision.pathways.ledger import ledger_of
 from dxecon.decision.pathways.tree import Leaf, nodes
 from dxecon.decision.people import PREVALENCE, People
 from dxecon.display import formatted, heading
@@ -99,7 +99,9 @@ def _followed(run: Blinded) -> tuple[Blinded | None, list[str]]:
     """The run of those strategies through which people can be followed; and the others."""
     structure = run.model.structure
     hidden = [
-        s for s in run.strategies if not unless_withheld(tally, structure, s, run.evaluation.scope)
+        s
+        for s in run.strategies
+        if not unless_withheld(ledger_of, structure, s, run.evaluation.scope)
     ]
     clear = {name: tree for name, tree in structure.strategies.items() if name not in hidden}
     return run.restricted(strategies=clear) if clear else None, hidden

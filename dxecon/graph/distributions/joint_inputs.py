@@ -9,11 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dxecon.errors import InputError
-from dxecon.graph.scope import Scope
+from dxecon.graph.distributions.random_draws import AtMeans, Ranks
+from dxecon.graph.expressions import DRAW, Expression, Kind, Labelled, add_up, apply
+from dxecon.graph.rows import Rows, Values
 from dxecon.graph.streams import Array, stream, uniforms
 from dxecon.spec.places import Place
 from dxecon.spec.sections.values import Multinormal
-from dxecon.special import gammaincinv, ndtri
+from dxecon.special import ndtri
 
 
 @dataclass(frozen=True)
@@ -31,14 +33,13 @@ class Sample:
 Sampler = Callable[[int, int, str], Sample]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Joint:
     name: str
     sampler: Sampler
     place: Place
 
-    def sample(self, scope: Scope) -> Sample:
-        rows = scope.rows
+    def sample(self, rows: Rows) -> Sample:
         if self.name not in rows.samples:
             with self.place.blame():
                 rows.samples[self.name] = self.sampler(rows.draws, rows.seed, self.name)
@@ -46,21 +47,29 @@ class Joint:
 
 
 @dataclass(frozen=True)
-class Column:
+class Column(Kind):
+    """One column of a joint input's draws. It is both the value's definition and its node."""
+
     joint: Joint
     column: str
     inputs: frozenset[str] = frozenset()
 
-    def evaluate(self, scope: Scope) -> Array:
-        sample = self.joint.sample(scope)
+    def expression(self, scope: Values) -> Expression:
+        return self.of()
+
+    def axes(self, of_arguments: frozenset[str]) -> frozenset[str]:
+        return frozenset({DRAW})
+
+    def compute(self, rows: Rows, *args: Expression) -> Array:
+        sample = self.joint.sample(rows)
         draws = sample.columns[self.column]
-        if scope.rows.at_means:
-            return np.array([sample.means.get(self.column, draws.mean())])
-        return draws
+        return np.array([sample.means.get(self.column, draws.mean())]) if rows.at_means else draws
 
 
 @dataclass(frozen=True)
 class DirichletShare:
+    """One of several gamma draws, each of shape its count, as a share of their sum."""
+
     counts: tuple[tuple[str, str], ...]  # the name of each count, and of its random stream
     position: int
 
@@ -68,19 +77,19 @@ class DirichletShare:
     def inputs(self) -> frozenset[str]:
         return frozenset(name for name, _ in self.counts)
 
-    def evaluate(self, scope: Scope) -> Array:
-        weights = scope.remember(self.counts, self.inputs, self._weights)
-        with np.errstate(invalid="ignore"):
-            return weights[self.position] / sum(weights)
+    def expression(self, scope: Values) -> Expression:
+        weights, whole = scope.remember(self.counts, self.inputs, self._weights)
+        return weights[self.position] / whole
 
-    def _weights(self, scope: Scope) -> list[Array]:
-        if scope.rows.at_means:
-            return [scope[name] for name, _ in self.counts]
+    def _weights(self, scope: Values) -> tuple[list[Expression], Expression]:
         weights = []
         for name, key in self.counts:
-            ranks = uniforms(stream(scope.rows.seed, key), scope.rows.draws)
-            weights.append(np.where(scope[name] > 0, gammaincinv(scope[name], ranks), 0))
-        return weights
+            count = scope.expression(name)
+            gamma = apply("gamma_quantile", Ranks(key).of(), count)
+            drawn = apply("ifelse", apply(">", count, 0), gamma, 0)
+            weight = apply("ifelse", AtMeans().of(), count, drawn)
+            weights.append(Labelled(f"{key}.weight", "Dirichlet weights").of(weight))
+        return weights, add_up(weights)
 
 
 def choose_rows(stored: int, draws: int, seed: int, name: str) -> NDArray[np.intp]:

@@ -1,7 +1,7 @@
 """A distribution as a user writes it, and as numbers."""
 
 import ast
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -54,7 +54,7 @@ class Distribution:
         return np.where((x < low) | (x > high) | np.isnan(density), -np.inf, density)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Recipe:
     """A distribution as written, whose arguments may be formulas of other values."""
 
@@ -67,14 +67,19 @@ class Recipe:
         return frozenset().union(*(formula.names for formula in self.arguments.values()))
 
     def bind(self, read: Reader) -> Distribution:
-        return self._bind(read) if self.names else self._of_numbers
+        """The distribution, where its arguments read these values."""
+        return self.given([formula.evaluate(read) for formula in self.arguments.values()])
+
+    def given(self, arguments: Sequence[Array]) -> Distribution:
+        """The distribution at these values of its arguments. It needs none if they are numbers."""
+        return self._from(arguments) if self.names else self._of_numbers
 
     @cached_property
     def _of_numbers(self) -> Distribution:
-        return self._bind(no_names)
+        return self._from([formula.evaluate(no_names) for formula in self.arguments.values()])
 
-    def _bind(self, read: Reader) -> Distribution:
-        given = {name: formula.evaluate(read) for name, formula in self.arguments.items()}
+    def _from(self, arguments: Sequence[Array]) -> Distribution:
+        given = dict(zip(self.arguments, arguments, strict=True))
         family = FAMILIES[self.family]
         try:
             if not all(np.isfinite(values).all() for values in given.values()):

@@ -5,17 +5,18 @@ from functools import partial
 
 import numpy as np
 
-from dxecon.decision.pathways.tally import Charge, tally
+from dxecon.decision.pathways.ledger import ledger_of
+from dxecon.decision.pathways.payoffs import Payoff
 from dxecon.decision.structure import Structure
 from dxecon.decision.testing.tests import Test
 from dxecon.decision.validity.lifetimes import cohort_totals, totals_read
 from dxecon.decision.varying import each
 from dxecon.errors import InputError, listed
 from dxecon.graph.declare import categories
-from dxecon.graph.nodes import chain_of_names
+from dxecon.graph.definitions import chain_of_names
 from dxecon.graph.scope import Scope
 from dxecon.psa.checks.cohorts import full_health
-from dxecon.psa.checks.held_values import at_means, followers, probabilities, told
+from dxecon.psa.checks.held_values import at_means, probabilities, told
 from dxecon.psa.checks.subject import Subject
 from dxecon.psa.checks.trials import AT_LEAST, AT_MOST, Findings, Trial, attempt
 from dxecon.psa.results.strategy_totals import COST, QALYS, tests_used
@@ -39,9 +40,9 @@ def utilities(subject: Subject) -> Findings:
     yield from full_health(subject)
 
 
-def _charges(subject: Subject) -> Iterator[Charge]:
+def _payoffs(subject: Subject) -> Iterator[tuple[Payoff, Scope]]:
     for name in subject.strategies:
-        yield from tally(subject.structure, name, subject.means).charges
+        yield from ledger_of(subject.structure, name, subject.means).payoffs()
 
 
 def _is_misplaced(structure: Structure, scope: Scope, name: str, measure: str) -> bool:
@@ -73,21 +74,21 @@ def nothing_from_nothing(subject: Subject) -> Findings:
 
 
 def _nothing(subject: Subject, part: int, measure: str) -> Findings:
-    structure, names = subject.structure, subject.amounts(measure)
+    structure, names = subject.structure, subject.structure.amounts(measure)
     places = [(name, subject.means) for name in names]
-    for charge in _charges(subject) if structure.cohorts else ():
-        own = getattr(charge.payoff.own or charge.payoff, measure)
-        places += [(name, charge.scope) for name in each(own)]
+    for payoff, scope in _payoffs(subject) if structure.cohorts else ():
+        own = getattr(payoff.own or payoff, measure)
+        places += [(name, scope) for name in each(own)]
     misplaced = dict.fromkeys(
         name for name, scope in places if _is_misplaced(structure, scope, name, measure)
     )
     zeros = dict.fromkeys((name for name in names if name not in misplaced), 0.0)
     # A cohort's total that has been replaced is an amount that the user wrote.
-    written = {target for step in subject.steps for target in step.replacements or {}}
+    written = {name for name, _ in structure.versions}
     for total in (f"{cohort}.{measure}" for cohort in structure.cohorts):
         if total in written or subject.means.graph.values[total].text:
             zeros[total] = 0.0
-    following = followers(subject, zeros)
+    following = structure.followers(zeros)
     held = at_means(subject, (name for name in probabilities(subject) if name in following))
     hint = f"A cohort's total of another kind enters {listed(misplaced)}." if misplaced else ""
     word, how = ("Cost", "every cost") if part == COST else ("QALYs", "every utility and toll")
@@ -111,12 +112,12 @@ def price_rise(subject: Subject) -> Findings:
 def _negative_prices(subject: Subject, prices: set[str]) -> Findings:
     """A formula or a sum of parts may net off a saving, so only a price as typed is judged."""
     found = {}
-    for charge in _charges(subject):
-        graph = charge.scope.graph
-        for name in sorted(prices.intersection(each(charge.payoff.cost))):
-            typed = not graph.values[chain_of_names(graph, name)[-1]].node.inputs
-            if typed and "" in categories(graph, name) and charge.scope[name][0] < 0:
-                found[name] = charge.scope[name]
+    for payoff, scope in _payoffs(subject):
+        graph = scope.graph
+        for name in sorted(prices.intersection(each(payoff.cost))):
+            typed = not graph.values[chain_of_names(graph, name)[-1]].definition.inputs
+            if typed and "" in categories(graph, name) and scope[name][0] < 0:
+                found[name] = scope[name]
     for name, price in found.items():
         yield Trial(name, price, 0, AT_LEAST, hint="A price is not negative.")
 
@@ -126,20 +127,20 @@ def _dearer(subject: Subject, test: Test, prices: dict[str, float]) -> Findings:
     raised = {name: prices[name] + 1 for name in own}
     # The parameter that a price only names is that price too.
     named = {other: raised[name] for name in own for other in chain_of_names(graph, name)}
-    following = followers(subject, named)
+    following = structure.followers(named)
     held = at_means(subject, (name for name in _may_follow(subject, named) if name in following))
     yield from told(held, f"the price of {test.label}")
     held |= prices
     before, after = subject.results(held), subject.results(held | named)
-    costs = [*subject.amounts("cost"), *(f"{cohort}.cost" for cohort in structure.cohorts)]
-    if not followers(subject, own).intersection(costs) <= held.keys():
+    costs = [*structure.amounts("cost"), *(f"{cohort}.cost" for cohort in structure.cohorts)]
+    if not structure.followers(own).intersection(costs) <= held.keys():
         yield f"Other costs read the price of {test.label}, so they were set to 0 for it."
         held = dict.fromkeys(costs, 0.0) | held
     low, high = (subject.results(held | own_prices)[COST] for own_prices in ({}, raised))
-    scope = subject.means.at(held, pin=True)
+    scope = subject.means.at(held, hold=True)
     for at, name in enumerate(subject.strategies):
-        counted = tally(structure, name, scope)
-        uses = counted.per_person(counted.tests.get(test.name, np.zeros(1)))
+        ledger = ledger_of(structure, name, scope)
+        uses = ledger.per_person(ledger.tests.get(test.name, np.zeros(1)))
         hint = f"Something other than a cost reads {listed(named, 'or')}."
         what = f"The change in QALYs of {name} if {test.label} costs 1 more"
         slack = 1e-13 * abs(before[QALYS, at])

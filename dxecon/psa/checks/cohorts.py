@@ -8,15 +8,17 @@ from functools import partial, wraps
 import numpy as np
 
 from dxecon.decision.markov.chain import Chain, Move
-from dxecon.decision.markov.hazards import CERTAIN, Competing
+from dxecon.decision.markov.hazards import Competing
 from dxecon.decision.markov.trace import CONTINUOUS, MEASURES
-from dxecon.decision.pathways.tally import opening_scope, walk
+from dxecon.decision.pathways.ledger import walk
 from dxecon.decision.pathways.tree import Leaf
+from dxecon.decision.pathways.versions import opening_scope
 from dxecon.decision.people import STATE
 from dxecon.display import number, percent
 from dxecon.errors import listed
+from dxecon.formulas.operations import CERTAIN
+from dxecon.graph.definitions import fixed
 from dxecon.graph.named_values import Value
-from dxecon.graph.scope import Fixed
 from dxecon.psa.checks.subject import Followed, Subject, Watched
 from dxecon.psa.checks.trials import AT_LEAST, AT_MOST, Findings, Trial, attempt
 
@@ -42,14 +44,14 @@ def _each_cohort(trials: Callable[[Followed], Findings]) -> Callable[[Subject], 
 
 
 def _total(engine: Watched, measure: str, *, discounted: bool = False) -> float:
-    return float(engine.course.totals[measure][int(discounted), 0])
+    return float(engine.result.totals[measure][int(discounted), 0])
 
 
 def people_are_kept(subject: Subject) -> Findings:
     structure, scope = subject.structure, subject.run.scope
     for name in structure.strategies:
         whole, least = np.zeros(1), 0.0
-        for node, _, reach in walk(structure, structure.strategies[name], scope):
+        for node, reach in walk(structure, name, scope):
             least = min(least, reach.min())
             if isinstance(node, Leaf):
                 whole = whole + reach
@@ -74,10 +76,10 @@ def the_dead_stay_dead(subject: Subject) -> Findings:
             if state.alive and (_DEAD.search if is_final else _DEAD.fullmatch)(state.name):
                 what = f"The share of {label} that ends in {state.name} but counts as alive"
                 hint = "Give that state `alive: false`."
-                yield Trial(what, seen.course.trace[-1, at], 0, hint=hint)
+                yield Trial(what, seen.result.trace[-1, at], 0, hint=hint)
         if all(state.alive for state in chain.states):
             continue
-        alive, years = followed.cohort.alive(seen.course), seen.cycles * seen.years
+        alive, years = followed.cohort.alive(seen.result), seen.cycles * seen.years
         left.append(f"{percent(alive, 2)} of {label} after {number(years)} years")
         yield Trial(f"The largest fall in the dead of {label}", -seen.least_deaths, 0, AT_MOST)
         chances = [move.chance for state in chain.states for move in state.moves if move.chance]
@@ -147,7 +149,7 @@ def _with_death_rates(chain: Chain, *, certain: bool) -> Chain:
 
 def _under_mortality(followed: Followed, *, certain: bool, cycles: int = 0) -> Watched:
     chain, numbers = followed.cohort.chain, _for_cycles(followed, cycles) if cycles else {}
-    if followed.as_written.course.counting != CONTINUOUS:
+    if followed.as_written.result.counting != CONTINUOUS:
         return followed.run({NEVER: 0} | numbers, chain=_with_mortality(chain, certain=certain))
     rates = {f"{NEVER}.rate": 0.0, f"{AT_ONCE}.rate": CERTAIN}
     chances = {
@@ -156,7 +158,7 @@ def _under_mortality(followed: Followed, *, certain: bool, cycles: int = 0) -> W
         )
         for name in rates
     }
-    given = {n: Value(Fixed(np.array([x])), chain.place, finite=False) for n, x in rates.items()}
+    given = {n: Value(fixed(x), chain.place, finite=False) for n, x in rates.items()}
     changed = replace(followed, scope=followed.scope.redefine(given | chances))
     return changed.run(numbers, chain=_with_death_rates(chain, certain=certain))
 
@@ -171,7 +173,7 @@ def mortality(followed: Followed) -> Findings:
     chain, label, own = followed.cohort.chain, followed.label, followed.as_written
     living = np.array([state.alive for state in chain.states])
     immortal = _under_mortality(followed, certain=False)
-    horizon = own.course.trace[0] @ living * own.cycles * own.years
+    horizon = own.result.trace[0] @ living * own.cycles * own.years
     yield Trial(f"Life years of {label} if nobody dies", _total(immortal, "life_years"), horizon)
     if living.all():
         return
@@ -179,7 +181,7 @@ def mortality(followed: Followed) -> Findings:
     # By then everyone has passed through any tunnel or state that charges for a death.
     settled = 1 + sum(state.tunnel for state in chain.states if not state.alive)
     # A state of the dead that is left at a rate is never quite empty.
-    lingers = own.course.counting == CONTINUOUS and any(
+    lingers = own.result.counting == CONTINUOUS and any(
         state.moves[1:] for state in chain.states if not state.alive
     )
     if settled < own.cycles and not lingers:
@@ -193,7 +195,7 @@ def mortality(followed: Followed) -> Findings:
                 hint="Put a one-off amount on each move to the dead state, not on that state.",
             )
     what = f"The share of {label} alive after one cycle of certain death"
-    yield Trial(what, doomed.course.trace[1] @ living, 0)
+    yield Trial(what, doomed.result.trace[1] @ living, 0)
 
 
 def _no_more(followed: Followed, changed: Watched, how: str, measures: list[str]) -> Findings:

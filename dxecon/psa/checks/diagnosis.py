@@ -7,14 +7,13 @@ import numpy as np
 
 from dxecon.decision.people import PREVALENCE
 from dxecon.decision.structure import Structure
-from dxecon.decision.testing.joint_results import Joint
 from dxecon.decision.testing.tests import Test
 from dxecon.decision.validity.lifetimes import cohort_totals
 from dxecon.decision.varying import each, narrow
 from dxecon.errors import InputError, listed
 from dxecon.graph.declare import categories
-from dxecon.graph.nodes import chain_of_names
-from dxecon.psa.checks.held_values import at_means, chances, followers, probabilities, told
+from dxecon.graph.definitions import chain_of_names
+from dxecon.psa.checks.held_values import at_means, chances, probabilities, told
 from dxecon.psa.checks.routes import routes
 from dxecon.psa.checks.subject import Subject
 from dxecon.psa.checks.trials import Findings, Trial, attempt
@@ -36,7 +35,7 @@ def extremes(subject: Subject) -> Findings:
         yield "The states do not divide into diseased and healthy: see `settings.diseased`."
         return
     # A stated dependence can be infeasible at these accuracies. The tests are then taken alone.
-    apart = replace(structure, joint=Joint(structure.tests, (), structure.people))
+    apart = replace(structure, joint=replace(structure.joint, entries=()))
     for test in (structure.tests[name] for name in used):
         for trials in (_perfect_and_useless, _nobody_diseased):
             ways = (partial(trials, subject, own, test) for own in (structure, apart))
@@ -65,7 +64,7 @@ def _positive(structure: Structure, test: Test, *shares: float) -> dict[str, flo
 def _perfect_and_useless(subject: Subject, structure: Structure, test: Test) -> Findings:
     ill = np.isin(structure.people.states, structure.people.diseased)
     for diseased, healthy in ((1, 0), (USELESS, USELESS)):
-        scope = subject.means.at(_positive(structure, test, diseased, healthy), pin=True)
+        scope = subject.means.at(_positive(structure, test, diseased, healthy), hold=True)
         table = structure.joint.conditional(scope, test.name, {})[: len(test.results), :, 0]
         read = table.sum(axis=0)  # those for whom it gives a result
         if diseased == 1:
@@ -79,13 +78,13 @@ def _perfect_and_useless(subject: Subject, structure: Structure, test: Test) -> 
 def _nobody_diseased(subject: Subject, structure: Structure, test: Test) -> Findings:
     low, high = (_positive(structure, test, share) for share in (0.2, 0.9))
     varied = list(low)
-    following = followers(subject, varied)
+    following = subject.structure.followers(varied)
     fair = [name for name in _may_follow(subject, test, varied) if name in following]
     held = at_means(subject, fair)
     yield from told(held, f"the sensitivity of {test.label}")
-    nobody = subject.means.at({**held, PREVALENCE: 0}, pin=True)
+    nobody = subject.means.at({**held, PREVALENCE: 0}, hold=True)
     found = [
-        costs_and_qalys(structure, nobody.at(numbers, pin=True), subject.strategies)
+        costs_and_qalys(structure, nobody.at(numbers, hold=True), subject.strategies)
         for numbers in (low, high)
     ]
     hint = (
@@ -111,7 +110,7 @@ def _may_follow(subject: Subject, test: Test, varied: list[str]) -> list[str]:
     """
     structure, graph = subject.structure, subject.means.graph
     payoffs = [other.payoff for other in structure.tests.values()]
-    payoffs += [step.payoff for step in subject.steps if step.payoff]
+    payoffs += structure.step_payoffs
     amounts = [name for payoff in payoffs for name in payoff.names]
     amounts += [
         name
@@ -138,7 +137,7 @@ def _is_accuracy(subject: Subject, chance: str, varied: list[str]) -> bool:
         return False
     shares = np.array([0.2, 0.9])
     try:
-        found = subject.means.at(dict.fromkeys(varied, shares), pin=True)[chance]
+        found = subject.means.at(dict.fromkeys(varied, shares), hold=True)[chance]
     except InputError:
         return False
     return np.allclose(found, shares) or np.allclose(found, 1 - shares)

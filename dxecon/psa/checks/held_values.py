@@ -1,29 +1,11 @@
 """What a check holds still, because a sound model may let it follow the input that is changed."""
 
-from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 
 from dxecon.decision.pathways.tree import Chance, nodes
 from dxecon.decision.varying import each
 from dxecon.errors import InputError, listed
 from dxecon.psa.checks.subject import Subject
-
-
-def followers(subject: Subject, changed: Collection[str]) -> set[str]:
-    """The other values that rest on these, in the model itself or under any `with`."""
-    graph, readers = subject.means.graph, defaultdict(set)
-    withs = [step.replacements for step in subject.steps if step.replacements]
-    withs += [cohort.replacements for cohort in subject.structure.cohorts.values()]
-    for values in (graph.values, *map(graph.expand, withs)):
-        for name, value in values.items():
-            for read in value.node.inputs:
-                readers[read].add(name)
-    found, waiting = set(changed), list(changed)
-    while waiting:
-        new = readers[waiting.pop()] - found
-        found |= new
-        waiting += new
-    return found.difference(changed)
 
 
 def chances(subject: Subject) -> list[str]:

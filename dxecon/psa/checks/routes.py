@@ -15,13 +15,14 @@ from itertools import permutations
 
 import numpy as np
 
-from dxecon.decision.pathways.payoffs import Payoff
-from dxecon.decision.pathways.tally import in_states, opening_scope, tally, walk
+from dxecon.decision.pathways.ledger import ledger_of, walk
+from dxecon.decision.pathways.sources import Source
 from dxecon.decision.pathways.tree import Chance, Leaf, Split, Step, Tree, children, nodes
+from dxecon.decision.pathways.versions import opening_scope, scopes_of
+from dxecon.decision.people import in_states
 from dxecon.decision.structure import Structure
 from dxecon.display import percent
 from dxecon.errors import listed
-from dxecon.formulas.formula import SHARE
 from dxecon.graph.result_order import named_order
 from dxecon.graph.scope import Scope
 from dxecon.graph.streams import Array
@@ -53,49 +54,38 @@ def _outline(structure: Structure, name: str) -> tuple[str, ...]:
 
 def _strategy(subject: Subject, name: str) -> Findings:
     structure, wtp = subject.structure, subject.run.wtp[0]
-    counted = tally(structure, name, subject.means)
-    reached = {f"{SHARE}({key})": at for key, at in {**counted.actions, **counted.tests}.items()}
-    scope = subject.means.at(
-        {key: counted.per_person(reached.get(key, np.zeros(1))) for key in structure.shares_used}
-    )
+    ledger = ledger_of(structure, name, subject.means)
+    scope = subject.means.at({key: ledger.rows[ledger.share(key)] for key in structure.shares_used})
     care = _levels_of_care(structure, opening_scope(structure, name, scope), wtp)
     if len(set(care.values())) == 1:
         yield "No branch was judged, as no action stands out as care: see `settings.positive`."
         return
     scores: dict[Tree, Array] = {}
     slips: dict[str, None] = {}
-    for node, inner, reach in reversed(list(walk(structure, structure.strategies[name], scope))):
+    tree = structure.strategies[name]
+    reached = zip(scopes_of(tree, scope), walk(structure, name, scope), strict=True)
+    for (node, inner), (_, reach) in reversed(list(reached)):
         below = np.array([scores.pop(child) for child in children(node)])
         scores[node] = _scores(structure, node, inner, below, care)
         if isinstance(node, Split):
-            people = (counted.shares * reach)[:, 0]
+            people = (ledger.shares * reach)[:, 0]
             slips[_Fork(structure, node, inner, people, below, care, wtp).slip()] = None
     found = list(filter(None, reversed(slips)))
     what = f"Places in {name} where a test leads the wrong way"
     yield Trial(what, len(found), 0, hint=" ".join(found[:2]))
 
 
-def _amounts(structure: Structure, scope: Scope, payoff: Payoff) -> Array:
-    """(score, state)"""
-    states = structure.people.states
-    cost, qalys = (in_states(scope, part, states).ravel() for part in (payoff.cost, payoff.qalys))
-    return np.array(np.broadcast_arrays(np.zeros(len(states)), cost, qalys))
-
-
-def _outcomes(structure: Structure, scope: Scope, action: str) -> Array:
-    """(score, state), with nothing where the action has no outcome."""
-    found = np.zeros((3, len(structure.people.states)))
-    for at, state in enumerate(structure.people.states):
-        if payoff := structure.outcomes.payoffs.get((state, action)):
-            found[:, at] = _amounts(structure, scope, payoff)[:, at]
-    return found
+def _amounts(scope: Scope, source: Source) -> Array:
+    """(score, state), with nothing where an action has no outcome."""
+    cost, qalys = (scope.rows[source.amount(part, scope)] for part in ("cost", "qalys"))
+    return np.array(np.broadcast_arrays(np.zeros(len(source.payoffs)), cost.ravel(), qalys.ravel()))
 
 
 def _levels_of_care(structure: Structure, scope: Scope, wtp: float) -> dict[str, int]:
     """Positive actions rank first, then any that serves the diseased better than the healthy's."""
     people = structure.people
     ill = np.isin(people.states, people.diseased)
-    outcomes = {name: _outcomes(structure, scope, name) for name in structure.outcomes.actions}
+    outcomes = {n: _amounts(scope, source) for n, source in structure.sources.actions.items()}
     benefit = {name: wtp * each[QALYS] - each[COST] for name, each in outcomes.items()}
     given = structure.outcomes.payoffs
     open_to_all = [name for name in outcomes if all((s, name) in given for s in people.states)]
@@ -113,17 +103,14 @@ def _scores(
     structure: Structure, node: Tree, scope: Scope, below: Array, care: Mapping[str, int]
 ) -> Array:
     """The mean level of care, cost and QALYs from a node on: (score, state)."""
+    own = sum(_amounts(scope, source) for source in structure.sources.at(node))
     match node:
         case Leaf():
-            found = _outcomes(structure, scope, node.action)
-            found[CARE] = care[node.action]
-            return found
+            return own + np.eye(3)[CARE, :, None] * care[node.action]
         case Step():
-            payoffs = [structure.tests[test].payoff for test in node.tests]
-            payoffs += [node.payoff] if node.payoff else []
-            return below[0] + sum(_amounts(structure, scope, payoff) for payoff in payoffs)
+            return below[0] + own
         case Chance():
-            chance = in_states(scope, node.chance, structure.people.states).ravel()
+            chance = scope.rows[in_states(scope, node.chance, structure.people.states)].ravel()
             return chance * below[0] + (1 - chance) * below[1]
         case Split():
             chances = structure.joint.conditional(scope, node.test, node.known)[..., 0]

@@ -10,13 +10,10 @@ from numpy.typing import NDArray
 
 from dxecon.decision.markov.chain import Chain
 from dxecon.decision.markov.cohorts import Cohort
-from dxecon.decision.markov.counting import Start, run_cohort
-from dxecon.decision.markov.trace import Course, Reward, Watch
-from dxecon.decision.pathways.payoffs import Payoff
-from dxecon.decision.pathways.tree import Step, nodes
+from dxecon.decision.markov.counting import run_cohort
+from dxecon.decision.markov.starts import start_of
+from dxecon.decision.markov.trace import CohortResult, Reward, Watch
 from dxecon.decision.structure import Structure
-from dxecon.decision.varying import each
-from dxecon.graph.named_values import Value
 from dxecon.graph.scope import Scope
 from dxecon.graph.streams import Array
 from dxecon.psa.evaluation import Evaluation
@@ -29,21 +26,21 @@ MOST = 30  # strategies or cohorts; a family of thousands repeats a few shapes
 
 @dataclass
 class Watched(Watch):
-    """A cohort's course, with its extremes over all draws and cycles."""
+    """A cohort's result, with its extremes over all draws and cycles."""
 
     sums: list[float] = field(default_factory=list)
     least_share: float = 0
     least_deaths: float = 0  # in a cycle
     negative: set[str] = field(default_factory=set)  # the measures with a reward below 0
-    course: Course = field(init=False)
+    result: CohortResult = field(init=False)
 
     @property
     def cycles(self) -> int:
-        return len(self.course.trace) - 1
+        return len(self.result.trace) - 1
 
     @property
     def years(self) -> float:
-        return self.course.years
+        return self.result.years
 
     def shares(self, trace: Array, dead: NDArray[np.bool_]) -> None:
         whole = trace.sum(axis=1)
@@ -58,7 +55,7 @@ class Watched(Watch):
 
 @dataclass(frozen=True)
 class Followed:
-    """A cohort as some strategy meets it, with its own `with` already in `scope`."""
+    """A cohort as some strategy meets it, with the values that hold within it."""
 
     label: str
     cohort: Cohort
@@ -74,8 +71,8 @@ class Followed:
         """The cohort with these values set, and perhaps another chain or other discount rates."""
         cohort, watched = self.cohort, Watched()
         scope = self.scope.at(numbers or {})
-        start = Start(chain or cohort.chain, cohort.start, rates or cohort.rates, scope)
-        watched.course = run_cohort(start, cohort.fineness(self.scope), watched)
+        start = start_of(chain or cohort.chain, cohort.start, rates or cohort.rates, scope)
+        watched.result = run_cohort(start, cohort.fineness(self.scope), watched)
         return watched
 
     @cached_property
@@ -109,38 +106,15 @@ class Subject:
     def drawn_cohorts(self) -> list[Followed]:
         return self._followed(self.run.scope)
 
-    @cached_property
-    def steps(self) -> list[Step]:
-        trees = self.structure.strategies.values()
-        return [node for tree in trees for node in nodes(tree) if isinstance(node, Step)]
-
-    @cached_property
-    def withs(self) -> list[Value]:
-        owners: list[Step | Cohort] = [*self.steps, *self.structure.cohorts.values()]
-        return [value for owner in owners for value in (owner.replacements or {}).values()]
-
-    def amounts(self, measure: str) -> list[str]:
-        """Each `cost`, or each `qalys` and utility, that the user can write."""
-        structure = self.structure
-        payoffs: list[Payoff] = [test.payoff for test in structure.tests.values()]
-        payoffs += [*structure.outcomes.payoffs.values()]
-        payoffs += [step.payoff for step in self.steps if step.payoff]
-        names = [name for p in payoffs for name in each(getattr(p.own or p, measure))]
-        for cohort in structure.cohorts.values():
-            for state in cohort.chain.states:
-                names.append(state.cost if measure == "cost" else state.utility)
-                names += filter(None, (getattr(move, measure) for move in state.moves))
-        return list(dict.fromkeys(names))
-
     def results(self, numbers: Mapping[str, float]) -> Array:
         """Cost and QALYs as (2, strategy), with these values held whatever a `with` says."""
-        held = self.means.at(numbers, pin=True)
+        held = self.means.at(numbers, hold=True)
         return costs_and_qalys(self.structure, held, self.strategies)[..., 0]
 
     def _followed(self, scope: Scope) -> list[Followed]:
         found = cohort_scopes(self.structure, scope, self.strategies)
         return [
-            Followed(label, cohort, inner.replace(cohort.replacements))
+            Followed(label, cohort, cohort.inside(inner))
             for label, (cohort, inner) in self._some(found.items(), "cohorts")
         ]
 

@@ -1,6 +1,5 @@
 """Checks of what is reported: totals, the frontier, means and values of information."""
 
-from dataclasses import replace
 from functools import partial
 from itertools import pairwise
 
@@ -8,9 +7,10 @@ import numpy as np
 
 from dxecon.display import money, number
 from dxecon.errors import InputError
+from dxecon.graph.definitions import Drawn
 from dxecon.graph.distributions.joint_inputs import Column, DirichletShare
-from dxecon.graph.nodes import Drawn
-from dxecon.graph.scope import Rows, Scope
+from dxecon.graph.rows import Rows
+from dxecon.graph.scope import Scope
 from dxecon.psa.checks.subject import Subject
 from dxecon.psa.checks.trials import AT_LEAST, AT_MOST, Findings, Trial, attempt
 from dxecon.psa.results import cost_effectiveness
@@ -94,8 +94,9 @@ def _gap_in_results(subject: Subject) -> Findings:
 
 def _within_reach(scope: Scope, name: str, point: float) -> Findings:
     """A tail too long for any run to find the mean also widens the error that it is judged by."""
-    if isinstance(node := scope.graph.values[name].node, Drawn):
-        spread = replace(node, ranks=(np.arange(MANY_DRAWS) + 0.5) / MANY_DRAWS).evaluate(scope)
+    if isinstance(drawn := scope.graph.values[name].definition, Drawn):
+        ranks = (np.arange(MANY_DRAWS) + 0.5) / MANY_DRAWS
+        spread = drawn.recipe.bind(scope.__getitem__).quantile(ranks)
         what = f"The mean of {MANY_DRAWS:,} evenly spread quantiles of {name}"
         yield Trial(what, spread.mean(), point, slack=MOST_MISSED * point, hint=TAIL)
 
@@ -103,9 +104,9 @@ def _within_reach(scope: Scope, name: str, point: float) -> Findings:
 def _has_mean(subject: Subject, name: str) -> bool:
     """Whether an input's point value is the exact mean of its draws."""
     scope = subject.run.scope
-    node = scope.graph.values[name].node
+    node = scope.graph.values[name].definition
     if isinstance(node, Column):
-        known = node.column in node.joint.sample(scope).means
+        known = node.column in node.joint.sample(scope.rows).means
         return known and node.joint.name not in subject.structure.evidence
     behind = scope.graph.behind(node.inputs)
     return isinstance(node, Drawn | DirichletShare) and not any(

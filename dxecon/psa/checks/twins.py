@@ -5,13 +5,9 @@ from dataclasses import replace
 from functools import partial
 from itertools import combinations, islice
 
-import numpy as np
-
 from dxecon.decision.pathways.tree import Chance, Leaf, Split, Step, nodes
-from dxecon.decision.structure import Structure
+from dxecon.decision.pathways.versions import changes, numbers_as_values
 from dxecon.decision.varying import pick
-from dxecon.graph.named_values import Value
-from dxecon.graph.scope import Fixed
 from dxecon.graph.streams import Array
 from dxecon.psa.checks.subject import Subject
 from dxecon.psa.checks.trials import Findings, Trial, attempt
@@ -24,7 +20,7 @@ Shape = tuple[tuple[object, ...], list[str]]  # the tree without its names, and 
 
 def twins(subject: Subject) -> Findings:
     """The model's own pairs, then each of a few strategies beside a copy of itself."""
-    shapes = {name: _shape(subject.structure, name) for name in subject.strategies}
+    shapes = {name: _shape(subject, name) for name in subject.strategies}
     pairs = (
         (first, second, one[1], other[1])
         for (first, one), (second, other) in combinations(shapes.items(), 2)
@@ -36,9 +32,12 @@ def twins(subject: Subject) -> Findings:
         yield from attempt(name, partial(_copy, subject, name))
 
 
-def _shape(structure: Structure, strategy: str) -> Shape | None:
+def _shape(subject: Subject, strategy: str) -> Shape | None:
     """None if the strategy has inputs besides those of its own tests and nodes."""
+    structure = subject.structure
     tests, joint = structure.tests_of(strategy), structure.joint
+    if any(changes(structure.strategies[strategy], subject.means)):
+        return None
     if structure.shares_used or len({joint.block_of[test] for test in tests}) < len(tests):
         return None
     outline: list[object] = []
@@ -52,7 +51,7 @@ def _shape(structure: Structure, strategy: str) -> Shape | None:
                 values.append(node.chance)
             case Split() if node.test in tests:
                 outline.append((tests.index(node.test), tuple(node.branches)))
-            case Step() if not node.replacements:
+            case Step():
                 outline.append((tuple(map(tests.index, node.tests)), bool(node.payoff)))
                 values += [node.payoff.cost, node.payoff.qalys] if node.payoff else []
             case _:
@@ -85,7 +84,7 @@ def _pair(subject: Subject, first: str, second: str, ones: list[str], twos: list
 
     def given(to_first: list[str], to_second: list[str]) -> Array:
         pairs = zip([*ones, *twos], [*to_first, *to_second], strict=True)
-        scope = means.at({name: means[source] for name, source in pairs}, pin=True)
+        scope = means.at({name: means[source] for name, source in pairs}, hold=True)
         return costs_and_qalys(structure, scope, [first, second])[..., 0].T
 
     same = given(ones, ones)
@@ -102,14 +101,14 @@ def _copy(subject: Subject, strategy: str) -> Findings:
     """The copy takes its costs and QALYs from a `with`, and the original from the model."""
     structure, means = subject.structure, subject.means
     tree = structure.strategies[strategy]
-    names = [name for measure in ("cost", "qalys") for name in subject.amounts(measure)]
+    names = [name for measure in ("cost", "qalys") for name in structure.amounts(measure)]
     read = set(structure.direct(strategy))
     names = [name for name in names if name in read] or names
     one = {name: 1.0 + at for at, name in enumerate(names)}
     two = {name: 3 * amount for name, amount in one.items()}
 
     def given(to_original: Mapping[str, float], to_copy: Mapping[str, float]) -> Array:
-        own = {n: Value(Fixed(np.array([x])), structure.place) for n, x in to_copy.items()}
+        own = numbers_as_values(to_copy, structure.place)
         both = replace(structure, strategies={"a": tree, "b": Step(tree, replacements=own)})
         return costs_and_qalys(both, means.at(to_original))[..., 0].T
 

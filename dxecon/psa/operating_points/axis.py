@@ -6,13 +6,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from dxecon.decision.pathways.versions import readings
 from dxecon.decision.structure import Structure
 from dxecon.decision.testing.tests import Test
 from dxecon.display import number
 from dxecon.graph.evidence import Accuracy
 from dxecon.graph.scope import Scope
 from dxecon.graph.streams import Array
-from dxecon.psa.results.strategy_totals import readings
 from dxecon.special import expit, logit
 
 FARTHEST = 11.5  # logits: an fpf of 1 in 100,000 from either end
@@ -110,7 +110,7 @@ def extrapolations(structure: Structure, scope: Scope) -> list[str]:
             continue
         names = [f"{test.name}.cutoffs.{end}" for end in ("low", "high")]
         if test.movable:
-            node = inner.graph.values[f"{test.name}.sensitivity"].node
+            node = inner.graph.values[f"{test.name}.sensitivity"].definition
             on_curve = isinstance(node, Accuracy) and node.on_curve
             names = [f"{test.name}.{test.curve.point}"] if on_curve else []
         for point in (float(inner[name].mean()) for name in names):

@@ -130,7 +130,7 @@ class _Trail:
         entry = joint.entry_of.get(test)
         return bool(
             not structure.is_linear(self.strategy)
-            or structure.withs_behind([f"{test}.{side}" for side in SIDES], [self.strategy]).keys()
+            or set(structure.own_versions([f"{test}.{side}" for side in SIDES], [self.strategy]))
             - {f"{test}.{self.axis.kind}"}
             or self.mover.is_shifted
             or (entry and entry.measure == "share_of_max")

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from dxecon.decision.moving import move
+from dxecon.decision.pathways.versions import readings
 from dxecon.decision.structure import Structure
 from dxecon.decision.testing.tests import Test
 from dxecon.errors import InputError, listed
@@ -12,7 +13,6 @@ from dxecon.graph.named_values import layers
 from dxecon.graph.scope import Scope
 from dxecon.graph.streams import Array
 from dxecon.psa.operating_points.axis import NAMES, Axis, leader
-from dxecon.psa.results.strategy_totals import readings
 from dxecon.spec.sections.tests import SIDES
 
 
@@ -32,7 +32,7 @@ class Mover:
         name = f"{self.axis.test.name}.{self.axis.kind}"
         numbers = {name: self.axis.point(position)}
         if self.own_points:
-            return replace(scope.at(numbers), pinned=scope.pinned | self.own_points | {name})
+            return replace(scope.at(numbers), held=scope.held | self.own_points | {name})
         is_written = bool(scope.graph.values[name].text)  # the summary point is nobody's choice
         return move(self.structure, scope, numbers) if is_written else scope.at(numbers)
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from dxecon.decision.pathways.tally import Tally, tally
+from dxecon.decision.pathways.ledger import Ledger, ledger_of
 from dxecon.decision.people import STATE
 from dxecon.decision.structure import Structure
 from dxecon.graph.scope import Scope
@@ -33,15 +33,15 @@ def why_no_accuracy(structure: Structure) -> str:
     return ""
 
 
-def sensitivity_specificity(structure: Structure, counted: Tally) -> tuple[Array, Array]:
+def sensitivity_specificity(structure: Structure, ledger: Ledger) -> tuple[Array, Array]:
     """The share of the diseased who get a positive action, and of the others who do not."""
     people, nobody = structure.people, np.zeros((len(structure.people.states), 1))
     sides = []
     for group, right in ((people.diseased, True), (people.healthy, False)):
         reach = [
-            r for action, r in counted.actions.items() if (action in structure.positive) == right
+            r for action, r in ledger.actions.items() if (action in structure.positive) == right
         ]
-        sides.append((people.within(counted.shares, group) * sum(reach, nobody)).sum(axis=STATE))
+        sides.append((people.within(ledger.shares, group) * sum(reach, nobody)).sum(axis=STATE))
     return sides[0], sides[1]
 
 
@@ -58,22 +58,22 @@ def accuracy_table(structure: Structure, scope: Scope) -> pd.DataFrame:
     used = tests_used(structure, structure.strategies)
     rows = []
     for strategy in structure.strategies:
-        counted = tally(structure, strategy, scope)
+        ledger = ledger_of(structure, strategy, scope)
         counts = {
-            f"{state}.{action}": PER * counted.shares[at] * counted.actions[action][at]
-            if action in counted.actions
+            f"{state}.{action}": PER * ledger.shares[at] * ledger.actions[action][at]
+            if action in ledger.actions
             else np.zeros(1)
-            for at, state in enumerate(counted.states)
+            for at, state in enumerate(ledger.states)
             for action in structure.outcomes.actions
         }
         for test in used:
-            counts[f"tests.{test}"] = PER * counted.per_person(counted.tests.get(test, np.zeros(1)))
+            counts[f"tests.{test}"] = PER * ledger.per_person(ledger.tests.get(test, np.zeros(1)))
         draws = dict.fromkeys(MEASURES[:2], np.full(1, np.nan)) | counts
         means = {name: mean(values) for name, values in draws.items()}
         if not why_no_accuracy(structure):
-            sides = sensitivity_specificity(structure, counted)
-            diseased = np.isin(counted.states, structure.people.diseased)
-            ill = PER * counted.shares[diseased].sum(axis=STATE)
+            sides = sensitivity_specificity(structure, ledger)
+            diseased = np.isin(ledger.states, structure.people.diseased)
+            ill = PER * ledger.shares[diseased].sum(axis=STATE)
             se, sp = (np.nan_to_num(side) for side in sides)  # undefined only for nobody
             cells = (ill * se, (PER - ill) * (1 - sp), ill * (1 - se), (PER - ill) * sp)
             basic = dict(zip(MEASURES, sides, strict=False)) | dict(zip(CELLS, cells, strict=True))

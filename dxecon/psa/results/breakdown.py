@@ -1,21 +1,21 @@
 """Where each strategy's costs, QALYs and life years arise, and what becomes of each cohort."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
 
-from dxecon.decision.markov.cohorts import DISCOUNTING, Cohort, Total
-from dxecon.decision.markov.trace import MEASURES, Item
-from dxecon.decision.pathways.tally import tally
+from dxecon.decision.markov.cohorts import Cohort, cohorts_behind, discounting
+from dxecon.decision.markov.trace import MEASURES
+from dxecon.decision.pathways.itemising import hands_on, itemised
+from dxecon.decision.pathways.ledger import ledger_of
 from dxecon.decision.structure import Structure
 from dxecon.errors import listed
 from dxecon.graph.scope import Scope
 from dxecon.graph.streams import Array
 from dxecon.psa.evaluation import Evaluation
 from dxecon.psa.results.net_benefit import mean
-from dxecon.psa.results.payoff_parts import Parts, hands_on
 from dxecon.psa.results.result import Result
 
 KEYS = ["strategy", "measure", "stage", "state", "category"]
@@ -28,20 +28,16 @@ def breakdown(run: Evaluation) -> Result:
     unknown: dict[str, None] = {}  # the QALYs whose life years cannot be told
     followed = set()  # the true states that have life years
     for strategy in run.strategies:
-        counted = tally(structure, strategy, run.scope)
-        for charge in counted.charges:
-            people = counted.shares * charge.reach  # (state, row)
-            for state, share in zip(counted.states, people, strict=True):
-                if not share.any():
-                    continue
-                parts = Parts(structure, charge.payoff, charge.scope, state)
-                if parts.life_years is None:
-                    unknown[parts.own("qalys")] = None
-                elif parts.life_years:
-                    followed.add(state)
-                for item, amounts in _items(parts):
-                    key = strategy, item.measure, charge.payoff.stage, item.state, item.category
-                    sums[key] += mean(share * amounts)[::-1]
+        for parts in itemised(structure, ledger_of(structure, strategy, run.scope)):
+            if parts.life_years is None:
+                unknown[parts.own("qalys")] = None
+            elif parts.life_years:
+                followed.add(parts.state)
+            for amount in parts.amounts():
+                measure, state, category = amount.item
+                sums[strategy, measure, parts.payoff.stage, state, category] += mean(amount.values)[
+                    ::-1
+                ]
     measures = MEASURES if followed and not unknown else MEASURES[:2]
     rows = [(*key, *each) for key, each in sums.items() if each.any() and key[1] in measures]
     table = pd.DataFrame(rows, columns=KEYS + AMOUNTS)
@@ -52,12 +48,6 @@ def breakdown(run: Evaluation) -> Result:
     counted_here = "Costs, QALYs and life years" if measures == MEASURES else "Costs and QALYs"
     title = f"{counted_here} per person, by stage, health state and category"
     return run.result("", title, table, notes, totals=totals)
-
-
-def _items(parts: Parts) -> Iterator[tuple[Item, Array]]:
-    yield from parts.of("cost")
-    yield from parts.of("qalys")
-    yield from parts.life_years or ()
 
 
 def _on_life_years(structure: Structure, followed: set[str], unknown: list[str]) -> list[str]:
@@ -80,15 +70,11 @@ def cohort_scopes(
     """Each cohort that is used: once or, if a strategy's `with` changes it, once for each way."""
     found: dict[tuple[Cohort, bytes], tuple[Scope, dict[str, None]]] = {}
     for strategy in names if structure.cohorts else ():
-        for charge in tally(structure, strategy, scope).charges:
-            values = charge.scope.graph.values
-            nodes = (
-                values[name].node for name in sorted(charge.scope.graph.behind(charge.payoff.names))
-            )
-            for cohort in dict.fromkeys(node.cohort for node in nodes if isinstance(node, Total)):
-                course = cohort.course(charge.scope)
-                key = cohort, b"".join(mean(total).tobytes() for total in course.totals.values())
-                found.setdefault(key, (charge.scope, {}))[1][strategy] = None
+        for payoff, inner in ledger_of(structure, strategy, scope).payoffs():
+            for cohort in cohorts_behind(inner.graph, payoff.names):
+                totals = cohort.result(inner).totals.values()
+                key = cohort, b"".join(mean(total).tobytes() for total in totals)
+                found.setdefault(key, (inner, {}))[1][strategy] = None
     labelled: dict[str, tuple[Cohort, Scope]] = {}
     for cohort in structure.cohorts.values():
         ways = [way for (other, _), way in found.items() if other is cohort]
@@ -105,17 +91,17 @@ def cohort_scopes(
 def cohorts(run: Evaluation) -> Result:
     rows, traces, moves, seen = [], [], [], set()
     for label, (cohort, scope) in cohort_scopes(run.structure, run.scope, run.strategies).items():
-        chain, course = cohort.chain, cohort.course(scope)
+        chain, result = cohort.chain, cohort.result(scope)
         # A toll may be another cohort's total, which then goes undiscounted too.
-        plain = cohort.course(scope.at({DISCOUNTING: 0}))
-        discounted = (mean(course.totals[measure])[1] for measure in MEASURES[:2])
+        plain = cohort.result(discounting(scope, run.structure.cohorts.values(), ()))
+        discounted = (mean(result.totals[measure])[1] for measure in MEASURES[:2])
         cost, qalys, years = (mean(plain.totals[measure])[0] for measure in MEASURES)
         if hands_on(run.structure, cohort, scope):
             years = np.nan
-        rows.append((label, chain.label, *discounted, years, cost, qalys, cohort.alive(course)))
-        cycles = np.arange(len(course.trace))
-        for state, shares in zip(chain.states, course.trace.T, strict=True):
-            columns = {"cycle": cycles, "time": cycles * course.years, "state": state.label}
+        rows.append((label, chain.label, *discounted, years, cost, qalys, cohort.alive(result)))
+        cycles = np.arange(len(result.trace))
+        for state, shares in zip(chain.states, result.trace.T, strict=True):
+            columns = {"cycle": cycles, "time": cycles * result.years, "state": state.label}
             traces.append(pd.DataFrame({"cohort": label, **columns, "share": shares}))
         if chain not in seen:
             seen.add(chain)

@@ -8,17 +8,17 @@ import pandas as pd
 
 from dxecon.decision.markov.chain import clocks_read
 from dxecon.decision.markov.cohorts import Total
-from dxecon.decision.pathways.tree import withs
+from dxecon.decision.pathways.sites import Site, uses
 from dxecon.decision.structure import Structure
 from dxecon.decision.varying import each
 from dxecon.errors import InputError, Withheld
+from dxecon.graph.definitions import Unbound
 from dxecon.graph.evidence import Accuracy
 from dxecon.graph.lookups import Lookup
 from dxecon.graph.named_values import Graph, Value
-from dxecon.graph.nodes import Unbound
 from dxecon.graph.scope import Scope
 from dxecon.graph.streams import Array
-from dxecon.psa.results.input_uses import Site, in_words, readings, telling_apart
+from dxecon.psa.results.input_uses import in_words, telling_apart
 from dxecon.psa.results.net_benefit import interval, mean
 
 NUMBERS = ["mean", "lower", "upper"]
@@ -31,9 +31,11 @@ def input_draws(structure: Structure, scope: Scope) -> dict[str, Array | None]:
     found: dict[str, Array | None] = {}
     for name in _input_names(structure, scope.graph):
         try:
-            found[name] = None if isinstance(scope.graph.values[name].node, Lookup) else scope[name]
+            found[name] = (
+                None if isinstance(scope.graph.values[name].definition, Lookup) else scope[name]
+            )
         except InputError:
-            nodes = (scope.graph.values[other].node for other in scope.graph.behind([name]))
+            nodes = (scope.graph.values[other].definition for other in scope.graph.behind([name]))
             if name not in structure.used and not any(isinstance(n, Unbound) for n in nodes):
                 raise
             found[name] = None  # the strategies have met it only under their own values
@@ -53,7 +55,7 @@ def _input_names(structure: Structure, graph: Graph) -> list[str]:
         for name, value in graph.values.items()
         if value.text
         or value.random
-        or isinstance(value.node, Accuracy | Lookup)
+        or isinstance(value.definition, Accuracy | Lookup)
         or name in accuracies
     ]
 
@@ -69,7 +71,7 @@ def input_tables(structure: Structure, scope: Scope) -> tuple[pd.DataFrame, pd.D
         for name in _input_names(structure, graph)
         if graph.values[name].random not in structure.evidence  # the fit's own table has those
     ]
-    replaced = dict.fromkeys(name for _, name, _ in replacements(structure))
+    replaced = dict.fromkeys(name for name, _ in structure.versions)
     found = _versions(structure, scope, names, replaced)
     rows = [_row(structure, scope, name, found.get(name, {})) for name in names]
     versions = [
@@ -97,7 +99,7 @@ class _Version:
     numbers: tuple[float, ...]  # none if it changes with the cycle, or is withheld
     source: str
     confidential: bool  # it is, or rests on a value that is
-    withs: frozenset[tuple[str, ...]]  # if it has no numbers: the replacements behind it
+    replaced: frozenset[tuple[str, ...]]  # if it has no numbers: the replacements behind it
 
     @property
     def cells(self) -> dict[str, object]:
@@ -128,7 +130,7 @@ def _versions(
 ) -> dict[str, dict[_Version, list[Site]]]:
     """For each input or replaced value that a `with` changes, the sites of each version."""
     owners: dict[str, dict[Scope, list[Site]]] = {name: {} for name in [*inputs, *replaced]}
-    for name, site, inner in readings(structure, scope) if replaced else ():
+    for name, site, inner in uses(structure, scope) if replaced else ():
         if name in owners:
             owners[name].setdefault(inner.owner([name]), []).append(site)
     found = {}
@@ -148,19 +150,19 @@ def _version(structure: Structure, scope: Scope, name: str, base: Scope | None =
     value = scope.graph.values[name]
     behind = {other: scope.graph.values[other] for other in scope.graph.behind([name])}
     numbers = _numbers(scope, name)
-    withs = frozenset(
+    replaced = frozenset(
         (other, str(own.place), own.text)
         for other, own in behind.items()
         if base and not numbers and own is not base.graph.values.get(other)
     )
     confidential = any(own.confidential for own in behind.values())
     text = value.text or _derivation(structure, value)
-    return _Version(text, numbers, value.source, confidential, withs)
+    return _Version(text, numbers, value.source, confidential, replaced)
 
 
 def _numbers(scope: Scope, name: str) -> tuple[float, ...]:
     """The mean and 95% interval, or nothing if the value is not one column of draws here."""
-    if isinstance(scope.graph.values[name].node, Lookup):
+    if isinstance(scope.graph.values[name].definition, Lookup):
         return ()
     try:
         draws = scope[name]
@@ -169,21 +171,8 @@ def _numbers(scope: Scope, name: str) -> tuple[float, ...]:
     return tuple(map(float, (mean(draws), *interval(draws))))
 
 
-def replacements(structure: Structure) -> list[tuple[str, str, Value]]:
-    """Each value under a `with`: its strategy or cohort, the name that it replaces, and itself."""
-    found = {
-        (strategy, name, id(value)): value
-        for strategy, tree in structure.strategies.items()
-        for _, written in withs(tree)
-        for name, value in written.items()
-    }
-    for cohort in structure.cohorts.values():
-        found |= {(cohort.name, name, 0): value for name, value in cohort.replacements.items()}
-    return [(where, name, value) for (where, name, _), value in found.items()]
-
-
 def _derivation(structure: Structure, value: Value) -> str:
-    node = value.node
+    node = value.definition
     if isinstance(node, Total):
         return f"from the cohort {node.cohort.label}"
     if not isinstance(node, Accuracy):

@@ -1,17 +1,15 @@
 """Rows through the model: each strategy's cost and QALYs, at its own prevalence or at any other."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from dxecon.decision.moving import move
-from dxecon.decision.pathways.tally import Tally, scopes_of, tally
-from dxecon.decision.pathways.tree import Split
+from dxecon.decision.pathways.ledger import Ledger, ledger_of
 from dxecon.decision.people import PREVALENCE, STATE
 from dxecon.decision.structure import Structure
-from dxecon.decision.testing.tests import Test
 from dxecon.errors import InputError
 from dxecon.graph.scope import Scope
 from dxecon.graph.streams import Array, batch_means, error_of_batches
@@ -20,8 +18,8 @@ from dxecon.psa.results.net_benefit import mean
 COST, QALYS = 0, 1
 
 
-def _per_person(counted: Tally, shares: Array, scope: Scope) -> Array:
-    parts = [(shares * by_state).sum(axis=STATE) for by_state in (counted.cost, counted.qalys)]
+def _per_person(ledger: Ledger, shares: Array, scope: Scope) -> Array:
+    parts = [(shares * by_state).sum(axis=STATE) for by_state in (ledger.cost, ledger.qalys)]
     rows = 1 if scope.rows.at_means else scope.rows.draws
     return np.stack(np.broadcast_arrays(*parts, np.empty(rows))[:2])
 
@@ -39,16 +37,6 @@ def tests_used(structure: Structure, strategies: Iterable[str]) -> list[str]:
     """The tests that any of these strategies does, in the model's order."""
     used = {test for strategy in strategies for test in structure.tests_of(strategy)}
     return [test for test in structure.tests if test in used]
-
-
-def readings(
-    structure: Structure, scope: Scope, strategies: Iterable[str] | None = None
-) -> Iterator[tuple[str, Test, Scope]]:
-    """Each strategy with each test that it reads, and the scope in which it does."""
-    for strategy in structure.strategies if strategies is None else strategies:
-        for node, inner in scopes_of(structure.strategies[strategy], scope):
-            if isinstance(node, Split):
-                yield strategy, structure.tests[node.test], inner
 
 
 def summarise(draws: Array) -> Array:
@@ -72,7 +60,7 @@ class Response:
     scope: Scope
 
     def own(self) -> Array:
-        return _per_person(self._tally, self._tally.shares, self.scope)
+        return _per_person(self._ledger, self._ledger.shares, self.scope)
 
     def at(self, prevalence: float) -> Array:
         if self.structure.is_linear(self.strategy):
@@ -94,17 +82,17 @@ class Response:
         return found
 
     @cached_property
-    def _tally(self) -> Tally:
-        return tally(self.structure, self.strategy, self.scope)
+    def _ledger(self) -> Ledger:
+        return ledger_of(self.structure, self.strategy, self.scope)
 
     @cached_property
     def _ends(self) -> Array:
         people = self.structure.people
         ends = [
-            _per_person(self._tally, people.shares(self.scope.at({PREVALENCE: end})), self.scope)
+            _per_person(self._ledger, people.shares(self.scope.at({PREVALENCE: end})), self.scope)
             for end in (0, 1)
         ]
-        del self._tally  # a sweep holds every strategy's response, and the tallies are large
+        del self._ledger  # a sweep holds every strategy's response, and the ledgers are large
         return np.array(ends)
 
     @cached_property

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dxecon.decision.pathways.tally import opening_scope, walk
+from dxecon.decision.pathways.ledger import walk
 from dxecon.decision.pathways.tree import Chance, Leaf, Split, Step, Tree
+from dxecon.decision.pathways.versions import opening_scope
 from dxecon.decision.structure import Structure
 from dxecon.graph.scope import Scope
 from dxecon.psa.results.accuracy import PER
@@ -24,7 +25,7 @@ def tree_table(structure: Structure, scope: Scope, strategies: Iterable[str]) ->
         start = {"parent": -1, "depth": 0, "tests_read": 0, "branch": "", "path": ""}
         # What each node inherits from above, and the tests done since the last one that is shown.
         above: dict[Tree, tuple[dict[str, Any], tuple[str, ...]]] = {tree: (start, ())}
-        for number, (node, _, reach) in enumerate(walk(structure, tree, scope)):
+        for number, (node, reach) in enumerate(walk(structure, strategy, scope)):
             inherited, done = above.pop(node)
             if isinstance(node, Step):
                 above[node.then] = inherited, done + node.tests

@@ -10,11 +10,11 @@ import numpy as np
 
 from dxecon.decision.pathways.reading import Act, Ask, Extras, Pathway
 from dxecon.decision.pathways.tree import Chance, Leaf, Split, Step, Tree, Unfolder, nodes
+from dxecon.decision.pathways.versions import numbers_as_values, only_sets
 from dxecon.decision.structure import Structure
 from dxecon.errors import listed
-from dxecon.graph.named_values import Value
-from dxecon.graph.scope import Fixed, Scope
-from dxecon.psa.search.points import fixes_only_points, points_by_step
+from dxecon.graph.scope import Scope
+from dxecon.psa.search.points import points_by_step
 from dxecon.psa.search.space import Space
 
 MOST_ENDINGS_TOLD = 5
@@ -133,7 +133,7 @@ def with_plans(structure: Structure, plans: Mapping[str, Plan]) -> Structure:
     def pathway(plan: Plan) -> Pathway:
         routes = {result: pathway(then) for result, then in _routes(structure, plan)}
         body = Ask(plan.step, routes) if routes else Act(plan.step, place)
-        values = {name: Value(Fixed(np.array([point])), place) for name, point in plan.points}
+        values = numbers_as_values(dict(plan.points), place)
         return Extras(None, values, body) if values else body
 
     trees = {
@@ -152,7 +152,7 @@ def extras_of(space: Space, scope: Scope, strategy: str) -> list[str]:
         elif isinstance(node, Step) and node.payoff:
             found.append("a node's own cost or QALYs")
     steps = points_by_step(structure, scope, strategy, space.axes)
-    if not all(fixes_only_points(structure, *step) for step in steps):
+    if not all(only_sets(structure, *step) for step in steps):
         found.append("a `with` that does more than fix a point" if space.axes else "a `with`")
     if space.max_tests is not None and max(map(len, structure.paths[strategy])) > space.max_tests:
         found.append(OVER_LIMIT)

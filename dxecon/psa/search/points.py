@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from dxecon.decision.pathways.tally import scopes_of
 from dxecon.decision.pathways.tree import Step
+from dxecon.decision.pathways.versions import changes
 from dxecon.decision.structure import Structure
 from dxecon.decision.testing.tests import Test
 from dxecon.graph.scope import Scope
@@ -151,10 +151,9 @@ def points_by_step(
     structure: Structure, scope: Scope, strategy: str, axes: Mapping[str, PointAxis]
 ) -> Iterator[tuple[Step, Scope, dict[str, float]]]:
     """Each `with` of a listed strategy, the scope under it, and the mean of each point it sets."""
-    for node, inner in scopes_of(structure.strategies[strategy], scope):
-        if isinstance(node, Step) and node.replacements:
-            names = [n for n in axes if n in node.replacements or _moves(axes[n], inner)]
-            yield node, inner, {name: _mean(inner[name]) for name in names}
+    for step, inner, given in changes(structure.strategies[strategy], scope):
+        names = [name for name in axes if name in given or _moves(axes[name], inner)]
+        yield step, inner, {name: _mean(inner[name]) for name in names}
 
 
 def _moves(axis: PointAxis, inner: Scope) -> bool:
@@ -165,13 +164,3 @@ def _moves(axis: PointAxis, inner: Scope) -> bool:
 
 def _mean(draws: Array) -> float:
     return float(draws[0] if np.ptp(draws) == 0 else draws.mean())
-
-
-def fixes_only_points(
-    structure: Structure, step: Step, inner: Scope, points: Mapping[str, float]
-) -> bool:
-    """Whether these points, as plain numbers, do all that the step's `with` does."""
-    others = {name: v for name, v in (step.replacements or {}).items() if name not in points}
-    read = inner.at(points).graph.behind([*structure.read_in(step), *structure.people.names])
-    certain = all(np.ptp(inner[name]) == 0 for name in points)
-    return certain and read.isdisjoint(inner.graph.expand(others))

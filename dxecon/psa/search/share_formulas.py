@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from dxecon.decision.pathways.tally import Tally, tally
+from dxecon.decision.pathways.ledger import Ledger, ledger_of, share_of
 from dxecon.decision.structure import Structure
 from dxecon.formulas.formula import SHARE
 from dxecon.graph.scope import Scope
@@ -57,7 +57,7 @@ def good_plans(space: Space, scope: Scope, names: list[str]) -> list[Point]:
     attempt([plan_of(space, scope, name) for name in inside])
     # A formula need make sense only for shares that pathways give, so start from one's.
     first = next(iter(structure.strategies))
-    solve(_shares(tally(structure, first, scope), names), {})
+    solve(_shares(ledger_of(structure, first, scope), names), {})
     held: set[Plan] = set()
     for price in itertools.islice(itertools.cycle(prices), max(ROUNDS, 2 * len(prices))):
         if fresh := [trial for plan, trial in trials.items() if plan not in held]:
@@ -78,32 +78,26 @@ def plan_near(space: Space, scope: Scope, names: list[str], held: Plan, price: P
 
 def _trial(structure: Structure, scope: Scope, plan: Plan, names: list[str]) -> _Trial:
     planned = with_plans(structure, {"searched": plan})
-    counted = tally(planned, "searched", scope)
-    shares, totals, tolls = _shares(counted, names), _totals(counted), {}
-    scopes = {charge.scope for charge in counted.charges}
-    for name in planned.shares_used:
+    ledger = ledger_of(planned, "searched", scope)
+    shares, totals, tolls = _shares(ledger, names), _totals(ledger), {}
+    own = {name: ledger.share(name) for name in planned.shares_used}
+    for name in own:
         step = NUDGE if shares[name] < 0.5 else -NUDGE
-        nudged = {inner: inner.at({name: inner[name] + step}) for inner in scopes}
-        charges = [replace(charge, scope=nudged[charge.scope]) for charge in counted.charges]
-        tolls[name] = (_totals(replace(counted, charges=charges)) - totals) / step
+        tolls[name] = (_totals(ledger.with_shares({name: own[name] + step})) - totals) / step
     return _Trial(Point(float(totals[0]), float(totals[1]), plan), shares, tolls)
 
 
-def _totals(counted: Tally) -> Array:
-    return np.array([mean(counted.per_person(part)) for part in (counted.cost, counted.qalys)])
+def _totals(ledger: Ledger) -> Array:
+    return np.array([mean(ledger.per_person(part)) for part in (ledger.cost, ledger.qalys)])
 
 
-def _shares(counted: Tally, names: list[str]) -> dict[str, float]:
-    reached = {f"{SHARE}({step})": x for step, x in {**counted.actions, **counted.tests}.items()}
-    return {
-        name: float(mean(counted.per_person(reached[name]))) if name in reached else 0.0
-        for name in names
-    }
+def _shares(ledger: Ledger, names: list[str]) -> dict[str, float]:
+    return {name: float(mean(ledger.rows[ledger.share(name)])) for name in names}
 
 
 def _with_tolls(found: StepPayoffs, tolls: dict[str, Array]) -> StepPayoffs:
     def tolled(step: str, own: Array, people: Array) -> Array:
-        toll = tolls.get(f"{SHARE}({step})")
+        toll = tolls.get(share_of(step))
         return own if toll is None else own + np.multiply.outer([*toll, 0], people)
 
     steps = {

@@ -14,9 +14,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from dxecon.decision.pathways.payoffs import Payoff
-from dxecon.decision.pathways.tally import in_states
-from dxecon.decision.people import ROW, by_state
+from dxecon.decision.people import ROW
 from dxecon.graph.scope import Scope
 from dxecon.graph.streams import Array
 from dxecon.psa.search.pattern_sums import Sums
@@ -41,23 +39,22 @@ class StepPayoffs:
 
 def expected_step_payoffs(space: Space, scope: Scope) -> StepPayoffs:
     structure = space.structure
-    states, outcomes = structure.people.states, structure.outcomes
-    payoffs: dict[str, list[Payoff | None]] = {
-        action: [outcomes.payoffs.get((state, action)) for state in states]
-        for action in outcomes.actions
-    }
-    payoffs |= {name: [test.payoff] * len(states) for name, test in structure.tests.items()}
-    lacking = [np.array([[float(payoff is None)] for payoff in each]) for each in payoffs.values()]
-    column_of = {name: at for at, name in enumerate(payoffs)}
+    outcomes, sources = structure.outcomes, list(structure.sources.actions.values())
+    lacking = [
+        np.array([[float(own is None)] for own in each.payoffs.values()]) for each in sources
+    ]
+    sources += structure.sources.tests.values()
+    column_of = {source.name: at for at, source in enumerate(sources)}
 
     def amounts(inner: Scope) -> list[Array]:
-        return [part for each in payoffs.values() for part in _amounts(inner, each, states)]
+        nodes = (each.amount(part, inner) for each in sources for part in ("cost", "qalys"))
+        return [inner.rows[node] for node in nodes]
 
     @lru_cache(maxsize=1)
     def columns(inner: Scope) -> list[Array]:
         shares = structure.people.shares(inner)
         weighted = [shares * amount for amount in amounts(inner)]
-        return [*weighted, *lacking[: len(outcomes.actions)], shares]
+        return [*weighted, *lacking, shares]
 
     sums: dict[Done, Array] = {}  # (*points, *results, column)
     from_draws = Sums(space, scope, columns)
@@ -73,7 +70,7 @@ def expected_step_payoffs(space: Space, scope: Scope) -> StepPayoffs:
         for name in (*outcomes.actions, *moves):
             cost, qalys = found[2 * column_of[name] : 2 * column_of[name] + 2]
             if name in outcomes.actions:
-                cost = np.where(found[2 * len(payoffs) + column_of[name]] > UNREACHED, np.inf, cost)
+                cost = np.where(found[2 * len(sources) + column_of[name]] > UNREACHED, np.inf, cost)
             elif not set(done).isdisjoint(structure.joint.read_with[name]):
                 cost = qalys = np.zeros_like(cost)  # that measurement has been paid for
             cost = np.where(valueless, np.inf, cost)
@@ -98,16 +95,3 @@ def _narrowed(sums: Array, points: list[int], results: list[int]) -> Array:
     """Sums before a test, from those after. They are the same at any of its feasible points."""
     before = sums.sum(axis=tuple(results))
     return np.fmax.reduce(before, axis=tuple(points)) if points else before
-
-
-def _amounts(scope: Scope, payoffs: list[Payoff | None], states: tuple[str, ...]) -> list[Array]:
-    """Cost and QALYs as (state, row), from each state's payoff."""
-    return [
-        by_state(
-            [
-                in_states(scope, getattr(payoff, part), (state,)).ravel() if payoff else np.zeros(1)
-                for state, payoff in zip(states, payoffs, strict=True)
-            ]
-        )
-        for part in ("cost", "qalys")
-    ]

@@ -7,17 +7,21 @@ from functools import cached_property
 import numpy as np
 
 from dxecon.decision.moving import move_to
+from dxecon.decision.pathways.versions import readings
 from dxecon.decision.structure import Structure
 from dxecon.decision.testing import measures
 from dxecon.decision.testing.dependence import Dependence, Terms
 from dxecon.decision.testing.joint_results import Joint
 from dxecon.decision.testing.tests import Test
-from dxecon.graph.named_values import Node
+from dxecon.graph.definitions import fixed
+from dxecon.graph.expressions import Expression
+from dxecon.graph.methods import Method
+from dxecon.graph.named_values import Definition
 from dxecon.graph.population_average import open_settings
-from dxecon.graph.scope import Fixed, Scope
+from dxecon.graph.rows import Rows, Values
+from dxecon.graph.scope import Scope
 from dxecon.graph.streams import Array
 from dxecon.psa.results.net_benefit import mean
-from dxecon.psa.results.strategy_totals import readings
 
 ALL = "all states"
 POINTS = 21
@@ -73,12 +77,13 @@ class Scale:
     def at(self, value: float) -> tuple[Structure, Scope]:
         """The model with this base value. A `with` on the stated dependence applies on top."""
         structure, entry = self.structure, self.entry
-        targets: dict[str, Node]
+        targets: dict[str, Definition]
         if entry and entry.measure == self.measure:
-            targets = dict.fromkeys(self._terms.values(), Fixed(np.array([value])))
-        elif entry and entry.measure == "correlation" and self._has_a_with:
+            targets = dict.fromkeys(self._terms.values(), fixed(value))
+        elif entry and entry.measure == "correlation" and self._has_other_versions:
+            read = tuple(name for test in self.tests for name in test.names)
             targets = {
-                name: _PhiAtShare(structure.joint, self.tests, state, value)
+                name: _PhiAtShare(structure.joint, self.tests, state, value, read)
                 for state, name in self._terms.items()
             }
         else:
@@ -92,8 +97,8 @@ class Scale:
         return {state: self.entry.terms[state][0, 1] for state in self.states}
 
     @cached_property
-    def _has_a_with(self) -> bool:
-        return bool(self.structure.withs_behind(self._terms.values(), self.structure.strategies))
+    def _has_other_versions(self) -> bool:
+        return bool(self.structure.own_versions(self._terms.values(), self.structure.strategies))
 
     @property
     def _name(self) -> str:
@@ -113,20 +118,24 @@ class Scale:
 
 
 @dataclass(frozen=True, eq=False)
-class _PhiAtShare:
+class _PhiAtShare(Method):
     """The phi that is this share of its extreme, at the accuracy with which the tests are read."""
 
     joint: Joint
     tests: tuple[Test, ...]
     state: str
     share: float
+    names: tuple[str, ...]
 
     @property
     def inputs(self) -> frozenset[str]:
-        return frozenset(name for test in self.tests for name in test.names)
+        return frozenset(self.names)
 
-    def evaluate(self, scope: Scope) -> Array:
-        low, high = _phi_bounds(self.joint, scope, self.tests, self.state)
+    def expression(self, scope: Scope) -> Expression:
+        return self.reading(scope)
+
+    def compute(self, rows: Rows, *args: Expression) -> Array:
+        low, high = _phi_bounds(self.joint, self.arguments(rows, *args), self.tests, self.state)
         return abs(self.share) * (low if self.share < 0 else high)
 
 
@@ -166,5 +175,5 @@ def _phi_extremes(scale: Scale) -> Array:
     )
 
 
-def _phi_bounds(joint: Joint, scope: Scope, tests: tuple[Test, ...], state: str) -> Array:
+def _phi_bounds(joint: Joint, scope: Values, tests: tuple[Test, ...], state: str) -> Array:
     return np.array(measures.phi_bounds(*(joint.margin(scope, t, {}, state)[0] for t in tests)))

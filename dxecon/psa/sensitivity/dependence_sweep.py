@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pandas as pd
 
-from dxecon.decision.pathways.tally import tally
+from dxecon.decision.pathways.ledger import ledger_of
 from dxecon.decision.structure import Structure
 from dxecon.errors import InputError, listed
 from dxecon.graph.scope import Scope
@@ -88,7 +88,7 @@ def _why_not(structure: Structure, first: str, second: str) -> str:
         return "`by` states their whole joint distribution"
     entry = joint.entry_of.get(first)
     cells = entry.names if entry and entry.measure == "evidence" else []
-    if changed := structure.withs_behind(cells, structure.strategies):
+    if changed := structure.own_versions(cells, structure.strategies):
         return f"a `with` changes their evidence, by way of {listed(changed)}"
     return ""
 
@@ -98,10 +98,10 @@ def _evaluate(structure: Structure, scope: Scope, strategies: list[str]) -> Foun
     results = np.empty((2, len(strategies), scope.rows.draws))
     accuracy = np.full((2, len(strategies)), np.nan)
     for at, strategy in enumerate(strategies):
-        counted = tally(structure, strategy, scope)
-        results[0, at], results[1, at] = map(counted.per_person, (counted.cost, counted.qalys))
+        ledger = ledger_of(structure, strategy, scope)
+        results[0, at], results[1, at] = map(ledger.per_person, (ledger.cost, ledger.qalys))
         if not why_no_accuracy(structure):
-            accuracy[:, at] = [mean(side) for side in sensitivity_specificity(structure, counted)]
+            accuracy[:, at] = [mean(side) for side in sensitivity_specificity(structure, ledger)]
     return results, accuracy
 
 
@@ -125,7 +125,9 @@ class _Line:
         """Those that do both tests, or whose costs or outcomes read the stated dependence."""
         structure, entry = self.structure, self.scale.entry
         terms = set(entry.names if entry else ())
-        readers = {n for n, value in structure.graph.values.items() if value.node.inputs & terms}
+        readers = {
+            n for n, value in structure.graph.values.items() if value.definition.inputs & terms
+        }
         return [
             name
             for name in structure.strategies

@@ -7,10 +7,11 @@ import numpy as np
 
 from dxecon.decision.structure import Structure
 from dxecon.errors import InputError
+from dxecon.graph.definitions import Computed, Drawn, Fixed, chain_of_names
 from dxecon.graph.named_values import Range, Value, layers
-from dxecon.graph.nodes import Computed, Drawn, chain_of_names
-from dxecon.graph.scope import Fixed, Scope
+from dxecon.graph.scope import Scope
 from dxecon.graph.streams import Array, stream, uniforms
+from dxecon.graph.substitution import Given, given
 
 FIXED_SPREAD = 0.2
 
@@ -43,8 +44,8 @@ def fixed_inputs(structure: Structure) -> list[str]:
         name
         for name, value in values.items()
         if value.text and name in structure.used and name not in tied
-        if isinstance(layers(value)[-1].node, Fixed | Computed) and not value.random
-        if not value.node.inputs
+        if isinstance(layers(value)[-1].definition, Fixed | Computed) and not value.random
+        if not value.definition.inputs
     ]
 
 
@@ -72,8 +73,8 @@ def label_of(structure: Structure, group: str, names: list[str]) -> str:
 
 
 def at_ranks(value: Value, ranks: Array) -> Value:
-    assert isinstance(value.node, Drawn)
-    return replace(value, node=replace(value.node, ranks=ranks))
+    assert isinstance(value.definition, Drawn)
+    return replace(value, definition=replace(value.definition, ranks=given(ranks)))
 
 
 def only_varying(names: Iterable[str], draws: Scope, means: Scope) -> Scope:
@@ -81,11 +82,13 @@ def only_varying(names: Iterable[str], draws: Scope, means: Scope) -> Scope:
     varying = {}
     for name in names:
         value = draws.graph.values[name]
-        if isinstance(value.node, Drawn) and value.node.inputs:  # it may follow a cycle or a `with`
-            ranks = uniforms(stream(draws.rows.seed, value.node.stream), draws.rows.draws)
+        if (
+            isinstance(value.definition, Drawn) and value.definition.inputs
+        ):  # it may follow a cycle or a `with`
+            ranks = uniforms(stream(draws.rows.seed, value.definition.stream), draws.rows.draws)
             varying[name] = at_ranks(value, ranks)
         else:
-            varying[name] = replace(value, node=Fixed(draws[name]))
+            varying[name] = replace(value, definition=Fixed(Given(draws[name]).of()))
     return means.redefine(varying)
 
 

@@ -8,6 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from dxecon.decision.moving import move
+from dxecon.decision.pathways.versions import readings
 from dxecon.decision.varying import each
 from dxecon.display import money
 from dxecon.errors import InputError, listed
@@ -16,7 +17,7 @@ from dxecon.graph.streams import Array
 from dxecon.psa.evaluation import Evaluation
 from dxecon.psa.results.net_benefit import mean
 from dxecon.psa.results.result import Result
-from dxecon.psa.results.strategy_totals import COST, QALYS, costs_and_qalys, readings
+from dxecon.psa.results.strategy_totals import COST, QALYS, costs_and_qalys
 from dxecon.psa.sensitivity.prices import price_of, with_and_without
 from dxecon.spec.places import Origin, Place
 from dxecon.spec.records import Number, Record, parse
@@ -43,7 +44,7 @@ class _Accuracies:
 
     def scope(self, sensitivity: float, specificity: float) -> Scope:
         numbers = dict(zip(self.names, (sensitivity, specificity), strict=True))
-        held = self.priced.at({name: numbers.pop(name) for name in self.held}, pin=True)
+        held = self.priced.at({name: numbers.pop(name) for name in self.held}, hold=True)
         return move(self.run.structure, held, numbers)
 
     def at(self, sensitivity: float, specificity: float) -> Array:
@@ -97,7 +98,7 @@ def required_accuracy(run: Evaluation, name: str, price: float | None) -> Result
             gaps = _spans(grid, np.flatnonzero(~allowed))
             notes.append(f"A {side} of {gaps} is infeasible, so is left out.")
     moved = {se, sp, cost} - with_it.held
-    if changed := [s for s in with_it.strategies if structure.withs_behind(moved, [s])]:
+    if changed := [s for s in with_it.strategies if structure.own_versions(moved, [s])]:
         notes.append(f"In {listed(changed, most=4)}, a `with` applies on top of these values.")
 
     without = mean(costs_and_qalys(structure, run.scope, others))
@@ -148,7 +149,7 @@ def _following(
     following = [
         name
         for name in every.strategies
-        if not structure.withs_behind(every.names, [name])
+        if not structure.own_versions(every.names, [name])
         or not all(map(np.array_equal, as_read(name, base), as_read(name, nudged)))
     ]
     if not following:

@@ -10,8 +10,8 @@ from numpy.typing import ArrayLike
 from dxecon.decision.moving import move
 from dxecon.display import money
 from dxecon.errors import InputError, listed
+from dxecon.graph.definitions import Drawn
 from dxecon.graph.evidence import Accuracy
-from dxecon.graph.nodes import Drawn
 from dxecon.graph.streams import Array
 from dxecon.psa.evaluation import Evaluation
 from dxecon.psa.results.net_benefit import is_best, mean
@@ -94,8 +94,11 @@ def cautions(run: Evaluation, names: Sequence[str]) -> list[str]:
             label = structure.labels[name]
             notes.append(f"Each strategy sets its own {label}, so moving it changes nothing.")
         elif value := graph.values.get(name):
-            nodes = [value.node, *(graph.values[other].node for other in value.node.inputs)]
-            is_column = value.random and not isinstance(value.node, Drawn)
+            nodes = [
+                value.definition,
+                *(graph.values[other].definition for other in value.definition.inputs),
+            ]
+            is_column = value.random and not isinstance(value.definition, Drawn)
             if is_column or any(isinstance(node, Accuracy) for node in nodes):
                 joint.append(structure.labels[name])
     if joint:

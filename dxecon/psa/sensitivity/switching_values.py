@@ -9,8 +9,8 @@ import pandas as pd
 from dxecon.decision.structure import Structure
 from dxecon.decision.varying import each
 from dxecon.errors import InputError
+from dxecon.graph.definitions import Drawn
 from dxecon.graph.distributions.joint_inputs import DirichletShare
-from dxecon.graph.nodes import Drawn
 from dxecon.graph.streams import Array
 from dxecon.psa.evaluation import Evaluation
 from dxecon.psa.results.net_benefit import interval, is_best, mean
@@ -102,12 +102,12 @@ def _every_input(structure: Structure) -> list[str]:
 def _other_shares(structure: Structure, name: str) -> tuple[str, ...]:
     """The rest of its Dirichlet, if it is a share of one."""
     values = structure.graph.values
-    if not isinstance(own := values[name].node, DirichletShare):
+    if not isinstance(own := values[name].definition, DirichletShare):
         return ()
     return tuple(
         other
         for other, value in values.items()
-        if isinstance(value.node, DirichletShare) and value.node.counts == own.counts
+        if isinstance(value.definition, DirichletShare) and value.definition.counts == own.counts
         if other != name
     )
 
@@ -190,7 +190,7 @@ def _scan(run: Evaluation, name: str, own: float) -> list[float]:
     """Even steps as far as the value can go, or as is worth looking."""
     structure, size = run.structure, abs(own) or 1.0
     low, high = (0, np.inf) if own > 0 else (-np.inf, np.inf)
-    if isinstance(node := structure.graph.values[name].node, Drawn):
+    if isinstance(node := structure.graph.values[name].definition, Drawn):
         distribution = node.recipe.bind(run.at_means.__getitem__)
         if distribution.family not in ("uniform", "triangular"):  # their limits are only beliefs
             low, high = distribution.support

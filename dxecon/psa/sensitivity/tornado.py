@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from dxecon.decision.moving import move
 from dxecon.display import money
 from dxecon.errors import InputError, listed
-from dxecon.graph.nodes import Drawn
+from dxecon.graph.definitions import Drawn
 from dxecon.graph.streams import Array
 from dxecon.psa.evaluation import Evaluation
 from dxecon.psa.results.net_benefit import Alternatives, interval
@@ -62,7 +62,7 @@ def tornado(
         values = {name: structure.graph.values[name] for name in names}
         label = label_of(structure, group, names)
         try:
-            if all(isinstance(value.node, Drawn) for value in values.values()):
+            if all(isinstance(value.definition, Drawn) for value in values.values()):
                 scope = means.redefine({n: at_ranks(value, ENDS) for n, value in values.items()})
                 limits = columns_of(names[:1], scope)
                 add(

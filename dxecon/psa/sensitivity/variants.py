@@ -7,13 +7,13 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from dxecon.decision.markov.cohorts import DISCOUNTING
+from dxecon.decision.markov.cohorts import cohorts_behind
 from dxecon.decision.markov.gap import gap_key
 from dxecon.decision.model import Model
 from dxecon.decision.varying import each
 from dxecon.display import money
 from dxecon.errors import DxeconError, Withheld, listed, warn
-from dxecon.graph.scope import Rows
+from dxecon.graph.rows import Rows
 from dxecon.parallel import Job, ahead
 from dxecon.psa.evaluation import Evaluation
 from dxecon.psa.results.cost_effectiveness import expected_net_benefit, incremental
@@ -125,7 +125,7 @@ def typed_payoffs(run: Evaluation) -> list[str]:
             try:
                 typed = bool(without[name].any())
             except (DxeconError, Withheld):
-                typed = DISCOUNTING not in structure.graph.behind([name])
+                typed = not cohorts_behind(structure.graph, [name])
             if typed and name in structure.used:
                 found.append(name)
     return found
@@ -160,7 +160,7 @@ def fit_notes(run: Evaluation) -> list[str]:
     return [
         f"{name}: {note}"
         for name in run.structure.evidence
-        for note in run.structure.joint_inputs[name].sample(run.scope).notes
+        for note in run.structure.joint_inputs[name].sample(run.scope.rows).notes
     ]
 
 

@@ -7,20 +7,19 @@ import itertools
 import logging
 import warnings
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
-from functools import reduce
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from dxecon.decision.pathways.tree import Split, Step, Tree, children
+from dxecon.decision.pathways.versions import readings
 from dxecon.decision.people import PREVALENCE, ROW, STATE
 from dxecon.decision.structure import Structure
 from dxecon.errors import DxeconWarning, InputError, listed
-from dxecon.graph.named_values import Value
-from dxecon.graph.scope import Rows, Scope
+from dxecon.graph.rows import Rows
+from dxecon.graph.scope import Scope
 from dxecon.graph.streams import Array, stream
 from dxecon.psa.evaluation import Evaluation
 from dxecon.psa.results.net_benefit import mean
@@ -33,8 +32,9 @@ logger = logging.getLogger(__name__)
 
 COLUMNS = ["study", "wtp", "size", "evsi", "standard_error", "evppi"]
 
-Withs = tuple[Mapping[str, Value], ...]  # the outermost first
-AS_WRITTEN: tuple[str, Withs] = ("as under `tests`", ())
+# Where the tests are read: a strategy, and which of its `readings`. None is the model's own values.
+Reading = tuple[str, int] | None
+AS_WRITTEN: tuple[str, Reading] = ("as under `tests`", None)
 
 
 def evsi(run: Evaluation, studies: Mapping[str, Study]) -> Result:
@@ -56,13 +56,13 @@ def _value(run: Evaluation, study: Study) -> tuple[pd.DataFrame, str]:
         scope = scope.at({PREVALENCE: study.prevalence})
     shares = mean(structure.people.shares(scope))
     versions = _versions(run, tests)
-    truth = [_chances(structure, run.scope, tests, withs) for withs in versions.values()]
+    truth = [_chances(structure, run.scope, tests, where) for where in versions.values()]
     chances, note = truth, "the study measures the very accuracy that the decision is about."
     if study.between_studies and (new := _in_a_new_study(run, tests)):
         varied, setting, note = new
         with warnings.catch_warnings(action="ignore", category=DxeconWarning):
-            chances = [_chances(varied, setting, tests, withs) for withs in versions.values()]
-    if structure.withs_behind(structure.joint.names(tests), structure.strategies):
+            chances = [_chances(varied, setting, tests, where) for where in versions.values()]
+    if structure.own_versions(structure.joint.names(tests), structure.strategies):
         names = listed(structure.labels[test] for test in tests)
         done = f"the study does {names} {listed(versions, most=4)}"
         done += ", each in that many people." if len(versions) > 1 else "."
@@ -86,8 +86,8 @@ def _value(run: Evaluation, study: Study) -> tuple[pd.DataFrame, str]:
     return table, note
 
 
-def _versions(run: Evaluation, tests: tuple[str, ...]) -> dict[str, Withs]:
-    """The tests as the strategies read them: the `with`s that give each version, by its name.
+def _versions(run: Evaluation, tests: tuple[str, ...]) -> dict[str, Reading]:
+    """The tests as the strategies read them: where each version is read, by its name.
 
     Versions that rest on the same uncertain inputs, as two cut-offs of one marker do, inform each
     other, so the study does one of them: that of the best strategy to read it.
@@ -98,30 +98,21 @@ def _versions(run: Evaluation, tests: tuple[str, ...]) -> dict[str, Withs]:
     def uncertain(inner: Scope) -> frozenset[str]:
         return frozenset(inner.graph.values[n].random for n in inner.graph.behind(names)) - {""}
 
-    found: dict[frozenset[str], tuple[str, Withs]] = {}
+    found: dict[frozenset[str], tuple[str, Reading]] = {}
     for at in np.argsort(-mean(run.net_benefit(run.wtp[0])), kind="stable"):
         strategy = run.strategies[at]
-        is_changed = bool(structure.withs_behind(names, [strategy]))
-        for withs in _withs_above(structure.strategies[strategy], tests):
-            own = (f"as in {strategy}", withs) if is_changed else AS_WRITTEN
-            found.setdefault(uncertain(reduce(Scope.replace, withs, scope)), own)
+        is_changed = bool(structure.own_versions(names, [strategy]))
+        for count, (_, test, inner) in enumerate(readings(structure, scope, [strategy])):
+            if test.name in tests:
+                own = (f"as in {strategy}", (strategy, count)) if is_changed else AS_WRITTEN
+                found.setdefault(uncertain(inner), own)
     # A version with nothing uncertain has nothing to teach.
     informative = [version for inputs, version in found.items() if inputs] or [AS_WRITTEN]
     names_taken = Counter(name for name, _ in informative)
     return {
-        name if names_taken[name] == 1 else f"{name} ({at})": withs
-        for at, (name, withs) in enumerate(informative, start=1)
+        name if names_taken[name] == 1 else f"{name} ({at})": where
+        for at, (name, where) in enumerate(informative, start=1)
     }
-
-
-def _withs_above(tree: Tree, tests: tuple[str, ...], above: Withs = ()) -> Iterator[Withs]:
-    """For each place at which one of the tests is read, every `with` that holds there."""
-    if isinstance(tree, Step) and tree.replacements:
-        above = (*above, tree.replacements)
-    if isinstance(tree, Split) and tree.test in tests:
-        yield above
-    for child in children(tree):
-        yield from _withs_above(child, tests, above)
 
 
 def _simulated(chances: Array, people: NDArray[np.int_], generator: np.random.Generator) -> Array:
@@ -139,8 +130,11 @@ def _worth(
     return {wtp: information(run.net_benefit(wtp), smoother) for wtp in run.wtp}
 
 
-def _chances(structure: Structure, scope: Scope, tests: tuple[str, ...], withs: Withs) -> Array:
-    table = structure.joint.table(reduce(Scope.replace, withs, scope), tests)
+def _chances(structure: Structure, scope: Scope, tests: tuple[str, ...], where: Reading) -> Array:
+    if where:
+        strategy, count = where
+        *_, scope = list(readings(structure, scope, [strategy]))[count]
+    table = structure.joint.table(scope, tests)
     return np.broadcast_to(table, (*table.shape[:ROW], scope.rows.draws))
 
 

@@ -2,12 +2,12 @@
 
 import pandas as pd
 
+from dxecon.decision.pathways.sites import uses
 from dxecon.decision.structure import Structure
 from dxecon.display import Labels
 from dxecon.errors import listed
 from dxecon.graph.evidence import Accuracy
 from dxecon.graph.named_values import layers
-from dxecon.psa.results.input_uses import readings
 from dxecon.psa.results.net_benefit import interval, mean
 from dxecon.psa.run import Run
 from dxecon.report.document import Document
@@ -26,7 +26,7 @@ TARGETS = {
 
 def fits_of(run: Run) -> dict[str, Fit]:
     samples = {
-        name: run.model.structure.joint_inputs[name].sample(run.evaluation.scope)
+        name: run.model.structure.joint_inputs[name].sample(run.evaluation.scope.rows)
         for name in run.model.structure.evidence
     }
     return {name: sample.fit for name, sample in samples.items() if isinstance(sample.fit, Fit)}
@@ -48,8 +48,8 @@ def target_in_words(run: Run, evidence: str) -> str:
 
 def _is_read_on_a_curve(run: Run, evidence: str) -> bool:
     nodes = (
-        layer.node
-        for name, _, scope in readings(run.model.structure, run.evaluation.scope)
+        layer.definition
+        for name, _, scope in uses(run.model.structure, run.evaluation.scope)
         for layer in layers(scope.graph.values[name])
     )
     return any(isinstance(n, Accuracy) and n.on_curve and n.joint.name == evidence for n in nodes)
@@ -81,7 +81,7 @@ def evidence(document: Document, run: Run) -> None:
             _estimates(part, fits[name], name, [] if own is None else [float(own)])
             _checks(part, fits[name], name)
             continue
-        columns = structure.joint_inputs[name].sample(run.evaluation.scope).columns
+        columns = structure.joint_inputs[name].sample(run.evaluation.scope.rows).columns
         rows = [(column, float(mean(draws)), *interval(draws)) for column, draws in columns.items()]
         table = pd.DataFrame(rows, columns=["quantity", "mean", "lower", "upper"])
         caption = f"What the evidence on {_subject(structure, name)} gives the model."

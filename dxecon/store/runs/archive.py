@@ -48,7 +48,7 @@ def _groups(psa: PSA, tables: Mapping[str, pd.DataFrame], out: Path) -> Groups:
         run = psa.evaluation
         about = _about_run(run, about, attached)
         for name in run.structure.evidence:
-            sample = run.structure.joint_inputs[name].sample(run.scope)
+            sample = run.structure.joint_inputs[name].sample(run.scope.rows)
             columns = {key: np.broadcast_to(own, run.size) for key, own in sample.columns.items()}
             groups[f"evidence/{name}"] = to_dataset(pd.DataFrame(columns))
     for at, frame in enumerate(attached.frames):

@@ -116,7 +116,7 @@ def _why_nothing(run: Run, study: str, sizes: pd.DataFrame) -> str:
     measured = structure.joint.names(tests)
     if run.simulation.acceptability[run.wtp[0]].evpi == 0:
         return "One strategy is best in every draw, so no result could change the choice."
-    if run.evaluation.scope.draws_of(measured) == 1 and not structure.withs_behind(
+    if run.evaluation.scope.draws_of(measured) == 1 and not structure.own_versions(
         measured, run.strategies
     ):
         return f"The model takes {accuracy} as known, so a study has nothing to add."

@@ -8,7 +8,7 @@ import pandas as pd
 from dxecon.decision.people import PREVALENCE
 from dxecon.display import money, number, percent
 from dxecon.errors import InputError, listed, plural
-from dxecon.graph.nodes import chain_of_names
+from dxecon.graph.definitions import chain_of_names
 from dxecon.psa.run import PSA, Run
 from dxecon.psa.sensitivity.dependence_scales import ALL
 from dxecon.psa.sensitivity.switching_values import nearest_first

@@ -1,39 +1,42 @@
 """What a cohort's sheet has, whether its rows are cycles or steps of continuous time."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from functools import partial
 
 import numpy as np
 
-from dxecon.decision.markov.cohorts import DISCOUNTING, Cohort
-from dxecon.export.program.frames import Frame
-from dxecon.export.program.terms import Axis, Cell, InexpressibleError, Op, Term, op
-from dxecon.export.program.values import Values
+from dxecon.decision.markov.cohorts import Cohort, Trace
+from dxecon.decision.pathways.sources import WORDS
+from dxecon.export.cells.book import Book
+from dxecon.export.cells.terms import Axis, Cell, Op, Term, op
+from dxecon.export.cells.translation import DISCOUNT_RATES, OnSheet, Translator
+from dxecon.graph.expressions import Expression, NoFormulaError
+from dxecon.graph.methods import Arguments
 from dxecon.graph.named_values import Range
 from dxecon.graph.streams import Array
 
 MOST_COLUMNS, MOST_CELLS = 15_000, 3_000_000  # of one cohort's sheet
 CLOCK, TRACE, REWARDS = "Time", "Share in each state at the row's end", "Rewards"
 DISCOUNTS, WORKING = "Discounting", "Working: a sliver of the step, doubled until it is the whole"
-WORDS = {"cost": "Cost", "qalys": "QALYs", "life_years": "Life years"}
 _RATE = Range(0, 1, "Write a discount rate as a proportion.")
 
 
 class Sheet(ABC):
     axis: Axis
 
-    def __init__(self, values: Values, cohort: Cohort, frame: Frame, who: list[str]) -> None:
-        self.values, self.cohort, self.chain, self.who = values, cohort, cohort.chain, who
-        self.horizon = values.read(frame, f"{self.chain.name}.cycles")
+    def __init__(self, translate: Translator, node: Expression, trace: Trace) -> None:
+        self.translate, self.book, self.who = translate, translate.book, translate.owners(node)
+        self.start, self.cohort = trace.start(translate.means, *node.args), trace.cohort
+        self.chain, self.name = self.start.chain, ", ".join([self.cohort.name, *self.who])
+        self.horizon = self._read(f"{self.chain.name}.cycles")
         if np.isnan(self.horizon.value):
-            raise InexpressibleError("its number of cycles is confidential")
-        self.years = values.read(frame, f"{self.chain.name}.cycle_years")
-        self.name = ", ".join([cohort.name, *who])
+            raise NoFormulaError("its number of cycles is confidential")
+        self.years = self._read(f"{self.chain.name}.cycle_years")
 
     def totals(self) -> dict[str, Cell]:
         each_cycle = {measure: self._rewards(measure) for measure in WORDS}
-        context = ", ".join(self.who)
-        named = partial(self.values.named, within=context, inherit=False, home=self.axis)
+        named = partial(self.book.named, owner=", ".join(self.who), inherit=False, home=self.axis)
         totals = {measure: op("total", column) for measure, column in each_cycle.items()}
         for total in totals.values():  # the horizon belongs to the axis, so no formula names it
             total.secret |= self.horizon.secret
@@ -50,22 +53,26 @@ class Sheet(ABC):
     def _rewards(self, measure: str) -> Term:
         """The column of what each row adds."""
 
+    def _read(self, name: str, values: Arguments | None = None) -> Term:
+        """One of the cohort's values. Give `values` if it may change with the clocks."""
+        return self.translate((values or self.start.values).expression(name))
+
     def _check_size(self, rows: int, columns: int) -> None:
         if columns > MOST_COLUMNS or columns * rows > MOST_CELLS:
-            raise InexpressibleError("its trace is too large for a sheet")
+            raise NoFormulaError("its trace is too large for a sheet")
 
     def _column(self, name: str, formula: Term, group: str) -> Term:
-        return self.values.named(name, formula, group=group, inherit=False)
+        return self.book.named(name, formula, group=group, inherit=False)
 
     def _counter(self, name: str) -> Cell:
         counter = Op("cycle", (), np.arange(1.0, self.axis.size + 1), self.axis)
-        self.axis.keys = self.values.named(name, counter, group=CLOCK)
+        self.axis.keys = self.book.named(name, counter, group=CLOCK)
         return self.axis.keys
 
-    def _clocks(self, frame: Frame, cycle: Term, time: Term) -> dict[str, Term]:
+    def _clocks(self, cycle: Term, time: Term) -> dict[str, Term]:
         clocks = {"cycle": cycle, "time": self._column("time", time, CLOCK)}
         if self.chain.has_age:
-            start = self.values.read(frame, f"{self.chain.name}.start_age")
+            start = self._read(f"{self.chain.name}.start_age")
             clocks["age"] = self._column("age", start + clocks["time"], CLOCK)
         return clocks
 
@@ -80,15 +87,19 @@ class Sheet(ABC):
 
     def _fill(self, cell: Cell, formula: Term) -> None:
         values = cell.value
-        self.values.book.fill(cell, formula)
+        self.book.fill(cell, formula)
         cell.axis, cell.value = self.axis, values
 
 
-def discount_rate(values: Values, cohort: Cohort, measure: str, frame: Frame) -> Cell:
-    return values.constant(
+def with_clocks(values: Arguments, clocks: Mapping[str, Term]) -> Arguments:
+    return values.with_variables({name: OnSheet(term).of() for name, term in clocks.items()})
+
+
+def discount_rate(book: Book, cohort: Cohort, measure: str) -> Cell:
+    return book.constant(
         f"discount.{measure.removesuffix('s')}s",
         cohort.rates[measure],
-        frame.means.graph.values[DISCOUNTING],  # so that a pasted total names the rates too
+        stands_for=DISCOUNT_RATES,
         group="Settings",
         note="A yearly rate. It acts on cohorts: outcomes typed in are already discounted.",
         limits=_RATE,

@@ -2,22 +2,20 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 
-from dxecon.decision.markov.clocks import IN_STATE, TIME, Boundary, formula
+from dxecon.decision.markov.clocks import IN_STATE, TIME, Boundary
 from dxecon.decision.markov.steps import DOUBLINGS, PAST, Steps
-from dxecon.export.program.formulas import as_term
-from dxecon.export.program.frames import Frame
-from dxecon.export.program.terms import Number, Term, least, op
-from dxecon.export.program.values import Values
+from dxecon.export.cells.terms import Number, Term, least, op
+from dxecon.export.cells.translation import Translator
+from dxecon.graph.expressions import DRAW
 
 
 @dataclass
 class Timeline:
-    values: Values
-    frame: Frame
+    translate: Translator
     steps: Steps
     length: Term  # of a step that no boundary cuts short
     horizon: Term  # in years
@@ -35,10 +33,10 @@ class Timeline:
                 count += 1
                 continue
             # As many keys as the horizon can span, wherever it starts.
-            keys, slope = self.steps.reading.keys(boundary), self._line(boundary)[1].value
+            keys, slope = boundary.lookup.keys, self._line(boundary)[1].value
             span = abs(slope) * self.horizon.value
             most = (np.searchsorted(keys, keys + span, "right") - np.arange(len(keys))).max()
-            count += int(most if self.frame.draws.draws_of(_read(boundary)) == 1 else len(keys))
+            count += int(len(keys) if DRAW in boundary.line.slope.axes else most)
         return count
 
     def end(self, start: Term) -> Term:
@@ -64,21 +62,15 @@ class Timeline:
         )
 
     def _line(self, boundary: Boundary) -> tuple[Term, Term]:
-        read = partial(self.values.read, self.frame)
-        _, intercept, slope = boundary.line
-        return as_term(formula(intercept), read), as_term(formula(slope), read)
+        return self.translate(boundary.line.intercept), self.translate(boundary.line.slope)
 
     def _crossing(self, boundary: Boundary, after: Term) -> Term:
         intercept, slope = self._line(boundary)
         key: Term = Number(0)
-        if boundary.lookup:
-            rows = self.values.read(self.frame, boundary.lookup).axis
+        if boundary.table:
+            rows = self.translate(boundary.table).axis
             assert rows and rows.keys
             now, keys = intercept + slope * after, rows.keys
             above, below = op("next_key", keys, now), op("lookup", keys, keys, now - PAST)
             key = op("ifelse", op(">", slope, 0), above, below)
         return op("ifelse", op("==", slope, 0), 0, (key - intercept) / slope)
-
-
-def _read(boundary: Boundary) -> frozenset[str]:
-    return formula(boundary.line.slope).names

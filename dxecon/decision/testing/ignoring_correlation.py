@@ -6,32 +6,33 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from dxecon.decision.pathways.tally import scopes_of
+from dxecon.decision.pathways.versions import scopes_of
 from dxecon.decision.structure import Structure
 from dxecon.decision.varying import each
-from dxecon.graph.named_values import Graph, Node, Shadow, Value
+from dxecon.graph.expressions import Expression, Kind
+from dxecon.graph.named_values import Definition, Graph, Value, layers
+from dxecon.graph.rows import Rows
 from dxecon.graph.scope import Scope
 from dxecon.graph.streams import Array, stream
 
 
 @dataclass(frozen=True, eq=False)
-class _Shuffled:
+class _Shuffled(Kind):
     """The same draws in another order: the same distribution, independent of everything else."""
 
-    node: Node
+    definition: Definition
     order: NDArray[np.intp]
 
     @property
     def inputs(self) -> frozenset[str]:
-        return self.node.inputs
+        return self.definition.inputs
 
-    def evaluate(self, scope: Scope) -> Array:
-        values = self.node.evaluate(scope)
+    def expression(self, scope: Scope) -> Expression:
+        return self.of(self.definition.expression(scope))
+
+    def compute(self, rows: Rows, *args: Expression) -> Array:
+        values = rows[args[0]]
         return values[self.order] if values.size > 1 else values
-
-
-def _is_shuffled(node: Node) -> bool:
-    return _is_shuffled(node.outer.node) if isinstance(node, Shadow) else type(node) is _Shuffled
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,10 +46,10 @@ class _Unlinking(Graph):
         graph = Graph.redefine(self, values)
         linked = {name for name in self.partners if _is_linked(graph, name, self.partners[name])}
         shuffled = {
-            name: replace(value, node=_Shuffled(value.node, self.order))
+            name: replace(value, definition=_Shuffled(value.definition, self.order))
             for name, value in values.items()
             if name in linked
-            and not _is_shuffled(value.node)
+            and not isinstance(layers(value)[-1].definition, _Shuffled)
             and graph.behind([name]).isdisjoint(linked - {name})  # a repeat follows its original
         }
         return Graph.redefine(graph, shuffled)
@@ -87,4 +88,4 @@ def uncorrelated(structure: Structure, scope: Scope) -> Scope | None:
         graph.values, graph.ranges, graph.implied, partners=partners, order=order
     )
     same = {name: graph.values[name] for name in partners}
-    return Scope(unlinking, scope.rows, scope, pinned=scope.pinned).redefine(same)
+    return Scope(unlinking, scope.rows, scope, held=scope.held).redefine(same)

@@ -7,7 +7,7 @@ E = A + A^2 / 2. Over twice that time they change by 2 E + E^2, and so on up to 
 from collections.abc import Callable, Mapping, Sequence
 
 from dxecon.decision.markov.continuous import HALVINGS
-from dxecon.export.program.terms import Number, Op, Term, add_up, equals, op
+from dxecon.export.cells.terms import Number, Op, Term, add_up, equals, op
 
 Matrix = dict[str, dict[str, Term]]  # from each state to others; what is left out is 0
 Namer = Callable[[str, Term], Term]

@@ -5,40 +5,39 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dxecon.decision.markov.chain import rate_names
-from dxecon.decision.markov.clocks import IN_STATE, SPANS, TIME, Reading
-from dxecon.decision.markov.cohorts import Cohort
+from dxecon.decision.markov.clocks import IN_STATE, SPANS, TIME
+from dxecon.decision.markov.cohorts import Trace
 from dxecon.decision.markov.continuous import FASTEST, HALVINGS, TINY
 from dxecon.decision.markov.steps import INSTANT, Steps
-from dxecon.export.program.doubling import Doubling, reachable
-from dxecon.export.program.frames import Frame
-from dxecon.export.program.sheets import (
+from dxecon.decision.pathways.sources import WORDS
+from dxecon.export.cells.doubling import Doubling, reachable
+from dxecon.export.cells.sheets import (
     CLOCK,
     DISCOUNTS,
     MOST_CELLS,
     REWARDS,
     TRACE,
-    WORDS,
     WORKING,
     Sheet,
     discount_rate,
+    with_clocks,
 )
-from dxecon.export.program.terms import (
+from dxecon.export.cells.terms import (
     CYCLES,
     Axis,
     Cell,
-    InexpressibleError,
     Number,
     Op,
     Term,
     add_up,
-    chance_of,
     equals,
     least,
     op,
 )
-from dxecon.export.program.timeline import Timeline
-from dxecon.export.program.values import Values
+from dxecon.export.cells.timeline import Timeline
+from dxecon.export.cells.translation import Translator
+from dxecon.graph.expressions import Expression, NoFormulaError
+from dxecon.graph.methods import Arguments
 from dxecon.graph.streams import Array
 
 MODELS, TUNNELS = "Markov models", "Tunnels"
@@ -55,7 +54,7 @@ class _Part(NamedTuple):
     """Some share of a stage, with the values that hold there."""
 
     share: Term
-    frame: Frame
+    values: Arguments
     rates: dict[str, Term]
 
 
@@ -63,26 +62,23 @@ Flow = tuple[Stage, Stage, Term]  # from where, to where, and the share that goe
 
 
 class ContinuousSheet(Sheet):
-    def __init__(self, values: Values, cohort: Cohort, frame: Frame, who: list[str]) -> None:
-        super().__init__(values, cohort, frame, who)
-        reading = Reading(self.chain, frame.means.graph)
+    def __init__(self, translate: Translator, node: Expression, trace: Trace) -> None:
+        super().__init__(translate, node, trace)
         cycles, years = round(float(self.horizon.value)), float(self.years.value)
         if np.isnan(years):
-            raise InexpressibleError("the length of its cycle is confidential")
-        self.steps = Steps(reading, cycles, years, cohort.fineness(frame.means))
+            raise NoFormulaError("the length of its cycle is confidential")
+        self.steps = Steps(self.start.reading, cycles, years, trace.fineness(self.start))
         self.states = {state.name: state for state in self.chain.states}
         self.counts = {name: self.steps.stages(state) for name, state in self.states.items()}
         self.usual = self._scalar("Years in a step", self.years / self.steps.per_cycle)
-        clocks = self._time(frame)
-        frame = frame.binding(clocks, dict.fromkeys(clocks, 1))
-        self.frame = values.rewriting(frame, reading.rewritten(continuous=True))
+        self.values = with_clocks(self.start.reading.continuously, self._time())
         stages = [Stage(name, at) for name, count in self.counts.items() for at in range(count)]
         self.parts = {stage: self._parts(stage) for stage in stages}
         self.moves = {stage: self._moves(stage) for stage in stages}
         firsts = {stage.state: row for stage, row in self.moves.items() if not stage.place}
         self.doubling = Doubling(firsts, self.length, self._working)
         self.stays: dict[Stage, Term] = {}  # the years in a later stage, for one who starts there
-        self._trace(frame, *self._flows())
+        self._trace(*self._flows())
 
     def checks(self) -> tuple[Term, Term]:
         assert self.axis.horizon
@@ -101,12 +97,12 @@ class ContinuousSheet(Sheet):
     def _named(self, stage: Stage) -> str:
         return f"{stage.state} {stage.place + 1}" if self.counts[stage.state] > 1 else stage.state
 
-    def _time(self, frame: Frame) -> dict[str, Term]:
+    def _time(self) -> dict[str, Term]:
         """Make the rows, and give the clocks at the middle of each."""
         last = self._scalar("Years in all", self.horizon * self.years)
-        timeline = self.timeline = Timeline(self.values, frame, self.steps, self.usual, last)
+        timeline = self.timeline = Timeline(self.translate, self.steps, self.usual, last)
         size = self.steps.cycles * self.steps.per_cycle + timeline.spare
-        self._check_width(frame, size, is_even=not timeline.spare)
+        self._check_width(size, is_even=not timeline.spare)
         rows = self._scalar("Steps", self.horizon * self.steps.per_cycle + timeline.spare)
         self.axis = Axis(CYCLES, self.name, size, self.cohort.label, rows)
         step = self.step = self._counter("step")
@@ -115,23 +111,23 @@ class ContinuousSheet(Sheet):
             for _ in range(size):
                 ends.append(float(timeline.end(Number(ends[-1])).value))
             secret = timeline.end(Number(0)).secret
-            end, self.start = self._running("Step's end", CLOCK, Number(0), np.array(ends), secret)
-            self._fill(end, timeline.end(self.start))
+            end, self.begins = self._running("Step's end", CLOCK, Number(0), np.array(ends), secret)
+            self._fill(end, timeline.end(self.begins))
             # A changed input may need more rows than there are.
             is_short = op(">=", step, rows) * op("<", end, last - INSTANT)
-            length = op("ifelse", is_short, op("undefined"), end - self.start)
+            length = op("ifelse", is_short, op("undefined"), end - self.begins)
             self.length = self._column("Years in the step", length, CLOCK)
         else:
-            self.start = self._column("Step's start", (step - 1) * self.usual, CLOCK)
+            self.begins = self._column("Step's start", (step - 1) * self.usual, CLOCK)
             self.length = self.usual
-        middle = self.start + self.length / 2
+        middle = self.begins + self.length / 2
         cycle = op("min", op("round_down", middle / self.years) + 1, self.horizon)
         self.cycle = self._column("cycle", cycle, CLOCK)
         spans = {SPANS[TIME]: op("max", self.length, INSTANT), SPANS[IN_STATE]: self.usual}
-        return self._clocks(frame, self.cycle, middle) | spans
+        return self._clocks(self.cycle, middle) | spans
 
-    def _check_width(self, frame: Frame, rows: int, *, is_even: bool) -> None:
-        moves = {n: rate_names(frame.means.graph, s) or {} for n, s in self.states.items()}
+    def _check_width(self, rows: int, *, is_even: bool) -> None:
+        moves = {state: rates or {} for state, rates in self.start.layout.rates.items()}
         pairs = reachable({name: list(row) for name, row in moves.items()})
         clocks = self.steps.reading.clocks(name for row in moves.values() for name in row.values())
         is_steady = is_even and clocks.isdisjoint(["cycle", "time", "age"])
@@ -140,13 +136,13 @@ class ContinuousSheet(Sheet):
         stages = sum(count * (each + 2 * len(moves[name])) for name, count in self.counts.items())
         self._check_size(rows, working + stages)
         if HALVINGS * pairs * len(moves) > MOST_CELLS:
-            raise InexpressibleError("it has too many states for their matrix to fit on a sheet")
+            raise NoFormulaError("it has too many states for their matrix to fit on a sheet")
 
     def _parts(self, stage: Stage) -> list[_Part]:
         """A stage whole or, in a tunnel that has boundaries, either side of any that cuts it."""
         state, place, name = self.states[stage.state], stage.place, self._named(stage)
         if self.counts[stage.state] == 1:
-            return [_Part(Number(1), self.frame, self._rates(stage, self.frame, name))]
+            return [_Part(Number(1), self.values, self._rates(stage, self.values, name))]
         start = place * self.usual
         spans = [(start + self.usual * 0.5, self.usual)]
         if place == state.tunnel * self.steps.per_cycle:
@@ -159,13 +155,13 @@ class ContinuousSheet(Sheet):
         for (middle, length), letter in zip(spans, "ab" if spans[1:] else [""], strict=True):
             cycle = Number(min(place // self.steps.per_cycle + 1, state.tunnel))
             clocks: dict[str, Term] = {
-                key: self.values.named(key, clock, f"stage {place + 1}{letter}", group=TUNNELS)
+                key: self.book.named(key, clock, f"stage {place + 1}{letter}", group=TUNNELS)
                 for key, clock in {"cycle_in_state": cycle, IN_STATE: middle}.items()
             }
             clocks[SPANS[IN_STATE]] = op("max", length, INSTANT) if letter else length
-            frame = self.frame.binding(clocks, dict.fromkeys(clocks, 1))
+            values = with_clocks(self.values, clocks)
             share = length / self.usual if letter else Number(1)
-            parts.append(_Part(share, frame, self._rates(stage, frame, name + letter)))
+            parts.append(_Part(share, values, self._rates(stage, values, name + letter)))
         return parts
 
     def _moves(self, stage: Stage) -> dict[str, Term]:
@@ -179,10 +175,10 @@ class ContinuousSheet(Sheet):
             for to, rate in first.rates.items()
         }
 
-    def _rates(self, stage: Stage, frame: Frame, name: str) -> dict[str, Term]:
+    def _rates(self, stage: Stage, values: Arguments, name: str) -> dict[str, Term]:
         """Of each move, slowed in proportion if together they are past all measure."""
-        names = rate_names(frame.means.graph, self.states[stage.state]) or {}
-        if not (rates := {to: self.values.read(frame, own) for to, own in names.items()}):
+        names = self.start.layout.rates[stage.state] or {}
+        if not (rates := {to: self._read(own, values) for to, own in names.items()}):
             return {}
         most = FASTEST / self.usual
         scale = self._working(f"Slowing of {name}", most / op("max", add_up(rates.values()), most))
@@ -225,10 +221,9 @@ class ContinuousSheet(Sheet):
             late.append((stage, stage, left))
         return early, late
 
-    def _trace(self, frame: Frame, early: list[Flow], late: list[Flow]) -> None:
+    def _trace(self, early: list[Flow], late: list[Flow]) -> None:
         starts = {
-            Stage(state, 0): self.values.read(frame, name)
-            for state, name in self.cohort.start.names.items()
+            Stage(state, 0): self._read(name) for state, name in self.cohort.start.names.items()
         }
         # Each column reads the row above in others, so values are found before formulas.
         position = {stage: at for at, stage in enumerate(self.parts)}
@@ -265,9 +260,9 @@ class ContinuousSheet(Sheet):
         factor: Term = Number(1)
         force: Term = Number(0)
         if measure != "life_years":
-            rate = discount_rate(self.values, self.cohort, measure, self.frame)
+            rate = discount_rate(self.book, self.cohort, measure)
             ends = {"start": self.cycle - 1, "end": self.cycle}
-            when = ends[at] * self.years if (at := self.chain.discount_at) else self.start
+            when = ends[at] * self.years if (at := self.chain.discount_at) else self.begins
             factor = self._column(f"Discount on {word}", (1 + rate) ** -when, DISCOUNTS)
             if not self.chain.discount_at:
                 force = self._scalar(f"Force of interest on {word}", op("log", 1 + rate))
@@ -285,11 +280,11 @@ class ContinuousSheet(Sheet):
         if measure == "life_years":
             return Number(state.alive)
         amounts = []
-        for share, frame, rates in self.parts[stage]:
-            own = [self.values.read(frame, state.cost if measure == "cost" else state.utility)]
+        for share, values, rates in self.parts[stage]:
+            own = [self._read(state.cost if measure == "cost" else state.utility, values)]
             for move in state.moves:
                 if toll := getattr(move, measure):
-                    own.append(rates[move.to] * self.values.read(frame, toll))
+                    own.append(rates[move.to] * self._read(toll, values))
             amounts.append(share * add_up(own))
         name, whole = f"{WORDS[measure]} a year in {self._named(stage)}", add_up(amounts)
         return self._working(name, whole) if isinstance(whole, Op) else whole
@@ -313,4 +308,4 @@ def _mean_survival(hazard: Term) -> Term:
     """(1 - exp(-hazard)) / hazard, which a spreadsheet cannot work out so where that is small."""
     if equals(hazard, 0):
         return Number(1)
-    return op("ifelse", op("<", hazard, 1e-5), 1 - hazard / 2, chance_of(hazard) / hazard)
+    return op("ifelse", op("<", hazard, 1e-5), 1 - hazard / 2, op("chance", hazard) / hazard)

@@ -1,26 +1,67 @@
-"""One payoff by health state and category, whether it names its cohorts or reads their totals."""
+"""A ledger's amounts by source, true state, health state, category and time.
+
+A payoff is taken apart alike whether it names its cohorts or reads their totals in a formula.
+"""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
-from dxecon.decision.markov.cohorts import DISCOUNTING, Cohort, Total
-from dxecon.decision.markov.trace import Item
+from dxecon.decision.markov.cohorts import Cohort, Total, Trace, discounting
+from dxecon.decision.markov.trace import MEASURES, Item
+from dxecon.decision.pathways.ledger import Ledger
 from dxecon.decision.pathways.payoffs import Payoff
 from dxecon.decision.structure import Structure
 from dxecon.decision.validity.lifetimes import cohort_totals, totals_read
 from dxecon.decision.varying import pick
 from dxecon.errors import InputError
 from dxecon.graph.declare import categories
+from dxecon.graph.expressions import Expression
+from dxecon.graph.rows import Rows
 from dxecon.graph.scope import Scope
 from dxecon.graph.streams import Array
 from dxecon.spec.sections.by import TRUE_STATE
 
 TOLERANCE = 1e-9
 Weights = dict[Cohort, Array]
-Items = Iterator[tuple[Item, Array]]  # each amount is (undiscounted or discounted, row)
+
+
+@dataclass(frozen=True)
+class Amount:
+    """One line of a ledger. With no `trace`, it falls where its payoff does in the pathway."""
+
+    item: Item
+    each: Array  # (undiscounted or discounted, row), for one person or one run of the trace
+    trace: Expression | None = None  # of the cohort in whose cycles it falls
+    of_trace: Item | None = None  # what that calls it
+    weight: Array = field(default_factory=lambda: np.ones((2, 1)))
+
+    @property
+    def values(self) -> Array:
+        """(undiscounted or discounted, row)"""
+        return self.weight * self.each
+
+    def times(self, weight: Array) -> "Amount":
+        return replace(self, weight=self.weight * weight)
+
+    def after(self, cycles: int, rows: Rows) -> Array:
+        """How much of it has fallen, undiscounted, by the end of that many of its cycles."""
+        if self.trace is None or self.of_trace is None:
+            return self.values[0]
+        assert isinstance(self.trace.kind, Trace)
+        items = self.trace.kind.after(cycles, rows, *self.trace.args).items
+        return self.weight[0] * items.get(self.of_trace, np.zeros((2, 1)))[0]
+
+
+def itemised(structure: Structure, ledger: Ledger) -> Iterator["Parts"]:
+    """Each payoff of a ledger, for each true state in which anyone bears it."""
+    for source, scope, reach in ledger.entries:
+        people = ledger.shares * ledger.rows[reach]
+        for (state, payoff), share in zip(source.payoffs.items(), people, strict=True):
+            if payoff and share.any():
+                yield Parts(structure, payoff, scope, state, share)
 
 
 @dataclass(frozen=True)
@@ -31,12 +72,18 @@ class Parts:
     payoff: Payoff
     scope: Scope
     state: str
+    share: Array  # of all people, who are in that state and bear it
+
+    def amounts(self) -> list[Amount]:
+        """Its cost, QALYs and any life years, for each person tested."""
+        every = [*self.of("cost"), *self.of("qalys"), *(self.life_years or ())]
+        return [amount.times(self.share) for amount in every]
 
     def own(self, measure: str) -> str:
         """The name of the amount that is written beside any `cohort`."""
         return pick(getattr(self.payoff.own or self.payoff, measure), {TRUE_STATE: self.state})
 
-    def of(self, measure: str) -> Items:
+    def of(self, measure: str) -> Iterator[Amount]:
         """Its parts of a measure, as the payoff writes that measure."""
         if name := self.own(measure):
             for category, part in categories(self.scope.graph, name).items():
@@ -45,7 +92,7 @@ class Parts:
             yield from self._formula(f"{self.payoff.cohort.name}.{measure}", measure, "")
 
     @cached_property
-    def life_years(self) -> list[tuple[Item, Array]] | None:
+    def life_years(self) -> list[Amount] | None:
         """Its life years, or None if they do not follow from the model."""
         if self.own("life_years"):
             return list(self.of("life_years"))
@@ -54,15 +101,15 @@ class Parts:
         if any(hands_on(self.structure, cohort, self.scope) for cohort in people):
             return None
         return [
-            (item, share * amounts)
+            amount.times(share)
             for cohort, share in people.items()
-            for item, amounts in self._total(cohort, "life_years")
+            for amount in self._total(cohort, "life_years")
         ]
 
     def _people(self) -> Weights | None:
         """The share who live as each cohort does, as far as the payoff's QALYs show it."""
         own, cohort = self.own("qalys"), self.payoff.cohort
-        if own in self.scope.pinned:  # a redacted run, whose QALYs are stand-ins
+        if own in self.scope.held:  # a redacted run, whose QALYs are stand-ins
             graph = self.structure.graph
             if totals_read(self.structure, graph, [own]):
                 return None
@@ -99,7 +146,7 @@ class Parts:
         )
         return not qalys.any() or bool(qalys.mean() < 0 and not is_followed)
 
-    def _formula(self, name: str, measure: str, category: str) -> Items:
+    def _formula(self, name: str, measure: str, category: str) -> Iterator[Amount]:
         """What a formula takes from each cohort, and then what is left."""
         scopes = self._scopes(measure)
         left = _stacked(*(inner[name] for inner in scopes))
@@ -109,32 +156,37 @@ class Parts:
             size = np.abs(left).max()
             for cohort in discounted:
                 weight = _stacked(plain[cohort], discounted[cohort])
-                for item, amounts in self._total(cohort, measure):
-                    yield item._replace(category=category or item.category), weight * amounts
-                    left = left - weight * amounts
-                    size = max(size, np.abs(weight * amounts).max())
+                for amount in (each.times(weight) for each in self._total(cohort, measure)):
+                    item = amount.item._replace(category=category or amount.item.category)
+                    yield replace(amount, item=item)
+                    left, size = left - amount.values, max(size, np.abs(amount.values).max())
             left = np.where(np.abs(left) > 1e-12 * size, left, 0)  # rounding is not a part
-        yield Item(measure, "", category), left
+        yield Amount(Item(measure, "", category), left)
 
-    def _total(self, cohort: Cohort, measure: str) -> Items:
+    def _total(self, cohort: Cohort, measure: str) -> Iterator[Amount]:
         name, scopes = f"{cohort.name}.{measure}", self._scopes(measure)
-        if not isinstance(self.scope.graph.values[name].node, Total):  # replaced, so has no parts
-            yield Item(measure, ""), _stacked(*(inner[name] for inner in scopes))
+        if not isinstance(
+            self.scope.graph.values[name].definition, Total
+        ):  # replaced, so has no parts
+            yield Amount(Item(measure, ""), _stacked(*(inner[name] for inner in scopes)))
             return
         # The two differ where a toll is another cohort's total.
-        plain, discounted = (cohort.course(inner).items for inner in (scopes[0], self.scope))
+        plain, discounted = (cohort.result(inner).items for inner in (scopes[0], self.scope))
         for item in (item for item in discounted if item.measure == measure):
-            yield item, _stacked(plain.get(item, discounted[item])[0], discounted[item][1])
+            each = _stacked(plain.get(item, discounted[item])[0], discounted[item][1])
+            yield Amount(item, each, cohort.expression(scopes[0]), item)
 
     def _scopes(self, measure: str) -> tuple[Scope, Scope]:
         """A cost that reads life years reads them undiscounted, here as in the totals."""
         if measure == "life_years":
-            return self._undiscounted, self.scope.at({DISCOUNTING: 2})
+            return self._undiscounted, discounting(
+                self.scope, self.structure.cohorts.values(), MEASURES
+            )
         return self._undiscounted, self.scope
 
     @cached_property
     def _undiscounted(self) -> Scope:
-        return self.scope.at({DISCOUNTING: 0})
+        return discounting(self.scope, self.structure.cohorts.values(), ())
 
     def _weights(self, name: str, measure: str, scope: Scope) -> Weights | None:
         """The weight of each cohort's total of `measure` in a value; None if it is not linear."""
@@ -163,7 +215,7 @@ class Parts:
 def hands_on(structure: Structure, cohort: Cohort, scope: Scope) -> bool:
     """Whether a move gives people another cohort's QALYs, and so years that this one omits."""
     tolls = [move.qalys for state in cohort.chain.states for move in state.moves if move.qalys]
-    graph = scope.replace(cohort.replacements).graph if tolls else scope.graph
+    graph = cohort.inside(scope).graph if tolls else scope.graph
     return bool(totals_read(structure, graph, tolls))
 
 

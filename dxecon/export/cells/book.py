@@ -2,13 +2,14 @@
 
 import re
 import unicodedata
-from collections.abc import Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from dxecon.export.program.terms import Axis, Cell, InexpressibleError, Op, Term, cells_in, op
+from dxecon.export.cells.terms import Axis, Cell, Op, Term, cells_in, op
+from dxecon.graph.expressions import NoFormulaError
 from dxecon.graph.streams import Array
 
 INPUTS, FORMULAS, JOINT, PATHWAYS, CHECKS = (
@@ -30,9 +31,12 @@ _RESERVED = (
 )
 _LIKE_A_CELL = re.compile(r"(?i)[a-z]{1,3}\d+$|(r|c|rc)(\d|$)|[^a-z]|$")
 
+Found = tuple[Array, Array | None]  # an input's value at the means, and any draws
+
 
 @dataclass
 class Book:
+    redact: bool  # each confidential input then stands as NaN
     cells: list[Cell] = field(default_factory=list)
     _taken: set[str] = field(default_factory=lambda: set(_RESERVED.split()))
     _counts: dict[str, int] = field(default_factory=dict)
@@ -49,15 +53,45 @@ class Book:
         self._taken |= {name.lower(), f"{name.lower()}_live"}
         return name
 
-    def input(self, cell: Cell, value: Array, *, secret: bool, redact: bool) -> Cell:
-        cell.secret, cell.hidden = secret, secret and redact
-        # A spreadsheet keeps 15 digits, and a mean of 0.035 should read so.
-        rounded = np.array([float(f"{x:.15g}") for x in value.flat]).reshape(value.shape)
-        cell.value = np.full_like(value, np.nan) if cell.hidden else rounded
+    def input(self, key: Hashable, cell: Cell, find: Callable[[], Found]) -> Cell:
+        """The input of this `key`, made only once."""
+        if key in self._known:
+            return self._known[key]
+        cell.hidden = cell.secret and self.redact
         cell.axis = cell.home if isinstance(cell.home, Axis) else None
-        if cell.hidden:
-            cell.draws, cell.basis = None, []
-        return self._add(cell)
+        if cell.hidden:  # it is never computed, so it cannot get out
+            value, cell.basis = np.full(cell.axis.size if cell.axis else (), np.nan), []
+        else:
+            value, cell.draws = find()
+        # A spreadsheet keeps 15 digits, and a mean of 0.035 should read so.
+        cell.value = np.array([float(f"{x:.15g}") for x in value.flat]).reshape(value.shape)
+        self._known[key] = self._add(cell)
+        return cell
+
+    def constant(self, name: str, number: float, **about: Any) -> Cell:
+        """An input that is a setting, not one of the graph's values."""
+        return self.input(name, Cell(name, INPUTS, **about), lambda: (np.array(number), None))
+
+    def named(
+        self,
+        name: str,
+        formula: Term,
+        owner: str = "",
+        *,
+        inherit: bool = True,
+        stem: str = "",
+        **about: Any,
+    ) -> Cell:
+        """A calculation, whose name says whose versions of values it follows."""
+        inherited = (each for cell in cells_in(formula) if inherit for each in cell.owners)
+        owners = tuple(dict.fromkeys(filter(None, (*inherited, owner))))
+        if formula.axis and (sheet := formula.axis.name):  # its sheet says the rest
+            owners = tuple(each for each in owners if each not in sheet.split(", "))
+            name = re.sub(r"^\w+\.states\.", "", name.removeprefix(f"{sheet}."))
+            stem = f"{sheet} {within(name, owners)}"
+        about["identifier"] = stem or within(name.replace(".states.", "."), owners)
+        home = about.pop("home", formula.axis or FORMULAS)
+        return self.formula(within(name, owners), formula, home, owners=owners, **about)
 
     def formula(self, name: str, formula: Term, home: str | Axis, **about: Any) -> Cell:
         """The cell of this name and formula, made only once."""
@@ -93,9 +127,7 @@ class Book:
         if not isinstance(formula, Op) or (formula.size <= LARGEST and formula.depth <= DEEPEST):
             return formula
         if formula.name == "average":
-            raise InexpressibleError(
-                "its formula is too long to average over the draws in one cell"
-            )
+            raise NoFormulaError("its formula is too long to average over the draws in one cell")
         args = list(formula.args)
         if formula.name in ("+", "min", "max") and len(args) > 2:
             step = max(2, min(MOST_ARGUMENTS, LARGEST // max(arg.size for arg in args) - 1))
@@ -121,6 +153,10 @@ class Book:
             identifier=identifier,
             in_strategy=owner.in_strategy and home != FORMULAS,
         )
+
+
+def within(name: str, owners: tuple[str, ...]) -> str:
+    return f"{name} ({', '.join(owners)})" if owners else name
 
 
 def reads(cell: Cell) -> list[Cell]:

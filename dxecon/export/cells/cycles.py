@@ -1,20 +1,20 @@
-"""A cohort as columns, with a row for each cycle. The equations are `decision.markov.trace`'s."""
+"""A cohort's recurrence as columns, with a row for each cycle."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
 from dxecon.decision.markov.chain import CLOCKS, Move, State
-from dxecon.decision.markov.clocks import Reading
-from dxecon.decision.markov.cohorts import Cohort
-from dxecon.decision.markov.counting import is_continuous
-from dxecon.decision.markov.trace import AT_START, TRAPEZOID, totals_read
-from dxecon.export.program.continuous import ContinuousSheet
-from dxecon.export.program.frames import Frame
-from dxecon.export.program.sheets import DISCOUNTS, REWARDS, TRACE, WORDS, Sheet, discount_rate
-from dxecon.export.program.terms import CYCLES, Axis, Cell, Number, Term, add_up, equals, least, op
-from dxecon.export.program.values import Values
+from dxecon.decision.markov.cohorts import Trace
+from dxecon.decision.markov.trace import AT_START, TRAPEZOID, half_cycle_weights, place_after
+from dxecon.decision.pathways.sources import WORDS
+from dxecon.export.cells.continuous import ContinuousSheet
+from dxecon.export.cells.sheets import DISCOUNTS, REWARDS, TRACE, Sheet, discount_rate, with_clocks
+from dxecon.export.cells.terms import CYCLES, Axis, Cell, Number, Term, add_up, equals, least, op
+from dxecon.export.cells.translation import Translator
+from dxecon.graph.expressions import Expression
+from dxecon.graph.methods import Arguments
 from dxecon.graph.named_values import Range
 
 
@@ -28,49 +28,38 @@ class Slot(NamedTuple):
     def name(self) -> str:
         return f"{self.state.name} {self.place + 1}" if self.state.tunnel > 1 else self.state.name
 
-    def after(self, move: Move, states: dict[str, State]) -> "Slot":
-        if move.to == self.state.name:
-            return Slot(self.state, min(self.place + 1, self.state.tunnel - 1))
-        return Slot(states[move.to], 0)
-
 
 @dataclass
-class Cohorts:
-    """Gives a cohort one sheet for each set of values that it runs on."""
+class CohortSheets:
+    """A sheet for each `Trace`: so one for each set of values that a cohort runs on."""
 
-    values: Values = field(init=False)
     # For each: its name, the least of its probabilities, and the mean of the sums of its states.
     checks: list[tuple[str, Term, Term]] = field(default_factory=list)
-    known: dict[tuple[object, ...], tuple[dict[str, Cell], object]] = field(default_factory=dict)
+    known: dict[Expression, dict[str, Cell]] = field(default_factory=dict)
 
-    def totals(self, cohort: Cohort, frame: Frame) -> dict[str, Cell]:
-        basis = {k: v for k, v in frame.basis(cohort.inputs).items() if k not in CLOCKS}
+    def totals(self, translate: Translator, node: Expression) -> dict[str, Cell]:
+        trace = node.kind
+        assert isinstance(trace, Trace)
         for measure in ("cost", "qalys"):  # even a pasted cohort rests on these
-            self.values.shown.append(discount_rate(self.values, cohort, measure, frame))
-        if (key := (cohort, *map(id, basis.values()))) not in self.known:
-            who = dict.fromkeys(filter(None, map(frame.changed_by.get, basis)))
-            inner = frame.under(cohort.replacements, cohort.name)
-            others = totals_read(inner.means.graph, cohort.chain)  # before its own clocks start
-            read = {name: self.values.read(inner, name) for name in others}
-            inner = replace(inner, bound={**inner.bound, **read})
-            kind = ContinuousSheet if is_continuous(cohort.chain, inner.means.graph) else _Cycles
-            sheet = kind(self.values, cohort, inner, list(who))
-            self.known[key] = sheet.totals(), basis
+            translate.shown.append(discount_rate(translate.book, trace.cohort, measure))
+        if node not in self.known:
+            kind = ContinuousSheet if trace.layout.is_continuous else _Cycles
+            sheet = kind(translate, node, trace)
+            self.known[node] = sheet.totals()
             self.checks.append((sheet.axis.name, *sheet.checks()))
-        return self.known[key][0]
+        return self.known[node]
 
 
 class _Cycles(Sheet):
-    def __init__(self, values: Values, cohort: Cohort, frame: Frame, who: list[str]) -> None:
-        super().__init__(values, cohort, frame, who)
+    def __init__(self, translate: Translator, node: Expression, trace: Trace) -> None:
+        super().__init__(translate, node, trace)
         self.slots = [Slot(state, at) for state in self.chain.states for at in range(state.tunnel)]
         size = round(float(self.horizon.value))
         self._check_size(size, sum(2 + len(slot.state.moves) for slot in self.slots))
-        self.axis = Axis(CYCLES, self.name, size, cohort.label, self.horizon)
-        rewritten = Reading(self.chain, frame.means.graph).rewritten(continuous=False)
-        self.frames = self._frames(values.rewriting(frame, rewritten))
+        self.axis = Axis(CYCLES, self.name, size, self.cohort.label, self.horizon)
+        self.values = self._in_each_slot()
         self.moves = {slot: self._moves(slot) for slot in self.slots}
-        self.trace = self._trace(frame)
+        self.trace = self._trace()
 
     def checks(self) -> tuple[Term, Term]:
         chances = [chance for moves in self.moves.values() for _, chance in moves]
@@ -78,41 +67,38 @@ class _Cycles(Sheet):
         everyone = self._column("Everyone", add_up(self.trace.values()), TRACE)
         return lowest, op("total", everyone) / self.horizon
 
-    def _frames(self, frame: Frame) -> dict[Slot, Frame]:
+    def _in_each_slot(self) -> dict[Slot, Arguments]:
         self.cycle = self._counter("cycle")
-        clocks = self._clocks(frame, self.cycle, (self.cycle - 1) * self.years)
-        frame = frame.binding(clocks, dict.fromkeys(clocks, 0))
-        frames = dict.fromkeys(self.slots, frame)
+        clocks = self._clocks(self.cycle, (self.cycle - 1) * self.years)
+        values = dict.fromkeys(self.slots, with_clocks(self.start.reading.by_cycles, clocks))
         for slot in (slot for slot in self.slots if slot.state.tunnel > 1):
             where = f"cycle {slot.place + 1}"
-            count = self.values.named(CLOCKS[3], Number(slot.place + 1), where, group="Tunnels")
+            count = self.book.named(CLOCKS[3], Number(slot.place + 1), where, group="Tunnels")
             years = (count - 1) * self.years
             own = {
                 CLOCKS[3]: count,
-                CLOCKS[4]: self.values.named(CLOCKS[4], years, group="Tunnels"),
+                CLOCKS[4]: self.book.named(CLOCKS[4], years, group="Tunnels"),
             }
-            frames[slot] = frame.binding(own, dict.fromkeys(own, 0))
-        return frames
+            values[slot] = with_clocks(values[slot], own)
+        return values
 
     def _moves(self, slot: Slot) -> list[tuple[Move, Term]]:
-        given = {
-            m: self.values.read(self.frames[slot], m.chance) for m in slot.state.moves if m.chance
-        }
+        given = {m: self._read(m.chance, self.values[slot]) for m in slot.state.moves if m.chance}
         for move in (move for move in slot.state.moves if not move.chance):
             name = f"{self.chain.name}.states.{slot.state.name}.to.{move.to}"
             rest = 1 - add_up(given.values())
-            given[move] = self.values.named(name, rest, group="Markov models") if given else rest
+            given[move] = self.book.named(name, rest, group="Markov models") if given else rest
         return list(given.items())
 
-    def _trace(self, frame: Frame) -> dict[Slot, Cell]:
+    def _trace(self) -> dict[Slot, Cell]:
         states = {state.name: state for state in self.chain.states}
         flows = [
-            (source, slot.after(move, states), chance)
+            (source, Slot(states[move.to], place_after(slot.state, slot.place, move)), chance)
             for source, slot in enumerate(self.slots)
             for move, chance in self.moves[slot]
         ]
         starts = {
-            Slot(states[state], 0): self.values.read(frame, name)
+            Slot(states[state], 0): self._read(name)
             for state, name in self.cohort.start.names.items()
         }
         # Each column reads the row above in others, so values are found before formulas.
@@ -137,12 +123,12 @@ class _Cycles(Sheet):
 
     def _rewards(self, measure: str) -> Term:
         rates, tolls = {}, []
-        for slot, frame in self.frames.items():
+        for slot, values in self.values.items():
             name = {"cost": slot.state.cost, "qalys": slot.state.utility}.get(measure)
-            rates[slot] = self.values.read(frame, name) if name else Number(slot.state.alive)
+            rates[slot] = self._read(name, values) if name else Number(slot.state.alive)
             for move, chance in self.moves[slot]:
                 if toll := {"cost": move.cost, "qalys": move.qalys}.get(measure):
-                    tolls.append(self.before[slot] * chance * self.values.read(frame, toll))
+                    tolls.append(self.before[slot] * chance * self._read(toll, values))
 
         def column(when: str, formula: Term) -> Term:
             name = f"{WORDS[measure]} {when}"
@@ -152,25 +138,25 @@ class _Cycles(Sheet):
         end = column("a year, at the end", add_up(self.trace[s] * r for s, r in rates.items()))
         events = column("of moves", add_up(tolls))
         early, late = self._discounts(measure)
-        first, last = {"start": (early, early), "end": (late, late)}.get(
-            self.chain.discount_at, (early, late)
-        )
-        weight = self.values.constant(
+        weight = self.book.constant(
             f"{self.chain.name}.counted_at_start",
             AT_START[self.chain.counting or TRAPEZOID],
             group="Markov models",
             note="1 counts people at each cycle's start, 0 at its end, and 0.5 is the trapezoid.",
             limits=Range(0, 1, ""),
         )
-        whole = self.years * (weight * start * first + (1 - weight) * end * last) + events * late
-        title = f"{WORDS[measure]} in the cycle" + ", discounted" * (measure != "life_years")
+        weights = half_cycle_weights(self.years, weight, early, late, self.chain.discount_at)
+        whole = add_up(a * b for a, b in zip((start, end, events), weights, strict=True))
+        title = f"{WORDS[measure]} in the cycle" + (
+            ", discounted" if measure != "life_years" else ""
+        )
         return self._column(title, whole if whole.axis else op("*", 0, self.cycle), REWARDS)
 
     def _discounts(self, measure: str) -> tuple[Term, Term]:
         """The factors at a cycle's start and end. Life years are not discounted."""
         if measure == "life_years":
             return Number(1), Number(1)
-        rate = discount_rate(self.values, self.cohort, measure, self.frames[self.slots[0]])
+        rate = discount_rate(self.book, self.cohort, measure)
         kind = {"cost": "costs", "qalys": "QALYs"}[measure]
         cycle = self.cycle
         early, late = (

@@ -1,8 +1,10 @@
-"""Arithmetic that remembers how it was done, so that Excel or R can do it again.
+"""The cells of an export, and their formulas of each other.
 
-Every term carries its own value with each input at its mean.
+Every term carries its own value with each input at its mean, which a workbook shows until it is
+recalculated.
 """
 
+import operator
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field
 from functools import reduce
@@ -11,15 +13,12 @@ from typing import Any
 import numpy as np
 
 from dxecon.formulas.operations import OPERATIONS, SLACK
+from dxecon.graph.expressions import NoFormulaError
 from dxecon.graph.named_values import Range, Value
 from dxecon.graph.streams import Array
 
 STATES, CYCLES, ROWS, DRAWS = "states", "cycles", "rows", "draws"
 HUGE = 1e150  # a spreadsheet has no infinity
-
-
-class InexpressibleError(Exception):
-    """No formula can do this, for the reason given. The caller pastes its values instead."""
 
 
 @dataclass(eq=False)
@@ -125,7 +124,9 @@ class Cell(Term):
     limits: Range | None = None
     hidden: bool = False  # redacted, so its value is NaN
     pasted: str = ""  # why it has no formula
-    basis: list[Value] = field(default_factory=list)  # what it rests on, but cannot follow
+    stands_for: Hashable = None  # of an input: what another's `basis` knows it by
+    basis: list[Hashable] = field(default_factory=list)  # what it rests on, but cannot follow
+    owners: tuple[str, ...] = ()  # the strategies or cohorts whose versions of values it follows
     start: Term | None = None  # of a trace: its value before the first cycle
     overall: "Cell | None" = None  # of a value in each state: its mean over people
     in_strategy: bool = False  # its group is then the strategy
@@ -172,7 +173,7 @@ def op(name: str, *operands: Operand) -> Term:
     args = tuple(map(term, operands))
     axes = {arg.axis for arg in args[_WHOLE.get(name, 0) :]} - {None}
     if len(axes) > 1:
-        raise InexpressibleError("a value that is averaged over draws also changes with the cycle")
+        raise NoFormulaError("a value that is averaged over draws also changes with the cycle")
     with np.errstate(all="ignore"):
         value = np.asarray(_MEANINGS[name](*(arg.value for arg in args)), float)
     if name == "ifelse" and not cells_in(args[0]) and not uses(args[0], "at_means"):
@@ -188,10 +189,6 @@ def add_up(operands: Iterable[Operand]) -> Term:
         return parts[0] if parts else Number(0)
     first, *others = parts
     return op("+", *(first.args if is_op(first, "+") else [first]), *others)  # type: ignore[attr-defined]
-
-
-def product(operands: Iterable[Operand]) -> Term:
-    return reduce(Term.__mul__, operands, Number(1))  # type: ignore[arg-type]
 
 
 def least(operands: Iterable[Operand]) -> Term:
@@ -220,8 +217,25 @@ def logit(p: Term) -> Term:
     return log(p) - log(1 - p) if np.isin(p.value, (0, 1)).any() else op("logit", p)
 
 
-def chance_of(hazard: Term) -> Term:
-    return op("chance", hazard)
+# These leave out a factor of 1 and the like, or guard against what a spreadsheet cannot take.
+_WITH_CARE: dict[str, Callable[..., Term]] = {
+    "+": lambda *parts: add_up(parts),
+    "-": operator.sub,
+    "*": lambda *factors: reduce(operator.mul, factors),
+    "/": operator.truediv,
+    "^": operator.pow,
+    "log": log,
+    "logit": logit,
+    "probability": lambda rate, years: op("chance", rate * years),
+    "capped": lambda rate: rate,  # no cell is infinite
+}
+
+
+def operate(operation: str, *arguments: Term) -> Term:
+    """One of the graph's operations."""
+    if operation in _WITH_CARE:
+        return _WITH_CARE[operation](*arguments)
+    return op(operation, *arguments)
 
 
 def by_state(axis: Axis, operands: Iterable[Operand]) -> Term:

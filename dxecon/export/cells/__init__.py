@@ -1,25 +1,23 @@
-"""A run's model as named cells with formulas, which the workbook and the R script both print.
+"""The graph of a run as named cells with formulas, which the workbook and the R script both print.
 
-`terms` is the arithmetic, and `book` holds the cells in order. `values` translates the graph of
-named values, `cohorts` each Markov trace, `joint` the chances of test results, and `pathways` the
-trees. Each follows its namesake in `dxecon.graph` or `dxecon.decision`, and must change with it.
+`translation` turns any node into a term, and `book` holds the cells in order. `strategies` lays out
+each ledger. A cohort's recurrence becomes a sheet of `cycles`, or of `continuous` time.
 """
 
 import re
+from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
+from dxecon.decision.pathways.ledger import ledger_of
 from dxecon.errors import listed
-from dxecon.export.program.book import CHECKS, Book
-from dxecon.export.program.cohorts import Cohorts
-from dxecon.export.program.frames import Frame
-from dxecon.export.program.joint import Chances
-from dxecon.export.program.pathways import Pathway
-from dxecon.export.program.terms import STATES, Axis, Cell
-from dxecon.export.program.values import Values
-from dxecon.export.revealing_sums import rests_on_secret, summed_with_secrets
+from dxecon.export.cells.book import CHECKS, Book
+from dxecon.export.cells.cycles import CohortSheets
+from dxecon.export.cells.strategies import StrategyRows
+from dxecon.export.cells.terms import Cell
+from dxecon.export.cells.translation import Translator
 from dxecon.graph.streams import Array
 from dxecon.psa.results.strategy_totals import costs_and_qalys
 from dxecon.psa.run import Run
@@ -62,7 +60,7 @@ class Program:
 
     def unfollowed(self, cell: Cell) -> list[Cell]:
         """The inputs that a stored value rests on, and that can be changed without moving it."""
-        return list(dict.fromkeys(c for v in cell.basis for c in self._written.get(id(v), ())))
+        return list(dict.fromkeys(c for each in cell.basis for c in self._inputs_for.get(each, ())))
 
     def as_written(self, cell: Cell) -> str:
         """The model's own words for an input, if they say more than its value does."""
@@ -73,7 +71,7 @@ class Program:
         """As the model gives it or, for a value from evidence, what that evidence is."""
         if not cell.written or cell.hidden:
             return ""
-        joint = getattr(cell.written.node, "joint", None)
+        joint = getattr(cell.written.definition, "joint", None)
         evidence = self.run.model.structure.evidence.get(joint.name) if joint else None
         return cell.written.source or (evidence.description if evidence else "")
 
@@ -91,23 +89,22 @@ class Program:
         return " ".join(filter(None, parts))
 
     @cached_property
-    def _written(self) -> dict[int, list[Cell]]:
-        found: dict[int, list[Cell]] = {}
-        for cell in (cell for cell in self.inputs if cell.written):
-            found.setdefault(id(cell.written), []).append(cell)
+    def _inputs_for(self) -> dict[Hashable, list[Cell]]:
+        found: dict[Hashable, list[Cell]] = {}
+        for cell in self.inputs:
+            found.setdefault(cell.stands_for, []).append(cell)
         return found
 
 
 def translate(run: Run, *, redact: bool) -> Program:
     """With `redact`, no confidential value enters any cell: each stands as NaN."""
-    structure, book, cohorts = run.model.structure, Book(), Cohorts()
-    parts = summed_with_secrets(structure)
-    revealing = frozenset(name for name in parts if not rests_on_secret(structure.graph, name))
-    values = cohorts.values = Values(book, redact, cohorts.totals, revealing)
-    states = Axis(STATES, "", len(structure.people.states))
-    base, chances = Frame(run.evaluation.at_means, run.evaluation.scope), dict[Frame, Chances]()
+    structure, scope = run.model.structure, run.evaluation.scope
+    book, cohorts = Book(redact), CohortSheets()
+    translator = Translator(
+        structure, book, run.evaluation.at_means.rows, scope.rows, cohorts.totals
+    )
     outcomes = {
-        name: Pathway(structure, values, states, name, at, chances).outcome(base)
+        name: StrategyRows(translator, ledger_of(structure, name, scope), name, at).outcome()
         for at, name in enumerate(run.strategies, 1)
     }
     asked = [(f"strategy {name}", each.lowest, each.everyone) for name, each in outcomes.items()]
@@ -120,7 +117,7 @@ def translate(run: Run, *, redact: bool) -> Program:
         for name, lowest, everyone in asked
     ]
     rows = [cell.overall for cell in book.cells if cell.overall]
-    totals = [total for totals, _ in cohorts.known.values() for total in totals.values()]
-    roots = [*rows, *totals, *values.shown, *(cell for pair in checks for cell in pair)]
+    totals = [total for totals in cohorts.known.values() for total in totals.values()]
+    roots = [*rows, *totals, *translator.shown, *(cell for pair in checks for cell in pair)]
     found = {name: (each.cost, each.qalys) for name, each in outcomes.items()}
     return Program(run, redact, book, found, checks, book.behind(roots))

@@ -1,17 +1,22 @@
-"""The kinds of value that a user writes: formulas, distributions and shares of a whole."""
+"""The ways in which a value is written: numbers, formulas, distributions and shares of a whole."""
 
 import ast
 from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from dxecon.errors import listed
 from dxecon.formulas.formula import Formula
+from dxecon.graph.calculations import calculation
+from dxecon.graph.distributions.random_draws import Draw
 from dxecon.graph.distributions.recipes import Recipe
+from dxecon.graph.expressions import Expression, Number, Read
 from dxecon.graph.named_values import Graph
-from dxecon.graph.scope import Scope
-from dxecon.graph.streams import Array, stream, uniforms
+from dxecon.graph.rows import Values, in_draws
+from dxecon.graph.streams import Array
+from dxecon.graph.substitution import Variable, given
 from dxecon.spec.places import Place
 
 SUM_TOLERANCE = 1e-9
@@ -20,7 +25,27 @@ SUM_REMEDY = (
 )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
+class Fixed:
+    """A node that is the same in every scope: as a rule a number, or one for each row."""
+
+    node: Expression
+    inputs: frozenset[str] = frozenset()
+
+    @property
+    def number(self) -> float:
+        """The number that it is, or NaN if it is anything else."""
+        return self.node.kind.number if isinstance(self.node.kind, Number) else np.nan
+
+    def expression(self, scope: Values) -> Expression:
+        return self.node
+
+
+def fixed(numbers: ArrayLike) -> Fixed:
+    return Fixed(given(numbers))
+
+
+@dataclass(frozen=True, eq=False)
 class Computed:
     """A formula."""
 
@@ -30,9 +55,8 @@ class Computed:
     def inputs(self) -> frozenset[str]:
         return self.formula.names
 
-    def evaluate(self, scope: Scope) -> Array:
-        # Reading the inputs first keeps the stack shallow when formulas rest on formulas.
-        return self.formula.evaluate({name: scope[name] for name in self.inputs}.__getitem__)
+    def expression(self, scope: Values) -> Expression:
+        return calculation(self.formula, scope.expression)
 
 
 def total(names: Iterable[str], *, taken_from: float | None = None) -> Computed:
@@ -53,9 +77,9 @@ def alias(name: str) -> Computed:
 
 def chain_of_names(graph: Graph, name: str) -> list[str]:
     """This value and, for as long as one merely names another, that other."""
-    node = graph.values[name].node
-    if type(node) is Computed and isinstance(node.formula.tree, ast.Name):
-        return [name, *chain_of_names(graph, node.formula.tree.id)]
+    written = graph.values[name].definition
+    if type(written) is Computed and isinstance(written.formula.tree, ast.Name):
+        return [name, *chain_of_names(graph, written.formula.tree.id)]
     return [name]
 
 
@@ -66,34 +90,26 @@ class Drawn:
     recipe: Recipe
     stream: str
     place: Place
-    ranks: Array | None = None  # set by an analysis, in place of the stream's
+    ranks: Expression | None = None  # set by an analysis, in place of the stream's
 
     @property
     def inputs(self) -> frozenset[str]:
         return self.recipe.names
 
-    def evaluate(self, scope: Scope) -> Array:
-        arguments = {name: scope[name] for name in self.inputs}
-        with self.place.blame():
-            distribution = self.recipe.bind(arguments.__getitem__)
-        if self.ranks is not None:
-            return distribution.quantile(self.ranks)
-        if scope.rows.at_means:
-            return np.atleast_1d(distribution.mean())
-        ranks = uniforms(stream(scope.rows.seed, self.stream), scope.rows.draws)
-        return distribution.quantile(ranks)
+    def expression(self, scope: Values) -> Expression:
+        return self.reading(scope.expression)
+
+    def reading(self, read: Read, keys: int = 0) -> Expression:
+        """Its node. In a table, each of that many `keys` is drawn apart."""
+        arguments = [calculation(formula, read) for formula in self.recipe.arguments.values()]
+        return Draw(self.recipe, self.stream, self.place, self.ranks, keys).of(*arguments)
 
 
-@dataclass(frozen=True)
-class Unbound:
+class Unbound(Fixed):
     """A name that has a value only in some part of the model."""
 
-    message: str
-    place: Place
-    inputs: frozenset[str] = frozenset()
-
-    def evaluate(self, scope: Scope) -> Array:
-        raise self.place.error(self.message)
+    def __init__(self, name: str, message: str, place: Place) -> None:
+        super().__init__(Variable(name, f"{place}: {message}").of())
 
 
 @dataclass(frozen=True)
@@ -103,14 +119,14 @@ class Partition:
     names: dict[str, str]
     place: Place
 
-    def evaluate(self, scope: Scope) -> list[Array]:
+    def evaluate(self, scope: Values) -> list[Array]:
         shares = [scope[name] for name in self.names.values()]
         whole = np.asarray(sum(shares))
         if (wrong := np.abs(whole - 1) > SUM_TOLERANCE).any():
             remedy = "Correct them" if whole.size == 1 else SUM_REMEDY.removesuffix(".")
             raise self.place.error(
                 f"{listed(self.names)} must sum to 1, but sum to {whole[wrong][0]:.10g}"
-                f"{' and the like' if whole.size > 1 else ''}{scope.extent(wrong)}. "
+                f"{' and the like' if whole.size > 1 else ''}{in_draws(wrong)}. "
                 f"{remedy}, or write `rest` for one of them."
             )
         return shares

@@ -1,0 +1,116 @@
+"""People flowing down a strategy's tree, as one node of the graph. Arrays are (state, row)."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from dxecon.decision.pathways.sources import Source, Sources
+from dxecon.decision.pathways.tree import Chance, Leaf, Split, Step, Tree, children, nodes, opening
+from dxecon.graph.expressions import Expression, Item, Kind, add_up, as_expression
+from dxecon.graph.named_values import Value
+from dxecon.graph.rows import Rows
+from dxecon.graph.scope import Scope
+from dxecon.graph.streams import Array
+
+
+@dataclass(frozen=True)
+class Branch(Kind):
+    """The share of each state on one branch, which an export shows at its depth in the tree."""
+
+    label: str
+    depth: int
+
+    def formula(self, rows: Rows, *args: Expression) -> Expression:
+        return args[0]
+
+
+class Flow(Kind):
+    """The share of each state that reaches each entry of a ledger.
+
+    Its arguments are the chances at each of its `forks`: those of a test's results, or that of a
+    chance node's `yes`. A tree has a region of the model's own values, and one for each `with`.
+    """
+
+    def __init__(self, tree: Tree, sources: Sources, states: int) -> None:
+        self.tree, self.states = tree, states
+        self.forks: list[tuple[Split | Chance, int]] = []  # from the top down, each with its region
+        self._withs: list[tuple[int, Mapping[str, Value]]] = []  # each with the region around it
+        self._steps: list[tuple[Tree, list[int]]] = []  # each node, and the entries that it adds to
+        places: dict[tuple[Source, int], int] = {}
+        regions: dict[tuple[int, int], int] = {}  # many paths may lead to one written `with`
+        waiting = [0]
+        for node in nodes(tree):
+            region = waiting.pop()
+            if isinstance(node, Step) and node.replacements:
+                if (key := (region, id(node.replacements))) not in regions:
+                    self._withs.append((region, node.replacements))
+                    regions[key] = len(self._withs)
+                region = regions[key]
+            elif isinstance(node, Split | Chance):
+                self.forks.append((node, region))
+            entries = [places.setdefault((each, region), len(places)) for each in sources.at(node)]
+            self._steps.append((node, entries))
+            waiting += [region] * len(children(node))
+        self.places = list(places)  # the source and region of each entry
+        self.opening = sum(bool(step.replacements) for step in opening(tree))  # the people's region
+
+    def scopes(self, scope: Scope) -> list[Scope]:
+        """The values that hold in each region."""
+        found = [scope]
+        for around, replacements in self._withs:
+            found.append(found[around].under_with(replacements))
+        return found
+
+    def reaches(self, rows: Rows, *args: Expression) -> Iterator[Array]:
+        """The share at each node, from the top down. Only those of one path are held at once."""
+        waiting, forks = [np.ones((self.states, 1))], iter(args)
+        for node, _ in self._steps:
+            yield (reach := waiting.pop())
+            match node:
+                case Step():
+                    waiting.append(reach)
+                case Split():
+                    waiting += [reach * chance for chance in rows[next(forks)][::-1]]
+                case Chance():
+                    yes = rows[next(forks)]
+                    waiting += [reach * (1 - yes), reach * yes]
+
+    def compute(self, rows: Rows, *args: Expression) -> dict[int, Array]:
+        totals: dict[int, Array] = {}
+        for (_, entries), reach in zip(self._steps, self.reaches(rows, *args), strict=True):
+            for entry in entries:
+                totals[entry] = totals[entry] + reach if entry in totals else reach
+        return totals
+
+    def written_out(self, *args: Expression) -> tuple[list[Expression], dict[int, Expression]]:
+        """The same as formulas: the share at each node, and the sum for each entry."""
+        shares, parts = [], dict[int, list[Expression]]()
+        waiting, forks = [(as_expression(1), 0)], iter(args)
+        for node, entries in self._steps:
+            reach, depth = waiting.pop()
+            shares.append(reach)
+            for entry in entries:
+                parts.setdefault(entry, []).append(reach)
+            if isinstance(node, Step):
+                waiting.append((reach, depth))
+            elif not isinstance(node, Leaf):
+                for label, chance in reversed(_branches(node, next(forks))):
+                    waiting.append((Branch(label, depth).of(reach * chance), depth + 1))
+        return shares, {entry: add_up(own) for entry, own in parts.items()}
+
+
+def _branches(node: Split | Chance, fork: Expression) -> list[tuple[str, Expression]]:
+    """What each branch is called, and its chance."""
+    if isinstance(node, Split):
+        subject, chances = node.test, [Item(at).of(fork) for at in range(len(node.branches))]
+    else:
+        subject, chances = f"{node.label}:", [fork, 1 - fork]
+    labels = (f"{subject} {answer}{_ending(then)}" for answer, then in node.branches.items())
+    return list(zip(labels, chances, strict=True))
+
+
+def _ending(node: Tree) -> str:
+    while isinstance(node, Step):
+        node = node.then
+    return f": {node.action}" if isinstance(node, Leaf) else ""

@@ -1,0 +1,183 @@
+"""A strategy's ledger: each test, step and action, who reaches it, and what it costs and gives.
+
+Totals, counts of resources and breakdowns are all sums over it. Arrays are (state, row).
+"""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from dxecon.decision.pathways.flow import Flow
+from dxecon.decision.pathways.payoffs import Payoff
+from dxecon.decision.pathways.sources import ACTION, STEP, TEST, Source
+from dxecon.decision.pathways.tree import Split, Tree, nodes
+from dxecon.decision.people import STATE, in_states
+from dxecon.decision.structure import Structure
+from dxecon.formulas.formula import SHARE
+from dxecon.graph.definitions import Fixed
+from dxecon.graph.expressions import Expression, Item, Kind, Labelled, add_up
+from dxecon.graph.named_values import Value
+from dxecon.graph.rows import ROUNDING, Rows
+from dxecon.graph.scope import Scope
+from dxecon.graph.streams import Array
+
+
+class Entry(NamedTuple):
+    source: Source
+    scope: Scope  # the values that hold where it falls
+    reach: Expression  # the share of each state that bears it
+
+
+@dataclass(frozen=True)
+class PerPerson(Kind):
+    """A mean over people. Its arguments are each state's share, and a value in each state."""
+
+    def compute(self, rows: Rows, *args: Expression) -> Array:
+        shares, in_each = args
+        return (rows[shares] * rows[in_each]).sum(axis=STATE)
+
+
+@dataclass(frozen=True)
+class _Borne(Kind):
+    """The sum of reach times amount. Its arguments are those two, for each entry in turn."""
+
+    states: int
+
+    def compute(self, rows: Rows, *args: Expression) -> Array:
+        total = np.zeros((self.states, 1))
+        for reach, amount in zip(args[::2], args[1::2], strict=True):
+            if rows[amount].any():  # most tests have no QALYs
+                total = total + rows[reach] * rows[amount]
+        return total
+
+    def formula(self, rows: Rows, *args: Expression) -> Expression:
+        return add_up(reach * amount for reach, amount in zip(args[::2], args[1::2], strict=True))
+
+
+@dataclass(frozen=True)
+class Ledger:
+    """What one strategy does to the people in each state."""
+
+    states: tuple[str, ...]
+    rows: Rows
+    people: Expression  # the share in each state
+    flow: Expression
+    entries: tuple[Entry, ...]
+
+    def total(self, measure: str) -> Expression:
+        """Of `cost`, `qalys` or `life_years`, for one person in each state."""
+        pairs = ((e.reach, e.source.amount(measure, e.scope)) for e in self.entries)
+        return _Borne(len(self.states)).of(*(node for pair in pairs for node in pair))
+
+    def share(self, name: str) -> Expression:
+        """Of all people, for a name such as `share(treat)`."""
+        own = (e for e in self.entries if e.source.kind != STEP and name == share_of(e.source.name))
+        return add_up(PerPerson().of(self.people, entry.reach) for entry in own)
+
+    def with_shares(self, shares: Mapping[str, Expression]) -> "Ledger":
+        """The same, where costs and QALYs read these for `share()`."""
+        scopes = {entry.scope: entry.scope for entry in self.entries}
+        for scope in scopes:
+            values = {name: Value(Fixed(x), scope.graph.place(name)) for name, x in shares.items()}
+            scopes[scope] = scope.redefine(values)
+        return replace(self, entries=tuple(e._replace(scope=scopes[e.scope]) for e in self.entries))
+
+    @cached_property
+    def cost(self) -> Array:
+        return self.rows[self.total("cost")]
+
+    @cached_property
+    def qalys(self) -> Array:
+        return self.rows[self.total("qalys")]
+
+    @property
+    def shares(self) -> Array:
+        return self.rows[self.people]
+
+    @cached_property
+    def tests(self) -> dict[str, Array]:
+        """The share of each state that has each test."""
+        return self._reaching(TEST)
+
+    @cached_property
+    def actions(self) -> dict[str, Array]:
+        """The share of each state that ends in each action."""
+        return self._reaching(ACTION)
+
+    def per_person(self, in_each_state: Array) -> Array:
+        return (self.shares * in_each_state).sum(axis=STATE)
+
+    def payoffs(self) -> Iterator[tuple[Payoff, Scope]]:
+        """Each payoff that someone may bear, with the values that hold for it."""
+        found = (
+            (payoff, e.scope)
+            for e in self.entries
+            for payoff in e.source.payoffs.values()
+            if payoff
+        )
+        return iter(dict.fromkeys(found))
+
+    def _reaching(self, kind: str) -> dict[str, Array]:
+        found: dict[str, Array] = {}
+        for source, _, reach in self.entries:
+            if source.kind == kind:
+                found[source.name] = found.get(source.name, 0) + self.rows[reach]
+        return found
+
+
+def share_of(step: str) -> str:
+    """The name by which a formula reads the share of people who have a test or an action."""
+    return f"{SHARE}({step})"
+
+
+def ledger_of(structure: Structure, strategy: str, scope: Scope) -> Ledger:
+    """The ledger of a strategy, with every `with` in it applied."""
+    kind, rows = structure.flow(strategy), scope.rows
+    scopes = kind.scopes(scope)
+    flow = kind.of(*_chances(structure, kind, scopes))
+    people = structure.people.expression(scopes[kind.opening])
+    for node in (flow, people):  # a fault in a probability comes before any in a cost
+        rows[node]
+    places = enumerate(kind.places)
+    entries = [Entry(source, scopes[region], Item(at).of(flow)) for at, (source, region) in places]
+    entries.sort(key=lambda entry: entry.source.kind == ACTION)
+    for source, _, reach in entries:
+        for at, (state, payoff) in enumerate(source.payoffs.items()):
+            if payoff is None and rows[reach][at].max() > ROUNDING:
+                raise _no_outcome(structure, strategy, state, source.name)
+    ledger = Ledger(structure.people.states, rows, people, flow, tuple(entries))
+    if not structure.shares_used:
+        return ledger
+    return ledger.with_shares(
+        {
+            name: Labelled(name, "Shares of people", strategy).of(ledger.share(name))
+            for name in structure.shares_used
+        }
+    )
+
+
+def walk(structure: Structure, strategy: str, scope: Scope) -> Iterator[tuple[Tree, Array]]:
+    """Each node of a tree from the top down, with the share of each state that reaches it."""
+    flow = structure.flow(strategy)
+    reaches = flow.reaches(scope.rows, *_chances(structure, flow, flow.scopes(scope)))
+    return zip(nodes(flow.tree), reaches, strict=True)
+
+
+def _chances(structure: Structure, flow: Flow, scopes: list[Scope]) -> list[Expression]:
+    return [
+        structure.joint.chances(scopes[region], fork.test, fork.known)
+        if isinstance(fork, Split)
+        else in_states(scopes[region], fork.chance, structure.people.states)
+        for fork, region in flow.forks
+    ]
+
+
+def _no_outcome(structure: Structure, strategy: str, state: str, action: str) -> Exception:
+    return (structure.outcomes.place / state).error(
+        f"the outcome of {action!r} in the state {state!r} is missing, and the strategy "
+        f"{strategy!r} reaches it. Add `{action}: {{cost: ..., qalys: ...}}` under `{state}`, or "
+        f"`{action}: {{}}` for none."
+    )

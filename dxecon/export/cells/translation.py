@@ -1,0 +1,290 @@
+"""From a node of the graph to a term: an input, a formula of others or, failing that, a paste.
+
+A node with no rule here is written as its own `formula` says. One that has no formula is pasted, at
+the nearest value that has a name.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from dxecon.decision.markov.cohorts import Total, Trace
+from dxecon.decision.pathways.ledger import PerPerson
+from dxecon.decision.pathways.sources import PAYOFFS
+from dxecon.decision.people import PEOPLE, ByState
+from dxecon.decision.structure import Structure
+from dxecon.decision.testing.joint_results import Conditional
+from dxecon.decision.testing.pattern_formulas import PATTERNS, SINGLE, WORKING, in_words
+from dxecon.export.cells.book import INPUTS, JOINT, PATHWAYS, Book, Found, within
+from dxecon.export.cells.tables import Tables
+from dxecon.export.cells.terms import (
+    DRAWS,
+    STATES,
+    Axis,
+    Cell,
+    Op,
+    Term,
+    by_state,
+    cells_in,
+    equals,
+    op,
+    operate,
+    term,
+)
+from dxecon.export.revealing_sums import rests_on_secret, summed_with_secrets
+from dxecon.graph.calculations import Calculation, LookUp
+from dxecon.graph.checked import Named, named_behind
+from dxecon.graph.definitions import Drawn
+from dxecon.graph.distributions.joint_inputs import Column
+from dxecon.graph.distributions.random_draws import AtMeans, Ranks
+from dxecon.graph.evidence import Accuracy
+from dxecon.graph.expressions import (
+    Apply,
+    Expression,
+    Item,
+    Kind,
+    Labelled,
+    NoFormulaError,
+    Number,
+    behind,
+)
+from dxecon.graph.lookups import Lookup, TableColumn
+from dxecon.graph.named_values import Value
+from dxecon.graph.population_average import OVER_SETTINGS, SETTING
+from dxecon.graph.rows import Rows
+from dxecon.spec.sections.tests import SIDES
+
+RANDOM, PASTED = "Random numbers", "Pasted values"
+DISCOUNT_RATES = "the discount rates"  # among what a pasted cohort rests on
+_ROW = "row of a cohort's sheet"  # an axis
+_GROUPS = {"markov": "Markov models", "prevalence": "People", "states": "People"}
+_BY_STATE = dict.fromkeys([PEOPLE, PAYOFFS], PATHWAYS) | dict.fromkeys(
+    [SINGLE, PATTERNS, WORKING], JOINT
+)
+
+
+@dataclass(frozen=True)
+class OnSheet(Kind):
+    """A clock as a cohort's sheet has it."""
+
+    term: Term
+
+    def axes(self, of_arguments: frozenset[str]) -> frozenset[str]:
+        return frozenset({_ROW})
+
+
+@dataclass
+class Translator:
+    """Call it with a node. With `book.redact`, no confidential value enters any cell."""
+
+    structure: Structure
+    book: Book
+    means: Rows
+    draws: Rows
+    cohort_totals: Callable[["Translator", Expression], Mapping[str, Cell]]
+    terms: dict[Expression, Term] = field(default_factory=dict)
+    shown: list[Cell] = field(default_factory=list)  # inputs that only a pasted value rests on
+
+    def __post_init__(self) -> None:
+        self.states = Axis(STATES, "", len(self.structure.people.states))
+        self.tables = Tables(self.book, self.means, self.draws, self)
+        self._each_draw = Axis(DRAWS, "", 0)
+
+    def __call__(self, node: Expression) -> Term:
+        if node in self.terms:
+            return self.terms[node]
+        found = self._translated(node)
+        if isinstance(node.kind, Named | Labelled):
+            self.terms[node] = found
+        return found
+
+    def _translated(self, node: Expression) -> Term:
+        args = node.args
+        match kind := node.kind:
+            case Number():
+                return term(kind.number)
+            case Apply():
+                return operate(kind.operation, *[self(arg) for arg in args])
+            case Named():
+                return self._named(node, kind)
+            case Labelled():
+                return self._labelled(kind, self(args[0]))
+            case OnSheet():
+                return kind.term
+            case ByState():
+                parts = [self(arg) for arg in args]
+                return (
+                    parts[0] if all(equals(p, 0) for p in parts) else by_state(self.states, parts)
+                )
+            case PerPerson():
+                people, row = map(self, args)
+                return getattr(row, "overall", None) or op("dot", people, row)
+            case AtMeans():
+                return op("at_means")
+            case Ranks():
+                return self._ranks(node, kind)
+            case TableColumn():
+                return self.tables.column(kind)
+            case LookUp():
+                return self.tables.value_at(*args)
+            case Total():
+                return self.cohort_totals(self, args[0])[kind.measure]
+            case Accuracy():
+                if SETTING in node.axes:
+                    raise NoFormulaError(OVER_SETTINGS)
+                each = self._in_each_draw(kind, args[0])
+                return op("average", each) if each.axis is self._each_draw else each
+            case Item() if isinstance(args[0].kind, Conditional):
+                return self._chance(node, args[0].kind, kind.at)
+        return self(kind.formula(self.means, *args))
+
+    def in_each_state(self, formula: Term) -> Term:
+        return formula if formula.axis else by_state(self.states, [formula] * self.states.size)
+
+    def owners(self, node: Expression) -> tuple[str, ...]:
+        """The strategies, pathways or cohorts whose versions of some values a node rests on."""
+        inner = {each.kind.cohort.name for each in behind([node]) if isinstance(each.kind, Trace)}
+        found = (named.value.owner for _, named in self._values_behind(node))
+        return tuple(dict.fromkeys(owner for owner in found if owner and owner not in inner))
+
+    def _values_behind(self, node: Expression) -> list[tuple[Expression, Named]]:
+        """In the model's order."""
+        found = [(each, each.kind) for each in behind([node]) if isinstance(each.kind, Named)]
+        return sorted(found, key=lambda pair: self._order.get(pair[1].name, len(self._order)))
+
+    @cached_property
+    def _order(self) -> dict[str, int]:
+        return {name: at for at, name in enumerate(self.structure.graph.values)}
+
+    @cached_property
+    def _revealing(self) -> set[str]:
+        """Values that are not confidential, but give one away."""
+        graph = self.structure.graph
+        return {n for n in summed_with_secrets(self.structure) if not rests_on_secret(graph, n)}
+
+    def _labelled(self, kind: Labelled, formula: Term) -> Term:
+        if not cells_in(formula) and kind.heading != PEOPLE and not formula.axis:
+            return formula
+        if kind.heading not in _BY_STATE:
+            return self.book.named(kind.label, formula, kind.owner, group=kind.heading)
+        home, stem = _BY_STATE[kind.heading], "people" if kind.heading == PEOPLE else ""
+        formula = self.in_each_state(formula)
+        return self.book.named(kind.label, formula, home=home, group=kind.heading, stem=stem)
+
+    def _named(self, node: Expression, named: Named) -> Term:
+        name, value, (body,) = named.name, named.value, node.args
+        if isinstance(body.kind, Lookup):
+            return self.tables.values(node, named, body.kind)
+        if self._is_input(node, named):
+            return self._input(node, named)
+        try:
+            formula = self(body)
+            # What dxecon itself derives gets a cell only if a reader would look for it.
+            minor = " " in name or not cells_in(formula)
+            minor |= isinstance(formula, Cell) and not name.endswith(SIDES)
+            if minor and not value.text and not value.confidential:
+                return formula
+            return self.book.named(name, formula, value.owner, written=value, group=_group(value))
+        except NoFormulaError as error:
+            if _ROW in node.axes:
+                raise  # the cohort is pasted, not each of its cycles
+            return self._paste(name, node, str(error))
+
+    def _is_secret(self, named: Named) -> bool:
+        return named.value.confidential or named.name in self._revealing
+
+    def _is_input(self, node: Expression, named: Named) -> bool:
+        written = named.value.definition
+        if self.book.redact and self._is_secret(named):
+            return True
+        if isinstance(written, Accuracy):
+            leaves = (each.value.definition for each in named_behind([node]))
+            is_drawn = all(written.reads(each) for each in leaves if not each.inputs)
+            return is_drawn and self.draws[node].size > 1
+        given = (
+            named.value.text or isinstance(written, Drawn | Column) or ".dirichlet." in named.name
+        )
+        return bool(given) and not named_behind(node.args)
+
+    def _input(self, node: Expression, named: Named) -> Cell:
+        value, basis = named.value, named_behind(node.args)
+        owners = (value.owner,) if value.owner else ()
+        cell = Cell(within(named.name, owners), INPUTS, _group(value), written=value, owners=owners)
+        cell.limits, cell.stands_for, cell.basis = named.limits, named, [*basis]
+        cell.secret = self._is_secret(named) or any(each.value.confidential for each in basis)
+        return self.book.input(named, cell, lambda: self._numbers(node))
+
+    def _paste(self, name: str, node: Expression, why: str, state: int | None = None) -> Cell:
+        """dxecon's own result, at the means and in each draw, for what no formula can give."""
+        owners, basis = self.owners(node), self._values_behind(node)
+        cell = Cell(within(name, owners), INPUTS, PASTED, pasted=why, owners=owners)
+        cell.basis = [named for _, named in basis]
+        if any(isinstance(each.kind, Trace) for each in behind([node])):
+            cell.basis.append(DISCOUNT_RATES)
+        cell.secret = any(named.value.confidential for _, named in basis)
+        cell = self.book.input((node, state), cell, lambda: self._numbers(node, state))
+        for each, named in basis if not cell.hidden else ():
+            if named.value.text and not named_behind(each.args):
+                self.shown += cells_in(self(each))
+        return cell
+
+    def _numbers(self, node: Expression, state: int | None = None) -> Found:
+        """The value at the means and, if it is uncertain, in each draw."""
+        mean, draws = (
+            rows[node] if state is None else rows[node][state] for rows in (self.means, self.draws)
+        )
+        if draws.size == 1 and np.isclose(draws.item(), mean.item(), rtol=1e-14, atol=0):
+            return np.array(mean.item()), None
+        return np.array(mean.item()), np.broadcast_to(draws, self.draws.draws)
+
+    def _chance(self, node: Expression, fork: Conditional, at: int) -> Term:
+        """Of one result of a test. It has no name in the model, so is given one if it is pasted."""
+        try:
+            return self(node.kind.formula(self.means, *node.args))
+        except NoFormulaError as error:
+            result = self.structure.tests[fork.test].all_results[at]
+            name = in_words({fork.test: result}, dict(fork.known))
+            pasted = [
+                self._paste(f"{name}, in the state {state}", node, str(error), row)
+                for row, state in enumerate(self.structure.people.states)
+            ]
+            formula = by_state(self.states, pasted)
+            return self.book.named(name, formula, home=JOINT, group="From pasted values")
+
+    def _in_each_draw(self, accuracy: Accuracy, node: Expression) -> Term:
+        """A node in every draw of this evidence, with all other inputs as they are in use."""
+        if not any(accuracy.reads(each.kind) for each in behind([node])):
+            return self(node)
+        match kind := node.kind:
+            case Named() if self._is_input(node, kind):
+                cell = self._input(node, kind)
+                return (
+                    cell
+                    if cell.draws is None
+                    else Op("column", (cell,), cell.draws, self._each_draw)
+                )
+            case Named(value=Value(confidential=False)) | Accuracy():
+                return self._in_each_draw(accuracy, node.args[0])
+            case Calculation():
+                return self._in_each_draw(accuracy, kind.formula(self.means, *node.args))
+            case Apply():
+                return operate(
+                    kind.operation, *(self._in_each_draw(accuracy, a) for a in node.args)
+                )
+        raise NoFormulaError("its operating point is itself drawn from the evidence")
+
+    def _ranks(self, node: Expression, ranks: Ranks) -> Cell:
+        """The uniform numbers from which dxecon drew an input."""
+        home = self.tables.axes[ranks.stream] if ranks.keys else INPUTS
+        cell = Cell(f"{ranks.stream}.random", home, RANDOM, note="Used in draws, not at the means.")
+        return self.book.input(ranks, cell, lambda: (self.means[node][..., 0], self.draws[node]))
+
+
+def _group(value: Value) -> str:
+    section = str(value.place.keys[0]) if value.place.keys else ""
+    return (
+        _GROUPS.get(section, section.capitalize() if section.isalpha() else "")
+        or "Replaced for this run"
+    )

@@ -1,0 +1,80 @@
+"""The numpy back end: the value of any node, in every draw of a run at once."""
+
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass, field, replace
+from typing import Any, Protocol, TypeVar
+from weakref import WeakKeyDictionary
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dxecon.graph.expressions import Expression
+from dxecon.graph.streams import Array
+
+T = TypeVar("T")
+
+# Probabilities that should sum to one miss it by about this much in floating point.
+ROUNDING = 1e-12
+
+
+@dataclass(frozen=True, repr=False)
+class Rows:
+    """The draws of one run. With `at_means` there is one row, each input at its mean."""
+
+    draws: int
+    seed: int
+    at_means: bool = False
+    # Draws of joint inputs, shared with the rows at the means so that nothing is fitted twice.
+    samples: dict[str, Any] = field(default_factory=dict, compare=False)
+    # Nodes that are slow to compute, held so that their values outlive their users; and their size.
+    kept: dict[Expression, int] = field(default_factory=dict, compare=False)
+    notes: dict[str, str] = field(default_factory=dict, compare=False)  # by value
+    # What stops the base case or a scenario, but not an analysis that passes through such values.
+    faults: dict[str, str] = field(default_factory=dict, compare=False)
+    values: WeakKeyDictionary[Expression, Any] = field(
+        default_factory=WeakKeyDictionary, compare=False
+    )
+
+    def __getitem__(self, node: Expression) -> Any:
+        if not node.kind.is_kept:
+            return node.kind.compute(self, *node.args)
+        if (found := self.values.get(node)) is None:
+            found = self.values[node] = node.kind.compute(self, *node.args)
+        return found
+
+    def means(self) -> "Rows":
+        """The same run with each input at its mean."""
+        return replace(self, at_means=True, values=WeakKeyDictionary())
+
+    def for_trials(self) -> "Rows":
+        """At the means, where nothing that is tried leaves a note or a fault."""
+        return replace(self.means(), kept={}, notes={}, faults={})
+
+    def keep(self, node: Expression, size: int, most: int) -> None:
+        """Hold a node whose value has `size` numbers, and drop the oldest that are over `most`."""
+        self.kept[node] = size
+        while len(self.kept) > 1 and sum(self.kept.values()) > most:
+            del self.kept[next(iter(self.kept))]
+
+
+class Values(Protocol):
+    """Values by name: all those of a model, or the few that one numerical method reads."""
+
+    @property
+    def rows(self) -> Rows: ...
+
+    def expression(self, name: str) -> Expression: ...
+
+    def __getitem__(self, name: str) -> Array: ...
+
+    def remember(self, key: Hashable, inputs: Iterable[str], find: Callable[[Any], T]) -> T: ...
+
+
+def in_draws(faulty: NDArray[np.bool_] | np.bool_) -> str:
+    """How many draws a fault touches, as words to follow it."""
+    while faulty.ndim > 1:  # the axes before the rows are cycles, or places in a tunnel
+        faulty = faulty.any(axis=0)
+    if faulty.size == 1:
+        return ""
+    count = int(faulty.sum())
+    return f" in {100 * count / faulty.size:.3g}% of draws, {count:,} of {faulty.size:,}"
