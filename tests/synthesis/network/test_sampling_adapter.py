@@ -85,7 +85,7 @@ def test_a_failing_run_is_repeated_for_longer_and_then_says_what_to_try():
         effort=Effort(acceptances=(0.8, 0.9)),
     )
     assert len(posterior.table) > 8_000
-    fields = posterior.fields()
+    fields = posterior.verdict()
     assert not fields["passed"]
     assert re.search("the chains disagree.*shorter steps.*Try fewer classes", fields["notes"][0])
 
@@ -94,8 +94,8 @@ def test_a_failing_run_is_repeated_for_longer_and_then_says_what_to_try():
 def test_each_chain_starts_where_it_is_told_and_different_modes_fail():
     posterior = fit([5, 30], sides=(30.0, -30.0, -30.0, 30.0), effort=Effort(acceptances=(0.8,)))
     assert posterior.draws["side"].reshape(4, -1).mean(axis=1) == approx([30, -30, -30, 30], abs=1)
-    assert not posterior.fields()["passed"]
-    assert "R-hat of side" in posterior.fields()["notes"][0]
+    assert not posterior.verdict()["passed"]
+    assert "R-hat of side" in posterior.verdict()["notes"][0]
 
 
 @pytest.mark.slow
