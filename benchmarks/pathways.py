@@ -13,7 +13,7 @@ import numpy as np
 from benchmarks.measuring import peak_megabytes, sized, timed
 from benchmarks.section import Section
 from dxecon import Model, evaluate
-from dxecon.graph.rows import Rows
+from dxecon.graph.expressions.rows import Rows
 from dxecon.graph.scope import Scope
 from dxecon.psa import search
 from dxecon.psa.results.strategy_totals import costs_and_qalys

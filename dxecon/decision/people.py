@@ -9,10 +9,10 @@ from dxecon.decision.varying import pick
 from dxecon.errors import listed
 from dxecon.graph.declare import Declarations
 from dxecon.graph.definitions import Computed, Partition, alias, total
-from dxecon.graph.expressions import Expression, Kind, Labelled, add_up
-from dxecon.graph.methods import Method
+from dxecon.graph.expressions.methods import Method
+from dxecon.graph.expressions.nodes import Expression, Kind, Labelled, add_up
+from dxecon.graph.expressions.rows import Rows, Values
 from dxecon.graph.named_values import PROBABILITY, Value
-from dxecon.graph.rows import Rows, Values
 from dxecon.graph.scope import Scope
 from dxecon.graph.streams import Array
 from dxecon.spec.model import ModelSpec

@@ -22,9 +22,9 @@ from dxecon.errors import Withheld
 from dxecon.export.redaction import MASK, Remark, Rewriter, is_lookup, masked, without_notes
 from dxecon.formulas.formula import CALL
 from dxecon.graph.definitions import fixed
-from dxecon.graph.expressions import Expression, Kind
+from dxecon.graph.expressions.nodes import Expression, Kind
+from dxecon.graph.expressions.rows import Rows
 from dxecon.graph.named_values import Value
-from dxecon.graph.rows import Rows
 from dxecon.graph.scope import Scope
 from dxecon.graph.streams import Array
 from dxecon.psa.evaluation import Evaluation

@@ -1,1 +1,1 @@
-"""What is computed: one graph of expressions, the names that give them, and the numpy back end."""
+"""What is computed: a graph of `expressions`, and the named values that a `Scope` turns into it."""

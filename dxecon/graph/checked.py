@@ -7,9 +7,9 @@ import numpy as np
 
 from dxecon.errors import InputError, listed
 from dxecon.formulas.operations import LARGEST
-from dxecon.graph.expressions import DRAW, Expression, Kind, behind
+from dxecon.graph.expressions.nodes import DRAW, Expression, Kind, behind
+from dxecon.graph.expressions.rows import ROUNDING, Rows, in_draws
 from dxecon.graph.named_values import Range, Value
-from dxecon.graph.rows import ROUNDING, Rows, in_draws
 from dxecon.graph.streams import Array
 from dxecon.spec.places import Place
 

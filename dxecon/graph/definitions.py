@@ -9,14 +9,14 @@ from numpy.typing import ArrayLike
 
 from dxecon.errors import listed
 from dxecon.formulas.formula import Formula
-from dxecon.graph.calculations import calculation
 from dxecon.graph.distributions.random_draws import Draw
 from dxecon.graph.distributions.recipes import Recipe
-from dxecon.graph.expressions import Expression, Number, Read
+from dxecon.graph.expressions.calculations import calculation
+from dxecon.graph.expressions.nodes import Expression, Number, Read
+from dxecon.graph.expressions.rows import Values, in_draws
+from dxecon.graph.expressions.substitution import Variable, given
 from dxecon.graph.named_values import Graph
-from dxecon.graph.rows import Values, in_draws
 from dxecon.graph.streams import Array
-from dxecon.graph.substitution import Variable, given
 from dxecon.spec.places import Place
 
 SUM_TOLERANCE = 1e-9

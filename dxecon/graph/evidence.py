@@ -6,11 +6,11 @@ from typing import TypeGuard
 
 from dxecon.graph.definitions import Computed
 from dxecon.graph.distributions.joint_inputs import Column, Joint, Sampler
-from dxecon.graph.expressions import DRAW, Expression, Kind
+from dxecon.graph.expressions.nodes import DRAW, Expression, Kind
+from dxecon.graph.expressions.rows import Rows, Values
+from dxecon.graph.expressions.substitution import Substitution, given
 from dxecon.graph.population_average import SETTING, average_chance
-from dxecon.graph.rows import Rows, Values
 from dxecon.graph.streams import Array
-from dxecon.graph.substitution import Substitution, given
 from dxecon.spec.places import Place
 
 

@@ -9,13 +9,13 @@ import numpy as np
 from dxecon.errors import InputError
 from dxecon.formulas.formula import CALL
 from dxecon.formulas.operations import SLACK
-from dxecon.graph.calculations import calculation
 from dxecon.graph.declare import Declarations, annotated, read_value
 from dxecon.graph.definitions import Computed, Drawn
-from dxecon.graph.expressions import Expression, Kind
+from dxecon.graph.expressions.calculations import calculation
+from dxecon.graph.expressions.nodes import Expression, Kind
+from dxecon.graph.expressions.rows import Rows, Values, in_draws
 from dxecon.graph.life_tables import read_life_table
 from dxecon.graph.named_values import Value
-from dxecon.graph.rows import Rows, Values, in_draws
 from dxecon.graph.streams import Array
 from dxecon.spec.places import Place
 from dxecon.spec.sections.lookups import NEAREST, LifeTableLookup, LookupSpec, TableLookup

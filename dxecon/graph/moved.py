@@ -14,10 +14,10 @@ import numpy as np
 from dxecon.errors import InputError, listed
 from dxecon.formulas.formula import CALL, Formula
 from dxecon.graph.definitions import Computed, Fixed
-from dxecon.graph.expressions import DRAW, Expression, Kind
+from dxecon.graph.expressions.nodes import DRAW, Expression, Kind
+from dxecon.graph.expressions.rows import Rows
 from dxecon.graph.named_values import Definition, Graph, Shadow, Value, beneath, layers
 from dxecon.graph.population_average import SETTING
-from dxecon.graph.rows import Rows
 from dxecon.graph.scope import Scope
 from dxecon.graph.streams import Array
 

@@ -6,7 +6,7 @@ from typing import Any, Protocol
 
 from dxecon.errors import listed, nearest
 from dxecon.formulas.formula import CALL, no_function
-from dxecon.graph.expressions import Expression
+from dxecon.graph.expressions.nodes import Expression
 from dxecon.spec.places import Place
 from dxecon.spec.sections.values import Prebuilt
 

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dxecon.graph.expressions import Expression, behind
-from dxecon.graph.rows import Rows, Values
+from dxecon.graph.expressions.nodes import Expression, behind
+from dxecon.graph.expressions.rows import Rows, Values
+from dxecon.graph.expressions.substitution import Substitution, Variable, binding, given
 from dxecon.graph.streams import Array
-from dxecon.graph.substitution import Substitution, Variable, binding, given
 from dxecon.special import expit, logit, ndtri
 
 SETTING = "clinical setting"  # the axis of all that has yet to be averaged over settings

@@ -7,10 +7,10 @@ from typing import Any, TypeVar
 from numpy.typing import ArrayLike
 
 from dxecon.graph.checked import Named
-from dxecon.graph.definitions import fixed
-from dxecon.graph.expressions import DRAW, Expression
+from dxecon.graph.definitions import Fixed, fixed
+from dxecon.graph.expressions.nodes import DRAW, Expression
+from dxecon.graph.expressions.rows import Rows
 from dxecon.graph.named_values import Graph, Value
-from dxecon.graph.rows import Rows
 from dxecon.graph.streams import Array
 
 T = TypeVar("T")
@@ -79,6 +79,12 @@ class Scope:
         changed = frozenset(values)
         held = self.held | changed if hold else self.held
         return Scope(self.graph.redefine(values), self.rows, self, changed, held, self.before_withs)
+
+    def with_nodes(self, nodes: Mapping[str, Expression]) -> "Scope":
+        """Where these names stand for these very nodes."""
+        inner = self.redefine({n: Value(Fixed(x), self.graph.place(n)) for n, x in nodes.items()})
+        inner._known.update(nodes.items())
+        return inner
 
     def under_with(self, replacements: Mapping[str, Value]) -> "Scope":
         """The same rows under a `with`, which replaces values and all that depends on them."""

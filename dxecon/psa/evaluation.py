@@ -18,7 +18,7 @@ from dxecon.decision.validity.faults import refuse_faults
 from dxecon.decision.validity.whole_model import check_actions
 from dxecon.display import Labels, percent
 from dxecon.errors import InputError, plural
-from dxecon.graph.rows import Rows
+from dxecon.graph.expressions.rows import Rows
 from dxecon.graph.scope import Scope
 from dxecon.graph.streams import Array
 from dxecon.psa.operating_points.axis import extrapolations

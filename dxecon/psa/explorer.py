@@ -4,7 +4,6 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -111,9 +110,9 @@ class Explorer:
         return dict(self._state.values)
 
     @property
-    def additions(self) -> dict[str, dict[str, Any]]:
+    def additions(self) -> dict[str, dict[str, object]]:
         """By section, the entries that those moves add to the model, such as a dependence."""
-        found: dict[str, dict[str, Any]] = {}
+        found: dict[str, dict[str, object]] = {}
         for new in self._additions(self._state.values):
             found.setdefault(new.section, {})[new.key] = new.entry
         return found

@@ -8,7 +8,7 @@ from scipy import integrate, stats
 from scipy.special import expit, logit
 
 from dxecon import DxeconWarning, InputError, evaluate, synthesize
-from dxecon.graph.expressions import Kind
+from dxecon.graph.expressions.nodes import Kind
 from dxecon.graph.population_average import average_chance, open_settings
 from dxecon.synthesis import make_evidence
 

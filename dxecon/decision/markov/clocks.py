@@ -12,12 +12,12 @@ from typing import NamedTuple
 from dxecon.decision.markov.chain import CLOCKS, Chain
 from dxecon.decision.markov.hazards import MeanHazard
 from dxecon.formulas.operations import COMPARISONS, SLACK
-from dxecon.graph.calculations import Calculation, LookUp
 from dxecon.graph.checked import Named
-from dxecon.graph.expressions import Apply, Expression, apply, as_expression
+from dxecon.graph.expressions.calculations import Calculation, LookUp
+from dxecon.graph.expressions.methods import Arguments
+from dxecon.graph.expressions.nodes import Apply, Expression, apply, as_expression
+from dxecon.graph.expressions.substitution import Variable
 from dxecon.graph.lookups import Lookup
-from dxecon.graph.methods import Arguments
-from dxecon.graph.substitution import Variable
 from dxecon.spec.sections.lookups import NEAREST
 
 TIME, IN_STATE = "time", "time_in_state"

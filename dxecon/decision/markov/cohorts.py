@@ -15,10 +15,10 @@ from dxecon.display import number, percent
 from dxecon.errors import InputError
 from dxecon.graph.declare import Declarations
 from dxecon.graph.definitions import Partition, fixed
-from dxecon.graph.expressions import Expression, Kind, apply
-from dxecon.graph.methods import Arguments, Method
+from dxecon.graph.expressions.methods import Arguments, Method
+from dxecon.graph.expressions.nodes import Expression, Kind, apply
+from dxecon.graph.expressions.rows import Rows
 from dxecon.graph.named_values import Graph, Value, beneath, layers
-from dxecon.graph.rows import Rows
 from dxecon.graph.scope import Scope
 from dxecon.graph.streams import Array
 from dxecon.spec.model import ModelSpec

@@ -32,7 +32,7 @@ from dxecon.decision.markov.trace import (
 )
 from dxecon.errors import InputError
 from dxecon.formulas.operations import CERTAIN
-from dxecon.graph.methods import Arguments
+from dxecon.graph.expressions.methods import Arguments
 from dxecon.graph.streams import Array
 
 # The greatest hazard of leaving a state within a step. An infinite rate is slowed to this.

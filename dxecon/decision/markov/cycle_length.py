@@ -17,8 +17,8 @@ from dxecon.decision.markov.trace import chances_of
 from dxecon.display import number
 from dxecon.errors import InputError, listed
 from dxecon.graph.definitions import chain_of_names
+from dxecon.graph.expressions.rows import Rows
 from dxecon.graph.named_values import Definition, Graph, Shadow, Value, layers
-from dxecon.graph.rows import Rows
 from dxecon.graph.scope import Scope
 from dxecon.graph.streams import Array
 

@@ -25,10 +25,10 @@ from dxecon.decision.markov.trace import (
 from dxecon.display import percent
 from dxecon.errors import InputError, Withheld, listed
 from dxecon.formulas.operations import CERTAIN
-from dxecon.graph.calculations import Calculation
 from dxecon.graph.checked import named_behind
-from dxecon.graph.expressions import behind
-from dxecon.graph.methods import Arguments
+from dxecon.graph.expressions.calculations import Calculation
+from dxecon.graph.expressions.methods import Arguments
+from dxecon.graph.expressions.nodes import behind
 from dxecon.graph.streams import Array
 from dxecon.spec.sections.markov import MAX_STATES
 from dxecon.special import exprel

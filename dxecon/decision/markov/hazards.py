@@ -11,10 +11,10 @@ import numpy as np
 from dxecon.errors import InputError, listed
 from dxecon.formulas.formula import Formula, own_formula
 from dxecon.formulas.syntax import syntax_tree
-from dxecon.graph.calculations import calculation
-from dxecon.graph.expressions import Expression, Kind, Labelled, add_up, apply
+from dxecon.graph.expressions.calculations import calculation
+from dxecon.graph.expressions.nodes import Expression, Kind, Labelled, add_up, apply
+from dxecon.graph.expressions.rows import Rows, Values, in_draws
 from dxecon.graph.named_values import Value
-from dxecon.graph.rows import Rows, Values, in_draws
 from dxecon.graph.streams import Array
 from dxecon.spec.places import Place
 

@@ -9,8 +9,8 @@ from dxecon.decision.markov.counting import meeting_boundaries, settled_fineness
 from dxecon.decision.markov.gap import chosen_gap, gap_key, unchosen_gap
 from dxecon.decision.markov.starts import Start
 from dxecon.errors import InputError
+from dxecon.graph.expressions.rows import Rows
 from dxecon.graph.named_values import Graph, Value
-from dxecon.graph.rows import Rows
 from dxecon.graph.scope import Scope
 from dxecon.spec.places import Place
 

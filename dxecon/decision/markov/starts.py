@@ -8,7 +8,7 @@ from dxecon.decision.markov.chain import CLOCKS, Chain, has_rates, rate_names
 from dxecon.decision.markov.clocks import Reading
 from dxecon.graph.declare import categories
 from dxecon.graph.definitions import Partition
-from dxecon.graph.methods import Arguments
+from dxecon.graph.expressions.methods import Arguments
 from dxecon.graph.named_values import Graph
 from dxecon.graph.scope import Scope
 

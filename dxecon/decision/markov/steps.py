@@ -9,7 +9,7 @@ import numpy as np
 from dxecon.decision.markov.chain import State
 from dxecon.decision.markov.clocks import IN_STATE, TIME, Boundary, Reading
 from dxecon.formulas.operations import SLACK
-from dxecon.graph.expressions import DRAW
+from dxecon.graph.expressions.nodes import DRAW
 from dxecon.graph.streams import Array
 
 STEPS_A_YEAR = 4  # at least, where values change gradually or there is a tunnel

@@ -16,8 +16,8 @@ from dxecon.decision.markov.chain import MAX_CYCLES, Move, State
 from dxecon.decision.markov.starts import Start
 from dxecon.errors import InputError, listed
 from dxecon.graph.definitions import SUM_REMEDY, SUM_TOLERANCE
-from dxecon.graph.methods import Arguments
-from dxecon.graph.rows import ROUNDING, Values, in_draws
+from dxecon.graph.expressions.methods import Arguments
+from dxecon.graph.expressions.rows import ROUNDING, Values, in_draws
 from dxecon.graph.streams import Array
 
 N = TypeVar("N")

@@ -2,14 +2,15 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from dxecon.decision.pathways.sources import Source, Sources
 from dxecon.decision.pathways.tree import Chance, Leaf, Split, Step, Tree, children, nodes, opening
-from dxecon.graph.expressions import Expression, Item, Kind, add_up, as_expression
+from dxecon.graph.expressions.nodes import Expression, Item, Kind, add_up, as_expression
+from dxecon.graph.expressions.rows import Rows
 from dxecon.graph.named_values import Value
-from dxecon.graph.rows import Rows
 from dxecon.graph.scope import Scope
 from dxecon.graph.streams import Array
 
@@ -25,33 +26,40 @@ class Branch(Kind):
         return args[0]
 
 
+class Stop(NamedTuple):
+    """A node of a tree, with what holds there."""
+
+    node: Tree
+    region: int
+    done_in: Mapping[str, int]  # the region of each test that has been done or read, in that order
+    entries: list[int]  # those that it adds to
+
+
 class Flow(Kind):
     """The share of each state that reaches each entry of a ledger.
 
-    Its arguments are the chances at each of its `forks`: those of a test's results, or that of a
-    chance node's `yes`. A tree has a region of the model's own values, and one for each `with`.
+    Its arguments are the chances at each fork, from the top down: those of a test's results, or
+    that of a chance node's `yes`. Region 0 has the model's own values. Each `with` starts one.
     """
 
     def __init__(self, tree: Tree, sources: Sources, states: int) -> None:
-        self.tree, self.states = tree, states
-        self.forks: list[tuple[Split | Chance, int]] = []  # from the top down, each with its region
+        self.states, self.stops = states, list[Stop]()
         self._withs: list[tuple[int, Mapping[str, Value]]] = []  # each with the region around it
-        self._steps: list[tuple[Tree, list[int]]] = []  # each node, and the entries that it adds to
         places: dict[tuple[Source, int], int] = {}
         regions: dict[tuple[int, int], int] = {}  # many paths may lead to one written `with`
-        waiting = [0]
+        waiting: list[tuple[int, Mapping[str, int]]] = [(0, {})]
         for node in nodes(tree):
-            region = waiting.pop()
+            region, done_in = waiting.pop()
             if isinstance(node, Step) and node.replacements:
                 if (key := (region, id(node.replacements))) not in regions:
                     self._withs.append((region, node.replacements))
                     regions[key] = len(self._withs)
                 region = regions[key]
-            elif isinstance(node, Split | Chance):
-                self.forks.append((node, region))
+            if new := [test for test in _tests_at(node) if test not in done_in]:
+                done_in = {**done_in, **dict.fromkeys(new, region)}
             entries = [places.setdefault((each, region), len(places)) for each in sources.at(node)]
-            self._steps.append((node, entries))
-            waiting += [region] * len(children(node))
+            self.stops.append(Stop(node, region, done_in, entries))
+            waiting += [(region, done_in)] * len(children(node))
         self.places = list(places)  # the source and region of each entry
         self.opening = sum(bool(step.replacements) for step in opening(tree))  # the people's region
 
@@ -65,7 +73,7 @@ class Flow(Kind):
     def reaches(self, rows: Rows, *args: Expression) -> Iterator[Array]:
         """The share at each node, from the top down. Only those of one path are held at once."""
         waiting, forks = [np.ones((self.states, 1))], iter(args)
-        for node, _ in self._steps:
+        for node, *_ in self.stops:
             yield (reach := waiting.pop())
             match node:
                 case Step():
@@ -78,8 +86,8 @@ class Flow(Kind):
 
     def compute(self, rows: Rows, *args: Expression) -> dict[int, Array]:
         totals: dict[int, Array] = {}
-        for (_, entries), reach in zip(self._steps, self.reaches(rows, *args), strict=True):
-            for entry in entries:
+        for stop, reach in zip(self.stops, self.reaches(rows, *args), strict=True):
+            for entry in stop.entries:
                 totals[entry] = totals[entry] + reach if entry in totals else reach
         return totals
 
@@ -87,7 +95,7 @@ class Flow(Kind):
         """The same as formulas: the share at each node, and the sum for each entry."""
         shares, parts = [], dict[int, list[Expression]]()
         waiting, forks = [(as_expression(1), 0)], iter(args)
-        for node, entries in self._steps:
+        for node, *_, entries in self.stops:
             reach, depth = waiting.pop()
             shares.append(reach)
             for entry in entries:
@@ -98,6 +106,12 @@ class Flow(Kind):
                 for label, chance in reversed(_branches(node, next(forks))):
                     waiting.append((Branch(label, depth).of(reach * chance), depth + 1))
         return shares, {entry: add_up(own) for entry, own in parts.items()}
+
+
+def _tests_at(node: Tree) -> tuple[str, ...]:
+    if isinstance(node, Step):
+        return node.tests + node.further_cutoffs
+    return (node.test,) if isinstance(node, Split) else ()
 
 
 def _branches(node: Split | Chance, fork: Expression) -> list[tuple[str, Expression]]:

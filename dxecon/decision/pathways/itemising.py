@@ -18,8 +18,8 @@ from dxecon.decision.validity.lifetimes import cohort_totals, totals_read
 from dxecon.decision.varying import pick
 from dxecon.errors import InputError
 from dxecon.graph.declare import categories
-from dxecon.graph.expressions import Expression
-from dxecon.graph.rows import Rows
+from dxecon.graph.expressions.nodes import Expression
+from dxecon.graph.expressions.rows import Rows
 from dxecon.graph.scope import Scope
 from dxecon.graph.streams import Array
 from dxecon.spec.sections.by import TRUE_STATE

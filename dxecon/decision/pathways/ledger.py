@@ -13,14 +13,13 @@ import numpy as np
 from dxecon.decision.pathways.flow import Flow
 from dxecon.decision.pathways.payoffs import Payoff
 from dxecon.decision.pathways.sources import ACTION, STEP, TEST, Source
-from dxecon.decision.pathways.tree import Split, Tree, nodes
+from dxecon.decision.pathways.tree import Chance, Split, Tree
+from dxecon.decision.pathways.versions import scope_at
 from dxecon.decision.people import STATE, in_states
 from dxecon.decision.structure import Structure
 from dxecon.formulas.formula import SHARE
-from dxecon.graph.definitions import Fixed
-from dxecon.graph.expressions import Expression, Item, Kind, Labelled, add_up
-from dxecon.graph.named_values import Value
-from dxecon.graph.rows import ROUNDING, Rows
+from dxecon.graph.expressions.nodes import Expression, Item, Kind, Labelled, add_up
+from dxecon.graph.expressions.rows import ROUNDING, Rows
 from dxecon.graph.scope import Scope
 from dxecon.graph.streams import Array
 
@@ -79,10 +78,7 @@ class Ledger:
 
     def with_shares(self, shares: Mapping[str, Expression]) -> "Ledger":
         """The same, where costs and QALYs read these for `share()`."""
-        scopes = {entry.scope: entry.scope for entry in self.entries}
-        for scope in scopes:
-            values = {name: Value(Fixed(x), scope.graph.place(name)) for name, x in shares.items()}
-            scopes[scope] = scope.redefine(values)
+        scopes = {each: each.with_nodes(shares) for each in {e.scope for e in self.entries}}
         return replace(self, entries=tuple(e._replace(scope=scopes[e.scope]) for e in self.entries))
 
     @cached_property
@@ -159,20 +155,24 @@ def ledger_of(structure: Structure, strategy: str, scope: Scope) -> Ledger:
     )
 
 
-def walk(structure: Structure, strategy: str, scope: Scope) -> Iterator[tuple[Tree, Array]]:
-    """Each node of a tree from the top down, with the share of each state that reaches it."""
+def walk(structure: Structure, strategy: str, scope: Scope) -> Iterator[tuple[Tree, Scope, Array]]:
+    """Each node from the top down, the scope at it, and the share of each state that reaches it."""
     flow = structure.flow(strategy)
-    reaches = flow.reaches(scope.rows, *_chances(structure, flow, flow.scopes(scope)))
-    return zip(nodes(flow.tree), reaches, strict=True)
+    scopes = flow.scopes(scope)
+    reaches = flow.reaches(scope.rows, *_chances(structure, flow, scopes))
+    for stop, reach in zip(flow.stops, reaches, strict=True):
+        yield stop.node, scope_at(structure, stop, scopes), reach
 
 
 def _chances(structure: Structure, flow: Flow, scopes: list[Scope]) -> list[Expression]:
-    return [
-        structure.joint.chances(scopes[region], fork.test, fork.known)
-        if isinstance(fork, Split)
-        else in_states(scopes[region], fork.chance, structure.people.states)
-        for fork, region in flow.forks
-    ]
+    found = []
+    for stop in flow.stops:
+        if isinstance(fork := stop.node, Split):
+            inner = scope_at(structure, stop, scopes)
+            found.append(structure.joint.chances(inner, fork.test, fork.known))
+        elif isinstance(fork, Chance):
+            found.append(in_states(scopes[stop.region], fork.chance, structure.people.states))
+    return found
 
 
 def _no_outcome(structure: Structure, strategy: str, state: str, action: str) -> Exception:

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from dxecon.decision.markov.cohorts import Cohort, Total
-from dxecon.decision.pathways.tree import Chance, Split, Step, Tree
-from dxecon.decision.pathways.versions import opening_scope, scopes_of
+from dxecon.decision.pathways.flow import Flow, Stop
+from dxecon.decision.pathways.tree import Chance, Split, Step
 from dxecon.decision.structure import Structure
 from dxecon.graph.named_values import Shadow, layers
 from dxecon.graph.scope import Scope
@@ -21,26 +21,31 @@ class Site(NamedTuple):
 
 def uses(structure: Structure, scope: Scope) -> Iterator[tuple[str, Site, Scope]]:
     """Each value that a strategy rests on, once for each site and scope in which it is read."""
-    for strategy, tree in structure.strategies.items():
-        first = opening_scope(structure, strategy, scope)
-        yield from _behind(structure.people.names, Site(strategy), first)
-        for (step, inner), own in _regions(structure, tree, scope).items():
-            yield from _behind(structure.read_at(own), Site(strategy, step), inner)
+    for strategy in structure.strategies:
+        flow = structure.flow(strategy)
+        scopes = flow.scopes(scope)
+        yield from _behind(structure.people.names, Site(strategy), scopes[flow.opening])
+        for (step, region), stops in _regions(structure, flow).items():
+            # A `with` does not reach back to a test that has been done.
+            done = (test for test, where in stops[0].done_in.items() if where != region)
+            settled = [name for test in done for name in structure.tests[test].names]
+            read = structure.read_at(stop.node for stop in stops).difference(settled)
+            yield from _behind(read, Site(strategy, step), scopes[region])
 
 
-def _regions(structure: Structure, tree: Tree, scope: Scope) -> dict[tuple[str, Scope], list[Tree]]:
-    """The nodes of a tree, by the way to the last `with` above them and the scope that it makes."""
-    found: dict[tuple[str, Scope], list[Tree]] = {}
+def _regions(structure: Structure, flow: Flow) -> dict[tuple[str, int], list[Stop]]:
+    """The nodes of a tree, by the way to the last `with` above them and by region."""
+    found: dict[tuple[str, int], list[Stop]] = {}
     waiting: list[tuple[tuple[str, ...], str]] = [((), "")]
-    for node, inner in scopes_of(tree, scope):
-        path, step = waiting.pop()
+    for stop in flow.stops:
+        node, (path, step) = stop.node, waiting.pop()
         if isinstance(node, Step):
             step = ", ".join(path) if node.replacements else step
             waiting.append((path, step))
         elif isinstance(node, Split | Chance):
             subject = structure.labels[node.test] if isinstance(node, Split) else node.label
             waiting += [((*path, f"{subject} {result}"), step) for result in node.branches][::-1]
-        found.setdefault((step, inner), []).append(node)
+        found.setdefault((step, stop.region), []).append(stop)
     return found
 
 

@@ -10,7 +10,7 @@ from dxecon.decision.pathways.tree import Leaf, Step, Tree
 from dxecon.decision.people import in_each_state
 from dxecon.decision.testing.tests import Test
 from dxecon.decision.varying import pick
-from dxecon.graph.expressions import Expression, Labelled, as_expression
+from dxecon.graph.expressions.nodes import Expression, Labelled, as_expression
 from dxecon.graph.scope import Scope
 from dxecon.spec.sections.by import TRUE_STATE
 

@@ -49,6 +49,7 @@ class Step:
     tests: tuple[str, ...] = ()
     payoff: Payoff | None = None
     replacements: Mapping[str, Value] | None = None
+    further_cutoffs: tuple[str, ...] = ()  # tests done here whose measurement is paid for already
 
 
 Tree = Leaf | Split | Chance | Step
@@ -132,7 +133,8 @@ class Unfolder:
         for test in path.done + new:
             first.setdefault(self.tests[test].measurement, test)
         paid = tuple(test for test in new if test in first.values())
-        return Step(then(_Path(path.known, path.done + new)), paid)
+        free = tuple(test for test in new if test not in paid)
+        return Step(then(_Path(path.known, path.done + new)), paid, further_cutoffs=free)
 
     def _read(self, test: str, path: _Path, then: _Next) -> Tree:
         if test in path.known:

@@ -1,10 +1,11 @@
-"""The values that hold in each part of a strategy. Its `with`s are applied here, and only here."""
+"""The values that hold in each part of a strategy. Analyses ask here, and apply no `with`."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 
-from dxecon.decision.pathways.tree import Split, Step, Tree, children, opening
+from dxecon.decision.pathways.flow import Stop
+from dxecon.decision.pathways.tree import Split, Step, Tree, opening
 from dxecon.decision.structure import Structure
 from dxecon.decision.testing.tests import Test
 from dxecon.graph.definitions import fixed
@@ -20,23 +21,27 @@ def opening_scope(structure: Structure, strategy: str, scope: Scope) -> Scope:
     return scope
 
 
-def scopes_of(tree: Tree, scope: Scope) -> Iterator[tuple[Tree, Scope]]:
-    """Each node, from the top down, with the scope that holds at it."""
-    inner: dict[tuple[Scope, int], Scope] = {}  # many paths may lead to one written `with`
-    waiting = [(tree, scope)]
-    while waiting:
-        node, scope = waiting.pop()
-        if isinstance(node, Step) and node.replacements:
-            if (key := (scope, id(node.replacements))) not in inner:
-                inner[key] = scope.under_with(node.replacements)
-            scope = inner[key]
-        yield node, scope
-        waiting += [(child, scope) for child in reversed(children(node))]
+def scopes_of(structure: Structure, strategy: str, scope: Scope) -> Iterator[tuple[Tree, Scope]]:
+    """Each node of its tree from the top down, with the scope that holds at it."""
+    flow = structure.flow(strategy)
+    scopes = flow.scopes(scope)
+    return ((stop.node, scopes[stop.region]) for stop in flow.stops)
 
 
-def changes(tree: Tree, scope: Scope) -> Iterator[tuple[Step, Scope, Collection[str]]]:
+def scope_at(structure: Structure, stop: Stop, scopes: Sequence[Scope]) -> Scope:
+    """That of its region. For a test's results, each test is instead as it was when it was done."""
+    if not isinstance(stop.node, Split) or not stop.region:
+        return scopes[stop.region]
+    read = {*stop.node.known, stop.node.test}
+    done = {test: scopes[region] for test, region in stop.done_in.items() if test in read}
+    return structure.joint.as_done(stop.node.test, done)
+
+
+def changes(
+    structure: Structure, strategy: str, scope: Scope
+) -> Iterator[tuple[Step, Scope, Collection[str]]]:
     """Each step that replaces values, the scope from there on, and the names that it gives."""
-    for node, inner in scopes_of(tree, scope):
+    for node, inner in scopes_of(structure, strategy, scope):
         if isinstance(node, Step) and node.replacements:
             yield node, inner, node.replacements.keys()
 
@@ -54,11 +59,18 @@ def numbers_as_values(numbers: Mapping[str, float], place: Place) -> dict[str, V
     return {name: Value(fixed(number), place) for name, number in numbers.items()}
 
 
+def with_numbers(tree: Tree, numbers: Mapping[str, float], place: Place) -> Tree:
+    """The same tree, in which these values are these numbers."""
+    return Step(tree, replacements=numbers_as_values(numbers, place))
+
+
 def readings(
     structure: Structure, scope: Scope, strategies: Iterable[str] | None = None
 ) -> Iterator[tuple[str, Test, Scope]]:
-    """Each strategy with each test that it reads, and the scope in which it does."""
+    """Each strategy with each test that it reads, and the scope in which that test was done."""
     for strategy in structure.strategies if strategies is None else strategies:
-        for node, inner in scopes_of(structure.strategies[strategy], scope):
+        flow = structure.flow(strategy)
+        scopes = flow.scopes(scope)
+        for node, _, done_in, _ in flow.stops:
             if isinstance(node, Split):
-                yield strategy, structure.tests[node.test], inner
+                yield strategy, structure.tests[node.test], scopes[done_in[node.test]]

@@ -15,7 +15,7 @@ from dxecon.decision.build import build
 from dxecon.decision.testing.roc import combinations
 from dxecon.display import as_text, formatted
 from dxecon.errors import InfeasibleError
-from dxecon.graph.rows import Rows
+from dxecon.graph.expressions.rows import Rows
 from dxecon.graph.scope import Scope
 from dxecon.graph.streams import Array, stream
 from dxecon.spec.model import read_spec

@@ -11,7 +11,7 @@ from dxecon.decision.testing.copula import copula_table
 from dxecon.decision.testing.tests import Test
 from dxecon.errors import InfeasibleError, listed
 from dxecon.graph.checked import place_of
-from dxecon.graph.rows import ROUNDING, Values, in_draws
+from dxecon.graph.expressions.rows import ROUNDING, Values, in_draws
 from dxecon.graph.streams import Array
 from dxecon.spec.places import Place
 
@@ -33,6 +33,23 @@ class Dependence:
     def names(self) -> list[str]:
         own = [name for terms in self.terms.values() for name in terms.values()]
         return own + (self.otherwise.names if self.otherwise else [])
+
+    def settled_by(self, measurements: Sequence[str]) -> list[str]:
+        """The names of its values that join the last of these measurements to earlier ones."""
+        own = [test.measurement for test in self.tests]
+        made = {at for at, measurement in enumerate(own) if measurement in measurements}
+        last = own.index(measurements[-1])
+        found = [
+            name
+            for terms in self.terms.values()
+            for joined, name in terms.items()
+            if (
+                len(made) > 1
+                if self.measure == "evidence"
+                else last in joined and made >= {*joined}
+            )
+        ]
+        return found + (self.otherwise.settled_by(measurements) if self.otherwise else [])
 
     def table(
         self, scope: Values, state: str, margins: Sequence[Array], orders: Sequence[Sequence[int]]

@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 from dxecon.decision.pathways.versions import scopes_of
 from dxecon.decision.structure import Structure
 from dxecon.decision.varying import each
-from dxecon.graph.expressions import Expression, Kind
+from dxecon.graph.expressions.nodes import Expression, Kind
+from dxecon.graph.expressions.rows import Rows
 from dxecon.graph.named_values import Definition, Graph, Value, layers
-from dxecon.graph.rows import Rows
 from dxecon.graph.scope import Scope
 from dxecon.graph.streams import Array, stream
 
@@ -75,7 +75,7 @@ def uncorrelated(structure: Structure, scope: Scope) -> Scope | None:
                 partners[name] = [f"{test.name}.{end}.sensitivity"]
     partners = {name: others for name, others in partners.items() if name in structure.used}
     scopes = {
-        inner for tree in structure.strategies.values() for _, inner in scopes_of(tree, scope)
+        inner for name in structure.strategies for _, inner in scopes_of(structure, name, scope)
     }
     if not any(
         _is_linked(inner.graph, name, others) and inner[name].size > 1

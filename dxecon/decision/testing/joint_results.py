@@ -17,8 +17,9 @@ from dxecon.decision.testing.pattern_formulas import PatternFormulas
 from dxecon.decision.testing.tests import Test
 from dxecon.decision.varying import each, pick
 from dxecon.errors import listed
-from dxecon.graph.expressions import Expression, Kind, NoFormulaError
-from dxecon.graph.methods import Arguments, Method
+from dxecon.graph.expressions.methods import Arguments, Method
+from dxecon.graph.expressions.nodes import Expression, Kind, NoFormulaError
+from dxecon.graph.expressions.rows import Rows, Values
 from dxecon.graph.population_average import (
     OVER_SETTINGS,
     SETTING,
@@ -27,7 +28,6 @@ from dxecon.graph.population_average import (
     open_settings,
 )
 from dxecon.graph.result_order import named_order
-from dxecon.graph.rows import Rows, Values
 from dxecon.graph.scope import Scope
 from dxecon.graph.streams import Array
 from dxecon.spec.sections.by import TRUE_STATE
@@ -159,6 +159,32 @@ class Joint:
     def conditional(self, scope: Scope, test: str, known: Mapping[str, str]) -> Array:
         """The value of those `chances`."""
         return scope.rows[self.chances(scope, test, known)]
+
+    def as_done(self, test: str, done: Mapping[str, Scope]) -> Scope:
+        """The scope for a test's `chances`, from that in which it and each known test was done.
+
+        Those are in the order done. Dependence is as it was when the last of its tests was done.
+        """
+        related = self.related(done[test], test, list(done))
+        in_order = [name for name in done if name in related]
+        last = done[in_order[-1]]
+        if done[in_order[0]] is last:
+            return last
+        nodes: dict[str, Expression] = {}
+        for count, name in enumerate(in_order, 1):
+            then, entry = done[name], self.entry_of.get(name)
+            nodes |= {value: then.expression(value) for value in self.tests[name].names}
+            so_far = [self.tests[each].measurement for each in in_order[:count]]
+            for term in entry.settled_by(so_far) if entry else ():
+                if nodes.setdefault(term, then.expression(term)) is not then.expression(term):
+                    raise then.graph.place(term).error(
+                        f"a `with` changes {term} before {name} is done, but that also joins tests "
+                        "that have been done already. Give each pair a value of its own, and "
+                        f"replace only those of {name}."
+                    )
+        if all(node is last.expression(name) for name, node in nodes.items()):
+            return last
+        return last.with_nodes({n: last.expression(n) for n in self.names(related)} | nodes)
 
     def related(self, scope: Scope, test: str, others: Sequence[str]) -> tuple[str, ...]:
         """The test, and those of the others whose results say something about it."""

@@ -14,14 +14,14 @@ from dxecon.formulas.formula import Formula, own_formula
 from dxecon.graph.streams import Array
 
 
-class Step(NamedTuple):
+class Working(NamedTuple):
     name: str  # by which later steps read it
     label: str  # in an export
     formula: Formula
 
 
-def _steps(*steps: tuple[str, str, str]) -> list[Step]:
-    return [Step(name, label, own_formula(text)) for name, label, text in steps]
+def _steps(*steps: tuple[str, str, str]) -> list[Working]:
+    return [Working(name, label, own_formula(text)) for name, label, text in steps]
 
 
 # From a measure's `value`, and the chances a and b that two tests are positive, to the covariance.

@@ -12,8 +12,8 @@ from dxecon.decision.testing.dependence import Dependence
 from dxecon.decision.testing.measures import COVARIANCE_STEPS
 from dxecon.decision.testing.tests import FAILED, POSITIVE, Test
 from dxecon.decision.varying import pick
-from dxecon.graph.calculations import calculation
-from dxecon.graph.expressions import (
+from dxecon.graph.expressions.calculations import calculation
+from dxecon.graph.expressions.nodes import (
     Expression,
     Labelled,
     NoFormulaError,
@@ -23,7 +23,7 @@ from dxecon.graph.expressions import (
     least,
     product,
 )
-from dxecon.graph.rows import Values
+from dxecon.graph.expressions.rows import Values
 from dxecon.spec.sections.by import TRUE_STATE
 
 Results = Mapping[str, str]  # by test

@@ -8,7 +8,7 @@ import pandas as pd
 from pydantic import Field
 
 from dxecon.errors import warn
-from dxecon.graph.rows import ROUNDING
+from dxecon.graph.expressions.rows import ROUNDING
 from dxecon.graph.streams import Array
 from dxecon.spec.places import Origin, Place
 from dxecon.spec.records import Number, Record, Whole, parse

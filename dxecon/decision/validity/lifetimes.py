@@ -18,9 +18,9 @@ from dxecon.errors import InputError
 from dxecon.graph.definitions import Computed, Unbound
 from dxecon.graph.distributions.joint_inputs import Column
 from dxecon.graph.evidence import Accuracy
+from dxecon.graph.expressions.rows import Rows
 from dxecon.graph.named_values import Graph
 from dxecon.graph.population_average import Setting
-from dxecon.graph.rows import Rows
 from dxecon.graph.scope import Scope
 from dxecon.graph.streams import Array
 from dxecon.spec.sections.by import TRUE_STATE
@@ -154,9 +154,9 @@ def _rise(structure: Structure, state: str, payoff: Payoff, scope: Scope) -> Arr
 def _endings(structure: Structure, state: str, scope: Scope) -> Iterator[_Ending]:
     """Each leaf of each strategy, under its `with` and with what the nodes above it add."""
     rise = cache(partial(_rise, structure, state))
-    for strategy, tree in structure.strategies.items():
+    for strategy in structure.strategies:
         waiting = [np.zeros((len(MEASURES),) * 2)]
-        for node, inner in scopes_of(tree, scope):
+        for node, inner in scopes_of(structure, strategy, scope):
             so_far = waiting.pop()
             if isinstance(node, Step) and node.payoff:
                 so_far = so_far + rise(node.payoff, inner)

@@ -10,8 +10,8 @@ from dxecon.decision.markov.starts import start_of
 from dxecon.decision.structure import Structure
 from dxecon.decision.validity.cohort_uses import under, ways
 from dxecon.graph.definitions import chain_of_names, fixed
+from dxecon.graph.expressions.rows import Rows
 from dxecon.graph.named_values import Graph, Value
-from dxecon.graph.rows import Rows
 from dxecon.graph.scope import Scope
 
 _CYCLES_A_YEAR = (3, 6, 12, 13, 24, 26, 52, 365)  # whose lengths no decimal gives exactly

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from dxecon.export.cells.terms import Axis, Cell, Op, Term, cells_in, op
-from dxecon.graph.expressions import NoFormulaError
+from dxecon.graph.expressions.nodes import NoFormulaError
 from dxecon.graph.streams import Array
 
 INPUTS, FORMULAS, JOINT, PATHWAYS, CHECKS = (

@@ -36,8 +36,8 @@ from dxecon.export.cells.terms import (
 )
 from dxecon.export.cells.timeline import Timeline
 from dxecon.export.cells.translation import Translator
-from dxecon.graph.expressions import Expression, NoFormulaError
-from dxecon.graph.methods import Arguments
+from dxecon.graph.expressions.methods import Arguments
+from dxecon.graph.expressions.nodes import Expression, NoFormulaError
 from dxecon.graph.streams import Array
 
 MODELS, TUNNELS = "Markov models", "Tunnels"

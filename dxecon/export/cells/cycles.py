@@ -13,8 +13,8 @@ from dxecon.export.cells.continuous import ContinuousSheet
 from dxecon.export.cells.sheets import DISCOUNTS, REWARDS, TRACE, Sheet, discount_rate, with_clocks
 from dxecon.export.cells.terms import CYCLES, Axis, Cell, Number, Term, add_up, equals, least, op
 from dxecon.export.cells.translation import Translator
-from dxecon.graph.expressions import Expression
-from dxecon.graph.methods import Arguments
+from dxecon.graph.expressions.methods import Arguments
+from dxecon.graph.expressions.nodes import Expression
 from dxecon.graph.named_values import Range
 
 

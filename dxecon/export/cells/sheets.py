@@ -11,8 +11,8 @@ from dxecon.decision.pathways.sources import WORDS
 from dxecon.export.cells.book import Book
 from dxecon.export.cells.terms import Axis, Cell, Op, Term, op
 from dxecon.export.cells.translation import DISCOUNT_RATES, OnSheet, Translator
-from dxecon.graph.expressions import Expression, NoFormulaError
-from dxecon.graph.methods import Arguments
+from dxecon.graph.expressions.methods import Arguments
+from dxecon.graph.expressions.nodes import Expression, NoFormulaError
 from dxecon.graph.named_values import Range
 from dxecon.graph.streams import Array
 

@@ -6,11 +6,11 @@ from typing import NamedTuple
 from dxecon.decision.pathways.flow import Branch, Flow
 from dxecon.decision.pathways.ledger import Ledger
 from dxecon.decision.pathways.sources import ACTION, STEP, TEST, WORDS
-from dxecon.decision.pathways.tree import Leaf, nodes
+from dxecon.decision.pathways.tree import Leaf
 from dxecon.export.cells.book import PATHWAYS
 from dxecon.export.cells.terms import Cell, Term, add_up, by_state, least, op
 from dxecon.export.cells.translation import Translator
-from dxecon.graph.expressions import Item
+from dxecon.graph.expressions.nodes import Item
 
 _VERBS = {TEST: "Have", ACTION: "End in"}
 
@@ -45,7 +45,7 @@ class StrategyRows:
                 formula = self._row(f"{_VERBS[source.kind]} {source.name}", formula)
             translate.terms[reach] = formula
         cost, qalys = (self._total(measure) for measure in ("cost", "qalys"))
-        ends = (r for n, r in zip(nodes(flow.tree), reaches, strict=True) if isinstance(n, Leaf))
+        ends = (r for at, r in zip(flow.stops, reaches, strict=True) if isinstance(at.node, Leaf))
         shares = (self.people, *map(translate, ends))
         lowest = least(op("lowest", each) if each.axis else each for each in shares)
         return Outcome(cost, qalys, lowest, self._everyone())

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from dxecon.export.cells.book import Book, Found
 from dxecon.export.cells.terms import ROWS, Axis, Cell, Term, op
 from dxecon.graph.checked import Named, named_behind
-from dxecon.graph.expressions import DRAW, Expression, NoFormulaError
+from dxecon.graph.expressions.nodes import DRAW, Expression, NoFormulaError
+from dxecon.graph.expressions.rows import Rows
 from dxecon.graph.lookups import Lookup, TableColumn
-from dxecon.graph.rows import Rows
 from dxecon.spec.sections.lookups import NEAREST
 
 

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from dxecon.formulas.operations import OPERATIONS, SLACK
-from dxecon.graph.expressions import NoFormulaError
+from dxecon.graph.expressions.nodes import NoFormulaError
 from dxecon.graph.named_values import Range, Value
 from dxecon.graph.streams import Array
 

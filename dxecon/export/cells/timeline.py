@@ -10,7 +10,7 @@ from dxecon.decision.markov.clocks import IN_STATE, TIME, Boundary
 from dxecon.decision.markov.steps import DOUBLINGS, PAST, Steps
 from dxecon.export.cells.terms import Number, Term, least, op
 from dxecon.export.cells.translation import Translator
-from dxecon.graph.expressions import DRAW
+from dxecon.graph.expressions.nodes import DRAW
 
 
 @dataclass

@@ -34,13 +34,13 @@ from dxecon.export.cells.terms import (
     term,
 )
 from dxecon.export.revealing_sums import rests_on_secret, summed_with_secrets
-from dxecon.graph.calculations import Calculation, LookUp
 from dxecon.graph.checked import Named, named_behind
 from dxecon.graph.definitions import Drawn
 from dxecon.graph.distributions.joint_inputs import Column
 from dxecon.graph.distributions.random_draws import AtMeans, Ranks
 from dxecon.graph.evidence import Accuracy
-from dxecon.graph.expressions import (
+from dxecon.graph.expressions.calculations import Calculation, LookUp
+from dxecon.graph.expressions.nodes import (
     Apply,
     Expression,
     Item,
@@ -50,10 +50,10 @@ from dxecon.graph.expressions import (
     Number,
     behind,
 )
+from dxecon.graph.expressions.rows import Rows
 from dxecon.graph.lookups import Lookup, TableColumn
 from dxecon.graph.named_values import Value
 from dxecon.graph.population_average import OVER_SETTINGS, SETTING
-from dxecon.graph.rows import Rows
 from dxecon.spec.sections.tests import SIDES
 
 RANDOM, PASTED = "Random numbers", "Pasted values"

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from dxecon.errors import InputError
 from dxecon.graph.distributions.random_draws import AtMeans, Ranks
-from dxecon.graph.expressions import DRAW, Expression, Kind, Labelled, add_up, apply
-from dxecon.graph.rows import Rows, Values
+from dxecon.graph.expressions.nodes import DRAW, Expression, Kind, Labelled, add_up, apply
+from dxecon.graph.expressions.rows import Rows, Values
 from dxecon.graph.streams import Array, stream, uniforms
 from dxecon.spec.places import Place
 from dxecon.spec.sections.values import Multinormal

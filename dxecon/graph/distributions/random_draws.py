@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dxecon.graph.calculations import calculation
 from dxecon.graph.distributions.families import FAMILIES
 from dxecon.graph.distributions.recipes import Recipe
-from dxecon.graph.expressions import Expression, Kind, NoFormulaError, apply
-from dxecon.graph.rows import Rows
+from dxecon.graph.expressions.calculations import calculation
+from dxecon.graph.expressions.nodes import Expression, Kind, NoFormulaError, apply
+from dxecon.graph.expressions.rows import Rows
 from dxecon.graph.streams import Array, stream, uniforms
 from dxecon.spec.places import Place
 

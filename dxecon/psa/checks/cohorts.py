@@ -51,7 +51,7 @@ def people_are_kept(subject: Subject) -> Findings:
     structure, scope = subject.structure, subject.run.scope
     for name in structure.strategies:
         whole, least = np.zeros(1), 0.0
-        for node, reach in walk(structure, name, scope):
+        for node, _, reach in walk(structure, name, scope):
             least = min(least, reach.min())
             if isinstance(node, Leaf):
                 whole = whole + reach

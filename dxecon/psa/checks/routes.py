@@ -18,7 +18,7 @@ import numpy as np
 from dxecon.decision.pathways.ledger import ledger_of, walk
 from dxecon.decision.pathways.sources import Source
 from dxecon.decision.pathways.tree import Chance, Leaf, Split, Step, Tree, children, nodes
-from dxecon.decision.pathways.versions import opening_scope, scopes_of
+from dxecon.decision.pathways.versions import opening_scope
 from dxecon.decision.people import in_states
 from dxecon.decision.structure import Structure
 from dxecon.display import percent
@@ -62,9 +62,7 @@ def _strategy(subject: Subject, name: str) -> Findings:
         return
     scores: dict[Tree, Array] = {}
     slips: dict[str, None] = {}
-    tree = structure.strategies[name]
-    reached = zip(scopes_of(tree, scope), walk(structure, name, scope), strict=True)
-    for (node, inner), (_, reach) in reversed(list(reached)):
+    for node, inner, reach in reversed(list(walk(structure, name, scope))):
         below = np.array([scores.pop(child) for child in children(node)])
         scores[node] = _scores(structure, node, inner, below, care)
         if isinstance(node, Split):

@@ -9,7 +9,7 @@ from dxecon.display import money, number
 from dxecon.errors import InputError
 from dxecon.graph.definitions import Drawn
 from dxecon.graph.distributions.joint_inputs import Column, DirichletShare
-from dxecon.graph.rows import Rows
+from dxecon.graph.expressions.rows import Rows
 from dxecon.graph.scope import Scope
 from dxecon.psa.checks.subject import Subject
 from dxecon.psa.checks.trials import AT_LEAST, AT_MOST, Findings, Trial, attempt

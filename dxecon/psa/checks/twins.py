@@ -6,7 +6,7 @@ from functools import partial
 from itertools import combinations, islice
 
 from dxecon.decision.pathways.tree import Chance, Leaf, Split, Step, nodes
-from dxecon.decision.pathways.versions import changes, numbers_as_values
+from dxecon.decision.pathways.versions import changes, with_numbers
 from dxecon.decision.varying import pick
 from dxecon.graph.streams import Array
 from dxecon.psa.checks.subject import Subject
@@ -36,7 +36,7 @@ def _shape(subject: Subject, strategy: str) -> Shape | None:
     """None if the strategy has inputs besides those of its own tests and nodes."""
     structure = subject.structure
     tests, joint = structure.tests_of(strategy), structure.joint
-    if any(changes(structure.strategies[strategy], subject.means)):
+    if any(changes(structure, strategy, subject.means)):
         return None
     if structure.shares_used or len({joint.block_of[test] for test in tests}) < len(tests):
         return None
@@ -108,8 +108,8 @@ def _copy(subject: Subject, strategy: str) -> Findings:
     two = {name: 3 * amount for name, amount in one.items()}
 
     def given(to_original: Mapping[str, float], to_copy: Mapping[str, float]) -> Array:
-        own = numbers_as_values(to_copy, structure.place)
-        both = replace(structure, strategies={"a": tree, "b": Step(tree, replacements=own)})
+        copy = with_numbers(tree, to_copy, structure.place)
+        both = replace(structure, strategies={"a": tree, "b": copy})
         return costs_and_qalys(both, means.at(to_original))[..., 0].T
 
     same, apart, swapped = given(one, one), given(one, two), given(two, one)

@@ -9,7 +9,7 @@ from dxecon.decision.structure import Structure
 from dxecon.decision.testing.measures import outer
 from dxecon.decision.testing.roc import c_index, combinations, likelihood_ratio_score, roc_curve
 from dxecon.errors import listed
-from dxecon.graph.rows import ROUNDING
+from dxecon.graph.expressions.rows import ROUNDING
 from dxecon.graph.scope import Scope
 from dxecon.graph.streams import Array
 from dxecon.psa.results.result import Result

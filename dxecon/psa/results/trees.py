@@ -25,7 +25,7 @@ def tree_table(structure: Structure, scope: Scope, strategies: Iterable[str]) ->
         start = {"parent": -1, "depth": 0, "tests_read": 0, "branch": "", "path": ""}
         # What each node inherits from above, and the tests done since the last one that is shown.
         above: dict[Tree, tuple[dict[str, Any], tuple[str, ...]]] = {tree: (start, ())}
-        for number, (node, reach) in enumerate(walk(structure, strategy, scope)):
+        for number, (node, _, reach) in enumerate(walk(structure, strategy, scope)):
             inherited, done = above.pop(node)
             if isinstance(node, Step):
                 above[node.then] = inherited, done + node.tests

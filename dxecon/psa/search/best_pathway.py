@@ -15,7 +15,7 @@ from dxecon.decision.structure import Structure
 from dxecon.decision.validity.faults import refuse_faults
 from dxecon.display import money
 from dxecon.errors import InputError, listed, plural
-from dxecon.graph.rows import Rows
+from dxecon.graph.expressions.rows import Rows
 from dxecon.graph.scope import Scope
 from dxecon.graph.streams import Array, monte_carlo_error
 from dxecon.psa.operating_points.axis import extrapolations

@@ -151,7 +151,7 @@ def points_by_step(
     structure: Structure, scope: Scope, strategy: str, axes: Mapping[str, PointAxis]
 ) -> Iterator[tuple[Step, Scope, dict[str, float]]]:
     """Each `with` of a listed strategy, the scope under it, and the mean of each point it sets."""
-    for step, inner, given in changes(structure.strategies[strategy], scope):
+    for step, inner, given in changes(structure, strategy, scope):
         names = [name for name in axes if name in given or _moves(axes[name], inner)]
         yield step, inner, {name: _mean(inner[name]) for name in names}
 

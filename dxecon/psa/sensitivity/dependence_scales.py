@@ -14,11 +14,11 @@ from dxecon.decision.testing.dependence import Dependence, Terms
 from dxecon.decision.testing.joint_results import Joint
 from dxecon.decision.testing.tests import Test
 from dxecon.graph.definitions import fixed
-from dxecon.graph.expressions import Expression
-from dxecon.graph.methods import Method
+from dxecon.graph.expressions.methods import Method
+from dxecon.graph.expressions.nodes import Expression
+from dxecon.graph.expressions.rows import Rows, Values
 from dxecon.graph.named_values import Definition
 from dxecon.graph.population_average import open_settings
-from dxecon.graph.rows import Rows, Values
 from dxecon.graph.scope import Scope
 from dxecon.graph.streams import Array
 from dxecon.psa.results.net_benefit import mean

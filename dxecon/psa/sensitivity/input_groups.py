@@ -8,10 +8,10 @@ import numpy as np
 from dxecon.decision.structure import Structure
 from dxecon.errors import InputError
 from dxecon.graph.definitions import Computed, Drawn, Fixed, chain_of_names
+from dxecon.graph.expressions.substitution import Given, given
 from dxecon.graph.named_values import Range, Value, layers
 from dxecon.graph.scope import Scope
 from dxecon.graph.streams import Array, stream, uniforms
-from dxecon.graph.substitution import Given, given
 
 FIXED_SPREAD = 0.2
 

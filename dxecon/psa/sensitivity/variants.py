@@ -13,7 +13,7 @@ from dxecon.decision.model import Model
 from dxecon.decision.varying import each
 from dxecon.display import money
 from dxecon.errors import DxeconError, Withheld, listed, warn
-from dxecon.graph.rows import Rows
+from dxecon.graph.expressions.rows import Rows
 from dxecon.parallel import Job, ahead
 from dxecon.psa.evaluation import Evaluation
 from dxecon.psa.results.cost_effectiveness import expected_net_benefit, incremental

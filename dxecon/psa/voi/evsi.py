@@ -18,7 +18,7 @@ from dxecon.decision.pathways.versions import readings
 from dxecon.decision.people import PREVALENCE, ROW, STATE
 from dxecon.decision.structure import Structure
 from dxecon.errors import DxeconWarning, InputError, listed
-from dxecon.graph.rows import Rows
+from dxecon.graph.expressions.rows import Rows
 from dxecon.graph.scope import Scope
 from dxecon.graph.streams import Array, stream
 from dxecon.psa.evaluation import Evaluation

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from dxecon.errors import InputError
-from dxecon.graph.expressions import Expression, Kind, Number
+from dxecon.graph.expressions.nodes import Expression, Kind, Number
 from dxecon.graph.streams import Array
 
 

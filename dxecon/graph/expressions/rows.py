@@ -8,7 +8,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from numpy.typing import NDArray
 
-from dxecon.graph.expressions import Expression
+from dxecon.graph.expressions.nodes import Expression
 from dxecon.graph.streams import Array
 
 T = TypeVar("T")

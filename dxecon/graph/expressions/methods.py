@@ -7,10 +7,10 @@ from typing import Any, TypeVar
 
 from numpy.typing import ArrayLike
 
-from dxecon.graph.expressions import DRAW, Expression, Kind
-from dxecon.graph.rows import Rows, Values
+from dxecon.graph.expressions.nodes import DRAW, Expression, Kind
+from dxecon.graph.expressions.rows import Rows, Values
+from dxecon.graph.expressions.substitution import Substitution, binding, given
 from dxecon.graph.streams import Array
-from dxecon.graph.substitution import Substitution, binding, given
 
 T = TypeVar("T")
 

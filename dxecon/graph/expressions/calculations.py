@@ -4,8 +4,8 @@ import ast
 from dataclasses import dataclass
 
 from dxecon.formulas.formula import Formula
-from dxecon.graph.expressions import Expression, Kind, Read, apply, as_expression
-from dxecon.graph.rows import Rows
+from dxecon.graph.expressions.nodes import Expression, Kind, Read, apply, as_expression
+from dxecon.graph.expressions.rows import Rows
 from dxecon.graph.streams import Array
 
 

@@ -1,0 +1,1 @@
+"""The graph itself: its `nodes`, `substitution` in them, and `rows`, the numpy back end."""
