@@ -12,12 +12,12 @@ from numpy.typing import NDArray
 from typing_extensions import TypeAliasType
 
 import dxecon
-from dxecon.psa import Result, Run
 from dxecon.spec.model import ModelFile
 from dxecon.spec.records import Record
 from dxecon.synthesis import Fit, models
 
-for module in walk_packages(models.__path__, f"{models.__name__}."):  # each has a kind of fit
+PACKAGES = [dxecon, *(import_module(f"dxecon.{name}") for name in dxecon._PACKAGES)]
+for module in walk_packages(models.__path__, f"{models.__name__}."):  # each has its keys and fit
     import_module(module.name)
 
 
@@ -64,7 +64,7 @@ def test_any_is_found_however_deep_it_lies():
 
 
 def test_no_key_of_a_model_is_any():
-    records = [kind for kind in family(Record) if kind.__module__.startswith("dxecon.spec.")]
+    records = family(Record)
     assert ModelFile in records
     hints = {
         f"{record.__name__}.{name}": field.annotation
@@ -75,8 +75,8 @@ def test_no_key_of_a_model_is_any():
 
 
 def test_no_public_result_is_any():
-    public = {name: getattr(dxecon, name) for name in dxecon.__all__}
-    public |= {kind.__name__: kind for kind in (Run, Result, *family(Fit))}
+    public = {name: getattr(package, name) for package in PACKAGES for name in package.__all__}
+    public |= {kind.__name__: kind for kind in family(Fit)}
     hints = {full: hint for name, own in public.items() for full, hint in results(name, own)}
     assert {"evaluate", "Model.replace", "Result.table", "CutoffFit.curve"} <= hints.keys()
     assert [name for name, hint in hints.items() if holds_any(hint)] == []

@@ -40,7 +40,7 @@ class Options(Record):
     )
     test: Texts = described("Keep these tests, in this order.", [])
     exclude: Texts = described("Studies to leave out.", [])
-    where: dict[str, Any] = described(
+    where: dict[str, object] = described(
         "Keep only the rows with these values, as in {setting: primary care}, or that "
         "pass a condition, as in {year: '>= 2010'}.",
         {},

@@ -40,10 +40,14 @@ COVARIANCE_STEPS = {
     "odds_ratio": _steps(
         (
             "t",
-            "The lesser of the odds ratio and its reciprocal",
+            "Odds ratio (its reciprocal if over 1)",
             "ifelse(value < 1, value, 1 / value)",
         ),
-        ("c", "The second's chance, reversed if that is under 1,", "ifelse(value < 1, 1 - b, b)"),
+        (
+            "c",
+            "Second margin (reversed if the odds ratio is under 1)",
+            "ifelse(value < 1, 1 - b, b)",
+        ),
         (
             "divisor",
             "Plackett's divisor",

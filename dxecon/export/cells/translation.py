@@ -222,7 +222,7 @@ class Translator:
         cell = Cell(within(name, owners), INPUTS, PASTED, pasted=why, owners=owners)
         cell.basis = [named for _, named in basis]
         if any(isinstance(each.kind, Trace) for each in behind([node])):
-            cell.basis.append(DISCOUNT_RATES)
+            cell.basis.insert(0, DISCOUNT_RATES)
         cell.secret = any(named.value.confidential for _, named in basis)
         cell = self.book.input((node, state), cell, lambda: self._numbers(node, state))
         for each, named in basis if not cell.hidden else ():

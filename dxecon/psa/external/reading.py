@@ -1,7 +1,6 @@
 """A PSA that was made elsewhere."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -20,7 +19,7 @@ from dxecon.tables import Source, Table
 
 class _Options(Record):
     columns: dict[str, Text]
-    where: dict[str, Any]
+    where: dict[str, object]
     population: Amount
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from dxecon.synthesis.engines.links import LINKS, Link
 from dxecon.synthesis.engines.priors.choice import Chosen
 from dxecon.synthesis.engines.priors.reading import LKJ, as_prior
-from dxecon.synthesis.engines.samplers.compiling import Tensor
+from dxecon.synthesis.engines.tape import Tensor
 
 T = TypeVar("T")
 

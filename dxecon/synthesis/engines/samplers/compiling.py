@@ -12,13 +12,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dxecon.graph.streams import Array
+from dxecon.synthesis.engines.tape import Tensor
 
 if TYPE_CHECKING:
     from dxecon.synthesis.engines.tape.replay import Tape
 
 logger = logging.getLogger(__name__)
 
-Tensor = Any
 Builder = Callable[..., Mapping[str, Tensor]]
 Arrays = Mapping[str, NDArray[Any]]
 Layout = tuple[tuple[str, tuple[int, ...], str], ...]  # each array's name, shape and type

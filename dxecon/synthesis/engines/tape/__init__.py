@@ -6,3 +6,7 @@ and `replay` runs any such list: forwards for the density, and backwards for the
 (Griewank and Walther 2008, Evaluating Derivatives, chapter 3). numba compiles `replay` once and
 keeps it on disk.
 """
+
+from typing import Any
+
+Tensor = Any  # a variable of PyTensor, which has no types to check

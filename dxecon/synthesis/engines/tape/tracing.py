@@ -16,7 +16,7 @@ from pytensor.graph.op import Op
 from pytensor.graph.traversal import toposort
 from pytensor.raise_op import CheckAndRaise
 
-from dxecon.synthesis.engines.samplers.compiling import Tensor
+from dxecon.synthesis.engines.tape import Tensor
 from dxecon.synthesis.engines.tape.recording import Recorder
 from dxecon.synthesis.engines.tape.replay import Indices, Step, Tape
 

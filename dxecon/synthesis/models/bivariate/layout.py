@@ -8,7 +8,6 @@ effect; the others have one for all the diseased cells, and one for all the heal
 from collections.abc import Sequence
 from functools import cached_property
 from itertools import combinations
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -36,7 +35,7 @@ STRUCTURES = {
 
 class MixedOptions(Options):
     covariate: Texts = described("Columns to regress on.", [])
-    at: dict[str, Any] = described(
+    at: dict[str, object] = described(
         "The covariates' values at which accuracy is wanted, as in {age: 60}.", {}
     )
     quantiles: Text = described(

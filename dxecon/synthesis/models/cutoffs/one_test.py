@@ -1,7 +1,7 @@
 """One test at many cut-offs: its options, their checks, and the model that they give the data."""
 
 from itertools import product
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import numpy as np
 import pandas as pd
@@ -33,7 +33,7 @@ class CutoffOptions(Options):
     scale: Literal["log", "box-cox"] = described("The transformation of the marker.", "log")
     structure: Literal["full", "restricted", "independent", "common-scale", "fixed"] = "full"
     covariate: Texts = Field(default=[])
-    at: dict[str, Any] = Field(default={})
+    at: dict[str, object] = Field(default={})
 
     def regression(self, studies: Data) -> Regression:
         return Regression(studies.table.drop_duplicates("study"), self.covariate)

@@ -13,7 +13,7 @@ from dxecon.synthesis.data.patterns import PatternCounts
 from dxecon.synthesis.engines.priors.choice import Chosen, Priors, choose_priors
 from dxecon.synthesis.engines.priors.defaults import PAPER_MEAN, PAPER_SD
 from dxecon.synthesis.engines.priors.pymc_terms import variable
-from dxecon.synthesis.engines.samplers.compiling import Tensor
+from dxecon.synthesis.engines.tape import Tensor
 from dxecon.synthesis.estimates import SIDES
 from dxecon.synthesis.models.joint.anchors import BEND, anchors, bent
 from dxecon.synthesis.models.joint.forms import Form, as_conditional

@@ -11,7 +11,7 @@ from dxecon.synthesis.engines.links import LINKS, Link
 from dxecon.synthesis.engines.priors.choice import Chosen, Priors
 from dxecon.synthesis.engines.priors.defaults import CONTRAST_PRIOR
 from dxecon.synthesis.engines.priors.pymc_terms import grouped, log_density, variable
-from dxecon.synthesis.engines.samplers.compiling import Tensor
+from dxecon.synthesis.engines.tape import Tensor
 from dxecon.synthesis.estimates import SIDES
 from dxecon.synthesis.models.network.graph import head_to_head
 from dxecon.synthesis.models.network.structure import NetworkStructure

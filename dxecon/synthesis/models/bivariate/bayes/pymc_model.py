@@ -12,9 +12,9 @@ from dxecon.synthesis.engines.design import CovarianceStructure
 from dxecon.synthesis.engines.priors.pymc_terms import variable
 from dxecon.synthesis.engines.priors.reading import LKJ
 from dxecon.synthesis.engines.quadrature.likelihood import STUDY, Counts
-from dxecon.synthesis.engines.samplers.compiling import Tensor
 from dxecon.synthesis.engines.samplers.nuts import Effort, Nuts
 from dxecon.synthesis.engines.samplers.sampling import Posterior, sample
+from dxecon.synthesis.engines.tape import Tensor
 from dxecon.synthesis.models.bivariate.bayes.posterior import free_parameters
 from dxecon.synthesis.models.bivariate.bayes.priors import parse_priors, prior_texts
 

@@ -16,7 +16,7 @@ from dxecon.synthesis.engines.links import LINKS
 from dxecon.synthesis.engines.priors.choice import Chosen
 from dxecon.synthesis.engines.priors.pymc_terms import grouped, log_density, variable
 from dxecon.synthesis.engines.priors.reading import as_prior
-from dxecon.synthesis.engines.samplers.compiling import Tensor
+from dxecon.synthesis.engines.tape import Tensor
 from dxecon.synthesis.models.latent_class.design import Design
 from dxecon.synthesis.models.latent_class.likelihood import TINY
 from dxecon.synthesis.models.network.structure import NetworkStructure
