@@ -122,6 +122,7 @@ def _wtps_grouped_by_point(spec: ModelSpec, root: Place) -> list[str]:
 
 
 def _replaced(graph: Graph, replaced: Sequence[Replacement]) -> Graph:
+    as_written = graph
     for written, raw, place in replaced:
         name = graph.resolve(written, place)
         # Each subgroup's own inputs are drawn apart from the others'.
@@ -129,11 +130,12 @@ def _replaced(graph: Graph, replaced: Sequence[Replacement]) -> Graph:
         stream = f"{place.keys[1]}: {name}" if apart else name
         value = read_value(parse_value(raw, place), place, stream=stream)
         if old := graph.values.get(name):
+            is_secret = graph.is_confidential(name) or as_written.reveals_secret(name)
             value = replace(
                 value,
                 label=value.label or old.label,
                 source=value.source or "replaced for this run",
-                confidential=value.confidential or graph.is_confidential(name),
+                confidential=value.confidential or is_secret,
             )
         graph = graph.redefine(graph.expand({name: value}))
     return graph

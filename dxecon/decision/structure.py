@@ -153,6 +153,10 @@ class Structure:
         names = {name for name, _ in self.versions}
         return frozenset(names).union(*(self.graph.implied.get(name, ()) for name in names))
 
+    def is_confidential(self, name: str) -> bool:
+        """Whether a replacement of this value is."""
+        return self.graph.is_confidential(name) or self.written.reveals_secret(name)
+
     def amounts(self, measure: str) -> list[str]:
         """The name of each amount of a measure that a test, node, outcome, state or move gives."""
         payoffs = [test.payoff for test in self.tests.values()]

@@ -76,8 +76,13 @@ class _Blinder(Rewriter):
         super().__post_init__()
         self.items: list[Secret] = []
         self.covered = {name for name, public in self.public.items() if public is not None}
+        hidden = filter(self._secrets_in, self.graph.values)
+        self.covered |= set(filter(super()._follows_public, hidden))
         # A change to a confidential lookup is dropped, as it is for one with a public table.
         self.public = {name: True if name.endswith(CALL) else None for name in self.public}
+
+    def _follows_public(self, target: str) -> bool:
+        return False
 
     def _only_reads(self, raw: Any, target: str) -> bool:
         return False

@@ -145,7 +145,7 @@ class Rewriter:
                 self.public[target] = raw.get("public", self.public.get(target))  # type: ignore[attr-defined]
         sections = {key: self._section(key, raw) for key, raw in model.spec.written().items()}
         settings = sections["settings"] = dict(sections.get("settings") or {})
-        if "prevalence" in self.public:
+        if self._secrets_in("prevalence"):
             settings.pop("prevalence_grid", None)
         self._rename(sections, replaced)
         for key in sections.keys() & {"title", "about"}:
@@ -241,15 +241,17 @@ class Rewriter:
         found = {}
         for written, raw in changes.items():
             name, target = f"{where}.{written}".lstrip("."), self._target(str(written))
-            hidden = [n for n in self.public if target and self._covers(target, n)]
-            if not hidden or self._only_reads(raw, target):
+            if not self._secrets_in(target) or self._only_reads(raw, target):
                 found[written] = self._walk(raw, name)
                 continue
             own = dict(raw) if _is_annotated(raw) else {"value": raw}
             inherited = self.public.get(target) if own.get("public") is None else None
-            if inherited is not None and where:
+            follows = own.get("public") is None and self._follows_public(target)
+            if (inherited is not None or follows) and where:
                 self.notes.append(f"{name} is confidential too, and takes the public value here.")
-            if inherited is not None and self.graph.values[target].place.keys[-1] in JOINTS:
+            if follows:
+                self.secrets.append(raw)  # its own formula gives its public value
+            elif inherited is not None and self.graph.values[target].place.keys[-1] in JOINTS:
                 self.secrets.append(raw)  # one part of a whole has no public value of its own
             elif target.endswith(CALL) and inherited is not None:
                 self.secrets.append(raw)
@@ -268,20 +270,26 @@ class Rewriter:
         except InputError:
             return ""  # a setting, or an option of some evidence
 
-    def _covers(self, target: str, name: str) -> bool:
-        """Whether replacing `target` replaces `name`, as a whole cost does its categories."""
-        return f"{name}.".startswith(f"{target}.") or name in self.graph.implied.get(target, ())
+    def _secrets_in(self, target: str) -> set[str]:
+        """The confidential values that it is, has as parts or rests on."""
+        parts = {name for name in self.public if target and name.startswith(f"{target}.")}
+        return parts | self.graph.reached(target, self.public)
+
+    def _follows_public(self, target: str) -> bool:
+        """Whether it is hidden only for the sake of others, which all have public values."""
+        secrets = self._secrets_in(target)
+        return target not in secrets and all(self.public[name] is not None for name in secrets)
 
     def _only_reads(self, raw: Any, target: str) -> bool:
         """Whether a replacement is in terms of the secret, or of other names, and so holds none."""
         if not isinstance(raw, str) or target.endswith(CALL):
             return False
         names = read_value(raw, Place(), stream="").definition.inputs
-        return target in names or not _NUMBER.search(raw)
+        return not names.isdisjoint({target, *self._secrets_in(target)}) or not _NUMBER.search(raw)
 
     def _keeps(self, sweep: Mapping[str, Any]) -> bool:
         targets = [self._target(name) for name in sweep]
-        hidden = [t for t in targets if t and any(self._covers(t, name) for name in self.public)]
+        hidden = [t for t in targets if self._secrets_in(t)]
         if hidden:
             self.notes.append(
                 f"A sweep of {listed(hidden)} is left out, as its grid could show the confidential "

@@ -209,12 +209,13 @@ class Declarations:
 
     def resolve(self, graph: Graph) -> None:
         """Check every `with`, whose targets are known only once all is read."""
+        as_written = self.graph()
         for replacements, place in self.withs:
             written = dict(replacements)
             replacements.clear()
             replacements |= {graph.resolve(name, place / name): v for name, v in written.items()}
             for name, value in replacements.items():
-                if graph.is_confidential(name):
+                if graph.is_confidential(name) or as_written.reveals_secret(name):
                     replacements[name] = replace(value, confidential=True)
             expanded = graph.expand(replacements)
             graph.redefine(expanded).check(expanded)

@@ -1,7 +1,8 @@
 """A model's named values: how each is defined, and which others it reads."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Protocol
 
 from dxecon.errors import listed, nearest
@@ -131,9 +132,29 @@ class Graph:
         return self.values[name].place if name in self.values else Place(keys=(name,))
 
     def is_confidential(self, name: str) -> bool:
-        """Whether this value is, or one that it stands for. Whatever replaces it is then too."""
-        names = [name, *self.implied.get(name, ())]
-        return any(self.values[each].confidential for each in names if each in self.values)
+        """Whether this value is marked so, or one that it stands for."""
+        return any(self.values[each].confidential for each in self._meant_by(name))
+
+    def reveals_secret(self, name: str) -> bool:
+        """Whether it is confidential, or rests on a value that is. What replaces it is then too."""
+        return bool(self.reached(name, self._marked))
+
+    def reached(self, name: str, among: Collection[str]) -> set[str]:
+        """The first of `among` on each way back from this value, in a graph not yet checked."""
+        seen: set[str] = set()
+        waiting = self._meant_by(name) if among else []
+        while waiting:
+            if (each := waiting.pop()) in self.values and each not in seen:
+                seen.add(each)
+                waiting.extend(() if each in among else self.values[each].definition.inputs)
+        return seen.intersection(among)
+
+    @cached_property
+    def _marked(self) -> frozenset[str]:
+        return frozenset(name for name, value in self.values.items() if value.confidential)
+
+    def _meant_by(self, name: str) -> list[str]:
+        return [each for each in (name, *self.implied.get(name, ())) if each in self.values]
 
     def unknown(self, name: str, also: Iterable[str] = ()) -> str:
         if name.endswith(CALL):

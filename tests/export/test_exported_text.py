@@ -91,6 +91,13 @@ def secrets(x, **more):
         life = {"life": {"markov": "course", "start": "well"}}
         return models.paying("life.qalys", markov={"course": chain}, cohorts=life, **sections)
 
+    def offer(cost, strategy):
+        return models.model(
+            parameters={"price": secret(50)},
+            tests=test(cost=cost) | b,
+            strategies={"Test": "A", "Offer": strategy},
+        )
+
     table = pd.DataFrame({"k": [0, 5], "v": [x, x / 2]})
     thirds = {"hi": "p", "mid": "3 * p", "lo": 1 - x}
     b = {"B": {"sensitivity": 0.7, "specificity": 0.8}}
@@ -120,6 +127,11 @@ def secrets(x, **more):
             tests=test(cost=secret(50)),
             strategies={"Test": "A", "Offer": {"rule": "A", "with": {"A.cost": x}}},
         ),
+        "with of another name": lambda: offer("price", {"rule": "A", "with": {"A.cost": x}}),
+        "with along a pathway": lambda: offer(
+            "price + 20", {"rule": "B", "positive": {"rule": "A", "with": {"A.cost": x}}}
+        ),
+        "set": lambda: offer("price", "A").replace({"A.cost": x}),
         "copula": lambda: models.model(
             tests=test(sensitivity=secret(x)) | b,
             dependence={"pair": {"tests": ["A", "B"], "latent_correlation": 0.5}},

@@ -50,7 +50,7 @@ class Side:
         if any(value.confidential for value in graph.values.values()):
             for key in {key for key, _ in entries}:
                 with suppress(InputError):  # most keys name no value
-                    if graph.is_confidential(graph.resolve(key, Place())):
+                    if self.model.structure.is_confidential(graph.resolve(key, Place())):
                         return True
         return False
 

@@ -51,6 +51,20 @@ PLACES = {
         "parameters": {"price": secret(value=1)},
         "strategies": {"None": "discharge", "Scan": {"rule": "Scan", "with": {"price": SECRET}}},
     },
+    "with of another name": {
+        "parameters": HIDDEN,
+        "strategies": {
+            "None": "discharge",
+            "Scan": {"rule": "Scan", "with": {"Scan.cost": SECRET}},
+        },
+    },
+    "variants of a formula": {
+        "price": "price + 20",
+        "parameters": {"price": secret(30)},
+        "scenarios": {f"At {SECRET}": {"Scan.cost": SECRET}},
+        "subgroups": {"All": {"share": 1, "Scan.cost": SECRET}},
+        "sweeps": {"Price": {"Scan.cost": [1, SECRET]}},
+    },
     "family": {
         "parameters": HIDDEN,
         "settings": {"comparator": f"At {SECRET}"},
@@ -88,15 +102,17 @@ def test_a_public_value_replaces_the_secret_wherever_it_is_written(place):
     assert public.notes[0].startswith("Public values stand in")
 
 
-def test_a_value_set_for_the_run_takes_the_public_value_too():
-    model = run(parameters={"price": secret(value=1)}).model.replace({"price": SECRET})
+@pytest.mark.parametrize("name", ["price", "Scan.cost"])
+def test_a_value_set_for_the_run_takes_the_public_value_too(name):
+    model = run(parameters={"price": secret(value=1)}).model.replace({name: SECRET})
     public = on_public_values(evaluate(model, draws=20))
     assert np.allclose(public.simulation.cost, run().simulation.cost)
     assert str(SECRET) not in everything(public)
 
 
-def test_a_scenario_keeps_a_relative_change_and_a_public_value_of_its_own():
-    scenarios = {"Half": {"price": "price / 2"}, "Free": {"price": {"value": 0, "public": 0}}}
+@pytest.mark.parametrize("name", ["price", "Scan.cost"])
+def test_a_scenario_keeps_a_relative_change_and_a_public_value_of_its_own(name):
+    scenarios = {"Half": {name: "price / 2"}, "Free": {name: {"value": 0, "public": 0}}}
     results = on_public_values(run(parameters=HIDDEN, scenarios=scenarios)).scenarios().table
     cost = results[results["strategy"] == "Scan"].set_index("scenario")["cost"]
     assert (cost["Base case"] - cost).tolist() == pytest.approx([0, 25, 50])

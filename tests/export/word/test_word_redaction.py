@@ -53,6 +53,13 @@ SECRETS = {
     },
     "with": lambda x: scan(**{"with": {"price": secret(900 * x)}}),
     "with of a secret": lambda x: {"parameters.price": secret(1)} | scan(**{"with": {"price": x}}),
+    "replacements of another name": lambda x: {
+        "parameters.price": secret(1),
+        "tests.Scan.cost": "price",
+        "scenarios": {f"At {x}": {"Scan.cost": x}},
+        "subgroups": {"All": {"share": 1, "Scan.cost": x}},
+        **scan(**{"with": {"Scan.cost": x}}),
+    },
     "scenario": lambda x: {"scenarios": {f"At {x}": {"price": secret(x)}, "Rare": {"p_die": 0.9}}},
     "subgroup": lambda x: {"subgroups": {"All": {"share": 1, "prevalence": secret(x)}}},
     "sweep": lambda x: {"parameters.price": secret(1), "sweeps": {"Price": {"price": [0, x]}}},

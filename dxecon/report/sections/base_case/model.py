@@ -128,7 +128,7 @@ def changes(owner: Run | Model, lead: str, written: Mapping[str, Any]) -> str:
         note = raw if isinstance(raw, Mapping) and "value" in raw else {"value": raw}
         label = ""
         with suppress(InputError):  # a setting, or an option of some evidence
-            secret |= graph.is_confidential(full := graph.resolve(name, Place()))
+            secret |= structure.is_confidential(full := graph.resolve(name, Place()))
             label = written_values[full].label if full in written_values else ""
         secret |= bool(note.get("confidential"))
         value = note["value"]
