@@ -127,16 +127,28 @@ def workbook_agrees(run, folder, changes):
     same_as_stored(path, books[0])
 
 
-def run_in_r(script, typed=()):
-    """What the script prints, its PSA, and its remarks."""
+def finished_in_r(script, typed=()):
     text = script.read_text("utf-8")
     for name, value in dict(typed).items():
         text, count = re.subn(rf"(?m)^  {name} = [^,\n]+", f"  {name} = {value}", text)
         assert count == 1
     script.write_text(text, "utf-8")
-    done = subprocess.run(
+    return subprocess.run(
         [program("Rscript"), "--vanilla", script.name], cwd=script.parent, capture_output=True
     )
+
+
+def refusal_in_r(script, typed):
+    """Why the script stops, having given no results."""
+    done = finished_in_r(script, typed)
+    assert done.returncode and not done.stdout
+    assert not script.with_name(f"{script.stem}_psa.csv").exists()
+    return done.stderr.decode()
+
+
+def run_in_r(script, typed=()):
+    """What the script prints, its PSA, and its remarks."""
+    done = finished_in_r(script, typed)
     assert done.returncode == 0, done.stderr.decode()
     printed = pd.read_csv(io.BytesIO(done.stdout), dtype={"strategy": str})
     psa = pd.read_csv(script.with_name(f"{script.stem}_psa.csv"))

@@ -2,9 +2,9 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from importlib.metadata import version
-from itertools import groupby
+from itertools import chain, groupby
 
 import numpy as np
 import pandas as pd
@@ -12,6 +12,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from dxecon.export.cells import MEASURES, Program, translate
 from dxecon.export.cells.book import JOINT, PATHWAYS, reads
+from dxecon.export.cells.bounds import Bound, bounds
 from dxecon.export.cells.terms import CYCLES, ROWS, Axis, Cell, Op, Term, is_op
 from dxecon.export.notation import Notation, number
 from dxecon.formulas.operations import OPERATIONS
@@ -37,7 +38,8 @@ _TEMPLATES = {
 
 def script(run: Run, stem: str, *, redact: bool) -> dict[str, bytes]:
     program = translate(run, redact=redact)
-    needed = program.book.behind(cell for cells in program.results.values() for cell in cells)
+    ranges = bounds(program)
+    needed = program.book.behind([*chain(*program.results.values()), *ranges])
     environment = Environment(
         loader=PackageLoader("dxecon.export"),
         undefined=StrictUndefined,
@@ -52,7 +54,8 @@ def script(run: Run, stem: str, *, redact: bool) -> dict[str, bytes]:
         stem=stem,
         states=", ".join(run.model.structure.people.states),
         inputs="\n".join(_inputs(program)),
-        body="\n".join(_body(needed)),
+        body="\n".join(_body(needed, ranges)),
+        unfollowed="\n".join(_unfollowed(program)),
         strategies=_listed("strategies <- c(", list(map(_string, run.strategies))),
         results={
             measure: _listed(
@@ -84,14 +87,32 @@ def _inputs(program: Program) -> Iterator[str]:
                 ]
             yield from _comment("; ".join(filter(None, about)), "  ")
             yield from _comment(program.remark(cell).replace("Confidential", "CONFIDENTIAL"), "  ")
-            numbers = ["NA" if np.isnan(x) else number(float(x)) for x in cell.value.flat]
-            start = f"  {cell.identifier} = "
-            line = _listed(f"{start}c(", numbers) if cell.axis else start + numbers[0]
-            yield line + "," * (cell is not last)
+            yield _with_value(f"  {cell.identifier} = ", cell) + "," * (cell is not last)
 
 
-def _body(cells: list[Cell]) -> Iterator[str]:
+def _with_value(start: str, cell: Cell) -> str:
+    numbers = ["NA" if np.isnan(x) else number(float(x)) for x in cell.value.flat]
+    return _listed(f"{start}c(", numbers) if cell.axis else start + numbers[0]
+
+
+def _unfollowed(program: Program) -> Iterator[str]:
+    """A test of each input that a stored value rests on, and cannot follow."""
+    stale = {other: cell for cell in program.inputs[::-1] for other in program.unfollowed(cell)}
+    for cell in filter(stale.__contains__, program.inputs):
+        start = f'must_stay("{cell.identifier}", {_string(stale[cell].name)}, '
+        yield _with_value(start, cell) + ")"
+
+
+def _check(cell: Cell, ranges: Mapping[Cell, Bound], indent: str) -> Iterator[str]:
+    if bound := ranges.get(cell):
+        limits = [number(x) if np.isfinite(x) else str(x).title() for x in bound[1:]]
+        yield _listed(f"{indent}must_lie_in(", [cell.identifier, *limits, _string(bound.name)])
+
+
+def _body(cells: list[Cell], ranges: Mapping[Cell, Bound]) -> Iterator[str]:
     """Values and cohorts, then tests, then pathways, except where one must wait for another."""
+    for cell in (cell for cell in cells if not cell.formula):
+        yield from _check(cell, ranges, "  ")
     cells = [cell for cell in cells if cell.formula]
     loops: dict[Axis, list[Cell]] = {}
     stages: dict[Cell | Axis, int] = {}
@@ -102,7 +123,7 @@ def _body(cells: list[Cell]) -> Iterator[str]:
             loops.setdefault(axis, []).append(cell)
             stages[axis] = max(stages.get(axis, 0), stages[cell])
             stages[cell] = stages[axis]
-    firsts = {next(cell for cell in own if not cell.axis): own for own in loops.values()}
+    firsts = {next((c for c in own if not c.axis), own[-1]): own for own in loops.values()}
     in_loops = {cell for own in loops.values() for cell in own}
     steps = sorted((c for c in cells if c in firsts or c not in in_loops), key=stages.__getitem__)
 
@@ -117,10 +138,13 @@ def _body(cells: list[Cell]) -> Iterator[str]:
         yield ""
         yield from _comment(f"-- {title}", "  ")
         for cell in part:
-            yield from _loop(firsts[cell]) if cell in firsts else _assignment(cell, "  ")
+            if cell in firsts:
+                yield from _loop(firsts[cell], ranges)
+            else:
+                yield from _assignment(cell, ranges, "  ")
 
 
-def _loop(cells: list[Cell]) -> Iterator[str]:
+def _loop(cells: list[Cell], ranges: Mapping[Cell, Bound]) -> Iterator[str]:
     axis = cells[0].axis
     assert axis and axis.horizon
     trace, totals = [c for c in cells if c.start], [c for c in cells if is_op(c.formula, "total")]
@@ -134,11 +158,11 @@ def _loop(cells: list[Cell]) -> Iterator[str]:
         if cell in totals:
             yield f"    {cell.identifier} <- {cell.identifier} + {reads(cell)[0].identifier}"
         else:
-            yield from _assignment(cell, "    ")
+            yield from _assignment(cell, ranges, "    ")
     yield "  }"
 
 
-def _assignment(cell: Cell, indent: str) -> Iterator[str]:
+def _assignment(cell: Cell, ranges: Mapping[Cell, Bound], indent: str) -> Iterator[str]:
     if cell.written:
         about = [cell.written.label, cell.written.source and f"Source: {cell.written.source}"]
         about += ["CONFIDENTIAL"] * cell.written.confidential
@@ -152,6 +176,7 @@ def _assignment(cell: Cell, indent: str) -> Iterator[str]:
     else:
         code = _code(cell.formula)
     yield _wrapped(f"{indent}{cell.identifier} <- {code}")
+    yield from _check(cell, ranges, indent)
 
 
 def _code(formula: Term | None, rows: Axis | None = None) -> str:

@@ -269,6 +269,20 @@ def cohorts(timing=None, dying="noisy(age)"):
     return built, {"hr": 0.9, "course.cycles": 20, "course.start_age": 61.5, "discount.qalys": 0.06}
 
 
+def treated_for(cost, **sections):
+    """The ill die at a rate of 1.5, and bear this cost in a tunnel of two years."""
+    ill = {"tunnel": 2, "cost": cost, "utility": 0.5, "to": {"dead": {"rate": 1.5}, "ill": "rest"}}
+    return model(
+        prevalence=0.5,
+        markov={"course": {"cycles": 6, "states": {"ill": ill, "dead": {"alive": False}}}},
+        cohorts={"life": {"markov": "course", "start": "ill"}},
+        strategies={"All": "treat"},
+        outcomes={"diseased": {"treat": {"cohort": "life"}}, "healthy": {"treat": {}}},
+        settings={"draws": 3, "discount": {"costs": 0, "qalys": 0}},
+        **sections,
+    )
+
+
 def pasted():
     """What no formula can give. The change is to an input that none of it rests on."""
     tests = {

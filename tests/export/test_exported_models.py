@@ -176,6 +176,65 @@ def test_the_workbook_says_when_it_can_no_longer_be_trusted(tmp_path):
 
 
 @pytest.mark.slow
+def test_a_moved_boundary_in_a_tunnel_is_out_of_date_but_its_cost_is_live(tmp_path):
+    cost, parameters = "ifelse(time_in_state < dur, price, 0)", {"dur": "months / 12"}
+    run = evaluate(models.treated_for(cost, parameters=parameters | {"months": 12, "price": 1000}))
+    (path,) = export_run(run, tmp_path / "model.xlsx")
+    moves = [{"months": 1.2}, {"course_cycle_years": 0.7}]
+    dearer, *moved = outside.recalculated(tmp_path, [(path, j) for j in ({"price": 3000}, *moves)])
+    exact = 0.5 * 3000 * (1 - np.exp(-1.5)) / 1.5
+    assert outside.totals_in(dearer)[0, 0] == approx(exact)
+    assert outside.verdict_in(dearer).startswith("Inputs have been changed")
+    assert all("out of date" in outside.verdict_in(book) for book in moved)
+    script, _ = export_run(run, tmp_path / "model.R")
+    assert "not follow your change to months" in outside.refusal_in_r(script, moves[0])
+    assert outside.run_in_r(script, {"months": 12, "price": 3000})[0]["cost"][0] == approx(exact)
+
+
+def test_a_tunnels_steps_rest_on_the_keys_of_a_table_that_it_reads():
+    table = pd.DataFrame({"k": [0, 0.5], "v": [1000, 0]})
+    lookups = {"drug": {"file": table, "key": "k", "value": "v", "beyond": "nearest"}}
+    run = evaluate(models.treated_for("drug(time_in_state)", lookups=lookups))
+    program = translate(run, redact=False)
+    (steps,) = (cell for cell in program.inputs if cell.pasted)
+    assert {cell.name for cell in program.unfollowed(steps)} == {"course.cycle_years", "drug.key"}
+
+
+def doubled_risk():
+    strategies = {"Test": "A", "Twice": {"rule": "A", "with": {"risk": "risk * 2"}}}
+    return models.model(prevalence="risk", parameters={"risk": 0.2}, strategies=strategies)
+
+
+def leaving(**to):
+    states = {"well": {"utility": 1, "to": to}, "ill": {"utility": 0.5}, "dead": {"alive": False}}
+    return models.paying(
+        "life.qalys",
+        parameters={"p": 0.1},
+        markov={"course": {"cycles": 3, "counting": "trapezoid", "states": states}},
+        cohorts={"life": {"markov": "course", "start": "well"}},
+    )
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("build", "typed", "message"),
+    [
+        (doubled_risk, {"risk": 0.6}, "prevalence (Twice) is 1.2, but cannot be above 1"),
+        (doubled_risk, {"A_specificity": -0.1}, "A.specificity is -0.1, but cannot be below 0"),
+        (lambda: leaving(dead="p + cycle / 100", well="rest"), {"p": 1.02}, "life is 1.03,"),
+        (lambda: leaving(dead="p", ill=0.5, well="rest"), {"p": 0.6}, "cohort life is -0.1,"),
+        (lambda: leaving(dead="p", well=0.9), {"p": 0.2}, "counted in the cohort life is 1.1,"),
+        (lambda: leaving(dead="p * prevalence * 4", well="rest"), {"p": 1.2}, "in a draw"),
+        (lambda: models.dependence()[0], {"three_correlation_A_B": 0.99}, "cannot be below 0"),
+        (lambda: models.pasted()[0], {"A_sensitivity": 0.5}, "is out of date"),
+    ],
+)
+def test_the_script_stops_at_an_impossible_value(build, typed, message, tmp_path):
+    script, _ = export_run(evaluate(build()), tmp_path / "model.R")
+    assert message in outside.refusal_in_r(script, typed)
+
+
+@pytest.mark.slow
 def test_typing_over_a_table_counts_as_a_change_of_input(tmp_path):
     def edited(name, value, cost="tariff(0)"):
         table = pd.DataFrame({"k": [0, 1], "v": [100, 200], "centre": [0.5, 1]})

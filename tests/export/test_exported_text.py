@@ -131,6 +131,9 @@ def secrets(x, **more):
         "with along a pathway": lambda: offer(
             "price + 20", {"rule": "B", "positive": {"rule": "A", "with": {"A.cost": x}}}
         ),
+        "boundary": lambda: models.treated_for(
+            "ifelse(time_in_state < dur, 1000, 0)", parameters={"dur": secret(round(x, 1))}
+        ),
         "set": lambda: offer("price", "A").replace({"A.cost": x}),
         "copula": lambda: models.model(
             tests=test(sensitivity=secret(x)) | b,

@@ -16,7 +16,7 @@ from dxecon.errors import listed
 from dxecon.export.cells.book import CHECKS, Book
 from dxecon.export.cells.cycles import CohortSheets
 from dxecon.export.cells.strategies import StrategyRows
-from dxecon.export.cells.terms import Cell
+from dxecon.export.cells.terms import Cell, Term
 from dxecon.export.cells.translation import Translator
 from dxecon.graph.streams import Array
 from dxecon.psa.results.strategy_totals import costs_and_qalys
@@ -32,6 +32,7 @@ class Program:
     book: Book
     results: dict[str, tuple[Cell, Cell]]  # each strategy's cost and QALYs
     checks: list[tuple[Cell, Cell]]  # a least probability, and a sum that should be 1
+    conditions: list[tuple[str, Term, Term]]  # the formulas of those two, after whose they are
     cells: list[Cell]  # all that a reader should see, each after those that it reads
 
     @cached_property
@@ -120,4 +121,4 @@ def translate(run: Run, *, redact: bool) -> Program:
     totals = [total for totals in cohorts.known.values() for total in totals.values()]
     roots = [*rows, *totals, *translator.shown, *(cell for pair in checks for cell in pair)]
     found = {name: (each.cost, each.qalys) for name, each in outcomes.items()}
-    return Program(run, redact, book, found, checks, book.behind(roots))
+    return Program(run, redact, book, found, checks, asked, book.behind(roots))

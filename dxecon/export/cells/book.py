@@ -26,7 +26,7 @@ LONGEST_SYMBOL = 40  # a longer name counts as two
 _RESERVED = (
     "if else repeat while function for in next break true false null inf nan na na_integer_ "
     "na_real_ na_character_ na_complex_ at_means before cycle draw drawn dxecon inputs n row wtp "
-    "by_state by_strategy each_state over_draws over_states "
+    "by_state by_strategy each_state over_draws over_states must_lie_in "
     "inputs_changed print_area print_titles auto_open auto_close auto_activate auto_deactivate"
 )
 _LIKE_A_CELL = re.compile(r"(?i)[a-z]{1,3}\d+$|(r|c|rc)(\d|$)|[^a-z]|$")

@@ -10,6 +10,7 @@ from dxecon.decision.markov.cohorts import Trace
 from dxecon.decision.markov.continuous import FASTEST, HALVINGS, TINY
 from dxecon.decision.markov.steps import INSTANT, Steps
 from dxecon.decision.pathways.sources import WORDS
+from dxecon.export.cells.book import INPUTS
 from dxecon.export.cells.doubling import Doubling, reachable
 from dxecon.export.cells.sheets import (
     CLOCK,
@@ -35,12 +36,15 @@ from dxecon.export.cells.terms import (
     op,
 )
 from dxecon.export.cells.timeline import Timeline
-from dxecon.export.cells.translation import Translator
+from dxecon.export.cells.translation import PASTED, Translator
+from dxecon.graph.checked import named_behind
 from dxecon.graph.expressions.methods import Arguments
 from dxecon.graph.expressions.nodes import Expression, NoFormulaError
 from dxecon.graph.streams import Array
 
 MODELS, TUNNELS = "Markov models", "Tunnels"
+_CUT = "a tunnel's stages are cut to suit its boundaries"
+_FIXED = "The trace is laid out for this number, so typing another has no effect."
 
 
 class Stage(NamedTuple):
@@ -70,6 +74,7 @@ class ContinuousSheet(Sheet):
         self.steps = Steps(self.start.reading, cycles, years, trace.fineness(self.start))
         self.states = {state.name: state for state in self.chain.states}
         self.counts = {name: self.steps.stages(state) for name, state in self.states.items()}
+        self._paste_steps()
         self.usual = self._scalar("Years in a step", self.years / self.steps.per_cycle)
         self.values = with_clocks(self.start.reading.continuously, self._time())
         stages = [Stage(name, at) for name, count in self.counts.items() for at in range(count)]
@@ -85,6 +90,21 @@ class ContinuousSheet(Sheet):
         everyone = self._column("Everyone", add_up(self.trace.values()), TRACE)
         lowest = least(op("lowest", share) for share in self.trace.values())
         return lowest, op("total", everyone) / self.axis.horizon
+
+    def _paste_steps(self) -> None:
+        """A tunnel's stages are cut to suit its boundaries, so are out of date if one moves."""
+        own = [each for each in self.steps.reading.boundaries if each.line.clock == IN_STATE]
+        if not own or max(self.counts.values()) == 1:
+            return
+        nodes = [part for each in own for part in (each.line.intercept, each.line.slope)]
+        nodes.append(self.start.values.expression(f"{self.chain.name}.cycle_years"))
+        if self.book.redact and any(self.translate(node).secret for node in nodes):
+            raise NoFormulaError("its steps would reveal a confidential boundary")
+        cell = Cell(f"{self.name}: Steps in a cycle", INPUTS, PASTED, pasted=_CUT, note=_FIXED)
+        cell.basis = [*named_behind(nodes)]
+        cell.basis += [self.translate(each.table).axis for each in own if each.table]
+        count = np.array(self.steps.per_cycle)
+        self.translate.shown.append(self.book.input(cell, cell, lambda: (count, None)))
 
     def _scalar(self, name: str, formula: Term) -> Term:
         if not isinstance(formula, Op):

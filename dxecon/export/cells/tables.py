@@ -26,9 +26,8 @@ class Tables:
         title, table = lookup.name, node.args[0].args[0]
         if title not in self.axes:
             axis = self.axes[title] = Axis(ROWS, title, len(lookup.keys), named.value.source)
-            axis.keys = self.book.input(
-                axis, Cell(f"{title}.key", axis), lambda: (lookup.keys, None)
-            )
+            keys = Cell(f"{title}.key", axis, stands_for=axis)
+            axis.keys = self.book.input(axis, keys, lambda: (lookup.keys, None))
             self._written[title] = named
 
         def stored() -> Found:

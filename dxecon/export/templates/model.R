@@ -25,6 +25,17 @@ psa_file <- {{ (stem ~ "_psa.csv") | string }}
 inputs <- list(
 {{ inputs }}
 )
+{% if unfollowed %}
+
+# A value that was pasted from dxecon holds only while the inputs behind it stay as exported.
+must_stay <- function(name, pasted, exported) {
+  if (!identical(as.numeric(inputs[[name]]), as.numeric(exported))) {
+    stop("'", pasted, "' is out of date, as it does not follow your change to ", name,
+      ". Make that change in dxecon, and export again.", call. = FALSE)
+  }
+}
+{{ unfollowed }}
+{% endif %}
 
 
 # The model ----
@@ -41,6 +52,12 @@ model <- function(inputs, n, at_means) with(hashed(inputs), {
   by_strategy <- function(...) matrix(c(...), n)
   # At the means, an accuracy from evidence is the mean of its draws at its operating point.
   over_draws <- function(value) if (at_means) mean(value) else value
+  must_lie_in <- function(value, low, high, slack, name) {
+    wrong <- value[which(value < low - slack | value > high + slack)]
+    if (length(wrong) == 0) return()
+    stop(name, " is ", signif(wrong[1], 7), if (!at_means) " in a draw", ", but cannot be ",
+      if (wrong[1] < low) paste("below", low) else paste("above", high), ".", call. = FALSE)
+  }
 {{ body }}
 
   list(
