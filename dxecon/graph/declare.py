@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from dxecon.errors import InputError
 from dxecon.formulas.formula import SHARE, Formula, parse_formula
 from dxecon.formulas.operations import FUNCTIONS
 from dxecon.formulas.syntax import syntax_tree
@@ -29,6 +30,7 @@ from dxecon.graph.population_average import Setting
 from dxecon.spec.places import Place
 from dxecon.spec.records import plain_copy
 from dxecon.spec.sections.evidence import EvidenceEntry
+from dxecon.spec.sections.settings import Settings
 from dxecon.spec.sections.values import (
     MAX_MEMBERS,
     REST,
@@ -77,6 +79,19 @@ def read_value(spec: ValueSpec, place: Place, *, stream: str) -> Value:
         if recipe is None:
             return Value(Computed(Formula(text, tree)), place, text)
     return Value(Drawn(recipe, stream, place), place, text, random=stream)
+
+
+def _target(graph: Graph, name: str, place: Place) -> str:
+    """The value that a `with` replaces."""
+    try:
+        return graph.resolve(name, place)
+    except InputError:
+        if name.removeprefix("settings.").partition(".")[0] not in Settings.names():
+            raise
+    raise place.error(
+        f"{name} is a setting, which holds for every strategy and cohort alike. "
+        "Change it under `settings`, or in a scenario."
+    )
 
 
 def with_distributions_checked(graph: Graph) -> Graph:
@@ -213,7 +228,7 @@ class Declarations:
         for replacements, place in self.withs:
             written = dict(replacements)
             replacements.clear()
-            replacements |= {graph.resolve(name, place / name): v for name, v in written.items()}
+            replacements |= {_target(graph, name, place / name): v for name, v in written.items()}
             for name, value in replacements.items():
                 if graph.is_confidential(name) or as_written.reveals_secret(name):
                     replacements[name] = replace(value, confidential=True)

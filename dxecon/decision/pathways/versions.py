@@ -1,13 +1,15 @@
 """The values that hold in each part of a strategy. Analyses ask here, and apply no `with`."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 
 import numpy as np
 
 from dxecon.decision.pathways.flow import Stop
-from dxecon.decision.pathways.tree import Split, Step, Tree, opening
+from dxecon.decision.pathways.tree import Split, Step, Tree, opening, withs
 from dxecon.decision.structure import Structure
 from dxecon.decision.testing.tests import Test
+from dxecon.errors import InputError, listed
 from dxecon.graph.definitions import fixed
 from dxecon.graph.named_values import Value
 from dxecon.graph.scope import Scope
@@ -44,6 +46,21 @@ def changes(
     for node, inner in scopes_of(structure, strategy, scope):
         if isinstance(node, Step) and node.replacements:
             yield node, inner, node.replacements.keys()
+
+
+@contextmanager
+def naming_withs(structure: Structure, strategy: str) -> Iterator[None]:
+    """A fault may lie in a strategy's `with`, far from where it shows."""
+    try:
+        yield
+    except InputError as error:
+        values = (v for _, own in withs(structure.strategies[strategy]) for v in own.values())
+        if not (places := list(dict.fromkeys(str(value.place) for value in values))):
+            raise
+        raise type(error)(
+            f"{error} This is in the strategy {strategy!r}, which has a `with` at "
+            f"{listed(places, most=4)}."
+        ) from None
 
 
 def only_sets(structure: Structure, step: Step, inner: Scope, numbers: Mapping[str, float]) -> bool:

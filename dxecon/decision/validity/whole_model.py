@@ -8,6 +8,7 @@ from dxecon.decision.markov.trace import MEASURES
 from dxecon.decision.pathways.reading import DEFAULT_ACTIONS
 from dxecon.decision.pathways.tree import Leaf, nodes, opening, withs
 from dxecon.decision.structure import Structure
+from dxecon.decision.validity.withs import cancelled_withs
 from dxecon.errors import listed
 
 
@@ -67,6 +68,8 @@ def _idle_replacements(structure: Structure) -> list[str]:
 
 def _idle_withs(structure: Structure) -> list[str]:
     """A `with` may be reached by many paths, and is idle if it changes nothing on any."""
+    if cancelled_withs(structure):  # which is refused, with the true cause
+        return []
     graph, behind = structure.graph, cache(structure.graph.behind)
     works: dict[tuple[str, str], bool] = {}
     for replacements, read in structure.under_each_with:

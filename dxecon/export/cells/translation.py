@@ -186,8 +186,9 @@ class Translator:
             minor |= isinstance(formula, Cell) and not name.endswith(SIDES)
             if minor and not value.text and not value.confidential:
                 return formula
-            about = {"written": value, "group": _group(value), "limits": named.limits}
-            return self.book.named(name, formula, value.owner, **about)
+            return self.book.named(
+                name, formula, value.owner, written=value, group=_group(value), limits=named.limits
+            )
         except NoFormulaError as error:
             if _ROW in node.axes:
                 raise  # the cohort is pasted, not each of its cycles

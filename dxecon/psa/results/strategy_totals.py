@@ -8,6 +8,7 @@ import numpy as np
 
 from dxecon.decision.moving import move
 from dxecon.decision.pathways.ledger import Ledger, ledger_of
+from dxecon.decision.pathways.versions import naming_withs
 from dxecon.decision.people import PREVALENCE, STATE
 from dxecon.decision.structure import Structure
 from dxecon.errors import InputError
@@ -29,7 +30,10 @@ def costs_and_qalys(
 ) -> Array:
     """Cost and QALYs for each person tested: (2, strategy, row)."""
     names = list(structure.strategies if strategies is None else strategies)
-    found = [Response(structure, name, scope).own() for name in names]
+    found = []
+    for name in names:
+        with naming_withs(structure, name):
+            found.append(Response(structure, name, scope).own())
     return np.stack(np.broadcast_arrays(*found), axis=1)
 
 
