@@ -1,20 +1,22 @@
 """From a model's spec to its checked structure."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from dxecon.decision.analyses import check_study, declare_subgroups, read_sweep
-from dxecon.decision.markov.cohorts import declare_cohorts
+from dxecon.decision.markov.cohorts import CohortReader
 from dxecon.decision.markov.hazards import check_curves
 from dxecon.decision.pathways.payoffs import declare_outcomes
 from dxecon.decision.pathways.reading import PathwayReader
 from dxecon.decision.pathways.tree import Unfolder
 from dxecon.decision.people import declare_people
 from dxecon.decision.rescaling import with_shares_rescaled
+from dxecon.decision.screening.reading import ProgrammeReader
 from dxecon.decision.structure import Structure
 from dxecon.decision.testing.dependence_entries import declare_dependence
 from dxecon.decision.testing.joint_results import Joint
 from dxecon.decision.testing.tests import TestReader
+from dxecon.decision.validity.programmes import check_programmes
 from dxecon.decision.validity.whole_model import check_whole, slips
 from dxecon.errors import warn
 from dxecon.formulas.formula import SHARE
@@ -24,9 +26,10 @@ from dxecon.graph.declare import (
     read_value,
     with_distributions_checked,
 )
-from dxecon.graph.definitions import Unbound
+from dxecon.graph.definitions import Partition, Unbound
 from dxecon.graph.lookups import declare_lookup
 from dxecon.graph.named_values import Graph
+from dxecon.graph.traits import with_cases_named
 from dxecon.spec.model import ModelSpec
 from dxecon.spec.places import Place
 from dxecon.spec.records import TOO_DEEP, as_list
@@ -41,6 +44,7 @@ def build(spec: ModelSpec, root: Place, replaced: Sequence[Replacement] = ()) ->
     except RecursionError:
         raise root.error(TOO_DEEP) from None
     check_whole(structure)
+    check_programmes(structure)
     structure = replace(structure, graph=with_distributions_checked(structure.graph))
     for note in (*structure.notes, *structure.ambiguities, *slips(structure)):
         warn(note)
@@ -49,6 +53,8 @@ def build(spec: ModelSpec, root: Place, replaced: Sequence[Replacement] = ()) ->
 
 def _read(spec: ModelSpec, root: Place, replaced: Sequence[Replacement]) -> Structure:
     values = Declarations()
+    for name, trait in spec.traits.items():
+        values.trait(name, trait, root / "traits" / name)
     evidence = {
         name: values.evidence(name, entry, root / "evidence" / name)
         for name, entry in spec.evidence.items()
@@ -57,7 +63,7 @@ def _read(spec: ModelSpec, root: Place, replaced: Sequence[Replacement]) -> Stru
         values.parameter(name, parameter, root / "parameters" / name)
     for name, lookup in spec.lookups.items():
         declare_lookup(name, lookup, root / "lookups" / name, values)
-    cohorts = declare_cohorts(spec, root, values)
+    markov = CohortReader(spec, root, values)
     people = declare_people(spec, values, root)
     reader = TestReader(spec.tests, root / "tests", values, people, evidence)
     tests = reader.read_all()
@@ -68,9 +74,15 @@ def _read(spec: ModelSpec, root: Place, replaced: Sequence[Replacement]) -> Stru
         tests, tuple(entries.values()), people, any(e.settings for e in evidence.values())
     )
     joint.check()
-    outcomes = declare_outcomes(spec.outcomes, root / "outcomes", values, people, cohorts)
-    pathways = PathwayReader(spec.pathways, root / "pathways", reader, outcomes)
+    outcomes = declare_outcomes(spec.outcomes, root / "outcomes", values, people, markov.cohorts)
+    screening = ProgrammeReader(spec.programmes, root / "programmes", values, joint, markov)
+    outcomes = screening.as_outcomes(outcomes)
+    pathways = PathwayReader(
+        spec.pathways, root / "pathways", reader, outcomes, screening.programmes, screening.actions
+    )
     strategies = pathways.read_strategies(spec.strategies, root / "strategies")
+    unfolder = Unfolder(tests, root)
+    screening.read_tracks(pathways, unfolder)
     for name in (*outcomes.actions, *tests):
         message = (
             f"{SHARE}({name}) is known only once people have been through the pathway, so it can "
@@ -78,14 +90,14 @@ def _read(spec: ModelSpec, root: Place, replaced: Sequence[Replacement]) -> Stru
         )
         values.derive(f"{SHARE}({name})", Unbound(f"{SHARE}({name})", message, root), root)
     subgroups = declare_subgroups(spec.subgroups, root / "subgroups", values)
-    graph = _replaced(values.graph(), replaced)
+    screening.note_what_rounds_read()
+    graph = _replaced(values.graph(), replaced, values.traits)
     graph.check(graph.values)
     values.resolve(graph)
     check_curves(values.values, [graph.values, *(changes for changes, _ in values.withs)])
     graph = with_shares_rescaled(graph, people, [changes for changes, _ in values.withs])
     for name, study in spec.research.studies.items():
         check_study(study, root / "research" / "studies" / name, tests)
-    unfolder = Unfolder(tests, root)
     return Structure(
         title=spec.title or "Cost-effectiveness of diagnostic strategies",
         about=spec.about,
@@ -100,7 +112,9 @@ def _read(spec: ModelSpec, root: Place, replaced: Sequence[Replacement]) -> Stru
         strategies={name: unfolder.strategy(*written) for name, written in strategies.items()},
         families={name: str(place.keys[-1]) for name, (_, place) in strategies.items()},
         outcomes=outcomes,
-        cohorts=cohorts,
+        cohorts=markov.cohorts,
+        traits=values.traits,
+        programmes=screening.programmes,
         subgroups=subgroups,
         sweeps={
             name: read_sweep(sweep, root / "sweeps" / name, graph)
@@ -121,7 +135,9 @@ def _wtps_grouped_by_point(spec: ModelSpec, root: Place) -> list[str]:
     return [doubt for wtp in typed if (doubt := grouped_by_point(str(wtp), place))]
 
 
-def _replaced(graph: Graph, replaced: Sequence[Replacement]) -> Graph:
+def _replaced(
+    graph: Graph, replaced: Sequence[Replacement], traits: Mapping[str, Partition]
+) -> Graph:
     as_written = graph
     for written, raw, place in replaced:
         name = graph.resolve(written, place)
@@ -137,5 +153,5 @@ def _replaced(graph: Graph, replaced: Sequence[Replacement]) -> Graph:
                 source=value.source or "replaced for this run",
                 confidential=value.confidential or is_secret,
             )
-        graph = graph.redefine(graph.expand({name: value}))
+        graph = graph.redefine(graph.expand(with_cases_named(name, value, traits)))
     return graph

@@ -30,7 +30,8 @@ class Model:
     strategies
         The options compared: each is an action, a rule, a named pathway or a node.
     outcomes
-        For each true state, the cost and QALYs that follow each action.
+        For each true state, the cost and QALYs that follow each action. A model whose pathways
+        all end in programmes needs none.
     prevalence, states
         One of the two: the share who are diseased, or each true state with its share.
     tests, dependence
@@ -43,6 +44,8 @@ class Model:
         Named pathways that strategies can share.
     markov, cohorts
         Markov models, and the runs of them whose totals outcomes can take.
+    traits, programmes
+        Lasting differences between people, and rounds of testing within a Markov model.
     scenarios, subgroups, sweeps, research
         Further analyses.
     settings
@@ -74,7 +77,7 @@ class Model:
         self,
         *,
         strategies: Mapping[str, Any],
-        outcomes: Mapping[str, Any],
+        outcomes: Mapping[str, Any] | None = None,
         prevalence: Any = None,
         states: Mapping[str, Any] | None = None,
         tests: Mapping[str, Any] | None = None,
@@ -85,6 +88,8 @@ class Model:
         lookups: Mapping[str, Any] | None = None,
         markov: Mapping[str, Any] | None = None,
         cohorts: Mapping[str, Any] | None = None,
+        traits: Mapping[str, Any] | None = None,
+        programmes: Mapping[str, Any] | None = None,
         scenarios: Mapping[str, Any] | None = None,
         subgroups: Mapping[str, Any] | None = None,
         sweeps: Mapping[str, Any] | None = None,

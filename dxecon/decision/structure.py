@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 from dxecon.decision.analyses import Sweep
 from dxecon.decision.labels import labels_of, owner_labels
@@ -13,6 +13,7 @@ from dxecon.decision.pathways.payoffs import Outcomes, Payoff
 from dxecon.decision.pathways.sources import Sources
 from dxecon.decision.pathways.tree import Chance, Leaf, Split, Step, Tree, nodes, opening, withs
 from dxecon.decision.people import People
+from dxecon.decision.screening.programmes import Programme
 from dxecon.decision.testing.joint_results import Joint
 from dxecon.decision.testing.tests import Test
 from dxecon.decision.varying import each
@@ -43,6 +44,8 @@ class Structure:
     families: Mapping[str, str]  # each strategy's name as it was written, as in "Scan at {c}"
     outcomes: Outcomes
     cohorts: Mapping[str, Cohort]
+    traits: Mapping[str, Partition]
+    programmes: Mapping[str, Programme]
     subgroups: Partition | None
     sweeps: Mapping[str, Sweep]
     research: Research
@@ -69,7 +72,27 @@ class Structure:
 
     @cached_property
     def sources(self) -> Sources:
-        return Sources(self.tests, self.outcomes, self.people.states)
+        states, payoffs = self.people.states, self.outcomes.payoffs
+        actions = {a: {s: payoffs.get((s, a)) for s in states} for a in self.outcomes.actions}
+
+        def watched(name: str) -> list[str]:
+            """Of a programme: the tests whose z it shares with a pathway that leads to it."""
+            own = self.programmes[name].tests if name in self.programmes else ()
+            shared = (other for test in own for other in self.joint.read_with[test])
+            return [test for test in shared if self.tests[test].persistence]
+
+        return Sources(self.tests, actions, states, watched)
+
+    @cached_property
+    def trees(self) -> list[Tree]:
+        """Those of its strategies, and of its programmes' rounds."""
+        tracks = (track for own in self.programmes.values() for track in own.tracks.values())
+        return [*self.strategies.values(), *(track.flow.stops[0].node for track in tracks)]
+
+    def programmes_of(self, strategy: str) -> list[Programme]:
+        ends = (node for node in nodes(self.strategies[strategy]) if isinstance(node, Leaf))
+        names = dict.fromkeys(leaf.action for leaf in ends) if self.programmes else {}
+        return [self.programmes[name] for name in names if name in self.programmes]
 
     def flow(self, strategy: str) -> Flow:
         if strategy not in self._flows:
@@ -84,7 +107,7 @@ class Structure:
     @cached_property
     def size(self) -> int:
         """The nodes of all its trees."""
-        return sum(1 for tree in self.strategies.values() for _ in nodes(tree))
+        return sum(1 for tree in self.trees for _ in nodes(tree))
 
     @cached_property
     def paths(self) -> dict[str, list[tuple[str, ...]]]:
@@ -95,7 +118,9 @@ class Structure:
         }
 
     def tests_of(self, strategy: str) -> list[str]:
-        return list(dict.fromkeys(test for path in self.paths[strategy] for test in path))
+        """Those of its own pathway, and of the rounds that it leads to."""
+        every = [*self.paths[strategy], *(each.tests for each in self.programmes_of(strategy))]
+        return list(dict.fromkeys(test for tests in every for test in tests))
 
     @cached_property
     def pairs(self) -> dict[tuple[str, str], list[str]]:
@@ -112,10 +137,9 @@ class Structure:
     @cached_property
     def reads(self) -> dict[str, frozenset[str]]:
         """For each strategy, every value that its results by state can rest on."""
-        return {
-            name: frozenset(self.graph.behind(self.read_in(tree) | self.read_by_withs(tree)))
-            for name, tree in self.strategies.items()
-        }
+        behind = cache(lambda names: frozenset(self.graph.behind(names)))  # a family shares them
+        trees = self.strategies.items()
+        return {name: behind(self.read_in(tree) | self.read_by_withs(tree)) for name, tree in trees}
 
     @cached_property
     def used(self) -> frozenset[str]:
@@ -134,12 +158,15 @@ class Structure:
             for step, replacements in withs(tree):
                 people = self.people.names if step in first else ()
                 found.append((replacements, self.read_in(step).union(by_withs, people)))
+        for programme in self.programmes.values():
+            steps = (s for t in programme.tracks.values() for s in withs(t.flow.stops[0].node))
+            found += [(replacements, programme.read_in_rounds) for _, replacements in steps]
         return found + [(cohort.replacements, cohort.inputs) for cohort in self.cohorts.values()]
 
     @cached_property
     def _withs(self) -> list[Mapping[str, Value]]:
         """Each that was written, however many paths lead to it."""
-        steps = {id(own): own for tree in self.strategies.values() for _, own in withs(tree)}
+        steps = {id(own): own for tree in self.trees for _, own in withs(tree)}
         return [*steps.values(), *(cohort.replacements for cohort in self.cohorts.values())]
 
     @cached_property
@@ -161,6 +188,7 @@ class Structure:
         """The name of each amount of a measure that a test, node, outcome, state or move gives."""
         payoffs = [test.payoff for test in self.tests.values()]
         payoffs += [*self.outcomes.payoffs.values(), *self.step_payoffs]
+        payoffs += [a.payoff for own in self.programmes.values() for a in own.actions.values()]
         names = [
             name for payoff in payoffs for name in each(getattr(payoff.own or payoff, measure))
         ]
@@ -173,7 +201,7 @@ class Structure:
     @cached_property
     def step_payoffs(self) -> list[Payoff]:
         """Those that nodes of pathways have of their own."""
-        every = (node for tree in self.strategies.values() for node in nodes(tree))
+        every = (node for tree in self.trees for node in nodes(tree))
         return list(dict.fromkeys(n.payoff for n in every if isinstance(n, Step) and n.payoff))
 
     def is_overruled(self, name: str) -> bool:

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 from dxecon.graph.declare import Declarations
 from dxecon.spec.places import Place
 from dxecon.spec.sections.by import TRUE_STATE, By, Varying
+from dxecon.spec.sections.values import ByTrait
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -53,6 +54,18 @@ def tests_behind(*varyings: Varying[Any]) -> list[str]:
     return [key for key in dict.fromkeys(found) if key != TRUE_STATE]
 
 
+def _by_trait(spec: Varying[Any], place: Place) -> Any:
+    """As it is read where a value can vary by nothing else."""
+    if isinstance(spec, dict):
+        raise place.error(
+            "give each level one value. For categories, put `by` under each of those."
+        )
+    if not isinstance(spec, By):
+        return spec
+    cases = {level: _by_trait(case, place / level) for level, case in spec.cases.items()}
+    return ByTrait.model_construct(by=spec.key, **cases)
+
+
 @dataclass(frozen=True)
 class Conditions:
     """What `by` may name here, and the cases that each needs."""
@@ -72,14 +85,16 @@ class Conditions:
         if not isinstance(spec, By):
             return one(name, spec, place)
         key, cases = spec.key, spec.cases
+        if key in self.values.traits:
+            return one(name, _by_trait(spec, place), place)
         if key == TRUE_STATE:
             place.every(cases, self.states, "state")
         elif self.results_of:
             place.every(cases, self.results_of(key, place / "by"), f"{key} result")
         else:
             raise (place / "by").error(
-                "only a probability can vary by a test. Write `by: state`, or put this amount on "
-                "the branch that follows the result."
+                f"{key!r} is not a trait, and only a probability can vary by a test. Write `by: "
+                "state`, or put this amount on the branch that follows the result."
             )
         declared = {
             label: self.declare(f"{name}.{label}", case, place / label, one)

@@ -15,6 +15,7 @@ from dxecon.graph.definitions import (
     Computed,
     Drawn,
     Partition,
+    Unbound,
     alias,
     chain_of_names,
     fixed,
@@ -27,6 +28,7 @@ from dxecon.graph.distributions.stored_draws import read_draws
 from dxecon.graph.evidence import Accuracy, Evidence
 from dxecon.graph.named_values import PROBABILITY, Definition, Graph, Range, Value
 from dxecon.graph.population_average import Setting
+from dxecon.graph.traits import Cases, level_name, with_cases_named
 from dxecon.spec.places import Place
 from dxecon.spec.records import plain_copy
 from dxecon.spec.sections.evidence import EvidenceEntry
@@ -35,6 +37,7 @@ from dxecon.spec.sections.values import (
     MAX_MEMBERS,
     REST,
     AnnotatedValue,
+    ByTrait,
     Cost,
     JointSpec,
     Notes,
@@ -68,6 +71,9 @@ def read_value(spec: ValueSpec, place: Place, *, stream: str) -> Value:
         return spec
     if isinstance(spec, AnnotatedValue):
         return annotated(read_value(spec.value, place / "value", stream=stream), spec)
+    if isinstance(spec, ByTrait):
+        cases = {k: read_value(v, place / k, stream=f"{stream}.{k}") for k, v in spec.cases.items()}
+        return Value(Cases(spec.by, cases), place, f"by {spec.by}")
     if not isinstance(spec, str):
         return Value(fixed(np.array(spec, float)), place, str(spec))
     text = " ".join(spec.split())
@@ -137,6 +143,7 @@ class Declarations:
     implied: dict[str, dict[str, Value]] = field(default_factory=dict)
     joint_inputs: dict[str, joints.Joint] = field(default_factory=dict)
     owners: dict[str, tuple[str, Place]] = field(default_factory=dict)
+    traits: dict[str, Partition] = field(default_factory=dict)
     withs: list[tuple[dict[str, Value], Place]] = field(default_factory=list)
 
     def graph(self) -> Graph:
@@ -161,12 +168,23 @@ class Declarations:
 
     def add(self, name: str, value: Value, limits: Range | None = None) -> str:
         """Declare a value, which must stay within any `limits`, and return its name."""
-        if name in self.values:
-            raise value.place.error(f"two values would be named {name!r}. Rename one.")
-        self.values[name] = value
-        if limits:
-            self.ranges[name] = limits
+        for own, each in with_cases_named(name, value, self.traits).items():
+            if own in self.values:
+                raise each.place.error(f"two values would be named {own!r}. Rename one.")
+            self.values[own] = each
+            if limits:
+                self.ranges[own] = limits
         return name
+
+    def trait(self, name: str, spec: Shares, place: Place) -> None:
+        """Declare the share of people at each level of a trait."""
+        self.claim(name, "trait", place)
+        levels = self.partition(name, spec, place)
+        why = f"a value that differs by {name} is read here, where it would need one for everyone."
+        self.derive(
+            level_name(name), Unbound(level_name(name), why, place, levels.names.values()), place
+        )
+        self.traits[name] = levels
 
     def value(self, name: str, spec: ValueSpec, place: Place, limits: Range | None = None) -> str:
         """Declare a value that the user wrote, and return its name."""
@@ -214,7 +232,9 @@ class Declarations:
             # Drawn apart from the value that it replaces, but once for all that share this `with`.
             stream = target if place.origin.is_format_1 else ".".join(map(str, where.keys))
             value = read_value(written, where, stream=stream)
-            if value.random and target not in value.definition.inputs:  # its draws need a name too
+            # Its draws, or its cases, need names too.
+            has_parts = value.random or isinstance(value.definition, Cases)
+            if has_parts and target not in value.definition.inputs:
                 own = self.add(f"{name}.with.{target}", value)
                 value = replace(value, definition=alias(own), random="")
             found[target] = replace(value, owner=owner)

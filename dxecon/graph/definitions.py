@@ -108,8 +108,8 @@ class Drawn:
 class Unbound(Fixed):
     """A name that has a value only in some part of the model."""
 
-    def __init__(self, name: str, message: str, place: Place) -> None:
-        super().__init__(Variable(name, f"{place}: {message}").of())
+    def __init__(self, name: str, message: str, place: Place, inputs: Iterable[str] = ()) -> None:
+        super().__init__(Variable(name, f"{place}: {message}").of(), frozenset(inputs))
 
 
 @dataclass(frozen=True)

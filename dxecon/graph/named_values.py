@@ -15,7 +15,7 @@ MAX_CHAIN = 100
 # The sections whose names may stand, or be left out, in front of a value's.
 _PREFIXES = (
     *("parameters", "evidence", "tests", "dependence", "pathways", "strategies", "outcomes"),
-    *("markov", "cohorts", "lookups"),
+    *("markov", "cohorts", "lookups", "traits", "programmes"),
 )
 
 

@@ -14,7 +14,7 @@ from dxecon.psa.checks import check
 from dxecon.psa.evaluation import Evaluation, evaluate_model
 from dxecon.psa.operating_points.best_points import default_operating_points, operating_points
 from dxecon.psa.operating_points.paired_points import paired_points
-from dxecon.psa.results import breakdown, cost_effectiveness, frontier
+from dxecon.psa.results import breakdown, cost_effectiveness, frontier, programmes
 from dxecon.psa.results.accuracy import accuracy
 from dxecon.psa.results.combined_roc import combined_roc
 from dxecon.psa.results.inputs import input_tables
@@ -522,6 +522,41 @@ class Run(PSA):
         """
         return breakdown.cohorts(self.evaluation)
 
+    def rounds(self) -> Result:
+        """Each round of each strategy's programmes, per 1,000 people at the start.
+
+        Returns
+        -------
+        Result
+            A row for each ``strategy`` and ``age``: those ``invited``, ``tests.<test>``,
+            ``<state>.<test>``, ``<state>.<action>`` and ``first_false_positives``. For the leading
+            strategies, ``details["false_positives"]`` holds the people who have had one by each
+            round, ``as_modelled`` and ``if_independent``.
+
+        Examples
+        --------
+        >>> run.rounds().table.query("strategy == 'Every 2 years'")
+        """
+        return programmes.rounds(self.evaluation)
+
+    def programmes(self) -> Result:
+        """The benefits and harms of each strategy's programmes, per 1,000 people at the start.
+
+        Returns
+        -------
+        Result
+            A row for each ``strategy`` that has a programme: ``invitations``, ``tests.<test>``,
+            people with ``false_positives``, cases ``found`` by a round or that ``surfaced``
+            otherwise, those ``overdiagnosed``, ``deaths.<state>`` and ``life_years_gained``. In
+            ``details``, ``stages`` splits the cases by true state, and ``by_age`` holds the cases
+            and deaths of the leading strategies in each year of age, with ``rounds`` and without.
+
+        Examples
+        --------
+        >>> run.programmes().table[["strategy", "found", "overdiagnosed"]]
+        """
+        return programmes.programmes(self.evaluation)
+
     def tornado(
         self, strategy: str | None = None, against: str | None = None, *, wtp: float | None = None
     ) -> Result:
@@ -712,7 +747,7 @@ class Run(PSA):
         return evsi(run, {f"A study of {listed(study.tests)}": study})
 
     def checks(self) -> Result:
-        """Thirteen black-box checks of the model, as `dxecon check` runs them.
+        """Thirteen black-box checks, and two more of a programme, as `dxecon check` runs them.
 
         Returns
         -------

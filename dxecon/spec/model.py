@@ -22,6 +22,7 @@ from dxecon.spec.sections.lookups import LookupSpec
 from dxecon.spec.sections.markov import CohortSpec, MarkovSpec
 from dxecon.spec.sections.outcomes import OutcomesSpec
 from dxecon.spec.sections.pathways import PathwaySpec, StrategySpec
+from dxecon.spec.sections.programmes import ProgrammeSpec
 from dxecon.spec.sections.settings import COMPARATOR, About, Settings
 from dxecon.spec.sections.tests import TestSpec
 from dxecon.spec.sections.values import PROPORTION, Parameter, Shares, ValueSpec
@@ -59,6 +60,9 @@ class ModelSpec(Part):
     states: Omittable[Shares] = described(
         "The true states and their shares, in place of prevalence. One share may be rest.", None
     )
+    traits: Named[Shares] = described(
+        "Lasting differences between people that nobody sees: the share at each level.", {}
+    )
     tests: Named[TestSpec] = described("Each test's accuracy, cost and chance of failure.", {})
     dependence: Named[DependenceSpec] = described("How tests go together within a true state.", {})
     pathways: Named[PathwaySpec] = described("Named pathways that strategies can share.", {})
@@ -67,7 +71,7 @@ class ModelSpec(Part):
         json_schema_extra={"minProperties": 1},
     )
     outcomes: OutcomesSpec = described(
-        "For each true state, what follows each action, already discounted."
+        "For each true state, what follows each action, already discounted.", {}
     )
     lookups: Named[LookupSpec] = described(
         "Tables that formulas can read, as in mortality(age).", {}
@@ -75,6 +79,9 @@ class ModelSpec(Part):
     markov: Named[MarkovSpec] = described("Markov models.", {})
     cohorts: Named[CohortSpec] = described(
         "Runs of a Markov model, whose totals outcomes can take.", {}
+    )
+    programmes: Named[ProgrammeSpec] = described(
+        "Screening or surveillance: rounds of a pathway, within a Markov model.", {}
     )
     scenarios: Named[Changes] = described(
         "For each scenario, the values, settings or evidence options that it replaces.", {}
@@ -90,8 +97,8 @@ class ModelSpec(Part):
     @classmethod
     def prepare(cls, fields: dict[str, Any]) -> dict[str, Any]:
         super().prepare(fields)
-        for name, field in cls.model_fields.items():
-            if field.is_required() and name not in fields:
+        for name in ("strategies", "programmes" if fields.get("programmes") else "outcomes"):
+            if name not in fields:
                 raise HERE.error(f"the section `{name}` is missing. Add it.")
         if ("prevalence" in fields) == ("states" in fields):
             raise (HERE / "states").error(

@@ -38,9 +38,19 @@ def has(*keys: str) -> Condition:
 
 IS_MAPPING = Condition(lambda raw: isinstance(raw, Mapping), {"type": "object"})
 IS_LIST = Condition(lambda raw: isinstance(raw, list | tuple), {"type": "array"})
+IS_BY_TRAIT = Condition(
+    lambda raw: (
+        isinstance(raw, Mapping) and isinstance(raw.get("by"), str) and raw["by"] != "state"
+    ),
+    {
+        "type": "object",
+        "required": ["by"],
+        "properties": {"by": {"type": "string", "not": {"const": "state"}}},
+    },
+)
 IS_UNANNOTATED_MAPPING = Condition(
-    lambda raw: isinstance(raw, Mapping) and "value" not in raw,
-    {"type": "object", "not": {"required": ["value"]}},
+    lambda raw: isinstance(raw, Mapping) and "value" not in raw and not IS_BY_TRAIT.holds(raw),
+    {"type": "object", "not": {"anyOf": [{"required": ["value"]}, IS_BY_TRAIT.schema]}},
 )
 
 

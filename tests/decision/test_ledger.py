@@ -58,7 +58,7 @@ def test_each_amount_keeps_its_source_state_category_and_time(dying, counting, y
     yearly = {("diseased: treat", "diseased", "ill", "drugs"): 0.2 * 100}
     yearly[("diseased: treat", "diseased", "ill", "visits")] = 0.2 * 40
     for cycles in (1, 3, 10, 12):
-        by_then = {key: each.after(cycles, run.scope.rows).item() for key, each in found.items()}
+        by_then = {key: each.after(cycles).item() for key, each in found.items()}
         years = years_by(min(cycles, 10))
         assert by_then == approx(at_entry | {key: cost * years for key, cost in yearly.items()})
     assert sum(amount.values[1] for amount in found.values()) == approx(run.cost[0])

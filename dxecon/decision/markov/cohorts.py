@@ -10,12 +10,12 @@ from dxecon.decision.markov.counting import run_cohort
 from dxecon.decision.markov.cycle_length import Change
 from dxecon.decision.markov.siblings import Siblings
 from dxecon.decision.markov.starts import Layout, Start, layout_of, start_of
-from dxecon.decision.markov.trace import CONTINUOUS, MEASURES, CohortResult
+from dxecon.decision.markov.trace import MEASURES, CohortResult
 from dxecon.display import number, percent
 from dxecon.errors import InputError
 from dxecon.graph.declare import Declarations
 from dxecon.graph.definitions import Partition, fixed
-from dxecon.graph.expressions.methods import Arguments, Method
+from dxecon.graph.expressions.methods import Method
 from dxecon.graph.expressions.nodes import Expression, Kind, apply
 from dxecon.graph.expressions.rows import Rows
 from dxecon.graph.named_values import Graph, Value, beneath, layers
@@ -23,6 +23,7 @@ from dxecon.graph.scope import Scope
 from dxecon.graph.streams import Array
 from dxecon.spec.model import ModelSpec
 from dxecon.spec.places import Place
+from dxecon.spec.sections.markov import CohortSpec
 
 DISCOUNTED = ("cost", "qalys")  # as a formula reads them; life years are not
 MANY_ALIVE = 0.05
@@ -133,32 +134,40 @@ class Trace(Method):
         """How many times shorter than usual its steps are."""
         return self.cohort.siblings.fineness(start, self.model)
 
-    def after(self, cycles: int, rows: Rows, *args: Expression) -> CohortResult:
-        """The result of its first cycles alone. A formula still reads the whole horizon."""
-        whole, horizon = self.start(rows, *args), self.cohort.chain.timing["cycles"]
-        nodes = dict(whole.values.nodes)
+    def shortened(self, cycles: int, *args: Expression) -> Expression:
+        """The node of its first cycles alone. A formula still reads the whole horizon."""
+        nodes, horizon = (
+            dict(zip(self.names, args, strict=True)),
+            self.cohort.chain.timing["cycles"],
+        )
         nodes[horizon] = apply("min", nodes[horizon], cycles)
-        return run_cohort(Start(self.layout, Arguments(nodes, rows)), self.fineness(whole))
+        return self.of(*nodes.values())
 
     def compute(self, rows: Rows, *args: Expression) -> CohortResult:
         cohort, start = self.cohort, self.start(rows, *args)
         with cohort.blame():
             result = run_cohort(start, self.fineness(start))
-            if result.counting != CONTINUOUS:
-                cohort.siblings.tell_gap(start, self.model)
-        if (alive := cohort.alive(result)) > MANY_ALIVE:
-            remedy = f"For lifetime outcomes, raise {cohort.chain.name}.cycles."
-            if not cohort.chain.dead:
-                remedy = f"Nobody in {cohort.chain.name} can die: give death's state alive: false."
-            years = result.years * (len(result.trace) - 1)
-            rows.notes.setdefault(
-                cohort.name,
-                f"{percent(alive, 2)} of the cohort {cohort.label} are still alive when its "
-                f"horizon ends, after {number(years)} years. {remedy}",
-            )
+        self.tell(start, cohort.alive(result))
         # Each analysis makes its own scope for a `with`, and would otherwise run this again.
         rows.keep(self.of(*args), result.size + OVERHEAD, MOST_KEPT)
         return result
+
+    def tell(self, start: Start, alive: float) -> None:
+        """Leave a note of any gap from continuous time, and of a horizon that ends too soon."""
+        cohort, rows = self.cohort, start.values.rows
+        if not self.layout.is_continuous:
+            with cohort.blame():
+                cohort.siblings.tell_gap(start, self.model)
+        if alive > MANY_ALIVE:
+            remedy = f"For lifetime outcomes, raise {cohort.chain.name}.cycles."
+            if not cohort.chain.dead:
+                remedy = f"Nobody in {cohort.chain.name} can die: give death's state alive: false."
+            cycles, length, *_ = (start.values[name][0] for name in cohort.chain.timing.values())
+            rows.notes.setdefault(
+                cohort.name,
+                f"{percent(alive, 2)} of the cohort {cohort.label} are still alive when its "
+                f"horizon ends, after {number(round(cycles) * length)} years. {remedy}",
+            )
 
 
 @dataclass(frozen=True)
@@ -195,33 +204,50 @@ def discounting(scope: Scope, cohorts: Iterable[Cohort], measures: Collection[st
 def cohorts_behind(graph: Graph, names: Iterable[str]) -> list[Cohort]:
     """The cohorts on whose totals these values rest."""
     behind = (graph.values[name].definition for name in sorted(graph.behind(names)))
-    return list(dict.fromkeys(each.cohort for each in behind if isinstance(each, Total)))
+    return list(dict.fromkeys(each.cohort for each in behind if hasattr(each, "cohort")))
 
 
-def declare_cohorts(model: ModelSpec, root: Place, values: Declarations) -> dict[str, Cohort]:
-    """The sections `markov` and `cohorts`, with each cohort's totals as values."""
-    discount = model.settings.discount
-    declare_clocks(values, root)
-    chains = {
-        name: read_chain(name, spec, root / "markov" / name, values)
-        for name, spec in model.markov.items()
-    }
-    rates = dict(zip(MEASURES, (discount.costs, discount.qalys, discount.qalys), strict=True))
-    cohorts, siblings = {}, {name: Siblings(values.withs) for name in chains}
-    for name, spec in model.cohorts.items():
-        place = root / "cohorts" / name
+class CohortReader:
+    """Reads the sections `markov` and `cohorts`, and declares each cohort's totals as values."""
+
+    def __init__(self, model: ModelSpec, root: Place, values: Declarations) -> None:
+        self._values, discount = values, model.settings.discount
+        declare_clocks(values, root)
+        self.chains = {
+            name: read_chain(name, spec, root / "markov" / name, values)
+            for name, spec in model.markov.items()
+        }
+        rates = discount.costs, discount.qalys, discount.qalys
+        self._rates = dict(zip(MEASURES, rates, strict=True))
+        self._siblings = {name: Siblings(values.withs, values.traits) for name in self.chains}
+        self.cohorts: dict[str, Cohort] = {}
+        for name, spec in model.cohorts.items():
+            self._read(name, spec, root / "cohorts" / name)
+
+    def _read(self, name: str, spec: CohortSpec, place: Place) -> None:
+        values, shares = self._values, spec.start
         values.claim(name, "cohort", place)
-        chain = chains[(place / "markov").choose(spec.markov, chains, "Markov model")]
-        shares = spec.start
+        chain = self.chains[(place / "markov").choose(spec.markov, self.chains, "Markov model")]
         if isinstance(shares, str):
             shares = {shares: Value(fixed(1), place)}
         start = values.partition(f"{name}.start", shares, place / "start")
         (place / "start").only(start.names, [state.name for state in chain.states], "state")
         replacements = values.replacements(name, spec.with_, place / "with", name)
-        own = siblings[chain.name]
-        cohort = Cohort(name, spec.label or name, chain, start, replacements, rates, own, place)
-        own.cohorts.append(cohort)
+        self.add(name, spec.label or name, chain, start, replacements, place)
+
+    def add(
+        self,
+        name: str,
+        label: str,
+        chain: Chain,
+        start: Partition,
+        replacements: dict[str, Value],
+        place: Place,
+    ) -> None:
+        siblings = self._siblings[chain.name]
+        cohort = Cohort(name, label, chain, start, replacements, self._rates, siblings, place)
+        siblings.cohorts.append(cohort)
         for measure in MEASURES:
-            values.derive(f"{name}.{measure}", Total(cohort, measure, measure in DISCOUNTED), place)
-        cohorts[name] = cohort
-    return cohorts
+            total = Total(cohort, measure, measure in DISCOUNTED)
+            self._values.derive(f"{name}.{measure}", total, place)
+        self.cohorts[name] = cohort

@@ -1,5 +1,6 @@
 """What is settled once for all the cohorts of a Markov model, so that no analysis changes it."""
 
+import itertools
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -9,9 +10,11 @@ from dxecon.decision.markov.counting import meeting_boundaries, settled_fineness
 from dxecon.decision.markov.gap import chosen_gap, gap_key, unchosen_gap
 from dxecon.decision.markov.starts import Start
 from dxecon.errors import InputError
+from dxecon.graph.definitions import Partition
 from dxecon.graph.expressions.rows import Rows
 from dxecon.graph.named_values import Graph, Value
 from dxecon.graph.scope import Scope
+from dxecon.graph.traits import having, kinds_of_people, level_name
 from dxecon.spec.places import Place
 
 _TOO_FAST = (
@@ -40,6 +43,7 @@ class Siblings:
     """The cohorts of one Markov model. Each method takes the `model`'s own values."""
 
     withs: list[tuple[dict[str, Value], Place]]  # all of the model's, once it has been read
+    traits: Mapping[str, Partition]
     cohorts: list[Sibling] = field(default_factory=list)
     _fineness: int | None = 0  # until it is known
     _follows_boundaries: bool = False
@@ -76,15 +80,26 @@ class Siblings:
             (rows.notes if chain.counting else rows.faults)[gap_key(chain)] = self._gap
 
     def _groups(self, model: Graph, rows: Rows) -> Iterator[dict[str, Start]]:
-        """The cohorts at the model's means, and again under each other `with` that reaches any."""
+        """The cohorts at the model's means, and again under each other `with` that reaches any.
+
+        They come once for each kind of person, if they differ by a trait.
+        """
         means = Scope(model, rows.for_trials())
         read = model.behind(name for cohort in self.cohorts for name in cohort.inputs)
         others = (w for w, _ in self.withs if all(w is not c.replacements for c in self.cohorts))
         reaching = [each for each in others if not read.isdisjoint(model.expand(each))]
-        for replacements in ({}, *reaching):
+        read |= model.behind(
+            n
+            for own in reaching
+            for v in own.values()
+            for n in v.definition.inputs & model.values.keys()
+        )
+        kinds = kinds_of_people(self.traits, (t for t in self.traits if level_name(t) in read))
+        for levels, replacements in itertools.product(kinds, ({}, *reaching)):
+            people = means.redefine(having(self.traits, levels))
             group = {}
             for cohort in self.cohorts:
                 with suppress(InputError):  # no strategy may meet the two together
                     title = cohort.name if cohort.label in group else cohort.label
-                    group[title] = cohort.starting(means.under_with(replacements))
+                    group[title] = cohort.starting(people.under_with(replacements))
             yield group

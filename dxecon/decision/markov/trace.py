@@ -174,7 +174,7 @@ class CycleEngine(BaseEngine):
             self.edges[state.name, move.to] = slice(len(sources), len(sources) + state.tunnel)
             sources += [self.slots[state.name].start + place for place in places]
             targets += [self.slots[move.to].start + place_after(state, at, move) for at in places]
-        self.sources = np.array(sources)
+        self.sources, self.targets = np.array(sources), np.array(targets)
         self.dead = np.repeat([not s.alive for s in states], [s.tunnel for s in states])
         arrivals = np.ones(len(targets)), (targets, np.arange(len(targets)))
         self.gather = csr_array(arrivals, shape=(ends[-1], len(targets)))

@@ -1,6 +1,6 @@
 """People flowing down a strategy's tree, as one node of the graph. Arrays are (state, row)."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -8,6 +8,8 @@ import numpy as np
 
 from dxecon.decision.pathways.sources import Source, Sources
 from dxecon.decision.pathways.tree import Chance, Leaf, Split, Step, Tree, children, nodes, opening
+from dxecon.decision.people import in_states
+from dxecon.decision.testing.joint_results import Joint
 from dxecon.graph.expressions.nodes import Expression, Item, Kind, add_up, as_expression
 from dxecon.graph.expressions.rows import Rows
 from dxecon.graph.named_values import Value
@@ -35,6 +37,14 @@ class Stop(NamedTuple):
     entries: list[int]  # those that it adds to
 
 
+class EntryPlace(NamedTuple):
+    """What an entry of a ledger is."""
+
+    source: Source
+    region: int
+    seen: tuple[tuple[str, str, int], ...]  # each watched test, its result and its region
+
+
 class Flow(Kind):
     """The share of each state that reaches each entry of a ledger.
 
@@ -45,11 +55,11 @@ class Flow(Kind):
     def __init__(self, tree: Tree, sources: Sources, states: int) -> None:
         self.states, self.stops = states, list[Stop]()
         self._withs: list[tuple[int, Mapping[str, Value]]] = []  # each with the region around it
-        places: dict[tuple[Source, int], int] = {}
+        places: dict[EntryPlace, int] = {}
         regions: dict[tuple[int, int], int] = {}  # many paths may lead to one written `with`
-        waiting: list[tuple[int, Mapping[str, int]]] = [(0, {})]
+        waiting: list[tuple[int, Mapping[str, int], Mapping[str, str]]] = [(0, {}, {})]
         for node in nodes(tree):
-            region, done_in = waiting.pop()
+            region, done_in, known = waiting.pop()
             if isinstance(node, Step) and node.replacements:
                 if (key := (region, id(node.replacements))) not in regions:
                     self._withs.append((region, node.replacements))
@@ -57,10 +67,16 @@ class Flow(Kind):
                 region = regions[key]
             if new := [test for test in _tests_at(node) if test not in done_in]:
                 done_in = {**done_in, **dict.fromkeys(new, region)}
-            entries = [places.setdefault((each, region), len(places)) for each in sources.at(node)]
+            entries = []
+            for source in sources.at(node):
+                seen = tuple((t, r, done_in[t]) for t, r in known.items() if t in source.watched)
+                entries.append(places.setdefault(EntryPlace(source, region, seen), len(places)))
             self.stops.append(Stop(node, region, done_in, entries))
-            waiting += [(region, done_in)] * len(children(node))
-        self.places = list(places)  # the source and region of each entry
+            if isinstance(node, Split):
+                waiting += [(region, done_in, {**known, node.test: r}) for r in node.branches][::-1]
+            else:
+                waiting += [(region, done_in, known)] * len(children(node))
+        self.places = list(places)
         self.opening = sum(bool(step.replacements) for step in opening(tree))  # the people's region
 
     def scopes(self, scope: Scope) -> list[Scope]:
@@ -106,6 +122,26 @@ class Flow(Kind):
                 for label, chance in reversed(_branches(node, next(forks))):
                     waiting.append((Branch(label, depth).of(reach * chance), depth + 1))
         return shares, {entry: add_up(own) for entry, own in parts.items()}
+
+
+def scope_at(joint: Joint, stop: Stop, scopes: Sequence[Scope]) -> Scope:
+    """That of its region. For a test's results, each test is instead as it was when it was done."""
+    if not isinstance(stop.node, Split) or not stop.region:
+        return scopes[stop.region]
+    read = {*stop.node.known, stop.node.test}
+    done = {test: scopes[region] for test, region in stop.done_in.items() if test in read}
+    return joint.as_done(stop.node.test, done)
+
+
+def chances_at_forks(joint: Joint, flow: Flow, scopes: Sequence[Scope]) -> list[Expression]:
+    """The arguments of a flow's node."""
+    found = []
+    for stop in flow.stops:
+        if isinstance(fork := stop.node, Split):
+            found.append(joint.chances(scope_at(joint, stop, scopes), fork.test, fork.known))
+        elif isinstance(fork, Chance):
+            found.append(in_states(scopes[stop.region], fork.chance, joint.people.states))
+    return found
 
 
 def _tests_at(node: Tree) -> tuple[str, ...]:

@@ -3,9 +3,9 @@
 A payoff is taken apart alike whether it names its cohorts or reads their totals in a formula.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -13,6 +13,8 @@ from dxecon.decision.markov.cohorts import Cohort, Total, Trace, discounting
 from dxecon.decision.markov.trace import MEASURES, Item
 from dxecon.decision.pathways.ledger import Ledger
 from dxecon.decision.pathways.payoffs import Payoff
+from dxecon.decision.pathways.sources import ACTION
+from dxecon.decision.screening.counts import Counts
 from dxecon.decision.structure import Structure
 from dxecon.decision.validity.lifetimes import cohort_totals, totals_read
 from dxecon.decision.varying import pick
@@ -30,12 +32,13 @@ Weights = dict[Cohort, Array]
 
 @dataclass(frozen=True)
 class Amount:
-    """One line of a ledger. With no `trace`, it falls where its payoff does in the pathway."""
+    """One line of a ledger."""
 
     item: Item
-    each: Array  # (undiscounted or discounted, row), for one person or one run of the trace
-    trace: Expression | None = None  # of the cohort in whose cycles it falls
-    of_trace: Item | None = None  # what that calls it
+    each: Array  # (undiscounted or discounted, row), before it is weighted
+    # How much of that falls, undiscounted, in so many cycles. Without it, all falls at the start.
+    by_cycle: Callable[[int], Array] | None = None
+    stage: str = ""  # where in the pathway it falls
     weight: Array = field(default_factory=lambda: np.ones((2, 1)))
 
     @property
@@ -46,22 +49,56 @@ class Amount:
     def times(self, weight: Array) -> "Amount":
         return replace(self, weight=self.weight * weight)
 
-    def after(self, cycles: int, rows: Rows) -> Array:
+    def after(self, cycles: int) -> Array:
         """How much of it has fallen, undiscounted, by the end of that many of its cycles."""
-        if self.trace is None or self.of_trace is None:
-            return self.values[0]
-        assert isinstance(self.trace.kind, Trace)
-        items = self.trace.kind.after(cycles, rows, *self.trace.args).items
-        return self.weight[0] * items.get(self.of_trace, np.zeros((2, 1)))[0]
+        return self.weight[0] * (self.by_cycle(cycles) if self.by_cycle else self.each[0])
 
 
-def itemised(structure: Structure, ledger: Ledger) -> Iterator["Parts"]:
-    """Each payoff of a ledger, for each true state in which anyone bears it."""
+def _in_first_cycles(trace: Expression, rows: Rows, item: Item, cycles: int) -> Array:
+    assert isinstance(trace.kind, Trace)
+    result = rows.quietly()[trace.kind.shortened(cycles, *trace.args)]
+    return result.items.get(item, np.zeros((2, 1)))[0]
+
+
+def itemised(structure: Structure, ledger: Ledger) -> Iterator["Parts | ProgrammeParts"]:
+    """Each payoff of a ledger, for each true state in which anyone bears it; and each programme."""
     for source, scope, reach in ledger.entries:
         people = ledger.shares * ledger.rows[reach]
         for (state, payoff), share in zip(source.payoffs.items(), people, strict=True):
-            if payoff and share.any():
+            if payoff and not payoff.programme and share.any():
                 yield Parts(structure, payoff, scope, state, share)
+    yield from map(ProgrammeParts, programme_counts(structure, ledger))
+
+
+def programme_counts(structure: Structure, ledger: Ledger) -> Iterator[Counts]:
+    """For each entry of a ledger at which people enter a programme."""
+    for source, scope, reach in ledger.entries:
+        if source.kind == ACTION and (programme := structure.programmes.get(source.name)):
+            entering = ledger.shares * ledger.rows[reach]
+            yield Counts(programme.label, programme.following(scope), structure.people, entering)
+
+
+@dataclass(frozen=True)
+class ProgrammeParts:
+    """All that follows for those who enter a programme, whatever their true state."""
+
+    counts: Counts
+
+    def amounts(self) -> list[Amount]:
+        label = self.counts.label
+        return [
+            Amount(
+                item,
+                each,
+                partial(self._by_cycle, stage, item),
+                f"{label}: {stage or 'health states'}",
+            )
+            for (stage, item), each in self.counts.amounts().items()
+        ]
+
+    def _by_cycle(self, stage: str, item: Item, cycles: int) -> Array:
+        early = replace(self.counts, following=self.counts.following.shortened(cycles))
+        return early.amounts().get((stage, item), np.zeros((2, 1)))[0]
 
 
 @dataclass(frozen=True)
@@ -77,7 +114,7 @@ class Parts:
     def amounts(self) -> list[Amount]:
         """Its cost, QALYs and any life years, for each person tested."""
         every = [*self.of("cost"), *self.of("qalys"), *(self.life_years or ())]
-        return [amount.times(self.share) for amount in every]
+        return [replace(each, stage=self.payoff.stage).times(self.share) for each in every]
 
     def own(self, measure: str) -> str:
         """The name of the amount that is written beside any `cohort`."""
@@ -141,7 +178,7 @@ class Parts:
         """Whether typed QALYs are nothing, or a loss among people whose lives are not followed."""
         rivals = [p for (s, _), p in self.structure.outcomes.payoffs.items() if s == self.state]
         names = [name for rival in rivals for name in rival.names]
-        is_followed = any(rival.life_years for rival in rivals) or totals_read(
+        is_followed = any(rival.life_years or rival.programme for rival in rivals) or totals_read(
             self.structure, self.scope.graph, names
         )
         return not qalys.any() or bool(qalys.mean() < 0 and not is_followed)
@@ -174,7 +211,8 @@ class Parts:
         plain, discounted = (cohort.result(inner).items for inner in (scopes[0], self.scope))
         for item in (item for item in discounted if item.measure == measure):
             each = _stacked(plain.get(item, discounted[item])[0], discounted[item][1])
-            yield Amount(item, each, cohort.expression(scopes[0]), item)
+            trace = cohort.expression(scopes[0])
+            yield Amount(item, each, partial(_in_first_cycles, trace, self.scope.rows, item))
 
     def _scopes(self, measure: str) -> tuple[Scope, Scope]:
         """A cost that reads life years reads them undiscounted, here as in the totals."""

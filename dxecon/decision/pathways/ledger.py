@@ -10,24 +10,35 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dxecon.decision.pathways.flow import Flow
+from dxecon.decision.pathways.flow import chances_at_forks, scope_at
 from dxecon.decision.pathways.payoffs import Payoff
 from dxecon.decision.pathways.sources import ACTION, STEP, TEST, Source
-from dxecon.decision.pathways.tree import Chance, Split, Tree
-from dxecon.decision.pathways.versions import scope_at
-from dxecon.decision.people import STATE, in_states
+from dxecon.decision.pathways.tree import Tree
+from dxecon.decision.pathways.versions import kinds_under, opening_scope
+from dxecon.decision.people import STATE
+from dxecon.decision.screening.persistence import tilt_of
 from dxecon.decision.structure import Structure
 from dxecon.formulas.formula import SHARE
-from dxecon.graph.expressions.nodes import Expression, Item, Kind, Labelled, add_up
+from dxecon.graph.expressions.nodes import Expression, Item, Kind, Labelled, add_up, product
 from dxecon.graph.expressions.rows import ROUNDING, Rows
 from dxecon.graph.scope import Scope
 from dxecon.graph.streams import Array
+from dxecon.graph.traits import Levels
 
 
 class Entry(NamedTuple):
     source: Source
     scope: Scope  # the values that hold where it falls
     reach: Expression  # the share of each state that bears it
+
+
+class Group(NamedTuple):
+    """The people who have one combination of levels of traits. With no trait, it is everyone."""
+
+    levels: Levels
+    share: Expression | None
+    flow: Expression
+    entries: list[Entry]  # in the order of the flow's
 
 
 @dataclass(frozen=True)
@@ -63,7 +74,7 @@ class Ledger:
     states: tuple[str, ...]
     rows: Rows
     people: Expression  # the share in each state
-    flow: Expression
+    groups: tuple[Group, ...]
     entries: tuple[Entry, ...]
 
     def total(self, measure: str) -> Expression:
@@ -131,20 +142,19 @@ def share_of(step: str) -> str:
 
 def ledger_of(structure: Structure, strategy: str, scope: Scope) -> Ledger:
     """The ledger of a strategy, with every `with` in it applied."""
-    kind, rows = structure.flow(strategy), scope.rows
-    scopes = kind.scopes(scope)
-    flow = kind.of(*_chances(structure, kind, scopes))
-    people = structure.people.expression(scopes[kind.opening])
-    for node in (flow, people):  # a fault in a probability comes before any in a cost
-        rows[node]
-    places = enumerate(kind.places)
-    entries = [Entry(source, scopes[region], Item(at).of(flow)) for at, (source, region) in places]
+    rows, opening = scope.rows, opening_scope(structure, strategy, scope)
+    people, groups = structure.people.expression(opening), []
+    for levels, own in kinds_under(structure, strategy, scope):
+        groups.append(_group(structure, strategy, levels, _share(structure, levels, opening), own))
+    for node in (*(group.flow for group in groups), people):
+        rows[node]  # a fault in a probability comes before any in a cost
+    entries = [entry for group in groups for entry in group.entries]
     entries.sort(key=lambda entry: entry.source.kind == ACTION)
     for source, _, reach in entries:
         for at, (state, payoff) in enumerate(source.payoffs.items()):
             if payoff is None and rows[reach][at].max() > ROUNDING:
                 raise _no_outcome(structure, strategy, state, source.name)
-    ledger = Ledger(structure.people.states, rows, people, flow, tuple(entries))
+    ledger = Ledger(structure.people.states, rows, people, tuple(groups), tuple(entries))
     if not structure.shares_used:
         return ledger
     return ledger.with_shares(
@@ -155,24 +165,46 @@ def ledger_of(structure: Structure, strategy: str, scope: Scope) -> Ledger:
     )
 
 
+def _share(structure: Structure, levels: Levels, scope: Scope) -> Expression | None:
+    """Of the people who have these levels. Traits are independent of each other."""
+    for trait in levels:
+        structure.traits[trait].evaluate(scope)  # which checks that its shares sum to one
+    names = [structure.traits[trait].names[level] for trait, level in levels.items()]
+    return product(map(scope.expression, names)) if names else None
+
+
+def _group(
+    structure: Structure, strategy: str, levels: Levels, share: Expression | None, scope: Scope
+) -> Group:
+    joint, kind = structure.joint, structure.flow(strategy)
+    scopes, entries = kind.scopes(scope), []
+    flow = kind.of(*chances_at_forks(joint, kind, scopes))
+    for at, (source, region, seen) in enumerate(kind.places):
+        inner, reach = scopes[region], Item(at).of(flow)
+        if seen:  # results on the way into a programme say something of the z that it shares
+            programme = structure.programmes[source.name]
+            results = [(test, result, scopes[done_in]) for test, result, done_in in seen]
+            inner = inner.with_nodes(
+                {programme.tilt: tilt_of(joint, programme.latent(inner), results)}
+            )
+        entries.append(Entry(source, inner, share * reach if share else reach))
+    return Group(levels, share, flow, entries)
+
+
 def walk(structure: Structure, strategy: str, scope: Scope) -> Iterator[tuple[Tree, Scope, Array]]:
-    """Each node from the top down, the scope at it, and the share of each state that reaches it."""
-    flow = structure.flow(strategy)
-    scopes = flow.scopes(scope)
-    reaches = flow.reaches(scope.rows, *_chances(structure, flow, scopes))
-    for stop, reach in zip(flow.stops, reaches, strict=True):
-        yield stop.node, scope_at(structure, stop, scopes), reach
+    """Each node from the top down, the scope at it, and the share of each state that reaches it.
 
-
-def _chances(structure: Structure, flow: Flow, scopes: list[Scope]) -> list[Expression]:
-    found = []
-    for stop in flow.stops:
-        if isinstance(fork := stop.node, Split):
-            inner = scope_at(structure, stop, scopes)
-            found.append(structure.joint.chances(inner, fork.test, fork.known))
-        elif isinstance(fork, Chance):
-            found.append(in_states(scopes[stop.region], fork.chance, structure.people.states))
-    return found
+    The share is of all kinds of people together, and the scope is that of the first kind.
+    """
+    flow, opening = structure.flow(strategy), opening_scope(structure, strategy, scope)
+    kinds = kinds_under(structure, strategy, scope)
+    scopes = [flow.scopes(own) for _, own in kinds]
+    shares = [_share(structure, levels, opening) for levels, _ in kinds]
+    weights = [scope.rows[share] if share else 1 for share in shares]
+    each = [flow.reaches(scope.rows, *chances_at_forks(structure.joint, flow, s)) for s in scopes]
+    for stop, *reaches in zip(flow.stops, *each, strict=True):
+        reach = np.asarray(sum(w * own for w, own in zip(weights, reaches, strict=True)))
+        yield stop.node, scope_at(structure.joint, stop, scopes[0]), reach
 
 
 def _no_outcome(structure: Structure, strategy: str, state: str, action: str) -> Exception:

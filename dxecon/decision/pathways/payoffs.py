@@ -13,6 +13,7 @@ from dxecon.spec.places import Place
 from dxecon.spec.sections.by import Varying
 from dxecon.spec.sections.outcomes import NO_COHORT, OutcomeSpec, OutcomesSpec
 from dxecon.spec.sections.pathways import Node
+from dxecon.spec.sections.programmes import ActionSpec
 from dxecon.spec.sections.tests import TestSpec
 
 
@@ -27,6 +28,7 @@ class Payoff:
     # For an outcome with a cohort, whose totals the names above include: the cohort, and the rest.
     cohort: Cohort | None = None
     own: "Payoff | None" = None
+    programme: str = ""  # if this is all that follows from entering one
 
     @property
     def names(self) -> list[str]:
@@ -36,7 +38,7 @@ class Payoff:
 
 def declare_payoff(
     name: str,
-    spec: TestSpec | Node | OutcomeSpec,
+    spec: TestSpec | Node | OutcomeSpec | ActionSpec,
     place: Place,
     values: Declarations,
     people: People,

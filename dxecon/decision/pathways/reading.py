@@ -1,6 +1,6 @@
 """Pathways as they are written: actions, rules, test nodes and chance nodes."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
 from dxecon.decision.pathways.payoffs import Outcomes, Payoff, declare_payoff
@@ -20,6 +20,7 @@ from dxecon.spec.sections.pathways import (
     Node,
     PathwayNode,
     PathwaySpec,
+    ProgrammeNode,
     RuleNode,
     StrategySpec,
     TestNode,
@@ -87,6 +88,8 @@ class PathwayReader:
     place: Place
     tests: TestReader
     outcomes: Outcomes
+    programmes: Collection[str]
+    round_actions: Collection[str]  # those that programmes declare
     named: dict[str, Pathway] = field(default_factory=dict)
     ambiguities: list[str] = field(default_factory=list)
     _open: list[str] = field(default_factory=list)
@@ -126,6 +129,15 @@ class PathwayReader:
                 )
         return strategies
 
+    def read_track(self, name: str, spec: PathwaySpec, place: Place) -> Pathway:
+        """The pathway of a programme's rounds."""
+        self._strategy = name
+        return self.read(name, spec, place)
+
+    @property
+    def _actions(self) -> list[str]:
+        return list(dict.fromkeys([*self.outcomes.actions, *self.round_actions]))
+
     def read(self, name: str, spec: PathwaySpec, place: Place) -> Pathway:
         """The pathway of this spec, whose own values are named after `name`."""
         match spec:
@@ -143,16 +155,20 @@ class PathwayReader:
                 body = self.read(f"{name}.action", spec.action, place / "action")
             case PathwayNode():
                 body = self.read(f"{name}.pathway", spec.pathway, place / "pathway")
+            case ProgrammeNode():
+                where = place / "programme"
+                body = Act(where.choose(spec.programme, self.programmes, "programme"), where)
         return self._with_extras(name, spec, body, place)
 
     def _word(self, word: str, place: Place) -> Pathway | None:
-        if word in self.outcomes.actions:
+        if word in self.outcomes.actions or word in self.round_actions:
             return Act(word, place)
         if word in self.specs:
             return self._named(word, place)
         if word.isidentifier() and word not in self.tests.specs:
-            known = [*self.outcomes.actions, *self.specs, *self.tests.specs]
-            hint = nearest(word, known) or " An action needs its entry under `outcomes`."
+            known = [*self._actions, *self.specs, *self.tests.specs]
+            section = "`outcomes`" + (", or a programme's `actions`" if self.programmes else "")
+            hint = nearest(word, known) or f" An action needs its entry under {section}."
             raise place.error(
                 f"{word!r} is not a test, a pathway or an action with an outcome.{hint} "
                 f"The choices are {listed(known, most=20)}."
@@ -208,7 +224,7 @@ class PathwayReader:
         condition = parse_rule(text, self.tests.tests, where)
         routes = []
         for result, action in DEFAULT_ACTIONS.items():
-            if not node.given(result) and action not in (*self.outcomes.actions, *self.specs):
+            if not node.given(result) and action not in (*self._actions, *self.specs):
                 raise place.error(
                     f"when this rule is {result} the action is `{action}`, whose outcome is "
                     f"missing. Add it under `outcomes`, or route the rule yourself: "

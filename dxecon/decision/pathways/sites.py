@@ -6,6 +6,8 @@ from typing import NamedTuple
 from dxecon.decision.markov.cohorts import Cohort, Total
 from dxecon.decision.pathways.flow import Flow, Stop
 from dxecon.decision.pathways.tree import Chance, Split, Step
+from dxecon.decision.pathways.versions import flows_of, opening_scope
+from dxecon.decision.screening.programmes import ProgrammeTotal
 from dxecon.decision.structure import Structure
 from dxecon.graph.named_values import Shadow, layers
 from dxecon.graph.scope import Scope
@@ -22,15 +24,21 @@ class Site(NamedTuple):
 def uses(structure: Structure, scope: Scope) -> Iterator[tuple[str, Site, Scope]]:
     """Each value that a strategy rests on, once for each site and scope in which it is read."""
     for strategy in structure.strategies:
-        flow = structure.flow(strategy)
-        scopes = flow.scopes(scope)
-        yield from _behind(structure.people.names, Site(strategy), scopes[flow.opening])
-        for (step, region), stops in _regions(structure, flow).items():
-            # A `with` does not reach back to a test that has been done.
-            done = (test for test, where in stops[0].done_in.items() if where != region)
-            settled = [name for test in done for name in structure.tests[test].names]
-            read = structure.read_at(stop.node for stop in stops).difference(settled)
-            yield from _behind(read, Site(strategy, step), scopes[region])
+        first = opening_scope(structure, strategy, scope)
+        yield from _behind(structure.people.names, Site(strategy), first)
+        for flow, scopes in flows_of(structure, strategy, scope):
+            yield from _in_flow(structure, strategy, flow, scopes)
+
+
+def _in_flow(
+    structure: Structure, strategy: str, flow: Flow, scopes: list[Scope]
+) -> Iterator[tuple[str, Site, Scope]]:
+    for (step, region), stops in _regions(structure, flow).items():
+        # A `with` does not reach back to a test that has been done.
+        done = (test for test, where in stops[0].done_in.items() if where != region)
+        settled = [name for test in done for name in structure.tests[test].names]
+        read = structure.read_at(stop.node for stop in stops).difference(settled)
+        yield from _behind(read, Site(strategy, step), scopes[region])
 
 
 def _regions(structure: Structure, flow: Flow) -> dict[tuple[str, int], list[Stop]]:
@@ -62,6 +70,8 @@ def _behind(names: Iterable[str], site: Site, scope: Scope) -> Iterator[tuple[st
                 own = own.definition if isinstance(own, Shadow) else own
                 if isinstance(own, Total):
                     cohorts[own.cohort.name] = own.cohort
+                elif isinstance(own, ProgrammeTotal):  # its rounds are flows of their own
+                    waiting += [*own.programme.history.inputs, *own.programme.schedule]
                 else:
                     waiting += own.inputs
     for name in sorted(cohorts):

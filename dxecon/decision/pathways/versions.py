@@ -1,11 +1,12 @@
 """The values that hold in each part of a strategy. Analyses ask here, and apply no `with`."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 
 import numpy as np
 
-from dxecon.decision.pathways.flow import Stop
+from dxecon.decision.pathways.flow import Flow
+from dxecon.decision.pathways.sources import ACTION
 from dxecon.decision.pathways.tree import Split, Step, Tree, opening, withs
 from dxecon.decision.structure import Structure
 from dxecon.decision.testing.tests import Test
@@ -13,6 +14,7 @@ from dxecon.errors import InputError, listed
 from dxecon.graph.definitions import fixed
 from dxecon.graph.named_values import Value
 from dxecon.graph.scope import Scope
+from dxecon.graph.traits import Levels, having, kinds_of_people, level_name, levels_in
 from dxecon.spec.places import Place
 
 
@@ -30,13 +32,14 @@ def scopes_of(structure: Structure, strategy: str, scope: Scope) -> Iterator[tup
     return ((stop.node, scopes[stop.region]) for stop in flow.stops)
 
 
-def scope_at(structure: Structure, stop: Stop, scopes: Sequence[Scope]) -> Scope:
-    """That of its region. For a test's results, each test is instead as it was when it was done."""
-    if not isinstance(stop.node, Split) or not stop.region:
-        return scopes[stop.region]
-    read = {*stop.node.known, stop.node.test}
-    done = {test: scopes[region] for test, region in stop.done_in.items() if test in read}
-    return structure.joint.as_done(stop.node.test, done)
+def kinds_under(structure: Structure, strategy: str, scope: Scope) -> list[tuple[Levels, Scope]]:
+    """Each combination of the traits that a strategy reads, with the scope of those who have it."""
+    if not structure.traits:
+        return [({}, scope)]
+    read = [name for name in structure.traits if level_name(name) in structure.reads[strategy]]
+    unset = [name for name in read if name not in levels_in(structure.traits, scope.graph)]
+    kinds = kinds_of_people(structure.traits, unset)
+    return [(levels, scope.redefine(having(structure.traits, levels))) for levels in kinds]
 
 
 def changes(
@@ -86,8 +89,23 @@ def readings(
 ) -> Iterator[tuple[str, Test, Scope]]:
     """Each strategy with each test that it reads, and the scope in which that test was done."""
     for strategy in structure.strategies if strategies is None else strategies:
-        flow = structure.flow(strategy)
-        scopes = flow.scopes(scope)
-        for node, _, done_in, _ in flow.stops:
-            if isinstance(node, Split):
-                yield strategy, structure.tests[node.test], scopes[done_in[node.test]]
+        for flow, scopes in flows_of(structure, strategy, scope):
+            for node, _, done_in, _ in flow.stops:
+                if isinstance(node, Split):
+                    yield strategy, structure.tests[node.test], scopes[done_in[node.test]]
+
+
+def flows_of(
+    structure: Structure, strategy: str, scope: Scope
+) -> Iterator[tuple[Flow, list[Scope]]]:
+    """For each kind of person: its tree and each track that it leads to, with their scopes."""
+    flow = structure.flow(strategy)
+    for _, own in kinds_under(structure, strategy, scope):
+        yield flow, (scopes := flow.scopes(own))
+        for name, region in dict.fromkeys(
+            (at.source.name, at.region) for at in flow.places if at.source.kind == ACTION
+        ):
+            for track in (
+                structure.programmes[name].tracks.values() if name in structure.programmes else ()
+            ):
+                yield track.flow, track.flow.scopes(scopes[region])

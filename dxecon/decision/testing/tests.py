@@ -19,7 +19,8 @@ from dxecon.errors import listed
 from dxecon.graph.declare import Declarations
 from dxecon.graph.definitions import Partition, alias
 from dxecon.graph.evidence import Assay, Curve, Evidence
-from dxecon.graph.named_values import PROBABILITY, Value
+from dxecon.graph.named_values import PROBABILITY, Range, Value
+from dxecon.graph.result_order import named_order
 from dxecon.spec.places import Place
 from dxecon.spec.sections.by import TRUE_STATE, By, Varying, VaryingValue
 from dxecon.spec.sections.pathways import NODE_KEYS
@@ -27,6 +28,7 @@ from dxecon.spec.sections.tests import SIDES, Row, TestSpec
 from dxecon.spec.sections.values import JointSpec, is_rest
 
 POSITIVE, NEGATIVE, FAILED = "positive", "negative", "failed"
+PERSISTENCE = Range(0, 0.99, "It is a correlation. For results that never change, give 0.99.")
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +51,7 @@ class Test:
     curve: Curve | None = None
     repeats: str = ""  # its `repeat_of`
     follows: str = ""  # the test whose operating point it repeats
+    persistence: Varying[str] | None = None
     measurement: str = ""  # cut-offs of one marker share it; any other test has its own name
 
     @property
@@ -65,6 +68,17 @@ class Test:
     def is_binary(self) -> bool:
         """Whether it is positive or negative, unless it fails."""
         return self.results == (POSITIVE, NEGATIVE)
+
+    @property
+    def most_positive(self) -> str:
+        """By the names of its results or, if those do not tell, the first."""
+        if self.results == BANDS and self.curve and self.curve.positive == "below":
+            return self.results[0]
+        return self.results[(named_order(self.results) or [0])[0]]
+
+    @property
+    def persistence_names(self) -> list[str]:
+        return [name for name in each(self.persistence) if name]
 
     @property
     def parents(self) -> list[str]:
@@ -156,6 +170,13 @@ class TestReader:
         failure = None
         if spec.failure is not None:
             failure = self.probability(f"{name}.failure", spec.failure, place / "failure", states)
+        persistence = None
+        if spec.persistence is not None:
+            one = partial(self.values.value, limits=PERSISTENCE)
+            declare = Conditions(self.values, states).declare
+            persistence = declare(
+                f"{name}.persistence", spec.persistence, place / "persistence", one
+            )
         label = spec.label or name
         return Test(
             name=name,
@@ -172,6 +193,7 @@ class TestReader:
             curve=curve,
             repeats=spec.repeat_of,
             follows=follows,
+            persistence=persistence,
             measurement=f"{evidence}.{assay}" if is_marker else name,
         )
 

@@ -140,7 +140,11 @@ def _probe(structure: Structure) -> Scope:
 
 def _rise(structure: Structure, state: str, payoff: Payoff, scope: Scope) -> Array:
     """How far each of a payoff's measures rises with the cohorts' totals of each measure."""
-    rise = np.eye(len(MEASURES)) * LARGE if payoff.cohort else np.zeros((len(MEASURES),) * 2)
+    rise = (
+        np.eye(len(MEASURES)) * LARGE
+        if payoff.cohort or payoff.programme
+        else np.zeros((len(MEASURES),) * 2)
+    )
     for at, measure in enumerate(MEASURES):
         name = pick(getattr(payoff.own or payoff, measure), {TRUE_STATE: state})
         if name and totals_read(structure, scope.graph, [name]):

@@ -1,5 +1,6 @@
 """Mistakes that show only in a model as a whole, once each section has been read."""
 
+import itertools
 from functools import cache
 
 from dxecon.decision.markov.chain import CLOCKS
@@ -7,6 +8,7 @@ from dxecon.decision.markov.cohorts import Total
 from dxecon.decision.markov.trace import MEASURES
 from dxecon.decision.pathways.reading import DEFAULT_ACTIONS
 from dxecon.decision.pathways.tree import Leaf, nodes, opening, withs
+from dxecon.decision.screening.programmes import ProgrammeTotal
 from dxecon.decision.structure import Structure
 from dxecon.decision.validity.withs import cancelled_withs
 from dxecon.errors import listed
@@ -14,6 +16,7 @@ from dxecon.errors import listed
 
 def check_whole(structure: Structure) -> None:
     _check_choices(structure)
+    _check_ends(structure)
     _check_kin(structure)
     _check_clocks(structure)
     _check_replacements(structure)
@@ -27,6 +30,9 @@ def check_actions(structure: Structure) -> list[str]:
     for action, place in structure.outcomes.actions.items():
         if action in reached:
             continue
+        if action in structure.programmes:
+            notes.append(f"{place}: no strategy leads to the programme {action}.")
+            continue
         if action not in DEFAULT_ACTIONS.values():
             raise place.error(
                 f"the outcome of {action!r} is unreachable: no strategy ends in that action. "
@@ -38,10 +44,12 @@ def check_actions(structure: Structure) -> list[str]:
 
 def slips(structure: Structure) -> list[str]:
     """Warnings of what does less than it seems to."""
+    natural = [programme.natural for programme in structure.programmes.values()]
     unused = [
         f"{cohort.place}: no strategy leads to the cohort {cohort.name}."
         for cohort in structure.cohorts.values()
-        if structure.used.isdisjoint(f"{cohort.name}.{measure}" for measure in MEASURES)
+        if cohort not in natural
+        and structure.used.isdisjoint(f"{cohort.name}.{measure}" for measure in MEASURES)
     ]
     return [
         *_idle_replacements(structure),
@@ -106,10 +114,28 @@ def _check_choices(structure: Structure) -> None:
             (place / "positive").choose(action, structure.outcomes.actions, "action")
 
 
+def _check_ends(structure: Structure) -> None:
+    for name, tree in structure.strategies.items() if structure.programmes else ():
+        for leaf in (node for node in nodes(tree) if isinstance(node, Leaf)):
+            if leaf.action not in structure.outcomes.actions:
+                raise leaf.place.error(
+                    f"the strategy {name!r} reaches {leaf.action!r} outside any round, where it "
+                    "has no outcome. Add it under `outcomes`, or end in `{programme: NAME}`."
+                )
+
+
 def _check_kin(structure: Structure) -> None:
-    for (first, second), strategies in structure.pairs.items():
+    places = {
+        pair: structure.place / "strategies" / names[0] for pair, names in structure.pairs.items()
+    }
+    for programme in structure.programmes.values():
+        for track in programme.tracks.values():
+            paths = (stop.node.done for stop in track.flow.stops if isinstance(stop.node, Leaf))
+            pairs = (pair for path in paths for pair in itertools.combinations(path, 2))
+            places |= dict.fromkeys(pairs, programme.place / "tracks" / track.name)
+    for (first, second), place in places.items():
         if structure.joint.needs_entry(first, second):
-            raise (structure.place / "strategies" / strategies[0]).error(
+            raise place.error(
                 f"{first} and {second} measure the same thing and share a path, so their "
                 "dependence must be stated. Add `dependence: {pair: {tests: "
                 f"[{first}, {second}], correlation: ...}}}}`, if only with a correlation of 0."
@@ -125,7 +151,7 @@ def _check_clocks(structure: Structure) -> None:
     seen = set(waiting)
     for name in waiting:
         node = values[name].definition
-        if isinstance(node, Total):
+        if isinstance(node, Total | ProgrammeTotal):
             continue
         for clock in sorted(node.inputs.intersection(CLOCKS)):
             raise values[name].place.error(
@@ -137,10 +163,12 @@ def _check_clocks(structure: Structure) -> None:
 
 
 def _check_replacements(structure: Structure) -> None:
-    for tree in structure.strategies.values():
-        first = opening(tree)
+    shares = (name for trait in structure.traits.values() for name in trait.names.values())
+    settled = {*structure.people.names, *shares}
+    for at, tree in enumerate(structure.trees):
+        first = opening(tree) if at < len(structure.strategies) else []
         for replacements in (own for step, own in withs(tree) if step not in first):
-            for name in replacements.keys() & structure.people.names:
+            for name in replacements.keys() & settled:
                 raise replacements[name].place.error(
                     f"{name} cannot change part-way along a pathway, as people's states are "
                     "settled before it starts. Put this `with` on the strategy."

@@ -4,13 +4,13 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from dxecon.decision.pathways.flow import Branch, Flow
-from dxecon.decision.pathways.ledger import Ledger
+from dxecon.decision.pathways.ledger import Group, Ledger
 from dxecon.decision.pathways.sources import ACTION, STEP, TEST, WORDS
 from dxecon.decision.pathways.tree import Leaf
 from dxecon.export.cells.book import PATHWAYS
 from dxecon.export.cells.terms import Cell, Term, add_up, by_state, least, op
 from dxecon.export.cells.translation import Translator
-from dxecon.graph.expressions.nodes import Item
+from dxecon.graph.traits import in_words
 
 _VERBS = {TEST: "Have", ACTION: "End in"}
 
@@ -30,25 +30,29 @@ class StrategyRows:
     position: int
 
     def outcome(self) -> Outcome:
-        translate, ledger, flow = self.translate, self.ledger, self.ledger.flow.kind
+        self.people = self.translate(self.ledger.people)
+        shares = [self.people, *(end for group in self.ledger.groups for end in self._tree(group))]
+        cost, qalys = (self._total(measure) for measure in ("cost", "qalys"))
+        lowest = least(op("lowest", each) if each.axis else each for each in shares)
+        return Outcome(cost, qalys, lowest, self._everyone())
+
+    def _tree(self, group: Group) -> list[Term]:
+        """Make the rows of one kind of person, and give the share at each ending."""
+        translate, flow = self.translate, group.flow.kind
         assert isinstance(flow, Flow)
-        self.people = translate(ledger.people)
-        reaches, sums = flow.written_out(*ledger.flow.args)
+        who = f" ({in_words(group.levels)})" if group.levels else ""
+        reaches, sums = flow.written_out(*group.flow.args)
         for reach in dict.fromkeys(reaches):
             if isinstance(branch := reach.kind, Branch):
                 formula = translate(reach.args[0])
-                translate.terms[reach] = self._row(branch.label, formula, level=branch.depth)
-        for source, _, reach in ledger.entries:
-            assert isinstance(reach.kind, Item)
-            formula = translate(sums[reach.kind.at])
+                translate.terms[reach] = self._row(branch.label + who, formula, level=branch.depth)
+        for at, (source, _, reach) in enumerate(group.entries):
+            formula = translate(group.share * sums[at] if group.share else sums[at])
             if source.kind != STEP:
-                formula = self._row(f"{_VERBS[source.kind]} {source.name}", formula)
+                formula = self._row(f"{_VERBS[source.kind]} {source.name}{who}", formula)
             translate.terms[reach] = formula
-        cost, qalys = (self._total(measure) for measure in ("cost", "qalys"))
-        ends = (r for at, r in zip(flow.stops, reaches, strict=True) if isinstance(at.node, Leaf))
-        shares = (self.people, *map(translate, ends))
-        lowest = least(op("lowest", each) if each.axis else each for each in shares)
-        return Outcome(cost, qalys, lowest, self._everyone())
+        stops = zip(flow.stops, reaches, strict=True)
+        return [translate(reach) for stop, reach in stops if isinstance(stop.node, Leaf)]
 
     def _total(self, measure: str) -> Cell:
         formula = self.translate(self.ledger.total(measure))

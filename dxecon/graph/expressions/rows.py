@@ -50,6 +50,10 @@ class Rows:
         """At the means, where nothing that is tried leaves a note or a fault."""
         return replace(self.means(), kept={}, notes={}, faults={})
 
+    def quietly(self) -> "Rows":
+        """The same rows, in which nothing leaves a note or a fault."""
+        return replace(self, notes={}, faults={})
+
     def keep(self, node: Expression, size: int, most: int) -> None:
         """Hold a node whose value has `size` numbers, and drop the oldest that are over `most`."""
         self.kept[node] = size

@@ -8,7 +8,7 @@ import logging
 import pandas as pd
 
 from dxecon.errors import listed, plural
-from dxecon.psa.checks import amounts, cohorts, diagnosis, summaries, twins
+from dxecon.psa.checks import amounts, cohorts, diagnosis, programmes, summaries, twins
 from dxecon.psa.checks.subject import Subject
 from dxecon.psa.checks.trials import FAIL, NOT_APPLICABLE, PASS, judge
 from dxecon.psa.evaluation import Evaluation
@@ -32,15 +32,21 @@ CHECKS = {
     "The CEAC sums to 1, and each EVPPI lies between 0 and the EVPI": summaries.information,
     "Tests act as they must at their extremes, and lead the right way": diagnosis.extremes,
 }
+# These are made only of a model that has a programme.
+OF_PROGRAMMES = {
+    "A programme with no rounds is its natural history": programmes.no_rounds,
+    "Tests that find nobody add only their own costs and harms": programmes.nobody_found,
+}
 
 
 @computed_once
 def check(run: Evaluation) -> Result:
     logger.info("Running the black-box checks")
     subject = Subject(run)
+    checks = CHECKS | OF_PROGRAMMES if run.structure.programmes else CHECKS
     rows = [
         (number, title, *judge(trials(subject)))
-        for number, (title, trials) in enumerate(CHECKS.items(), start=1)
+        for number, (title, trials) in enumerate(checks.items(), start=1)
     ]
     table = pd.DataFrame(rows, columns=["number", "check", "result", "detail"])
     return Result("Black-box checks of the model", table, tuple(subject.notes))

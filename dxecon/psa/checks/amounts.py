@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 
+from dxecon.decision.pathways.itemising import programme_counts
 from dxecon.decision.pathways.ledger import ledger_of
 from dxecon.decision.pathways.payoffs import Payoff
 from dxecon.decision.structure import Structure
@@ -141,6 +142,9 @@ def _dearer(subject: Subject, test: Test, prices: dict[str, float]) -> Findings:
     for at, name in enumerate(subject.strategies):
         ledger = ledger_of(structure, name, scope)
         uses = ledger.per_person(ledger.tests.get(test.name, np.zeros(1)))
+        uses = uses + sum(
+            each.discounted_uses(test.name) for each in programme_counts(structure, ledger)
+        )
         hint = f"Something other than a cost reads {listed(named, 'or')}."
         what = f"The change in QALYs of {name} if {test.label} costs 1 more"
         slack = 1e-13 * abs(before[QALYS, at])

@@ -128,6 +128,7 @@ def _may_follow(subject: Subject, test: Test, varied: list[str]) -> list[str]:
     own.update(name for name in chances(subject) if _is_accuracy(subject, name, varied))
     names = [other for name in amounts for other in chain_of_names(graph, name)]
     names += [name for name in probabilities(subject) if name not in own]
+    names += [n for p in structure.outcomes.payoffs.values() if p.programme for n in p.names]
     return list(dict.fromkeys([*names, *cohort_totals(structure)]))
 
 

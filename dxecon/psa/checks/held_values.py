@@ -10,7 +10,7 @@ from dxecon.psa.checks.subject import Subject
 
 def chances(subject: Subject) -> list[str]:
     """The probabilities of the chance nodes."""
-    trees = subject.structure.strategies.values()
+    trees = subject.structure.trees
     gambles = (node for tree in trees for node in nodes(tree) if isinstance(node, Chance))
     return list(dict.fromkeys(name for node in gambles for name in each(node.chance)))
 

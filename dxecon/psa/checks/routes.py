@@ -18,7 +18,7 @@ import numpy as np
 from dxecon.decision.pathways.ledger import ledger_of, walk
 from dxecon.decision.pathways.sources import Source
 from dxecon.decision.pathways.tree import Chance, Leaf, Split, Step, Tree, children, nodes
-from dxecon.decision.pathways.versions import opening_scope
+from dxecon.decision.pathways.versions import kinds_under, opening_scope
 from dxecon.decision.people import in_states
 from dxecon.decision.structure import Structure
 from dxecon.display import percent
@@ -39,8 +39,11 @@ def routes(subject: Subject) -> Findings:
     distinct = {_outline(structure, name): name for name in structure.strategies}
     chosen = {*subject.strategies, *distinct.values()}
     for name in structure.strategies:
-        if name in chosen and structure.tests_of(name):
-            yield from attempt(f"the branches of {name}", partial(_strategy, subject, name))
+        if name in chosen and any(structure.paths[name]):
+            for _, people in kinds_under(structure, name, subject.means):
+                yield from attempt(
+                    f"the branches of {name}", partial(_strategy, subject, name, people)
+                )
 
 
 def _outline(structure: Structure, name: str) -> tuple[str, ...]:
@@ -52,10 +55,10 @@ def _outline(structure: Structure, name: str) -> tuple[str, ...]:
     return structure.families[name], *words
 
 
-def _strategy(subject: Subject, name: str) -> Findings:
+def _strategy(subject: Subject, name: str, people: Scope) -> Findings:
     structure, wtp = subject.structure, subject.run.wtp[0]
     ledger = ledger_of(structure, name, subject.means)
-    scope = subject.means.at({key: ledger.rows[ledger.share(key)] for key in structure.shares_used})
+    scope = people.at({key: ledger.rows[ledger.share(key)] for key in structure.shares_used})
     care = _levels_of_care(structure, opening_scope(structure, name, scope), wtp)
     if len(set(care.values())) == 1:
         yield "No branch was judged, as no action stands out as care: see `settings.positive`."
@@ -66,8 +69,8 @@ def _strategy(subject: Subject, name: str) -> Findings:
         below = np.array([scores.pop(child) for child in children(node)])
         scores[node] = _scores(structure, node, inner, below, care)
         if isinstance(node, Split):
-            people = (ledger.shares * reach)[:, 0]
-            slips[_Fork(structure, node, inner, people, below, care, wtp).slip()] = None
+            here = (ledger.shares * reach)[:, 0]
+            slips[_Fork(structure, node, inner, here, below, care, wtp).slip()] = None
     found = list(filter(None, reversed(slips)))
     what = f"Places in {name} where a test leads the wrong way"
     yield Trial(what, len(found), 0, hint=" ".join(found[:2]))

@@ -36,7 +36,7 @@ def _shape(subject: Subject, strategy: str) -> Shape | None:
     """None if the strategy has inputs besides those of its own tests and nodes."""
     structure = subject.structure
     tests, joint = structure.tests_of(strategy), structure.joint
-    if any(changes(structure, strategy, subject.means)):
+    if any(changes(structure, strategy, subject.means)) or structure.programmes_of(strategy):
         return None
     if structure.shares_used or len({joint.block_of[test] for test in tests}) < len(tests):
         return None

@@ -11,7 +11,6 @@ from dxecon.graph.streams import Array, monte_carlo_error
 from dxecon.psa.evaluation import Evaluation
 from dxecon.psa.results.net_benefit import mean
 from dxecon.psa.results.result import Result
-from dxecon.psa.results.strategy_totals import tests_used
 
 PER = 1_000
 MEASURES = ("sensitivity", "specificity", "ppv", "npv", "lr_positive", "lr_negative")
@@ -19,6 +18,11 @@ CELLS = ("true_positives", "false_positives", "false_negatives", "true_negatives
 
 
 def why_no_accuracy(structure: Structure) -> str:
+    if any(map(structure.programmes_of, structure.strategies)):
+        return (
+            "Strategies have no one sensitivity or specificity, as they lead into programmes. "
+            "These counts are of the pathways that lead there, and leave out the rounds."
+        )
     if not structure.people.has_prevalence:
         return (
             "Strategies have no sensitivity or specificity, as the states do not divide into "
@@ -55,8 +59,9 @@ def accuracy(run: Evaluation) -> Result:
 
 def accuracy_table(structure: Structure, scope: Scope) -> pd.DataFrame:
     """Means over draws, then their 95% limits and errors. A ratio is the ratio of the means."""
-    used = tests_used(structure, structure.strategies)
-    rows = []
+    done = {test for paths in structure.paths.values() for path in paths for test in path}
+    used = [test for test in structure.tests if test in done]
+    rows, why_not = [], why_no_accuracy(structure)
     for strategy in structure.strategies:
         ledger = ledger_of(structure, strategy, scope)
         counts = {
@@ -70,7 +75,7 @@ def accuracy_table(structure: Structure, scope: Scope) -> pd.DataFrame:
             counts[f"tests.{test}"] = PER * ledger.per_person(ledger.tests.get(test, np.zeros(1)))
         draws = dict.fromkeys(MEASURES[:2], np.full(1, np.nan)) | counts
         means = {name: mean(values) for name, values in draws.items()}
-        if not why_no_accuracy(structure):
+        if not why_not:
             sides = sensitivity_specificity(structure, ledger)
             diseased = np.isin(ledger.states, structure.people.diseased)
             ill = PER * ledger.shares[diseased].sum(axis=STATE)

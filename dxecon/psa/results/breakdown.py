@@ -8,12 +8,13 @@ import pandas as pd
 
 from dxecon.decision.markov.cohorts import Cohort, cohorts_behind, discounting
 from dxecon.decision.markov.trace import MEASURES
-from dxecon.decision.pathways.itemising import hands_on, itemised
+from dxecon.decision.pathways.itemising import ProgrammeParts, hands_on, itemised
 from dxecon.decision.pathways.ledger import ledger_of
 from dxecon.decision.structure import Structure
 from dxecon.errors import listed
 from dxecon.graph.scope import Scope
 from dxecon.graph.streams import Array
+from dxecon.graph.traits import in_words, level_name, levels_in
 from dxecon.psa.evaluation import Evaluation
 from dxecon.psa.results.net_benefit import mean
 from dxecon.psa.results.result import Result
@@ -29,15 +30,15 @@ def breakdown(run: Evaluation) -> Result:
     followed = set()  # the true states that have life years
     for strategy in run.strategies:
         for parts in itemised(structure, ledger_of(structure, strategy, run.scope)):
-            if parts.life_years is None:
+            if isinstance(parts, ProgrammeParts):
+                followed.update(structure.people.states)
+            elif parts.life_years is None:
                 unknown[parts.own("qalys")] = None
             elif parts.life_years:
                 followed.add(parts.state)
             for amount in parts.amounts():
                 measure, state, category = amount.item
-                sums[strategy, measure, parts.payoff.stage, state, category] += mean(amount.values)[
-                    ::-1
-                ]
+                sums[strategy, measure, amount.stage, state, category] += mean(amount.values)[::-1]
     measures = MEASURES if followed and not unknown else MEASURES[:2]
     rows = [(*key, *each) for key, each in sums.items() if each.any() and key[1] in measures]
     table = pd.DataFrame(rows, columns=KEYS + AMOUNTS)
@@ -68,24 +69,32 @@ def cohort_scopes(
     structure: Structure, scope: Scope, names: Iterable[str]
 ) -> dict[str, tuple[Cohort, Scope]]:
     """Each cohort that is used: once or, if a strategy's `with` changes it, once for each way."""
-    found: dict[tuple[Cohort, bytes], tuple[Scope, dict[str, None]]] = {}
+    found: dict[tuple[Cohort, str], dict[bytes, tuple[Scope, dict[str, None]]]] = {}
     for strategy in names if structure.cohorts else ():
         for payoff, inner in ledger_of(structure, strategy, scope).payoffs():
             for cohort in cohorts_behind(inner.graph, payoff.names):
-                totals = cohort.result(inner).totals.values()
-                key = cohort, b"".join(mean(total).tobytes() for total in totals)
-                found.setdefault(key, (inner, {}))[1][strategy] = None
+                totals = b"".join(mean(x).tobytes() for x in cohort.result(inner).totals.values())
+                ways = found.setdefault((cohort, _kind_of_person(structure, cohort, inner)), {})
+                ways.setdefault(totals, (inner, {}))[1][strategy] = None
     labelled: dict[str, tuple[Cohort, Scope]] = {}
-    for cohort in structure.cohorts.values():
-        ways = [way for (other, _), way in found.items() if other is cohort]
-        for inner, strategies in ways:
-            label = cohort.label
+    order = list(structure.cohorts.values())
+    for (cohort, kind), ways in sorted(found.items(), key=lambda item: order.index(item[0][0])):
+        for inner, strategies in ways.values():
+            label = f"{cohort.label} ({kind})" if kind else cohort.label
             if len(ways) > 1:
                 label += f", under {listed(strategies, most=3)}"
             if label in labelled:
                 label += f" ({len(labelled) + 1})"
             labelled[label] = cohort, inner
     return labelled
+
+
+def _kind_of_person(structure: Structure, cohort: Cohort, scope: Scope) -> str:
+    """The levels, in this scope, of the traits that a cohort reads."""
+    if not (levels := levels_in(structure.traits, scope.graph)):
+        return ""
+    read = scope.graph.behind(cohort.inputs)
+    return in_words({trait: level for trait, level in levels.items() if level_name(trait) in read})
 
 
 def cohorts(run: Evaluation) -> Result:

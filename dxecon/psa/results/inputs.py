@@ -18,6 +18,7 @@ from dxecon.graph.lookups import Lookup
 from dxecon.graph.named_values import Graph, Value
 from dxecon.graph.scope import Scope
 from dxecon.graph.streams import Array
+from dxecon.graph.traits import level_name
 from dxecon.psa.results.input_uses import in_words, telling_apart
 from dxecon.psa.results.net_benefit import interval, mean
 
@@ -120,6 +121,8 @@ def _row(
         differs_by = telling_apart(list(versions.values()))
     elif not graph.behind([name]).isdisjoint(structure.shares_used):
         differs_by = ["strategy"]
+    read = graph.behind([name]) if structure.traits else ()
+    differs_by += [trait for trait in structure.traits if level_name(trait) in read]
     if clocks_read(graph, [name]):
         differs_by.append("cycle")
     return row | {"used": name in structure.used, "differs_by": ", ".join(differs_by)}

@@ -246,6 +246,8 @@ def _ahead(
 
 
 def _checked_space(structure: Structure, max_tests: int | None) -> Space:
+    if structure.programmes:
+        raise InputError("The search chooses among tests that are done once, and not among rounds.")
     whole = isinstance(max_tests, Integral) and not isinstance(max_tests, bool)
     if max_tests is not None and not (whole and max_tests >= 0):
         raise InputError(f"max_tests is {max_tests!r}, but must be a whole number, 0 or more.")

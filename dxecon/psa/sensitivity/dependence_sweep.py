@@ -81,6 +81,8 @@ def _why_not(structure: Structure, first: str, second: str) -> str:
     joint = structure.joint
     if second in joint.read_with[first]:
         return "their results are nested"
+    if any({first, second} & {*programme.tests} for programme in structure.programmes.values()):
+        return "a programme's rounds use them"
     for test in (first, second):
         if others := [name for name in joint.block_of[test] if name not in (first, second)]:
             return f"{test} is already joined to {listed(others)}"
@@ -97,10 +99,11 @@ def _evaluate(structure: Structure, scope: Scope, strategies: list[str]) -> Foun
     """Draws of cost and QALYs, and mean sensitivity and specificity, for these strategies."""
     results = np.empty((2, len(strategies), scope.rows.draws))
     accuracy = np.full((2, len(strategies)), np.nan)
+    has_accuracy = not why_no_accuracy(structure)
     for at, strategy in enumerate(strategies):
         ledger = ledger_of(structure, strategy, scope)
         results[0, at], results[1, at] = map(ledger.per_person, (ledger.cost, ledger.qalys))
-        if not why_no_accuracy(structure):
+        if has_accuracy:
             accuracy[:, at] = [mean(side) for side in sensitivity_specificity(structure, ledger)]
     return results, accuracy
 

@@ -31,7 +31,7 @@ def uncertain_inputs(
 def fixed_inputs(structure: Structure) -> list[str]:
     """The numbers that were typed as known, that some strategy uses, and that can move alone.
 
-    A cycle's length and the horizon shape the model, so they are for scenarios.
+    A cycle's length, the horizon and the ages of rounds shape the model, so they are for scenarios.
     """
     values = structure.graph.values
     shaping = {
@@ -39,6 +39,7 @@ def fixed_inputs(structure: Structure) -> list[str]:
         for cohort in structure.cohorts.values()
         for key in ("cycles", "cycle_years")
     }
+    shaping.update(n for own in structure.programmes.values() if own.tracks for n in own.schedule)
     tied = structure.graph.behind(shaping.intersection(values))
     return [
         name

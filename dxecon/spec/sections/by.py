@@ -44,7 +44,7 @@ class Cases:
     def __get_pydantic_json_schema__(
         self, schema: CoreSchema, handler: GetJsonSchemaHandler
     ) -> JsonSchemaValue:
-        description = "state, or a test. Give a value for each state or result."
+        description = "state, a test or a trait. Give a value for each state, result or level."
         return handler(schema) | {
             "properties": {"by": {"type": "string", "description": description}}
         }

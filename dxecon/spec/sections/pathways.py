@@ -24,7 +24,7 @@ from dxecon.spec.shapes import (
 )
 
 # A node is of the first kind that it has as a key.
-KINDS = ("test", "chance", "rule", "action", "pathway")
+KINDS = ("test", "chance", "rule", "action", "pathway", "programme")
 
 
 class Node(Part):
@@ -106,6 +106,12 @@ class PathwayNode(Node):
     pathway: "PathwaySpec" = described("A named pathway.")
 
 
+class ProgrammeNode(Node):
+    """The end of a pathway, at which people enter a programme."""
+
+    programme: AnyText = described("A programme, which follows people from here on.")
+
+
 def _words(raw: object) -> str:
     if isinstance(raw, Mapping):
         hint = "".join(nearest(str(key), KINDS) for key in raw if key not in NODE_KEYS)
@@ -123,7 +129,7 @@ Words = Annotated[str, Leaf(_words, {"type": "string"})]  # an action, a pathway
 PathwaySpec = TypeAliasType(
     "PathwaySpec",
     Annotated[
-        TestNode | ChanceNode | RuleNode | ActionNode | PathwayNode | Words,
+        TestNode | ChanceNode | RuleNode | ActionNode | PathwayNode | ProgrammeNode | Words,
         FirstThat(*map(has, KINDS)),
     ],
 )

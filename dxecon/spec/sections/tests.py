@@ -82,6 +82,11 @@ class TestSpec(Part):
     failure: Omittable[VaryingValue] = described(
         "The chance of the result failed.", None, json_schema_extra=PROPORTION
     )
+    persistence: Omittable[VaryingValue] = described(
+        "The latent correlation between one person's results in different rounds.",
+        None,
+        json_schema_extra=PROPORTION,
+    )
     cost: Omittable[VaryingCost] = described("The cost of doing the test once.", None)
     qalys: Omittable[VaryingValue] = described("The QALYs from doing it. A harm is negative.", None)
     label: Text = described("The name to display.", "")

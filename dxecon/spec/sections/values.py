@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from numbers import Real
 from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, model_validator
+from pydantic import BeforeValidator, ConfigDict, model_validator
 from typing_extensions import TypeAliasType
 
 from dxecon.spec.places import HERE, Place, shown
@@ -82,8 +82,23 @@ class AnnotatedValue(Notes):
         return {"value": None, **fields}
 
 
+class ByTrait(Part):
+    """A value with one case for each level of a trait."""
+
+    model_config = ConfigDict(extra="allow")
+    __pydantic_extra__: dict[str, "ValueSpec"]
+
+    by: Text = described("A trait. Give a value for each of its levels.")
+
+    @property
+    def cases(self) -> Mapping[str, "ValueSpec"]:
+        """The value at each level."""
+        return self.__pydantic_extra__
+
+
 ValueSpec = TypeAliasType(
-    "ValueSpec", Annotated[AnnotatedValue | Expression, FirstThat(IS_MAPPING)]
+    "ValueSpec",
+    Annotated[ByTrait | AnnotatedValue | Expression, FirstThat(has("by"), IS_MAPPING)],
 )
 
 

@@ -1,0 +1,1 @@
+"""Screening programmes: rounds of a pathway, while people go through a Markov model."""

@@ -1,0 +1,217 @@
+"""What a programme does to some people: in each round, and over their lives."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from dxecon.decision.markov.linear_steps import Amounts, Column, Moves, blocks
+from dxecon.decision.markov.trace import Item
+from dxecon.decision.pathways.sources import ACTION, STEP, TEST
+from dxecon.decision.people import People
+from dxecon.decision.screening.following import TRACE, Following
+from dxecon.decision.screening.history import Valued, steps_of
+from dxecon.decision.screening.rounds import MEASURES
+from dxecon.graph.expressions.nodes import as_expression
+from dxecon.graph.streams import Array
+
+SURFACED, UNDIAGNOSED, FOUND = "surfaced", "died undiagnosed", "found"
+Sums = dict[str, Array]  # each (row,)
+
+
+def _sums() -> Sums:
+    return defaultdict(lambda: np.zeros(1))
+
+
+@dataclass(frozen=True)
+class Counts:
+    label: str
+    following: Following
+    people: People
+    start: Array  # the share of everyone who enter it in each true state: (state, row)
+
+    @cached_property
+    def _moves(self) -> list[Moves]:
+        """The Markov moves that are counted. A case is counted by the stage at which it shows."""
+        chain, true = self.following.trace.cohort.chain, self.people.states
+        pairs = [(s.name, move.to) for s in chain.states for move in s.moves if move.to != s.name]
+        of_the_healthy = {to for source, to in pairs if source in self.people.healthy}
+        groups: dict[str, set[tuple[str, str]]] = {f"deaths.{state}": set() for state in chain.dead}
+        for source, to in pairs:
+            if to in chain.dead:
+                groups[f"deaths.{to}"].add((source, to))
+            if source in self.people.diseased and to not in true:
+                if to not in chain.dead:
+                    groups.setdefault(f"{SURFACED}.{source}", set()).add((source, to))
+                elif to not in of_the_healthy:
+                    groups.setdefault(UNDIAGNOSED, set()).add((source, to))
+        return [Moves(name, frozenset(own)) for name, own in groups.items()]
+
+    @cached_property
+    def _columns(self) -> tuple[Column, ...]:
+        layout, nodes = self.following.trace.layout, self.following.values.nodes[TRACE].args
+        zero = {
+            name
+            for name, node in zip(layout.names, nodes, strict=True)
+            if node.args[:1] == (as_expression(0),)
+        }
+        items = [Item("life_years", s.name) for s in layout.chain.states if s.alive]
+        for state in layout.chain.states:
+            written = [(move.to, move.cost, move.qalys) for move in state.moves]
+            for name, cost, qalys in [(state.name, state.cost, state.utility), *written]:
+                parts = layout.categories[cost].items() if cost else ()
+                items += [Item("cost", name, key) for key, part in parts if part not in zero]
+                items += [Item("qalys", name)] if qalys and qalys not in zero else []
+        amounts = (
+            Amounts(i.measure, how, i) for i in dict.fromkeys(items) for how in (False, True)
+        )
+        return (*amounts, *self._moves)
+
+    @cached_property
+    def _history(self) -> Valued:
+        return self.following.history(self._columns)
+
+    @cached_property
+    def _followed(self) -> tuple[dict[int, Sums], dict[tuple[str, Item], Array], dict[int, Array]]:
+        """The counts of each round, what the rounds cost, and how many each moves: (move, row)."""
+        following, invited = self.following, self.following.slots.invited
+        rounds: dict[int, Sums] = defaultdict(_sums)
+        charged: dict[tuple[str, Item], Array] = defaultdict(lambda: np.zeros((2, 1)))
+        moved: dict[int, Array] = defaultdict(lambda: np.zeros((1, 1)))
+        for cycle, own, (people,) in following.rounds(self.start[None], self._history):
+            counts, factors = (
+                rounds[cycle],
+                dict(zip(MEASURES, following.discount(cycle), strict=True)),
+            )
+            counts["invited"] = counts["invited"] + (invited.T @ people.sum(axis=0)).sum(axis=0)
+            for source, reach, amounts, _ in own.charges:
+                bearing = np.einsum("zir,zir->ir", people, reach)
+                for (measure, category), amount in amounts.items():
+                    key = source.stage, Item(measure, "", category)
+                    both = np.outer([1, factors[measure]], (bearing * amount[0]).sum(axis=0))
+                    charged[key] = charged[key] + both
+                if source.kind == STEP:
+                    continue
+                for state, count in zip(self.people.states, invited.T @ bearing, strict=True):
+                    names = [f"{state}.{source.name}"]
+                    if source.kind == TEST:
+                        names.append(f"tests.{source.name}")
+                    for name in names:
+                        counts[name] = counts[name] + count
+            if each := [count[0] for count in following.moved(own, people[None])]:
+                moved[cycle] = moved[cycle] + np.stack(np.broadcast_arrays(*each))
+        return rounds, charged, moved
+
+    @cached_property
+    def rounds(self) -> dict[float, Sums]:
+        """By age: those invited, tests and actions by true state, and first false positives."""
+        following, rounds = self.following, self._followed[0]
+        healthy = (
+            following.slots.invited @ np.isin(self.people.states, self.people.healthy)[:, None]
+        )
+        clear = following.rounds(self.start[None], self._history, healthy=healthy)
+        for cycle, own, (people,) in clear:
+            ends = (each for each in own.charges if each.source.kind == ACTION and each.is_positive)
+            first = sum(np.einsum("zir,zir->r", people, each.reach * healthy) for each in ends)
+            rounds[cycle]["first_false_positives"] = rounds[cycle]["first_false_positives"] + first
+        return {following.calendar.age(cycle): counts for cycle, counts in rounds.items()}
+
+    @cached_property
+    def _lifetime(self) -> tuple[dict[Column, Array], dict[Column, Array]]:
+        """Each column in the natural history, and what the rounds' moves add to it."""
+        natural = np.einsum("sr,scr->cr", self.start, self._history.at_start)
+        gained = np.zeros((len(self._columns), 1))
+        for cycle, moved in self._followed[2].items():
+            gained = gained + np.einsum("mr,mcr->cr", moved, self._history.gains[cycle])
+        columns = self._columns
+        return dict(zip(columns, natural, strict=True)), dict(zip(columns, gained, strict=True))
+
+    @property
+    def moves_anyone(self) -> bool:
+        return any(moved.any() for moved in self._followed[2].values())
+
+    @property
+    def ages(self) -> Array:
+        """At the start of each cycle. With no `start_age`, they are the years from the start."""
+        calendar, timing = self.following.calendar, self.following.trace.cohort.chain.timing
+        start = self.following.values[timing["start_age"]].mean() if "start_age" in timing else 0
+        return start + calendar.years * np.arange(calendar.cycles)
+
+    def discounted_uses(self, test: str) -> Array:
+        """How often a test is done in rounds, with each time discounted as its cost is."""
+        rounds, discount = self._followed[0].items(), self.following.discount
+        return sum((discount(at)[0] * own[f"tests.{test}"] for at, own in rounds), np.zeros(1))
+
+    def amounts(self) -> dict[tuple[str, Item], Array]:
+        """By stage, which is "" for the Markov model: (undiscounted or discounted, row)."""
+        natural, gained = self._lifetime
+        items = dict.fromkeys(c.item for c in natural if isinstance(c, Amounts) and c.item)
+        found = {}
+        for item in items:
+            kinds = [Amounts(item.measure, how, item) for how in (False, True)]
+            found["", item] = np.stack([natural[kind] + gained[kind] for kind in kinds])
+        return found | self._followed[1]
+
+    def _moved_by_rounds(self, cycle: int) -> Sums:
+        """Cases found, by stage, and deaths at a round."""
+        slots, dead, counts = self.following.slots, self.following.trace.cohort.chain.dead, _sums()
+        for move, count in zip(slots.moves, self._followed[2].get(cycle, ()), strict=False):
+            source, to = (slots.states[slot] for slot in move)
+            if source in self.people.diseased and to not in self.people.diseased:
+                counts[f"{FOUND}.{source}"] = counts[f"{FOUND}.{source}"] + count
+            if to in dead:
+                counts[f"deaths.{to}"] = counts[f"deaths.{to}"] + count
+        return counts
+
+    def lifetime(self) -> Sums:
+        """The columns of the table of programmes."""
+        (natural, gained), totals = self._lifetime, _sums()
+
+        def add(name: str, count: Array) -> None:
+            totals[name] = totals[name] + count
+
+        for counts in self.rounds.values():
+            add("invitations", counts["invited"])
+            add("false_positives", counts["first_false_positives"])
+            for name in [name for name in counts if name.startswith("tests.")]:
+                add(name, counts[name])
+        for cycle in self._followed[2]:
+            for name, count in self._moved_by_rounds(cycle).items():
+                add(name, count)
+                if name.startswith(FOUND):
+                    add(FOUND, count)
+                    add("overdiagnosed", count)
+        for column in self._columns:
+            if isinstance(column, Amounts):
+                if column.measure == "life_years" and not column.is_discounted:
+                    add("life_years_gained", gained[column])
+                continue
+            if column.name != UNDIAGNOSED:
+                add(column.name, natural[column] + gained[column])
+            if column.name.startswith(SURFACED):
+                add(SURFACED, natural[column] + gained[column])
+            if not column.name.startswith("deaths."):
+                add("overdiagnosed", gained[column])
+        return totals
+
+    def by_cycle(self, *, with_rounds: bool) -> dict[str, Array]:
+        """Cases and deaths in each cycle, as means over rows."""
+        slots, rows = self.following.slots, self.following.values.rows
+        steps = steps_of(rows, self.following.values.nodes[TRACE])
+        found: dict[str, Array] = defaultdict(lambda: np.zeros(steps.cycles))
+        now = np.eye(len(slots.states))[:, slots.first] @ self.start
+        waiting = dict(self._followed[2]) if with_rounds else {}
+        arriving = np.equal.outer(np.arange(len(now)), steps.targets).astype(float)
+        changes = np.array([np.eye(len(now))[to] - np.eye(len(now))[at] for at, to in slots.moves])
+        for block in blocks(steps, self._moves, backwards=False) if self._moves else ():
+            for cycle, chances, counted in zip(*block, strict=True):
+                if cycle in waiting:
+                    now = now + changes.T @ waiting.pop(cycle)
+                    for name, count in self._moved_by_rounds(cycle).items():
+                        found[name][cycle] += count.mean()
+                each = np.einsum("sr,scr->cr", now, counted).mean(axis=-1)
+                for column, count in zip(self._moves, each, strict=True):
+                    found[column.name][cycle] += count
+                now = arriving @ (chances * now[steps.sources])
+        return found

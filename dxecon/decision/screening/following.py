@@ -1,0 +1,167 @@
+"""People through a programme, from one round to the next.
+
+They are held as (start, point of z, followed slot, row), in a group for each track and each cycle
+at which a round is due. Nothing is simulated.
+"""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from dxecon.decision.markov.cohorts import Trace
+from dxecon.decision.markov.linear_steps import Amounts, Column
+from dxecon.decision.screening.history import History, Slots, Valued
+from dxecon.decision.screening.rounds import MEASURES, Round, Track
+from dxecon.decision.screening.schedule import OFF_THE_GRID, Calendar, Rounds, one_number
+from dxecon.decision.testing.tests import Test
+from dxecon.graph.expressions.methods import Arguments
+from dxecon.graph.expressions.nodes import apply
+from dxecon.graph.streams import Array
+
+# The arguments of a programme's node that are not values of the model.
+TRACE, LATENT, TILT = "its trace", "its persistence", "what earlier results say of z"
+TOTALS = tuple(Amounts(measure, is_discounted=True) for measure in MEASURES)
+MAX_PEOPLE = 50_000_000  # numbers in one group
+
+
+@dataclass(frozen=True)
+class Following:
+    """A programme under one set of values. Each track's round is named after it in `values`."""
+
+    tracks: Mapping[str, Track]
+    tests: Mapping[str, Test]
+    slots: Slots
+    values: Arguments
+
+    @cached_property
+    def trace(self) -> Trace:
+        kind = self.values.nodes[TRACE].kind
+        assert isinstance(kind, Trace)
+        return kind
+
+    @cached_property
+    def calendar(self) -> Calendar:
+        chain = self.trace.cohort.chain
+        cycles, years, *age = (one_number(self.values, name) for name in self._timing)
+        return Calendar(chain, round(cycles), years, age[0] if age else 0)
+
+    @property
+    def _timing(self) -> list[str]:
+        """With no round, the age at the start may be uncertain."""
+        return list(self.trace.cohort.chain.timing.values())[: 3 if self.tracks else 2]
+
+    @cached_property
+    def schedule(self) -> dict[str, Rounds]:
+        return {
+            n: track.timing.cycles(self.values, self.calendar) for n, track in self.tracks.items()
+        }
+
+    def history(self, columns: tuple[Column, ...]) -> Valued:
+        """Valued at each whole year, so that schedules share it, and more often only if need be."""
+        a_year = 1 / self.calendar.years
+        strides = [rounds.stride for rounds in self.schedule.values()]
+        stride = math.gcd(
+            *strides, round(a_year) if abs(a_year - round(a_year)) < OFF_THE_GRID else 1
+        )
+        return self.values.rows[
+            History(self.slots, columns, stride or 1).of(self.values.nodes[TRACE])
+        ]
+
+    def shortened(self, cycles: int) -> "Following":
+        """Over its first cycles alone."""
+        nodes, horizon = dict(self.values.nodes), self._timing[0]
+        nodes[TRACE] = self.trace.shortened(cycles, *nodes[TRACE].args)
+        nodes[horizon] = apply("min", nodes[horizon], cycles)
+        return replace(self, values=Arguments(nodes, self.values.rows.quietly()))
+
+    def discount(self, cycle: int) -> Array:
+        """The factor for each of MEASURES, at the start of a cycle."""
+        rates = np.array([self.trace.cohort.rates[measure] for measure in MEASURES])
+        return (1 + rates) ** -(cycle * self.calendar.years)
+
+    def totals(self) -> Array:
+        """Discounted, for one person who starts in each true state: (state, measure, row)."""
+        history = self.history(TOTALS)
+        totals = history.at_start
+        for cycle, own, people in self.rounds(np.eye(len(self.slots.first))[..., None], history):
+            charged = np.einsum("pzir,mzir->pmr", people, own.amounts)
+            totals = totals + charged * self.discount(cycle)[:, None]
+            for moved, gain in zip(self.moved(own, people), history.gains[cycle], strict=True):
+                totals = totals + moved[:, None] * gain
+        return totals
+
+    def moved(self, own: Round, people: Array) -> Iterator[Array]:
+        """How many a round takes along each of the slots' moves: (start, row)."""
+        for (source, _), chance in zip(self.slots.moves, own.moved, strict=True):
+            yield np.einsum("pzr,zr->pr", people[:, :, self.slots.followed.index(source)], chance)
+
+    def rounds(
+        self, starts: Array, history: Valued, *, healthy: Array | None = None
+    ) -> Iterator[tuple[int, Round, Array]]:
+        """Each round in turn, with its cycle and the people who are due.
+
+        `starts` is (start, true state, row). `healthy` drops people after a false positive.
+        """
+        if (
+            not self.tracks
+            or (first := self.schedule[track := next(iter(self.tracks))].first()) is None
+        ):
+            return
+        people = self._at_the_start(starts)
+        due = {(first, track): _carried(history.between(0, first), people) if first else people}
+        met: dict[str, int] = {}
+        while due:
+            cycle, track = key = min(due)
+            people, own = due.pop(key), self._round(track, cycle)
+            self._check_repeats(self.tracks[track], cycle, met)
+            yield cycle, own, people
+            staying, moving = own.routes(healthy=healthy)
+            for name, chances in staying.items():
+                if (then := self.schedule[name].after(cycle)) is None:
+                    continue
+                onward = people * chances
+                for (onto, source, target), chance in moving.items():
+                    if onto == name:
+                        onward[:, :, target] += people[:, :, source] * chance
+                onward = _carried(history.between(cycle, then), onward)
+                due[then, name] = due[then, name] + onward if (then, name) in due else onward
+
+    def _at_the_start(self, starts: Array) -> Array:
+        weights = self.values[LATENT].weights[:, None, None] * self.values[TILT]  # type: ignore[attr-defined]
+        places = np.equal.outer(self.slots.followed, self.slots.first).astype(float)
+        self.trace.cohort.chain.place.limit(
+            MAX_PEOPLE,
+            (len(starts) * len(places), "pairs of states"),
+            (len(weights), "points for persistence"),
+            (self.values.draws_of(self.values.nodes), "draws"),
+        )
+        return places @ (starts[:, None] * weights)
+
+    def _round(self, track: str, cycle: int) -> Round:
+        node = self.values.nodes[track]
+        if not node.axes.isdisjoint(["cycle", "time", "age"]):
+            time = cycle * self.calendar.years
+            clocks = {"cycle": cycle + 1, "time": time, "age": self.calendar.age(cycle)}
+            node = self.values.at(clocks).expression(track)
+        return self.values.rows[node]
+
+    def _check_repeats(self, track: Track, cycle: int, met: dict[str, int]) -> None:
+        for test in (self.tests[name] for name in track.tests):
+            if not test.persistence and met.setdefault(test.measurement, cycle) != cycle:
+                raise needs_persistence(test)
+
+
+def needs_persistence(test: Test) -> Exception:
+    return test.place.error(
+        f"a person can have {test.name} more than once, so it needs `persistence`: the latent "
+        "correlation between one person's results. With 0 the rounds are independent, so each "
+        "finds as large a share of those missed as the first did, which flatters screening. Above "
+        "0, later rounds find less, and false positives fall on the same people."
+    )
+
+
+def _carried(moves: Array, people: Array) -> Array:
+    return np.einsum("ijr,pzjr->pzir", moves, people)

@@ -1,0 +1,129 @@
+"""The natural history, valued once for every schedule of rounds that shares it.
+
+With M_k the moves of step k and r_k its rewards, one person in each slot is worth
+V_k = r_k + M_k' V_(k+1) from then on. A round changes the future only by moving people, and a move
+from slot i to slot j then gains V_k(j) - V_k(i). So a programme is its natural history, plus those
+gains, plus what its rounds themselves cost.
+"""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from dxecon.decision.markov.cohorts import MOST_KEPT, OVERHEAD, Trace
+from dxecon.decision.markov.linear_steps import Column, LinearSteps, blocks, linear_steps
+from dxecon.decision.markov.trace import BLOCK
+from dxecon.graph.expressions.nodes import Expression, Kind
+from dxecon.graph.expressions.rows import Rows
+from dxecon.graph.streams import Array
+
+MAX_GAINS = 100_000_000
+LEAST_KEPT = 4  # histories, however large: one for each kind of person
+
+
+@dataclass(frozen=True)
+class Slots:
+    """Those of a Markov model that matter to a programme."""
+
+    states: tuple[str, ...]  # of every slot
+    true_states: tuple[str, ...]
+    followed: tuple[int, ...]  # those from which someone can be in a true state, then or later
+    moves: tuple[tuple[int, int], ...]  # from which to which an action can move people
+
+    @cached_property
+    def first(self) -> list[int]:
+        """In which people of each true state start."""
+        return [self.states.index(state) for state in self.true_states]
+
+    @cached_property
+    def invited(self) -> Array:
+        """1 where a followed slot is of a true state: (followed slot, true state)."""
+        own = np.array([self.states[slot] for slot in self.followed])
+        return np.equal.outer(own, np.array(self.true_states)).astype(float)
+
+
+@dataclass(frozen=True)
+class Valued:
+    """A natural history at every `stride` cycles."""
+
+    stride: int
+    at_start: Array  # (true state, column, row)
+    gains: dict[int, Array]  # by cycle: (move, column, row)
+    _onward: dict[int, Array]  # by cycle: where those in each followed slot are a stride later
+    _spans: dict[tuple[int, int], Array] = field(default_factory=dict)
+
+    def between(self, begin: int, end: int) -> Array:
+        """The chances of going among the followed slots between two cycles: (to, from, row)."""
+        if (begin, end) in self._spans:
+            return self._spans[begin, end]
+        whole = self._onward[begin]
+        for cycle in range(begin + self.stride, end, self.stride):
+            whole = np.einsum("ijr,jkr->ikr", self._onward[cycle], whole)
+        if len(self._spans) * whole.size < BLOCK:
+            self._spans[begin, end] = whole
+        return whole
+
+
+def steps_of(rows: Rows, trace: Expression) -> LinearSteps:
+    assert isinstance(trace.kind, Trace)
+    start = trace.kind.start(rows, *trace.args)
+    return linear_steps(start, trace.kind.fineness(start))
+
+
+@dataclass(frozen=True)
+class History(Kind):
+    """Its argument is the `Trace` of a Markov model, which is read but not run."""
+
+    slots: Slots
+    columns: tuple[Column, ...]
+    stride: int
+
+    def compute(self, rows: Rows, *args: Expression) -> Valued:
+        (trace,) = args
+        assert isinstance(trace.kind, Trace)
+        with trace.kind.cohort.blame():
+            steps = steps_of(rows, trace)
+            steps.chain.place.limit(
+                MAX_GAINS,
+                (-(-steps.cycles // self.stride), "ages"),
+                (len(self.slots.moves) * len(self.columns) + len(self.slots.followed) ** 2, "sums"),
+                (steps.values.draws_of(steps.values.nodes), "draws"),
+            )
+            valued, alive = self._backwards(steps)
+        trace.kind.tell(steps.start, alive)
+        size = sum(each.size for each in valued.gains.values()) + BLOCK // 10 + OVERHEAD
+        rows.keep(self.of(trace), min(size, MOST_KEPT // (2 * LEAST_KEPT)), MOST_KEPT)
+        return valued
+
+    def _backwards(self, steps: LinearSteps) -> tuple[Valued, float]:
+        """With the greatest share of any true state who are alive at the end."""
+        from scipy.sparse import csr_array
+
+        slots, edges = self.slots, len(steps.sources)
+        size, followed = len(slots.states), list(slots.followed)
+        leaving = csr_array((np.ones(edges), (steps.sources, np.arange(edges))), (size, edges))
+
+        def earlier(later: Array, chances: Array) -> Array:
+            along = chances[:, None] * later[steps.targets]
+            return (leaving @ along.reshape(edges, -1)).reshape(size, *along.shape[1:])
+
+        # What is followed to the next grid point; and, last, who is alive at the end.
+        arrived = np.eye(size)[:, followed, None]
+        alive = np.array([[[state not in steps.chain.dead]] for state in slots.states], float)
+        worth, whereto = np.zeros((size, len(self.columns), 1)), np.hstack([arrived, alive])
+        gains, onward = {}, {}
+        sources, targets = np.array(slots.moves, int).reshape(-1, 2).T
+        for block in blocks(steps, self.columns, backwards=True):
+            for cycle, chances, rewards in reversed(list(zip(*block, strict=True))):
+                if (cycle + 1) % self.stride == 0 and cycle + 1 - self.stride not in onward:
+                    whereto = whereto.copy()  # the last step before a grid point starts anew
+                    whereto[:, :-1] = arrived
+                worth, whereto = rewards + earlier(worth, chances), earlier(whereto, chances)
+                # Earlier steps overwrite these, up to the first of the stride.
+                begin = int(cycle - cycle % self.stride)
+                onward[begin] = whereto[followed, :-1].swapaxes(0, 1)
+                if cycle == begin:
+                    gains[begin] = worth[targets] - worth[sources]
+        still_alive = float(whereto[slots.first, -1].mean(axis=-1).max())
+        return Valued(self.stride, worth[slots.first], gains, onward), still_alive

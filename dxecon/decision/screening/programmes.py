@@ -1,0 +1,153 @@
+"""A programme as nodes of the graph. To a pathway it is an action, with a lifetime's outcome."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from dxecon.decision.markov.chain import CLOCKS
+from dxecon.decision.markov.cohorts import Cohort, Trace
+from dxecon.decision.markov.linear_steps import slots_of
+from dxecon.decision.markov.starts import Layout
+from dxecon.decision.screening.following import LATENT, TILT, TRACE, Following
+from dxecon.decision.screening.history import Slots
+from dxecon.decision.screening.persistence import persistence_of
+from dxecon.decision.screening.rounds import MEASURES, Action, Track
+from dxecon.decision.testing.joint_results import Joint
+from dxecon.graph.expressions.methods import Method
+from dxecon.graph.expressions.nodes import Expression, Kind, NoFormulaError
+from dxecon.graph.expressions.rows import Rows
+from dxecon.graph.population_average import SETTING
+from dxecon.graph.scope import Scope
+from dxecon.graph.streams import Array
+from dxecon.spec.places import Place
+
+
+@dataclass(eq=False)
+class Programme:
+    """It is made before the pathways are read, and gets its tracks afterwards."""
+
+    name: str
+    label: str
+    natural: Cohort  # everyone, with no rounds
+    history: Cohort  # the same with no start, so that it does not rest on who enters
+    actions: dict[str, Action]
+    joint: Joint
+    place: Place
+    tracks: dict[str, Track] = field(default_factory=dict)
+    read_in_rounds: frozenset[str] = frozenset()  # the values that its pathways rest on
+    _slots: dict[bool, Slots] = field(default_factory=dict)
+
+    @property
+    def tilt(self) -> str:
+        """The name of a value that is 1, unless results on the way in say something of z."""
+        return f"{self.name}: {TILT}"
+
+    @cached_property
+    def tests(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(test for track in self.tracks.values() for test in track.tests))
+
+    @cached_property
+    def schedule(self) -> tuple[str, ...]:
+        """The values that say when its rounds are."""
+        own = (track.timing.regular + track.timing.ages for track in self.tracks.values())
+        return (*self.history.chain.timing.values(), *(name for names in own for name in names))
+
+    @cached_property
+    def inputs(self) -> frozenset[str]:
+        return self.history.inputs.union(self.schedule, self.read_in_rounds, [self.tilt])
+
+    def latent(self, scope: Scope) -> Expression:
+        """The node of its tests' `Persistence`."""
+        names = [name for test in self.tests for name in self.joint.tests[test].persistence_names]
+        return scope.remember(
+            (self, LATENT), names, lambda s: persistence_of(self.joint, self.tests, s)
+        )
+
+    def expression(self, scope: Scope) -> Expression:
+        """The node of its `Totals`."""
+        return scope.remember(self, self.inputs, self._totals)
+
+    def following(self, scope: Scope) -> Following:
+        node = self.expression(scope)
+        assert isinstance(node.kind, Totals)
+        return node.kind.following(scope.rows, *node.args)
+
+    def _totals(self, scope: Scope) -> Expression:
+        trace = self.history.expression(scope)
+        assert isinstance(trace.kind, Trace)
+        slots = self._slots_of(trace.kind.layout)
+
+        def rounds(owner: Scope) -> list[Expression]:
+            latent = self.latent(owner)
+            return [track.round(self.joint, slots, latent, owner) for track in self.tracks.values()]
+
+        own = scope.remember((self, slots), self.read_in_rounds, rounds)
+        if any(SETTING in node.axes for node in (trace, *own)):
+            raise self.place.error(
+                "its tests take evidence whose target is `population`. A person stays in one "
+                "setting from round to round, which that average cannot follow. Use the target "
+                "`mean`, or `predictive` for one setting that is not yet known."
+            )
+        names = (TRACE, LATENT, TILT, *self.tracks, *self.schedule)
+        given = (self.latent(scope), scope.expression(self.tilt), *own)
+        return Totals(self, slots, names).of(trace, *given, *map(scope.expression, self.schedule))
+
+    def _slots_of(self, layout: Layout) -> Slots:
+        if layout.is_continuous not in self._slots:
+            states, true = tuple(slots_of(layout)), self.joint.people.states
+            leading = set(true)
+            for _ in layout.chain.states:
+                leading |= {s.name for s in layout.chain.states for m in s.moves if m.to in leading}
+            moves = dict.fromkeys(
+                (slot, states.index(action.moves[state]))
+                for action in self.actions.values()
+                for slot, state in enumerate(states)
+                if state in action.moves
+            )
+            followed = tuple(slot for slot, state in enumerate(states) if state in leading)
+            self._slots[layout.is_continuous] = Slots(states, true, followed, tuple(moves))
+        return self._slots[layout.is_continuous]
+
+
+@dataclass(frozen=True)
+class Totals(Method):
+    """Discounted cost and QALYs for one who enters in each true state: (state, measure, row)."""
+
+    programme: Programme
+    slots: Slots
+    names: tuple[str, ...] = field(compare=False)
+
+    def axes(self, of_arguments: frozenset[str]) -> frozenset[str]:
+        return of_arguments.difference(CLOCKS)
+
+    def following(self, rows: Rows, *args: Expression) -> Following:
+        own = self.programme
+        return Following(own.tracks, own.joint.tests, self.slots, self.arguments(rows, *args))
+
+    def compute(self, rows: Rows, *args: Expression) -> Array:
+        return self.following(rows, *args).totals()
+
+
+@dataclass(frozen=True)
+class ProgrammeTotal(Kind):
+    """One of those totals: the value's definition, and its node."""
+
+    programme: Programme
+    measure: str
+    state: int
+
+    @property
+    def cohort(self) -> Cohort:
+        return self.programme.natural
+
+    @property
+    def inputs(self) -> frozenset[str]:
+        return self.programme.inputs
+
+    def expression(self, scope: Scope) -> Expression:
+        return self.of(self.programme.expression(scope))
+
+    def compute(self, rows: Rows, *args: Expression) -> Array:
+        return rows[args[0]][self.state, MEASURES.index(self.measure)]
+
+    def formula(self, rows: Rows, *args: Expression) -> Expression:
+        raise NoFormulaError("a programme is followed numerically, from round to round")

@@ -1,0 +1,40 @@
+"""What a programme cannot do, and shows without following it."""
+
+from dxecon.decision.pathways.tree import Leaf, Step, nodes
+from dxecon.decision.screening.following import needs_persistence
+from dxecon.decision.screening.programmes import Programme
+from dxecon.decision.structure import Structure
+from dxecon.errors import listed
+
+
+def check_programmes(structure: Structure) -> None:
+    for programme in structure.programmes.values():
+        _check_withs(structure, programme)
+        if shares := structure.graph.behind(programme.inputs).intersection(structure.shares_used):
+            raise programme.place.error(
+                f"it reads {listed(sorted(shares))}, which is of the pathway that leads to it, and "
+                "not of its rounds. Keep `share()` to that pathway."
+            )
+    for tree in structure.strategies.values() if structure.programmes else ():
+        for leaf in (node for node in nodes(tree) if isinstance(node, Leaf)):
+            if entered := structure.programmes.get(leaf.action):
+                again = {structure.tests[name].measurement for name in entered.tests}
+                for test in (structure.tests[name] for name in leaf.done):
+                    if test.measurement in again and not test.persistence:
+                        raise needs_persistence(test)
+
+
+def _check_withs(structure: Structure, programme: Programme) -> None:
+    """A `with` in a round lasts to the end of that round, so cannot change what outlasts it."""
+    graph = structure.graph
+    persistence = (n for test in programme.tests for n in structure.tests[test].persistence_names)
+    lasting = graph.behind([*programme.history.inputs, *programme.schedule, *persistence])
+    for track in programme.tracks.values():
+        for step in (stop.node for stop in track.flow.stops if isinstance(stop.node, Step)):
+            for name, value in (step.replacements or {}).items():
+                if not lasting.isdisjoint(graph.expand({name: value})):
+                    raise value.place.error(
+                        f"a `with` in a round lasts for that round, so it cannot change {name}, "
+                        "on which the natural history, the schedule or a persistence rests. Put "
+                        "it on the strategy, or `move` people to another state or `track`."
+                    )
