@@ -27,7 +27,7 @@ def breakdown(run: Evaluation) -> Result:
     structure = run.structure
     sums: dict[tuple[str, ...], Array] = defaultdict(lambda: np.zeros(2))
     unknown: dict[str, None] = {}  # the QALYs whose life years cannot be told
-    followed = set()  # the true states that have life years
+    followed: set[str] = set()  # the true states that have life years
     for strategy in run.strategies:
         for parts in itemised(structure, ledger_of(structure, strategy, run.scope)):
             if isinstance(parts, ProgrammeParts):
