@@ -49,6 +49,7 @@ nav:
       - Pool tests in sequence: joint.md
       - Model a pathway: pathways.md
       - Lifetime outcomes: lifetime.md
+      - Screening programmes: screening.md
       - Sensitivity analysis: sensitivity.md
       - Review a model: review.md
       - Word and redaction: word.md
@@ -76,6 +77,7 @@ nav:
       - The decision model: methods/decision.md
       - The search: methods/pathways.md
       - Cohorts: methods/lifetime.md
+      - Screening: methods/screening.md
       - Sensitivity and research: methods/sensitivity.md
 
 not_in_nav: case_studies/

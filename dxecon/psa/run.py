@@ -626,7 +626,8 @@ class Run(PSA):
         ----------
         names
             The values to move. Default: every fixed or uncertain input that can move alone, and
-            each accuracy that comes from evidence.
+            each accuracy that comes from evidence. With screening programmes, name them, unless
+            draws times strategies are few.
         wtp
             The willingness to pay. Default: the model's first.
 

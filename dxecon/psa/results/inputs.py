@@ -152,11 +152,13 @@ def _versions(
 def _version(structure: Structure, scope: Scope, name: str, base: Scope | None = None) -> _Version:
     value = scope.graph.values[name]
     behind = {other: scope.graph.values[other] for other in scope.graph.behind([name])}
-    numbers = _numbers(scope, name)
+    levels = {level_name(trait) for trait in structure.traits}  # they are set, but by no `with`
+    numbers = _numbers(scope, name) if levels.isdisjoint(behind) else ()
     replaced = frozenset(
         (other, str(own.place), own.text)
         for other, own in behind.items()
         if base and not numbers and own is not base.graph.values.get(other)
+        if other not in levels
     )
     confidential = any(own.confidential for own in behind.values())
     text = value.text or _derivation(structure, value)

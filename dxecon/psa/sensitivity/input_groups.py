@@ -9,9 +9,10 @@ from dxecon.decision.structure import Structure
 from dxecon.errors import InputError
 from dxecon.graph.definitions import Computed, Drawn, Fixed, chain_of_names
 from dxecon.graph.expressions.substitution import Given, given
-from dxecon.graph.named_values import Range, Value, layers
+from dxecon.graph.named_values import Graph, Range, Value, layers
 from dxecon.graph.scope import Scope
 from dxecon.graph.streams import Array, stream, uniforms
+from dxecon.graph.traits import ByLevel
 
 FIXED_SPREAD = 0.2
 
@@ -62,9 +63,17 @@ def limits_of(structure: Structure, name: str) -> tuple[float, float]:
     utilities = (state.utility for c in structure.cohorts.values() for state in c.chain.states)
     ranges = {**dict.fromkeys(utilities, Range(-np.inf, 1, "")), **graph.ranges}
     for other, limits in ranges.items():
-        if name in (chain_of_names(graph, other) if other in graph.values else [other]):
+        if name in (_named_by(graph, other) if other in graph.values else [other]):
             low, high = max(low, limits.low), min(high, limits.high)
     return low, high
+
+
+def _named_by(graph: Graph, name: str) -> list[str]:
+    """Its chain of names and, if that ends in a value by trait, the chain of each case."""
+    chain = chain_of_names(graph, name)
+    last = graph.values[chain[-1]].definition
+    cases = last.cases if isinstance(last, ByLevel) else ()
+    return chain + [other for case in cases for other in _named_by(graph, case)]
 
 
 def label_of(structure: Structure, group: str, names: list[str]) -> str:

@@ -30,6 +30,7 @@ from dxecon.spec.places import Origin, Place
 logger = logging.getLogger(__name__)
 
 SCAN_POINTS = 41
+MOST_PROGRAMMES = 200  # strategies times draws, past which no input is searched unasked
 REACH = 10  # how many times its own size a value without limits is moved
 COLUMNS = [
     *("wtp", "input", "label", "value", "switch_below", "best_below", "switch_above", "best_above"),
@@ -39,6 +40,14 @@ COLUMNS = [
 
 @computed_once
 def default_switching_values(run: Evaluation) -> Result:
+    structure = run.structure
+    programmes = sum(bool(structure.programmes_of(strategy)) for strategy in run.strategies)
+    if programmes * (run.size if uncertain_inputs(structure) else 1) > MOST_PROGRAMMES:
+        note = (
+            "Switching values were not looked for, as each would follow the screening programmes "
+            "many times over. Name the inputs in `run.switching_values(names)`, or sweep them."
+        )
+        return run.result("", "Switching values", pd.DataFrame(columns=COLUMNS), [note])
     return switching_values(run, None, None)
 
 
