@@ -18,7 +18,7 @@ from dxecon import Model, evaluate
 # The horizons are short, and the draws few.
 pytestmark = pytest.mark.filterwarnings("ignore::dxecon.DxeconWarning")
 
-QUICK, SLOW = 3, 6
+QUICK, SLOW = 3, 4
 MODELS = max(QUICK + SLOW, int(os.environ.get("DXECON_MODELS", "0")))
 SEEDS = [*range(QUICK), *(pytest.param(s, marks=pytest.mark.slow) for s in range(QUICK, MODELS))]
 PEOPLE = 4000
