@@ -30,6 +30,7 @@ NAMES = (
     "joint",
     "pathways",
     "cohorts",
+    "screening",
     "inputs",
     "exports",
     "app",

@@ -114,6 +114,19 @@ def sick_sicker():
     yield row("ICER of B; of AB", "72,988; 125,764", *table["icer"][["B", "AB"]])
 
 
+def screening():
+    model = load_model(CASES / "screening" / "model.yaml")
+    table = 100 * evaluate(model, draws=1).programmes().table.set_index("strategy")
+    columns = ["tests.Screen", "found", "surfaced", "deaths.died_of_cancer", "overdiagnosed"]
+    for strategy, cells in {
+        "No screening": "0; 0; 4,520; 2,676; 0",
+        "45 to 65 every 10": "277,394; 1,121; 3,472; 2,229; 73",
+        "35 to 75 every 5": "811,946; 2,302; 2,406; 1,732; 188",
+        "35 to 85 every 2": "2,170,085; 3,761; 1,205; 1,206; 446",
+    }.items():
+        yield row(strategy, cells, *table.loc[strategy, columns])
+
+
 def brain_biopsy():
     utility = at_means(load_model(CASES / "brain_biopsy" / "model.yaml"))["qalys"]
     printed = {
@@ -184,7 +197,7 @@ def decisions():
     yield row("EVPPI of `p_side_effects_t1`, voi (standard error 5)", "24.5", evppi)
 
 
-STANDS_ALONE = (hoyer_kuss, fanshawe, ikeda, sick_sicker, brain_biopsy)
+STANDS_ALONE = (hoyer_kuss, fanshawe, ikeda, sick_sicker, screening, brain_biopsy)
 NEEDS_DATA = (bivariate, cutoffs, decisions, unlike)
 
 

@@ -12,7 +12,7 @@ from dxecon.spec.sections.pathways import Family, StrategySpec
 from dxecon.spec.sections.values import is_identifier
 from dxecon.tables import read_table
 
-MAX_STRATEGIES = 2_000
+MAX_STRATEGIES = 20_000
 _WORD = re.compile(r"\{(\w+)\}|(?<![\w.])([^\W\d]\w*)(?=(\.?))")
 _KEYWORD = re.compile(r"\s*(=(?!=)|\()")
 

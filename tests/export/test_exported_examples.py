@@ -20,6 +20,7 @@ CASE_STUDIES = {
     "diabetes": {"hr_care": 0.6, "course.start_age": 61, "course.cycles": 30},
     "imaging": {"prevalence": 0.2},
     "repeat_fit": {"prevalence": 0.05},
+    "screening": {},
     "sick_sicker": {"discount.qalys": 0},
     "starter": {"prevalence": 0.2},
 }

@@ -115,7 +115,7 @@ def test_a_trait_joins_two_tests_with_no_programme():
         ({"track": {"pathway": "Stool", "ages": [60.5]}}, "must fall on the start of a cycle"),
         ({"track": {"pathway": "Stool", "every": "uniform(1, 3)"}}, "cannot be uncertain"),
         ({"track": {"pathway": "Stool"}}, "say when its rounds are"),
-        ({"actions": {"treat": {}}}, "'discharge', which is not an action of the programme"),
+        ({"actions": {"treat": {}}}, "`discharge`.*under its programme's `actions`"),
         ({"actions": {"treat": {"track": "usaul"}, "discharge": {}}}, "'usaul'.*usual"),
         ({"actions": {"treat": {"move": {"diseased": "curd"}}, "discharge": {}}}, "'curd'.*cured"),
     ],

@@ -27,7 +27,7 @@ from dxecon.spec.sections.pathways import (
     parse_pathway,
 )
 
-MAX_LENGTH = 1_000_000
+MAX_LENGTH = 5_000_000
 DEFAULT_ACTIONS = {POSITIVE: "treat", NEGATIVE: "discharge"}
 
 
@@ -225,9 +225,10 @@ class PathwayReader:
         routes = []
         for result, action in DEFAULT_ACTIONS.items():
             if not node.given(result) and action not in (*self._actions, *self.specs):
+                rounds = " (for a round, under its programme's `actions`)" if self.programmes else ""
                 raise place.error(
                     f"when this rule is {result} the action is `{action}`, whose outcome is "
-                    f"missing. Add it under `outcomes`, or route the rule yourself: "
+                    f"missing. Add it under `outcomes`{rounds}, or route the rule yourself: "
                     f"{{rule: {text}, {result}: ...}}."
                 )
             route = getattr(node, result) if node.given(result) else action
