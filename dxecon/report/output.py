@@ -41,6 +41,11 @@ _BY_SECTION = {
     ),
     "markov": ("", "states_*"),
     "cohorts": ("cohorts cohort_trace", "cohort_trace"),
+    "programmes": (
+        "programmes programme_stages programmes_by_age rounds false_positives cohorts cohort_trace",
+        "screening_frontier screening_balance screening_false_positives screening_stages "
+        "screening_by_age cohort_trace",
+    ),
     "scenarios": ("scenarios scenarios_net_benefit", "scenarios"),
     "subgroups": ("subgroups subgroups_net_benefit", "subgroups"),
     "research": ("evsi", "evsi"),

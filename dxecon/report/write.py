@@ -22,7 +22,15 @@ from dxecon.report.sections.analyses import (
     sensitivity,
     value_of_information,
 )
-from dxecon.report.sections.base_case import answer, checks, lifetime, methods, model, results
+from dxecon.report.sections.base_case import (
+    answer,
+    checks,
+    lifetime,
+    methods,
+    model,
+    results,
+    screening,
+)
 from dxecon.store.files.destination import Destination
 from dxecon.store.files.netcdf import write_groups
 from dxecon.store.files.short_names import ShortNames
@@ -48,6 +56,7 @@ RUN_SECTIONS: list[Callable[[Document, Run], None]] = [
     lifetime.cohorts,
     results.results,
     model.accuracy,
+    screening.screening,
     lifetime.breakdown,
     sensitivity.inputs,
     sensitivity.scenarios,

@@ -10,6 +10,7 @@ from dxecon.export.redaction import PUBLIC
 from dxecon.export.word import methods
 from dxecon.export.word.draft import Draft
 from dxecon.psa.run import PSA, Run
+from dxecon.report.sections.base_case.screening import programmes_used
 
 FILLED, PARTLY, OPEN = "Filled", "In part", "Open"
 TOPICS = (
@@ -86,12 +87,14 @@ def _of_any(psa: PSA) -> dict[int, Item]:
 
 def _of_model(run: Run) -> dict[int, Item]:
     structure, about = run.model.structure, run.model.structure.about
+    kinds = ["Decision trees", "Markov cohorts"] if structure.cohorts else ["Decision trees"]
+    if any(programme.tracks for programme in programmes_used(structure)):
+        kinds.append("rounds of screening")
     items: dict[int, Item] = {
         16: (
             PARTLY,
-            f"Decision trees{' and Markov cohorts' if structure.cohorts else ''}. Owed: why this "
-            "structure, and where the model can be had.",
-            ["structure", "pathways", "cohorts"],
+            f"{listed(kinds)}. Owed: why this structure, and where the model can be had.",
+            ["structure", "pathways", "programmes", "cohorts"],
         ),
         17: (
             FILLED if about.assumptions else PARTLY,

@@ -4,12 +4,15 @@ from collections.abc import Collection
 
 from dxecon.decision.markov.cohorts import Cohort
 from dxecon.decision.markov.trace import CONTINUOUS
+from dxecon.decision.structure import Structure
 from dxecon.decision.validity.cohort_uses import countings
 from dxecon.display import money, number, percent
 from dxecon.errors import Withheld, listed, plural
 from dxecon.export.redaction import MASK
 from dxecon.export.word.draft import Draft
 from dxecon.psa.run import PSA, Run
+from dxecon.report.sections.base_case.screening import pairs_in_rounds, programmes_used
+from dxecon.report.sections.phrases import and_traits, traits_in_words
 
 DEPENDENCE = {
     "correlation": "a correlation of their results",
@@ -71,12 +74,8 @@ def problem(draft: Draft, psa: PSA) -> None:
 
 def structure(draft: Draft, run: Run) -> None:
     own = run.model.structure
-    draft.text(
-        f"People are in one of {len(own.people.states)} true states: {listed(own.people.states)}.",
-        "Each strategy is a decision tree that leads from test results to an action "
-        f"({listed(own.outcomes.actions, 'or')}), and each pair of state and action has a cost and "
-        "QALYs. The trees are evaluated exactly, with no simulation of individuals.",
-    )
+    draft.text(*_strategies(own))
+    draft.text(traits_in_words(own))
     sentences = [
         f"Given the true state, any dependence of {listed(test.label for test in entry.tests)} is "
         f"set by {DEPENDENCE.get(entry.measure, entry.measure)}."
@@ -84,13 +83,13 @@ def structure(draft: Draft, run: Run) -> None:
     ]
     apart = [
         f"{own.tests[first].label} and {own.tests[second].label}"
-        for first, second in own.pairs
+        for first, second in dict.fromkeys([*own.pairs, *pairs_in_rounds(own)])
         if second not in own.joint.block_of[first]
     ]
     if apart:
         sentences.append(
-            "These tests share a path and are assumed to be independent given the true state: "
-            f"{'; '.join(apart)}."
+            "These tests share a path and are assumed to be independent given the true state"
+            f"{and_traits(own)}: {'; '.join(apart)}."
         )
     draft.text(*sentences)
     for chain in dict.fromkeys(cohort.chain for cohort in own.cohorts.values()):
@@ -117,6 +116,29 @@ def structure(draft: Draft, run: Run) -> None:
     draft.owed("why this structure, time horizon and discount rate suit the question.")
 
 
+def _strategies(own: Structure) -> list[str]:
+    states = f"one of {len(own.people.states)} true states: {listed(own.people.states)}."
+    if not (programmes := programmes_used(own)):
+        return [
+            f"People are in {states}",
+            "Each strategy is a decision tree that leads from test results to an action "
+            f"({listed(own.outcomes.actions, 'or')}), and each pair of state and action has a cost "
+            "and QALYs. The trees are evaluated exactly, with no simulation of individuals.",
+        ]
+    actions = [action for action in own.outcomes.actions if action not in own.programmes]
+    return [
+        f"People start in {states}",
+        "A strategy leads them, at once or through a decision tree, to a programme "
+        f"({listed((each.label for each in programmes), 'or')}), which follows them through a "
+        "Markov model and any rounds of testing.",
+        f"A tree may end instead in an action ({listed(actions, 'or')}), which has a cost and "
+        "QALYs in each state."
+        if actions
+        else "",
+        "Results are expected values, with no simulation of individuals.",
+    ]
+
+
 def horizon(run: Run, cohort: Cohort) -> str:
     try:
         scope = cohort.inside(run.evaluation.scope)
@@ -131,8 +153,9 @@ def discounting(run: Run) -> str:
     if not run.model.structure.cohorts:
         return "Costs and QALYs were entered already discounted; the model discounts nothing."
     rates = run.model.structure.settings.discount
+    where = "cohorts and rounds" if programmes_used(run.model.structure) else "cohorts"
     return (
-        f"Within cohorts, costs are discounted at {percent(rates.costs)} a year and QALYs at "
+        f"Within {where}, costs are discounted at {percent(rates.costs)} a year and QALYs at "
         f"{percent(rates.qalys)}. Any other amount was entered already discounted."
     )
 

@@ -16,7 +16,7 @@ from dxecon.report.sections.analyses import (
     sensitivity,
     value_of_information,
 )
-from dxecon.report.sections.base_case import answer, checks, lifetime, model, results
+from dxecon.report.sections.base_case import answer, checks, lifetime, model, results, screening
 from dxecon.report.sections.base_case import methods as settings
 
 Section = Callable[[Draft, Any], None]
@@ -59,12 +59,14 @@ CHAPTERS: dict[str, list[Part]] = {
     "Economic methods": [
         Part("structure", "Structure and assumptions", methods.structure),
         Part("pathways", "Strategies", model.pathways, partial.pathways),
+        Part("programmes", "Programmes", screening.design),
         Part("cohorts", "Long-term outcomes", lifetime.cohorts, partial.cohorts),
         Part("parameters", "Inputs", partial.inputs),
         Part("analysis", "Analysis", lambda draft, psa: None),  # written last
     ],
     "Base-case results": [
         Part("accuracy", "Diagnostic outcomes", model.accuracy, partial.accuracy),
+        Part("screening", "Screening programmes", screening.screening, partial.programmes),
         Part("breakdown", "Breakdown of costs and QALYs", lifetime.breakdown, partial.breakdown),
         Part("incremental", "Fully incremental analysis", _incremental, partial.incremental),
         Part(

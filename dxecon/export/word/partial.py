@@ -28,7 +28,7 @@ from dxecon.psa.results.strategy_totals import costs_and_qalys
 from dxecon.psa.run import Run
 from dxecon.psa.sensitivity.variants import fit_notes, own_fit_notes
 from dxecon.report.sections.base_case import answer as answers
-from dxecon.report.sections.base_case import lifetime, model, reference_case
+from dxecon.report.sections.base_case import lifetime, model, reference_case, screening
 from dxecon.report.sections.evidence import fits_of
 from dxecon.store.runs.provenance import since_saved
 
@@ -177,6 +177,12 @@ def cohorts(draft: Draft, run: Blinded) -> None:
             if any(part in name.lower() for part in lacking):
                 for row in table["rows"]:
                     row[at] = MASK
+
+
+def programmes(draft: Draft, run: Blinded) -> None:
+    """No count of people rests on a price or a utility."""
+    if _as_far_as_known(screening.screening, draft, run) is None:
+        draft.withheld("What the programmes do to people rests on a confidential value.")
 
 
 def breakdown(draft: Draft, run: Blinded) -> None:

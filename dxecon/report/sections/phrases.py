@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from dxecon.decision.structure import Structure
 from dxecon.display import percent
 from dxecon.errors import listed
 from dxecon.psa.run import PSA
@@ -52,6 +53,23 @@ def only(most: int, total: int, things: str, which: str = "first") -> str:
 def only_leading(psa: PSA) -> str:
     """The same, for one that has the featured strategies alone."""
     return only(len(psa.simulation.context.featured), len(psa.strategies), "strategies", "leading")
+
+
+def traits_in_words(structure: Structure) -> str:
+    """Sentences on the ways in which people differ, if the model has any."""
+    if not structure.traits:
+        return ""
+    traits = (f"{name} ({listed(own.names, 'or')})" for name, own in structure.traits.items())
+    return (
+        f"People differ by {listed(traits)}. Such a trait lasts for life, and the decision maker "
+        "does not see it. Traits are independent of each other and of the true state at the "
+        "start, and each strategy's results are averaged over them."
+    )
+
+
+def and_traits(structure: Structure) -> str:
+    """What follows `given the state`: a trait that two tests read makes them err together."""
+    return " and traits" if structure.traits else ""
 
 
 def changes_of_best(changes: pd.DataFrame) -> pd.DataFrame:

@@ -3,7 +3,8 @@
 from dxecon.errors import InputError
 from dxecon.psa.results.combined_roc import combined_roc as combine
 from dxecon.psa.run import Run
-from dxecon.report.document import Document
+from dxecon.report.document import Document, Method
+from dxecon.report.sections.base_case.screening import programmes_used
 
 HEADINGS = {
     "c_likelihood_ratio": "Likelihood-ratio rule",
@@ -30,6 +31,12 @@ def combined_roc(document: Document, run: Run) -> None:
         "gives each result one weight, so it can fall short where tests depend on each other. "
         "Neither counts what the tests cost. Chances are means over draws, so accuracies that "
         "are uncertain together can part the first and last columns even for independent tests.",
+        Method(
+            "Each test is done once, in people as they are at the start: this says nothing of "
+            "later rounds."
+            if programmes_used(structure)
+            else ""
+        ),
         *result.notes,
     )
     document.table(

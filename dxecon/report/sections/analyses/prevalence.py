@@ -12,6 +12,7 @@ from dxecon.psa.run import Run
 from dxecon.report.document import Document, Method
 from dxecon.report.figures.runs.cost_effectiveness import ceac_panels
 from dxecon.report.figures.style import WIDTH, context_of
+from dxecon.report.sections.base_case.screening import programmes_used
 from dxecon.report.sections.phrases import changes_of_best
 
 
@@ -33,6 +34,12 @@ def prevalence(document: Document, run: Run) -> None:
     linear = all(map(run.model.structure.is_linear, run.strategies))
     document.method(
         "Prevalence is fixed at each value in turn, on the same draws of everything else.",
+        Method(
+            "It is the share who are diseased at the start, and not the rate at which disease "
+            "arises later."
+            if programmes_used(run.model.structure)
+            else ""
+        ),
         Method(
             "Net benefit is linear in it, so the crossovers are exact."
             if linear

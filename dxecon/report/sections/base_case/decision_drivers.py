@@ -16,6 +16,7 @@ from dxecon.report.figures.style import context_of
 from dxecon.report.sections.analyses.operating_points import best_cutoffs
 from dxecon.report.sections.analyses.search import better_pathway
 from dxecon.report.sections.analyses.sensitivity import best_strategies, changed_answers
+from dxecon.report.sections.base_case.screening import pairs_in_rounds, programmes_used
 
 MOST_INPUTS = 3
 MOST_PAIRS = 2
@@ -130,7 +131,8 @@ def _prevalence(run: Run) -> list[str]:
     own, crossovers = context_of(sweep).own_prevalence, sweep.details["crossovers"]
     crossovers = crossovers[crossovers["wtp"] == run.wtp[0]]
     is_lower = crossovers["prevalence"] <= own
-    text = f"Prevalence is {percent(own)} in the model."
+    when = "at the start" if programmes_used(run.model.structure) else "in the model"
+    text = f"Prevalence is {percent(own)} {when}."
     for row in crossovers[is_lower].tail(1).itertuples():
         text += f" Just below {percent(row.prevalence)}, the best is {row.below}."
     for row in crossovers[~is_lower].head(1).itertuples():
@@ -174,6 +176,8 @@ def _dependence(run: Run) -> list[str]:
         ]
     if unswept := int((details["pairs"]["swept"] != "yes").sum()):
         found.append(f"The dependence of {plural(unswept, 'pair')} of tests could not be swept.")
+    if set(pairs_in_rounds(run.model.structure)).difference(run.model.structure.pairs):
+        found.append("The dependence of tests that meet only within a round was not swept.")
     return found
 
 

@@ -7,6 +7,7 @@ from dxecon.psa.results.breakdown import AMOUNTS
 from dxecon.psa.run import Run
 from dxecon.report.document import Document
 from dxecon.report.figures.runs.cohorts import MOST_PANELS
+from dxecon.report.sections.base_case.screening import programmes_used
 from dxecon.report.sections.phrases import only, only_leading
 
 PARTS = {"stage": "stage of the pathway", "state": "health state", "category": "category"}
@@ -17,6 +18,11 @@ def cohorts(document: Document, run: Run) -> None:
     if (result := run.cohorts()).table.empty:
         return
     document.section("What follows over time")
+    if programmes_used(run.model.structure):
+        document.method(
+            "A programme stands here as its natural history, with no rounds. The moves that rounds "
+            "make are in neither the figures nor the table."
+        )
     for markov in result.table["markov"].unique():
         caption = (
             f"The states of the Markov model “{markov}”, and the moves between them. People can "
@@ -39,7 +45,13 @@ def breakdown(document: Document, run: Run) -> None:
         return
     document.section("Where do the costs and QALYs arise?")
     amounts = AMOUNTS if run.model.structure.cohorts else AMOUNTS[:1]
-    if len(amounts) > 1:
+    if programmes_used(run.model.structure):
+        document.text(
+            "Amounts are per person who enters the model. Those of a round are discounted to its "
+            "time, and belong to no health state. Any other that was typed in, and not worked out "
+            "by a Markov model, is taken to be discounted already, and counts the same either way."
+        )
+    elif len(amounts) > 1:
         document.text(
             "Amounts are per person who enters the model. Those that were typed in, and not worked "
             "out by a cohort, are taken to be discounted already, and count the same either way."
@@ -61,8 +73,9 @@ def breakdown(document: Document, run: Run) -> None:
 
 def _by_each_part(table: pd.DataFrame, amount: str, run: Run) -> pd.DataFrame:
     """One measure split in each way that applies, and then its total."""
+    none = NONE | ({"state": "no health state"} if run.model.structure.programmes else {})
     blocks = [
-        _wide(table.replace({part: {"": NONE.get(part, "")}}), part, amount, run).assign(by=words)
+        _wide(table.replace({part: {"": none.get(part, "")}}), part, amount, run).assign(by=words)
         for part, words in PARTS.items()
         if part == "stage" or table[part].any()
     ]

@@ -15,7 +15,9 @@ from dxecon.psa.sensitivity.prevalence import prevalence_grid
 from dxecon.report.document import Document
 from dxecon.report.sections.base_case.model import changes
 from dxecon.report.sections.base_case.reference_case import from_preset, reference_case
+from dxecon.report.sections.base_case.screening import pairs_in_rounds, programmes_used
 from dxecon.report.sections.evidence import fits_of
+from dxecon.report.sections.phrases import and_traits
 from dxecon.store.runs.provenance import files_read, fingerprint, versions
 
 Choice = tuple[str, str, bool]  # what, its value, and whether that is the default
@@ -61,7 +63,12 @@ def methods(document: Document, psa: PSA) -> None:
 
 
 def _discounting(run: Run) -> list[str]:
-    if run.model.structure.cohorts:
+    if programmes_used(run.model.structure):
+        sentences = [
+            "Of costs and QALYs, the discount rates act on those of Markov models and of rounds. "
+            "Any other is taken to be discounted already."
+        ]
+    elif run.model.structure.cohorts:
         sentences = [
             "Of costs and QALYs, the discount rates act on those of cohorts alone. Any other is "
             "taken to be discounted already."
@@ -94,8 +101,10 @@ def _of_model(run: Run) -> list[Choice]:
         ("Draws", f"{settings.draws:,}", not given("draws")),
         ("Seed", str(settings.seed), not given("seed")),
         ("States that count as diseased", listed(people.diseased), not given("diseased")),
-        ("Actions that count as positive", listed(structure.positive), not given("positive")),
     ]
+    if structure.positive or not programmes_used(structure):
+        positive = listed(structure.positive)
+        choices.append(("Actions that count as positive", positive, not given("positive")))
     if people.has_prevalence:
         grid = prevalence_grid(run.evaluation)
         span = f"{len(grid)} points from {grid[0]:g} to {grid[-1]:g}"
@@ -132,10 +141,10 @@ def _of_model(run: Run) -> list[Choice]:
             (f"{labels[name]}: prior on {row[0]}", row[1], row[2])
             for row in fit.priors.itertuples(index=False)
         ]
-    independent = "independent, given the state"
+    independent = f"independent, given the state{and_traits(structure)}"
     choices += [
         (f"Dependence of {labels[first]} and {labels[second]}", independent, True)
-        for first, second in structure.pairs
+        for first, second in dict.fromkeys([*structure.pairs, *pairs_in_rounds(structure)])
         if second not in structure.joint.block_of[first]
     ]
     return choices

@@ -14,7 +14,8 @@ from dxecon.psa.results.result import Result
 from dxecon.psa.run import Run
 from dxecon.report.document import Confidential, Document
 from dxecon.report.figures.runs.tree import MOST_LEAVES, leaves, pruned
-from dxecon.report.sections.phrases import only_leading
+from dxecon.report.sections.base_case import screening
+from dxecon.report.sections.phrases import only_leading, traits_in_words
 from dxecon.spec.places import Place
 
 LEAVES_IN_A_FIGURE = 18
@@ -25,8 +26,12 @@ ENDS = ("", "_lower", "_upper")
 def model(document: Document, run: Run) -> None:
     document.section("The model")
     described(document, run)
+    document.text(traits_in_words(run.model.structure))
     document.heading("Strategies")
     pathways(document, run)
+    if screening.programmes_used(run.model.structure):
+        document.heading("Programmes")
+        screening.design(document, run)
     document.heading("Inputs")
     inputs(document, run)
 
@@ -54,10 +59,12 @@ def pathways(document: Document, run: Run) -> None:
         cut = any(
             (trees.table["strategy"] == name).sum() > len(pruned(trees, name)) for name in page
         )
+        leads_on = any(map(run.model.structure.programmes_of, page))
         document.figure(
             "tree",
             "The pathways, with the expected number of every 1,000 people on each branch and, at "
             "the right, by true state."
+            + (" A programme ends its pathway here, and no round is drawn." if leads_on else "")
             + (f" A tree of over {MOST_LEAVES} endings is cut short at the dots." if cut else ""),
             trees,
             "tree",
@@ -152,6 +159,10 @@ def _pages(trees: Result) -> list[list[str]]:
 
 
 def accuracy(document: Document, run: Run) -> None:
+    structure = run.model.structure
+    if screening.programmes_used(structure) and not any(map(any, structure.paths.values())):
+        document.csv("accuracy", run.accuracy().table)  # nobody is tested but in a round
+        return
     document.section("What happens to people")
     result = run.accuracy()
     table = result.table
@@ -173,7 +184,7 @@ def accuracy(document: Document, run: Run) -> None:
         shown = own.rename(columns=lambda name: name.replace(".", ": ", 1))
         document.table("Outcomes per 1,000 people, by true state and action.", shown, data=own)
     if tests:
-        labels = run.model.structure.labels
+        labels = structure.labels
         headings = {
             name + end: f"Test {labels[name.removeprefix('tests.')]}{end}"
             for name in tests

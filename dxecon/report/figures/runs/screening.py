@@ -1,0 +1,215 @@
+"""The benefits and harms of screening programmes."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.patches import Patch
+from matplotlib.ticker import MaxNLocator
+
+from dxecon.display import number
+from dxecon.errors import InputError
+from dxecon.graph.streams import Array
+from dxecon.psa.results.accuracy import PER
+from dxecon.psa.results.result import Result
+from dxecon.report.figures import style
+from dxecon.report.figures.style import GREY, INK, PALE, WIDTH, Look, key, legend, ticks, wrap
+from dxecon.report.registry import Drawing
+from dxecon.spec.places import Origin, Place
+
+Chosen = str | Sequence[str] | None  # strategies; by default the leading ones
+ACROSS = 3  # panels
+NO_ROUNDS: Look = {"color": PALE, "lw": 5, "zorder": 0}
+
+
+def _chosen(result: Result, table: pd.DataFrame, strategy: Chosen) -> list[str]:
+    """Those of the strategies that this table has."""
+    held = list(table["strategy"].unique())
+    if isinstance(strategy, str):
+        return [Place(Origin("plot")).choose(strategy, held, "strategy")]
+    if names := [name for name in strategy or style.context_of(result).featured if name in held]:
+        return names
+    raise InputError("None of these strategies has a programme for this figure to show.")
+
+
+def _named(table: pd.DataFrame, kind: str) -> dict[str, str]:
+    """The columns such as `tests.Scan`, by the name after their kind."""
+    return {c.removeprefix(f"{kind}."): c for c in table.columns if c.startswith(f"{kind}.")}
+
+
+def _rows(panels: int) -> int:
+    return -(-panels // ACROSS)
+
+
+def efficient(burdens: Array, gains: Array) -> list[int]:
+    """The points that no other, and no mix of two, beats on both; from the least burden up."""
+    kept: list[int] = []
+    for at in np.lexsort((-gains, burdens)):
+        if kept and gains[at] <= gains[kept[-1]]:
+            continue
+        while len(kept) > 1:
+            x, y = (values[[kept[-1], at]] - values[kept[-2]] for values in (burdens, gains))
+            if y[0] * x[1] >= y[1] * x[0]:
+                break
+            kept.pop()
+        kept.append(int(at))
+    return kept
+
+
+def frontier(result: Result, ax: Axes, *, strategy: Chosen = None) -> None:
+    context, table = style.context_of(result), result.table.set_index("strategy")
+    if not (tests := _named(table, "tests")):
+        raise InputError("No programme of this model has a test in its rounds.")
+    names = [strategy] if isinstance(strategy, str) else strategy or context.featured
+    names = [name for name in names if name in table.index]
+    grid = style.panels(ax, _rows(len(tests)), min(ACROSS, len(tests)), sharey=True)
+    for axes in grid.flat[len(tests) :]:
+        axes.set_axis_off()
+    for axes, (test, column) in zip(grid.flat, tests.items(), strict=False):
+        x, y = table[column], table["life_years_gained"]
+        best = efficient(x.to_numpy(), y.to_numpy())
+        axes.plot(x.iloc[best], y.iloc[best], color=INK, lw=1)
+        axes.plot(x.drop(names), y.drop(names), ".", color=GREY)
+        for name in names:
+            axes.plot(x[name], y[name], **style.point(context, name), ms=7)
+        axes.set_xlabel(wrap(f"Tests: {context.labels[test]}", 28))
+        axes.xaxis.set_major_locator(MaxNLocator(4))
+        ticks(axes, "x", "y")
+    for axes in grid[:, 0]:
+        axes.set_ylabel("Life years gained")
+    keys = [(key(**style.point(context, name), ls=""), name) for name in names]
+    if len(names) < len(table):
+        keys.append((key(color=GREY, marker=".", ls=""), style.OTHERS))
+    legend(ax, [*keys, (key(color=INK, lw=1), "Efficiency frontier")])
+
+
+def _frontier_size(result: Result, *, strategy: Chosen = None) -> tuple[float, float]:
+    return WIDTH, 1.0 + 2.8 * max(1, _rows(len(_named(result.table, "tests"))))
+
+
+def _benefits_and_harms(result: Result, strategy: Chosen) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """A row for each strategy, and a column for each panel."""
+    ages, labels = result.details["by_age"], style.context_of(result).labels
+    table = result.table.set_index("strategy").loc[_chosen(result, ages, strategy)]
+    sums = ages.groupby(["rounds", "strategy"]).sum()
+    averted = sums.xs(key=False) - sums.xs(key=True)
+    benefits = {"Life years gained": table["life_years_gained"]} | {
+        f"Deaths averted: {state}": averted[column]
+        for state, column in _named(table, "deaths").items()
+    }
+    harms = {
+        "People with a false positive": table["false_positives"],
+        "Overdiagnosed cases": table["overdiagnosed"],
+    } | {f"Tests: {labels[test]}": table[column] for test, column in _named(table, "tests").items()}
+    return pd.DataFrame(benefits, table.index), pd.DataFrame(harms, table.index)
+
+
+def balance(result: Result, ax: Axes, *, strategy: Chosen = None) -> None:
+    context, sides = style.context_of(result), _benefits_and_harms(result, strategy)
+    names = list(sides[0].index)
+    colours = [style.colour(context, name) for name in names]
+    grid = style.panels(ax, max(side.shape[1] for side in sides), 2, sharey=True)
+    for column, side, word in zip(grid.T, sides, ("BENEFITS", "HARMS AND BURDENS"), strict=True):
+        for axes in column[side.shape[1] :]:
+            axes.set_frame_on(False)
+            axes.set_xticks([])
+            axes.tick_params(axis="y", length=0)
+        for axes, (title, counts) in zip(column, side.round(6).items(), strict=False):
+            bars = axes.barh(range(len(names)), counts, color=colours)
+            axes.bar_label(bars, [number(n, 3).replace("-", "\u2212") for n in counts], padding=3)
+            low, high = min(0, counts.min()), max(0, counts.max())
+            room = 0.25 * ((high - low) or 1)
+            axes.set(xlim=(low - room if low else 0, high + room), xticks=[], title=wrap(title, 32))
+            axes.axvline(0, color=GREY, lw=0.8, clip_on=False)
+            axes.spines["bottom"].set_visible(False)
+            style.rows_axis(axes, names)
+        column[0].set_title(f"{word}\n{column[0].get_title('left')}")
+
+
+def _balance_size(result: Result, *, strategy: Chosen = None) -> tuple[float, float]:
+    sides = _benefits_and_harms(result, strategy)
+    return WIDTH, 0.3 + max(side.shape[1] for side in sides) * (0.45 + 0.22 * len(sides[0]))
+
+
+def stages(result: Result, ax: Axes, *, strategy: Chosen = None) -> None:
+    table = result.details["stages"]
+    names = _chosen(result, table, strategy)
+    table, left, keys = table.set_index("strategy").loc[names], np.zeros(len(names)), []
+    for at, state in enumerate(_named(table, "found")):
+        for how, words, alpha, hatch in (
+            ("found", "found by a round", 1, ""),
+            ("surfaced", "surfaced", 0.45, "///"),
+        ):
+            look: Look = {"facecolor": (style.nth_colour(at), alpha), "hatch": hatch, "ec": "white"}
+            counts = table[f"{how}.{state}"].to_numpy()
+            ax.barh(range(len(names)), counts, left=left, **look)
+            left = left + counts
+            keys.append((Patch(**look), f"{state}, {words}"))
+    style.rows_axis(ax, names)
+    ax.set_xlabel("Cases per 1,000 people at the start")
+    ticks(ax, "x")
+    legend(ax, keys)
+
+
+def _stages_size(result: Result, *, strategy: Chosen = None) -> tuple[float, float]:
+    table = result.details["stages"]
+    return WIDTH, 0.9 + 0.1 * table.shape[1] + 0.36 * len(_chosen(result, table, strategy))
+
+
+def by_age(result: Result, ax: Axes, *, strategy: Chosen = None) -> None:
+    context, table = style.context_of(result), result.details["by_age"]
+    names = _chosen(result, table, strategy)
+    table = table.assign(cases=table["found"] + table["surfaced"]).sort_values("age")
+    titles = {"cases": "Cases"}
+    titles |= {column: f"Deaths: {state}" for state, column in _named(table, "deaths").items()}
+    grid = style.panels(ax, len(titles), 2, sharex=True)
+    for (yearly, running), (column, title) in zip(grid, titles.items(), strict=True):
+        for name in names:
+            own = table[table["strategy"] == name].pivot(index="age", columns="rounds")[column]
+            look = style.line(context, name) | {"lw": 1.2}
+            yearly.plot(own[False], **NO_ROUNDS)
+            yearly.plot(own[True], **look)
+            running.plot((own[True] - own[False]).cumsum().round(9), **look)
+        running.axhline(0, **NO_ROUNDS)
+        yearly.set(title=wrap(title, 40), ylabel="At each age", ylim=(0, None))
+        running.set(title="Excess over no rounds", ylabel="Running total")
+        ticks(yearly, "y")
+        ticks(running, "y")
+    for axes in grid[-1]:
+        axes.set_xlabel("Age")
+        axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
+    keys = style.strategy_keys(context, names)
+    legend(ax, [*keys, (key(**NO_ROUNDS), "The same people, no rounds")])
+
+
+def _by_age_size(result: Result, *, strategy: Chosen = None) -> tuple[float, float]:
+    return WIDTH, 3.0 + 1.8 * len(_named(result.table, "deaths"))
+
+
+def false_positives(result: Result, ax: Axes, *, strategy: Chosen = None) -> None:
+    context, table = style.context_of(result), result.details["false_positives"]
+    names = _chosen(result, table, strategy)
+    titles = {"as_modelled": "As modelled", "if_independent": "With no persistence"}
+    (row,) = style.panels(ax, 1, 2, sharey=True)
+    looks = {name: style.line(context, name) | style.point(context, name) for name in names}
+    for axes, (column, title) in zip(row, titles.items(), strict=True):
+        for name, look in looks.items():
+            own = table[table["strategy"] == name]
+            axes.plot(own["age"], own[column] / PER, **look, ms=3, lw=1.2, drawstyle="steps-post")
+        axes.set(title=title, xlabel="Age at the round")
+        axes.grid(axis="y", color=PALE, lw=0.5)
+    row[0].set(ylabel="People with a false positive so far", ylim=(0, None))
+    ticks(row[0], "y", percent=True)
+    legend(ax, [(key(**look, ms=3, lw=1.2), name) for name, look in looks.items()])
+
+
+FIGURES = {
+    "programmes": {
+        "frontier": Drawing(frontier, _frontier_size),
+        "balance": Drawing(balance, _balance_size),
+        "stages": Drawing(stages, _stages_size),
+        "by_age": Drawing(by_age, _by_age_size),
+    },
+    "rounds": {"false_positives": Drawing(false_positives, (WIDTH, 3.8))},
+}
