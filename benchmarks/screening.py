@@ -1,6 +1,6 @@
 """Screening schedules against a simulation.
 
-The model is the `screening` case study, with all 8,161 strategies of Lin et al. (2023), at the means.
+The model is the `screening` case study, with the 8,161 strategies of Lin et al., at the means.
 dxecon is charged for reading the model too. The peer simulates 100,000 people in numpy. It draws
 their lives once, tries each schedule on the same people, and counts only screens and cases found.
 Its time is scaled up from 40 schedules, whose counts must agree with dxecon's. For the PSA, the

@@ -20,12 +20,12 @@ CASE_STUDIES = {
     "diabetes": {"hr_care": 0.6, "course.start_age": 61, "course.cycles": 30},
     "imaging": {"prevalence": 0.2},
     "repeat_fit": {"prevalence": 0.05},
-    "screening": {},
     "sick_sicker": {"discount.qalys": 0},
     "starter": {"prevalence": 0.2},
 }
 # Their fits are slow, so the tests that make those fits export them too.
 ELSEWHERE = {"imperfect_reference/model.yaml", "repeat_fit/latent_class.yaml"}
+ELSEWHERE |= {"screening/model.yaml"}  # it is pasted, so follows no change
 
 
 def run_of(path):

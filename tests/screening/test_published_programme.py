@@ -1,13 +1,14 @@
-"""The model of Lin, O'Mahony and van Rosmalen (2023), against a separate cohort and their own runs."""
+"""The model of Lin et al. (2023), against a separate cohort and their own stored runs."""
 
 import shutil
 
 import numpy as np
 import pandas as pd
 import pytest
+from outside import at_means, recalculated, run_in_r, totals_in, verdict_in
 from pytest import approx
 
-from dxecon import evaluate, load_model
+from dxecon import evaluate, export_run, load_model
 
 pytestmark = pytest.mark.filterwarnings("ignore::dxecon.DxeconWarning")
 
@@ -28,13 +29,22 @@ COHORT = {
 }
 
 
-def counts(folder):
-    table = evaluate(load_model(folder / "model.yaml"), draws=1).programmes().table
-    return 100 * table.set_index("strategy")[list(COLUMNS.values())]
+def counts(run):
+    return 100 * run.programmes().table.set_index("strategy")[list(COLUMNS.values())]
+
+
+def error_of_screens(run):
+    """Of 100,000 simulated people. Whoever has a round has had each before it, so the screens are
+    not independent, and the square root of their count is not their error."""
+    rounds = run.rounds().table
+    share, strategy = rounds["tests.Screen"] / 1000, rounds["strategy"]
+    earlier = rounds.groupby("strategy").cumcount()
+    mean, square = (x.groupby(strategy).sum() for x in (share, share * (2 * earlier + 1)))
+    return np.sqrt(100_000 * (square - mean**2))
 
 
 def test_the_counts_of_a_separate_cohort(case_studies):
-    found = counts(case_studies / "screening")
+    found = counts(evaluate(load_model(case_studies / "screening" / "model.yaml"), draws=1))
     for strategy, expected in COHORT.items():
         # Half a person covers the rounding, and the time to death that is half a year on average.
         assert found.loc[strategy].tolist() == approx(expected, rel=1e-6, abs=0.5)
@@ -47,6 +57,23 @@ def test_each_stored_schedule_is_within_its_noise(case_studies, shared, tmp_path
     schedules = theirs["schedule"][1:].str.split("_", expand=True)
     folder = shutil.copytree(case_studies / "screening", tmp_path / "model")
     schedules.to_csv(folder / "schedules.csv", header=["first", "last", "interval"], index=False)
-    ours, stored = counts(folder).to_numpy(), theirs[list(COLUMNS)].to_numpy()
-    assert ours.shape == stored.shape and len(ours) >= 497
-    assert (np.abs(stored - ours) <= 4 * np.sqrt(np.maximum(ours, 1))).all()
+    run = evaluate(load_model(folder / "model.yaml"), draws=1)
+    ours = counts(run)
+    errors = np.sqrt(ours)
+    errors["tests.Screen"] = error_of_screens(run).reindex(ours.index, fill_value=0)
+    assert len(ours) == len(theirs) == 497
+    assert ((ours - theirs[list(COLUMNS)].to_numpy()).abs() <= 4 * errors.clip(lower=1)).all(
+        axis=None
+    )
+
+
+@pytest.mark.slow
+def test_an_export_pastes_a_programme_and_says_when_that_is_out_of_date(case_studies, tmp_path):
+    run = evaluate(load_model(case_studies / "screening" / "model.yaml"), draws=20)
+    script, _ = export_run(run, tmp_path / "model.R")
+    assert run_in_r(script)[0][["cost", "qalys"]].to_numpy() == approx(at_means(run), rel=1e-8)
+    assert "out of date" in run_in_r(script, {"Screen_cost": 50})[2]
+    (path,) = export_run(run, tmp_path / "model.xlsx")
+    same, changed = recalculated(tmp_path, [(path, {}), (path, {"years_hidden": 4})])
+    assert totals_in(same) == approx(at_means(run), rel=1e-6)
+    assert "out of date" in verdict_in(changed)

@@ -225,7 +225,9 @@ class PathwayReader:
         routes = []
         for result, action in DEFAULT_ACTIONS.items():
             if not node.given(result) and action not in (*self._actions, *self.specs):
-                rounds = " (for a round, under its programme's `actions`)" if self.programmes else ""
+                rounds = (
+                    " (for a round, under its programme's `actions`)" if self.programmes else ""
+                )
                 raise place.error(
                     f"when this rule is {result} the action is `{action}`, whose outcome is "
                     f"missing. Add it under `outcomes`{rounds}, or route the rule yourself: "
