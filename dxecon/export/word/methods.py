@@ -77,8 +77,9 @@ def structure(draft: Draft, run: Run) -> None:
     draft.text(*_strategies(own))
     draft.text(traits_in_words(own))
     sentences = [
-        f"Given the true state, any dependence of {listed(test.label for test in entry.tests)} is "
-        f"set by {DEPENDENCE.get(entry.measure, entry.measure)}."
+        f"Given the true state{and_traits(own)}, any dependence of "
+        f"{listed(test.label for test in entry.tests)} is set by "
+        f"{DEPENDENCE.get(entry.measure, entry.measure)}."
         for entry in own.joint.entries
     ]
     apart = [

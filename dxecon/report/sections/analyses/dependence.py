@@ -4,7 +4,7 @@ import pandas as pd
 
 from dxecon.display import money
 from dxecon.psa.run import Run
-from dxecon.report.document import Document
+from dxecon.report.document import Document, Method
 from dxecon.report.figures.runs.dependence import MOST_PANELS
 from dxecon.report.sections.phrases import changes_of_best, only
 
@@ -25,7 +25,12 @@ def dependence(document: Document, run: Run) -> None:
         "and in all at once, with everything else as modelled. A share of the maximum runs "
         "from -1, where the tests agree as seldom as their accuracy allows, to 1, where they "
         "agree as often. It is used where no one correlation (phi) is the extreme in every "
-        "draw and state. A strategy's `with` applies on top of the value swept."
+        "draw and state. A strategy's `with` applies on top of the value swept.",
+        Method(
+            "Each dependence here is among people who are alike in their traits."
+            if run.model.structure.traits
+            else ""
+        ),
     )
     document.table("Every pair of tests that shares a path.", pairs)
     if result.table.empty:

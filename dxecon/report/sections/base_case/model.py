@@ -191,7 +191,10 @@ def accuracy(document: Document, run: Run) -> None:
             for end in ENDS
         }
         own = with_limits(tests)
-        document.table("Tests done per 1,000 people.", own.rename(columns=headings), data=own)
+        where = ", outside any rounds" if screening.programmes_used(structure) else ""
+        document.table(
+            f"Tests done per 1,000 people{where}.", own.rename(columns=headings), data=own
+        )
     _what_results_tell(document, run)
 
 

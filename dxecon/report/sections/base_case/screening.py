@@ -111,6 +111,12 @@ def screening(document: Document, run: Run) -> None:
     document.section("Screening programmes")
     for paragraph in DEFINITIONS:
         document.method(paragraph)
+    if not run.model.structure.people.diseased:
+        document.text(
+            "No state counts as diseased, so no case is counted, and every most positive result "
+            "counts as false. List the diseased states under `settings: {diseased: [...]}`.",
+            style="alert",
+        )
     document.csv("programmes", lifetime.table)
     document.csv("programme_stages", lifetime.details["stages"])
     document.csv("programmes_by_age", lifetime.details["by_age"])
