@@ -45,7 +45,7 @@ def default_switching_values(run: Evaluation) -> Result:
     if programmes * (run.size if uncertain_inputs(structure) else 1) > MOST_PROGRAMMES:
         note = (
             "Switching values were not looked for, as each would follow the screening programmes "
-            "many times over. Name the inputs in `run.switching_values(names)`, or sweep them."
+            "many times over. Name the inputs to switching_values in Python, or sweep them."
         )
         return run.result("", "Switching values", pd.DataFrame(columns=COLUMNS), [note])
     return switching_values(run, None, None)

@@ -59,6 +59,9 @@ def _switching_values(document: Document, run: Run) -> None:
     switching = nearest_first(result.table)
     others = result.table["input"].drop(switching.index).map(document.labels)
     document.heading("At what value would the choice change?")
+    if result.table.empty and run.model.structure.programmes:
+        document.text(" ".join(result.notes))
+        return
     document.method(
         "Each input is fixed at one value after another, with the others as drawn. Lower and "
         "upper bound its 95% interval or, for a fixed input, 20% either way. The inputs "
