@@ -180,7 +180,7 @@ class Declarations:
         """Declare the share of people at each level of a trait."""
         self.claim(name, "trait", place)
         levels = self.partition(name, spec, place)
-        why = f"a value that differs by {name} is read here, where it would need one for everyone."
+        why = f"this needs one value for everyone, but reads one that differs by the trait {name}."
         self.derive(
             level_name(name), Unbound(level_name(name), why, place, levels.names.values()), place
         )

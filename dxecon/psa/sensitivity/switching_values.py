@@ -30,7 +30,7 @@ from dxecon.spec.places import Origin, Place
 logger = logging.getLogger(__name__)
 
 SCAN_POINTS = 41
-MOST_PROGRAMMES = 200  # strategies times draws, past which no input is searched unasked
+MOST_PROGRAMMES = 200  # strategies that have one, times draws
 REACH = 10  # how many times its own size a value without limits is moved
 COLUMNS = [
     *("wtp", "input", "label", "value", "switch_below", "best_below", "switch_above", "best_above"),
@@ -38,11 +38,15 @@ COLUMNS = [
 ]
 
 
+def is_slow_to_search(run: Evaluation) -> bool:
+    """Whether its screening programmes rule out hundreds of evaluations that nobody asked for."""
+    programmes = sum(bool(run.structure.programmes_of(strategy)) for strategy in run.strategies)
+    return programmes * (run.size if uncertain_inputs(run.structure) else 1) > MOST_PROGRAMMES
+
+
 @computed_once
 def default_switching_values(run: Evaluation) -> Result:
-    structure = run.structure
-    programmes = sum(bool(structure.programmes_of(strategy)) for strategy in run.strategies)
-    if programmes * (run.size if uncertain_inputs(structure) else 1) > MOST_PROGRAMMES:
+    if is_slow_to_search(run):
         note = (
             "Switching values were not looked for, as each would follow the screening programmes "
             "many times over. Name the inputs to switching_values in Python, or sweep them."

@@ -7,7 +7,7 @@ from dxecon.errors import InputError, listed
 from dxecon.psa.results.result import Result
 from dxecon.psa.run import Run
 from dxecon.psa.sensitivity.sweeps import listed_sweeps
-from dxecon.psa.sensitivity.switching_values import nearest_first
+from dxecon.psa.sensitivity.switching_values import is_slow_to_search, nearest_first
 from dxecon.report.document import Document
 from dxecon.report.figures.runs.sensitivity import MOST_VARIANTS
 from dxecon.report.figures.style import MOST_BARS
@@ -90,6 +90,9 @@ def _prices(document: Document, run: Run, prices: Result) -> None:
     )
     document.table(f"{prices.title}.", prices.table)
     document.csv("highest_prices", prices.table)
+    if is_slow_to_search(run.evaluation):
+        document.text("The accuracy that each test needs was not looked for, as that is slow.")
+        return
     regions: list[Result] = []
     for test in prices.table["test"].unique():
         if len(regions) < MOST_REGIONS and not run.model.structure.tests[test].repeats:
