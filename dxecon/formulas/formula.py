@@ -51,35 +51,33 @@ class Algebra(Protocol[T]):
     def apply(self, operation: str, *arguments: T) -> T: ...
 
 
-def _interpret(tree: ast.expr, algebra: Algebra[T], functions: Collection[str]) -> T:
+def _interpret(algebra: Algebra[T], functions: Collection[str], node: ast.expr) -> T:
     """The one walk of a syntax tree, which every back end shares."""
-
-    def walk(node: ast.expr) -> T:
-        match node:
-            case ast.Name():
-                return algebra.named(node.id)
-            case ast.Constant(value=int() | float() as number):
-                return algebra.number(number)
-            case ast.BinOp():
-                return algebra.apply(_SIGNS[type(node.op)], walk(node.left), walk(node.right))
-            case ast.UnaryOp(op=ast.USub()):
-                return algebra.apply("negate", walk(node.operand))
-            case ast.UnaryOp():
-                return walk(node.operand)
-            case ast.Compare():  # a < b < c holds if both do
-                sides = pairwise(map(walk, (node.left, *node.comparators)))
-                signs = (_SIGNS[type(sign)] for sign in node.ops)
-                each = (algebra.apply(s, *pair) for s, pair in zip(signs, sides, strict=True))
-                return reduce(partial(algebra.apply, "*"), each)
-            case ast.Call(func=ast.Name(id="share"), args=[ast.Name(id=name)]):
-                return algebra.named(f"{SHARE}({name})")
-            case ast.Call(func=ast.Name(id=name)) if name in functions:
-                return algebra.apply(name, *map(walk, node.args))
-            case ast.Call(func=ast.Name(id=name), args=[key]):
-                return algebra.looked_up(name + CALL, walk(key))
-        raise AssertionError(ast.dump(node))
-
-    return walk(tree)
+    # A closure that called itself would hold the algebra's arrays until garbage is collected.
+    walk = partial(_interpret, algebra, functions)
+    match node:
+        case ast.Name():
+            return algebra.named(node.id)
+        case ast.Constant(value=int() | float() as number):
+            return algebra.number(number)
+        case ast.BinOp():
+            return algebra.apply(_SIGNS[type(node.op)], walk(node.left), walk(node.right))
+        case ast.UnaryOp(op=ast.USub()):
+            return algebra.apply("negate", walk(node.operand))
+        case ast.UnaryOp():
+            return walk(node.operand)
+        case ast.Compare():  # a < b < c holds if both do
+            sides = pairwise(map(walk, (node.left, *node.comparators)))
+            signs = (_SIGNS[type(sign)] for sign in node.ops)
+            each = (algebra.apply(s, *pair) for s, pair in zip(signs, sides, strict=True))
+            return reduce(partial(algebra.apply, "*"), each)
+        case ast.Call(func=ast.Name(id="share"), args=[ast.Name(id=name)]):
+            return algebra.named(f"{SHARE}({name})")
+        case ast.Call(func=ast.Name(id=name)) if name in functions:
+            return algebra.apply(name, *map(walk, node.args))
+        case ast.Call(func=ast.Name(id=name), args=[key]):
+            return algebra.looked_up(name + CALL, walk(key))
+    raise AssertionError(ast.dump(node))
 
 
 @dataclass(frozen=True)
@@ -127,7 +125,7 @@ class Formula:
         return any(ast.unparse(call.func) == function for call in calls)
 
     def interpret(self, algebra: Algebra[T]) -> T:
-        return _interpret(self.tree, algebra, OPERATIONS if self.is_own else FUNCTIONS)
+        return _interpret(algebra, OPERATIONS if self.is_own else FUNCTIONS, self.tree)
 
     def evaluate(self, read: Reader) -> Array:
         # An undefined result is refused by name where it is used; ifelse may discard it first.

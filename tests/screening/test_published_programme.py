@@ -5,7 +5,7 @@ import shutil
 import numpy as np
 import pandas as pd
 import pytest
-from outside import at_means, recalculated, run_in_r, totals_in, verdict_in
+from outside import at_means, recalculated, refusal_in_r, run_in_r, totals_in, verdict_in
 from pytest import approx
 
 from dxecon import evaluate, export_run, load_model
@@ -71,8 +71,9 @@ def test_each_stored_schedule_is_within_its_noise(case_studies, shared, tmp_path
 def test_an_export_pastes_a_programme_and_says_when_that_is_out_of_date(case_studies, tmp_path):
     run = evaluate(load_model(case_studies / "screening" / "model.yaml"), draws=20)
     script, _ = export_run(run, tmp_path / "model.R")
-    assert run_in_r(script)[0][["cost", "qalys"]].to_numpy() == approx(at_means(run), rel=1e-8)
-    assert "out of date" in run_in_r(script, {"Screen_cost": 50})[2]
+    assert "out of date" in refusal_in_r(script, {"Screen_cost": 50})
+    printed, _, _ = run_in_r(script, {"Screen_cost": 100})
+    assert printed[["cost", "qalys"]].to_numpy() == approx(at_means(run), rel=1e-8)
     (path,) = export_run(run, tmp_path / "model.xlsx")
     same, changed = recalculated(tmp_path, [(path, {}), (path, {"years_hidden": 4})])
     assert totals_in(same) == approx(at_means(run), rel=1e-6)
