@@ -126,7 +126,7 @@ MODELS = {
     "integer": ("too large", formula("0x" + "f" * 4_900)),
     "chain": ("100 deep", {"parameters": {f"x{at}": f"x{at + 1}" for at in range(5_000)}}),
     "draws": ("1000000", settings(draws=10**12)),
-    "family": ("must make 1 to 2,000", family(*[10] * 12)),
+    "family": ("must make 1 to 20,000", family(*[10] * 12)),
     "family x body": ("written out", family(40, 50, cost=many(1_000, 1))),
     "nodes": ("200,000 nodes", {"pathways": DOUBLING | {"p40": "A"}, "strategies": {"All": "p0"}}),
     "rule": ("200,000 nodes", panel(40, "majority({})")),

@@ -27,7 +27,7 @@ from dxecon.spec.sections.pathways import (
     parse_pathway,
 )
 
-MAX_LENGTH = 5_000_000
+MAX_LENGTH = 3_000_000
 DEFAULT_ACTIONS = {POSITIVE: "treat", NEGATIVE: "discharge"}
 
 
@@ -104,30 +104,39 @@ class PathwayReader:
         for name in self.specs:
             self._named(name, self.place / name)
         strategies: dict[str, tuple[Pathway, Place]] = {}
+        for title, (spec, body, where) in self._written_out(specs, place).items():
+            member = parse_pathway(body, where) if isinstance(spec, Family) else spec
+            self._strategy = title
+            strategies[title] = self.read(f"strategies.{title}", member, where), where
+        return strategies
+
+    def _written_out(
+        self, specs: Mapping[str, StrategySpec], place: Place
+    ) -> dict[str, tuple[StrategySpec, object, Place]]:
+        """Every member of every family, counted before any is read so that a refusal is quick."""
+        found: dict[str, tuple[StrategySpec, object, Place]] = {}
         length = 0
         for written, spec in specs.items():
-            where, before, bodies = place / written, len(strategies), set[str]()
+            where, before, bodies = place / written, len(found), set[str]()
             for title, body in members(written, spec, where):
-                if title in strategies or not title.strip():
+                if title in found or not title.strip():
                     raise where.error(
                         f"each strategy needs a name of its own, and {title!r} is not. In a "
                         'family, show every variable in the name, as in "Scan at {c}".'
                     )
-                if len(strategies) == MAX_STRATEGIES:
+                if len(found) == MAX_STRATEGIES:
                     raise where.error(f"there are over {MAX_STRATEGIES:,} strategies, the limit.")
                 bodies.add(text := str(body))
                 length += len(text)
                 where.limit(MAX_LENGTH, (length, "characters of strategies, written out,"))
-                member = parse_pathway(body, where) if isinstance(spec, Family) else spec
-                self._strategy = title
-                strategies[title] = self.read(f"strategies.{title}", member, where), where
-            if len(strategies) - before > len(bodies):
+                found[title] = spec, body, where
+            if len(found) - before > len(bodies):
                 self.ambiguities.append(
                     f"{where}: some of this family's strategies differ only in name. `for` fills "
                     "its variables into this pathway alone; to set a value, use `with`. If they "
                     "are meant to be the same, keep one."
                 )
-        return strategies
+        return found
 
     def read_track(self, name: str, spec: PathwaySpec, place: Place) -> Pathway:
         """The pathway of a programme's rounds."""

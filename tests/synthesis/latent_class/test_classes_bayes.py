@@ -92,7 +92,7 @@ def test_strongyloides(classes, shared, agree, name):
 @pytest.fixture(scope="module")
 def repeat_fit(case_studies):
     run = evaluate(load_model(case_studies / "repeat_fit/latent_class.yaml"))
-    return run, run.model.structure.joint_inputs["fit_study"].sample(run.evaluation.scope).fit
+    return run, run.model.structure.joint_inputs["fit_study"].sample(run.evaluation.scope.rows).fit
 
 
 def test_excel_and_r_agree_on_the_repeated_test(repeat_fit, tmp_path):
@@ -181,7 +181,7 @@ def review(case_studies):
     return (
         model,
         run,
-        run.model.structure.joint_inputs["review"].sample(run.evaluation.scope).fit,
+        run.model.structure.joint_inputs["review"].sample(run.evaluation.scope.rows).fit,
     )
 
 
