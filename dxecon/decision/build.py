@@ -146,12 +146,11 @@ def _replaced(
         stream = f"{place.keys[1]}: {name}" if apart else name
         value = read_value(parse_value(raw, place), place, stream=stream)
         if old := graph.values.get(name):
-            is_secret = graph.is_confidential(name) or as_written.reveals_secret(name)
             value = replace(
                 value,
                 label=value.label or old.label,
                 source=value.source or "replaced for this run",
-                confidential=value.confidential or is_secret,
+                confidential=value.confidential or graph.hides_replacement(name, as_written),
             )
         graph = graph.redefine(graph.expand(with_cases_named(name, value, traits)))
     return graph

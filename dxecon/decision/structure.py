@@ -87,7 +87,7 @@ class Structure:
     def trees(self) -> list[Tree]:
         """Those of its strategies, and of its programmes' rounds."""
         tracks = (track for own in self.programmes.values() for track in own.tracks.values())
-        return [*self.strategies.values(), *(track.flow.stops[0].node for track in tracks)]
+        return [*self.strategies.values(), *(track.tree for track in tracks)]
 
     def programmes_of(self, strategy: str) -> list[Programme]:
         ends = (node for node in nodes(self.strategies[strategy]) if isinstance(node, Leaf))
@@ -159,7 +159,7 @@ class Structure:
                 people = self.people.names if step in first else ()
                 found.append((replacements, self.read_in(step).union(by_withs, people)))
         for programme in self.programmes.values():
-            steps = (s for t in programme.tracks.values() for s in withs(t.flow.stops[0].node))
+            steps = (s for t in programme.tracks.values() for s in withs(t.tree))
             found += [(replacements, programme.read_in_rounds) for _, replacements in steps]
         return found + [(cohort.replacements, cohort.inputs) for cohort in self.cohorts.values()]
 
@@ -182,7 +182,7 @@ class Structure:
 
     def is_confidential(self, name: str) -> bool:
         """Whether a replacement of this value is."""
-        return self.graph.is_confidential(name) or self.written.reveals_secret(name)
+        return self.graph.hides_replacement(name, self.written)
 
     def amounts(self, measure: str) -> list[str]:
         """The name of each amount of a measure that a test, node, outcome, state or move gives."""

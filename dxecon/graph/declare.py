@@ -250,7 +250,7 @@ class Declarations:
             replacements.clear()
             replacements |= {_target(graph, name, place / name): v for name, v in written.items()}
             for name, value in replacements.items():
-                if graph.is_confidential(name) or as_written.reveals_secret(name):
+                if graph.hides_replacement(name, as_written):
                     replacements[name] = replace(value, confidential=True)
             expanded = graph.expand(replacements)
             graph.redefine(expanded).check(expanded)

@@ -136,8 +136,12 @@ class Graph:
         return any(self.values[each].confidential for each in self._meant_by(name))
 
     def reveals_secret(self, name: str) -> bool:
-        """Whether it is confidential, or rests on a value that is. What replaces it is then too."""
+        """Whether it is confidential, or rests on a value that is."""
         return bool(self.reached(name, self._marked))
+
+    def hides_replacement(self, name: str, as_written: "Graph") -> bool:
+        """Whether what replaces this value is confidential. `as_written` has nothing replaced."""
+        return self.is_confidential(name) or as_written.reveals_secret(name)
 
     def reached(self, name: str, among: Collection[str]) -> set[str]:
         """The first of `among` on each way back from this value, in a graph not yet checked."""

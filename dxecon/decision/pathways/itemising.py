@@ -202,9 +202,8 @@ class Parts:
 
     def _total(self, cohort: Cohort, measure: str) -> Iterator[Amount]:
         name, scopes = f"{cohort.name}.{measure}", self._scopes(measure)
-        if not isinstance(
-            self.scope.graph.values[name].definition, Total
-        ):  # replaced, so has no parts
+        if not isinstance(self.scope.graph.values[name].definition, Total):
+            # It has been replaced, so has no parts.
             yield Amount(Item(measure, ""), _stacked(*(inner[name] for inner in scopes)))
             return
         # The two differ where a toll is another cohort's total.

@@ -11,6 +11,7 @@ from dxecon.decision.markov.cohorts import MOST_KEPT, OVERHEAD
 from dxecon.decision.pathways.flow import Flow, chances_at_forks
 from dxecon.decision.pathways.payoffs import Payoff
 from dxecon.decision.pathways.sources import ACTION, Source
+from dxecon.decision.pathways.tree import Tree
 from dxecon.decision.screening.history import Slots
 from dxecon.decision.screening.persistence import tilt_of
 from dxecon.decision.screening.schedule import Timing
@@ -36,6 +37,11 @@ class Track:
     flow: Flow
     tests: tuple[str, ...]
     actions: Mapping[str, Action]  # those of its programme
+
+    @property
+    def tree(self) -> Tree:
+        """The pathway of a round, unfolded."""
+        return self.flow.stops[0].node
 
     def round(self, joint: Joint, slots: Slots, latent: Expression, scope: Scope) -> Expression:
         """The node of its `Round`. `latent` is that of its programme's `Persistence`."""

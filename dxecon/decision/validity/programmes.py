@@ -1,6 +1,6 @@
 """What a programme cannot do, and shows without following it."""
 
-from dxecon.decision.pathways.tree import Leaf, Step, nodes
+from dxecon.decision.pathways.tree import Leaf, nodes, withs
 from dxecon.decision.screening.following import needs_persistence
 from dxecon.decision.screening.programmes import Programme
 from dxecon.decision.structure import Structure
@@ -30,8 +30,8 @@ def _check_withs(structure: Structure, programme: Programme) -> None:
     persistence = (n for test in programme.tests for n in structure.tests[test].persistence_names)
     lasting = graph.behind([*programme.history.inputs, *programme.schedule, *persistence])
     for track in programme.tracks.values():
-        for step in (stop.node for stop in track.flow.stops if isinstance(stop.node, Step)):
-            for name, value in (step.replacements or {}).items():
+        for _, replacements in withs(track.tree):
+            for name, value in replacements.items():
                 if not lasting.isdisjoint(graph.expand({name: value})):
                     raise value.place.error(
                         f"a `with` in a round lasts for that round, so it cannot change {name}, "

@@ -92,9 +92,8 @@ def only_varying(names: Iterable[str], draws: Scope, means: Scope) -> Scope:
     varying = {}
     for name in names:
         value = draws.graph.values[name]
-        if (
-            isinstance(value.definition, Drawn) and value.definition.inputs
-        ):  # it may follow a cycle or a `with`
+        if isinstance(value.definition, Drawn) and value.definition.inputs:
+            # It may follow a cycle or a `with`.
             ranks = uniforms(stream(draws.rows.seed, value.definition.stream), draws.rows.draws)
             varying[name] = at_ranks(value, ranks)
         else:

@@ -58,7 +58,7 @@ def programmes_used(structure: Structure) -> list[Programme]:
 def pairs_in_rounds(structure: Structure) -> list[tuple[str, str]]:
     """Each pair of tests that one person can have in one round, in the model's order."""
     tracks = (track for own in programmes_used(structure) for track in own.tracks.values())
-    ends = (n for track in tracks for n in nodes(track.flow.stops[0].node) if isinstance(n, Leaf))
+    ends = (n for track in tracks for n in nodes(track.tree) if isinstance(n, Leaf))
     paths = ([test for test in structure.tests if test in end.done] for end in ends)
     return list(dict.fromkeys(pair for path in paths for pair in combinations(path, 2)))
 
@@ -77,7 +77,7 @@ def design(document: Document, run: Run) -> None:
         (own.label, name, ", ".join(path) or "everyone", action, *_effects(track.actions[action]))
         for own in used
         for name, track in own.tracks.items()
-        for path, action in _paths(structure, track.flow.stops[0].node)
+        for path, action in _paths(structure, track.tree)
     ]
     if rows:
         document.method(ROUNDS)
