@@ -23,18 +23,19 @@ from dxecon.formulas.formula import SHARE
 from dxecon.graph.declare import (
     Declarations,
     grouped_by_point,
-    read_value,
+    read_replacement,
     with_distributions_checked,
 )
 from dxecon.graph.definitions import Partition, Unbound
+from dxecon.graph.lists import check_target
 from dxecon.graph.lookups import declare_lookup
 from dxecon.graph.named_values import Graph
 from dxecon.graph.traits import with_cases_named
 from dxecon.spec.model import ModelSpec
 from dxecon.spec.places import Place
-from dxecon.spec.records import TOO_DEEP, as_list
+from dxecon.spec.records import TOO_DEEP, as_list, parse_as
 from dxecon.spec.replacing import Replacement
-from dxecon.spec.sections.values import parse_value
+from dxecon.spec.sections.values import NewValue
 
 
 def build(spec: ModelSpec, root: Place, replaced: Sequence[Replacement] = ()) -> Structure:
@@ -144,7 +145,8 @@ def _replaced(
         # Each subgroup's own inputs are drawn apart from the others'.
         apart = place.keys[:1] == ("subgroups",)
         stream = f"{place.keys[1]}: {name}" if apart else name
-        value = read_value(parse_value(raw, place), place, stream=stream)
+        value = read_replacement(name, parse_as(NewValue, raw, place), place, stream=stream)
+        check_target(name, value, as_written.values.get(name))
         if old := graph.values.get(name):
             value = replace(
                 value,

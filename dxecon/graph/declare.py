@@ -26,6 +26,7 @@ from dxecon.graph.distributions.families import FAMILIES
 from dxecon.graph.distributions.recipes import recipe_of
 from dxecon.graph.distributions.stored_draws import read_draws
 from dxecon.graph.evidence import Accuracy, Evidence
+from dxecon.graph.lists import Listed, check_target
 from dxecon.graph.named_values import PROBABILITY, Definition, Graph, Range, Value
 from dxecon.graph.population_average import Setting
 from dxecon.graph.traits import Cases, level_name, with_cases_named
@@ -40,6 +41,7 @@ from dxecon.spec.sections.values import (
     ByTrait,
     Cost,
     JointSpec,
+    NewValue,
     Notes,
     Parameter,
     Replacements,
@@ -85,6 +87,15 @@ def read_value(spec: ValueSpec, place: Place, *, stream: str) -> Value:
         if recipe is None:
             return Value(Computed(Formula(text, tree)), place, text)
     return Value(Drawn(recipe, stream, place), place, text, random=stream)
+
+
+def read_replacement(name: str, spec: NewValue, place: Place, *, stream: str) -> Value:
+    """What replaces `name`: any value, or a list of numbers and formulas."""
+    if not isinstance(spec, list):
+        return read_value(spec, place, stream=stream)
+    members = [read_value(member, place / at, stream=stream) for at, member in enumerate(spec)]
+    text = ", ".join(member.text for member in members)
+    return Value(Listed(name, place, members), place, f"[{text}]")
 
 
 def _target(graph: Graph, name: str, place: Place) -> str:
@@ -231,7 +242,7 @@ class Declarations:
             where = place / target
             # Drawn apart from the value that it replaces, but once for all that share this `with`.
             stream = target if place.origin.is_format_1 else ".".join(map(str, where.keys))
-            value = read_value(written, where, stream=stream)
+            value = read_replacement(target, written, where, stream=stream)
             # Its draws, or its cases, need names too.
             has_parts = value.random or isinstance(value.definition, Cases)
             if has_parts and target not in value.definition.inputs:
@@ -250,6 +261,7 @@ class Declarations:
             replacements.clear()
             replacements |= {_target(graph, name, place / name): v for name, v in written.items()}
             for name, value in replacements.items():
+                check_target(name, value, self.values.get(name))
                 if graph.hides_replacement(name, as_written):
                     replacements[name] = replace(value, confidential=True)
             expanded = graph.expand(replacements)

@@ -81,6 +81,8 @@ def _fill(raw: Any, row: Mapping[str, Any], *, is_key: bool) -> Any:
             )
             for key, part in raw.items()
         }
+    if isinstance(raw, list):
+        return [_fill(part, row, is_key=False) for part in raw]
     if not isinstance(raw, str):
         return raw
     if not is_key and raw.strip() in row:

@@ -48,7 +48,7 @@ class Programme:
     @cached_property
     def schedule(self) -> tuple[str, ...]:
         """The values that say when its rounds are."""
-        own = (track.timing.regular + track.timing.ages for track in self.tracks.values())
+        own = (track.timing.names for track in self.tracks.values())
         return (*self.history.chain.timing.values(), *(name for names in own for name in names))
 
     @cached_property
@@ -87,9 +87,12 @@ class Programme:
                 "setting from round to round, which that average cannot follow. Use the target "
                 "`mean`, or `predictive` for one setting that is not yet known."
             )
-        names = (TRACE, LATENT, TILT, *self.tracks, *self.schedule)
+        timing = {name: scope.expression(name) for name in self.history.chain.timing.values()}
+        for track in self.tracks.values():
+            timing |= track.timing.nodes(scope)
+        names = (TRACE, LATENT, TILT, *self.tracks, *timing)
         given = (self.latent(scope), scope.expression(self.tilt), *own)
-        return Totals(self, slots, names).of(trace, *given, *map(scope.expression, self.schedule))
+        return Totals(self, slots, names).of(trace, *given, *timing.values())
 
     def _slots_of(self, layout: Layout) -> Slots:
         if layout.is_continuous not in self._slots:

@@ -18,6 +18,7 @@ from dxecon.decision.varying import each
 from dxecon.errors import listed
 from dxecon.graph.declare import Declarations
 from dxecon.graph.definitions import Partition, alias, fixed, total
+from dxecon.graph.lists import Listed
 from dxecon.graph.named_values import Value
 from dxecon.spec.places import Place
 from dxecon.spec.sections.programmes import NO_TRACK, ActionSpec, ProgrammeSpec, TrackSpec
@@ -152,15 +153,13 @@ class ProgrammeReader:
             programme.read_in_rounds = frozenset(names)
 
     def _timing(self, name: str, spec: TrackSpec, place: Place) -> Timing:
+        whole = self.values.derive(f"{name}.ages", Listed(f"{name}.ages", place), place)
         if spec.ages is not None:
-            ages = enumerate(spec.ages)
-            return Timing(
-                (),
-                tuple(
-                    self.values.value(f"{name}.ages.{at + 1}", age, place / "ages" / at)
-                    for at, age in ages
-                ),
+            ages = (
+                self.values.value(f"{whole}.{at + 1}", age, place / "ages" / at)
+                for at, age in enumerate(spec.ages)
             )
+            return Timing((), tuple(ages), whole)
         given = {"from": (spec.from_, 0), "to": (spec.to, LIFELONG), "every": (spec.every, 0)}
         names = (
             self.values.value(
@@ -168,7 +167,7 @@ class ProgrammeReader:
             )
             for key, (own, usual) in given.items()
         )
-        return Timing(tuple(names), ())
+        return Timing(tuple(names), (), whole)
 
 
 def _check_actions(programme: Programme, track: str, tree: Tree) -> None:

@@ -10,7 +10,9 @@ from dxecon.decision.markov.chain import Chain
 from dxecon.display import number
 from dxecon.graph.checked import place_of
 from dxecon.graph.expressions.methods import Arguments
+from dxecon.graph.expressions.nodes import Expression
 from dxecon.graph.expressions.rows import Values
+from dxecon.graph.lists import members_of
 
 LIFELONG = 1e6  # the age `to` of a track that gives none
 OFF_THE_GRID = 1e-6  # of a cycle
@@ -61,10 +63,23 @@ class Timing:
 
     regular: tuple[str, ...]  # its `from`, `to` and `every`; or else none
     ages: tuple[str, ...]
+    whole: str  # a list of ages, which overrules those once something has replaced it
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return (*self.regular, *self.ages, self.whole)
+
+    def nodes(self, scope: Values) -> dict[str, Expression]:
+        """The values that hold in this scope, each one number."""
+        if (listed := members_of(scope.expression(self.whole))) is None:
+            return {name: scope.expression(name) for name in self.regular + self.ages}
+        return {f"{self.whole}.{at}": age for at, age in enumerate(listed, 1)}
 
     def cycles(self, values: Arguments, calendar: Calendar) -> "Rounds":
-        if not self.regular:
-            listed = {calendar.cycle_at(values, name) for name in self.ages}
+        """`values` has its `nodes`."""
+        if not self.regular or self.regular[0] not in values.nodes:
+            ages = (name for name in values.nodes if name.startswith(f"{self.whole}."))
+            listed = {calendar.cycle_at(values, name) for name in ages}
             return Rounds(sorted(cycle for cycle in listed if 0 <= cycle < calendar.cycles))
         first, last = (calendar.cycle_at(values, name) for name in self.regular[:2])
         every = calendar.cycle_at(values, self.regular[2], is_age=False)

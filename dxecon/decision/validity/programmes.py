@@ -2,7 +2,8 @@
 
 from dxecon.decision.pathways.tree import Leaf, nodes, withs
 from dxecon.decision.screening.following import needs_persistence
-from dxecon.decision.screening.programmes import Programme
+from dxecon.decision.screening.programmes import Programme, ProgrammeTotal
+from dxecon.decision.screening.schedule import Timing
 from dxecon.decision.structure import Structure
 from dxecon.errors import listed
 
@@ -10,6 +11,7 @@ from dxecon.errors import listed
 def check_programmes(structure: Structure) -> None:
     for programme in structure.programmes.values():
         _check_withs(structure, programme)
+        _check_overruled(structure, programme)
         if shares := structure.graph.behind(programme.inputs).intersection(structure.shares_used):
             raise programme.place.error(
                 f"it reads {listed(sorted(shares))}, which is of the pathway that leads to it, and "
@@ -38,3 +40,28 @@ def _check_withs(structure: Structure, programme: Programme) -> None:
                         "on which the natural history, the schedule or a persistence rests. Put "
                         "it on the strategy, or `move` people to another state or `track`."
                     )
+
+
+def _check_overruled(structure: Structure, programme: Programme) -> None:
+    """A list of ages leaves nothing for a change of `every` to do, unless a formula reads that."""
+    values = structure.graph.values
+    replaced = {name: values[name] for name in structure.replaced if name in values}
+    for timing in (track.timing for track in programme.tracks.values()):
+        for own in (replaced, *(own for tree in structure.trees for _, own in withs(tree))):
+            if timing.whole not in own and timing.whole not in replaced:
+                continue
+            for name in (name for name in timing.regular + timing.ages if name in own):
+                if only_sets_rounds(structure, timing, name):
+                    raise own[name].place.error(
+                        f"{name} has no effect, since {timing.whole} is replaced by a list, which "
+                        "gives the age of every round. Keep one of the two."
+                    )
+
+
+def only_sets_rounds(structure: Structure, timing: Timing, name: str) -> bool:
+    """Whether this value does nothing but say when the rounds of one track are."""
+    values, own = structure.graph.values, structure.graph.behind(timing.names)
+    totals = {n for n, value in values.items() if isinstance(value.definition, ProgrammeTotal)}
+    touched = {name, *structure.followers([name])} - totals - structure.followers(totals)
+    read = (each.inputs.difference(timing.names) for each in structure.programmes.values())
+    return touched <= own and all(map(touched.isdisjoint, read))

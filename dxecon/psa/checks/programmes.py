@@ -53,11 +53,8 @@ def no_rounds(subject: Subject) -> Findings:
     tracks = (
         track for own in subject.structure.programmes.values() for track in own.tracks.values()
     )
-    last_ages = [
-        name for track in tracks for name in track.timing.regular[1:2] or track.timing.ages
-    ]
+    held = {track.timing.whole: -1.0 for track in tracks}  # one age, which is before the start
     for strategy in subject.strategies:
-        held = dict.fromkeys(last_ages, -1.0)
         yield from attempt(
             strategy, partial(_against_natural, subject, strategy, held, "with no rounds")
         )

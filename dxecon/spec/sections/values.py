@@ -190,5 +190,6 @@ Shares = Annotated[
 Cost = TypeAliasType(
     "Cost", Annotated[dict[AnyText, ValueSpec] | ValueSpec, FirstThat(IS_UNANNOTATED_MAPPING)]
 )
+NewValue = Annotated[list[Expression] | ValueSpec, FirstThat(IS_LIST)]  # a list is of ages
 # A `with`: new values, by the names of those that they replace.
-Replacements = Annotated[dict[str, ValueSpec], such_as("{Scan.cost: 30}")]
+Replacements = Annotated[dict[str, NewValue], such_as("{Scan.cost: 30}")]
