@@ -8,6 +8,7 @@ from typing import Any
 from dxecon.decision.pathways.payoffs import Payoff, declare_payoff
 from dxecon.decision.people import People
 from dxecon.decision.testing.operating_points import BANDS, Points, check_point
+from dxecon.decision.testing.tetrachoric import MOST_PERSISTENCE, persistence_from
 from dxecon.decision.varying import (
     Conditions,
     convert,
@@ -24,11 +25,15 @@ from dxecon.graph.result_order import named_order
 from dxecon.spec.places import Place
 from dxecon.spec.sections.by import TRUE_STATE, By, Varying, VaryingValue
 from dxecon.spec.sections.pathways import NODE_KEYS
-from dxecon.spec.sections.tests import SIDES, Row, TestSpec
+from dxecon.spec.sections.tests import SIDES, PairedPersistence, Row, TestSpec
 from dxecon.spec.sections.values import JointSpec, is_rest
 
 POSITIVE, NEGATIVE, FAILED = "positive", "negative", "failed"
-PERSISTENCE = Range(0, 0.99, "It is a correlation. For results that never change, give 0.99.")
+PERSISTENCE = Range(
+    0,
+    MOST_PERSISTENCE,
+    f"It is a correlation. For results that never change, give {MOST_PERSISTENCE}.",
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -170,13 +175,7 @@ class TestReader:
         failure = None
         if spec.failure is not None:
             failure = self.probability(f"{name}.failure", spec.failure, place / "failure", states)
-        persistence = None
-        if spec.persistence is not None:
-            one = partial(self.values.value, limits=PERSISTENCE)
-            declare = Conditions(self.values, states).declare
-            persistence = declare(
-                f"{name}.persistence", spec.persistence, place / "persistence", one
-            )
+        persistence = self._persistence(f"{name}.persistence", spec, place / "persistence")
         label = spec.label or name
         return Test(
             name=name,
@@ -196,6 +195,14 @@ class TestReader:
             persistence=persistence,
             measurement=f"{evidence}.{assay}" if is_marker else name,
         )
+
+    def _persistence(self, name: str, spec: TestSpec, place: Place) -> Varying[str] | None:
+        if (given := spec.persistence) is None:
+            return None
+        if isinstance(given, PairedPersistence):
+            given = persistence_from(name, given, self.evidence, self.people, self.values, place)
+        one = partial(self.values.value, limits=PERSISTENCE)
+        return Conditions(self.values, self.people.states).declare(name, given, place, one)
 
     def _assay(
         self, name: str, spec: TestSpec, original: Test | None, place: Place

@@ -7,10 +7,10 @@ from typing_extensions import TypeAliasType
 
 from dxecon.errors import listed
 from dxecon.spec.places import HERE
-from dxecon.spec.records import Part, Text, described
+from dxecon.spec.records import Part, Text, Texts, described
 from dxecon.spec.sections.by import HAS_BY, TRUE_STATE, By, Cases, VaryingCost, VaryingValue
 from dxecon.spec.sections.values import IS_JOINT, PROPORTION, JointSpec, ValueSpec
-from dxecon.spec.shapes import Condition, FirstThat, Omittable, such_as
+from dxecon.spec.shapes import Condition, FirstThat, Omittable, has, such_as
 
 SIDES = ("sensitivity", "specificity")
 POINT_KEYS = ("fpf", "cutoff", "cutoffs")
@@ -55,6 +55,21 @@ class Cutoffs(Part):
         return fields
 
 
+class PairedPersistence(Part):
+    """A persistence from a study of a test and its repeat in the same people."""
+
+    evidence: Text = described("The entry of evidence that has the paired results.")
+    tests: Texts = described("The test and its repeat there, if it has more than those two.", [])
+    lasting: Omittable[ValueSpec] = described(
+        "The share of the study's correlation that lasts from round to round. By default, all.",
+        None,
+        json_schema_extra=PROPORTION,
+    )
+
+
+Persistence = Annotated[PairedPersistence | VaryingValue, FirstThat(has("evidence"))]
+
+
 class TestSpec(Part):
     """A test's accuracy, cost and chance of failure."""
 
@@ -82,7 +97,7 @@ class TestSpec(Part):
     failure: Omittable[VaryingValue] = described(
         "The chance of the result failed.", None, json_schema_extra=PROPORTION
     )
-    persistence: Omittable[VaryingValue] = described(
+    persistence: Omittable[Persistence] = described(
         "The latent correlation between one person's results in different rounds.",
         None,
         json_schema_extra=PROPORTION,

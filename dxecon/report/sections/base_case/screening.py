@@ -14,6 +14,7 @@ from dxecon.psa.results.result import Result
 from dxecon.psa.run import Run
 from dxecon.report.document import Document
 from dxecon.report.sections.phrases import only_leading
+from dxecon.spec.sections.tests import PairedPersistence
 
 ROUNDS = (
     "Those who enter a programme start in the Markov state that has the name of their true state, "
@@ -27,6 +28,13 @@ PERSISTENCE = (
     "rounds. Each person has one standard normal variable for each measurement, for life, and "
     "results are averaged over it by quadrature. At a persistence of 0, or with none given, a test "
     "errs afresh in each round."
+)
+PAIRED = (
+    "A persistence that comes from a paired study starts from the tetrachoric correlation of the "
+    "test and its repeat, among the diseased and among the healthy, in each draw of that study's "
+    "table. That is multiplied by the share taken to last between rounds, which is among the "
+    "inputs. A draw below 0 is put at 0, and one above 0.99 at 0.99. Repeats days apart are likely "
+    "to be more alike than rounds years apart, so a share of 1 is likely to overstate persistence."
 )
 DEFINITIONS = (
     "Counts are means over draws, for each 1,000 people at the start, until the Markov model's "
@@ -82,6 +90,9 @@ def design(document: Document, run: Run) -> None:
     if rows:
         document.method(ROUNDS)
         document.method(PERSISTENCE)
+        given = (run.model.spec.tests[test].persistence for own in used for test in own.tests)
+        if any(isinstance(persistence, PairedPersistence) for persistence in given):
+            document.method(PAIRED)
         columns = ["programme", "track", "path", "action", "moves", "next_track"]
         document.table("Each path through a round.", pd.DataFrame(rows, columns=columns))
 
