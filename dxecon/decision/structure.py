@@ -77,8 +77,7 @@ class Structure:
 
         def watched(name: str) -> list[str]:
             """Of a programme: the tests whose z it shares with a pathway that leads to it."""
-            own = self.programmes[name].tests if name in self.programmes else ()
-            shared = (other for test in own for other in self.joint.read_with[test])
+            shared = self.programmes[name].kindred if name in self.programmes else ()
             return [test for test in shared if self.tests[test].persistence]
 
         return Sources(self.tests, actions, states, watched)

@@ -150,7 +150,7 @@ class Following:
 
     def _check_repeats(self, track: Track, cycle: int, met: dict[str, int]) -> None:
         for test in (self.tests[name] for name in track.tests):
-            if not test.persistence and met.setdefault(test.measurement, cycle) != cycle:
+            if not test.persistence and met.setdefault(test.kin, cycle) != cycle:
                 raise needs_persistence(test)
 
 

@@ -1,4 +1,6 @@
-"""Errors that persist: each person has one standard normal z for each measurement, for life.
+"""Errors that persist: each person has one standard normal z for each test, for life.
+
+A test shares it with its repeats, and with other points of its curve.
 
 Rank a test's results from the most positive, and let u be the usual chance of one at least so
 positive. Given z and the persistence rho, that chance is
@@ -57,16 +59,19 @@ class Persistence(Kind):
             if given.any():
                 self._check_stands_alone(test)
         rho = {name: given for name, given in rho.items() if given.any()}
-        axes = [_points(float(given.max())) for given in rho.values()]
-        sizes = [(len(axis), f"points for {name}") for name, axis in zip(rho, axes, strict=True)]
+        kin = {test.measurement: test.kin for test in self.tests}
+        most: dict[str, float] = {}
+        for name, given in rho.items():
+            most[kin[name]] = max(most.get(kin[name], 0), float(given.max()))
+        axes = [_points(highest) for highest in most.values()]
+        sizes = [(len(axis), f"points for {name}") for name, axis in zip(most, axes, strict=True)]
         for test in self.tests[:1]:
             (test.place / "persistence").limit(MAX_NODES, *sizes)
         grid = np.array([each.ravel() for each in np.meshgrid(*axes)] or [np.zeros(1)])
         grid = grid[:, (grid**2).sum(axis=0) <= FARTHEST**2]
         weights = np.exp(-(grid**2).sum(axis=0) / 2)
-        return Latent(
-            weights / weights.sum(), dict(zip(rho, grid[..., None, None], strict=False)), rho
-        )
+        z = dict(zip(most, grid[..., None, None], strict=False))
+        return Latent(weights / weights.sum(), {name: z[kin[name]] for name in rho}, rho)
 
     def _check_stands_alone(self, test: Test) -> None:
         joint = self.joint

@@ -46,6 +46,17 @@ class Programme:
         return tuple(dict.fromkeys(test for track in self.tracks.values() for test in track.tests))
 
     @cached_property
+    def kindred(self) -> tuple[str, ...]:
+        """Its tests, and all others that share a z with one: repeats, and points of its curve."""
+        tests = self.joint.tests
+        own = {tests[name].kin for name in self.tests}
+        return tuple(name for name, test in tests.items() if test.kin in own)
+
+    @cached_property
+    def persistence_names(self) -> list[str]:
+        return [name for test in self.kindred for name in self.joint.tests[test].persistence_names]
+
+    @cached_property
     def schedule(self) -> tuple[str, ...]:
         """The values that say when its rounds are."""
         own = (track.timing.names for track in self.tracks.values())
@@ -57,9 +68,8 @@ class Programme:
 
     def latent(self, scope: Scope) -> Expression:
         """The node of its tests' `Persistence`."""
-        names = [name for test in self.tests for name in self.joint.tests[test].persistence_names]
         return scope.remember(
-            (self, LATENT), names, lambda s: persistence_of(self.joint, self.tests, s)
+            (self, LATENT), self.persistence_names, lambda s: persistence_of(self.joint, self.kindred, s)
         )
 
     def expression(self, scope: Scope) -> Expression:

@@ -139,7 +139,7 @@ class ProgrammeReader:
         graph = self.values.graph()
         for programme in self.programmes.values():
             names = set(self.joint.names(programme.tests))
-            names.update(n for t in programme.tests for n in self.joint.tests[t].persistence_names)
+            names.update(programme.persistence_names)
             for flow in (track.flow for track in programme.tracks.values()):
                 payoffs = (p for place in flow.places for p in place.source.payoffs.values() if p)
                 names.update(name for payoff in payoffs for name in payoff.names)

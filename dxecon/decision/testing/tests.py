@@ -302,5 +302,6 @@ def _inherited(original: Test, *, accuracy: bool) -> dict[str, object]:
         "cost": original.payoff.cost,
         "qalys": original.payoff.qalys,
         "failure": original.failure,
+        "persistence": original.persistence,
     }
     return {key: convert(part, written) for key, part in parts.items() if part is not None}

@@ -20,17 +20,15 @@ def check_programmes(structure: Structure) -> None:
     for tree in structure.strategies.values() if structure.programmes else ():
         for leaf in (node for node in nodes(tree) if isinstance(node, Leaf)):
             if entered := structure.programmes.get(leaf.action):
-                again = {structure.tests[name].measurement for name in entered.tests}
                 for test in (structure.tests[name] for name in leaf.done):
-                    if test.measurement in again and not test.persistence:
+                    if test.name in entered.kindred and not test.persistence:
                         raise needs_persistence(test)
 
 
 def _check_withs(structure: Structure, programme: Programme) -> None:
     """A `with` in a round lasts to the end of that round, so cannot change what outlasts it."""
     graph = structure.graph
-    persistence = (n for test in programme.tests for n in structure.tests[test].persistence_names)
-    lasting = graph.behind([*programme.history.inputs, *programme.schedule, *persistence])
+    lasting = graph.behind([*programme.history.inputs, *programme.schedule, *programme.persistence_names])
     for track in programme.tracks.values():
         for _, replacements in withs(track.tree):
             for name, value in replacements.items():

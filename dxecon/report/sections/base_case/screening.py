@@ -25,9 +25,9 @@ ROUNDS = (
 )
 PERSISTENCE = (
     "A test's persistence is the latent correlation between one person's results in different "
-    "rounds. Each person has one standard normal variable for each measurement, for life, and "
-    "results are averaged over it by quadrature. At a persistence of 0, or with none given, a test "
-    "errs afresh in each round."
+    "rounds. Each person has one standard normal variable for each test, for life, which its other "
+    "cut-offs and its repeats share. Results are averaged over it by quadrature. At a persistence "
+    "of 0, or with none given, a test errs afresh in each round."
 )
 PAIRED = (
     "A persistence that comes from a paired study starts from the tetrachoric correlation of the "
