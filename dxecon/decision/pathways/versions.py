@@ -1,13 +1,17 @@
 """The values that hold in each part of a strategy. Analyses ask here, and apply no `with`."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 
 import numpy as np
 
+from dxecon.decision.markov.chain import CLOCKS
 from dxecon.decision.pathways.flow import Flow
 from dxecon.decision.pathways.sources import ACTION
 from dxecon.decision.pathways.tree import Split, Step, Tree, opening, withs
+from dxecon.decision.screening.programmes import Programme
+from dxecon.decision.screening.schedule import Clocks
 from dxecon.decision.structure import Structure
 from dxecon.decision.testing.tests import Test
 from dxecon.errors import InputError, listed
@@ -87,25 +91,52 @@ def with_numbers(tree: Tree, numbers: Mapping[str, float], place: Place) -> Tree
 def readings(
     structure: Structure, scope: Scope, strategies: Iterable[str] | None = None
 ) -> Iterator[tuple[str, Test, Scope]]:
-    """Each strategy with each test that it reads, and the scope in which that test was done."""
+    """Each strategy with each test that it reads, and the scope in which that test was done.
+
+    A test whose results vary with age or time has a scope for each round, with the clocks set.
+    """
     for strategy in structure.strategies if strategies is None else strategies:
-        for flow, scopes in flows_of(structure, strategy, scope):
+        for flow, scopes, rounds in _flows_with_rounds(structure, strategy, scope):
             for node, _, done_in, _ in flow.stops:
                 if isinstance(node, Split):
-                    yield strategy, structure.tests[node.test], scopes[done_in[node.test]]
+                    test, inner = structure.tests[node.test], scopes[done_in[node.test]]
+                    read = map(inner.expression, structure.joint.names([test.name]))
+                    if rounds and any(not own.axes.isdisjoint(CLOCKS) for own in read):
+                        yield from ((strategy, test, inner.at(clocks)) for clocks in rounds())
+                    else:
+                        yield strategy, test, inner
 
 
 def flows_of(
     structure: Structure, strategy: str, scope: Scope
 ) -> Iterator[tuple[Flow, list[Scope]]]:
     """For each kind of person: its tree and each track that it leads to, with their scopes."""
+    return ((flow, scopes) for flow, scopes, _ in _flows_with_rounds(structure, strategy, scope))
+
+
+def _flows_with_rounds(
+    structure: Structure, strategy: str, scope: Scope
+) -> Iterator[tuple[Flow, list[Scope], Callable[[], list[Clocks]] | None]]:
     flow = structure.flow(strategy)
     for _, own in kinds_under(structure, strategy, scope):
-        yield flow, (scopes := flow.scopes(own))
+        yield flow, (scopes := flow.scopes(own)), None
         for name, region in dict.fromkeys(
             (at.source.name, at.region) for at in flow.places if at.source.kind == ACTION
         ):
-            for track in (
-                structure.programmes[name].tracks.values() if name in structure.programmes else ()
-            ):
-                yield track.flow, track.flow.scopes(scopes[region])
+            if programme := structure.programmes.get(name):
+                for track in programme.tracks.values():
+                    rounds = partial(_clocks_of_rounds, programme, track.name, scopes[region])
+                    yield track.flow, track.flow.scopes(scopes[region]), rounds
+
+
+def _clocks_of_rounds(programme: Programme, track: str, scope: Scope) -> list[Clocks]:
+    """At each round of a track at which the schedule lets anyone be due."""
+    following = programme.following(scope)
+    schedule, first = following.schedule, next(iter(programme.tracks))
+    waiting, due = [(schedule[first].first(), first)], set()
+    while waiting:
+        cycle, name = waiting.pop()
+        if cycle is not None and (cycle, name) not in due:
+            due.add((cycle, name))
+            waiting += [(schedule[to].after(cycle), to) for to in programme.tracks[name].leads]
+    return [following.calendar.clocks(cycle) for cycle, name in sorted(due) if name == track]

@@ -143,9 +143,7 @@ class Following:
     def _round(self, track: str, cycle: int) -> Round:
         node = self.values.nodes[track]
         if not node.axes.isdisjoint(["cycle", "time", "age"]):
-            time = cycle * self.calendar.years
-            clocks = {"cycle": cycle + 1, "time": time, "age": self.calendar.age(cycle)}
-            node = self.values.at(clocks).expression(track)
+            node = self.values.at(self.calendar.clocks(cycle)).expression(track)
         return self.values.rows[node]
 
     def _check_repeats(self, track: Track, cycle: int, met: dict[str, int]) -> None:

@@ -69,7 +69,9 @@ class Programme:
     def latent(self, scope: Scope) -> Expression:
         """The node of its tests' `Persistence`."""
         return scope.remember(
-            (self, LATENT), self.persistence_names, lambda s: persistence_of(self.joint, self.kindred, s)
+            (self, LATENT),
+            self.persistence_names,
+            lambda s: persistence_of(self.joint, self.kindred, s),
         )
 
     def expression(self, scope: Scope) -> Expression:

@@ -43,6 +43,12 @@ class Track:
         """The pathway of a round, unfolded."""
         return self.flow.stops[0].node
 
+    @cached_property
+    def leads(self) -> tuple[str, ...]:
+        """The tracks on which a round may leave people. Those who miss it stay on this one."""
+        ends = (self.actions[p.source.name] for p in self.flow.places if p.source.kind == ACTION)
+        return tuple(dict.fromkeys([self.name, *(end.track for end in ends if end.track)]))
+
     def round(self, joint: Joint, slots: Slots, latent: Expression, scope: Scope) -> Expression:
         """The node of its `Round`. `latent` is that of its programme's `Persistence`."""
         scopes, args, parts = self.flow.scopes(scope), [], []

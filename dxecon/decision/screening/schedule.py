@@ -17,6 +17,8 @@ from dxecon.graph.lists import members_of
 LIFELONG = 1e6  # the age `to` of a track that gives none
 OFF_THE_GRID = 1e-6  # of a cycle
 
+Clocks = dict[str, float]  # `cycle`, `time` and `age`
+
 
 @dataclass(frozen=True)
 class Calendar:
@@ -45,6 +47,10 @@ class Calendar:
 
     def age(self, cycle: int) -> float:
         return round(self.start_age + cycle * self.years, 9)
+
+    def clocks(self, cycle: int) -> Clocks:
+        """As the pathway of a round at the start of that cycle reads them."""
+        return {"cycle": cycle + 1, "time": cycle * self.years, "age": self.age(cycle)}
 
 
 def one_number(values: Values, name: str) -> float:

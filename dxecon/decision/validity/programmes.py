@@ -28,7 +28,9 @@ def check_programmes(structure: Structure) -> None:
 def _check_withs(structure: Structure, programme: Programme) -> None:
     """A `with` in a round lasts to the end of that round, so cannot change what outlasts it."""
     graph = structure.graph
-    lasting = graph.behind([*programme.history.inputs, *programme.schedule, *programme.persistence_names])
+    lasting = graph.behind(
+        [*programme.history.inputs, *programme.schedule, *programme.persistence_names]
+    )
     for track in programme.tracks.values():
         for _, replacements in withs(track.tree):
             for name, value in replacements.items():
