@@ -12,6 +12,13 @@
 # CONFIDENTIAL: some inputs below are marked so, and the draws and results would reveal them.
 {% endif %}
 
+# Rscript parses a long function anew after each of its lines, where source() does so once.
+script <- gsub("~+~", " ", sub("^--file=", "", grep("^--file=", commandArgs(), value = TRUE)), fixed = TRUE)
+if (sys.nframe() == 0 && isTRUE(file.exists(script))) {
+  source(script)
+  quit(save = "no")
+}
+
 {{ strategies }}
 wtp <- c({{ wtp }})
 draws_file <- {{ (stem ~ "_draws.csv") | string }}
