@@ -25,6 +25,7 @@ _TEMPLATES = {
     "truth": "({0})",
     "undefined": "NA",
     "at_means": "at_means",
+    "is_checked": "at_means",
     "cycle": "cycle",
     "before": "before${0}",
     "column": "drawn${0}",
@@ -105,8 +106,9 @@ def _unfollowed(program: Program) -> Iterator[str]:
 
 def _check(cell: Cell, ranges: Mapping[Cell, Bound], indent: str) -> Iterator[str]:
     if bound := ranges.get(cell):
-        limits = [number(x) if np.isfinite(x) else str(x).title() for x in bound[1:]]
-        yield _listed(f"{indent}must_lie_in(", [cell.identifier, *limits, _string(bound.name)])
+        limits = [number(x) if np.isfinite(x) else str(x).title() for x in bound[1:4]]
+        texts = map(_string, filter(None, (bound.name, bound.remedy)))
+        yield _listed(f"{indent}must_lie_in(", [cell.identifier, *limits, *texts])
 
 
 def _body(cells: list[Cell], ranges: Mapping[Cell, Bound]) -> Iterator[str]:

@@ -20,6 +20,7 @@ SUMMARY = {
     "sd_specificity": 1.2,
     "correlation": -0.5,
 }
+BETTER_CARE = {"Better care": {"rule": "A", "with": {"hr": 0.5}}}
 
 
 def model(**sections):
@@ -180,11 +181,11 @@ def curves():
 
 def continuous_cohorts():
     """The same with a rate for the one probability, and no `counting`, over fewer cycles."""
-    built, changes = cohorts({"cycles": 6, "start_age": 68}, {"rate": "noisy(age)"})
+    built, changes = cohorts({"cycles": 6, "start_age": 68}, {"rate": "noisy(age)"}, others={})
     return built, changes | {"course.cycles": 5, "course.start_age": 67.7}
 
 
-def cohorts(timing=None, dying="noisy(age)"):
+def cohorts(timing=None, dying="noisy(age)", others=BETTER_CARE):
     """Rates, curves, a tunnel, tolls, tables that are uncertain, and every way of counting."""
     ages = np.arange(60, 72)
     table = pd.DataFrame({"age": ages, "q": np.r_[np.linspace(0.01, 0.3, 11), 1], "se": 0.003})
@@ -253,11 +254,7 @@ def cohorts(timing=None, dying="noisy(age)"):
             "one": {"markov": "first", "start": "a"},
             "other": {"markov": "last", "start": "a"},
         },
-        strategies={
-            "None": "discharge",
-            "Test": "A",
-            "Better care": {"rule": "A", "with": {"hr": 0.5}},
-        },
+        strategies={"None": "discharge", "Test": "A"} | others,
         outcomes={
             "diseased": {"treat": {"cohort": "early", "cost": 50}, "discharge": {"cohort": "late"}},
             "healthy": {

@@ -46,7 +46,7 @@ def test_the_whole_model_is_in_formulas_that_excel_2016_has(build, tmp_path):
     formulas = formulas_in(path)
     assert {name for text in formulas for name in re.findall(r"([A-Z.]+)\(", text)} <= FUNCTIONS
     assert max(map(len, formulas)) < 8_192
-    for text in formulas:
+    for text in {re.sub(r"[^()]+", "", text) for text in formulas} - {""}:
         assert np.cumsum([(c == "(") - (c == ")") for c in text]).max() < 64
 
 
@@ -189,6 +189,27 @@ def test_a_moved_boundary_in_a_tunnel_is_out_of_date_but_its_cost_is_live(tmp_pa
     script, _ = export_run(run, tmp_path / "model.R")
     assert "not follow your change to months" in outside.refusal_in_r(script, moves[0])
     assert outside.run_in_r(script, {"months": 12, "price": 3000})[0]["cost"][0] == approx(exact)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("clock", ["time_in_state", "time"])
+def test_a_typed_value_is_followed_closely_or_stops_for_shorter_steps(clock, tmp_path):
+    run = evaluate(models.treated_for(f"1000 * exp(-k * {clock})", parameters={"k": 0.1}))
+    (path,) = export_run(run, tmp_path / "model.xlsx")
+    followed, too_fast = {"k": 0.2}, [{"k": 1}, {"k": 1000}]
+    jobs = [followed, *too_fast, {"k": 10, "draw": 2}]
+    close, *stopped = outside.recalculated(tmp_path, [(path, job) for job in jobs])
+    held = 2 if clock == "time_in_state" else 6  # years, after which the clock stands
+    after = np.exp(-0.2 * held) * (np.exp(-1.5 * held) - np.exp(-1.5 * 6)) / 1.5
+    exact = 500 * (-np.expm1(-1.7 * held) / 1.7 + after)
+    assert outside.totals_in(close)[0, 0] == approx(exact, rel=0.0025)  # what dxecon allows
+    assert outside.verdict_in(close).startswith("Inputs have been changed")
+    assert all(re.match("STOP.*export again", outside.verdict_in(book)) for book in stopped)
+    for at, typed in enumerate(too_fast):
+        script, _ = export_run(run, tmp_path / f"model_{at}.R")
+        assert "need shorter steps" in outside.refusal_in_r(script, typed)
+    script, _ = export_run(run, tmp_path / "model.R")
+    assert outside.run_in_r(script, followed)[0]["cost"][0] == approx(exact, rel=0.0025)
 
 
 def test_a_tunnels_steps_rest_on_the_keys_of_a_table_that_it_reads():

@@ -120,5 +120,6 @@ def translate(run: Run, *, redact: bool) -> Program:
     rows = [cell.overall for cell in book.cells if cell.overall]
     totals = [total for totals in cohorts.known.values() for total in totals.values()]
     roots = [*rows, *totals, *translator.shown, *(cell for pair in checks for cell in pair)]
+    roots += [ceiling.cell for ceiling in book.ceilings]
     found = {name: (each.cost, each.qalys) for name, each in outcomes.items()}
     return Program(run, redact, book, found, checks, asked, book.behind(roots))

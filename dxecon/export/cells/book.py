@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,6 +19,7 @@ INPUTS, FORMULAS, JOINT, PATHWAYS, CHECKS = (
     "Pathways",
     "Checks",
 )
+EXPORT_AGAIN = "Make that change in dxecon, and export again."
 # A formula this large is within Excel's 8,192 characters and 64 levels, and R's 50 levels.
 LONGEST_NAME, LARGEST, DEEPEST, MOST_ARGUMENTS = 64, 130, 16, 40
 LONGEST_SYMBOL = 40  # a longer name counts as two
@@ -34,10 +35,19 @@ _LIKE_A_CELL = re.compile(r"(?i)[a-z]{1,3}\d+$|(r|c|rc)(\d|$)|[^a-z]|$")
 Found = tuple[Array, Array | None]  # an input's value at the means, and any draws
 
 
+class Ceiling(NamedTuple):
+    """The most that a cell may be, if the cells as laid out are to give dxecon's answer."""
+
+    cell: Cell
+    most: float
+    remedy: str
+
+
 @dataclass
 class Book:
     redact: bool  # each confidential input then stands as NaN
     cells: list[Cell] = field(default_factory=list)
+    ceilings: list[Ceiling] = field(default_factory=list)
     _taken: set[str] = field(default_factory=lambda: set(_RESERVED.split()))
     _counts: dict[str, int] = field(default_factory=dict)
     _known: dict[Hashable, Cell] = field(default_factory=dict)
@@ -105,6 +115,12 @@ class Book:
         cell.value, cell.axis = formula.value, formula.axis
         cell.secret |= formula.secret or bool(cell.written and cell.written.confidential)
         return self._add(cell)
+
+    def limit(self, name: str, formula: Term, most: float, remedy: str) -> None:
+        """Have the export stop, and give the remedy, if a change takes this past its most."""
+        ceiling = Ceiling(self.formula(name, formula, CHECKS), most, remedy)
+        if ceiling not in self.ceilings:
+            self.ceilings.append(ceiling)
 
     def behind(self, roots: Iterable[Cell]) -> list[Cell]:
         """These cells and all that they read, in order."""

@@ -18,6 +18,7 @@ class Bound(NamedTuple):
     low: float
     high: float
     slack: float = ROUNDING
+    remedy: str = ""
 
 
 def bounds(program: Program) -> dict[Cell, Bound]:
@@ -40,6 +41,8 @@ def bounds(program: Program) -> dict[Cell, Bound]:
     for cell in program.cells:
         if cell.limits:
             found[cell] = Bound(cell.name, cell.limits.low, cell.limits.high)
+    for cell, most, remedy in program.book.ceilings:
+        found[cell] = Bound(cell.name, -np.inf, most, remedy=remedy)
     return found
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from dxecon.decision.markov.clocks import IN_STATE, SPANS, TIME
 from dxecon.decision.markov.cohorts import Trace
-from dxecon.decision.markov.continuous import FASTEST, HALVINGS, TINY
+from dxecon.decision.markov.continuous import HALVINGS, TINY
 from dxecon.decision.markov.steps import INSTANT, Steps
 from dxecon.decision.pathways.sources import WORDS
 from dxecon.export.cells.book import INPUTS
@@ -66,12 +66,11 @@ Flow = tuple[Stage, Stage, Term]  # from where, to where, and the share that goe
 
 
 class ContinuousSheet(Sheet):
+    halvings = HALVINGS  # of a step, into the slivers of its matrix exponential
+
     def __init__(self, translate: Translator, node: Expression, trace: Trace) -> None:
         super().__init__(translate, node, trace)
-        cycles, years = round(float(self.horizon.value)), float(self.years.value)
-        if np.isnan(years):
-            raise NoFormulaError("the length of its cycle is confidential")
-        self.steps = Steps(self.start.reading, cycles, years, trace.fineness(self.start))
+        self.steps = self._steps(trace)
         self.states = {state.name: state for state in self.chain.states}
         self.counts = {name: self.steps.stages(state) for name, state in self.states.items()}
         self._paste_steps()
@@ -81,7 +80,7 @@ class ContinuousSheet(Sheet):
         self.parts = {stage: self._parts(stage) for stage in stages}
         self.moves = {stage: self._moves(stage) for stage in stages}
         firsts = {stage.state: row for stage, row in self.moves.items() if not stage.place}
-        self.doubling = Doubling(firsts, self.length, self._working)
+        self.doubling = Doubling(firsts, self.length, self.halvings, self._working)
         self.stays: dict[Stage, Term] = {}  # the years in a later stage, for one who starts there
         self._trace(*self._flows())
 
@@ -90,6 +89,12 @@ class ContinuousSheet(Sheet):
         everyone = self._column("Everyone", add_up(self.trace.values()), TRACE)
         lowest = least(op("lowest", share) for share in self.trace.values())
         return lowest, op("total", everyone) / self.axis.horizon
+
+    def _steps(self, trace: Trace) -> Steps:
+        cycles, years = round(float(self.horizon.value)), float(self.years.value)
+        if np.isnan(years):
+            raise NoFormulaError("the length of its cycle is confidential")
+        return Steps(self.start.reading, cycles, years, trace.fineness(self.start))
 
     def _paste_steps(self) -> None:
         """A tunnel's stages are cut to suit its boundaries, so are out of date if one moves."""
@@ -124,7 +129,7 @@ class ContinuousSheet(Sheet):
         size = self.steps.cycles * self.steps.per_cycle + timeline.spare
         self._check_width(size, is_even=not timeline.spare)
         rows = self._scalar("Steps", self.horizon * self.steps.per_cycle + timeline.spare)
-        self.axis = Axis(CYCLES, self.name, size, self.cohort.label, rows)
+        self.axis = Axis(CYCLES, self.name, size, self.about, rows)
         step = self.step = self._counter("step")
         if timeline.spare:
             ends = [0.0]
@@ -151,11 +156,11 @@ class ContinuousSheet(Sheet):
         pairs = reachable({name: list(row) for name, row in moves.items()})
         clocks = self.steps.reading.clocks(name for row in moves.values() for name in row.values())
         is_steady = is_even and clocks.isdisjoint(["cycle", "time", "age"])
-        working = (HALVINGS + 2) * (3 * len(moves) + (0 if is_steady else pairs))
+        working = (self.halvings + 2) * (3 * len(moves) + (0 if is_steady else pairs))
         each = 4 if is_steady else 10
         stages = sum(count * (each + 2 * len(moves[name])) for name, count in self.counts.items())
         self._check_size(rows, working + stages)
-        if HALVINGS * pairs * len(moves) > MOST_CELLS:
+        if self.halvings * pairs * len(moves) > MOST_CELLS:
             raise NoFormulaError("it has too many states for their matrix to fit on a sheet")
 
     def _parts(self, stage: Stage) -> list[_Part]:
@@ -200,7 +205,7 @@ class ContinuousSheet(Sheet):
         names = self.start.layout.rates[stage.state] or {}
         if not (rates := {to: self._read(own, values) for to, own in names.items()}):
             return {}
-        most = FASTEST / self.usual
+        most = 2**self.halvings / self.usual
         scale = self._working(f"Slowing of {name}", most / op("max", add_up(rates.values()), most))
         return {to: self._working(f"Rate, {name} to {to}", r * scale) for to, r in rates.items()}
 

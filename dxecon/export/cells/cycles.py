@@ -11,6 +11,7 @@ from dxecon.decision.markov.trace import AT_START, TRAPEZOID, half_cycle_weights
 from dxecon.decision.pathways.sources import WORDS
 from dxecon.export.cells.continuous import ContinuousSheet
 from dxecon.export.cells.sheets import DISCOUNTS, REWARDS, TRACE, Sheet, discount_rate, with_clocks
+from dxecon.export.cells.step_check import check_steps
 from dxecon.export.cells.terms import CYCLES, Axis, Cell, Number, Term, add_up, equals, least, op
 from dxecon.export.cells.translation import Translator
 from dxecon.graph.expressions.methods import Arguments
@@ -45,7 +46,9 @@ class CohortSheets:
         if node not in self.known:
             kind = ContinuousSheet if trace.layout.is_continuous else _Cycles
             sheet = kind(translate, node, trace)
-            self.known[node] = sheet.totals()
+            if isinstance(sheet, ContinuousSheet):
+                check_steps(sheet, node, trace)
+            self.known[node] = sheet.totals
             self.checks.append((sheet.axis.name, *sheet.checks()))
         return self.known[node]
 
@@ -56,7 +59,7 @@ class _Cycles(Sheet):
         self.slots = [Slot(state, at) for state in self.chain.states for at in range(state.tunnel)]
         size = round(float(self.horizon.value))
         self._check_size(size, sum(2 + len(slot.state.moves) for slot in self.slots))
-        self.axis = Axis(CYCLES, self.name, size, self.cohort.label, self.horizon)
+        self.axis = Axis(CYCLES, self.name, size, self.about, self.horizon)
         self.values = self._in_each_slot()
         self.moves = {slot: self._moves(slot) for slot in self.slots}
         self.trace = self._trace()

@@ -1,12 +1,11 @@
 """The matrix exponential in cells, by a fixed number of formulas that hold for any rates.
 
-A step is cut into 2^HALVINGS slivers. Over one, with A the hazards in it, the shares change by
+A step is halved many times, into slivers. Over one, with A the hazards in it, the shares change by
 E = A + A^2 / 2. Over twice that time they change by 2 E + E^2, and so on up to the whole step.
 """
 
 from collections.abc import Callable, Mapping, Sequence
 
-from dxecon.decision.markov.continuous import HALVINGS
 from dxecon.export.cells.terms import Number, Op, Term, add_up, equals, op
 
 Matrix = dict[str, dict[str, Term]]  # from each state to others; what is left out is 0
@@ -14,18 +13,18 @@ Namer = Callable[[str, Term], Term]
 
 
 class Doubling:
-    def __init__(self, rates: Matrix, length: Term, named: Namer) -> None:
-        self._namer = named
-        self._sliver = self._named("Years in a sliver", length / 2**HALVINGS)
+    def __init__(self, rates: Matrix, length: Term, halvings: int, named: Namer) -> None:
+        self._namer, self._halvings = named, halvings
+        self._sliver = self._named("Years in a sliver", length / 2**halvings)
         hazards = {
             state: {to: rate * self._sliver for to, rate in row.items()}
             | ({state: -add_up(row.values()) * self._sliver} if row else {})
             for state, row in rates.items()
         }
         self._hazards = self._kept(hazards, "hazard in a sliver")
-        self._changes = [self._kept(_with_square(self._hazards, 1, 0.5), _in(0))]
-        for done in range(1, HALVINGS + 1):
-            self._changes.append(self._kept(_with_square(self._changes[-1], 2, 1), _in(done)))
+        self._changes = [self._kept(_with_square(self._hazards, 1, 0.5), self._in(0))]
+        for done in range(1, halvings + 1):
+            self._changes.append(self._kept(_with_square(self._changes[-1], 2, 1), self._in(done)))
 
     @property
     def change(self) -> Matrix:
@@ -36,7 +35,9 @@ class Doubling:
         """What one person who starts the step in each state accrues, discounted to its start."""
 
         def kept(amounts: Mapping[str, Term], done: int) -> dict[str, Term]:
-            return {s: self._named(f"{what} from {s}, {_in(done)}", a) for s, a in amounts.items()}
+            return {
+                s: self._named(f"{what} from {s}, {self._in(done)}", a) for s, a in amounts.items()
+            }
 
         sliver, found = self._sliver, {}
         for state, amount in yearly.items():
@@ -47,10 +48,13 @@ class Doubling:
             factor: Term = Number(1)
             if not equals(force, 0):
                 discount = op("exp", -(force * sliver * 2**done))
-                factor = self._named(f"Discount on {what}, {_in(done)}", discount)
+                factor = self._named(f"Discount on {what}, {self._in(done)}", discount)
             doubled = {s: a + factor * (a + _dot(change[s], found)) for s, a in found.items()}
             found = kept(doubled, done + 1)
         return found
+
+    def _in(self, done: int) -> str:
+        return "in the step" if done == self._halvings else f"in 2^{done} slivers"
 
     def _named(self, name: str, found: Term) -> Term:
         return self._namer(name, found) if isinstance(found, Op) else found
@@ -73,10 +77,6 @@ def reachable(moves: Mapping[str, Sequence[str]]) -> int:
                 waiting += moves[each]
         count += len(found)
     return count
-
-
-def _in(done: int) -> str:
-    return "in the step" if done == HALVINGS else f"in 2^{done} slivers"
 
 
 def _dot(row: Mapping[str, Term], column: Mapping[str, Term]) -> Term:

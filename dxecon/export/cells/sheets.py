@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -24,16 +24,19 @@ _RATE = Range(0, 1, "Write a discount rate as a proportion.")
 
 class Sheet(ABC):
     axis: Axis
+    suffix = ""  # after the names of the sheet and its totals
 
     def __init__(self, translate: Translator, node: Expression, trace: Trace) -> None:
         self.translate, self.book, self.who = translate, translate.book, translate.owners(node)
         self.start, self.cohort = trace.start(translate.means, *node.args), trace.cohort
         self.chain, self.name = self.start.chain, ", ".join([self.cohort.name, *self.who])
+        self.name += self.suffix
         self.horizon = self._read(f"{self.chain.name}.cycles")
         if np.isnan(self.horizon.value):
             raise NoFormulaError("its number of cycles is confidential")
         self.years = self._read(f"{self.chain.name}.cycle_years")
 
+    @cached_property
     def totals(self) -> dict[str, Cell]:
         each_cycle = {measure: self._rewards(measure) for measure in WORDS}
         named = partial(self.book.named, owner=", ".join(self.who), inherit=False, home=self.axis)
@@ -41,9 +44,14 @@ class Sheet(ABC):
         for total in totals.values():  # the horizon belongs to the axis, so no formula names it
             total.secret |= self.horizon.secret
         return {
-            measure: named(f"{self.cohort.name}.{measure}", total)
+            measure: named(f"{self.cohort.name}.{measure}{self.suffix}", total)
             for measure, total in totals.items()
         }
+
+    @property
+    def about(self) -> str:
+        horizon = "The horizon can be shortened, but not lengthened."
+        return f"{self.cohort.label}: its Markov trace. {horizon}"
 
     @abstractmethod
     def checks(self) -> tuple[Term, Term]:

@@ -157,6 +157,7 @@ _MEANINGS: dict[str, Callable[..., Any]] = {
     **{name: operation.numpy for name, operation in OPERATIONS.items()},
     "undefined": lambda: np.nan,
     "at_means": lambda: 1.0,
+    "is_checked": lambda: 1.0,  # at the means and, in a workbook, in a draw after any change
     "lookup": _looked_up,
     "next_key": _next_key,
     "within": lambda keys, at: (at >= keys[0] - SLACK) & (at <= keys[-1] + SLACK),

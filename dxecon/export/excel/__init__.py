@@ -70,9 +70,8 @@ def _write(pages: Pages, program: Program) -> None:
     if FORMULAS in homes:
         calculations.place_named(add(FORMULAS), homes[FORMULAS], addresses)
     for axis in (axis for axis in axes if axis not in tables):
-        note = f"{axis.about}: its Markov trace. The horizon can be shortened, but not lengthened."
         title = f"The cohort {axis.name}"
-        page = pages.add(f"Trace {axis.name}", title, note, margin=calculations.TRACE_MARGIN)
+        page = pages.add(f"Trace {axis.name}", title, axis.about, margin=calculations.TRACE_MARGIN)
         calculations.place_trace(page, axis, homes[axis], addresses)
     for home in (home for home in (JOINT, PATHWAYS) if home in homes):
         calculations.place_by_state(

@@ -7,6 +7,8 @@ import pandas as pd
 from xlsxwriter.utility import xl_col_to_name
 
 from dxecon.export.cells import Program
+from dxecon.export.cells.book import EXPORT_AGAIN
+from dxecon.export.cells.terms import Cell
 from dxecon.export.excel.formulas import Addresses, Spot
 from dxecon.export.excel.inputs import OUT_OF_DATE, STALE
 from dxecon.export.excel.pages import Formula, Page
@@ -21,9 +23,11 @@ AGREES, DIFFERS, CHANGED, UNKNOWN, SKIPPED = (
     "no value",
     "means only",
 )
+TOO_HIGH = "TOO HIGH"
 ALL_AGREE = "Every result agrees with dxecon's."
 _VERDICTS = [
     (DIFFERS, "STOP: a check fails. See the sheet Checks."),
+    (TOO_HIGH, f"STOP: these sheets cannot follow your change. {EXPORT_AGAIN} See Checks."),
     (UNKNOWN, "Some results have no value: an input is redacted or outside its range."),
     (CHANGED, "Inputs have been changed, so the results differ from dxecon's."),
 ]
@@ -55,13 +59,20 @@ def write_checks(
             (lowest, "{}>=-1E-9", lowest.value >= -1e-9),
             (everyone, "ABS({}-1)<=1E-8", abs(everyone.value - 1) <= 1e-8),
         ):
-            rows.row += 1
-            own = f"B{rows.row + 1}"
-            page.put(rows.row, 0, cell.name, "wrap")
-            addresses.spots[cell] = Spot(page, rows.row, 1)
-            text = f'IF(ISERROR({own}),"{UNKNOWN}",IF({test.format(own)},"{AGREES}","{DIFFERS}"))'
-            rows.verdict(text, UNKNOWN if np.isnan(cell.value) else AGREES if holds else DIFFERS)
-    page.flag((_TOP, 5), (rows.row, 5), DIFFERS)
+            addresses.spots[cell] = rows.test(cell, test, DIFFERS, holds=bool(holds))
+    if program.book.ceilings:
+        rows.band("What these sheets were laid out for")
+    for cell, most, remedy in program.book.ceilings:
+        test = f"{{}}<={most!r}+1E-9"
+        addresses.spots[cell] = rows.test(
+            cell, test, TOO_HIGH, holds=bool(cell.value <= most + 1e-9)
+        )
+        page.put(rows.row, 2, f"at most {most:g}", "right")
+        page.put(
+            rows.row, 6, Formula(f'IF(F{rows.row + 1}="{TOO_HIGH}","{remedy}","")', ""), "alert"
+        )
+    for word in (DIFFERS, TOO_HIGH):
+        page.flag((_TOP, 5), (rows.row, 5), word)
     text, verdicts = f'"{ALL_AGREE}"', page.at(_TOP + 1, 5, rows.row - _TOP)
     for found, sentence in reversed(_VERDICTS):
         text = f'IF(COUNTIF({verdicts},"{found}")>0,"{sentence}",{text})'
@@ -99,6 +110,15 @@ class _Rows:
     def verdict(self, text: str, value: str) -> None:
         self.found.add(value)
         self.page.put(self.row, 5, Formula(text, value), "right")
+
+    def test(self, cell: Cell, test: str, failure: str, *, holds: bool) -> Spot:
+        """A row for a cell, whose place it gives. In the `test`, {} stands for that cell."""
+        self.row += 1
+        own = f"B{self.row + 1}"
+        self.page.put(self.row, 0, cell.name, "wrap")
+        text = f'IF(ISERROR({own}),"{UNKNOWN}",IF({test.format(own)},"{AGREES}","{failure}"))'
+        self.verdict(text, UNKNOWN if np.isnan(cell.value) else AGREES if holds else failure)
+        return Spot(self.page, self.row, 1)
 
     def compare(self, name: str, ours: Formula, mean: Any, in_draw: str, secret: bool) -> None:
         """With no `in_draw`, dxecon's result is known at the means alone."""

@@ -16,6 +16,7 @@ _TEMPLATES = {
     "truth": "(1*({0}))",
     "undefined": "NA()",
     "at_means": "(draw=0)",
+    "is_checked": "IF(OR(draw=0,inputs_changed>0),1,0)",
     "column": "{0}",
 }
 _COMPARISONS = {"==": "=", "!=": "<>"}

@@ -59,11 +59,11 @@ model <- function(inputs, n, at_means) with(hashed(inputs), {
   by_strategy <- function(...) matrix(c(...), n)
   # At the means, an accuracy from evidence is the mean of its draws at its operating point.
   over_draws <- function(value) if (at_means) mean(value) else value
-  must_lie_in <- function(value, low, high, slack, name) {
+  must_lie_in <- function(value, low, high, slack, name, remedy = "") {
     wrong <- value[which(value < low - slack | value > high + slack)]
     if (length(wrong) == 0) return()
     stop(name, " is ", signif(wrong[1], 7), if (!at_means) " in a draw", ", but cannot be ",
-      if (wrong[1] < low) paste("below", low) else paste("above", high), ".", call. = FALSE)
+      if (wrong[1] < low) paste("below", low) else paste("above", high), ". ", remedy, call. = FALSE)
   }
 {{ body }}
 

@@ -1,0 +1,63 @@
+"""Whether a cohort's steps are still short enough for the values that a reader has typed.
+
+dxecon halves its steps until that moves no total by over SETTLED. A sheet cannot add rows, so a
+second one follows the cohort in half steps, and the export stops where dxecon would halve again.
+"""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from dxecon.decision.markov.cohorts import Trace
+from dxecon.decision.markov.continuous import HALVINGS, TINY
+from dxecon.decision.markov.counting import SETTLED
+from dxecon.decision.markov.steps import Steps
+from dxecon.export.cells.book import EXPORT_AGAIN
+from dxecon.export.cells.continuous import ContinuousSheet
+from dxecon.export.cells.terms import Term, add_up, op
+from dxecon.graph.expressions.nodes import Expression
+
+SPARE_HALVINGS = 4  # so that the half steps keep up with rates 32 times those exported
+_REMEDY = f"Your values need shorter steps. {EXPORT_AGAIN}"
+
+
+def check_steps(sheet: ContinuousSheet, node: Expression, trace: Trace) -> None:
+    if sheet.steps.is_exact:
+        return
+    finer = _HalfSteps(sheet, node, trace)
+    gaps = (_gap(total, finer.totals[measure]) for measure, total in sheet.totals.items())
+    gap = 100 * op("max", *gaps) * op("is_checked")
+    # Where amounts of opposite signs cancel, dxecon's own steps may leave more than it allows.
+    most = max(100 * SETTLED, math.ceil(100 * np.nan_to_num(gap.value)) / 100)
+    name = f"The % change from halving the steps of the cohort {sheet.name}"
+    sheet.book.limit(name, gap, most, _REMEDY)
+
+
+def _gap(total: Term, finer: Term) -> Term:
+    return op("abs", total - finer) / op("max", op("abs", total), op("abs", finer), TINY)
+
+
+class _HalfSteps(ContinuousSheet):
+    """It has fewer slivers. A rate too fast for those is slowed, which shows in the gap."""
+
+    suffix = ", in half steps"
+
+    def __init__(self, whole: ContinuousSheet, node: Expression, trace: Trace) -> None:
+        self.whole = whole
+        fastest = np.max([add_up(rates.values()).value.max() for rates in whole.moves.values()])
+        if not np.isnan(hazard := fastest * whole.steps.length):
+            self.halvings = min(HALVINGS, SPARE_HALVINGS + math.ceil(math.log2(max(hazard, 1))))
+        super().__init__(whole.translate, node, trace)
+        assert self.axis.horizon
+        self.axis.horizon *= op("is_checked")  # so that R leaves this out of the PSA
+
+    @property
+    def about(self) -> str:
+        return f"{self.cohort.label}, again. Only Checks reads it, to tell if steps are too long."
+
+    def _steps(self, trace: Trace) -> Steps:
+        return replace(self.whole.steps, fineness=2 * self.whole.steps.fineness)
+
+    def _paste_steps(self) -> None:
+        """The sheet of whole steps has done so."""
