@@ -17,6 +17,7 @@ from dxecon.decision.testing.tests import Test
 from dxecon.decision.varying import each
 from dxecon.errors import InputError, listed
 from dxecon.graph.distributions.joint_inputs import DirichletShare
+from dxecon.graph.expressions.nodes import DRAW
 from dxecon.graph.population_average import open_settings
 from dxecon.graph.scope import Scope
 from dxecon.graph.streams import Array
@@ -100,6 +101,9 @@ def _points(run: Run) -> Iterator[tuple[str, Control]]:
         if not test.curve or _is_flat(structure, scope, test):
             continue
         kind = test.curve.point
+        own = [f"{test.name}.{key}" for key in (kind, "cutoffs.low", "cutoffs.high")]
+        if any(scope.expression(n).axes - {DRAW} for n in own if n in scope.graph.values):
+            continue  # no one slider can stand for a point that differs by age or trait
         low, high = (0.005, 0.995) if kind == "fpf" else test.curve.observed or (0, 1)
         log = kind == "cutoff" and low > 0 and high / low > WIDEST_EVEN
         control = partial(Control, kind="point", track=(low, high), log=log)

@@ -9,6 +9,7 @@ from test_paired_persistence import both_below
 from test_programmes import PREVALENCE, two_rounds
 
 from dxecon import InputError, evaluate
+from dxecon.psa import Explorer
 from dxecon.synthesis import make_evidence
 
 pytestmark = pytest.mark.filterwarnings("ignore::dxecon.DxeconWarning")
@@ -105,6 +106,43 @@ def test_a_cutoff_is_called_extrapolated_only_at_the_age_of_a_round(sources):
     model = two_rounds(tests={"Stool": test}, evidence={"review": sources["cutoff"]})
     notes = [note for note in evaluate(model, draws=DRAWS).notes if "extrapolated" in note]
     assert [note.partition(" is ")[0] for note in notes] == ["Stool at cutoff 620"]
+
+
+def test_analyses_of_a_test_whose_point_differs_by_age(sources):
+    test = {"evidence": "review", "fpf": "ifelse(age < 61, 0.05, 0.2)", "persistence": RHO}
+    strategies = {"None": {"programme": "nothing"}, "Screen": {"programme": "offer"}}
+    strategies["Level"] = {"programme": "offer", "with": {"Stool.fpf": 0.1}}
+    evidence = {"review": make_evidence(summary=CURVE | {"fpf_range": [0.1, 0.2]})}
+    model = two_rounds(tests={"Stool": test}, evidence=evidence, strategies=strategies)
+    run = evaluate(model, draws=DRAWS)
+    points = run.operating_points([PREVALENCE])
+    # A false positive does no harm here, so the laxest point is best.
+    assert points.table.groupby("strategy")["point"].mean().to_dict() == {"Level": approx(0.2)}
+    assert any("in Screen. It is read at several points" in note for note in points.notes)
+    with pytest.raises(InputError, match="Stool vary with age"):
+        run.together()
+    with pytest.raises(InputError, match="needs one sensitivity"):
+        run.required_accuracy("Stool")
+    run = evaluate(two_rounds(tests={"Stool": test}, evidence=evidence), draws=DRAWS)
+    assert list(Explorer(run).points()["specificity"]) == approx([0.95, 0.8])
+    assert "Stool as at age 60 in Screen" in run.evsi("Stool", sizes=[50]).notes[0]
+
+
+def test_ignoring_correlation_shuffles_a_specificity_that_differs_by_age(sources):
+    test = {"evidence": "review", "cutoff": "ifelse(age < 61, 40, 20)", "persistence": 0}
+    actions = ACTIONS | {
+        "treat": ACTIONS["treat"] | {"cost": {"by": "state", "healthy": 1, "diseased": 0}}
+    }
+    evidence = {"review": sources["cutoff"]}
+    run = evaluate(two_rounds(actions=actions, tests={"Stool": test}, evidence=evidence))
+    cost = (1 - PREVALENCE) * sum(positive_at("cutoff", at, run.draws)[1] for at in (40, 20))
+    shuffled = run.without_correlation().draws["cost.Screen"].to_numpy()
+    assert np.sort(shuffled) == approx(np.sort(cost)) and shuffled != approx(cost)
+
+
+def test_a_persistence_cannot_change_with_age():
+    with pytest.raises(InputError, match="holds for life, so cannot read age"):
+        two_rounds({"persistence": "age / 100"})
 
 
 def test_a_repeat_on_the_way_in_tells_of_later_rounds():

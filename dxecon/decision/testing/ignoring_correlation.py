@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from dxecon.decision.markov.chain import clocks_read
 from dxecon.decision.pathways.versions import scopes_of
 from dxecon.decision.structure import Structure
 from dxecon.decision.varying import each
@@ -78,7 +79,8 @@ def uncorrelated(structure: Structure, scope: Scope) -> Scope | None:
         inner for name in structure.strategies for _, inner in scopes_of(structure, name, scope)
     }
     if not any(
-        _is_linked(inner.graph, name, others) and inner[name].size > 1
+        _is_linked(inner.graph, name, others)
+        and (clocks_read(inner.graph, [name]) or inner[name].size > 1)
         for inner in scopes
         for name, others in partners.items()
     ):

@@ -1,5 +1,6 @@
 """What a programme cannot do, and shows without following it."""
 
+from dxecon.decision.markov.chain import clocks_read
 from dxecon.decision.pathways.tree import Leaf, nodes, withs
 from dxecon.decision.screening.following import needs_persistence
 from dxecon.decision.screening.programmes import Programme, ProgrammeTotal
@@ -11,6 +12,12 @@ from dxecon.errors import listed
 def check_programmes(structure: Structure) -> None:
     for programme in structure.programmes.values():
         _check_withs(structure, programme)
+        for name in programme.persistence_names:
+            if clocks := clocks_read(structure.graph, [name]):
+                raise structure.graph.place(name).error(
+                    f"a persistence holds for life, so cannot read {listed(sorted(clocks))}. Give "
+                    "one value, or one for each state."
+                )
         _check_overruled(structure, programme)
         if shares := structure.graph.behind(programme.inputs).intersection(structure.shares_used):
             raise programme.place.error(

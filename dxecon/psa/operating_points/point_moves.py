@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from dxecon.decision.markov.chain import clocks_read
 from dxecon.decision.moving import move
 from dxecon.decision.pathways.versions import readings
 from dxecon.decision.structure import Structure
@@ -81,14 +82,20 @@ def _mover(structure: Structure, scope: Scope, strategy: str, axis: Axis) -> Mov
     if not mover.readings(scope):
         raise InputError("It is done there, but its result is never read.")
     # Two points near the model's own, since a `with` may take others out of range.
-    own_point = float(scope[f"{axis.test.name}.{axis.kind}"].mean())
-    trials = sorted(positions, key=lambda position: abs(axis.point(position) - own_point))[:2]
+    point = f"{axis.test.name}.{axis.kind}"
+    if clocks_read(scope.graph, [point]):
+        own, *others = mover.points(scope)
+        if not all(np.array_equal(own, other) for other in others):
+            raise InputError("It is read at several points there. To try others, use `for`.")
+    else:
+        own = scope[point]
+    trials = sorted(positions, key=lambda position: abs(axis.point(position) - own.mean()))[:2]
     first, second = (mover.points(mover.move(scope, trials[at])) for at in (0, -1))
     if all(map(np.array_equal, first, second)) and len(trials) > 1:
         if not all(np.array_equal(first[0], other) for other in first):
             raise InputError("Its `with` sets several points. To try others, use `for`.")
-        own = frozenset(f"{test.name}.{axis.kind}" for test, _ in mover.readings(scope))
-        mover = replace(mover, own_points=own)
+        named = frozenset(f"{test.name}.{axis.kind}" for test, _ in mover.readings(scope))
+        mover = replace(mover, own_points=named)
     elif not np.allclose(first[0], axis.point(trials[0]), rtol=1e-9, atol=0):
         mover = replace(mover, is_shifted=True)
     if fixed := _off_the_curve(mover, scope, mover.move(scope, trials[0])):

@@ -5,6 +5,7 @@ import math
 import numpy as np
 import pandas as pd
 
+from dxecon.decision.markov.chain import clocks_read
 from dxecon.decision.structure import Structure
 from dxecon.decision.testing.measures import outer
 from dxecon.decision.testing.roc import c_index, combinations, likelihood_ratio_score, roc_curve
@@ -28,6 +29,11 @@ def combined_roc(structure: Structure, scope: Scope) -> Result:
     people, joint = structure.people, structure.joint
     if not (people.has_prevalence and structure.tests):
         raise structure.place.error("a ROC curve needs a test, a diseased state and a healthy one.")
+    if varying := [n for n in structure.tests if clocks_read(scope.graph, joint.names([n]))]:
+        raise structure.place.error(
+            f"a ROC curve needs one accuracy for everyone, and the results of {listed(varying)} "
+            "vary with age or time."
+        )
     ill, shares = np.isin(people.states, people.diseased)[:, None], people.shares(scope)
     sums = Sums(Space(structure), scope, lambda _: [shares * ill, shares * ~ill])
     prevalence = float(sums.of(())[0])

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from dxecon.decision.markov.chain import clocks_read
 from dxecon.decision.moving import move
 from dxecon.decision.pathways.versions import readings
 from dxecon.decision.varying import each
@@ -77,7 +78,7 @@ def required_accuracy(run: Evaluation, name: str, price: float | None) -> Result
     test = structure.tests[place.choose(name, structure.tests, "test")]
     se, sp = map(test.accuracy.get, SIDES)
     users, others = with_and_without(structure, test)
-    if not (isinstance(se, str) and isinstance(sp, str)):
+    if not (isinstance(se, str) and isinstance(sp, str)) or clocks_read(run.scope.graph, [se, sp]):
         raise place.error(f"{name} needs one sensitivity and one specificity for this.")
     if not (users and others):
         raise place.error(f"this takes some strategies with {name}, and some without.")

@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from dxecon.decision.markov.chain import CLOCKS, clocks_read
 from dxecon.decision.pathways.versions import readings
 from dxecon.decision.people import PREVALENCE, ROW, STATE
 from dxecon.decision.structure import Structure
@@ -62,7 +63,8 @@ def _value(run: Evaluation, study: Study) -> tuple[pd.DataFrame, str]:
         varied, setting, note = new
         with warnings.catch_warnings(action="ignore", category=DxeconWarning):
             chances = [_chances(varied, setting, tests, where) for where in versions.values()]
-    if structure.own_versions(structure.joint.names(tests), structure.strategies):
+    read = structure.joint.names(tests)
+    if structure.own_versions(read, structure.strategies) or clocks_read(scope.graph, read):
         names = listed(structure.labels[test] for test in tests)
         done = f"the study does {names} {listed(versions, most=4)}"
         done += ", each in that many people." if len(versions) > 1 else "."
@@ -105,6 +107,8 @@ def _versions(run: Evaluation, tests: tuple[str, ...]) -> dict[str, Reading]:
         for count, (_, test, inner) in enumerate(readings(structure, scope, [strategy])):
             if test.name in tests:
                 own = (f"as in {strategy}", (strategy, count)) if is_changed else AS_WRITTEN
+                if not inner.changed.isdisjoint(CLOCKS):  # it differs from round to round
+                    own = f"as at age {inner['age'].item():g} in {strategy}", (strategy, count)
                 found.setdefault(uncertain(inner), own)
     # A version with nothing uncertain has nothing to teach.
     informative = [version for inputs, version in found.items() if inputs] or [AS_WRITTEN]
