@@ -11,13 +11,13 @@ A result is the interval between two such u, and the results of one measurement 
 theirs. Its chance given z is its usual chance times (F(high | z) - F(low | z)) / (high - low).
 """
 
-import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
+from dxecon.decision.markov.trace import N
 from dxecon.decision.people import by_state, in_states
 from dxecon.decision.testing.joint_results import Joint
 from dxecon.decision.testing.tests import FAILED, Test
@@ -83,12 +83,17 @@ class Persistence(Kind):
             )
 
 
-def _points(rho: float) -> Array:
+def step_of_z(rho: N) -> N:
     """For the trapezoid rule, whose error falls as exp(-2 pi^2 (width / step)^2).
 
-    The width is that of the normal density times a run of about four results.
+    The width is that of the normal density times a run of about four results. An export passes a
+    cell for `rho`.
     """
-    step = 0.9 / math.sqrt(1 + 4 * rho / (1 - rho))
+    return 0.9 / (1 + 4 * rho / (1 - rho)) ** 0.5
+
+
+def _points(rho: float) -> Array:
+    step = step_of_z(rho)
     count = int(FARTHEST / step)
     return np.linspace(-count * step, count * step, 2 * count + 1)
 
@@ -101,7 +106,7 @@ def persistence_of(joint: Joint, tests: Iterable[str], scope: Scope) -> Expressi
 
 
 @dataclass(frozen=True)
-class _Interval(Method):
+class Interval(Method):
     """The usual chances of a more positive result, and of one as positive: (2, state, row)."""
 
     joint: Joint
@@ -144,5 +149,5 @@ def tilt_of(joint: Joint, latent: Expression, seen: Sequence[tuple[str, str, Sco
     """The node of the `Tilt` of some tests' results, each with the scope in which it was done."""
     read = [(joint.tests[name], result, scope) for name, result, scope in seen if result != FAILED]
     read = [each for each in read if each[0].persistence]
-    intervals = (_Interval(joint, test, r, tuple(test.names)).reading(s) for test, r, s in read)
+    intervals = (Interval(joint, test, r, tuple(test.names)).reading(s) for test, r, s in read)
     return Tilt(tuple(test.measurement for test, _, _ in read)).of(latent, *intervals)

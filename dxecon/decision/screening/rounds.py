@@ -16,7 +16,7 @@ from dxecon.decision.screening.history import Slots
 from dxecon.decision.screening.persistence import tilt_of
 from dxecon.decision.screening.schedule import Timing
 from dxecon.decision.testing.joint_results import Joint
-from dxecon.graph.expressions.nodes import Expression, Kind
+from dxecon.graph.expressions.nodes import Expression, Kind, add_up
 from dxecon.graph.expressions.rows import Rows
 from dxecon.graph.scope import Scope
 from dxecon.graph.streams import Array
@@ -60,6 +60,14 @@ class Track:
             parts.append((tuple(amounts), is_positive))
         flow = self.flow.of(*chances_at_forks(joint, self.flow, scopes))
         return _Round(self, slots, tuple(parts)).of(flow, *args)
+
+    def entries(self, node: Expression) -> Iterator[tuple[Expression, dict[str, Expression]]]:
+        """From the node of its `Round`: each entry's `Tilt`, and its amount of each measure."""
+        assert isinstance(node.kind, _Round)
+        args = iter(node.args[1:])
+        for parts, _ in node.kind.entries:
+            tilt, own = next(args), [(measure, next(args)) for measure, _ in parts]
+            yield tilt, {m: add_up(a for measure, a in own if measure == m) for m in MEASURES}
 
 
 class Charge(NamedTuple):
