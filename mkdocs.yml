@@ -50,6 +50,7 @@ nav:
       - Model a pathway: pathways.md
       - Lifetime outcomes: lifetime.md
       - Screening programmes: screening.md
+      - The best schedule: schedules.md
       - Sensitivity analysis: sensitivity.md
       - Review a model: review.md
       - Word and redaction: word.md

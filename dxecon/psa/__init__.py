@@ -5,7 +5,7 @@ from dxecon.psa.external.reading import read_psa
 from dxecon.psa.results.frontier import incremental_table
 from dxecon.psa.results.result import Result
 from dxecon.psa.run import PSA, Run, evaluate
-from dxecon.psa.search.best_pathway import search
+from dxecon.psa.searching import search
 
 __all__ = [
     "PSA",

@@ -103,6 +103,8 @@ def fit_folder(out: Path, inputs: Collection[Path], force: bool) -> Destination:
 
 def search_folder(out: Path, model: Model, force: bool) -> Destination:
     names, likely = _files("search"), _files(_SEARCH_TABLES, _SEARCH_FIGURES)
+    if model.structure.programmes:
+        likely = _files("search_by_rounds", "search_ages search_rounds")
     return _folder(out, "search", names, likely, model_paths(model), force)
 
 

@@ -2,9 +2,9 @@
 
 import pytest
 from pytest import approx
+from test_programmes import two_rounds
 
 from dxecon import InputError, evaluate, load_run, write_report
-from tests.screening.test_programmes import two_rounds
 
 pytestmark = pytest.mark.filterwarnings("ignore::dxecon.DxeconWarning")
 

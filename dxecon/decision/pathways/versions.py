@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -15,11 +16,13 @@ from dxecon.decision.screening.schedule import Clocks
 from dxecon.decision.structure import Structure
 from dxecon.decision.testing.tests import Test
 from dxecon.errors import InputError, listed
+from dxecon.graph.declare import read_replacement
 from dxecon.graph.definitions import fixed
 from dxecon.graph.named_values import Value
 from dxecon.graph.scope import Scope
 from dxecon.graph.traits import Levels, having, kinds_of_people, level_name, levels_in
 from dxecon.spec.places import Place
+from dxecon.spec.sections.values import NewValue
 
 
 def opening_scope(structure: Structure, strategy: str, scope: Scope) -> Scope:
@@ -86,6 +89,17 @@ def numbers_as_values(numbers: Mapping[str, float], place: Place) -> dict[str, V
 def with_numbers(tree: Tree, numbers: Mapping[str, float], place: Place) -> Tree:
     """The same tree, in which these values are these numbers."""
     return Step(tree, replacements=numbers_as_values(numbers, place))
+
+
+def with_written(
+    tree: Tree, changes: Mapping[str, NewValue], place: Place, *, instead_of: Collection[str]
+) -> Tree:
+    """The same tree under these changes, with some names taken out of the `with` at its top."""
+    if isinstance(tree, Step) and tree.replacements:
+        kept = {name: value for name, value in tree.replacements.items() if name not in instead_of}
+        tree = replace(tree, replacements=kept)
+    new = {name: read_replacement(name, raw, place, stream=name) for name, raw in changes.items()}
+    return Step(tree, replacements=new)
 
 
 def readings(

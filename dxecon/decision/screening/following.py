@@ -105,15 +105,27 @@ class Following:
 
         `starts` is (start, true state, row). `healthy` drops people after a false positive.
         """
-        if (
-            not self.tracks
-            or (first := self.schedule[track := next(iter(self.tracks))].first()) is None
-        ):
-            return
-        people = self._at_the_start(starts)
-        due = {(first, track): _carried(history.between(0, first), people) if first else people}
+        track = next(iter(self.tracks), None)
+        if track is not None and (first := self.schedule[track].first()) is not None:
+            due = {(first, track): self.arriving(starts, history)}
+            yield from self.rounds_until(None, due, history, healthy=healthy)
+
+    def arriving(self, starts: Array, history: Valued) -> Array:
+        """Those who start so, at the first round."""
+        people, first = self._at_the_start(starts), next(iter(self.schedule.values())).first()
+        return _carried(history.between(0, first), people) if first else people
+
+    def rounds_until(
+        self,
+        end: int | None,
+        due: dict[tuple[int, str], Array],
+        history: Valued,
+        *,
+        healthy: Array | None = None,
+    ) -> Iterator[tuple[int, Round, Array]]:
+        """`rounds` before a cycle, of people by when and where they are due. `due` is kept so."""
         met: dict[str, int] = {}
-        while due:
+        while due and (end is None or min(due)[0] < end):
             cycle, track = key = min(due)
             people, own = due.pop(key), self._round(track, cycle)
             self._check_repeats(self.tracks[track], cycle, met)

@@ -41,6 +41,11 @@ class Programme:
         """The name of a value that is 1, unless results on the way in say something of z."""
         return f"{self.name}: {TILT}"
 
+    @property
+    def first_track(self) -> Track:
+        """That on which everyone starts."""
+        return next(iter(self.tracks.values()))
+
     @cached_property
     def tests(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(test for track in self.tracks.values() for test in track.tests))

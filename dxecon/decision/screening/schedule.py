@@ -86,7 +86,7 @@ class Timing:
         if not self.regular or self.regular[0] not in values.nodes:
             ages = (name for name in values.nodes if name.startswith(f"{self.whole}."))
             listed = {calendar.cycle_at(values, name) for name in ages}
-            return Rounds(sorted(cycle for cycle in listed if 0 <= cycle < calendar.cycles))
+            return Rounds(tuple(sorted(at for at in listed if 0 <= at < calendar.cycles)))
         first, last = (calendar.cycle_at(values, name) for name in self.regular[:2])
         every = calendar.cycle_at(values, self.regular[2], is_age=False)
         return Rounds(range(max(first, 0), min(last + 1, calendar.cycles)), every)
@@ -94,8 +94,12 @@ class Timing:
 
 @dataclass(frozen=True)
 class Rounds:
-    allowed: range | list[int]  # the cycles at which one can fall
+    allowed: range | tuple[int, ...]  # the cycles at which one can fall
     every: int = 1
+
+    @property
+    def is_regular(self) -> bool:
+        return isinstance(self.allowed, range)
 
     def first(self, earliest: int = 0) -> int | None:
         at = bisect_left(self.allowed, earliest)

@@ -40,6 +40,10 @@ class Prices(NamedTuple):
     def of(self, cost: Any, qalys: Any) -> Any:
         return self.qaly * qalys - self.money * cost
 
+    def rounding(self, cost: Any, qalys: Any) -> Any:
+        """A difference in net benefit that is only rounding error, at totals of this size."""
+        return 100 * TIE * self.of(-np.abs(cost), np.abs(qalys))
+
 
 class _Choices(NamedTuple):
     """Arrays of indices, whose last axis is the price."""

@@ -5,17 +5,13 @@ import logging
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from numbers import Integral
 
 import numpy as np
 import pandas as pd
 
-from dxecon.decision.model import Model, with_settings
 from dxecon.decision.structure import Structure
-from dxecon.decision.validity.faults import refuse_faults
 from dxecon.display import money
-from dxecon.errors import InputError, listed, plural
-from dxecon.graph.expressions.rows import Rows
+from dxecon.errors import listed, plural
 from dxecon.graph.scope import Scope
 from dxecon.graph.streams import Array, monte_carlo_error
 from dxecon.psa.operating_points.axis import extrapolations
@@ -25,7 +21,7 @@ from dxecon.psa.results.result import Context, Result
 from dxecon.psa.results.strategy_totals import costs_and_qalys
 from dxecon.psa.results.trees import tree_table
 from dxecon.psa.search import notes as search_notes
-from dxecon.psa.search.backward_induction import TIE, Point, Prices, Solver
+from dxecon.psa.search.backward_induction import Point, Prices, Solver
 from dxecon.psa.search.charges import charge_left_out
 from dxecon.psa.search.grid import Refiner, with_grid
 from dxecon.psa.search.plans import (
@@ -51,57 +47,6 @@ FRONTIER_WORK = 100_000_000  # positions x solutions
 REFINING_WORK = 100_000  # in the units of `search_grid.work`, for each headline
 REFINING_WORK_UNASKED = 6_000
 MOST_ENDINGS_DRAWN = 32
-
-
-def search(
-    model: Model,
-    *,
-    max_tests: int | None = None,
-    draws: int | None = None,
-    seed: int | None = None,
-    hold_points: bool = False,
-) -> Result:
-    """Find the pathway and operating points of highest expected net benefit.
-
-    A pathway does a test or takes an action, according to the results so far. A test that has a
-    curve is tried as modelled, at each point that a listed strategy fixes, and along the curve.
-
-    Parameters
-    ----------
-    model
-        The model whose tests and actions are combined.
-    max_tests
-        The most tests that one person has. Default: no limit.
-    draws, seed
-        Replace the model's own settings.
-    hold_points
-        Leave every test at the operating point that it has under ``tests``.
-
-    Returns
-    -------
-    Result
-        ``table`` has a row for each headline ``wtp``, whose ``pathway`` is a line of YAML to paste
-        under ``strategies``. Where ``leaves_out`` names a listed strategy, ``gain`` may come from
-        not bearing what that one is charged. ``details["frontier"]`` holds the best pathway
-        searched at every willingness to pay, ``details["points"]`` the grid of operating points,
-        ``details["tree"]`` the people at each node of the headline pathways that have up to 32
-        endings, and ``details["strategies"]`` the model's own strategies, with what puts any
-        ``outside`` the search. ``notes`` say what was searched.
-
-    Examples
-    --------
-    >>> best = search(load_model("model.yaml"), max_tests=2)
-    >>> best.table["pathway"][0]
-    """
-    model = with_settings(model, draws=draws, seed=seed)
-    refuse_faults(model)
-    structure = model.structure
-    scope = Scope(structure.graph, Rows(structure.settings.draws, structure.settings.seed))
-    costs_and_qalys(structure, scope)
-    for fault in scope.rows.faults.values():
-        raise InputError(fault)
-    found = best_pathways(structure, scope, max_tests=max_tests, hold_points=hold_points)
-    return replace(found, notes=(*found.notes, *scope.rows.notes.values()))
 
 
 def search_size(structure: Structure, max_tests: int | None = None) -> int:
@@ -226,7 +171,7 @@ def _evaluated(structure: Structure, scope: Scope, plans: Sequence[Plan]) -> lis
 def _best_of(points: Sequence[Point], price: Prices) -> Point:
     """The first that no other beats by more than rounding error."""
     top = max(points, key=lambda point: price.of(point.cost, point.qalys))
-    least = price.of(top.cost, top.qalys) - _rounding(price, top.cost, top.qalys) / 2
+    least = price.of(top.cost, top.qalys) - price.rounding(top.cost, top.qalys) / 2
     return next(point for point in points if price.of(point.cost, point.qalys) >= least)
 
 
@@ -241,16 +186,11 @@ def _ahead(
         prices = [*map(Prices, icers), Prices(1, 0)]
     better = np.zeros(len(cost), bool)
     for price in prices:
-        better |= price.of(cost, qalys) - price.of(*found).max() > _rounding(price, cost, qalys) / 2
+        better |= price.of(cost, qalys) - price.of(*found).max() > price.rounding(cost, qalys) / 2
     return list(itertools.compress(structure.strategies, better))
 
 
 def _checked_space(structure: Structure, max_tests: int | None) -> Space:
-    if structure.programmes:
-        raise InputError("The search chooses among tests that are done once, and not among rounds.")
-    whole = isinstance(max_tests, Integral) and not isinstance(max_tests, bool)
-    if max_tests is not None and not (whole and max_tests >= 0):
-        raise InputError(f"max_tests is {max_tests!r}, but must be a whole number, 0 or more.")
     if (space := Space(structure, max_tests)).size > MAX_POSITIONS:
         most = next(n for n in itertools.count() if search_size(structure, n + 1) > MAX_POSITIONS)
         raise (structure.place / "tests").error(
@@ -271,7 +211,7 @@ def _headlines(
         its = draws[:, list(found.strategies).index(pathway)]
         (cost, qalys), rival = mean(its), int(price.of(*mean(own)).argmax())
         gains = price.of(*(its - own[:, rival]))
-        tied = abs(mean(gains)) <= _rounding(price, cost, qalys)
+        tied = abs(mean(gains)) <= price.rounding(cost, qalys)
         rows.append(
             {
                 "wtp": wtp,
@@ -288,10 +228,6 @@ def _headlines(
             }
         )
     return pd.DataFrame(rows)
-
-
-def _rounding(price: Prices, cost: Array | float, qalys: Array | float) -> Array:
-    return 100 * TIE * price.of(-np.abs(cost), np.abs(qalys))
 
 
 def _frontier(structure: Structure, points: Sequence[Point]) -> pd.DataFrame:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from dxecon.errors import InputError
 from dxecon.graph.population_average import open_settings
 from dxecon.graph.scope import Scope
-from dxecon.psa.search.backward_induction import TIE, Point, Prices
+from dxecon.psa.search.backward_induction import Point, Prices
 from dxecon.psa.search.pattern_sums import independent_groups, one_pass
 from dxecon.psa.search.plans import Plan, tests_in
 from dxecon.psa.search.points import PointAxis
@@ -131,7 +131,7 @@ class Refiner:
         except InputError:  # the model has no value at any of these points
             return best
         gain = price.of(found.cost - best.cost, found.qalys - best.qalys)
-        return found if gain > 100 * TIE * price.of(-abs(best.cost), abs(best.qalys)) else best
+        return found if gain > price.rounding(best.cost, best.qalys) else best
 
     def _beside(self, axis: PointAxis, used: dict[str, Options], away: float) -> list[float]:
         centres = [point for point in used[axis.name] if point is not None]

@@ -51,16 +51,27 @@ class Plan:
 
 def as_yaml(structure: Structure, plan: Plan) -> str:
     """One line that can stand after a strategy's name in the model file."""
+    return in_one_line(_written(structure, plan))
+
+
+def _written(structure: Structure, plan: Plan) -> object:
     if not plan.branches and not plan.points:
-        return _scalar(plan.step)
-    keys = [f"{'test' if plan.branches else 'action'}: {_scalar(plan.step)}"]
+        return plan.step
+    keys: dict[str, object] = {"test" if plan.branches else "action": plan.step}
     if plan.points:
-        points = ", ".join(f"{name}: {in_full(point)}" for name, point in plan.points)
-        keys.append(f"with: {{{points}}}")
-    keys += [
-        f"{_scalar(key)}: {as_yaml(structure, then)}" for key, then in _routes(structure, plan)
-    ]
-    return f"{{{', '.join(keys)}}}"
+        keys["with"] = dict(plan.points)
+    return keys | {key: _written(structure, then) for key, then in _routes(structure, plan)}
+
+
+def in_one_line(raw: object) -> str:
+    """A part of a model file, as YAML."""
+    if isinstance(raw, Mapping):
+        return f"{{{', '.join(f'{_scalar(k)}: {in_one_line(v)}' for k, v in raw.items())}}}"
+    if isinstance(raw, list):
+        return f"[{', '.join(map(in_one_line, raw))}]"
+    if isinstance(raw, float):
+        return in_full(raw)
+    return _scalar(raw) if isinstance(raw, str) else json.dumps(raw, default=float)
 
 
 def in_full(point: float) -> str:
@@ -70,7 +81,7 @@ def in_full(point: float) -> str:
 
 @cache
 def _scalar(text: str) -> str:
-    plain = text.isidentifier() and text.lower() not in _YAML_WORDS
+    plain = all(map(str.isidentifier, text.split("."))) and text.lower() not in _YAML_WORDS
     return text if plain else json.dumps(text, ensure_ascii=False)
 
 

@@ -53,6 +53,8 @@ def better_pathway(run: Run) -> str | None:
 @computed_once
 def _searched(run: Evaluation) -> Result | str:
     """The search on a run's draws, or why none was made."""
+    if run.structure.programmes:
+        return "No search was made. dxecon search finds the best ages for a programme's rounds."
     if search_size(run.structure) > MOST_POSITIONS_UNASKED:
         return "These tests are too many to search unasked. Run dxecon search on the model."
     try:
