@@ -146,7 +146,7 @@ def _replaced(
         apart = place.keys[:1] == ("subgroups",)
         stream = f"{place.keys[1]}: {name}" if apart else name
         value = read_replacement(name, parse_as(NewValue, raw, place), place, stream=stream)
-        check_target(name, value, as_written.values.get(name))
+        check_target(value, as_written.values.get(name))
         if old := graph.values.get(name):
             value = replace(
                 value,

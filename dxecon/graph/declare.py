@@ -261,7 +261,7 @@ class Declarations:
             replacements.clear()
             replacements |= {_target(graph, name, place / name): v for name, v in written.items()}
             for name, value in replacements.items():
-                check_target(name, value, self.values.get(name))
+                check_target(value, self.values.get(name))
                 if graph.hides_replacement(name, as_written):
                     replacements[name] = replace(value, confidential=True)
             expanded = graph.expand(replacements)

@@ -47,11 +47,11 @@ def members_of(node: Expression) -> Sequence[Expression] | None:
     return None if given.kind.written.members is None else given.args
 
 
-def check_target(name: str, value: Value, old: Value | None) -> None:
+def check_target(value: Value, old: Value | None) -> None:
     """Refuse a list in the place of a value that is one number."""
     takes_a_list = old is not None and isinstance(old.definition, Listed)
     if isinstance(value.definition, Listed) and not takes_a_list:
         raise value.place.error(
-            f"{name} takes one number, distribution or formula, and this is a list. Only the "
-            "`ages` of a track take a list. To try several values, use `for` or a sweep."
+            "expected a number, a distribution or a formula, but found a list. Only the `ages` of "
+            "a track take one. To try several values, use `for` or a sweep."
         )

@@ -41,7 +41,7 @@ def test_a_family_may_give_the_list_or_its_members():
 @pytest.mark.parametrize(
     ("replacements", "cause"),
     [
-        ({"Stool.cost": [1, 2]}, "Stool.cost takes one number.*this is a list"),
+        ({"Stool.cost": [1, 2]}, "Stool.cost: expected a number.*but found a list"),
         ({AGES: [60, 61.5]}, "ages.2 is 61.5, but a round must fall on the start of a cycle"),
         ({AGES: [60, "uniform(61, 62)"]}, "cannot be uncertain"),
         ({AGES: [60], EVERY: 1}, "every has no effect"),
