@@ -5,6 +5,7 @@ strong, so that a few thousand simulated people can tell a right answer from a w
 """
 
 import random
+import re
 
 OPTIONS = (
     *("half-yearly", "tunnel", "return", "benign", "regression", "death undiagnosed"),
@@ -16,6 +17,11 @@ OPTIONS = (
 
 def random_programme(seed):
     return Generator(seed).model()
+
+
+def random_programme_of_a_marker(seed, evidence):
+    """With rules, dependence and cut-offs. `evidence` is a marker's, and odd seeds have rates."""
+    return MarkerGenerator(seed).model() | {"evidence": {"review": evidence}}
 
 
 class Generator:
@@ -249,3 +255,76 @@ class Generator:
             "Every {n}": family | screened,
             "Tested first": self.stool_node(positive, screened, negative),
         }
+
+
+class MarkerGenerator(Generator):
+    """Stool and Strong are two cut-offs of one marker, and Scope and Scan depend on each other."""
+
+    def __init__(self, seed):
+        super().__init__(seed)
+        self.of_rates = seed % 2 == 1
+        self.options -= {"three results", "failure", "persistent scope"}
+        self.options -= {"tunnel"} if self.of_rates else set()
+
+    def model(self):
+        model, between = super().model(), self.between
+        model["settings"]["draws"] = 3
+        marker = model["tests"]["Stool"]
+        plain = {"sensitivity": between(0.4, 0.7), "specificity": between(0.7, 0.9), "cost": 90}
+        model["tests"] |= {
+            "Strong": marker | {"cutoff": between(30, 45)},
+            "Breath": plain | {"persistence": between(0.3, 0.7)},
+            "Scan": plain | {"persistence": 0},
+        }
+        pair = {"tests": ["Scope", "Scan"], "latent_correlation": between(0.6, 0.9)}
+        if self.of_rates:
+            model["parameters"]["p_other"] = self.by_cycle(model["parameters"]["p_other"])
+        return model | {"dependence": {"pair": pair}}
+
+    def stool_test(self):
+        usual = super().stool_test()
+        own = {key: usual[key] for key in ("cost", "persistence")}
+        return own | {"evidence": "review", "cutoff": self.between(16, 22)}
+
+    def rule(self, first, second):
+        words = self.random.choice([" or ", " and ", " or not "])
+        return {"rule": first + words + second, "parallel": self.random.random() < 0.3}
+
+    def pathways(self):
+        pathways = super().pathways()
+        confirm = pathways["confirm"]
+        del confirm["test"]
+        confirm |= self.rule("Scope", "Scan")
+        strong = {"test": "Strong", "positive": "confirm", "negative": "watch"}
+        first = self.rule("Stool", "Breath") | {"positive": strong, "negative": "discharge"}
+        pathways["invite"]["then"] = first
+        return pathways
+
+    def programme(self):
+        programme = super().programme()
+        older = f"age >= {self.age_after(2, 4)}"
+        by_age = f"ifelse({older}, {self.between(12, 16)}, {self.between(22, 28)})"
+        for track, cutoff in {"routine": by_age, "recall": self.between(40, 55)}.items():
+            own = {"with": {"Stool.cutoff": cutoff}, "pathway": "invite"}
+            programme["tracks"][track]["pathway"] = own
+        return programme
+
+    def markov(self):
+        markov = super().markov()
+        if not self.of_rates:
+            return markov
+        del markov["counting"]
+        for state in (state for state in markov["states"].values() if "to" in state):
+            state["utility"] = self.by_cycle(state["utility"])
+            state["to"] = {to: self.as_rate(move) for to, move in state["to"].items()}
+        return markov
+
+    def as_rate(self, move):
+        if isinstance(move, dict):
+            return {key.replace("probability", "rate"): value for key, value in move.items()}
+        return move if move == "rest" else {"rate": move}
+
+    def by_cycle(self, formula):
+        """The same at the start of each cycle, and level within it."""
+        text = re.sub(r"\bage\b", f"({self.start_age} + time)", str(formula))
+        return text.replace("time", f"(cycle - 1) * {self.years}")

@@ -1,13 +1,14 @@
 """Screening programmes by microsimulation: one person, one cycle and one test at a time.
 
-This reads the dicts that `Model` takes, and uses nothing of dxecon. It knows only fixed numbers,
-Markov models of probabilities, and pathways made of nodes.
+This reads the dicts that `Model` takes, and uses nothing of dxecon. It knows only fixed numbers
+and the draws of one marker's synthesis, and no rate that changes within a cycle.
 """
 
 import copy
 import itertools
 import math
 import random
+import re
 from collections import Counter, defaultdict
 from functools import cache, cached_property, partial
 from typing import NamedTuple
@@ -20,18 +21,20 @@ WEIGHT_OF_START = {"start": 1, "trapezoid": 0.5, "end": 0}
 class Person(NamedTuple):
     """What a person keeps under every strategy."""
 
-    levels: tuple  # (trait, level) pairs
+    levels: tuple  # (trait, level) pairs, and the draw of any evidence
     state: str
-    z: dict  # by test
-    fortunes: list  # for each cycle, the uniform number that chooses the Markov move
+    z: dict  # by measurement
+    fortunes: list  # for each cycle, the uniform number that chooses the Markov moves
 
 
-def simulate(model, people, seed):
+def simulate(model, people, seed, draws=({},)):
     """For each (strategy, measure), how many people had each amount. Zeros may be left out.
 
     A measure is a column of the table of programmes, an (age, column) of the table of rounds,
-    `cost`, `qalys`, or `extra_cost` or `extra_qalys` against the first strategy.
+    `cost`, `qalys`, or `extra_cost` or `extra_qalys` against the first strategy. Each person
+    takes one of the `draws`, which hold the parameters of the evidence.
     """
+    model = model | {"draws": draws}
     generator = random.Random(seed)
     strategies = {name: Strategy(*rest, generator) for name, *rest in members(model)}
     tallies = {name: Counter() for name in strategies}
@@ -56,7 +59,7 @@ def members(model):
         lists = node.get("for", {})
         for values in itertools.product(*lists.values()):
             variables = dict(zip(lists, values, strict=True))
-            own = copy.deepcopy(model)
+            own = model | {"programmes": copy.deepcopy(model["programmes"])}
             for place, value in node.get("with", {}).items():
                 *path, key = place.split(".")
                 entry = own["programmes"]
@@ -71,12 +74,20 @@ def new_person(model, generator):
         return pick(with_rest(shares), generator.random())
 
     (markov,) = model["markov"].values()
+    levels = [(name, draw(shares)) for name, shares in model.get("traits", {}).items()]
+    if "evidence" in model:
+        levels.append(("draw", generator.randrange(len(model["draws"]))))
     return Person(
-        levels=tuple((name, draw(shares)) for name, shares in model.get("traits", {}).items()),
+        levels=tuple(levels),
         state=draw(model["states"]),
-        z={test: generator.gauss() for test in model["tests"]},
+        z={measurement_of(model, test): generator.gauss() for test in model["tests"]},
         fortunes=[generator.random() for _ in range(markov["cycles"])],
     )
+
+
+def measurement_of(model, test):
+    """Cut-offs of one marker read the same."""
+    return model["tests"][test].get("evidence", test)
 
 
 def with_rest(chances):
@@ -137,6 +148,11 @@ class Situation:
         return with_rest(chances)
 
     @cached_property
+    def rates(self):
+        moves = self.entry["to"].items()
+        return {state: self.number(move["rate"]) for state, move in moves if move != "rest"}
+
+    @cached_property
     def tolls(self):
         moves = self.entry.get("to", {}).items()
         return {state: self.amounts(move) for state, move in moves if isinstance(move, dict)}
@@ -144,19 +160,27 @@ class Situation:
     def amounts(self, entry):
         return self.number(entry.get("cost", 0)), self.number(entry.get("qalys", 0))
 
-    def test(self, name):
-        if name not in self.known_tests:
-            test = self.model["tests"][name]
-            self.known_tests[name] = (
+    def test(self, name, cutoff):
+        """`cutoff` is any that a `with` has given it."""
+        if (name, cutoff) not in self.known_tests:
+            test = self.model["tests"][name] | ({"cutoff": cutoff} if cutoff else {})
+            self.known_tests[name, cutoff] = (
                 self.amounts(test),
                 self.number(test.get("failure", 0)),
                 self.number(test["persistence"]),
                 self.chances_of_results(test),
             )
-        return self.known_tests[name]
+        return self.known_tests[name, cutoff]
 
     def chances_of_results(self, test):
-        if "results" in test:
+        if "evidence" in test:
+            # The marker's logarithm is logistic in each group, as in Jones et al. (2019).
+            draw = self.model["draws"][self.level_of["draw"]]
+            group = "diseased" if self.state in self.model["settings"]["diseased"] else "healthy"
+            above = math.log(self.number(test["cutoff"])) - draw[f"mean_location_{group}"]
+            odds = math.exp(above / math.exp(draw[f"mean_log_scale_{group}"]))
+            chances = {"positive": 1 / (1 + odds), "negative": "rest"}
+        elif "results" in test:
             chances = {name: self.number(p) for name, p in test["results"][self.state].items()}
         elif self.state in self.model["settings"]["diseased"]:
             chances = {"positive": self.number(test["sensitivity"]), "negative": "rest"}
@@ -171,6 +195,56 @@ def compiled(formula):
     return compile(formula.replace("^", "**"), "formula", "eval")
 
 
+class Visit:
+    """One person's way down one pathway, on which no measurement is made twice."""
+
+    def __init__(self, strategy, person, now, charge):
+        self.model, self.generator = strategy.model, strategy.generator
+        self.person, self.now, self.charge = person, now, charge
+        self.results, self.scores, self.shared, self.changes = {}, {}, {}, {}
+        self.done = []  # a second cut-off of a marker is read, but is no new test
+
+    def __getitem__(self, test):
+        """A name in a rule. Python's `and` and `or` stop when they are decided, as a rule does."""
+        return self.result(test) == "positive"
+
+    def result(self, test):
+        """A latent score is part the person's own and part new, and the highest are positive.
+
+        So a result or a more positive one, whose usual chance is p, has the chance
+        Phi((Phi^-1(p) + sqrt(rho) z) / sqrt(1 - rho)).
+        """
+        if test in self.results:
+            return self.results[test]
+        amounts, failure, rho, chances = self.now.test(test, self.changes.get(f"{test}.cutoff"))
+        if (measurement := measurement_of(self.model, test)) not in self.scores:
+            self.charge(amounts)
+            self.done.append(test)
+            has_failed = self.generator.random() < failure
+            self.scores[measurement] = (
+                None if has_failed else mixed(self.person.z[measurement], self.noise(test), rho)
+            )
+        score = self.scores[measurement]
+        self.results[test] = "failed" if score is None else pick(chances, share_above(score))
+        return self.results[test]
+
+    def noise(self, test):
+        """The tests of a `dependence` entry share a part of it."""
+        for name, entry in self.model.get("dependence", {}).items():
+            if test in entry["tests"]:
+                shared = self.shared.setdefault(name, self.generator.gauss())
+                return mixed(shared, self.generator.gauss(), entry["latent_correlation"])
+        return self.generator.gauss()
+
+
+def mixed(shared, own, correlation):
+    return math.sqrt(correlation) * shared + math.sqrt(1 - correlation) * own
+
+
+def share_above(score):
+    return math.erfc(score / math.sqrt(2)) / 2
+
+
 class Strategy:
     def __init__(self, pathway, model, generator):
         self.pathway, self.model, self.generator = pathway, model, generator
@@ -178,8 +252,7 @@ class Strategy:
         self.start_age, self.years = self.markov["start_age"], self.markov.get("cycle_years", 1)
         self.weight_of_start = WEIGHT_OF_START[self.markov.get("counting", "trapezoid")]
         rates = model["settings"].get("discount", {"costs": 0.035, "qalys": 0.035})
-        times = [k * self.years for k in range(self.markov["cycles"] + 1)]
-        self.discounts = [((1 + rates["costs"]) ** -t, (1 + rates["qalys"]) ** -t) for t in times]
+        self.discounts = [(1 + rates[measure]) ** -self.years for measure in ("costs", "qalys")]
 
         states = self.markov["states"]
         self.true_states, self.diseased = set(model["states"]), set(model["settings"]["diseased"])
@@ -206,47 +279,35 @@ class Strategy:
         return record
 
     def charge(self, record, amounts, cycles_gone):
-        for_costs, for_qalys = self.discounts[cycles_gone]
-        record["cost"] += amounts[0] * for_costs
-        record["qalys"] += amounts[1] * for_qalys
+        for_costs, for_qalys = self.discounts
+        record["cost"] += amounts[0] * for_costs**cycles_gone
+        record["qalys"] += amounts[1] * for_qalys**cycles_gone
 
     def walk(self, node, person, now, record, cycles_gone):
-        """Go down a pathway. Give its end, and the result of each test that was done."""
-        results = {}
+        """Go down a pathway. Give its end, and the `Visit`."""
+        visit = Visit(self, person, now, partial(self.charge, record, cycles_gone=cycles_gone))
         while True:
             if isinstance(node, str):
                 if node not in self.model["pathways"]:
-                    return node, results
+                    return node, visit
                 node = self.model["pathways"][node]
                 continue
             if "cost" in node or "qalys" in node:
-                self.charge(record, now.amounts(node), cycles_gone)
+                visit.charge(now.amounts(node))
             if "programme" in node:
-                return node, results
+                return node, visit
+            visit.changes |= node.get("with", {})
             if "chance" in node:
                 happens = self.generator.random() < now.number(node["chance"])
                 node = node["then" if happens else "else"]
             elif "test" in node:
-                test = node["test"]
-                if test not in results:
-                    amounts, *accuracy = now.test(test)
-                    self.charge(record, amounts, cycles_gone)
-                    results[test] = self.result(person.z[test], *accuracy)
-                node = node[results[test]]
+                node = node[visit.result(node["test"])]
+            elif "rule" in node:
+                for test in re.findall(r"[A-Z]\w*", node["rule"]) if node.get("parallel") else ():
+                    visit.result(test)
+                node = node["positive" if eval(compiled(node["rule"]), {}, visit) else "negative"]
             else:
                 node = node.get("action") or node["pathway"]
-
-    def result(self, z, failure, persistence, chances):
-        """A latent score is part the person's own and part new, and the highest are positive.
-
-        So a result or a more positive one, whose usual chance is p, has the chance
-        Phi((Phi^-1(p) + sqrt(rho) z) / sqrt(1 - rho)).
-        """
-        if self.generator.random() < failure:
-            return "failed"
-        score = math.sqrt(persistence) * z + math.sqrt(1 - persistence) * self.generator.gauss()
-        share_with_higher_scores = math.erfc(score / math.sqrt(2)) / 2
-        return pick(chances, share_with_higher_scores)
 
     def live(self, person, programme, record):
         """Follow a person through a programme. Give their life years, and times as a case."""
@@ -254,10 +315,8 @@ class Strategy:
         track = next(iter(tracks.values()), None)
         due = next_round(track, None, self.start_age) if track else None
         state, stage = person.state, 1
-        life_years = died_undiagnosed = 0
-        at_start = self.years * self.weight_of_start
-        at_end = self.years - at_start
-        for cycle, fortune in enumerate(person.fortunes, 1):
+        pass_cycle = self.in_steps if "counting" in self.markov else self.in_continuous_time
+        for cycle in range(1, len(person.fortunes) + 1):
             now = self.situation(person.levels, state, cycle, stage)
             if now.clocks["age"] == due:
                 if state in self.true_states:
@@ -270,39 +329,67 @@ class Strategy:
                 due = next_round(track, due, self.start_age) if track else None
             if not now.alive:
                 break
+            state, stage = pass_cycle(person, now, record)
+        cases = record["found"] + record["surfaced"] + record.pop("died undiagnosed", 0)
+        return record.pop("life years", 0), cases
 
-            life_years += at_start
-            self.charge(record, (now.cost * at_start, now.utility * at_start), cycle - 1)
-            entered = pick(now.moves, fortune)
-            if entered in now.tolls:
-                self.charge(record, now.tolls[entered], cycle)
-            if entered in self.dead:
-                record[f"deaths.{entered}"] += 1
-                if state in self.diseased and entered in self.dead_of_disease:
-                    died_undiagnosed += 1
+    def in_steps(self, person, now, record):
+        """Pass a cycle with one move, at its end. Give the state then, and the cycle in it."""
+        cycle, stage = now.clocks["cycle"], now.clocks["cycle_in_state"]
+        at_start = self.years * self.weight_of_start
+        self.spend(record, now, at_start, cycle - 1)
+        entered = pick(now.moves, person.fortunes[cycle - 1])
+        self.enter(record, now, entered, cycle)
+        stage = min(stage + 1, now.entry.get("tunnel", 1)) if entered == now.state else 1
+        if entered not in self.dead:
+            then = self.situation(person.levels, entered, cycle, stage)
+            self.spend(record, then, self.years - at_start, cycle)
+        return entered, stage
+
+    def in_continuous_time(self, person, now, record):
+        """The same with any number of moves, each after an exponential wait."""
+        cycle = now.clocks["cycle"]
+        gone, fortune = cycle - 1, random.Random(person.fortunes[cycle - 1])
+        while now.alive:
+            total = sum(now.rates.values())
+            until = min(gone + fortune.expovariate(total * self.years), cycle)
+            # The discount factor at a uniform moment of the stay has the mean of its integral.
+            self.spend(record, now, (until - gone) * self.years, fortune.uniform(gone, until))
+            if (gone := until) == cycle:
                 break
-            if state in self.diseased and entered not in self.true_states:
-                record["surfaced"] += 1
-            stage = min(stage + 1, now.entry.get("tunnel", 1)) if entered == state else 1
-            state = entered
-            then = self.situation(person.levels, state, cycle, stage)
-            life_years += at_end
-            self.charge(record, (then.cost * at_end, then.utility * at_end), cycle)
-        return life_years, record["found"] + record["surfaced"] + died_undiagnosed
+            entered = pick(now.rates, total * fortune.random())
+            self.enter(record, now, entered, gone)
+            now = self.situation(person.levels, entered, cycle, 1)
+        return now.state, 1
+
+    def spend(self, record, now, years, cycles_gone):
+        record["life years"] += years
+        self.charge(record, (now.cost * years, now.utility * years), cycles_gone)
+
+    def enter(self, record, now, entered, cycles_gone):
+        if entered in now.tolls:
+            self.charge(record, now.tolls[entered], cycles_gone)
+        if entered in self.dead:
+            record[f"deaths.{entered}"] += 1
+            if now.state in self.diseased and entered in self.dead_of_disease:
+                record["died undiagnosed"] += 1
+        elif now.state in self.diseased and entered not in self.true_states:
+            record["surfaced"] += 1
 
     def screen(self, person, now, track, programme, record):
         """Take a person through one round, and give the action at its end."""
         age, cycles_gone = now.clocks["age"], now.clocks["cycle"] - 1
-        name, results = self.walk(track["pathway"], person, now, record, cycles_gone)
+        name, visit = self.walk(track["pathway"], person, now, record, cycles_gone)
         action = programme["actions"][name]
         self.charge(record, now.amounts(action), cycles_gone)
         record["invitations"] += 1
         record[age, "invited"] += 1
         record[age, f"{now.state}.{name}"] += 1
-        for test, result in results.items():
+        for test in visit.done:
             record[f"tests.{test}"] += 1
             record[age, f"tests.{test}"] += 1
             record[age, f"{now.state}.{test}"] += 1
+        for result in visit.results.values():
             is_false = result in ("positive", "high") and now.state not in self.diseased
             if is_false and not record["false_positives"]:
                 record["false_positives"] = record[age, "first_false_positives"] = 1

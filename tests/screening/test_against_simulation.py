@@ -9,27 +9,27 @@ import os
 
 import pytest
 from monte_carlo import misses
-from random_programmes import random_programme
+from random_programmes import random_programme, random_programme_of_a_marker
 from scipy import special
 from simulated_people import simulate
 
 from dxecon import Model, evaluate
+from dxecon.synthesis import make_evidence
 
 # The horizons are short, and the draws few.
 pytestmark = pytest.mark.filterwarnings("ignore::dxecon.DxeconWarning")
 
 QUICK, SLOW = 3, 4
-MODELS = max(QUICK + SLOW, int(os.environ.get("DXECON_MODELS", "0")))
+MORE = int(os.environ.get("DXECON_MODELS", "0"))
+MODELS = max(QUICK + SLOW, MORE)
 SEEDS = [*range(QUICK), *(pytest.param(s, marks=pytest.mark.slow) for s in range(QUICK, MODELS))]
 PEOPLE = 4000
 ROUNDING = 1e-12
 
 
-def calculated(model):
+def calculated(run, totals):
     """dxecon's mean for one person, under the keys that `simulate` gives."""
-    run = evaluate(Model(**model))
-    means = {}
-    totals = run.deterministic().table.set_index("strategy")
+    means, totals = {}, totals.table.set_index("strategy")
     for measure in ("cost", "qalys"):
         for strategy, mean in totals[measure].items():
             means[strategy, measure] = mean
@@ -82,7 +82,21 @@ def gaps(simulated, means, people):
 @pytest.mark.parametrize("seed", SEEDS)
 def test_costs_qalys_and_every_column_of_both_tables(seed):
     model = random_programme(seed)
-    assert not misses(gaps(simulate(model, PEOPLE, seed), calculated(model), PEOPLE))
+    run = evaluate(Model(**model))
+    means = calculated(run, run.deterministic())
+    assert not misses(gaps(simulate(model, PEOPLE, seed), means, PEOPLE))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(max(2, MORE)))
+def test_rules_cutoffs_dependence_evidence_and_rates(seed, case_studies):
+    studies = case_studies / "cutoff" / "simulated_studies.csv"
+    evidence = make_evidence(studies=studies, model="cutoffs", method="ml")
+    model = random_programme_of_a_marker(seed, evidence)
+    run = evaluate(Model(**model))
+    draws = run.draws.rename(columns=lambda name: name.removeprefix("review.")).to_dict("records")
+    means = calculated(run, run.incremental())
+    assert not misses(gaps(simulate(model, PEOPLE, seed, draws), means, PEOPLE))
 
 
 def entries_within(entry):
