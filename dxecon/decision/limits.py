@@ -3,12 +3,11 @@
 import math
 from graphlib import TopologicalSorter
 
-from dxecon.decision.structure import Structure
+from dxecon.decision.structure import MAX_RESULTS, Structure
 from dxecon.graph.named_values import Graph
 from dxecon.spec.places import Place
 
 # On what is held in memory.
-MAX_RESULTS = 40_000_000
 MAX_INPUTS = 100_000_000
 MAX_TABLE_ROWS = 2_000_000
 # On what takes time.
@@ -24,7 +23,7 @@ def check_run(structure: Structure, variants: int = 0) -> None:
     """
     settings, root = structure.settings, structure.place
     place, states = root / "settings" / "draws", len(structure.people.states)
-    draws, strategies = (settings.draws, "draws"), (len(structure.strategies), "strategies")
+    draws, strategies = (structure.draws, "draws"), (len(structure.strategies), "strategies")
     wtps = len(settings.wtp), "values of wtp"
     place.limit(MAX_RESULTS, strategies, draws)
     place.limit(MAX_RESULTS, (states, "states"), (states, "states"), draws)

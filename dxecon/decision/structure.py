@@ -27,6 +27,9 @@ from dxecon.spec.places import Place
 from dxecon.spec.sections.analyses import Research
 from dxecon.spec.sections.settings import About, Settings
 
+# Strategies times draws: the most that are held, and that are made unasked where all are alike.
+MAX_RESULTS, MOST_COPIES = 40_000_000, 600_000
+
 
 @dataclass(frozen=True, eq=False)
 class Structure:
@@ -60,6 +63,16 @@ class Structure:
     @property
     def comparator(self) -> str:
         return self.settings.comparator or next(iter(self.strategies))
+
+    @cached_property
+    def draws(self) -> int:
+        """How many to make. Many strategies with nothing uncertain get one, as all would agree."""
+        asked = self.settings.draws
+        most = MAX_RESULTS if self.settings.given("draws") else MOST_COPIES
+        if asked * len(self.strategies) <= most:
+            return asked
+        values = (self.graph.values, *map(self.graph.expand, self._withs))
+        return asked if any(value.random for own in values for value in own.values()) else 1
 
     @property
     def positive(self) -> list[str]:

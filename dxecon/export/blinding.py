@@ -29,10 +29,10 @@ from dxecon.graph.scope import Scope
 from dxecon.graph.streams import Array
 from dxecon.psa.evaluation import Evaluation
 from dxecon.psa.operating_points.axis import extrapolations
+from dxecon.psa.results.leading import MOST_FEATURED
 from dxecon.psa.results.result import Context
 from dxecon.psa.results.strategy_totals import costs_and_qalys
 from dxecon.psa.run import Run
-from dxecon.psa.simulation import MOST_FEATURED
 from dxecon.spec.sections.values import JOINTS
 
 T = TypeVar("T")
@@ -142,7 +142,7 @@ def _check_blind(structure: Structure) -> None:
 def of_model(model: Model, like: Run, remarks: Iterable[str] = ()) -> "Blinded":
     """`like` lends the draws of the evidence that the two share, and nothing else."""
     structure, settings = model.structure, model.structure.settings
-    scope = Scope(structure.graph, rows := Rows(settings.draws, settings.seed))
+    scope = Scope(structure.graph, rows := Rows(structure.draws, settings.seed))
     for name, evidence in like.model.structure.evidence.items():
         if (
             evidence.sampler is structure.evidence[name].sampler

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterable
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -31,6 +32,9 @@ from dxecon.spec.records import parse_as
 from dxecon.spec.sections.grids import WtpGrid
 
 logger = logging.getLogger(__name__)
+
+MOST_CONTENDERS = 500
+PROGRAMME_WEIGHT = 7  # about how many decision trees take as long as one programme
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -85,6 +89,44 @@ class Evaluation(Simulation):
         }
         return pd.DataFrame(uncertain)
 
+    @cached_property
+    def results_at_means(self) -> Array:
+        """Cost and QALYs with each input at its mean: (2, strategy, 1)."""
+        return costs_and_qalys(self.structure, self.at_means)
+
+    @cached_property
+    def contenders(self) -> Self:
+        """For an analysis that evaluates the model many times: only the leading ones of very many.
+
+        Its result must then say so, as `among_contenders` does.
+        """
+        programmes = sum(map(bool, map(self.structure.programmes_of, self.strategies)))
+        is_costly = len(self.strategies) + PROGRAMME_WEIGHT * programmes > MOST_CONTENDERS
+        return self.among(self.context.leading) if is_costly and self.context.leading else self
+
+    def among_contenders(self, sentence: str) -> list[str]:
+        """A note if `contenders` are not all. `{}` in the sentence stands for who they are."""
+        if self.contenders is self:
+            return []
+        some, every = len(self.contenders.strategies), len(self.strategies)
+        return [sentence.format(f"the {some} leading strategies of {every:,}")]
+
+    def among(self, strategies: Iterable[str]) -> Self:
+        """The same draws of these strategies and the comparator alone."""
+        rows = sorted(set(self.positions([self.comparator, *strategies])))
+        if len(rows) == len(self.strategies):
+            return self
+        names, structure = tuple(self.strategies[at] for at in rows), self.structure
+        model = copy(self.model)
+        model.structure = replace(
+            structure,
+            strategies={name: structure.strategies[name] for name in names},
+            settings=structure.settings.model_copy(update={"comparator": self.comparator}),
+        )
+        return replace(
+            self, model=model, strategies=names, cost=self.cost[rows], qalys=self.qalys[rows]
+        )
+
     def chosen_wtp(self, wtp: float | None) -> float:
         """The willingness to pay that was asked for, checked; or else the leading one."""
         return self.wtp[0] if wtp is None else parse_as(WtpGrid, [wtp], Place(Origin("wtp")))[0]
@@ -130,15 +172,16 @@ class Evaluation(Simulation):
         return replace(self, cost=cost, qalys=qalys, scope=scope, given_inputs=None)
 
 
-def evaluate_model(model: Model, *, like: Evaluation | None = None) -> Evaluation:
+def evaluate_model(model: Model, *, like: Evaluation | None = None, draws: int = 0) -> Evaluation:
     """Draw a model's inputs and find its results, with no warning and no search for `faults`.
 
-    `like` lends the draws of any evidence that the two models share.
+    `like` lends the draws of any evidence that the two models share. `draws` is the number
+    that a saved run made.
     """
     structure = model.structure
     check_size(model)
     notes = [*structure.notes, *check_actions(structure)]
-    rows = Rows(structure.settings.draws, structure.settings.seed)
+    rows = Rows(draws or structure.draws, structure.settings.seed)
     if like is None:
         logger.info("Evaluating %s", plural(len(structure.strategies), "strategy", "strategies"))
     elif like.scope.rows == rows:

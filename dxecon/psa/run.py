@@ -18,8 +18,8 @@ from dxecon.psa.results import breakdown, cost_effectiveness, frontier, programm
 from dxecon.psa.results.accuracy import accuracy
 from dxecon.psa.results.combined_roc import combined_roc
 from dxecon.psa.results.inputs import input_tables
+from dxecon.psa.results.leading import abridged
 from dxecon.psa.results.result import Result
-from dxecon.psa.results.strategy_totals import costs_and_qalys
 from dxecon.psa.results.trees import tree_table
 from dxecon.psa.sensitivity import prices, sweeps, variants
 from dxecon.psa.sensitivity.dependence_sweep import dependence_sweep
@@ -299,10 +299,10 @@ class Run(PSA):
         >>> run.deterministic()
         """
         run = self.evaluation
-        cost, qalys = costs_and_qalys(run.structure, run.at_means)[..., 0]
+        cost, qalys = run.results_at_means[..., 0]
         table, notes = frontier.incremental(list(self.strategies), cost, qalys)
         title = "Deterministic results: each input at its mean"
-        return run.result("", title, table, notes, frontier.SHOWN)
+        return abridged(run.result("", title, table, notes, frontier.SHOWN))
 
     def inputs(self) -> Result:
         """Every input as it was written, with its mean, 95% interval and source.

@@ -1,6 +1,6 @@
 """Draws of each strategy's cost and QALYs, wherever they were made: what every analysis reads."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, wraps
 from typing import TypeVar
@@ -13,11 +13,11 @@ from dxecon.display import Labels
 from dxecon.files import File
 from dxecon.graph.streams import Array
 from dxecon.psa.results.envelope import acceptability_curves
-from dxecon.psa.results.frontier import FRONTIER, incremental
+from dxecon.psa.results.frontier import incremental
+from dxecon.psa.results.leading import featured, leading
 from dxecon.psa.results.net_benefit import DRAW, Acceptability, Alternatives, net_benefit
 from dxecon.psa.results.result import Context, Result
 
-MOST_FEATURED = 8
 WTP_POINTS = 121
 
 # An input's name, a list of names or of lists of them, or such lists by their labels.
@@ -79,17 +79,28 @@ class Simulation:
 
     @cached_property
     def context(self) -> Context:
-        means, table = self.alternatives, self.frontier[0]
-        benefit = np.outer(self.wtp, means.mean_qalys) - means.mean_cost
-        shortfall = (benefit.max(axis=1, keepdims=True) - benefit).min(axis=0)
-        nearest = [self.strategies[at] for at in np.argsort(shortfall, kind="stable")]
-        frontier = set(table["strategy"][table["status"] == FRONTIER])
-        ranked = [self.comparator, *nearest[:3], *(s for s in nearest if s in frontier), *nearest]
-        chosen = list(dict.fromkeys(ranked))[:MOST_FEATURED]
-        featured = tuple(name for name in self.strategies if name in chosen)
-        return Context(
-            self.strategies, featured, self.comparator, self.wtp, self.currency, self.labels
+        terms = self.frontier[0], self.comparator, self.wtp
+        few, some = (
+            tuple(sorted(choose(*terms), key=self._positions.__getitem__))
+            for choose in (featured, leading)
         )
+        return Context(
+            self.strategies,
+            few,
+            self.comparator,
+            self.wtp,
+            self.currency,
+            self.labels,
+            leading=some if len(some) < len(self.strategies) else (),
+        )
+
+    def positions(self, strategies: Iterable[str]) -> list[int]:
+        """The row of each of these in `cost` and `qalys`."""
+        return [self._positions[name] for name in strategies]
+
+    @cached_property
+    def _positions(self) -> dict[str, int]:
+        return {name: at for at, name in enumerate(self.strategies)}
 
     @property
     def labels(self) -> Labels:

@@ -15,7 +15,7 @@ from dxecon.psa.run import PSA
 from dxecon.store.files.atomic_write import Content
 from dxecon.store.files.destination import Destination
 from dxecon.store.runs.provenance import model_paths, paths_read
-from dxecon.tables.writing import csv_bytes
+from dxecon.tables.writing import write_csv
 
 REPORT = "report.html"
 
@@ -74,7 +74,7 @@ def file_stem(name: str) -> str:
 
 
 def csv_writer(table: pd.DataFrame) -> Content:
-    return lambda path: path.write_bytes(csv_bytes(table))
+    return lambda path: write_csv(table, path)
 
 
 def run_folder(out: Path, model: Model, force: bool) -> Destination:

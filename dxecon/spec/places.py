@@ -101,9 +101,11 @@ class Place:
 
     def limit(self, most: int, *sizes: tuple[int, str]) -> None:
         """Refuse sizes whose product is over `most`. Each comes with the plural of its unit."""
-        if math.prod(size for size, _ in sizes) > most:
+        if (whole := math.prod(size for size, _ in sizes)) > most:
             product = " times ".join(f"{size:,} {what}" for size, what in sizes)
-            raise self.error(f"{product} is over the limit of {most:,}. Use fewer.")
+            fit = max((most * size // whole for size, what in sizes if what == "draws"), default=0)
+            remedy = f"Use fewer: this limit allows `--draws {fit}`." if fit else "Use fewer."
+            raise self.error(f"{product} is over the limit of {most:,}. {remedy}")
 
     @contextmanager
     def blame(self) -> Iterator[None]:

@@ -198,6 +198,7 @@ def inputs(draft: Draft, run: Run) -> None:
         return
     graph, beside = run.model.structure.graph, summed_with_secrets(run.model.structure)
     table, versions = input_tables(run.model.structure, run.evaluation.scope)
+    versions = model.versions_shown(run, versions)
     told = table["confidential"] | table["name"].isin(beside)
     table.loc[told, ["as_written", "source"]] = MASK, ""
     table.loc[told, NUMBERS] = np.nan

@@ -17,7 +17,6 @@ from dxecon.psa.results import cost_effectiveness
 from dxecon.psa.results.breakdown import breakdown
 from dxecon.psa.results.frontier import FRONTIER
 from dxecon.psa.results.net_benefit import DRAW, mean
-from dxecon.psa.results.strategy_totals import costs_and_qalys
 from dxecon.psa.voi.evppi import LEAST_DRAWS, default_partial_value
 
 MOST_ERRORS = 5  # Monte Carlo errors; chance alone exceeds it for under one input in a million
@@ -32,13 +31,14 @@ def totals_and_frontier(subject: Subject) -> Findings:
     totals = breakdown(run).details["totals"].set_index(["measure", "strategy"])["discounted"]
     cost, qalys = mean(run.cost), mean(run.qalys)
     for measure, word, means in (("cost", "costs", cost), ("qalys", "QALYs", qalys)):
+        sums = totals[measure].to_dict()
         for name, total in zip(run.strategies, means, strict=True):
-            yield Trial(f"The sum of the {word} of {name}", totals[measure, name], total)
+            yield Trial(f"The sum of the {word} of {name}", sums[name], total)
     table = cost_effectiveness.incremental(run).table
     frontier = table[table["status"] == FRONTIER].drop_duplicates("against")
     least = 0.0
     for previous, row in pairwise(frontier.itertuples()):
-        last, this = (run.strategies.index(each.strategy) for each in (previous, row))
+        last, this = run.positions([previous.strategy, row.strategy])
         what = f"The ICER of {row.strategy} against {previous.strategy}"
         yield Trial(what, row.icer, (cost[this] - cost[last]) / (qalys[this] - qalys[last]))
         benefit = row.icer * qalys - cost
@@ -80,7 +80,7 @@ def means_agree(subject: Subject) -> Findings:
 
 def _gap_in_results(subject: Subject) -> Findings:
     run = subject.run
-    cost, qalys = costs_and_qalys(subject.structure, subject.means)[..., 0]
+    cost, qalys = run.results_at_means[..., 0]
     gaps = mean(run.net_benefit(run.wtp[0])) - (run.wtp[0] * qalys - cost)
     gaps -= gaps[run.strategies.index(run.comparator)]
     if run.is_uncertain and len(gaps) > 1:

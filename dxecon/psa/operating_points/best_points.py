@@ -39,11 +39,14 @@ def default_operating_points(run: Evaluation) -> Result:
 
 
 def operating_points(run: Evaluation, prevalences: Sequence[float] | None) -> Result:
-    structure, grid, own, unasked = run.structure, [], np.nan, prevalences is None
+    grid, own, unasked = [], np.nan, prevalences is None
+    structure = (run.contenders if unasked else run).structure
     if structure.people.has_prevalence or not unasked:  # to ask a model that has none is an error
         own = float(f"{own_prevalence(structure, run.scope):.12g}")
         grid = sorted({*prevalence_grid(run, prevalences), *([own] if unasked else [])})
     table, curve, notes = _follow(structure, run.scope, grid, run.wtp, quick=unasked)
+    if unasked and curve_tests(run.structure):
+        notes += run.among_contenders("Tests were moved only in {}.")
     result = run.result("operating", "Best operating points", table, notes, curve=curve)
     return replace(result, context=replace(run.context, own_prevalence=own))
 

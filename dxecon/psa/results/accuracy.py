@@ -9,7 +9,7 @@ from dxecon.decision.structure import Structure
 from dxecon.graph.scope import Scope
 from dxecon.graph.streams import Array, monte_carlo_error
 from dxecon.psa.evaluation import Evaluation
-from dxecon.psa.results.net_benefit import mean
+from dxecon.psa.results.net_benefit import DRAW, mean
 from dxecon.psa.results.result import Result
 
 PER = 1_000
@@ -86,10 +86,11 @@ def accuracy_table(structure: Structure, scope: Scope) -> pd.DataFrame:
             means = {name: mean(values) for name, values in (basic | counts).items()}
             means |= _ratios(means)
         row: dict[str, object] = {"strategy": strategy, **{k: float(v) for k, v in means.items()}}
-        for name, values in draws.items():
-            # An order statistic, as a likelihood ratio can be infinite.
-            limits = np.quantile(values, [0.025, 0.975], method="inverted_cdf")
-            row[f"{name}_lower"], row[f"{name}_upper"] = limits
+        every = np.stack(np.broadcast_arrays(*draws.values()))
+        # An order statistic, as a likelihood ratio can be infinite.
+        limits = np.quantile(every, [0.025, 0.975], axis=DRAW, method="inverted_cdf")
+        for name, own in zip(draws, limits.T, strict=True):
+            row[f"{name}_lower"], row[f"{name}_upper"] = own
         for name in MEASURES[:2]:
             row[f"{name}_error"] = (
                 float(monte_carlo_error(draws[name])) if draws[name].size > 1 else 0.0

@@ -18,11 +18,13 @@ from dxecon.graph.traits import in_words, level_name, levels_in
 from dxecon.psa.evaluation import Evaluation
 from dxecon.psa.results.net_benefit import mean
 from dxecon.psa.results.result import Result
+from dxecon.psa.simulation import computed_once
 
 KEYS = ["strategy", "measure", "stage", "state", "category"]
 AMOUNTS = ["discounted", "undiscounted"]
 
 
+@computed_once
 def breakdown(run: Evaluation) -> Result:
     structure = run.structure
     sums: dict[tuple[str, ...], Array] = defaultdict(lambda: np.zeros(2))
@@ -99,7 +101,8 @@ def _kind_of_person(structure: Structure, cohort: Cohort, scope: Scope) -> str:
 
 def cohorts(run: Evaluation) -> Result:
     rows, traces, moves, seen = [], [], [], set()
-    for label, (cohort, scope) in cohort_scopes(run.structure, run.scope, run.strategies).items():
+    found = cohort_scopes(run.structure, run.scope, run.contenders.strategies)
+    for label, (cohort, scope) in found.items():
         chain, result = cohort.chain, cohort.result(scope)
         # A toll may be another cohort's total, which then goes undiscounted too.
         plain = cohort.result(discounting(scope, run.structure.cohorts.values(), ()))
@@ -126,4 +129,5 @@ def cohorts(run: Evaluation) -> Result:
         "trace": pd.concat(traces, ignore_index=True) if traces else pd.DataFrame(),
         "moves": pd.DataFrame(moves, columns=["markov", "from", "to", "tunnel", "alive"]),
     }
-    return run.result("cohorts", "Each cohort, per person who starts it", table, **details)
+    notes = run.among_contenders("These are the cohorts of {}.")
+    return run.result("cohorts", "Each cohort, per person who starts it", table, notes, **details)

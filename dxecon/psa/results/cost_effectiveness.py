@@ -6,7 +6,8 @@ import pandas as pd
 from dxecon.display import money
 from dxecon.errors import plural
 from dxecon.graph.streams import monte_carlo_error
-from dxecon.psa.results.frontier import SHOWN, differences
+from dxecon.psa.results.frontier import SHOWN, count_below, differences
+from dxecon.psa.results.leading import abridged
 from dxecon.psa.results.net_benefit import DRAW, interval, mean
 from dxecon.psa.results.result import Result
 from dxecon.psa.simulation import Simulation, computed_once
@@ -15,10 +16,10 @@ from dxecon.psa.simulation import Simulation, computed_once
 def incremental(psa: Simulation) -> Result:
     """Mean cost and QALYs by rising cost, with dominance and the ICERs along the frontier."""
     table, notes = psa.frontier
-    at = [psa.strategies.index(name) for name in table["strategy"]]
+    at = psa.positions(table["strategy"])
     icer_errors = np.full(len(table), np.nan)
     for row in table.dropna(subset="icer").itertuples():
-        this, other = (psa.strategies.index(name) for name in (row.strategy, row.against))
+        this, other = psa.positions([row.strategy, row.against])
         # The delta method: the error of incremental net benefit at the ICER, per QALY.
         benefit = psa.net_benefit(row.icer, [this, other])
         icer_errors[row.Index] = monte_carlo_error(benefit[0] - benefit[1]) / row.incremental_qalys
@@ -29,14 +30,14 @@ def incremental(psa: Simulation) -> Result:
     )
     title = f"Fully incremental results: means of {plural(psa.size, 'draw')}"
     title += f", costs in {psa.currency}"
-    return psa.result("plane", title, table, notes, SHOWN, draws=_increments(psa))
+    return abridged(psa.result("plane", title, table, notes, SHOWN, draws=_increments(psa)))
 
 
 def pairwise(psa: Simulation) -> Result:
     """Each strategy against the comparator at each headline `wtp`, with ratios of means."""
     base = psa.strategies.index(psa.comparator)
-    dearer = differences(psa.alternatives.mean_cost)[:, base]
-    better = differences(psa.alternatives.mean_qalys)[:, base]
+    dearer = differences(psa.alternatives.mean_cost, base)
+    better = differences(psa.alternatives.mean_qalys, base)
     frames = []
     for wtp in psa.wtp:
         gain = psa.incremental_net_benefit(wtp)
@@ -72,7 +73,7 @@ def expected_net_benefit(psa: Simulation) -> Result:
             "strategy": psa.strategies,
             "nmb": expected,
             "nhb": expected / (wtp or np.nan),
-            "rank": 1 + (differences(behind) < 0).sum(axis=1),
+            "rank": 1 + count_below(-behind),
             "nmb_lower": lower,
             "nmb_upper": upper,
             "nmb_error": monte_carlo_error(draws),

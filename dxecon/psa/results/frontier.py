@@ -1,15 +1,19 @@
 """The fully incremental table: dominance, extended dominance and ICERs along the frontier."""
 
+from itertools import groupby
+
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
-from dxecon.errors import InputError, listed
+from dxecon.errors import InputError, listed, plural
 from dxecon.graph.streams import Array
 from dxecon.psa.results.result import Result
 from dxecon.tables import Source, read_table
 
 # Two orders of one sum can differ by this share of its size. Anything larger is a real difference.
 ROUNDING = 1e-14
+MOST_TWINS = 5  # groups of identical strategies that are named
 
 FRONTIER, DOMINATED, EXTENDED = "frontier", "dominated", "extendedly dominated"
 SHOWN = ("strategy", "cost", "qalys", "incremental_cost", "incremental_qalys", "icer", "status")
@@ -45,10 +49,17 @@ def incremental_table(means: Source) -> Result:
     return Result("Fully incremental results", rows, notes, shown=SHOWN)
 
 
-def differences(values: Array) -> Array:
-    """Each less each other, as [this, other], with rounding error taken for what it is: 0."""
-    gaps = values[:, None] - values
+def differences(values: Array, base: int) -> Array:
+    """Each less that at `base`, with rounding error taken for what it is: 0."""
+    gaps = values - values[base]
     return np.where(np.abs(gaps) <= ROUNDING * np.abs(values).max(), 0, gaps)
+
+
+def count_below(values: Array) -> NDArray[np.intp]:
+    """For each, how many of the others are lower by more than rounding error."""
+    rising = np.sort(values)
+    steps = np.flatnonzero(np.diff(rising, prepend=-np.inf) > ROUNDING * np.abs(values).max())
+    return steps[np.searchsorted(rising[steps], values, side="right") - 1]
 
 
 def incremental(
@@ -58,42 +69,46 @@ def incremental(
 
     Identical strategies share a place, and points exactly in line all stay on the frontier.
     """
-    dearer, better = differences(cost), differences(qalys)
-    same = (dearer == 0) & (better == 0)
-    beaten = (dearer >= 0) & (better <= 0) & ~same
-    first_twin = same.argmax(axis=1)
-    order = np.lexsort((np.arange(len(names)), -qalys[first_twin], cost[first_twin]))
+    dearness, worth = count_below(cost), count_below(qalys)
+    order = np.lexsort((-worth, dearness)).tolist()
+    twins = [list(own) for _, own in groupby(order, lambda at: (dearness[at], worth[at]))]
     hull: list[int] = []
-    for new in order:
-        if beaten[new].any() or first_twin[new] != new:
+    unbeaten = set()
+    for new, *_ in twins:
+        if hull and worth[new] <= worth[hull[-1]]:
             continue
+        unbeaten.add(new)
         while len(hull) > 1 and _above_line(hull[-2], hull[-1], new, cost, qalys):
             hull.pop()
         hull.append(new)
-    previous = dict(zip(hull[1:], hull, strict=False))
+    previous = dict(zip(hull, [None, *hull], strict=False))
     rows = []
-    for at in order:
-        twin = first_twin[at]
-        status = FRONTIER if twin in hull else DOMINATED if beaten[at].any() else EXTENDED
+    for first, at in ((own[0], at) for own in twins for at in own):
+        status = FRONTIER if first in previous else EXTENDED if first in unbeaten else DOMINATED
         row = {"strategy": names[at], "cost": cost[at], "qalys": qalys[at], "status": status}
-        if (against := previous.get(twin)) is not None:
+        if (against := previous.get(first)) is not None:
+            dearer, better = cost[first] - cost[against], qalys[first] - qalys[against]
             row |= {
-                "icer": dearer[twin, against] / better[twin, against],
-                "incremental_cost": dearer[twin, against],
-                "incremental_qalys": better[twin, against],
+                "icer": dearer / better,
+                "incremental_cost": dearer,
+                "incremental_qalys": better,
                 "against": names[against],
             }
         rows.append(row)
     increments = ("icer", "incremental_cost", "incremental_qalys")
     columns = ["strategy", "cost", "qalys", "status", *increments, "against"]
     table = pd.DataFrame(rows, columns=columns).astype(dict.fromkeys(increments, float))
-    notes = tuple(
-        f"{listed(names[twin] for twin in np.flatnonzero(same[at]))} are identical "
-        "in cost and QALYs."
-        for at in np.unique(first_twin)
-        if same[at].sum() > 1
-    )
-    return table, notes
+    return table, _on_twins(names, sorted(own for own in twins if len(own) > 1))
+
+
+def _on_twins(names: list[str], groups: list[list[int]]) -> tuple[str, ...]:
+    notes = [
+        f"{listed(names[at] for at in own)} are identical in cost and QALYs."
+        for own in groups[:MOST_TWINS]
+    ]
+    if others := len(groups[MOST_TWINS:]):
+        notes.append(f"So are the strategies within {plural(others, 'more group')}.")
+    return tuple(notes)
 
 
 def _above_line(low: int, middle: int, high: int, cost: Array, qalys: Array) -> bool:

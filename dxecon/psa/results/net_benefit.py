@@ -56,14 +56,17 @@ class Alternatives:
         benefit = net_benefit(cost=self.cost, qalys=self.qalys, wtp=wtp)
         highest = benefit.max(axis=STRATEGY)
         tied = benefit >= highest - (self.ties[0] + wtp * self.ties[1])
-        wins = tied if tied.sum() == len(highest) else tied / tied.sum(axis=STRATEGY)
+        wins = tied[winners := tied.any(axis=DRAW)]  # of very many, few are ever best
+        wins = wins if wins.sum() == len(highest) else wins / wins.sum(axis=STRATEGY)
+        probability, error = np.zeros(len(tied)), np.full(len(tied), monte_carlo_error(0 * highest))
+        probability[winners], error[winners] = wins.mean(axis=DRAW), monte_carlo_error(wins)
         best = is_best(cost=self.mean_cost, qalys=self.mean_qalys, wtp=wtp)
         chosen = best.argmax()
         regret = np.where(tied[chosen], 0, highest - benefit[chosen])
         expected = net_benefit(cost=self.mean_cost, qalys=self.mean_qalys, wtp=wtp)
         return Acceptability(
-            probability=wins.mean(axis=DRAW),
-            probability_error=monte_carlo_error(wins),
+            probability=probability,
+            probability_error=error,
             on_frontier=best,
             expected_loss=regret.mean() + np.where(best, 0, expected[chosen] - expected),
             evpi=float(regret.mean()),

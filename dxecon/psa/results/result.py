@@ -9,6 +9,8 @@ import pandas as pd
 
 from dxecon.display import Labels, as_text, formatted
 
+MOST_PRINTED = 60
+
 
 @dataclass(frozen=True)
 class Context:
@@ -20,6 +22,7 @@ class Context:
     wtp: tuple[float, ...]
     currency: str
     labels: Labels = field(default_factory=Labels)
+    leading: tuple[str, ...] = ()  # those that a table shows, if there are too many to show all
     own_prevalence: float = math.nan  # the model's, for results at several prevalences
     # For a sweep of dependence, the strategies that have each pair of tests on one path.
     pairs: Mapping[tuple[str, str], Sequence[str]] = field(default_factory=dict)
@@ -55,13 +58,22 @@ class Result:
     kind: str = ""  # which figure draws it
     context: Context | None = None
     shown: tuple[str, ...] = ()  # the columns to print, if not all
+    shown_strategies: tuple[str, ...] = ()  # whose rows to print, if not all; a note then says so
 
     def printed_table(self) -> pd.DataFrame:
-        """The columns of `table` that are printed."""
-        return self.table[list(self.shown)] if self.shown else self.table
+        """The rows and columns of `table` that are printed."""
+        table = self.table[list(self.shown)] if self.shown else self.table
+        if self.shown_strategies:
+            return table[table["strategy"].isin(self.shown_strategies)]
+        return table
+
+    @property
+    def _most_rows(self) -> int:
+        return max(MOST_PRINTED, len(self.shown_strategies))
 
     def __repr__(self) -> str:
-        return "\n".join([self.title, as_text(self.printed_table()), *self.notes])
+        table = as_text(self.printed_table(), self._most_rows)
+        return "\n".join([self.title, table, *self.notes])
 
     def _repr_html_(self) -> str:
         return self.as_html()
@@ -69,5 +81,5 @@ class Result:
     def as_html(self) -> str:
         """The title, the printed table and the notes, as a notebook shows them."""
         notes = "".join(f"<p>{escape(note)}</p>" for note in self.notes)
-        table = formatted(self.printed_table()).to_html(index=False, max_rows=60)
+        table = formatted(self.printed_table()).to_html(index=False, max_rows=self._most_rows)
         return f"<p><b>{escape(self.title)}</b></p>{table}{notes}"

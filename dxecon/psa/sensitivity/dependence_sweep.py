@@ -34,6 +34,10 @@ Found = tuple[Array, Array]  # draws of cost and QALYs, and mean accuracy
 
 @computed_once
 def dependence_sweep(run: Evaluation) -> Result:
+    notes = run.among_contenders(
+        "Only {}, and their pairs of tests, were swept. Another may be best at some values."
+    )
+    run = run.contenders
     structure, scope, wtps = run.structure, run.scope, run.wtp
     base = np.stack([run.cost, run.qalys])
     names, pairs, changes, ranges = list(structure.strategies), [], [], []
@@ -62,7 +66,7 @@ def dependence_sweep(run: Evaluation) -> Result:
         "changes": pd.DataFrame(changes, columns=[*KEYS, "wtp", "value", "below", "above"]),
     }
     table = pd.concat(frames, ignore_index=True) if frames else pd.DataFrame(columns=COLUMNS)
-    result = run.result("dependence", "Dependence sweep", table, (), (), **details)
+    result = run.result("dependence", "Dependence sweep", table, notes, (), **details)
     return replace(result, context=replace(run.context, pairs=structure.pairs))
 
 

@@ -1,7 +1,7 @@
 """The prevalence sweep, and the prevalences at which the best strategy changes."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache
 
@@ -60,13 +60,21 @@ def default_prevalence_sweep(run: Evaluation) -> Result:
 def prevalence_sweep(run: Evaluation, prevalences: Sequence[float] | None) -> Result:
     grid = prevalence_grid(run, prevalences)
     logger.info("Sweeping prevalence")
-    table, crossovers, notes = _sweep(run.structure, run.scope, grid, run.wtp)
+    swept = run if prevalences is not None or is_linear(run) else run.contenders
+    table, crossovers, notes = _sweep(swept.structure, run.scope, grid, run.wtp)
+    if swept is not run:
+        notes += run.among_contenders("Only {} were swept. Another may be best at some values.")
     shown = tuple(table.columns[:5])
     result = run.result(
         "prevalence", "Prevalence sweep", table, notes, shown, crossovers=crossovers
     )
     own = own_prevalence(run.structure, run.scope)
-    return replace(result, context=replace(run.context, own_prevalence=own))
+    return replace(result, context=replace(swept.context, own_prevalence=own))
+
+
+def is_linear(run: Evaluation) -> bool:
+    """Whether every strategy's net benefit is sure to be a straight line in prevalence."""
+    return all(map(run.structure.is_linear, run.strategies))
 
 
 def _sweep(
@@ -75,10 +83,10 @@ def _sweep(
     """The sweep's table, its crossovers, and notes on any prevalence that had to be left out."""
     names = list(structure.strategies)
     responses = [Response(structure, name, scope) for name in names]
-    frames, failures = [], {}
+    results, frames, failures = _results_of(responses), [], {}
     for prevalence in grid:
         try:
-            cost, qalys = np.stack([response.at(prevalence) for response in responses], axis=1)
+            cost, qalys = results(prevalence)
         except InputError as error:
             failures[prevalence] = error
             continue
@@ -110,14 +118,29 @@ def _sweep(
     return pd.concat(frames, ignore_index=True), _crossovers(responses, grid, wtps), notes
 
 
+def _results_of(responses: list[Response]) -> Callable[[float], Array]:
+    """Cost and QALYs at any prevalence, as (2, strategy, row)."""
+
+    def each(prevalence: float) -> Array:
+        return np.stack([response.at(prevalence) for response in responses], axis=1)
+
+    if not all(own.structure.is_linear(own.strategy) for own in responses):
+        return each
+    end = cache(each)
+    return lambda prevalence: (1 - prevalence) * end(0) + prevalence * end(1)
+
+
 def _crossovers(
     responses: list[Response], grid: Sequence[float], wtps: Sequence[float]
 ) -> pd.DataFrame:
+    linear = all(response.structure.is_linear(response.strategy) for response in responses)
+
     @cache
     def means(prevalence: float) -> Array:
+        if linear and prevalence not in (0, 1):
+            return (1 - prevalence) * means(0) + prevalence * means(1)
         return np.array([r.summaries([prevalence])[0, :, 0] for r in responses]).T
 
-    linear = all(response.structure.is_linear(response.strategy) for response in responses)
     scan = [0.0, 1.0] if linear else sorted({*grid, *np.linspace(0, 1, SCAN_POINTS).tolist()})
     rows = [
         (wtp, prevalence, responses[below].strategy, responses[above].strategy)

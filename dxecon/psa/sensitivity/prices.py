@@ -34,9 +34,18 @@ def _family(structure: Structure, test: Test) -> set[str]:
 
 def with_and_without(structure: Structure, test: Test) -> Sides:
     """The strategies that do this test or a repeat of it, and those that do not."""
-    family = _family(structure, test)
-    users = [name for name in structure.strategies if family.intersection(structure.tests_of(name))]
-    return users, [name for name in structure.strategies if name not in users]
+    family, sides = _family(structure, test), (list[str](), list[str]())
+    for name in structure.strategies:
+        sides[family.isdisjoint(structure.tests_of(name))].append(name)
+    return sides
+
+
+def _worth_trying(run: Evaluation, users: list[str]) -> list[str]:
+    """Those among the run's contenders, and the best of them all at each headline `wtp`."""
+    means, rows = run.alternatives, run.positions(users)
+    benefit = np.outer(run.wtp, means.mean_qalys[rows]) - means.mean_cost[rows]
+    tried = {*run.contenders.strategies, *(users[at] for at in benefit.argmax(axis=1))}
+    return [name for name in users if name in tried]
 
 
 def price_of(structure: Structure, test: Test) -> str:
@@ -57,7 +66,7 @@ def highest_prices(run: Evaluation) -> Result:
             notes.append(f"Every strategy has {test.label}, so no price rules it out.")
         if not (users and others):
             continue
-        known: dict[float, Array] = {}
+        users, known = _worth_trying(run, users), dict[float, Array]()
         try:
             name = price_of(structure, test)
             price = float(mean(run.scope[name]))
@@ -74,6 +83,11 @@ def highest_prices(run: Evaluation) -> Result:
                 "that price is not paid."
             )
     table = pd.DataFrame(rows, columns=COLUMNS)
+    if rows:
+        notes += run.among_contenders(
+            "Each price was varied only in the best strategy with that test, and in {}. Another "
+            "might bear a higher one."
+        )
     if (table["highest_price"] < 0).any():
         notes.append("A negative price means that the test is not worth doing even if free.")
     return run.result("", "The highest price at which each test is cost-effective", table, notes)
@@ -88,7 +102,8 @@ def _break_even(
     """
     users, others = sides
     linked = [other for other in others if name in run.structure.reads[other]]
-    rivals = run.net_benefit(wtp, [run.strategies.index(other) for other in others])
+    rivals = run.net_benefit(wtp, run.positions(others))
+    is_linked = np.isin(others, linked)
 
     def lead_at(price: float) -> tuple[Array, str]:
         """Each user's net benefit over the best of the others, and which that is."""
@@ -96,7 +111,7 @@ def _break_even(
             scope = move(run.structure, run.scope, {name: price})
             known[price] = costs_and_qalys(run.structure, scope, users + linked)
         benefit = wtp * known[price][QALYS] - known[price][COST]
-        rivals[[others.index(other) for other in linked]] = benefit[len(users) :]
+        rivals[is_linked] = benefit[len(users) :]
         best = int(mean(rivals).argmax())
         return benefit[: len(users)] - rivals[best], others[best]
 

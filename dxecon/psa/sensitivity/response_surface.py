@@ -71,6 +71,17 @@ class ResponseSurface:
         except InputError:
             return np.full((2, len(strategies)), np.nan)
 
+    def among_best(self, count: int) -> "ResponseSurface":
+        """Of the strategies that are among the best `count` at a known point and headline `wtp`."""
+        order = (
+            np.argsort(cost - wtp * qalys, kind="stable")
+            for cost, qalys in self.known.values()
+            for wtp in self.run.wtp
+        )
+        run = self.run.among(self.run.strategies[at] for own in order for at in own[:count])
+        rows = self.run.positions(run.strategies)
+        return replace(self, run=run, known={at: own[:, rows] for at, own in self.known.items()})
+
     def _results(self, values: Sequence[ArrayLike] | Array, strategies: Sequence[str]) -> Array:
         scope = self.run.scope if self.probabilistic else self.run.at_means
         numbers: dict[str, ArrayLike] = dict(zip(self.names, values, strict=True))
@@ -112,9 +123,7 @@ def cautions(run: Evaluation, names: Sequence[str]) -> list[str]:
 
 def means_mislead(run: Evaluation, wtps: Sequence[float]) -> list[str]:
     """A note for each `wtp` at which the inputs' means favour another strategy than the PSA."""
-    at_means, expected = (
-        mean(costs_and_qalys(run.structure, scope)) for scope in (run.at_means, run.scope)
-    )
+    at_means, expected = mean(run.results_at_means), (mean(run.cost), mean(run.qalys))
     notes = []
     for wtp in wtps:
         first, second = (is_best(cost=c, qalys=q, wtp=wtp) for c, q in (at_means, expected))

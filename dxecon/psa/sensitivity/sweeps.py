@@ -9,6 +9,7 @@ import pandas as pd
 from dxecon.decision.analyses import Sweep
 from dxecon.errors import listed, plural
 from dxecon.psa.evaluation import Evaluation
+from dxecon.psa.results.leading import NEAR
 from dxecon.psa.results.net_benefit import Alternatives, is_best
 from dxecon.psa.results.result import Result
 from dxecon.psa.sensitivity.change_points import changes_of_best
@@ -65,8 +66,14 @@ def sweep(run: Evaluation, asked: Sweep, title: str = "") -> Result:
     if faults:
         notes.append(f"The model cannot take {plural(len(faults), 'point')}. {faults[-1]}")
     grid = asked.grids[names[0]]
+    if len(names) == 1 and run.contenders is not run:
+        surface = surface.among_best(NEAR)
+        notes.append(
+            "Every strategy was evaluated at each value of the grid. Between two values, a change "
+            f"of the best was sought only among the {NEAR} best at each."
+        )
     changes = [
-        (wtp, value, strategies[below], strategies[above])
+        (wtp, value, surface.run.strategies[below], surface.run.strategies[above])
         for wtp in (run.wtp if len(names) == 1 else ())
         for value, below, above in changes_of_best(surface.means, grid, wtp, surface.some)
     ]

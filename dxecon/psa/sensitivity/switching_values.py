@@ -56,16 +56,21 @@ def default_switching_values(run: Evaluation) -> Result:
 
 
 def switching_values(run: Evaluation, asked: Sequence[str] | None, wtp: float | None) -> Result:
-    structure, price, rows = run.structure, run.chosen_wtp(wtp), []
+    whole, structure, price, rows = run, run.structure, run.chosen_wtp(wtp), []
+    cut = []
     if asked is None:
-        every = _every_input(structure)
+        cut = run.among_contenders(
+            "Only {} were compared, so another may take the lead sooner than is shown. To compare "
+            "all, name the inputs to switching_values in Python."
+        )
+        run, every = run.contenders, _every_input(structure)
         overruled = [name for name in every if structure.is_overruled(name)]
         names = [name for name in every if name not in overruled]
     else:
         overruled = []
         names = [structure.graph.resolve(name, Place(Origin("switching_values"))) for name in asked]
     logger.info("Looking for switching values")
-    base = mean(costs_and_qalys(structure, run.scope))
+    base = mean(costs_and_qalys(run.structure, run.scope))
     for name in names:
         try:
             rows.append(_row(run, name, price, base))
@@ -77,11 +82,11 @@ def switching_values(run: Evaluation, asked: Sequence[str] | None, wtp: float | 
         table = table[table["tried_from"] < table["tried_to"]].reset_index(drop=True)
     title = "The nearest values at which another strategy has the highest expected net benefit"
     shares = [name for name in table["input"] if _other_shares(structure, name)]
-    notes = cautions(run, [name for name in table["input"] if name not in shares])
-    notes += cautions(run, overruled)
+    notes = cut + cautions(whole, [name for name in table["input"] if name not in shares])
+    notes += cautions(whole, overruled)
     if shares:
         notes.append("As one share of a Dirichlet moves, the others keep their ratios.")
-    return run.result("", title, table, notes, tuple(COLUMNS[1:10]))
+    return whole.result("", title, table, notes, tuple(COLUMNS[1:10]))
 
 
 def nearest_first(table: pd.DataFrame) -> pd.DataFrame:

@@ -40,15 +40,22 @@ def tornado(
     run: Evaluation, strategy: str | None, against: str | None, wtp: float | None
 ) -> Result:
     structure, means, price = run.structure, run.at_means, run.chosen_wtp(wtp)
-    pair = _pair(run, strategy, against, price)
-    rows_of_pair = [run.strategies.index(name) for name in pair]
+    pair, notes = _pair(run, strategy, against, price), means_mislead(run, [price])
+    notes += run.among_contenders(
+        "Whether an input can change the best strategy was tried on {}, so one with no mark might "
+        "still do so."
+    )
+    cost, qalys = run.results_at_means[..., 0]
+    winner = run.strategies[(price * qalys - cost).argmax()]
+    run = run.among([*run.contenders.strategies, *pair, winner])
+    rows_of_pair, (best,) = run.positions(pair), run.positions([winner])
 
     def gain(found: Array) -> Array:
         benefit = price * found[QALYS, rows_of_pair] - found[COST, rows_of_pair]
         return benefit[0] - benefit[1]
 
-    central, rows, notes = costs_and_qalys(structure, means), [], means_mislead(run, [price])
-    base, best = gain(central).item(), int((price * central[QALYS] - central[COST]).argmax())
+    central, rows = run.results_at_means, []
+    base = gain(central).item()
     share = Alternatives(*central).at(price).probability[best]  # 1, unless it has twins
 
     def add(name: str, label: str, kind: str, limits: ArrayLike, found: Array) -> None:
@@ -70,7 +77,7 @@ def tornado(
                     label,
                     "drawn",
                     limits[0] if limits else np.nan,
-                    costs_and_qalys(structure, scope),
+                    costs_and_qalys(run.structure, scope),
                 )
             else:
                 add(group, label, "joint", np.nan, run.results_varying(tuple(names)))

@@ -88,7 +88,7 @@ def subgroups(run: Evaluation) -> Result:
         pooled, apart = np.zeros((2, *run.cost.shape)), np.zeros(len(run.wtp))
         for name, own in _runs(run, "subgroup", models, notes):
             cost, qalys = weighted = shares[name] * np.stack([own.cost, own.qalys])
-            pooled += weighted
+            pooled = pooled + weighted
             apart += (np.outer(run.wtp, mean(qalys)) - mean(cost)).max(axis=-1)
             yield name, own
         if shares:

@@ -18,6 +18,7 @@ KNOTS = 10
 MOST_TERMS = 300
 DRAWS_FOR_A_TERM = 10
 MOST_RIVALS = 30
+GUIDING_DRAWS = 1_000  # on which those are chosen
 WARINESS = 1.4  # each degree of freedom counts this much, as plain GCV is apt to overfit
 
 Term = tuple[tuple[int, int], ...]  # for each variable in a product: which, and which function
@@ -60,6 +61,10 @@ class Smoother:
 
         return smooth(values), smooth
 
+    def unpenalised(self, values: Array, draws: slice) -> Array:
+        """A rough fit to each row of `values`, in some of the draws."""
+        return values.mean(axis=DRAW)[:, None] + (values @ self._basis.T) @ self._basis[:, draws]
+
 
 Smoothers = Smoother | Callable[[int, int], Smoother]  # or one for each strategy against another
 
@@ -94,6 +99,19 @@ def _terms(heights: list[int]) -> Iterator[tuple[int, Term]]:
             heapq.heappush(waiting, (2 * roughness, len(term) + 1, (*term, (variable, 1))))
 
 
+def _most_gainful(gains: Array) -> list[int]:
+    """Up to `MOST_RIVALS` rows, each chosen for what it adds to the highest of those before it.
+
+    Chosen each on its own merits, they would be near copies, and miss gains in other directions.
+    """
+    rows = np.unique(gains.argmax(axis=STRATEGY))
+    chosen, highest = dict[int, None](), np.zeros(gains.shape[DRAW])
+    for _ in range(MOST_RIVALS):
+        row = int(rows[np.maximum(gains[rows], highest).sum(axis=DRAW).argmax()])
+        chosen[row], highest = None, np.maximum(highest, gains[row])
+    return list(chosen)
+
+
 def information(benefit: Array, smoother: Smoothers) -> tuple[float, float]:
     """The value of information and its standard error, from net benefit as (strategy, draw).
 
@@ -105,9 +123,13 @@ def information(benefit: Array, smoother: Smoothers) -> tuple[float, float]:
     gains = benefit - benefit[best]
     # A strategy that beats the best in no draw cannot beat it on average over any of them.
     upside = np.maximum(gains, 0).mean(axis=DRAW)
-    rivals = [at for at in np.argsort(-upside, kind="stable")[:MOST_RIVALS] if upside[at] > 0]
+    rivals = [at for at in np.argsort(-upside, kind="stable") if upside[at] > 0]
     if not rivals:
         return 0.0, 0.0
+    if len(rivals) > MOST_RIVALS:
+        some = slice(None, None, -(-gains.shape[DRAW] // GUIDING_DRAWS))
+        guide = gains[:, some] if callable(smoother) else smoother.unpenalised(gains, some)
+        rivals = [rivals[at] for at in _most_gainful(guide[rivals])]
     fits = [
         (smoother(int(at), best) if callable(smoother) else smoother).fit(gains[at])
         for at in rivals

@@ -86,7 +86,14 @@ def write_comparison(result: Result, runs: list[Path], destination: Destination)
             document.section(title)
             document.table(_about(result), table, data=result.table)
             rows = everything[everything["applied"].isin([everything["applied"][0], way])]
-            document.table("Every strategy.", rows.drop(columns="applied"), folded=True)
+            caption = "Every strategy."
+            if result.context and result.context.leading:
+                is_shown = rows["strategy"].isin(result.context.leading) | (rows["rank"] == 1)
+                rows = rows[is_shown | (rows["strategy"] == rows["against"])]
+                caption = (
+                    "The second run's leading strategies, and each step's best and comparator."
+                )
+            document.table(caption, rows.drop(columns="applied"), folded=True)
     document.csv("comparison", result.table)
     document.csv("changes", result.details["changes"])
     document.csv("comparison_strategies", result.details["strategies"])

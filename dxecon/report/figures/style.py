@@ -33,6 +33,7 @@ HATCHES = ("", "///", "...", "\\\\\\", "xxx", "---", "|||")
 OTHERS = "Other strategies: see the table"
 FPF = "False positive fraction (1 \u2212 specificity)"
 MOST_BARS = 15
+MOST_CROSSES = 200
 
 Look = dict[str, Any]  # keywords for matplotlib
 
@@ -109,6 +110,13 @@ def line(context: Context, strategy: str) -> Look:
 def point(context: Context, strategy: str) -> Look:
     marker = MARKERS[rank(context, strategy) % len(MARKERS)]
     return {"color": colour(context, strategy), "marker": marker}
+
+
+def crowd(count: int) -> Look:
+    """For the points of strategies that have no name. Thousands would bloat a vector figure."""
+    if count <= MOST_CROSSES:
+        return {"color": GREY, "marker": "+", "ms": 4, "ls": ""}
+    return {"color": "#9a9a9a", "marker": ".", "ms": 3, "mew": 0, "ls": "", "rasterized": True}
 
 
 def shown_strategies(context: Context, winners: Iterable[str] = ()) -> list[str]:

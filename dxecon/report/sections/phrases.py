@@ -6,6 +6,7 @@ from dxecon.decision.structure import Structure
 from dxecon.display import percent
 from dxecon.errors import listed
 from dxecon.psa.run import PSA
+from dxecon.report.document import Document
 from dxecon.synthesis.fit import Fit
 
 ACCURACY_LABELS = {
@@ -52,7 +53,22 @@ def only(most: int, total: int, things: str, which: str = "first") -> str:
 
 def only_leading(psa: PSA) -> str:
     """The same, for one that has the featured strategies alone."""
-    return only(len(psa.simulation.context.featured), len(psa.strategies), "strategies", "leading")
+    return only(len(psa.simulation.context.featured), len(psa.strategies), "strategies", "foremost")
+
+
+def leading_table(
+    document: Document,
+    psa: PSA,
+    caption: str,
+    table: pd.DataFrame,
+    data: pd.DataFrame | None = None,
+) -> None:
+    """A table with rows for each strategy or, of very many, for the leading ones."""
+    data = table if data is None else data
+    if names := psa.simulation.context.leading:
+        table, data = (own[own["strategy"].isin(names)] for own in (table, data))
+        caption += only(len(names), len(psa.strategies), "strategies", "leading")
+    document.table(caption, table, data=data)
 
 
 def traits_in_words(structure: Structure) -> str:

@@ -115,9 +115,11 @@ class SavedRun(SavedPSA, Run):
     def _rebuilt(self) -> tuple[Evaluation, str]:
         stored, about = self.simulation, self.about
         with _reading(self.path):
-            fresh = evaluate_model(_model(about, self.groups, self.path.parent))
-            if (fresh.strategies, fresh.size) != (stored.strategies, stored.size):
+            model = _model(about, self.groups, self.path.parent)
+            sizes = model.structure.draws, model.structure.settings.draws
+            if model.strategies != stored.strategies or stored.size not in sizes:
                 raise ValueError("the results are not those of the model")
+            fresh = evaluate_model(model, draws=stored.size)
             doubts = [
                 _superseded(fresh.model, about),
                 _disagreement(stored, fresh, about.versions["dxecon"]),

@@ -12,6 +12,9 @@ from dxecon.report.figures import style
 from dxecon.report.figures.style import BLUE, GREY, INK, PALE, WIDTH, Look, key, legend, ticks
 from dxecon.report.registry import Drawing
 
+UNNAMED: Look = {"color": GREY, "lw": 0.5}
+THE_REST: Look = {"color": INK, "lw": 1, "ls": (0, (1, 2))}
+
 
 def plane(result: Result, ax: Axes) -> None:
     context, draws = style.context_of(result), result.details["draws"]
@@ -27,7 +30,8 @@ def plane(result: Result, ax: Axes) -> None:
         look: Look = {**style.point(context, name), "mec": INK, "mew": 0.8, "ms": 7, "ls": ""}
         entries.append((ax.plot(*gaps.loc[name], zorder=5, **look)[0], name))
     if len(others := gaps.drop(index=list(context.featured))):
-        dots = ax.plot(others["qalys"], others["cost"], "+", color=GREY, ms=4, zorder=4)[0]
+        look = style.crowd(len(others))
+        dots = ax.plot(others["qalys"], others["cost"], zorder=4, **look)[0]
         entries.append((dots, "Other strategies' means"))
     frontier = gaps[means["status"] == FRONTIER]
     entries.append((ax.plot(*frontier.T.to_numpy(), color=INK, lw=1, zorder=4)[0], "Frontier"))
@@ -49,22 +53,31 @@ def ceac_panels(results: Mapping[str, Result], ax: Axes) -> None:
     context = style.context_of(next(iter(results.values())))
     winners = [s for r in results.values() for s in r.table["strategy"][r.table["on_frontier"]]]
     names = style.shown_strategies(context, winners)
+    unnamed = [name for name in context.leading if name not in names]
     row = style.panels(ax, 1, len(results), sharey=True, gap=0.08)[0] if len(results) > 1 else [ax]
     for axes, (title, result) in zip(row, results.items(), strict=True):
         table = result.table
         best = table[table["on_frontier"]].drop_duplicates("wtp")
         for _, run in best.groupby((best["strategy"] != best["strategy"].shift()).cumsum()):
             axes.plot(run["wtp"], run["probability_best"], color=PALE, lw=7, solid_capstyle="round")
-        for name in names:
-            own = table[table["strategy"] == name]
-            axes.plot(own["wtp"], own["probability_best"], **style.line(context, name))
+        chances = table.pivot(index="wtp", columns="strategy", values="probability_best")
+        if unnamed:
+            axes.plot(chances[unnamed], **UNNAMED)
+        if context.leading:
+            axes.plot(chances.drop(columns=[*names, *unnamed]).sum(axis="columns"), **THE_REST)
+        style.strategy_lines(axes, context, chances, names)
         axes.set(ylim=(-0.025, 1.025), title=title)
         axes.margins(x=0)
         axes.locator_params(axis="x", nbins=7 if len(results) == 1 else 4)
         style.wtp_axis(axes, context)
     row[0].set_ylabel("Probability of being best")
     frontier = key(color=PALE, lw=7), "Highest expected net benefit"
-    legend(ax, [*style.strategy_keys(context, names), frontier])
+    keys = style.strategy_keys(context, names)
+    if unnamed:
+        keys.append((key(**UNNAMED), "Each other leading strategy"))
+    if context.leading:
+        keys.append((key(**THE_REST), "All the rest together"))
+    legend(ax, [*keys, frontier])
 
 
 def evpi(result: Result, ax: Axes) -> None:

@@ -62,12 +62,22 @@ def prevalence_map(result: Result, ax: Axes) -> None:
     fine, top = np.linspace(grid[0], grid[-1], 500), 2 * max(context.wtp) or 50_000
     cost, qalys = (
         np.array(
-            [np.interp(fine, grid, own[part]) for _, own in table.groupby("strategy", sort=False)]
+            [np.interp(fine, grid, own) for own in wide[list(context.strategies)].T.to_numpy()]
         )
-        for part in ("cost", "qalys")
+        for wide in (
+            table.pivot_table(part, "prevalence", "strategy") for part in ("cost", "qalys")
+        )
     )
-    regions, areas = {}, {}
+    regions, areas, entries = {}, {}, {}
+    drawn = set(context.strategies)
+    if context.leading:  # each region is found against every rival, so few can be
+        wtps = np.linspace(0, top, 50)
+        winners = np.ravel([(wtp * qalys[:, ::10] - cost[:, ::10]).argmax(axis=0) for wtp in wtps])
+        drawn = set(style.shown_strategies(context, (context.strategies[at] for at in winners)))
+        entries[style.OTHERS] = ax.axhspan(0, top, color=style.PALE, lw=0)
     for at, name in enumerate(context.strategies):
+        if name not in drawn:
+            continue
         dearer, better = cost[at] - cost, qalys[at] - qalys
         with np.errstate(divide="ignore", invalid="ignore"):
             ratio = dearer / better
@@ -78,12 +88,13 @@ def prevalence_map(result: Result, ax: Axes) -> None:
         wins = (low < high) & ~tied_and_beaten.any(axis=0)
         if wins.any():
             regions[name], areas[name] = (low, high, wins.tolist()), (high - low)[wins].sum()
-    colours, entries = style.area_colours(context, areas), {}
+    colours = style.area_colours(context, areas)
     for name, bounds in regions.items():
         look: Look = {"facecolor": style.PALE, "edgecolor": "white", "lw": 0.4}
         if colour := colours.get(name):
             hatch = HATCHES[style.rank(context, name) % len(HATCHES)]
             look = {"facecolor": (colour, 0.4), "edgecolor": colour, "hatch": hatch, "lw": 0}
+        ax.fill_between(fine, *bounds, color="white", lw=0)
         ax.fill_between(fine, *bounds, **look)
         entries[name if colour else style.OTHERS] = Patch(**look)
     keys = [(entries[name], name) for name in (*colours, style.OTHERS) if name in entries]

@@ -63,6 +63,7 @@ def frontier(result: Result, ax: Axes, *, strategy: Chosen = None) -> None:
         raise InputError("No programme of this model has a test in its rounds.")
     names = [strategy] if isinstance(strategy, str) else strategy or context.featured
     names = [name for name in names if name in table.index]
+    crowd = style.crowd(len(table) - len(names))
     grid = style.panels(ax, _rows(len(tests)), min(ACROSS, len(tests)), sharey=True)
     for axes in grid.flat[len(tests) :]:
         axes.set_axis_off()
@@ -70,7 +71,7 @@ def frontier(result: Result, ax: Axes, *, strategy: Chosen = None) -> None:
         x, y = table[column], table["life_years_gained"]
         best = efficient(x.to_numpy(), y.to_numpy())
         axes.plot(x.iloc[best], y.iloc[best], color=INK, lw=1)
-        axes.plot(x.drop(names), y.drop(names), ".", color=GREY)
+        axes.plot(x.drop(names), y.drop(names), zorder=1, **crowd)
         for name in names:
             axes.plot(x[name], y[name], **style.point(context, name), ms=7)
         axes.set_xlabel(wrap(f"Tests: {context.labels[test]}", 28))
@@ -80,7 +81,7 @@ def frontier(result: Result, ax: Axes, *, strategy: Chosen = None) -> None:
         axes.set_ylabel("Life years gained")
     keys = [(key(**style.point(context, name), ls=""), name) for name in names]
     if len(names) < len(table):
-        keys.append((key(color=GREY, marker=".", ls=""), style.OTHERS))
+        keys.append((key(**crowd), "Other strategies"))
     legend(ax, [*keys, (key(color=INK, lw=1), "Efficiency frontier")])
 
 

@@ -31,6 +31,7 @@ def dependence(document: Document, run: Run) -> None:
             if run.model.structure.traits
             else ""
         ),
+        *result.notes,
     )
     document.table("Every pair of tests that shares a path.", pairs)
     if result.table.empty:

@@ -41,8 +41,9 @@ def best_cutoffs(run: Run) -> list[str]:
     here = here[(here["kind"] == "cutoff") & (here["wtp"] == run.wtp[0])]
     here = here[~here["before_with"].astype(bool)]  # those are not the cut-offs that are used
     loss = money(run.model.structure.settings.acceptable_loss, run.currency)
+    among = "".join(run.evaluation.among_contenders(" and among {}"))
     return [
-        f"At {money(row.wtp, run.currency)} per QALY, the best cut-off for "
+        f"At {money(row.wtp, run.currency)} per QALY{among}, the best cut-off for "
         f"{run.model.structure.tests[row.test].label} is {number(row.point, 3)}"
         f"{', at the edge of the data' if row.at_limit else ''}; any from "
         f"{number(row.acceptable_from, 3)} to {number(row.acceptable_to, 3)} loses under {loss} "

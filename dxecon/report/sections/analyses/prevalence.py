@@ -9,6 +9,7 @@ import pandas as pd
 from dxecon.display import percent
 from dxecon.errors import InputError
 from dxecon.psa.run import Run
+from dxecon.psa.sensitivity.prevalence import is_linear
 from dxecon.report.document import Document, Method
 from dxecon.report.figures.runs.cost_effectiveness import ceac_panels
 from dxecon.report.figures.style import WIDTH, context_of
@@ -31,7 +32,7 @@ def prevalence(document: Document, run: Run) -> None:
     crossovers = sweep.details["crossovers"]
     document.csv("prevalence", sweep.table)
     document.csv("crossovers", crossovers)
-    linear = all(map(run.model.structure.is_linear, run.strategies))
+    linear = is_linear(run.evaluation)
     document.method(
         "Prevalence is fixed at each value in turn, on the same draws of everything else.",
         Method(

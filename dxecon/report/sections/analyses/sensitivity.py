@@ -4,6 +4,7 @@ import pandas as pd
 
 from dxecon.display import money
 from dxecon.errors import InputError, listed
+from dxecon.psa.results.leading import leading
 from dxecon.psa.results.result import Result
 from dxecon.psa.run import Run
 from dxecon.psa.sensitivity.sweeps import listed_sweeps
@@ -90,7 +91,7 @@ def _prices(document: Document, run: Run, prices: Result) -> None:
     )
     document.table(f"{prices.title}.", prices.table)
     document.csv("highest_prices", prices.table)
-    if is_slow_to_search(run.evaluation):
+    if is_slow_to_search(run.evaluation) or run.evaluation.contenders is not run.evaluation:
         document.text("The accuracy that each test needs was not looked for, as that is slow.")
         return
     regions: list[Result] = []
@@ -134,7 +135,12 @@ def _variants(document: Document, run: Run, kind: str, question: str) -> None:
     cut = only(MOST_VARIANTS, benefit[kind[:-1]].nunique(), "rows")
     document.figure(kind, f"Net benefit in each {kind[:-1]}, with 95% intervals.{cut}", result)
     for name, own in result.printed_table().groupby(kind[:-1], sort=False):
-        document.table(f"Fully incremental results: {name}.", own.iloc[:, 1:], folded=True)
+        terms = benefit[benefit[kind[:-1]] == name]
+        names = leading(own, terms["against"].iloc[0], terms["wtp"].unique())
+        caption = f"Fully incremental results: {name}."
+        caption += only(len(names), len(own), "strategies", "leading")
+        caption += " They are chosen on its own results." if len(names) < len(own) else ""
+        document.table(caption, own[own["strategy"].isin(names)].iloc[:, 1:], folded=True)
     document.csv(kind, result.table)
     document.csv(f"{kind}_net_benefit", benefit)
 

@@ -46,6 +46,13 @@ def answer(document: Document, psa: PSA) -> None:
         result.printed_table(),
     )
     document.text(*result.notes)
+    if result.shown_strategies:
+        document.text(
+            "Later tables that say “leading” show these same strategies. Every strategy is a point "
+            "on the cost-effectiveness plane, and has its rows in the CSV files. Unless a sentence "
+            "says otherwise, the best strategy, the probabilities of being best and the values of "
+            "information are over all of them."
+        )
     document.csv("strategies", result.table)
     if notes:
         document.heading("Warnings and notes")

@@ -11,6 +11,7 @@ from dxecon.errors import InputError, listed, plural
 from dxecon.graph.definitions import chain_of_names
 from dxecon.psa.run import PSA, Run
 from dxecon.psa.sensitivity.dependence_scales import ALL
+from dxecon.psa.sensitivity.prevalence import is_linear
 from dxecon.psa.sensitivity.switching_values import nearest_first
 from dxecon.report.figures.style import context_of
 from dxecon.report.sections.analyses.operating_points import best_cutoffs
@@ -38,9 +39,13 @@ def decision_drivers(psa: PSA) -> list[str]:
     variants = " ".join(changed_answers(psa))
     return [
         *(_uncertainty(psa) if psa.simulation.is_uncertain else []),
-        *_inputs(psa),
-        *_prevalence(psa),
-        *_dependence(psa),
+        *_among_contenders(psa, _inputs(psa)),
+        *(
+            _prevalence(psa)
+            if is_linear(psa.evaluation)
+            else _among_contenders(psa, _prevalence(psa))
+        ),
+        *_among_contenders(psa, _dependence(psa)),
         *([variants] if variants else []),
         *better,
         *best_cutoffs(psa),
@@ -48,7 +53,14 @@ def decision_drivers(psa: PSA) -> list[str]:
     ]
 
 
+def _among_contenders(run: Run, findings: list[str]) -> list[str]:
+    caveat = run.evaluation.among_contenders("This compares only {}.")
+    return [" ".join([finding, *caveat]) for finding in findings]
+
+
 def _uncertainty(psa: PSA) -> list[str]:
+    if isinstance(psa, Run) and psa.simulation.size < psa.model.structure.settings.draws:
+        return ["Nothing in the model is uncertain, so one draw was made in place of many alike."]
     if psa.simulation.size == 1:
         return ["One draw says nothing about uncertainty, nor does it give the means."]
     if not psa.simulation.is_uncertain:

@@ -18,6 +18,7 @@ def cohorts(document: Document, run: Run) -> None:
     if (result := run.cohorts()).table.empty:
         return
     document.section("What follows over time")
+    document.text(*result.notes)
     if programmes_used(run.model.structure):
         document.method(
             "A programme stands here as its natural history, with no rounds. The moves that rounds "

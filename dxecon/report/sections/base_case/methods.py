@@ -96,9 +96,11 @@ def files_table(document: Document, files: Mapping[str, File]) -> None:
 def _of_model(run: Run) -> list[Choice]:
     structure = run.model.structure
     settings, people, given = structure.settings, structure.people, structure.settings.given
-    labels = structure.labels
+    labels, draws = structure.labels, f"{settings.draws:,}"
+    if run.simulation.size < settings.draws:
+        draws += ", of which one was made, as nothing is uncertain"
     choices: list[Choice] = [
-        ("Draws", f"{settings.draws:,}", not given("draws")),
+        ("Draws", draws, not given("draws")),
         ("Seed", str(settings.seed), not given("seed")),
         ("States that count as diseased", listed(people.diseased), not given("diseased")),
     ]

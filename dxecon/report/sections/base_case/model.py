@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -15,7 +16,7 @@ from dxecon.psa.run import Run
 from dxecon.report.document import Confidential, Document
 from dxecon.report.figures.runs.tree import MOST_LEAVES, leaves, pruned
 from dxecon.report.sections.base_case import screening
-from dxecon.report.sections.phrases import only_leading, traits_in_words
+from dxecon.report.sections.phrases import leading_table, only_leading, traits_in_words
 from dxecon.spec.places import Place
 
 LEAVES_IN_A_FIGURE = 18
@@ -51,8 +52,9 @@ def pathways(document: Document, run: Run) -> None:
     featured = run.simulation.context.featured
     if len(featured) < len(run.strategies):
         document.text(
-            f"Of {len(run.strategies):,} strategies, figures show the comparator, the best and "
-            "their nearest rivals on the frontier. A table holds all, unless it says otherwise."
+            f"Of {len(run.strategies):,} strategies, figures name the foremost: the comparator, "
+            "the best and their nearest rivals on the frontier. A table holds all, unless it says "
+            "otherwise."
         )
     trees = run.tree(featured)
     for page in _pages(trees):
@@ -73,7 +75,17 @@ def pathways(document: Document, run: Run) -> None:
 
 
 def inputs(document: Document, run: Run) -> None:
-    inputs_shown(document, run, *input_tables(run.model.structure, run.evaluation.scope))
+    table, versions = input_tables(run.model.structure, run.evaluation.scope)
+    inputs_shown(document, run, table, versions_shown(run, versions))
+    if len(versions):
+        document.csv("input_versions", versions)
+
+
+def versions_shown(run: Run, versions: pd.DataFrame) -> pd.DataFrame:
+    """All the versions of the inputs or, of very many strategies, those in the leading ones."""
+    if not (names := run.simulation.context.leading):
+        return versions
+    return input_tables(run.evaluation.among(names).structure, run.evaluation.scope)[1]
 
 
 def inputs_shown(document: Document, run: Run, table: pd.DataFrame, versions: pd.DataFrame) -> None:
@@ -99,14 +111,14 @@ def inputs_shown(document: Document, run: Run, table: pd.DataFrame, versions: pd
         data=table,
     )
     document.csv("inputs", table)
+    where = " in the leading strategies" if run.simulation.context.leading else ""
     document.table(
-        "Each version of the values that a `with` replaces, and of those that rest on them.",
+        f"Each version{where} of the values that a `with` replaces, and of those that rest on "
+        "them.",
         _with_labels(versions, run).drop(columns="confidential"),
         marked=versions["confidential"],
         data=versions,
     )
-    if len(versions):
-        document.csv("input_versions", versions)
 
 
 def _remark(row: Any, is_marked: bool, has_versions: bool) -> str:
@@ -165,7 +177,7 @@ def accuracy(document: Document, run: Run) -> None:
         return
     document.section("What happens to people")
     result = run.accuracy()
-    table = result.table
+    table, show = result.table, partial(leading_table, document, run)
     document.csv("accuracy", table)
     document.text(*result.notes)
 
@@ -173,16 +185,16 @@ def accuracy(document: Document, run: Run) -> None:
         return table[["strategy", *(name + end for name in names for end in ENDS)]]
 
     if not result.notes:
-        document.table("Accuracy of each whole pathway.", with_limits(MEASURES[:2] + MEASURES[4:]))
-        document.table("Predictive values of each whole pathway.", with_limits(MEASURES[2:4]))
-        document.table("True and false results per 1,000 people.", with_limits(CELLS))
+        show("Accuracy of each whole pathway.", with_limits(MEASURES[:2] + MEASURES[4:]))
+        show("Predictive values of each whole pathway.", with_limits(MEASURES[2:4]))
+        show("True and false results per 1,000 people.", with_limits(CELLS))
     counts = [name for name in table.columns if "." in name and f"{name}_lower" in table]
     tests = [name for name in counts if name.startswith("tests.")]
     if result.notes or len(counts) - len(tests) > len(CELLS):
         outcomes = [name for name in counts if name not in tests]
         own = with_limits(outcomes)
         shown = own.rename(columns=lambda name: name.replace(".", ": ", 1))
-        document.table("Outcomes per 1,000 people, by true state and action.", shown, data=own)
+        show("Outcomes per 1,000 people, by true state and action.", shown, own)
     if tests:
         labels = structure.labels
         headings = {
@@ -192,9 +204,7 @@ def accuracy(document: Document, run: Run) -> None:
         }
         own = with_limits(tests)
         where = ", outside any rounds" if screening.programmes_used(structure) else ""
-        document.table(
-            f"Tests done per 1,000 people{where}.", own.rename(columns=headings), data=own
-        )
+        show(f"Tests done per 1,000 people{where}.", own.rename(columns=headings), own)
     _what_results_tell(document, run)
 
 

@@ -11,42 +11,55 @@ from dxecon.psa.run import PSA, Run
 from dxecon.report.document import Document
 from dxecon.report.figures.runs.cost_effectiveness import ceac_panels
 from dxecon.report.figures.style import WIDTH
-from dxecon.report.sections.phrases import only_leading
+from dxecon.report.sections.phrases import leading_table, only_leading
 
 
 def results(document: Document, psa: PSA) -> None:
     document.section("Cost-effectiveness")
+    is_abridged = bool(psa.simulation.context.leading)
     document.csv("pairwise", (pairwise := psa.pairwise()).table)
     document.csv("net_benefit", (benefit := psa.net_benefit()).table)
     document.csv("ceac", (ceac := psa.ceac()).table)
     document.csv("evpi", (evpi := psa.evpi()).table)
     document.figure(
         "plane",
-        "The cost-effectiveness plane. Large marks are means; small dots are up to 1,000 draws.",
+        "The cost-effectiveness plane. Large marks are means"
+        + ("; small dots are up to 1,000 draws." if psa.simulation.is_uncertain else "."),
         psa.incremental(),
     )
-    document.table(
+    leading_table(
+        document,
+        psa,
         f"Expected net monetary benefit (NMB, {psa.currency}) and net health benefit (NHB, QALYs) "
-        "per person, at each willingness to pay (WTP).",
+        "per person, at each willingness to pay (WTP)."
+        + (" Ranks and probabilities are over all the strategies." if is_abridged else ""),
         benefit.table.filter(regex="(?<!_error)$"),
     )
     gaps = pairwise.table.drop_duplicates("strategy")
-    document.table(
+    leading_table(
+        document,
+        psa,
         f"{pairwise.title}. Each ratio is a ratio of means.",
         gaps[["strategy", "incremental_cost", "incremental_qalys", "reading"]],
     )
     gains = pairwise.table.filter(regex="^(wtp|strategy|incremental_n[mh]b(_lower|_upper)?)$")
-    document.table(f"Net benefit against {psa.comparator}.", gains)
+    leading_table(document, psa, f"Net benefit against {psa.comparator}.", gains)
     if isinstance(psa, Run):
         deterministic = psa.deterministic()
-        document.table(f"{deterministic.title}.", deterministic.printed_table())
+        rule = deterministic.notes[:1] if deterministic.shown_strategies else ()
+        document.table(" ".join([f"{deterministic.title}.", *rule]), deterministic.printed_table())
         document.csv("deterministic", deterministic.table)
     document.heading("How sure is the choice?")
     document.figure(
         "ceac",
         "Cost-effectiveness acceptability curves and frontier. The grey band follows the strategy "
         "of highest expected net benefit, which need not be the one that is most often best. "
-        "Dotted lines mark the headline values.",
+        "Dotted lines mark the headline values."
+        + (
+            f" Each probability is against all {len(psa.strategies):,} strategies."
+            if is_abridged
+            else ""
+        ),
         ceac,
     )
     if psa.simulation.is_uncertain:
@@ -116,9 +129,8 @@ def monte_carlo_error(document: Document, psa: PSA) -> None:
         table = result.table[result.table["wtp"] == psa.wtp[0]]
         errors = errors.merge(table.filter(regex="^strategy$|_error$"), how="left", on="strategy")
     price = money(psa.wtp[0], psa.currency)
-    document.table(
-        f"Monte Carlo errors of the means, with net benefit at {price} per QALY.", errors
-    )
+    caption = f"Monte Carlo errors of the means, with net benefit at {price} per QALY."
+    leading_table(document, psa, caption, errors)
     caption = (
         f"Convergence of net benefit against {psa.comparator} at {price} per QALY. Bands are 1.96 "
         "Monte Carlo errors for that many draws."

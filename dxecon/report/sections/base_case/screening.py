@@ -13,7 +13,7 @@ from dxecon.errors import listed
 from dxecon.psa.results.result import Result
 from dxecon.psa.run import Run
 from dxecon.report.document import Document
-from dxecon.report.sections.phrases import only_leading
+from dxecon.report.sections.phrases import leading_table, only_leading
 from dxecon.spec.sections.tests import PairedPersistence
 
 ROUNDS = (
@@ -131,21 +131,19 @@ def screening(document: Document, run: Run) -> None:
     document.csv("programmes", lifetime.table)
     document.csv("programme_stages", lifetime.details["stages"])
     document.csv("programmes_by_age", lifetime.details["by_age"])
-    _table(document, "Each strategy's programmes, per 1,000 people at the start.", lifetime.table)
+    caption = "Each strategy's programmes, per 1,000 people at the start."
+    leading_table(document, run, caption, _headed(document, lifetime.table), lifetime.table)
     if not rounds.table.empty:
         _figures(document, run, lifetime, rounds)
     document.csv("rounds", rounds.table)
     document.csv("false_positives", rounds.details["false_positives"])
     shown = rounds.printed_table()
-    _table(
-        document,
-        f"{rounds.title}.{only_leading(run)}",
-        shown[shown["strategy"].isin(run.simulation.context.featured)],
-        folded=True,
-    )
+    shown = shown[shown["strategy"].isin(run.simulation.context.featured)]
+    caption = f"{rounds.title}.{only_leading(run)}"
+    document.table(caption, _headed(document, shown), folded=True, data=shown)
 
 
-def _table(document: Document, caption: str, table: pd.DataFrame, *, folded: bool = False) -> None:
+def _headed(document: Document, table: pd.DataFrame) -> pd.DataFrame:
     def heading(column: str) -> str:
         kind, _, name = column.partition(".")
         if kind == "tests":
@@ -155,7 +153,7 @@ def _table(document: Document, caption: str, table: pd.DataFrame, *, folded: boo
     shown = table.rename(columns=heading)
     if "age" in shown:
         shown["age"] = shown["age"].map("{:g}".format)
-    document.table(caption, shown, folded=folded, data=table)
+    return shown
 
 
 def _figures(document: Document, run: Run, lifetime: Result, rounds: Result) -> None:
