@@ -37,7 +37,7 @@ nav:
       - Install: install.md
       - Ten minutes: tutorial.md
       - The app: app.md
-      - Six lessons: lessons/README.md
+      - Seven lessons: lessons/README.md
   - How-to:
       - Pool one test: one-test.md
       - Compare two tests: two-tests.md

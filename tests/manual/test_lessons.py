@@ -29,8 +29,8 @@ def test_a_stale_number_is_noticed():
     assert unsupported(prose, "0.026087 -8.441 18,600 0.9 0.1249") == ["£8.44", "0.13"]
 
 
-def test_the_six_are_stored_without_results_and_use_public_names_only():
-    assert len(LESSONS) == 6
+def test_the_seven_are_stored_without_results_and_use_public_names_only():
+    assert len(LESSONS) == 7
     for name in LESSONS:
         notebook = nbformat.read(ROOT / "lessons" / name, as_version=4)
         nbformat.validate(notebook)
