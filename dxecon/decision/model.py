@@ -1,7 +1,7 @@
 """The decision model that users build, load and vary."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from copy import copy
 from dataclasses import replace
@@ -226,8 +226,30 @@ def replace_at(model: Model, values: Mapping[str, Any], place: Place) -> Model:
             ]
             structure.graph.resolve(name, place / name, also=known)
             replaced.append(Replacement(name, value, place / name))
+    if not options and len(replaced) == len(model.replaced) and _only_draws(model, keys, settings):
+        return _with_draws(model, settings)
     for name, changes in options.items():
         keys["evidence", name] = structure.evidence[name].revise(changes, place / name)
     changed = model_of(model.spec.with_keys(keys, structure.place), structure.place, replaced)
     changed.structure = replace(changed.structure, reshaped=frozenset(reshaped))
+    return changed
+
+
+def _only_draws(model: Model, keys: Collection[tuple[str, ...]], settings: Settings) -> bool:
+    """Whether these keys, which give these settings, change nothing but the draws and the seed."""
+    if model.structure.cohorts and model.structure.joint_inputs:
+        return False  # a Markov model settles its steps at the means, which draws then give
+    old, new = (
+        {key: value for key, value in own.written().items() if key not in ("draws", "seed")}
+        for own in (model.spec.settings, settings)
+    )
+    return list(keys) == [("settings",)] and repr(old) == repr(new)
+
+
+def _with_draws(model: Model, settings: Settings) -> Model:
+    """Reading a model rests on neither the draws nor the seed, so it is not read again."""
+    changed = Model.__new__(Model)
+    changed.spec = model.spec.with_keys({("settings",): settings.written()}, model.structure.place)
+    changed.replaced = model.replaced
+    changed.structure = replace(model.structure, settings=changed.spec.settings)
     return changed

@@ -1,9 +1,10 @@
 """A model once it has been read and checked: what the analyses work from."""
 
 import itertools
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache, cached_property
+from typing import TypeVar
 
 from dxecon.decision.analyses import Sweep
 from dxecon.decision.labels import labels_of, owner_labels
@@ -22,6 +23,7 @@ from dxecon.formulas.formula import SHARE
 from dxecon.graph.definitions import Partition
 from dxecon.graph.distributions.joint_inputs import Joint as JointInput
 from dxecon.graph.evidence import Evidence
+from dxecon.graph.member_withs import first_like
 from dxecon.graph.named_values import Graph, Value, layers
 from dxecon.spec.places import Place
 from dxecon.spec.sections.analyses import Research
@@ -29,6 +31,7 @@ from dxecon.spec.sections.settings import About, Settings
 
 # Strategies times draws: the most that are held, and that are made unasked where all are alike.
 MAX_RESULTS, MOST_COPIES = 40_000_000, 600_000
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,6 +104,35 @@ class Structure:
         tracks = (track for own in self.programmes.values() for track in own.tracks.values())
         return [*self.strategies.values(), *(track.tree for track in tracks)]
 
+    @cached_property
+    def exemplar(self) -> dict[str, str]:
+        """For each strategy, the first that differs from it only in the numbers of its `with`.
+
+        The two read the same values in the same places, so a question of names has one answer.
+        """
+        firsts: dict[tuple[Tree, int], str] = {}
+        return {
+            name: firsts.setdefault((tree.then, id(first_like(tree.replacements))), name)
+            if type(tree) is Step and tree.replacements
+            else name
+            for name, tree in self.strategies.items()
+        }
+
+    @cached_property
+    def exemplars(self) -> dict[str, Tree]:
+        """The tree of each of those."""
+        return {name: self.strategies[name] for name in dict.fromkeys(self.exemplar.values())}
+
+    @cached_property
+    def shapes(self) -> list[Tree]:
+        """Its `trees`, with only the exemplars among its strategies."""
+        return [*self.exemplars.values(), *self.trees[len(self.strategies) :]]
+
+    def _by_strategy(self, find: Callable[[Tree], T]) -> dict[str, T]:
+        """What rests on no number of a `with`, found for the exemplars alone."""
+        found = {name: find(tree) for name, tree in self.exemplars.items()}
+        return {name: found[first] for name, first in self.exemplar.items()}
+
     def programmes_of(self, strategy: str) -> list[Programme]:
         ends = (node for node in nodes(self.strategies[strategy]) if isinstance(node, Leaf))
         names = dict.fromkeys(leaf.action for leaf in ends) if self.programmes else {}
@@ -119,15 +151,19 @@ class Structure:
     @cached_property
     def size(self) -> int:
         """The nodes of all its trees."""
-        return sum(1 for tree in self.trees for _ in nodes(tree))
+
+        def count(tree: Tree) -> int:
+            return sum(1 for _ in nodes(tree))
+
+        tracks = self.trees[len(self.strategies) :]
+        return sum(self._by_strategy(count).values()) + sum(map(count, tracks))
 
     @cached_property
     def paths(self) -> dict[str, list[tuple[str, ...]]]:
         """For each strategy, the different sequences of tests that a person can have."""
-        return {
-            name: list(dict.fromkeys(node.done for node in nodes(tree) if isinstance(node, Leaf)))
-            for name, tree in self.strategies.items()
-        }
+        return self._by_strategy(
+            lambda tree: list(dict.fromkeys(n.done for n in nodes(tree) if isinstance(n, Leaf)))
+        )
 
     def tests_of(self, strategy: str) -> list[str]:
         """Those of its own pathway, and of the rounds that it leads to."""
@@ -139,10 +175,13 @@ class Structure:
         """Each pair of tests that shares a path, in the model's order, with the strategies."""
         rank = {test: at for at, test in enumerate(self.tests)}
         found: dict[tuple[str, str], dict[str, None]] = {}
-        for strategy, paths in self.paths.items():
-            for path in {tuple(sorted(path, key=rank.__getitem__)) for path in paths}:
-                for pair in itertools.combinations(path, 2):
-                    found.setdefault(pair, {})[strategy] = None
+        own: dict[str, set[tuple[str, str]]] = {}
+        for strategy, first in self.exemplar.items():
+            if first not in own:
+                paths = {tuple(sorted(path, key=rank.__getitem__)) for path in self.paths[first]}
+                own[first] = {pair for path in paths for pair in itertools.combinations(path, 2)}
+            for pair in own[first]:
+                found.setdefault(pair, {})[strategy] = None
         order = sorted(found, key=lambda pair: (rank[pair[0]], rank[pair[1]]))
         return {pair: list(found[pair]) for pair in order}
 
@@ -150,12 +189,11 @@ class Structure:
     def reads(self) -> dict[str, frozenset[str]]:
         """For each strategy, every value that its results by state can rest on."""
         behind = cache(lambda names: frozenset(self.graph.behind(names)))  # a family shares them
-        trees = self.strategies.items()
-        return {name: behind(self.read_in(tree) | self.read_by_withs(tree)) for name, tree in trees}
+        return self._by_strategy(lambda tree: behind(self.read_in(tree) | self.read_by_withs(tree)))
 
     @cached_property
     def used(self) -> frozenset[str]:
-        return frozenset(self.graph.behind(self.people.names)).union(*self.reads.values())
+        return frozenset(self.graph.behind(self.people.names)).union(*{*self.reads.values()})
 
     @cached_property
     def shares_used(self) -> list[str]:
@@ -163,9 +201,9 @@ class Structure:
 
     @cached_property
     def under_each_with(self) -> list[tuple[Mapping[str, Value], frozenset[str]]]:
-        """What each `with` replaces, and the values that can be read under it."""
+        """What each `with` replaces, and the values that can be read under it, in `shapes`."""
         found: list[tuple[Mapping[str, Value], frozenset[str]]] = []
-        for tree in self.strategies.values():
+        for tree in self.exemplars.values():
             first, by_withs = opening(tree), self.read_by_withs(tree)
             for step, replacements in withs(tree):
                 people = self.people.names if step in first else ()
@@ -175,21 +213,25 @@ class Structure:
             found += [(replacements, programme.read_in_rounds) for _, replacements in steps]
         return found + [(cohort.replacements, cohort.inputs) for cohort in self.cohorts.values()]
 
+    def _withs_in(self, trees: Iterable[Tree]) -> list[Mapping[str, Value]]:
+        """Each that was written there or on a cohort, however many paths lead to it."""
+        steps = {id(own): own for tree in trees for _, own in withs(tree)}
+        return [*steps.values(), *(cohort.replacements for cohort in self.cohorts.values())]
+
     @cached_property
     def _withs(self) -> list[Mapping[str, Value]]:
-        """Each that was written, however many paths lead to it."""
-        steps = {id(own): own for tree in self.trees for _, own in withs(tree)}
-        return [*steps.values(), *(cohort.replacements for cohort in self.cohorts.values())]
+        """They replace every name that any `with` does, and read every name that any reads."""
+        return self._withs_in(self.shapes)
 
     @cached_property
     def versions(self) -> list[tuple[str, Value]]:
         """Each value that holds in only a part of the model, after the name that it takes there."""
-        return [version for own in self._withs for version in own.items()]
+        return [version for own in self._withs_in(self.trees) for version in own.items()]
 
     @cached_property
     def with_targets(self) -> frozenset[str]:
         """Every value that some `with` replaces."""
-        names = {name for name, _ in self.versions}
+        names = {name for own in self._withs for name in own}
         return frozenset(names).union(*(self.graph.implied.get(name, ()) for name in names))
 
     def is_confidential(self, name: str) -> bool:
@@ -213,7 +255,7 @@ class Structure:
     @cached_property
     def step_payoffs(self) -> list[Payoff]:
         """Those that nodes of pathways have of their own."""
-        every = (node for tree in self.trees for node in nodes(tree))
+        every = (node for tree in self.shapes for node in nodes(tree))
         return list(dict.fromkeys(n.payoff for n in every if isinstance(n, Step) and n.payoff))
 
     def is_overruled(self, name: str) -> bool:
@@ -233,19 +275,19 @@ class Structure:
             return base.place in written
 
         is_of_people = name in self.graph.behind(self.people.names)
-        readers = [each for each, reads in self.reads.items() if is_of_people or name in reads]
+        readers = [each for each in self.exemplars if is_of_people or name in self.reads[each]]
         return bool(readers) and not any(map(keeps, readers))
 
     def is_linear(self, strategy: str) -> bool:
         """Whether its net benefit is sure to be a straight line in prevalence."""
-        return strategy not in self._bent
+        return self.exemplar[strategy] not in self._bent
 
     @cached_property
     def _bent(self) -> set[str]:
         people = self.people.names
         return {
             strategy
-            for strategy in self.strategies
+            for strategy in self.exemplars
             if not self.reads[strategy].isdisjoint([*people, *self.shares_used])
             or self.own_versions(people, [strategy])
         }

@@ -1,8 +1,9 @@
 """From what a user wrote for a value to its entries in the graph."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from numbers import Real
 
 import numpy as np
 
@@ -27,11 +28,12 @@ from dxecon.graph.distributions.recipes import recipe_of
 from dxecon.graph.distributions.stored_draws import read_draws
 from dxecon.graph.evidence import Accuracy, Evidence
 from dxecon.graph.lists import Listed, check_target
+from dxecon.graph.member_withs import MemberWith, With
 from dxecon.graph.named_values import PROBABILITY, Definition, Graph, Range, Value
 from dxecon.graph.population_average import Setting
 from dxecon.graph.traits import Cases, level_name, with_cases_named
 from dxecon.spec.places import Place
-from dxecon.spec.records import plain_copy
+from dxecon.spec.records import as_list, parse_as, plain_copy
 from dxecon.spec.sections.evidence import EvidenceEntry
 from dxecon.spec.sections.settings import Settings
 from dxecon.spec.sections.values import (
@@ -98,6 +100,18 @@ def read_replacement(name: str, spec: NewValue, place: Place, *, stream: str) ->
     return Value(Listed(name, place, members), place, f"[{text}]")
 
 
+def plain_numbers(name: object, raw: object, place: Place) -> Value | None:
+    """An entry of the `with` at `place`, if it is a number or a list of them, however written."""
+    if not isinstance(name, str) or not all(isinstance(each, Real | str) for each in as_list(raw)):
+        return None
+    try:
+        spec = parse_as(NewValue, raw, place / name)
+        value = read_replacement(name, spec, place / name, stream=name)
+    except InputError:  # which is told when the whole strategy is read
+        return None
+    return None if value.random or value.definition.inputs else value
+
+
 def _target(graph: Graph, name: str, place: Place) -> str:
     """The value that a `with` replaces."""
     try:
@@ -156,6 +170,7 @@ class Declarations:
     owners: dict[str, tuple[str, Place]] = field(default_factory=dict)
     traits: dict[str, Partition] = field(default_factory=dict)
     withs: list[tuple[dict[str, Value], Place]] = field(default_factory=list)
+    every_with: list[With] = field(default_factory=list)  # those, and all that are `like` one
 
     def graph(self) -> Graph:
         """The values that have been declared so far."""
@@ -251,6 +266,12 @@ class Declarations:
             found[target] = replace(value, owner=owner)
         if found:
             self.withs.append((found, place))
+            self.every_with.append(found)
+        return found
+
+    def like(self, first: With, numbers: Sequence[Value], owner: str) -> With:
+        """A `with` that differs from an earlier one only in these `plain_numbers`."""
+        self.every_with.append(found := MemberWith(first, numbers, owner))
         return found
 
     def resolve(self, graph: Graph) -> None:

@@ -4,7 +4,7 @@ import itertools
 import math
 import re
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from dxecon.spec.places import Place, Typed
 from dxecon.spec.records import as_list, plain_copy
@@ -13,6 +13,8 @@ from dxecon.spec.sections.values import is_identifier
 from dxecon.tables import read_table
 
 MAX_STRATEGIES = 20_000
+WITH = "with"
+Columns = dict[str, list[Any]]  # by variable, its choice in each member of a family
 _WORD = re.compile(r"\{(\w+)\}|(?<![\w.])([^\W\d]\w*)(?=(\.?))")
 _KEYWORD = re.compile(r"\s*(=(?!=)|\()")
 
@@ -21,40 +23,99 @@ class _Cell(Typed):
     """A number from a file. Its text, in the file's own way with commas, is only for a name."""
 
 
+class Piece(NamedTuple):
+    """A part of a strategy as it is written, with any variables filled in."""
+
+    raw: Any
+    text: str  # by which two are told apart
+
+
+class Member(NamedTuple):
+    """A strategy of a family. It shares each piece with the others that fill it in alike."""
+
+    title: str
+    frame: Piece  # all but its `with`
+    entries: tuple[Piece, ...]  # those of its `with`, each a mapping with one key
+
+    @property
+    def body(self) -> Any:
+        """Its pathway."""
+        given = {key: value for entry in self.entries for key, value in entry.raw.items()}
+        return {**self.frame.raw, WITH: given} if self.entries else self.frame.raw
+
+
 def members(title: str, strategy: StrategySpec, place: Place) -> Iterator[tuple[str, object]]:
     """Each strategy's name, and its pathway as written, with the family's variables filled in."""
+    return ((each.title, plain_copy(each.body)) for each in in_pieces(title, strategy, place))
+
+
+def in_pieces(title: str, strategy: StrategySpec, place: Place) -> Iterator[Member]:
+    """The same `members`, with what they have in common shared."""
     if not isinstance(strategy, Family):
-        yield title, plain_copy(strategy)
-        return
-    for row in _rows(strategy, place / "for"):
-        yield _title(title, row), _fill(strategy.template, row, is_key=False)
+        return iter([Member(title, Piece(own := plain_copy(strategy), str(own)), ())])
+    count, columns = _columns(strategy, place / "for")
+    frame, given = strategy.template, strategy.template.get(WITH)
+    written = [{key: value} for key, value in given.items()] if isinstance(given, Mapping) else []
+    if written:
+        frame = {**frame, WITH: None}  # which keeps its place among the keys
+    entries = zip(*(_pieces(entry, columns, count) for entry in written), strict=True)
+    return map(
+        Member,
+        _titles(title, columns, count),
+        _pieces(frame, columns, count),
+        entries if written else itertools.repeat(()),
+    )
 
 
-def _rows(family: Family, place: Place) -> list[dict[str, Any]]:
-    """Every combination of the lists, or the rows of a file."""
+def _pieces(raw: object, columns: Columns, count: int) -> Iterator[Piece]:
+    """`raw` in each member. It is filled in once for each choice of the variables that it has."""
+    own = {variable: column for variable, column in columns.items() if variable in str(raw)}
+    keys = zip(*(map(id, column) for column in own.values()), strict=True) if own else [()] * count
+    known: dict[tuple[int, ...], Piece] = {}
+    for at, key in enumerate(keys):
+        if key not in known:
+            row = {variable: column[at] for variable, column in own.items()}
+            known[key] = Piece(filled := _fill(raw, row, is_key=False), str(filled))
+        yield known[key]
+
+
+def _titles(title: str, columns: Columns, count: int) -> Iterator[str]:
+    parts = (
+        map(str, columns[part[1:-1]]) if at % 2 and part[1:-1] in columns else [part] * count
+        for at, part in enumerate(re.split(r"(\{\w+\})", title))
+    )
+    return map("".join, zip(*parts, strict=True))
+
+
+def _columns(family: Family, place: Place) -> tuple[int, Columns]:
+    """Every combination of the lists, or the rows of a file; and how many those are."""
     variables = family.for_ if isinstance(family.for_, dict) else {"file": family.for_}
-    factors = []
+    factors: list[tuple[int, Columns]] = []
     for variable, choices in variables.items():
         if variable == "file" and not isinstance(choices, list):
-            factors.append(_file_rows(choices, place))
+            factors.append(_file_columns(choices, place))
         elif is_identifier(variable):
-            factors.append([{variable: choice} for choice in as_list(choices)])
+            factors.append((len(own := as_list(choices)), {variable: own}))
         else:
             raise (place / variable).error("a variable's name takes letters, digits and _.")
-    count = math.prod(map(len, factors)) if factors else 0
+    sizes = [size for size, _ in factors]
+    count = math.prod(sizes) if factors else 0
     if not 1 <= count <= MAX_STRATEGIES:
         raise place.error(f"this makes {count:,} strategies; it must make 1 to {MAX_STRATEGIES:,}.")
-    return [
-        {variable: choice for part in parts for variable, choice in part.items()}
-        for parts in itertools.product(*factors)
-    ]
+    rows = zip(*itertools.product(*map(range, sizes)), strict=True)
+    return count, {
+        variable: [column[at] for at in chosen]
+        for (_, own), chosen in zip(factors, rows, strict=True)
+        for variable, column in own.items()
+    }
 
 
-def _file_rows(raw: object, place: Place) -> list[dict[str, Any]]:
+def _file_columns(raw: object, place: Place) -> tuple[int, Columns]:
     table = read_table(place.table_source(raw), header=lambda row: all(map(is_identifier, row)))
+    known: dict[str, object] = {}
 
-    def cell(row: int, column: int) -> object:
-        text, what = table.rows[row][column], f"{table.place(row)}: {table.header[column]}"
+    def cell(row: int, column: int, text: str) -> object:
+        what = f"{table.place(row)}: {table.header[column]}"
         if not text:
             raise place.error(f"{what} is blank. Fill it in, or delete the row.")
         if (number := table.number(text, what=what, or_text=True)) is None:
@@ -63,8 +124,14 @@ def _file_rows(raw: object, place: Place) -> list[dict[str, Any]]:
         typed.text = text
         return typed
 
+    def cells(column: int) -> list[object]:
+        for row, text in enumerate(texts := table.cells(column)):
+            if text not in known:
+                known[text] = cell(row, column, text)
+        return [known[text] for text in texts]
+
     columns = {name: table.require(name) for name in table.header if name}
-    return [{name: cell(row, at) for name, at in columns.items()} for row in range(len(table.rows))]
+    return len(table), {name: cells(at) for name, at in columns.items()}
 
 
 def _title(title: str, row: Mapping[str, object]) -> str:

@@ -219,7 +219,7 @@ class CohortReader:
         }
         rates = discount.costs, discount.qalys, discount.qalys
         self._rates = dict(zip(MEASURES, rates, strict=True))
-        self._siblings = {name: Siblings(values.withs, values.traits) for name in self.chains}
+        self._siblings = {name: Siblings(values.every_with, values.traits) for name in self.chains}
         self.cohorts: dict[str, Cohort] = {}
         for name, spec in model.cohorts.items():
             self._read(name, spec, root / "cohorts" / name)

@@ -1,7 +1,7 @@
 """What is settled once for all the cohorts of a Markov model, so that no analysis changes it."""
 
 import itertools
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Protocol
@@ -12,10 +12,10 @@ from dxecon.decision.markov.starts import Start
 from dxecon.errors import InputError
 from dxecon.graph.definitions import Partition
 from dxecon.graph.expressions.rows import Rows
+from dxecon.graph.member_withs import With, reaching
 from dxecon.graph.named_values import Graph, Value
 from dxecon.graph.scope import Scope
 from dxecon.graph.traits import having, kinds_of_people, level_name
-from dxecon.spec.places import Place
 
 _TOO_FAST = (
     "a rate or reward changes too fast to be followed in continuous time over this horizon. Give "
@@ -42,7 +42,7 @@ class Sibling(Protocol):
 class Siblings:
     """The cohorts of one Markov model. Each method takes the `model`'s own values."""
 
-    withs: list[tuple[dict[str, Value], Place]]  # all of the model's, once it has been read
+    withs: Sequence[With]  # all of the model's, once it has been read
     traits: Mapping[str, Partition]
     cohorts: list[Sibling] = field(default_factory=list)
     _fineness: int | None = 0  # until it is known
@@ -86,16 +86,16 @@ class Siblings:
         """
         means = Scope(model, rows.for_trials())
         read = model.behind(name for cohort in self.cohorts for name in cohort.inputs)
-        others = (w for w, _ in self.withs if all(w is not c.replacements for c in self.cohorts))
-        reaching = [each for each in others if not read.isdisjoint(model.expand(each))]
+        own = [id(cohort.replacements) for cohort in self.cohorts]
+        others = [each for each in reaching(model, self.withs, read) if id(each) not in own]
         read |= model.behind(
             n
-            for own in reaching
-            for v in own.values()
+            for each in others
+            for v in each.values()
             for n in v.definition.inputs & model.values.keys()
         )
         kinds = kinds_of_people(self.traits, (t for t in self.traits if level_name(t) in read))
-        for levels, replacements in itertools.product(kinds, ({}, *reaching)):
+        for levels, replacements in itertools.product(kinds, ({}, *others)):
             people = means.redefine(having(self.traits, levels))
             group = {}
             for cohort in self.cohorts:

@@ -1,14 +1,15 @@
 """Pathways as they are written: actions, rules, test nodes and chance nodes."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 
 from dxecon.decision.pathways.payoffs import Outcomes, Payoff, declare_payoff
 from dxecon.decision.pathways.rules import Condition, parse_rule
 from dxecon.decision.testing.tests import NEGATIVE, POSITIVE, TestReader
 from dxecon.errors import listed, nearest
+from dxecon.graph.declare import plain_numbers
 from dxecon.graph.named_values import Value
-from dxecon.spec.families import MAX_STRATEGIES, members
+from dxecon.spec.families import MAX_STRATEGIES, WITH, Member, in_pieces
 from dxecon.spec.places import Place, shown
 from dxecon.spec.records import plain_copy
 from dxecon.spec.sections.by import Varying
@@ -73,7 +74,7 @@ class Extras:
     """A node's own `cost`, `qalys` and `with`."""
 
     payoff: Payoff | None
-    replacements: dict[str, Value]
+    replacements: Mapping[str, Value]
     then: "Pathway"
 
 
@@ -104,33 +105,68 @@ class PathwayReader:
         for name in self.specs:
             self._named(name, self.place / name)
         strategies: dict[str, tuple[Pathway, Place]] = {}
-        for title, (spec, body, where) in self._written_out(specs, place).items():
-            member = parse_pathway(body, where) if isinstance(spec, Family) else spec
-            self._strategy = title
-            strategies[title] = self.read(f"strategies.{title}", member, where), where
+        for spec, family, where in self._written_out(specs, place):
+            if isinstance(spec, Family):
+                strategies |= {name: (own, where) for name, own in self._family(family, where)}
+            else:
+                title = family[0].title
+                strategies[title] = self._read_strategy(title, spec, where), where
         return strategies
+
+    def _read_strategy(self, title: str, spec: PathwaySpec, place: Place) -> Pathway:
+        self._strategy = title
+        return self.read(f"strategies.{title}", spec, place)
+
+    def _family(self, family: list[Member], place: Place) -> Iterator[tuple[str, Pathway]]:
+        """Members that differ only in the numbers of their `with` share all else with the first."""
+        values = self.tests.values
+        firsts: dict[tuple[str, ...], Extras] = {}
+        numbers: dict[str, Value] = {}  # by the text of an entry
+        kinds: dict[str, str] = {}  # the same: what it replaces, or "" if not by numbers
+        for member in family:
+            title, frame, entries = member
+            for raw, text in entries:
+                if text not in kinds:
+                    ((name, given),), kinds[text] = raw.items(), ""
+                    if number := plain_numbers(name, given, place / WITH):
+                        numbers[text] = number
+                        kinds[text] = f"{name}, a list" if isinstance(given, list) else name
+            shape = (frame.text, *[kinds[text] for _, text in entries])
+            if first := firsts.get(shape):
+                own = values.like(first.replacements, [numbers[text] for _, text in entries], title)
+                yield title, Extras(None, own, first.then)
+                continue
+            only_its_with = len(values.values), len(values.withs) + 1
+            pathway = self._read_strategy(title, parse_pathway(member.body, place), place)
+            yield title, pathway
+            is_plain = entries and all(shape) and len(member.body[WITH]) == len(entries)
+            if is_plain and (len(values.values), len(values.withs)) == only_its_with:
+                assert isinstance(pathway, Extras)
+                firsts[shape] = pathway
 
     def _written_out(
         self, specs: Mapping[str, StrategySpec], place: Place
-    ) -> dict[str, tuple[StrategySpec, object, Place]]:
+    ) -> list[tuple[StrategySpec, list[Member], Place]]:
         """Every member of every family, counted before any is read so that a refusal is quick."""
-        found: dict[str, tuple[StrategySpec, object, Place]] = {}
-        length = 0
+        found, titles, length = [], set[str](), 0
         for written, spec in specs.items():
-            where, before, bodies = place / written, len(found), set[str]()
-            for title, body in members(written, spec, where):
-                if title in found or not title.strip():
+            where, family, bodies = place / written, list[Member](), set[str]()
+            for member in in_pieces(written, spec, where):
+                title, frame, entries = member
+                if title in titles or not title.strip():
                     raise where.error(
                         f"each strategy needs a name of its own, and {title!r} is not. In a "
                         'family, show every variable in the name, as in "Scan at {c}".'
                     )
-                if len(found) == MAX_STRATEGIES:
+                if len(titles) == MAX_STRATEGIES:
                     raise where.error(f"there are over {MAX_STRATEGIES:,} strategies, the limit.")
-                bodies.add(text := str(body))
-                length += len(text)
-                where.limit(MAX_LENGTH, (length, "characters of strategies, written out,"))
-                found[title] = spec, body, where
-            if len(found) - before > len(bodies):
+                bodies.add(text := "".join([frame.text, *[entry.text for entry in entries]]))
+                if (length := length + len(text)) > MAX_LENGTH:
+                    where.limit(MAX_LENGTH, (length, "characters of strategies, written out,"))
+                titles.add(title)
+                family.append(member)
+            found.append((spec, family, where))
+            if len(family) > len(bodies):
                 self.ambiguities.append(
                     f"{where}: some of this family's strategies differ only in name. `for` fills "
                     "its variables into this pathway alone; to set a value, use `with`. If they "

@@ -4,7 +4,7 @@ The evaluator and the drawing both read this tree, so they cannot disagree.
 """
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from dxecon.decision.pathways.payoffs import Payoff
 from dxecon.decision.pathways.reading import Act, Ask, Extras, Gamble, Pathway, Rule
@@ -94,10 +94,21 @@ class Unfolder:
     tests: Mapping[str, Test]
     place: Place
     count: int = 0
+    # What follows the `with` of a strategy, which a family shares; and its count of nodes.
+    _shared: dict[Pathway, tuple[Tree, int]] = field(default_factory=dict)
 
     def strategy(self, pathway: Pathway, place: Place) -> Tree:
         self.place = place
-        return self._unfold(pathway, _Path({}))
+        if not isinstance(pathway, Extras):
+            return self._unfold(pathway, _Path({}))
+        if pathway.then in self._shared:
+            then, count = self._shared[pathway.then]
+            self._count(count + 1)
+        else:
+            before, then = self.count, self._unfold(pathway.then, _Path({}))
+            self._shared[pathway.then] = then, self.count - before
+            self._count(1)
+        return Step(then, (), pathway.payoff, pathway.replacements)
 
     def _count(self, more: int) -> None:
         self.count += more

@@ -5,7 +5,7 @@ at which a round is due. Nothing is simulated.
 """
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -59,10 +59,13 @@ class Following:
             n: track.timing.cycles(self.values, self.calendar) for n, track in self.tracks.items()
         }
 
-    def history(self, columns: tuple[Column, ...]) -> Valued:
-        """Valued at each whole year, so that schedules share it, and more often only if need be."""
+    def history(self, columns: tuple[Column, ...], rounds: Iterable[Rounds] = ()) -> Valued:
+        """Valued at each whole year, so that schedules share it, and more often only if need be.
+
+        It serves these `rounds`, or else its own schedule.
+        """
         a_year = 1 / self.calendar.years
-        strides = [rounds.stride for rounds in self.schedule.values()]
+        strides = {own.stride for own in rounds or self.schedule.values()}
         stride = math.gcd(
             *strides, round(a_year) if abs(a_year - round(a_year)) < OFF_THE_GRID else 1
         )
@@ -79,8 +82,11 @@ class Following:
 
     def discount(self, cycle: int) -> Array:
         """The factor for each of MEASURES, at the start of a cycle."""
-        rates = np.array([self.trace.cohort.rates[measure] for measure in MEASURES])
-        return (1 + rates) ** -(cycle * self.calendar.years)
+        return self._growth ** -(cycle * self.calendar.years)
+
+    @cached_property
+    def _growth(self) -> Array:
+        return 1 + np.array([self.trace.cohort.rates[measure] for measure in MEASURES])
 
     def totals(self) -> Array:
         """Discounted, for one person who starts in each true state: (state, measure, row)."""
@@ -140,6 +146,14 @@ class Following:
                         onward[:, :, target] += people[:, :, source] * chance
                 onward = _carried(history.between(cycle, then), onward)
                 due[then, name] = due[then, name] + onward if (then, name) in due else onward
+
+    def one_of_each(self) -> Array:
+        """People at the start, of whom there is one in each true state."""
+        return self._at_the_start(np.eye(len(self.slots.first))[..., None])
+
+    def round_at(self, track: int, cycle: int) -> Round:
+        """That of a track, by its place among them."""
+        return self._round(list(self.tracks)[track], cycle)
 
     def _at_the_start(self, starts: Array) -> Array:
         weights = self.values[LATENT].weights[:, None, None] * self.values[TILT]  # type: ignore[attr-defined]

@@ -64,6 +64,21 @@ class Valued:
             self._spans[begin, end] = whole
         return whole
 
+    def in_rows(self, rows: slice) -> "Valued":
+        """For some of its rows alone."""
+        if self.at_start.shape[-1] == 1:
+            return self
+        gains, onward = (
+            {cycle: some_rows(each, rows) for cycle, each in own.items()}
+            for own in (self.gains, self._onward)
+        )
+        return Valued(self.stride, self.at_start[..., rows], gains, onward)
+
+
+def some_rows(values: Array, rows: slice) -> Array:
+    """Those rows, or the one that stands for all."""
+    return values if values.shape[-1] == 1 else values[..., rows]
+
 
 def steps_of(rows: Rows, trace: Expression) -> LinearSteps:
     assert isinstance(trace.kind, Trace)

@@ -4,13 +4,15 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from dxecon.decision.markov.chain import CLOCKS
-from dxecon.decision.markov.cohorts import Cohort, Trace
+from dxecon.decision.markov.cohorts import MOST_KEPT, OVERHEAD, Cohort, Trace
 from dxecon.decision.markov.linear_steps import slots_of
 from dxecon.decision.markov.starts import Layout
 from dxecon.decision.screening.following import LATENT, TILT, TRACE, Following
+from dxecon.decision.screening.futures import Schedules
 from dxecon.decision.screening.history import Slots
 from dxecon.decision.screening.persistence import persistence_of
 from dxecon.decision.screening.rounds import MEASURES, Action, Track
+from dxecon.decision.screening.valuing import totals
 from dxecon.decision.testing.joint_results import Joint
 from dxecon.graph.expressions.methods import Method
 from dxecon.graph.expressions.nodes import Expression, Kind, NoFormulaError
@@ -19,6 +21,8 @@ from dxecon.graph.population_average import SETTING
 from dxecon.graph.scope import Scope
 from dxecon.graph.streams import Array
 from dxecon.spec.places import Place
+
+FEW_POINTS = 2_000  # of z, times draws
 
 
 @dataclass(eq=False)
@@ -83,6 +87,10 @@ class Programme:
         """The node of its `Totals`."""
         return scope.remember(self, self.inputs, self._totals)
 
+    def under_schedules(self, scope: Scope, schedules: Schedules) -> Expression:
+        """The node of its `Totals` with each of these in place of its own: (schedule, ...)."""
+        return _UnderSchedules(schedules).of(self.expression(scope))
+
     def following(self, scope: Scope) -> Following:
         node = self.expression(scope)
         assert isinstance(node.kind, Totals)
@@ -144,7 +152,29 @@ class Totals(Method):
         return Following(own.tracks, own.joint.tests, self.slots, self.arguments(rows, *args))
 
     def compute(self, rows: Rows, *args: Expression) -> Array:
-        return self.following(rows, *args).totals()
+        following = self.following(rows, *args)
+        # Going backwards takes longer to set up, and then has much less to do in each row.
+        if (
+            following.values.draws_of(self.names)
+            * len(rows[following.values.nodes[LATENT]].weights)
+            < FEW_POINTS
+        ):
+            return following.totals()
+        return totals(following, tuple((rounds,) for rounds in following.schedule.values()))[0]
+
+
+@dataclass(frozen=True)
+class _UnderSchedules(Kind):
+    """The `Totals` that is its argument, with each of these schedules: (schedule, ...)."""
+
+    schedules: Schedules
+
+    def compute(self, rows: Rows, *args: Expression) -> Array:
+        (node,) = args
+        assert isinstance(node.kind, Totals)
+        found = totals(node.kind.following(rows, *node.args), self.schedules)
+        rows.keep(self.of(node), found.size + OVERHEAD, MOST_KEPT)  # for any other prevalence
+        return found
 
 
 @dataclass(frozen=True)

@@ -94,6 +94,17 @@ class Round:
     _routes: dict[bool, Routes] = field(default_factory=dict)
 
     @cached_property
+    def shape(self) -> tuple[int, ...]:
+        """That to which all its arrays broadcast: (point of z, followed slot, row)."""
+        arrays = (each for own in self.charges for each in (own.reach, *own.amounts.values()))
+        return np.broadcast_shapes(*{each.shape for each in arrays})
+
+    @property
+    def size(self) -> int:
+        """About how many numbers it holds, with all that is worked out from its charges."""
+        return 2 * sum(charge.reach.size for charge in self.charges) + OVERHEAD
+
+    @cached_property
     def amounts(self) -> Array:
         """(measure, point of z, followed slot, row)"""
         totals = dict.fromkeys(MEASURES, np.zeros((1, len(self.slots.followed), 1)))
@@ -163,11 +174,13 @@ class _Round(Kind):
 
         places = zip(self.track.flow.places, self.entries, strict=True)
         for at, (place, (parts, is_positive)) in enumerate(places):
-            reach = in_slots(reaches[at] * rows[next(others)])
+            # Where nobody comes, as for those who never attend, z and the row make no difference.
+            tilt = rows[next(others)]
+            reach = in_slots(reaches[at] * tilt if reaches[at].any() else np.zeros(1))
             amounts = {part: rows[next(others)] for part in parts}
             amounts = {part: in_slots(amount) for part, amount in amounts.items() if amount.any()}
             charges.append(Charge(place.source, reach, amounts, is_positive))
         # Every schedule of a family has the same rounds, so they are kept for the next.
-        size = 2 * sum(charge.reach.size for charge in charges) + OVERHEAD
-        rows.keep(self.of(*args), size, MOST_KEPT)
-        return Round(self.track, self.slots, charges)
+        found = Round(self.track, self.slots, charges)
+        rows.keep(self.of(*args), found.size, MOST_KEPT)
+        return found

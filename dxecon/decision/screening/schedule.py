@@ -2,7 +2,9 @@
 
 import math
 from bisect import bisect_left
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -29,7 +31,7 @@ class Calendar:
     years: float  # of a cycle
     start_age: float
 
-    def cycle_at(self, values: Arguments, name: str, *, is_age: bool = True) -> int:
+    def cycle_at(self, values: Values, name: str, *, is_age: bool = True) -> int:
         """The cycle that starts at an age (-1 before the first), or the cycles in some years."""
         given, place = one_number(values, name), place_of(values.expression(name))
         count = (given - self.start_age if is_age else given) / self.years
@@ -44,6 +46,10 @@ class Calendar:
                 f"{self.years:g} years. Give {low}, {high} or the like, or shorten `cycle_years`."
             )
         return round(count)
+
+    def regular(self, first: int, last: int, every: int) -> "Rounds":
+        """Rounds at so many cycles apart. Each argument is from `cycle_at`."""
+        return Rounds(range(max(first, 0), min(last + 1, self.cycles)), every)
 
     def age(self, cycle: int) -> float:
         return round(self.start_age + cycle * self.years, 9)
@@ -81,19 +87,22 @@ class Timing:
             return {name: scope.expression(name) for name in self.regular + self.ages}
         return {f"{self.whole}.{at}": age for at, age in enumerate(listed, 1)}
 
+    def is_regular(self, nodes: Mapping[str, Expression]) -> bool:
+        """Whether `every` holds where these are its `nodes`, and no list of ages."""
+        return bool(self.regular) and self.regular[0] in nodes
+
     def cycles(self, values: Arguments, calendar: Calendar) -> "Rounds":
         """`values` has its `nodes`."""
-        if not self.regular or self.regular[0] not in values.nodes:
+        if not self.is_regular(values.nodes):
             ages = (name for name in values.nodes if name.startswith(f"{self.whole}."))
             listed = {calendar.cycle_at(values, name) for name in ages}
-            return Rounds(tuple(sorted(at for at in listed if 0 <= at < calendar.cycles)))
+            return Rounds(tuple(sorted(cycle for cycle in listed if 0 <= cycle < calendar.cycles)))
         first, last = (calendar.cycle_at(values, name) for name in self.regular[:2])
         every = calendar.cycle_at(values, self.regular[2], is_age=False)
-        return Rounds(range(max(first, 0), min(last + 1, calendar.cycles)), every)
+        return calendar.regular(first, last, every)
 
 
-@dataclass(frozen=True)
-class Rounds:
+class Rounds(NamedTuple):
     allowed: range | tuple[int, ...]  # the cycles at which one can fall
     every: int = 1
 
@@ -108,6 +117,12 @@ class Rounds:
     def after(self, cycle: int) -> int | None:
         """The next on this track, for someone whose last round, on any track, was then."""
         return self.first(cycle + self.every)
+
+    @property
+    def indices(self) -> slice | list[int]:
+        """Those that are `allowed`, as an index of an array."""
+        own = self.allowed
+        return slice(own.start, own.stop) if isinstance(own, range) else list(own)
 
     @property
     def stride(self) -> int:

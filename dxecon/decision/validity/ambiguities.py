@@ -27,7 +27,8 @@ def costs_grouped_by_point(structure: Structure) -> list[str]:
     )
     names = dict.fromkeys(name for part in parts for name in chain_of_names(graph, part))
     values = [graph.values[name] for name in names]
-    values += [value for name, value in structure.versions if name in names]
+    if not structure.with_targets.isdisjoint(names):
+        values += [value for name, value in structure.versions if name in names]
     return [
         f"{doubt} Otherwise write {float(value.text):g}."
         for value in values

@@ -7,6 +7,7 @@ from dxecon.decision.markov.cohorts import Cohort
 from dxecon.decision.markov.trace import CONTINUOUS, TRAPEZOID
 from dxecon.decision.pathways.tree import withs
 from dxecon.decision.structure import Structure
+from dxecon.graph.member_withs import reaching
 from dxecon.graph.named_values import Graph, Value
 
 Withs = list[Mapping[str, Value]]
@@ -14,13 +15,13 @@ Withs = list[Mapping[str, Value]]
 
 def ways(structure: Structure) -> Iterator[tuple[Cohort, Withs]]:
     """Each cohort under its own `with`, and again under each other that reaches it."""
-    steps = {id(own): own for tree in structure.strategies.values() for _, own in withs(tree)}
     for cohort in structure.cohorts.values():
-        read = structure.graph.behind(cohort.inputs)
         yield cohort, [cohort.replacements]
-        for own in steps.values():
-            if not read.isdisjoint(structure.graph.expand(own)):
-                yield cohort, [own, cohort.replacements]
+        if structure.with_targets.isdisjoint(read := structure.graph.behind(cohort.inputs)):
+            continue
+        steps = {id(own): own for tree in structure.strategies.values() for _, own in withs(tree)}
+        for own in reaching(structure.graph, steps.values(), read):
+            yield cohort, [own, cohort.replacements]
 
 
 def under(graph: Graph, applied: Withs) -> Graph:

@@ -12,6 +12,7 @@ from dxecon.decision.markov.trace import MEASURES
 from dxecon.decision.pathways.payoffs import Payoff
 from dxecon.decision.pathways.tree import Leaf, Step, children, opening
 from dxecon.decision.pathways.versions import scopes_of
+from dxecon.decision.screening.families import schedule_families
 from dxecon.decision.structure import Structure
 from dxecon.decision.varying import pick
 from dxecon.errors import InputError
@@ -99,7 +100,7 @@ def forgotten_cohorts(structure: Structure) -> list[str]:
 def _unfollowed_states(structure: Structure, scope: Scope) -> Iterator[str]:
     """A strategy that changes the mix of true states moves people between their outcomes too."""
     outcomes = structure.outcomes
-    moving = (name for name in structure.strategies if _changes_people(structure, name))
+    moving = (name for name in structure.exemplars if _changes_people(structure, name))
     if (strategy := next(moving, None)) is None:
         return
     if not _have_rewards(structure, QALYS):
@@ -158,7 +159,7 @@ def _rise(structure: Structure, state: str, payoff: Payoff, scope: Scope) -> Arr
 def _endings(structure: Structure, state: str, scope: Scope) -> Iterator[_Ending]:
     """Each leaf of each strategy, under its `with` and with what the nodes above it add."""
     rise = cache(partial(_rise, structure, state))
-    for strategy in structure.strategies:
+    for strategy, *_ in schedule_families(structure, structure.strategies):
         waiting = [np.zeros((len(MEASURES),) * 2)]
         for node, inner in scopes_of(structure, strategy, scope):
             so_far = waiting.pop()

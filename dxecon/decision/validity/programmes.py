@@ -24,7 +24,7 @@ def check_programmes(structure: Structure) -> None:
                 f"it reads {listed(sorted(shares))}, which is of the pathway that leads to it, and "
                 "not of its rounds. Keep `share()` to that pathway."
             )
-    for tree in structure.strategies.values() if structure.programmes else ():
+    for tree in structure.exemplars.values() if structure.programmes else ():
         for leaf in (node for node in nodes(tree) if isinstance(node, Leaf)):
             if entered := structure.programmes.get(leaf.action):
                 for test in (structure.tests[name] for name in leaf.done):
@@ -54,7 +54,7 @@ def _check_overruled(structure: Structure, programme: Programme) -> None:
     values = structure.graph.values
     replaced = {name: values[name] for name in structure.replaced if name in values}
     for timing in (track.timing for track in programme.tracks.values()):
-        for own in (replaced, *(own for tree in structure.trees for _, own in withs(tree))):
+        for own in (replaced, *(own for tree in structure.shapes for _, own in withs(tree))):
             if timing.whole not in own and timing.whole not in replaced:
                 continue
             for name in (name for name in timing.regular + timing.ages if name in own):

@@ -24,7 +24,7 @@ def check_whole(structure: Structure) -> None:
 
 def check_actions(structure: Structure) -> list[str]:
     """Refuse an outcome that no strategy reaches, as a likely slip. Return the run's warnings."""
-    trees = structure.strategies.values()
+    trees = structure.exemplars.values()
     reached = {node.action for tree in trees for node in nodes(tree) if isinstance(node, Leaf)}
     notes = []
     for action, place in structure.outcomes.actions.items():
@@ -115,7 +115,7 @@ def _check_choices(structure: Structure) -> None:
 
 
 def _check_ends(structure: Structure) -> None:
-    for name, tree in structure.strategies.items() if structure.programmes else ():
+    for name, tree in structure.exemplars.items() if structure.programmes else ():
         for leaf in (node for node in nodes(tree) if isinstance(node, Leaf)):
             if leaf.action not in structure.outcomes.actions:
                 raise leaf.place.error(
@@ -146,7 +146,7 @@ def _check_clocks(structure: Structure) -> None:
     values = structure.graph.values
     waiting = [
         *structure.people.names,
-        *(n for s in structure.strategies for n in structure.direct(s)),
+        *(n for s in structure.exemplars for n in structure.direct(s)),
     ]
     seen = set(waiting)
     for name in waiting:
@@ -165,8 +165,8 @@ def _check_clocks(structure: Structure) -> None:
 def _check_replacements(structure: Structure) -> None:
     shares = (name for trait in structure.traits.values() for name in trait.names.values())
     settled = {*structure.people.names, *shares}
-    for at, tree in enumerate(structure.trees):
-        first = opening(tree) if at < len(structure.strategies) else []
+    for at, tree in enumerate(structure.shapes):
+        first = opening(tree) if at < len(structure.exemplars) else []
         for replacements in (own for step, own in withs(tree) if step not in first):
             for name in replacements.keys() & settled:
                 raise replacements[name].place.error(

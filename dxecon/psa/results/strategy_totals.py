@@ -1,6 +1,8 @@
 """Rows through the model: each strategy's cost and QALYs, at its own prevalence or at any other."""
 
+import itertools
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,6 +12,7 @@ from dxecon.decision.moving import move
 from dxecon.decision.pathways.ledger import Ledger, ledger_of
 from dxecon.decision.pathways.versions import naming_withs
 from dxecon.decision.people import PREVALENCE, STATE
+from dxecon.decision.screening.families import family_totals, schedule_families
 from dxecon.decision.structure import Structure
 from dxecon.errors import InputError
 from dxecon.graph.scope import Scope
@@ -30,11 +33,28 @@ def costs_and_qalys(
 ) -> Array:
     """Cost and QALYs for each person tested: (2, strategy, row)."""
     names = list(structure.strategies if strategies is None else strategies)
-    found = []
-    for name in names:
-        with naming_withs(structure, name):
-            found.append(Response(structure, name, scope).own())
-    return np.stack(np.broadcast_arrays(*found), axis=1)
+    places: dict[str, int] = {}
+    parts = [np.empty((2, 0, 1 if scope.rows.at_means else scope.rows.draws))]
+    for family in schedule_families(structure, dict.fromkeys(names)):
+        places.update(zip(family, itertools.count(len(places))))
+        parts += _of_family(structure, family, scope)
+    rows = max(part.shape[-1] for part in parts)
+    found, at = np.empty((2, len(places), rows)), 0
+    for part in parts[1:]:
+        found[:, at : (at := at + part.shape[1])] = part
+    return found if names == list(places) else found[:, [places[name] for name in names]]
+
+
+def _of_family(structure: Structure, family: list[str], scope: Scope) -> list[Array]:
+    """Of strategies that differ only in their schedules, in parts that are (2, strategy, row)."""
+    if len(family) == 1:
+        with naming_withs(structure, family[0]):
+            return [Response(structure, family[0], scope).own()[:, None]]
+    with suppress(InputError):  # the halves narrow a fault down to its strategy
+        if (found := family_totals(structure, family, scope)) is not None:
+            return [found]
+    halves = family[: len(family) // 2], family[len(family) // 2 :]
+    return [part for half in halves for part in _of_family(structure, half, scope)]
 
 
 def tests_used(structure: Structure, strategies: Iterable[str]) -> list[str]:
