@@ -95,6 +95,23 @@ def test_a_with_that_changes_no_number_leaves_the_mean(model_with):
     ]
 
 
+@pytest.mark.filterwarnings("ignore::dxecon.DxeconWarning")
+def test_no_version_is_listed_where_its_test_is_not_done(simple):
+    again = {"with": {"A.cost": 99}, "rule": "A"}
+    model = simple(
+        tests={name: {"sensitivity": 0.8, "specificity": 0.9, "cost": 10} for name in "AB"},
+        dependence={"pair": {"tests": ["A", "B"], "odds_ratio": 5}},
+        strategies={
+            "Both": {"rule": "B or A", "parallel": True, "positive": again},
+            "A alone": {"with": {"B.sensitivity": 0.5, "pair.odds_ratio": 2}, "rule": "A"},
+        },
+    )
+    inputs = evaluate(model).inputs()
+    assert inputs.details["versions"].empty
+    means = inputs.table.set_index("name")["mean"]
+    assert list(means[["A.cost", "B.sensitivity", "pair.odds_ratio"]]) == [10, 0.8, 5]
+
+
 def word_text(cli, results, path, *options):
     assert cli("export", results, "--out", path, *options)[0] == 0
     return plain(zipfile.ZipFile(path).read("word/document.xml").decode().replace("</w:p>", " "))

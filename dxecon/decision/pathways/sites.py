@@ -1,6 +1,7 @@
 """The parts of a model in which each value is read, and the scope that holds in each."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 from dxecon.decision.markov.cohorts import Cohort, Total
@@ -34,11 +35,33 @@ def _in_flow(
     structure: Structure, strategy: str, flow: Flow, scopes: list[Scope]
 ) -> Iterator[tuple[str, Site, Scope]]:
     for (step, region), stops in _regions(structure, flow).items():
-        # A `with` does not reach back to a test that has been done.
-        done = (test for test, where in stops[0].done_in.items() if where != region)
-        settled = [name for test in done for name in structure.tests[test].names]
-        read = structure.read_at(stop.node for stop in stops).difference(settled)
+        others = (
+            replace(node, tests=()) if isinstance(node, Step) else node
+            for node, *_ in stops
+            if not isinstance(node, Split)
+        )
+        read = structure.read_at(others).union(*(_of_tests(structure, stop) for stop in stops))
         yield from _behind(read, Site(strategy, step), scopes[region])
+
+
+def _of_tests(structure: Structure, stop: Stop) -> Iterator[str]:
+    """What the tests that are done at a node read.
+
+    A `with` reaches neither back to a test that has been done, nor on to one that may not be.
+    """
+    if not isinstance(node := stop.node, Step):
+        return
+    joint, here = structure.joint, (*node.tests, *node.further_cutoffs)
+    done = {joint.tests[name].measurement for name in (*stop.done_in, *here)}
+    yield from (name for test in node.tests for name in joint.tests[test].payoff.names)
+    for test in (joint.tests[name] for name in here):
+        yield from test.names
+        yield from joint.names(test.parents).difference(
+            *(joint.tests[name].names for name in stop.done_in)
+        )
+        entry = joint.entry_of.get(test.name)
+        if entry and sum(other.measurement in done for other in entry.tests) > 1:
+            yield from entry.names
 
 
 def _regions(structure: Structure, flow: Flow) -> dict[tuple[str, int], list[Stop]]:
