@@ -43,6 +43,27 @@ def random_model(seed):
     return Generator(seed).model()
 
 
+def with_more_evidence(seed):
+    """The same with E on a second curve, and F, whose two sides are uncertain together."""
+    own = Generator(seed)
+    model, between = own.model(), own.between
+    model["evidence"]["other"] = model["evidence"]["review"]
+    model["tests"]["E"] = {"evidence": "other", "fpf": between(0.1, 0.2), "cost": "visit"}
+    sides = {side: f"other.{side}" for side in ("sensitivity", "specificity")}
+    model["tests"]["F"] = sides | {"cost": "price"}
+    shifted = own.changes_for("D") | {"E.fpf": f"E.fpf * {between(0.6, 1.3)}"}
+    model["strategies"] = {
+        "No testing": "discharge",
+        "Two curves": {"with": shifted, "rule": "E", "positive": "confirm"},
+        "Plain": {"rule": "F", "positive": "offer"},
+    }
+    of_f = {"F.sensitivity": (0.7, 0.9), "F.specificity": (0.7, 0.9)}
+    for name in ("Changed", "Changed again"):
+        inner = {"with": own.replacements(of_f), "rule": "F", "positive": "confirm"}
+        model["strategies"][name] = {"with": own.replacements(of_f), "rule": "A", "negative": inner}
+    return model
+
+
 class Generator:
     def __init__(self, seed):
         self.seed, self.random = seed, random.Random(seed)

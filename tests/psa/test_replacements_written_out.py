@@ -4,31 +4,32 @@
 DXECON_MODELS=N and give pytest `-m ""`.
 
 Where the twin has several copies of a test, an analysis of that test has no counterpart there. If
-it moves one input, it is matched with the twin's sweep of that input. These cannot be matched:
+it moves inputs, it is matched with the twin at those values. If it reads the tests, it is matched
+with the copies that stand for them. These are not matched:
 
-- `evsi`, `together`, `paired_points` and `psa.search` take each copy for another test, and
-  `without_correlation` shuffles each apart.
-- `required_accuracy` leaves out a strategy that sets its own accuracy, which no twin can be said
-  to do. `tests/faults/test_analyses_agree.py` compares it with new runs.
-- `inputs` and `checks` describe the model as it was written.
 - A distribution under `with` has a random stream that no parameter can name, so no model has one.
+- A study of two tests does both as they are where the first is read, which no copy need be.
+- `required_accuracy` leaves out a strategy that sets both sides of a test, which none does here.
 """
 
 import io
+import itertools
 import os
 import re
 import subprocess
 from typing import NamedTuple
 
+import numpy as np
 import outside
 import pandas as pd
 import pytest
+import yaml
 from pytest import approx
-from random_models import MEASURES, random_model
-from written_out import BRANCHES, NAME, original, written_out
+from random_models import MEASURES, random_model, with_more_evidence
+from written_out import BRANCHES, NAME, copies_in, original, written_out
 
-from dxecon import Model, evaluate, export_run
-from dxecon.psa import Explorer, Run
+from dxecon import InputError, Model, evaluate, export_run
+from dxecon.psa import Explorer, Run, search
 
 # A random replacement may change nothing, a twin keeps originals that nothing reaches, and the
 # horizons and draws are few.
@@ -38,6 +39,10 @@ MORE = int(os.environ.get("DXECON_MODELS", "0"))
 MODELS = 4
 CLOSE = {"rel": 1e-9, "abs": 1e-9}  # both forms do the same sums, in another order
 SOLVED = {"rel": 1e-6, "abs": 1e-6}  # a root is found only to its solver's tolerance
+ACTIONS, LIMITS = ("treat", "discharge"), ["mean", "lower", "upper"]
+RESULTS = dict.fromkeys("ABCD", ("positive", "negative")) | {
+    "C": ("positive", "negative", "failed")
+}
 
 
 def seeds(quick, slow=0):
@@ -97,6 +102,12 @@ def twins_net_benefit(case, name, values):
     """Expected net benefit by value, wtp and strategy, as one input of the twin moves."""
     table = case.twin.sweep({name: sorted(set(values))}, probabilistic=True).table
     return table.set_index(["value", "wtp", "strategy"])["nmb"]
+
+
+def net_benefit_at(twin, values, wtp):
+    """Expected net benefit by strategy, from a new run with these inputs."""
+    table = (evaluate(twin.model.replace(values)) if values else twin).net_benefit().table
+    return table[table["wtp"] == wtp].set_index("strategy")["nmb"]
 
 
 def assert_on_the_twins_sweep(case, name, rows, column):
@@ -343,6 +354,156 @@ def test_the_dependence_sweep(case):
     table = case.run.dependence_sweep().table
     rows = table.query("first == 'A' and second == 'B' and state == 'all states' and feasible")
     assert_on_the_twins_sweep(case, "link", rows[rows["measure"] == measure], "value")
+
+
+@seeds(0, 1)
+def test_paired_points(case):
+    model = with_more_evidence(case.seed)
+    result, twin = evaluate(Model(**model)).paired_points(), run_of_twin(model)
+    surface = result.details["surface"].dropna()
+    rows = pd.concat([result.table, surface.sample(2, random_state=case.seed)])
+    assert set(rows["strategy"]) == {"Two curves"} and len(result.table) == len(twin.wtp)
+    for row in rows.itertuples():
+        points = {f"{row.first}.fpf": row.first_point, f"{row.second}.fpf": row.second_point}
+        there = net_benefit_at(twin, points, row.wtp)
+        assert row.nmb == approx(there[row.strategy], **CLOSE)
+    for row in result.table.itertuples():
+        assert row.nmb - row.gain == approx(net_benefit_at(twin, {}, row.wtp)[row.strategy])
+        assert row.nmb >= surface.loc[surface["wtp"] == row.wtp, "nmb"].max() - CLOSE["abs"]
+
+
+@seeds(0, 1)
+def test_the_required_accuracy(case):
+    twin = written_out(case.model)
+    with_it = [
+        name
+        for name, node in twin["strategies"].items()
+        if "B" in map(original, copies_in(node, twin))
+    ]
+    # At its highest price, the accuracy that B has is just enough.
+    prices = case.run.highest_prices().table.query("test == 'B'")["highest_price"]
+    price, wtp = np.nan_to_num(prices.iloc[0]), case.run.wtp[0]
+    table = case.run.required_accuracy("B", price=price).table.query("wtp == @wtp")
+
+    def is_enough(sensitivity, specificity):
+        values = {"price": price, "B.sensitivity": sensitivity, "B.specificity": specificity}
+        try:
+            return net_benefit_at(case.twin, values, wtp).idxmax() in with_it
+        except InputError:  # its dependence on A cannot hold there
+            return False
+
+    own = case.model["tests"]["B"]["specificity"]
+    for specificity in np.round([own - 0.01, own + 0.01], 2):
+        (least,) = table.loc[np.isclose(table["specificity"], specificity), "sensitivity"]
+        # A straight line is drawn between steps of 0.01, and the least may be the first feasible.
+        if np.isnan(least):
+            assert not any(is_enough(sensitivity, specificity) for sensitivity in (0.5, 0.9, 1))
+        elif least in np.linspace(0, 1, 101):
+            assert is_enough(least, specificity) and not is_enough(least - 0.01, specificity)
+        else:
+            assert is_enough(least + 1e-3, specificity) and not is_enough(least - 1e-3, specificity)
+
+
+@seeds(0, 1)
+def test_the_search(case):
+    scenario = case.model["scenarios"]["First"]
+    model = Model(**case.model).replace(scenario)
+    one, two = search(model, max_tests=1, hold_points=True), search(model, max_tests=2)
+    tried = {action: action for action in ACTIONS}
+    for test, results in RESULTS.items():
+        for ends in itertools.product(ACTIONS, repeat=len(results)):
+            tried[" ".join([test, *ends])] = {"test": test} | dict(zip(results, ends, strict=True))
+    won = {f"At {row.wtp}": yaml.safe_load(row.pathway) for row in two.table.itertuples()}
+    twin = run_of_twin(case.model | {"strategies": tried | won}, scenario)
+    listed = run_of_twin(case.model, scenario)
+    for first, second in zip(one.table.itertuples(), two.table.itertuples(), strict=True):
+        nmb, best_listed = (net_benefit_at(run, {}, first.wtp) for run in (twin, listed))
+        assert first.nmb == approx(nmb[list(tried)].max(), **CLOSE)
+        assert second.nmb == approx(nmb[f"At {second.wtp}"], **CLOSE)
+        assert second.nmb >= first.nmb - CLOSE["abs"]
+        assert second.gain == approx(second.nmb - best_listed.max(), **SOLVED)
+
+
+@seeds(1)
+def test_what_the_tests_tell_together(case):
+    node = "treat"
+    for test, results in reversed(RESULTS.items()):
+        node = {"test": test} | dict.fromkeys(results, node)
+    scenario = case.model["scenarios"]["Second"]
+    tree = run_of_twin(case.model | {"strategies": {"All": node}}, scenario).tree().table
+    ends = tree[tree["kind"] == "action"]
+    diseased, healthy = (ends[f"people.{state}"].to_numpy() for state in ("diseased", "healthy"))
+    # Of all pairs of a diseased and a healthy person, those whose likelihood ratios are in order.
+    pairs = np.outer(diseased, healthy) / diseased.sum() / healthy.sum()
+    expected = np.maximum(pairs, pairs.T).sum() / 2
+    table = evaluate(Model(**case.model).replace(scenario)).together().table
+    assert table["c_likelihood_ratio"].iloc[-1] == approx(expected, **CLOSE)
+
+
+@seeds(0, 1)
+def test_ignoring_correlation(case):
+    model = with_more_evidence(case.seed)
+    run, twin = evaluate(Model(**model)), run_of_twin(model)
+    ours = run.without_correlation()
+    assert_same(outputs(ours), outputs(twin.without_correlation()))
+    drawn, shuffled = run.draws["other.specificity"], ours.draws["F.specificity"]
+    assert sorted(shuffled) == sorted(drawn)
+    # One draw again by hand, where F has its new specificity and all else is as drawn.
+    at = (shuffled - drawn).abs().idxmax()
+    inputs = run.draws.filter(regex=r"^(review\.|other\.|(?!therapy|prevalence)\w+$)").loc[at]
+    model["tests"]["F"]["specificity"] = shuffled[at]
+    by_hand = evaluate(Model(**written_out(model)).replace(inputs.to_dict()), draws=2)
+    assert outputs(ours).loc[at].to_numpy() == approx(outputs(by_hand).loc[0], **CLOSE)
+
+
+@seeds(0, 1)
+def test_evsi(case):
+    # Information is worth something where the two leading strategies tie.
+    icers = case.run.incremental().table["icer"].dropna()
+    settings = case.model["settings"] | {"wtp": [icers.iloc[0] if len(icers) else 1], "draws": 200}
+    model = case.model | {"settings": settings}
+    run, twin, sections = evaluate(Model(**model)), run_of_twin(model), written_out(model)
+    order = net_benefit_at(twin, {}, twin.wtp[0]).sort_values(ascending=False, kind="stable").index
+    read = [copy for name in order for copy in copies_in(sections["strategies"][name], sections)]
+    for test in "ACD":
+        # The study does the version of the best strategy that has anything to learn of it.
+        uncertain = (c for c in read if original(c) == test and f"{c}.sensitivity" in twin.draws)
+        ours = run.evsi(test, sizes=[300]).table
+        theirs = twin.evsi(next(uncertain, test), sizes=[300]).table
+        assert_same(ours.drop(columns="study"), theirs.drop(columns="study"), SOLVED)
+
+
+@seeds(2, 2)
+def test_the_inputs(case):
+    twin, ours = written_out(case.model), case.run.inputs()
+    theirs = case.twin.inputs().table.set_index("name")
+    versions = ours.details["versions"].query("where != 'before any `with`'")
+    alike = ours.table[~ours.table["name"].isin(versions["name"])].assign(where="everywhere")
+    stated = pd.concat([versions, alike])
+    read = {}
+    for strategy, node in twin["strategies"].items():
+        for copy in copies_in(node, twin):
+            for key in twin["tests"][copy].keys() - {"evidence"}:
+                read.setdefault(f"{original(copy)}.{key}", []).append((strategy, f"{copy}.{key}"))
+    for name, copies in read.items():
+        rows = stated[stated["name"] == name]
+        is_read = np.zeros(len(rows), bool)
+        for strategy, copy in copies:
+            numbers = theirs.loc[copy, LIMITS].to_numpy(float)
+            same = np.isclose(rows[LIMITS].to_numpy(float), numbers, rtol=CLOSE["rel"]).all(axis=1)
+            same &= rows["where"].str.contains(f"{re.escape(strategy)}|everywhere").to_numpy()
+            assert same.any(), (name, strategy)
+            is_read |= same
+        assert is_read.all(), rows[~is_read]
+
+
+@seeds(0, 1)
+def test_the_checks(case):
+    # They name tests and cohorts, and try each, so only their verdicts need be the same.
+    ours, theirs = (run.checks().table.set_index("number") for run in (case.run, case.twin))
+    assert "fail" not in set(ours["result"])
+    assert ours["result"].to_dict() == theirs["result"].to_dict()
+    assert ours.loc[12, "detail"] == theirs.loc[12, "detail"]
 
 
 @seeds(0, MODELS)

@@ -34,6 +34,17 @@ def original(name):
     return re.sub(r"__\d+", "", name)
 
 
+def copies_in(node, twin):
+    """The copy of each test in one of the twin's pathways, from the top down."""
+    if isinstance(node, str):
+        yield from copies_in(twin["pathways"][node], twin) if node in twin["pathways"] else ()
+        return
+    names = NAME.findall(node.get("test") or node.get("rule", ""))
+    yield from (name for name in names if name in twin["tests"])
+    for key in BRANCHES:
+        yield from copies_in(node[key], twin) if key in node else ()
+
+
 def renamed(text, names):
     return NAME.sub(lambda found: str(names.get(found[0], found[0])), str(text))
 
@@ -96,7 +107,7 @@ class Twin:
             for action in ("treat", "discharge")
         }
         self.made["actions"] = dict(self.actions)
-        self.numbers = itertools.count(1)
+        self.numbers, self.following = itertools.count(1), {}
 
     def sections(self, formulas):
         # The originals stay, as copies read their inputs. Only their cohorts need writing out.
@@ -176,6 +187,10 @@ class Twin:
 
     def do_tests(self, tests, formulas, done):
         """The copy of each test that has been done, once these have. None is done twice."""
+        # Branches that go on to the same test share a copy, as none can be in two entries.
+        key = (tuple(done.values()), tuple(tests), tuple(formulas.values()))
+        if done and key in self.following:
+            return self.following[key]
         before, done = set(done), dict(done)
         for test in tests:
             if test not in done:
@@ -186,6 +201,7 @@ class Twin:
             if pair <= set(done) and not pair <= before:
                 copies = {"tests": [done[test] for test in entry["tests"]]}
                 self.add("dependence", name, self.entry(entry, name, formulas) | copies)
+        self.following[key] = done
         return done
 
     def pathway(self, node, formulas, done, known):
