@@ -1,7 +1,7 @@
 """A model evaluated on its draws: what the analyses that push further rows through it read."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -13,6 +13,7 @@ import pandas as pd
 from dxecon.decision.model import Model, check_size
 from dxecon.decision.moving import move
 from dxecon.decision.people import PREVALENCE
+from dxecon.decision.screening.families import schedule_families
 from dxecon.decision.structure import Structure
 from dxecon.decision.testing.ignoring_correlation import uncorrelated
 from dxecon.decision.validity.faults import refuse_faults
@@ -100,9 +101,18 @@ class Evaluation(Simulation):
 
         Its result must then say so, as `among_contenders` does.
         """
-        programmes = sum(map(bool, map(self.structure.programmes_of, self.strategies)))
-        is_costly = len(self.strategies) + PROGRAMME_WEIGHT * programmes > MOST_CONTENDERS
-        return self.among(self.context.leading) if is_costly and self.context.leading else self
+        is_cut = self._are_many(self.strategies) and self.context.leading
+        return self.among(self.context.leading) if is_cut else self
+
+    @cached_property
+    def is_quick_to_total(self) -> bool:
+        """Whether `costs_and_qalys` needs no `contenders`, as it follows schedules together."""
+        families = schedule_families(self.structure, self.strategies)
+        return not self._are_many([first for first, *_ in families])
+
+    def _are_many(self, strategies: Sequence[str]) -> bool:
+        programmes = sum(map(bool, map(self.structure.programmes_of, strategies)))
+        return len(strategies) + PROGRAMME_WEIGHT * programmes > MOST_CONTENDERS
 
     def among_contenders(self, sentence: str) -> list[str]:
         """A note if `contenders` are not all. `{}` in the sentence stands for who they are."""

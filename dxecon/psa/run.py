@@ -30,7 +30,7 @@ from dxecon.psa.sensitivity.prevalence import (
 )
 from dxecon.psa.sensitivity.required_accuracy import required_accuracy
 from dxecon.psa.sensitivity.switching_values import default_switching_values, switching_values
-from dxecon.psa.sensitivity.tornado import tornado
+from dxecon.psa.sensitivity.tornado import default_tornado, tornado
 from dxecon.psa.simulation import InputGroups, Simulation
 from dxecon.psa.voi.evppi import default_partial_value, named_groups, partial_value
 from dxecon.psa.voi.evsi import evsi
@@ -529,7 +529,7 @@ class Run(PSA):
         -------
         Result
             A row for each ``strategy`` and ``age``: those ``invited``, ``tests.<test>``,
-            ``<state>.<test>``, ``<state>.<action>`` and ``first_false_positives``. For the leading
+            ``<state>.<test>``, ``<state>.<action>`` and ``first_false_positives``. For the foremost
             strategies, ``details["false_positives"]`` holds the people who have had one by each
             round, ``as_modelled`` and ``if_independent``.
 
@@ -547,9 +547,11 @@ class Run(PSA):
         Result
             A row for each ``strategy`` that has a programme: ``invitations``, ``tests.<test>``,
             people with ``false_positives``, cases ``found`` by a round or that ``surfaced``
-            otherwise, those ``overdiagnosed``, ``deaths.<state>`` and ``life_years_gained``. In
-            ``details``, ``stages`` splits the cases by true state, and ``by_age`` holds the cases
-            and deaths of the leading strategies in each year of age, with ``rounds`` and without.
+            otherwise, those ``overdiagnosed``, ``deaths.<state>``, ``deaths_averted.<state>`` and
+            ``life_years_gained``, each with its 95% limits. In ``details``, ``stages`` splits the
+            cases by true state; ``by_age`` holds the cases and deaths of the foremost strategies
+            in each year of age, with ``rounds`` and without; and ``deaths`` says whether the
+            change in each dead state is a ``benefit``, a ``harm`` or of a ``competing`` cause.
 
         Examples
         --------
@@ -584,6 +586,8 @@ class Run(PSA):
         --------
         >>> plot(run.tornado("Scan", "No testing", wtp=30_000))
         """
+        if strategy is against is wtp is None:
+            return default_tornado(self.evaluation)
         return tornado(self.evaluation, strategy, against, wtp)
 
     def sweep(self, values: Mapping[str, object], *, probabilistic: bool = False) -> Result:

@@ -44,7 +44,7 @@ _BY_SECTION = {
     "programmes": (
         "programmes programme_stages programmes_by_age rounds false_positives cohorts cohort_trace",
         "screening_frontier screening_balance screening_false_positives screening_stages "
-        "screening_by_age cohort_trace",
+        "screening_by_age cohort_trace round round_[0-9]",
     ),
     "scenarios": ("scenarios scenarios_net_benefit", "scenarios"),
     "subgroups": ("subgroups subgroups_net_benefit", "subgroups"),

@@ -34,7 +34,8 @@ def calculated(run, totals):
         for strategy, mean in totals[measure].items():
             means[strategy, measure] = mean
             means[strategy, f"extra_{measure}"] = mean - totals.loc["No screening", measure]
-    for strategy, row in run.programmes().table.set_index("strategy").iterrows():
+    lifetime = run.programmes().table.filter(regex="^(?!deaths_averted).*(?<!_lower)(?<!_upper)$")
+    for strategy, row in lifetime.set_index("strategy").iterrows():
         means |= {(strategy, column): count / 1000 for column, count in row.items()}
     rounds = run.rounds().table.set_index(["strategy", "age"])
     assert rounds.index.is_unique

@@ -91,10 +91,33 @@ def test_the_tables_hold_the_counts_for_1000_people(folder):
     assert lifetime["deaths.dead"].tolist() == pytest.approx([75, 0])
 
 
+def test_the_counts_have_intervals_over_the_draws():
+    run = evaluate(screening(specificity="beta(90, 10)"), draws=200)
+    row = run.programmes().table.set_index("strategy").loc["Yearly"]
+    limits = np.quantile(900 * (1 - run.draws["Swab.specificity"] ** 2), [0.025, 0.975])
+    assert [row["false_positives_lower"], row["false_positives_upper"]] == pytest.approx(limits)
+    assert row.filter(like="deaths_averted.dead").tolist() == pytest.approx([75] * 3)
+
+
+def test_a_death_that_a_round_causes_is_a_harm_and_one_that_it_delays_is_not():
+    sections = screening().spec.written()
+    states = sections["markov"]["life"]["states"]
+    states |= {"old_age": {"alive": False}, "bled": {"alive": False}}
+    for name in ("well", "cured"):
+        states[name]["to"] = {"old_age": 0.5, name: "rest"}
+    sections["programmes"]["yearly"]["actions"]["treat"]["move"]["well"] = "bled"
+    sections["programmes"]["yearly"]["tracks"]["routine"]["to"] = 60
+    sections["tests"]["Swab"]["specificity"] = 0.99
+    result = evaluate(Model(**sections)).programmes()
+    kinds = result.details["deaths"].set_index("state")["kind"].to_dict()
+    assert kinds == {"dead": "benefit", "old_age": "competing", "bled": "harm"}
+    assert result.table["deaths_averted.bled"].tolist() == pytest.approx([0, -9])
+
+
 def test_the_files_are_written_and_foreseen(run, folder):
     names = [f"figures/screening_{name}.png" for name in FIGURES]
     tables = ("programmes", "programme_stages", "programmes_by_age", "rounds", "false_positives")
-    names += [f"tables/{name}.csv" for name in tables]
+    names += ["figures/round.png", *(f"tables/{name}.csv" for name in tables)]
     assert all((folder / name).exists() for name in names)
     assert set(names) <= set(run_folder(folder, run.model, force=False).likely)
 
@@ -104,6 +127,8 @@ def test_neither_report_speaks_of_testing_once(run, folder):
         assert "Screening programmes" in text
         assert "Prevalence is 10% at the start" in text
         assert "sick to cured" in text
+        assert "75 fewer deaths" in text
+        assert "171 people have a false positive" in text
         for untrue in (
             "those of cohorts alone",
             "Within cohorts, costs",
@@ -129,9 +154,10 @@ def test_the_frontier_leaves_out_what_one_strategy_or_a_mix_of_two_beats():
 
 def test_a_confidential_price_leaves_the_counts_of_people(run):
     secret = evaluate(screening(cost={"value": 8, "confidential": True}))
-    (plain,) = tables_of_programmes(run, redact=False)
-    (redacted,) = tables_of_programmes(secret, redact=True)
-    assert redacted["rows"] == plain["rows"]
+    plain = tables_of_programmes(run, redact=False)
+    redacted = tables_of_programmes(secret, redact=True)
+    assert len(plain) == 3
+    assert [table["rows"] for table in redacted] == [table["rows"] for table in plain]
 
 
 def test_a_confidential_accuracy_marks_the_counts_or_withholds_them():
@@ -139,7 +165,7 @@ def test_a_confidential_accuracy_marks_the_counts_or_withholds_them():
         evaluate(screening(specificity={"value": value, "confidential": True}))
         for value in (0.9, 0.8)
     )
-    (marked,) = tables_of_programmes(one, redact=False)
+    marked, *_ = tables_of_programmes(one, redact=False)
     assert is_marked(marked)
     text = word_text(one, redact=True)
     assert MASK in text

@@ -17,6 +17,7 @@ from dxecon.graph.expressions.nodes import as_expression
 from dxecon.graph.streams import Array
 
 SURFACED, UNDIAGNOSED, FOUND = "surfaced", "died undiagnosed", "found"
+AVERTED = "deaths_averted"
 Sums = dict[str, Array]  # each (row,)
 
 
@@ -182,6 +183,8 @@ class Counts:
                 if name.startswith(FOUND):
                     add(FOUND, count)
                     add("overdiagnosed", count)
+                else:
+                    add(name.replace("deaths", AVERTED, 1), -count)
         for column in self._columns:
             if isinstance(column, Amounts):
                 if column.measure == "life_years" and not column.is_discounted:
@@ -191,7 +194,9 @@ class Counts:
                 add(column.name, natural[column] + gained[column])
             if column.name.startswith(SURFACED):
                 add(SURFACED, natural[column] + gained[column])
-            if not column.name.startswith("deaths."):
+            if column.name.startswith("deaths."):
+                add(column.name.replace("deaths", AVERTED, 1), -gained[column])
+            else:
                 add("overdiagnosed", gained[column])
         return totals
 

@@ -17,6 +17,7 @@ from dxecon.graph.streams import Array
 from dxecon.graph.traits import in_words, level_name, levels_in
 from dxecon.psa.evaluation import Evaluation
 from dxecon.psa.results.net_benefit import mean
+from dxecon.psa.results.programmes import counted
 from dxecon.psa.results.result import Result
 from dxecon.psa.simulation import computed_once
 
@@ -30,17 +31,21 @@ def breakdown(run: Evaluation) -> Result:
     sums: dict[tuple[str, ...], Array] = defaultdict(lambda: np.zeros(2))
     unknown: dict[str, None] = {}  # the QALYs whose life years cannot be told
     followed: set[str] = set()  # the true states that have life years
+    programmes = counted(run)
     for strategy in run.strategies:
+        amounts = []
         for parts in itemised(structure, ledger_of(structure, strategy, run.scope)):
-            if isinstance(parts, ProgrammeParts):
+            if isinstance(parts, ProgrammeParts):  # the last of the parts
                 followed.update(structure.people.states)
-            elif parts.life_years is None:
+                amounts += programmes[strategy].amounts
+                break
+            if parts.life_years is None:
                 unknown[parts.own("qalys")] = None
             elif parts.life_years:
                 followed.add(parts.state)
-            for amount in parts.amounts():
-                measure, state, category = amount.item
-                sums[strategy, measure, amount.stage, state, category] += mean(amount.values)[::-1]
+            amounts += [(own.stage, own.item, mean(own.values)) for own in parts.amounts()]
+        for stage, (measure, state, category), means in amounts:
+            sums[strategy, measure, stage, state, category] += means[::-1]
     measures = MEASURES if followed and not unknown else MEASURES[:2]
     rows = [(*key, *each) for key, each in sums.items() if each.any() and key[1] in measures]
     table = pd.DataFrame(rows, columns=KEYS + AMOUNTS)

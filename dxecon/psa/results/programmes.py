@@ -2,22 +2,27 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from dxecon.decision.pathways.itemising import programme_counts
+from dxecon.decision.markov.trace import Item
+from dxecon.decision.pathways.itemising import ProgrammeParts, programme_counts
 from dxecon.decision.pathways.ledger import ledger_of
-from dxecon.decision.screening.counts import FOUND, SURFACED, Counts
+from dxecon.decision.screening.counts import AVERTED, FOUND, SURFACED, Counts
 from dxecon.decision.structure import Structure
 from dxecon.graph.scope import Scope
 from dxecon.graph.streams import Array
 from dxecon.psa.evaluation import Evaluation
 from dxecon.psa.results.accuracy import PER
+from dxecon.psa.results.net_benefit import interval, mean
 from dxecon.psa.results.result import Result
 from dxecon.psa.simulation import computed_once
 
 FIRST = "first_false_positives"
+ENDS = ("", "_lower", "_upper")
+BENEFIT, HARM, COMPETING = "benefit", "harm", "competing"
 Row = dict[str, float]
 
 
@@ -35,9 +40,14 @@ def _tests(structure: Structure) -> list[str]:
     return [test for test in structure.tests if test in used]
 
 
+def _dead_states(structure: Structure) -> dict[str, str]:
+    """The label of each."""
+    states = (s for own in structure.programmes.values() for s in own.natural.chain.states)
+    return {state.name: state.label for state in states if not state.alive}
+
+
 def _deaths(structure: Structure) -> list[str]:
-    chains = (programme.natural.chain for programme in structure.programmes.values())
-    return list(dict.fromkeys(f"deaths.{state}" for chain in chains for state in chain.dead))
+    return [f"deaths.{state}" for state in _dead_states(structure)]
 
 
 def _table(rows: list[Row], keys: Mapping[str, list[object]], columns: list[str]) -> pd.DataFrame:
@@ -45,33 +55,51 @@ def _table(rows: list[Row], keys: Mapping[str, list[object]], columns: list[str]
     return pd.concat([pd.DataFrame(keys), counts], axis=1)
 
 
+@dataclass
+class Counted:
+    """What is kept of one strategy's programmes. The draws of thousands would not fit."""
+
+    rounds: dict[float, Row]  # by age
+    lifetime: Row  # each count, and its 95% limits
+    amounts: list[tuple[str, Item, Array]]  # by stage: the means, undiscounted and discounted
+
+
 @computed_once
-def _every_strategy(run: Evaluation) -> dict[str, tuple[dict[float, Row], Row]]:
-    """For each that has a programme: its rounds by age, and its lifetime counts."""
-    found: dict[str, tuple[dict[float, Row], Row]] = {}
+def counted(run: Evaluation) -> dict[str, Counted]:
+    """Of each strategy that has a programme. The breakdown reads it too, to follow each once."""
+    found = {}
     for strategy in filter(run.structure.programmes_of, run.strategies):
-        by_age, lifetime = found[strategy] = defaultdict(dict), {}
+        by_age, draws, amounts = defaultdict[float, Row](dict), dict[str, Array](), []
         for counts in _counts(run.structure, strategy, run.scope):
             for age, own in counts.rounds.items():
                 _add(by_age[age], own)
-            _add(lifetime, counts.lifetime())
+            for name, count in counts.lifetime().items():
+                draws[name] = draws.get(name, 0) + PER * count
+            amounts += [(a.stage, a.item, mean(a.values)) for a in ProgrammeParts(counts).amounts()]
+        every = np.stack(np.broadcast_arrays(*draws.values()))
+        lifetime = {
+            name + end: number
+            for end, numbers in zip(ENDS, (mean(every), *interval(every)), strict=True)
+            for name, number in zip(draws, numbers.tolist(), strict=True)
+        }
+        found[strategy] = Counted(by_age, lifetime, amounts)
     return found
 
 
 def rounds(run: Evaluation) -> Result:
-    structure, found = run.structure, _every_strategy(run)
+    structure, found = run.structure, counted(run)
     tests = [f"tests.{test}" for test in _tests(structure)]
     actions = dict.fromkeys(a for each in structure.programmes.values() for a in each.actions)
     steps = [
         f"{s}.{step}" for step in (*_tests(structure), *actions) for s in structure.people.states
     ]
-    places = [(name, age) for name, (by_age, _) in found.items() for age in sorted(by_age)]
+    places = [(name, age) for name, own in found.items() for age in sorted(own.rounds)]
     keys: dict[str, list[object]] = {
         "strategy": [name for name, _ in places],
         "age": [age for _, age in places],
     }
     table = _table(
-        [found[n][0][age] for n, age in places], keys, ["invited", *tests, *steps, FIRST]
+        [found[n].rounds[age] for n, age in places], keys, ["invited", *tests, *steps, FIRST]
     )
     shown = ("strategy", "age", "invited", *tests, FIRST)
     title = "Each round, per 1,000 people at the start"
@@ -100,18 +128,42 @@ def _false_positives(run: Evaluation, table: pd.DataFrame) -> pd.DataFrame:
 
 @computed_once
 def programmes(run: Evaluation) -> Result:
-    structure, found = run.structure, _every_strategy(run)
-    rows, keys = [lifetime for _, lifetime in found.values()], {"strategy": list[object](found)}
-    columns = ["invitations", *(f"tests.{test}" for test in _tests(structure)), "false_positives"]
-    columns += [FOUND, SURFACED, "overdiagnosed", *_deaths(structure), "life_years_gained"]
+    structure, found = run.structure, counted(run)
+    rows, keys = [own.lifetime for own in found.values()], {"strategy": list[object](found)}
+    counts = ["invitations", *(f"tests.{test}" for test in _tests(structure)), "false_positives"]
+    counts += [FOUND, SURFACED, "overdiagnosed", *_deaths(structure), "life_years_gained"]
+    counts += [f"{AVERTED}.{state}" for state in _dead_states(structure)]
     stages = [f"{how}.{state}" for how in (FOUND, SURFACED) for state in structure.people.diseased]
+    table = _table(rows, keys, counts + [name + end for name in counts for end in ENDS[1:]])
     return run.result(
         "programmes",
         "Each programme over a lifetime, per 1,000 people at the start",
-        _table(rows, keys, columns),
+        table,
+        shown=("strategy", *counts),
         stages=_table(rows, keys, stages),
         by_age=_by_age(run),
+        deaths=_kinds_of_death(structure, table),
     )
+
+
+def _kinds_of_death(structure: Structure, table: pd.DataFrame) -> pd.DataFrame:
+    """Whether the change in each dead state is a benefit, a harm, or only of a competing cause.
+
+    Whoever is saved from the disease dies later of something else, which is no harm of screening.
+    """
+    programmes, labels = structure.programmes.values(), _dead_states(structure)
+    states = (state for own in programmes for state in own.natural.chain.states)
+    natural = {move.to for s in states if s.name in structure.people.healthy for move in s.moves}
+    caused = {to for own in programmes for a in own.actions.values() for to in a.moves.values()}
+    rows = []
+    for state, label in labels.items():
+        averted = table[f"{AVERTED}.{state}"].round(9)
+        if (averted > 0).any() or not averted.any():
+            rows.append((state, label, BENEFIT))
+        else:
+            competes = state in natural - caused and len(labels) > 1
+            rows.append((state, label, COMPETING if competes else HARM))
+    return pd.DataFrame(rows, columns=["state", "label", "kind"])
 
 
 def _by_age(run: Evaluation) -> pd.DataFrame:

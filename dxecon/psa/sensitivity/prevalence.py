@@ -1,9 +1,9 @@
 """The prevalence sweep, and the prevalences at which the best strategy changes."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, cached_property
 
 import numpy as np
 import pandas as pd
@@ -16,7 +16,7 @@ from dxecon.graph.streams import Array, monte_carlo_error
 from dxecon.psa.evaluation import Evaluation
 from dxecon.psa.results.net_benefit import Alternatives, mean, net_benefit
 from dxecon.psa.results.result import Result
-from dxecon.psa.results.strategy_totals import Response
+from dxecon.psa.results.strategy_totals import Response, costs_and_qalys
 from dxecon.psa.sensitivity.change_points import changes_of_best
 from dxecon.psa.simulation import computed_once
 from dxecon.spec.places import Origin, Place
@@ -61,7 +61,7 @@ def prevalence_sweep(run: Evaluation, prevalences: Sequence[float] | None) -> Re
     grid = prevalence_grid(run, prevalences)
     logger.info("Sweeping prevalence")
     swept = run if prevalences is not None or is_linear(run) else run.contenders
-    table, crossovers, notes = _sweep(swept.structure, run.scope, grid, run.wtp)
+    table, crossovers, notes = _sweep(swept, grid)
     if swept is not run:
         notes += run.among_contenders("Only {} were swept. Another may be best at some values.")
     shown = tuple(table.columns[:5])
@@ -77,21 +77,17 @@ def is_linear(run: Evaluation) -> bool:
     return all(map(run.structure.is_linear, run.strategies))
 
 
-def _sweep(
-    structure: Structure, scope: Scope, grid: Sequence[float], wtps: Sequence[float]
-) -> tuple[pd.DataFrame, pd.DataFrame, list[str]]:
+def _sweep(run: Evaluation, grid: Sequence[float]) -> tuple[pd.DataFrame, pd.DataFrame, list[str]]:
     """The sweep's table, its crossovers, and notes on any prevalence that had to be left out."""
-    names = list(structure.strategies)
-    responses = [Response(structure, name, scope) for name in names]
-    results, frames, failures = _results_of(responses), [], {}
+    names, responses, frames, failures = list(run.strategies), _Responses(run), [], {}
     for prevalence in grid:
         try:
-            cost, qalys = results(prevalence)
+            cost, qalys = responses.results(prevalence)
         except InputError as error:
             failures[prevalence] = error
             continue
         alternatives = Alternatives(cost, qalys)
-        for wtp in wtps:
+        for wtp in run.wtp:
             acceptability = alternatives.at(wtp)
             columns = {
                 "prevalence": prevalence,
@@ -115,36 +111,47 @@ def _sweep(
             f"{listed(f'{p:g}' for p in failures)}, so the sweep leaves that out. "
             f"{next(iter(failures.values()))}"
         )
-    return pd.concat(frames, ignore_index=True), _crossovers(responses, grid, wtps), notes
+    return pd.concat(frames, ignore_index=True), _crossovers(responses, grid), notes
 
 
-def _results_of(responses: list[Response]) -> Callable[[float], Array]:
-    """Cost and QALYs at any prevalence, as (2, strategy, row)."""
+class _Responses:
+    """How every strategy responds to prevalence. If all are linear, two ends serve throughout."""
 
-    def each(prevalence: float) -> Array:
-        return np.stack([response.at(prevalence) for response in responses], axis=1)
+    def __init__(self, run: Evaluation) -> None:
+        self.run, self.is_linear = run, is_linear(run)
+        self.each = [Response(run.structure, name, run.scope) for name in run.strategies]
 
-    if not all(own.structure.is_linear(own.strategy) for own in responses):
-        return each
-    end = cache(each)
-    return lambda prevalence: (1 - prevalence) * end(0) + prevalence * end(1)
+    def results(self, prevalence: float) -> Array:
+        """Cost and QALYs as (2, strategy, row)."""
+        if self.is_linear:
+            return (1 - prevalence) * self._ends[0] + prevalence * self._ends[1]
+        return np.stack([response.at(prevalence) for response in self.each], axis=1)
+
+    def means(self, prevalence: float) -> Array:
+        """As (2, strategy), with NaN where the model cannot be evaluated."""
+        if self.is_linear:
+            return (1 - prevalence) * self._mean_ends[0] + prevalence * self._mean_ends[1]
+        return np.array([own.summaries([prevalence])[0, :, 0] for own in self.each]).T
+
+    @cached_property
+    def _ends(self) -> list[Array]:
+        structure, scope = self.run.structure, self.run.scope
+        if structure.programmes:  # this way follows schedules together
+            return [costs_and_qalys(structure, scope.at({PREVALENCE: end})) for end in (0, 1)]
+        return [np.stack([own.at(end) for own in self.each], axis=1) for end in (0, 1)]
+
+    @cached_property
+    def _mean_ends(self) -> list[Array]:
+        return list(map(mean, self._ends))
 
 
-def _crossovers(
-    responses: list[Response], grid: Sequence[float], wtps: Sequence[float]
-) -> pd.DataFrame:
-    linear = all(response.structure.is_linear(response.strategy) for response in responses)
-
-    @cache
-    def means(prevalence: float) -> Array:
-        if linear and prevalence not in (0, 1):
-            return (1 - prevalence) * means(0) + prevalence * means(1)
-        return np.array([r.summaries([prevalence])[0, :, 0] for r in responses]).T
-
-    scan = [0.0, 1.0] if linear else sorted({*grid, *np.linspace(0, 1, SCAN_POINTS).tolist()})
+def _crossovers(responses: _Responses, grid: Sequence[float]) -> pd.DataFrame:
+    means, run, scan = cache(responses.means), responses.run, [0.0, 1.0]
+    if not responses.is_linear:
+        scan = sorted({*grid, *np.linspace(0, 1, SCAN_POINTS).tolist()})
     rows = [
-        (wtp, prevalence, responses[below].strategy, responses[above].strategy)
-        for wtp in wtps
+        (wtp, prevalence, run.strategies[below], run.strategies[above])
+        for wtp in run.wtp
         for prevalence, below, above in changes_of_best(means, scan, wtp)
     ]
     return pd.DataFrame(rows, columns=["wtp", "prevalence", "below", "above"])

@@ -25,6 +25,7 @@ from dxecon.psa.sensitivity.input_groups import (
     uncertain_inputs,
 )
 from dxecon.psa.sensitivity.response_surface import means_mislead
+from dxecon.psa.simulation import computed_once
 from dxecon.spec.places import Origin, Place
 
 logger = logging.getLogger(__name__)
@@ -36,18 +37,24 @@ COLUMNS = [
 ]
 
 
+@computed_once
+def default_tornado(run: Evaluation) -> Result:
+    return tornado(run, None, None, None)
+
+
 def tornado(
     run: Evaluation, strategy: str | None, against: str | None, wtp: float | None
 ) -> Result:
     structure, means, price = run.structure, run.at_means, run.chosen_wtp(wtp)
     pair, notes = _pair(run, strategy, against, price), means_mislead(run, [price])
-    notes += run.among_contenders(
-        "Whether an input can change the best strategy was tried on {}, so one with no mark might "
-        "still do so."
-    )
     cost, qalys = run.results_at_means[..., 0]
     winner = run.strategies[(price * qalys - cost).argmax()]
-    run = run.among([*run.contenders.strategies, *pair, winner])
+    if not run.is_quick_to_total:
+        notes += run.among_contenders(
+            "Whether an input can change the best strategy was tried on {}, so one with no mark "
+            "might still do so."
+        )
+        run = run.among([*run.contenders.strategies, *pair, winner])
     rows_of_pair, (best,) = run.positions(pair), run.positions([winner])
 
     def gain(found: Array) -> Array:

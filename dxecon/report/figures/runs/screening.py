@@ -8,10 +8,12 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
+from dxecon.decision.screening.counts import AVERTED
 from dxecon.display import number
 from dxecon.errors import InputError
 from dxecon.graph.streams import Array
 from dxecon.psa.results.accuracy import PER
+from dxecon.psa.results.programmes import BENEFIT, COMPETING, ENDS, HARM
 from dxecon.psa.results.result import Result
 from dxecon.report.figures import style
 from dxecon.report.figures.style import GREY, INK, PALE, WIDTH, Look, key, legend, ticks, wrap
@@ -20,6 +22,7 @@ from dxecon.spec.places import Origin, Place
 
 Chosen = str | Sequence[str] | None  # strategies; by default the leading ones
 ACROSS = 3  # panels
+BAND = 5  # years of age
 NO_ROUNDS: Look = {"color": PALE, "lw": 5, "zorder": 0}
 
 
@@ -34,8 +37,10 @@ def _chosen(result: Result, table: pd.DataFrame, strategy: Chosen) -> list[str]:
 
 
 def _named(table: pd.DataFrame, kind: str) -> dict[str, str]:
-    """The columns such as `tests.Scan`, by the name after their kind."""
-    return {c.removeprefix(f"{kind}."): c for c in table.columns if c.startswith(f"{kind}.")}
+    """The columns such as `tests.Scan`, by the name after their kind, without their limits."""
+    limits = {column + end for column in table.columns for end in ENDS[1:]}
+    own = (c for c in table.columns if c.startswith(f"{kind}.") and c not in limits)
+    return {column.removeprefix(f"{kind}."): column for column in own}
 
 
 def _rows(panels: int) -> int:
@@ -89,48 +94,64 @@ def _frontier_size(result: Result, *, strategy: Chosen = None) -> tuple[float, f
     return WIDTH, 1.0 + 2.8 * max(1, _rows(len(_named(result.table, "tests"))))
 
 
-def _benefits_and_harms(result: Result, strategy: Chosen) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """A row for each strategy, and a column for each panel."""
-    ages, labels = result.details["by_age"], style.context_of(result).labels
-    table = result.table.set_index("strategy").loc[_chosen(result, ages, strategy)]
-    sums = ages.groupby(["rounds", "strategy"]).sum()
-    averted = sums.xs(key=False) - sums.xs(key=True)
-    benefits = {"Life years gained": table["life_years_gained"]} | {
-        f"Deaths averted: {state}": averted[column]
-        for state, column in _named(table, "deaths").items()
-    }
+def _benefits_and_harms(result: Result, strategy: Chosen) -> list[dict[str, pd.DataFrame]]:
+    """The panels of each side, by title: a mean and its limits for each strategy."""
+    table = result.table.set_index("strategy").loc[_chosen(result, result.table, strategy)]
+
+    def panel(column: str) -> pd.DataFrame:
+        return table[[column + end for end in ENDS]].round(6)
+
+    benefits = {"Life years gained": panel("life_years_gained")}
     harms = {
-        "People with a false positive": table["false_positives"],
-        "Overdiagnosed cases": table["overdiagnosed"],
-    } | {f"Tests: {labels[test]}": table[column] for test, column in _named(table, "tests").items()}
-    return pd.DataFrame(benefits, table.index), pd.DataFrame(harms, table.index)
+        "People with a false positive": panel("false_positives"),
+        "Overdiagnosed cases": panel("overdiagnosed"),
+    }
+    for state, label, kind in result.details["deaths"].itertuples(index=False):
+        if kind == BENEFIT:
+            benefits[f"Deaths averted: {label}"] = panel(f"{AVERTED}.{state}")
+        elif kind == HARM:
+            harms[f"Deaths added: {label}"] = 0 - panel(f"{AVERTED}.{state}")
+    labels = style.context_of(result).labels
+    harms |= {f"Tests: {labels[test]}": panel(own) for test, own in _named(table, "tests").items()}
+    return [benefits, harms]
 
 
 def balance(result: Result, ax: Axes, *, strategy: Chosen = None) -> None:
     context, sides = style.context_of(result), _benefits_and_harms(result, strategy)
-    names = list(sides[0].index)
+    names = _chosen(result, result.table, strategy)
     colours = [style.colour(context, name) for name in names]
-    grid = style.panels(ax, max(side.shape[1] for side in sides), 2, sharey=True)
+    grid = style.panels(ax, max(map(len, sides)), 2, sharey=True)
     for column, side, word in zip(grid.T, sides, ("BENEFITS", "HARMS AND BURDENS"), strict=True):
-        for axes in column[side.shape[1] :]:
+        for axes in column[len(side) :]:
             axes.set_frame_on(False)
             axes.set_xticks([])
             axes.tick_params(axis="y", length=0)
-        for axes, (title, counts) in zip(column, side.round(6).items(), strict=False):
-            bars = axes.barh(range(len(names)), counts, color=colours)
-            axes.bar_label(bars, [number(n, 3).replace("-", "\u2212") for n in counts], padding=3)
-            low, high = min(0, counts.min()), max(0, counts.max())
-            room = 0.25 * ((high - low) or 1)
-            axes.set(xlim=(low - room if low else 0, high + room), xticks=[], title=wrap(title, 32))
-            axes.axvline(0, color=GREY, lw=0.8, clip_on=False)
-            axes.spines["bottom"].set_visible(False)
+        for axes, (title, counts) in zip(column, side.items(), strict=False):
+            _bars(axes, counts.to_numpy(), colours)
+            axes.set_title(wrap(title, 32))
             style.rows_axis(axes, names)
         column[0].set_title(f"{word}\n{column[0].get_title('left')}")
 
 
+def _bars(ax: Axes, counts: Array, colours: list[str]) -> None:
+    """Each row of `counts` is a mean and its two limits."""
+    rows, (means, *limits) = range(len(counts)), counts.T
+    ax.barh(rows, means, color=colours)
+    ax.hlines(rows, *limits, color=INK, lw=0.8)
+    for row, own in enumerate(counts):
+        end, shift, side = (own.min(), -3, "right") if own[0] < 0 else (own.max(), 3, "left")
+        text = number(own[0], 3).replace("-", "\u2212")
+        ax.annotate(text, (end, row), (shift, 0), textcoords="offset points", ha=side, va="center")
+    low, high = min(0, counts.min()), max(0, counts.max())
+    room = 0.25 * ((high - low) or 1)
+    ax.set(xlim=(low - room if low else 0, high + room), xticks=[])
+    ax.axvline(0, color=GREY, lw=0.8, clip_on=False)
+    ax.spines["bottom"].set_visible(False)
+
+
 def _balance_size(result: Result, *, strategy: Chosen = None) -> tuple[float, float]:
-    sides = _benefits_and_harms(result, strategy)
-    return WIDTH, 0.3 + max(side.shape[1] for side in sides) * (0.45 + 0.22 * len(sides[0]))
+    rows = max(map(len, _benefits_and_harms(result, strategy)))
+    return WIDTH, 0.3 + rows * (0.45 + 0.22 * len(_chosen(result, result.table, strategy)))
 
 
 def stages(result: Result, ax: Axes, *, strategy: Chosen = None) -> None:
@@ -163,17 +184,19 @@ def by_age(result: Result, ax: Axes, *, strategy: Chosen = None) -> None:
     names = _chosen(result, table, strategy)
     table = table.assign(cases=table["found"] + table["surfaced"]).sort_values("age")
     titles = {"cases": "Cases"}
-    titles |= {column: f"Deaths: {state}" for state, column in _named(table, "deaths").items()}
+    deaths = result.details["deaths"].sort_values("kind", key=lambda kind: kind == COMPETING)
+    titles |= {f"deaths.{row.state}": f"Deaths: {row.label}" for row in deaths.itertuples()}
     grid = style.panels(ax, len(titles), 2, sharex=True)
     for (yearly, running), (column, title) in zip(grid, titles.items(), strict=True):
         for name in names:
             own = table[table["strategy"] == name].pivot(index="age", columns="rounds")[column]
             look = style.line(context, name) | {"lw": 1.2}
-            yearly.plot(own[False], **NO_ROUNDS)
-            yearly.plot(own[True], **look)
+            bands = _in_bands(own)
+            yearly.plot(bands[False], **NO_ROUNDS)
+            yearly.plot(bands[True], **look)
             running.plot((own[True] - own[False]).cumsum().round(9), **look)
         running.axhline(0, **NO_ROUNDS)
-        yearly.set(title=wrap(title, 40), ylabel="At each age", ylim=(0, None))
+        yearly.set(title=wrap(title, 40), ylabel=f"In {BAND} years", ylim=(0, None))
         running.set(title="Excess over no rounds", ylabel="Running total")
         ticks(yearly, "y")
         ticks(running, "y")
@@ -182,6 +205,12 @@ def by_age(result: Result, ax: Axes, *, strategy: Chosen = None) -> None:
         axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
     keys = style.strategy_keys(context, names)
     legend(ax, [*keys, (key(**NO_ROUNDS), "The same people, no rounds")])
+
+
+def _in_bands(by_age: pd.DataFrame) -> pd.DataFrame:
+    """Totals at the middle of each band. Year by year, rounds make a saw that hides the trend."""
+    first = by_age.index.min()
+    return by_age.groupby(first + BAND * ((by_age.index - first) // BAND + 0.5)).sum()
 
 
 def _by_age_size(result: Result, *, strategy: Chosen = None) -> tuple[float, float]:

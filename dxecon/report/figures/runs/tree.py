@@ -109,6 +109,7 @@ def tree(result: Result, ax: Axes, *, strategy: str | Sequence[str] | None = Non
         if node["depth"]:
             parent = nodes.loc[node["strategy"], node["parent"]]
             xs, ys = [parent["x"], node["start"], *xs], [parent["y"], parent["y"], *ys]
+        if node["depth"] and layout.states:
             write(indent, y + 0.03, people(node["people"]), va="top", size=FONT - 0.5, color=GREY)
         ax.plot(xs, ys, color=colour, lw=1.2, solid_joinstyle="miter")
         weight = "normal" if node["depth"] else "bold"

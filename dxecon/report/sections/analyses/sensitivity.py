@@ -34,9 +34,10 @@ def inputs(document: Document, run: Run) -> None:
         document.heading(title)
         document.text(*result.notes)
         document.figure(f"sweep_{title}", f"{result.title}.", result)
-        document.table(
-            "Where the best strategy changes.", changes_of_best(result.details["changes"])
-        )
+        changed = changes_of_best(result.details["changes"])
+        if changed.empty and "second_input" not in result.table:
+            document.text("No value that was tried changes the best strategy.")
+        document.table("Where the best strategy changes.", changed)
         document.csv(f"sweep_{title}", result.table)
 
 

@@ -9,7 +9,7 @@ from dxecon.psa.checks import failures
 from dxecon.psa.run import PSA, Run
 from dxecon.psa.sensitivity.variants import fit_notes
 from dxecon.report.document import Document
-from dxecon.report.sections.base_case import reference_case
+from dxecon.report.sections.base_case import reference_case, screening
 from dxecon.report.sections.base_case.decision_drivers import decision_drivers
 from dxecon.report.sections.evidence import fits_of
 from dxecon.store.runs.provenance import since_saved
@@ -33,6 +33,7 @@ def answer(document: Document, psa: PSA) -> None:
         notes += fit_notes(psa.evaluation)
     document.text(*verdict(psa, psa.wtp[0]), style="lead")
     document.text(*(sentence for wtp in psa.wtp[1:] for sentence in verdict(psa, wtp)))
+    document.text(*(screening.summary(psa) if isinstance(psa, Run) else []))
     if len(psa.strategies) > 1:
         price = money(psa.wtp[0], psa.currency)
         document.heading(f"What would change the choice at {price} per QALY?")

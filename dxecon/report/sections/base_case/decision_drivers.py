@@ -12,7 +12,7 @@ from dxecon.graph.definitions import chain_of_names
 from dxecon.psa.run import PSA, Run
 from dxecon.psa.sensitivity.dependence_scales import ALL
 from dxecon.psa.sensitivity.prevalence import is_linear
-from dxecon.psa.sensitivity.switching_values import nearest_first
+from dxecon.psa.sensitivity.switching_values import is_slow_to_search, nearest_first
 from dxecon.report.figures.style import context_of
 from dxecon.report.sections.analyses.operating_points import best_cutoffs
 from dxecon.report.sections.analyses.search import better_pathway
@@ -36,15 +36,13 @@ def decision_drivers(psa: PSA) -> list[str]:
     better = [found] if (found := better_pathway(psa)) else []
     if len(psa.strategies) < 2:
         return [*better, *best_cutoffs(psa), *_uncertainty(psa)]
+    is_slow, swept = is_slow_to_search(psa.evaluation), _prevalence(psa)
+    single = _at_means(psa) if is_slow else _among_contenders(psa, _inputs(psa))
     variants = " ".join(changed_answers(psa))
     return [
         *(_uncertainty(psa) if psa.simulation.is_uncertain else []),
-        *_among_contenders(psa, _inputs(psa)),
-        *(
-            _prevalence(psa)
-            if is_linear(psa.evaluation)
-            else _among_contenders(psa, _prevalence(psa))
-        ),
+        *single,
+        *(swept if is_linear(psa.evaluation) else _among_contenders(psa, swept)),
         *_among_contenders(psa, _dependence(psa)),
         *([variants] if variants else []),
         *better,
@@ -112,6 +110,19 @@ def _inputs(run: Run) -> list[str]:
         subject = f"Prevalence apart, {subject.lower()}"
     nearest = " ".join(_switch(run, row, best) for row in ranked.head(2).itertuples())
     return [f"{subject} changes the choice within {_range_of(table)}. Further out: {nearest}"]
+
+
+def _at_means(run: Run) -> list[str]:
+    """What the tornado tells, where switching values would be too slow."""
+    if (table := run.tornado().table).empty:
+        return []
+    labels, decisive = run.model.structure.labels, table[table["changes_choice"]]
+    text = f"no input of the tornado changes the best strategy within {_range_of(table)}."
+    if len(decisive):
+        names = listed((f"“{labels[name]}”" for name in decisive["label"]), most=6)
+        text = f"each of these can change the best strategy within {_range_of(decisive)}: {names}."
+    found = [f"With the others at their means, {text}"]
+    return found if run.evaluation.is_quick_to_total else _among_contenders(run, found)
 
 
 def _range_of(table: pd.DataFrame) -> str:

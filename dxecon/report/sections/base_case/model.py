@@ -56,17 +56,29 @@ def pathways(document: Document, run: Run) -> None:
             "the best and their nearest rivals on the frontier. A table holds all, unless it says "
             "otherwise."
         )
-    trees = run.tree(featured)
+    trees, structure = run.tree(featured), run.model.structure
+    sizes = trees.table["strategy"].value_counts()
+    if all(sizes[name] == 1 and structure.programmes_of(name) for name in featured):
+        rows = [(name, structure.programmes_of(name)[0].label) for name in featured]
+        document.table(
+            f"The programme that everyone enters under each strategy.{only_leading(run)}",
+            pd.DataFrame(rows, columns=["strategy", "programme"]),
+        )
+        return
     for page in _pages(trees):
         cut = any(
             (trees.table["strategy"] == name).sum() > len(pruned(trees, name)) for name in page
         )
-        leads_on = any(map(run.model.structure.programmes_of, page))
+        leads_on = any(map(structure.programmes_of, page))
         document.figure(
             "tree",
             "The pathways, with the expected number of every 1,000 people on each branch and, at "
             "the right, by true state."
-            + (" A programme ends its pathway here, and no round is drawn." if leads_on else "")
+            + (
+                " A programme ends its pathway here; its rounds are drawn apart."
+                if leads_on
+                else ""
+            )
             + (f" A tree of over {MOST_LEAVES} endings is cut short at the dots." if cut else ""),
             trees,
             "tree",

@@ -1,21 +1,29 @@
 """Screening programmes: how they run, and what they do to 1,000 people."""
 
 from collections.abc import Iterator
+from functools import partial
 from itertools import combinations
 
 import pandas as pd
 
 from dxecon.decision.pathways.tree import Leaf, Split, Step, Tree, nodes
+from dxecon.decision.screening.counts import AVERTED, FOUND, SURFACED
 from dxecon.decision.screening.programmes import Programme
 from dxecon.decision.screening.rounds import Action
 from dxecon.decision.structure import Structure
+from dxecon.display import number
 from dxecon.errors import listed
+from dxecon.psa.results.programmes import COMPETING, ENDS
 from dxecon.psa.results.result import Result
+from dxecon.psa.results.trees import round_trees
 from dxecon.psa.run import Run
 from dxecon.report.document import Document
-from dxecon.report.sections.phrases import leading_table, only_leading
+from dxecon.report.figures.runs.screening import BAND
+from dxecon.report.figures.runs.tree import pruned
+from dxecon.report.sections.phrases import leading_table, only, only_leading
 from dxecon.spec.sections.tests import PairedPersistence
 
+MOST_DIAGRAMS = 6
 ROUNDS = (
     "Those who enter a programme start in the Markov state that has the name of their true state, "
     "and on its first track. A track says when rounds fall, and which pathway each follows; its "
@@ -47,8 +55,9 @@ DEFINITIONS = (
     "true state, whether before, between or after the rounds. The overdiagnosed are the excess of "
     "cases over the same people's natural history, with no rounds. For that, a move from a "
     "diseased state to a dead one that the healthy cannot enter directly is a case too. A horizon "
-    "that ends early adds cases that would have surfaced later. Life years are gained against the "
-    "same natural history.",
+    "that ends early adds cases that would have surfaced later. Life years are gained, and deaths "
+    "averted, against the same natural history. A negative number averted is of deaths added, as "
+    "when people live to die of something else.",
 )
 HEADINGS = {
     "false_positives": "People with a false positive",
@@ -93,8 +102,22 @@ def design(document: Document, run: Run) -> None:
         given = (run.model.spec.tests[test].persistence for own in used for test in own.tests)
         if any(isinstance(persistence, PairedPersistence) for persistence in given):
             document.method(PAIRED)
+        _diagrams(document, list(round_trees(structure, used)))
         columns = ["programme", "track", "path", "action", "moves", "next_track"]
         document.table("Each path through a round.", pd.DataFrame(rows, columns=columns))
+
+
+def _diagrams(document: Document, trees: list[Result]) -> None:
+    for tree in trees[:MOST_DIAGRAMS]:
+        is_cut = len(pruned(tree, tree.table["strategy"][0])) < len(tree.table)
+        document.figure(
+            "round",
+            f"{tree.title}. Each path ends in an action, whose effects are in the next table."
+            + (" The tree is cut short at the dots." if is_cut else "")
+            + only(MOST_DIAGRAMS, len(trees), "pathways of rounds"),
+            tree,
+            "tree",
+        )
 
 
 def _paths(structure: Structure, node: Tree) -> Iterator[tuple[list[str], str]]:
@@ -131,8 +154,7 @@ def screening(document: Document, run: Run) -> None:
     document.csv("programmes", lifetime.table)
     document.csv("programme_stages", lifetime.details["stages"])
     document.csv("programmes_by_age", lifetime.details["by_age"])
-    caption = "Each strategy's programmes, per 1,000 people at the start."
-    leading_table(document, run, caption, _headed(document, lifetime.table), lifetime.table)
+    _lifetime_tables(document, run, lifetime)
     if not rounds.table.empty:
         _figures(document, run, lifetime, rounds)
     document.csv("rounds", rounds.table)
@@ -140,20 +162,71 @@ def screening(document: Document, run: Run) -> None:
     shown = rounds.printed_table()
     shown = shown[shown["strategy"].isin(run.simulation.context.featured)]
     caption = f"{rounds.title}.{only_leading(run)}"
-    document.table(caption, _headed(document, shown), folded=True, data=shown)
+    headed = shown.assign(age=shown["age"].map("{:g}".format))
+    document.table(caption, headed.rename(columns=partial(_heading, run)), folded=True, data=shown)
 
 
-def _headed(document: Document, table: pd.DataFrame) -> pd.DataFrame:
-    def heading(column: str) -> str:
-        kind, _, name = column.partition(".")
-        if kind == "tests":
-            return f"Test {document.labels[name]}"
-        return f"Deaths: {name}" if kind == "deaths" else HEADINGS.get(column, column)
+def summary(run: Run) -> list[str]:
+    """For the first page: the benefits and harms of the best strategy, if it has any rounds."""
+    structure, benefit = run.model.structure, run.net_benefit().table
+    best = benefit["strategy"][benefit["rank"] == 1].iloc[0]
+    if not any(programme.tracks for programme in structure.programmes_of(best)):
+        return []
+    lifetime = run.programmes()
+    row = lifetime.table.set_index("strategy").loc[best]
 
-    shown = table.rename(columns=heading)
-    if "age" in shown:
-        shown["age"] = shown["age"].map("{:g}".format)
-    return shown
+    def count(column: str, sign: int = 1) -> str:
+        mean, *limits = (sign * round(row[column + end], 9) for end in ENDS)
+        low, high = (number(limit, 3) for limit in sorted(limits))
+        return number(mean, 3) + ("" if low == high else f" ({low} to {high})")
+
+    effects = [f"{count('life_years_gained')} life years gained"]
+    for state, label, kind in lifetime.details["deaths"].itertuples(index=False):
+        column = f"{AVERTED}.{state}"
+        if kind != COMPETING and round(row[column], 9):
+            sign, word = (1, "fewer") if row[column] > 0 else (-1, "more")
+            effects.append(f"{count(column, sign)} {word} deaths (“{label}”)")
+    burdens = [
+        f"{count(column)} of {test.label}"
+        for test in structure.tests.values()
+        if row.get(column := f"tests.{test.name}")
+    ]
+    return [
+        f"For 1,000 people, against the same people with no rounds, {best} gives "
+        f"{listed(effects)}.",
+        f"The tests done are {listed(burdens)}." if burdens else "",
+        f"In all, {count('false_positives')} people have a false positive, and "
+        f"{count('overdiagnosed')} cases are overdiagnosed."
+        if structure.people.diseased
+        else "",
+        "Any range is a 95% interval." if run.simulation.is_uncertain else "",
+    ]
+
+
+def _lifetime_tables(document: Document, run: Run, lifetime: Result) -> None:
+    """With their intervals, the counts are too wide for one."""
+    counts, deaths = lifetime.shown, lifetime.details["deaths"]
+    parts = {
+        "invitations, tests and false positives": counts[1 : counts.index(FOUND)],
+        "cases and life years": (FOUND, SURFACED, "overdiagnosed", "life_years_gained"),
+        "deaths": [f"{how}.{state}" for state in deaths["state"] for how in ("deaths", AVERTED)],
+    }
+    for subject, names in parts.items():
+        table = lifetime.table[["strategy", *(name + end for name in names for end in ENDS)]]
+        headings = {name + end: _heading(run, name) + end for name in names for end in ENDS}
+        caption = f"Each strategy's programmes, per 1,000 people at the start: {subject}."
+        if names:
+            leading_table(document, run, caption, table.rename(columns=headings), table)
+
+
+def _heading(run: Run, column: str) -> str:
+    kind, _, name = column.partition(".")
+    if kind == "tests":
+        return f"Tests: {run.model.structure.labels[name]}"
+    if kind in ("deaths", AVERTED):
+        label = run.programmes().details["deaths"].set_index("state")["label"][name]
+        return f"{'Deaths' if kind == 'deaths' else 'Deaths averted'}: {label}"
+    return HEADINGS.get(column, column)
 
 
 def _figures(document: Document, run: Run, lifetime: Result, rounds: Result) -> None:
@@ -174,12 +247,19 @@ def _figures(document: Document, run: Run, lifetime: Result, rounds: Result) -> 
         )
     if not rounds.table["strategy"].isin(featured).any():
         return
+    others = lifetime.details["deaths"].query(f"kind == '{COMPETING}'")["label"]
+    competing = (
+        f" Deaths from causes that the healthy share ({listed(others)}) rise as people live "
+        "longer, and are not drawn."
+        if len(others)
+        else ""
+    )
     figure(
         "screening_balance",
         "Benefits beside harms, for 1,000 people at the start. Life years, deaths and "
         "overdiagnosis are against the same people with no rounds; tests and false positives are "
-        "those of the rounds. A negative number of deaths averted is of deaths added, as when "
-        f"people live to die of something else. Each panel has its own scale.{leading}",
+        f"those of the rounds.{competing} Each panel has its own scale, and any line is a "
+        f"95% interval.{leading}",
         lifetime,
         "balance",
     )
@@ -204,7 +284,8 @@ def _figures(document: Document, run: Run, lifetime: Result, rounds: Result) -> 
         "Incidence and mortality by age, against the same people with no rounds. Cases are those "
         "that are found or that surface, so their excess is not that of the overdiagnosed where "
         "people die of the disease undiagnosed. Counts are per 1,000 people at the start, and not "
-        f"per 1,000 still alive; each stands at the age at which its cycle starts.{leading}",
+        "per 1,000 still alive, by the age at which their cycle starts. On the left they are "
+        f"totals in bands of {BAND} years, of which the last may be shorter.{leading}",
         lifetime,
         "by_age",
     )
