@@ -11,19 +11,34 @@ import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from dxecon.export.cells import MEASURES, Program, translate
-from dxecon.export.cells.book import JOINT, PATHWAYS, reads
+from dxecon.export.cells.book import JOINT, LONGEST_NAME, PATHWAYS, R_WORDS, reads
 from dxecon.export.cells.bounds import Bound, bounds
-from dxecon.export.cells.terms import CYCLES, ROWS, Axis, Cell, Op, Term, is_op
+from dxecon.export.cells.programmes.calls import PROGRAMMES
+from dxecon.export.cells.terms import (
+    CYCLES,
+    POINTS,
+    ROUNDS,
+    ROWS,
+    Axis,
+    Call,
+    Cell,
+    Op,
+    Picked,
+    Term,
+    is_op,
+)
 from dxecon.export.notation import Notation, number
 from dxecon.formulas.operations import OPERATIONS
 from dxecon.psa.run import Run
 
 WIDTH = 100
+_HEADINGS = {CYCLES: "The cohort", ROUNDS: "A round of", POINTS: "At each point of"}
 _TEMPLATES = {
     **{name: operation.r for name, operation in OPERATIONS.items()},
     "by_state": "by_state({all})",
     "truth": "({0})",
     "undefined": "NA",
+    "draws": "n",
     "at_means": "at_means",
     "is_checked": "at_means",
     "cycle": "cycle",
@@ -31,6 +46,11 @@ _TEMPLATES = {
     "column": "drawn${0}",
     "average": "over_draws({0})",
     "dot": "over_states({p[0]} * {p[1]})",
+    "in_state": "in_state({all})",
+    "greatest": "max({all})",
+    "point": "rep(seq_len(max({0}, 1, na.rm = TRUE)), each = n)",
+    "over_points": "over_states({0})",
+    **{measure: f"{{0}}${measure}" for measure in MEASURES},
     "lookup": "look_up({all})",
     "next_key": "next_key({all})",
     "within": "is_within({all})",
@@ -38,7 +58,7 @@ _TEMPLATES = {
 
 
 def script(run: Run, stem: str, *, redact: bool) -> dict[str, bytes]:
-    program = translate(run, redact=redact)
+    program = translate(run, redact=redact, in_loops=True)
     ranges = bounds(program)
     needed = program.book.behind([*chain(*program.results.values()), *ranges])
     environment = Environment(
@@ -121,17 +141,33 @@ def _body(cells: list[Cell], ranges: Mapping[Cell, Bound]) -> Iterator[str]:
     for cell in cells:
         own = {JOINT: 1, PATHWAYS: 2}.get(str(cell.home), 0)
         stages[cell] = max([own, *(stages.get(other, 0) for other in reads(cell))])
-        if isinstance(axis := cell.home, Axis) and axis.kind == CYCLES:
+        if isinstance(axis := cell.home, Axis) and axis.kind in (CYCLES, ROUNDS):
             loops.setdefault(axis, []).append(cell)
             stages[axis] = max(stages.get(axis, 0), stages[cell])
             stages[cell] = stages[axis]
     firsts = {next((c for c in own if not c.axis), own[-1]): own for own in loops.values()}
-    in_loops = {cell for own in loops.values() for cell in own}
-    steps = sorted((c for c in cells if c in firsts or c not in in_loops), key=stages.__getitem__)
+    loop_of = {cell: first for first, own in firsts.items() for cell in own}
+    steps: dict[Cell, None] = {}
+
+    def add(step: Cell) -> None:
+        """After all that it reads. A programme adds to a cohort's loop once that has totals."""
+        if step not in steps:
+            read = (other for cell in firsts.get(step, [step]) for other in reads(cell))
+            for other in dict.fromkeys(loop_of.get(each, each) for each in read if each.formula):
+                if other is not step:
+                    add(other)
+            steps[step] = None
+
+    for step in sorted(
+        (c for c in cells if c in firsts or c not in loop_of), key=stages.__getitem__
+    ):
+        add(step)
 
     def heading(cell: Cell) -> str:
-        if cell in firsts:
-            return f"The cohort {cell.home.name}"  # type: ignore[union-attr]
+        if isinstance(home := cell.home, Axis) and home.kind in _HEADINGS:
+            return f"{_HEADINGS[home.kind]} {home.name}"
+        if PROGRAMMES in (home, cell.group):
+            return PROGRAMMES
         if cell.home in (PATHWAYS, ""):
             return f"Strategy: {cell.group}" if cell.in_strategy else "Costs, QALYs and people"
         return "Chances of test results" if cell.home == JOINT else "Values"
@@ -140,7 +176,9 @@ def _body(cells: list[Cell], ranges: Mapping[Cell, Bound]) -> Iterator[str]:
         yield ""
         yield from _comment(f"-- {title}", "  ")
         for cell in part:
-            if cell in firsts:
+            if cell in firsts and getattr(cell.home, "kind", "") == ROUNDS:
+                yield from _function(firsts[cell], ranges)
+            elif cell in firsts:
                 yield from _loop(firsts[cell], ranges)
             else:
                 yield from _assignment(cell, ranges, "  ")
@@ -153,15 +191,29 @@ def _loop(cells: list[Cell], ranges: Mapping[Cell, Bound]) -> Iterator[str]:
     for cell in trace:
         yield _wrapped(f"  {cell.identifier} <- {_code(cell.start)}")
     yield from (f"  {cell.identifier} <- 0" for cell in totals)
+    lists = [cell for cell in cells if isinstance(cell.formula, Call)]
+    yield from (f"  {cell.identifier} <- list()" for cell in lists)
     yield f"  for (cycle in seq_len(round({_code(axis.horizon)}[1]))) {{"
     if trace:
         yield _listed("    before <- mget(c(", [f'"{cell.identifier}"' for cell in trace]) + ")"
     for cell in cells:
         if cell in totals:
             yield f"    {cell.identifier} <- {cell.identifier} + {reads(cell)[0].identifier}"
+        elif cell in lists:
+            yield _wrapped(f"    {cell.identifier}[[cycle]] <- {_code(cell.formula)}")
         else:
             yield from _assignment(cell, ranges, "    ")
     yield "  }"
+
+
+def _function(cells: list[Cell], ranges: Mapping[Cell, Bound]) -> Iterator[str]:
+    """A round that reads a clock."""
+    for result in (cell for cell in cells if not cell.axis):
+        yield f"  {result.identifier} <- function(cycle) {{"
+        for cell in (cell for cell in cells if cell.axis):
+            yield from _assignment(cell, ranges, "    ")
+        yield _wrapped(f"    {_code(result.formula)}")
+        yield "  }"
 
 
 def _assignment(cell: Cell, ranges: Mapping[Cell, Bound], indent: str) -> Iterator[str]:
@@ -186,6 +238,12 @@ def _code(formula: Term | None, rows: Axis | None = None) -> str:
         return f"column({cell.identifier}, row)" if rows and cell.axis is rows else cell.identifier
 
     def special(term: Op) -> str | None:
+        if isinstance(term, Picked):  # R holds all of a column's points at once
+            return notation(term.args[0])
+        if isinstance(term, Call):
+            keys = [f"{_key(key)} = " for key in term.keys] or [""] * len(term.args)
+            given = (key + notation(arg) for key, arg in zip(keys, term.args, strict=True))
+            return f"{term.name}({', '.join(given)})"
         if term.name == "by_state" and len({arg.key for arg in term.args}) == 1:
             return f"each_state({notation(term.args[0])})"
         return None
@@ -193,6 +251,13 @@ def _code(formula: Term | None, rows: Axis | None = None) -> str:
     notation = Notation(_TEMPLATES, name, special, {}, " ")
     assert formula
     return notation(formula)
+
+
+def _key(text: str) -> str:
+    """The name of an argument, which may be a user's text."""
+    plain = re.sub(r"[^A-Za-z0-9]+", "_", text)[:LONGEST_NAME]
+    is_a_word = re.fullmatch(r"[a-z][a-z0-9_]*", plain) and plain not in R_WORDS.split()
+    return plain if is_a_word else f"`{plain}`"
 
 
 def _listed(start: str, items: list[str]) -> str:

@@ -25,8 +25,8 @@ CASE_STUDIES = {
 }
 # Their fits are slow, so the tests that make those fits export them too.
 ELSEWHERE = {"imperfect_reference/model.yaml", "repeat_fit/latent_class.yaml"}
-ELSEWHERE |= {"screening/model.yaml"}  # it is pasted, so follows no change
-ELSEWHERE |= {"stool_testing/model.yaml"}  # a larger programme still
+# LibreOffice takes minutes over their workbooks. Smaller programmes stand in.
+ELSEWHERE |= {"screening/model.yaml", "stool_testing/model.yaml"}
 
 
 def run_of(path):

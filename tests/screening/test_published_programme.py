@@ -5,10 +5,11 @@ import shutil
 import numpy as np
 import pandas as pd
 import pytest
-from outside import at_means, recalculated, refusal_in_r, run_in_r, totals_in, verdict_in
+from outside import at_means, identifier, run_in_r
 from pytest import approx
 
 from dxecon import evaluate, export_run, load_model
+from dxecon.export.cells import translate
 
 pytestmark = pytest.mark.filterwarnings("ignore::dxecon.DxeconWarning")
 
@@ -68,13 +69,12 @@ def test_each_stored_schedule_is_within_its_noise(case_studies, shared, tmp_path
 
 
 @pytest.mark.slow
-def test_an_export_pastes_a_programme_and_says_when_that_is_out_of_date(case_studies, tmp_path):
-    run = evaluate(load_model(case_studies / "screening" / "model.yaml"), draws=20)
+def test_the_exports_follow_it_in_continuous_time(case_studies, tmp_path):
+    run = evaluate(load_model(case_studies / "screening" / "model.yaml"), draws=2)
+    cells = translate(run, redact=False).results.values()
+    assert np.array([[cell.value for cell in pair] for pair in cells]) == approx(at_means(run))
+    changes = {"Screen.persistence": 0.5, "years_hidden": 4}
     script, _ = export_run(run, tmp_path / "model.R")
-    assert "out of date" in refusal_in_r(script, {"Screen_cost": 50})
-    printed, _, _ = run_in_r(script, {"Screen_cost": 100})
-    assert printed[["cost", "qalys"]].to_numpy() == approx(at_means(run), rel=1e-8)
-    (path,) = export_run(run, tmp_path / "model.xlsx")
-    same, changed = recalculated(tmp_path, [(path, {}), (path, {"years_hidden": 4})])
-    assert totals_in(same) == approx(at_means(run), rel=1e-6)
-    assert "out of date" in verdict_in(changed)
+    printed, _, _ = run_in_r(script, {identifier(name): value for name, value in changes.items()})
+    changed = at_means(evaluate(run.model.replace(changes)))
+    assert printed[["cost", "qalys"]].to_numpy() == approx(changed, rel=1e-8)

@@ -17,7 +17,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dxecon.decision.markov.trace import N
 from dxecon.decision.people import by_state, in_states
 from dxecon.decision.testing.joint_results import Joint
 from dxecon.decision.testing.tests import FAILED, Test
@@ -83,7 +82,7 @@ class Persistence(Kind):
             )
 
 
-def step_of_z(rho: N) -> N:
+def step_of_z(rho: float) -> float:
     """For the trapezoid rule, whose error falls as exp(-2 pi^2 (width / step)^2).
 
     The width is that of the normal density times a run of about four results. An export passes a

@@ -15,7 +15,7 @@ from dxecon.decision.screening.rounds import MEASURES, Action, Track
 from dxecon.decision.screening.valuing import totals
 from dxecon.decision.testing.joint_results import Joint
 from dxecon.graph.expressions.methods import Method
-from dxecon.graph.expressions.nodes import Expression, Kind, NoFormulaError
+from dxecon.graph.expressions.nodes import Expression, Kind
 from dxecon.graph.expressions.rows import Rows
 from dxecon.graph.population_average import SETTING
 from dxecon.graph.scope import Scope
@@ -198,6 +198,3 @@ class ProgrammeTotal(Kind):
 
     def compute(self, rows: Rows, *args: Expression) -> Array:
         return rows[args[0]][self.state, MEASURES.index(self.measure)]
-
-    def formula(self, rows: Rows, *args: Expression) -> Expression:
-        raise NoFormulaError("a programme is followed numerically, from round to round")

@@ -1,7 +1,8 @@
 """The graph of a run as named cells with formulas, which the workbook and the R script both print.
 
 `translation` turns any node into a term, and `book` holds the cells in order. `strategies` lays out
-each ledger. A cohort's recurrence becomes a sheet of `cycles`, or of `continuous` time.
+each ledger. A cohort's recurrence becomes a sheet of `cycles`, or of `continuous` time, and
+`programmes` add their rounds to such a sheet.
 """
 
 import re
@@ -15,6 +16,7 @@ from dxecon.decision.pathways.ledger import ledger_of
 from dxecon.errors import listed
 from dxecon.export.cells.book import CHECKS, Book
 from dxecon.export.cells.cycles import CohortSheets
+from dxecon.export.cells.programmes import ProgrammeSheets
 from dxecon.export.cells.strategies import StrategyRows
 from dxecon.export.cells.terms import Cell, Term
 from dxecon.export.cells.translation import Translator
@@ -97,19 +99,25 @@ class Program:
         return found
 
 
-def translate(run: Run, *, redact: bool) -> Program:
-    """With `redact`, no confidential value enters any cell: each stands as NaN."""
+def translate(run: Run, *, redact: bool, in_loops: bool = False) -> Program:
+    """With `redact`, no confidential value enters any cell: each stands as NaN.
+
+    `in_loops` is for R, which follows a programme by functions where a workbook has sheets.
+    """
     structure, scope = run.model.structure, run.evaluation.scope
-    book, cohorts = Book(redact), CohortSheets()
-    translator = Translator(
-        structure, book, run.evaluation.at_means.rows, scope.rows, cohorts.totals
-    )
+    ledgers = {name: ledger_of(structure, name, scope) for name in run.strategies}
+    book, cohorts = Book(redact), CohortSheets(in_loops)
+    amounts = (ledger.total(measure) for ledger in ledgers.values() for measure in MEASURES)
+    programmes = ProgrammeSheets(cohorts, scope, amounts, in_loops)
+    means = run.evaluation.at_means.rows
+    translator = Translator(structure, book, means, scope.rows, cohorts.totals, programmes.totals)
     outcomes = {
-        name: StrategyRows(translator, ledger_of(structure, name, scope), name, at).outcome()
-        for at, name in enumerate(run.strategies, 1)
+        name: StrategyRows(translator, ledger, name, at).outcome()
+        for at, (name, ledger) in enumerate(ledgers.items(), 1)
     }
     asked = [(f"strategy {name}", each.lowest, each.everyone) for name, each in outcomes.items()]
     asked += [(f"cohort {name}", lowest, everyone) for name, lowest, everyone in cohorts.checks]
+    asked += [(f"rounds of {name}", low, everyone) for name, low, everyone in programmes.checks]
     checks = [
         (
             book.formula(f"Least probability in the {name}", lowest, CHECKS),
@@ -118,8 +126,7 @@ def translate(run: Run, *, redact: bool) -> Program:
         for name, lowest, everyone in asked
     ]
     rows = [cell.overall for cell in book.cells if cell.overall]
-    totals = [total for totals in cohorts.known.values() for total in totals.values()]
-    roots = [*rows, *totals, *translator.shown, *(cell for pair in checks for cell in pair)]
+    roots = [*rows, *translator.shown, *(cell for pair in checks for cell in pair)]
     roots += [ceiling.cell for ceiling in book.ceilings]
     found = {name: (each.cost, each.qalys) for name, each in outcomes.items()}
     return Program(run, redact, book, found, checks, asked, book.behind(roots))

@@ -24,10 +24,12 @@ EXPORT_AGAIN = "Make that change in dxecon, and export again."
 LONGEST_NAME, LARGEST, DEEPEST, MOST_ARGUMENTS = 64, 130, 16, 40
 LONGEST_SYMBOL = 40  # a longer name counts as two
 # R's own words, Excel's own names, and those that the script and the workbook use.
+R_WORDS = "if else repeat while function for in next break"
 _RESERVED = (
-    "if else repeat while function for in next break true false null inf nan na na_integer_ "
+    f"{R_WORDS} true false null inf nan na na_integer_ "
     "na_real_ na_character_ na_complex_ at_means before cycle draw drawn dxecon inputs n row wtp "
     "by_state by_strategy each_state over_draws over_states must_lie_in "
+    "in_state over_points natural_history follow_programme "
     "inputs_changed print_area print_titles auto_open auto_close auto_activate auto_deactivate"
 )
 _LIKE_A_CELL = re.compile(r"(?i)[a-z]{1,3}\d+$|(r|c|rc)(\d|$)|[^a-z]|$")
@@ -51,6 +53,10 @@ class Book:
     _taken: set[str] = field(default_factory=lambda: set(_RESERVED.split()))
     _counts: dict[str, int] = field(default_factory=dict)
     _known: dict[Hashable, Cell] = field(default_factory=dict)
+
+    def __contains__(self, key: Hashable) -> bool:
+        """Whether the input of this key has been made."""
+        return key in self._known
 
     def identifier(self, text: str) -> str:
         """A name that both Excel, which ignores letter case, and R accept."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from dxecon.export.cells import Program
 from dxecon.export.cells.book import CHECKS
-from dxecon.export.cells.terms import CYCLES, Cell, Op, Term, cells_in
+from dxecon.export.cells.terms import CYCLES, ROUNDS, Cell, Op, Term, cells_in, uses
 
 ROUNDING = 1e-9
 DRIFT = 1e-6  # in a sum of shares, by the last cycle
@@ -26,7 +26,7 @@ def bounds(program: Program) -> dict[Cell, Bound]:
     found = {}
 
     def add(term: Term, bound: Bound) -> None:
-        home = term.axis if term.axis and term.axis.kind == CYCLES else CHECKS
+        home = term.axis if term.axis and term.axis.kind in (CYCLES, ROUNDS) else CHECKS
         cell = term if isinstance(term, Cell) else program.book.formula(bound.name, term, home)
         found[cell] = bound
 
@@ -35,8 +35,8 @@ def bounds(program: Program) -> dict[Cell, Bound]:
             own = f"The probability of {term.name!r}" if isinstance(term, Cell) else "A probability"
             is_trace = isinstance(term, Cell) and term.start  # which may drift, as its sum does
             add(term, Bound(f"{own} in the {whose}", 0, np.inf if is_trace else 1))
-        if isinstance(everyone, Op) and everyone.name == "/":  # a mean over a cohort's rows
-            (everyone,) = _inside(everyone.args[0], "total")
+        if uses(everyone, "total"):  # a mean over rows, each of which is tested
+            everyone = next(_inside(everyone, "/", "total"))
         add(everyone, Bound(f"The share of people who are counted in the {whose}", 1, 1, DRIFT))
     for cell in program.cells:
         if cell.limits:

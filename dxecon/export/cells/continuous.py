@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 
 from dxecon.decision.markov.clocks import IN_STATE, SPANS, TIME
-from dxecon.decision.markov.cohorts import Trace
 from dxecon.decision.markov.continuous import HALVINGS, TINY
 from dxecon.decision.markov.steps import INSTANT, Steps
 from dxecon.decision.pathways.sources import WORDS
@@ -20,6 +19,7 @@ from dxecon.export.cells.sheets import (
     TRACE,
     WORKING,
     Sheet,
+    Source,
     discount_rate,
     with_clocks,
 )
@@ -36,10 +36,10 @@ from dxecon.export.cells.terms import (
     op,
 )
 from dxecon.export.cells.timeline import Timeline
-from dxecon.export.cells.translation import PASTED, Translator
+from dxecon.export.cells.translation import PASTED
 from dxecon.graph.checked import named_behind
 from dxecon.graph.expressions.methods import Arguments
-from dxecon.graph.expressions.nodes import Expression, NoFormulaError
+from dxecon.graph.expressions.nodes import NoFormulaError
 from dxecon.graph.streams import Array
 
 MODELS, TUNNELS = "Markov models", "Tunnels"
@@ -68,9 +68,9 @@ Flow = tuple[Stage, Stage, Term]  # from where, to where, and the share that goe
 class ContinuousSheet(Sheet):
     halvings = HALVINGS  # of a step, into the slivers of its matrix exponential
 
-    def __init__(self, translate: Translator, node: Expression, trace: Trace) -> None:
-        super().__init__(translate, node, trace)
-        self.steps = self._steps(trace)
+    def __init__(self, source: Source) -> None:
+        super().__init__(source)
+        self.steps = self._steps()
         self.states = {state.name: state for state in self.chain.states}
         self.counts = {name: self.steps.stages(state) for name, state in self.states.items()}
         self._paste_steps()
@@ -90,11 +90,11 @@ class ContinuousSheet(Sheet):
         lowest = least(op("lowest", share) for share in self.trace.values())
         return lowest, op("total", everyone) / self.axis.horizon
 
-    def _steps(self, trace: Trace) -> Steps:
+    def _steps(self) -> Steps:
         cycles, years = round(float(self.horizon.value)), float(self.years.value)
         if np.isnan(years):
             raise NoFormulaError("the length of its cycle is confidential")
-        return Steps(self.start.reading, cycles, years, trace.fineness(self.start))
+        return Steps(self.start.reading, cycles, years, self.kind.fineness(self.start))
 
     def _paste_steps(self) -> None:
         """A tunnel's stages are cut to suit its boundaries, so are out of date if one moves."""
@@ -160,7 +160,7 @@ class ContinuousSheet(Sheet):
         each = 4 if is_steady else 10
         stages = sum(count * (each + 2 * len(moves[name])) for name, count in self.counts.items())
         self._check_size(rows, working + stages)
-        if self.halvings * pairs * len(moves) > MOST_CELLS:
+        if self.source.is_bounded and self.halvings * pairs * len(moves) > MOST_CELLS:
             raise NoFormulaError("it has too many states for their matrix to fit on a sheet")
 
     def _parts(self, stage: Stage) -> list[_Part]:
@@ -203,7 +203,7 @@ class ContinuousSheet(Sheet):
     def _rates(self, stage: Stage, values: Arguments, name: str) -> dict[str, Term]:
         """Of each move, slowed in proportion if together they are past all measure."""
         names = self.start.layout.rates[stage.state] or {}
-        if not (rates := {to: self._read(own, values) for to, own in names.items()}):
+        if not (rates := {to: self.read(own, values) for to, own in names.items()}):
             return {}
         most = 2**self.halvings / self.usual
         scale = self._working(f"Slowing of {name}", most / op("max", add_up(rates.values()), most))
@@ -247,9 +247,7 @@ class ContinuousSheet(Sheet):
         return early, late
 
     def _trace(self, early: list[Flow], late: list[Flow]) -> None:
-        starts = {
-            Stage(state, 0): self._read(name) for state, name in self.cohort.start.names.items()
-        }
+        starts = {Stage(state, 0): share for state, share in self.starts.items()}
         # Each column reads the row above in others, so values are found before formulas.
         position = {stage: at for at, stage in enumerate(self.parts)}
         arrive, move = (_Flows(flows, position, self.axis.size) for flows in (early, late))
@@ -277,11 +275,35 @@ class ContinuousSheet(Sheet):
             parts.setdefault(target, []).append(self.present[source] * share)
         return {stage: add_up(own) for stage, own in parts.items()}
 
+    def _slots(self) -> tuple[list[str], dict[tuple[int, int], Term]]:
+        """A programme has no tunnel in continuous time, so they are the states."""
+        names, change = list(self.states), self.doubling.change
+        return names, {
+            (names.index(state), names.index(to)): Number(state == to) + each
+            for state in names
+            for to, each in ({state: Number(0)} | change[state]).items()
+        }
+
+    def _rewards_from(self, measure: str) -> list[Term]:
+        factor, _, accrued = self._accrued(measure)
+        return [factor * accrued[state] for state in self.states]
+
     def _rewards(self, measure: str) -> Term:
-        word, yearly = (
-            WORDS[measure],
-            {stage: self._yearly(stage, measure) for stage in self.parts},
+        factor, force, accrued = self._accrued(measure)
+        whole = add_up(self.present[Stage(state, 0)] * each for state, each in accrued.items())
+        later = add_up(
+            self.present[stage] * years * self._yearly(stage, measure)
+            for stage, years in self.stays.items()
         )
+        whole = factor * (whole + later * _mean_survival(force * self.length))
+        title = f"{WORDS[measure]} in the step" + (
+            ", discounted" if measure != "life_years" else ""
+        )
+        return self._column(title, whole if whole.axis else op("*", 0, self.step), REWARDS)
+
+    def _accrued(self, measure: str) -> tuple[Term, Term, dict[str, Term]]:
+        """A step's discount factor and force of interest, and its reward from each first stage."""
+        word = WORDS[measure]
         factor: Term = Number(1)
         force: Term = Number(0)
         if measure != "life_years":
@@ -291,13 +313,8 @@ class ContinuousSheet(Sheet):
             factor = self._column(f"Discount on {word}", (1 + rate) ** -when, DISCOUNTS)
             if not self.chain.discount_at:
                 force = self._scalar(f"Force of interest on {word}", op("log", 1 + rate))
-        firsts = {stage.state: amount for stage, amount in yearly.items() if not stage.place}
-        accrued = self.doubling.accrued(word, firsts, force)
-        whole = add_up(self.present[Stage(state, 0)] * each for state, each in accrued.items())
-        later = add_up(self.present[s] * years * yearly[s] for s, years in self.stays.items())
-        whole = factor * (whole + later * _mean_survival(force * self.length))
-        title = f"{word} in the step" + (", discounted" if measure != "life_years" else "")
-        return self._column(title, whole if whole.axis else op("*", 0, self.step), REWARDS)
+        firsts = {state: self._yearly(Stage(state, 0), measure) for state in self.states}
+        return factor, force, self.doubling.accrued(word, firsts, force)
 
     def _yearly(self, stage: Stage, measure: str) -> Term:
         """What a year in this stage adds, with each toll at the rate of its move."""
@@ -306,10 +323,10 @@ class ContinuousSheet(Sheet):
             return Number(state.alive)
         amounts = []
         for share, values, rates in self.parts[stage]:
-            own = [self._read(state.cost if measure == "cost" else state.utility, values)]
+            own = [self.read(state.cost if measure == "cost" else state.utility, values)]
             for move in state.moves:
                 if toll := getattr(move, measure):
-                    own.append(rates[move.to] * self._read(toll, values))
+                    own.append(rates[move.to] * self.read(toll, values))
             amounts.append(share * add_up(own))
         name, whole = f"{WORDS[measure]} a year in {self._named(stage)}", add_up(amounts)
         return self._working(name, whole) if isinstance(whole, Op) else whole

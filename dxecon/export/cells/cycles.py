@@ -1,5 +1,6 @@
 """A cohort's recurrence as columns, with a row for each cycle."""
 
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -10,7 +11,15 @@ from dxecon.decision.markov.cohorts import Trace
 from dxecon.decision.markov.trace import AT_START, TRAPEZOID, half_cycle_weights, place_after
 from dxecon.decision.pathways.sources import WORDS
 from dxecon.export.cells.continuous import ContinuousSheet
-from dxecon.export.cells.sheets import DISCOUNTS, REWARDS, TRACE, Sheet, discount_rate, with_clocks
+from dxecon.export.cells.sheets import (
+    DISCOUNTS,
+    REWARDS,
+    TRACE,
+    Sheet,
+    Source,
+    discount_rate,
+    with_clocks,
+)
 from dxecon.export.cells.step_check import check_steps
 from dxecon.export.cells.terms import CYCLES, Axis, Cell, Number, Term, add_up, equals, least, op
 from dxecon.export.cells.translation import Translator
@@ -34,29 +43,40 @@ class Slot(NamedTuple):
 class CohortSheets:
     """A sheet for each `Trace`: so one for each set of values that a cohort runs on."""
 
+    in_loops: bool  # for R
     # For each: its name, the least of its probabilities, and the mean of the sums of its states.
     checks: list[tuple[str, Term, Term]] = field(default_factory=list)
-    known: dict[Expression, dict[str, Cell]] = field(default_factory=dict)
+    known: dict[Hashable, Sheet] = field(default_factory=dict)
 
     def totals(self, translate: Translator, node: Expression) -> dict[str, Cell]:
-        trace = node.kind
+        return self._sheet(node, Source(translate, node)).totals
+
+    def history(self, translate: Translator, node: Expression, starts: Mapping[str, Term]) -> Sheet:
+        """A natural history, which programmes with the same values share."""
+        assert isinstance(node.kind, Trace)
+        source = Source(translate, node, starts, is_bounded=not self.in_loops)
+        return self._sheet((node.kind.cohort.name, *node.args), source)
+
+    def _sheet(self, key: Hashable, source: Source) -> Sheet:
+        translate, trace = source.translate, source.node.kind
         assert isinstance(trace, Trace)
         for measure in ("cost", "qalys"):  # even a pasted cohort rests on these
             translate.shown.append(discount_rate(translate.book, trace.cohort, measure))
-        if node not in self.known:
-            kind = ContinuousSheet if trace.layout.is_continuous else _Cycles
-            sheet = kind(translate, node, trace)
+        if key not in self.known:
+            sheet = ContinuousSheet(source) if trace.layout.is_continuous else _Cycles(source)
+            translate.shown += sheet.totals.values()
             if isinstance(sheet, ContinuousSheet):
-                check_steps(sheet, node, trace)
-            self.known[node] = sheet.totals
+                check_steps(sheet)
+            self.known[key] = sheet
             self.checks.append((sheet.axis.name, *sheet.checks()))
-        return self.known[node]
+        return self.known[key]
 
 
 class _Cycles(Sheet):
-    def __init__(self, translate: Translator, node: Expression, trace: Trace) -> None:
-        super().__init__(translate, node, trace)
+    def __init__(self, source: Source) -> None:
+        super().__init__(source)
         self.slots = [Slot(state, at) for state in self.chain.states for at in range(state.tunnel)]
+        self.states = {state.name: state for state in self.chain.states}
         size = round(float(self.horizon.value))
         self._check_size(size, sum(2 + len(slot.state.moves) for slot in self.slots))
         self.axis = Axis(CYCLES, self.name, size, self.about, self.horizon)
@@ -86,24 +106,48 @@ class _Cycles(Sheet):
         return values
 
     def _moves(self, slot: Slot) -> list[tuple[Move, Term]]:
-        given = {m: self._read(m.chance, self.values[slot]) for m in slot.state.moves if m.chance}
+        given = {m: self.read(m.chance, self.values[slot]) for m in slot.state.moves if m.chance}
         for move in (move for move in slot.state.moves if not move.chance):
             name = f"{self.chain.name}.states.{slot.state.name}.to.{move.to}"
             rest = 1 - add_up(given.values())
             given[move] = self.book.named(name, rest, group="Markov models") if given else rest
         return list(given.items())
 
+    def _target(self, slot: Slot, move: Move) -> Slot:
+        return Slot(self.states[move.to], place_after(slot.state, slot.place, move))
+
+    def _slots(self) -> tuple[list[str], dict[tuple[int, int], Term]]:
+        position = {slot: at for at, slot in enumerate(self.slots)}
+        return [slot.name for slot in self.slots], {
+            (position[slot], position[self._target(slot, move)]): chance
+            for slot, moves in self.moves.items()
+            for move, chance in moves
+        }
+
+    def _rewards_from(self, measure: str) -> list[Term]:
+        start, end, toll = self._weights(measure)
+        found = []
+        for slot, moves in self.moves.items():
+            after = add_up(p * self._yearly(self._target(slot, m), measure) for m, p in moves)
+            tolls = add_up(p * self._toll(slot, move, measure) for move, p in moves)
+            found.append(self._yearly(slot, measure) * start + after * end + tolls * toll)
+        return found
+
+    def _yearly(self, slot: Slot, measure: str) -> Term:
+        name = {"cost": slot.state.cost, "qalys": slot.state.utility}.get(measure)
+        return self.read(name, self.values[slot]) if name else Number(slot.state.alive)
+
+    def _toll(self, slot: Slot, move: Move, measure: str) -> Term:
+        name = {"cost": move.cost, "qalys": move.qalys}.get(measure)
+        return self.read(name, self.values[slot]) if name else Number(0)
+
     def _trace(self) -> dict[Slot, Cell]:
-        states = {state.name: state for state in self.chain.states}
         flows = [
-            (source, Slot(states[move.to], place_after(slot.state, slot.place, move)), chance)
+            (source, self._target(slot, move), chance)
             for source, slot in enumerate(self.slots)
             for move, chance in self.moves[slot]
         ]
-        starts = {
-            Slot(states[state], 0): self._read(name)
-            for state, name in self.cohort.start.names.items()
-        }
+        starts = {Slot(self.states[state], 0): share for state, share in self.starts.items()}
         # Each column reads the row above in others, so values are found before formulas.
         position = {slot: at for at, slot in enumerate(self.slots)}
         sources, targets = [f[0] for f in flows], [position[f[1]] for f in flows]
@@ -125,13 +169,12 @@ class _Cycles(Sheet):
         return trace
 
     def _rewards(self, measure: str) -> Term:
-        rates, tolls = {}, []
-        for slot, values in self.values.items():
-            name = {"cost": slot.state.cost, "qalys": slot.state.utility}.get(measure)
-            rates[slot] = self._read(name, values) if name else Number(slot.state.alive)
-            for move, chance in self.moves[slot]:
-                if toll := {"cost": move.cost, "qalys": move.qalys}.get(measure):
-                    tolls.append(self.before[slot] * chance * self._read(toll, values))
+        rates = {slot: self._yearly(slot, measure) for slot in self.slots}
+        tolls = [
+            self.before[slot] * chance * self._toll(slot, move, measure)
+            for slot, moves in self.moves.items()
+            for move, chance in moves
+        ]
 
         def column(when: str, formula: Term) -> Term:
             name = f"{WORDS[measure]} {when}"
@@ -140,6 +183,15 @@ class _Cycles(Sheet):
         start = column("a year, at the start", add_up(self.before[s] * r for s, r in rates.items()))
         end = column("a year, at the end", add_up(self.trace[s] * r for s, r in rates.items()))
         events = column("of moves", add_up(tolls))
+        weights = self._weights(measure)
+        whole = add_up(a * b for a, b in zip((start, end, events), weights, strict=True))
+        title = f"{WORDS[measure]} in the cycle" + (
+            ", discounted" if measure != "life_years" else ""
+        )
+        return self._column(title, whole if whole.axis else op("*", 0, self.cycle), REWARDS)
+
+    def _weights(self, measure: str) -> list[Term]:
+        """Of a cycle's start, of its end, and of a toll."""
         early, late = self._discounts(measure)
         weight = self.book.constant(
             f"{self.chain.name}.counted_at_start",
@@ -148,12 +200,7 @@ class _Cycles(Sheet):
             note="1 counts people at each cycle's start, 0 at its end, and 0.5 is the trapezoid.",
             limits=Range(0, 1, ""),
         )
-        weights = half_cycle_weights(self.years, weight, early, late, self.chain.discount_at)
-        whole = add_up(a * b for a, b in zip((start, end, events), weights, strict=True))
-        title = f"{WORDS[measure]} in the cycle" + (
-            ", discounted" if measure != "life_years" else ""
-        )
-        return self._column(title, whole if whole.axis else op("*", 0, self.cycle), REWARDS)
+        return half_cycle_weights(self.years, weight, early, late, self.chain.discount_at)
 
     def _discounts(self, measure: str) -> tuple[Term, Term]:
         """The factors at a cycle's start and end. Life years are not discounted."""

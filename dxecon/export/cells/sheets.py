@@ -3,13 +3,14 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from functools import cached_property, partial
+from typing import NamedTuple
 
 import numpy as np
 
-from dxecon.decision.markov.cohorts import Cohort, Trace
+from dxecon.decision.markov.cohorts import DISCOUNTED, Cohort, Trace
 from dxecon.decision.pathways.sources import WORDS
 from dxecon.export.cells.book import Book
-from dxecon.export.cells.terms import Axis, Cell, Op, Term, op
+from dxecon.export.cells.terms import Axis, Cell, Op, Term, counted, op
 from dxecon.export.cells.translation import DISCOUNT_RATES, OnSheet, Translator
 from dxecon.graph.expressions.methods import Arguments
 from dxecon.graph.expressions.nodes import Expression, NoFormulaError
@@ -19,22 +20,46 @@ from dxecon.graph.streams import Array
 MOST_COLUMNS, MOST_CELLS = 15_000, 3_000_000  # of one cohort's sheet
 CLOCK, TRACE, REWARDS = "Time", "Share in each state at the row's end", "Rewards"
 DISCOUNTS, WORKING = "Discounting", "Working: a sliver of the step, doubled until it is the whole"
+A_PERSON = "For one person who starts the row in each state, discounted"
 _RATE = Range(0, 1, "Write a discount rate as a proportion.")
+
+
+class Source(NamedTuple):
+    """What a sheet is made from."""
+
+    translate: Translator
+    node: Expression  # of a `Trace`
+    starts: Mapping[str, Term] | None = None  # by state, if they are not the cohort's own
+    is_bounded: bool = True  # by the size of a sheet
+
+
+class LinearSteps(NamedTuple):
+    """What each row does to one person who starts it in each slot: a state, or a cycle of one."""
+
+    names: list[str]
+    chances: dict[tuple[int, int], Term]  # of ending it in each
+    rewards: dict[str, list[Term]]  # discounted to the model's start
 
 
 class Sheet(ABC):
     axis: Axis
+    cycle: Term
     suffix = ""  # after the names of the sheet and its totals
 
-    def __init__(self, translate: Translator, node: Expression, trace: Trace) -> None:
+    def __init__(self, source: Source) -> None:
+        translate, node, starts, _ = self.source = source
+        assert isinstance(node.kind, Trace)
+        trace = self.kind = node.kind
         self.translate, self.book, self.who = translate, translate.book, translate.owners(node)
         self.start, self.cohort = trace.start(translate.means, *node.args), trace.cohort
         self.chain, self.name = self.start.chain, ", ".join([self.cohort.name, *self.who])
         self.name += self.suffix
-        self.horizon = self._read(f"{self.chain.name}.cycles")
+        self.horizon = self.read(f"{self.chain.name}.cycles")
         if np.isnan(self.horizon.value):
             raise NoFormulaError("its number of cycles is confidential")
-        self.years = self._read(f"{self.chain.name}.cycle_years")
+        self.years = self.read(f"{self.chain.name}.cycle_years")
+        own = self.cohort.start.names
+        self.starts = starts or {state: self.read(name) for state, name in own.items()}
 
     @cached_property
     def totals(self) -> dict[str, Cell]:
@@ -53,6 +78,36 @@ class Sheet(ABC):
         horizon = "The horizon can be shortened, but not lengthened."
         return f"{self.cohort.label}: its Markov trace. {horizon}"
 
+    @cached_property
+    def linear_steps(self) -> LinearSteps:
+        """By which a programme values each state."""
+        names, chances = self._slots()
+
+        def column(name: str, formula: Term) -> Term:
+            if not isinstance(formula, Op):
+                return formula
+            return self._column(name if formula.axis else f"{self.name}: {name}", formula, A_PERSON)
+
+        return LinearSteps(
+            names,
+            {(a, b): column(f"{names[a]} to {names[b]}", p) for (a, b), p in chances.items()},
+            {
+                measure: [
+                    column(f"{WORDS[measure]} in the row, from {name}", reward)
+                    for name, reward in zip(names, self._rewards_from(measure), strict=True)
+                ]
+                for measure in DISCOUNTED
+            },
+        )
+
+    @abstractmethod
+    def _slots(self) -> tuple[list[str], dict[tuple[int, int], Term]]:
+        """Their names, and the chances of going from one to another in a row."""
+
+    @abstractmethod
+    def _rewards_from(self, measure: str) -> list[Term]:
+        """What each row adds, for one person who starts it in each slot."""
+
     @abstractmethod
     def checks(self) -> tuple[Term, Term]:
         """The least of its probabilities, and the mean of the sums of its states."""
@@ -61,26 +116,26 @@ class Sheet(ABC):
     def _rewards(self, measure: str) -> Term:
         """The column of what each row adds."""
 
-    def _read(self, name: str, values: Arguments | None = None) -> Term:
+    def read(self, name: str, values: Arguments | None = None) -> Term:
         """One of the cohort's values. Give `values` if it may change with the clocks."""
         return self.translate((values or self.start.values).expression(name))
 
     def _check_size(self, rows: int, columns: int) -> None:
-        if columns > MOST_COLUMNS or columns * rows > MOST_CELLS:
+        if self.source.is_bounded and (columns > MOST_COLUMNS or columns * rows > MOST_CELLS):
             raise NoFormulaError("its trace is too large for a sheet")
 
     def _column(self, name: str, formula: Term, group: str) -> Term:
         return self.book.named(name, formula, group=group, inherit=False)
 
     def _counter(self, name: str) -> Cell:
-        counter = Op("cycle", (), np.arange(1.0, self.axis.size + 1), self.axis)
+        counter = counted(self.axis, np.arange(self.axis.size) + 1)
         self.axis.keys = self.book.named(name, counter, group=CLOCK)
         return self.axis.keys
 
     def _clocks(self, cycle: Term, time: Term) -> dict[str, Term]:
         clocks = {"cycle": cycle, "time": self._column("time", time, CLOCK)}
         if self.chain.has_age:
-            start = self._read(f"{self.chain.name}.start_age")
+            start = self.read(f"{self.chain.name}.start_age")
             clocks["age"] = self._column("age", start + clocks["time"], CLOCK)
         return clocks
 

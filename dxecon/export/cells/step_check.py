@@ -9,23 +9,21 @@ from dataclasses import replace
 
 import numpy as np
 
-from dxecon.decision.markov.cohorts import Trace
 from dxecon.decision.markov.continuous import HALVINGS, TINY
 from dxecon.decision.markov.counting import SETTLED
 from dxecon.decision.markov.steps import Steps
 from dxecon.export.cells.book import EXPORT_AGAIN
 from dxecon.export.cells.continuous import ContinuousSheet
 from dxecon.export.cells.terms import Term, add_up, op
-from dxecon.graph.expressions.nodes import Expression
 
 SPARE_HALVINGS = 4  # so that the half steps keep up with rates 32 times those exported
 _REMEDY = f"Your values need shorter steps. {EXPORT_AGAIN}"
 
 
-def check_steps(sheet: ContinuousSheet, node: Expression, trace: Trace) -> None:
+def check_steps(sheet: ContinuousSheet) -> None:
     if sheet.steps.is_exact:
         return
-    finer = _HalfSteps(sheet, node, trace)
+    finer = _HalfSteps(sheet)
     gaps = (_gap(total, finer.totals[measure]) for measure, total in sheet.totals.items())
     gap = 100 * op("max", *gaps) * op("is_checked")
     # Where amounts of opposite signs cancel, dxecon's own steps may leave more than it allows.
@@ -43,12 +41,12 @@ class _HalfSteps(ContinuousSheet):
 
     suffix = ", in half steps"
 
-    def __init__(self, whole: ContinuousSheet, node: Expression, trace: Trace) -> None:
+    def __init__(self, whole: ContinuousSheet) -> None:
         self.whole = whole
         fastest = np.max([add_up(rates.values()).value.max() for rates in whole.moves.values()])
         if not np.isnan(hazard := fastest * whole.steps.length):
             self.halvings = min(HALVINGS, SPARE_HALVINGS + math.ceil(math.log2(max(hazard, 1))))
-        super().__init__(whole.translate, node, trace)
+        super().__init__(whole.source)
         assert self.axis.horizon
         self.axis.horizon *= op("is_checked")  # so that R leaves this out of the PSA
 
@@ -56,7 +54,7 @@ class _HalfSteps(ContinuousSheet):
     def about(self) -> str:
         return f"{self.cohort.label}, again. Only Checks reads it, to tell if steps are too long."
 
-    def _steps(self, trace: Trace) -> Steps:
+    def _steps(self) -> Steps:
         return replace(self.whole.steps, fineness=2 * self.whole.steps.fineness)
 
     def _paste_steps(self) -> None:

@@ -5,25 +5,30 @@ recalculated.
 """
 
 import operator
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import reduce
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 from dxecon.formulas.operations import OPERATIONS, SLACK
 from dxecon.graph.expressions.nodes import NoFormulaError
 from dxecon.graph.named_values import Range, Value
-from dxecon.graph.streams import Array
+from dxecon.graph.streams import Array, Integers
 
 STATES, CYCLES, ROWS, DRAWS = "states", "cycles", "rows", "draws"
+# A programme's: its points of z, a round at each age, the cycles between rounds, and its rounds.
+POINTS, ROUNDS, WAITS, SCHEDULE = "points", "rounds", "waits", "schedule"
 HUGE = 1e150  # a spreadsheet has no infinity
+
+Flags = NDArray[np.bool_]
 
 
 @dataclass(eq=False)
 class Axis:
-    """What a term runs along: true states, a cohort's cycles, a lookup's rows or stored draws."""
+    """What a term runs along: true states, a cohort's cycles, a lookup's rows and so on."""
 
     kind: str
     name: str
@@ -109,6 +114,35 @@ class Op(Term):
         return self.name, *(arg.key for arg in self.args)
 
 
+class Picked(Op):
+    """In each row of an axis, a row of one of some columns elsewhere. The row -1 gives 0."""
+
+    def __init__(
+        self, axis: Axis, columns: Sequence[Term], which: Integers, rows: Integers
+    ) -> None:
+        value = np.zeros(axis.size)
+        for at, column in enumerate(columns):
+            own = (which == at) & (rows >= 0)
+            value[own] = column.value[rows[own]] if column.axis else column.value
+        super().__init__("picked", tuple(columns), value, axis)
+        self.which, self.rows, self.size, self.depth = which, rows, 2, 0
+
+    @property
+    def key(self) -> Hashable:
+        return super().key, self.axis, self.which.tobytes(), self.rows.tobytes()
+
+
+class Call(Op):
+    """Of a function in R, which gives something other than numbers. A workbook has none."""
+
+    def __init__(
+        self, name: str, args: Iterable[Term], keys: Iterable[str] = (), *, is_record: bool = False
+    ) -> None:
+        """`keys` name the arguments: for the code that reads a record, or else for the reader."""
+        super().__init__(name, tuple(args), np.array(np.nan), None)
+        self.keys, self.is_record, self.size, self.depth = tuple(keys), is_record, 1, 0
+
+
 @dataclass(eq=False)
 class Cell(Term):
     """A quantity with a name: an input or, if it has a `formula`, a calculation."""
@@ -122,12 +156,14 @@ class Cell(Term):
     note: str = ""
     draws: Array | None = None  # of an uncertain input: (draw,) or (row, draw)
     limits: Range | None = None
+    secret: bool = False
     hidden: bool = False  # redacted, so its value is NaN
     pasted: str = ""  # why it has no formula
     stands_for: Hashable = None  # of an input: what another's `basis` knows it by
     basis: list[Hashable] = field(default_factory=list)  # what it rests on, but cannot follow
     owners: tuple[str, ...] = ()  # the strategies or cohorts whose versions of values it follows
     start: Term | None = None  # of a trace: its value before the first cycle
+    filled: Flags | None = None  # of a column: its other rows are blank
     overall: "Cell | None" = None  # of a value in each state: its mean over people
     in_strategy: bool = False  # its group is then the strategy
     level: int = 0  # how deep in that tree
@@ -165,9 +201,13 @@ _MEANINGS: dict[str, Callable[..., Any]] = {
     "total": np.sum,
     "lowest": np.min,
     "average": np.mean,
+    "first": lambda column: column[0],
+    "over_points": np.sum,
+    "greatest": lambda *values: np.max(values),  # in R, over the draws too
 }
 # How many of an operation's first arguments it takes whole, so that their axis is used up.
 _WHOLE = {"lookup": 2, "next_key": 1, "within": 1, "dot": 2, "total": 1, "lowest": 1, "average": 1}
+_WHOLE |= {"first": 1, "over_points": 1}
 
 
 def op(name: str, *operands: Operand) -> Term:
@@ -242,6 +282,27 @@ def operate(operation: str, *arguments: Term) -> Term:
 def by_state(axis: Axis, operands: Iterable[Operand]) -> Term:
     args = tuple(map(term, operands))
     return Op("by_state", args, np.array([arg.value for arg in args]), axis)
+
+
+def in_state(found: Term, at: int) -> Term:
+    """A term that may run along the true states, in one of them."""
+    if not (found.axis and found.axis.kind == STATES):
+        return found
+    if not isinstance(found, Op):
+        return Op("in_state", (found, Number(at + 1)), np.asarray(found.value[at]), None)
+    if found.name == "by_state":
+        return found.args[at]
+    return operate(found.name, *(in_state(arg, at) for arg in found.args))
+
+
+def counted(axis: Axis, numbers: ArrayLike) -> Term:
+    """A column of numbers that tell its rows apart. In R it is the cycle in hand."""
+    return Op("cycle", (), np.asarray(numbers, float), axis)
+
+
+def picked(axis: Axis, column: Term, rows: Integers) -> Term:
+    """These rows of a column, along another axis. What has no axis holds in them all."""
+    return Picked(axis, [column], np.zeros_like(rows), rows) if column.axis else column
 
 
 def cells_in(found: Term | None) -> list[Cell]:

@@ -4,7 +4,7 @@ A node with no rule here is written as its own `formula` says. One that has no f
 the nearest value that has a name.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -14,6 +14,7 @@ from dxecon.decision.markov.cohorts import Total, Trace
 from dxecon.decision.pathways.ledger import PerPerson
 from dxecon.decision.pathways.sources import PAYOFFS
 from dxecon.decision.people import PEOPLE, ByState
+from dxecon.decision.screening.programmes import ProgrammeTotal
 from dxecon.decision.structure import Structure
 from dxecon.decision.testing.joint_results import Conditional
 from dxecon.decision.testing.pattern_formulas import PATTERNS, SINGLE, WORKING, in_words
@@ -29,6 +30,7 @@ from dxecon.export.cells.terms import (
     by_state,
     cells_in,
     equals,
+    is_op,
     op,
     operate,
     term,
@@ -58,7 +60,7 @@ from dxecon.spec.sections.tests import SIDES
 
 RANDOM, PASTED = "Random numbers", "Pasted values"
 DISCOUNT_RATES = "the discount rates"  # among what a pasted cohort rests on
-_ROW = "row of a cohort's sheet"  # an axis
+ROW = "row of a cohort's sheet"  # an axis
 _GROUPS = {"markov": "Markov models", "prevalence": "People", "states": "People"}
 _BY_STATE = dict.fromkeys([PEOPLE, PAYOFFS], PATHWAYS) | dict.fromkeys(
     [SINGLE, PATTERNS, WORKING], JOINT
@@ -72,7 +74,10 @@ class OnSheet(Kind):
     term: Term
 
     def axes(self, of_arguments: frozenset[str]) -> frozenset[str]:
-        return frozenset({_ROW})
+        return frozenset({ROW})
+
+    def formula(self, rows: Rows, *args: Expression) -> Expression:
+        raise NoFormulaError("it takes a numerical step that changes with the cycle")
 
 
 @dataclass
@@ -84,6 +89,7 @@ class Translator:
     means: Rows
     draws: Rows
     cohort_totals: Callable[["Translator", Expression], Mapping[str, Cell]]
+    programme_totals: Callable[["Translator", Expression], Mapping[str, Sequence[Term]]]
     terms: dict[Expression, Term] = field(default_factory=dict)
     shown: list[Cell] = field(default_factory=list)  # inputs that only a pasted value rests on
 
@@ -131,6 +137,8 @@ class Translator:
                 return self.tables.value_at(*args)
             case Total():
                 return self.cohort_totals(self, args[0])[kind.measure]
+            case ProgrammeTotal():
+                return self.programme_totals(self, args[0])[kind.measure][kind.state]
             case Accuracy():
                 if SETTING in node.axes:
                     raise NoFormulaError(OVER_SETTINGS)
@@ -183,14 +191,16 @@ class Translator:
             formula = self(body)
             # What dxecon itself derives gets a cell only if a reader would look for it.
             minor = " " in name or not cells_in(formula)
-            minor |= isinstance(formula, Cell) and not name.endswith(SIDES)
+            minor |= (
+                isinstance(formula, Cell) or is_op(formula, "in_state")
+            ) and not name.endswith(SIDES)
             if minor and not value.text and not value.confidential:
                 return formula
             return self.book.named(
                 name, formula, value.owner, written=value, group=_group(value), limits=named.limits
             )
         except NoFormulaError as error:
-            if _ROW in node.axes:
+            if ROW in node.axes:
                 raise  # the cohort is pasted, not each of its cycles
             return self._paste(name, node, str(error))
 
@@ -213,7 +223,10 @@ class Translator:
     def _input(self, node: Expression, named: Named) -> Cell:
         value, basis = named.value, named_behind(node.args)
         owners = (value.owner,) if value.owner else ()
-        cell = Cell(within(named.name, owners), INPUTS, _group(value), written=value, owners=owners)
+        trait, _, level = value.owner.partition(": ")
+        is_a_case = trait in self.structure.traits and level in named.name.split(".")
+        name = named.name if is_a_case else within(named.name, owners)
+        cell = Cell(name, INPUTS, _group(value), written=value, owners=owners)
         cell.limits, cell.stands_for, cell.basis = named.limits, named, [*basis]
         cell.secret = self._is_secret(named) or any(each.value.confidential for each in basis)
         return self.book.input(named, cell, lambda: self._numbers(node))

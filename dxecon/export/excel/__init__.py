@@ -8,7 +8,7 @@ from xlsxwriter import Workbook
 
 from dxecon.export.cells import Program, translate
 from dxecon.export.cells.book import FORMULAS, INPUTS, JOINT, PATHWAYS
-from dxecon.export.cells.terms import ROWS, Axis, Cell
+from dxecon.export.cells.terms import CYCLES, POINTS, ROUNDS, ROWS, SCHEDULE, WAITS, Axis, Cell
 from dxecon.export.excel import calculations, inputs
 from dxecon.export.excel.about import write_about
 from dxecon.export.excel.charts import write_charts
@@ -20,6 +20,13 @@ from dxecon.export.excel.results import Comparison
 from dxecon.psa.run import Run
 
 _INPUT, _RESULT = "#FFD966", NAVY  # the colours of tabs
+_TITLES = {  # how the name and the title of an axis's sheet start
+    CYCLES: ("Trace", "The cohort"),
+    POINTS: ("Points of", "One round at each point of"),
+    ROUNDS: ("Round", "One round:"),
+    WAITS: ("Between", "Between rounds, in"),
+    SCHEDULE: ("Rounds", "All rounds:"),
+}
 _NOTES = {
     "Results": "The model's results, at the means or in one draw.",
     "PSA": "The means of the stored PSA results, which do not follow a change of input.",
@@ -70,8 +77,10 @@ def _write(pages: Pages, program: Program) -> None:
     if FORMULAS in homes:
         calculations.place_named(add(FORMULAS), homes[FORMULAS], addresses)
     for axis in (axis for axis in axes if axis not in tables):
-        title = f"The cohort {axis.name}"
-        page = pages.add(f"Trace {axis.name}", title, axis.about, margin=calculations.TRACE_MARGIN)
+        name, title = (f"{start} {axis.name}" for start in _TITLES[axis.kind])
+        page = pages.add(name, title, axis.about, margin=calculations.TRACE_MARGIN)
+        if page.name != name:  # for the list of sheets
+            page.note = f"{title}. {page.note}"
         calculations.place_trace(page, axis, homes[axis], addresses)
     for home in (home for home in (JOINT, PATHWAYS) if home in homes):
         calculations.place_by_state(

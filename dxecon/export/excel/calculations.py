@@ -5,15 +5,22 @@ Every cell is first given its place, since a formula may read any sheet.
 
 from dxecon.decision.testing import pattern_formulas
 from dxecon.export.cells import sheets
+from dxecon.export.cells.programmes import history
 from dxecon.export.cells.terms import STATES, Axis, Cell, is_op, uses
-from dxecon.export.excel.formulas import ROW_ABOVE, THIS_ROW, Addresses, Spot
+from dxecon.export.excel.formulas import Addresses, Spot
 from dxecon.export.excel.inputs import grouped
 from dxecon.export.excel.pages import TOP, Formula, Page, digits
 
 # A trace's first column is repeated on each printed page, where it would cut any longer text.
 TRACE_MARGIN = 1
-_ORDER = {sheets.CLOCK: -1, sheets.TRACE: 1, sheets.DISCOUNTS: 2, sheets.REWARDS: 3}
+_ORDER: dict[str, float] = {
+    sheets.CLOCK: -1,
+    sheets.TRACE: 1,
+    sheets.DISCOUNTS: 2,
+    sheets.REWARDS: 3,
+}
 _ORDER |= {sheets.WORKING: 4, pattern_formulas.SINGLE: -2, pattern_formulas.WORKING: -1}
+_ORDER |= {sheets.A_PERSON: 3.1, history.WORTH: 3.2, history.ONWARD: 3.3}
 
 
 def place_named(page: Page, cells: list[Cell], addresses: Addresses) -> None:
@@ -61,14 +68,16 @@ def place_trace(page: Page, axis: Axis, cells: list[Cell], addresses: Addresses)
         page.put(row, TRACE_MARGIN, cell.name, "bold")
         _name(page, row, TRACE_MARGIN + 3, cell, addresses)
     top, column = TOP + len(totals) + 2, 0
+    has_start = any(cell.start for cell in cells)
     groups = grouped([cell for cell in cells if cell.axis])
     for group in sorted(groups, key=lambda group: _ORDER.get(group, 0)):
         page.row(top - 1, [group, *[""] * len(groups[group][1:])], "band", column)
         for cell in groups[group]:
             page.put(top, column, _heading(cell.name), "header right")
-            addresses.spots[cell] = Spot(page, top + 2, column)
+            addresses.spots[cell] = Spot(page, top + 1 + has_start, column)
             column += 1
-    page.put(top + 1, 0, "start", "right")
+    if has_start:
+        page.put(top + 1, 0, "start", "right")
     page.widths(8, *[14] * column)
     page.sheet.freeze_panes(top + 1, 1)
     page.sheet.repeat_rows(top - 1, top)
@@ -88,14 +97,14 @@ def write_formulas(cells: list[Cell], addresses: Addresses) -> None:
             for at, value in enumerate(cell.value):
                 text = addresses.formula(cell.formula, at)
                 page.put(top, left + at, Formula(text, value, array), style)
-        elif is_op(cell.formula, "cycle"):
+        elif is_op(cell.formula, "cycle") or is_op(cell.formula, "point"):
             for row, value in enumerate(cell.value, top):
-                page.put(row, left, value)
+                page.put(row, left, value, "secret" * cell.secret)
         else:
-            text = addresses.formula(cell.formula)
-            for row, value in enumerate(cell.value.reshape(-1), top):
-                own = text.replace(THIS_ROW, str(row + 1)).replace(ROW_ABOVE, str(row))
-                page.put(row, left, Formula(own, value, array), style)
+            texts = addresses.column(cell.formula, top, cell.value.size)
+            for at, (text, value) in enumerate(zip(texts, cell.value.flat, strict=True)):
+                if cell.filled is None or cell.filled[at]:
+                    page.put(top + at, left, Formula(text, value, array), style)
         if cell.start:
             text, array = addresses.formula(cell.start), uses(cell.start, "average")
             page.put(top - 1, left, Formula(text, cell.start.value, array), style)

@@ -1,16 +1,18 @@
 """Cells' formulas in Excel's notation, with only functions that Excel 2016 has."""
 
 from dataclasses import dataclass, field
+from itertools import repeat
 from typing import NamedTuple
 
 from xlsxwriter.utility import xl_col_to_name
 
-from dxecon.export.cells.terms import STATES, Cell, Op, Term
+from dxecon.export.cells.terms import STATES, Cell, Op, Picked, Term
 from dxecon.export.excel.pages import Page
 from dxecon.export.notation import Notation
 from dxecon.formulas.operations import OPERATIONS
 
 THIS_ROW, ROW_ABOVE = "\x01", "\x02"  # a column's formula is written once, for all its rows
+PICKED = "\x03"  # on each side of the number of a reference that is another in each row
 _TEMPLATES = {
     **{name: operation.excel for name, operation in OPERATIONS.items()},
     "truth": "(1*({0}))",
@@ -18,6 +20,7 @@ _TEMPLATES = {
     "at_means": "(draw=0)",
     "is_checked": "IF(OR(draw=0,inputs_changed>0),1,0)",
     "column": "{0}",
+    "greatest": "MAX({all})",
 }
 _COMPARISONS = {"==": "=", "!=": "<>"}
 
@@ -44,8 +47,35 @@ class Addresses:
         across = cell.axis is not None and cell.axis.kind == STATES
         return name or page.at(row, column, *((1, size) if across else (size, 1)))
 
-    def formula(self, term: Term, state: int = 0) -> str:
-        """In one true state. In a column, THIS_ROW and ROW_ABOVE stand for the rows' numbers."""
+    def column(self, term: Term, top: int, size: int) -> list[str]:
+        """The formula in each row of a column that starts at `top`."""
+        picks: list[Picked] = []
+        parts = self.formula(term, picks=picks).split(PICKED)
+        each = [
+            self._picked(picks[int(part)]) if at % 2 else repeat(part, size)
+            for at, part in enumerate(parts)
+        ]
+        return [
+            "".join(own).replace(THIS_ROW, str(row + 1)).replace(ROW_ABOVE, str(row))
+            for row, own in enumerate(zip(*each, strict=True), top)
+        ]
+
+    def _picked(self, term: Picked) -> list[str]:
+        starts: list[tuple[str, int | None]] = []
+        for source in term.args:
+            if isinstance(source, Cell) and source.axis:
+                page, row, column, _ = self.spots[source]
+                starts.append((page.prefix + xl_col_to_name(column), row + 1))
+            else:
+                starts.append((self.formula(source), None))
+        found = []
+        for which, row in zip(term.which.tolist(), term.rows.tolist(), strict=True):
+            text, top = starts[which] if row >= 0 else ("0", None)
+            found.append(text if top is None else f"{text}{top + row}")
+        return found
+
+    def formula(self, term: Term, state: int = 0, picks: list[Picked] | None = None) -> str:
+        """In one true state. A column's has marks for its rows, and adds its `picks` to a list."""
 
         def one(cell: Cell, row_mark: str = THIS_ROW) -> str:
             page, row, column, _ = self.spots[cell]
@@ -56,6 +86,9 @@ class Addresses:
             return f"{xl_col_to_name(column)}{row_mark}"
 
         def special(found: Op) -> str | None:
+            if isinstance(found, Picked) and picks is not None:
+                picks.append(found)
+                return f"{PICKED}{len(picks) - 1}{PICKED}"
             first, *others = found.args or [found]
             match found.name:
                 case "by_state":
@@ -72,12 +105,20 @@ class Addresses:
                     return one(first, ROW_ABOVE)
                 case "dot", [Cell() as second]:
                     return f"SUMPRODUCT({column},{self.whole(second)})"
+                case "in_state", [number]:
+                    page, row, left, _ = self.spots[first]
+                    return page.at(row, left + int(number.value) - 1)
+                case "first", _:
+                    page, row, left, _ = self.spots[first]
+                    return page.at(row, left)
                 case "lowest", _:
                     return f"MIN({column})"
                 case "total", _ if axis.keys and axis.horizon:
                     last = f"ROUND({notation(axis.horizon)},0)"
                     total = f'SUMIF({self.whole(axis.keys)},"<="&{last},{column})'
                     return f"IF({last}>{axis.size},NA(),{total})"
+                case "total" | "over_points", _:
+                    return f"SUM({column})"
                 case "lookup", [Cell() as values, at]:
                     key = f"MAX({notation(at)}+1E-9,MIN({column}))"
                     return f"INDEX({self.whole(values)},MATCH({key},{column},1))"

@@ -56,6 +56,9 @@ model <- function(inputs, n, at_means) with(hashed(inputs), {
   by_state <- function(...) unlist(lapply(list(...), rep_len, n))
   each_state <- function(value) rep_len(value, n * {{ run.model.structure.people.states | length }})
   over_states <- function(value) rowSums(matrix(value, n))
+{% if "in_state(" in body %}
+  in_state <- function(value, state) value[(state - 1) * n + seq_len(n)]
+{% endif %}
   by_strategy <- function(...) matrix(c(...), n)
   # At the means, an accuracy from evidence is the mean of its draws at its operating point.
   over_draws <- function(value) if (at_means) mean(value) else value
@@ -89,6 +92,10 @@ next_key <- function(keys, at) keys[pmin(findInterval(at, keys) + 1, length(keys
 is_within <- function(keys, at) at >= min(keys) - 1e-9 & at <= max(keys) + 1e-9
 by_row <- function(keys, value) do.call(cbind, lapply(seq_along(keys), value))
 column <- function(values, key) if (is.matrix(values)) values[, key] else values[key]
+{% endif %}
+{% if "follow_programme(" in body %}
+
+{% include "programmes.R" %}
 {% endif %}
 
 
