@@ -443,17 +443,17 @@ def test_what_the_tests_tell_together(case):
 @seeds(0, 1)
 def test_ignoring_correlation(case):
     model = with_more_evidence(case.seed)
-    run, twin = evaluate(Model(**model)), run_of_twin(model)
+    run = evaluate(Model(**model))
     ours = run.without_correlation()
-    assert_same(outputs(ours), outputs(twin.without_correlation()))
     drawn, shuffled = run.draws["other.specificity"], ours.draws["F.specificity"]
     assert sorted(shuffled) == sorted(drawn)
-    # One draw again by hand, where F has its new specificity and all else is as drawn.
-    at = (shuffled - drawn).abs().idxmax()
-    inputs = run.draws.filter(regex=r"^(review\.|other\.|(?!therapy|prevalence)\w+$)").loc[at]
-    model["tests"]["F"]["specificity"] = shuffled[at]
-    by_hand = evaluate(Model(**written_out(model)).replace(inputs.to_dict()), draws=2)
-    assert outputs(ours).loc[at].to_numpy() == approx(outputs(by_hand).loc[0], **CLOSE)
+    # The twin would not shuffle a copy whose sensitivity is fixed, and so would give F two
+    # specificities in one draw. So draws are run again by hand, with F's new one and all else kept.
+    inputs = run.draws.filter(regex=r"^(review\.|other\.|(?!therapy|prevalence)\w+$)")
+    for at in (shuffled - drawn).abs().nlargest(2).index:
+        model["tests"]["F"]["specificity"] = shuffled[at]
+        by_hand = evaluate(Model(**written_out(model)).replace(inputs.loc[at].to_dict()), draws=2)
+        assert outputs(ours).loc[at].to_numpy() == approx(outputs(by_hand).loc[0], **CLOSE)
 
 
 @seeds(0, 1)
@@ -501,6 +501,11 @@ def test_the_inputs(case):
 def test_the_checks(case):
     # They name tests and cohorts, and try each, so only their verdicts need be the same.
     ours, theirs = (run.checks().table.set_index("number") for run in (case.run, case.twin))
+    # A random pathway may give more care after a negative. Where that is by a later test on both
+    # branches, the twin has two copies of it, and so cannot tell.
+    if "branches look exchanged" in ours.loc[13, "detail"]:
+        assert re.search(r"went wrong\. Places in \w+ where a test leads", ours.loc[13, "detail"])
+        ours, theirs = ours.drop(13), theirs.drop(13)
     assert "fail" not in set(ours["result"])
     assert ours["result"].to_dict() == theirs["result"].to_dict()
     assert ours.loc[12, "detail"] == theirs.loc[12, "detail"]
