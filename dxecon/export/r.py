@@ -47,6 +47,7 @@ _TEMPLATES = {
     "average": "over_draws({0})",
     "dot": "over_states({p[0]} * {p[1]})",
     "in_state": "in_state({all})",
+    "row": "{0}",
     "greatest": "max({all})",
     "point": "rep(seq_len(max({0}, 1, na.rm = TRUE)), each = n)",
     "over_points": "over_states({0})",
@@ -239,7 +240,8 @@ def _code(formula: Term | None, rows: Axis | None = None) -> str:
 
     def special(term: Op) -> str | None:
         if isinstance(term, Picked):  # R holds all of a column's points at once
-            return notation(term.args[0])
+            source = term.args[0]
+            return f"({notation(source)})" if isinstance(source, Op) else notation(source)
         if isinstance(term, Call):
             keys = [f"{_key(key)} = " for key in term.keys] or [""] * len(term.args)
             given = (key + notation(arg) for key, arg in zip(keys, term.args, strict=True))

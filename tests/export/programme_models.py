@@ -102,14 +102,15 @@ def rates():
 
 
 def one_curve():
-    """Two points of a curve and a repeat, which share a z, and a schedule set by `with`."""
+    """A point on a curve that moves with age, a repeat that shares its z, and listed ages."""
     tests = {
-        "Stool": {"evidence": "e", "fpf": 0.1, "cost": 10, "persistence": 0.3},
+        "Stool": {"evidence": "e", "fpf": "fpf + (age - 60) / 100", "cost": 10, "persistence": 0.3},
         "Again": {"repeat_of": "Stool", "persistence": 0.2},
         "Scope": SCOPE,
     }
     again = {"test": "Again", "positive": CONFIRM, "negative": "home"}
     built = programme(
+        parameters={"fpf": 0.1},
         evidence={"e": accuracy_draws()},
         tests=tests,
         pathways={
@@ -126,7 +127,7 @@ def one_curve():
             "Never": {"programme": "screening", "with": {"screening.tracks.routine.from": 80}},
         },
     )
-    return built, {"Stool.fpf": 0.2, "Again.persistence": 0.45}
+    return built, {"fpf": 0.2, "Again.persistence": 0.45}
 
 
 def months():

@@ -106,9 +106,9 @@ def translate(run: Run, *, redact: bool, in_loops: bool = False) -> Program:
     """
     structure, scope = run.model.structure, run.evaluation.scope
     ledgers = {name: ledger_of(structure, name, scope) for name in run.strategies}
-    book, cohorts = Book(redact), CohortSheets(in_loops)
+    book, cohorts = Book(redact, in_loops), CohortSheets()
     amounts = (ledger.total(measure) for ledger in ledgers.values() for measure in MEASURES)
-    programmes = ProgrammeSheets(cohorts, scope, amounts, in_loops)
+    programmes = ProgrammeSheets(cohorts, scope, amounts)
     means = run.evaluation.at_means.rows
     translator = Translator(structure, book, means, scope.rows, cohorts.totals, programmes.totals)
     outcomes = {

@@ -48,6 +48,7 @@ class Ceiling(NamedTuple):
 @dataclass
 class Book:
     redact: bool  # each confidential input then stands as NaN
+    in_loops: bool = False  # for R, which follows a programme by functions, at any size
     cells: list[Cell] = field(default_factory=list)
     ceilings: list[Ceiling] = field(default_factory=list)
     _taken: set[str] = field(default_factory=lambda: set(_RESERVED.split()))

@@ -43,7 +43,6 @@ class Slot(NamedTuple):
 class CohortSheets:
     """A sheet for each `Trace`: so one for each set of values that a cohort runs on."""
 
-    in_loops: bool  # for R
     # For each: its name, the least of its probabilities, and the mean of the sums of its states.
     checks: list[tuple[str, Term, Term]] = field(default_factory=list)
     known: dict[Hashable, Sheet] = field(default_factory=dict)
@@ -54,7 +53,7 @@ class CohortSheets:
     def history(self, translate: Translator, node: Expression, starts: Mapping[str, Term]) -> Sheet:
         """A natural history, which programmes with the same values share."""
         assert isinstance(node.kind, Trace)
-        source = Source(translate, node, starts, is_bounded=not self.in_loops)
+        source = Source(translate, node, starts, is_bounded=not translate.book.in_loops)
         return self._sheet((node.kind.cohort.name, *node.args), source)
 
     def _sheet(self, key: Hashable, source: Source) -> Sheet:

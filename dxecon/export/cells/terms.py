@@ -201,13 +201,13 @@ _MEANINGS: dict[str, Callable[..., Any]] = {
     "total": np.sum,
     "lowest": np.min,
     "average": np.mean,
-    "first": lambda column: column[0],
+    "row": lambda column, row: column[int(row)],  # from 0. In R it is the one in hand
     "over_points": np.sum,
     "greatest": lambda *values: np.max(values),  # in R, over the draws too
 }
 # How many of an operation's first arguments it takes whole, so that their axis is used up.
 _WHOLE = {"lookup": 2, "next_key": 1, "within": 1, "dot": 2, "total": 1, "lowest": 1, "average": 1}
-_WHOLE |= {"first": 1, "over_points": 1}
+_WHOLE |= {"row": 1, "over_points": 1}
 
 
 def op(name: str, *operands: Operand) -> Term:

@@ -6,7 +6,7 @@ the nearest value that has a name.
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -22,10 +22,12 @@ from dxecon.export.cells.book import INPUTS, JOINT, PATHWAYS, Book, Found, withi
 from dxecon.export.cells.tables import Tables
 from dxecon.export.cells.terms import (
     DRAWS,
+    ROUNDS,
     STATES,
     Axis,
     Cell,
     Op,
+    Picked,
     Term,
     by_state,
     cells_in,
@@ -142,8 +144,7 @@ class Translator:
             case Accuracy():
                 if SETTING in node.axes:
                     raise NoFormulaError(OVER_SETTINGS)
-                each = self._in_each_draw(kind, args[0])
-                return op("average", each) if each.axis is self._each_draw else each
+                return self._accuracy(kind, args[0])
             case Item() if isinstance(args[0].kind, Conditional):
                 return self._chance(node, args[0].kind, kind.at)
         return self(kind.formula(self.means, *args))
@@ -268,10 +269,36 @@ class Translator:
             formula = by_state(self.states, pasted)
             return self.book.named(name, formula, home=JOINT, group="From pasted values")
 
-    def _in_each_draw(self, accuracy: Accuracy, node: Expression) -> Term:
-        """A node in every draw of this evidence, with all other inputs as they are in use."""
+    def _accuracy(self, accuracy: Accuracy, node: Expression) -> Term:
+        """The mean over the draws of evidence. In a round it may need a cell for each age."""
+
+        def mean(row: int | None) -> Term:
+            each = self._in_each_draw(accuracy, node, row)
+            return op("average", each) if each.axis is self._each_draw else each
+
+        clocks = (each.kind for each in behind([node], ROW) if isinstance(each.kind, OnSheet))
+        axis = next((clock.term.axis for clock in clocks), None)
+        if not (axis and axis.kind == ROUNDS and axis.keys):
+            return mean(None)
+        cycles, rows, which = np.unique(axis.keys.value, return_index=True, return_inverse=True)
+        means = [mean(row) for row in rows.tolist()]
+        if not self.book.in_loops:
+            names = (f"{axis.name}: an accuracy in cycle {cycle:g}" for cycle in cycles)
+            named = partial(self.book.named, inherit=False, group="Accuracy by age")
+            means = list(map(named, names, means))
+        return Picked(axis, means, which, np.zeros_like(which))
+
+    def _in_each_draw(self, accuracy: Accuracy, node: Expression, row: int | None) -> Term:
+        """A node in every draw of this evidence, with all other inputs as they are in use.
+
+        With a `row`, those that are columns of a round are read there.
+        """
         if not any(accuracy.reads(each.kind) for each in behind([node])):
-            return self(node)
+            if not (found := self(node)).axis or row is None:
+                return found
+            if not isinstance(found, Cell):
+                found = self.book.named("Part of an operating point", found, inherit=False)
+            return op("row", found, row)
         match kind := node.kind:
             case Named() if self._is_input(node, kind):
                 cell = self._input(node, kind)
@@ -281,12 +308,12 @@ class Translator:
                     else Op("column", (cell,), cell.draws, self._each_draw)
                 )
             case Named(value=Value(confidential=False)) | Accuracy():
-                return self._in_each_draw(accuracy, node.args[0])
+                return self._in_each_draw(accuracy, node.args[0], row)
             case Calculation():
-                return self._in_each_draw(accuracy, kind.formula(self.means, *node.args))
+                return self._in_each_draw(accuracy, kind.formula(self.means, *node.args), row)
             case Apply():
                 return operate(
-                    kind.operation, *(self._in_each_draw(accuracy, a) for a in node.args)
+                    kind.operation, *(self._in_each_draw(accuracy, a, row) for a in node.args)
                 )
         raise NoFormulaError("its operating point is itself drawn from the evidence")
 

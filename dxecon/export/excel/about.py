@@ -32,7 +32,7 @@ _KEY = {
 def write_about(page: Page, program: Program) -> None:
     run = program.run
     settings = run.model.structure.settings
-    page.widths(24, WIDTH)
+    page.widths(34, WIDTH)
     made = f"from a run of {plural(run.simulation.size, 'draw')} with seed {settings.seed}"
     origin = f"Exported by dxecon {version('dxecon')}, {made}. Costs are in {run.currency}."
     page.put(1, 0, f"{origin} There are no macros.", "note")

@@ -108,9 +108,9 @@ class Addresses:
                 case "in_state", [number]:
                     page, row, left, _ = self.spots[first]
                     return page.at(row, left + int(number.value) - 1)
-                case "first", _:
+                case "row", [number]:
                     page, row, left, _ = self.spots[first]
-                    return page.at(row, left)
+                    return page.at(row + int(number.value), left)
                 case "lowest", _:
                     return f"MIN({column})"
                 case "total", _ if axis.keys and axis.horizon:

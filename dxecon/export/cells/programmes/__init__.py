@@ -41,7 +41,6 @@ class ProgrammeSheets:
     cohorts: CohortSheets
     scope: Scope
     roots: Iterable[Expression]  # every programme that is exported is behind these
-    in_loops: bool  # for R, where no sheet limits their size
     checks: list[tuple[str, Term, Term]] = field(default_factory=list)  # as a cohort's, of rounds
     _known: dict[Expression, ByMeasure | NoFormulaError] = field(default_factory=dict)
     _plan: Plan | None = None
@@ -73,7 +72,7 @@ class ProgrammeSheets:
             raise NoFormulaError("its rounds would reveal a confidential schedule")
         if self._plan is None:
             every = [_following(translate, each) for each in self._nodes]
-            self._plan = Plan(translate, every, in_loops=self.in_loops)
+            self._plan = Plan(translate, every)
         if following.tracks and self._plan.is_too_large:
             raise NoFormulaError("the programmes' rounds are too many for a workbook")
         sheet = self._natural_history(translate, node)
@@ -86,7 +85,7 @@ class ProgrammeSheets:
             rounds = {name: self._round(node, following, name, points) for name in following.tracks}
             weights = Tilts(points).weights(nodes[TILT])
         who = _whose(translate, node, _programme(node))
-        if self.in_loops:
+        if translate.book.in_loops:
             return followed_in_r(node, following, who, sheet, rounds, weights)
         if sheet not in self._histories:
             self._histories[sheet] = History(sheet)
@@ -120,18 +119,17 @@ class ProgrammeSheets:
     def _fix_schedule(self, translate: Translator, following: Following) -> None:
         """Have the export stop at a change of schedule, unless it can follow one."""
         tests = (following.tests[name] for t in following.tracks.values() for name in t.tests)
-        if self.in_loops and all(test.persistence for test in tests):
+        in_loops = translate.book.in_loops
+        if in_loops and all(test.persistence for test in tests):
             return
         horizon = following.trace.cohort.chain.timing["cycles"]
-        fixed = [
-            node for name, node in timing_of(following).items() if self.in_loops or name != horizon
-        ]
+        fixed = [node for name, node in timing_of(following).items() if in_loops or name != horizon]
         if (key := tuple(fixed)) in translate.book:
             return
         translate.shown += [cell for node in fixed for cell in cells_in(translate(node))]
         owners = dict.fromkeys(owner for node in fixed for owner in translate.owners(node))
         name = f"Ages with a round ({', '.join([*following.tracks, *owners])})"
-        why = _NO_REPEATS if self.in_loops else _ROW_A_ROUND
+        why = _NO_REPEATS if in_loops else _ROW_A_ROUND
         cell = Cell(name, INPUTS, PASTED, pasted=why, note=_FIXED, basis=[*named_behind(fixed)])
         cell.secret = has_secret_schedule(translate, following)
         count = len(set().union(*due_cycles(following).values()))
@@ -146,7 +144,7 @@ def _following(translate: Translator, node: Expression) -> Following:
 def _whose(translate: Translator, node: Expression, name: str) -> str:
     """What tells it from others comes first, as the name of a sheet is cut short."""
     traits, owners = translate.structure.traits, translate.owners(node)
-    parts = [owner.partition(": ") for owner in owners]
+    parts = [owner.partition(": ") for owner in owners if ".tracks." not in owner]
     strategies = ["".join(each) for each in parts if each[0] not in traits]
     levels = [level for trait, _, level in parts if trait in traits]
     return ", ".join([*strategies, *levels, name])

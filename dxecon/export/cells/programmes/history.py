@@ -31,7 +31,7 @@ from dxecon.graph.streams import Integers
 
 WORTH = "What one person adds from the row's start on, with no more rounds, discounted"
 ONWARD = "Where one person is at the end of the cycle"
-GAINS = "What a move at the cycle's start adds, discounted"
+GAINS = "Discounted gain from a move"
 _ABOUT = "What a round at the start of each cycle needs of the natural history."
 
 Chances = dict[tuple[int, int], Term]  # from one slot to another
@@ -55,7 +55,7 @@ class History:
             found[measure] = [
                 self.book.named(
                     f"{WORDS[measure]} from {self.names[slot]}",
-                    op("ifelse", is_too_long, op("undefined"), op("first", worth[slot])),
+                    op("ifelse", is_too_long, op("undefined"), op("row", worth[slot], 0)),
                     inherit=False,
                     stem=f"{sheet.name} {measure} from {self.names[slot]} at the start",
                     home=sheet.axis,
@@ -90,7 +90,7 @@ class History:
         """The chances of going among these slots in so many cycles, from the start of each."""
         if (followed, cycles) not in self._spans:
             found = self._chances(followed, cycles)
-            group = f"Where one person is after {cycles} cycle" + "s" * (cycles != 1)
+            group = f"Chances over {cycles} cycle" + "s" * (cycles != 1)
             self._spans[followed, cycles] = {
                 pair: self._column(f"{self._pair(*pair)} in {cycles}", chance, group)
                 for pair, chance in found.items()

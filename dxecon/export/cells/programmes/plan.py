@@ -46,9 +46,8 @@ def reads_clocks(node: Expression) -> bool:
 class Plan:
     """Programmes are all live or all pasted, as one that is pasted would stop most changes."""
 
-    def __init__(
-        self, translate: Translator, every: Iterable[Following], *, in_loops: bool
-    ) -> None:
+    def __init__(self, translate: Translator, every: Iterable[Following]) -> None:
+        in_loops = self._in_loops = translate.book.in_loops
         self.cycles: dict[Expression, set[int]] = {}  # of each round, in any schedule
         self.secret: set[Expression] = set()  # rounds whose cycles reveal a confidential schedule
         self._needed: dict[Expression, int] = {}
@@ -70,8 +69,8 @@ class Plan:
                 widths[nodes[name]] = latent, 3 * len(track.flow.places) * len(slots.true_states)
         for node, (latent, width) in widths.items():
             self._a_point[latent] += width * (len(self.cycles[node]) if reads_clocks(node) else 1)
-        self._in_loops, self._has_spare = in_loops, not in_loops
-        self._has_spare &= self._cells() * SPARE_WITHIN <= sheets.MOST_CELLS
+        self._has_spare = True
+        self._has_spare = self._cells() * SPARE_WITHIN <= sheets.MOST_CELLS
         columns = sum(width for node, (_, width) in widths.items() if not reads_clocks(node))
         self.is_too_large = not in_loops and (
             self._cells() > sheets.MOST_CELLS

@@ -69,10 +69,11 @@ class Points:
         left = (point := self.column("point", numbers)) - 1
         z = {}
         for kin, count in counts.items():  # a point's number has a digit for each test
-            rest = op("round_down", left / (2 * count + 1))
-            digit, left = left - rest * (2 * count + 1), rest
-            z[kin] = self.column(f"z of {kin}", (digit - count) * steps[kin])
-            left = left if kin == [*counts][-1] else self.column(f"Number after {kin}", left)
+            base = 2 * count + 1
+            rest = self.column(f"Passes through the points of {kin}", op("round_down", left / base))
+            digit, left = self.column(f"Place among those of {kin}", left - rest * base), rest
+            from_zero = digit - op(">", digit, count) * base  # the typical person comes first
+            z[kin] = self.column(f"z of {kin}", from_zero * steps[kin])
         self.z = {name: z[kin] for kin, measurements in kindred.items() for name in measurements}
         squares = add_up(each * each for each in z.values())
         is_used = op("<=", point, needed) * op("<=", squares, FARTHEST**2)

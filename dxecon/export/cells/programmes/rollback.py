@@ -34,8 +34,8 @@ from dxecon.graph.streams import Integers
 
 DUE, LATER = "due", "later"
 _ABOUT = (
-    "What rounds add to one person's natural history, discounted, from the last round back. Each "
-    "point of z has a row for the start, as round 0, and one for each round."
+    "What rounds add to one person's natural history, discounted: from the next round on (later), "
+    "and from this one on (if due). Each point of z has a row for the start, and for each round."
 )
 
 
@@ -127,10 +127,10 @@ class Rollback:
         spans = np.unique(waits[has_next])
         chances = [self.history.between(followed, span) for span in spans.tolist()]
         which, cycles = np.searchsorted(spans, waits), np.where(has_next, self.cycle, -1)
-        group = f"{WORDS[measure]} from later rounds, if the next is on {track}"
+        group = f"{WORDS[measure]} later, on {track}"
         columns = {
             slot: Column(
-                f"{WORDS[measure]} after, in {names[slot]}", group, Number(0), filled=has_next
+                f"{WORDS[measure]} later, in {names[slot]}", group, Number(0), filled=has_next
             )
             for slot in followed
         }
@@ -143,7 +143,7 @@ class Rollback:
         slots, own = self.slots, self.rounds[track]
         column = Column(
             f"{WORDS[measure]} if due, in {self.history.names[slot]}",
-            f"{WORDS[measure]} from this round on, if due on {track}",
+            f"{WORDS[measure]} if due on {track}",
             Number(0),
             filled=np.isin(self.cycle, [*self.due[track]]) & (self.round > 0),
         )

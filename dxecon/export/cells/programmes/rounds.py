@@ -15,7 +15,18 @@ from dxecon.export.cells.programmes.plan import Plan, reads_clocks
 from dxecon.export.cells.programmes.points import Points
 from dxecon.export.cells.programmes.tilts import USUAL, Tilts
 from dxecon.export.cells.sheets import CLOCK, with_clocks
-from dxecon.export.cells.terms import ROUNDS, Axis, Term, add_up, counted, equals, least, op, picked
+from dxecon.export.cells.terms import (
+    ROUNDS,
+    Axis,
+    Cell,
+    Term,
+    add_up,
+    counted,
+    equals,
+    least,
+    op,
+    picked,
+)
 from dxecon.export.cells.translation import ROW
 from dxecon.graph.expressions.nodes import Expression
 from dxecon.graph.streams import Integers
@@ -88,7 +99,8 @@ class RoundCells:
             return self.points.column(name, formula, CLOCK)
 
         cycle = column("cycle", counted(self.axis, np.repeat(self.cycles, size) + 1))
-        cycle.secret = secret
+        assert isinstance(cycle, Cell)
+        cycle.secret, self.axis.keys = secret, cycle
         time = (cycle - 1) * years
         # Twelve steps of 1 / 12 may fall just short of a birthday.
         rounded = {"time": time, "age": start + time}
