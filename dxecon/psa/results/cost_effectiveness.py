@@ -16,7 +16,7 @@ from dxecon.psa.simulation import Simulation, computed_once
 def incremental(psa: Simulation) -> Result:
     """Mean cost and QALYs by rising cost, with dominance and the ICERs along the frontier."""
     table, notes = psa.frontier
-    at = psa.positions(table["strategy"])
+    at = psa.positions(table["strategy"].tolist())
     icer_errors = np.full(len(table), np.nan)
     for row in table.dropna(subset="icer").itertuples():
         this, other = psa.positions([row.strategy, row.against])

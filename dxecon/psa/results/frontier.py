@@ -1,7 +1,5 @@
 """The fully incremental table: dominance, extended dominance and ICERs along the frontier."""
 
-from itertools import groupby
-
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
@@ -70,35 +68,35 @@ def incremental(
     Identical strategies share a place, and points exactly in line all stay on the frontier.
     """
     dearness, worth = count_below(cost), count_below(qalys)
-    order = np.lexsort((-worth, dearness)).tolist()
-    twins = [list(own) for _, own in groupby(order, lambda at: (dearness[at], worth[at]))]
+    order = np.lexsort((-worth, dearness))
+    cost, qalys, dearness, worth = (each[order] for each in (cost, qalys, dearness, worth))
+    is_first = np.diff(np.stack([dearness, worth]), prepend=-1).any(axis=0)
+    first = np.flatnonzero(is_first)[is_first.cumsum() - 1]  # of those that are identical to each
+    is_unbeaten = np.diff(np.maximum.accumulate(worth), prepend=-1) > 0
     hull: list[int] = []
-    unbeaten = set()
-    for new, *_ in twins:
-        if hull and worth[new] <= worth[hull[-1]]:
-            continue
-        unbeaten.add(new)
+    for new in np.flatnonzero(is_unbeaten).tolist():
         while len(hull) > 1 and _above_line(hull[-2], hull[-1], new, cost, qalys):
             hull.pop()
         hull.append(new)
-    previous = dict(zip(hull, [None, *hull], strict=False))
-    rows = []
-    for first, at in ((own[0], at) for own in twins for at in own):
-        status = FRONTIER if first in previous else EXTENDED if first in unbeaten else DOMINATED
-        row = {"strategy": names[at], "cost": cost[at], "qalys": qalys[at], "status": status}
-        if (against := previous.get(first)) is not None:
-            dearer, better = cost[first] - cost[against], qalys[first] - qalys[against]
-            row |= {
-                "icer": dearer / better,
-                "incremental_cost": dearer,
-                "incremental_qalys": better,
-                "against": names[against],
-            }
-        rows.append(row)
-    increments = ("icer", "incremental_cost", "incremental_qalys")
-    columns = ["strategy", "cost", "qalys", "status", *increments, "against"]
-    table = pd.DataFrame(rows, columns=columns).astype(dict.fromkeys(increments, float))
-    return table, _on_twins(names, sorted(own for own in twins if len(own) > 1))
+    previous = np.full(len(order), -1)
+    previous[hull[1:]] = hull[:-1]
+    against, ranked = previous[first], np.array(names, object)[order]
+    dearer, better = (np.where(against < 0, np.nan, x[first] - x[against]) for x in (cost, qalys))
+    status = np.array([DOMINATED, EXTENDED, FRONTIER], object)
+    columns = {
+        "strategy": ranked,
+        "cost": cost,
+        "qalys": qalys,
+        "status": status[is_unbeaten[first].astype(int) + np.isin(first, hull)],
+        "icer": dearer / better,
+        "incremental_cost": dearer,
+        "incremental_qalys": better,
+        "against": np.where(against < 0, np.nan, ranked[against]).tolist(),
+    }
+    twins: dict[int, list[int]] = {}
+    for at in np.flatnonzero(~is_first):
+        twins.setdefault(first[at], [order[first[at]]]).append(order[at])
+    return pd.DataFrame(columns), _on_twins(names, sorted(twins.values()))
 
 
 def _on_twins(names: list[str], groups: list[list[int]]) -> tuple[str, ...]:

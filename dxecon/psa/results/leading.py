@@ -35,7 +35,7 @@ def leading(means: pd.DataFrame, comparator: str, wtps: Sequence[float]) -> tupl
     for wtp in wtps:
         ranked = _nearest_first(means, [wtp])
         chosen.update(ranked["strategy"][ranked["status"] != FRONTIER].head(NEAR))
-    return tuple(name for name in means["strategy"] if name in chosen)
+    return tuple(means["strategy"][means["strategy"].isin(chosen)])
 
 
 def rule_of_leading(means: pd.DataFrame) -> str:
