@@ -14,7 +14,7 @@ from dxecon.decision.pathways.payoffs import Outcomes, Payoff
 from dxecon.decision.pathways.sources import Sources
 from dxecon.decision.pathways.tree import Chance, Leaf, Split, Step, Tree, nodes, opening, withs
 from dxecon.decision.people import People
-from dxecon.decision.screening.programmes import Programme
+from dxecon.decision.screening.programmes import Programme, ProgrammeTotal
 from dxecon.decision.testing.joint_results import Joint
 from dxecon.decision.testing.tests import Test
 from dxecon.decision.varying import each
@@ -134,9 +134,15 @@ class Structure:
         return {name: found[first] for name, first in self.exemplar.items()}
 
     def programmes_of(self, strategy: str) -> list[Programme]:
-        ends = (node for node in nodes(self.strategies[strategy]) if isinstance(node, Leaf))
-        names = dict.fromkeys(leaf.action for leaf in ends) if self.programmes else {}
-        return [self.programmes[name] for name in names if name in self.programmes]
+        return self._entered[strategy] if self.programmes else []
+
+    @cached_property
+    def _entered(self) -> dict[str, list[Programme]]:
+        def find(tree: Tree) -> list[Programme]:
+            names = dict.fromkeys(node.action for node in nodes(tree) if isinstance(node, Leaf))
+            return [self.programmes[name] for name in names if name in self.programmes]
+
+        return self._by_strategy(find)
 
     def flow(self, strategy: str) -> Flow:
         if strategy not in self._flows:
@@ -277,6 +283,13 @@ class Structure:
         is_of_people = name in self.graph.behind(self.people.names)
         readers = [each for each in self.exemplars if is_of_people or name in self.reads[each]]
         return bool(readers) and not any(map(keeps, readers))
+
+    def is_only_paid(self, cost: str) -> bool:
+        """Whether a test's cost enters no formula, so that every total is a straight line in it."""
+        readers = self.followers([cost])
+        if not self.with_targets.isdisjoint([cost, *readers]):
+            return False
+        return all(isinstance(self.graph.values[n].definition, ProgrammeTotal) for n in readers)
 
     def is_linear(self, strategy: str) -> bool:
         """Whether its net benefit is sure to be a straight line in prevalence."""

@@ -1,6 +1,8 @@
 """What a test may cost, for some strategy with it to be the best."""
 
 import logging
+from collections.abc import Callable
+from functools import cache
 from itertools import compress
 
 import numpy as np
@@ -67,17 +69,17 @@ def highest_prices(run: Evaluation) -> Result:
         if not (users and others):
             continue
         users = users if run.is_quick_to_total else _worth_trying(run, users)
-        known: dict[float, Array] = {}
         try:
             name = price_of(structure, test)
             price = float(mean(run.scope[name]))
+            results_at = _by_price(run, name, users + _linked(structure, name, others))
             for wtp in run.wtp:
-                found = _break_even(run, name, (users, others), wtp, known)
+                found = _break_even(run, name, (users, others), wtp, results_at)
                 rows.append((wtp, test.name, price, *found))
         except InputError as error:
             notes.append(f"{test.label} has no highest price. {error}")
             continue
-        same = (known[0] == known[FIRST_GUESS]).all(axis=(0, -1))
+        same = (results_at(0.0) == results_at(FIRST_GUESS)).all(axis=(0, -1))
         if fixed := list(compress(users, same)):
             notes.append(
                 f"The highest price of {test.label} leaves out {listed(fixed, most=4)}, where "
@@ -94,24 +96,42 @@ def highest_prices(run: Evaluation) -> Result:
     return run.result("", "The highest price at which each test is cost-effective", table, notes)
 
 
-def _break_even(
-    run: Evaluation, name: str, sides: Sides, wtp: float, known: dict[float, Array]
-) -> tuple[float, float, str, str]:
-    """The price, its error, and the two strategies that tie there. `known` keeps results by price.
+def _linked(structure: Structure, name: str, others: list[str]) -> list[str]:
+    """Those that read a test's price without doing it."""
+    return [other for other in others if name in structure.reads[other]]
 
+
+def _by_price(run: Evaluation, name: str, strategies: list[str]) -> Callable[[float], Array]:
+    """Their cost and QALYs at any price. If that is only paid, one more evaluation serves."""
+
+    def evaluated(price: Array | float) -> Array:
+        scope = move(run.structure, run.scope, {name: price})
+        return costs_and_qalys(run.structure, scope, strategies)
+
+    if not run.structure.is_only_paid(name):
+        return cache(evaluated)
+    rows, own = run.positions(strategies), run.scope[name]
+    uses = (evaluated(own + FIRST_GUESS)[COST] - run.cost[rows]) / FIRST_GUESS
+    return lambda price: np.stack([run.cost[rows] + (price - own) * uses, run.qalys[rows]])
+
+
+def _break_even(
+    run: Evaluation, name: str, sides: Sides, wtp: float, results_at: Callable[[float], Array]
+) -> tuple[float, float, str, str]:
+    """The price, its error, and the two strategies that tie there.
+
+    `results_at` gives those of the test's users, and then of the others that are `_linked`.
     By the secant method, whose first step is exact unless a formula bends the price.
     """
     users, others = sides
-    linked = [other for other in others if name in run.structure.reads[other]]
+    linked = _linked(run.structure, name, others)
     rivals = run.net_benefit(wtp, run.positions(others))
     is_linked = np.isin(others, linked)
 
     def lead_at(price: float) -> tuple[Array, str]:
         """Each user's net benefit over the best of the others, and which that is."""
-        if price not in known:
-            scope = move(run.structure, run.scope, {name: price})
-            known[price] = costs_and_qalys(run.structure, scope, users + linked)
-        benefit = wtp * known[price][QALYS] - known[price][COST]
+        results = results_at(price)
+        benefit = wtp * results[QALYS] - results[COST]
         rivals[is_linked] = benefit[len(users) :]
         best = int(mean(rivals).argmax())
         return benefit[: len(users)] - rivals[best], others[best]
