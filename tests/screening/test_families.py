@@ -9,7 +9,7 @@ from random_programmes import random_programme
 from test_programmes import two_rounds
 
 from dxecon import InputError, Model, evaluate
-from dxecon.decision.screening import programmes, valuing
+from dxecon.decision.screening import valuing
 from dxecon.decision.screening.families import schedule_families
 
 pytestmark = pytest.mark.filterwarnings("ignore::dxecon.DxeconWarning")
@@ -66,7 +66,7 @@ def test_random_programmes(seed, monkeypatch):
         "a": [start - 1, start + 2 * years],
         "r": [[start + years, start + 4 * years], [start + 30]],
     }
-    monkeypatch.setattr(programmes, "FEW_POINTS", np.inf)
+    monkeypatch.setattr(valuing, "FEW_POINTS", np.inf)
     apart = results(Model(**model | {"strategies": written_apart(given, **lists)}))
     family = Model(**model | {"strategies": as_a_family(given, **lists)})
     assert sizes(family) == [8]
@@ -110,7 +110,7 @@ def test_only_what_sets_nothing_but_rounds_is_shared(test, given, groups, most_h
 def test_one_schedule_with_many_draws_is_the_same_backwards(monkeypatch):
     model = offering(written_apart({"gap": "n"}, n=[1]), settings={"draws": 500})
     backwards = results(model)
-    monkeypatch.setattr(programmes, "FEW_POINTS", np.inf)
+    monkeypatch.setattr(valuing, "FEW_POINTS", np.inf)
     assert backwards == approx(results(model), rel=1e-11)
 
 
@@ -131,3 +131,17 @@ def test_each_member_owns_its_values_and_keeps_a_secret():
     model = offering(as_a_family({"tests.Stool.cost": "c"}, c=[5, "2 * 3", 7]), secret)
     versions = [(n, v.text, v.owner, v.confidential) for n, v in model.structure.versions]
     assert versions == [("Stool.cost", text, text, True) for text in ("5", "2 * 3", "7")]
+
+
+def test_what_is_kept_of_a_run_serves_only_where_it_holds():
+    model = offering(as_a_family({"gap": "n"}, n=[1, 2]), settings={"draws": 300})
+    run = evaluate(model)
+    run.programmes()
+    moved, afresh = run.at_prevalence(0.4), evaluate(model.replace({"prevalence": 0.4}))
+    assert moved.evaluation.cost == approx(afresh.evaluation.cost, rel=1e-11)
+    found, expected = (each.programmes().table["found"].tolist() for each in (moved, afresh))
+    assert found == approx(expected, rel=1e-11)
+    price, strategy = run.highest_prices().table.loc[0, ["highest_price", "strategy"]]
+    there = evaluate(model.replace({"Stool.cost": price})).evaluation
+    benefit = there.net_benefit(there.wtp[0], there.positions([strategy, "None"])).mean(axis=-1)
+    assert benefit[0] == approx(benefit[1], rel=1e-9)

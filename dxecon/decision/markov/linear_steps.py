@@ -75,23 +75,37 @@ class CycleSteps(CycleEngine):
         rows = _rows([chances, *(amount for _, rewards in values for *_, amount in rewards)])
         leaving = np.equal.outer(np.arange(len(self.dead)), self.sources).astype(float)
         rewards = np.zeros((end - begin, len(self.dead), len(columns), rows))
+
+        def along_edges(amounts: Array) -> Array:
+            """What one person in each slot gets, from so much on each edge."""
+            if amounts.shape[-1] == 1 and chances.shape[-1] > len(leaving):
+                return (leaving * amounts.swapaxes(1, 2)) @ chances
+            return leaving @ (chances * amounts)
+
         for at, column in enumerate(columns):
-            yearly, tolls = (np.zeros((end - begin, size, rows)) for size in leaving.shape)
             if isinstance(column, Moves):
+                tolls = np.zeros((1, len(self.sources), 1))
                 for pair in column.pairs:
                     tolls[:, self.edges[pair]] = 1
-                rewards[:, :, at] = leaving @ (chances * tolls)
+                rewards[:, :, at] = along_edges(tolls)
                 continue
-            for state, (_, own) in zip(states, values, strict=True):
-                for _, on_move, amount in (each for each in own if column.holds(each.item)):
-                    if on_move is None:
-                        yearly[:, self.slots[state.name]] += amount
-                    else:
-                        tolls[:, self.edges[state.name, state.moves[on_move].to]] += amount
+            held = [
+                (state, on_move, amount)
+                for state, (_, own) in zip(states, values, strict=True)
+                for item, on_move, amount in own
+                if column.holds(item)
+            ]
+            width = max((amount.shape[-1] for *_, amount in held), default=1)
+            yearly, tolls = (np.zeros((end - begin, size, width)) for size in leaving.shape)
+            for state, on_move, amount in held:
+                if on_move is None:
+                    yearly[:, self.slots[state.name]] += amount
+                else:
+                    tolls[:, self.edges[state.name, state.moves[on_move].to]] += amount
             rate = self.rates[column.measure] if column.is_discounted else 0
             start, stop, toll = self._weights(rate, begin, end)[..., None, None]
             on_arrival = stop * yearly[:, self.targets] + toll * tolls
-            rewards[:, :, at] = start * yearly + leaving @ (chances * on_arrival)
+            rewards[:, :, at] = start * yearly + along_edges(on_arrival)
         return Block(np.arange(begin, end), chances, rewards)
 
 

@@ -3,12 +3,14 @@
 from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
+from dxecon.decision.markov.cohorts import OVERHEAD
 from dxecon.decision.markov.linear_steps import Amounts, Column, Moves, blocks
 from dxecon.decision.markov.trace import Item
-from dxecon.decision.pathways.sources import ACTION, STEP, TEST
+from dxecon.decision.pathways.sources import STEP, TEST
 from dxecon.decision.people import People
 from dxecon.decision.screening.following import TRACE, Following
 from dxecon.decision.screening.history import Valued, steps_of
@@ -23,6 +25,31 @@ Sums = dict[str, Array]  # each (row,)
 
 def _sums() -> Sums:
     return defaultdict(lambda: np.zeros(1))
+
+
+def _mean(values: Array) -> Array:
+    """Over rows."""
+    return values.sum(axis=-1) / values.shape[-1]
+
+
+class _Followed(NamedTuple):
+    """What following some people through the rounds gives."""
+
+    rounds: dict[int, Sums]  # by cycle, as means over rows
+    charged: dict[tuple[str, Item], Array]  # by stage: (undiscounted or discounted, row)
+    moved: dict[int, Array]  # by cycle: (move, row)
+    totals: Sums  # invitations and tests, over all rounds
+    uses: Sums  # of each test, with each discounted as its cost is
+
+    @property
+    def size(self) -> int:
+        arrays = (
+            *self.charged.values(),
+            *self.moved.values(),
+            *self.totals.values(),
+            *self.uses.values(),
+        )
+        return sum(each.size for each in arrays) + OVERHEAD * len(self.rounds) // 10
 
 
 @dataclass(frozen=True)
@@ -74,63 +101,86 @@ class Counts:
         return self.following.history(self._columns)
 
     @cached_property
-    def _followed(self) -> tuple[dict[int, Sums], dict[tuple[str, Item], Array], dict[int, Array]]:
-        """The counts of each round, what the rounds cost, and how many each moves: (move, row)."""
+    def _followed(self) -> _Followed:
+        following = self.following
+        key = (*following.schedule.values(), self.start.shape, self.start.tobytes())
+        if (found := following.shelf.results.get(key)) is None:
+            found = self._follow()
+            following.shelf.put(key, found, found.size)
+        return found
+
+    def _follow(self) -> _Followed:
         following, invited = self.following, self.following.slots.invited
         rounds: dict[int, Sums] = defaultdict(_sums)
         charged: dict[tuple[str, Item], Array] = defaultdict(lambda: np.zeros((2, 1)))
         moved: dict[int, Array] = defaultdict(lambda: np.zeros((1, 1)))
+        totals, uses = _sums(), _sums()
         for cycle, own, (people,) in following.rounds(self.start[None], self._history):
-            counts, factors = (
-                rounds[cycle],
-                dict(zip(MEASURES, following.discount(cycle), strict=True)),
-            )
-            counts["invited"] = counts["invited"] + (invited.T @ people.sum(axis=0)).sum(axis=0)
+            counts, everyone = rounds[cycle], people.sum(axis=0)
+            factors = dict(zip(MEASURES, following.discount(cycle), strict=True))
+            asked = invited.sum(axis=1) @ everyone
+            counts["invited"] += _mean(asked)
+            totals["invitations"] = totals["invitations"] + asked
             for source, reach, amounts, _ in own.charges:
-                bearing = np.einsum("zir,zir->ir", people, reach)
+                by_z = len(reach) > 1
+                bearing = np.einsum("zir,zir->ir", people, reach) if by_z else everyone * reach[0]
                 for (measure, category), amount in amounts.items():
                     key = source.stage, Item(measure, "", category)
                     both = np.outer([1, factors[measure]], (bearing * amount[0]).sum(axis=0))
                     charged[key] = charged[key] + both
                 if source.kind == STEP:
                     continue
-                for state, count in zip(self.people.states, invited.T @ bearing, strict=True):
-                    names = [f"{state}.{source.name}"]
-                    if source.kind == TEST:
-                        names.append(f"tests.{source.name}")
-                    for name in names:
-                        counts[name] = counts[name] + count
+                by_state = _mean(bearing) @ invited
+                for state, count in zip(self.people.states, by_state, strict=True):
+                    counts[f"{state}.{source.name}"] += count
+                if source.kind == TEST:
+                    name, done = f"tests.{source.name}", bearing.sum(axis=0)
+                    counts[name] += by_state.sum()
+                    totals[name] = totals[name] + done
+                    uses[source.name] = uses[source.name] + factors["cost"] * done
             if each := [count[0] for count in following.moved(own, people[None])]:
                 moved[cycle] = moved[cycle] + np.stack(np.broadcast_arrays(*each))
-        return rounds, charged, moved
+        return _Followed(dict(rounds), dict(charged), dict(moved), dict(totals), dict(uses))
 
     @cached_property
-    def rounds(self) -> dict[float, Sums]:
-        """By age: those invited, tests and actions by true state, and first false positives."""
-        following, rounds = self.following, self._followed[0]
+    def _first_false_positives(self) -> dict[int, Array]:
+        """By cycle."""
+        following, found = self.following, dict[int, Array]()
         healthy = (
             following.slots.invited @ np.isin(self.people.states, self.people.healthy)[:, None]
         )
         clear = following.rounds(self.start[None], self._history, healthy=healthy)
         for cycle, own, (people,) in clear:
-            ends = (each for each in own.charges if each.source.kind == ACTION and each.is_positive)
-            first = sum(np.einsum("zir,zir->r", people, each.reach * healthy) for each in ends)
-            rounds[cycle]["first_false_positives"] = rounds[cycle]["first_false_positives"] + first
-        return {following.calendar.age(cycle): counts for cycle, counts in rounds.items()}
+            slots = np.flatnonzero(healthy)
+            each = (np.einsum("zr,zr->r", people[:, at], own.positive[:, at]) for at in slots)
+            found[cycle] = sum(each, found.get(cycle, np.zeros(1)))
+        return found
+
+    @cached_property
+    def rounds(self) -> dict[float, Sums]:
+        """By age: those invited, tests and actions by true state, and first false positives.
+
+        Each is a mean over rows.
+        """
+        age, firsts = self.following.calendar.age, self._first_false_positives
+        return {
+            age(cycle): {**own, "first_false_positives": _mean(firsts[cycle][None])}
+            for cycle, own in self._followed.rounds.items()
+        }
 
     @cached_property
     def _lifetime(self) -> tuple[dict[Column, Array], dict[Column, Array]]:
         """Each column in the natural history, and what the rounds' moves add to it."""
         natural = np.einsum("sr,scr->cr", self.start, self._history.at_start)
         gained = np.zeros((len(self._columns), 1))
-        for cycle, moved in self._followed[2].items():
+        for cycle, moved in self._followed.moved.items():
             gained = gained + np.einsum("mr,mcr->cr", moved, self._history.gains[cycle])
         columns = self._columns
         return dict(zip(columns, natural, strict=True)), dict(zip(columns, gained, strict=True))
 
     @property
     def moves_anyone(self) -> bool:
-        return any(moved.any() for moved in self._followed[2].values())
+        return any(moved.any() for moved in self._followed.moved.values())
 
     @property
     def ages(self) -> Array:
@@ -141,8 +191,7 @@ class Counts:
 
     def discounted_uses(self, test: str) -> Array:
         """How often a test is done in rounds, with each time discounted as its cost is."""
-        rounds, discount = self._followed[0].items(), self.following.discount
-        return sum((discount(at)[0] * own[f"tests.{test}"] for at, own in rounds), np.zeros(1))
+        return self._followed.uses.get(test, np.zeros(1))
 
     def amounts(self) -> dict[tuple[str, Item], Array]:
         """By stage, which is "" for the Markov model: (undiscounted or discounted, row)."""
@@ -152,12 +201,12 @@ class Counts:
         for item in items:
             kinds = [Amounts(item.measure, how, item) for how in (False, True)]
             found["", item] = np.stack([natural[kind] + gained[kind] for kind in kinds])
-        return found | self._followed[1]
+        return found | self._followed.charged
 
     def _moved_by_rounds(self, cycle: int) -> Sums:
         """Cases found, by stage, and deaths at a round."""
         slots, dead, counts = self.following.slots, self.following.trace.cohort.chain.dead, _sums()
-        for move, count in zip(slots.moves, self._followed[2].get(cycle, ()), strict=False):
+        for move, count in zip(slots.moves, self._followed.moved.get(cycle, ()), strict=False):
             source, to = (slots.states[slot] for slot in move)
             if source in self.people.diseased and to not in self.people.diseased:
                 counts[f"{FOUND}.{source}"] = counts[f"{FOUND}.{source}"] + count
@@ -172,12 +221,10 @@ class Counts:
         def add(name: str, count: Array) -> None:
             totals[name] = totals[name] + count
 
-        for counts in self.rounds.values():
-            add("invitations", counts["invited"])
-            add("false_positives", counts["first_false_positives"])
-            for name in [name for name in counts if name.startswith("tests.")]:
-                add(name, counts[name])
-        for cycle in self._followed[2]:
+        totals |= self._followed.totals
+        for first in self._first_false_positives.values():
+            add("false_positives", first)
+        for cycle in self._followed.moved:
             for name, count in self._moved_by_rounds(cycle).items():
                 add(name, count)
                 if name.startswith(FOUND):
@@ -206,7 +253,7 @@ class Counts:
         steps = steps_of(rows, self.following.values.nodes[TRACE])
         found: dict[str, Array] = defaultdict(lambda: np.zeros(steps.cycles))
         now = np.eye(len(slots.states))[:, slots.first] @ self.start
-        waiting = dict(self._followed[2]) if with_rounds else {}
+        waiting = dict(self._followed.moved) if with_rounds else {}
         arriving = np.equal.outer(np.arange(len(now)), steps.targets).astype(float)
         changes = np.array([np.eye(len(now))[to] - np.eye(len(now))[at] for at, to in slots.moves])
         for block in blocks(steps, self._moves, backwards=False) if self._moves else ():

@@ -11,14 +11,17 @@ from functools import cached_property
 
 import numpy as np
 
+from dxecon.decision.markov.chain import CLOCKS
 from dxecon.decision.markov.cohorts import Trace
 from dxecon.decision.markov.linear_steps import Amounts, Column
 from dxecon.decision.screening.history import History, Slots, Valued
-from dxecon.decision.screening.rounds import MEASURES, Round, Track
+from dxecon.decision.screening.rounds import MEASURES, Round, Routes, Track
 from dxecon.decision.screening.schedule import OFF_THE_GRID, Calendar, Rounds, one_number
 from dxecon.decision.testing.tests import Test
 from dxecon.graph.expressions.methods import Arguments
 from dxecon.graph.expressions.nodes import apply
+from dxecon.graph.expressions.shelves import Shelf
+from dxecon.graph.expressions.substitution import bound
 from dxecon.graph.streams import Array
 
 # The arguments of a programme's node that are not values of the model.
@@ -58,6 +61,12 @@ class Following:
         return {
             n: track.timing.cycles(self.values, self.calendar) for n, track in self.tracks.items()
         }
+
+    @cached_property
+    def shelf(self) -> Shelf:
+        """For its results under any schedule. Reports ask for many of them more than once."""
+        names = (TRACE, LATENT, TILT, *self.tracks, *self._timing)
+        return self.values.rows.shelf([self.values.nodes[name] for name in names])
 
     def history(self, columns: tuple[Column, ...], rounds: Iterable[Rounds] = ()) -> Valued:
         """Valued at each whole year, so that schedules share it, and more often only if need be.
@@ -113,13 +122,21 @@ class Following:
         """
         track = next(iter(self.tracks), None)
         if track is not None and (first := self.schedule[track].first()) is not None:
-            due = {(first, track): self.arriving(starts, history)}
+            people = self.arriving(starts, history)
+            due = {(first, track): people.sum(1, keepdims=True) if self._ignores_z else people}
             yield from self.rounds_until(None, due, history, healthy=healthy)
+
+    @cached_property
+    def _ignores_z(self) -> bool:
+        """Whether every round is known to be the same at each point, as if nobody attends."""
+        nodes = [self.values.nodes[track] for track in self.tracks]
+        is_steady = all(node.axes.isdisjoint(CLOCKS) for node in nodes)
+        return is_steady and all(self.values.rows[node].shape[0] == 1 for node in nodes)
 
     def arriving(self, starts: Array, history: Valued) -> Array:
         """Those who start so, at the first round."""
         people, first = self._at_the_start(starts), next(iter(self.schedule.values())).first()
-        return _carried(history.between(0, first), people) if first else people
+        return carried(history.between(0, first), people) if first else people
 
     def rounds_until(
         self,
@@ -132,20 +149,17 @@ class Following:
         """`rounds` before a cycle, of people by when and where they are due. `due` is kept so."""
         met: dict[str, int] = {}
         while due and (end is None or min(due)[0] < end):
-            cycle, track = key = min(due)
-            people, own = due.pop(key), self._round(track, cycle)
-            self._check_repeats(self.tracks[track], cycle, met)
-            yield cycle, own, people
-            staying, moving = own.routes(healthy=healthy)
-            for name, chances in staying.items():
-                if (then := self.schedule[name].after(cycle)) is None:
-                    continue
-                onward = people * chances
-                for (onto, source, target), chance in moving.items():
-                    if onto == name:
-                        onward[:, :, target] += people[:, :, source] * chance
-                onward = _carried(history.between(cycle, then), onward)
-                due[then, name] = due[then, name] + onward if (then, name) in due else onward
+            cycle, leaving = min(due)[0], dict[str, Array]()
+            for track in sorted(track for when, track in due if when == cycle):
+                people, own = due.pop((cycle, track)), self._round(track, cycle)
+                self._check_repeats(self.tracks[track], cycle, met)
+                yield cycle, own, people
+                for name, onward in _routed(people, own.routes(healthy=healthy)):
+                    leaving[name] = leaving[name] + onward if name in leaving else onward
+            for name, onward in leaving.items():
+                if (then := self.schedule[name].after(cycle)) is not None:
+                    later = carried(history.between(cycle, then), onward)
+                    due[then, name] = due[then, name] + later if (then, name) in due else later
 
     def one_of_each(self) -> Array:
         """People at the start, of whom there is one in each true state."""
@@ -167,10 +181,7 @@ class Following:
         return places @ (starts[:, None] * weights)
 
     def _round(self, track: str, cycle: int) -> Round:
-        node = self.values.nodes[track]
-        if not node.axes.isdisjoint(["cycle", "time", "age"]):
-            node = self.values.at(self.calendar.clocks(cycle)).expression(track)
-        return self.values.rows[node]
+        return self.values.rows[bound(self.values.nodes[track], self.calendar.clocks(cycle))]
 
     def _check_repeats(self, track: Track, cycle: int, met: dict[str, int]) -> None:
         for test in (self.tests[name] for name in track.tests):
@@ -187,5 +198,18 @@ def needs_persistence(test: Test) -> Exception:
     )
 
 
-def _carried(moves: Array, people: Array) -> Array:
-    return np.einsum("ijr,pzjr->pzir", moves, people)
+def _routed(people: Array, routes: Routes) -> Iterator[tuple[str, Array]]:
+    """Those whom a round leaves on each track."""
+    for name, chances in routes.staying.items():
+        onward = people * chances
+        for (onto, source, target), chance in routes.moving.items():
+            if onto == name:
+                onward[:, :, target] += people[:, :, source] * chance
+        yield name, onward
+
+
+def carried(moves: Array, people: Array) -> Array:
+    """People after these moves, which are (to, from, row)."""
+    if moves.shape[-1] == 1 and people.shape[-1] > 1:
+        return moves[..., 0] @ people  # several times faster
+    return np.einsum("ijr,...jr->...ir", moves, people)

@@ -19,6 +19,7 @@ from dxecon.graph.expressions.rows import Rows
 from dxecon.graph.streams import Array
 
 MAX_GAINS = 100_000_000
+MANY_ROWS = 500
 LEAST_KEPT = 4  # histories, however large: one for each kind of person
 
 
@@ -57,9 +58,12 @@ class Valued:
         """The chances of going among the followed slots between two cycles: (to, from, row)."""
         if (begin, end) in self._spans:
             return self._spans[begin, end]
-        whole = self._onward[begin]
-        for cycle in range(begin + self.stride, end, self.stride):
-            whole = np.einsum("ijr,jkr->ikr", self._onward[cycle], whole)
+        # From the longest span that is known and ends then, since schedules' spans overlap.
+        known = range(begin + self.stride, end, self.stride)
+        start = next((cycle for cycle in known if (cycle, end) in self._spans), None)
+        whole = self._spans[start, end] if start else self._onward[start := [begin, *known][-1]]
+        for cycle in range(start - self.stride, begin - 1, -self.stride):
+            whole = np.einsum("ijr,jkr->ikr", whole, self._onward[cycle])
         if len(self._spans) * whole.size < BLOCK:
             self._spans[begin, end] = whole
         return whole
@@ -120,6 +124,15 @@ class History(Kind):
         leaving = csr_array((np.ones(edges), (steps.sources, np.arange(edges))), (size, edges))
 
         def earlier(later: Array, chances: Array) -> Array:
+            if (
+                max(chances.shape[-1], later.shape[-1]) > MANY_ROWS
+            ):  # all edges would not fit the cache
+                found = np.zeros(np.broadcast_shapes(later.shape, chances.shape[-1:]))
+                for source, target, chance in zip(
+                    steps.sources, steps.targets, chances, strict=True
+                ):
+                    found[source] += chance * later[target]
+                return found
             along = chances[:, None] * later[steps.targets]
             return (leaving @ along.reshape(edges, -1)).reshape(size, *along.shape[1:])
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from dxecon.decision.markov.chain import CLOCKS
-from dxecon.decision.markov.cohorts import MOST_KEPT, OVERHEAD, Cohort, Trace
+from dxecon.decision.markov.cohorts import Cohort, Trace
 from dxecon.decision.markov.linear_steps import slots_of
 from dxecon.decision.markov.starts import Layout
 from dxecon.decision.screening.following import LATENT, TILT, TRACE, Following
@@ -21,8 +21,6 @@ from dxecon.graph.population_average import SETTING
 from dxecon.graph.scope import Scope
 from dxecon.graph.streams import Array
 from dxecon.spec.places import Place
-
-FEW_POINTS = 2_000  # of z, times draws
 
 
 @dataclass(eq=False)
@@ -153,13 +151,6 @@ class Totals(Method):
 
     def compute(self, rows: Rows, *args: Expression) -> Array:
         following = self.following(rows, *args)
-        # Going backwards takes longer to set up, and then has much less to do in each row.
-        if (
-            following.values.draws_of(self.names)
-            * len(rows[following.values.nodes[LATENT]].weights)
-            < FEW_POINTS
-        ):
-            return following.totals()
         return totals(following, tuple((rounds,) for rounds in following.schedule.values()))[0]
 
 
@@ -172,9 +163,7 @@ class _UnderSchedules(Kind):
     def compute(self, rows: Rows, *args: Expression) -> Array:
         (node,) = args
         assert isinstance(node.kind, Totals)
-        found = totals(node.kind.following(rows, *node.args), self.schedules)
-        rows.keep(self.of(node), found.size + OVERHEAD, MOST_KEPT)  # for any other prevalence
-        return found
+        return totals(node.kind.following(rows, *node.args), self.schedules)
 
 
 @dataclass(frozen=True)

@@ -122,6 +122,12 @@ class Round:
                 chances[move] = chances[move] + charge.reach[:, at]
         return list(chances.values())
 
+    @cached_property
+    def positive(self) -> Array:
+        """The chance that some test is positive: (point of z, followed slot, row)."""
+        reaches = (charge.reach for charge, _ in self._endings() if charge.is_positive)
+        return sum(reaches, np.zeros((1, len(self.slots.followed), 1)))
+
     def routes(self, *, healthy: Array | None = None) -> Routes:
         """With `healthy`, which marks slots, those who have a false positive are left out too."""
         if (key := healthy is None) not in self._routes:
@@ -166,11 +172,15 @@ class _Round(Kind):
 
     def compute(self, rows: Rows, *args: Expression) -> Round:
         reaches, others = rows[args[0]], iter(args[1:])
-        invited, charges = self.slots.invited, []
+        states, is_invited = (
+            self.slots.invited.argmax(axis=1),
+            self.slots.invited.any(axis=1)[:, None],
+        )
+        charges = []
 
         def in_slots(by_state: Array) -> Array:
-            whole = np.broadcast_arrays(by_state, np.empty((1, invited.shape[1], 1)))[0]
-            return invited @ whole
+            whole = by_state.reshape((1,) * (3 - by_state.ndim) + by_state.shape)
+            return whole[:, states if whole.shape[1] > 1 else 0 * states] * is_invited
 
         places = zip(self.track.flow.places, self.entries, strict=True)
         for at, (place, (parts, is_positive)) in enumerate(places):

@@ -7,26 +7,50 @@ row).
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from dxecon.decision.screening.following import TOTALS, Following, needs_persistence
+from dxecon.decision.screening.following import (
+    LATENT,
+    TOTALS,
+    Following,
+    carried,
+    needs_persistence,
+)
 from dxecon.decision.screening.futures import Futures, Schedules, Step, Waits, futures_of
 from dxecon.decision.screening.history import Valued, some_rows
-from dxecon.decision.screening.rounds import MEASURES, Round
+from dxecon.decision.screening.rounds import MEASURES, Round, Routes
 from dxecon.graph.streams import Array
 
-BLOCK = 100_000  # numbers handled at a time, so that they stay in the processor's cache
+BLOCK = 150_000  # numbers handled at a time, so that they stay in the processor's cache
 LEAST_ROWS = 64  # of a block, since numpy is slow on short rows
 MOST_HELD = 20_000_000  # numbers: of rounds, and again of futures
+FEW_POINTS = 2_000  # of z, times draws
 ALL = slice(None)
 
 
 def totals(following: Following, schedules: Schedules) -> Array:
     """Discounted, for one who starts in each true state: (schedule, state, measure, row)."""
-    history = following.history(TOTALS, [rounds for own in schedules for rounds in own])
     if not schedules:
-        return history.at_start[None]
+        return following.totals()[None]
+    shelf, each = following.shelf, list(zip(*schedules, strict=True))
+    if shelf.results and all(own in shelf.results for own in each):
+        return _joined([shelf.results[own][None] for own in each])
+    # Going backwards takes longer to set up, and then has much less to do for each point and row.
+    values = following.values
+    points = values.draws_of(values.nodes) * len(values.rows[values.nodes[LATENT]].weights)
+    if points < FEW_POINTS and each == [tuple(following.schedule.values())]:
+        found = following.totals()[None]
+    else:
+        found = _backwards(following, schedules)
+    for own, result in zip(each, found, strict=True) if found.shape[-1] > 1 else ():
+        shelf.put(own, result.copy(), result.size)
+    return found
+
+
+def _backwards(following: Following, schedules: Schedules) -> Array:
+    history = following.history(TOTALS, [rounds for own in schedules for rounds in own])
     names = list(following.tracks)
     leads = tuple(tuple(map(names.index, track.leads)) for track in following.tracks.values())
     futures = futures_of(schedules, leads, following.calendar.cycles)
@@ -41,7 +65,7 @@ def totals(following: Following, schedules: Schedules) -> Array:
     width = min(rows, max(LEAST_ROWS, BLOCK // (size * futures.widest))) if are_all else rows
     if (count := len(futures.chosen)) > 1 and futures.most_held * size * width > MOST_HELD:
         halves = (slice(count // 2), slice(count // 2, None))
-        parts = [totals(following, tuple(own[half] for own in schedules)) for half in halves]
+        parts = [_backwards(following, tuple(own[half] for own in schedules)) for half in halves]
         return _joined(parts)
 
     def round_at(track: int, cycle: int) -> Round:
@@ -97,6 +121,7 @@ class _Block:
 
     def __post_init__(self) -> None:
         self._worth: dict[tuple[int, int], Array] = {}  # by cycle and track
+        self._parts: dict[str, _Part] = {}  # by track
         self._tracks = {name: at for at, name in enumerate(self.following.tracks)}
 
     def totals(self, futures: Futures, people: Array) -> Array:
@@ -118,42 +143,61 @@ class _Block:
                 parts.append(np.zeros((1, len(MEASURES), 1, len(self.following.slots.followed), 1)))
                 continue
             worth = _chosen(self._worth[then, track], futures)
-            parts.append(_back(self.history.between(cycle, then), worth) if then > cycle else worth)
+            if then > cycle:
+                worth = carried(self.history.between(cycle, then).swapaxes(0, 1), worth)
+            parts.append(worth)
         return _joined(parts)
 
     def _of_round(self, step: Step, track: int, later: dict[int, Array]) -> Array:
-        own, slots = self.round_at(track, step.cycle), self.following.slots
+        own, slots = self._part(self.round_at(track, step.cycle)), self.following.slots
         onward = {onto: _chosen(later[onto], at) for onto, at in step.futures[track].items()}
-        gains, (staying, moving) = self.history.gains[step.cycle], own.routes()
-        shape = np.broadcast_shapes(
-            some_rows(np.broadcast_to(0.0, own.shape), self.rows).shape,
-            gains.shape[-1:],
-            *(each.shape for each in onward.values()),
+        gains = self.history.gains[step.cycle]
+        shapes = {own.shape, gains.shape[-1:], *(each.shape for each in onward.values())}
+        worth = np.empty((shape := np.broadcast_shapes(*shapes))[1:])
+        np.multiply(
+            own.amounts, self.following.discount(step.cycle)[:, None, None, None], out=worth
         )
-        now = np.empty(shape[1:])
-        discount = self.following.discount(step.cycle)[:, None, None, None]
-        np.multiply(some_rows(own.amounts, self.rows), discount, out=now)
         for (source, _), chance, gain in zip(slots.moves, own.moved, gains, strict=True):
-            now[:, :, slots.followed.index(source)] += some_rows(chance, self.rows) * gain[:, None]
-        worth = now
-        for name, chances in staying.items():
-            part = np.empty(shape)
-            np.multiply(some_rows(chances, self.rows), onward[self._tracks[name]], out=part)
+            worth[:, :, slots.followed.index(source)] += chance * gain[:, None]
+        for name, chances in own.routes.staying.items():
+            part = np.multiply(chances, onward[self._tracks[name]], out=np.empty(shape))
             worth = np.add(part, worth, out=part)
-        for (name, source, target), chance in moving.items():
-            arrived = onward[self._tracks[name]][..., target, :]
-            worth[..., source, :] += some_rows(chance, self.rows) * arrived
+        for (name, source, target), chance in own.routes.moving.items():
+            worth[..., source, :] += chance * onward[self._tracks[name]][..., target, :]
         return worth
+
+    def _part(self, own: Round) -> "_Part":
+        """Copied, as numpy is much quicker on arrays with no gaps; and kept for the next cycle."""
+        if (known := self._parts.get(own.track.name)) and known.whole is own:
+            return known
+
+        def part(values: Array) -> Array:
+            return np.ascontiguousarray(some_rows(values, self.rows))
+
+        staying, moving = own.routes()
+        self._parts[own.track.name] = found = _Part(
+            own,
+            some_rows(np.broadcast_to(0.0, own.shape), self.rows).shape,
+            part(own.amounts),
+            [part(chance) for chance in own.moved],
+            Routes(
+                {k: part(x) for k, x in staying.items()}, {k: part(x) for k, x in moving.items()}
+            ),
+        )
+        return found
+
+
+class _Part(NamedTuple):
+    """A round, in some of the rows."""
+
+    whole: Round
+    shape: tuple[int, ...]
+    amounts: Array
+    moved: list[Array]
+    routes: Routes
 
 
 def _chosen(worth: Array, futures: Array) -> Array:
     """With no copy, if they are all of them in order."""
     is_all = len(futures) == len(worth) and (futures[1:] > futures[:-1]).all()
     return worth if is_all else worth[futures]
-
-
-def _back(moves: Array, worth: Array) -> Array:
-    """The worth of each slot before these moves, which are (to, from, row)."""
-    if moves.shape[-1] == 1 and worth.shape[-1] > 1:
-        return moves[..., 0].T @ worth  # several times faster
-    return np.einsum("jir,fmzjr->fmzir", moves, worth)

@@ -1,6 +1,6 @@
 """The numpy back end: the value of any node, in every draw of a run at once."""
 
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Protocol, TypeVar
 from weakref import WeakKeyDictionary
@@ -9,12 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dxecon.graph.expressions.nodes import Expression
+from dxecon.graph.expressions.shelves import Shelf, Shelves
 from dxecon.graph.streams import Array
 
 T = TypeVar("T")
 
 # Probabilities that should sum to one miss it by about this much in floating point.
 ROUNDING = 1e-12
+FEW_DRAWS = 200
 
 
 @dataclass(frozen=True, repr=False)
@@ -28,6 +30,7 @@ class Rows:
     samples: dict[str, Any] = field(default_factory=dict, compare=False)
     # Nodes that are slow to compute, held so that their values outlive their users; and their size.
     kept: dict[Expression, int] = field(default_factory=dict, compare=False)
+    shelves: Shelves = field(default_factory=Shelves, compare=False)
     notes: dict[str, str] = field(default_factory=dict, compare=False)  # by value
     # What stops the base case or a scenario, but not an analysis that passes through such values.
     faults: dict[str, str] = field(default_factory=dict, compare=False)
@@ -53,6 +56,10 @@ class Rows:
     def quietly(self) -> "Rows":
         """The same rows, in which nothing leaves a note or a fault."""
         return replace(self, notes={}, faults={})
+
+    def shelf(self, nodes: Sequence[Expression]) -> Shelf:
+        """For results that rest on these. With few rows they are as soon found again: it is new."""
+        return Shelf() if self.at_means or self.draws < FEW_DRAWS else self.shelves.of(nodes)
 
     def keep(self, node: Expression, size: int, most: int) -> None:
         """Hold a node whose value has `size` numbers, and drop the oldest that are over `most`."""

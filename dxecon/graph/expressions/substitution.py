@@ -1,8 +1,9 @@
 """Variables such as `age`, and putting one node in the place of another."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Hashable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
+from weakref import WeakValueDictionary
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -68,3 +69,16 @@ def binding(variables: Mapping[str, Expression]) -> Substitution:
         return variables.get(node.kind.name) if isinstance(node.kind, Variable) else None
 
     return Substitution(variables.keys(), value_of)
+
+
+_BOUND: WeakValueDictionary[tuple[Hashable, ...], Expression] = WeakValueDictionary()
+
+
+def bound(node: Expression, numbers: Mapping[str, float]) -> Expression:
+    """The node with its variables set to numbers. While that lives, it is not made again."""
+    if node.axes.isdisjoint(numbers):
+        return node
+    if (found := _BOUND.get(key := (node, *numbers.items()))) is None:
+        variables = {name: given(number) for name, number in numbers.items()}
+        found = _BOUND[key] = binding(variables)(node)
+    return found
