@@ -550,8 +550,9 @@ class Run(PSA):
             otherwise, those ``overdiagnosed``, ``deaths.<state>``, ``deaths_averted.<state>`` and
             ``life_years_gained``, each with its 95% limits. In ``details``, ``stages`` splits the
             cases by true state; ``by_age`` holds the cases and deaths of the foremost strategies
-            in each year of age, with ``rounds`` and without; and ``deaths`` says whether the
-            change in each dead state is a ``benefit``, a ``harm`` or of a ``competing`` cause.
+            in each year of age, with ``rounds`` and without; ``efficient`` holds each test's
+            efficiency frontier; and ``deaths`` says whether the change in each dead state is a
+            ``benefit``, a ``harm`` or of a ``competing`` cause.
 
         Examples
         --------

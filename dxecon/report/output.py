@@ -42,7 +42,8 @@ _BY_SECTION = {
     "markov": ("", "states_*"),
     "cohorts": ("cohorts cohort_trace", "cohort_trace"),
     "programmes": (
-        "programmes programme_stages programmes_by_age rounds false_positives cohorts cohort_trace",
+        "programmes programme_stages programmes_by_age programmes_efficient rounds "
+        "false_positives cohorts cohort_trace",
         "screening_frontier screening_balance screening_false_positives screening_stages "
         "screening_by_age cohort_trace round round_[0-9]",
     ),

@@ -12,8 +12,8 @@ from dxecon import Model, evaluate, plot, write_report
 from dxecon.export.redaction import MASK
 from dxecon.export.word import assembly, docx, package
 from dxecon.export.word.marking import is_marked
+from dxecon.psa.results.programmes import efficient
 from dxecon.report import document
-from dxecon.report.figures.runs.screening import efficient
 from dxecon.report.output import run_folder
 from dxecon.report.plotting import render_drawing
 
@@ -150,6 +150,12 @@ def test_each_figure_draws_and_benefits_are_against_no_rounds(run):
 def test_the_frontier_leaves_out_what_one_strategy_or_a_mix_of_two_beats():
     tests, years = np.array([[4, 9], [0, 0], [1, 1], [2, 8], [2, 5], [5, 9], [3, 7]], float).T
     assert efficient(tests, years) == [1, 3, 0]
+
+
+def test_the_efficiency_ratio_is_the_extra_tests_for_a_life_year(folder):
+    """The 100 who are cured would have lived 0.75 of the first year and 0.375 of the second."""
+    table = pd.read_csv(folder / "tables/programmes_efficient.csv", index_col="strategy")
+    assert table.loc["Yearly", "tests_per_life_year"] == pytest.approx(1900 / 87.5)
 
 
 def test_a_confidential_price_leaves_the_counts_of_people(run):

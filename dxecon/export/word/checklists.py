@@ -11,6 +11,7 @@ from dxecon.export.word import methods
 from dxecon.export.word.draft import Draft
 from dxecon.psa.run import PSA, Run
 from dxecon.report.sections.base_case.screening import programmes_used
+from dxecon.report.sections.phrases import is_certain
 
 FILLED, PARTLY, OPEN = "Filled", "In part", "Open"
 TOPICS = (
@@ -104,6 +105,8 @@ def _of_model(run: Run) -> dict[int, Item]:
         ),
         22: (FILLED, "Each input as written, with its mean and interval.", ["parameters"]),
     }
+    if is_certain(run):
+        items[20] = (OPEN, "No input has a distribution. Owed: a probabilistic analysis.", ())
     if run.model.spec.title:
         items[1] = (PARTLY, "The model's title. Check that it names the kind of study.", ())
     for item, text in {5: about.population, 6: about.setting, 8: about.perspective}.items():

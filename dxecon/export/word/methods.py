@@ -12,7 +12,7 @@ from dxecon.export.redaction import MASK
 from dxecon.export.word.draft import Draft
 from dxecon.psa.run import PSA, Run
 from dxecon.report.sections.base_case.screening import pairs_in_rounds, programmes_used
-from dxecon.report.sections.phrases import and_traits, traits_in_words
+from dxecon.report.sections.phrases import and_traits, is_certain, traits_in_words
 
 DEPENDENCE = {
     "correlation": "a correlation of their results",
@@ -163,7 +163,9 @@ def discounting(run: Run) -> str:
 
 def analysis(draft: Draft, psa: PSA, present: Collection[str]) -> None:
     draws = plural(psa.simulation.size, "draw")
-    if isinstance(psa, Run):
+    if is_certain(psa):
+        draft.text("No input is uncertain, so the model was evaluated once.")
+    elif isinstance(psa, Run):
         own = psa.model.structure
         draft.text(
             f"The base case is probabilistic: results are means over {draws} of the inputs, from "

@@ -142,8 +142,39 @@ def programmes(run: Evaluation) -> Result:
         shown=("strategy", *counts),
         stages=_table(rows, keys, stages),
         by_age=_by_age(run),
+        efficient=_efficiency_frontiers(structure, table),
         deaths=_kinds_of_death(structure, table),
     )
+
+
+def efficient(burdens: Array, gains: Array) -> list[int]:
+    """The points that no other, and no mix of two, beats on both; from the least burden up."""
+    kept: list[int] = []
+    for at in np.lexsort((-gains, burdens)):
+        if kept and gains[at] <= gains[kept[-1]]:
+            continue
+        while len(kept) > 1:
+            x, y = (values[[kept[-1], at]] - values[kept[-2]] for values in (burdens, gains))
+            if y[0] * x[1] >= y[1] * x[0]:
+                break
+            kept.pop()
+        kept.append(int(at))
+    return kept
+
+
+def _efficiency_frontiers(structure: Structure, table: pd.DataFrame) -> pd.DataFrame:
+    """For each test, the strategies that gain the most life years for its uses."""
+    rows, gains = [], table["life_years_gained"].to_numpy()
+    for test in _tests(structure):
+        uses = table[f"tests.{test}"].to_numpy()
+        best = efficient(uses, gains)
+        ratios = [np.nan, *np.diff(uses[best]) / np.diff(gains[best])]
+        rows += [
+            (test, table["strategy"][at], uses[at], gains[at], ratio)
+            for at, ratio in zip(best, ratios, strict=False)
+        ]
+    columns = ["test", "strategy", "tests", "life_years_gained", "tests_per_life_year"]
+    return pd.DataFrame(rows, columns=columns)
 
 
 def _kinds_of_death(structure: Structure, table: pd.DataFrame) -> pd.DataFrame:

@@ -5,7 +5,7 @@ import pandas as pd
 from dxecon.decision.structure import Structure
 from dxecon.display import percent
 from dxecon.errors import listed
-from dxecon.psa.run import PSA
+from dxecon.psa.run import PSA, Run
 from dxecon.report.document import Document
 from dxecon.synthesis.fit import Fit
 
@@ -69,6 +69,11 @@ def leading_table(
         table, data = (own[own["strategy"].isin(names)] for own in (table, data))
         caption += only(len(names), len(psa.strategies), "strategies", "leading")
     document.table(caption, table, data=data)
+
+
+def is_certain(psa: PSA) -> bool:
+    """Whether one draw was made in place of many, because no input is uncertain."""
+    return isinstance(psa, Run) and psa.simulation.size < psa.model.structure.settings.draws
 
 
 def traits_in_words(structure: Structure) -> str:

@@ -47,35 +47,20 @@ def _rows(panels: int) -> int:
     return -(-panels // ACROSS)
 
 
-def efficient(burdens: Array, gains: Array) -> list[int]:
-    """The points that no other, and no mix of two, beats on both; from the least burden up."""
-    kept: list[int] = []
-    for at in np.lexsort((-gains, burdens)):
-        if kept and gains[at] <= gains[kept[-1]]:
-            continue
-        while len(kept) > 1:
-            x, y = (values[[kept[-1], at]] - values[kept[-2]] for values in (burdens, gains))
-            if y[0] * x[1] >= y[1] * x[0]:
-                break
-            kept.pop()
-        kept.append(int(at))
-    return kept
-
-
 def frontier(result: Result, ax: Axes, *, strategy: Chosen = None) -> None:
     context, table = style.context_of(result), result.table.set_index("strategy")
     if not (tests := _named(table, "tests")):
         raise InputError("No programme of this model has a test in its rounds.")
     names = [strategy] if isinstance(strategy, str) else strategy or context.featured
     names = [name for name in names if name in table.index]
-    crowd = style.crowd(len(table) - len(names))
+    crowd, efficient = style.crowd(len(table) - len(names)), result.details["efficient"]
     grid = style.panels(ax, _rows(len(tests)), min(ACROSS, len(tests)), sharey=True)
     for axes in grid.flat[len(tests) :]:
         axes.set_axis_off()
     for axes, (test, column) in zip(grid.flat, tests.items(), strict=False):
         x, y = table[column], table["life_years_gained"]
-        best = efficient(x.to_numpy(), y.to_numpy())
-        axes.plot(x.iloc[best], y.iloc[best], color=INK, lw=1)
+        best = efficient[efficient["test"] == test]
+        axes.plot(best["tests"], best["life_years_gained"], color=INK, lw=1)
         axes.plot(x.drop(names), y.drop(names), zorder=1, **crowd)
         for name in names:
             axes.plot(x[name], y[name], **style.point(context, name), ms=7)

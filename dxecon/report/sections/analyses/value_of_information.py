@@ -9,7 +9,7 @@ from dxecon.errors import listed
 from dxecon.psa.run import PSA, Run
 from dxecon.report.document import Document, Method
 from dxecon.report.figures.style import MOST_BARS
-from dxecon.report.sections.phrases import only
+from dxecon.report.sections.phrases import is_certain, only
 
 TITLE = "What is worth finding out?"
 
@@ -46,7 +46,7 @@ def information(document: Document, psa: PSA) -> None:
 def _why_nothing_is_valued(psa: PSA) -> str:
     if len(psa.strategies) < 2:
         return "There is only one strategy, so no study could change the choice: its EVSI is zero."
-    if psa.simulation.size == 1:
+    if psa.simulation.size == 1 and not is_certain(psa):
         return "One draw says nothing about uncertainty, so no study is valued."
     return "Nothing in these results is uncertain, so the EVSI of any study is zero."
 

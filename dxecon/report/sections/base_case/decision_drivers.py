@@ -18,6 +18,7 @@ from dxecon.report.sections.analyses.operating_points import best_cutoffs
 from dxecon.report.sections.analyses.search import better_pathway
 from dxecon.report.sections.analyses.sensitivity import best_strategies, changed_answers
 from dxecon.report.sections.base_case.screening import pairs_in_rounds, programmes_used
+from dxecon.report.sections.phrases import is_certain
 
 MOST_INPUTS = 3
 MOST_PAIRS = 2
@@ -43,7 +44,7 @@ def decision_drivers(psa: PSA) -> list[str]:
         *(_uncertainty(psa) if psa.simulation.is_uncertain else []),
         *single,
         *(swept if is_linear(psa.evaluation) else _among_contenders(psa, swept)),
-        *_among_contenders(psa, _dependence(psa)),
+        *_dependence(psa),
         *([variants] if variants else []),
         *better,
         *best_cutoffs(psa),
@@ -57,7 +58,7 @@ def _among_contenders(run: Run, findings: list[str]) -> list[str]:
 
 
 def _uncertainty(psa: PSA) -> list[str]:
-    if isinstance(psa, Run) and psa.simulation.size < psa.model.structure.settings.draws:
+    if is_certain(psa):
         return ["Nothing in the model is uncertain, so one draw was made in place of many alike."]
     if psa.simulation.size == 1:
         return ["One draw says nothing about uncertainty, nor does it give the means."]
@@ -197,6 +198,7 @@ def _dependence(run: Run) -> list[str]:
             "No dependence between two tests changes the choice, one pair at a time, over these "
             f"ranges: {listed(_widest(details['ranges']))}."
         ]
+    found = _among_contenders(run, found)
     if unswept := int((details["pairs"]["swept"] != "yes").sum()):
         found.append(f"The dependence of {plural(unswept, 'pair')} of tests could not be swept.")
     if set(pairs_in_rounds(run.model.structure)).difference(run.model.structure.pairs):

@@ -17,7 +17,7 @@ from dxecon.report.sections.base_case.model import changes
 from dxecon.report.sections.base_case.reference_case import from_preset, reference_case
 from dxecon.report.sections.base_case.screening import pairs_in_rounds, programmes_used
 from dxecon.report.sections.evidence import fits_of
-from dxecon.report.sections.phrases import and_traits
+from dxecon.report.sections.phrases import and_traits, is_certain
 from dxecon.store.runs.provenance import files_read, fingerprint, versions
 
 Choice = tuple[str, str, bool]  # what, its value, and whether that is the default
@@ -97,7 +97,7 @@ def _of_model(run: Run) -> list[Choice]:
     structure = run.model.structure
     settings, people, given = structure.settings, structure.people, structure.settings.given
     labels, draws = structure.labels, f"{settings.draws:,}"
-    if run.simulation.size < settings.draws:
+    if is_certain(run):
         draws += ", of which one was made, as nothing is uncertain"
     choices: list[Choice] = [
         ("Draws", draws, not given("draws")),

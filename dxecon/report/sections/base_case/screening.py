@@ -152,6 +152,7 @@ def screening(document: Document, run: Run) -> None:
             style="alert",
         )
     document.csv("programmes", lifetime.table)
+    document.csv("programmes_efficient", lifetime.details["efficient"])
     document.csv("programme_stages", lifetime.details["stages"])
     document.csv("programmes_by_age", lifetime.details["by_age"])
     _lifetime_tables(document, run, lifetime)
@@ -244,6 +245,11 @@ def _figures(document: Document, run: Run, lifetime: Result, rounds: Result) -> 
             "two, beats on both. It takes no account of costs or quality of life.",
             lifetime,
             "frontier",
+        )
+        document.table(
+            "The strategies on each efficiency frontier, per 1,000 people at the start. The last "
+            "column is the extra tests for each extra life year, against the row above.",
+            lifetime.details["efficient"],
         )
     if not rounds.table["strategy"].isin(featured).any():
         return
