@@ -102,6 +102,12 @@ def test_r_follows_a_change_of_input_or_of_schedule(build, tmp_path):
     outside.script_agrees(evaluate(model), tmp_path, changes)
 
 
+@pytest.mark.slow
+def test_r_takes_many_draws_in_blocks(tmp_path):
+    model, changes = models.recall()
+    outside.script_agrees(evaluate(model, draws=501), tmp_path, changes)
+
+
 def joined():
     return models.programme(dependence=models.JOINED).replace({PERSISTENCE: 0})
 

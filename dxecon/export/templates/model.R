@@ -52,7 +52,7 @@ must_stay <- function(name, pasted, exported) {
 invisible(compiler::enableJIT(0))  # compiling a long model takes far longer than running it
 # In a hashed environment, as R would otherwise search a long model's names one by one.
 hashed <- function(inputs) list2env(inputs, parent = parent.frame(), hash = TRUE)
-model <- function(inputs, n, at_means) with(hashed(inputs), {
+model <- function(inputs, drawn, n, at_means) with(hashed(inputs), {
   by_state <- function(...) unlist(lapply(list(...), rep_len, n))
   each_state <- function(value) rep_len(value, n * {{ run.model.structure.people.states | length }})
   over_states <- function(value) rowSums(matrix(value, n))
@@ -105,17 +105,29 @@ stored <- read.csv(draws_file, check.names = FALSE)  # its first row holds the m
 stored_as <- function(name) {
   unname(as.matrix(stored[names(stored) == name | startsWith(names(stored), paste0(name, "."))]))
 }
-in_each_draw <- function(name, value) {
+in_each_draw <- function(name, value, rows) {
   draws <- stored_as(name)
   if (ncol(draws) == 0) return(value)
   changed <- value != draws[1, ]
   draws[, changed] <- rep(value[changed], each = nrow(draws))
-  draws[-1, , drop = name %in% names(stored)]
+  draws[rows + 1, , drop = name %in% names(stored)]
 }
-drawn <- Map(in_each_draw, names(inputs), inputs)
+drawn_in <- function(rows) Map(in_each_draw, names(inputs), inputs, list(rows))
+in_draws <- function(rows) {
+  drawn <- drawn_in(rows)
+  n <- if (identical(drawn, inputs)) 1 else length(rows)  # with nothing uncertain, all are alike
+  found <- model(drawn, drawn, n, at_means = FALSE)
+  lapply(found, function(values) values[rep_len(seq_len(n), length(rows)), , drop = FALSE])
+}
 
-deterministic <- model(inputs, n = 1, at_means = TRUE)
-psa <- model(drawn, n = nrow(stored) - 1, at_means = FALSE)
+draws <- seq_len(nrow(stored) - 1)
+deterministic <- model(inputs, drawn_in(draws), n = 1, at_means = TRUE)
+{% if "follow_programme(" in body %}
+blocks <- lapply(split(draws, (draws - 1) %/% 500), in_draws)  # so that a programme fits in memory
+psa <- Reduce(function(first, next_block) Map(rbind, first, next_block), blocks)
+{% else %}
+psa <- in_draws(draws)
+{% endif %}
 
 
 # Results ----
