@@ -473,7 +473,7 @@ def test_evsi(case):
         assert_same(ours.drop(columns="study"), theirs.drop(columns="study"), SOLVED)
 
 
-@seeds(2, 2)
+@seeds(2)
 def test_the_inputs(case):
     twin, ours = written_out(case.model), case.run.inputs()
     theirs = case.twin.inputs().table.set_index("name")

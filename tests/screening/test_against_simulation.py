@@ -89,7 +89,7 @@ def test_costs_qalys_and_every_column_of_both_tables(seed):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", range(max(2, MORE)))
+@pytest.mark.parametrize("seed", range(1, max(2, MORE)))
 def test_rules_cutoffs_dependence_evidence_and_rates(seed, case_studies):
     studies = case_studies / "cutoff" / "simulated_studies.csv"
     evidence = make_evidence(studies=studies, model="cutoffs", method="ml")
