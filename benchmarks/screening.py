@@ -3,8 +3,9 @@
 The model is the `screening` case study, with the 8,161 strategies of Lin et al., at the means.
 dxecon is charged for reading the model too. The peer simulates 100,000 people in numpy. It draws
 their lives once, tries each schedule on the same people, and counts only screens and cases found.
-Its time is scaled up from 40 schedules, whose counts must agree with dxecon's. For the PSA, the
-test's accuracy and the time for which the disease hides are uncertain.
+Its time is scaled up from 40 schedules by the number of rounds, and its counts must agree with
+dxecon's. Each side has the best of three goes. For the PSA, the test's accuracy and the time
+for which the disease hides are uncertain.
 """
 
 import shutil
@@ -17,8 +18,9 @@ import pandas as pd
 from benchmarks.measuring import CASES, python, sized, timed
 from benchmarks.section import Section
 from dxecon import evaluate, load_model
+from dxecon.decision.screening.futures import futures_of
 
-PEOPLE, TRIED = 100_000, 40
+PEOPLE, TRIED, GOES = 100_000, 40, 3
 SCHEDULES = [
     (first, last, interval)
     for first in range(25, 101)
@@ -37,6 +39,10 @@ def spread(count: int) -> list[tuple[int, int, int]]:
     return [SCHEDULES[at] for at in np.linspace(0, len(SCHEDULES) - 1, count, dtype=int)]
 
 
+def rounds_of(schedules: list[tuple[int, int, int]]) -> np.ndarray:
+    return np.array([(last - first) // interval + 1 for first, last, interval in schedules])
+
+
 def model_file(folder: Path, schedules: list[tuple[int, int, int]]) -> Path:
     table = pd.DataFrame(schedules, columns=["first", "last", "interval"])
     table.to_csv(folder / "schedules.csv", index=False)
@@ -44,7 +50,11 @@ def model_file(folder: Path, schedules: list[tuple[int, int, int]]) -> Path:
 
 
 def seconds_for(path: Path) -> float:
-    return timed(lambda: evaluate(load_model(path), draws=1).incremental())[0]
+    def job() -> None:
+        futures_of.cache_clear()  # or a later go would gain from the first
+        evaluate(load_model(path), draws=1).incremental()
+
+    return timed(job, GOES)[0]
 
 
 def simulate(schedules: list[tuple[int, int, int]]) -> np.ndarray:
@@ -71,16 +81,18 @@ def simulate(schedules: list[tuple[int, int, int]]) -> np.ndarray:
 def measure(section: Section) -> None:
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(shutil.copytree(CASES / "screening", Path(temporary, "model")))
-        theirs, simulated = timed(lambda: simulate(spread(TRIED)))
+        theirs, simulated = timed(lambda: simulate(spread(TRIED)), GOES)
+        lives = timed(lambda: simulate([]), GOES)[0]
         table = evaluate(load_model(model_file(folder, spread(TRIED))), draws=1).programmes().table
         exact = table[["tests.Screen", "found"]].to_numpy()[1:] * PEOPLE / 1000
         # A person's screens go together, so their error is at most that of one round, times theirs.
-        rounds = np.array([[(b - a) // n + 1, 1] for a, b, n in spread(TRIED)])
+        rounds = np.column_stack([rounds_of(spread(TRIED)), np.ones(TRIED)])
         assert (np.abs(simulated - exact) <= 4 * np.sqrt(rounds * exact + 1)).all()
         seven, many = (seconds_for(model_file(folder, spread(n))) for n in (7, 2_000))
         ours = seconds_for(model_file(folder, SCHEDULES))
         used = python("-c", PSA, model_file(folder, spread(sized(1_000))))
-    section.ratios("numpy", {"Every schedule": (ours, theirs * len(SCHEDULES) / TRIED, 100)})
+    theirs = lives + (theirs - lives) * rounds_of(SCHEDULES).sum() / rounds_of(spread(TRIED)).sum()
+    section.ratios("numpy", {"Every schedule": (ours, theirs, 100)})
     section.text(f"A PSA of {sized(1_000):,} schedules by 1,000 draws takes {used.seconds:.0f} s.")
     section.at_most("Seconds for every schedule", ours, 60)
     section.at_most("2,000 schedules, as a multiple of seven", many / seven, 30)

@@ -1,6 +1,8 @@
 """From a model's spec to its checked structure."""
 
-from collections.abc import Mapping, Sequence
+import gc
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 
 from dxecon.decision.analyses import check_study, declare_subgroups, read_sweep
@@ -41,7 +43,8 @@ from dxecon.spec.sections.values import NewValue
 def build(spec: ModelSpec, root: Place, replaced: Sequence[Replacement] = ()) -> Structure:
     """Declare every value of a model, and check that its names and formulas fit together."""
     try:
-        structure = _read(spec, root, replaced)
+        with _collector_paused():
+            structure = _read(spec, root, replaced)
     except RecursionError:
         raise root.error(TOO_DEEP) from None
     check_whole(structure)
@@ -50,6 +53,18 @@ def build(spec: ModelSpec, root: Place, replaced: Sequence[Replacement] = ()) ->
     for note in (*structure.notes, *structure.ambiguities, *slips(structure)):
         warn(note)
     return structure
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """A large family makes so many objects that looking for garbage would double its time."""
+    was_running = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_running:
+            gc.enable()
 
 
 def _read(spec: ModelSpec, root: Place, replaced: Sequence[Replacement]) -> Structure:

@@ -30,11 +30,11 @@ def schedule_families(structure: Structure, strategies: Iterable[str]) -> list[l
     alike: dict[str, list[str]] = {}
     for name in strategies:
         alike.setdefault(structure.exemplar[name], []).append(name)
-    found = []
+    found: list[list[str]] = []
     for first, members in alike.items():
         withs = _withs(structure, members) if members[1:] else [{}]
         others = [name for name in withs[0] if not _only_sets_rounds(structure, first, name)]
-        groups: dict[tuple[str, ...], list[str]] = {}
+        groups: dict[str, list[str]] = {}
         for member, key in zip(members, _keys(withs, others), strict=True):
             groups.setdefault(key, []).append(member)
         found += groups.values()
@@ -86,9 +86,10 @@ def _withs(structure: Structure, family: Sequence[str]) -> list[With]:
     ]
 
 
-def _keys(withs: Sequence[With], names: Sequence[str]) -> list[tuple[str, ...]]:
+def _keys(withs: Sequence[With], names: Sequence[str]) -> list[str]:
     """For each `with`, what it wrote for these names."""
-    return list(zip(*(texts(withs, name) for name in names), strict=True)) or [()] * len(withs)
+    written = zip(*(texts(withs, name) for name in names), strict=True)
+    return list(map(";".join, written)) if names else [""] * len(withs)
 
 
 def _touched(structure: Structure, name: str) -> set[str]:

@@ -14,6 +14,7 @@ import numpy as np
 from dxecon.decision.markov.chain import CLOCKS
 from dxecon.decision.markov.cohorts import Trace
 from dxecon.decision.markov.linear_steps import Amounts, Column
+from dxecon.decision.screening.futures import Schedules
 from dxecon.decision.screening.history import History, Slots, Valued
 from dxecon.decision.screening.rounds import MEASURES, Round, Routes, Track
 from dxecon.decision.screening.schedule import OFF_THE_GRID, Calendar, Rounds, one_number
@@ -61,6 +62,11 @@ class Following:
         return {
             n: track.timing.cycles(self.values, self.calendar) for n, track in self.tracks.items()
         }
+
+    @property
+    def schedules(self) -> Schedules:
+        """Its own, as the only one of some."""
+        return tuple((rounds,) for rounds in self.schedule.values())
 
     @cached_property
     def shelf(self) -> Shelf:

@@ -65,7 +65,7 @@ def futures_of(schedules: Schedules, leads: tuple[tuple[int, ...], ...], cycles:
     due = timetable.due(leads)
     known = np.zeros(due.shape, np.int32)  # each schedule's future, among those of that round
     first_read: dict[tuple[int, int], int] = {}
-    steps = []
+    steps: list[Step] = []
 
     def waits_for(track: int, who: Integers, then: Integers, step: int) -> tuple[Waits, Integers]:
         count = due.shape[-1]

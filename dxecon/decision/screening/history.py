@@ -59,9 +59,9 @@ class Valued:
         if (begin, end) in self._spans:
             return self._spans[begin, end]
         # From the longest span that is known and ends then, since schedules' spans overlap.
-        known = range(begin + self.stride, end, self.stride)
-        start = next((cycle for cycle in known if (cycle, end) in self._spans), None)
-        whole = self._spans[start, end] if start else self._onward[start := [begin, *known][-1]]
+        starts = range(begin, end, self.stride)
+        start = next((cycle for cycle in starts if (cycle, end) in self._spans), starts[-1])
+        whole = self._spans.get((start, end), self._onward[start])
         for cycle in range(start - self.stride, begin - 1, -self.stride):
             whole = np.einsum("ijr,jkr->ikr", whole, self._onward[cycle])
         if len(self._spans) * whole.size < BLOCK:

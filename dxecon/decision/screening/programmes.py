@@ -151,7 +151,7 @@ class Totals(Method):
 
     def compute(self, rows: Rows, *args: Expression) -> Array:
         following = self.following(rows, *args)
-        return totals(following, tuple((rounds,) for rounds in following.schedule.values()))[0]
+        return totals(following, following.schedules)[0]
 
 
 @dataclass(frozen=True)

@@ -172,10 +172,8 @@ class _Round(Kind):
 
     def compute(self, rows: Rows, *args: Expression) -> Round:
         reaches, others = rows[args[0]], iter(args[1:])
-        states, is_invited = (
-            self.slots.invited.argmax(axis=1),
-            self.slots.invited.any(axis=1)[:, None],
-        )
+        invited = self.slots.invited
+        states, is_invited = invited.argmax(axis=1), invited.sum(axis=1, keepdims=True)
         charges = []
 
         def in_slots(by_state: Array) -> Array:

@@ -21,11 +21,12 @@ from dxecon.decision.screening.following import (
 from dxecon.decision.screening.futures import Futures, Schedules, Step, Waits, futures_of
 from dxecon.decision.screening.history import Valued, some_rows
 from dxecon.decision.screening.rounds import MEASURES, Round, Routes
-from dxecon.graph.streams import Array
+from dxecon.graph.streams import Array, Integers
 
 BLOCK = 150_000  # numbers handled at a time, so that they stay in the processor's cache
 LEAST_ROWS = 64  # of a block, since numpy is slow on short rows
 MOST_HELD = 20_000_000  # numbers: of rounds, and again of futures
+MOST_PLANNED = 5_000_000  # schedules, times tracks, times cycles
 FEW_POINTS = 2_000  # of z, times draws
 ALL = slice(None)
 
@@ -34,39 +35,49 @@ def totals(following: Following, schedules: Schedules) -> Array:
     """Discounted, for one who starts in each true state: (schedule, state, measure, row)."""
     if not schedules:
         return following.totals()[None]
-    shelf, each = following.shelf, list(zip(*schedules, strict=True))
-    if shelf.results and all(own in shelf.results for own in each):
-        return _joined([shelf.results[own][None] for own in each])
+    kept = following.shelf.results
+    if all(own in kept for own in zip(*schedules, strict=True)):
+        return _joined([kept[own][None] for own in zip(*schedules, strict=True)])
     # Going backwards takes longer to set up, and then has much less to do for each point and row.
     values = following.values
     points = values.draws_of(values.nodes) * len(values.rows[values.nodes[LATENT]].weights)
-    if points < FEW_POINTS and each == [tuple(following.schedule.values())]:
+    if points < FEW_POINTS and schedules == following.schedules:
         found = following.totals()[None]
     else:
         found = _backwards(following, schedules)
-    for own, result in zip(each, found, strict=True) if found.shape[-1] > 1 else ():
-        shelf.put(own, result.copy(), result.size)
+    if found.shape[-1] > 1:
+        for own, result in zip(zip(*schedules, strict=True), found, strict=True):
+            following.shelf.put(own, result.copy(), result.size)
     return found
 
 
+def _in_halves(following: Following, schedules: Schedules) -> Array:
+    middle = len(schedules[0]) // 2
+    halves = (
+        tuple(own[half] for own in schedules) for half in (slice(middle), slice(middle, None))
+    )
+    return _joined([_backwards(following, half) for half in halves])
+
+
 def _backwards(following: Following, schedules: Schedules) -> Array:
+    count = len(schedules[0])
+    if count > 1 and count * len(schedules) * following.calendar.cycles > MOST_PLANNED:
+        return _in_halves(following, schedules)
     history = following.history(TOTALS, [rounds for own in schedules for rounds in own])
     names = list(following.tracks)
     leads = tuple(tuple(map(names.index, track.leads)) for track in following.tracks.values())
     futures = futures_of(schedules, leads, following.calendar.cycles)
     _check_repeats(following, futures)
     if not futures.steps:
-        return np.broadcast_to(history.at_start, (len(futures.chosen), *history.at_start.shape))
+        return np.broadcast_to(history.at_start, (count, *history.at_start.shape))
     people = following.one_of_each()
     held, are_all = _rounds(following, futures)
     shapes = [people.shape, history.at_start.shape, *(own.shape for own in held.values())]
     rows, size = max(shape[-1] for shape in shapes), len(MEASURES) * people[0, ..., 0].size
     # Rounds that are too many to hold are each worked out when needed, so for all rows at once.
     width = min(rows, max(LEAST_ROWS, BLOCK // (size * futures.widest))) if are_all else rows
-    if (count := len(futures.chosen)) > 1 and futures.most_held * size * width > MOST_HELD:
-        halves = (slice(count // 2), slice(count // 2, None))
-        parts = [_backwards(following, tuple(own[half] for own in schedules)) for half in halves]
-        return _joined(parts)
+    if count > 1 and futures.most_held * size * width > MOST_HELD:
+        return _in_halves(following, schedules)
 
     def round_at(track: int, cycle: int) -> Round:
         return held.get((track, cycle)) or following.round_at(track, cycle)
@@ -197,7 +208,7 @@ class _Part(NamedTuple):
     routes: Routes
 
 
-def _chosen(worth: Array, futures: Array) -> Array:
+def _chosen(worth: Array, futures: Integers) -> Array:
     """With no copy, if they are all of them in order."""
     is_all = len(futures) == len(worth) and (futures[1:] > futures[:-1]).all()
     return worth if is_all else worth[futures]

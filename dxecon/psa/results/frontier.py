@@ -69,7 +69,7 @@ def incremental(
     """
     dearness, worth = count_below(cost), count_below(qalys)
     order = np.lexsort((-worth, dearness))
-    cost, qalys, dearness, worth = (each[order] for each in (cost, qalys, dearness, worth))
+    cost, qalys, dearness, worth = cost[order], qalys[order], dearness[order], worth[order]
     is_first = np.diff(np.stack([dearness, worth]), prepend=-1).any(axis=0)
     first = np.flatnonzero(is_first)[is_first.cumsum() - 1]  # of those that are identical to each
     is_unbeaten = np.diff(np.maximum.accumulate(worth), prepend=-1) > 0
