@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -58,7 +59,7 @@ class People:
     partition: Partition
     diseased: tuple[str, ...]
 
-    @property
+    @cached_property
     def states(self) -> tuple[str, ...]:
         """Every state, in the order written."""
         return tuple(self.partition.names)
