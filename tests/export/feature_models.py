@@ -20,7 +20,6 @@ SUMMARY = {
     "sd_specificity": 1.2,
     "correlation": -0.5,
 }
-BETTER_CARE = {"Better care": {"rule": "A", "with": {"hr": 0.5}}}
 
 
 def model(**sections):
@@ -181,11 +180,11 @@ def curves():
 
 def continuous_cohorts():
     """The same with a rate for the one probability, and no `counting`, over fewer cycles."""
-    built, changes = cohorts({"cycles": 6, "start_age": 68}, {"rate": "noisy(age)"}, others={})
+    built, changes = cohorts({"cycles": 6, "start_age": 68}, {"rate": "noisy(age)"}, small=True)
     return built, changes | {"course.cycles": 5, "course.start_age": 67.7}
 
 
-def cohorts(timing=None, dying="noisy(age)", others=BETTER_CARE):
+def cohorts(timing=None, dying="noisy(age)", *, small=False):
     """Rates, curves, a tunnel, tolls, tables that are uncertain, and every way of counting."""
     ages = np.arange(60, 72)
     table = pd.DataFrame({"age": ages, "q": np.r_[np.linspace(0.01, 0.3, 11), 1], "se": 0.003})
@@ -232,10 +231,12 @@ def cohorts(timing=None, dying="noisy(age)", others=BETTER_CARE):
     }
     chain = {"cycles": 26, "cycle_years": "1 / 2", "start_age": 60, "states": states}
     chain |= timing or {"counting": "trapezoid"}
+    first = "late" if small else "early"  # each cohort in continuous time has two wide sheets
     short = {
-        "a": {"utility": 0.7, "cost": "early.cost / 100", "to": {"dirichlet": {"a": 8, "b": 2}}},
+        "a": {"utility": 0.7, "cost": f"{first}.cost / 100", "to": {"dirichlet": {"a": 8, "b": 2}}},
         "b": {"alive": False},
     }
+    better = {"Better care": {"rule": "A", "with": {"hr": 0.5}}}
     built = model(
         parameters={"hr": "lognormal(median=0.8, lower=0.7, upper=0.914)"},
         lookups=lookups,
@@ -254,9 +255,9 @@ def cohorts(timing=None, dying="noisy(age)", others=BETTER_CARE):
             "one": {"markov": "first", "start": "a"},
             "other": {"markov": "last", "start": "a"},
         },
-        strategies={"None": "discharge", "Test": "A"} | others,
+        strategies={"None": "discharge", "Test": "A"} | ({} if small else better),
         outcomes={
-            "diseased": {"treat": {"cohort": "early", "cost": 50}, "discharge": {"cohort": "late"}},
+            "diseased": {"treat": {"cohort": first, "cost": 50}, "discharge": {"cohort": "late"}},
             "healthy": {
                 "treat": {"cohort": "one"},
                 "discharge": {"qalys": "other.life_years", "cost": "other.cost"},

@@ -155,6 +155,7 @@ def with_secret(kind, x):
     return models.programme(**sections[kind])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["price", "persistence", "onset", "schedule"])
 def test_a_redacted_programme_is_the_same_whatever_the_secret(kind, tmp_path):
     packs = [pack(with_secret(kind, x), tmp_path / str(x), redact=True) for x in (0.73, 0.42)]
