@@ -127,6 +127,7 @@ def test_neither_report_speaks_of_testing_once(run, folder):
         assert "Screening programmes" in text
         assert "Prevalence is 10% at the start" in text
         assert "sick to cured" in text
+        assert "every year, from 60 and not after 61" in text
         assert "75 fewer deaths" in text
         assert "171 people have a false positive" in text
         for untrue in (

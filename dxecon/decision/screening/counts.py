@@ -1,26 +1,29 @@
 """What a programme does to some people: in each round, and over their lives."""
 
 from collections import defaultdict
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 
 from dxecon.decision.markov.cohorts import OVERHEAD
-from dxecon.decision.markov.linear_steps import Amounts, Column, Moves, blocks
+from dxecon.decision.markov.linear_steps import Amounts, Column, LinearSteps, Moves, blocks
 from dxecon.decision.markov.trace import Item
 from dxecon.decision.pathways.sources import STEP, TEST
 from dxecon.decision.people import People
 from dxecon.decision.screening.following import TRACE, Following
 from dxecon.decision.screening.history import Valued, steps_of
 from dxecon.decision.screening.rounds import MEASURES
-from dxecon.graph.expressions.nodes import as_expression
+from dxecon.graph.expressions.nodes import Expression, as_expression
 from dxecon.graph.streams import Array
 
 SURFACED, UNDIAGNOSED, FOUND = "surfaced", "died undiagnosed", "found"
 AVERTED = "deaths_averted"
 Sums = dict[str, Array]  # each (row,)
+_Stepper = Callable[[int, Array, Array], None]
 
 
 def _sums() -> Sums:
@@ -60,7 +63,7 @@ class Counts:
     start: Array  # the share of everyone who enter it in each true state: (state, row)
 
     @cached_property
-    def _moves(self) -> list[Moves]:
+    def counted_moves(self) -> list[Moves]:
         """The Markov moves that are counted. A case is counted by the stage at which it shows."""
         chain, true = self.following.trace.cohort.chain, self.people.states
         pairs = [(s.name, move.to) for s in chain.states for move in s.moves if move.to != s.name]
@@ -94,7 +97,7 @@ class Counts:
         amounts = (
             Amounts(i.measure, how, i) for i in dict.fromkeys(items) for how in (False, True)
         )
-        return (*amounts, *self._moves)
+        return (*amounts, *self.counted_moves)
 
     @cached_property
     def _history(self) -> Valued:
@@ -247,23 +250,46 @@ class Counts:
                 add("overdiagnosed", gained[column])
         return totals
 
-    def by_cycle(self, *, with_rounds: bool) -> dict[str, Array]:
-        """Cases and deaths in each cycle, as means over rows."""
-        slots, rows = self.following.slots, self.following.values.rows
-        steps = steps_of(rows, self.following.values.nodes[TRACE])
-        found: dict[str, Array] = defaultdict(lambda: np.zeros(steps.cycles))
+    def stepper(self, steps: LinearSteps, found: Sums, *, with_rounds: bool) -> _Stepper:
+        """A function that takes its people through each cycle in turn, and counts into `found`."""
+        slots = self.following.slots
         now = np.eye(len(slots.states))[:, slots.first] @ self.start
-        waiting = dict(self._followed.moved) if with_rounds else {}
+        moved = self._followed.moved if with_rounds else {}
         arriving = np.equal.outer(np.arange(len(now)), steps.targets).astype(float)
         changes = np.array([np.eye(len(now))[to] - np.eye(len(now))[at] for at, to in slots.moves])
-        for block in blocks(steps, self._moves, backwards=False) if self._moves else ():
-            for cycle, chances, counted in zip(*block, strict=True):
-                if cycle in waiting:
-                    now = now + changes.T @ waiting.pop(cycle)
-                    for name, count in self._moved_by_rounds(cycle).items():
-                        found[name][cycle] += count.mean()
-                each = np.einsum("sr,scr->cr", now, counted).mean(axis=-1)
-                for column, count in zip(self._moves, each, strict=True):
-                    found[column.name][cycle] += count
-                now = arriving @ (chances * now[steps.sources])
-        return found
+
+        def step(cycle: int, chances: Array, counted: Array) -> None:
+            nonlocal now
+            if cycle in moved:
+                now = now + changes.T @ moved[cycle]
+                for name, count in self._moved_by_rounds(cycle).items():
+                    found[name][cycle] += count.mean()
+            each = np.einsum("sr,scr->cr", now, counted).mean(axis=-1)
+            for column, count in zip(self.counted_moves, each, strict=True):
+                found[column.name][cycle] += count
+            now = arriving @ (chances * now[steps.sources])
+
+        return step
+
+
+def by_cycle(every: Sequence[Counts]) -> list[dict[bool, Sums]]:
+    """For each, with its rounds and without: cases and deaths in each cycle, as means over rows.
+
+    Most of the work is the chances of each cycle, so all who share a history go through together.
+    """
+    found: list[dict[bool, Sums]] = [{} for _ in every]
+    alike: dict[Expression, list[int]] = {}
+    for at, counts in enumerate(every):
+        alike.setdefault(counts.following.values.nodes[TRACE], []).append(at)
+    for trace, places in alike.items():
+        first = every[places[0]]
+        steps, steppers = steps_of(first.following.values.rows, trace), []
+        for at, with_rounds in product(places, (True, False)):
+            sums = found[at][with_rounds] = defaultdict(partial(np.zeros, steps.cycles))
+            steppers.append(every[at].stepper(steps, sums, with_rounds=with_rounds))
+        for block in (
+            blocks(steps, first.counted_moves, backwards=False) if first.counted_moves else ()
+        ):
+            for of_cycle, step in product(zip(*block, strict=True), steppers):
+                step(*of_cycle)
+    return found

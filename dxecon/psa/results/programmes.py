@@ -10,8 +10,10 @@ import pandas as pd
 from dxecon.decision.markov.trace import Item
 from dxecon.decision.pathways.itemising import ProgrammeParts, programme_counts
 from dxecon.decision.pathways.ledger import ledger_of
-from dxecon.decision.screening.counts import AVERTED, FOUND, SURFACED, Counts
+from dxecon.decision.screening.counts import AVERTED, FOUND, SURFACED, Counts, by_cycle
+from dxecon.decision.screening.schedule import Calendar, Rounds
 from dxecon.decision.structure import Structure
+from dxecon.errors import listed
 from dxecon.graph.scope import Scope
 from dxecon.graph.streams import Array
 from dxecon.psa.evaluation import Evaluation
@@ -84,6 +86,27 @@ def counted(run: Evaluation) -> dict[str, Counted]:
         }
         found[strategy] = Counted(by_age, lifetime, amounts)
     return found
+
+
+def schedules(run: Evaluation, strategies: Iterable[str]) -> pd.DataFrame:
+    """In words, when the rounds of each track of these strategies can fall."""
+    rows: list[tuple[str, str, str, str]] = []
+    for strategy in strategies:
+        for counts in _counts(run.structure, strategy, run.scope):
+            schedule, calendar = counts.following.schedule, counts.following.calendar
+            tracks = {n: _in_words(own, calendar) for n, own in schedule.items()}
+            rows += [(strategy, counts.label, *own) for own in (tracks or {"": "none"}).items()]
+    columns = ["strategy", "programme", "track", "rounds"]
+    return pd.DataFrame(rows, columns=columns).drop_duplicates()
+
+
+def _in_words(rounds: Rounds, calendar: Calendar) -> str:
+    ages = [f"{calendar.age(cycle):g}" for cycle in rounds.allowed]
+    if len(ages) < 2 or not rounds.is_regular:
+        return f"at {listed(ages, most=100)}" if ages else "none"
+    years = round(rounds.every * calendar.years, 9)
+    wait = "year" if years == 1 else f"{years:.4g} years"
+    return f"every {wait}, from {ages[0]} and not after {ages[-1]}"
 
 
 def rounds(run: Evaluation) -> Result:
@@ -201,15 +224,14 @@ def _by_age(run: Evaluation) -> pd.DataFrame:
     """Cases and deaths in each year of age, with the rounds and for the same people without."""
     structure = run.structure
     found: dict[tuple[str, bool, float], Row] = defaultdict(dict)
-    for strategy in run.context.featured:
-        for counts in _counts(structure, strategy, run.scope):
-            ages = np.floor(counts.ages + 1e-9)
-            for with_rounds in (True, False):
-                for name, each in counts.by_cycle(with_rounds=with_rounds).items():
-                    column = name if name.startswith("deaths.") else name.partition(".")[0]
-                    for age in np.unique(ages):
-                        row = found[strategy, with_rounds, float(age)]
-                        _add(row, {column: each[ages == age].sum(keepdims=True)})
+    every = [(s, own) for s in run.context.featured for own in _counts(structure, s, run.scope)]
+    for (strategy, counts), both in zip(every, by_cycle([own for _, own in every]), strict=True):
+        ages, bands = np.unique(np.floor(counts.ages + 1e-9), return_inverse=True)
+        for with_rounds, sums in both.items():
+            for name, each in sums.items():
+                column = name if name.startswith("deaths.") else name.partition(".")[0]
+                for age, count in zip(ages.tolist(), np.bincount(bands, each), strict=True):
+                    _add(found[strategy, with_rounds, age], {column: count})
     keys: dict[str, list[object]] = {
         name: [key[at] for key in found] for at, name in enumerate(["strategy", "rounds", "age"])
     }

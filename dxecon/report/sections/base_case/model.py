@@ -11,6 +11,7 @@ from dxecon.decision.model import Model
 from dxecon.errors import InputError, listed
 from dxecon.psa.results.accuracy import CELLS, MEASURES
 from dxecon.psa.results.inputs import input_tables
+from dxecon.psa.results.programmes import schedules
 from dxecon.psa.results.result import Result
 from dxecon.psa.run import Run
 from dxecon.report.document import Confidential, Document
@@ -58,14 +59,8 @@ def pathways(document: Document, run: Run) -> None:
         )
     trees, structure = run.tree(featured), run.model.structure
     sizes = trees.table["strategy"].value_counts()
-    if all(sizes[name] == 1 and structure.programmes_of(name) for name in featured):
-        rows = [(name, structure.programmes_of(name)[0].label) for name in featured]
-        document.table(
-            f"The programme that everyone enters under each strategy.{only_leading(run)}",
-            pd.DataFrame(rows, columns=["strategy", "programme"]),
-        )
-        return
-    for page in _pages(trees):
+    has_trees = any(sizes[name] > 1 or not structure.programmes_of(name) for name in featured)
+    for page in _pages(trees) if has_trees else ():
         cut = any(
             (trees.table["strategy"] == name).sum() > len(pruned(trees, name)) for name in page
         )
@@ -84,6 +79,10 @@ def pathways(document: Document, run: Run) -> None:
             "tree",
             strategy=page,
         )
+    if structure.programmes:
+        names = run.simulation.context.leading or run.strategies
+        caption = "Each strategy's programme, and the ages of its rounds within the horizon."
+        leading_table(document, run, caption, schedules(run.evaluation, names))
 
 
 def inputs(document: Document, run: Run) -> None:
