@@ -216,6 +216,9 @@ def _routed(people: Array, routes: Routes) -> Iterator[tuple[str, Array]]:
 
 def carried(moves: Array, people: Array) -> Array:
     """People after these moves, which are (to, from, row)."""
-    if moves.shape[-1] == 1 and people.shape[-1] > 1:
-        return moves[..., 0] @ people  # several times faster
-    return np.einsum("ijr,...jr->...ir", moves, people)
+    if moves.shape[-1] > 1:
+        return np.einsum("ijr,...jr->...ir", moves, people)
+    # As products of matrices, which are several times faster.
+    if people.shape[-1] > 1:
+        return moves[..., 0] @ people
+    return (people[..., 0] @ moves[..., 0].T)[..., None]
