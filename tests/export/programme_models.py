@@ -101,6 +101,19 @@ def rates():
     return built, {"Stool.persistence": 0.45, "dur": 3.3, "discount.costs": 0.1}
 
 
+def fading(k):
+    """A cost that only those whom a round moves can bear, and that falls at the rate `k`."""
+    chain = states(lambda rate: {"rate": rate})
+    chain["cured"]["cost"], chain["advanced"]["cost"] = "1000 * exp(-k * time)", 0
+    return programme(
+        chain={"states": chain, "counting": None, "cycles": 2},
+        parameters={"k": k, "p_death": 0.02},
+        tests={"Stool": STOOL | {"cost": 0}, "Scope": SCOPE | {"cost": 0}},
+        tracks={"routine": {"pathway": "invite", "ages": [60]}},
+        actions={"treat": {"move": {"hidden": "cured"}}},
+    )
+
+
 def one_curve():
     """A point on a curve that moves with age, a repeat that shares its z, and listed ages."""
     tests = {

@@ -75,7 +75,10 @@ def test_libreoffice_follows_a_change_or_stops(tmp_path):
         (paths[build],) = export_run(evaluate(model), tmp_path / f"{build.__name__}.xlsx")
         jobs.append((paths[build], typed(changes) | {"draw": 3}))
         wanted.append(outside.in_draw(evaluate(model.replace(changes)), 3))
+    (paths[models.fading],) = export_run(evaluate(models.fading(0.1)), tmp_path / "fading.xlsx")
     stops = [
+        (models.fading, {"k": 0.2}, "Inputs have been changed"),
+        (models.fading, {"k": 10}, "STOP: these sheets cannot follow"),
         (models.rates, {EVERY: 1}, "STOP: a pasted value is out of date"),
         (models.rates, {"disease.start_age": 61}, "STOP: a pasted value is out of date"),
         (models.rates, {PERSISTENCE: 0.9}, "STOP: these sheets cannot follow"),
@@ -118,6 +121,7 @@ def joined():
     [
         (models.programme, {EVERY: 1.5}, "must fall on the start of a cycle"),
         (models.programme, {PERSISTENCE: 1}, "cannot be above 0.99"),
+        (lambda: models.fading(0.1), {"k": 10}, "need shorter steps"),
         (joined, {PERSISTENCE: 0.2}, "cannot persist"),
         (lambda: models.once()[0], {"screening.tracks.routine.to": 65}, "is out of date"),
         (lambda: models.months()[0], {"p": 0}, "order has turned round"),
@@ -126,6 +130,14 @@ def joined():
 def test_r_stops_at_what_dxecon_would_not_follow_so(build, changes, message, tmp_path):
     script, _ = export_run(evaluate(build()), tmp_path / "model.R")
     assert message in outside.refusal_in_r(script, typed(changes))
+
+
+def test_the_steps_are_short_enough_for_those_whom_a_round_moves():
+    run = evaluate(models.fading(10))
+    rate = 10 + 0.02 + 0.2 + np.log(1.035)  # of fading, dying, recovering and discounting
+    exact = 0.1 * 0.7 * 0.9 * 1000 * -np.expm1(-2 * rate) / rate
+    assert outside.at_means(run)[1, 0] == approx(exact, rel=0.0025)  # what dxecon allows
+    assert totals(translate(run, redact=False))[1, 0] == approx(exact, rel=0.0025)
 
 
 def test_past_the_limit_of_cells_a_workbook_pastes_and_r_does_not(monkeypatch):

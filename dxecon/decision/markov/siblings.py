@@ -45,6 +45,8 @@ class Siblings:
     withs: Sequence[With]  # all of the model's, once it has been read
     traits: Mapping[str, Partition]
     cohorts: list[Sibling] = field(default_factory=list)
+    # Those whom a programme moves, who may be in states that no cohort reaches so soon, or at all.
+    moved: list[Sibling] = field(default_factory=list)
     _fineness: int | None = 0  # until it is known
     _follows_boundaries: bool = False
     _gap: str | None = None
@@ -56,7 +58,8 @@ class Siblings:
             return 1
         if self._fineness == 0:
             self._fineness = 1  # for a cohort whose totals a sibling reads
-            starts = [each for group in self._groups(model, rows) for each in group.values()]
+            groups = self._groups([*self.cohorts, *self.moved], model, rows)
+            starts = [each for group in groups for each in group.values()]
             self._fineness = settled_fineness(starts)
             self._follows_boundaries = steps_of(start).has_fixed_boundaries
         if self._fineness is None:
@@ -75,18 +78,21 @@ class Siblings:
         chain, rows = start.chain, start.values.rows
         if self._gap is None:
             self._gap = ""  # for a cohort whose totals a sibling reads
-            self._gap = (chosen_gap if chain.counting else unchosen_gap)(self._groups(model, rows))
+            groups = self._groups(self.cohorts, model, rows)
+            self._gap = (chosen_gap if chain.counting else unchosen_gap)(groups)
         if self._gap:
             (rows.notes if chain.counting else rows.faults)[gap_key(chain)] = self._gap
 
-    def _groups(self, model: Graph, rows: Rows) -> Iterator[dict[str, Start]]:
+    def _groups(
+        self, cohorts: list[Sibling], model: Graph, rows: Rows
+    ) -> Iterator[dict[str, Start]]:
         """The cohorts at the model's means, and again under each other `with` that reaches any.
 
         They come once for each kind of person, if they differ by a trait.
         """
         means = Scope(model, rows.for_trials())
-        read = model.behind(name for cohort in self.cohorts for name in cohort.inputs)
-        own = [id(cohort.replacements) for cohort in self.cohorts]
+        read = model.behind(name for cohort in cohorts for name in cohort.inputs)
+        own = [id(cohort.replacements) for cohort in cohorts]
         others = [each for each in reaching(model, self.withs, read) if id(each) not in own]
         read |= model.behind(
             n
@@ -98,7 +104,7 @@ class Siblings:
         for levels, replacements in itertools.product(kinds, ({}, *others)):
             people = means.redefine(having(self.traits, levels))
             group = {}
-            for cohort in self.cohorts:
+            for cohort in cohorts:
                 with suppress(InputError):  # no strategy may meet the two together
                     title = cohort.name if cohort.label in group else cohort.label
                     group[title] = cohort.starting(people.under_with(replacements))

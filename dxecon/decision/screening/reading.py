@@ -11,7 +11,7 @@ from dxecon.decision.pathways.reading import PathwayReader
 from dxecon.decision.pathways.sources import Sources
 from dxecon.decision.pathways.tree import Chance, Leaf, Step, Tree, Unfolder, nodes
 from dxecon.decision.screening.programmes import Programme, ProgrammeTotal
-from dxecon.decision.screening.rounds import MEASURES, Action, Track
+from dxecon.decision.screening.rounds import MEASURES, Action, Track, moved_to
 from dxecon.decision.screening.schedule import LIFELONG, Timing
 from dxecon.decision.testing.joint_results import Joint
 from dxecon.decision.varying import each
@@ -86,6 +86,10 @@ class ProgrammeReader:
             for action, own in spec.actions.items()
         }
         natural = self._natural(chain, place)
+        if targets := moved_to(actions):
+            share = self.values.derive(f"{name}: share moved", fixed(1 / len(targets)), place)
+            start = Partition(dict.fromkeys(targets, share), place)
+            natural.siblings.moved.append(replace(natural, name=name, start=start))
         history = replace(natural, start=Partition({}, place))
         return Programme(name, spec.label or name, natural, history, actions, self.joint, place)
 

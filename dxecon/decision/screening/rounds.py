@@ -30,6 +30,11 @@ class Action(NamedTuple):
     track: str | None  # "" for the same, and None to leave the programme
 
 
+def moved_to(actions: Mapping[str, Action]) -> list[str]:
+    """The Markov states to which any of these moves people."""
+    return list(dict.fromkeys(state for each in actions.values() for state in each.moves.values()))
+
+
 @dataclass(frozen=True, eq=False)
 class Track:
     name: str

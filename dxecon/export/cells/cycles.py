@@ -20,7 +20,7 @@ from dxecon.export.cells.sheets import (
     discount_rate,
     with_clocks,
 )
-from dxecon.export.cells.step_check import check_steps
+from dxecon.export.cells.step_check import StepCheck
 from dxecon.export.cells.terms import CYCLES, Axis, Cell, Number, Term, add_up, equals, least, op
 from dxecon.export.cells.translation import Translator
 from dxecon.graph.expressions.methods import Arguments
@@ -46,6 +46,7 @@ class CohortSheets:
     # For each: its name, the least of its probabilities, and the mean of the sums of its states.
     checks: list[tuple[str, Term, Term]] = field(default_factory=list)
     known: dict[Hashable, Sheet] = field(default_factory=dict)
+    step_checks: dict[Sheet, StepCheck] = field(default_factory=dict)
 
     def totals(self, translate: Translator, node: Expression) -> dict[str, Cell]:
         return self._sheet(node, Source(translate, node)).totals
@@ -64,8 +65,8 @@ class CohortSheets:
         if key not in self.known:
             sheet = ContinuousSheet(source) if trace.layout.is_continuous else _Cycles(source)
             translate.shown += sheet.totals.values()
-            if isinstance(sheet, ContinuousSheet):
-                check_steps(sheet)
+            if isinstance(sheet, ContinuousSheet) and not sheet.steps.is_exact:
+                self.step_checks[sheet] = StepCheck(sheet)
             self.known[key] = sheet
             self.checks.append((sheet.axis.name, *sheet.checks()))
         return self.known[key]

@@ -9,8 +9,9 @@ import numpy as np
 
 from dxecon.decision.markov.cohorts import DISCOUNTED, Cohort, Trace
 from dxecon.decision.pathways.sources import WORDS
+from dxecon.errors import listed
 from dxecon.export.cells.book import Book
-from dxecon.export.cells.terms import Axis, Cell, Op, Term, counted, op
+from dxecon.export.cells.terms import Axis, Cell, Number, Op, Term, add_up, counted, op
 from dxecon.export.cells.translation import DISCOUNT_RATES, OnSheet, Translator
 from dxecon.graph.expressions.methods import Arguments
 from dxecon.graph.expressions.nodes import Expression, NoFormulaError
@@ -21,6 +22,7 @@ MOST_COLUMNS, MOST_CELLS = 15_000, 3_000_000  # of one cohort's sheet
 CLOCK, TRACE, REWARDS = "Time", "Share in each state at the row's end", "Rewards"
 DISCOUNTS, WORKING = "Discounting", "Working: a sliver of the step, doubled until it is the whole"
 A_PERSON = "For one person who starts the row in each state, discounted"
+MOVED = "People whom a round moves, for the check of the steps"
 _RATE = Range(0, 1, "Write a discount rate as a proportion.")
 
 
@@ -99,6 +101,30 @@ class Sheet(ABC):
                 for measure in DISCOUNTED
             },
         )
+
+    def totals_from(self, slots: list[str]) -> dict[str, Term]:
+        """The discounted totals of other people, who start equally in each of these."""
+        names, chances, rewards = self.linear_steps
+        starts, who = np.isin(names, slots) / len(slots), f"from {listed(slots)}"
+        sources, targets = np.array([*chances]).T
+        shares = [starts]
+        for row in np.array([np.broadcast_to(p.value, self.axis.size) for p in chances.values()]).T:
+            shares.append(np.bincount(targets, shares[-1][sources] * row, len(names)))
+        secret = any(chance.secret for chance in chances.values())
+        trace = [
+            self._running(f"{name}, {who}", MOVED, Number(start), history, secret)
+            for name, start, history in zip(names, starts, np.array(shares).T, strict=True)
+        ]
+        for at, (cell, _) in enumerate(trace):
+            self._fill(cell, add_up(trace[a][1] * p for (a, b), p in chances.items() if b == at))
+        found: dict[str, Term] = {}
+        for measure, own in rewards.items():
+            whole = add_up(before * reward for (_, before), reward in zip(trace, own, strict=True))
+            if whole.axis:
+                name = f"{WORDS[measure]} {who}"
+                total = op("total", self._column(f"{name}, in the row", whole, MOVED))
+                found[measure] = self.book.named(name, total, inherit=False, home=self.axis)
+        return found
 
     @abstractmethod
     def _slots(self) -> tuple[list[str], dict[tuple[int, int], Term]]:

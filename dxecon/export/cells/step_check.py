@@ -5,6 +5,7 @@ second one follows the cohort in half steps, and the export stops where dxecon w
 """
 
 import math
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -12,7 +13,8 @@ import numpy as np
 from dxecon.decision.markov.continuous import HALVINGS, TINY
 from dxecon.decision.markov.counting import SETTLED
 from dxecon.decision.markov.steps import Steps
-from dxecon.export.cells.book import EXPORT_AGAIN
+from dxecon.errors import listed
+from dxecon.export.cells.book import EXPORT_AGAIN, Book
 from dxecon.export.cells.continuous import ContinuousSheet
 from dxecon.export.cells.terms import Term, add_up, op
 
@@ -20,16 +22,27 @@ SPARE_HALVINGS = 4  # so that the half steps keep up with rates 32 times those e
 _REMEDY = f"Your values need shorter steps. {EXPORT_AGAIN}"
 
 
-def check_steps(sheet: ContinuousSheet) -> None:
-    if sheet.steps.is_exact:
-        return
-    finer = _HalfSteps(sheet)
-    gaps = (_gap(total, finer.totals[measure]) for measure, total in sheet.totals.items())
-    gap = 100 * op("max", *gaps) * op("is_checked")
+class StepCheck:
+    def __init__(self, sheet: ContinuousSheet) -> None:
+        self.sheet, self.finer = sheet, _HalfSteps(sheet)
+        self._checked: list[list[str]] = []
+        _limit(sheet.book, f"the cohort {sheet.name}", sheet.totals, self.finer.totals)
+
+    def also_from(self, states: list[str]) -> None:
+        """For those whom a programme moves to these, where the cohort may have nobody."""
+        if states and states not in self._checked:
+            self._checked.append(states)
+            whole, finer = (each.totals_from(states) for each in (self.sheet, self.finer))
+            if whole:
+                _limit(self.sheet.book, f"{self.sheet.name}, from {listed(states)}", whole, finer)
+
+
+def _limit(book: Book, whose: str, totals: Mapping[str, Term], finer: Mapping[str, Term]) -> None:
+    gaps = (_gap(total, finer[measure]) for measure, total in totals.items())
+    gap = 100 * op("max", 0, *gaps) * op("is_checked")
     # Where amounts of opposite signs cancel, dxecon's own steps may leave more than it allows.
     most = max(100 * SETTLED, math.ceil(100 * np.nan_to_num(gap.value)) / 100)
-    name = f"The % change from halving the steps of the cohort {sheet.name}"
-    sheet.book.limit(name, gap, most, _REMEDY)
+    book.limit(f"The % change from halving the steps of {whose}", gap, most, _REMEDY)
 
 
 def _gap(total: Term, finer: Term) -> Term:

@@ -20,7 +20,7 @@ _ORDER: dict[str, float] = {
     sheets.REWARDS: 3,
 }
 _ORDER |= {sheets.WORKING: 4, pattern_formulas.SINGLE: -2, pattern_formulas.WORKING: -1}
-_ORDER |= {sheets.A_PERSON: 3.1, history.WORTH: 3.2, history.ONWARD: 3.3}
+_ORDER |= {sheets.A_PERSON: 3.1, history.WORTH: 3.2, history.ONWARD: 3.3, sheets.MOVED: 3.4}
 
 
 def place_named(page: Page, cells: list[Cell], addresses: Addresses) -> None:

@@ -13,6 +13,7 @@ import numpy as np
 
 from dxecon.decision.screening.following import LATENT, TILT, TRACE, Following
 from dxecon.decision.screening.programmes import Totals
+from dxecon.decision.screening.rounds import moved_to
 from dxecon.export.cells.book import INPUTS
 from dxecon.export.cells.cycles import CohortSheets
 from dxecon.export.cells.programmes.calls import followed_in_r
@@ -101,9 +102,11 @@ class ProgrammeSheets:
         assert isinstance(node.kind, Totals)
         shares = node.kind.programme.natural.start.names
         starts = {state: translate(self.scope.expression(name)) for state, name in shares.items()}
-        return self.cohorts.history(
-            translate, _following(translate, node).values.nodes[TRACE], starts
-        )
+        trace = _following(translate, node).values.nodes[TRACE]
+        sheet = self.cohorts.history(translate, trace, starts)
+        if check := self.cohorts.step_checks.get(sheet):
+            check.also_from(moved_to(node.kind.programme.actions))
+        return sheet
 
     def _round(
         self, node: Expression, following: Following, track: str, points: Points
