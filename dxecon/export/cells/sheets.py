@@ -109,7 +109,7 @@ class Sheet(ABC):
         sources, targets = np.array([*chances]).T
         shares = [starts]
         for row in np.array([np.broadcast_to(p.value, self.axis.size) for p in chances.values()]).T:
-            shares.append(np.bincount(targets, shares[-1][sources] * row, len(names)))
+            shares.append(np.bincount(targets, shares[-1][sources] * row, len(names)).astype(float))
         secret = any(chance.secret for chance in chances.values())
         trace = [
             self._running(f"{name}, {who}", MOVED, Number(start), history, secret)
