@@ -55,6 +55,7 @@ from dxecon.spec.sections.values import (
 
 RESERVED = {*FAMILIES, SHARE, REST, "state", "cycle", "time", "age", "prevalence"}
 RESERVED |= {"cycle_in_state", "time_in_state"}
+_NUMBERS_IN_A_CELL = re.compile(r"\[?[\d\s.,;]*\]?")
 _COUNT = Range(0, np.inf, "A Dirichlet takes counts of people.")
 
 
@@ -93,6 +94,8 @@ def read_value(spec: ValueSpec, place: Place, *, stream: str) -> Value:
 
 def read_replacement(name: str, spec: NewValue, place: Place, *, stream: str) -> Value:
     """What replaces `name`: any value, or a list of numbers and formulas."""
+    if name.endswith(".ages") and isinstance(spec, str) and _NUMBERS_IN_A_CELL.fullmatch(spec):
+        spec = re.findall(r"[\d.]+", spec)
     if not isinstance(spec, list):
         return read_value(spec, place, stream=stream)
     members = [read_value(member, place / at, stream=stream) for at, member in enumerate(spec)]

@@ -1,5 +1,6 @@
 """A list of ages in a `with` or a replacement, against the same list written on the track."""
 
+import pandas as pd
 import pytest
 from pytest import approx
 from test_programmes import two_rounds
@@ -36,6 +37,12 @@ def test_a_family_may_give_the_list_or_its_members():
     expected = approx(results(two_rounds(PERSISTENT, {"pathway": "Stool", "ages": [61, 62]})))
     assert results(having({AGES: ["a", "a + 1"]}, **{"for": {"a": [61]}})) == expected
     assert results(having({AGES: "own"}, **{"for": {"own": [[61, 62]]}})) == expected
+
+
+@pytest.mark.parametrize("cell", ["61, 62", "61 62", "61; 62", "[61, 62]"])
+def test_a_cell_of_a_file_may_hold_the_list(cell):
+    expected = approx(results(two_rounds(PERSISTENT, {"pathway": "Stool", "ages": [61, 62]})))
+    assert results(having({AGES: "own"}, **{"for": pd.DataFrame({"own": [cell]})})) == expected
 
 
 @pytest.mark.parametrize(
