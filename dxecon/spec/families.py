@@ -54,6 +54,7 @@ def in_pieces(title: str, strategy: StrategySpec, place: Place) -> Iterator[Memb
     if not isinstance(strategy, Family):
         return iter([Member(title, Piece(own := plain_copy(strategy), str(own)), ())])
     count, columns = _columns(strategy, place / "for")
+    columns = _as_spelt(columns, title, strategy.template)
     frame, given = strategy.template, strategy.template.get(WITH)
     written = [{key: value} for key, value in given.items()] if isinstance(given, Mapping) else []
     if written:
@@ -65,6 +66,27 @@ def in_pieces(title: str, strategy: StrategySpec, place: Place) -> Iterator[Memb
         _pieces(frame, columns, count),
         entries if written else itertools.repeat(()),
     )
+
+
+def _as_spelt(columns: Columns, title: str, template: Mapping[str, object]) -> Columns:
+    """Where the name shows that a file's headings are in another case, all take the model's."""
+    braced, headings = re.findall(r"\{(\w+)\}", title), set(map(str.casefold, columns))
+    if not any(word not in columns and word.casefold() in headings for word in braced):
+        return columns
+    words = [*_words(template), *braced]
+    spelt = {word.casefold(): word for word in words}
+    return {
+        name if name in words else spelt.get(name.casefold(), name): column
+        for name, column in columns.items()
+    }
+
+
+def _words(raw: object) -> list[str]:
+    """Those that could be variables."""
+    if isinstance(raw, Mapping | list):
+        parts = raw.values() if isinstance(raw, Mapping) else raw
+        return [word for part in parts for word in _words(part)]
+    return [match[1] or match[2] for match in _WORD.finditer(raw)] if isinstance(raw, str) else []
 
 
 def _pieces(raw: object, columns: Columns, count: int) -> Iterator[Piece]:

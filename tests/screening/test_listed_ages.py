@@ -45,6 +45,13 @@ def test_a_cell_of_a_file_may_hold_the_list(cell):
     assert results(having({AGES: "own"}, **{"for": pd.DataFrame({"own": [cell]})})) == expected
 
 
+def test_the_headings_of_that_file_may_be_in_another_case():
+    rows = pd.DataFrame({"NAME": ["Screen"], "Own": ["61, 62"]})
+    family = {"for": rows, "with": {AGES: "own"}, "programme": "offer"}
+    expected = approx(results(two_rounds(PERSISTENT, {"pathway": "Stool", "ages": [61, 62]})))
+    assert results(two_rounds(PERSISTENT, strategies={"{name}": family})) == expected
+
+
 @pytest.mark.parametrize(
     ("replacements", "cause"),
     [
