@@ -79,7 +79,7 @@ def best_schedules(
         *notes.at_the_edge(winners, allowed),
         *dict.fromkeys(n for s in winners for n in extrapolations(s.design.having(s.ages), scope)),
     )
-    cost, qalys = mean(listed)
+    cost, qalys = found.listed_means
     every = tuple(structure.strategies)
     return Result(
         "The best of the schedules searched",
@@ -163,6 +163,14 @@ class _Found:
     solver: Solver
 
     @cached_property
+    def listed_means(self) -> Array:
+        return mean(self.listed)
+
+    @cached_property
+    def _means(self) -> Mapping[Schedule, Array]:
+        return {schedule: mean(own) for schedule, own in self._totals.items()}
+
+    @cached_property
     def _totals(self) -> Mapping[Schedule, Array]:
         schedules = dict.fromkeys(best.schedule for best in self.solver.best.values())
         logger.info("Evaluating the best %s", plural(len(schedules), "schedule"))
@@ -188,7 +196,7 @@ class _Found:
 
     def winner(self, wtp: float, rounds: int | None = None) -> Schedule:
         """Of two that tie, the one with fewer rounds."""
-        price, means = Prices(wtp), {s: mean(own) for s, own in self._totals.items()}
+        price, means = Prices(wtp), self._means
         rivals = [s for s in means if rounds in (None, len(s.ages))]
         top = max(rivals, key=lambda s: price.of(*means[s]))
         least = price.of(*means[top]) - price.rounding(*means[top]) / 2
@@ -196,7 +204,7 @@ class _Found:
 
     def row(self, wtp: float, rounds: int | None = None) -> dict[str, object]:
         price, schedule = Prices(wtp), self.winner(wtp, rounds)
-        own, rival = self._totals[schedule], int(price.of(*mean(self.listed)).argmax())
+        own, rival = self._totals[schedule], int(price.of(*self.listed_means).argmax())
         (cost, qalys), gains = mean(own), price.of(*(own - self.listed[:, rival]))
         rounding = price.rounding(cost, qalys)
         bounds = self.solver.bounds.items()
