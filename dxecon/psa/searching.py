@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from numbers import Integral
 
-from dxecon.decision.model import Model, with_settings
+from dxecon.decision.model import Model, check_size, with_settings
 from dxecon.decision.validity.faults import refuse_faults
 from dxecon.errors import InputError
 from dxecon.graph.expressions.rows import Rows
@@ -92,7 +92,8 @@ def search(
             Place(Origin("ages")),
         )
     refuse_faults(model)
-    scope = Scope(structure.graph, Rows(structure.settings.draws, structure.settings.seed))
+    check_size(model)
+    scope = Scope(structure.graph, Rows(structure.draws, structure.settings.seed))
     listed = costs_and_qalys(structure, scope)
     for fault in scope.rows.faults.values():
         raise InputError(fault)

@@ -17,7 +17,7 @@ SECTIONS = {"search": search, "schedules": schedules}  # by the kind of result
 def write_search(model: Model, result: Result, destination: Destination) -> Path:
     structure = model.structure
     settings, files = structure.settings, structure.place.origin.files
-    document = new_document(model.title, plural(settings.draws, "draw"), f"seed {settings.seed}")
+    document = new_document(model.title, plural(structure.draws, "draw"), f"seed {settings.seed}")
     document.labels = structure.labels
     section = SECTIONS[result.kind]
     document.section(section.TITLE)

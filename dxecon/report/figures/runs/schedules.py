@@ -27,7 +27,7 @@ def ages(result: Result, ax: Axes, *, wtp: float | None = None) -> None:
     ax.set(xlabel="Age at each round", ylabel="Number of rounds", title=title)
     ax.yaxis.set_major_locator(MaxNLocator(integer=True))
     entries = [(key(**usual), "The best for that number")]
-    legend(ax, [*entries, (key(**chosen), "The best of all")] if best else entries)
+    legend(ax, [*entries, (key(**chosen), "The best found")] if best else entries)
 
 
 def rounds(result: Result, ax: Axes) -> None:
@@ -47,7 +47,7 @@ def rounds(result: Result, ax: Axes) -> None:
         ax.axhline(nmb.max() - origin, color=look["color"], lw=0.8, ls="--")
         ax.plot(best.rounds, best.nmb - origin, **ring)
         entries.append((key(**look), style.at_price(context, best.wtp)))
-    entries.append((key(**ring), "The best of all"))
+    entries.append((key(**ring), "The best found"))
     entries.append((key(color=INK, lw=0.8, ls="--"), "The best listed strategy"))
     ax.set(xlabel="Number of rounds", ylabel=style.gain_label(context))
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))

@@ -9,7 +9,7 @@ from dxecon.report.document import Document
 from dxecon.report.figures.style import context_of
 
 TITLE = "Is there a better schedule?"
-SURPLUS = "Where rounds are more than pay, the spare ones go to the ages at which they lose least."
+SURPLUS = "Past the best number, the spare rounds go to the ages at which they lose least."
 
 
 def verdicts(result: Result) -> list[str]:
@@ -32,7 +32,8 @@ def _against_listed(row: Any, currency: str) -> str:
         return f"It is worth the same as {rival}."
     error = f" (Monte Carlo error {number(row.gain_error, 2)})" if row.gain_error > 0 else ""
     verb = "beats" if row.gain > 0 else "falls short of"
-    return f"It {verb} {rival}, by {money(abs(row.gain), currency)} a person{error}."
+    doubt = " That is within Monte Carlo error." if abs(row.gain) < 2 * row.gain_error else ""
+    return f"It {verb} {rival}, by {money(abs(row.gain), currency)} a person{error}.{doubt}"
 
 
 def _how_sure(row: Any, currency: str) -> str:
