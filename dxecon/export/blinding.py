@@ -29,7 +29,7 @@ from dxecon.graph.scope import Scope
 from dxecon.graph.streams import Array
 from dxecon.psa.evaluation import Evaluation
 from dxecon.psa.operating_points.axis import extrapolations
-from dxecon.psa.results.leading import MOST_FEATURED
+from dxecon.psa.results.leading import MOST_FEATURED, MOST_IN_FULL
 from dxecon.psa.results.result import Context
 from dxecon.psa.results.strategy_totals import costs_and_qalys
 from dxecon.psa.run import Run
@@ -179,9 +179,15 @@ class _BlindEvaluation(Evaluation):
     def context(self) -> Context:
         if _is_whole(self):
             return super().context
-        featured = self.strategies[:MOST_FEATURED]  # and not the best, which would be telling
         return Context(
-            self.strategies, featured, self.comparator, self.wtp, self.currency, self.labels
+            self.strategies,
+            self.strategies[:MOST_FEATURED],
+            self.comparator,
+            self.wtp,
+            self.currency,
+            self.labels,
+            leading=self.strategies[:MOST_IN_FULL] if self.strategies[MOST_IN_FULL:] else (),
+            is_ranked=False,
         )
 
 

@@ -101,7 +101,7 @@ class Evaluation(Simulation):
 
         Its result must then say so, as `among_contenders` does.
         """
-        is_cut = self._are_many(self.strategies) and self.context.leading
+        is_cut = self._are_many(self.strategies) and self.context.leading and self.context.is_ranked
         return self.among(self.context.leading) if is_cut else self
 
     @cached_property
@@ -126,15 +126,19 @@ class Evaluation(Simulation):
         rows = sorted(set(self.positions([self.comparator, *strategies])))
         if len(rows) == len(self.strategies):
             return self
-        names, structure = tuple(self.strategies[at] for at in rows), self.structure
-        model = copy(self.model)
-        model.structure = replace(
-            structure,
-            strategies={name: structure.strategies[name] for name in names},
-            settings=structure.settings.model_copy(update={"comparator": self.comparator}),
-        )
+        names, model = tuple(self.strategies[at] for at in rows), copy(self.model)
+        model.structure = self.structure_of(names)
         return replace(
             self, model=model, strategies=names, cost=self.cost[rows], qalys=self.qalys[rows]
+        )
+
+    def structure_of(self, strategies: Iterable[str]) -> Structure:
+        """The model's, with no other strategies than these."""
+        whole = self.structure
+        return replace(
+            whole,
+            strategies={name: whole.strategies[name] for name in strategies},
+            settings=whole.settings.model_copy(update={"comparator": self.comparator}),
         )
 
     def chosen_wtp(self, wtp: float | None) -> float:

@@ -587,7 +587,7 @@ class Run(PSA):
         --------
         >>> plot(run.tornado("Scan", "No testing", wtp=30_000))
         """
-        if strategy is against is wtp is None:
+        if (strategy, against, wtp) == (None, None, None):
             return default_tornado(self.evaluation)
         return tornado(self.evaluation, strategy, against, wtp)
 

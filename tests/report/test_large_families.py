@@ -12,12 +12,13 @@ import pytest
 from pytest import approx
 
 from dxecon import InputError, Model, evaluate, export_run, load_run, read_psa, write_report
+from dxecon.export.word import assembly
 
 WTP = 20_000
 DOSES = [step / 100 for step in range(301)]
 
 
-def family(effect=1.0, dose="t", **more):
+def family(effect=1.0, dose="t", doses=DOSES, **more):
     """Each dose, and a wasteful copy of it that costs 1 more."""
     return Model(
         prevalence=0.5,
@@ -25,7 +26,7 @@ def family(effect=1.0, dose="t", **more):
         strategies={
             "Nothing": "discharge",
             "Dose {t} wasting {w}": {
-                "for": {"t": DOSES[1:], "w": [0, 1]},
+                "for": {"t": doses[1:], "w": [0, 1]},
                 "with": {"dose": dose, "waste": "w"},
                 "action": "treat",
             },
@@ -73,6 +74,17 @@ def test_what_compares_only_the_leading_strategies_says_so(run):
         assert "the 71 leading strategies of 601" in " ".join(result.notes)
     (row,) = run.switching_values().table.query("input == 'effect'").itertuples()
     assert (row.switch_below, row.switch_above) == approx((0.995, 1.005))
+
+
+def test_a_redacted_report_does_not_tell_which_strategies_lead():
+    def shown(effect):
+        secret = evaluate(family(effect={"value": effect, "confidential": True}, doses=DOSES[::8]))
+        blocks = assembly.report(secret, redact=True).blocks
+        return [(block["caption"], block.get("rows")) for block in blocks if "caption" in block]
+
+    tables = shown(1)
+    assert tables == shown(2)
+    assert tables[0][0].endswith("Only the first 60 of 75 strategies are shown.")
 
 
 def test_one_draw_is_made_only_if_nothing_is_uncertain(run):

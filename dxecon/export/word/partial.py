@@ -23,6 +23,7 @@ from dxecon.export.word.draft import Draft
 from dxecon.psa.checks import failures
 from dxecon.psa.results.accuracy import MEASURES, accuracy_table, why_no_accuracy
 from dxecon.psa.results.inputs import NUMBERS, input_tables
+from dxecon.psa.results.leading import MOST_IN_FULL
 from dxecon.psa.results.net_benefit import mean
 from dxecon.psa.results.strategy_totals import costs_and_qalys
 from dxecon.psa.run import Run
@@ -30,6 +31,7 @@ from dxecon.psa.sensitivity.variants import fit_notes, own_fit_notes
 from dxecon.report.sections.base_case import answer as answers
 from dxecon.report.sections.base_case import lifetime, model, reference_case, screening
 from dxecon.report.sections.evidence import fits_of
+from dxecon.report.sections.phrases import only
 from dxecon.store.runs.provenance import since_saved
 
 PARTS = ("cost", "qalys")
@@ -39,17 +41,23 @@ def means(run: Blinded, *, at_means: bool = False) -> pd.DataFrame:
     """The incremental table or else, in the model's order, each cost and QALYs that can be told."""
     if run.is_whole:
         return (run.deterministic() if at_means else run.incremental()).printed_table()
-    table = pd.DataFrame({"strategy": run.strategies})
+    table = pd.DataFrame({"strategy": run.strategies[:MOST_IN_FULL]})  # the best would be telling
     for at, part in enumerate(PARTS):
         found = np.full(len(table), np.nan)
         view = unless_withheld(run.measuring, part)
-        for row, name in enumerate(run.strategies):
+        for row, name in enumerate(table["strategy"]):
             if view is not None:
                 with suppress(Withheld):
                     scope = view.evaluation.at_means if at_means else view.evaluation.scope
                     found[row] = mean(costs_and_qalys(view.model.structure, scope, [name]))[at, 0]
         table[part] = formatted(pd.DataFrame({part: found})).iloc[:, 0].replace("", MASK)
     return table.assign(status=MASK, icer=MASK)
+
+
+def _means_table(draft: Draft, caption: str, run: Blinded, *, at_means: bool = False) -> None:
+    table = means(run, at_means=at_means)
+    which = "leading" if run.is_whole else "first"
+    draft.table(caption + only(len(table), len(run.strategies), "strategies", which), table)
 
 
 def answer(draft: Draft, run: Blinded) -> None:
@@ -66,18 +74,18 @@ def answer(draft: Draft, run: Blinded) -> None:
     else:
         draft.withheld("Which strategy is best rests on a confidential value.")
     draft.bullets(reference_case.summary(run))
-    draft.table("Each strategy's mean results, per person.", means(run))
+    _means_table(draft, "Each strategy's mean results, per person.", run)
     if notes:
         draft.heading("Warnings and notes")
         draft.bullets(notes)
 
 
 def incremental(draft: Draft, run: Blinded) -> None:
-    draft.table(f"Mean results per person, with costs in {run.currency}.", means(run))
+    _means_table(draft, f"Mean results per person, with costs in {run.currency}.", run)
 
 
 def cost_effectiveness(draft: Draft, run: Blinded) -> None:
-    draft.table("Deterministic results: each input at its mean.", means(run, at_means=True))
+    _means_table(draft, "Deterministic results: each input at its mean.", run, at_means=True)
     draft.withheld("Net benefit, the plane and the acceptability curves rest on the same values.")
 
 
@@ -224,7 +232,7 @@ def variants(kind: str) -> Callable[[Draft, Blinded], None]:
         for name, variant in run.model.variants[kind].items():
             own = of_model(variant, run)
             draft.text(*own_fit_notes(run.evaluation, own.evaluation, name))
-            draft.table(f"Fully incremental results: {name}.", means(own))
+            _means_table(draft, f"Fully incremental results: {name}.", own)
         draft.withheld(f"The comparison of the {kind} rests on a confidential value.")
 
     return write

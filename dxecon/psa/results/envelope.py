@@ -16,6 +16,7 @@ from dxecon.psa.results.net_benefit import DRAW, STRATEGY, Acceptability, Altern
 
 BLOCK = 4_000_000  # strategies x batches x grid points held at once
 AT_ONCE = 40_000  # strategies x draws that are followed together, to stay in the cache
+MOST_FOLLOWED = 1_000  # strategies; among more, the best changes at nearly every point
 
 Index = NDArray[np.intp]
 
@@ -33,6 +34,8 @@ class _Spells(NamedTuple):
 def acceptability_curves(field: Alternatives, grid: Array) -> list[Acceptability]:
     """The same as `field.at` for each point of a rising grid."""
     strategies, draws = field.cost.shape
+    if strategies > MOST_FOLLOWED:
+        return [field.at(wtp) for wtp in grid]
     size = max(1, BLOCK // (strategies * (math.isqrt(draws) + 3)))
     parts = (grid[start : start + size] for start in range(0, len(grid), size))
     return [acceptability for part in parts for acceptability in _part_of_curves(field, part)]

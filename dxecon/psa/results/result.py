@@ -23,6 +23,7 @@ class Context:
     currency: str
     labels: Labels = field(default_factory=Labels)
     leading: tuple[str, ...] = ()  # those that a table shows, if there are too many to show all
+    is_ranked: bool = True  # if not, those two are just the first, as the best would be telling
     own_prevalence: float = math.nan  # the model's, for results at several prevalences
     # For a sweep of dependence, the strategies that have each pair of tests on one path.
     pairs: Mapping[tuple[str, str], Sequence[str]] = field(default_factory=dict)

@@ -29,6 +29,11 @@ def listed_sweeps(run: Evaluation) -> dict[str, Result]:
     return found
 
 
+def is_abridged(run: Evaluation, asked: Sweep) -> bool:
+    """Whether its changes are sought among some strategies, as each takes a whole evaluation."""
+    return run.contenders is not run and (asked.probabilistic or not run.is_quick_to_total)
+
+
 def sweep(run: Evaluation, asked: Sweep, title: str = "") -> Result:
     names, strategies = tuple(asked.grids), list(run.strategies)
     logger.info("Sweeping %s", listed(names))
@@ -66,7 +71,7 @@ def sweep(run: Evaluation, asked: Sweep, title: str = "") -> Result:
     if faults:
         notes.append(f"The model cannot take {plural(len(faults), 'point')}. {faults[-1]}")
     grid = asked.grids[names[0]]
-    if len(names) == 1 and run.contenders is not run:
+    if len(names) == 1 and is_abridged(run, asked):
         surface = surface.among_best(NEAR)
         notes.append(
             "Every strategy was evaluated at each value of the grid. Between two values, a change "

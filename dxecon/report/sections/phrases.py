@@ -53,7 +53,9 @@ def only(most: int, total: int, things: str, which: str = "first") -> str:
 
 def only_leading(psa: PSA) -> str:
     """The same, for one that has the featured strategies alone."""
-    return only(len(psa.simulation.context.featured), len(psa.strategies), "strategies", "foremost")
+    context = psa.simulation.context
+    which = "foremost" if context.is_ranked else "first"
+    return only(len(context.featured), len(psa.strategies), "strategies", which)
 
 
 def leading_table(
@@ -67,7 +69,8 @@ def leading_table(
     data = table if data is None else data
     if names := psa.simulation.context.leading:
         table, data = (own[own["strategy"].isin(names)] for own in (table, data))
-        caption += only(len(names), len(psa.strategies), "strategies", "leading")
+        which = "leading" if psa.simulation.context.is_ranked else "first"
+        caption += only(len(names), len(psa.strategies), "strategies", which)
     document.table(caption, table, data=data)
 
 

@@ -68,7 +68,7 @@ def prevalence_map(result: Result, ax: Axes) -> None:
             table.pivot_table(part, "prevalence", "strategy") for part in ("cost", "qalys")
         )
     )
-    regions, areas, entries = {}, {}, {}
+    regions, areas, entries = {}, {}, dict[str, Patch]()
     drawn = set(context.strategies)
     if context.leading:  # each region is found against every rival, so few can be
         wtps = np.linspace(0, top, 50)
@@ -91,6 +91,8 @@ def prevalence_map(result: Result, ax: Axes) -> None:
     colours = style.area_colours(context, areas)
     for name, bounds in regions.items():
         look: Look = {"facecolor": style.PALE, "edgecolor": "white", "lw": 0.4}
+        if context.leading and name not in colours:
+            continue
         if colour := colours.get(name):
             hatch = HATCHES[style.rank(context, name) % len(HATCHES)]
             look = {"facecolor": (colour, 0.4), "edgecolor": colour, "hatch": hatch, "lw": 0}

@@ -43,9 +43,10 @@ def dependence(document: Document, run: Run) -> None:
         where = "Where that is blank, the" if stated.any() else "The"
         caption += f" {where} model's dependence is not stated as one value of this measure."
     document.table(caption, ranges)
+    among = "".join(run.evaluation.among_contenders(", among {}"))
     if changes.empty:
-        document.text("No value that was tried changes the best strategy.")
-    document.table("Where the best strategy changes.", changes_of_best(changes))
+        document.text(f"No value that was tried changes the best strategy{among}.")
+    document.table(f"Where the best strategy changes{among}.", changes_of_best(changes))
     cut = only(MOST_PANELS, result.table["state"].nunique(), "sweeps")
     decisive_first = pd.concat([table[["first", "second"]] for table in (changes, result.table)])
     for first, second in decisive_first.drop_duplicates().head(MOST_FIGURES).to_numpy():

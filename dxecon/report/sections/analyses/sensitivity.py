@@ -7,7 +7,7 @@ from dxecon.errors import InputError, listed
 from dxecon.psa.results.leading import leading
 from dxecon.psa.results.result import Result
 from dxecon.psa.run import Run
-from dxecon.psa.sensitivity.sweeps import listed_sweeps
+from dxecon.psa.sensitivity.sweeps import is_abridged, listed_sweeps
 from dxecon.psa.sensitivity.switching_values import is_slow_to_search, nearest_first
 from dxecon.report.document import Document
 from dxecon.report.figures.runs.sensitivity import MOST_VARIANTS
@@ -37,7 +37,9 @@ def inputs(document: Document, run: Run) -> None:
         changed = changes_of_best(result.details["changes"])
         if changed.empty and "second_input" not in result.table:
             document.text("No value that was tried changes the best strategy.")
-        document.table("Where the best strategy changes.", changed)
+        is_cut = is_abridged(run.evaluation, run.model.structure.sweeps[title])
+        among = ", among those that were compared" if is_cut else ""
+        document.table(f"Where the best strategy changes{among}.", changed)
         document.csv(f"sweep_{title}", result.table)
 
 
@@ -76,7 +78,8 @@ def _switching_values(document: Document, run: Run) -> None:
         columns.append("best_at_value")
     document.table(
         f"{result.title}, at {money(run.wtp[0], run.currency)} per QALY. A blank means that the "
-        "best does not change on that side, within the values tried.",
+        "best does not change on that side, within the values tried."
+        + "".join(run.evaluation.among_contenders(" It compares only {}.")),
         switching[columns],
     )
     if len(others):

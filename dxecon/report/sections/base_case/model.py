@@ -51,7 +51,9 @@ def described(document: Document, run: Run) -> None:
 
 def pathways(document: Document, run: Run) -> None:
     featured = run.simulation.context.featured
-    if len(featured) < len(run.strategies):
+    if not run.simulation.context.is_ranked:
+        document.text(only_leading(run).strip())
+    elif len(featured) < len(run.strategies):
         document.text(
             f"Of {len(run.strategies):,} strategies, figures name the foremost: the comparator, "
             "the best and their nearest rivals on the frontier. A table holds all, unless it says "
@@ -96,7 +98,7 @@ def versions_shown(run: Run, versions: pd.DataFrame) -> pd.DataFrame:
     """All the versions of the inputs or, of very many strategies, those in the leading ones."""
     if not (names := run.simulation.context.leading):
         return versions
-    return input_tables(run.evaluation.among(names).structure, run.evaluation.scope)[1]
+    return input_tables(run.evaluation.structure_of(names), run.evaluation.scope)[1]
 
 
 def inputs_shown(document: Document, run: Run, table: pd.DataFrame, versions: pd.DataFrame) -> None:
@@ -122,7 +124,7 @@ def inputs_shown(document: Document, run: Run, table: pd.DataFrame, versions: pd
         data=table,
     )
     document.csv("inputs", table)
-    where = " in the leading strategies" if run.simulation.context.leading else ""
+    where = ", in the strategies that tables show," if run.simulation.context.leading else ""
     document.table(
         f"Each version{where} of the values that a `with` replaces, and of those that rest on "
         "them.",
