@@ -78,8 +78,8 @@ def _ages(text: str) -> list[float]:
         )
         if last < first or step < SHORTEST_STEP:
             raise InputError(
-                f"--ages {text!r}: write a range such as 50:75, one with a step such as 50:75:5, "
-                "or a list such as 50,55,60."
+                f"--ages {text!r}: write a rising range such as 50:75, one with a step such as "
+                "50:75:5, or a list such as 50,55,60."
             )
         ages += [first + at * step for at in range(int((last - first) / step + 1e-9) + 1)]
     return ages

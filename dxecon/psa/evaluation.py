@@ -17,6 +17,7 @@ from dxecon.decision.screening.families import schedule_families
 from dxecon.decision.structure import Structure
 from dxecon.decision.testing.ignoring_correlation import uncorrelated
 from dxecon.decision.validity.faults import refuse_faults
+from dxecon.decision.validity.programmes import kept_lists
 from dxecon.decision.validity.whole_model import check_actions
 from dxecon.display import Labels, percent
 from dxecon.errors import InputError, plural
@@ -194,7 +195,7 @@ def evaluate_model(model: Model, *, like: Evaluation | None = None, draws: int =
     """
     structure = model.structure
     check_size(model)
-    notes = [*structure.notes, *check_actions(structure)]
+    notes = [*structure.notes, *check_actions(structure), *kept_lists(structure)]
     rows = Rows(draws or structure.draws, structure.settings.seed)
     if like is None:
         logger.info("Evaluating %s", plural(len(structure.strategies), "strategy", "strategies"))

@@ -270,12 +270,10 @@ class Strategy:
             self.charge(record, now.amounts(self.model["outcomes"][person.state][end]), 0)
             return record
         programme = self.model["programmes"][end["programme"]]
-        years, cases = self.live(person, programme, record)
+        years = self.live(person, programme, record)
         # Until an action moves them, a person lives out their natural history.
         if record.pop("moved", False):
-            natural_years, natural_cases = self.live(person, {}, defaultdict(int))
-            record["life_years_gained"] = years - natural_years
-            record["overdiagnosed"] = cases - natural_cases
+            record["life_years_gained"] = years - self.live(person, {}, defaultdict(int))
         return record
 
     def charge(self, record, amounts, cycles_gone):
@@ -310,7 +308,7 @@ class Strategy:
                 node = node.get("action") or node["pathway"]
 
     def live(self, person, programme, record):
-        """Follow a person through a programme. Give their life years, and times as a case."""
+        """Follow a person through a programme. Give their life years."""
         tracks = programme.get("tracks", {})
         track = next(iter(tracks.values()), None)
         due = next_round(track, None, self.start_age) if track else None
@@ -325,13 +323,27 @@ class Strategy:
                         track = None if action["track"] == "none" else tracks[action["track"]]
                     if state in action.get("move", {}):
                         state, stage = self.move_by_action(state, action, record), 1
+                        if now.state in self.diseased and state not in self.diseased:
+                            record["overdiagnosed"] += not self.would_show(person, now, pass_cycle)
                         now = self.situation(person.levels, state, cycle, stage)
                 due = next_round(track, due, self.start_age) if track else None
             if not now.alive:
                 break
             state, stage = pass_cycle(person, now, record)
-        cases = record["found"] + record["surfaced"] + record.pop("died undiagnosed", 0)
-        return record.pop("life years", 0), cases
+        return record.pop("life years", 0)
+
+    def would_show(self, person, now, pass_cycle):
+        """Whether the disease that someone has now would surface or kill them, if left alone."""
+        record = defaultdict(int, {"left the disease by": []})
+        for cycle in range(now.clocks["cycle"], len(person.fortunes) + 1):
+            state, stage = pass_cycle(person, now, record)
+            if ends := record["left the disease by"]:
+                return (
+                    ends[0] not in self.true_states
+                    and ends[0] not in self.dead - self.dead_of_disease
+                )
+            now = self.situation(person.levels, state, cycle + 1, stage)
+        return False
 
     def in_steps(self, person, now, record):
         """Pass a cycle with one move, at its end. Give the state then, and the cycle in it."""
@@ -367,12 +379,12 @@ class Strategy:
         self.charge(record, (now.cost * years, now.utility * years), cycles_gone)
 
     def enter(self, record, now, entered, cycles_gone):
+        if "left the disease by" in record and entered not in self.diseased:
+            record["left the disease by"].append(entered)
         if entered in now.tolls:
             self.charge(record, now.tolls[entered], cycles_gone)
         if entered in self.dead:
             record[f"deaths.{entered}"] += 1
-            if now.state in self.diseased and entered in self.dead_of_disease:
-                record["died undiagnosed"] += 1
         elif now.state in self.diseased and entered not in self.true_states:
             record["surfaced"] += 1
 

@@ -5,7 +5,7 @@ import pytest
 from pytest import approx
 from test_programmes import two_rounds
 
-from dxecon import InputError, evaluate, load_run, write_report
+from dxecon import DxeconWarning, InputError, evaluate, load_run, write_report
 
 pytestmark = pytest.mark.filterwarnings("ignore::dxecon.DxeconWarning")
 
@@ -70,6 +70,11 @@ def test_mistakes_are_named(replacements, cause):
 def test_a_scenario_cannot_overrule_a_family_silently():
     with pytest.raises(InputError, match="every has no effect"):
         having({EVERY: 1}).replace({AGES: [60]})
+
+
+def test_a_change_that_a_list_ignores_is_pointed_out():
+    with pytest.warns(DxeconWarning, match="does not change the ages that are listed in Screen"):
+        evaluate(having({AGES: [60, 63]}).replace({"offer.tracks.usual.to": 62}))
 
 
 @pytest.mark.slow

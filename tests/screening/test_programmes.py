@@ -1,6 +1,7 @@
 """Programmes and traits against closed forms, and the messages for what cannot be followed."""
 
 import json
+import math
 import re
 from pathlib import Path
 
@@ -8,7 +9,7 @@ import pytest
 from pytest import approx
 from scipy import special, stats
 
-from dxecon import InputError, Model, evaluate, load_model
+from dxecon import DxeconWarning, InputError, Model, evaluate, load_model
 
 pytestmark = pytest.mark.filterwarnings("ignore::dxecon.DxeconWarning")
 
@@ -154,3 +155,50 @@ def test_the_reference_example_gives_its_expected_results(shared):
     for strategy, totals in expected.items():
         assert found.loc[strategy, list(totals)].tolist() == approx([*totals.values()], rel=1e-6)
     assert len(expected) == len(found)
+
+
+def by_rates(actions):
+    """Disease surfaces at a rate of 0.4, and regresses at 0.1. Treatment is over in weeks."""
+    ill = {"treated": {"rate": 0.4}, "healthy": {"rate": 0.1}, "diseased": "rest"}
+    onset = {"diseased": {"rate": "0.02 * exp(0.5 * (age - 60))"}, "healthy": "rest"}
+    states = {
+        "healthy": {"utility": 1, "to": onset},
+        "diseased": {"utility": 0.5, "to": ill},
+        "treated": {"utility": 1, "to": {"healthy": {"rate": 12}, "treated": "rest"}},
+    }
+    markov = {"course": {"start_age": 60, "cycles": 8, "states": states}}
+    return evaluate(two_rounds((), {"pathway": "Stool", "ages": [60]}, actions, markov=markov))
+
+
+def test_one_who_is_cured_and_falls_ill_again_is_not_overdiagnosed_for_that():
+    _, counts = screened(by_rates({"treat": {"move": {"diseased": "healthy"}}, "discharge": {}}))
+    would_surface = 0.4 / 0.5 * (1 - math.exp(-0.5 * 8))
+    assert counts["overdiagnosed"] == approx(1000 * PREVALENCE * SENSITIVITY * (1 - would_surface))
+
+
+def test_counts_by_age_add_up_where_a_cycle_has_several_steps():
+    run = by_rates({"treat": {"move": {"diseased": "treated"}}, "discharge": {}})
+    by_age = run.programmes().details["by_age"].query("strategy == 'Screen' and rounds")
+    assert by_age["found"].sum() == approx(1000 * PREVALENCE * SENSITIVITY)
+    assert by_age["surfaced"].sum() == approx(screened(run)[1]["surfaced"])
+
+
+def test_a_schedule_with_no_round_is_pointed_out():
+    run = evaluate(two_rounds(track={"pathway": "Stool", "ages": [50, 90]}))
+    assert "Nobody is invited to any round under Screen" in run.programmes().notes[0]
+    with pytest.raises(InputError, match="55 is below `from`, 70"):
+        two_rounds(track={"pathway": "Stool", "from": 70, "to": 55, "every": 1})
+
+
+def test_what_nobody_reaches_is_pointed_out():
+    tracks = dict.fromkeys(["usual", "early"], {"pathway": "Stool", "every": 2})  # noqa: RUF024
+    offer = {
+        "markov": "course",
+        "tracks": tracks,
+        "actions": dict.fromkeys(["treat", "discharge", "wait"]),
+    }
+    with pytest.warns(DxeconWarning) as warned:
+        two_rounds(programmes={"nothing": {"markov": "course"}, "offer": offer})
+    said = " ".join(str(each.message) for each in warned)
+    assert "tracks.early: nobody comes to this track" in said
+    assert "actions.wait: no round ends in this action" in said

@@ -221,4 +221,4 @@ def test_the_command_writes_its_report(cli, tmp_path, every):
     assert printed.count("The search is exact") == len(WTPS)
     table = pd.read_csv(tmp_path / "out" / "tables" / "search.csv")
     assert table["nmb"].tolist() == approx(every[WTPS].max().tolist())
-    assert "write a range such as 50:75" in cli("search", path, "--ages", "75:50")[2]
+    assert "write a rising range such as 50:75" in cli("search", path, "--ages", "75:50")[2]

@@ -4,7 +4,7 @@ A slot is a state, or one cycle of a tunnel. A column is something that is added
 count of some moves. These steps can be taken backwards, which values every start at once.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -113,6 +113,8 @@ class CycleSteps(CycleEngine):
 class ContinuousSteps(Continuous):
     """Within a step people may move more than once, so there is an edge for every two states."""
 
+    absorbing: Collection[str] = ()  # states that nobody leaves, whatever the model says
+
     def __post_init__(self) -> None:
         super().__post_init__()
         self.knots, size = self.steps.knots(), len(self.chain.states)
@@ -130,6 +132,7 @@ class ContinuousSteps(Continuous):
         starts, lengths, cycles = self._timing(begin, end)
         rates = [_by_step(values[source].rates[target]) for source, target in self.edges]
         hazards = np.stack(np.broadcast_arrays(lengths, *rates))[1:] * lengths  # (move, step, row)
+        hazards[[source in self.absorbing for source, _ in self.edges]] = 0
         discounts = self.forces[..., None] * lengths * (not self.chain.discount_at)
         discounts = np.broadcast_to(discounts, (len(discounts), *hazards.shape[1:]))
         width = discounts[0].size
@@ -168,9 +171,10 @@ def _by_step(values: Array) -> Array:
 LinearSteps = CycleSteps | ContinuousSteps
 
 
-def linear_steps(start: Start, fineness: int) -> LinearSteps:
+def linear_steps(start: Start, fineness: int, absorbing: Collection[str] = ()) -> LinearSteps:
+    """Nobody passes through an `absorbing` state within a step."""
     if start.layout.is_continuous:
-        return ContinuousSteps(start, fineness=fineness)
+        return ContinuousSteps(start, fineness=fineness, absorbing=absorbing)
     return CycleSteps(start)
 
 

@@ -64,8 +64,12 @@ def naming_withs(structure: Structure, strategy: str) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        values = (v for _, own in withs(structure.strategies[strategy]) for v in own.values())
-        if not (places := list(dict.fromkeys(str(value.place) for value in values))):
+        # A fault in a schedule gives its own line, and no other fault comes from one.
+        timing = {name for own in structure.programmes.values() for name in own.schedule}
+        given = [each for _, own in withs(structure.strategies[strategy]) for each in own.items()]
+        if not (places := list(dict.fromkeys(str(v.place) for n, v in given if n not in timing))):
+            if any(name in str(error) for name, _ in given):
+                raise type(error)(f"{error} This is in the strategy {strategy!r}.") from None
             raise
         raise type(error)(
             f"{error} This is in the strategy {strategy!r}, which has a `with` at "

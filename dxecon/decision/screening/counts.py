@@ -232,7 +232,6 @@ class Counts:
                 add(name, count)
                 if name.startswith(FOUND):
                     add(FOUND, count)
-                    add("overdiagnosed", count)
                 else:
                     add(name.replace("deaths", AVERTED, 1), -count)
         for column in self._columns:
@@ -246,22 +245,41 @@ class Counts:
                 add(SURFACED, natural[column] + gained[column])
             if column.name.startswith("deaths."):
                 add(column.name.replace("deaths", AVERTED, 1), -gained[column])
-            else:
-                add("overdiagnosed", gained[column])
-        return totals
+        return totals | {"overdiagnosed": self._overdiagnosed()}
+
+    def _overdiagnosed(self) -> Array:
+        """Those found whose disease, left alone, would have ended unseen or outlasted the horizon.
+
+        It is followed only while it lasts: one who is cured and falls ill again is a new case.
+        """
+        slots, diseased = self.following.slots, self.people.diseased
+        is_found = [
+            slots.states[source] in diseased and slots.states[to] not in diseased
+            for source, to in slots.moves
+        ]
+        if not (any(is_found) and self._followed.moved):
+            return np.zeros(1)
+        cases = (own.pairs for own in self.counted_moves if not own.name.startswith("deaths."))
+        shown = Moves("cases", frozenset().union(*cases))
+        gains = self.following.history(
+            (shown,), until=frozenset(slots.states).difference(diseased)
+        ).gains
+        # Finding someone gains minus their chance of becoming a case anyway.
+        each = (moved * (1 + gains[cycle][:, 0]) for cycle, moved in self._followed.moved.items())
+        return sum((own[is_found].sum(axis=0) for own in each), np.zeros(1))
 
     def stepper(self, steps: LinearSteps, found: Sums, *, with_rounds: bool) -> _Stepper:
-        """A function that takes its people through each cycle in turn, and counts into `found`."""
+        """A function that takes its people through each step in turn, and counts into `found`."""
         slots = self.following.slots
         now = np.eye(len(slots.states))[:, slots.first] @ self.start
-        moved = self._followed.moved if with_rounds else {}
+        moved = dict(self._followed.moved) if with_rounds else {}
         arriving = np.equal.outer(np.arange(len(now)), steps.targets).astype(float)
         changes = np.array([np.eye(len(now))[to] - np.eye(len(now))[at] for at, to in slots.moves])
 
         def step(cycle: int, chances: Array, counted: Array) -> None:
             nonlocal now
             if cycle in moved:
-                now = now + changes.T @ moved[cycle]
+                now = now + changes.T @ moved.pop(cycle)  # once, though a cycle has several steps
                 for name, count in self._moved_by_rounds(cycle).items():
                     found[name][cycle] += count.mean()
             each = np.einsum("sr,scr->cr", now, counted).mean(axis=-1)

@@ -74,10 +74,16 @@ class Following:
         names = (TRACE, LATENT, TILT, *self.tracks, *self._timing)
         return self.values.rows.shelf([self.values.nodes[name] for name in names])
 
-    def history(self, columns: tuple[Column, ...], rounds: Iterable[Rounds] = ()) -> Valued:
+    def history(
+        self,
+        columns: tuple[Column, ...],
+        rounds: Iterable[Rounds] = (),
+        *,
+        until: frozenset[str] = frozenset(),
+    ) -> Valued:
         """Valued at each whole year, so that schedules share it, and more often only if need be.
 
-        It serves these `rounds`, or else its own schedule.
+        It serves these `rounds`, or else its own schedule. It counts `until` one of those states.
         """
         a_year = 1 / self.calendar.years
         strides = {own.stride for own in rounds or self.schedule.values()}
@@ -85,7 +91,7 @@ class Following:
             *strides, round(a_year) if abs(a_year - round(a_year)) < OFF_THE_GRID else 1
         )
         return self.values.rows[
-            History(self.slots, columns, stride or 1).of(self.values.nodes[TRACE])
+            History(self.slots, columns, stride or 1, until).of(self.values.nodes[TRACE])
         ]
 
     def shortened(self, cycles: int) -> "Following":

@@ -6,6 +6,7 @@ from slot i to slot j then gains V_k(j) - V_k(i). So a programme is its natural 
 gains, plus what its rounds themselves cost.
 """
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -84,10 +85,10 @@ def some_rows(values: Array, rows: slice) -> Array:
     return values if values.shape[-1] == 1 else values[..., rows]
 
 
-def steps_of(rows: Rows, trace: Expression) -> LinearSteps:
+def steps_of(rows: Rows, trace: Expression, absorbing: Collection[str] = ()) -> LinearSteps:
     assert isinstance(trace.kind, Trace)
     start = trace.kind.start(rows, *trace.args)
-    return linear_steps(start, trace.kind.fineness(start))
+    return linear_steps(start, trace.kind.fineness(start), absorbing)
 
 
 @dataclass(frozen=True)
@@ -97,12 +98,13 @@ class History(Kind):
     slots: Slots
     columns: tuple[Column, ...]
     stride: int
+    until: frozenset[str] = frozenset()  # states on entering which nothing more is counted
 
     def compute(self, rows: Rows, *args: Expression) -> Valued:
         (trace,) = args
         assert isinstance(trace.kind, Trace)
         with trace.kind.cohort.blame():
-            steps = steps_of(rows, trace)
+            steps = steps_of(rows, trace, self.until)
             steps.chain.place.limit(
                 MAX_GAINS,
                 (-(-steps.cycles // self.stride), "ages"),
@@ -110,7 +112,8 @@ class History(Kind):
                 (steps.values.draws_of(steps.values.nodes), "draws"),
             )
             valued, alive = self._backwards(steps)
-        trace.kind.tell(steps.start, alive)
+        if not self.until:
+            trace.kind.tell(steps.start, alive)
         size = sum(each.size for each in valued.gains.values()) + BLOCK // 10 + OVERHEAD
         rows.keep(self.of(trace), min(size, MOST_KEPT // (2 * LEAST_KEPT)), MOST_KEPT)
         return valued
@@ -140,7 +143,7 @@ class History(Kind):
         arrived = np.eye(size)[:, followed, None]
         alive = np.array([[[state not in steps.chain.dead]] for state in slots.states], float)
         worth, whereto = np.zeros((size, len(self.columns), 1)), np.hstack([arrived, alive])
-        gains, onward = {}, {}
+        gains, onward, ended = {}, {}, [state in self.until for state in slots.states]
         sources, targets = np.array(slots.moves, int).reshape(-1, 2).T
         for block in blocks(steps, self.columns, backwards=True):
             for cycle, chances, rewards in reversed(list(zip(*block, strict=True))):
@@ -148,6 +151,7 @@ class History(Kind):
                     whereto = whereto.copy()  # the last step before a grid point starts anew
                     whereto[:, :-1] = arrived
                 worth, whereto = rewards + earlier(worth, chances), earlier(whereto, chances)
+                worth[ended] = 0
                 # Earlier steps overwrite these, up to the first of the stride.
                 begin = int(cycle - cycle % self.stride)
                 onward[begin] = whereto[followed, :-1].swapaxes(0, 1)

@@ -100,7 +100,7 @@ class ProgrammeReader:
                 state: self.values.derive(f"{name}.start.{state}", alias(share), place)
                 for state, share in self.people.partition.names.items()
             }
-            label = f"{chain.label}, with no rounds"
+            label = f"{chain.label} (with no rounds)"
             self.cohorts.add(name, label, chain, Partition(shares, place), {}, place)
         return self.cohorts.cohorts[name]
 

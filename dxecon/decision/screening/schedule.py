@@ -37,6 +37,10 @@ class Calendar:
         count = (given - self.start_age if is_age else given) / self.years
         if is_age and not -OFF_THE_GRID < count < self.cycles:
             return -1 if count < 0 else self.cycles
+        if not is_age and given <= 0:
+            raise place.error(
+                f"{name} is {given:g}, but is the years between rounds. For one round, give `ages`."
+            )
         if abs(count - round(count)) > OFF_THE_GRID or (not is_age and round(count) < 1):
             near = (math.floor(count), math.floor(count) + 1) if count > 1 or is_age else (1, 2)
             low, high = (number(self.start_age * is_age + at * self.years, 6) for at in near)

@@ -1,5 +1,7 @@
 """What a programme cannot do, and shows without following it."""
 
+from collections.abc import Iterator
+
 from dxecon.decision.markov.chain import clocks_read
 from dxecon.decision.pathways.tree import Leaf, nodes, withs
 from dxecon.decision.screening.following import needs_persistence
@@ -72,3 +74,34 @@ def only_sets_rounds(structure: Structure, timing: Timing, name: str) -> bool:
     touched = {name, *structure.followers([name])} - totals - structure.followers(totals)
     read = (each.inputs.difference(timing.names) for each in structure.programmes.values())
     return touched <= own and all(map(touched.isdisjoint, read))
+
+
+def idle_parts(structure: Structure) -> Iterator[str]:
+    """Warnings of tracks and actions that nobody reaches."""
+    for programme in structure.programmes.values():
+        reached = list(programme.tracks)[:1]
+        for name in reached:  # it grows as it is read
+            reached += [to for to in programme.tracks[name].leads if to not in reached]
+        for name in (name for name in programme.tracks if name not in reached):
+            yield (
+                f"{programme.place / 'tracks' / name}: nobody comes to this track. Give an action "
+                f"`track: {name}`."
+            )
+        trees = (track.tree for track in programme.tracks.values())
+        ends = {node.action for tree in trees for node in nodes(tree) if isinstance(node, Leaf)}
+        for name in (name for name in programme.actions if name not in ends):
+            yield f"{programme.place / 'actions' / name}: no round ends in this action."
+
+
+def kept_lists(structure: Structure) -> Iterator[str]:
+    """A note of the strategies whose own ages ignore a change to a track's schedule."""
+    for track in (each for own in structure.programmes.values() for each in own.tracks.values()):
+        timing, trees = track.timing, structure.strategies.items()
+        changed = [name for name in timing.regular + timing.ages if name in structure.replaced]
+        if changed and (
+            own := [n for n, t in trees if any(timing.whole in w for _, w in withs(t))]
+        ):
+            yield (
+                f"Replacing {listed(changed)} does not change the ages that are listed in "
+                f"{listed(own)}."
+            )

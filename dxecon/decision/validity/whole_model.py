@@ -10,6 +10,7 @@ from dxecon.decision.pathways.reading import DEFAULT_ACTIONS
 from dxecon.decision.pathways.tree import Leaf, nodes, opening, withs
 from dxecon.decision.screening.programmes import ProgrammeTotal
 from dxecon.decision.structure import Structure
+from dxecon.decision.validity.programmes import idle_parts
 from dxecon.decision.validity.withs import cancelled_withs
 from dxecon.errors import listed
 
@@ -55,6 +56,7 @@ def slips(structure: Structure) -> list[str]:
         *_idle_replacements(structure),
         *unused,
         *_idle_withs(structure),
+        *idle_parts(structure),
         *unmarked_secrets(structure),
     ]
 

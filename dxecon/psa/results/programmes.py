@@ -162,6 +162,7 @@ def programmes(run: Evaluation) -> Result:
         "programmes",
         "Each programme over a lifetime, per 1,000 people at the start",
         table,
+        _never_invited(structure, table),
         shown=("strategy", *counts),
         stages=_table(rows, keys, stages),
         by_age=_by_age(run),
@@ -200,14 +201,31 @@ def _efficiency_frontiers(structure: Structure, table: pd.DataFrame) -> pd.DataF
     return pd.DataFrame(rows, columns=columns)
 
 
+def deaths_of_the_healthy(structure: Structure) -> set[str]:
+    """The dead states that people enter from a healthy one."""
+    states = (s for own in structure.programmes.values() for s in own.natural.chain.states)
+    entered = {move.to for s in states if s.name in structure.people.healthy for move in s.moves}
+    return entered.intersection(_dead_states(structure))
+
+
+def _never_invited(structure: Structure, table: pd.DataFrame) -> list[str]:
+    idle = table["strategy"][table["invitations"] == 0]
+    names = [name for name in idle if any(own.tracks for own in structure.programmes_of(name))]
+    if not names:
+        return []
+    return [
+        f"Nobody is invited to any round under {listed(names)}. If that is not meant, check that "
+        "the first track has an age between the Markov model's start and its horizon."
+    ]
+
+
 def _kinds_of_death(structure: Structure, table: pd.DataFrame) -> pd.DataFrame:
     """Whether the change in each dead state is a benefit, a harm, or only of a competing cause.
 
     Whoever is saved from the disease dies later of something else, which is no harm of screening.
     """
     programmes, labels = structure.programmes.values(), _dead_states(structure)
-    states = (state for own in programmes for state in own.natural.chain.states)
-    natural = {move.to for s in states if s.name in structure.people.healthy for move in s.moves}
+    natural = deaths_of_the_healthy(structure)
     caused = {to for own in programmes for a in own.actions.values() for to in a.moves.values()}
     rows = []
     for state, label in labels.items():

@@ -76,7 +76,7 @@ def best_schedules(
         *notes.what_was_searched(structure, allowed, designs, max_rounds),
         *notes.points_tried(designs, passed_over=solver.passed_over),
         *([notes.at_the_means(draws, fitting)] if is_at_means else []),
-        *notes.at_the_edge(winners, allowed),
+        *notes.at_the_edge(winners, allowed, at_means),
         *dict.fromkeys(n for s in winners for n in extrapolations(s.design.having(s.ages), scope)),
     )
     cost, qalys = found.listed_means
@@ -146,9 +146,10 @@ def _ages(
     each = [counts.following for counts in design.entering(ages, scope)]
     within = {own.calendar.age(cycle) for own in each for cycle in own.schedule[track].allowed}
     if not within:
+        calendar = each[0].calendar
         raise place.error(
-            f"none of these lies within the horizon of {design.programme.history.chain.name}. "
-            "Give ages in years."
+            f"none of these lies within the horizon of {calendar.chain.name}. Give ages from "
+            f"{calendar.age(0):g} to {calendar.age(calendar.cycles - 1):g}."
         )
     return tuple(sorted(within))
 

@@ -20,6 +20,7 @@ from dxecon.graph.scope import Scope
 from dxecon.psa.search.plans import in_one_line
 from dxecon.psa.search.points import PointAxis, point_axes
 from dxecon.spec.families import members
+from dxecon.spec.places import Origin, Place
 
 MOST_POINTS = 20  # across one curve
 MOST_COMBINATIONS = 40  # of points, where several curves are moved
@@ -45,7 +46,7 @@ class Design:
         tree = with_written(
             self.structure.strategies[self.strategy],
             self._changes(ages),
-            self.programme.place,
+            Place(Origin("the ages searched")),
             instead_of=[*self.dropped, *self.written["with"].keys() & self.points],
         )
         return replace(self.structure, strategies={NAME: tree})

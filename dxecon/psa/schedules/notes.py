@@ -9,6 +9,7 @@ from dxecon.decision.screening.programmes import Programme
 from dxecon.decision.structure import Structure
 from dxecon.display import number
 from dxecon.errors import listed, plural
+from dxecon.graph.scope import Scope
 from dxecon.psa.schedules.designs import MOST_POINTS, Ages, Design
 from dxecon.psa.schedules.solving import Schedule
 from dxecon.psa.search.plans import in_full
@@ -29,11 +30,13 @@ def what_was_searched(
             f"{_in_words(ages)}. All else is as in {listed(own, 'or', most=6)}."
         )
         if others:
-            yield (
-                f"The timing of {listed(others)} is held, and rounds there are not counted in "
-                f"`rounds`. People who come back to {first} wait for its next age, and not for a "
-                "set number of years, so a listed strategy that has `every` may do better."
+            can_return = any(first in programme.tracks[name].leads for name in others)
+            returning = (
+                f" People who come back to {first} wait for its next age, and not for a set number "
+                "of years, so a listed strategy that has `every` may do better."
             )
+            held = f"The timing of {listed(others)} is held, and rounds there are not counted."
+            yield held + (returning if can_return else "")
     if any(sum(bool(p.tracks) for p in structure.programmes_of(d.strategy)) > 1 for d in designs):
         yield "Where a strategy has several programmes, one is searched while the others are held."
 
@@ -72,13 +75,16 @@ def at_the_means(draws: int, fitting: int) -> str:
     )
 
 
-def at_the_edge(winners: Sequence[Schedule], allowed: Mapping[Programme, Ages]) -> Iterator[str]:
-    ends = {
-        age
-        for design, ages in winners
-        for age in ages
-        if age in (allowed[design.programme][0], allowed[design.programme][-1])
-    }
+def at_the_edge(
+    winners: Sequence[Schedule], allowed: Mapping[Programme, Ages], scope: Scope
+) -> Iterator[str]:
+    """Of the ages searched, unless the Markov model starts or ends there too."""
+    ends = set()
+    for design, ages in winners:
+        first, last = allowed[design.programme][0], allowed[design.programme][-1]
+        for calendar in (each.following.calendar for each in design.entering((), scope)):
+            ends |= {first} & set(ages) if calendar.age(0) < first else set()
+            ends |= {last} & set(ages) if last < calendar.age(calendar.cycles - 1) else set()
     if ends:
         yield (
             f"A best schedule has a round at {listed(number(age, 6) for age in sorted(ends))}, "

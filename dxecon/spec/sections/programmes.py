@@ -1,5 +1,7 @@
 """The section `programmes`."""
 
+from collections.abc import Mapping
+from numbers import Real
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator
@@ -32,6 +34,9 @@ class TrackSpec(Part):
             raise (HERE / others[0]).error(f"give either `ages` or `{others[0]}`, not both.")
         if "ages" not in fields and "every" not in fields:
             raise HERE.error("say when its rounds are: `every: 2`, or `ages: [60, 65, 70]`.")
+        first, last = fields.get("from"), fields.get("to")
+        if isinstance(first, Real) and isinstance(last, Real) and last < first:
+            raise (HERE / "to").error(f"{last} is below `from`, {first}, so there is no round.")
         return fields
 
 
@@ -44,6 +49,20 @@ class ActionSpec(Part):
     cost: Omittable[VaryingCost] = described("Paid at the round.", None)
     qalys: Omittable[VaryingValue] = described("Counted at the round.", None)
     track: Text = described("The track of the next round, or none. By default the same.", "")
+
+    @classmethod
+    def prepare(cls, fields: dict[str, Any]) -> dict[str, Any]:
+        super().prepare(fields)
+        if fields.get("track", "") in (None, False):
+            raise (HERE / "track").error(f"name a track, or write `{NO_TRACK}` to leave.")
+        moves = fields.get("move")
+        for state, target in moves.items() if isinstance(moves, Mapping) else ():
+            if isinstance(target, Mapping):
+                raise (HERE / "move" / state).error(
+                    "an action moves everyone in a state to one other. To move only some, end "
+                    "the pathway in a `chance` node that has an action on each side."
+                )
+        return fields
 
 
 class ProgrammeSpec(Part):

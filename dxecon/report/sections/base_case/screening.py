@@ -13,7 +13,7 @@ from dxecon.decision.screening.rounds import Action
 from dxecon.decision.structure import Structure
 from dxecon.display import number
 from dxecon.errors import listed
-from dxecon.psa.results.programmes import COMPETING, ENDS
+from dxecon.psa.results.programmes import COMPETING, ENDS, deaths_of_the_healthy
 from dxecon.psa.results.result import Result
 from dxecon.psa.results.trees import round_trees
 from dxecon.psa.run import Run
@@ -52,11 +52,11 @@ DEFINITIONS = (
     "diseased then, even if a later test corrects it; each person counts once.",
     "A case is found when a round moves someone from a diseased state to one that is not. It "
     "surfaces when the Markov model moves them from a diseased state to a living one that is not a "
-    "true state, whether before, between or after the rounds. The overdiagnosed are the excess of "
-    "cases over the same people's natural history, with no rounds. For that, a move from a "
-    "diseased state to a dead one that the healthy cannot enter directly is a case too. A horizon "
-    "that ends early adds cases that would have surfaced later. Life years are gained, and deaths "
-    "averted, against the same natural history. A negative number averted is of deaths added, as "
+    "true state, whether before, between or after the rounds. The overdiagnosed are those found "
+    "whose disease, left alone, would neither have surfaced nor killed them. It kills by a move to "
+    "a dead state that the healthy cannot enter directly. A horizon that ends early adds cases "
+    "that would have surfaced later. Life years are gained, and deaths averted, against the same "
+    "people with no rounds. A negative number averted is of deaths added, as "
     "when people live to die of something else.",
 )
 HEADINGS = {
@@ -151,6 +151,7 @@ def screening(document: Document, run: Run) -> None:
             "counts as false. List the diseased states under `settings: {diseased: [...]}`.",
             style="alert",
         )
+    document.text(*lifetime.notes, style="alert")
     document.csv("programmes", lifetime.table)
     document.csv("programmes_efficient", lifetime.details["efficient"])
     document.csv("programme_stages", lifetime.details["stages"])
@@ -182,11 +183,13 @@ def summary(run: Run) -> list[str]:
         return number(mean, 3) + ("" if low == high else f" ({low} to {high})")
 
     effects = [f"{count('life_years_gained')} life years gained"]
+    shared = deaths_of_the_healthy(structure)
     for state, label, kind in lifetime.details["deaths"].itertuples(index=False):
         column = f"{AVERTED}.{state}"
         if kind != COMPETING and round(row[column], 9):
             sign, word = (1, "fewer") if row[column] > 0 else (-1, "more")
-            effects.append(f"{count(column, sign)} {word} deaths (“{label}”)")
+            cause = " from all its causes, by the horizon's end" if state in shared else ""
+            effects.append(f"{count(column, sign)} {word} deaths (“{label}”){cause}")
     burdens = [
         f"{count(column)} of {test.label}"
         for test in structure.tests.values()
@@ -281,15 +284,16 @@ def _figures(document: Document, run: Run, lifetime: Result, rounds: Result) -> 
         figure(
             "screening_stages",
             f"Stage at diagnosis: the true state ({listed(diseased, 'or')}) in which cases are "
-            f"found by a round or surface otherwise, per 1,000 people at the start.{leading}",
+            f"moved by a round, or surface otherwise, per 1,000 people at the start.{leading}",
             lifetime,
             "stages",
         )
     figure(
         "screening_by_age",
         "Incidence and mortality by age, against the same people with no rounds. Cases are those "
-        "that are found or that surface, so their excess is not that of the overdiagnosed where "
-        "people die of the disease undiagnosed. Counts are per 1,000 people at the start, and not "
+        "that are found or that surface. Their excess is not the overdiagnosed where people can "
+        "fall ill twice, or die of the disease undiagnosed. "
+        "Counts are per 1,000 people at the start, and not "
         "per 1,000 still alive, by the age at which their cycle starts. On the left they are "
         f"totals in bands of {BAND} years, of which the last may be shorter.{leading}",
         lifetime,
