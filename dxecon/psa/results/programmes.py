@@ -94,18 +94,25 @@ def schedules(run: Evaluation, strategies: Iterable[str]) -> pd.DataFrame:
     for strategy in strategies:
         for counts in _counts(run.structure, strategy, run.scope):
             schedule, calendar = counts.following.schedule, counts.following.calendar
-            tracks = {n: _in_words(own, calendar) for n, own in schedule.items()}
+            start = next((own.first() for own in schedule.values()), None)
+            tracks = {
+                name: _in_words(own, calendar, start if at else None)
+                for at, (name, own) in enumerate(schedule.items())
+            }
             rows += [(strategy, counts.label, *own) for own in (tracks or {"": "none"}).items()]
     columns = ["strategy", "programme", "track", "rounds"]
     return pd.DataFrame(rows, columns=columns).drop_duplicates()
 
 
-def _in_words(rounds: Rounds, calendar: Calendar) -> str:
+def _in_words(rounds: Rounds, calendar: Calendar, after: int | None) -> str:
+    """`after` is the cycle of a round that everyone has first, on another track."""
     ages = [f"{calendar.age(cycle):g}" for cycle in rounds.allowed]
     if len(ages) < 2 or not rounds.is_regular:
         return f"at {listed(ages, most=100)}" if ages else "none"
     years = round(rounds.every * calendar.years, 9)
     wait = "year" if years == 1 else f"{years:.4g} years"
+    if after is not None and rounds.allowed[0] <= after:
+        return f"every {wait}, and not after {ages[-1]}"
     return f"every {wait}, from {ages[0]} and not after {ages[-1]}"
 
 
