@@ -121,6 +121,7 @@ def joined():
     [
         (models.programme, {EVERY: 1.5}, "must fall on the start of a cycle"),
         (models.programme, {PERSISTENCE: 1}, "cannot be above 0.99"),
+        (models.programme, {"disease.cycle_years": 0.5}, "The change in disease.cycle_years"),
         (lambda: models.fading(0.1), {"k": 10}, "need shorter steps"),
         (joined, {PERSISTENCE: 0.2}, "cannot persist"),
         (lambda: models.once()[0], {"screening.tracks.routine.to": 65}, "is out of date"),

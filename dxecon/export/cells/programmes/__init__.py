@@ -31,7 +31,6 @@ from dxecon.graph.expressions.nodes import Expression, NoFormulaError, behind
 from dxecon.graph.scope import Scope
 
 _ROW_A_ROUND = "a programme's sheets have a row for each of its rounds"
-_BY_CYCLE = "the horizon, and all that is for one cycle, may not follow another length of cycle"
 _NO_REPEATS = "a test that gives no `persistence` must not be repeated"
 _FIXED = "The rounds are laid out for this number, so typing another has no effect."
 
@@ -124,17 +123,16 @@ class ProgrammeSheets:
         """Have the export stop at a change of schedule, unless it can follow one."""
         tests = (following.tests[name] for t in following.tracks.values() for name in t.tests)
         in_loops = translate.book.in_loops
-        timing = following.trace.cohort.chain.timing
         if in_loops and all(test.persistence for test in tests):
-            why, fixed = _BY_CYCLE, [following.values.nodes[timing["cycle_years"]]]
-        else:
-            why, every = _NO_REPEATS if in_loops else _ROW_A_ROUND, timing_of(following).items()
-            fixed = [node for name, node in every if in_loops or name != timing["cycles"]]
+            return
+        horizon = following.trace.cohort.chain.timing["cycles"]
+        fixed = [node for name, node in timing_of(following).items() if in_loops or name != horizon]
         if (key := tuple(fixed)) in translate.book:
             return
         translate.shown += [cell for node in fixed for cell in cells_in(translate(node))]
         owners = dict.fromkeys(owner for node in fixed for owner in translate.owners(node))
         name = f"Ages with a round ({', '.join([*following.tracks, *owners])})"
+        why = _NO_REPEATS if in_loops else _ROW_A_ROUND
         cell = Cell(name, INPUTS, PASTED, pasted=why, note=_FIXED, basis=[*named_behind(fixed)])
         cell.secret = has_secret_schedule(translate, following)
         count = len(set().union(*due_cycles(following).values()))

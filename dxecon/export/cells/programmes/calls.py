@@ -8,7 +8,7 @@ from dxecon.decision.screening.following import Following
 from dxecon.decision.screening.rounds import MEASURES
 from dxecon.export.cells.programmes.rounds import RoundCells
 from dxecon.export.cells.sheets import Sheet, discount_rate
-from dxecon.export.cells.terms import Axis, Call, Cell, Number, Op, Term, in_state
+from dxecon.export.cells.terms import Axis, Call, Cell, Number, Op, Term, in_state, op
 from dxecon.graph.expressions.nodes import Expression
 
 PROGRAMMES = "Programmes"
@@ -47,6 +47,7 @@ def followed_in_r(
             slots.true_states.index(s) + 1 if s in slots.true_states else 0 for s in slots.states
         )
         timing = following.trace.cohort.chain.timing
+        _hold_the_cycle(sheet)
         given |= {
             "followed": _numbers(slot + 1 for slot in slots.followed),
             "true_state": _numbers(true),
@@ -69,6 +70,13 @@ def followed_in_r(
         cell = book.named(f"{measure} {who}", total, inherit=False, home=PROGRAMMES)
         found[measure] = [in_state(cell, state) for state in range(translate.states.size)]
     return found
+
+
+def _hold_the_cycle(sheet: Sheet) -> None:
+    if not sheet.years.secret:
+        change = op("abs", sheet.years - float(sheet.years.value))
+        remedy = "The horizon and the moves may not follow. Use --set, and export again."
+        sheet.book.limit(f"The change in {sheet.chain.timing['cycle_years']}", change, 1e-9, remedy)
 
 
 def _track(following: Following, own: RoundCells) -> Term:
