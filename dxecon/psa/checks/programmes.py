@@ -45,7 +45,7 @@ def _against_natural(
         for measure, total in zip(MEASURES, totals, strict=True):
             amounts = counts.amounts().items()
             own = sum(x[1] for (stage, item), x in amounts if stage and item.measure == measure)
-            what = f"{strategy}: {WORDS[measure]} {how}, less those of the rounds themselves"
+            what = f"{strategy}: {WORDS[measure]} {how}, apart from what rounds charge"
             yield Trial(what, total - own, natural[measure][1])
 
 
