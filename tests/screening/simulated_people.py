@@ -273,7 +273,11 @@ class Strategy:
         years = self.live(person, programme, record)
         # Until an action moves them, a person lives out their natural history.
         if record.pop("moved", False):
-            record["life_years_gained"] = years - self.live(person, {}, defaultdict(int))
+            natural = defaultdict(int)
+            record["life_years_gained"] = years - self.live(person, {}, natural)
+            for state in self.dead:
+                averted = natural[f"deaths.{state}"] - record.get(f"deaths.{state}", 0)
+                record[f"deaths_averted.{state}"] = averted
         return record
 
     def charge(self, record, amounts, cycles_gone):

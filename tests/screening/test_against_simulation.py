@@ -34,7 +34,7 @@ def calculated(run, totals):
         for strategy, mean in totals[measure].items():
             means[strategy, measure] = mean
             means[strategy, f"extra_{measure}"] = mean - totals.loc["No screening", measure]
-    lifetime = run.programmes().table.filter(regex="^(?!deaths_averted).*(?<!_lower)(?<!_upper)$")
+    lifetime = run.programmes().table.filter(regex="(?<!_lower)(?<!_upper)$")
     for strategy, row in lifetime.set_index("strategy").iterrows():
         means |= {(strategy, column): count / 1000 for column, count in row.items()}
     rounds = run.rounds().table.set_index(["strategy", "age"])
