@@ -150,11 +150,4 @@ def _flows_with_rounds(
 def _clocks_of_rounds(programme: Programme, track: str, scope: Scope) -> list[Clocks]:
     """At each round of a track at which the schedule lets anyone be due."""
     following = programme.following(scope)
-    schedule, first = following.schedule, next(iter(programme.tracks))
-    waiting, due = [(schedule[first].first(), first)], set()
-    while waiting:
-        cycle, name = waiting.pop()
-        if cycle is not None and (cycle, name) not in due:
-            due.add((cycle, name))
-            waiting += [(schedule[to].after(cycle), to) for to in programme.tracks[name].leads]
-    return [following.calendar.clocks(cycle) for cycle, name in sorted(due) if name == track]
+    return [following.calendar.clocks(at) for at in sorted(following.due_cycles.get(track, ()))]

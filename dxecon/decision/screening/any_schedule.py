@@ -59,10 +59,6 @@ class Entering:
     rows: int
 
     @cached_property
-    def _track(self) -> str:
-        return next(iter(self.following.tracks))
-
-    @cached_property
     def _history(self) -> Valued:
         return self.following.history(TOTALS)
 
@@ -80,8 +76,8 @@ class Entering:
     def by_age(self) -> Iterator[tuple[Choice, Choice]]:
         from scipy.sparse import eye_array
 
-        schedule = self.following.schedule[self._track]
-        groups: list[Due] = [(schedule.first() or 0, self._track)]
+        schedule = self.following.schedule[self.following.first_track]
+        groups: list[Due] = [(schedule.first() or 0, self.following.first_track)]
         for cycle in self._cycles:
             if cycle not in schedule.allowed:  # these people start later, or end sooner
                 size = self.start.size * len(groups)
@@ -90,7 +86,9 @@ class Entering:
             until = schedule.after(cycle)
             with_round = [self._followed(group, until) for group in groups]
             without = [
-                self._waiting(cycle, until) if group == (cycle, self._track) else found
+                self._waiting(cycle, until)
+                if group == (cycle, self.following.first_track)
+                else found
                 for group, found in zip(groups, with_round, strict=True)
             ]
             groups = sorted({group for due, _ in (*without, *with_round) for group in due})
@@ -105,7 +103,9 @@ class Entering:
         if until is None:
             return {}, nothing
         return {
-            (until, self._track): self._history.between(cycle, until).swapaxes(0, 1)[:, None]
+            (until, self.following.first_track): self._history.between(cycle, until).swapaxes(0, 1)[
+                :, None
+            ]
         }, nothing
 
     def _followed(self, group: Due, until: int | None) -> tuple[dict[Due, Array], Array]:

@@ -68,6 +68,23 @@ class Following:
         """Its own, as the only one of some."""
         return tuple((rounds,) for rounds in self.schedule.values())
 
+    @property
+    def first_track(self) -> str:
+        """That on which everyone starts."""
+        return next(iter(self.tracks))
+
+    @cached_property
+    def due_cycles(self) -> dict[str, set[int]]:
+        """For each track that has any, the cycles at which someone may be due, from 0."""
+        due: dict[str, set[int]] = {}
+        waiting = [(self.first_track, self.schedule[self.first_track].first())]
+        while waiting:
+            track, cycle = waiting.pop()
+            if cycle is not None and cycle not in due.setdefault(track, set()):
+                due[track].add(cycle)
+                waiting += [(to, self.schedule[to].after(cycle)) for to in self.tracks[track].leads]
+        return due
+
     @cached_property
     def shelf(self) -> Shelf:
         """For its results under any schedule. Reports ask for many of them more than once."""
@@ -132,10 +149,10 @@ class Following:
 
         `starts` is (start, true state, row). `healthy` drops people after a false positive.
         """
-        track = next(iter(self.tracks), None)
-        if track is not None and (first := self.schedule[track].first()) is not None:
+        if self.tracks and (first := self.schedule[self.first_track].first()) is not None:
             people = self.arriving(starts, history)
-            due = {(first, track): people.sum(1, keepdims=True) if self._ignores_z else people}
+            people = people.sum(1, keepdims=True) if self._ignores_z else people
+            due = {(first, self.first_track): people}
             yield from self.rounds_until(None, due, history, healthy=healthy)
 
     @cached_property
@@ -147,7 +164,7 @@ class Following:
 
     def arriving(self, starts: Array, history: Valued) -> Array:
         """Those who start so, at the first round."""
-        people, first = self._at_the_start(starts), next(iter(self.schedule.values())).first()
+        people, first = self._at_the_start(starts), self.schedule[self.first_track].first()
         return carried(history.between(0, first), people) if first else people
 
     def rounds_until(

@@ -42,8 +42,8 @@ def _against_natural(
             continue
         totals = (shares[:, None] * scope.rows[programme.expression(scope)]).sum(axis=0)
         natural = programme.natural.result(scope).totals
+        amounts = counts.amounts().items()
         for measure, total in zip(MEASURES, totals, strict=True):
-            amounts = counts.amounts().items()
             own = sum(x[1] for (stage, item), x in amounts if stage and item.measure == measure)
             what = f"{strategy}: {WORDS[measure]} {how}, apart from what rounds charge"
             yield Trial(what, total - own, natural[measure][1])

@@ -27,6 +27,7 @@ from dxecon.psa.schedules.designs import (
 )
 from dxecon.psa.schedules.solving import Schedule, Solver, draws_that_fit, totals_of
 from dxecon.psa.search.backward_induction import Prices
+from dxecon.psa.search.gains import gain_columns
 from dxecon.psa.search.plans import in_one_line
 from dxecon.spec.places import Origin, Place
 
@@ -181,10 +182,9 @@ class _Found:
     def _as_searched(self) -> Mapping[Schedule, Array]:
         """Their means in the solver's rows, which must be what it took them to be."""
         scope = self.solver.scope
-        found = {
-            each: mean(own if scope is self.scope else totals_of(each, scope))
-            for each, own in self._totals.items()
-        }
+        found = self._means
+        if scope is not self.scope:
+            found = {schedule: mean(totals_of(schedule, scope)) for schedule in found}
         for (wtp, _), (schedule, nmb) in self.solver.best.items():
             price = Prices(wtp)
             if abs(price.of(*found[schedule]) - nmb) > 100 * price.rounding(*found[schedule]):
@@ -206,12 +206,12 @@ class _Found:
     def row(self, wtp: float, rounds: int | None = None) -> dict[str, object]:
         price, schedule = Prices(wtp), self.winner(wtp, rounds)
         own, rival = self._totals[schedule], int(price.of(*self.listed_means).argmax())
-        (cost, qalys), gains = mean(own), price.of(*(own - self.listed[:, rival]))
+        cost, qalys = self._means[schedule]
         rounding = price.rounding(cost, qalys)
         bounds = self.solver.bounds.items()
         bound = max(each for (at, count), each in bounds if at == wtp and rounds in (None, count))
         gap = bound - price.of(*self._as_searched[schedule])
-        is_tied, is_on_draws = abs(mean(gains)) <= rounding, self.solver.scope is self.scope
+        is_on_draws = self.solver.scope is self.scope
         return {
             "wtp": wtp,
             "rounds": len(schedule.ages),
@@ -222,8 +222,7 @@ class _Found:
             "cost": cost,
             "qalys": qalys,
             "best_listed": list(self.structure.strategies)[rival],
-            "gain": 0.0 if is_tied else float(mean(gains)),
-            "gain_error": 0.0 if is_tied else float(monte_carlo_error(gains)),
+            **gain_columns(own, self.listed[:, rival], price),
             "exact": bool(is_on_draws and gap <= 2 * rounding),
             "gap": float(np.where(gap <= 2 * rounding, 0, gap)),
             "searched_at_means": not is_on_draws,

@@ -23,6 +23,7 @@ from dxecon.psa.results.trees import tree_table
 from dxecon.psa.search import notes as search_notes
 from dxecon.psa.search.backward_induction import Point, Prices, Solver
 from dxecon.psa.search.charges import charge_left_out
+from dxecon.psa.search.gains import gain_columns
 from dxecon.psa.search.grid import Refiner, with_grid
 from dxecon.psa.search.plans import (
     Plan,
@@ -210,8 +211,6 @@ def _headlines(
         pathway, price = as_yaml(structure, point.plan), Prices(wtp)
         its = draws[:, list(found.strategies).index(pathway)]
         (cost, qalys), rival = mean(its), int(price.of(*mean(own)).argmax())
-        gains = price.of(*(its - own[:, rival]))
-        tied = abs(mean(gains)) <= price.rounding(cost, qalys)
         rows.append(
             {
                 "wtp": wtp,
@@ -222,8 +221,7 @@ def _headlines(
                 "nmb_error": float(monte_carlo_error(price.of(*its))),
                 "most_tests": longest_path(point.plan),
                 "best_listed": list(structure.strategies)[rival],
-                "gain": 0.0 if tied else float(mean(gains)),
-                "gain_error": 0.0 if tied else float(monte_carlo_error(gains)),
+                **gain_columns(its, own[:, rival], price),
                 "description": in_words(structure, point.plan),
             }
         )

@@ -18,7 +18,7 @@ from dxecon.export.cells.book import INPUTS
 from dxecon.export.cells.cycles import CohortSheets
 from dxecon.export.cells.programmes.calls import followed_in_r
 from dxecon.export.cells.programmes.history import History
-from dxecon.export.cells.programmes.plan import Plan, due_cycles, has_secret_schedule, timing_of
+from dxecon.export.cells.programmes.plan import Plan, has_secret_schedule, timing_of
 from dxecon.export.cells.programmes.points import Points
 from dxecon.export.cells.programmes.rollback import Rollback
 from dxecon.export.cells.programmes.rounds import RoundCells
@@ -91,7 +91,7 @@ class ProgrammeSheets:
         if sheet not in self._histories:
             self._histories[sheet] = History(sheet)
         valued = self._histories[sheet]
-        if not (following.tracks and due_cycles(following)):
+        if not (following.tracks and following.due_cycles):
             return valued.at_start(following.slots.first)
         if (key := tuple(n for name, n in nodes.items() if name != TILT)) not in self._rollbacks:
             self._rollbacks[key] = Rollback(who, following, valued, rounds, points, secret=secret)
@@ -135,7 +135,7 @@ class ProgrammeSheets:
         why = _NO_REPEATS if in_loops else _ROW_A_ROUND
         cell = Cell(name, INPUTS, PASTED, pasted=why, note=_FIXED, basis=[*named_behind(fixed)])
         cell.secret = has_secret_schedule(translate, following)
-        count = len(set().union(*due_cycles(following).values()))
+        count = len(set().union(*following.due_cycles.values()))
         translate.shown.append(translate.book.input(key, cell, lambda: (np.array(count), None)))
 
 

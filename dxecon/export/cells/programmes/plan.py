@@ -16,19 +16,6 @@ HIGHEST, SPARE = 0.8, 1.25
 SPARE_WITHIN = 3  # they are left out if the cells would then be over a third of their limit
 
 
-def due_cycles(following: Following) -> dict[str, set[int]]:
-    """For each track that has any, the cycles at which someone may be due, from 0."""
-    track, due = next(iter(following.tracks)), dict[str, set[int]]()
-    waiting = [(track, following.schedule[track].first())]
-    while waiting:
-        track, cycle = waiting.pop()
-        if cycle is not None and cycle not in due.setdefault(track, set()):
-            due[track].add(cycle)
-            leads = following.tracks[track].leads
-            waiting += [(name, following.schedule[name].after(cycle)) for name in leads]
-    return due
-
-
 def timing_of(following: Following) -> dict[str, Expression]:
     """The values that say when its rounds are."""
     others = {TRACE, LATENT, TILT, *following.tracks}
@@ -57,7 +44,7 @@ class Plan:
         if translate.book.redact:
             screened = [each for each in screened if not has_secret_schedule(translate, each)]
         for following in screened:
-            nodes, due, slots = following.values.nodes, due_cycles(following), following.slots
+            nodes, due, slots = following.values.nodes, following.due_cycles, following.slots
             if has_secret_schedule(translate, following):
                 self.secret.update(nodes[name] for name in following.tracks)
             if (latent := nodes[LATENT]) not in self._needed:

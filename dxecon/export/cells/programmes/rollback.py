@@ -14,7 +14,6 @@ from dxecon.decision.pathways.sources import WORDS
 from dxecon.decision.screening.following import Following
 from dxecon.decision.screening.rounds import MEASURES
 from dxecon.export.cells.programmes.history import History
-from dxecon.export.cells.programmes.plan import due_cycles
 from dxecon.export.cells.programmes.points import Points
 from dxecon.export.cells.programmes.rounds import RoundCells
 from dxecon.export.cells.recursion import Column, Link, Recursion
@@ -57,7 +56,7 @@ class Rollback:
             rounds,
             points.book,
         )
-        self.slots, self.due = following.slots, due_cycles(following)
+        self.slots, self.due = following.slots, following.due_cycles
         self.cycles = np.array([0, *sorted(set().union(*self.due.values()))])  # of each round
         self.axis = Axis(SCHEDULE, name, points.axis.size * len(self.cycles), _ABOUT)
         self.point, self.round = np.divmod(np.arange(self.axis.size), len(self.cycles))
