@@ -1,0 +1,9 @@
+"""Posterior draws from a likelihood that is computed for many rows at once.
+
+`tempering` carries particles from the prior to the posterior, and `chains` makes the draws from
+them. Both use the `moves` that a fitted `mixture` of `components` proposes.
+"""
+
+from dxecon.decision.calibration.sampler.sampling import REVISION, Posterior, sample_posterior
+
+__all__ = ["REVISION", "Posterior", "sample_posterior"]

@@ -1,0 +1,120 @@
+"""A mixture of components, fitted to weighted particles by splitting and reassigning them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from dxecon.decision.calibration.sampler.components import Component, fit_component
+from dxecon.decision.calibration.sampler.particles import DIMENSION, ROW
+from dxecon.graph.streams import Array, Flags, Integers
+
+COMPONENT = 0  # tables are (component, row)
+MAX_COMPONENTS = 48
+EVEN_SHARE = 0.15  # of proposals, dealt equally so that small modes and far ends are visited
+SPLIT_POINTS = 1500  # enough to choose where to cut
+
+
+@dataclass(frozen=True)
+class Mixture:
+    components: tuple[Component, ...]
+    shares: Array
+
+    def table(self, z: Array) -> Array:
+        """The log of share x density, for each component and point."""
+        densities = np.array([component.log_density(z) for component in self.components])
+        return densities + np.log(self.shares)[:, None]
+
+    def log_density(self, z: Array) -> Array:
+        return log_total(self.table(z))
+
+
+def log_total(table: Array) -> Array:
+    top = table.max(axis=COMPONENT)
+    return top + np.log(np.exp(table - top).sum(axis=COMPONENT))
+
+
+def pick_components(table: Array, generator: np.random.Generator) -> Integers:
+    """A component for each point, by the chance that the point came from it."""
+    running = np.exp(table - table.max(axis=COMPONENT)).cumsum(axis=COMPONENT)
+    return (running < generator.random(table.shape[ROW]) * running[-1]).sum(axis=COMPONENT)
+
+
+def prior_mixture(dimensions: int) -> Mixture:
+    whole = Component(np.zeros((dimensions, 1)), np.eye(dimensions), np.ones((dimensions, 1)))
+    return Mixture((whole,), np.ones(1))
+
+
+def refit(
+    mixture: Mixture, z: Array, weights: Array, generator: np.random.Generator, *, split: bool
+) -> Mixture:
+    """One step of stochastic EM (Celeux and Diebolt 1985), which may also halve each component."""
+    labels = pick_components(mixture.table(z), generator)
+    parts: list[tuple[Component, float]] = []
+    room = MAX_COMPONENTS - len(mixture.components)
+    for label, old in enumerate(mixture.components):
+        own = (labels == label) & (weights > 0)
+        points, masses = z[:, own], weights[own]
+        if not _enough(points, masses):
+            # Too few to fit: a small mode keeps its component while it has any particle.
+            parts += [(old, masses.sum())] if own.any() else []
+            continue
+        whole = fit_component(points, masses)
+        halves = _halves(whole, points, masses) if split and room > 0 else []
+        room -= bool(halves)
+        parts += halves or [(whole, masses.sum())]
+    components, totals = zip(*parts, strict=True)
+    shares = np.array(totals) / sum(totals)
+    return Mixture(components, (1 - EVEN_SHARE) * shares + EVEN_SHARE / len(shares))
+
+
+def _effective_points(z: Array, weights: Array) -> float:
+    """Kish's effective size, with the copies of a particle counted as one."""
+    merged = np.bincount(np.unique(z[0], return_inverse=True)[1], weights / weights.max())
+    return merged.sum() ** 2 / (merged @ merged)
+
+
+def _enough(z: Array, weights: Array) -> bool:
+    return len(weights) > 0 and _effective_points(z, weights) >= 3 * len(z) + 6
+
+
+def _halves(whole: Component, z: Array, weights: Array) -> list[tuple[Component, float]]:
+    """Two components in place of one, if they fit better by more than their extra terms explain."""
+    few, their_weights = z[:, :SPLIT_POINTS], weights[:SPLIT_POINTS]
+    trials = [
+        halves
+        for side in _cuts(whole.whitened(few), their_weights / their_weights.sum())
+        if (halves := _fit_sides(few, their_weights, side, bending=False))
+    ]
+    if not trials:
+        return []
+    best: Mixture | None = max(trials, key=lambda halves: halves.log_density(few) @ their_weights)
+    for bending in (False, False, True, True):
+        assert best is not None
+        best = _fit_sides(z, weights, best.table(z).argmax(axis=COMPONENT) == 0, bending=bending)
+        if best is None:
+            return []
+    assert best is not None
+    gain = np.average(best.log_density(z) - whole.log_density(z), weights=weights)
+    extra = sum(half.terms for half in best.components) - whole.terms
+    if gain < 0.02 + 1.5 * max(extra, len(z)) / _effective_points(z, weights):
+        return []
+    return list(zip(best.components, best.shares * weights.sum(), strict=True))
+
+
+def _cuts(u: Array, weights: Array) -> list[Flags]:
+    """Across the widest axis, the most skewed direction (a bend) and the flattest (two modes)."""
+    squares = (u**2).sum(axis=DIMENSION)
+    flattest = np.linalg.eigh((u * weights * squares) @ u.T)[1][:, 0]
+    third = np.hstack([(u * weights * axis) @ u.T for axis in u])
+    skewed = np.linalg.eigh(third @ third.T)[1][:, -1]
+    return [u[0] > 0, skewed @ u > 0, flattest @ u > 0]
+
+
+def _fit_sides(z: Array, weights: Array, side: Flags, *, bending: bool) -> Mixture | None:
+    sides = [(z[:, own], weights[own]) for own in (side, ~side)]
+    if not all(_enough(*own) for own in sides):
+        return None
+    return Mixture(
+        tuple(fit_component(*own, bending=bending) for own in sides),
+        np.array([masses.sum() for _, masses in sides]) / weights.sum(),
+    )
