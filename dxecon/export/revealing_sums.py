@@ -1,5 +1,6 @@
 """Probabilities that sum to one: if none is `rest`, the others give a confidential one away."""
 
+from dxecon.decision.pathways.mixtures import Mixture
 from dxecon.decision.structure import Structure
 from dxecon.decision.varying import each
 from dxecon.graph.named_values import Graph
@@ -15,6 +16,9 @@ def summed_with_secrets(structure: Structure) -> set[str]:
     graph, cohorts = structure.graph, structure.cohorts.values()
     partitions = [structure.people.partition, structure.subgroups]
     partitions += [cohort.start for cohort in cohorts]
+    lifetimes = (payoff.cohort for payoff in structure.outcomes.payoffs.values())
+    partitions += [own.shares for own in lifetimes if isinstance(own, Mixture)]
+    partitions += structure.traits.values()
     partitions += [row for test in structure.tests.values() for row in each(test.chances)]
     wholes = [list(partition.names.values()) for partition in partitions if partition]
     for state in (state for cohort in cohorts for state in cohort.chain.states):

@@ -12,6 +12,7 @@ import numpy as np
 from dxecon.decision.markov.cohorts import Cohort, Total, Trace, discounting
 from dxecon.decision.markov.trace import MEASURES, Item
 from dxecon.decision.pathways.ledger import Ledger
+from dxecon.decision.pathways.mixtures import members
 from dxecon.decision.pathways.payoffs import Payoff
 from dxecon.decision.pathways.sources import ACTION
 from dxecon.decision.screening.counts import Counts
@@ -152,7 +153,8 @@ class Parts:
                 return None
             if graph.values[own].text and not cohort and self._is_outcome:
                 return None
-            return {cohort: np.ones(1)} if cohort else {}
+            shares = members(cohort) if cohort else {}
+            return {own: self.scope[n] if n else np.ones(1) for own, n in shares.items()}
         qalys, cost = (
             pick(whole, {TRUE_STATE: self.state}) for whole in (self.payoff.qalys, self.payoff.cost)
         )

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from dxecon.decision.markov.cohorts import Cohort
+from dxecon.decision.pathways.mixtures import Mixture, declare_mixture
 from dxecon.decision.people import People
 from dxecon.decision.varying import Conditions, convert, each
 from dxecon.graph.declare import Declarations
@@ -26,7 +27,7 @@ class Payoff:
     qalys: Varying[str]
     life_years: str | None = None
     # For an outcome with a cohort, whose totals the names above include: the cohort, and the rest.
-    cohort: Cohort | None = None
+    cohort: Cohort | Mixture | None = None
     own: "Payoff | None" = None
     programme: str = ""  # if this is all that follows from entering one
 
@@ -56,7 +57,11 @@ def declare_payoff(
     return Payoff(stage, cost, qalys, years)
 
 
-def _with_cohort(own: Payoff, cohort: Cohort, values: Declarations, place: Place) -> Payoff:
+def with_cohort(
+    own: Payoff, cohort: Cohort | Mixture, values: Declarations, place: Place
+) -> Payoff:
+    """The payoff with a cohort's totals added."""
+
     def plus(measure: str) -> Callable[[str], str]:
         return lambda part: values.derive(
             f"{part} + {cohort.name}.{measure}", total([part, f"{cohort.name}.{measure}"]), place
@@ -97,10 +102,15 @@ def declare_outcomes(
                 actions[action] = where
             name = f"outcomes.{state}.{action}"
             payoff = declare_payoff(name, spec, where, values, people, f"{state}: {action}")
-            if spec.given("cohort"):
+            if not isinstance(spec.cohort, str):
+                shares = values.partition(f"{name}.cohort", spec.cohort, where / "cohort")
+                shares.place.only(shares.names, cohorts, "cohort")
+                mixture = declare_mixture(f"{name}: mixed cohorts", shares, cohorts, values)
+                payoff = with_cohort(payoff, mixture, values, where)
+            elif spec.given("cohort"):
                 choices = dict.fromkeys([*cohorts, NO_COHORT])
                 if (where / "cohort").choose(spec.cohort, choices, "cohort") in cohorts:
-                    payoff = _with_cohort(payoff, cohorts[spec.cohort], values, where)
+                    payoff = with_cohort(payoff, cohorts[spec.cohort], values, where)
                 else:
                     without_cohort.add((state, action))
             payoffs[state, action] = payoff

@@ -7,7 +7,7 @@ import numpy as np
 from dxecon.graph.distributions.families import FAMILIES
 from dxecon.graph.distributions.recipes import Recipe
 from dxecon.graph.expressions.calculations import calculation
-from dxecon.graph.expressions.nodes import Expression, Kind, NoFormulaError, apply
+from dxecon.graph.expressions.nodes import Expression, Kind, NoFormulaError, Number, apply
 from dxecon.graph.expressions.rows import Rows
 from dxecon.graph.streams import Array, stream, uniforms
 from dxecon.spec.places import Place
@@ -63,7 +63,8 @@ class Draw(Kind):
     def formula(self, rows: Rows, *args: Expression) -> Expression:
         family = FAMILIES[self.recipe.family]
         given = dict(zip(self.recipe.arguments, args, strict=True))
-        if "lower" in given or family.expected is None or self.ranks:
+        is_quantile = self.ranks is not None and isinstance(self.ranks.kind, Number)
+        if "lower" in given or family.expected is None or (self.ranks and not is_quantile):
             raise NoFormulaError("its distribution is found numerically")
         natural = dict(given)
         if "se" in given and family.from_moments:
@@ -72,6 +73,6 @@ class Draw(Kind):
         elif self.recipe.family == "gamma" and "scale" in given:
             natural["rate"] = apply("/", 1, given["scale"])
         mean = given.get("mean") or calculation(family.expected, natural.__getitem__)
-        natural["u"] = Ranks(self.stream, self.keys).of()
+        natural["u"] = self.ranks or Ranks(self.stream, self.keys).of()
         drawn = calculation(family.quantile_at_u, natural.__getitem__)
-        return apply("ifelse", AtMeans().of(), mean, drawn)
+        return drawn if is_quantile else apply("ifelse", AtMeans().of(), mean, drawn)

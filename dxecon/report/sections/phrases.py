@@ -5,6 +5,9 @@ import pandas as pd
 from dxecon.decision.structure import Structure
 from dxecon.display import percent
 from dxecon.errors import listed
+from dxecon.graph.definitions import Partition
+from dxecon.graph.spreads import Spread
+from dxecon.graph.traits import level_name
 from dxecon.psa.run import PSA, Run
 from dxecon.report.document import Document
 from dxecon.synthesis.fit import Fit
@@ -81,19 +84,31 @@ def is_certain(psa: PSA) -> bool:
 
 def traits_in_words(structure: Structure) -> str:
     """Sentences on the ways in which people differ, if the model has any."""
-    if not structure.traits:
-        return ""
-    traits = (f"{name} ({listed(own.names, 'or')})" for name, own in structure.traits.items())
-    return (
-        f"People differ by {listed(traits)}. Such a trait lasts for life, and the decision maker "
-        "does not see it. Traits are independent of each other and of the true state at the "
-        "start, and each strategy's results are averaged over them."
-    )
+    sentences = []
+    if traits := _named_traits(structure):
+        each = (f"{name} ({listed(own.names, 'or')})" for name, own in traits.items())
+        sentences.append(
+            f"People differ by {listed(each)}. Such a trait lasts for life, and the decision maker "
+            "does not see it. Traits are independent of each other and of the true state at the "
+            "start, and each strategy's results are averaged over them."
+        )
+    for name, own in structure.traits.items():
+        if isinstance(own, Spread) and level_name(name) in structure.used:
+            how = "listed values" if own.is_listed else "points of a Gaussian quadrature"
+            sentences.append(
+                f"The {name} differs between people. Within each draw, results are averaged over "
+                f"its {len(own.names)} {how}, so that spread is not counted as uncertainty."
+            )
+    return " ".join(sentences)
+
+
+def _named_traits(structure: Structure) -> dict[str, Partition]:
+    return {name: own for name, own in structure.traits.items() if not isinstance(own, Spread)}
 
 
 def and_traits(structure: Structure) -> str:
     """What follows `given the state`: a trait that two tests read makes them err together."""
-    return " and traits" if structure.traits else ""
+    return " and traits" if _named_traits(structure) else ""
 
 
 def changes_of_best(changes: pd.DataFrame) -> pd.DataFrame:

@@ -7,6 +7,7 @@ from pydantic import AfterValidator, BeforeValidator
 
 from dxecon.spec.places import HERE
 from dxecon.spec.records import Part, Text, Whole, described
+from dxecon.spec.sections.spreads import PersonalValue
 from dxecon.spec.sections.values import (
     IS_JOINT,
     PROPORTION,
@@ -113,7 +114,7 @@ class MarkovSpec(Part):
     cycles: ValueSpec = described("How many cycles.")
     states: States = described("The health states.")
     cycle_years: ValueSpec = described("A cycle's length in years, such as 1 / 12.", 1)
-    start_age: Omittable[ValueSpec] = described(
+    start_age: Omittable[PersonalValue] = described(
         "The age at the start. Formulas need it to use age.", None
     )
     counting: Annotated[str, one_of(COUNTINGS, "way of counting"), SHAPING] = described(

@@ -8,8 +8,8 @@ from pydantic import BeforeValidator
 from dxecon.spec.places import HERE, shown
 from dxecon.spec.records import Part, Text, described
 from dxecon.spec.sections.by import VaryingCost, VaryingValue
-from dxecon.spec.sections.values import ValueSpec
-from dxecon.spec.shapes import Omittable, such_as
+from dxecon.spec.sections.values import Shares, ValueSpec
+from dxecon.spec.shapes import IS_MAPPING, FirstThat, Omittable, such_as
 
 NO_COHORT = "none"
 _EXAMPLE = "{diseased: {treat: {cost: 100, qalys: 0.2}}}"
@@ -21,7 +21,11 @@ class OutcomeSpec(Part):
     cost: Omittable[VaryingCost] = described("The cost, already discounted.", None)
     qalys: Omittable[VaryingValue] = described("The QALYs, already discounted.", None)
     life_years: Omittable[ValueSpec] = described("The life years.", None)
-    cohort: Text = described("A cohort whose costs, QALYs and life years are added, or none.", "")
+    cohort: Annotated[Shares | Text, FirstThat(IS_MAPPING)] = described(
+        "A cohort whose costs, QALYs and life years are added; a share for each of several; or "
+        "none.",
+        "",
+    )
 
     @classmethod
     def prepare(cls, fields: dict[str, Any]) -> dict[str, Any]:
