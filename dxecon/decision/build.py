@@ -6,6 +6,8 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from dxecon.decision.analyses import check_study, declare_subgroups, read_sweep
+from dxecon.decision.calibration.calibration import Calibration, listed_values
+from dxecon.decision.calibration.targets import declare_targets
 from dxecon.decision.markov.cohorts import CohortReader
 from dxecon.decision.markov.hazards import check_curves
 from dxecon.decision.pathways.payoffs import declare_outcomes
@@ -37,14 +39,25 @@ from dxecon.spec.model import ModelSpec
 from dxecon.spec.places import Place
 from dxecon.spec.records import TOO_DEEP, as_list, parse_as
 from dxecon.spec.replacing import Replacement
+from dxecon.spec.sections.calibration import CALIBRATION
 from dxecon.spec.sections.values import NewValue
 
 
-def build(spec: ModelSpec, root: Place, replaced: Sequence[Replacement] = ()) -> Structure:
-    """Declare every value of a model, and check that its names and formulas fit together."""
+def build(
+    spec: ModelSpec,
+    root: Place,
+    replaced: Sequence[Replacement] = (),
+    calibration: Calibration | None = None,
+) -> Structure:
+    """Declare every value of a model, and check that its names and formulas fit together.
+
+    With `calibration`, it keeps that of another model, and its own changes apply to the posterior.
+    """
     try:
         with _collector_paused():
-            structure = _read(spec, root, replaced)
+            structure = _read(spec, root, replaced, calibration)
+            if spec.calibration and not calibration:
+                structure = _calibrated(structure, spec, replaced)
     except RecursionError:
         raise root.error(TOO_DEEP) from None
     check_whole(structure)
@@ -67,7 +80,37 @@ def _collector_paused() -> Iterator[None]:
             gc.enable()
 
 
-def _read(spec: ModelSpec, root: Place, replaced: Sequence[Replacement]) -> Structure:
+def _calibrated(
+    structure: Structure, spec: ModelSpec, replaced: Sequence[Replacement]
+) -> Structure:
+    """The structure with a posterior in place of each prior. Nothing is sampled until it is read."""
+    assert spec.calibration
+    place = structure.place / CALIBRATION
+    names, where = spec.calibration.parameters, place / "parameters"
+    # A replacement may fix a listed value, or give a distribution to one that had none.
+    written, now = (
+        listed_values(names, own, where) for own in (structure.written, structure.graph)
+    )
+    calibration = Calibration(
+        listed={name: written[name] or now[name] for name in names},
+        targets=structure.targets,
+        graph=structure.graph,
+        read_afresh=lambda: _read(spec, structure.place, replaced, None).graph,
+        settings=spec.settings,
+        is_as_written=not replaced,
+        place=place,
+    )
+    return replace(
+        structure,
+        graph=calibration.applied_to(structure.graph),
+        joint_inputs={**structure.joint_inputs, CALIBRATION: calibration.joint},
+        calibration=calibration,
+    )
+
+
+def _read(
+    spec: ModelSpec, root: Place, replaced: Sequence[Replacement], kept: Calibration | None
+) -> Structure:
     values = Declarations()
     for name, trait in spec.traits.items():
         values.trait(name, trait, root / "traits" / name)
@@ -106,8 +149,14 @@ def _read(spec: ModelSpec, root: Place, replaced: Sequence[Replacement]) -> Stru
         )
         values.derive(f"{SHARE}({name})", Unbound(f"{SHARE}({name})", message, root), root)
     subgroups = declare_subgroups(spec.subgroups, root / "subgroups", values)
+    targets = []
+    if spec.calibration:
+        values.claim(CALIBRATION, "section", root / CALIBRATION)
+        targets = declare_targets(spec.calibration, root / CALIBRATION / "targets", values)
+    if kept:
+        values.joint_inputs[CALIBRATION] = kept.joint
     screening.note_what_rounds_read()
-    graph = _replaced(values.graph(), replaced, values.traits)
+    graph = _replaced(values.graph(), replaced, values.traits, kept)
     graph.check(graph.values)
     values.resolve(graph)
     check_curves(values.values, [graph.values, *(changes for changes, _ in values.withs)])
@@ -137,6 +186,8 @@ def _read(spec: ModelSpec, root: Place, replaced: Sequence[Replacement]) -> Stru
             for name, sweep in spec.sweeps.items()
         },
         research=spec.research,
+        targets=targets,
+        calibration=kept,
         ambiguities=(
             *_wtps_grouped_by_point(spec, root),
             *pathways.ambiguities,
@@ -152,9 +203,13 @@ def _wtps_grouped_by_point(spec: ModelSpec, root: Place) -> list[str]:
 
 
 def _replaced(
-    graph: Graph, replaced: Sequence[Replacement], traits: Mapping[str, Partition]
+    graph: Graph,
+    replaced: Sequence[Replacement],
+    traits: Mapping[str, Partition],
+    kept: Calibration | None,
 ) -> Graph:
-    as_written = graph
+    calibrated = kept.applied_to if kept else lambda graph: graph
+    as_written = graph = calibrated(graph)
     for written, raw, place in replaced:
         name = graph.resolve(written, place)
         # Each subgroup's own inputs are drawn apart from the others'.
@@ -169,5 +224,5 @@ def _replaced(
                 source=value.source or "replaced for this run",
                 confidential=value.confidential or graph.hides_replacement(name, as_written),
             )
-        graph = graph.redefine(graph.expand(with_cases_named(name, value, traits)))
+        graph = calibrated(graph.redefine(graph.expand(with_cases_named(name, value, traits))))
     return graph

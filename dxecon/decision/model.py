@@ -15,8 +15,11 @@ from dxecon.errors import DxeconError, InputError, listed
 from dxecon.graph.evidence import Evidence
 from dxecon.spec.model import ModelSpec, read_spec
 from dxecon.spec.places import Origin, Place
+from dxecon.spec.records import parse_as
 from dxecon.spec.replacing import Replacement, shaping_key, with_setting
+from dxecon.spec.sections.calibration import CALIBRATION, RECALIBRATE
 from dxecon.spec.sections.settings import Settings
+from dxecon.spec.shapes import Switch
 
 
 class Model:
@@ -46,6 +49,8 @@ class Model:
         Markov models, and the runs of them whose totals outcomes can take.
     traits, programmes
         Lasting differences between people, and rounds of testing within a Markov model.
+    calibration
+        Uncertain values to tune to what was observed, and those targets.
     scenarios, subgroups, sweeps, research
         Further analyses.
     settings
@@ -72,6 +77,7 @@ class Model:
     spec: ModelSpec  # what the user wrote
     replaced: tuple[Replacement, ...]  # the values that were replaced afterwards, in order
     structure: Structure  # what the two mean
+    calibrated_as: "Model | None" = None  # the model whose calibration it keeps, if another's
 
     def __init__(
         self,
@@ -90,6 +96,7 @@ class Model:
         cohorts: Mapping[str, Any] | None = None,
         traits: Mapping[str, Any] | None = None,
         programmes: Mapping[str, Any] | None = None,
+        calibration: Mapping[str, Any] | None = None,
         scenarios: Mapping[str, Any] | None = None,
         subgroups: Mapping[str, Any] | None = None,
         sweeps: Mapping[str, Any] | None = None,
@@ -114,7 +121,7 @@ class Model:
         for kind, each in written.items():
             for name, own in each.items():
                 with _in_variant(kind.removesuffix("s"), name):
-                    models[kind][name] = replace_at(base, own, root / kind / name)
+                    models[kind][name] = _variant(base, kind, own, root / kind / name)
         return models
 
     @property
@@ -161,6 +168,23 @@ class Model:
         )
 
 
+def _variant(base: Model, kind: str, changes: Mapping[str, Any], place: Place) -> Model:
+    """A scenario is another view of the people whom the targets describe, so it calibrates again.
+
+    A subgroup is other people, so it does not, unless it has targets of its own.
+    """
+    if not base.spec.calibration:
+        return replace_at(base, changes, place)
+    changes = dict(changes)
+    of_targets = [name for name in changes if name.startswith(f"{CALIBRATION}.")]
+    asked = changes.pop(RECALIBRATE, kind == "scenarios" or bool(of_targets))
+    if not (recalibrate := parse_as(Switch, asked, place / RECALIBRATE)) and of_targets:
+        raise (place / RECALIBRATE).error(
+            f"a change to {of_targets[0]} does nothing unless it calibrates again. Remove one."
+        )
+    return replace_at(base, changes, place, recalibrate=recalibrate)
+
+
 @contextmanager
 def _in_variant(kind: str, name: str) -> Iterator[None]:
     """Name this scenario or subgroup in any error raised inside, unless its place does so."""
@@ -181,11 +205,17 @@ def check_size(model: Model) -> None:
                 check_run(variant.structure)
 
 
-def model_of(spec: ModelSpec, root: Place, replaced: Sequence[Replacement] = ()) -> Model:
+def model_of(
+    spec: ModelSpec,
+    root: Place,
+    replaced: Sequence[Replacement] = (),
+    calibrated_as: Model | None = None,
+) -> Model:
     """The model of a spec that was written at `root`, with these values replaced."""
     model = Model.__new__(Model)
-    model.spec, model.replaced = spec, tuple(replaced)
-    model.structure = build(spec, root, replaced)
+    model.spec, model.replaced, model.calibrated_as = spec, tuple(replaced), calibrated_as
+    kept = calibrated_as.structure.calibration if calibrated_as else None
+    model.structure = build(spec, root, replaced, kept)
     return model
 
 
@@ -197,7 +227,9 @@ def with_settings(model: Model, **settings: object) -> Model:
     return replace_at(model, given, Place(Origin("the options"))) if given else model
 
 
-def replace_at(model: Model, values: Mapping[str, Any], place: Place) -> Model:
+def replace_at(
+    model: Model, values: Mapping[str, Any], place: Place, *, recalibrate: bool = True
+) -> Model:
     """`Model.replace`, with errors that point at where the replacements were written."""
     structure, replaced, reshaped = (
         model.structure,
@@ -228,15 +260,28 @@ def replace_at(model: Model, values: Mapping[str, Any], place: Place) -> Model:
             replaced.append(Replacement(name, value, place / name))
     if not options and len(replaced) == len(model.replaced) and _only_draws(model, keys, settings):
         return _with_draws(model, settings)
+    calibrated_as = model.calibrated_as
+    if structure.calibration and not recalibrate:
+        calibrated_as = calibrated_as or model
+        for name in options.keys() & {v.random for v in structure.calibration.priors.values()}:
+            raise (place / name).error(
+                f"{name} is calibrated, so a change to it does nothing unless the model is "
+                f"calibrated again. Add `{RECALIBRATE}: true`."
+            )
+    elif calibrated_as:  # what was applied to the posterior before stays out of the calibration
+        calibrated_as = replace_at(calibrated_as, values, place)
     for name, changes in options.items():
         keys["evidence", name] = structure.evidence[name].revise(changes, place / name)
-    changed = model_of(model.spec.with_keys(keys, structure.place), structure.place, replaced)
+    spec = model.spec.with_keys(keys, structure.place)
+    changed = model_of(spec, structure.place, replaced, calibrated_as)
     changed.structure = replace(changed.structure, reshaped=frozenset(reshaped))
     return changed
 
 
 def _only_draws(model: Model, keys: Collection[tuple[str, ...]], settings: Settings) -> bool:
     """Whether these keys, which give these settings, change nothing but the draws and the seed."""
+    if model.structure.calibration:
+        return False
     if model.structure.cohorts and model.structure.joint_inputs:
         return False  # a Markov model settles its steps at the means, which draws then give
     old, new = (

@@ -1,12 +1,14 @@
 """A model once it has been read and checked: what the analyses work from."""
 
 import itertools
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import TypeVar
 
 from dxecon.decision.analyses import Sweep
+from dxecon.decision.calibration.calibration import Calibration
+from dxecon.decision.calibration.targets import Target
 from dxecon.decision.labels import labels_of, owner_labels
 from dxecon.decision.markov.cohorts import Cohort
 from dxecon.decision.pathways.flow import Flow
@@ -55,6 +57,8 @@ class Structure:
     subgroups: Partition | None
     sweeps: Mapping[str, Sweep]
     research: Research
+    targets: Sequence[Target]
+    calibration: Calibration | None
     ambiguities: tuple[str, ...]  # those that show only as the sections are read
     place: Place
     reshaped: frozenset[str] = frozenset()  # keys replaced that are not values, such as a tunnel

@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from dxecon.decision.model import Model, check_size
+from dxecon.decision.model import Model, check_size, replace_at
 from dxecon.decision.moving import move
 from dxecon.decision.people import PREVALENCE
 from dxecon.decision.screening.families import schedule_families
@@ -162,7 +162,7 @@ class Evaluation(Simulation):
         scope, at_means = (move(self.structure, own, fixed) for own in (self.scope, self.at_means))
         return replace(
             self._under(scope),
-            model=self.model.replace(fixed),
+            model=replace_at(self.model, fixed, Place(Origin("replace")), recalibrate=False),
             at_means=at_means,  # the new model's own would lose a `with` behind prevalence
             title=f"{self.title}, at a prevalence of {percent(prevalence)}",
             fixes_prevalence=True,

@@ -16,6 +16,7 @@ from dxecon.spec.sections.analyses import (
     Subgroup,
     SweepSpec,
 )
+from dxecon.spec.sections.calibration import CalibrationSpec
 from dxecon.spec.sections.dependence import DependenceSpec
 from dxecon.spec.sections.evidence import EvidenceSpec
 from dxecon.spec.sections.lookups import LookupSpec
@@ -82,6 +83,9 @@ class ModelSpec(Part):
     )
     programmes: Named[ProgrammeSpec] = described(
         "Screening or surveillance: rounds of a pathway, within a Markov model.", {}
+    )
+    calibration: Omittable[CalibrationSpec] = described(
+        "Uncertain values to tune to what was observed, and those targets.", None
     )
     scenarios: Named[Changes] = described(
         "For each scenario, the values, settings or evidence options that it replaces.", {}

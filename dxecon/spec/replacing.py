@@ -19,8 +19,8 @@ class Replacement(NamedTuple):
 
 
 def shaping_key(spec: ModelSpec, name: str) -> tuple[str, ...] | None:
-    """The keys that lead to `name`, if it shapes a Markov model or a lookup of this spec."""
-    for section in ("markov", "lookups"):
+    """The keys that lead to `name`, if it shapes a Markov model, lookup or calibration."""
+    for section in ("markov", "lookups", "calibration"):
         *path, key = name.removeprefix(f"{section}.").split(".")
         part: object = getattr(spec, section)
         for step in path:

@@ -9,6 +9,7 @@ from dxecon.decision.validity.ambiguities import (
     costs_grouped_by_point,
     noted_in_reading,
 )
+from dxecon.decision.validity.calibration import calibration_faults
 from dxecon.decision.validity.lifetimes import forgotten_cohorts
 from dxecon.decision.validity.markov import rounded_cycles, tests_of_an_instant, unconverted_cycles
 from dxecon.decision.validity.whole_model import unmarked_secrets
@@ -20,6 +21,7 @@ _FINDERS = (
     betas_by_moments,
     costs_grouped_by_point,
     unmarked_secrets,
+    calibration_faults,
     cancelled_withs,
     shared_ranks,
     forgotten_cohorts,

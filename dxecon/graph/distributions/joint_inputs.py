@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -38,10 +39,11 @@ class Joint:
     name: str
     sampler: Sampler
     place: Place
+    is_placed: bool = False  # whether its sampler's errors say where they are
 
     def sample(self, rows: Rows) -> Sample:
         if self.name not in rows.samples:
-            with self.place.blame():
+            with nullcontext() if self.is_placed else self.place.blame():
                 rows.samples[self.name] = self.sampler(rows.draws, rows.seed, self.name)
         return rows.samples[self.name]
 
@@ -53,6 +55,7 @@ class Column(Kind):
     joint: Joint
     column: str
     inputs: frozenset[str] = frozenset()
+    prior: Joint | None = None  # whose column it was, before it was calibrated
 
     def expression(self, scope: Values) -> Expression:
         return self.of()

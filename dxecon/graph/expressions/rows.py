@@ -1,6 +1,8 @@
 """The numpy back end: the value of any node, in every draw of a run at once."""
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from typing import Any, Protocol, TypeVar
 from weakref import WeakKeyDictionary
@@ -17,6 +19,7 @@ T = TypeVar("T")
 # Probabilities that should sum to one miss it by about this much in floating point.
 ROUNDING = 1e-12
 FEW_DRAWS = 200
+_FAULTY: ContextVar[list[NDArray[np.bool_]] | None] = ContextVar("faulty draws", default=None)
 
 
 @dataclass(frozen=True, repr=False)
@@ -81,10 +84,23 @@ class Values(Protocol):
     def remember(self, key: Hashable, inputs: Iterable[str], find: Callable[[Any], T]) -> T: ...
 
 
+@contextmanager
+def faulty_draws() -> Iterator[list[NDArray[np.bool_]]]:
+    """Collect the rows of each fault that is told `in_draws`, so that the rest can be tried."""
+    noted: list[NDArray[np.bool_]] = []
+    token = _FAULTY.set(noted)
+    try:
+        yield noted
+    finally:
+        _FAULTY.reset(token)
+
+
 def in_draws(faulty: NDArray[np.bool_] | np.bool_) -> str:
     """How many draws a fault touches, as words to follow it."""
     while faulty.ndim > 1:  # the axes before the rows are cycles, or places in a tunnel
         faulty = faulty.any(axis=0)
+    if (noted := _FAULTY.get()) is not None:
+        noted.append(np.atleast_1d(faulty))
     if faulty.size == 1:
         return ""
     count = int(faulty.sum())

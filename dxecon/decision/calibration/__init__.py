@@ -1,0 +1,1 @@
+"""Tuning uncertain values to observed targets: one more source of correlated draws."""
