@@ -32,6 +32,7 @@ _SHARES = re.compile(
 # Columns whose rows differ in kind or in size, so that each is rounded by itself.
 _MIXED = re.compile(
     r"estimate|mean|lower|low|high|(second_)?value|prevalence|icer"
+    r"|median|observed|modelled|prior|posterior"
     r"|.*(point|acceptable_(from|to)|switch_(below|above)|tried_(from|to))"
 )
 _AS_GIVEN = ("wtp", "rank", "tp", "fp", "fn", "tn")

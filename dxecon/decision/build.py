@@ -83,7 +83,7 @@ def _collector_paused() -> Iterator[None]:
 def _calibrated(
     structure: Structure, spec: ModelSpec, replaced: Sequence[Replacement]
 ) -> Structure:
-    """The structure with a posterior in place of each prior. Nothing is sampled until it is read."""
+    """The structure with a posterior in place of each prior. Nothing is sampled yet."""
     assert spec.calibration
     place = structure.place / CALIBRATION
     names, where = spec.calibration.parameters, place / "parameters"

@@ -206,6 +206,13 @@ class Structure:
         return frozenset(self.graph.behind(self.people.names)).union(*{*self.reads.values()})
 
     @cached_property
+    def read_by_targets(self) -> frozenset[str]:
+        """Every value that a calibration's targets or priors can rest on."""
+        names = [name for target in self.targets for name in target.names]
+        priors = self.calibration.rests_on if self.calibration else frozenset()
+        return frozenset(self.graph.behind(names)) | priors
+
+    @cached_property
     def shares_used(self) -> list[str]:
         return sorted(name for name in self.used if name.startswith(f"{SHARE}("))
 

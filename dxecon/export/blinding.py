@@ -33,6 +33,7 @@ from dxecon.psa.results.leading import MOST_FEATURED, MOST_IN_FULL
 from dxecon.psa.results.result import Context
 from dxecon.psa.results.strategy_totals import costs_and_qalys
 from dxecon.psa.run import Run
+from dxecon.spec.sections.calibration import CALIBRATION
 from dxecon.spec.sections.values import JOINTS
 
 T = TypeVar("T")
@@ -127,7 +128,8 @@ def _check_blind(structure: Structure) -> None:
     """A way of writing a confidential value that `_Blinder` does not know must not get through."""
     graph = structure.graph
     for value in (*graph.values.values(), *(value for _, value in structure.versions)):
-        if value.confidential:
+        # A calibration that rests on a secret is withheld as it is made.
+        if value.confidential and not (structure.calibration and value.random == CALIBRATION):
             behind = [
                 value,
                 *(graph.values[name] for name in graph.behind(value.definition.inputs)),

@@ -25,6 +25,7 @@ from dxecon.graph.expressions.rows import Rows
 from dxecon.graph.scope import Scope
 from dxecon.graph.streams import Array
 from dxecon.psa.operating_points.axis import extrapolations
+from dxecon.psa.results.calibration import doubts, parameter_table, target_table
 from dxecon.psa.results.inputs import input_draws
 from dxecon.psa.results.strategy_totals import costs_and_qalys
 from dxecon.psa.sensitivity.input_groups import only_varying
@@ -208,5 +209,8 @@ def evaluate_model(model: Model, *, like: Evaluation | None = None, draws: int =
     for fault in rows.faults.values():
         raise InputError(fault)
     notes += [*rows.notes.values(), *extrapolations(structure, scope)]
+    if (calibration := structure.calibration) and not model.calibrated_as:
+        targets = target_table(calibration, scope, Scope(structure.graph, rows.for_trials()))
+        notes += doubts(calibration, parameter_table(structure, calibration), targets)
     input_draws(structure, scope)  # it refuses a faulty input that no strategy reads
     return Evaluation.of(model, scope, cost, qalys, notes)

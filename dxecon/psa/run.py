@@ -10,6 +10,7 @@ from dxecon.decision.analyses import check_study, read_sweep
 from dxecon.decision.model import Model, with_settings
 from dxecon.decision.validity.faults import refuse_faults
 from dxecon.errors import InputError, listed, warn
+from dxecon.psa.calibrated import calibration
 from dxecon.psa.checks import check
 from dxecon.psa.evaluation import Evaluation, evaluate_model
 from dxecon.psa.operating_points.best_points import default_operating_points, operating_points
@@ -61,7 +62,7 @@ def evaluate(model: Model, *, draws: int | None = None, seed: int | None = None)
     InputError
         If the model would give a wrong result, or a value is impossible in some draw.
     FitError
-        If its evidence cannot be fitted.
+        If its evidence cannot be fitted, or its calibration fails its diagnostics.
 
     Examples
     --------
@@ -521,6 +522,30 @@ class Run(PSA):
         >>> plot(run.cohorts(), "diagram")
         """
         return breakdown.cohorts(self.evaluation)
+
+    def calibration(self) -> Result:
+        """The calibrated parameters, and the targets against the model.
+
+        Returns
+        -------
+        Result
+            A row for each ``parameter``: the posterior's ``mean``, ``lower``, ``median`` and
+            ``upper``; the same of the prior, as ``prior_mean`` and so on; whether the targets
+            ``informed`` it; and its ``ess`` and ``rhat``. In ``details``, ``targets`` holds each
+            ``target``, ``observed`` and ``modelled``, and whether it is ``missed``; ``draws`` and
+            ``prior`` hold draws of the parameters after and before.
+
+        Raises
+        ------
+        InputError
+            If the model has no ``calibration``.
+
+        Examples
+        --------
+        >>> run.calibration().details["draws"].corr()
+        >>> plot(run.calibration(), "pairs")
+        """
+        return calibration(self.evaluation)
 
     def rounds(self) -> Result:
         """Each round of each strategy's programmes, per 1,000 people at the start.

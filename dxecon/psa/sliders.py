@@ -89,7 +89,10 @@ def controls(run: Run) -> dict[str, Control]:
     for entry in structure.joint.entries:
         found |= _stated_dependence(structure, entry)
     found |= _unstated_dependence(structure, scope)
-    return found | {name: c for name, c in _values(structure, scope) if name not in found}
+    found |= {name: c for name, c in _values(structure, scope) if name not in found}
+    # The model with such a value replaced would be calibrated again, and give other results.
+    fitted = structure.calibration.rests_on if structure.calibration else frozenset()
+    return {name: control for name, control in found.items() if name not in fitted}
 
 
 def _points(run: Run) -> Iterator[tuple[str, Control]]:

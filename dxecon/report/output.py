@@ -47,6 +47,7 @@ _BY_SECTION = {
         "screening_frontier screening_balance screening_false_positives screening_stages "
         "screening_by_age cohort_trace round round_[0-9]",
     ),
+    "calibration": ("calibration targets", "targets calibration calibration_pairs"),
     "scenarios": ("scenarios scenarios_net_benefit", "scenarios"),
     "subgroups": ("subgroups subgroups_net_benefit", "subgroups"),
     "research": ("evsi", "evsi"),

@@ -22,7 +22,6 @@ if TYPE_CHECKING:
     from dxecon.decision.calibration.fitting import Fitting
 
 LEAST_DRAWS = 2_000  # that are sampled, however few a run takes
-MAX_PARAMETERS = 60
 
 
 @dataclass(eq=False)
@@ -114,8 +113,9 @@ class Calibration:
         """All that it takes to find the posterior."""
         from dxecon.decision.calibration.fitting import Fitting
         from dxecon.decision.calibration.likelihood import Likelihood
+        from dxecon.decision.calibration.sampler import MAX_DIMENSIONS
 
-        (self.place / "parameters").limit(MAX_PARAMETERS, (len(self.priors), "parameters"))
+        (self.place / "parameters").limit(MAX_DIMENSIONS, (len(self.priors), "parameters"))
         draws, seed = max(LEAST_DRAWS, self.settings.draws), self.settings.seed
         rows = Rows(self.settings.draws, seed)
         likelihood = Likelihood.of(self.read_afresh(), list(self.priors), self.fitted, rows)

@@ -4,7 +4,7 @@ The sampler works in those coordinates, so it meets one prior with no bounds wha
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -21,8 +21,6 @@ from dxecon.graph.scope import Scope
 from dxecon.graph.streams import Array
 from dxecon.spec.places import Place
 
-LEAST_RANK = 1e-300
-MOST_RANK = 1 - 2**-53
 NORMAL_DRAWS = 200_000  # that stand for a multinormal, which can give any number
 
 
@@ -52,8 +50,31 @@ def with_draws(scope: Scope, draws: Mapping[str, Array]) -> Scope:
     )
 
 
-def _ranks(coordinates: Array) -> Array:
-    return special.ndtr(coordinates).clip(LEAST_RANK, MOST_RANK)
+def _by_tail(
+    z: Array, lower: Callable[..., Array], upper: Callable[..., Array], *shape: Array
+) -> Array:
+    """Each side from its own tail's probability, since a rank near 1 has few digits left."""
+    z, *parameters = np.broadcast_arrays(z, *shape)
+    found = np.empty(z.shape)
+    for side, inverse in ((z <= 0, lower), (z > 0, upper)):
+        found[side] = inverse(*(own[side] for own in parameters), special.ndtr(-np.abs(z[side])))
+    return found
+
+
+def _gamma(z: Array, shape: Array) -> Array:
+    return _by_tail(z, special.gammaincinv, special.gammainccinv, shape)
+
+
+# The quantile at the normal score z, for each family that a target can push far into its tail.
+_AT_SCORE: dict[str, Callable[..., Array]] = {
+    "normal": lambda z, mean, sd: mean + sd * z,
+    "lognormal": lambda z, mean, sd: np.exp(mean + sd * z),
+    "logitnormal": lambda z, mean, sd: special.expit(mean + sd * z),
+    "logistic": lambda z, at, scale: at + scale * (special.log_ndtr(z) - special.log_ndtr(-z)),
+    "halfnormal": lambda z, sd: -sd * special.ndtri(special.ndtr(-z) / 2),
+    "gamma": lambda z, shape, rate: _gamma(z, shape) / rate,
+    "beta": lambda z, a, b: _by_tail(z, special.betaincinv, special.betainccinv, a, b),
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,7 +94,11 @@ class Single(Prior):
 
     def draws(self, coordinates: Array, scope: Scope) -> Array:
         with self.drawn.place.blame():
-            return self.drawn.recipe.bind(scope.__getitem__).quantile(_ranks(coordinates))
+            distribution = self.drawn.recipe.bind(scope.__getitem__)
+        if distribution.family not in _AT_SCORE:
+            return distribution.quantile(special.ndtr(coordinates))
+        with np.errstate(all="ignore"):  # what overflows is infeasible
+            return _AT_SCORE[distribution.family](coordinates, *distribution.parameters.values())
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,8 +107,8 @@ class Dirichlet(Prior):
 
     def draws(self, coordinates: Array, scope: Scope) -> Array:
         weights = [
-            np.where(scope[count] > 0, special.gammaincinv(scope[count], ranks), 0)
-            for count, ranks in zip(self.counts, _ranks(coordinates), strict=True)
+            np.where(scope[count] > 0, _gamma(z, scope[count]), 0)
+            for count, z in zip(self.counts, coordinates, strict=True)
         ]
         with np.errstate(invalid="ignore"):
             return np.array(weights) / sum(weights)

@@ -67,7 +67,8 @@ def _left_out(calibration: Calibration) -> Iterator[str]:
     for name in priors:
         readers[f"the prior of {name}"] = [(n, graph.values[n]) for n in graph.behind([name])]
     for reader, values in readers.items():
-        if groups := {value.random for name, value in values if name not in priors} - {""}:
+        drawn = {value.random for _, value in values} - {""}
+        if groups := drawn.difference(prior.random for prior in priors.values()):
             yield (
                 f"{calibration.place / 'parameters'}: {reader} depends on "
                 f"{listed(sorted(groups), most=20)}, which "

@@ -16,7 +16,15 @@ from dxecon.report.sections.analyses import (
     sensitivity,
     value_of_information,
 )
-from dxecon.report.sections.base_case import answer, checks, lifetime, model, results, screening
+from dxecon.report.sections.base_case import (
+    answer,
+    calibration,
+    checks,
+    lifetime,
+    model,
+    results,
+    screening,
+)
 from dxecon.report.sections.base_case import methods as settings
 
 Section = Callable[[Draft, Any], None]
@@ -61,6 +69,7 @@ CHAPTERS: dict[str, list[Part]] = {
         Part("pathways", "Strategies", model.pathways, partial.pathways),
         Part("programmes", "Programmes", screening.design),
         Part("cohorts", "Long-term outcomes", lifetime.cohorts, partial.cohorts),
+        Part("calibration", "Calibration", calibration.calibration),
         Part("parameters", "Inputs", partial.inputs),
         Part("analysis", "Analysis", lambda draft, psa: None),  # written last
     ],

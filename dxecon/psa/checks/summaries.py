@@ -106,8 +106,12 @@ def _has_mean(subject: Subject, name: str) -> bool:
     scope = subject.run.scope
     node = scope.graph.values[name].definition
     if isinstance(node, Column):
+        calibration = subject.structure.calibration
         known = node.column in node.joint.sample(scope.rows).means
-        return known and node.joint.name not in subject.structure.evidence
+        is_fitted = node.joint.name in subject.structure.evidence or bool(
+            calibration and node.joint is calibration.joint
+        )
+        return known and not is_fitted
     behind = scope.graph.behind(node.inputs)
     return isinstance(node, Drawn | DirichletShare) and not any(
         scope.graph.values[other].random for other in behind

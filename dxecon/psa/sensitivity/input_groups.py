@@ -13,6 +13,7 @@ from dxecon.graph.named_values import Graph, Range, Value, layers
 from dxecon.graph.scope import Scope
 from dxecon.graph.streams import Array, stream, uniforms
 from dxecon.graph.traits import ByLevel
+from dxecon.spec.sections.calibration import CALIBRATION
 
 FIXED_SPREAD = 0.2
 
@@ -79,6 +80,8 @@ def _named_by(graph: Graph, name: str) -> list[str]:
 def label_of(structure: Structure, group: str, names: list[str]) -> str:
     if group in structure.evidence:
         return f"{group} (synthesis)"
+    if structure.calibration and group == CALIBRATION:
+        return "Calibrated parameters"
     return structure.graph.values[names[0]].label or group
 
 

@@ -14,6 +14,7 @@ from dxecon.errors import InputError, listed
 from dxecon.graph.scope import Scope
 from dxecon.graph.streams import Array, monte_carlo_error
 from dxecon.psa.evaluation import Evaluation
+from dxecon.psa.results.calibration import held_fixed
 from dxecon.psa.results.net_benefit import Alternatives, mean, net_benefit
 from dxecon.psa.results.result import Result
 from dxecon.psa.results.strategy_totals import Response, costs_and_qalys
@@ -62,6 +63,7 @@ def prevalence_sweep(run: Evaluation, prevalences: Sequence[float] | None) -> Re
     logger.info("Sweeping prevalence")
     swept = run if prevalences is not None or is_linear(run) else run.contenders
     table, crossovers, notes = _sweep(swept, grid)
+    notes += held_fixed(run.structure, run.structure.people.names)
     if swept is not run:
         notes += run.among_contenders("Only {} were swept. Another may be best at some values.")
     shown = tuple(table.columns[:5])

@@ -14,6 +14,7 @@ from dxecon.graph.definitions import Drawn
 from dxecon.graph.evidence import Accuracy
 from dxecon.graph.streams import Array
 from dxecon.psa.evaluation import Evaluation
+from dxecon.psa.results.calibration import held_fixed
 from dxecon.psa.results.net_benefit import is_best, mean
 from dxecon.psa.results.strategy_totals import costs_and_qalys
 
@@ -118,7 +119,7 @@ def cautions(run: Evaluation, names: Sequence[str]) -> list[str]:
             f"{listed(joint, most=6)} {verb} uncertain jointly with others, which stay where "
             "they are."
         )
-    return notes
+    return notes + held_fixed(structure, names)
 
 
 def means_mislead(run: Evaluation, wtps: Sequence[float]) -> list[str]:

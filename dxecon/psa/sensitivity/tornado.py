@@ -13,6 +13,7 @@ from dxecon.errors import InputError, listed
 from dxecon.graph.definitions import Drawn
 from dxecon.graph.streams import Array
 from dxecon.psa.evaluation import Evaluation
+from dxecon.psa.results.calibration import held_fixed
 from dxecon.psa.results.net_benefit import Alternatives, interval
 from dxecon.psa.results.result import Result
 from dxecon.psa.results.strategy_totals import COST, QALYS, costs_and_qalys
@@ -105,6 +106,7 @@ def tornado(
             f"the others unchanged: {listed(stuck, most=6)}."
         )
     table = pd.DataFrame(rows, columns=COLUMNS)
+    notes += held_fixed(structure, table["input"][table["fixed"].astype(bool)])
     table = table.iloc[np.argsort(-(table["at_high"] - table["at_low"]).abs(), kind="stable")]
     table = table.reset_index(drop=True).assign(wtp=price, strategy=pair[0], against=pair[1])
     title = f"Net benefit of {pair[0]} against {pair[1]}, at {money(price, run.currency)} per QALY"

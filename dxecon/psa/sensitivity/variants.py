@@ -15,6 +15,7 @@ from dxecon.display import money
 from dxecon.errors import DxeconError, Withheld, listed, warn
 from dxecon.graph.expressions.rows import Rows
 from dxecon.parallel import Job, ahead
+from dxecon.psa.calibrated import of_variant
 from dxecon.psa.evaluation import Evaluation
 from dxecon.psa.results.cost_effectiveness import expected_net_benefit, incremental
 from dxecon.psa.results.frontier import SHOWN
@@ -189,6 +190,7 @@ def _runs(
             notes.append(f"{name}: {note}")
             warn(notes[-1])
         notes += own_fit_notes(run, own, name)  # reading and fitting have warned of these
+        notes += of_variant(run, own, name)
         yield name, own
 
 

@@ -16,6 +16,7 @@ from dxecon.psa.simulation import InputGroups, Simulation, computed_once
 from dxecon.psa.voi.regression import Smoother, Smoothers, information
 from dxecon.spec.places import Origin, Place
 from dxecon.spec.records import as_list
+from dxecon.spec.sections.calibration import CALIBRATION
 
 logger = logging.getLogger(__name__)
 
@@ -104,6 +105,8 @@ def members(run: Evaluation, written: Sequence[str], place: Place = _PLACE) -> l
     structure = run.structure
     whole: dict[str, list[str]] = {name: [] for name in structure.joint_inputs}
     whole |= uncertain_inputs(structure)
+    if structure.calibration:
+        whole |= {name: own for name, own in structure.calibration.listed.items() if own}
     for entry in structure.joint.entries:
         whole[entry.name] = [
             n for own in uncertain_inputs(structure, entry.names).values() for n in own
@@ -150,7 +153,9 @@ def model_groups(run: Evaluation) -> dict[str, list[str]]:
         own = [
             g
             for g in uncertain_inputs(structure, names)
-            if g in left and g not in structure.evidence
+            if g in left
+            and g not in structure.evidence
+            and not (structure.calibration and g == CALIBRATION)
         ]
         if own:
             groups[label] = [name for group in own for name in left.pop(group)]

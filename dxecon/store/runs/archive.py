@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from dxecon.decision.calibration.calibration import Calibration
 from dxecon.decision.model import Model
 from dxecon.graph.evidence import Evidence
 from dxecon.psa.evaluation import Evaluation
@@ -51,6 +52,13 @@ def _groups(psa: PSA, tables: Mapping[str, pd.DataFrame], out: Path) -> Groups:
             sample = run.structure.joint_inputs[name].sample(run.scope.rows)
             columns = {key: np.broadcast_to(own, run.size) for key, own in sample.columns.items()}
             groups[f"evidence/{name}"] = to_dataset(pd.DataFrame(columns))
+        if posteriors := {whose: own.posterior for whose, own in calibrations_needed(run.model)}:
+            distinct = list({own.key: own for own in posteriors.values()}.values())
+            keys = [own.key for own in distinct]
+            users = [(whose, keys.index(own.key)) for whose, own in posteriors.items()]
+            about = about.model_copy(update={"posteriors": users})
+            for at, own in enumerate(distinct):
+                groups |= {f"posteriors/{at}/{key}": part for key, part in own.to_groups().items()}
     for at, frame in enumerate(attached.frames):
         groups[f"frames/{at}"] = to_dataset(as_stored(frame))
     for at, fit in enumerate(attached.fits):
@@ -58,11 +66,21 @@ def _groups(psa: PSA, tables: Mapping[str, pd.DataFrame], out: Path) -> Groups:
     return simulation_groups(psa.simulation, about) | groups
 
 
+def _with_variants(model: Model) -> dict[tuple[str, ...], Model]:
+    variants = {(kind, name): m for kind, own in model.variants.items() for name, m in own.items()}
+    return {(): model, **variants}
+
+
+def calibrations_needed(model: Model) -> Iterator[tuple[tuple[str, ...], Calibration]]:
+    """Each calibration that a run has to make, after the scenario or subgroup whose it is."""
+    for whose, own in _with_variants(model).items():
+        if (calibration := own.structure.calibration) and calibration.priors:
+            yield whose, calibration
+
+
 def fits_needed(model: Model) -> Iterator[tuple[list[str], Evidence, str, tuple[int, int, str]]]:
     """Each evidence that a run has to fit: whose it is, its key, and what its sampler takes."""
-    models: dict[tuple[str, ...], Model] = {(): model}
-    models |= {(kind, name): m for kind, own in model.variants.items() for name, m in own.items()}
-    for variant, own in models.items():
+    for variant, own in _with_variants(model).items():
         settings = own.structure.settings
         for name, evidence in own.structure.evidence.items():
             if evidence.fit_key:

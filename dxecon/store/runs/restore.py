@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
+from dxecon.decision.calibration.posterior import Posterior
 from dxecon.decision.model import Model, model_of
 from dxecon.decision.validity.faults import faults
 from dxecon.display import number
@@ -31,7 +32,7 @@ from dxecon.store.files.netcdf import (
     read_with_format,
     subgroups,
 )
-from dxecon.store.runs.archive import fits_needed
+from dxecon.store.runs.archive import calibrations_needed, fits_needed
 from dxecon.store.runs.migrations import MIGRATIONS
 from dxecon.store.runs.provenance import saved_file
 from dxecon.store.runs.saved import SavedPSA
@@ -189,6 +190,10 @@ def _model(about: AboutRun, groups: Groups, folder: Path) -> Model:
     fits = {use.evidence: attached.fits[use.fit["$fit"]] for use in about.fits}
     for whose, evidence, key, _ in fits_needed(model):
         evidence.place.origin.fits[key] = fits[tuple(whose)]
+    posteriors = [Posterior.from_groups(own) for own in _numbered(groups, "posteriors")]
+    root.origin.fits |= {own.key: own for own in posteriors}  # for any model made from this one
+    for user, calibration in calibrations_needed(model):
+        calibration.restored = posteriors[dict(about.posteriors)[user]]
     return model
 
 

@@ -9,6 +9,7 @@
 ``evidence/<name>`` a table of the draws of each evidence
 ``frames/<n>``      each DataFrame that the model holds
 ``fits/<n>/``       each fit, laid out as in fit.nc
+``posteriors/<n>/`` each calibration, with a table for each field of a `Posterior`
 ==================  =========================================================================
 """
 
@@ -71,6 +72,8 @@ class AboutRun(About, frozen=True):
     made_apart: dict[str, str]  # what made each evidence that the model did not read itself
     replaced: list[Replaced]
     fits: list[FitUse]
+    # Which stored posterior the model has, under no keys, and each scenario or subgroup.
+    posteriors: list[tuple[tuple[str, ...], int]] = []
     first_format: int | None = None  # only a migration writes these two
     outdated: tuple[str, ...] = ()
 
