@@ -241,8 +241,9 @@ def replace_at(
     options: dict[str, dict[str, object]] = {}
     for name, value in place.mapping(values, "{prevalence: 0.05}").items():
         head, _, tail = re.sub(r"^(settings|evidence)\.", "", name).partition(".")
-        if path := shaping_key(model.spec, name):
+        if path := shaping_key(model.spec, name, value):
             keys[path] = value
+            replaced = [r for r in replaced if shaping_key(model.spec, r.name, value) != path]
             reshaped.add(name.removeprefix("markov."))
         elif name in structure.graph.values or name in structure.graph.implied:
             replaced.append(Replacement(name, value, place / name))

@@ -7,6 +7,7 @@ from dxecon.spec.model import ModelSpec
 from dxecon.spec.places import Place
 from dxecon.spec.records import Part, parse
 from dxecon.spec.sections.settings import Settings
+from dxecon.spec.sections.spreads import SAYS_WHICH
 from dxecon.spec.shapes import SHAPING
 
 
@@ -18,16 +19,17 @@ class Replacement(NamedTuple):
     place: Place
 
 
-def shaping_key(spec: ModelSpec, name: str) -> tuple[str, ...] | None:
-    """The keys that lead to `name`, if it shapes a Markov model, lookup or calibration."""
-    for section in ("markov", "lookups", "calibration"):
+def shaping_key(spec: ModelSpec, name: str, value: object = None) -> tuple[str, ...] | None:
+    """The keys that lead to `name`, if it, or this new value of it, shapes a part of this spec."""
+    for section in ("markov", "lookups", "outcomes", "calibration"):
         *path, key = name.removeprefix(f"{section}.").split(".")
         part: object = getattr(spec, section)
         for step in path:
             entries = vars(part) if isinstance(part, Part) else part
             part = entries.get(step) if isinstance(entries, Mapping) else None
         field = type(part).model_fields.get(key) if isinstance(part, Part) else None
-        if field and SHAPING in field.metadata:
+        is_spread = key in ("start_age", "after") and SAYS_WHICH.holds(value)
+        if field and (SHAPING in field.metadata or is_spread):
             return section, *path, key
     return None
 

@@ -113,7 +113,7 @@ class Calibration:
         """All that it takes to find the posterior."""
         from dxecon.decision.calibration.fitting import Fitting
         from dxecon.decision.calibration.likelihood import Likelihood
-        from dxecon.decision.calibration.sampler import MAX_DIMENSIONS
+        from dxecon.decision.calibration.sampler.sampling import MAX_DIMENSIONS
 
         (self.place / "parameters").limit(MAX_DIMENSIONS, (len(self.priors), "parameters"))
         draws, seed = max(LEAST_DRAWS, self.settings.draws), self.settings.seed

@@ -12,6 +12,7 @@ from dxecon.decision.validity.ambiguities import (
 from dxecon.decision.validity.calibration import calibration_faults
 from dxecon.decision.validity.lifetimes import forgotten_cohorts
 from dxecon.decision.validity.markov import rounded_cycles, tests_of_an_instant, unconverted_cycles
+from dxecon.decision.validity.spreads import ambiguous_ages, spreads_in_programmes
 from dxecon.decision.validity.whole_model import unmarked_secrets
 from dxecon.decision.validity.withs import cancelled_withs, shared_ranks
 from dxecon.errors import InputError
@@ -28,6 +29,8 @@ _FINDERS = (
     unconverted_cycles,
     tests_of_an_instant,
     rounded_cycles,
+    ambiguous_ages,
+    spreads_in_programmes,
 )
 
 

@@ -63,7 +63,7 @@ def prevalence_sweep(run: Evaluation, prevalences: Sequence[float] | None) -> Re
     logger.info("Sweeping prevalence")
     swept = run if prevalences is not None or is_linear(run) else run.contenders
     table, crossovers, notes = _sweep(swept, grid)
-    notes += held_fixed(run.structure, run.structure.people.names)
+    notes += held_fixed(run.structure, [PREVALENCE])
     if swept is not run:
         notes += run.among_contenders("Only {} were swept. Another may be best at some values.")
     shown = tuple(table.columns[:5])
