@@ -95,7 +95,7 @@ class Accuracy(Kind):
 
     def reads(self, kind: object) -> TypeGuard[Column]:
         """Whether this is a column of its evidence."""
-        return isinstance(kind, Column) and kind.joint is self.joint
+        return isinstance(kind, Column) and self.joint in (kind.joint, kind.prior)
 
     def compute(self, rows: Rows, *args: Expression) -> Array:
         (chance,) = args
@@ -113,7 +113,7 @@ class Accuracy(Kind):
 
         def draws_of(node: Expression) -> Expression | None:
             if self.reads(column := node.kind):
-                return given(self.joint.sample(rows).columns[column.column][:, None])
+                return given(column.joint.sample(rows).columns[column.column][:, None])
             return None
 
         return Substitution([DRAW], draws_of)(chance)
