@@ -9,6 +9,7 @@ from dataclasses import fields, is_dataclass, replace
 from typing import Any
 
 from dxecon.decision.people import PREVALENCE, People
+from dxecon.decision.tallies.subjects import Call
 from dxecon.formulas.formula import Formula, parse_formula
 from dxecon.graph.definitions import Computed, Fixed, total
 from dxecon.graph.distributions.joint_inputs import Joint
@@ -67,7 +68,7 @@ def _renamed(part: Any, names: Mapping[str, str]) -> Any:
         return part.renamed(names)
     if isinstance(part, Mapping):
         return {key: _renamed(item, names) for key, item in part.items()}
-    if is_dataclass(part) and not isinstance(part, Place | type | Fixed | Joint):
+    if is_dataclass(part) and not isinstance(part, Place | type | Fixed | Joint | Call):
         own = {field.name: _renamed(getattr(part, field.name), names) for field in fields(part)}
         return replace(part, **own)
     return part

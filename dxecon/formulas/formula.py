@@ -14,6 +14,7 @@ import numpy as np
 from dxecon.errors import InputError, listed, nearest
 from dxecon.formulas.operations import FUNCTIONS, OPERATIONS, Array
 from dxecon.formulas.syntax import syntax_hint, syntax_tree
+from dxecon.formulas.tallies import TALLIES, how_to_call, is_tally, read_tally, tally_name
 
 T = TypeVar("T")
 Reader = Callable[[str], Array]  # from a name to its value
@@ -73,6 +74,8 @@ def _interpret(algebra: Algebra[T], functions: Collection[str], node: ast.expr) 
             return reduce(partial(algebra.apply, "*"), each)
         case ast.Call(func=ast.Name(id="share"), args=[ast.Name(id=name)]):
             return algebra.named(f"{SHARE}({name})")
+        case ast.Call() if is_tally(node):
+            return algebra.named(tally_name(node))
         case ast.Call(func=ast.Name(id=name)) if name in functions:
             return algebra.apply(name, *map(walk, node.args))
         case ast.Call(func=ast.Name(id=name), args=[key]):
@@ -112,7 +115,7 @@ class Formula:
 
     @cached_property
     def names(self) -> frozenset[str]:
-        """The values that it reads. `share(treat)` counts as one name."""
+        """The values that it reads. `share(treat)` counts as one name, and so does a tally."""
         return frozenset(self.in_order)
 
     @cached_property
@@ -156,6 +159,10 @@ class Formula:
                 parts = [node.operand]
             case ast.Compare(ops=comparisons) if {type(op) for op in comparisons} <= {*_SIGNS}:
                 parts = [node.left, *node.comparators]
+            case ast.Call() if is_tally(node):
+                for time in read_tally(node).times:
+                    self._check(time)
+                return [tally_name(node)]
             case ast.Call() if self.is_own:
                 parts = node.args
             case ast.Call(func=ast.Name(id=name)):
@@ -191,10 +198,12 @@ class Formula:
 
 
 def no_function(name: str, lookups: Collection[str]) -> str:
+    if name in TALLIES:
+        return how_to_call(name)
+    known = [*FUNCTIONS, *TALLIES, *lookups]
     return (
-        f"there is no function {name!r}."
-        f"{nearest(name, [*FUNCTIONS, *DISTRIBUTIONS, *lookups])} The "
-        f"functions are {listed([*FUNCTIONS, *lookups], most=20)}; a lookup takes one value."
+        f"there is no function {name!r}.{nearest(name, [*known, *DISTRIBUTIONS])} The "
+        f"functions are {listed(known, most=24)}; a lookup takes one value."
     )
 
 

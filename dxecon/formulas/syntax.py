@@ -41,6 +41,8 @@ def syntax_tree(text: str, *, keep: Collection[str] = ()) -> ast.expr:
         for node in level:
             if isinstance(node, ast.Name):
                 node.id = words.get(node.id, node.id)
+            elif isinstance(node, ast.keyword) and node.arg:
+                node.arg = words.get(node.arg, node.arg)
         level = [child for node in level for child in ast.iter_child_nodes(node)]
         if not level:
             return tree

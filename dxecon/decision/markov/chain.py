@@ -10,12 +10,14 @@ from dxecon.formulas.formula import parse_formula
 from dxecon.graph.declare import Declarations, read_value
 from dxecon.graph.definitions import Computed, Fixed, Unbound, alias, total
 from dxecon.graph.named_values import Graph, Range, Value
+from dxecon.graph.spreads import declare_personal
 from dxecon.spec.places import Place
 from dxecon.spec.sections.markov import MarkovSpec, Moves, MoveSpec, StateSpec
 from dxecon.spec.sections.values import JointSpec, is_rest
 
 CLOCKS = ("cycle", "time", "age", "cycle_in_state", "time_in_state")
 MAX_CYCLES = 50_000
+TRAPEZOID = "trapezoid"
 _RATE = Range(0, np.inf, "A rate is events for each person in a year, and is never negative.")
 
 
@@ -46,7 +48,7 @@ class State:
     def names(self) -> list[str]:
         """The values that its rewards and moves read."""
         own = [name for move in self.moves for name in (move.chance, move.cost, move.qalys)]
-        return [self.cost, self.utility, *filter(None, own)]
+        return list(filter(None, [self.cost, self.utility, *own]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +63,18 @@ class Chain:
     discount_at: str
     defaults: frozenset[str]  # the keys that were left out
     place: Place
+    has_rewards: bool = True
+
+    def without_rewards(self) -> "Chain":
+        """The same moves, followed in the same way, with no cost, utility or toll."""
+        staying = (m for state in self.states for m in state.moves if m.to == state.name)
+        by_cycles = any(move.cost or move.qalys for move in staying)
+        states = tuple(
+            replace(s, cost="", utility="", moves=tuple(Move(m.to, m.chance) for m in s.moves))
+            for s in self.states
+        )
+        counting = self.counting or (TRAPEZOID if by_cycles else "")
+        return replace(self, states=states, counting=counting, has_rewards=False)
 
     @property
     def dead(self) -> list[str]:
@@ -135,7 +149,8 @@ def read_chain(name: str, spec: MarkovSpec, place: Place, values: Declarations) 
     years = Range(1e-9, np.inf, "Give the cycle's length in years, such as 1 / 12.")
     values.value(f"{name}.cycle_years", spec.cycle_years, place / "cycle_years", years)
     if spec.start_age is not None:
-        values.value(f"{name}.start_age", spec.start_age, place / "start_age")
+        where = place / "start_age"
+        declare_personal(f"{name}.start_age", spec.start_age, where, values, "starting age")
     reader = _StateReader(name, list(spec.states), values)
     states = tuple(
         reader.read(key, own, place / "states" / key) for key, own in spec.states.items()

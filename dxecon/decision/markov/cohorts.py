@@ -115,6 +115,18 @@ class Cohort:
             )
 
 
+class _WithoutRewards(Cohort):
+    """A cohort whose people are only counted. Its own rewards may read those counts."""
+
+    def inside(self, scope: Scope) -> Scope:
+        def holds(name: str, value: Value) -> bool:
+            current = scope.graph.values.get(name)
+            return current is not None and any(v.place is value.place for v in layers(current))
+
+        # Within the cohort, `rate: rate * 2` is not to be applied again.
+        return scope.under_with({n: v for n, v in self.replacements.items() if not holds(n, v)})
+
+
 @dataclass(frozen=True)
 class Trace(Method):
     """A cohort through all its cycles: one recurrence, which gives its clocks their values."""
@@ -155,6 +167,8 @@ class Trace(Method):
     def tell(self, start: Start, alive: float) -> None:
         """Leave a note of any gap from continuous time, and of a horizon that ends too soon."""
         cohort, rows = self.cohort, start.values.rows
+        if not cohort.chain.has_rewards:
+            return
         if not self.layout.is_continuous:
             with cohort.blame():
                 cohort.siblings.tell_gap(start, self.model)
@@ -204,7 +218,8 @@ def discounting(scope: Scope, cohorts: Iterable[Cohort], measures: Collection[st
 def cohorts_behind(graph: Graph, names: Iterable[str]) -> list[Cohort]:
     """The cohorts on whose totals these values rest."""
     behind = (graph.values[name].definition for name in sorted(graph.behind(names)))
-    return list(dict.fromkeys(each.cohort for each in behind if hasattr(each, "cohort")))
+    cohorts = (each.cohort for each in behind if hasattr(each, "cohort"))
+    return list(dict.fromkeys(cohort for cohort in cohorts if cohort.chain.has_rewards))
 
 
 class CohortReader:
@@ -221,8 +236,30 @@ class CohortReader:
         self._rates = dict(zip(MEASURES, rates, strict=True))
         self._siblings = {name: Siblings(values.every_with, values.traits) for name in self.chains}
         self.cohorts: dict[str, Cohort] = {}
+        self._without_rewards: dict[str, tuple[Chain, Siblings]] = {}
         for name, spec in model.cohorts.items():
             self._read(name, spec, root / "cohorts" / name)
+
+    def without_rewards(self, cohort: Cohort) -> Cohort:
+        """The same people and moves, with no amount or discounting. Call it once all are read."""
+        name = cohort.chain.name
+        if name not in self._without_rewards:
+            old = self._siblings[name]
+            new = Siblings(old.withs, old.traits)
+            self._without_rewards[name] = cohort.chain.without_rewards(), new
+            for sources, copies in ((old.cohorts, new.cohorts), (old.moved, new.moved)):
+                copies += [self.without_rewards(own) for own in sources if isinstance(own, Cohort)]
+        chain, siblings = self._without_rewards[name]
+        return _WithoutRewards(
+            name=cohort.name,
+            label=cohort.label,
+            chain=chain,
+            start=cohort.start,
+            replacements=cohort.replacements,
+            rates=dict.fromkeys(MEASURES, 0.0),
+            siblings=siblings,
+            place=cohort.place,
+        )
 
     def _read(self, name: str, spec: CohortSpec, place: Place) -> None:
         values, shares = self._values, spec.start

@@ -79,8 +79,8 @@ class Continuous(BaseEngine):
         self.counted = sorted({0.0, *self.rates.values()}, key=bool)
         self.forces = np.log1p(self.counted)[:, None]
 
-    def run(self) -> CohortResult:
-        shares = self._first_shares()
+    def _prepare(self, shares: Mapping[str, Array]) -> int:
+        """Lay out the steps and place people. Returns how many steps to work out together."""
         self.knots = self.steps.knots()
         count, states = len(self.knots) - 1, self.chain.states
         self._check_size(self.stages, (count, "steps"))
@@ -94,10 +94,15 @@ class Continuous(BaseEngine):
         for name, share in shares.items():
             self.first[self.index[name]] = share
         self.later = {s.name: np.zeros((self.stages[s.name] - 1, rows)) for s in self.tunnels}
+        return size
+
+    def run(self) -> CohortResult:
+        size = self._prepare(self.first_shares())
+        count, (states, rows) = len(self.knots) - 1, self.first.shape
         self.stays = {
             name: np.zeros((len(self.counted), n, rows)) for name, n in self.stages.items()
         }
-        self.means = np.zeros((self.cycles + 1, len(states)))
+        self.means = np.zeros((self.cycles + 1, states))
         self.means[0] = self.first.mean(axis=-1)
         for begin in range(0, count, size):
             self._block(begin, min(begin + size, count))

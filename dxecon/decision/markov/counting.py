@@ -13,6 +13,7 @@ from dxecon.decision.markov.trace import MEASURES, CohortResult, CycleEngine, Wa
 from dxecon.errors import InputError, Withheld
 
 SETTLED = 0.0025  # the change in a total when steps are halved
+NEGLIGIBLE = 1e-6  # a change in a share, or in the years in a state
 MOST_WORK = 3_000_000  # steps x stages
 
 
@@ -63,12 +64,21 @@ def settled_fineness(starts: Iterable[Start]) -> int | None:
             coarse = Continuous(start, fineness=fineness).run()
             while True:
                 fine = Continuous(start, fineness=2 * fineness).run()
-                if largest(gaps(coarse, fine)) <= SETTLED:
+                if _is_settled(start, coarse, fine):
                     break
                 coarse, fineness = fine, 2 * fineness
                 if not all(_can_run(replace(steps, fineness=fineness)) for steps in every):
                     return None
     return fineness
+
+
+def _is_settled(start: Start, coarse: CohortResult, fine: CohortResult) -> bool:
+    """By its totals or, where people are only counted, by the share and years in each state."""
+    if start.chain.has_rewards:
+        return largest(gaps(coarse, fine)) <= SETTLED
+    pairs = [*zip(coarse.trace.T, fine.trace.T, strict=True)]
+    pairs += [(coarse.items[item], years) for item, years in fine.items.items()]
+    return all(abs(a - b).max() <= SETTLED * b.max() + NEGLIGIBLE for a, b in pairs)
 
 
 def meeting_boundaries(every: Sequence[Steps], least: int) -> int | None:

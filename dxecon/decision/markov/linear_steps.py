@@ -158,9 +158,9 @@ class ContinuousSteps(Continuous):
             )
             found.append(accrued * (lengths * np.exp(-self.forces[kind] * starts))[:, None])
         chances = moved.reshape(size**2, *hazards.shape[1:]).swapaxes(0, 1)
-        return Block(
-            cycles[:, 0].astype(int) - 1, chances, np.stack(np.broadcast_arrays(*found), 2)
-        )
+        none = np.empty((end - begin, size, 0, 1))
+        by_column = np.stack(np.broadcast_arrays(*found), 2) if found else none
+        return Block(cycles[:, 0].astype(int) - 1, chances, by_column)
 
 
 def _by_step(values: Array) -> Array:

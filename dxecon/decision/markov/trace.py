@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from dxecon.decision.markov.chain import MAX_CYCLES, Move, State
+from dxecon.decision.markov.chain import MAX_CYCLES, TRAPEZOID, Move, State
 from dxecon.decision.markov.starts import Start
 from dxecon.errors import InputError, listed
 from dxecon.graph.definitions import SUM_REMEDY, SUM_TOLERANCE
@@ -28,7 +28,7 @@ MAX_FLOWS = 30_000_000  # moves x draws
 MAX_STEPS = 50_000_000_000  # the same x cycles
 MEASURES = ("cost", "qalys", "life_years")
 AT_START = {"start": 1.0, "trapezoid": 0.5, "end": 0.0}
-CONTINUOUS, TRAPEZOID = "continuous", "trapezoid"
+CONTINUOUS = "continuous"
 _TOO_SOON = "this is fixed before the first cycle, so it cannot use `{clock}`."
 
 
@@ -111,7 +111,8 @@ class BaseEngine:
         chain.place.limit(MAX_FLOWS, moves, draws)
         chain.place.limit(MAX_STEPS, steps, moves, draws)
 
-    def _first_shares(self) -> dict[str, Array]:
+    def first_shares(self) -> dict[str, Array]:
+        """The share who start in each state."""
         start = self.start.layout.shares
         for clock in sorted(self.reading.clocks(start.names.values())):
             raise start.place.error(_TOO_SOON.format(clock=clock))
@@ -179,10 +180,10 @@ class CycleEngine(BaseEngine):
         arrivals = np.ones(len(targets)), (targets, np.arange(len(targets)))
         self.gather = csr_array(arrivals, shape=(ends[-1], len(targets)))
 
-    def run(self) -> CohortResult:
+    def _prepare(self, shares: Mapping[str, Array]) -> tuple[Array, int]:
+        """The share who start in each place, and how many cycles to work out together."""
         stages = {state.name: state.tunnel for state in self.chain.states}
         self._check_size(stages, (self.cycles, "cycles"))
-        shares = self._first_shares()
         # The first cycle shows which values vary by row, and so how much each cycle takes.
         first = [self._values(state, *self._scopes(0, 1)) for state in self.chain.states]
         rows = max(a.shape[-1] for a in (*shares.values(), *(c for row, _ in first for c in row)))
@@ -190,9 +191,12 @@ class CycleEngine(BaseEngine):
         for name, share in shares.items():
             now[self.slots[name].start] = share
         widest = max(rows, *(a.shape[-1] for _, rewards in first for *_, a in rewards))
-        size = max(LEAST_CYCLES, BLOCK // (widest * len(now)))
-        means = [now.mean(axis=-1)[None]]
         self.chances, self.flows = np.empty((2, len(self.sources), rows))
+        return now, max(LEAST_CYCLES, BLOCK // (widest * len(now)))
+
+    def run(self) -> CohortResult:
+        now, size = self._prepare(self.first_shares())
+        means = [now.mean(axis=-1)[None]]
         self.counted = sorted({0.0, *self.rates.values()})
         self.stays = np.zeros((len(self.counted), *now.shape))  # years in each, at each rate
         for begin in range(0, self.cycles, size):
@@ -203,12 +207,10 @@ class CycleEngine(BaseEngine):
         whole = np.add.reduceat(np.vstack(means), [s.start for s in self.slots.values()], axis=1)
         return self._result(whole, self.counting)
 
-    def _block(self, now: Array, begin: int, end: int) -> Array:
+    def _advance(self, now: Array, chances: list[list[Array]], begin: int, end: int) -> Array:
         """The shares at the start of cycle `begin` + 1 and after each cycle up to `end`."""
-        scopes = self._scopes(begin, end)
-        values = [self._values(state, *scopes) for state in self.chain.states]
         varying = []
-        for state, (row, _) in zip(self.chain.states, values, strict=True):
+        for state, row in zip(self.chain.states, chances, strict=True):
             for move, chance in zip(state.moves, row, strict=True):
                 if chance.ndim == 3:
                     varying.append((self.edges[state.name, move.to], chance))
@@ -222,6 +224,13 @@ class CycleEngine(BaseEngine):
             np.take(trace[cycle], self.sources, axis=0, out=self.flows, mode="clip")
             self.flows *= self.chances
             trace[cycle + 1] = self.gather @ self.flows
+        return trace
+
+    def _block(self, now: Array, begin: int, end: int) -> Array:
+        """The same shares, once the rewards of those cycles have been added."""
+        scopes = self._scopes(begin, end)
+        values = [self._values(state, *scopes) for state in self.chain.states]
+        trace = self._advance(now, [row for row, _ in values], begin, end)
         weights = {rate: self._weights(rate, begin, end) for rate in self.counted}
         points = np.array([[*start, 0] + np.r_[0, stop] for start, stop, _ in weights.values()])
         self.stays += (points @ trace.reshape(len(trace), -1)).reshape(-1, *now.shape)

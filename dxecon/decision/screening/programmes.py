@@ -15,7 +15,7 @@ from dxecon.decision.screening.rounds import MEASURES, Action, Track
 from dxecon.decision.screening.valuing import totals
 from dxecon.decision.testing.joint_results import Joint
 from dxecon.graph.expressions.methods import Method
-from dxecon.graph.expressions.nodes import Expression, Kind
+from dxecon.graph.expressions.nodes import Expression, Kind, as_expression
 from dxecon.graph.expressions.rows import Rows
 from dxecon.graph.population_average import SETTING
 from dxecon.graph.scope import Scope
@@ -94,16 +94,26 @@ class Programme:
         assert isinstance(node.kind, Totals)
         return node.kind.following(scope.rows, *node.args)
 
+    def without_amounts(self, scope: Scope, history: Cohort) -> Expression:
+        """A node of its `Totals` that says only how people move. `history` has no rewards.
+
+        It is of everyone, so no result on the way in says anything of their z.
+        """
+        return self._node(scope, history, as_expression(1))
+
     def _totals(self, scope: Scope) -> Expression:
-        trace = self.history.expression(scope)
+        return self._node(scope, self.history, scope.expression(self.tilt))
+
+    def _node(self, scope: Scope, history: Cohort, tilt: Expression) -> Expression:
+        trace, charged = history.expression(scope), history.chain.has_rewards
         assert isinstance(trace.kind, Trace)
         slots = self._slots_of(trace.kind.layout)
 
         def rounds(owner: Scope) -> list[Expression]:
-            latent = self.latent(owner)
-            return [track.round(self.joint, slots, latent, owner) for track in self.tracks.values()]
+            latent, tracks = self.latent(owner), self.tracks.values()
+            return [own.round(self.joint, slots, latent, owner, charged=charged) for own in tracks]
 
-        own = scope.remember((self, slots), self.read_in_rounds, rounds)
+        own = scope.remember((self, slots, charged), self.read_in_rounds, rounds)
         if any(SETTING in node.axes for node in (trace, *own)):
             raise self.place.error(
                 "its tests take evidence whose target is `population`. A person stays in one "
@@ -114,7 +124,7 @@ class Programme:
         for track in self.tracks.values():
             timing |= track.timing.nodes(scope)
         names = (TRACE, LATENT, TILT, *self.tracks, *timing)
-        given = (self.latent(scope), scope.expression(self.tilt), *own)
+        given = (self.latent(scope), tilt, *own)
         return Totals(self, slots, names).of(trace, *given, *timing.values())
 
     def _slots_of(self, layout: Layout) -> Slots:

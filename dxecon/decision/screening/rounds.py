@@ -54,12 +54,14 @@ class Track:
         ends = (self.actions[p.source.name] for p in self.flow.places if p.source.kind == ACTION)
         return tuple(dict.fromkeys([self.name, *(end.track for end in ends if end.track)]))
 
-    def round(self, joint: Joint, slots: Slots, latent: Expression, scope: Scope) -> Expression:
+    def round(
+        self, joint: Joint, slots: Slots, latent: Expression, scope: Scope, *, charged: bool = True
+    ) -> Expression:
         """The node of its `Round`. `latent` is that of its programme's `Persistence`."""
         scopes, args, parts = self.flow.scopes(scope), [], []
         for source, region, seen in self.flow.places:
             results = [(test, result, scopes[done_in]) for test, result, done_in in seen]
-            amounts = source.parts(scopes[region])
+            amounts = source.parts(scopes[region]) if charged else {}
             args += [tilt_of(joint, latent, results), *amounts.values()]
             is_positive = any(result == joint.tests[test].most_positive for test, result, _ in seen)
             parts.append((tuple(amounts), is_positive))

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Mapping
 
-from dxecon.decision.markov.chain import Chain, is_continuous
+from dxecon.decision.markov.chain import TRAPEZOID, Chain, is_continuous
 from dxecon.decision.markov.cohorts import Cohort
-from dxecon.decision.markov.trace import CONTINUOUS, TRAPEZOID
+from dxecon.decision.markov.trace import CONTINUOUS
 from dxecon.decision.pathways.tree import withs
 from dxecon.decision.structure import Structure
 from dxecon.graph.member_withs import reaching

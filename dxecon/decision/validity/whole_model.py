@@ -10,6 +10,8 @@ from dxecon.decision.pathways.reading import DEFAULT_ACTIONS
 from dxecon.decision.pathways.tree import Leaf, nodes, opening, withs
 from dxecon.decision.screening.programmes import ProgrammeTotal
 from dxecon.decision.structure import Structure
+from dxecon.decision.tallies.reading import check_tallies
+from dxecon.decision.tallies.subjects import Call
 from dxecon.decision.validity.programmes import idle_parts
 from dxecon.decision.validity.withs import cancelled_withs
 from dxecon.errors import listed
@@ -20,6 +22,7 @@ def check_whole(structure: Structure) -> None:
     _check_ends(structure)
     _check_kin(structure)
     _check_clocks(structure)
+    check_tallies(structure)
     _check_replacements(structure)
 
 
@@ -32,7 +35,8 @@ def check_actions(structure: Structure) -> list[str]:
         if action in reached:
             continue
         if action in structure.programmes:
-            notes.append(f"{place}: no strategy leads to the programme {action}.")
+            if action not in _counted(structure):
+                notes.append(f"{place}: no strategy leads to the programme {action}.")
             continue
         if action not in DEFAULT_ACTIONS.values():
             raise place.error(
@@ -43,13 +47,21 @@ def check_actions(structure: Structure) -> list[str]:
     return notes
 
 
+def _counted(structure: Structure) -> set[str]:
+    """The cohorts and programmes whose people some formula counts."""
+    calls = (value.definition for value in structure.graph.values.values())
+    return {call.subject.name for call in calls if isinstance(call, Call)}
+
+
 def slips(structure: Structure) -> list[str]:
     """Warnings of what does less than it seems to."""
     natural = [programme.natural for programme in structure.programmes.values()]
+    counted = _counted(structure)
     unused = [
         f"{cohort.place}: no strategy leads to the cohort {cohort.name}."
         for cohort in structure.cohorts.values()
         if cohort not in natural
+        and cohort.name not in counted
         and structure.used.isdisjoint(f"{cohort.name}.{measure}" for measure in MEASURES)
     ]
     return [
@@ -153,7 +165,7 @@ def _check_clocks(structure: Structure) -> None:
     seen = set(waiting)
     for name in waiting:
         node = values[name].definition
-        if isinstance(node, Total | ProgrammeTotal):
+        if isinstance(node, Total | ProgrammeTotal | Call):
             continue
         for clock in sorted(node.inputs.intersection(CLOCKS)):
             raise values[name].place.error(

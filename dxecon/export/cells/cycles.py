@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dxecon.decision.markov.chain import CLOCKS, Move, State
+from dxecon.decision.markov.chain import CLOCKS, TRAPEZOID, Move, State
 from dxecon.decision.markov.cohorts import Trace
-from dxecon.decision.markov.trace import AT_START, TRAPEZOID, half_cycle_weights, place_after
+from dxecon.decision.markov.trace import AT_START, half_cycle_weights, place_after
 from dxecon.decision.pathways.sources import WORDS
 from dxecon.export.cells.continuous import ContinuousSheet
 from dxecon.export.cells.sheets import (
