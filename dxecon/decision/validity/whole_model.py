@@ -4,7 +4,7 @@ import itertools
 from functools import cache
 
 from dxecon.decision.markov.chain import CLOCKS
-from dxecon.decision.markov.cohorts import Total
+from dxecon.decision.markov.cohorts import Total, cohorts_behind
 from dxecon.decision.markov.trace import MEASURES
 from dxecon.decision.pathways.reading import DEFAULT_ACTIONS
 from dxecon.decision.pathways.tree import Leaf, nodes, opening, withs
@@ -56,6 +56,7 @@ def _counted(structure: Structure) -> set[str]:
 def slips(structure: Structure) -> list[str]:
     """Warnings of what does less than it seems to."""
     natural = [programme.natural for programme in structure.programmes.values()]
+    natural += cohorts_behind(structure.graph, structure.read_by_targets)
     counted = _counted(structure)
     unused = [
         f"{cohort.place}: no strategy leads to the cohort {cohort.name}."
@@ -75,7 +76,7 @@ def slips(structure: Structure) -> list[str]:
 
 def _idle_replacements(structure: Structure) -> list[str]:
     shares = structure.subgroups.names.values() if structure.subgroups else ()
-    used = structure.used | structure.graph.behind(shares)
+    used = structure.used | structure.graph.behind(shares) | structure.read_by_targets
     overruled = [
         f"{place}: each strategy's `with` sets its own {name}, so replacing it changes nothing."
         for name, place in structure.replaced.items()
