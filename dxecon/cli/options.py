@@ -21,6 +21,13 @@ Force = Annotated[
 ]
 Draws = Annotated[int | None, typer.Option(metavar="N", help="Draws, in place of the model's.")]
 Seed = Annotated[int | None, typer.Option(metavar="N", help="A seed, in place of the model's.")]
+Only = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="PART[,PART]",
+        help="A quick run: make only the table, or these parts with it, as in scenarios,voi.",
+    ),
+]
 Set = Annotated[
     list[str] | None,
     typer.Option(

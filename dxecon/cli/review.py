@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from dxecon.cli.console import say
-from dxecon.cli.options import Draws, Force, ModelFile, Scheduler, Seed, Set, open_model
+from dxecon.cli.options import Draws, Force, ModelFile, Only, Scheduler, Seed, Set, open_model
 from dxecon.errors import listed, plural, warn
 
 
@@ -51,6 +51,7 @@ def report(
         Path | None,
         typer.Option(metavar="DIR", help="The folder to write. [default: that of the results]"),
     ] = None,
+    only: Only = None,
     force: Force = False,
 ) -> None:
     """Draw the report of a saved run or fit again, and say if its input files have changed."""
@@ -63,7 +64,7 @@ def report(
     path, kind = find_saved(results)
     saved = load_run(path) if kind == "run" else load_saved_fit(path)
     files = saved.files if isinstance(saved, Fit) else files_read(saved)
-    written = write_results(saved, out or path.parent, source=path, force=force)
+    written = write_results(saved, out or path.parent, source=path, only=only or None, force=force)
     say(saved)
     if files and not changed_files(files):
         say(f"Unchanged since these results were saved: {listed(files)}.", aside=True)

@@ -12,6 +12,7 @@ from dxecon.cli.options import (
     Draws,
     Force,
     ModelFile,
+    Only,
     Out,
     Scheduler,
     Seed,
@@ -31,6 +32,7 @@ def run(
     draws: Draws = None,
     seed: Seed = None,
     replacements: Set = None,
+    only: Only = None,
     scheduler: Scheduler = None,
     force: Force = False,
 ) -> None:
@@ -40,15 +42,20 @@ def run(
     from dxecon.psa import evaluate
     from dxecon.psa.checks import failures
     from dxecon.report.output import run_folder
+    from dxecon.report.parts import chosen_parts
     from dxecon.report.sections.analyses.operating_points import best_cutoffs
 
+    parts = set(chosen_parts(only or None, has_model=True))
     run_folder(out, opened, force).check()
     evaluated = evaluate(opened)
-    _report(evaluated, out, force)
-    for sentence in best_cutoffs(evaluated):
+    _report(evaluated, out, force, only or None)
+    for sentence in best_cutoffs(evaluated) if parts & {"answer", "operating_points"} else ():
         say(sentence)
-    for failure in failures(evaluated.checks()):
-        say(f"Warning: {failure}", aside=True)
+    if parts & {"answer", "checks"}:
+        for failure in failures(evaluated.checks()):
+            say(f"Warning: {failure}", aside=True)
+    else:
+        say("This was a quick run, and the checks of the model were not run.", aside=True)
 
 
 def psa(
@@ -111,9 +118,9 @@ def psa(
     _report(draws, out, force)
 
 
-def _report(results: "PSA", out: Path, force: bool) -> None:
+def _report(results: "PSA", out: Path, force: bool, only: list[str] | None = None) -> None:
     from dxecon.report import verdict, write_report
 
-    path = write_report(results, out, force=force)
+    path = write_report(results, out, only=only, force=force)
     say(f"{results}\n\n{verdict(results, results.wtp[0])[0]}")
     say(f"The report is {path}", aside=True)

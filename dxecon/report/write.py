@@ -1,7 +1,7 @@
 """From a fit or a run to its folder of results."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from datetime import date
 from importlib.metadata import version
@@ -12,25 +12,8 @@ from dxecon.errors import InputError, listed, plural, warn
 from dxecon.psa.run import PSA, Run
 from dxecon.report.document import Document
 from dxecon.report.output import REPORT, csv_writer, fit_folder, psa_folder, run_folder
+from dxecon.report.parts import DRAWS, RUN, add_sections, chosen_parts
 from dxecon.report.sections import evidence
-from dxecon.report.sections.analyses import (
-    combined_roc,
-    dependence,
-    operating_points,
-    prevalence,
-    search,
-    sensitivity,
-    value_of_information,
-)
-from dxecon.report.sections.base_case import (
-    answer,
-    checks,
-    lifetime,
-    methods,
-    model,
-    results,
-    screening,
-)
 from dxecon.store.files.destination import Destination
 from dxecon.store.files.netcdf import write_groups
 from dxecon.store.files.short_names import ShortNames
@@ -42,40 +25,14 @@ from dxecon.synthesis.storage import to_groups
 
 logger = logging.getLogger(__name__)
 
-PSA_SECTIONS: list[Callable[[Document, PSA], None]] = [
-    answer.answer,
-    results.results,
-    value_of_information.information,
-    results.monte_carlo_error,
-    methods.methods,
-]
-RUN_SECTIONS: list[Callable[[Document, Run], None]] = [
-    answer.answer,
-    evidence.evidence,
-    model.model,
-    lifetime.cohorts,
-    results.results,
-    model.accuracy,
-    screening.screening,
-    lifetime.breakdown,
-    sensitivity.inputs,
-    sensitivity.scenarios,
-    sensitivity.subgroups,
-    prevalence.prevalence,
-    operating_points.operating_points,
-    search.points_together,
-    dependence.dependence,
-    combined_roc.combined_roc,
-    search.search,
-    value_of_information.information,
-    results.correlation_ignored,
-    results.monte_carlo_error,
-    checks.checks,
-    methods.methods,
-]
 
-
-def write_report(result: Fit | PSA, out: str | PathLike[str], *, force: bool = False) -> Path:
+def write_report(
+    result: Fit | PSA,
+    out: str | PathLike[str],
+    *,
+    only: str | Iterable[str] | None = None,
+    force: bool = False,
+) -> Path:
     """Write `report.html`, with its figures, tables and draws beside it.
 
     The folder changes only if everything can be written, and other files in it are left alone.
@@ -86,6 +43,10 @@ def write_report(result: Fit | PSA, out: str | PathLike[str], *, force: bool = F
         A fit, a run, or a PSA that was made elsewhere.
     out
         The folder.
+    only
+        For a quick run: the parts to make, as `dxecon run --only` names them. The incremental
+        table is always made, and ``"table"`` asks for nothing else. What earlier results had
+        beyond these parts is removed, as it would be out of date. Default: every part.
     force
         Replace files that are in the way. By default only those that dxecon wrote are replaced,
         if they are results of the same kind and have not been changed. An input never is.
@@ -98,20 +59,32 @@ def write_report(result: Fit | PSA, out: str | PathLike[str], *, force: bool = F
     Examples
     --------
     >>> write_report(evaluate(load_model("model.yaml")), "results")
+    >>> write_report(run, "quick", only=["scenarios", "run"])
     """
     if not isinstance(result, Fit | PSA):
         raise InputError("A report is of a fit or a run. Pass what `evaluate(model)` returns.")
     source = result.path if isinstance(result, SavedPSA) else None
-    return write_results(result, Path(out), source=source, force=force)
+    return write_results(result, Path(out), source=source, only=only, force=force)
 
 
-def write_results(result: Fit | PSA, out: Path, *, source: Path | None, force: bool) -> Path:
+def write_results(
+    result: Fit | PSA,
+    out: Path,
+    *,
+    source: Path | None,
+    force: bool,
+    only: str | Iterable[str] | None = None,
+) -> Path:
     """`write_report` of results that may have been read from the file `source`."""
+    if isinstance(result, Fit) and only is not None:
+        raise InputError("only: the report of a fit has no parts to choose among. Leave this out.")
+    parts = chosen_parts(only, has_model=isinstance(result, Run))
     destination = _destination(result, out, force)
     if source and source.resolve().parent == out.resolve():  # all that it holds is written again
         destination = replace(destination, adopted=[source.name])
+        parts = list(dict.fromkeys([*parts, RUN]))
     destination.check()
-    document = _of_fit(result, out) if isinstance(result, Fit) else _of_psa(result, out)
+    document = _of_fit(result, out) if isinstance(result, Fit) else _of_psa(result, out, parts)
     return write_document(document, destination)
 
 
@@ -165,25 +138,21 @@ def _of_fit(fit: Fit, out: Path) -> Document:
     return document
 
 
-def _of_psa(psa: PSA, out: Path) -> Document:
+def _of_psa(psa: PSA, out: Path, parts: Sequence[str]) -> Document:
     redrawn = [f"redrawn from the run of {psa.about.date}"] if isinstance(psa, SavedPSA) else []
     document = new_document(psa.title, plural(psa.simulation.size, "draw"), *redrawn)
     for change in provenance.changed_files(provenance.files_read(psa)):
         warn(change)  # the first page says it too
     if isinstance(psa, Run):
         document.labels = psa.model.structure.labels
-        for run_section in RUN_SECTIONS:
-            run_section(document, psa)
-    else:
-        for section in PSA_SECTIONS:
-            section(document, psa)
+    add_sections(document, psa, parts)
     if isinstance(psa, SavedPSA):
         _alert(document, provenance.changed_tables(psa, document.tables))
     shorten_paths(document, provenance.short_names_of(psa))
-    document.files |= {
-        "draws.csv": csv_writer(psa.draws),
-        "run.nc": lambda path: write_groups(
+    if DRAWS in parts:
+        document.files["draws.csv"] = csv_writer(psa.draws)
+    if RUN in parts:
+        document.files["run.nc"] = lambda path: write_groups(
             path, archive.run_groups(psa, document.tables, out), kind="run"
-        ),
-    }
+        )
     return document

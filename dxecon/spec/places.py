@@ -135,7 +135,7 @@ class Place:
     def choose(self, name: object, known: Collection[str], what: str) -> str:
         """`name`, if it is `known`. The error suggests the nearest, and lists the choices."""
         if not isinstance(name, str) or name not in known:
-            choices = f"The choices are {listed(known, most=20)}." if known else "There are none."
+            choices = f"The choices are {listed(known, most=30)}." if known else "There are none."
             hint = nearest(str(name), known)
             raise self.error(f"unknown {what} {shown(name)}.{hint} {choices}")
         return name

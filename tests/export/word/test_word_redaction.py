@@ -208,8 +208,7 @@ def test_the_command_redacts_a_saved_run_and_fits_nothing(
 ):
     model = load_model(case_studies / "starter" / "model.yaml")
     run = evaluate(model.replace({"NewTest.cost": secret(137.91)}), draws=50)
-    monkeypatch.setattr(write, "RUN_SECTIONS", write.RUN_SECTIONS[:1])  # run.nc is all it needs
-    write.write_report(run, tmp_path / "results")
+    write.write_report(run, tmp_path / "results", only="run")
     monkeypatch.setattr(entries, "fit_checked", None)
     out = tmp_path / "pack.docx"
     assert cli("export", tmp_path / "results", "--format", "docx", "--out", out, "--redact")[0] == 0

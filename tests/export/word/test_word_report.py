@@ -16,7 +16,7 @@ from dxecon.export.word.draft import Draft
 from dxecon.export.word.references import WORKS
 from dxecon.export.word.tables import fitted
 from dxecon.psa import PSA
-from dxecon.report import write
+from dxecon.report.parts import PSA_SECTIONS, RUN_SECTIONS
 from dxecon.report.sections import evidence
 from dxecon.report.sections.base_case import model
 from dxecon.synthesis import make_evidence
@@ -253,5 +253,5 @@ def test_every_section_of_the_html_report_has_its_place(run_of):
         return {part.write for parts in outline.chapters(psa).values() for part in parts}
 
     run, in_pieces = run_of(), {model.model, evidence.evidence}
-    assert set(write.RUN_SECTIONS) - placed(run) == in_pieces
-    assert placed(PSA(run.simulation)) & set(write.RUN_SECTIONS) == set(write.PSA_SECTIONS)
+    assert set(RUN_SECTIONS) - placed(run) == in_pieces
+    assert placed(PSA(run.simulation)) & set(RUN_SECTIONS) == set(PSA_SECTIONS)

@@ -16,12 +16,27 @@ from dxecon.store.runs.provenance import since_saved
 
 
 def answer(document: Document, psa: PSA) -> None:
+    _verdicts(document, psa, is_checked=True)
+    document.text(*(screening.summary(psa) if isinstance(psa, Run) else []))
+    if len(psa.strategies) > 1:
+        price = money(psa.wtp[0], psa.currency)
+        document.heading(f"What would change the choice at {price} per QALY?")
+    document.bullets(decision_drivers(psa))
+    _table_and_notes(document, psa)
+
+
+def short_answer(document: Document, psa: PSA, *, is_checked: bool) -> None:
+    """The first page without what would change the choice, which takes nearly every analysis."""
+    _verdicts(document, psa, is_checked=is_checked)
+    _table_and_notes(document, psa)
+
+
+def _verdicts(document: Document, psa: PSA, *, is_checked: bool) -> None:
     document.section("The answer")
-    notes = list(psa.notes)
     for alert in since_saved(psa):
         document.text(alert, style="alert")
     if isinstance(psa, Run):
-        for failure in failures(psa.checks()):
+        for failure in failures(psa.checks()) if is_checked else ():
             document.text(failure, style="alert")
         for name, fit in fits_of(psa).items():
             if not fit.passed:
@@ -30,14 +45,11 @@ def answer(document: Document, psa: PSA) -> None:
                     "allows that. Every result below is in doubt.",
                     style="alert",
                 )
-        notes += fit_notes(psa.evaluation)
     document.text(*verdict(psa, psa.wtp[0]), style="lead")
     document.text(*(sentence for wtp in psa.wtp[1:] for sentence in verdict(psa, wtp)))
-    document.text(*(screening.summary(psa) if isinstance(psa, Run) else []))
-    if len(psa.strategies) > 1:
-        price = money(psa.wtp[0], psa.currency)
-        document.heading(f"What would change the choice at {price} per QALY?")
-    document.bullets(decision_drivers(psa))
+
+
+def _table_and_notes(document: Document, psa: PSA) -> None:
     document.heading("Costs and QALYs")
     document.text(*(reference_case.summary(psa) if isinstance(psa, Run) else []))
     result = psa.incremental()
@@ -55,7 +67,7 @@ def answer(document: Document, psa: PSA) -> None:
             "information are over all of them."
         )
     document.csv("strategies", result.table)
-    if notes:
+    if notes := [*psa.notes, *(fit_notes(psa.evaluation) if isinstance(psa, Run) else [])]:
         document.heading("Warnings and notes")
         document.bullets(notes)
 
