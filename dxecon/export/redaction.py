@@ -131,7 +131,8 @@ class Rewriter:
     renamed: dict[str, str] = field(default_factory=dict)  # of strategies
 
     def __post_init__(self) -> None:
-        self.graph: Graph = self.written.structure.graph
+        structure = self.written.structure  # whose priors are what the user wrote
+        self.graph: Graph = (structure.calibration or structure).graph
         self.public = {name: v.public for name, v in self.graph.values.items() if v.confidential}
 
     def model(self, model: Model) -> Model:

@@ -17,6 +17,7 @@ from dxecon.report.sections.analyses import (
 )
 from dxecon.report.sections.base_case import (
     answer,
+    calibration,
     checks,
     lifetime,
     methods,
@@ -33,6 +34,7 @@ RUN_SECTIONS: dict[Callable[[Document, Run], None], str] = {
     answer.answer: "answer",
     evidence.evidence: "evidence",
     model.model: "model",
+    calibration.calibration: "calibration",
     lifetime.cohorts: "cohorts",
     results.results: "results",
     model.accuracy: "accuracy",

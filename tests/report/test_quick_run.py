@@ -66,7 +66,9 @@ def test_a_saved_run_gives_other_parts_later_and_is_never_removed(cli, simple, t
 
 
 @pytest.mark.slow
-def test_the_parts_one_by_one_give_the_files_of_the_whole(cli, model_file, tmp_path):
+def test_the_parts_one_by_one_give_the_files_of_the_whole(cli, model_file, tmp_path, monkeypatch):
+    monkeypatch.setattr("dxecon.report.document.render_drawing", lambda *_: (b"png", b"svg"))
+
     def tables(name, *options):
         out = tmp_path / name
         assert cli("run", model_file, "--out", out, *options)[0] == 0

@@ -27,7 +27,14 @@ FILES, REPLACED, ORDER = "<files>", "<replaced>", "<order>"
 ASIDE = ("title", "about", "scenarios", "subgroups", "sweeps", "research")
 _NOTES = Notes.names()
 # How deep in each section those keys are notes. Elsewhere they are names that a user has chosen.
-_NOTE_DEPTHS = {"evidence": [3], "tests": [3], "lookups": [3], "cohorts": [3], "markov": [3, 5, 7]}
+_NOTE_DEPTHS = {
+    "evidence": [3],
+    "tests": [3],
+    "lookups": [3],
+    "cohorts": [3],
+    "markov": [3, 5, 7],
+    "calibration": [4],
+}
 _SETTINGS_ASIDE = ("prevalence_grid", "wtp_grid", "acceptable_loss", "positive")
 _DEFAULT, _PRESET = " (default)", ("wtp", "currency", "discount")
 _STRUCTURE = ("pathways", "strategies")
@@ -71,7 +78,7 @@ def side_of(model: Model) -> Side:
     """A model in the form in which it is compared."""
     structure = model.structure
     tree = {key: _keyed(raw) for key, raw in model.spec.written().items() if raw is not None}
-    for key in set(ModelSpec.names()) - {"title", "prevalence", "states"}:
+    for key in set(ModelSpec.names()) - {"title", "prevalence", "states", "calibration"}:
         tree.setdefault(key, {})
     tree["settings"].setdefault("discount", {})
     tree["evidence"] = {name: _keyed(own.options) for name, own in structure.evidence.items()}

@@ -32,6 +32,9 @@ class Mixer:
             for whose, evidence, key, run in fits_needed(model)
             if whose[0] == "evidence"
         }
+        for calibration in (first.structure.calibration, second.structure.calibration):
+            if calibration and calibration.priors:
+                self.fits[calibration.posterior.key] = calibration.posterior
 
     def model(self, changes: Collection[Change]) -> Model:
         """The first model with just these changes made."""
