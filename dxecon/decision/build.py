@@ -17,6 +17,7 @@ from dxecon.decision.people import declare_people
 from dxecon.decision.rescaling import with_shares_rescaled
 from dxecon.decision.screening.reading import ProgrammeReader
 from dxecon.decision.structure import Structure
+from dxecon.decision.tallies.reading import TallyReader
 from dxecon.decision.testing.dependence_entries import declare_dependence
 from dxecon.decision.testing.joint_results import Joint
 from dxecon.decision.testing.tests import TestReader
@@ -155,12 +156,14 @@ def _read(
         targets = declare_targets(spec.calibration, root / CALIBRATION / "targets", values)
     if kept:
         values.joint_inputs[CALIBRATION] = kept.joint
+    tallies = TallyReader(values, markov, screening.programmes)
     screening.note_what_rounds_read()
-    graph = _replaced(values.graph(), replaced, values.traits, kept)
+    graph = tallies.completed(_replaced(values.graph(), replaced, values.traits, kept))
     graph.check(graph.values)
     values.resolve(graph)
     check_curves(values.values, [graph.values, *(changes for changes, _ in values.withs)])
     graph = with_shares_rescaled(graph, people, [changes for changes, _ in values.withs])
+    graph = tallies.completed(graph)  # a `with` may now read other values
     for name, study in spec.research.studies.items():
         check_study(study, root / "research" / "studies" / name, tests)
     return Structure(
