@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path, PureWindowsPath
+from typing import Any
 
 from charset_normalizer import from_bytes
 
@@ -36,6 +37,17 @@ class File:
         """Its name in messages and results, which must not give away the user's folders."""
         name = legible(self.path)
         return PureWindowsPath(name).name if is_absolute(name) else name
+
+
+@dataclass(frozen=True, kw_only=True)
+class Withheld(File):
+    """A table with a row a person. `raw` is empty, so whatever copies files copies none of it."""
+
+    original: tuple[str, int]  # its SHA-256 and size
+    # The `File` or DataFrame itself, which a saved run lacks; and what such a run has instead.
+    contents: object = field(default=None, repr=False, compare=False)
+    answers: dict[str, Any] = field(default_factory=dict, repr=False, compare=False)
+    location: Path | None = None  # where the original should be, if that is known
 
 
 def is_absolute(name: str) -> bool:

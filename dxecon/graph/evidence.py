@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import TypeGuard
 
+from dxecon.files import Withheld
 from dxecon.graph.definitions import Computed
 from dxecon.graph.distributions.joint_inputs import Column, Joint, Sampler
 from dxecon.graph.expressions.nodes import DRAW, Expression, Kind
@@ -23,6 +24,10 @@ class Curve:
     specificity: str
     observed: tuple[float, float] | None = None
     positive: str = "above"  # or "below": the side of a cut-off on which a result is positive
+    # For a marker of a cohort, which is counted and has no formulas: the cut-offs worth trying,
+    # and the cut-off that each of its ordered words stands for.
+    steps: tuple[float, ...] = ()
+    words: Mapping[str, float] = field(default_factory=dict, compare=False)
 
 
 @dataclass(frozen=True)
@@ -75,6 +80,10 @@ class Evidence:
     fit_job: Callable[[int, int, str], Callable[[], object] | None] | None = field(
         default=None, repr=False
     )
+    # For a cohort with a row a person: the file that stands for them, and the same evidence with
+    # just the markers that a model's tests name. Until then it has none.
+    people: Withheld | None = field(default=None, repr=False)
+    with_markers: Callable[[tuple[str, ...]], "Evidence"] | None = field(default=None, repr=False)
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ from dxecon.graph.streams import Array
 from dxecon.spec.places import Place
 
 Terms = Mapping[tuple[int, ...], str]  # a value's name, by the positions of the tests it joins
+OBSERVED = "as observed"  # the measure of the entry that a cohort's markers make for themselves
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +51,17 @@ class Dependence:
             )
         ]
         return found + (self.otherwise.settled_by(measurements) if self.otherwise else [])
+
+    def table_of(
+        self,
+        tests: Sequence[Test],
+        scope: Values,
+        state: str,
+        margins: Sequence[Array],
+        orders: Sequence[Sequence[int]],
+    ) -> Array:
+        """The `table` of these tests, one from each of its measurements."""
+        return self.table(scope, state, margins, orders)
 
     def table(
         self, scope: Values, state: str, margins: Sequence[Array], orders: Sequence[Sequence[int]]

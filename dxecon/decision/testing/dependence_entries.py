@@ -9,6 +9,7 @@ import numpy as np
 
 from dxecon.decision.people import People
 from dxecon.decision.testing.dependence import Dependence, Terms, check_binary
+from dxecon.decision.testing.observed import observed_entries
 from dxecon.decision.testing.tests import Test
 from dxecon.errors import listed
 from dxecon.graph.declare import Declarations
@@ -38,14 +39,22 @@ def declare_dependence(
     evidence: Mapping[str, Evidence],
 ) -> dict[str, Dependence]:
     """Each entry with its values declared, once it is known to suit its tests."""
-    entries: dict[str, Dependence] = {}
+    entries: dict[str, Dependence] = {e.name: e for e in observed_entries(tests, values, people)}
+    observed = {test.measurement: entry for entry in entries.values() for test in entry.tests}
     taken: dict[str, tuple[str, str]] = {}
     for name, spec in specs.items():
         where = place / name
         values.claim(name, "dependence entry", where)
         for test in spec.tests:
             (where / "tests").choose(test, tests, "test")
-            if (measurement := tests[test].measurement) in taken:
+            if cohort := observed.get(measurement := tests[test].measurement):
+                raise (where / "tests").error(
+                    f"{listed(each.name for each in cohort.tests)} were measured in the same "
+                    f"people of {cohort.name}, so they go together as observed, and {test} can be "
+                    "in no other entry. Remove it from this one. To join a further test to it, "
+                    f"give that test's accuracy `by: {test}`."
+                )
+            if measurement in taken:
                 other, entry = taken[measurement]
                 raise (where / "tests").error(
                     f"{test} is already in the entry {entry!r}, and a test is in at most one, "

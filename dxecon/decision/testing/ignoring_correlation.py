@@ -67,7 +67,8 @@ def _is_linked(graph: Graph, specificity: str, sensitivities: list[str]) -> bool
 def uncorrelated(structure: Structure, scope: Scope) -> Scope | None:
     """With each specificity shuffled that shares an input with its sensitivity, if any does."""
     graph, partners = scope.graph, dict[str, list[str]]()
-    for test in structure.tests.values():
+    # A cohort's diseased and healthy people are weighted independently already.
+    for test in (test for test in structure.tests.values() if not test.is_counted):
         if test.accuracy:
             sensitivities = list(each(test.accuracy["sensitivity"]))
             partners |= dict.fromkeys(each(test.accuracy["specificity"]), sensitivities)

@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from dxecon.decision.people import STATE, People, by_state
-from dxecon.decision.testing.dependence import Dependence
+from dxecon.decision.testing.dependence import OBSERVED, Dependence
 from dxecon.decision.testing.nested_cutoffs import Group, nested_table
 from dxecon.decision.testing.operating_points import BANDS
 from dxecon.decision.testing.pattern_formulas import PatternFormulas
@@ -104,6 +104,10 @@ class Joint:
         shared = entry is not None and entry is self.entry_of.get(second)
         return by or shared or second in self.read_with[first]
 
+    def is_observed(self, test: str) -> bool:
+        """Whether it is joined to other markers as they were in a cohort."""
+        return test in self.entry_of and self.entry_of[test].measure == OBSERVED
+
     def needs_entry(self, first: str, second: str) -> bool:
         """A test and its repeat, or two points of one curve, are never assumed independent."""
         return self.tests[first].kin == self.tests[second].kin and not self.joined(first, second)
@@ -131,17 +135,19 @@ class Joint:
         both = f"{first.name} and {test.name} are cut-offs of one measurement"
         if (first.failure is None) != (test.failure is None):
             raise test.place.error(f"{both}, so they fail together. Give both one `failure`.")
-        if entry and entry.measure != "latent_correlation" and first.results != test.results:
+        suits_any = entry is None or entry.measure in ("latent_correlation", OBSERVED)
+        if entry and not suits_any and first.results != test.results:
             raise entry.place.error(
                 f"{both}, so this entry holds for both, and one has three results. Use "
                 "`latent_correlation`."
             )
 
     def _needed(self, test: str, wanted: Sequence[str]) -> tuple[str, ...]:
-        """A test's block, without the cut-offs of a marker that nothing asks about."""
+        """A test's block, less the cut-offs, and a cohort's markers, that nothing asks about."""
         block = self.block_of[test]
         kept = {*wanted, *(parent for name in block for parent in self.tests[name].parents)}
-        kept |= {names[0] for name in block if kept.isdisjoint(names := self.read_with[name])}
+        stated = (name for name in block if not self.is_observed(name))
+        kept |= {names[0] for name in stated if kept.isdisjoint(names := self.read_with[name])}
         needed = tuple(name for name in block if name in kept)
         if (count := self._count(needed)) > MAX_PATTERNS:
             raise self.tests[test].place.error(
@@ -275,10 +281,11 @@ class Joint:
     def _unit(self, name: str, block: tuple[str, ...]) -> tuple[Group, ...]:
         """The tests of each measurement in this test's entry or, with none, of its own."""
         named = self.entry_of[name].tests if name in self.entry_of else (self.tests[name],)
-        return tuple(
+        groups = (
             tuple(self.tests[other] for other in self.read_with[test.name] if other in block)
             for test in named
         )
+        return tuple(filter(None, groups))
 
     def _factor(self, scope: Values, unit: tuple[Group, ...], block: tuple[str, ...]) -> Array:
         """The chances of one unit's tests, given those that they vary `by`."""
@@ -306,7 +313,7 @@ class Joint:
             if len(chosen) == 1:
                 return margins[0]
             entry = self.entry_of[chosen[0].name]
-            return entry.table(scope, state, margins, [orders[test] for test in chosen])
+            return entry.table_of(chosen, scope, state, margins, [orders[test] for test in chosen])
 
         nested = len(tests) > len(unit)
         table = nested_table(unit, orders, table_of) if nested else table_of(tuple(tests))

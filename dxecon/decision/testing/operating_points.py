@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from dxecon.formulas.formula import parse_formula
 from dxecon.graph.declare import Declarations
 from dxecon.graph.definitions import Computed, alias, total
 from dxecon.graph.evidence import Assay, Curve
+from dxecon.graph.measured import WEIGHTS, CountedAccuracy
 from dxecon.graph.named_values import PROBABILITY, Range, Value
 from dxecon.spec.places import Place
 from dxecon.spec.sections.tests import SIDES, Cutoffs, Row, TestSpec
@@ -16,6 +18,22 @@ from dxecon.spec.sections.values import ValueSpec
 
 BANDS = ("below", "between", "above")
 _FPF = Range(0, 1, "The false positive fraction is 1 - specificity, as a proportion.")
+
+
+def with_numbers_for_words(spec: TestSpec, curve: Curve) -> TestSpec:
+    """A cut-off may be one of a marker's ordered words, and a marker of two values needs none."""
+
+    def number(raw: object) -> object:
+        return curve.words.get(raw.strip().casefold(), raw) if isinstance(raw, str) else raw
+
+    if spec.cutoffs is not None:
+        ends = {end: number(getattr(spec.cutoffs, end)) for end in spec.cutoffs.names()}
+        return spec.model_copy(update={"cutoffs": spec.cutoffs.model_copy(update=ends)})
+    if spec.given("cutoff"):
+        return spec.model_copy(update={"cutoff": number(spec.cutoff)})
+    if len(curve.steps) == 1 and not spec.point and not spec.given("repeat_of"):
+        return spec.model_copy(update={"cutoff": curve.steps[0]})
+    return spec
 
 
 def check_point(spec: TestSpec, source: Assay | None, place: Place) -> str:
@@ -49,6 +67,7 @@ class Points:
 
     test: str
     evidence: str
+    assay: str
     curve: Curve
     values: Declarations
     place: Place
@@ -56,6 +75,14 @@ class Points:
     def accuracy_at(self, point: str) -> dict[str, Value]:
         """Sensitivity and specificity at the value named `point`."""
         where = self.place / self.curve.point
+        if self.curve.steps:
+            inputs = Computed(parse_formula(f"{self.evidence}.{WEIGHTS} + {point}"))
+            counted = partial(
+                CountedAccuracy, inputs, self.values.joint_inputs[self.evidence], True, self.assay
+            )
+            positive = int(self.curve.positive == "above")
+            nodes = counted(group=0, band=positive), counted(group=1, band=1 - positive)
+            return {side: Value(node, where) for side, node in zip(SIDES, nodes, strict=True)}
         return {
             side: self.values.accuracy(self.evidence, getattr(self.curve, side), where, point)
             for side in SIDES
@@ -112,5 +139,7 @@ class Points:
     def _limits(self) -> Range:
         if self.curve.point == "fpf":
             return _FPF
-        positive = self.curve.observed is not None and self.curve.observed[0] > 0
+        # A formula may take the cut-off's logarithm. A count of people does not.
+        observed = None if self.curve.steps else self.curve.observed
+        positive = observed is not None and observed[0] > 0
         return Range(0 if positive else -np.inf, np.inf, "Give it in the marker's own units.")

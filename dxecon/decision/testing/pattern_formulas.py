@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from dxecon.decision.people import People, in_each_state
-from dxecon.decision.testing.dependence import Dependence
+from dxecon.decision.testing.dependence import OBSERVED, Dependence
 from dxecon.decision.testing.measures import COVARIANCE_STEPS
 from dxecon.decision.testing.tests import FAILED, POSITIVE, Test
 from dxecon.decision.varying import pick
@@ -24,6 +24,7 @@ from dxecon.graph.expressions.nodes import (
     product,
 )
 from dxecon.graph.expressions.rows import Values
+from dxecon.graph.measured import COUNTED
 from dxecon.spec.sections.by import TRUE_STATE
 
 Results = Mapping[str, str]  # by test
@@ -123,6 +124,8 @@ class PatternFormulas:
         entry = self.entry_of[next(iter(results)).name]
         if entry.measure == "latent_correlation":
             raise NoFormulaError("a Gaussian copula takes numerical integration")
+        if entry.measure == OBSERVED:
+            raise NoFormulaError(COUNTED)
         binary = all(test.is_binary for test in entry.tests)
         if entry.measure == "evidence" and not (binary and len(entry.tests) == 2):
             raise NoFormulaError("a joint fit's table is matched to its margins by iteration")

@@ -7,7 +7,12 @@ from typing import Any
 
 from dxecon.decision.pathways.payoffs import Payoff, declare_payoff
 from dxecon.decision.people import People
-from dxecon.decision.testing.operating_points import BANDS, Points, check_point
+from dxecon.decision.testing.operating_points import (
+    BANDS,
+    Points,
+    check_point,
+    with_numbers_for_words,
+)
 from dxecon.decision.testing.tetrachoric import MOST_PERSISTENCE, persistence_from
 from dxecon.decision.varying import (
     Conditions,
@@ -20,10 +25,12 @@ from dxecon.errors import listed
 from dxecon.graph.declare import Declarations
 from dxecon.graph.definitions import Partition, alias
 from dxecon.graph.evidence import Assay, Curve, Evidence
+from dxecon.graph.measured import WEIGHTS
 from dxecon.graph.named_values import PROBABILITY, Range, Value
 from dxecon.graph.result_order import named_order
 from dxecon.spec.places import Place
 from dxecon.spec.sections.by import TRUE_STATE, By, Varying, VaryingValue
+from dxecon.spec.sections.evidence import EvidenceEntry
 from dxecon.spec.sections.pathways import NODE_KEYS
 from dxecon.spec.sections.tests import SIDES, PairedPersistence, Row, TestSpec
 from dxecon.spec.sections.values import JointSpec, is_rest
@@ -65,6 +72,17 @@ class Test:
         return self.curve is not None and self.results != BANDS
 
     @property
+    def is_counted(self) -> bool:
+        """Whether its accuracy is counted in a cohort with a row a person."""
+        return bool(self.curve and self.curve.steps)
+
+    @property
+    def cutoffs(self) -> tuple[str, ...]:
+        """The names of the cut-offs at which it is counted, the lower first."""
+        keys = ("cutoffs.low", "cutoffs.high") if self.results == BANDS else ("cutoff",)
+        return tuple(f"{self.name}.{key}" for key in keys) if self.is_counted else ()
+
+    @property
     def all_results(self) -> tuple[str, ...]:
         """Its results, with `failed` if it can fail."""
         return self.results if self.failure is None else (*self.results, FAILED)
@@ -94,7 +112,18 @@ class Test:
     def names(self) -> list[str]:
         """The values that its probabilities read."""
         chances = [name for partition in each(self.chances) for name in partition.names.values()]
+        if self.is_counted and not self.repeats:  # its table with other markers reads these
+            chances += [f"{self.evidence}.{WEIGHTS}", *self.cutoffs]
         return chances + [name for name in each(self.failure) if name]
+
+
+def as_named_by(tests: Mapping[str, TestSpec], name: str, entry: EvidenceEntry) -> EvidenceEntry:
+    """The evidence of this name. Of a cohort, only the markers that these tests name are read."""
+    if not (isinstance(entry, Evidence) and entry.with_markers):
+        return entry
+    only = next(iter(entry.assays)) if len(entry.assays) == 1 else ""
+    named = (spec.test or only or test for test, spec in tests.items() if spec.evidence == name)
+    return entry.with_markers(tuple(dict.fromkeys(named)))
 
 
 @dataclass
@@ -147,7 +176,9 @@ class TestReader:
         )
         evidence, assay = self._assay(name, spec, original, place)
         source = self.evidence[evidence].assays[assay] if evidence else None
-        curve, point = source.curve if source else None, check_point(spec, source, place)
+        curve = source.curve if source else None
+        spec = with_numbers_for_words(spec, curve) if curve else spec
+        point = check_point(spec, source, place)
         follows = original.name if original and not point else ""
         # From here on, `spec` is as if all that follows from it had been written out.
         if original:
@@ -158,7 +189,7 @@ class TestReader:
         elif source and not point:
             spec = spec.model_copy(update=_from_evidence(evidence, source, self.people, place))
         if source and curve:
-            points = Points(name, evidence, curve, self.values, place)
+            points = Points(name, evidence, assay, curve, self.values, place)
             if spec.cutoffs is not None:
                 rows = points.bands(spec.cutoffs, self.people.groups)
                 spec = spec.model_copy(update={"results": By(TRUE_STATE, rows)})

@@ -1,7 +1,5 @@
 """The operating points that the search may choose, and those that listed strategies fix."""
 
-import itertools
-import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
@@ -11,6 +9,7 @@ from dxecon.decision.pathways.tree import Step
 from dxecon.decision.pathways.versions import changes
 from dxecon.decision.structure import Structure
 from dxecon.decision.testing.tests import Test
+from dxecon.graph.round_numbers import roundest
 from dxecon.graph.scope import Scope
 from dxecon.graph.streams import Array
 from dxecon.psa.operating_points.axis import axis_of
@@ -52,7 +51,7 @@ class PointAxis:
         window = first + (last - first) * np.clip([position - slack, position + slack], 0, 1)
         if axis.kind == "fpf":
             window = USUAL_LOGIT_FPF + np.sinh(window)
-        return _roundest(*map(axis.point, window))
+        return roundest(*map(axis.point, window))
 
     def position(self, point: float) -> float:
         axis, (first, last) = axis_of(self.test), self._ends
@@ -68,16 +67,6 @@ class PointAxis:
     def _crowded(self, scaled: float) -> float:
         """False positive fractions crowd towards those at which tests usually work."""
         return float(np.arcsinh(scaled - USUAL_LOGIT_FPF) if self.kind == "fpf" else scaled)
-
-
-def _roundest(low: float, high: float) -> float:
-    """The number in this interval with the fewest digits, a last 5 counting for half a digit."""
-    if low == high:
-        return low
-    power = math.ceil(math.log10(max(abs(low), abs(high))))
-    steps = (digit * 10.0**at for at in itertools.count(power, -1) for digit in (1, 0.5))
-    rounded = (float(f"{round((low + high) / 2 / step) * step:.14g}") for step in steps)
-    return next(point for point in rounded if low <= point <= high)
 
 
 def point_axes(structure: Structure, scope: Scope) -> dict[str, PointAxis]:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
+from importlib import import_module
 from typing import Any
 
 from dxecon.errors import FitError, listed, plural
@@ -22,6 +23,7 @@ from dxecon.synthesis.record import FitRecord
 from dxecon.synthesis.storage import read_fit
 
 OF_THE_RUN = ("draws", "seed")  # the options of a fit that an entry takes from `settings`
+COHORTS = "dxecon.synthesis.models.markers.handover.entry"  # imported when used, as models are
 _STUDY = {
     "type": "object",
     "required": ["study"],
@@ -36,6 +38,9 @@ class Sources(Record):
     studies: TableSource = described("A table of studies, fitted when the model runs.")
     patterns: TableSource = described(
         "A table of patterns of results. The default model is then joint."
+    )
+    people: TableSource = described(
+        "A table with a row a person: the true state, and each marker's value."
     )
     fit: TableSource = described("A fit.nc from dxecon synth --out.")
     draws: Files = described(
@@ -68,7 +73,8 @@ def make_evidence(**options: object) -> Evidence:
     Parameters
     ----------
     **options
-        Exactly one of `studies`, `patterns`, `fit`, `draws` and `summary`, and any other key below.
+        Exactly one of `studies`, `patterns`, `people`, `fit`, `draws` and `summary`, and any other
+        key below.
 
     Other Parameters
     ----------------
@@ -77,6 +83,9 @@ def make_evidence(**options: object) -> Evidence:
         option of `synthesize` but `cache`.
     patterns : path or pandas.DataFrame
         The same, with `joint` as the default model.
+    people : path or pandas.DataFrame
+        A row a person. Add `reference`, `diseased` and any other option of the model `markers`.
+        Only the columns that it or the model's tests name are read, and no row is stored.
     fit : Fit or path
         A fit, or its saved file. Add `at` for other values of its covariates.
     draws : path or pandas.DataFrame
@@ -149,7 +158,12 @@ def read_evidence(raw: object, place: Place) -> Evidence:
     kind = kinds[0]
     common = parse(Common, {k: v for k, v in given.items() if k in Common.model_fields}, place)
     rest = {key: value for key, value in given.items() if key not in (kind, *Common.model_fields)}
-    readers = {"summary": _from_summary, "draws": _from_draws, "fit": _from_saved_fit}
+    readers = {
+        "summary": _from_summary,
+        "draws": _from_draws,
+        "fit": _from_saved_fit,
+        "people": _from_people,
+    }
     return readers.get(kind, _from_studies)(_Entry(given, place, kind, common, rest))
 
 
@@ -175,6 +189,16 @@ def _from_draws(entry: _Entry) -> Evidence:
     return replace(as_evidence(request, target, handover), warning=mixing.warning)
 
 
+def _from_people(entry: _Entry) -> Evidence:
+    cohorts, place = import_module(COHORTS), entry.place
+    for key in entry.rest.keys() & set(OF_THE_RUN):
+        raise (place / key).error(f"a fit takes the run's {key}. Give that under `settings`.")
+    given = cohorts.without_rows(entry.given, place)
+    rest = {key: given[key] for key in entry.rest if (key, given[key]) != ("model", "markers")}
+    request = replace(entry, given=given, rest=rest).request("", cohorts.keys_of_people())
+    return cohorts.from_people(request, rest)
+
+
 def _from_saved_fit(entry: _Entry) -> Evidence:
     raw, place = entry.given["fit"], entry.place / "fit"
     with place.blame():
@@ -184,6 +208,8 @@ def _from_saved_fit(entry: _Entry) -> Evidence:
             f"{place}: this fit failed its diagnostics. Fit it again, or set "
             "`allow_failed_diagnostics: true` to use it anyway."
         )
+    if fit.model == "markers":
+        return import_module(COHORTS).from_fit(entry.request("", []), fit)
     family = family_of(fit.model)
     takes_at = "at" in family.options.names()
     if "at" in entry.rest and not takes_at:
@@ -207,6 +233,8 @@ def _from_studies(entry: _Entry) -> Evidence:
     place, allowed = entry.place, entry.common.allow_failed_diagnostics
     for key in entry.rest.keys() & set(OF_THE_RUN):
         raise (place / key).error(f"a fit takes the run's {key}. Give that under `settings`.")
+    if entry.rest.get("model") == "markers":
+        raise (place / entry.kind).error("give a table with a row a person under `people`.")
     implied = {"model": "joint"} if entry.kind == "patterns" else {}
     family, options = read_options({**implied, **entry.rest}, place)
     table = (place / entry.kind).table_source(entry.given[entry.kind])

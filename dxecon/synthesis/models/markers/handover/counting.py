@@ -1,0 +1,98 @@
+"""The share of a cohort between any cut-offs of any markers, under any of its weights."""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+from dxecon.synthesis.models.markers.bootstrap import Bootstrap, Sample
+from dxecon.synthesis.models.markers.cohort import Cohort
+
+from dxecon.graph.measured import RESAMPLES
+from dxecon.graph.streams import Array, Integers
+
+MOST_SUMS = 4_000_000  # cells times draws, held at once
+
+
+@dataclass(frozen=True, eq=False)
+class Counter:
+    """A `Count` of the graph. It sorts people into the cells that all the rows' cut-offs make."""
+
+    cohort: Cohort
+    draws: int
+    seed: int
+    _values: dict[tuple[str, str], Array] = field(default_factory=dict)
+
+    @cached_property
+    def _drawn(self) -> Bootstrap:
+        return Bootstrap(self.cohort, self.draws, self.seed)
+
+    @cached_property
+    def _resampled(self) -> Bootstrap:
+        return Bootstrap(self.cohort, RESAMPLES, self.seed)
+
+    def __call__(self, cutoffs: Mapping[str, Array], weights: Integers) -> Array:
+        for name, own in cutoffs.items():
+            for extreme in (own.min(), own.max()):
+                self.cohort.markers[name].cutoff(float(extreme))  # it refuses a censored range
+        found = np.empty((2, *(len(own) + 1 for own in cutoffs.values()), len(weights)))
+        for kind in np.unique(np.sign(weights)):
+            rows = np.flatnonzero(np.sign(weights) == kind)
+            samples = (self._resampled if kind < 0 else self._drawn).samples
+            for part in _parts(rows[np.argsort(weights[rows], kind="stable")], cutoffs, weights):
+                own_cutoffs = {name: own[:, part] for name, own in cutoffs.items()}
+                for group, sample in enumerate(samples):
+                    found[group][..., part] = self._bands(sample, own_cutoffs, weights[part])
+        return found
+
+    def _bands(self, sample: Sample, cutoffs: Mapping[str, Array], weights: Integers) -> Array:
+        edges = {name: np.unique(own) for name, own in cutoffs.items()}
+        shape, cell = [len(own) + 1 for own in edges.values()], np.zeros((1, 1), np.intp)
+        for name, own in edges.items():  # a value at a cut-off counts as below it
+            cell = cell * (len(own) + 1) + np.searchsorted(own, self._values_of(sample, name))
+        draws, draw = np.unique(np.abs(weights), return_inverse=True)
+        if draws[0]:
+            shares = sample.shares(cell, math.prod(shape), draws - 1)
+        else:
+            shares = sample.mean_shares(cell, math.prod(shape))[None]
+        shares = shares.T.reshape(*shape, len(draws))
+        if all(
+            np.array_equal(own.max(axis=-1), edges[name]) and not np.ptp(own, axis=-1).any()
+            for name, own in cutoffs.items()
+        ):
+            return shares[..., draw]  # every row has the same cut-offs, so the cells are its bands
+        return _between(shares, edges, cutoffs, draw)
+
+    def _values_of(self, sample: Sample, name: str) -> Array:
+        if (key := (sample.state, name)) not in self._values:
+            self._values[key] = sample.values(name)
+        return self._values[key]
+
+
+def _parts(rows: Integers, cutoffs: Mapping[str, Array], weights: Integers) -> Iterator[Integers]:
+    """These rows, in as few parts as keep the cells of each within `MOST_SUMS`."""
+    cells = math.prod(len(np.unique(own[:, rows])) + 1 for own in cutoffs.values())
+    if len(rows) == 1 or cells * len(np.unique(weights[rows])) <= MOST_SUMS:
+        yield rows
+    else:
+        for half in np.array_split(rows, 2):
+            yield from _parts(half, cutoffs, weights)
+
+
+def _between(
+    shares: Array, edges: Mapping[str, Array], cutoffs: Mapping[str, Array], draw: Integers
+) -> Array:
+    """Each row's bands, from the shares of the cells between all the `edges` in each draw."""
+    axes = range(len(edges))
+    below = np.pad(shares, [*((1, 0) for _ in axes), (0, 0)])
+    corners = []
+    for axis, (name, own) in zip(axes, edges.items(), strict=True):
+        below = below.cumsum(axis)
+        inner = np.searchsorted(own, cutoffs[name]) + 1
+        ends = np.pad(inner, [(1, 1), (0, 0)], constant_values=[(0, len(own) + 1), (0, 0)])
+        corners.append(np.expand_dims(ends, [other for other in axes if other != axis]))
+    table = below[(*corners, draw)]
+    for axis in axes:
+        table = np.diff(table, axis=axis)
+    return table.clip(0)
