@@ -26,6 +26,8 @@ COUNTING = {
     "than once in a cycle, and no half-cycle correction is needed.",
     "trapezoid": "People are counted as the mean of those at the start and the end of each cycle "
     "(a half-cycle correction).",
+    "time_points": "People, and the amounts that hold then, are counted at the start and after "
+    "each cycle, with half weight at the first and last of those times (a half-cycle correction).",
     "start": "People are counted at the start of each cycle, with no half-cycle correction.",
     "end": "People are counted at the end of each cycle, with no half-cycle correction.",
 }
