@@ -40,7 +40,8 @@ def synth(
     file: Annotated[
         Path,
         typer.Argument(
-            help="Studies with tp, fp, fn and tn, or patterns: CSV, Stata or BOOK.xlsx[#SHEET].",
+            help="Studies with tp, fp, fn and tn, patterns or people: CSV, Stata or "
+            "BOOK.xlsx[#SHEET].",
             readable=False,
         ),
     ],
@@ -49,22 +50,40 @@ def synth(
         _option(
             "NAME",
             "bivariate, shared, quadrivariate, cutoffs, cutoff-covariate, network, latent-class, "
-            "joint or verification.",
+            "joint, verification or markers.",
         ),
     ] = "bivariate",
     method: Annotated[Name, _option("NAME", "bayes (the default), ml, bootstrap or pql.")] = None,
     sampler: Annotated[Name, _option("NAME", "auto (the default), collapsed or nuts.")] = None,
-    test: Annotated[Names, _option("NAME", "Keep these tests, in this order. Repeatable.")] = None,
+    test: Annotated[
+        Names, _option("NAME", "A test to keep; or a marker, formula or rule. Repeatable.")
+    ] = None,
     exclude: Annotated[Names, _option("STUDY", "Leave a study out. Repeatable.")] = None,
     where: Annotated[
         Names, _option("COLUMN=VALUE", "Keep only these rows; or !=, <, <=, >, >=. Repeatable.")
     ] = None,
     column: Annotated[Names, _option("NAME=HEADING", "As in tp=Hits. Repeatable.")] = None,
     reference: Annotated[Name, _option("COLUMN", "The column of true states.")] = None,
+    diseased: Annotated[
+        Names, _option("VALUE", "Its value that means disease. Repeatable.")
+    ] = None,
+    healthy: Annotated[Names, _option("VALUE", "Its value that means none. Repeatable.")] = None,
+    score: Annotated[Names, _option("NAME=A+B", "Combine markers in a score. Repeatable.")] = None,
+    validate: Annotated[Name, _option("FILE", "Judge the scores on these other people.")] = None,
+    order: Annotated[
+        Names, _option("MARKER=A,B", "Its words, from the lowest. Repeatable.")
+    ] = None,
+    missing: Annotated[Names, _option("CODE", "It means a missing marker. Repeatable.")] = None,
+    id: Annotated[Name, _option("COLUMN", "Refuse a person who is listed twice.")] = None,
+    keep_people: Annotated[
+        bool, typer.Option("--keep-people", help="Store each person's markers in fit.nc.")
+    ] = False,
     covariate: Annotated[Names, _option("COLUMN", "Regress on this column. Repeatable.")] = None,
     at: Annotated[Names, _option("COLUMN=VALUE", "Predict at this value. Repeatable.")] = None,
     cutoff: Annotated[Names, _option("X", "Give the accuracy here. Repeatable.")] = None,
-    positive: Annotated[Name, _option("SIDE", "above (the default) or below the cut-off.")] = None,
+    positive: Annotated[
+        Names, _option("SIDE", "above (the default) or below the cut-off; or MARKER=SIDE.")
+    ] = None,
     scale: Annotated[Name, _option("NAME", "The transformation of the marker.")] = None,
     structure: Annotated[Name, _option("NAME", "The covariance of the study effects.")] = None,
     zero: Annotated[
@@ -74,7 +93,7 @@ def synth(
         bool, typer.Option("--compare", help="Compare structures by BIC and likelihood ratio.")
     ] = False,
     quantiles: Annotated[Name, _option("NAME", "t or normal, for ML intervals.")] = None,
-    form: Annotated[Name, _option("NAME", "Which form of the model.")] = None,
+    form: Annotated[Names, _option("NAME", "Which form of the model, or of a score.")] = None,
     link: Annotated[Name, _option("NAME", "logit, probit or cloglog.")] = None,
     baseline: Annotated[Name, _option("TEST", "The baseline test of a network.")] = None,
     paper_priors: Annotated[
@@ -109,13 +128,17 @@ def synth(
     scheduler: Scheduler = None,
     force: Force = False,
 ) -> None:
-    """Pool accuracy studies. A model refuses any option that is not its own."""
+    """Pool accuracy studies, or analyse people's markers. A model takes only its own options."""
     # Each option that was given goes to `synthesize` by name, and the model's Options checks it.
     given = {name: value for name, value in locals().items() if value not in (None, [], ())}
     options = {name: value for name, value in given.items() if value is not False}
-    for name in ("file", "out", "force", "csv", "prior", "column"):
+    for name in ("file", "out", "force", "csv", "prior", "column", "score"):
         options.pop(name, None)
+    for name in ("positive", "form"):  # only the model of markers takes several
+        if len(options.get(name, ())) == 1:
+            options[name] = options[name][0]
     named = {
+        "scores": score,
         "where": filters(where or []),
         "columns": pairs("--column", column, "tp=Hits"),
         "fix": _of_tests("--fix", fix, "culture.specificity=1"),
@@ -131,7 +154,8 @@ def synth(
         from dxecon.files import split_sheet
         from dxecon.report.output import fit_folder
 
-        fit_folder(out, [Path(split_sheet(str(file))[0])], force).check()
+        inputs = [Path(split_sheet(str(name))[0]) for name in (file, validate) if name]
+        fit_folder(out, inputs, force).check()
     fit = synthesize(file, **options)
     if out:
         from dxecon.report import write_report

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from dxecon.synthesis.models.joint.single import PairedFit
     from dxecon.synthesis.models.joint.verification import VerificationFit
     from dxecon.synthesis.models.latent_class.result import LatentClassFit
+    from dxecon.synthesis.models.markers.result import MarkerFit
     from dxecon.synthesis.models.network.result import NetworkFit
 
 
@@ -34,7 +35,7 @@ class SynthesisOptions(TypedDict, total=False):
 
     method: str | None
     sampler: str | None
-    test: Names | None
+    test: Names | Mapping[str, str] | None
     exclude: Names | None
     where: Mapping[str, object] | None
     columns: Mapping[str, str] | None
@@ -49,10 +50,10 @@ class SynthesisOptions(TypedDict, total=False):
     compare: bool
     structure: str
     zero: Names
-    cutoff: float | str | Sequence[float | str]
-    positive: Names
+    cutoff: float | str | Sequence[float | str] | Mapping[str, object]
+    positive: Names | Mapping[str, str]
     scale: str
-    form: str
+    form: Names | Mapping[str, str]
     link: str
     baseline: str
     paper_priors: bool
@@ -65,6 +66,14 @@ class SynthesisOptions(TypedDict, total=False):
     same_accuracy: Names | Sequence[Sequence[str]]
     fix: Mapping[str, float]
     prevalences: str
+    diseased: str | float | Sequence[str | float]
+    healthy: str | float | Sequence[str | float]
+    scores: Mapping[str, Names] | Names
+    order: Mapping[str, Names]
+    missing: str | float | Sequence[str | float]
+    id: str
+    validate: Source
+    keep_people: bool
 
 
 @overload
@@ -103,6 +112,10 @@ def synthesize(
     studies: Source, *, model: Literal["verification"], **options: Unpack[SynthesisOptions]
 ) -> "VerificationFit": ...
 @overload
+def synthesize(
+    studies: Source, *, model: Literal["markers"], **options: Unpack[SynthesisOptions]
+) -> "MarkerFit": ...
+@overload
 def synthesize(studies: Source, *, model: str, **options: Unpack[SynthesisOptions]) -> Fit: ...
 def synthesize(
     studies: Source,
@@ -110,7 +123,7 @@ def synthesize(
     model: str = "bivariate",
     method: str | None = None,
     sampler: str | None = None,
-    test: str | Sequence[str] | None = None,
+    test: str | Sequence[str] | Mapping[str, str] | None = None,
     exclude: Sequence[str] | None = None,
     where: Mapping[str, object] | None = None,
     columns: Mapping[str, str] | None = None,
@@ -121,14 +134,15 @@ def synthesize(
     cache: bool = True,
     **own: object,
 ) -> Fit:
-    """Fit a meta-analysis model to diagnostic accuracy studies.
+    """Fit a meta-analysis model to diagnostic accuracy studies, or analyse one cohort's markers.
 
     Parameters
     ----------
     studies
         A DataFrame, or a CSV, Excel or Stata file, with the columns `study`, `tp`, `fp`, `fn` and
         `tn`, and `test` or `cutoff` where there are several. For tests done in the same people, a
-        column for each test's result, and a `count` of each pattern.
+        column for each test's result, and a `count` of each pattern. For `markers`, a row for each
+        person.
     model
         - `bivariate`: one test, at one cut-off a study.
         - `quadrivariate`: two tests, each with its own study effects.
@@ -139,6 +153,7 @@ def synthesize(
         - `latent-class`: tests with no reference standard that can be trusted.
         - `joint`: tests done in the same people, in one study or several.
         - `verification`: one study in which only some people had the reference standard.
+        - `markers`: markers measured in each person of one cohort, and scores made of them.
     method
         `bayes` (the default) or, where the model has them, `ml` (maximum likelihood), `bootstrap`
         (parametric) or `pql` (penalised quasi-likelihood).
@@ -146,7 +161,8 @@ def synthesize(
         For `bayes`: `auto` (the default) or, where the model has them, `collapsed` or `nuts`. With
         both, `auto` tries them in that order.
     test
-        Which test or tests to fit, in order, where the table has several.
+        Which test or tests to fit, in order, where the table has several. In `markers`: columns,
+        formulas such as ``"change=after-before"``, and rules such as ``"A > 1 or B > 5"``.
     exclude
         Names of studies to leave out.
     where
@@ -187,10 +203,11 @@ def synthesize(
         In `quadrivariate` and `cutoff-covariate`, pairs of study effects that are uncorrelated, as
         ``"A.sensitivity~B.specificity"``.
     cutoff : float or list
-        The cut-offs at which to give accuracy; ``"TEST=X"`` is for one of two tests. Default: the
-        most reported.
+        The cut-offs at which to give accuracy; ``"TEST=X"`` is for one test. Default: the most
+        reported or, in `markers`, none.
     positive : {"above", "below"}
-        The side of a cut-off on which a result is positive; or one for each test, in order.
+        The side of a cut-off on which a result is positive; or one for each test, in order. In
+        `markers`, also by name, as ``{"A": "below"}``.
     scale : str
         The marker's transformation. In `cutoffs`: `log` (the default) or `box-cox`. In
         `cutoff-covariate`: `linear` (the default) or `log`.
@@ -199,7 +216,8 @@ def synthesize(
         `hierarchical` (the default for several studies by `bayes`), `common` or `network`. In
         `joint`: `odds-ratio` (the default) or `conditional`. In `verification`: `begg-greenes`,
         `homogeneous-odds-ratio`, `homogeneous-dependence` or `independence`; by default the first
-        that the data allow.
+        that the data allow. In `markers`, the kind of score: `logistic` (the default),
+        `discriminant` or `distribution-free`, for all or by name.
     link : {"logit", "probit", "cloglog"}
         In `network` and `latent-class`, the scale on which studies differ.
     baseline : str
@@ -207,11 +225,11 @@ def synthesize(
     paper_priors : bool
         In `network` and `latent-class`, use the priors of Menten and Lesaffre (2015).
     reference : str
-        In a table of patterns, the column of true states. `joint` and `verification` require it.
+        The column of true states. `joint`, `verification` and `markers` require it.
     study : str
         In `latent-class`, `joint` and `verification`, take this study alone.
     complete_only : bool
-        In `network`, `joint` and `verification`, leave out people who lack a result.
+        In `network`, `joint`, `verification` and `markers`, leave out people who lack a result.
     selected : list of str
         In `joint`, the studies that enrolled people by the first test's result.
     dependent : list
@@ -224,6 +242,21 @@ def synthesize(
         In `latent-class`, values that are known, as ``{"culture.specificity": 1}``.
     prevalences : {"independent", "pooled"}
         In `latent-class`, whether the studies' logit prevalences come from one distribution.
+    diseased, healthy : str, number or list
+        In `markers`, the values of `reference` that mean each state. Yes and no, or 1 and 0, need
+        neither; any other two values need `diseased`.
+    scores : dict
+        In `markers`, the markers of each score, as ``{"both": ["A", "B"]}``.
+    order : dict
+        In `markers`, a marker's words from the lowest, as ``{"grade": ["low", "high"]}``.
+    missing : list
+        In `markers`, codes that stand for a missing value, such as -99.
+    id : str
+        In `markers`, the column that identifies people. Anybody who is listed twice is refused.
+    validate : path or pandas.DataFrame
+        In `markers`, other people, on whom every marker and score is judged.
+    keep_people : bool
+        In `markers`, let a saved fit hold each person's named markers and true state.
 
     Returns
     -------
@@ -250,7 +283,7 @@ def synthesize(
     studies = open_source(studies)
     data = family.read(studies, options)
     fit = fit_checked(data, options, allow_failed=allow_failed_diagnostics, cache=cache)
-    files = {str(studies.path): studies} if isinstance(studies, File) else {}
+    files = {str(studies.path): studies} if isinstance(studies, File) and not data.personal else {}
     return cast(Fit, replace(fit, files=files))
 
 

@@ -20,6 +20,7 @@ MODELS = {
     "latent-class": "latent_class",
     "joint": "joint",
     "verification": "joint",
+    "markers": "markers",
 }
 
 
@@ -30,7 +31,7 @@ def family_of(model: str) -> Family:
 def read_options(raw: Mapping[str, object], place: Place) -> tuple[Family, Options]:
     model = (place / "model").choose(raw.get("model", "bivariate"), MODELS, "model")
     family = family_of(model)
-    known = family.options.model_fields
+    known = family.options.names()
     for key in raw:
         if key not in known:
             raise (place / key).error(

@@ -25,7 +25,7 @@ def fit_checked(
         logger.info("Fitting the %s model to %s (%s)", options.model, data.source, method)
         return take(job, partial(family_of(options.model).fit, data, options))
 
-    fit = cached_fit(data, options, make) if cache else make()
+    fit = cached_fit(data, options, make) if cache and options.may_be_cached else make()
     return accepted(fit, allow_failed=allow_failed)
 
 

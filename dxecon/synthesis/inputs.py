@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Annotated, Any, TypedDict
 
 import numpy as np
@@ -68,6 +69,11 @@ class Options(Record):
         """The option `at`, in a model that has it."""
         return getattr(self, "at", {})
 
+    @property
+    def may_be_cached(self) -> bool:
+        """Whether the fit holds nothing that should stay out of the cache."""
+        return True
+
     def regression(self, studies: "Data") -> Regression:
         """The regression on these studies' covariates. It has no terms in a model that has none."""
         return Regression(studies.table, getattr(self, "covariate", ()))
@@ -89,6 +95,7 @@ class Data:
     details: Mapping[str, Any] = field(default_factory=dict)  # anything that JSON can hold
     # Why no new fit may be made of it. A run that stored its fit still opens.
     faults: tuple[str, ...] = ()
+    personal: tuple[Path, ...] = ()  # its files, if their rows are people: no result embeds them
 
     def __len__(self) -> int:
         return len(self.names)

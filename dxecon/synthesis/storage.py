@@ -25,7 +25,7 @@ def save_fit(fit: FitRecord, path: Path, *, force: bool) -> None:
         raise InputError(
             f"{path}: the fit cannot be saved there. Name a file in a folder that exists."
         )
-    inputs = [file.path for file in fit.files.values()]
+    inputs = [*(file.path for file in fit.files.values()), *fit.studies.personal]
     adopted = [path.name] if _is_fit(path) else []  # its own checksums vouch for it
     destination = Destination(
         path.parent, "Fit.save", [path.name], inputs=inputs, adopted=adopted, force=force
@@ -64,7 +64,7 @@ def from_groups(groups: Mapping[str, "xr.Dataset"]) -> FitRecord:
 
 def _stored(fit: FitRecord) -> StoredFit:
     return StoredFit(
-        fit.options.model_dump(),
+        fit.options.model_dump(by_alias=True),
         sorted(fit.options.model_fields_set),
         fit.studies.table,
         {field.name: getattr(fit.studies, field.name) for field in fields(fit.studies)},

@@ -70,4 +70,16 @@ SCHEMAS = {
     "verification": Schema(
         parts={"sample": "draws", "corrections": "comparison"}, facts={"exact_means": "means"}
     ),
+    "markers": Schema(
+        parts={
+            "sample": "draws",
+            "roc": "roc",
+            "bands": "bands",
+            "band_accuracy": "accuracy",
+            "calibration": "calibration",
+            "decision_curve": "decision_curve",
+            "kept_people": "people",
+        },
+        facts={"planes": "planes"},
+    ),
 }

@@ -1,0 +1,1 @@
+"""Markers measured in each person of one cohort, and scores made of them."""

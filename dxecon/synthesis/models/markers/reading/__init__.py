@@ -1,0 +1,1 @@
+"""From a file with a row for each person to a checked cohort."""

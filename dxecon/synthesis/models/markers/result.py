@@ -1,0 +1,147 @@
+"""The result of the model `markers`."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dxecon.errors import InputError, listed, nearest, plural
+from dxecon.spec.records import as_list
+from dxecon.synthesis.fit import Fit
+from dxecon.synthesis.models.markers import curves
+from dxecon.synthesis.models.markers.bootstrap import PRIOR_WEIGHT, Bootstrap
+from dxecon.synthesis.models.markers.options import MarkerOptions, same_name
+from dxecon.synthesis.models.markers.reading.people import People
+from dxecon.synthesis.models.markers.scores.validation import FOLDS
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class MarkerFit(Fit):
+    """The accuracy of markers, scores and rules in one cohort.
+
+    Each estimate of `table` is the observed value. Each table below has a column `test`.
+
+    Attributes
+    ----------
+    roc : pandas.DataFrame
+        `sensitivity`, with `_lower` and `_upper`, at 201 values of `fpf`.
+    bands : pandas.DataFrame
+        How many `diseased` and `healthy` people lie `above` one round value and up `to` the next.
+    calibration : pandas.DataFrame
+        Each score's `predicted` and `observed` risk, in groups of people.
+    decision_curve : pandas.DataFrame
+        The `net_benefit` of each score, rule and cut-off, at each `threshold` of risk.
+    """
+
+    kind = "markers"
+
+    studies: People
+    options: MarkerOptions
+    roc: pd.DataFrame
+    bands: pd.DataFrame
+    band_accuracy: pd.DataFrame
+    calibration: pd.DataFrame
+    decision_curve: pd.DataFrame
+    planes: tuple[Mapping[str, Any], ...] = ()
+    kept_people: pd.DataFrame | None = None
+
+    @property
+    def title(self) -> str:
+        return "Markers"
+
+    @property
+    def description(self) -> str:
+        diseased, healthy = self.studies.counts
+        return (
+            f"Markers in {diseased + healthy:,} people ({diseased:,} diseased), Bayesian bootstrap"
+        )
+
+    @property
+    def scores(self) -> Mapping[str, Sequence[str]]:
+        """The markers of each score."""
+        return self.studies.details["scores"]
+
+    def thinned_sample(self) -> pd.DataFrame:
+        """The first draws: they are independent, and a score's replicates take turns."""
+        return self.sample.iloc[: self.options.draws]
+
+    def curve(
+        self, cutoff: float | str | Sequence[float | str] | None = None, *, test: str | None = None
+    ) -> pd.DataFrame:
+        """Give sensitivity and specificity at any cut-off.
+
+        Parameters
+        ----------
+        cutoff
+            One cut-off or several. Default: round values near each test's deciles. A fit that was
+            saved without its people has only those.
+        test
+            One marker or score. Default: all.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each `test` and `cutoff`, with `sensitivity` and `specificity`, each also with
+            `_lower` and `_upper`: its 95% limits.
+
+        Examples
+        --------
+        >>> fit.curve([0.1, 0.2, 0.5], test="protein")
+        """
+        tests = self.studies.tests
+        if test is not None and (test := same_name(asked := test, tests)) is None:
+            raise InputError(
+                f"There is no marker or score {asked!r}.{nearest(asked, tests)} Choose "
+                f"{listed(tests, 'or')}."
+            )
+        names = [test] if test else tests
+        if cutoff is None:
+            stored = self.band_accuracy
+            return stored[stored["test"].isin(names)].reset_index(drop=True)
+        if (cohort := self.studies.cohort) is None:
+            raise InputError(
+                "This fit was saved without its people, so it has no other cut-offs. Fit the file "
+                "again, or save the fit with `keep_people`."
+            )
+        bootstrap = Bootstrap(cohort, len(self.sample), self.options.fit_seed)
+        points = {name: [*map(cohort.markers[name].cutoff, as_list(cutoff))] for name in names}
+        return curves.joined(
+            [
+                curves.cutoff_curve(bootstrap, name, np.array(at, float))
+                for name, at in points.items()
+            ]
+        )
+
+    def remarks(self) -> list[str]:
+        details, options = self.studies.details, self.options
+        sides = {
+            name: details["positive"][name]
+            for name in self.studies.tests
+            if name not in self.scores
+        }
+        lines = [
+            f"Estimates are the observed values. Limits come from {len(self.sample):,} draws with "
+            f"seed {self.seed}, under a prior worth {PRIOR_WEIGHT} of a person in each state."
+        ]
+        for side, words in (("above", "above"), ("below", "at or below")):
+            if names := [name for name, own in sides.items() if own == side]:
+                mark = options.mark("positive")
+                lines.append(f"Positive {words} a cut-off{mark}: {listed(names)}.")
+        for name, terms in self.scores.items():
+            fitted = plural(sum(details["fitted_to"][name]), "person", "people")
+            folds = min(FOLDS, *details["fitted_to"][name])
+            judged = (
+                f"fitted to {fitted} in {details['training']}, and judged on {self.studies.source}"
+                if details["training"]
+                else f"judged by repeated {folds}-fold cross-validation"
+            )
+            lines.append(
+                f"{name} is the {details['forms'][name]}{options.mark('form')} score of "
+                f"{listed(terms)}, {judged}. Its coefficients give log odds, and its cut-offs are "
+                "probabilities."
+            )
+        if options.keep_people:
+            lines.append("A saved copy holds each person's markers and true state (`keep_people`).")
+        return lines

@@ -1,0 +1,1 @@
+"""Linear scores of several markers: how each kind is fitted, and how it is judged."""
