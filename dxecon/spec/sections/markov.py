@@ -28,7 +28,7 @@ from dxecon.spec.shapes import (
     such_as,
 )
 
-COUNTINGS = ("trapezoid", "start", "end")
+COUNTINGS = ("trapezoid", "start", "end", "time_points")
 MAX_STATES = 2_000  # each cycle of a tunnel counts
 _IS_NAME = Condition(lambda raw: isinstance(raw, str | Real), {"type": ["string", "number"]})
 
