@@ -1,0 +1,119 @@
+"""What a cohort has accrued by given times, undiscounted, in one pass that stops at the last.
+
+By cycles, all that a cycle adds is spread evenly over it. In continuous time, a step ends at each
+of those times.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+import numpy as np
+
+from dxecon.decision.markov.cohorts import MOST_KEPT, OVERHEAD, Trace
+from dxecon.decision.markov.continuous import Continuous
+from dxecon.decision.markov.starts import Start
+from dxecon.decision.markov.trace import BaseEngine, CycleEngine
+from dxecon.formulas.operations import SLACK
+from dxecon.graph.expressions.nodes import Expression, Kind
+from dxecon.graph.expressions.rows import Rows
+from dxecon.graph.streams import Array
+
+Parts = dict[str, Array]  # by category
+
+
+def add_to(parts: dict, key: object, amounts: Array) -> None:  # type: ignore[type-arg]
+    parts[key] = parts[key] + amounts if key in parts else amounts
+
+
+def cycles_until(time: float, cycle_years: float) -> int:
+    """How many cycles start before a time."""
+    return max(1, int(np.ceil(time / cycle_years - SLACK)))
+
+
+@dataclass
+class _ByCycles(CycleEngine):
+    def accrued(self, measure: str, times: Array) -> Parts:
+        whole = self.cycles = min(self.cycles, cycles_until(times[-1], self.years))
+        at = np.minimum(times / self.years, whole)
+        before = np.floor(at + SLACK).astype(int)
+        after, part = np.minimum(before + (at > before + SLACK), whole), (at - before)[:, None]
+        stops = sorted({0, *before, *after})
+        sums = _running(self, measure, self._periods(stops))
+        early, late = np.searchsorted(stops, before), np.searchsorted(stops, after)
+        return {key: own[early] + part * (own[late] - own[early]) for key, own in sums.items()}
+
+    def _periods(self, stops: Sequence[int]) -> Iterator[None]:
+        now, size = self._prepare(self.first_shares())
+        self.counted = [0.0]
+        for first, last in pairwise(stops):
+            self.cycles, self.stays = last, np.zeros((1, *now.shape))
+            for begin in range(first, last, size):
+                now = self._block(now, begin, min(begin + size, last))[-1]
+            yield
+
+
+@dataclass
+class _Continuously(Continuous):
+    def accrued(self, measure: str, times: Array) -> Parts:
+        self.cycles = min(self.cycles, cycles_until(times[-1], self.years))
+        self.steps = replace(self.steps, cycles=self.cycles)
+        stops, at = np.unique([0, *times.clip(max=self.cycles * self.years)], return_inverse=True)
+        sums = _running(self, measure, self._periods(stops))
+        return {key: own[at[1:]] for key, own in sums.items()}
+
+    def _periods(self, stops: Array) -> Iterator[None]:
+        size, knots = self._prepare(self.first_shares()), self.knots
+        for first, last in pairwise(stops):
+            is_inside = ((knots > first + SLACK) & (knots < last - SLACK)).any(axis=-1)
+            ends = np.ones_like(knots[:1])
+            self.knots = np.vstack([first * ends, knots[is_inside].clip(first, last), last * ends])
+            rows, count = self.first.shape[-1], len(self.knots) - 1
+            self.stays = {name: np.zeros((1, n, rows)) for name, n in self.stages.items()}
+            for begin in range(0, count, size):
+                self._block(begin, min(begin + size, count))
+            yield
+
+    def _note(self, shares: Array, begin: int, end: int) -> None:
+        """It keeps no trace."""
+
+
+def _running(engine: BaseEngine, measure: str, periods: Iterator[None]) -> Parts:
+    """What the engine has added before the first period and after each: (time, row)."""
+    so_far: list[Parts] = [{}]
+    for _ in periods:
+        so_far.append({})
+        for item, amounts in engine.items.items():
+            if item.measure == measure:
+                add_to(so_far[-1], item.category, amounts[0])
+    return {
+        key: np.stack(np.broadcast_arrays(*(own.get(key, np.zeros(1)) for own in so_far)))
+        for key in so_far[-1]
+    }
+
+
+def undiscounted(start: Start) -> Start:
+    rates = dict.fromkeys(start.layout.discount, 0.0)
+    return replace(start, layout=replace(start.layout, discount=rates))
+
+
+@dataclass(frozen=True)
+class Accrued(Kind):
+    """A measure by category, as (time, row). Its argument is a `Trace`, read but not run."""
+
+    measure: str
+    times: tuple[float, ...]  # in years from the start, in rising order
+
+    def compute(self, rows: Rows, *args: Expression) -> Parts:
+        (trace,) = args
+        assert isinstance(trace.kind, Trace)
+        start = trace.kind.start(rows, *trace.args)
+        with trace.kind.cohort.blame():
+            engine = (
+                _Continuously(undiscounted(start), fineness=trace.kind.fineness(start))
+                if start.layout.is_continuous
+                else _ByCycles(undiscounted(start))
+            )
+            found = engine.accrued(self.measure, np.array(self.times))
+        rows.keep(self.of(trace), sum(own.size for own in found.values()) + OVERHEAD, MOST_KEPT)
+        return found
