@@ -7,6 +7,7 @@ from pathlib import Path
 from dxecon.decision.model import Model, model_of
 from dxecon.errors import InputError
 from dxecon.files import MEGABYTE, File, decode, legible, read_bytes
+from dxecon.graph.input_sheets.placing import with_inputs
 from dxecon.spec.given_files import Given
 from dxecon.spec.model import FORMAT, ModelFile, read_spec
 from dxecon.spec.places import Origin, Place, shown
@@ -63,6 +64,7 @@ def load_model(path: str | PathLike[str], *, files: Mapping[str, bytes] | None =
             raise (root / "comparator").error("the comparator is under `settings` too. Keep one.")
         lines["settings", "comparator"] = lines["comparator",]
         sections["settings"] = {**settings, "comparator": sections.pop("comparator")}
+    sections = with_inputs(sections, root)
     if sections.get("evidence") is not None:
         from dxecon.synthesis.evidence.entries import read_evidence
 

@@ -12,6 +12,7 @@ from dxecon.cli.app import teaching_app
 from dxecon.cli.compare import compare
 from dxecon.cli.console import reporting
 from dxecon.cli.export import export
+from dxecon.cli.inputs import inputs
 from dxecon.cli.new import new
 from dxecon.cli.review import check, report
 from dxecon.cli.run import psa, run
@@ -28,7 +29,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (new, run, check, report, export, search, synth, compare, psa):
+for command in (new, run, check, report, export, inputs, search, synth, compare, psa):
     app.command()(command)
 app.command("app")(teaching_app)
 

@@ -8,6 +8,7 @@ from pkgutil import resolve_name
 from typing import NamedTuple
 
 from dxecon.errors import InputError, listed, warn
+from dxecon.export.input_sheet import write_inputs as write_inputs
 from dxecon.export.redaction import has_secrets, on_public_values
 from dxecon.psa.run import PSA, Run
 from dxecon.spec.places import Origin, Place

@@ -20,6 +20,7 @@ from dxecon.psa.run import Run
 from dxecon.spec.families import members
 from dxecon.spec.model import read_spec
 from dxecon.spec.places import Place
+from dxecon.spec.records import every_part, texts_in
 from dxecon.spec.replacing import Replacement
 from dxecon.spec.sections.values import ANNOTATION_KEYS, JOINTS, Notes
 
@@ -66,7 +67,7 @@ def has_secrets(model: Model) -> bool:
     """Whether any value of the model, or any replacement, is confidential."""
     written = _all_written(model.spec.written(), model.replaced)
     flagged = (value.confidential for value in model.structure.graph.values.values())
-    return any(flagged) or any(map(is_secret, _parts(written)))
+    return any(flagged) or any(map(is_secret, every_part(written)))
 
 
 def _all_written(sections: Mapping[str, Any], replaced: Iterable[Replacement]) -> list[object]:
@@ -95,20 +96,9 @@ def without_notes(raw: Mapping[str, Any]) -> dict[str, Any]:
     return {key: part for key, part in raw.items() if key not in Notes.names()}
 
 
-def _parts(raw: Any) -> Iterator[Any]:
-    yield raw
-    if isinstance(raw, Mapping | list):
-        for part in raw.values() if isinstance(raw, Mapping) else raw:
-            yield from _parts(part)
-
-
-def _texts(raw: object) -> set[str]:
-    return {str(part) for part in _parts(raw) if isinstance(part, str | int | float | Path)}
-
-
 def masked(text: str, secrets: object, *, digits: int = 1) -> str:
     """Text without the numbers, of at least these digits, that are written in `secrets`."""
-    found = (match[0] for each in _texts(secrets) for match in _NUMBER.finditer(each))
+    found = (match[0] for each in texts_in(secrets) for match in _NUMBER.finditer(each))
     numbers = {f"{float(number.replace(',', '')):.12g}" for number in found}
 
     def mask(match: re.Match[str]) -> str:
@@ -152,11 +142,12 @@ class Rewriter:
         for key in sections.keys() & {"title", "about"}:
             sections[key] = self._prose(sections[key])
         root = model.structure.place
-        before = root.origin.behind(_texts(_all_written(written, model.replaced)))
-        after = root.origin.behind(_texts(_all_written(sections, replaced)))
+        before = root.origin.behind(texts_in(_all_written(written, model.replaced)))
+        before |= root.origin.sheets  # whose rows are now among the sections
+        after = root.origin.behind(texts_in(_all_written(sections, replaced)))
         gone = before - after | {Path(root.origin.name).name}  # even a hash could be searched
         files = {name: file for name, file in root.origin.files.items() if name not in gone}
-        new = Place(replace(root.origin, files=files))
+        new = Place(replace(root.origin, files=files, sheets=root.origin.sheets - gone))
         sections["evidence"] = {  # or it would lead back to the files that are gone
             name: replace(own, place=Place(new.origin, own.place.keys))
             if own.place.origin is root.origin

@@ -39,6 +39,8 @@ class Origin:
     folder: Path = Path()
     lines: Mapping[Keys, int] = field(default_factory=dict)
     files: dict[str, File] = field(default_factory=dict)
+    cells: dict[Keys, str] = field(default_factory=dict)  # of the keys that a sheet of inputs gave
+    sheets: set[str] = field(default_factory=set)  # those of `files` that hold such sheets
     sealed: bool = False  # `files` are all that there are, and the disk is never read
     fits: dict[str, Any] = field(default_factory=dict)  # a saved run's, by `Evidence.fit_key`
     is_format_1: bool = False  # it is a run first saved so, and keeps how that was computed
@@ -84,6 +86,21 @@ class Place:
     def __truediv__(self, key: str | int) -> "Place":
         return type(self)(self.origin, (*self.keys, key))
 
+    def within(self, keys: Keys) -> "Place":
+        """The place that these keys lead to from here."""
+        return type(self)(self.origin, (*self.keys, *keys))
+
+    @property
+    def cell(self) -> str:
+        """The file and cell of this key or of one around it, if a sheet of inputs gave it."""
+        around = (self.keys[:length] for length in range(len(self.keys), 0, -1))
+        return next((self.origin.cells[keys] for keys in around if keys in self.origin.cells), "")
+
+    @property
+    def cell_or_line(self) -> str:
+        """Where it was written, for a message that has named the model file. It may be unknown."""
+        return self.cell or (f"line {self.line}" if self.line else "")
+
     @property
     def line(self) -> int | None:
         """The line of this key or, for a key that is missing, of the nearest one around it."""
@@ -92,7 +109,7 @@ class Place:
 
     def __str__(self) -> str:
         path = ".".join(key for key in self.keys if isinstance(key, str))
-        where = self.origin.name + (f", line {self.line}" if self.line else "")
+        where = self.cell or self.origin.name + (f", line {self.line}" if self.line else "")
         return f"{where} ({path})" if where and path else where or path or "the model"
 
     def error(self, message: str) -> InputError:

@@ -1,8 +1,9 @@
 """Parts of a model that have a fixed set of keys, checked by pydantic and explained by us."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
 from numbers import Real
+from pathlib import Path
 from typing import Annotated, Any, Self, TypeVar
 
 import numpy as np
@@ -137,6 +138,19 @@ def plain_copy(raw: Any) -> Any:
     if isinstance(raw, Mapping):
         return {key: plain_copy(value) for key, value in raw.items()}
     return [plain_copy(item) for item in raw] if isinstance(raw, list | tuple) else raw
+
+
+def every_part(raw: Any) -> Iterator[Any]:
+    """What was written, and then all that it holds at any depth."""
+    yield raw
+    if isinstance(raw, Mapping | list):
+        for part in raw.values() if isinstance(raw, Mapping) else raw:
+            yield from every_part(part)
+
+
+def texts_in(raw: object) -> set[str]:
+    """Each text, number and path that it holds, as text."""
+    return {str(part) for part in every_part(raw) if isinstance(part, str | int | float | Path)}
 
 
 R = TypeVar("R", bound=Record)

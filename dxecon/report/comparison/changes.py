@@ -15,6 +15,7 @@ from dxecon.errors import InputError, listed, plural
 from dxecon.files import File
 from dxecon.spec.model import ModelSpec
 from dxecon.spec.places import Place
+from dxecon.spec.records import texts_in
 from dxecon.spec.replacing import Replacement
 from dxecon.spec.sections.values import ANNOTATION_KEYS, JOINTS, Notes
 from dxecon.store.runs.provenance import fingerprint, origins
@@ -82,11 +83,13 @@ def side_of(model: Model) -> Side:
         tree.setdefault(key, {})
     tree["settings"].setdefault("discount", {})
     tree["evidence"] = {name: _keyed(own.options) for name, own in structure.evidence.items()}
+    read = structure.place.origin  # what a sheet of inputs says is compared value by value
+    only_inputs = read.sheets - read.behind(texts_in([tree, *(r.value for r in model.replaced)]))
     tree[FILES] = {
         name: file
         for origin in origins(model).values()
         for name, file in origin.files.items()
-        if name != Path(origin.name).name
+        if name != Path(origin.name).name and name not in only_inputs
     }
     replaced = [(structure.graph.resolve(own.name, own.place), own) for own in model.replaced]
     replaced = [(name, own) for name, own in replaced if not name.startswith("subgroups.")]
