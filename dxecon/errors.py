@@ -54,8 +54,18 @@ def nearest(word: str, known: Iterable[str]) -> str:
     """A sentence, with a leading space, that suggests the closest known word; or nothing."""
     # Names are cut short, as the search is quadratic in their length.
     by_lower_case = {name[:100].lower(): name for name in known}
-    close = difflib.get_close_matches(word[:100].lower(), by_lower_case, n=1)
+    word = word[:100].lower()
+    close = [own for own in difflib.get_close_matches(word, by_lower_case) if _is_slip(word, own)]
     return f" Did you mean {by_lower_case[close[0]]!r}?" if close else ""
+
+
+def _is_slip(word: str, meant: str) -> bool:
+    """Whether it is a part or a longer form, or has about one letter in four wrong at most."""
+    if word in meant or meant in word or sorted(word) == sorted(meant):
+        return True
+    blocks = difflib.SequenceMatcher(None, meant, word).get_matching_blocks()
+    shared, longer = sum(block.size for block in blocks), max(len(word), len(meant))
+    return longer - shared <= 1 or shared >= 0.73 * (len(word) + len(meant)) / 2
 
 
 def plural(count: int, one: str, many: str = "") -> str:
