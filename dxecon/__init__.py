@@ -7,7 +7,7 @@ from dxecon.errors import DxeconError, DxeconWarning, FitError, InputError
 
 if TYPE_CHECKING:
     from dxecon.decision import Model
-    from dxecon.export import export_run
+    from dxecon.export import export_run, write_inputs
     from dxecon.loading import load_model
     from dxecon.psa import evaluate, read_psa
     from dxecon.report import plot, write_report
@@ -28,6 +28,7 @@ __all__ = [
     "plot",
     "read_psa",
     "synthesize",
+    "write_inputs",
     "write_report",
 ]
 
@@ -42,6 +43,7 @@ _HOMES = {
     "plot": "report",
     "read_psa": "psa",
     "synthesize": "synthesis",
+    "write_inputs": "export",
     "write_report": "report",
 }
 

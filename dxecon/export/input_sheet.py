@@ -17,6 +17,7 @@ from dxecon.formulas.syntax import syntax_tree
 from dxecon.graph.distributions.recipes import recipe_of
 from dxecon.graph.input_sheets.figures import SUMMARIES
 from dxecon.graph.input_sheets.placing import SECTIONS, keys_of, split_notes
+from dxecon.spec.records import every_part
 from dxecon.spec.sections.values import JOINTS
 from dxecon.spec.yaml_reader import read_scalar
 from dxecon.store.files.destination import Destination
@@ -73,38 +74,31 @@ def write_inputs(model: Model, out: str | PathLike[str], *, force: bool = False)
 
 
 def _rows(model: Model) -> Iterator[dict[str, object]]:
-    sections, done = model.spec.written(), set[tuple[str, ...]]()
-    places = {name: value.place.keys for name, value in model.structure.written.values.items()}
-    given = (name for name, value in model.structure.written.values.items() if value.text)
-    for name in given:
-        keys: Any = places[name]
-        while keys and keys[-1] in ("value", *JOINTS) and len(keys) > 1 + (keys[0] != "prevalence"):
+    sections, values = model.spec.written(), model.structure.written.values
+    names: dict[tuple[str, ...], str] = {}  # the first value at each key, as a joint input has many
+    for name, value in values.items():
+        keys = tuple(map(str, value.place.keys))
+        while len(keys) > 1 + (keys[:1] != ("prevalence",)) and keys[-1] in ("value", *JOINTS):
             keys = keys[:-1]
-        if not keys or keys[0] not in SECTIONS or "with" in keys:
-            continue
-        spellings = (name, ".".join(map(str, keys[1:])), ".".join(map(str, keys)))
-        own = next((each for each in spellings if keys_of(each, sections) == keys), None)
-        value, notes = split_notes(_at(keys, sections))
-        is_done = any(keys[:length] in done for length in range(len(keys) + 1))
-        if own and value is not None and not is_done and not _holds_a_table(value):
-            done.add(keys)
-            notes["confidential"] = "yes" if _is_marked(model, name, notes) else None
-            yield {"name": own, **_in_columns(value), **notes, "public": _cell(notes.get("public"))}
-
-
-def _is_marked(model: Model, name: str, notes: Mapping[str, Any]) -> bool:
-    return "confidential" in notes and model.structure.written.values[name].confidential
+        if value.text and keys and keys[0] in SECTIONS and "with" not in keys:
+            names.setdefault(keys, name)
+    for keys, name in names.items():
+        # A trait has nothing but values, so may be gone from the model file that reads the sheet.
+        spellings = (*(() if keys[0] == "traits" else (name, ".".join(keys[1:]))), ".".join(keys))
+        own = next((each for each in spellings if each and keys_of(each, sections) == keys), None)
+        raw, notes = split_notes(_at(keys, sections))
+        is_part = any(keys[:length] in names for length in range(len(keys)))
+        has_table = any(isinstance(part, pd.DataFrame) for part in every_part(raw))
+        if own and raw is not None and not is_part and not has_table:
+            is_marked = "confidential" in notes and values[name].confidential
+            notes |= {"confidential": "yes" if is_marked else None}
+            yield {"name": own, **_in_columns(raw), **notes, "public": _cell(notes.get("public"))}
 
 
 def _at(keys: tuple[str, ...], part: Any) -> Any:
     for key in keys:
         part = part.get(key) if isinstance(part, Mapping) else None
     return part
-
-
-def _holds_a_table(value: object) -> bool:
-    draws = value.get("draws") if isinstance(value, Mapping) else None
-    return any(isinstance(each, pd.DataFrame) for each in (draws if isinstance(draws, list) else [draws]))
 
 
 def _in_columns(value: object) -> dict[str, object]:
@@ -121,7 +115,8 @@ def _in_columns(value: object) -> dict[str, object]:
 
 def _cell(value: object) -> object:
     if isinstance(value, Real):
-        return int(number) if (number := float(value)).is_integer() and abs(number) < 1e15 else number
+        number = float(value)
+        return int(number) if number.is_integer() and abs(number) < 1e15 else number
     return _flow(value) if isinstance(value, Mapping | list) else value
 
 

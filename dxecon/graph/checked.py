@@ -52,9 +52,9 @@ class Named(Kind):
         """It quotes what the user wrote for this value, and behind it."""
         written = [each for each in (*named_behind(args), self) if each.value.text]
         quoted = [
-            f"{each.name} = {each.value.text}" + (f" (line {line})" if line else "")
+            f"{each.name} = {each.value.text}" + (f" ({where})" if where else "")
             for each in sorted(written, key=lambda each: each.value.place.line or 0)
-            for line in [each.value.place.line]
+            for where in [each.value.place.cell_or_line]
         ]
         causes = f" It comes from {listed(quoted, most=6)}." if quoted else ""
         return self.value.place.error(f"{self.name} is {fault}.{causes} {remedy}")

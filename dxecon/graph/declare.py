@@ -192,6 +192,7 @@ class Declarations:
         if name in self.owners:
             other, where = self.owners[name]
             line = f" on line {where.line}" if where.line else ""
+            line = f" in {where.cell}" if where.cell else line
             raise place.error(f"{name!r} is also the name of the {other}{line}. Rename one.")
         self.owners[name] = (what, place)
 

@@ -15,8 +15,8 @@ from dxecon.spec.sections.values import IS_JOINT, Notes, is_rest
 
 INPUTS = "inputs"
 # A value's name starts with an entry of one of these, as `Scan.cost` does, or with the section.
-_ENTRIES = ("tests", "markov", "cohorts", "dependence", "programmes", "traits", "pathways")
-SECTIONS = ("parameters", "prevalence", "states", "outcomes", "subgroups", *_ENTRIES)
+_ENTRIES = ("tests", "markov", "cohorts", "dependence", "programmes", "pathways")
+SECTIONS = ("parameters", "prevalence", "states", "outcomes", "traits", "subgroups", *_ENTRIES)
 
 
 def with_inputs(sections: Mapping[str, Any], root: Place) -> dict[str, Any]:
@@ -47,7 +47,7 @@ def keys_of(name: str, sections: Mapping[str, Any]) -> tuple[str, ...] | None:
         return steps if head == "prevalence" else ("parameters", head)
     if head in SECTIONS:
         return steps
-    for section in (*_ENTRIES, "parameters"):
+    for section in (*_ENTRIES, "traits", "parameters"):
         if isinstance(entries := sections.get(section), Mapping) and head in entries:
             return section, *steps
     return None
@@ -84,7 +84,7 @@ def _write(own: Input, keys: tuple[str, ...], sections: dict[str, Any], root: Pl
         if not isinstance(part := part[key], dict):
             raise own.error(
                 "name",
-                f"{own.name} is a part of {(root / keys[0]).within(keys[1:depth])}, which is given "
+                f"{own.name} is a part of {root.within(keys[:depth])}, which is given "
                 f"as a whole: {shown(part)}. Keep one of the two.",
             )
     old_value, old_notes = split_notes(part.get(keys[-1]))
@@ -95,13 +95,15 @@ def _write(own: Input, keys: tuple[str, ...], sections: dict[str, Any], root: Pl
             "from one of the two.",
         )
     value, inner_notes = split_notes(own.value)
-    notes = old_notes | inner_notes | own.notes  # so a mark in any of them holds
+    notes = _merged(old_notes, inner_notes, own.notes)
     is_plain = is_rest(value) or isinstance(value, list) or not (notes or keys[0] == "parameters")
+    if is_plain and notes.get("confidential"):
+        raise own.error("name", f"{own.value} cannot be confidential. Mark what it rests on.")
     part[keys[-1]] = value if is_plain else {"value": value, **notes}
-    cells[keys] = own.cells["value" if is_plain else "name"]
+    cells[keys] = own.cells["whole" if is_plain else "name"]
     if IS_JOINT.holds(value):
-        part[keys[-1]], cells[keys] = {**value, **notes}, own.cells["value"]
-    cells |= {(*keys, key): cell for key, cell in own.cells.items() if key != "name"}
+        part[keys[-1]], cells[keys] = {**value, **notes}, own.cells["whole"]
+    cells |= {(*keys, key): own.cells[key] for key in ("value", *own.notes)}
 
 
 def split_notes(raw: Any) -> tuple[Any, dict[str, Any]]:
@@ -116,8 +118,13 @@ def split_notes(raw: Any) -> tuple[Any, dict[str, Any]]:
     if bare.keys() != {"value"}:
         return bare or None, notes
     value, inner = split_notes(bare["value"])
-    marks = {key: mark for key, mark in inner.items() if key == "confidential" and mark}
-    return value, inner | notes | marks
+    return value, _merged(inner, notes)
+
+
+def _merged(*every: dict[str, Any]) -> dict[str, Any]:
+    """The later notes win, but none takes a mark away."""
+    marks = {"confidential": True} if any(own.get("confidential") is True for own in every) else {}
+    return {key: note for own in every for key, note in own.items()} | marks
 
 
 def _same(old: Any, new: Any) -> bool:

@@ -49,7 +49,7 @@ class Input:
     name: str
     value: object  # as a model file would have it, or None if the row gives none
     notes: dict[str, Any]  # its label, source and marks
-    cells: dict[str, str]  # where the name, the value and each note stand
+    cells: dict[str, str]  # where its `name`, its `value`, those two as a `whole` and each note are
 
     def error(self, part: str, message: str) -> InputError:
         """An error to raise, whose message starts with the cell of that part."""
@@ -159,6 +159,7 @@ class _Row:
         given = [column for column in ("value", "distribution", *FIGURES) if self.text(column)]
         cells = {key: self.cell(key) for key in ("name", *notes)}
         cells["value"] = self.cell(*given or ["value" if "value" in self.columns else "mean"])
+        cells["whole"] = self.cell("name", *given)
         return Input(name, self._value(given) if given else None, notes, cells)
 
     def _value(self, given: list[str]) -> object:
