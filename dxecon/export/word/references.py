@@ -27,8 +27,11 @@ WORKS = {
     "Bayesian meta-analysis of diagnostic studies. BMC Med Res Methodol 2015;15:70.",
     "Nyaga et al. 2018": "Nyaga VN, Aerts M, Arbyn M. ANOVA model for network meta-analysis of "
     "diagnostic test accuracy data. Stat Methods Med Res 2018;27:1766.",
+    "Pepe and Thompson 2000": "Pepe MS, Thompson ML. Combining diagnostic test results to increase "
+    "accuracy. Biostatistics 2000;1:123.",
     "Plackett 1965": "Plackett RL. A class of bivariate distributions. J Am Stat Assoc "
     "1965;60:516.",
+    "Rubin 1981": "Rubin DB. The Bayesian bootstrap. Ann Stat 1981;9:130.",
     "Rutter and Gatsonis 2001": "Rutter CM, Gatsonis CA. A hierarchical regression approach to "
     "meta-analysis of diagnostic test accuracy evaluations. Stat Med 2001;20:2865.",
     "Stinnett and Mullahy 1998": "Stinnett AA, Mullahy J. Net health benefits: a new framework for "

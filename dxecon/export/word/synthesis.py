@@ -14,6 +14,8 @@ from dxecon.synthesis.models.bivariate.result import MixedFit
 from dxecon.synthesis.models.joint.corrections import ASSUMPTIONS, BEGG_GREENES
 from dxecon.synthesis.models.joint.single import PairedFit
 from dxecon.synthesis.models.latent_class.result import LatentClassFit
+from dxecon.synthesis.models.markers.bootstrap import PRIOR_WEIGHT
+from dxecon.synthesis.models.markers.result import MarkerFit
 from dxecon.synthesis.models.network.result import NetworkFit
 
 MODELS = {
@@ -38,6 +40,12 @@ NETWORKS = {
     "indirect": "a network model of the direct and indirect comparisons (Menten and Lesaffre 2015)",
     "arm": "the arm-based network model (Nyaga et al. 2018)",
 }
+SCORES = {
+    "logistic": "a logistic regression's combination",
+    "discriminant": "the linear discriminant",
+    "distribution-free": "the linear combination, chosen for its area under the ROC curve (Pepe "
+    "and Thompson 2000),",
+}
 ESTIMATION = {
     "bayes": "Estimation was Bayesian; estimates are posterior medians with equal-tailed 95% "
     "credible intervals.",
@@ -59,7 +67,11 @@ def methods(draft: Draft, run: Run) -> None:
             else ""
         )
         return
-    draft.owed("how studies were found, selected and assessed for risk of bias.")
+    cohorts = [name for name, fit in fits.items() if isinstance(fit, MarkerFit)]
+    if len(cohorts) < len(structure.evidence):
+        draft.owed("how studies were found, selected and assessed for risk of bias.")
+    if cohorts:
+        draft.owed("how the cohort was recruited, and how its markers and true states were found.")
     if any(fit.studies.details.get("quadas") for fit in fits.values()):
         draft.text("The studies' quality is rated with QUADAS-2 (Whiting et al. 2011).")
     for name, source in structure.evidence.items():
@@ -72,6 +84,8 @@ def methods(draft: Draft, run: Run) -> None:
 
 
 def _fit(name: str, fit: Fit) -> list[str]:
+    if isinstance(fit, MarkerFit):
+        return _cohort(name, fit)
     options, studies = fit.options, fit.studies
     tests = f" of {listed(studies.tests)}" if any(studies.tests) else ""
     sentences = [
@@ -93,6 +107,23 @@ def _fit(name: str, fit: Fit) -> list[str]:
             f"{'passed' if fit.passed else 'failed'}."
         )
     return sentences
+
+
+def _cohort(name: str, fit: MarkerFit) -> list[str]:
+    (diseased, healthy), details = fit.studies.counts, fit.studies.details
+    judged = "judged on other people" if details["training"] else "cross-validated"
+    return [
+        f"For the evidence “{name}”, {listed(fit.studies.tests)} came from one cohort of "
+        f"{diseased + healthy:,} people, {diseased:,} of them with the condition.",
+        "Estimates are as observed. Intervals and draws came from a Bayesian bootstrap of the "
+        f"people within each true state (Rubin 1981), under a prior worth {PRIOR_WEIGHT} of a "
+        "person, so the dependence between markers is the observed one.",
+        *(
+            f"The score {score} was {SCORES[details['forms'][score]]} of {listed(terms)}, and its "
+            f"accuracy was {judged}."
+            for score, terms in fit.scores.items()
+        ),
+    ]
 
 
 def _model(fit: Fit) -> str:
@@ -122,6 +153,8 @@ def _estimation(fit: Fit) -> str:
 def included_studies(draft: Draft, run: Run) -> None:
     for name, fit in fits_of(run).items():
         studies = fit.studies
+        if isinstance(fit, MarkerFit):
+            draft.table(f"The people of {name} who have each test.", studies.table.iloc[:, 1:])
         if isinstance(studies, Studies):  # patterns of results stand beside their fit
             has_forest = isinstance(fit, MixedFit)  # which shows each study's accuracy
             table = studies.table if has_forest else studies.observed()

@@ -48,14 +48,14 @@ def band_edges(marker: Marker) -> Array:
         high = min(max(high, following), marker.highest)
         if not low < high < np.inf:
             continue
-        count = int(np.searchsorted(values, edge := _roundest(low, high), side="right"))
+        count = int(np.searchsorted(values, edge := roundest(low, high), side="right"))
         if min(count - before, len(values) - count) >= FEWEST_IN_A_BAND:
             edges.append(edge)
             before = count
     return np.array(edges)
 
 
-def _roundest(low: float, high: float) -> float:
+def roundest(low: float, high: float) -> float:
     """The number with the fewest digits from `low` up to, but short of, `high`."""
     largest = math.ceil(math.log10(max(abs(low), abs(high))))
     for power in range(largest, largest - 16, -1):

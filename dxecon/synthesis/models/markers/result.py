@@ -2,11 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from dxecon.display import number
 from dxecon.errors import InputError, listed, nearest, plural
 from dxecon.spec.records import as_list
 from dxecon.synthesis.fit import Fit
@@ -62,6 +65,36 @@ class MarkerFit(Fit):
     def scores(self) -> Mapping[str, Sequence[str]]:
         """The markers of each score."""
         return self.studies.details["scores"]
+
+    @property
+    def rules(self) -> Sequence[str]:
+        """The names of the rules, such as ``A > 1 or B > 5``."""
+        return self.studies.details["rules"]
+
+    @property
+    def prevalence(self) -> float:
+        """The share of the cohort who are diseased."""
+        return self.studies.counts[0] / sum(self.studies.counts)
+
+    @cached_property
+    def estimates(self) -> pd.DataFrame:
+        """`table` by test and quantity, however many tests there are."""
+        return self.long_table().set_index(["test", "quantity"])
+
+    def value_label(self, test: str, value: float) -> str:
+        """A marker's value as it is read: its word, if it has an `order`."""
+        levels = self.studies.details["levels"].get(test, ())
+        return levels[int(value) - 1] if value in range(1, len(levels) + 1) else number(value, 8)
+
+    def band_labels(self, test: str) -> list[str]:
+        """A label for each of this test's rows of `bands`."""
+        edges = self.bands.loc[self.bands["test"] == test, "to"].tolist()[:-1]
+        if levels := self.studies.details["levels"].get(test):
+            groups = (levels[a:b] for a, b in pairwise([0, *map(int, edges), len(levels)]))
+            return [" to ".join(dict.fromkeys([own[0], own[-1]])) for own in groups]
+        ends = [number(edge, 8) for edge in edges]
+        between = (f"{low} to {high}" for low, high in pairwise(ends))
+        return [f"up to {ends[0]}", *between, f"over {ends[-1]}"] if ends else ["any value"]
 
     def thinned_sample(self) -> pd.DataFrame:
         """The first draws: they are independent, and a score's replicates take turns."""
