@@ -13,6 +13,7 @@ from dxecon.decision.limits import check_run, check_variants
 from dxecon.decision.structure import Structure
 from dxecon.errors import DxeconError, InputError, listed
 from dxecon.graph.evidence import Evidence
+from dxecon.graph.input_sheets.placing import with_inputs
 from dxecon.spec.model import ModelSpec, read_spec
 from dxecon.spec.places import Origin, Place
 from dxecon.spec.records import parse_as
@@ -41,6 +42,8 @@ class Model:
         Each test's accuracy and cost, and how tests go together within a true state.
     parameters, lookups
         Named values, and tables that formulas can read.
+    inputs
+        A sheet with a row for each input, or several: files or DataFrames.
     evidence
         By name, what `make_evidence` or `Fit.evidence` returns.
     pathways
@@ -88,6 +91,7 @@ class Model:
         states: Mapping[str, Any] | None = None,
         tests: Mapping[str, Any] | None = None,
         parameters: Mapping[str, Any] | None = None,
+        inputs: Any = None,
         evidence: Mapping[str, Evidence] | None = None,
         dependence: Mapping[str, Any] | None = None,
         pathways: Mapping[str, Any] | None = None,
@@ -107,7 +111,7 @@ class Model:
     ) -> None:
         given = {key: value for key, value in locals().items() if key != "self"}
         sections, root = {key: value for key, value in given.items() if value is not None}, Place()
-        self.spec, self.replaced = read_spec(sections, root), ()
+        self.spec, self.replaced = read_spec(with_inputs(sections, root), root), ()
         self.structure = build(self.spec, root)
         self.variants  # noqa: B018 - making them checks them
 

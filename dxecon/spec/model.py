@@ -26,7 +26,7 @@ from dxecon.spec.sections.pathways import PathwaySpec, StrategySpec
 from dxecon.spec.sections.programmes import ProgrammeSpec
 from dxecon.spec.sections.settings import COMPARATOR, About, Settings
 from dxecon.spec.sections.tests import TestSpec
-from dxecon.spec.sections.values import PROPORTION, Parameter, Shares, ValueSpec
+from dxecon.spec.sections.values import PROPORTION, Files, Parameter, Shares, ValueSpec
 from dxecon.spec.shapes import Leaf, Named, Omittable, blank_is_empty, such_as
 
 FORMAT = 1
@@ -177,9 +177,10 @@ def read_spec(sections: Mapping[str, object], root: Place) -> ModelSpec:
 
 
 class ModelFile(ModelSpec):
-    """A model file, which may have two keys beside the sections."""
+    """A model file, which may have three keys beside the sections."""
 
     format: Annotated[int, Leaf(int, {"enum": [FORMAT, str(FORMAT)]})] = described(
         "The version of the file format.", FORMAT
     )
     comparator: Text = described(COMPARATOR, "")
+    inputs: Omittable[Files] = described("Workbooks or CSV files with a row for each input.", None)

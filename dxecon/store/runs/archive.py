@@ -104,6 +104,8 @@ def _about_run(run: Evaluation, about: About, attached: Attachments) -> AboutRun
         model=attached.plain(model.spec.written()),
         model_file=origin.name,
         lines=list(origin.lines.items()),
+        cells=list(origin.cells.items()),
+        sheets=sorted(origin.sheets),
         made_apart={name: own.name for name, own in origins(model).items() if name},
         replaced=[
             Replaced(name=name, value=attached.plain(value), by=place.origin.name)

@@ -175,6 +175,7 @@ def _model(about: AboutRun, groups: Groups, folder: Path) -> Model:
     )
     files, lines = _files(groups, folder), dict(about.lines)
     root = Place(Origin(about.model_file, lines=lines, files=files.get("", {}), sealed=True))
+    root.origin.cells, root.origin.sheets = dict(about.cells), set(about.sheets)
     root.origin.is_format_1 = about.first_format == 1
     sections = attached.restored(about.model)
     for name, options in (sections.get("evidence") or {}).items():

@@ -69,6 +69,8 @@ class AboutRun(About, frozen=True):
     model: dict[str, Any]  # its sections, as `Attachments.plain` writes them
     model_file: str
     lines: list[tuple[tuple[str | int, ...], int]]  # of each key in that file
+    cells: list[tuple[tuple[str | int, ...], str]] = []  # of each key from a sheet of inputs
+    sheets: list[str] = []  # the files that held those
     made_apart: dict[str, str]  # what made each evidence that the model did not read itself
     replaced: list[Replaced]
     fits: list[FitUse]
