@@ -31,7 +31,10 @@ def tally_programme(following: Following, start: Array, tallies: Sequence[Tally]
     following = following.shortened(max(1, *(each.end for each in tallies)))
     found = [np.zeros(1) for _ in tallies]
     jumps: dict[int, list[Jump]] = {}
-    for cycle, own, people in following.rounds(start[None], following.history(())):
+    # A history takes far longer than the tallies, and only rounds need one.
+    has_rounds = following.tracks and following.due_cycles
+    rounds = following.rounds(start[None], following.history(())) if has_rounds else ()
+    for cycle, own, people in rounds:
         moved = zip(slots.moves, following.moved(own, people), strict=True)
         jumped = [Jump(*move, count[0]) for move, count in moved]
         jumps.setdefault(cycle, []).extend(jumped)
