@@ -41,6 +41,17 @@ class ByState(Kind):
         return by_state([rows[arg] for arg in args])
 
 
+@dataclass(frozen=True)
+class InState(Kind):
+    """What its argument is in one true state, whether or not it differs by state."""
+
+    at: int
+
+    def compute(self, rows: Rows, *args: Expression) -> Array:
+        values = rows[args[0]]
+        return values[self.at] if values.ndim > 1 else values
+
+
 def in_each_state(nodes: Sequence[Expression]) -> Expression:
     """One node for all states. It has their axis only if they differ."""
     return nodes[0] if len(set(nodes)) == 1 else ByState().of(*nodes)

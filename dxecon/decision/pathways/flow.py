@@ -2,19 +2,33 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
+from dxecon.decision.pathways.beliefs import as_known, probability_of, reaches
 from dxecon.decision.pathways.sources import Source, Sources
-from dxecon.decision.pathways.tree import Chance, Leaf, Split, Step, Tree, children, nodes, opening
+from dxecon.decision.pathways.tree import (
+    Chance,
+    Judgement,
+    Leaf,
+    Split,
+    Step,
+    Tree,
+    children,
+    nodes,
+    opening,
+)
 from dxecon.decision.people import in_states
 from dxecon.decision.testing.joint_results import Joint
-from dxecon.graph.expressions.nodes import Expression, Item, Kind, add_up, as_expression
+from dxecon.decision.varying import each
+from dxecon.graph.expressions.nodes import Expression, Item, Kind, add_up, as_expression, product
 from dxecon.graph.expressions.rows import Rows
 from dxecon.graph.named_values import Value
 from dxecon.graph.scope import Scope
 from dxecon.graph.streams import Array
+from dxecon.graph.traits import having, kinds_of_people, level_name
 
 
 @dataclass(frozen=True)
@@ -86,6 +100,24 @@ class Flow(Kind):
             found.append(found[around].under_with(replacements))
         return found
 
+    def way_to(self, node: Tree) -> list[tuple[Stop, str]]:
+        """Each fork above a node, from the top down, with the branch that leads there."""
+        way = []
+        while node in self._above:
+            way.append(self._above[node])
+            node = way[-1][0].node
+        return [(stop, branch) for stop, branch in reversed(way) if branch]
+
+    @cached_property
+    def _above(self) -> dict[Tree, tuple[Stop, str]]:
+        found: dict[Tree, tuple[Stop, str]] = {}
+        for stop in self.stops:
+            if isinstance(stop.node, Split | Chance):
+                found |= {child: (stop, branch) for branch, child in stop.node.branches.items()}
+            elif isinstance(stop.node, Step):
+                found[stop.node.then] = stop, ""
+        return found
+
     def reaches(self, rows: Rows, *args: Expression) -> Iterator[Array]:
         """The share at each node, from the top down. Only those of one path are held at once."""
         waiting, forks = [np.ones((self.states, 1))], iter(args)
@@ -135,13 +167,56 @@ def scope_at(joint: Joint, stop: Stop, scopes: Sequence[Scope]) -> Scope:
 
 def chances_at_forks(joint: Joint, flow: Flow, scopes: Sequence[Scope]) -> list[Expression]:
     """The arguments of a flow's node."""
-    found = []
-    for stop in flow.stops:
-        if isinstance(fork := stop.node, Split):
-            found.append(joint.chances(scope_at(joint, stop, scopes), fork.test, fork.known))
-        elif isinstance(fork, Chance):
-            found.append(in_states(scopes[stop.region], fork.chance, joint.people.states))
-    return found
+    forks = (stop for stop in flow.stops if isinstance(stop.node, Split | Chance))
+    return [_chances_at(joint, flow, stop, scopes) for stop in forks]
+
+
+def _chances_at(joint: Joint, flow: Flow, stop: Stop, scopes: Sequence[Scope]) -> Expression:
+    if isinstance(fork := stop.node, Split):
+        return joint.chances(scope_at(joint, stop, scopes), fork.test, fork.known)
+    assert isinstance(fork, Chance)
+    scope = scopes[stop.region]
+    if not isinstance(fork, Judgement):
+        return in_states(scope, fork.chance, joint.people.states)
+    threshold = scope.expression(fork.threshold)
+    threshold = as_known(
+        f"Threshold for: {fork.written.label}", threshold, scope, fork.written.place
+    )
+    return reaches(_probability_at(joint, flow, fork, scopes), threshold)
+
+
+def _probability_at(
+    joint: Joint, flow: Flow, node: Judgement, scopes: Sequence[Scope]
+) -> Expression:
+    """Among all who have had these results and chances, whatever their unseen traits."""
+    way = [(stop, to) for stop, to in flow.way_to(node) if not isinstance(stop.node, Judgement)]
+    forks, traits = [stop.node for stop, _ in way], node.written.traits
+    names = [name for fork in forks if isinstance(fork, Chance) for name in each(fork.chance)]
+    names += joint.names(fork.test for fork in forks if isinstance(fork, Split))
+    read = set[str]().union(*(scope.graph.behind(names) for scope in scopes if traits))
+    likelihoods = []
+    for levels in kinds_of_people(traits, (name for name in traits if level_name(name) in read)):
+        own = flow.scopes(scopes[0].redefine(having(traits, levels))) if levels else scopes
+        shares = [own[flow.opening].expression(traits[t].names[at]) for t, at in levels.items()]
+        taken = (_taking(stop.node, _chances_at(joint, flow, stop, own), to) for stop, to in way)
+        likelihoods.append(product([*shares, *taken]))
+    prior = joint.people.expression(scopes[flow.opening])
+    seen = [f"{_subject(stop.node)} {to}" for stop, to in way]
+    name = f"{node.written.label} after {', '.join(seen)}" if seen else node.written.label
+    probability = probability_of(node.written.states, joint.people, prior, likelihoods)
+    return as_known(name, probability, scopes[0], node.written.place)
+
+
+def _subject(fork: Tree) -> str:
+    assert isinstance(fork, Split | Chance)
+    return fork.test if isinstance(fork, Split) else f"{fork.label}:"
+
+
+def _taking(node: Tree, fork: Expression, branch: str) -> Expression:
+    """The chance of one branch."""
+    if isinstance(node, Split):
+        return Item(list(node.branches).index(branch)).of(fork)
+    return fork if branch == "yes" else 1 - fork
 
 
 def _tests_at(node: Tree) -> tuple[str, ...]:
@@ -152,12 +227,10 @@ def _tests_at(node: Tree) -> tuple[str, ...]:
 
 def _branches(node: Split | Chance, fork: Expression) -> list[tuple[str, Expression]]:
     """What each branch is called, and its chance."""
-    if isinstance(node, Split):
-        subject, chances = node.test, [Item(at).of(fork) for at in range(len(node.branches))]
-    else:
-        subject, chances = f"{node.label}:", [fork, 1 - fork]
-    labels = (f"{subject} {answer}{_ending(then)}" for answer, then in node.branches.items())
-    return list(zip(labels, chances, strict=True))
+    return [
+        (f"{_subject(node)} {answer}{_ending(then)}", _taking(node, fork, answer))
+        for answer, then in node.branches.items()
+    ]
 
 
 def _ending(node: Tree) -> str:

@@ -8,7 +8,7 @@ from dxecon.decision.markov.trace import MEASURES
 from dxecon.graph.declare import Declarations
 from dxecon.graph.definitions import Partition
 from dxecon.graph.expressions.methods import Method
-from dxecon.graph.expressions.nodes import Expression, add_up
+from dxecon.graph.expressions.nodes import Expression, add_up, as_expression
 from dxecon.graph.expressions.rows import Rows, Values
 from dxecon.graph.streams import Array
 
@@ -62,3 +62,10 @@ def members(lifetime: Cohort | Mixture) -> dict[Cohort, str | None]:
     if isinstance(lifetime, Cohort):
         return {lifetime: None}
     return {own: lifetime.shares.names[label] for label, own in lifetime.cohorts.items()}
+
+
+def share_in_mixture(mixture: Mixture, cohort: Cohort, scope: Values) -> Expression:
+    """The share of its people who are in one cohort, once the shares are known to sum to one."""
+    shares = tuple(mixture.shares.names.values())
+    is_it = (as_expression(own is cohort) for own in mixture.cohorts.values())
+    return _Mixed(mixture, shares).of(*map(scope.expression, shares), *is_it)

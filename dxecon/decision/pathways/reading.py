@@ -1,14 +1,16 @@
-"""Pathways as they are written: actions, rules, test nodes and chance nodes."""
+"""Pathways as they are written: actions, rules, and nodes for tests, chances and probabilities."""
 
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 
+from dxecon.decision.pathways.beliefs import Threshold
 from dxecon.decision.pathways.payoffs import Outcomes, Payoff, declare_payoff
 from dxecon.decision.pathways.rules import Condition, parse_rule
 from dxecon.decision.testing.tests import NEGATIVE, POSITIVE, TestReader
 from dxecon.errors import listed, nearest
 from dxecon.graph.declare import plain_numbers
-from dxecon.graph.named_values import Value
+from dxecon.graph.definitions import Partition
+from dxecon.graph.named_values import PROBABILITY, Value
 from dxecon.spec.families import MAX_STRATEGIES, WITH, Member, in_pieces
 from dxecon.spec.places import Place, shown
 from dxecon.spec.records import plain_copy
@@ -21,6 +23,7 @@ from dxecon.spec.sections.pathways import (
     Node,
     PathwayNode,
     PathwaySpec,
+    ProbabilityNode,
     ProgrammeNode,
     RuleNode,
     StrategySpec,
@@ -70,6 +73,19 @@ class Gamble:
 
 
 @dataclass(frozen=True, eq=False)
+class Judge:
+    """A node that reads the probability of some true states."""
+
+    label: str
+    threshold: str
+    states: tuple[str, ...]
+    traits: Mapping[str, Partition]
+    then: "Pathway"
+    otherwise: "Pathway"
+    place: Place
+
+
+@dataclass(frozen=True, eq=False)
 class Extras:
     """A node's own `cost`, `qalys` and `with`."""
 
@@ -78,7 +94,7 @@ class Extras:
     then: "Pathway"
 
 
-Pathway = Act | Ask | Rule | Gamble | Extras
+Pathway = Act | Ask | Rule | Gamble | Judge | Extras
 
 
 @dataclass
@@ -175,7 +191,7 @@ class PathwayReader:
         return found
 
     def read_track(self, name: str, spec: PathwaySpec, place: Place) -> Pathway:
-        """The pathway of a programme's rounds."""
+        """The pathway of a programme's rounds, or of a delay's visits."""
         self._strategy = name
         return self.read(name, spec, place)
 
@@ -194,6 +210,8 @@ class PathwayReader:
                 body = self._ask(name, spec, place)
             case ChanceNode():
                 body = self._gamble(name, spec, place)
+            case ProbabilityNode():
+                body = self._judge(name, spec, place)
             case RuleNode():
                 body = self._rule(name, spec, place)
             case ActionNode():
@@ -256,6 +274,36 @@ class PathwayReader:
         then = self.read(f"{name}.then", node.then, place / "then")
         otherwise = self.read(f"{name}.else", node.else_, place / "else")
         return Gamble(label if node.label is None else node.label, chance, then, otherwise)
+
+    def _judge(self, name: str, node: ProbabilityNode, place: Place) -> Pathway:
+        values, people, where = self.tests.values, self.tests.people, place / "probability_at_least"
+        states = tuple(
+            dict.fromkeys((place / "of").choose(s, people.states, "true state") for s in node.of)
+        )
+        if not 0 < len(states or people.diseased) < len(people.states):
+            raise place.error(
+                "this would be the probability of no true state, or of them all. Under `of`, list "
+                f"some of {listed(people.states)}."
+            )
+        own = values.value(
+            f"{name}.probability_at_least", node.probability_at_least, where, PROBABILITY
+        )
+        if values.values[own].random:
+            raise where.error(
+                "a rule's threshold is chosen, so is not uncertain. Give a number, or compare "
+                "several with `for`."
+            )
+        reads = Threshold(own, frozenset([own, *people.names]))
+        label = f"Probability of {listed(states, 'or') if states else 'disease'}"
+        return Judge(
+            label,
+            values.derive(f"{own} among those tested", reads, where),
+            states or people.diseased,
+            values.traits,
+            self.read(f"{name}.then", node.then, place / "then"),
+            self.read(f"{name}.else", node.else_, place / "else"),
+            place,
+        )
 
     def _rule(self, name: str, node: RuleNode, place: Place) -> Pathway:
         text, where = node.rule, place / "rule"

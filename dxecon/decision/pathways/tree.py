@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 
 from dxecon.decision.pathways.payoffs import Payoff
-from dxecon.decision.pathways.reading import Act, Ask, Extras, Gamble, Pathway, Rule
+from dxecon.decision.pathways.reading import Act, Ask, Extras, Gamble, Judge, Pathway, Rule
 from dxecon.decision.pathways.rules import AtLeast, Condition, Not, Shows, tests_in
 from dxecon.decision.testing.tests import FAILED, Test
 from dxecon.decision.varying import narrow, tests_behind
@@ -39,6 +39,17 @@ class Chance:
     label: str
     chance: Varying[str]  # by state at most
     branches: Mapping[str, "Tree"]  # yes, no
+
+
+@dataclass(frozen=True, eq=False)
+class Judgement(Chance):
+    """Everyone here takes one branch, by whether a probability reaches `chance`, its threshold."""
+
+    written: Judge
+
+    @property
+    def threshold(self) -> str:
+        return self.written.threshold
 
 
 @dataclass(frozen=True, eq=False)
@@ -132,6 +143,8 @@ class Unfolder:
                 )
             case Gamble():
                 return self._gamble(node, node.chance, path)
+            case Judge():
+                return self._judge(node, path)
             case Rule():
                 at_once = list(tests_in(node.condition)) if node.parallel else []
                 return self._do(at_once, path, lambda p: self._rule(node, p))
@@ -168,6 +181,20 @@ class Unfolder:
             )
         branches = {"yes": self._unfold(node.then, path), "no": self._unfold(node.otherwise, path)}
         return Chance(node.label, chance, branches)
+
+    def _judge(self, node: Judge, path: _Path) -> Tree:
+        # A rule that did its tests at once may have been decided without reading them all.
+        if test := next((test for test in path.done if test not in path.known), ""):
+            self._count(1)
+            return self._read(test, path, lambda p: self._judge(node, p))
+        if unseen := [test for test in path.known if test not in path.done]:
+            raise node.place.error(
+                f"a chance above this node varies by {unseen[0]}, which has not been done, so the "
+                "probability here would give its result away. Do that test first, or let the "
+                "chance vary by `state`."
+            )
+        branches = {"yes": self._unfold(node.then, path), "no": self._unfold(node.otherwise, path)}
+        return Judgement(f"{node.label} reaches its threshold", node.threshold, branches, node)
 
     def _rule(self, rule: Rule, path: _Path) -> Tree:
         for test in tests_in(rule.condition):

@@ -2,6 +2,7 @@
 
 import re
 
+from dxecon.decision.delays.joining import DelayedCohort
 from dxecon.decision.markov.chain import has_rates, is_continuous
 from dxecon.decision.markov.clocks import Reading
 from dxecon.decision.markov.cohorts import Cohort
@@ -22,6 +23,8 @@ def unconverted_cycles(structure: Structure) -> list[str]:
     rows = Rows(structure.settings.draws, structure.settings.seed, at_means=True)
     found = []
     for cohort, applied in ways(structure):
+        if isinstance(cohort, DelayedCohort):  # it follows if the cohorts that it is made of do
+            continue
         chain, after = cohort.chain, under(structure.graph, applied)
         timing = after.behind([chain.timing["cycle_years"]])
         others = [own for own in applied if timing.isdisjoint(own)]

@@ -17,7 +17,16 @@ import numpy as np
 
 from dxecon.decision.pathways.ledger import ledger_of, walk
 from dxecon.decision.pathways.sources import Source
-from dxecon.decision.pathways.tree import Chance, Leaf, Split, Step, Tree, children, nodes
+from dxecon.decision.pathways.tree import (
+    Chance,
+    Judgement,
+    Leaf,
+    Split,
+    Step,
+    Tree,
+    children,
+    nodes,
+)
 from dxecon.decision.pathways.versions import kinds_under, opening_scope
 from dxecon.decision.people import in_states
 from dxecon.decision.structure import Structure
@@ -65,8 +74,14 @@ def _strategy(subject: Subject, name: str, people: Scope) -> Findings:
         return
     scores: dict[Tree, Array] = {}
     slips: dict[str, None] = {}
+    reached: set[Tree] = set()
     for node, inner, reach in reversed(list(walk(structure, name, scope))):
         below = np.array([scores.pop(child) for child in children(node)])
+        if reach.any():
+            reached.add(node)
+        if isinstance(node, Judgement):  # everyone takes one branch
+            scores[node] = below[int(node.branches["yes"] not in reached)]
+            continue
         scores[node] = _scores(structure, node, inner, below, care)
         if isinstance(node, Split):
             here = (ledger.shares * reach)[:, 0]

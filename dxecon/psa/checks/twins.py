@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 from itertools import combinations, islice
 
-from dxecon.decision.pathways.tree import Chance, Leaf, Split, Step, nodes
+from dxecon.decision.pathways.tree import Chance, Judgement, Leaf, Split, Step, nodes
 from dxecon.decision.pathways.versions import changes, with_numbers
 from dxecon.decision.varying import pick
 from dxecon.graph.streams import Array
@@ -46,7 +46,7 @@ def _shape(subject: Subject, strategy: str) -> Shape | None:
         match node:
             case Leaf():
                 outline.append(node.action)
-            case Chance():
+            case Chance() if not isinstance(node, Judgement):
                 outline.append(Chance)
                 values.append(node.chance)
             case Split() if node.test in tests:

@@ -8,6 +8,7 @@ from pydantic import BeforeValidator
 from dxecon.spec.places import HERE, shown
 from dxecon.spec.records import Part, Text, described
 from dxecon.spec.sections.by import VaryingCost, VaryingValue
+from dxecon.spec.sections.delays import DelaySpec
 from dxecon.spec.sections.values import Shares, ValueSpec
 from dxecon.spec.shapes import IS_MAPPING, FirstThat, Omittable, such_as
 
@@ -25,6 +26,9 @@ class OutcomeSpec(Part):
         "A cohort whose costs, QALYs and life years are added; a share for each of several; or "
         "none.",
         "",
+    )
+    found: Omittable[DelaySpec] = described(
+        "A delay to diagnosis: these people live as that cohort until they come back.", None
     )
 
     @classmethod

@@ -8,9 +8,9 @@ from typing_extensions import TypeAliasType
 
 from dxecon.errors import listed, nearest
 from dxecon.spec.places import HERE, Place, shown
-from dxecon.spec.records import Part, described, parse_as
+from dxecon.spec.records import Part, Texts, described, parse_as
 from dxecon.spec.sections.by import VaryingCost, VaryingValue
-from dxecon.spec.sections.values import PROPORTION, Replacements
+from dxecon.spec.sections.values import PROPORTION, Replacements, ValueSpec
 from dxecon.spec.shapes import (
     IS_MAPPING,
     AnyText,
@@ -24,7 +24,7 @@ from dxecon.spec.shapes import (
 )
 
 # A node is of the first kind that it has as a key.
-KINDS = ("test", "chance", "rule", "action", "pathway", "programme")
+KINDS = ("test", "chance", "rule", "action", "pathway", "programme", "probability_at_least")
 
 
 class Node(Part):
@@ -112,6 +112,24 @@ class ProgrammeNode(Node):
     programme: AnyText = described("A programme, which follows people from here on.")
 
 
+class ProbabilityNode(Node):
+    """One pathway if the probability of disease, given all so far, is high enough."""
+
+    probability_at_least: ValueSpec = described(
+        "The least probability at which then is taken.", json_schema_extra=PROPORTION
+    )
+    then: "PathwaySpec" = described("What happens at that probability or above.")
+    else_: "PathwaySpec" = described("What happens below it.", alias="else")
+    of: Texts = described("The true states that are meant. By default, the diseased.", [])
+
+    @classmethod
+    def prepare(cls, fields: dict[str, Any]) -> dict[str, Any]:
+        super().prepare(fields)
+        own = [key for key in fields if key not in (*NODE_KEYS, "of")]
+        HERE.every(own, ["probability_at_least", "then", "else"], "key")
+        return fields
+
+
 def _words(raw: object) -> str:
     if isinstance(raw, Mapping):
         hint = "".join(nearest(str(key), KINDS) for key in raw if key not in NODE_KEYS)
@@ -129,7 +147,14 @@ Words = Annotated[str, Leaf(_words, {"type": "string"})]  # an action, a pathway
 PathwaySpec = TypeAliasType(
     "PathwaySpec",
     Annotated[
-        TestNode | ChanceNode | RuleNode | ActionNode | PathwayNode | ProgrammeNode | Words,
+        TestNode
+        | ChanceNode
+        | RuleNode
+        | ActionNode
+        | PathwayNode
+        | ProgrammeNode
+        | ProbabilityNode
+        | Words,
         FirstThat(*map(has, KINDS)),
     ],
 )
