@@ -13,7 +13,7 @@ import numpy as np
 from dxecon.decision.markov.cohorts import Total, Trace
 from dxecon.decision.pathways.ledger import PerPerson
 from dxecon.decision.pathways.sources import PAYOFFS
-from dxecon.decision.people import PEOPLE, ByState
+from dxecon.decision.people import PEOPLE, ByState, InState
 from dxecon.decision.screening.programmes import ProgrammeTotal
 from dxecon.decision.structure import Structure
 from dxecon.decision.testing.joint_results import Conditional
@@ -32,6 +32,7 @@ from dxecon.export.cells.terms import (
     by_state,
     cells_in,
     equals,
+    in_state,
     is_op,
     op,
     operate,
@@ -126,6 +127,8 @@ class Translator:
                 return (
                     parts[0] if all(equals(p, 0) for p in parts) else by_state(self.states, parts)
                 )
+            case InState():
+                return in_state(self(args[0]), kind.at)
             case PerPerson():
                 people, row = map(self, args)
                 return getattr(row, "overall", None) or op("dot", people, row)
