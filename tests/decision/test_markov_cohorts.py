@@ -38,7 +38,8 @@ def totals(built):
 def by_hand(hr, price, counting, discount_at, years):
     """One draw, one cycle at a time, with a matrix."""
     now, cost, qalys, alive = np.array([0.7, 0.3, 0]), 0, 0, 0
-    share = {"start": 1, "trapezoid": 0.5, "end": 0}[counting]
+    share = {"start": 1, "trapezoid": 0.5, "time_points": 0.5, "end": 0}[counting]
+    at_points = counting == "time_points"
     for cycle in range(1, 13):
         time = (cycle - 1) * years
         die = 1 - (1 - LIFE["qx"][int(10 + time + 1e-9)]) ** years
@@ -46,11 +47,13 @@ def by_hand(hr, price, counting, discount_at, years):
         after = now @ [[1 - die - fall, fall, die], [0, 0.8, 0.2], [0, 0, 1]]
         for weight, people, when in ((share, now, "start"), (1 - share, after, "end")):
             at = time + years * ((discount_at or when) == "end")
-            cost += weight * years * people @ [300 + price * (cycle <= 2), 2400, 0] / 1.06**at
-            qalys += weight * years * people @ [0.9 - 0.002 * time, 0.6, 0] / 1.015**at
+            k = cycle + (at_points and when == "end")  # the cycle whose amounts hold
+            cost += weight * years * people @ [300 + price * (k <= 2), 2400, 0] / 1.06**at
+            qalys += weight * years * people @ [0.9 - 0.002 * (k - 1) * years, 0.6, 0] / 1.015**at
             alive += weight * years * people[:2].sum()
-        cost += now[0] * fall * 5000 / 1.06 ** (time + years)
-        qalys -= now[0] * fall * 0.02 / 1.015 ** (time + years)
+        falls = now[0] * fall * (0.5 if at_points and cycle == 12 else 1)
+        cost += falls * 5000 / 1.06 ** (time + years)
+        qalys -= falls * 0.02 / 1.015 ** (time + years)
         now = after
     return cost, qalys, alive
 
@@ -64,6 +67,7 @@ def by_hand(hr, price, counting, discount_at, years):
         ("end", "", 2),
         ("trapezoid", "start", 1 / 12),
         ("start", "end", 1),
+        ("time_points", "", 0.5),
     ],
 )
 def test_each_draw_agrees_with_a_plain_loop(monkeypatch, counting, discount_at, years, block):

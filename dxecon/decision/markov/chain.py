@@ -17,7 +17,7 @@ from dxecon.spec.sections.values import JointSpec, is_rest
 
 CLOCKS = ("cycle", "time", "age", "cycle_in_state", "time_in_state")
 MAX_CYCLES = 50_000
-TRAPEZOID = "trapezoid"
+TRAPEZOID, TIME_POINTS = "trapezoid", "time_points"
 _RATE = Range(0, np.inf, "A rate is events for each person in a year, and is never negative.")
 
 
@@ -45,10 +45,15 @@ class State:
     place: Place
 
     @property
+    def yearly(self) -> list[str]:
+        """The values that say what a year in it costs and gives."""
+        return list(filter(None, [self.cost, self.utility]))
+
+    @property
     def names(self) -> list[str]:
         """The values that its rewards and moves read."""
         own = [name for move in self.moves for name in (move.chance, move.cost, move.qalys)]
-        return list(filter(None, [self.cost, self.utility, *own]))
+        return [*self.yearly, *filter(None, own)]
 
 
 @dataclass(frozen=True, eq=False)

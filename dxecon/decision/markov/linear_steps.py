@@ -4,6 +4,7 @@ A slot is a state, or one cycle of a tunnel. A column is something that is added
 count of some moves. These steps can be taken backwards, which values every start at once.
 """
 
+import operator
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -13,7 +14,7 @@ import numpy as np
 from dxecon.decision.markov import trace
 from dxecon.decision.markov.continuous import Continuous
 from dxecon.decision.markov.starts import Layout, Start
-from dxecon.decision.markov.trace import CycleEngine, Item
+from dxecon.decision.markov.trace import CycleEngine, Item, Reward
 from dxecon.graph.streams import Array, Integers
 
 
@@ -72,7 +73,12 @@ class CycleSteps(CycleEngine):
         for state, (row, _) in zip(states, values, strict=True):
             for move, chance in zip(state.moves, row, strict=True):
                 chances[:, self.edges[state.name, move.to]] = chance
-        rows = _rows([chances, *(amount for _, rewards in values for *_, amount in rewards)])
+        opening = [own for _, own in values]
+        closing = [
+            self._closing(s, own, begin, end) for s, own in zip(states, opening, strict=True)
+        ]
+        is_level = all(map(operator.is_, opening, closing))
+        rows = _rows([chances, *(amount for own in opening + closing for *_, amount in own)])
         leaving = np.equal.outer(np.arange(len(self.dead)), self.sources).astype(float)
         rewards = np.zeros((end - begin, len(self.dead), len(columns), rows))
 
@@ -89,24 +95,32 @@ class CycleSteps(CycleEngine):
                     tolls[:, self.edges[pair]] = 1
                 rewards[:, :, at] = along_edges(tolls)
                 continue
-            held = [
-                (state, on_move, amount)
-                for state, (_, own) in zip(states, values, strict=True)
-                for item, on_move, amount in own
-                if column.holds(item)
-            ]
-            width = max((amount.shape[-1] for *_, amount in held), default=1)
-            yearly, tolls = (np.zeros((end - begin, size, width)) for size in leaving.shape)
-            for state, on_move, amount in held:
-                if on_move is None:
-                    yearly[:, self.slots[state.name]] += amount
-                else:
-                    tolls[:, self.edges[state.name, state.moves[on_move].to]] += amount
+            yearly, tolls = self._amounts(column, opening, end - begin)
+            later = yearly if is_level else self._amounts(column, closing, end - begin)[0]
             rate = self.rates[column.measure] if column.is_discounted else 0
             start, stop, toll = self._weights(rate, begin, end)[..., None, None]
-            on_arrival = stop * yearly[:, self.targets] + toll * tolls
+            on_arrival = stop * later[:, self.targets] + toll * tolls
             rewards[:, :, at] = start * yearly + along_edges(on_arrival)
         return Block(np.arange(begin, end), chances, rewards)
+
+    def _amounts(
+        self, column: Amounts, rewards: Sequence[list[Reward]], count: int
+    ) -> tuple[Array, Array]:
+        """Of each state's rewards in some steps: those of a year in each slot, and of each edge."""
+        held = [
+            (state, on_move, amount)
+            for state, own in zip(self.chain.states, rewards, strict=True)
+            for item, on_move, amount in own
+            if column.holds(item)
+        ]
+        width = max((amount.shape[-1] for *_, amount in held), default=1)
+        yearly, tolls = (np.zeros((count, len(own), width)) for own in (self.dead, self.sources))
+        for state, on_move, amount in held:
+            if on_move is None:
+                yearly[:, self.slots[state.name]] += amount
+            else:
+                tolls[:, self.edges[state.name, state.moves[on_move].to]] += amount
+        return yearly, tolls
 
 
 @dataclass

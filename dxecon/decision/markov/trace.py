@@ -3,16 +3,19 @@
 With x_k the share in each state after cycle k, d(t) = (1 + r)^-t and cycles of y years, cycle k
 adds reward_k y (a x_(k-1) d((k-1) y) + (1 - a) x_k d(k y)), where a is 1 under `start`, 0 under
 `end` and a half under `trapezoid`. A move's toll adds toll_k flow_k d(k y).
+
+Under `time_points`, a is a half too, but x_k has the reward that holds at its own time, which is
+reward_(k+1). The last cycle's tolls count half, as all else at the last point does.
 """
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from dxecon.decision.markov.chain import MAX_CYCLES, TRAPEZOID, Move, State
+from dxecon.decision.markov.chain import MAX_CYCLES, TIME_POINTS, TRAPEZOID, Move, State
 from dxecon.decision.markov.starts import Start
 from dxecon.errors import InputError, listed
 from dxecon.graph.definitions import SUM_REMEDY, SUM_TOLERANCE
@@ -27,7 +30,7 @@ LEAST_CYCLES = 2
 MAX_FLOWS = 30_000_000  # moves x draws
 MAX_STEPS = 50_000_000_000  # the same x cycles
 MEASURES = ("cost", "qalys", "life_years")
-AT_START = {"start": 1.0, "trapezoid": 0.5, "end": 0.0}
+AT_START = {"start": 1.0, TRAPEZOID: 0.5, TIME_POINTS: 0.5, "end": 0.0}
 CONTINUOUS = "continuous"
 _TOO_SOON = "this is fixed before the first cycle, so it cannot use `{clock}`."
 
@@ -233,17 +236,19 @@ class CycleEngine(BaseEngine):
         trace = self._advance(now, [row for row, _ in values], begin, end)
         weights = {rate: self._weights(rate, begin, end) for rate in self.counted}
         points = np.array([[*start, 0] + np.r_[0, stop] for start, stop, _ in weights.values()])
+        by_measure = {m: np.stack([weights[0], weights[r]], 1) for m, r in self.rates.items()}
         self.stays += (points @ trace.reshape(len(trace), -1)).reshape(-1, *now.shape)
         for state, (row, rewards) in zip(self.chain.states, values, strict=True):
             own = trace[:, self.slots[state.name]]
+            for item, on_move, amount in self._closing(state, rewards, begin, end):
+                if on_move is None and amount.ndim == 3:
+                    self._add(item, _summed(by_measure[item.measure][1], own[1:] * amount))
             for item, on_move, amount in rewards:
-                start, stop, toll = np.stack([weights[0], weights[self.rates[item.measure]]], 1)
+                start, _, toll = by_measure[item.measure]
                 if on_move is not None:
                     self._add(item, _summed(toll, own[:-1] * (row[on_move] * amount)))
                 elif amount.ndim == 3:
-                    self._add(
-                        item, _summed(start, own[:-1] * amount) + _summed(stop, own[1:] * amount)
-                    )
+                    self._add(item, _summed(start, own[:-1] * amount))
                 elif end == self.cycles:  # a steady reward needs only the years spent in the state
                     kinds = [0, self.counted.index(self.rates[item.measure])]
                     self._add(
@@ -255,9 +260,34 @@ class CycleEngine(BaseEngine):
         """For each cycle: the weight of its start, of its end, and of a toll."""
         factors = (1 + rate) ** -(np.arange(begin, end + 1) * self.years)
         share, discount_at = AT_START[self.counting], self.chain.discount_at
-        return np.stack(
+        weights = np.stack(
             half_cycle_weights(self.years, share, factors[:-1], factors[1:], discount_at)
         )
+        if self.counting == TIME_POINTS and end == self.cycles:
+            weights[-1, -1] *= 1 - share
+        return weights
+
+    def _closing(self, state: State, rewards: list[Reward], begin: int, end: int) -> list[Reward]:
+        """What counts for people at the end of each cycle, where `rewards` count at its start."""
+        if self.counting != TIME_POINTS or not self.reading.clocks(state.yearly):
+            return rewards
+        scope, _ = self._scopes(begin + 1, end + 1)
+        try:
+            return list(
+                rewards_of(self.start, replace(state, moves=()), self._within(state, scope))
+            )
+        except InputError as error:
+            if end > begin + 1:  # again, to find the first at fault
+                for cycle in range(begin, end):
+                    self._closing(state, rewards, cycle, cycle + 1)
+            where = f"in the state {state.name} of {self.chain.name}, at the end of cycle {end}"
+            raise type(error)(f"{error} This is {where}.") from None
+
+    def _within(self, state: State, scope: Arguments) -> Arguments:
+        """With the clocks of its tunnel, if it reads them."""
+        if not self._remembers(state):
+            return scope
+        return scope.at(self._tunnel_clocks(np.arange(state.tunnel, dtype=float)[:, None]))
 
     def _scopes(self, begin: int, end: int) -> tuple[Arguments, range]:
         before = np.arange(begin, end, dtype=float)[:, None, None]
@@ -268,9 +298,7 @@ class CycleEngine(BaseEngine):
     ) -> tuple[list[Array], list[Reward]]:
         """The chance of each move, and each reward."""
         try:
-            if self._remembers(state):
-                scope = scope.at(self._tunnel_clocks(np.arange(state.tunnel, dtype=float)[:, None]))
-            row, rewards = self._state(state, scope)
+            row, rewards = self._state(state, self._within(state, scope))
         except InputError as error:
             if len(cycles) == 1:
                 raise self._in_cycle(error, state, cycles.stop) from None
