@@ -139,7 +139,8 @@ class ProgrammePass(Pass):
 class Tallied(Kind):
     """The value of one tally. Its arguments are the `Pass` that finds it, and its times."""
 
-    tally: Tally
+    name: str  # the call
+    counted: Counted
     at: int  # among those of that pass
 
     def compute(self, rows: Rows, *args: Expression) -> Array:
@@ -225,7 +226,7 @@ class Subject(ABC):
             passes |= {own: (node, at) for at, own in enumerate(group)}
         for name, own in tallies.items():
             node, at = passes[own]
-            found[name] = Tallied(own, at).of(node, *times[name])
+            found[name] = Tallied(name, own.counted, at).of(node, *times[name])
         return found
 
 

@@ -110,7 +110,9 @@ def translate(run: Run, *, redact: bool, in_loops: bool = False) -> Program:
     amounts = (ledger.total(measure) for ledger in ledgers.values() for measure in MEASURES)
     programmes = ProgrammeSheets(cohorts, scope, amounts)
     means = run.evaluation.at_means.rows
-    translator = Translator(structure, book, means, scope.rows, cohorts.totals, programmes.totals)
+    translator = Translator(
+        structure, book, means, scope.rows, cohorts.totals, cohorts.tally, programmes.totals
+    )
     outcomes = {
         name: StrategyRows(translator, ledger, name, at).outcome()
         for at, (name, ledger) in enumerate(ledgers.items(), 1)

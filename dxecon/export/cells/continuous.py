@@ -8,6 +8,7 @@ import numpy as np
 from dxecon.decision.markov.clocks import IN_STATE, SPANS, TIME
 from dxecon.decision.markov.continuous import HALVINGS, TINY
 from dxecon.decision.markov.steps import INSTANT, Steps
+from dxecon.decision.markov.tallies import Counted
 from dxecon.decision.pathways.sources import WORDS
 from dxecon.export.cells.book import INPUTS
 from dxecon.export.cells.doubling import Doubling, reachable
@@ -37,6 +38,7 @@ from dxecon.export.cells.terms import (
 )
 from dxecon.export.cells.timeline import Timeline
 from dxecon.export.cells.translation import PASTED
+from dxecon.formulas.tallies import SHARE_IN, YEARS_IN
 from dxecon.graph.checked import named_behind
 from dxecon.graph.expressions.methods import Arguments
 from dxecon.graph.expressions.nodes import NoFormulaError
@@ -262,6 +264,7 @@ class ContinuousSheet(Sheet):
             self.trace[stage], self.present[stage] = self._running(
                 name, TRACE, start, history, secret
             )
+        self.before = dict(self.present)
         for stage, people in self._arriving(early).items():
             name = f"In {self._named(stage)} from the step's start"
             self.present[stage] = self._column(name, self.present[stage] + people, WORKING)
@@ -300,6 +303,26 @@ class ContinuousSheet(Sheet):
             ", discounted" if measure != "life_years" else ""
         )
         return self._column(title, whole if whole.axis else op("*", 0, self.step), REWARDS)
+
+    def _in_each_row(self, what: Counted) -> Term:
+        if what.function == SHARE_IN:
+            own = (stage for stage in self.trace if stage.state == what.what)
+            return add_up(self.trace[stage] - self.before[stage] for stage in own)
+
+        def yearly(stage: Stage) -> Term:
+            if what.function == YEARS_IN:
+                return Number(stage.state == what.what)
+            rates = self.moves[stage].items()
+            return add_up(rate for to, rate in rates if what.holds(stage.state, to))
+
+        title = f"Years in {what.what}" if what.function == YEARS_IN else f"Moves to {what.what}"
+        firsts = {state: yearly(Stage(state, 0)) for state in self.states}
+        title += f" out of {what.only}" if what.only else ""
+        accrued = self.doubling.accrued(title, firsts, Number(0))
+        whole = add_up(self.present[Stage(state, 0)] * each for state, each in accrued.items())
+        return whole + add_up(
+            self.present[s] * years * yearly(s) for s, years in self.stays.items()
+        )
 
     def _accrued(self, measure: str) -> tuple[Term, Term, dict[str, Term]]:
         """A step's discount factor and force of interest, and its reward from each first stage."""

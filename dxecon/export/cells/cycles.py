@@ -6,12 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dxecon.decision.markov.chain import CLOCKS, TRAPEZOID, Move, State
-from dxecon.decision.markov.cohorts import Trace
+from dxecon.decision.markov.chain import CLOCKS, TIME_POINTS, TRAPEZOID, Move, State
+from dxecon.decision.markov.cohorts import DISCOUNTED, Trace
+from dxecon.decision.markov.tallies import Counted
 from dxecon.decision.markov.trace import AT_START, half_cycle_weights, place_after
 from dxecon.decision.pathways.sources import WORDS
+from dxecon.decision.tallies.subjects import Tallied
 from dxecon.export.cells.continuous import ContinuousSheet
 from dxecon.export.cells.sheets import (
+    CLOCK,
     DISCOUNTS,
     REWARDS,
     TRACE,
@@ -23,6 +26,7 @@ from dxecon.export.cells.sheets import (
 from dxecon.export.cells.step_check import StepCheck
 from dxecon.export.cells.terms import CYCLES, Axis, Cell, Number, Term, add_up, equals, least, op
 from dxecon.export.cells.translation import Translator
+from dxecon.formulas.tallies import SHARE_IN, YEARS_IN
 from dxecon.graph.expressions.methods import Arguments
 from dxecon.graph.expressions.nodes import Expression
 from dxecon.graph.named_values import Range
@@ -51,6 +55,17 @@ class CohortSheets:
     def totals(self, translate: Translator, node: Expression) -> dict[str, Cell]:
         return self._sheet(node, Source(translate, node)).totals
 
+    def tally(self, translate: Translator, node: Expression) -> Term:
+        """The value of a `Tallied`, on a sheet that has the moves of its cohort alone."""
+        kind, (found_by, *nodes) = node.kind, node.args
+        assert isinstance(kind, Tallied)
+        (trace,), times = found_by.args, [translate(time) for time in nodes]
+        sheet = self._sheet(trace, Source(translate, trace))
+        found = sheet.tally(kind.name, kind.counted, times)
+        if check := self.step_checks.get(sheet):
+            check.also_of(kind.name, found, check.finer.tally(kind.name, kind.counted, times))
+        return found
+
     def history(self, translate: Translator, node: Expression, starts: Mapping[str, Term]) -> Sheet:
         """A natural history, which programmes with the same values share."""
         assert isinstance(node.kind, Trace)
@@ -60,7 +75,8 @@ class CohortSheets:
     def _sheet(self, key: Hashable, source: Source) -> Sheet:
         translate, trace = source.translate, source.node.kind
         assert isinstance(trace, Trace)
-        for measure in ("cost", "qalys"):  # even a pasted cohort rests on these
+        # Even a pasted cohort rests on these.
+        for measure in DISCOUNTED if trace.cohort.chain.has_rewards else ():
             translate.shown.append(discount_rate(translate.book, trace.cohort, measure))
         if key not in self.known:
             sheet = ContinuousSheet(source) if trace.layout.is_continuous else _Cycles(source)
@@ -80,7 +96,11 @@ class _Cycles(Sheet):
         size = round(float(self.horizon.value))
         self._check_size(size, sum(2 + len(slot.state.moves) for slot in self.slots))
         self.axis = Axis(CYCLES, self.name, size, self.about, self.horizon)
-        self.values = self._in_each_slot()
+        self.cycle = self._counter("cycle")
+        clocks = self._clocks(self.cycle, (self.cycle - 1) * self.years)
+        self.values = self.closing = self._in_each_slot(clocks)
+        if self.chain.counting == TIME_POINTS and self.chain.has_rewards:
+            self.closing = self._in_each_slot(self._at_the_end(clocks))
         self.moves = {slot: self._moves(slot) for slot in self.slots}
         self.trace = self._trace()
 
@@ -90,9 +110,12 @@ class _Cycles(Sheet):
         everyone = self._column("Everyone", add_up(self.trace.values()), TRACE)
         return lowest, op("total", everyone) / self.horizon
 
-    def _in_each_slot(self) -> dict[Slot, Arguments]:
-        self.cycle = self._counter("cycle")
-        clocks = self._clocks(self.cycle, (self.cycle - 1) * self.years)
+    def _at_the_end(self, clocks: Mapping[str, Term]) -> dict[str, Term]:
+        """The clocks of the next cycle's start."""
+        later = {name: at + (1 if name == "cycle" else self.years) for name, at in clocks.items()}
+        return {name: self._column(f"{name} at the end", at, CLOCK) for name, at in later.items()}
+
+    def _in_each_slot(self, clocks: Mapping[str, Term]) -> dict[Slot, Arguments]:
         values = dict.fromkeys(self.slots, with_clocks(self.start.reading.by_cycles, clocks))
         for slot in (slot for slot in self.slots if slot.state.tunnel > 1):
             where = f"cycle {slot.place + 1}"
@@ -128,14 +151,17 @@ class _Cycles(Sheet):
         start, end, toll = self._weights(measure)
         found = []
         for slot, moves in self.moves.items():
-            after = add_up(p * self._yearly(self._target(slot, m), measure) for m, p in moves)
+            after = add_up(
+                p * self._yearly(self._target(slot, m), measure, at_end=True) for m, p in moves
+            )
             tolls = add_up(p * self._toll(slot, move, measure) for move, p in moves)
             found.append(self._yearly(slot, measure) * start + after * end + tolls * toll)
         return found
 
-    def _yearly(self, slot: Slot, measure: str) -> Term:
+    def _yearly(self, slot: Slot, measure: str, *, at_end: bool = False) -> Term:
         name = {"cost": slot.state.cost, "qalys": slot.state.utility}.get(measure)
-        return self.read(name, self.values[slot]) if name else Number(slot.state.alive)
+        values = self.closing if at_end else self.values
+        return self.read(name, values[slot]) if name else Number(slot.state.alive)
 
     def _toll(self, slot: Slot, move: Move, measure: str) -> Term:
         name = {"cost": move.cost, "qalys": move.qalys}.get(measure)
@@ -181,7 +207,8 @@ class _Cycles(Sheet):
             return formula if equals(formula, 0) else self._column(name, formula, REWARDS)
 
         start = column("a year, at the start", add_up(self.before[s] * r for s, r in rates.items()))
-        end = column("a year, at the end", add_up(self.trace[s] * r for s, r in rates.items()))
+        later = (self.trace[s] * self._yearly(s, measure, at_end=True) for s in self.slots)
+        end = column("a year, at the end", add_up(later))
         events = column("of moves", add_up(tolls))
         weights = self._weights(measure)
         whole = add_up(a * b for a, b in zip((start, end, events), weights, strict=True))
@@ -189,6 +216,21 @@ class _Cycles(Sheet):
             ", discounted" if measure != "life_years" else ""
         )
         return self._column(title, whole if whole.axis else op("*", 0, self.cycle), REWARDS)
+
+    def _in_each_row(self, what: Counted) -> Term:
+        own = [slot for slot in self.slots if slot.state.name == what.what]
+        before, after = (add_up(shares[s] for s in own) for shares in (self.before, self.trace))
+        if what.function == SHARE_IN:
+            return after - before
+        if what.function == YEARS_IN:
+            start, end, _ = self._weights("life_years")
+            return before * start + after * end
+        return add_up(
+            self.before[slot] * chance
+            for slot, moves in self.moves.items()
+            for move, chance in moves
+            if what.holds(slot.state.name, move.to)
+        )
 
     def _weights(self, measure: str) -> list[Term]:
         """Of a cycle's start, of its end, and of a toll."""
@@ -200,7 +242,13 @@ class _Cycles(Sheet):
             note="1 counts people at each cycle's start, 0 at its end, and 0.5 is the trapezoid.",
             limits=Range(0, 1, ""),
         )
-        return half_cycle_weights(self.years, weight, early, late, self.chain.discount_at)
+        start, end, toll = half_cycle_weights(
+            self.years, weight, early, late, self.chain.discount_at
+        )
+        if self.chain.counting == TIME_POINTS:
+            last = op("ifelse", op("<", self.cycle, self.horizon), 1, 1 - weight)
+            toll = toll * self._column("Weight of a move", last, DISCOUNTS)
+        return [start, end, toll]
 
     def _discounts(self, measure: str) -> tuple[Term, Term]:
         """The factors at a cycle's start and end. Life years are not discounted."""

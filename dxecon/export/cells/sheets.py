@@ -1,18 +1,21 @@
 """What a cohort's sheet has, whether its rows are cycles or steps of continuous time."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
 
 from dxecon.decision.markov.cohorts import DISCOUNTED, Cohort, Trace
+from dxecon.decision.markov.tallies import Counted
 from dxecon.decision.pathways.sources import WORDS
+from dxecon.decision.screening.schedule import OFF_THE_GRID
 from dxecon.errors import listed
 from dxecon.export.cells.book import Book
-from dxecon.export.cells.terms import Axis, Cell, Number, Op, Term, add_up, counted, op
+from dxecon.export.cells.terms import Axis, Cell, Number, Op, Term, add_up, counted, equals, op
 from dxecon.export.cells.translation import DISCOUNT_RATES, OnSheet, Translator
+from dxecon.formulas.tallies import SHARE_IN
 from dxecon.graph.expressions.methods import Arguments
 from dxecon.graph.expressions.nodes import Expression, NoFormulaError
 from dxecon.graph.named_values import Range
@@ -23,6 +26,8 @@ CLOCK, TRACE, REWARDS = "Time", "Share in each state at the row's end", "Rewards
 DISCOUNTS, WORKING = "Discounting", "Working: a sliver of the step, doubled until it is the whole"
 A_PERSON = "For one person who starts the row in each state, discounted"
 MOVED = "People whom a round moves, for the check of the steps"
+COUNTS = "People counted"
+_TIMES = "Give times in order, each at the end of a cycle within the horizon."
 _RATE = Range(0, 1, "Write a discount rate as a proportion.")
 
 
@@ -55,7 +60,7 @@ class Sheet(ABC):
         self.translate, self.book, self.who = translate, translate.book, translate.owners(node)
         self.start, self.cohort = trace.start(translate.means, *node.args), trace.cohort
         self.chain, self.name = self.start.chain, ", ".join([self.cohort.name, *self.who])
-        self.name += self.suffix
+        self.name += ("" if self.chain.has_rewards else ", counts") + self.suffix
         self.horizon = self.read(f"{self.chain.name}.cycles")
         if np.isnan(self.horizon.value):
             raise NoFormulaError("its number of cycles is confidential")
@@ -65,7 +70,9 @@ class Sheet(ABC):
 
     @cached_property
     def totals(self) -> dict[str, Cell]:
-        each_cycle = {measure: self._rewards(measure) for measure in WORDS}
+        each_cycle = {
+            measure: self._rewards(measure) for measure in WORDS if self.chain.has_rewards
+        }
         named = partial(self.book.named, owner=", ".join(self.who), inherit=False, home=self.axis)
         totals = {measure: op("total", column) for measure, column in each_cycle.items()}
         for total in totals.values():  # the horizon belongs to the axis, so no formula names it
@@ -78,7 +85,34 @@ class Sheet(ABC):
     @property
     def about(self) -> str:
         horizon = "The horizon can be shortened, but not lengthened."
-        return f"{self.cohort.label}: its Markov trace. {horizon}"
+        use = "" if self.chain.has_rewards else ", for the formulas that count its people"
+        return f"{self.cohort.label}: its Markov trace{use}. {horizon}"
+
+    def tally(self, name: str, what: Counted, times: Sequence[Term]) -> Term:
+        """The value of a call such as `share_in`, which is its `name`."""
+        cycles = [self._in_cycles(name, at, time) for at, time in enumerate(times, 1)]
+        first, last = cycles[0], cycles[-1]
+        is_counted, start = op("<=", self.cycle, last), Number(0)
+        if what.function == SHARE_IN:
+            start = self.starts.get(what.what, start)
+        else:
+            is_counted = op(">", self.cycle, first) * is_counted
+        off_grid = (op("abs", t / self.years - k) for t, k in zip(times, cycles, strict=True))
+        faults = op("max", *off_grid, -first, first - last, last - self.horizon)
+        self.book.limit(
+            f"The cycles by which a time is wrong in {name}", faults, OFF_THE_GRID, _TIMES
+        )
+        if equals(each := self._in_each_row(what), 0):
+            return start
+        total = op("total", self._column(f"{name}, in the row", is_counted * each, COUNTS))
+        total.secret |= self.horizon.secret
+        about = {"owner": ", ".join(self.who), "inherit": False}
+        total = self.book.named(f"{name}{self.suffix}, in all rows", total, home=self.axis, **about)
+        return start + total
+
+    def _in_cycles(self, name: str, at: int, time: Term) -> Term:
+        nearest = op("round_down", time / self.years + 0.5)
+        return self.book.named(f"Time {at} of {name}, in cycles", nearest, group="Markov models")
 
     @cached_property
     def linear_steps(self) -> LinearSteps:
@@ -133,6 +167,10 @@ class Sheet(ABC):
     @abstractmethod
     def _rewards_from(self, measure: str) -> list[Term]:
         """What each row adds, for one person who starts it in each slot."""
+
+    @abstractmethod
+    def _in_each_row(self, what: Counted) -> Term:
+        """What each row adds to a count. For a share, that is its change."""
 
     @abstractmethod
     def checks(self) -> tuple[Term, Term]:

@@ -26,7 +26,12 @@ class StepCheck:
     def __init__(self, sheet: ContinuousSheet) -> None:
         self.sheet, self.finer = sheet, _HalfSteps(sheet)
         self._checked: list[list[str]] = []
-        _limit(sheet.book, f"the cohort {sheet.name}", sheet.totals, self.finer.totals)
+        if sheet.totals:
+            _limit(sheet.book, f"the cohort {sheet.name}", sheet.totals, self.finer.totals)
+
+    def also_of(self, call: str, count: Term, finer: Term) -> None:
+        """For a count of its people, as each of the two sheets gives it."""
+        _limit(self.sheet.book, f"{self.sheet.name}, for {call}", {call: count}, {call: finer})
 
     def also_from(self, states: list[str]) -> None:
         """For those whom a programme moves to these, where the cohort may have nobody."""

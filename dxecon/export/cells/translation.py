@@ -16,6 +16,7 @@ from dxecon.decision.pathways.sources import PAYOFFS
 from dxecon.decision.people import PEOPLE, ByState, InState
 from dxecon.decision.screening.programmes import ProgrammeTotal
 from dxecon.decision.structure import Structure
+from dxecon.decision.tallies.subjects import ProgrammePass, Tallied
 from dxecon.decision.testing.joint_results import Conditional
 from dxecon.decision.testing.pattern_formulas import PATTERNS, SINGLE, WORKING, in_words
 from dxecon.export.cells.book import INPUTS, JOINT, PATHWAYS, Book, Found, within
@@ -92,6 +93,7 @@ class Translator:
     means: Rows
     draws: Rows
     cohort_totals: Callable[["Translator", Expression], Mapping[str, Cell]]
+    cohort_tally: Callable[["Translator", Expression], Term]
     programme_totals: Callable[["Translator", Expression], Mapping[str, Sequence[Term]]]
     terms: dict[Expression, Term] = field(default_factory=dict)
     shown: list[Cell] = field(default_factory=list)  # inputs that only a pasted value rests on
@@ -142,6 +144,8 @@ class Translator:
                 return self.tables.value_at(*args)
             case Total():
                 return self.cohort_totals(self, args[0])[kind.measure]
+            case Tallied() if not isinstance(args[0].kind, ProgrammePass):
+                return self.cohort_tally(self, node)
             case ProgrammeTotal():
                 return self.programme_totals(self, args[0])[kind.measure][kind.state]
             case Accuracy():
@@ -240,7 +244,8 @@ class Translator:
         owners, basis = self.owners(node), self._values_behind(node)
         cell = Cell(within(name, owners), INPUTS, PASTED, pasted=why, owners=owners)
         cell.basis = [named for _, named in basis]
-        if any(isinstance(each.kind, Trace) for each in behind([node])):
+        kinds = (each.kind for each in behind([node]))
+        if any(isinstance(kind, Trace) and kind.cohort.chain.has_rewards for kind in kinds):
             cell.basis.insert(0, DISCOUNT_RATES)
         cell.secret = any(named.value.confidential for _, named in basis)
         cell = self.book.input((node, state), cell, lambda: self._numbers(node, state))
