@@ -114,6 +114,33 @@ def sick_sicker():
     yield row("ICER of B; of AB", "72,988; 125,764", *table["icer"][["B", "AB"]])
 
 
+def cdx2():
+    model = load_model(CASES / "cdx2" / "model.yaml")
+    means = {"r_die": 0.0465439714, "r_recur": 0.0042254675, "hr": 3.0901536382}
+    table = at_means(model.replace(means | {"p_mets": 0.9614193067}))
+    for strategy, cells in {
+        "No testing": "89,890.30; 6.800668",
+        "Test and treat": "90,088.02; 6.835662",
+    }.items():
+        yield row(f"{strategy}: cost; QALYs", cells, *table.loc[strategy, ["cost", "qalys"]])
+    yield row("ICER", "5,650", table["icer"]["Test and treat"])
+
+
+def cdx2_posterior():
+    run = evaluate(load_model(CASES / "cdx2" / "model.yaml"))
+    for name, scale, cell in (
+        ("r_die", 100, "4.69 (3.74, 5.81)"),
+        ("r_recur", 1000, "4.30 (3.06, 5.69)"),
+        ("hr", 1, "2.93 (1.97, 4.20)"),
+        ("p_mets", 1, "0.962 (0.901, 0.990)"),
+    ):
+        draws = scale * run.draws[name]
+        label = f"`{name}`" + (f", times {scale:,}" if scale > 1 else "")
+        yield row(label, cell, draws.mean(), *draws.quantile([0.025, 0.975]))
+    correlation = run.draws["r_recur"].corr(run.draws["hr"])
+    yield row("Correlation of `r_recur` and `hr`", "-0.464", correlation)
+
+
 def screening():
     model = load_model(CASES / "screening" / "model.yaml")
     table = 100 * evaluate(model, draws=1).programmes().table.set_index("strategy")
@@ -197,7 +224,9 @@ def decisions():
     yield row("EVPPI of `p_side_effects_t1`, voi (standard error 5)", "24.5", evppi)
 
 
-STANDS_ALONE = (hoyer_kuss, fanshawe, ikeda, sick_sicker, screening, brain_biopsy)
+STANDS_ALONE = (hoyer_kuss, fanshawe, ikeda, sick_sicker, cdx2, screening, brain_biopsy)
+# Their last digits follow the sampler's path. The tests hold them to their Monte Carlo errors.
+SAMPLED = (cdx2_posterior,)
 NEEDS_DATA = (bivariate, cutoffs, decisions, unlike)
 
 
@@ -215,7 +244,7 @@ def page(fresh):
     """The page, with the tables of `fresh` worked out again."""
     tables = {
         rows.__name__: table_of(rows) if rows in fresh else as_it_stands(rows)
-        for rows in (*STANDS_ALONE, *NEEDS_DATA)
+        for rows in (*STANDS_ALONE, *SAMPLED, *NEEDS_DATA)
     }
     return PROSE.read_text("utf-8").format(**tables)
 
@@ -223,4 +252,6 @@ def page(fresh):
 if __name__ == "__main__":
     if not DATA.is_dir():
         print(f"There is no {DATA}, so the tables that need it are kept as they were.")
-    PAGE.write_text(page(STANDS_ALONE + NEEDS_DATA * DATA.is_dir()), "utf-8", newline="\n")
+    PAGE.write_text(
+        page(STANDS_ALONE + SAMPLED + NEEDS_DATA * DATA.is_dir()), "utf-8", newline="\n"
+    )

@@ -16,6 +16,7 @@ EXAMPLES = {
 }
 CASE_STUDIES = {
     "brain_biopsy": {"prevalence": 0.2},
+    "cdx2": {"hr_chemo": 0.7, "cancer.cycles": 200},
     "cutoff": {"prevalence": 0.2},
     "diabetes": {"hr_care": 0.6, "course.start_age": 61, "course.cycles": 30},
     "imaging": {"prevalence": 0.2},
