@@ -8,6 +8,7 @@ from dataclasses import replace
 from dxecon.decision.analyses import check_study, declare_subgroups, read_sweep
 from dxecon.decision.calibration.calibration import Calibration, listed_values
 from dxecon.decision.calibration.targets import declare_targets
+from dxecon.decision.delays.reading import DelayReader
 from dxecon.decision.markov.cohorts import CohortReader
 from dxecon.decision.markov.hazards import check_curves
 from dxecon.decision.pathways.payoffs import declare_outcomes
@@ -21,6 +22,8 @@ from dxecon.decision.tallies.reading import TallyReader
 from dxecon.decision.testing.dependence_entries import declare_dependence
 from dxecon.decision.testing.joint_results import Joint
 from dxecon.decision.testing.tests import TestReader
+from dxecon.decision.validity.delays import check_delays
+from dxecon.decision.validity.judgements import check_judgements
 from dxecon.decision.validity.programmes import check_programmes
 from dxecon.decision.validity.whole_model import check_whole, slips
 from dxecon.errors import warn
@@ -63,6 +66,8 @@ def build(
         raise root.error(TOO_DEEP) from None
     check_whole(structure)
     check_programmes(structure)
+    check_delays(structure)
+    check_judgements(structure)
     structure = replace(structure, graph=with_distributions_checked(structure.graph))
     for note in (*structure.notes, *structure.ambiguities, *slips(structure)):
         warn(note)
@@ -149,6 +154,8 @@ def _read(
             "enter costs and QALYs, but not probabilities."
         )
         values.derive(f"{SHARE}({name})", Unbound(f"{SHARE}({name})", message, root), root)
+    delays = DelayReader(spec.outcomes, outcomes, pathways, unfolder, joint, values, markov.cohorts)
+    outcomes = delays.read_all()
     subgroups = declare_subgroups(spec.subgroups, root / "subgroups", values)
     targets = []
     if spec.calibration:

@@ -9,6 +9,8 @@ from typing import TypeVar
 from dxecon.decision.analyses import Sweep
 from dxecon.decision.calibration.calibration import Calibration
 from dxecon.decision.calibration.targets import Target
+from dxecon.decision.delays.delay import Delay
+from dxecon.decision.delays.joining import DelayedCohort
 from dxecon.decision.labels import labels_of, owner_labels
 from dxecon.decision.markov.cohorts import Cohort
 from dxecon.decision.pathways.flow import Flow
@@ -104,9 +106,19 @@ class Structure:
 
     @cached_property
     def trees(self) -> list[Tree]:
-        """Those of its strategies, and of its programmes' rounds."""
+        """Those of its strategies, of its programmes' rounds and of its delays' visits."""
         tracks = (track for own in self.programmes.values() for track in own.tracks.values())
-        return [*self.strategies.values(), *(track.tree for track in tracks)]
+        return [
+            *self.strategies.values(),
+            *(t.tree for t in tracks),
+            *(d.tree for d in self.delays),
+        ]
+
+    @cached_property
+    def delays(self) -> list[Delay]:
+        """Those of its outcomes."""
+        delayed = (own for own in self.cohorts.values() if isinstance(own, DelayedCohort))
+        return list(dict.fromkeys(cohort.course.delay for cohort in delayed))
 
     @cached_property
     def exemplar(self) -> dict[str, str]:

@@ -3,6 +3,7 @@
 import itertools
 from functools import cache
 
+from dxecon.decision.delays.amounts import Made
 from dxecon.decision.markov.chain import CLOCKS
 from dxecon.decision.markov.cohorts import Total, cohorts_behind
 from dxecon.decision.markov.trace import MEASURES
@@ -12,6 +13,7 @@ from dxecon.decision.screening.programmes import ProgrammeTotal
 from dxecon.decision.structure import Structure
 from dxecon.decision.tallies.reading import check_tallies
 from dxecon.decision.tallies.subjects import Call
+from dxecon.decision.validity.delays import courses
 from dxecon.decision.validity.programmes import idle_parts
 from dxecon.decision.validity.withs import cancelled_withs
 from dxecon.errors import listed
@@ -28,7 +30,7 @@ def check_whole(structure: Structure) -> None:
 
 def check_actions(structure: Structure) -> list[str]:
     """Refuse an outcome that no strategy reaches, as a likely slip. Return the run's warnings."""
-    trees = structure.exemplars.values()
+    trees = [*structure.exemplars.values(), *(delay.tree for delay in structure.delays)]
     reached = {node.action for tree in trees for node in nodes(tree) if isinstance(node, Leaf)}
     notes = []
     for action, place in structure.outcomes.actions.items():
@@ -58,10 +60,11 @@ def slips(structure: Structure) -> list[str]:
     natural = [programme.natural for programme in structure.programmes.values()]
     natural += cohorts_behind(structure.graph, structure.read_by_targets)
     counted = _counted(structure)
+    delayed = [phase.cohort for course in courses(structure) for phase in course.phases]
     unused = [
         f"{cohort.place}: no strategy leads to the cohort {cohort.name}."
         for cohort in structure.cohorts.values()
-        if cohort not in natural
+        if cohort not in [*natural, *delayed]
         and cohort.name not in counted
         and structure.used.isdisjoint(f"{cohort.name}.{measure}" for measure in MEASURES)
     ]
@@ -166,7 +169,7 @@ def _check_clocks(structure: Structure) -> None:
     seen = set(waiting)
     for name in waiting:
         node = values[name].definition
-        if isinstance(node, Total | ProgrammeTotal | Call):
+        if isinstance(node, Total | ProgrammeTotal | Made | Call):
             continue
         for clock in sorted(node.inputs.intersection(CLOCKS)):
             raise values[name].place.error(
