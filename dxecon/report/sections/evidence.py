@@ -112,11 +112,12 @@ def synthesis_report(document: Document, fit: Fit) -> None:
         document.text("This fit failed its diagnostics. Every result is in doubt.", style="alert")
     document.text(_report(fit).summary(fit), style="lead")
     document.bullets(fit.caveats())
-    document.section("Estimates and studies")
+    rows = _report(fit).rows
+    document.section(f"Estimates and {rows}")
     _estimates(document, fit, "", [0.01, 0.05, 0.1, 0.2, 0.5])
     document.section("Checks")
     _checks(document, fit, "")
-    document.text(f"Seed {fit.seed}; {len(fit.draws):,} draws; studies from {fit.studies.source}.")
+    document.text(f"Seed {fit.seed}; {len(fit.draws):,} draws; {rows} from {fit.studies.source}.")
 
 
 def _report(fit: Fit) -> FitReport:

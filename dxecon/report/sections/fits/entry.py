@@ -16,3 +16,4 @@ class FitReport:
     estimates: Callable[[Document, Any, str, list[float]], None]
     # Of the fit and that name. Priors and the sampler's diagnostics follow it.
     checks: Callable[[Document, Any, str], None] = lambda document, fit, name: None
+    rows: str = "studies"  # what the rows of its file are

@@ -145,8 +145,8 @@ def _bands(document: Document, fit: MarkerFit, name: str) -> None:
     document.csv(f"bands_{name}", fit.bands)
     document.figure(
         f"distributions_{name}",
-        "Each marker by true state, in bands that end at round values near its deciles. A band "
-        "includes its upper end." + only(MOST_SHOWN, len(fit.studies.tests), "tests"),
+        "Each marker by true state, in bands that end at round values near its deciles."
+        + only(MOST_SHOWN, len(fit.studies.tests), "tests"),
         fit,
         "distributions",
     )
@@ -196,4 +196,4 @@ def _plane_caption(fit: MarkerFit, plane: Mapping[str, Any]) -> str:
     )
 
 
-FITS = {"markers": FitReport(summary, estimates)}
+FITS = {"markers": FitReport(summary, estimates, rows="people")}

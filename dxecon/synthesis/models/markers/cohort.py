@@ -68,6 +68,13 @@ class Marker:
         return number
 
 
+def censoring_notes(whole: str, parts: Iterable[Marker]) -> list[str]:
+    """For a formula or a score, which needs each value as a number and not only its rank."""
+    censored = [part.name for part in parts if part.lowest > -np.inf or part.highest < np.inf]
+    note = f"{whole} takes each censored value of {listed(censored)} at its end of the range."
+    return [note] if censored else []
+
+
 @dataclass(frozen=True, eq=False)
 class Cohort:
     diseased: Mask = field(repr=False)

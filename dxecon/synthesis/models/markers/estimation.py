@@ -210,14 +210,14 @@ def _ties(people: People, cohort: Cohort) -> list[str]:
 
 def _separations(people: People) -> list[str]:
     return [
-        f"The markers of {name} separate the states, wholly or in part, so its likelihood has no "
-        "maximum. "
+        f"The markers of {name} separate the states, wholly or in part, which they may not do in "
+        "other people. "
         + (
-            "The coefficients take Firth's penalty, which keeps them finite, and their intervals "
-            "are rough."
-            if people.details["forms"][name] == "logistic"
-            else "Its coefficients are finite, but other people may not be separated so well."
+            "Its coefficients are those of the discriminant"
+            if people.details["forms"][name] == "discriminant"
+            else "The likelihood has no maximum, so Firth's penalty keeps the coefficients finite"
         )
+        + ", and their intervals are rough."
         for name, score in people.scores.items()
         if score.separated
     ]

@@ -93,7 +93,7 @@ class MarkerFit(Fit):
             groups = (levels[a:b] for a, b in pairwise([0, *map(int, edges), len(levels)]))
             return [" to ".join(dict.fromkeys([own[0], own[-1]])) for own in groups]
         ends = [number(edge, 8) for edge in edges]
-        between = (f"{low} to {high}" for low, high in pairwise(ends))
+        between = (f"over {low} to {high}" for low, high in pairwise(ends))
         return [f"up to {ends[0]}", *between, f"over {ends[-1]}"] if ends else ["any value"]
 
     def thinned_sample(self) -> pd.DataFrame:
@@ -175,6 +175,8 @@ class MarkerFit(Fit):
                 f"{listed(terms)}, {judged}. Its coefficients give log odds, and its cut-offs are "
                 "probabilities."
             )
+        if details["training"] and (sides or self.rules):
+            lines.append(f"Every marker and rule is judged on {self.studies.source} too.")
         if options.keep_people:
             lines.append("A saved copy holds each person's markers and true state (`keep_people`).")
         return lines

@@ -224,7 +224,7 @@ def _with_censoring(
     ]
     note = f"{name} is censored {', and '.join(ends)}."
     if inside := int(((measured < lowest) | (measured > np.nextafter(highest, np.inf))).sum()):
-        note += f" That is an assumption, as {inside:,} of the measured values lie beyond a limit."
+        note += f" That is an assumption, given {plural(inside, 'measured value')} beyond a limit."
     return Marker(name, placed[None], lowest=lowest, highest=highest), [note]
 
 

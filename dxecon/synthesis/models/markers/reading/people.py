@@ -23,7 +23,7 @@ from dxecon.synthesis.models.markers.options import (
 )
 from dxecon.synthesis.models.markers.reading.definitions import Definitions, define
 from dxecon.synthesis.models.markers.reading.rows import Rows, open_table, read_rows
-from dxecon.synthesis.models.markers.scores.validation import Score, check_score, fit_score
+from dxecon.synthesis.models.markers.scores.validation import Score, aligned, check_score, fit_score
 from dxecon.tables import Source, open_source
 
 MOST_CUTOFFS = 200
@@ -66,8 +66,7 @@ class People(Data):
         if self.measurements is None:
             return self.kept
         judged = self.measurements.judged
-        scores = {name: score.marker for name, score in self.scores.items()}
-        return Cohort(judged.diseased, {**judged.markers, **scores})
+        return Cohort(judged.diseased, {**judged.markers, **aligned(self.scores)})
 
     @property
     def counts(self) -> tuple[int, int]:
@@ -192,15 +191,29 @@ def _check_apart(training: Rows, judged: Rows) -> None:
 
     ours, theirs = keys(training), keys(judged)
     if judged.identifiers is None:
-        shared = len(ours) if np.array_equal(np.sort(ours), np.sort(theirs)) else 0
+        is_same = np.array_equal(np.sort(ours), np.sort(theirs))
+        shared = int(theirs.isin(ours).sum()) if is_same or _beyond_chance(ours, theirs) else 0
     else:
         shared = int((theirs.isin(ours) & (judged.identifiers != "")).sum())
     if shared:
         raise InputError(
-            f"{judged.source}: {plural(shared, 'person is', 'people are')} also in "
-            f"{training.source}, so this would not judge a score on other people. Remove them "
-            "from one file, or leave `validate` out to cross-validate."
+            f"{judged.source}: by their values, {plural(shared, 'person is', 'people are')} also "
+            f"in {training.source}, so this would not judge a score on other people. Remove them "
+            "from one file, or leave `validate` out to cross-validate. If they are other people, "
+            "name the column that tells them apart as the `id`."
         )
+
+
+def _beyond_chance(ours: pd.Series, theirs: pd.Series) -> bool:
+    """Whether far more pairs of rows match between two files than the matches within each imply.
+
+    Between independent samples the chance of a match is at most the geometric mean of the two
+    chances within them, by the Cauchy-Schwarz inequality. The constants allow for small counts.
+    """
+    counts = ours.value_counts(), theirs.value_counts()
+    within = [((own * (own - 1)).sum() + 6) / (own.sum() * (own.sum() - 1)) for own in counts]
+    expected = len(ours) * len(theirs) * np.sqrt(np.prod(within))
+    return bool((counts[0] * counts[1]).sum() > 2 * expected + 10)
 
 
 def _cutoffs(

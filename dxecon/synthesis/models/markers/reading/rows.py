@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from dxecon.errors import InputError, listed, plural
 from dxecon.formulas.formula import Formula
 from dxecon.formulas.operations import LARGEST
-from dxecon.synthesis.models.markers.cohort import Cohort, Marker
+from dxecon.synthesis.models.markers.cohort import Cohort, Marker, censoring_notes
 from dxecon.synthesis.models.markers.options import MarkerOptions
 from dxecon.synthesis.models.markers.reading import columns
 from dxecon.synthesis.models.markers.reading.definitions import Definitions
@@ -103,6 +103,4 @@ def _formula(
             f"{table.place(row)}: {name} is undefined or infinite, as {where}. Change the formula, "
             "as in log(A + 1), or correct the row."
         )
-    censored = [part.name for part in parts if part.lowest > -np.inf or part.highest < np.inf]
-    notes = [f"{name} takes each censored value of {listed(censored)} at its end of the range."]
-    return Marker(name, np.where(measured, values, np.nan)[None]), notes if censored else []
+    return Marker(name, np.where(measured, values, np.nan)[None]), censoring_notes(name, parts)

@@ -14,6 +14,7 @@ from dxecon.synthesis.models.markers.cohort import Mask
 ML_STEPS, FIRTH_STEPS, HALVINGS = 25, 200, 20
 TOLERANCE = 1e-6  # in anybody's log odds
 RIDGE = 1e-12  # for a marker that is constant among the people of one fit
+FURTHEST = 10  # SDs between the states' means; a discriminant's slopes grow no further beyond it
 
 
 def information(design: Array, weights: Array, coefficients: Array) -> Array:
@@ -88,5 +89,7 @@ def discriminant(design: Array, diseased: Mask, weights: Array) -> Array:
     # A marker that is constant within each state would have an infinite coefficient.
     covariance = scatter / (sizes[0] + sizes[1] - 2)[..., None] + 1e-9 * np.eye(markers.shape[-1])
     slopes = np.linalg.solve(covariance, (means[0] - means[1])[..., None])[..., 0]
+    distance = (slopes * (means[0] - means[1])).sum(axis=-1, keepdims=True)
+    slopes *= FURTHEST**2 / np.maximum(distance, FURTHEST**2)
     middle = (slopes * (means[0] + means[1]) / 2).sum(axis=-1, keepdims=True)
     return np.hstack([np.log(sizes[0] / sizes[1]) - middle, slopes])

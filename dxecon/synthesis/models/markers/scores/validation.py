@@ -1,14 +1,14 @@
 """A score's coefficients, and each person's score from a fit that did not see them."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from dxecon.errors import InputError, listed, plural
 from dxecon.graph.streams import Array, stream
 from dxecon.special import expit
-from dxecon.synthesis.models.markers.cohort import Cohort, Marker, Mask
+from dxecon.synthesis.models.markers.cohort import REPLICATE, Cohort, Marker, Mask, censoring_notes
 from dxecon.synthesis.models.markers.scores.distribution_free import MOST_PAIRS, distribution_free
 from dxecon.synthesis.models.markers.scores.linear import discriminant, information, logistic
 
@@ -51,12 +51,13 @@ def check_score(name: str, terms: Sequence[str], cohort: Cohort, source: str) ->
             f"{source}: in the score {name}, {terms[at]} is {cause}, so it adds nothing. Leave "
             "it out."
         )
-    if fewest >= ENOUGH_FOR_A_TERM * len(terms):
-        return []
-    return [
-        f"T{has[1:]}. With fewer than {ENOUGH_FOR_A_TERM} for each marker its coefficients are "
-        "unstable, and its apparent accuracy flatters it."
-    ]
+    notes = censoring_notes(f"The score {name}", [cohort.markers[term] for term in terms])
+    if fewest < ENOUGH_FOR_A_TERM * len(terms):
+        notes.append(
+            f"T{has[1:]}. With fewer than {ENOUGH_FOR_A_TERM} for each marker its coefficients are "
+            "unstable, and its apparent accuracy flatters it."
+        )
+    return notes
 
 
 def _values(cohort: Cohort, terms: Sequence[str]) -> Array:
@@ -67,8 +68,11 @@ def fit_score(
     name: str, terms: Sequence[str], form: str, judged: Cohort, training: Cohort | None
 ) -> Score:
     """Fitted to `training` and judged on the others or, with none, cross-validated."""
-    own = (training or judged).complete(terms)
-    values, diseased = _values(own, terms), own.diseased
+    fitted_to = training or judged
+    # In an order of its own, so that the folds do not move with the other markers asked for.
+    order = np.lexsort([*_values(fitted_to, sorted(terms)).T, fitted_to.diseased])
+    order = order[fitted_to.measured(terms)[order]]
+    values, diseased = _values(fitted_to, terms)[order], fitted_to.diseased[order]
     centre, spread = values.mean(axis=0), values.std(axis=0)
     design = np.column_stack([np.ones(len(values)), (values - centre) / spread])
     to_units = np.diag([1, *1 / spread])
@@ -79,12 +83,15 @@ def fit_score(
     if form != "logistic":
         estimate = _fit(form, design, diseased, everybody)
     if training is None or form != "logistic":
-        held_out, jackknife = _cross_validate(form, design, diseased)
-        covariance = covariance if form == "logistic" else jackknife
+        splits = _splits(form, design, diseased, len(fitted_to))
+        held_out, jackknife = _cross_validate(form, design, diseased, splits)
+        if form != "logistic":  # the folds keep the odds of disease, which are in doubt too
+            covariance = jackknife
+            covariance[0, 0] += 1 / diseased.sum() + 1 / (~diseased).sum()
     coefficients = to_units @ estimate[0]
     if training is None:
         scores = np.full((len(held_out), len(judged)), np.nan)
-        scores[:, judged.measured(terms)] = held_out
+        scores[:, order] = held_out
     else:
         scores = expit(coefficients[0] + _values(judged, terms) @ coefficients[1:])[None]
     plain = max(1, len(scores) // (1 + REWEIGHTED))
@@ -105,16 +112,30 @@ def _fit(form: str, design: Array, diseased: Mask, weights: Array) -> Array:
     )
 
 
-def _splits(form: str, design: Array, diseased: Mask) -> int:
-    """Fewer where each takes longer. Where people are many, the choice of folds matters little."""
-    if form != "distribution-free":
-        return int(np.clip(200_000 // len(design), 1, MOST_SPLITS))
-    pairs, terms = min(MOST_PAIRS, diseased.sum() * (~diseased).sum()), design.shape[-1] - 1
-    turns = 1 if terms <= 2 else 3 * (terms + 12)
-    return int(np.clip(1_000_000 // (pairs * turns), 1, MOST_SPLITS))
+def _splits(form: str, design: Array, diseased: Mask, people: int) -> int:
+    """Fewer where each takes longer. Where people are many, the choice of folds matters little.
+
+    It is a power of two, so that one score's replicates can be repeated to match another's.
+    """
+    affordable = min(MOST_SPLITS, 200_000 // people)
+    if form == "distribution-free":
+        pairs, terms = min(MOST_PAIRS, diseased.sum() * (~diseased).sum()), design.shape[-1] - 1
+        turns = 1 if terms <= 2 else 3 * (terms + 12)
+        affordable = min(affordable, 1_000_000 // (pairs * turns))
+    return 2 ** int(np.log2(max(1, affordable)))
 
 
-def _cross_validate(form: str, design: Array, diseased: Mask) -> tuple[Array, Array]:
+def aligned(scores: Mapping[str, Score]) -> dict[str, Marker]:
+    """The scores' markers, each with as many replicates, so that a rule can join any of them."""
+    markers = {name: score.marker for name, score in scores.items()}
+    plain = max((marker.plain for marker in markers.values()), default=1)
+    return {
+        name: replace(own, values=own.values.repeat(plain // own.plain, REPLICATE), plain=plain)
+        for name, own in markers.items()
+    }
+
+
+def _cross_validate(form: str, design: Array, diseased: Mask, splits: int) -> tuple[Array, Array]:
     """Held-out probabilities, (replicate, person), and the coefficients' jackknife covariance.
 
     Each person's result rests on everybody else's, so weighting the held-out people alone gives
@@ -123,7 +144,7 @@ def _cross_validate(form: str, design: Array, diseased: Mask) -> tuple[Array, Ar
     """
     rng = stream(0, "folds")  # an estimate does not move with the seed of the draws
     states = [np.flatnonzero(diseased), np.flatnonzero(~diseased)]
-    folds, splits = min(FOLDS, *map(len, states)), _splits(form, design, diseased)
+    folds = min(FOLDS, *map(len, states))
     scores = np.empty((splits * (1 + REWEIGHTED), len(design)))
     covariance = np.zeros((design.shape[-1],) * 2)
     at_once = max(1, BLOCK // design.size)
