@@ -241,6 +241,10 @@ class Declarations:
         if not isinstance(spec, dict):
             return self._amount(name, spec, place)
         parts = {k: self._amount(f"{name}.{k}", part, place / k) for k, part in spec.items()}
+        return self.split(name, parts, place)
+
+    def split(self, name: str, parts: Mapping[str, str], place: Place) -> str:
+        """A cost that is the sum of these declared values, by category."""
         return self.derive(name, _Split(total(parts.values()).formula, parts), place)
 
     def _amount(self, name: str, spec: ValueSpec, place: Place) -> str:
