@@ -45,7 +45,7 @@ def test_every_key_has_a_type_and_a_description():
 
 
 def test_a_model_takes_each_section_as_an_argument():
-    assert set(inspect.signature(Model).parameters) == set(ModelSpec.names())
+    assert set(inspect.signature(Model).parameters) == {*ModelSpec.names(), "inputs"}
 
 
 def test_it_is_written_again_as_it_was_typed():

@@ -199,8 +199,8 @@ def test_saved_runs_are_compared_input_by_input(tmp_path):
     for name, sheet in {"old": SHEET, "new": SHEET.replace("£40", "55")}.items():
         write_report(evaluate(uploaded(sheet)), tmp_path / name, only="run")
     old, new = load_run(tmp_path / "old"), load_run(tmp_path / "new")
-    changes = compare_runs(old, new).table
-    assert changes[["change", "before", "after"]].to_numpy().tolist() == [["A.cost", "40", "55"]]
+    changes = compare_runs(old, new).details["changes"]
+    assert changes[["input", "first", "second"]].to_numpy().tolist() == [["A.cost", "40", "55"]]
     assert (
         new.model.structure.graph.values["A.cost"].place.cell == "inputs.csv, cells A5, B5 and C5"
     )
