@@ -119,7 +119,9 @@ class Lifetimes:
             for (category, moved), (inner, amounts) in (
                 (a, b) for a in by_category.items() for b in later.items()
             ):
-                each = [(moved * amounts[since]).sum(axis=0) for since in at.reshape(len(times), -1)]
+                each = [
+                    (moved * amounts[since]).sum(axis=0) for since in at.reshape(len(times), -1)
+                ]
                 add_to(own, category or inner, np.stack(each))
         return own
 

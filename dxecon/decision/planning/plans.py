@@ -51,7 +51,7 @@ class EachYear:
 
 @dataclass(frozen=True)
 class Mix:
-    """The name of each strategy's share of a year's entrants; None for the one that has the rest."""
+    """The name of each strategy's share of a year's entrants, or None for `rest`."""
 
     names: Mapping[str, str | None]
     place: Place
@@ -95,11 +95,18 @@ class Budget:
         shares = (name for mix in self.mixes.values() for name in mix.names.values())
         return [self.people, *filter(None, shares)]
 
+    def entrants(self, scope: Scope) -> Array:
+        """(year, row)"""
+        return np.stack(np.broadcast_arrays(*(own[self.people] for own in self.each_year(scope))))
+
+    def shares(self, mix: str, scope: Scope) -> dict[str, Array]:
+        """By strategy: (year, row)."""
+        years = [self.mixes[mix].shares(own, at) for at, own in enumerate(self.each_year(scope), 1)]
+        return {n: np.stack(np.broadcast_arrays(*(own[n] for own in years))) for n in years[0]}
+
     def each_year(self, scope: Scope) -> list[Scope]:
         """The values that hold for the entrants of each year."""
-        return [
-            scope.with_nodes({YEAR: as_expression(year)}) for year in range(1, self.years + 1)
-        ]
+        return [scope.with_nodes({YEAR: as_expression(year)}) for year in range(1, self.years + 1)]
 
 
 @dataclass(frozen=True)
