@@ -1,6 +1,6 @@
 """A model's uncertain inputs in the groups that move together, and rows in which only one moves."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -19,10 +19,14 @@ FIXED_SPREAD = 0.2
 
 
 def uncertain_inputs(
-    structure: Structure, among: Iterable[str] | None = None
+    structure: Structure, among: Iterable[str] | None = None, *, used: Collection[str] | None = None
 ) -> dict[str, list[str]]:
-    """The names of the values that some strategy uses, by the input or joint input drawn."""
-    wanted = structure.used if among is None else structure.used & structure.graph.behind(among)
+    """The names of the values that some strategy uses, by the input or joint input drawn.
+
+    `used` stands in for what the strategies use.
+    """
+    wanted = structure.used if used is None else frozenset(used)
+    wanted = wanted if among is None else wanted & structure.graph.behind(among)
     found: dict[str, list[str]] = {}
     for name, value in structure.graph.values.items():
         if value.random and name in wanted:
@@ -30,12 +34,12 @@ def uncertain_inputs(
     return found
 
 
-def fixed_inputs(structure: Structure) -> list[str]:
+def fixed_inputs(structure: Structure, *, used: Collection[str] | None = None) -> list[str]:
     """The numbers that were typed as known, that some strategy uses, and that can move alone.
 
     A cycle's length, the horizon and the ages of rounds shape the model, so they are for scenarios.
     """
-    values = structure.graph.values
+    values, used = structure.graph.values, structure.used if used is None else used
     shaping = {
         f"{cohort.chain.name}.{key}"
         for cohort in structure.cohorts.values()
@@ -46,7 +50,7 @@ def fixed_inputs(structure: Structure) -> list[str]:
     return [
         name
         for name, value in values.items()
-        if value.text and name in structure.used and name not in tied
+        if value.text and name in used and name not in tied
         if isinstance(layers(value)[-1].definition, Fixed | Computed) and not value.random
         if not value.definition.inputs
     ]
