@@ -25,7 +25,7 @@ Keys = tuple[str, ...]
 ABSENT: Any = object()
 FILES, REPLACED, ORDER = "<files>", "<replaced>", "<order>"
 # These never enter the base case.
-ASIDE = ("title", "about", "scenarios", "subgroups", "sweeps", "research")
+ASIDE = ("title", "about", "scenarios", "subgroups", "sweeps", "research", "budget", "capacity")
 _NOTES = Notes.names()
 # How deep in each section those keys are notes. Elsewhere they are names that a user has chosen.
 _NOTE_DEPTHS = {
