@@ -13,13 +13,16 @@ import numpy as np
 
 from dxecon.errors import InputError, listed, nearest
 from dxecon.formulas.operations import FUNCTIONS, OPERATIONS, Array
-from dxecon.formulas.syntax import syntax_hint, syntax_tree
+from dxecon.formulas.syntax import LOGIC, syntax_hint, syntax_tree
 from dxecon.formulas.tallies import TALLIES, how_to_call, is_tally, read_tally, tally_name
 
 T = TypeVar("T")
 Reader = Callable[[str], Array]  # from a name to its value
 
+MAX_CONDITIONS = 50
 SHARE = "share"
+ANNUITY = "annuity"
+DISCOUNT_RATE = "discount rate for costs"  # the value that an annuity reads, unless it has a rate
 CALL = "()"  # ends the name of a lookup, whose value is a function
 DISTRIBUTIONS = (
     *("beta", "gamma", "normal", "lognormal", "logitnormal", "logistic", "halfnormal", "uniform"),
@@ -65,8 +68,12 @@ def _interpret(algebra: Algebra[T], functions: Collection[str], node: ast.expr) 
             return algebra.apply(_SIGNS[type(node.op)], walk(node.left), walk(node.right))
         case ast.UnaryOp(op=ast.USub()):
             return algebra.apply("negate", walk(node.operand))
+        case ast.UnaryOp(op=ast.Not()):
+            return algebra.apply("ifelse", walk(node.operand), algebra.number(0), algebra.number(1))
         case ast.UnaryOp():
             return walk(node.operand)
+        case ast.BoolOp():
+            return _joined(algebra, walk, node)
         case ast.Compare():  # a < b < c holds if both do
             sides = pairwise(map(walk, (node.left, *node.comparators)))
             signs = (_SIGNS[type(sign)] for sign in node.ops)
@@ -76,11 +83,37 @@ def _interpret(algebra: Algebra[T], functions: Collection[str], node: ast.expr) 
             return algebra.named(f"{SHARE}({name})")
         case ast.Call() if is_tally(node):
             return algebra.named(tally_name(node))
+        case ast.Call(func=ast.Name(id="annuity"), args=[price, years, *given]):
+            paid, rate = walk(price), walk(given[0]) if given else algebra.named(DISCOUNT_RATE)
+            return _annuity(algebra, paid, walk(years), rate)
         case ast.Call(func=ast.Name(id=name)) if name in functions:
             return algebra.apply(name, *map(walk, node.args))
         case ast.Call(func=ast.Name(id=name), args=[key]):
             return algebra.looked_up(name + CALL, walk(key))
     raise AssertionError(ast.dump(node))
+
+
+def _annuity(algebra: Algebra[T], price: T, years: T, rate: T) -> T:
+    """The equivalent annual cost, paid at each year's end: price / A.
+
+    A = (1 - (1 + rate)^-years) / rate is the present value of 1 a year, or `years` at a rate of 0.
+    """
+    do, one = algebra.apply, algebra.number(1)
+    present = do("/", do("-", one, do("^", do("+", one, rate), do("negate", years))), rate)
+    # A life that is not above 0 then divides by zero, which is refused.
+    return do("/", price, do("max", do("ifelse", rate, present, years), algebra.number(0)))
+
+
+def _joined(algebra: Algebra[T], walk: Callable[[ast.expr], T], node: ast.BoolOp) -> T:
+    """1 or 0. A later part counts only if the earlier leave it open, so it may be undefined."""
+    *earlier, found = map(walk, node.values)
+    yes, no = algebra.number(1), algebra.number(0)
+    if not isinstance(node.values[-1], ast.Compare | ast.BoolOp):
+        found = algebra.apply("ifelse", found, yes, no)
+    for test in reversed(earlier):
+        cases = (found, no) if isinstance(node.op, ast.And) else (yes, found)
+        found = algebra.apply("ifelse", test, *cases)
+    return found
 
 
 @dataclass(frozen=True)
@@ -155,14 +188,25 @@ class Formula:
                 return [f"{SHARE}({name})"]
             case ast.BinOp(op=operator) if type(operator) in _SIGNS:
                 parts = [node.left, node.right]
-            case ast.UnaryOp(op=ast.USub() | ast.UAdd()):
+            case ast.UnaryOp(op=ast.USub() | ast.UAdd() | ast.Not()):
                 parts = [node.operand]
+            case ast.BoolOp(values=parts) if len(parts) <= MAX_CONDITIONS:
+                pass
+            case ast.BoolOp():
+                raise InputError(
+                    f"this is over the limit of {MAX_CONDITIONS} conditions in a row. Split it up."
+                )
             case ast.Compare(ops=comparisons) if {type(op) for op in comparisons} <= {*_SIGNS}:
                 parts = [node.left, *node.comparators]
             case ast.Call() if is_tally(node):
                 for time in read_tally(node).times:
                     self._check(time)
                 return [tally_name(node)]
+            case ast.Call(func=ast.Name(id="annuity"), args=[_, _, *rate] as parts, keywords=[]):
+                if len(rate) > 1:
+                    raise InputError(f"{self.text!r}: {no_function(ANNUITY, ())}")
+                own = [name for part in parts for name in self._check(part)]
+                return own if rate else [*own, DISCOUNT_RATE]
             case ast.Call() if self.is_own:
                 parts = node.args
             case ast.Call(func=ast.Name(id=name)):
@@ -200,7 +244,11 @@ class Formula:
 def no_function(name: str, lookups: Collection[str]) -> str:
     if name in TALLIES:
         return how_to_call(name)
-    known = [*FUNCTIONS, *TALLIES, *lookups]
+    if name == ANNUITY:
+        return "write annuity(price, years), or annuity(price, years, rate), without keywords."
+    if name.lower() in LOGIC:
+        return f"{name} is not a function. {syntax_hint(name.upper())}"
+    known = [*FUNCTIONS, ANNUITY, *TALLIES, *lookups]
     return (
         f"there is no function {name!r}.{nearest(name, [*known, *DISTRIBUTIONS])} The "
         f"functions are {listed(known, most=24)}; a lookup takes one value."

@@ -5,11 +5,13 @@ import keyword
 import re
 import warnings
 from collections.abc import Collection
+from contextlib import suppress
 
 from dxecon.errors import InputError
 
 MAX_LENGTH = 5_000
 MAX_DEPTH = 200
+LOGIC = ("and", "or", "not")
 
 # Python's own words, such as `lambda`, are good names in a model, so they are parsed in disguise.
 _DISGUISE = "__k_"
@@ -17,7 +19,13 @@ _WORD = re.compile(r"(?<![\w.])[^\W\d][\w.]*")
 
 
 def syntax_tree(text: str, *, keep: Collection[str] = ()) -> ast.expr:
-    """Parse one expression. Names, dots and all, become `ast.Name`; `keep` stay keywords."""
+    """Parse one expression. Names, dots and all, become `ast.Name`; `keep` stay keywords.
+
+    By default `LOGIC` do, wherever that can be read: a table's odds ratio may be headed `or`.
+    """
+    if not keep and any(word in LOGIC for word in _WORD.findall(text[:MAX_LENGTH])):
+        with suppress(InputError):
+            return syntax_tree(text, keep=LOGIC)
     if len(text) > MAX_LENGTH:
         raise InputError(f"this is over the limit of {MAX_LENGTH:,} characters. Split it up.")
     words: dict[str, str] = {}
@@ -60,4 +68,6 @@ def syntax_hint(text: str) -> str:
         return "Write a number with a decimal point and no separator of thousands."
     if text.lstrip().startswith("="):
         return "Leave out the leading =."
+    if re.search(r"[&|]|!(?!=)|\b(AND|OR|NOT)\b|(^|[(,*]\s*)(and|or)\s*\(", text):
+        return "Join conditions by and, or and not, in lower case, as in `age >= 50 and age < 75`."
     return "Use numbers, names, + - * / ^, brackets and comparisons (== for equal)."

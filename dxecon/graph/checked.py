@@ -1,11 +1,13 @@
 """A value of the model as a node of the graph, which knows its name and refuses what is wrong."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 
 from dxecon.errors import InputError, listed
+from dxecon.formulas.formula import CALL
 from dxecon.formulas.operations import LARGEST
 from dxecon.graph.expressions.nodes import DRAW, Expression, Kind, behind
 from dxecon.graph.expressions.rows import ROUNDING, Rows, in_draws
@@ -33,6 +35,7 @@ class Named(Kind):
                 "Look for a division by zero, the log or root of a negative number, or an SD of "
                 "zero under a summary curve."
             )
+            remedy += _undefined_rows(rows, args)
             raise self._error(f"{fault}{in_draws(~held)}", remedy, *args)
         if limits is None:
             return values
@@ -58,6 +61,16 @@ class Named(Kind):
         ]
         causes = f" It comes from {listed(quoted, most=6)}." if quoted else ""
         return self.value.place.error(f"{self.name} is {fault}.{causes} {remedy}")
+
+
+def _undefined_rows(rows: Rows, nodes: Iterable[Expression]) -> str:
+    """A sentence on any rows without a value, in the lookups that these nodes read."""
+    found: list[str] = []
+    for node in behind(nodes):
+        if isinstance(node.kind, Named) and node.kind.name.endswith(CALL):
+            with suppress(InputError):  # as when the table changes with the cycle
+                found += rows[node].undefined_rows()
+    return f" A lookup has no value in {listed(dict.fromkeys(found), most=4)}." if found else ""
 
 
 def named_behind(nodes: Iterable[Expression]) -> list[Named]:

@@ -6,14 +6,20 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
+import numpy as np
+
+from dxecon.errors import InputError, listed, nearest
+from dxecon.formulas.formula import parse_formula
 from dxecon.spec.places import Place, Typed
 from dxecon.spec.records import as_list, plain_copy
 from dxecon.spec.sections.pathways import Family, StrategySpec
 from dxecon.spec.sections.values import is_identifier
 from dxecon.tables import read_table
+from dxecon.tables.filters import filtered
 
 MAX_STRATEGIES = 20_000
-WITH = "with"
+MAX_COMBINATIONS = 200_000  # before a condition chooses among them
+WITH, WHERE = "with", "where"
 Columns = dict[str, list[Any]]  # by variable, its choice in each member of a family
 _WORD = re.compile(r"\{(\w+)\}|(?<![\w.])([^\W\d]\w*)(?=(\.?))")
 _KEYWORD = re.compile(r"\s*(=(?!=)|\()")
@@ -21,6 +27,9 @@ _KEYWORD = re.compile(r"\s*(=(?!=)|\()")
 
 class _Cell(Typed):
     """A number from a file. Its text, in the file's own way with commas, is only for a name."""
+
+    place: str
+    is_among_lists: bool  # another cell of its column is a list with commas, such as 50,60,70
 
 
 class Piece(NamedTuple):
@@ -111,45 +120,92 @@ def _titles(title: str, columns: Columns, count: int) -> Iterator[str]:
 
 def _columns(family: Family, place: Place) -> tuple[int, Columns]:
     """Every combination of the lists, or the rows of a file; and how many those are."""
-    variables = family.for_ if isinstance(family.for_, dict) else {"file": family.for_}
+    variables = dict(family.for_) if isinstance(family.for_, dict) else {"file": family.for_}
+    given = variables.get(WHERE)  # which is a variable like any other, if it is no filter
+    where = variables.pop(WHERE) if isinstance(given, Mapping) else {}
+    is_condition = isinstance(given, str) and re.search("[<>=]", given)
+    condition = str(variables.pop(WHERE)) if is_condition else ""
+    if where and ("file" not in variables or isinstance(variables["file"], list)):
+        raise (place / WHERE).error(
+            "values by column choose among the rows of a `file`. To choose among combinations of "
+            "lists, write a condition, such as `where: first < last`."
+        )
     factors: list[tuple[int, Columns]] = []
     for variable, choices in variables.items():
         if variable == "file" and not isinstance(choices, list):
-            factors.append(_file_columns(choices, place))
+            factors.append(_file_columns(choices, where, place))
         elif is_identifier(variable):
             factors.append((len(own := as_list(choices)), {variable: own}))
         else:
             raise (place / variable).error("a variable's name takes letters, digits and _.")
     sizes = [size for size, _ in factors]
     count = math.prod(sizes) if factors else 0
-    if not 1 <= count <= MAX_STRATEGIES:
-        raise place.error(f"this makes {count:,} strategies; it must make 1 to {MAX_STRATEGIES:,}.")
+    if condition and count:
+        place.limit(MAX_COMBINATIONS, (count, "combinations"))
+    else:
+        _check_count(count, place)
     rows = zip(*itertools.product(*map(range, sizes)), strict=True)
-    return count, {
+    columns = {
         variable: [column[at] for at in chosen]
         for (_, own), chosen in zip(factors, rows, strict=True)
         for variable, column in own.items()
     }
+    if not condition:
+        return count, columns
+    with (place / WHERE).blame():
+        kept = _meeting(condition, columns, count)
+    _check_count(len(kept), place / WHERE)
+    return len(kept), {name: [column[at] for at in kept] for name, column in columns.items()}
 
 
-def _file_columns(raw: object, place: Place) -> tuple[int, Columns]:
+def _check_count(count: int, place: Place) -> None:
+    if not 1 <= count <= MAX_STRATEGIES:
+        raise place.error(f"this makes {count:,} strategies; it must make 1 to {MAX_STRATEGIES:,}.")
+
+
+def _meeting(condition: str, columns: Columns, count: int) -> list[int]:
+    """The members for which a formula of the variables is true."""
+
+    def read(name: str) -> Any:
+        if name not in columns:
+            raise InputError(
+                f"{name!r} is not a variable of this family.{nearest(name, columns)} They are "
+                f"{listed(columns)}. To choose a file's rows by text, write {{COLUMN: TEXT}}."
+            )
+        for choice in (own for own in columns[name] if not isinstance(own, int | float)):
+            raise InputError(
+                f"a condition compares numbers, but {name} may be {choice!r}. To choose a file's "
+                f"rows by text, write {{{name}: TEXT}}."
+            )
+        return np.array(columns[name], float)
+
+    holds = np.broadcast_to(parse_formula(condition).evaluate(read), count)
+    if np.isnan(holds).any():
+        raise InputError("this is undefined for some members. Look for a division by zero.")
+    return [int(at) for at in np.flatnonzero(holds)]
+
+
+def _file_columns(raw: object, where: Any, place: Place) -> tuple[int, Columns]:
     table = read_table(place.table_source(raw), header=lambda row: all(map(is_identifier, row)))
-    known: dict[str, object] = {}
+    with (place / WHERE).blame():
+        table = filtered(table, where)
 
-    def cell(row: int, column: int, text: str) -> object:
+    def cell(row: int, column: int, text: str, has_lists: bool) -> object:
         what = f"{table.place(row)}: {table.header[column]}"
         if not text:
             raise place.error(f"{what} is blank. Fill it in, or delete the row.")
         if (number := table.number(text, what=what, or_text=True)) is None:
             return text
         typed = _Cell(repr(number))
-        typed.text = text
+        typed.text, typed.place, typed.is_among_lists = text, what, has_lists
         return typed
 
     def cells(column: int) -> list[object]:
-        for row, text in enumerate(texts := table.cells(column)):
+        texts, known = table.cells(column), dict[str, object]()
+        has_lists = any(re.fullmatch(r"\d+(,\d+){2,}", text) for text in set(texts))
+        for row, text in enumerate(texts):
             if text not in known:
-                known[text] = cell(row, column, text)
+                known[text] = cell(row, column, text, has_lists)
         return [known[text] for text in texts]
 
     columns = {name: table.require(name) for name in table.header if name}
@@ -166,6 +222,8 @@ def _fill(raw: Any, row: Mapping[str, Any], *, is_key: bool) -> Any:
             _fill(key, row, is_key=True): (
                 _title(str(part), row)
                 if key in ("label", "source")
+                else _as_ages(row[part.strip()])
+                if str(key).endswith(".ages") and isinstance(part, str) and part.strip() in row
                 else _fill(part, row, is_key=False)
             )
             for key, part in raw.items()
@@ -189,6 +247,20 @@ def _fill(raw: Any, row: Mapping[str, Any], *, is_key: bool) -> Any:
         return str(value) if is_identifier(str(value)) else f"({value})"
 
     return _WORD.sub(substitute, raw)
+
+
+def _as_ages(choice: object) -> object:
+    """Where a list of ages is meant, a cell that reads as one number may be two ages."""
+    if not isinstance(choice, _Cell):
+        return choice
+    if not re.search("[, ]", choice.text):
+        return _plain(choice)
+    if choice.is_among_lists or "," not in choice.text:
+        return choice.text
+    raise InputError(
+        f"{choice.place} is {choice.text!r}, which could be one age or two. Put a space between "
+        "ages, and write any fraction with a decimal point."
+    )
 
 
 def _plain(number: float) -> float:

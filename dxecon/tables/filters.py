@@ -4,7 +4,7 @@ import operator
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from dxecon.errors import InputError, listed, nearest
 from dxecon.tables.cells import MISSING, parse, written
@@ -51,6 +51,16 @@ def as_values(given: object) -> tuple[str, ...]:
     if isinstance(given, Iterable) and not isinstance(given, str):
         return tuple(map(str, given))
     return (str(given),)
+
+
+def filtered(table: Table, where: Mapping[str, object]) -> Table:
+    """The rows that have, under each of these headings, its value or one of its values."""
+    if not where:
+        return table
+    filters = [Filter(table.require(name), as_values(given)) for name, given in where.items()]
+    if not (rows := kept_rows(table, filters, range(len(table)))):
+        raise InputError(f"{table.source}: `where` keeps no row. Loosen it.")
+    return replace(table.keeping(rows), usual_mark=table.decimal_mark)
 
 
 def kept_rows(table: Table, filters: Sequence[Filter], rows: Sequence[int]) -> list[int]:

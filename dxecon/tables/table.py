@@ -191,6 +191,18 @@ class Table:
             values[left] = [self._required(row, column) for row in left.tolist()]
         return values
 
+    def readable_numbers(self, column: int) -> tuple[NDArray[np.float64], dict[int, str]]:
+        """As `numbers`, with NaN for a cell that it would refuse; and, by row, its message."""
+        with suppress(InputError):
+            return self.numbers(column), {}
+        values, faults = np.full(len(self), np.nan), {}
+        for row in range(len(self)):
+            try:
+                values[row] = self._required(row, column)
+            except InputError as error:
+                faults[row] = str(error)
+        return values, faults
+
     def _required(self, row: int, column: int) -> float:
         text, what = self.columns[column][row], f"{self.place(row)}: {self.header[column]}"
         number = self.number(text.removesuffix("%"), what=what)

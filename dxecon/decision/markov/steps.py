@@ -122,7 +122,7 @@ class Steps:
 
     def _crossings(self, boundary: Boundary) -> Array:
         intercept, slope = (self.reading.values.rows[part] for part in boundary.line[1:])
-        keys = boundary.lookup.keys if boundary.lookup else np.zeros(1)
+        keys = boundary.lookup.edges if boundary.lookup else np.zeros(1)
         with np.errstate(all="ignore"):
             times = (keys[:, None] - intercept) / slope
         times = np.where(np.isfinite(times), times, 0)

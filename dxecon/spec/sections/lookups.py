@@ -15,10 +15,13 @@ class TableLookup(Notes):
 
     file: Annotated[TableSource, SHAPING] = described("The table.")
     key: Annotated[Text, SHAPING] = described(
-        "The column to look in. The last key not above the argument is taken."
+        "The column to look in: numbers, or bands such as 18-24, <18, 75+ and 2017/18."
     )
     value: Annotated[Deferred, SHAPING] = described(
-        "A column, or a formula or distribution of columns."
+        "A column, or a formula or distribution of columns; or one for each level of a trait."
+    )
+    where: Annotated[dict[AnyText, Deferred], SHAPING] = described(
+        "The rows to keep: for each column, a value, a condition or a list of them.", {}
     )
     beyond: Annotated[ValueSpec | None, SHAPING] = described(
         "For an argument outside the keys: nearest, or a value.", None
@@ -34,14 +37,23 @@ class SexMix(Part):
     )
 
 
+class SexByTrait(Part):
+    """Each person's own sex."""
+
+    by: Text = described("A trait whose levels are the sexes, such as male and female.")
+
+
+Sex = Annotated[SexByTrait | SexMix | AnyText, FirstThat(has("by"), IS_MAPPING)]
+
+
 class LifeTableLookup(Notes):
     """The yearly probability of death by age."""
 
     life_table: Annotated[TableSource, SHAPING] = described(
         "A published life table. The lookup gives the yearly probability of death by age."
     )
-    sex: Annotated[Annotated[SexMix | AnyText, FirstThat(IS_MAPPING)] | None, SHAPING] = described(
-        "male, female, mixed, or a mix such as {male: 0.45, at_age: 60}.",
+    sex: Annotated[Sex | None, SHAPING] = described(
+        "male, female, mixed, a mix such as {male: 0.45, at_age: 60}, or {by: TRAIT}.",
         None,
         examples=["male", "female", "mixed"],
     )
