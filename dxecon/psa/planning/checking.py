@@ -3,6 +3,7 @@
 from dxecon.psa.evaluation import Evaluation
 from dxecon.psa.planning.budget import Spending
 from dxecon.psa.planning.demand import Demand
+from dxecon.psa.planning.variants import KINDS, budget_by
 
 
 def check_plans(run: Evaluation) -> None:
@@ -13,3 +14,10 @@ def check_plans(run: Evaluation) -> None:
         Spending(structure, run.at_means).totals()
     if structure.plans.capacity:
         Demand(structure, run.scope).check()
+
+
+def check_variant_plans(run: Evaluation) -> None:
+    """In a scenario or subgroup, it is a finding and no mistake that nothing fits."""
+    for kind in KINDS if run.structure.plans.budget else ():
+        if run.model.variants[f"{kind}s"]:
+            budget_by(run, kind)

@@ -179,4 +179,5 @@ def fitting_points(
     if tests:
         notes += run.among_contenders("Tests were moved only in {}, and in those chosen here.")
     points = pd.DataFrame(best, columns=POINT_COLUMNS)
-    return points, pd.DataFrame(along, columns=CURVE_COLUMNS), notes
+    curve = pd.DataFrame(along, columns=CURVE_COLUMNS).astype({"fits": bool, "nmb": float})
+    return points, curve, notes

@@ -37,9 +37,23 @@ def tornado(result: Result, ax: Axes) -> None:
     table, context = result.table.head(MOST_BARS), style.context_of(result)
     if table.empty:
         raise InputError("No input of this model can be varied, so there is no tornado.")
-    first = table.iloc[0]
-    entries: dict[str, object] = {}
-    base = first["at_means"]
+    first, entries = table.iloc[0], tornado_bars(table, context, ax, "Equally good")
+    if len(rows := np.flatnonzero(table["changes_choice"])):
+        star: Look = {"color": INK, "ms": 7, "transform": ax.get_yaxis_transform()}
+        (stars,) = ax.plot([0.985] * len(rows), rows, "*", **star)
+        entries["It can change the best strategy"] = stars
+    pair = f"{wrap(first['strategy'], 26, 1)} against {wrap(first['against'], 26, 1)}"
+    ax.set_xlabel(f"Net benefit ({context.currency} per person) of\n{pair}")
+    ax.set_title(style.at_price(context, first["wtp"]))
+    legend(ax, [(handle, label) for label, handle in entries.items()])
+
+
+def tornado_bars(
+    table: pd.DataFrame, context: Context, ax: Axes, at_zero: str
+) -> dict[str, object]:
+    """Draw the first rows of a tornado's table. Gives the entries of its legend."""
+    table, entries = table.head(MOST_BARS), dict[str, object]()
+    base = table["at_means"].iloc[0]
     for at, row in enumerate(table.itertuples()):
         if row.joint:
             bar = ax.barh(at, row.at_high - row.at_low, 0.6, row.at_low, color=GREY)
@@ -69,17 +83,14 @@ def tornado(result: Result, ax: Axes) -> None:
     low, high = ax.get_xlim()
     entries["All at their means"] = ax.axvline(base, color=INK, lw=0.8)
     if low < 0 < high:
-        entries["Equally good"] = ax.axvline(0, color=INK, lw=0.8, ls=":")
+        entries[at_zero] = ax.axvline(0, color=INK, lw=0.8, ls=":")
     rows_axis(ax, list(table["label"].map(context.labels)))
-    if len(rows := np.flatnonzero(table["changes_choice"])):
-        star: Look = {"color": INK, "ms": 7, "transform": ax.get_yaxis_transform()}
-        (stars,) = ax.plot([0.985] * len(rows), rows, "*", **star)
-        entries["It can change the best strategy"] = stars
     ticks(ax, "x")
-    pair = f"{wrap(first['strategy'], 26, 1)} against {wrap(first['against'], 26, 1)}"
-    ax.set_xlabel(f"Net benefit ({context.currency} per person) of\n{pair}")
-    ax.set_title(style.at_price(context, first["wtp"]))
-    legend(ax, [(handle, label) for label, handle in entries.items()])
+    return entries
+
+
+def tornado_size(result: Result) -> tuple[float, float]:
+    return WIDTH, 1.6 + 0.34 * min(MOST_BARS, len(result.table))
 
 
 def sweep(result: Result, ax: Axes, *, wtp: float | None = None) -> None:
@@ -168,9 +179,7 @@ def _variants_size(result: Result) -> tuple[float, float]:
 
 
 FIGURES = {
-    "tornado": {
-        "tornado": Drawing(tornado, lambda r: (WIDTH, 1.6 + 0.34 * min(MOST_BARS, len(r.table))))
-    },
+    "tornado": {"tornado": Drawing(tornado, tornado_size)},
     "sweep": {"sweep": Drawing(sweep)},
     "required_accuracy": {"region": Drawing(required_accuracy, (WIDTH, 4.4))},
     "variants": {"net_benefit": Drawing(variants, _variants_size)},
