@@ -15,6 +15,7 @@ from dxecon.decision.pathways.payoffs import declare_outcomes
 from dxecon.decision.pathways.reading import PathwayReader
 from dxecon.decision.pathways.tree import Unfolder
 from dxecon.decision.people import declare_people
+from dxecon.decision.planning.plans import declare_plans
 from dxecon.decision.rescaling import with_shares_rescaled
 from dxecon.decision.screening.reading import ProgrammeReader
 from dxecon.decision.structure import Structure
@@ -163,10 +164,13 @@ def _read(
         targets = declare_targets(spec.calibration, root / CALIBRATION / "targets", values)
     if kept:
         values.joint_inputs[CALIBRATION] = kept.joint
+    actions = [*outcomes.actions, *screening.actions]
+    plans = declare_plans(spec, root, values, strategies, tests, actions)
     tallies = TallyReader(values, markov, screening.programmes)
     screening.note_what_rounds_read()
     graph = tallies.completed(_replaced(values.graph(), replaced, values.traits, kept))
     graph.check(graph.values)
+    plans.check(graph)
     values.resolve(graph)
     check_curves(values.values, [graph.values, *(changes for changes, _ in values.withs)])
     graph = with_shares_rescaled(graph, people, [changes for changes, _ in values.withs])
@@ -196,6 +200,7 @@ def _read(
             for name, sweep in spec.sweeps.items()
         },
         research=spec.research,
+        plans=plans,
         targets=targets,
         calibration=kept,
         ambiguities=(

@@ -54,6 +54,8 @@ class Model:
         Lasting differences between people, and rounds of testing within a Markov model.
     calibration
         Uncertain values to tune to what was observed, and those targets.
+    budget, capacity
+        The mixes of a budget impact analysis, and limits on tests or actions a year.
     scenarios, subgroups, sweeps, research
         Further analyses.
     settings
@@ -101,6 +103,8 @@ class Model:
         traits: Mapping[str, Any] | None = None,
         programmes: Mapping[str, Any] | None = None,
         calibration: Mapping[str, Any] | None = None,
+        budget: Mapping[str, Any] | None = None,
+        capacity: Mapping[str, Any] | None = None,
         scenarios: Mapping[str, Any] | None = None,
         subgroups: Mapping[str, Any] | None = None,
         sweeps: Mapping[str, Any] | None = None,

@@ -18,6 +18,7 @@ from dxecon.decision.pathways.payoffs import Outcomes, Payoff
 from dxecon.decision.pathways.sources import Sources
 from dxecon.decision.pathways.tree import Chance, Leaf, Split, Step, Tree, nodes, opening, withs
 from dxecon.decision.people import People
+from dxecon.decision.planning.plans import Plans
 from dxecon.decision.screening.programmes import Programme, ProgrammeTotal
 from dxecon.decision.testing.joint_results import Joint
 from dxecon.decision.testing.tests import Test
@@ -59,6 +60,7 @@ class Structure:
     subgroups: Partition | None
     sweeps: Mapping[str, Sweep]
     research: Research
+    plans: Plans
     targets: Sequence[Target]
     calibration: Calibration | None
     ambiguities: tuple[str, ...]  # those that show only as the sections are read

@@ -15,6 +15,11 @@ from dxecon.psa.checks import check
 from dxecon.psa.evaluation import Evaluation, evaluate_model
 from dxecon.psa.operating_points.best_points import default_operating_points, operating_points
 from dxecon.psa.operating_points.paired_points import paired_points
+from dxecon.psa.planning.budget import budget
+from dxecon.psa.planning.budget_tornado import budget_tornado
+from dxecon.psa.planning.capacity import capacity
+from dxecon.psa.planning.checking import check_plans
+from dxecon.psa.planning.variants import budget_by, capacity_by
 from dxecon.psa.results import breakdown, cost_effectiveness, frontier, programmes
 from dxecon.psa.results.accuracy import accuracy
 from dxecon.psa.results.combined_roc import combined_roc
@@ -73,6 +78,7 @@ def evaluate(model: Model, *, draws: int | None = None, seed: int | None = None)
     refuse_faults(model)
     evaluation = evaluate_model(model)
     named_groups(evaluation)  # a wrong name is better refused before the long work
+    check_plans(evaluation)
     for note in evaluation.notes[len(model.structure.notes) :]:
         warn(note)
     return Run(evaluation)
@@ -743,6 +749,81 @@ class Run(PSA):
         >>> plot(run.subgroups())
         """
         return variants.subgroups(self.evaluation)
+
+    def budget(self, by: str | None = None) -> Result:
+        """What the ``current`` and ``proposed`` mixes of the model's ``budget`` cost each year.
+
+        Parameters
+        ----------
+        by
+            ``"scenario"`` or ``"subgroup"``, for the budget in each. Default: the base case.
+
+        Returns
+        -------
+        Result
+            A row for each ``year``: the undiscounted means ``current``, ``proposed`` and
+            ``impact``, whose 95% interval is ``lower`` to ``upper``. In ``details``, ``total`` is
+            of all the years. For the base case, ``categories`` and ``stages`` split the costs,
+            ``counts`` counts tests and actions, and ``entrants`` holds each strategy's people and
+            ``cost_per_entrant``.
+
+        Raises
+        ------
+        InputError
+            If the model has no ``budget``.
+
+        Examples
+        --------
+        >>> plot(run.budget())
+        >>> run.budget(by="scenario").details["total"]
+        """
+        return budget(self.evaluation) if by is None else budget_by(self.evaluation, by)
+
+    def budget_tornado(self) -> Result:
+        """The budget impact over all its years, as each input varies as it does in `tornado`.
+
+        Returns
+        -------
+        Result
+            A row for each ``input`` that moves it: its limits ``low`` and ``high``, and the impact
+            ``at_low``, ``at_high`` and ``at_means``. A list of yearly numbers has one row, whose
+            limits are the factors on every year.
+
+        Examples
+        --------
+        >>> plot(run.budget_tornado())
+        """
+        return budget_tornado(self.evaluation)
+
+    def capacity(self, by: str | None = None) -> Result:
+        """The mix of highest expected net benefit whose expected use fits the model's ``capacity``.
+
+        Parameters
+        ----------
+        by
+            ``"scenario"`` for the best mix in each, or ``"subgroup"`` for the best way to share
+            the same limits among the subgroups. Default: the base case.
+
+        Returns
+        -------
+        Result
+            The ``share`` of each ``strategy`` that has one, at each headline ``wtp``. For the base
+            case, ``details`` holds ``choices``: the best with no limit, the best mix and the best
+            single strategy; ``use`` of each resource by each strategy, and its
+            ``probability_over``; ``slots``: the ``worth`` of one more; the ``curve`` of net benefit
+            against each limit; the best operating ``points`` that fit; and use ``along_curve``.
+
+        Raises
+        ------
+        InputError
+            If the model has no ``capacity``.
+
+        Examples
+        --------
+        >>> run.capacity().details["slots"]
+        >>> plot(run.capacity(), resource="Scope")
+        """
+        return capacity(self.evaluation) if by is None else capacity_by(self.evaluation, by)
 
     def evsi(self, tests: str | Sequence[str] | None = None, **design: object) -> Result:
         """The expected value of a new study of some tests, in the same people, at several sizes.

@@ -23,6 +23,7 @@ from dxecon.spec.sections.lookups import LookupSpec
 from dxecon.spec.sections.markov import CohortSpec, MarkovSpec
 from dxecon.spec.sections.outcomes import OutcomesSpec
 from dxecon.spec.sections.pathways import PathwaySpec, StrategySpec
+from dxecon.spec.sections.planning import BudgetSpec, CapacitySpec
 from dxecon.spec.sections.programmes import ProgrammeSpec
 from dxecon.spec.sections.settings import COMPARATOR, About, Settings
 from dxecon.spec.sections.tests import TestSpec
@@ -86,6 +87,12 @@ class ModelSpec(Part):
     )
     calibration: Omittable[CalibrationSpec] = described(
         "Uncertain values to tune to what was observed, and those targets.", None
+    )
+    budget: Omittable[BudgetSpec] = described(
+        "What two mixes of strategies cost in each of the coming years.", None
+    )
+    capacity: Omittable[CapacitySpec] = described(
+        "How many tests or actions a service can do in a year.", None
     )
     scenarios: Named[Changes] = described(
         "For each scenario, the values, settings or evidence options that it replaces.", {}

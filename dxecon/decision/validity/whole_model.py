@@ -79,7 +79,11 @@ def slips(structure: Structure) -> list[str]:
 
 def _idle_replacements(structure: Structure) -> list[str]:
     shares = structure.subgroups.names.values() if structure.subgroups else ()
-    used = structure.used | structure.graph.behind(shares) | structure.read_by_targets
+    used = (
+        structure.used
+        | structure.graph.behind([*shares, *structure.plans.names])
+        | structure.read_by_targets
+    )
     overruled = [
         f"{place}: each strategy's `with` sets its own {name}, so replacing it changes nothing."
         for name, place in structure.replaced.items()
