@@ -40,7 +40,9 @@ def warm_up(walk: Walk, progress: Callable[[str], None]) -> Walk:
             walk.move()
             walk.tune()
             if has_forgotten(walk):
-                return walk
+                if walk.drift().max() < 4:
+                    return walk
+                break
     return walk
 
 

@@ -73,6 +73,12 @@ class Walk:
         fit = _correlation(self.start.log_likelihood, self.particles.log_likelihood)
         return np.append(np.maximum(_correlation(before, after), spread), fit)
 
+    def drift(self) -> Array:
+        """How far the mean of each of `memory`'s values has gone, in standard errors."""
+        before, after = (np.vstack([own.z, own.log_likelihood]) for own in (self.start, self.particles))
+        error = np.sqrt((before.var(axis=ROW) + after.var(axis=ROW)) / len(self.start))
+        return abs((after - before).mean(axis=ROW)) / np.maximum(error, np.finfo(float).tiny)
+
     def unmoved(self) -> float:
         return (self.start.z[0] == self.particles.z[0]).mean()
 

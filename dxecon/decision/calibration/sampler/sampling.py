@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from dxecon.decision.calibration.sampler.chains import has_forgotten, run_chains, warm_up
+from dxecon.decision.calibration.sampler.modes import with_lost_modes
 from dxecon.decision.calibration.sampler.particles import POPULATIONS, Likelihood
 from dxecon.decision.calibration.sampler.tempering import feasible_prior, temper
 from dxecon.graph.distributions.chain_mixing import MAX_RHAT
@@ -51,7 +52,7 @@ def sample_posterior(
             return Posterior(z, unknown, unknown, likelihood.evaluations, 0, "", (fault,))
         walk, stages = temper(likelihood, prior, generator, progress)
         reached = walk.power == 1
-        walk = warm_up(walk, progress)
+        walk = warm_up(with_lost_modes(walk, prior), progress)
         mixed = reached and has_forgotten(walk)
         chains = run_chains(walk, draws, walk.moves if mixed else 1, progress)
         faults = []
