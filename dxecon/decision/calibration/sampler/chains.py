@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dxecon.decision.calibration.sampler.mixture import refit
+from dxecon.decision.calibration.sampler.mixture import refit_across
 from dxecon.decision.calibration.sampler.moves import Walk
 from dxecon.decision.calibration.sampler.particles import POPULATIONS, ROW
 from dxecon.decision.calibration.sampler.tempering import GOOD_ACCEPTANCE
@@ -34,8 +34,10 @@ def warm_up(walk: Walk, progress: Callable[[str], None]) -> Walk:
         progress("mixing the chains")
         particles, generator = walk.particles, walk.generator
         split = walk.fresh_acceptance < GOOD_ACCEPTANCE
-        mixture = refit(walk.mixture, particles.z, np.ones(len(particles)), generator, split=split)
-        walk = Walk(walk.likelihood, particles, mixture, 1, generator)
+        mixtures = refit_across(
+            walk.mixtures, particles.z, np.ones(len(particles)), generator, split=split
+        )
+        walk = Walk(walk.likelihood, particles, mixtures, 1, generator)
         while walk.moves < most:
             walk.move()
             walk.tune()

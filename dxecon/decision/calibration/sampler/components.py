@@ -1,21 +1,14 @@
-"""One part of a proposal: a multivariate t distribution that can bend along a ridge.
-
-Along the principal axes, widest first, each coordinate is centred on a quadratic in those before
-it. That is a triangular transport map (Parno and Marzouk 2018, SIAM/ASA J Uncertain Quantif 6:645),
-so the density is exact and a draw needs no search.
-"""
+"""One part of a proposal: a multivariate t distribution that can bend along a ridge."""
 
 import math
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from dxecon.decision.calibration.sampler.particles import DIMENSION, ROW
-from dxecon.graph.streams import Array, Integers
+from dxecon.decision.calibration.sampler.bends import Bend, fit_bend
+from dxecon.decision.calibration.sampler.particles import DIMENSION
+from dxecon.graph.streams import Array
 
-MAX_BENDING_AXES = 20
-POINTS_PER_TERM = 5
-REACH = 5.0  # standard deviations, beyond which a quadratic is not followed
 NARROWEST = 1e-12
 
 
@@ -25,39 +18,9 @@ def degrees_of_freedom(dimensions: int) -> int:
 
 
 @dataclass(frozen=True)
-class Bend:
-    """residuals = linear @ u + quadratic @ (u[first] * u[second]) + constant."""
-
-    first: Integers
-    second: Integers  # ascending, and at least `first`
-    linear: Array
-    quadratic: Array
-    constant: Array
-
-    def straighten(self, u: Array) -> Array:
-        near = u.clip(-REACH, REACH)
-        products = near[self.first] * near[self.second]
-        return self.linear @ u + self.quadratic @ products + self.constant
-
-    def apply(self, residuals: Array) -> Array:
-        u = residuals - self.constant
-        products = np.empty((len(self.first), u.shape[ROW]))
-        near = np.empty_like(u)
-        ends = np.searchsorted(self.second, np.arange(len(u) + 1))
-        for axis in range(len(u)):
-            known, new = slice(ends[axis]), slice(ends[axis], ends[axis + 1])
-            u[axis] -= self.linear[axis, :axis] @ u[:axis]
-            u[axis] -= self.quadratic[axis, known] @ products[known]
-            u[axis] /= self.linear[axis, axis]
-            near[axis] = u[axis].clip(-REACH, REACH)
-            products[new] = near[self.first[new]] * near[axis]
-        return u
-
-
-@dataclass(frozen=True)
 class Component:
     centre: Array  # (dimension, 1)
-    axes: Array  # a column each
+    axes: Array  # a column each, widest first
     widths: Array  # (dimension, 1)
     bend: Bend | None = None
 
@@ -89,7 +52,7 @@ class Component:
     def terms(self) -> int:
         """How many numbers were fitted."""
         dimensions = len(self.centre)
-        bending = np.count_nonzero(self.bend.quadratic) if self.bend else 0
+        bending = np.count_nonzero(self.bend.curved) if self.bend else 0
         return dimensions * (dimensions + 3) // 2 + int(bending)
 
 
@@ -99,46 +62,9 @@ def from_moments(centre: Array, covariance: Array) -> Component:
     return Component(centre, axes[:, ::-1], np.sqrt(variances[::-1, None].clip(floor)))
 
 
-def fit_component(z: Array, weights: Array, *, bending: bool = True) -> Component:
+def fit_component(z: Array, weights: Array) -> Component:
     """The component of weighted points, bent where that would predict new points better."""
     weights = weights / weights.sum()
     centre = (z @ weights)[:, None]
     straight = from_moments(centre, ((z - centre) * weights) @ (z - centre).T)
-    if not bending:
-        return straight
-    return replace(straight, bend=_fit_bend(straight.whitened(z), weights))
-
-
-def _fit_bend(u: Array, weights: Array) -> Bend | None:
-    """Regress each axis on the terms before it, all in one Cholesky factorisation."""
-    dimensions, points = len(u), 1 / (weights @ weights)
-    first, second = _pairs(u, weights, int(points / POINTS_PER_TERM) - dimensions)
-    if not len(first):
-        return None
-    near = u.clip(-REACH, REACH)
-    terms = np.vstack([u, near[first] * near[second]])
-    means = terms @ weights
-    scaled = (terms - means[:, None]) * np.sqrt(weights)
-    order = np.argsort(np.r_[np.arange(dimensions), second + 0.5], kind="stable")
-    place = np.argsort(order)
-    covariance = (scaled @ scaled.T)[np.ix_(order, order)] + 1e-10 * np.eye(len(order))
-    rows = np.linalg.inv(np.linalg.cholesky(covariance))[np.ix_(place[:dimensions], place)]
-    earlier = place <= place[:dimensions, None]
-    # New points lie further from a regression than those that it was fitted to.
-    rows *= earlier * (1 - place[:dimensions, None] / points)
-    plain = rows.diagonal() < 1.01
-    if plain.all():
-        return None
-    rows[plain] = np.eye(*rows.shape)[plain]
-    return Bend(first, second, rows[:, :dimensions], rows[:, dimensions:], -rows @ means[:, None])
-
-
-def _pairs(u: Array, weights: Array, most: int) -> tuple[Integers, Integers]:
-    """At most so many pairs of axes, from those whose squares say most about the others."""
-    count = min(len(u) - 1, MAX_BENDING_AXES, (math.isqrt(8 * max(most, 0) + 1) - 1) // 2)
-    chosen = np.arange(len(u) - 1)
-    if count < len(chosen):
-        moments = np.triu((u**2 * weights) @ u.T, 1)[:-1]
-        chosen = np.sort(np.argsort(-(moments**2).sum(axis=1))[:count])
-    second, first = np.tril_indices(count)
-    return chosen[first], chosen[second]
+    return replace(straight, bend=fit_bend(straight.whitened(z), weights))

@@ -5,13 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from dxecon.decision.calibration.sampler.components import Component, fit_component
-from dxecon.decision.calibration.sampler.particles import DIMENSION, ROW
+from dxecon.decision.calibration.sampler.particles import DIMENSION, HALVES, ROW
 from dxecon.graph.streams import Array, Flags, Integers
 
 COMPONENT = 0  # tables are (component, row)
 MAX_COMPONENTS = 48
 EVEN_SHARE = 0.15  # of proposals, dealt equally so that small modes and far ends are visited
-SPLIT_POINTS = 1500  # enough to choose where to cut
 
 
 @dataclass(frozen=True)
@@ -26,6 +25,10 @@ class Mixture:
 
     def log_density(self, z: Array) -> Array:
         return log_total(self.table(z))
+
+
+# What proposes the moves of each of the HALVES.
+Mixtures = tuple[Mixture, ...]
 
 
 def log_total(table: Array) -> Array:
@@ -44,7 +47,21 @@ def prior_mixture(dimensions: int) -> Mixture:
     return Mixture((whole,), np.ones(1))
 
 
-def refit(
+def refit_across(
+    mixtures: Mixtures, z: Array, weights: Array, generator: np.random.Generator, *, split: bool
+) -> Mixtures:
+    """Fit each half's mixture to the other half.
+
+    A mixture fitted to the particles that it moves is too dense wherever one happens to be. They
+    then leave the tails faster than others arrive, and the posterior comes out too narrow.
+    """
+    return tuple(
+        _refit(mixture, z[:, other], weights[other], generator, split=split)
+        for mixture, other in zip(mixtures, reversed(HALVES), strict=True)
+    )
+
+
+def _refit(
     mixture: Mixture, z: Array, weights: Array, generator: np.random.Generator, *, split: bool
 ) -> Mixture:
     """One step of stochastic EM (Celeux and Diebolt 1985), which may also halve each component."""
@@ -79,26 +96,22 @@ def _enough(z: Array, weights: Array) -> bool:
 
 def _halves(whole: Component, z: Array, weights: Array) -> list[tuple[Component, float]]:
     """Two components in place of one, if they fit better by more than their extra terms explain."""
-    few, their_weights = z[:, :SPLIT_POINTS], weights[:SPLIT_POINTS]
-    trials = [
-        halves
-        for side in _cuts(whole.whitened(few), their_weights / their_weights.sum())
-        if (halves := _fit_sides(few, their_weights, side, bending=False))
-    ]
-    if not trials:
+    shares = weights / weights.sum()
+    trials = [_fit_sides(z, weights, side) for side in _cuts(whole.whitened(z), shares)]
+    best = _best(trials, z, weights)
+    if best is None:
         return []
-    best: Mixture | None = max(trials, key=lambda halves: halves.log_density(few) @ their_weights)
-    for bending in (False, False, True, True):
-        assert best is not None
-        best = _fit_sides(z, weights, best.table(z).argmax(axis=COMPONENT) == 0, bending=bending)
-        if best is None:
-            return []
-    assert best is not None
+    again = _fit_sides(z, weights, best.table(z).argmax(axis=COMPONENT) == 0)
+    best = _best([best, again], z, weights) or best
     gain = np.average(best.log_density(z) - whole.log_density(z), weights=weights)
     extra = sum(half.terms for half in best.components) - whole.terms
     if gain < 0.02 + 1.5 * max(extra, len(z)) / _effective_points(z, weights):
         return []
     return list(zip(best.components, best.shares * weights.sum(), strict=True))
+
+
+def _best(trials: list[Mixture | None], z: Array, weights: Array) -> Mixture | None:
+    return max(filter(None, trials), key=lambda own: own.log_density(z) @ weights, default=None)
 
 
 def _cuts(u: Array, weights: Array) -> list[Flags]:
@@ -107,14 +120,26 @@ def _cuts(u: Array, weights: Array) -> list[Flags]:
     flattest = np.linalg.eigh((u * weights * squares) @ u.T)[1][:, 0]
     third = np.hstack([(u * weights * axis) @ u.T for axis in u])
     skewed = np.linalg.eigh(third @ third.T)[1][:, -1]
-    return [u[0] > 0, skewed @ u > 0, flattest @ u > 0]
+    directions = [u[0]]
+    for direction in (skewed, flattest):
+        along = direction @ u
+        if all(abs(along * weights @ other) < 0.9 for other in directions):
+            directions.append(along)
+    return [_two_means(along, weights) for along in directions]
 
 
-def _fit_sides(z: Array, weights: Array, side: Flags, *, bending: bool) -> Mixture | None:
+def _two_means(along: Array, weights: Array) -> Flags:
+    """The cut of a centred variable that leaves least variance within its sides (Otsu 1979)."""
+    order = np.argsort(along)
+    below, totals = weights[order].cumsum(), (weights * along)[order].cumsum()
+    return along > along[order[(totals**2 / (below * (1 - below) + 1e-9)).argmax()]]
+
+
+def _fit_sides(z: Array, weights: Array, side: Flags) -> Mixture | None:
     sides = [(z[:, own], weights[own]) for own in (side, ~side)]
     if not all(_enough(*own) for own in sides):
         return None
     return Mixture(
-        tuple(fit_component(*own, bending=bending) for own in sides),
+        tuple(fit_component(*own) for own in sides),
         np.array([masses.sum() for _, masses in sides]) / weights.sum(),
     )

@@ -18,18 +18,20 @@ from dxecon.graph.streams import Array, Flags
 
 MAX_SUMMITS = 24  # that are measured
 LEAST_MASS = 1e-4  # of a mode worth a visit, against all that the particles cover
-SEEDED = 0.25  # the share of particles that move to new modes
+MOST_SEEDED = 0.25  # the share of particles that move to new modes
 
 
 def with_lost_modes(walk: Walk, prior: Particles) -> Walk:
     """The walk as it is or, if the mixture lacks a mode, a new one that has it."""
-    likelihood, mixture = walk.likelihood, walk.mixture
-    log_mass = np.median(walk.log_ratio)
-    high_ratio = np.quantile(walk.log_ratio, 0.9) + 1.5
+    likelihood = walk.likelihood
+    # Judged by proposals, since many particles may be stuck in a mode that the mixtures lack.
+    log_mass = np.quantile(walk.proposed_ratios, 0.95, method="higher")
+    high_ratio = log_mass + 2
     low_density = np.quantile(walk.particles.log_density(), 0.01)
 
     def is_covered(points: Particles) -> Flags:
-        return points.log_density() - mixture.log_density(points.z) < high_ratio
+        proposed = np.max([mixture.log_density(points.z) for mixture in walk.mixtures], axis=0)
+        return points.log_density() - proposed < high_ratio
 
     def is_known(points: Particles) -> Flags:
         return is_covered(points) & (points.log_density() > low_density)
@@ -75,19 +77,21 @@ def _laplace(likelihood: Likelihood, summit: Particles, guess: Array) -> Compone
 def _seeded(walk: Walk, found: list[tuple[Particles, Component]]) -> Walk:
     """Particles drawn round each summit, or at it where the draw is far worse."""
     particles, generator = walk.particles, walk.generator
-    each = int(SEEDED * len(particles) / len(found))
+    each = min(40 + 20 * len(particles.z), int(MOST_SEEDED * len(particles) / len(found)))
     seeds = []
     for summit, component in found:
         noise = generator.standard_normal((len(summit.z), each))
         drawn = walk.likelihood(component.points(noise))
         poor = drawn.log_density() < summit.log_density() - len(noise) - 5
         seeds.append(drawn.replaced(poor, summit))
-    mixture = Mixture(
-        (*walk.mixture.components, *(component for _, component in found)),
-        np.r_[walk.mixture.shares, np.full(len(found), 1 / len(found))] / 2,
+    added = tuple(component for _, component in found)
+    shares = np.full(len(added), MOST_SEEDED / len(added))
+    mixtures = tuple(
+        Mixture(old.components + added, np.r_[(1 - MOST_SEEDED) * old.shares, shares])
+        for old in walk.mixtures
     )
     particles = joined([*seeds, particles[each * len(found) :]])
-    seeded = Walk(walk.likelihood, particles, mixture, 1, generator)
+    seeded = Walk(walk.likelihood, particles, mixtures, 1, generator)
     for _ in range(4):
         seeded.move()
     return seeded

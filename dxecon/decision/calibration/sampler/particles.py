@@ -9,6 +9,7 @@ from dxecon.graph.streams import Array, Flags, Integers
 
 DIMENSION, ROW = 0, -1  # points are (dimension, row)
 POPULATIONS = 4  # particle i belongs to population i % POPULATIONS
+HALVES = (slice(0, None, 2), slice(1, None, 2))  # two populations each
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from dxecon.decision.calibration.sampler.mixture import prior_mixture, refit
+from dxecon.decision.calibration.sampler.mixture import Mixtures, prior_mixture, refit_across
 from dxecon.decision.calibration.sampler.moves import Walk
 from dxecon.decision.calibration.sampler.particles import (
     POPULATIONS,
@@ -41,15 +41,16 @@ def temper(
     progress: Callable[[str], None],
 ) -> tuple[Walk, int]:
     """The walk of the last stage, whose power is 1 unless the stages ran out, and their number."""
-    mixture, power, split = prior_mixture(likelihood.dimensions), 0.0, False
+    mixtures: Mixtures = (prior_mixture(likelihood.dimensions),) * 2
+    power, split = 0.0, False
     for stage in range(1, MAX_STAGES + 1):
         gaps = particles.log_likelihood - particles.log_likelihood.max()
         rise = _rise(gaps, 1 - power)
         power = 1.0 if rise == 1 - power else power + rise
         progress(f"stage {stage}, likelihood to the power {power:.2g}")
-        mixture = refit(mixture, particles.z, np.exp(rise * gaps), generator, split=split)
+        mixtures = refit_across(mixtures, particles.z, np.exp(rise * gaps), generator, split=split)
         walk = Walk(
-            likelihood, particles[_resample(rise * gaps, generator)], mixture, power, generator
+            likelihood, particles[_resample(rise * gaps, generator)], mixtures, power, generator
         )
         while walk.moves < MAX_MOVES and (walk.unmoved() > 0.25 or walk.memory().max() > 0.4):
             walk.move()
