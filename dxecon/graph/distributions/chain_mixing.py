@@ -16,13 +16,28 @@ TAILS = (0.025, 0.975)
 
 def diagnose_one(chains: Array) -> tuple[float, float, float]:
     """R-hat, and the effective sizes of the bulk and of the tails."""
-    half = chains.shape[DRAW] // 2
-    split = np.concatenate([chains[:, :half], chains[:, -half:]])
+    split = _split(chains)
     lower, upper = np.quantile(chains, TAILS)
-    bulk, folded = _normal_scores(split), _normal_scores(abs(split - np.median(split)))
     with np.errstate(divide="ignore", invalid="ignore"):  # chains that never move give NaN
         tail = np.minimum(_effective_size(split <= lower), _effective_size(split <= upper))
-        return np.maximum(_rhat(bulk), _rhat(folded)), _effective_size(bulk), tail
+        bulk = _normal_scores(split)
+        return _larger_rhat(split, bulk), _effective_size(bulk), tail
+
+
+def rank_rhat(chains: Array) -> float:
+    """R-hat alone."""
+    split = _split(chains)
+    return _larger_rhat(split, _normal_scores(split))
+
+
+def _split(chains: Array) -> Array:
+    half = chains.shape[DRAW] // 2
+    return np.concatenate([chains[:, :half], chains[:, -half:]])
+
+
+def _larger_rhat(split: Array, bulk: Array) -> float:
+    """Of the normal scores `bulk`, and of those of the distances from the median."""
+    return np.maximum(_rhat(bulk), _rhat(_normal_scores(abs(split - np.median(split)))))
 
 
 def _normal_scores(chains: Array) -> Array:

@@ -4,6 +4,11 @@
 them. Both use the `moves` that a fitted `mixture` of `components` proposes.
 """
 
-from dxecon.decision.calibration.sampler.sampling import REVISION, Posterior, sample_posterior
+from dxecon.decision.calibration.sampler.sampling import (
+    MAX_DIMENSIONS,
+    REVISION,
+    Posterior,
+    sample_posterior,
+)
 
-__all__ = ["REVISION", "Posterior", "sample_posterior"]
+__all__ = ["MAX_DIMENSIONS", "REVISION", "Posterior", "sample_posterior"]

@@ -7,7 +7,7 @@ import numpy as np
 
 from dxecon.decision.calibration.sampler.bends import Bend, fit_bend
 from dxecon.decision.calibration.sampler.particles import DIMENSION
-from dxecon.graph.streams import Array
+from dxecon.graph.streams import Array, Flags
 
 NARROWEST = 1e-12
 
@@ -66,5 +66,21 @@ def fit_component(z: Array, weights: Array) -> Component:
     """The component of weighted points, bent where that would predict new points better."""
     weights = weights / weights.sum()
     centre = (z @ weights)[:, None]
-    straight = from_moments(centre, ((z - centre) * weights) @ (z - centre).T)
+    covariance = ((z - centre) * weights) @ (z - centre).T
+    tied = _is_tied((z - centre) / np.sqrt(covariance.diagonal())[:, None].clip(NARROWEST), weights)
+    # Chance correlations would spread a ridge of a few coordinates over every axis.
+    straight = from_moments(
+        centre, covariance * (np.outer(tied, tied) | np.eye(len(z), dtype=bool))
+    )
     return replace(straight, bend=fit_bend(straight.whitened(z), weights))
+
+
+def _is_tied(standardised: Array, weights: Array) -> Flags:
+    """Whether each coordinate clearly goes with another, or with another's square."""
+    squares = standardised**2 - 1
+    squares /= np.sqrt(squares**2 @ weights)[:, None].clip(NARROWEST)
+    weighted = (standardised * weights).T
+    correlations = np.maximum(abs(standardised @ weighted), abs(squares @ weighted))
+    np.fill_diagonal(correlations, 0)
+    clear = correlations > 4 * np.sqrt(weights @ weights)
+    return clear.any(axis=0) | clear.any(axis=1)

@@ -36,8 +36,8 @@ def log_total(table: Array) -> Array:
     return top + np.log(np.exp(table - top).sum(axis=COMPONENT))
 
 
-def pick_components(table: Array, generator: np.random.Generator) -> Integers:
-    """A component for each point, by the chance that the point came from it."""
+def pick(table: Array, generator: np.random.Generator) -> Integers:
+    """A row of the table for each column, with chances in proportion to exp(table)."""
     running = np.exp(table - table.max(axis=COMPONENT)).cumsum(axis=COMPONENT)
     return (running < generator.random(table.shape[ROW]) * running[-1]).sum(axis=COMPONENT)
 
@@ -65,7 +65,7 @@ def _refit(
     mixture: Mixture, z: Array, weights: Array, generator: np.random.Generator, *, split: bool
 ) -> Mixture:
     """One step of stochastic EM (Celeux and Diebolt 1985), which may also halve each component."""
-    labels = pick_components(mixture.table(z), generator)
+    labels = pick(mixture.table(z), generator)
     parts: list[tuple[Component, float]] = []
     room = MAX_COMPONENTS - len(mixture.components)
     for label, old in enumerate(mixture.components):

@@ -25,7 +25,7 @@ def with_lost_modes(walk: Walk, prior: Particles) -> Walk:
     """The walk as it is or, if the mixture lacks a mode, a new one that has it."""
     likelihood = walk.likelihood
     # Judged by proposals, since many particles may be stuck in a mode that the mixtures lack.
-    log_mass = np.quantile(walk.proposed_ratios, 0.95, method="higher")
+    log_mass = np.quantile(walk.fresh_ratios, 0.95, method="higher")
     high_ratio = log_mass + 2
     low_density = np.quantile(walk.particles.log_density(), 0.01)
 
@@ -91,7 +91,7 @@ def _seeded(walk: Walk, found: list[tuple[Particles, Component]]) -> Walk:
         for old in walk.mixtures
     )
     particles = joined([*seeds, particles[each * len(found) :]])
-    seeded = Walk(walk.likelihood, particles, mixtures, 1, generator)
+    seeded = walk.anew(particles, mixtures)
     for _ in range(4):
         seeded.move()
     return seeded

@@ -1,26 +1,39 @@
 """Run the sampler, judge it, and try again with more particles if it failed."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from dxecon.decision.calibration.sampler.chains import has_forgotten, run_chains, warm_up
+from dxecon.decision.calibration.sampler.chains import Chains, has_forgotten, run_chains, warm_up
+from dxecon.decision.calibration.sampler.mixing import memory
 from dxecon.decision.calibration.sampler.modes import with_lost_modes
+from dxecon.decision.calibration.sampler.moves import Walk
 from dxecon.decision.calibration.sampler.particles import POPULATIONS, Likelihood
 from dxecon.decision.calibration.sampler.tempering import feasible_prior, temper
 from dxecon.graph.distributions.chain_mixing import MAX_RHAT
 from dxecon.graph.streams import Array
 
-REVISION = 1  # raise it with any change to the draws, since it is part of the cache's key
+REVISION = 2  # raise it with any change to the draws, since it is part of the cache's key
 MAX_DIMENSIONS = 60
+MIN_ESS = 1000
+MAX_DRIFT = 5  # standard errors
+LONGEST_CHAIN = 20  # draws; so that a short leading part has many chains
+# For each attempt: how many times the usual particles, and the most moves in each warm-up round.
+ATTEMPTS = ((1, (8, 8, 16, 32, 64)), (4, (8, 8, 16, 32, 64, 200)))
+REMEDY = (
+    "The targets may leave a very thin ridge, or separate modes. Narrow the priors, calibrate "
+    "fewer parameters, or give very exact targets a standard error that allows for the model's "
+    "own error."
+)
 
 
 @dataclass(frozen=True)
 class Posterior:
     """Equally weighted draws, of which any leading part is a fair sample, and their diagnostics."""
 
-    z: Array  # (dimension, draw)
+    z: Array  # (dimension, draw); not to be used if there are faults
     ess: Array
     rhat: Array
     evaluations: int
@@ -38,31 +51,92 @@ def sample_posterior(
 ) -> Posterior:
     """Draw from a standard normal prior times a likelihood.
 
-    `log_likelihood` takes (dimension, row) and gives (row,), with -inf for an infeasible row.
+    Parameters
+    ----------
+    log_likelihood
+        From points (dimension, row) to (row,). A value that is not finite is an infeasible row.
+    dimensions
+        At most `MAX_DIMENSIONS`.
+    draws
+        At least 2,000, which the diagnostics need.
+    generator
+        The only source of randomness.
+    progress
+        Is told of each stage, in a short phrase.
     """
     likelihood = Likelihood(log_likelihood, dimensions)
-    first = max(2000, 200 * dimensions)
-    for count in (first, 4 * first):
+    usual = max(2000, 200 * dimensions)
+    for number, (multiple, rounds) in enumerate(ATTEMPTS):
+        wanted = max(multiple * usual, (1 + number) * draws / LONGEST_CHAIN)
+        count = POPULATIONS * math.ceil(wanted / POPULATIONS)
+        if number:
+            progress(f"starting again with {count:,} particles")
         prior = feasible_prior(likelihood, count, generator)
         if len(prior) < count:
-            z, unknown = np.full((dimensions, draws), np.nan), np.full(dimensions, np.nan)
-            fault = (
-                "Almost no draw from the priors gives the targets a likelihood. Narrow the priors."
+            return _failure(
+                likelihood,
+                0,
+                "The observed targets are possible in almost no draw from the priors. Check each "
+                "target's formula and counts, and that the priors allow what was observed.",
             )
-            return Posterior(z, unknown, unknown, likelihood.evaluations, 0, "", (fault,))
         walk, stages = temper(likelihood, prior, generator, progress)
-        reached = walk.power == 1
-        walk = warm_up(with_lost_modes(walk, prior), progress)
-        mixed = reached and has_forgotten(walk)
-        chains = run_chains(walk, draws, walk.moves if mixed else 1, progress)
-        faults = []
-        if not mixed or chains.rhat.max() > MAX_RHAT:
-            faults.append(f"The draws of {{{chains.rhat.argmax()}}} did not mix. Narrow its prior.")
-        if not faults:
+        if walk.power < 1:
+            return _failure(
+                likelihood,
+                stages,
+                f"The posterior was not reached in {stages} stages, as the targets lie very far "
+                "from what the priors allow. Check their units, or widen the priors.",
+            )
+        progress("looking for other modes")
+        walk = warm_up(with_lost_modes(walk, prior), rounds, progress)
+        if not has_forgotten(walk):
+            posterior = _failure(likelihood, stages, _unmixed(walk), REMEDY)
+            continue
+        chains = run_chains(walk, draws, walk.moves, progress)
+        method = (
+            f"tempered sequential Monte Carlo, with {count:,} particles in {POPULATIONS} "
+            "populations that then ran as Metropolis-Hastings chains"
+        )
+        posterior = Posterior(
+            chains.z,
+            chains.ess,
+            chains.rhat,
+            likelihood.evaluations,
+            stages,
+            method,
+            _faults(chains),
+        )
+        if not posterior.faults:
             break
-    method = (
-        f"tempered sequential Monte Carlo with {count:,} particles in {POPULATIONS} populations"
-    )
-    return Posterior(
-        chains.z, chains.ess, chains.rhat, likelihood.evaluations, stages, method, tuple(faults)
-    )
+    return posterior
+
+
+def _failure(likelihood: Likelihood, stages: int, *faults: str) -> Posterior:
+    """Of an attempt that ended before it had draws."""
+    unknown = np.full(likelihood.dimensions, np.nan)
+    nothing = np.empty((likelihood.dimensions, 0))
+    return Posterior(nothing, unknown, unknown, likelihood.evaluations, stages, "", faults)
+
+
+def _unmixed(walk: Walk) -> str:
+    worst = memory(walk.start, walk.particles)[:-1].argmax()
+    return f"The chains had not mixed after {walk.moves} moves, least of all in {{{worst}}}."
+
+
+def _faults(chains: Chains) -> tuple[str, ...]:
+    faults = []
+    if not chains.rhat.max() <= MAX_RHAT:
+        faults.append(
+            f"The populations disagree on {{{chains.rhat.argmax()}}}: its R-hat is "
+            f"{chains.rhat.max():.3f}, and should be at most {MAX_RHAT}."
+        )
+    if not chains.ess.min() >= MIN_ESS:
+        faults.append(
+            f"The draws of {{{chains.ess.argmin()}}} are worth {chains.ess.min():,.0f} "
+            f"independent ones, and should be worth {MIN_ESS:,}."
+        )
+    if chains.drift.max() > MAX_DRIFT:
+        faults.append(
+            f"The chains were still drifting, most of all in {{{chains.drift[:-1].argmax()}}}."
+        )
+    return (*faults, REMEDY) if faults else ()

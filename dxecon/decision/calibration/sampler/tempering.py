@@ -8,9 +8,11 @@ from collections.abc import Callable
 
 import numpy as np
 
+from dxecon.decision.calibration.sampler.mixing import memory, unmoved
 from dxecon.decision.calibration.sampler.mixture import Mixtures, prior_mixture, refit_across
 from dxecon.decision.calibration.sampler.moves import Walk
 from dxecon.decision.calibration.sampler.particles import (
+    HALVES,
     POPULATIONS,
     Likelihood,
     Particles,
@@ -20,7 +22,9 @@ from dxecon.graph.streams import Array, Integers
 
 KEPT = 0.4  # the effective share of the particles after each rise
 MAX_STAGES = 200
-MAX_MOVES = 12  # at one stage
+MAX_MOVES = 12  # at one stage, which ends sooner if the next two hold
+MAX_UNMOVED = 0.25
+MAX_MEMORY = 0.4
 MAX_PRIOR_ROUNDS = 200
 GOOD_ACCEPTANCE = 0.6  # below it, the mixture tries more components
 
@@ -41,24 +45,30 @@ def temper(
     progress: Callable[[str], None],
 ) -> tuple[Walk, int]:
     """The walk of the last stage, whose power is 1 unless the stages ran out, and their number."""
-    mixtures: Mixtures = (prior_mixture(likelihood.dimensions),) * 2
-    power, split = 0.0, False
-    for stage in range(1, MAX_STAGES + 1):
-        gaps = particles.log_likelihood - particles.log_likelihood.max()
-        rise = _rise(gaps, 1 - power)
-        power = 1.0 if rise == 1 - power else power + rise
+    mixtures = (prior_mixture(likelihood.dimensions),) * len(HALVES)
+    walk, stage = Walk(likelihood, generator, particles, mixtures, power=0), 0
+    while walk.power < 1 and stage < MAX_STAGES:
+        gaps = walk.particles.log_likelihood - walk.particles.log_likelihood.max()
+        rise = _rise(gaps, 1 - walk.power)
+        power, stage = 1 if rise == 1 - walk.power else walk.power + rise, stage + 1
         progress(f"stage {stage}, likelihood to the power {power:.2g}")
-        mixtures = refit_across(mixtures, particles.z, np.exp(rise * gaps), generator, split=split)
-        walk = Walk(
-            likelihood, particles[_resample(rise * gaps, generator)], mixtures, power, generator
-        )
-        while walk.moves < MAX_MOVES and (walk.unmoved() > 0.25 or walk.memory().max() > 0.4):
+        mixtures = refitted(walk, np.exp(rise * gaps))
+        walk = walk.anew(walk.particles[_resample(rise * gaps, generator)], mixtures, power)
+        while walk.moves < MAX_MOVES and not _has_spread(walk):
             walk.move()
             walk.tune()
-        particles, split = walk.particles, walk.fresh_acceptance < GOOD_ACCEPTANCE
-        if power == 1:
-            break
     return walk, stage
+
+
+def refitted(walk: Walk, weights: Array) -> Mixtures:
+    """Mixtures for the weighted particles, which try more components if they proposed badly."""
+    split = walk.moves > 0 and walk.fresh_acceptance < GOOD_ACCEPTANCE
+    return refit_across(walk.mixtures, walk.particles.z, weights, walk.generator, split=split)
+
+
+def _has_spread(walk: Walk) -> bool:
+    ends = walk.start, walk.particles
+    return unmoved(*ends) <= MAX_UNMOVED and memory(*ends).max() <= MAX_MEMORY
 
 
 def _rise(gaps: Array, most: float) -> float:
