@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from dxecon.decision.calibration.sampler.components import Component, from_moments
 from dxecon.decision.calibration.sampler.particles import DIMENSION, Likelihood, Particles
 from dxecon.graph.streams import Array, Flags
 
@@ -44,6 +45,26 @@ def climb(
         slopes[:, moved] = new_slopes[:, higher]
         known[moved] = is_known(tried[higher])
     return Particles(z, heights)[~known], inverses[~known]
+
+
+def laplace(likelihood: Likelihood, summit: Particles, guess: Array) -> Component:
+    """The normal approximation, by differences along the axes of a guess at its covariance."""
+    rough = from_moments(summit.z, guess)
+    steps = 0.01 * rough.axes * rough.widths.clip(max=1).T
+    first, second = np.triu_indices(len(steps))
+    offsets = np.hstack([steps, steps[:, first] + steps[:, second]])
+    either_side = likelihood(summit.z + np.hstack([offsets, -offsets])).log_density()
+    if not np.isfinite(either_side).all():
+        return rough
+    falls = 2 * summit.log_density() - either_side.reshape(2, -1).sum(axis=0)
+    single, double = falls[: len(steps)], falls[len(steps) :]
+    curvature = np.empty_like(steps)
+    curvature[first, second] = curvature[second, first] = (
+        double - single[first] - single[second]
+    ) / 2
+    undo = np.linalg.inv(steps)
+    precisions, axes = np.linalg.eigh(undo.T @ curvature @ undo)
+    return from_moments(summit.z, (axes / abs(precisions).clip(1)) @ axes.T)
 
 
 def _with_slopes(likelihood: Likelihood, z: Array) -> tuple[Particles, Array]:

@@ -35,6 +35,11 @@ class Component:
         u = self.bend.apply(residuals) if self.bend else residuals
         return self.centre + (self.axes * self.widths.T) @ u
 
+    def draws(self, count: int, generator: np.random.Generator) -> Array:
+        freedom = degrees_of_freedom(len(self.centre))
+        scales = np.sqrt(freedom / generator.chisquare(freedom, count))
+        return self.points(scales * generator.standard_normal((len(self.centre), count)))
+
     def log_density(self, z: Array) -> Array:
         dimensions = len(z)
         freedom = degrees_of_freedom(dimensions)

@@ -5,28 +5,37 @@ by then no particle is left near it. Climbs from the prior find it. The chains t
 or fail to mix and say so.
 """
 
-import math
+from dataclasses import dataclass
 
 import numpy as np
 
-from dxecon.decision.calibration.sampler.climbing import climb
-from dxecon.decision.calibration.sampler.components import Component, from_moments
-from dxecon.decision.calibration.sampler.mixture import Mixture
+from dxecon.decision.calibration.sampler.climbing import climb, laplace
+from dxecon.decision.calibration.sampler.components import Component
+from dxecon.decision.calibration.sampler.mixture import Mixture, log_total
 from dxecon.decision.calibration.sampler.moves import Walk
-from dxecon.decision.calibration.sampler.particles import Likelihood, Particles, joined
+from dxecon.decision.calibration.sampler.particles import Particles, joined
+from dxecon.decision.calibration.sampler.tempering import feasible_prior
 from dxecon.graph.streams import Array, Flags
 
-MAX_SUMMITS = 24  # that are measured
-LEAST_MASS = 1e-4  # of a mode worth a visit, against all that the particles cover
+MAX_SUMMITS = 24  # that one search measures
+LEAST_ODDS = 1e-4  # of a mode that is worth a visit
 MOST_SEEDED = 0.25  # the share of particles that move to new modes
 
 
-def with_lost_modes(walk: Walk, prior: Particles) -> Walk:
-    """The walk as it is or, if the mixture lacks a mode, a new one that has it."""
-    likelihood = walk.likelihood
+@dataclass(frozen=True)
+class Mode:
+    component: Component
+    seeds: Particles
+    odds: float  # its mass that the mixtures miss, against all that they reach; at most 1
+
+
+def lost_modes(walk: Walk) -> list[Mode]:
+    """Those where the posterior is far denser than the mixtures, from new climbs each time."""
+    likelihood, dimensions = walk.likelihood, walk.likelihood.dimensions
     # Judged by proposals, since many particles may be stuck in a mode that the mixtures lack.
-    log_mass = np.quantile(walk.fresh_ratios, 0.95, method="higher")
-    high_ratio = log_mass + 2
+    ratios = walk.fresh_ratios
+    high_ratio = np.quantile(ratios, 0.95, method="higher") + 2
+    log_mass = _log_mean(ratios.clip(max=high_ratio))
     low_density = np.quantile(walk.particles.log_density(), 0.01)
 
     def is_covered(points: Particles) -> Flags:
@@ -36,62 +45,45 @@ def with_lost_modes(walk: Walk, prior: Particles) -> Walk:
     def is_known(points: Particles) -> Flags:
         return is_covered(points) & (points.log_density() > low_density)
 
-    count = max(64, len(prior) // 2 // (likelihood.dimensions + 1))
+    def measured(summit: Particles, component: Component) -> Mode:
+        """By importance sampling, since a normal approximation can overstate a ridge or an edge."""
+        drawn = likelihood(component.draws(40 + 20 * dimensions, walk.generator))
+        weights = drawn.log_density() - component.log_density(drawn.z)
+        log_odds = _log_mean(np.where(is_covered(drawn), -np.inf, weights)) - log_mass
+        poor = drawn.log_density() < summit.log_density() - dimensions - 5
+        return Mode(component, drawn.replaced(poor, summit), np.exp(min(log_odds, 0)))
+
+    count = max(64, len(walk.particles) // 2 // (dimensions + 1))
     stuck = walk.particles[np.argsort(walk.log_ratio)[-16:]]
-    summits, inverses = climb(likelihood, joined([prior[:count], stuck]), is_known)
-    found: list[tuple[Particles, Component]] = []
+    starts = joined([feasible_prior(likelihood, count, walk.generator), stuck])
+    summits, inverses = climb(likelihood, starts, is_known)
+    found: list[Mode] = []
     waiting = ~is_covered(summits)
-    for _ in range(MAX_SUMMITS):
-        if not waiting.any():
-            break
+    while waiting.any() and len(found) < MAX_SUMMITS:
         best = np.where(waiting, summits.log_density(), -np.inf).argmax()
         summit = summits[best : best + 1]
-        component = _laplace(likelihood, summit, inverses[best])
-        log_masses = summits.log_density() - component.log_density(summits.z)
-        waiting &= log_masses > log_masses[best] + 1
-        if log_masses[best] > log_mass + math.log(LEAST_MASS):
-            found.append((summit, component))
-    return _seeded(walk, found) if found else walk
+        found.append(measured(summit, laplace(likelihood, summit, inverses[best])))
+        excess = summits.log_density() - found[-1].component.log_density(summits.z)
+        waiting &= excess > excess[best] + 1  # the rest are on this same hill
+    return [mode for mode in found if mode.odds > LEAST_ODDS]
 
 
-def _laplace(likelihood: Likelihood, summit: Particles, guess: Array) -> Component:
-    """The normal approximation, by differences along the axes of a guess at its covariance."""
-    rough = from_moments(summit.z, guess)
-    steps = 0.01 * rough.axes * rough.widths.clip(max=1).T
-    first, second = np.triu_indices(len(steps))
-    offsets = np.hstack([steps, steps[:, first] + steps[:, second]])
-    either_side = likelihood(summit.z + np.hstack([offsets, -offsets])).log_density()
-    if not np.isfinite(either_side).all():
-        return rough
-    falls = 2 * summit.log_density() - either_side.reshape(2, -1).sum(axis=0)
-    single, double = falls[: len(steps)], falls[len(steps) :]
-    curvature = np.empty_like(steps)
-    curvature[first, second] = curvature[second, first] = (
-        double - single[first] - single[second]
-    ) / 2
-    undo = np.linalg.inv(steps)
-    precisions, axes = np.linalg.eigh(undo.T @ curvature @ undo)
-    return from_moments(summit.z, (axes / abs(precisions).clip(1)) @ axes.T)
-
-
-def _seeded(walk: Walk, found: list[tuple[Particles, Component]]) -> Walk:
-    """Particles drawn round each summit, or at it where the draw is far worse."""
-    particles, generator = walk.particles, walk.generator
-    each = min(40 + 20 * len(particles.z), int(MOST_SEEDED * len(particles) / len(found)))
-    seeds = []
-    for summit, component in found:
-        noise = generator.standard_normal((len(summit.z), each))
-        drawn = walk.likelihood(component.points(noise))
-        poor = drawn.log_density() < summit.log_density() - len(noise) - 5
-        seeds.append(drawn.replaced(poor, summit))
-    added = tuple(component for _, component in found)
+def seeded(walk: Walk, modes: list[Mode]) -> Walk:
+    """A walk with a component and some particles in each of these modes too."""
+    most = int(MOST_SEEDED * len(walk.particles) / len(modes))
+    seeds = joined([mode.seeds[:most] for mode in modes])
+    added = tuple(mode.component for mode in modes)
     shares = np.full(len(added), MOST_SEEDED / len(added))
     mixtures = tuple(
         Mixture(old.components + added, np.r_[(1 - MOST_SEEDED) * old.shares, shares])
         for old in walk.mixtures
     )
-    particles = joined([*seeds, particles[each * len(found) :]])
-    seeded = walk.anew(particles, mixtures)
-    for _ in range(4):
-        seeded.move()
-    return seeded
+    walk = walk.anew(joined([seeds, walk.particles[len(seeds) :]]), mixtures)
+    for _ in range(4):  # so that the next fit has distinct points, in about the right shares
+        walk.move()
+    return walk
+
+
+def _log_mean(logs: Array) -> float:
+    """Finite, even if all are -inf."""
+    return float(log_total(logs.clip(np.finfo(float).min / 4)) - np.log(len(logs)))

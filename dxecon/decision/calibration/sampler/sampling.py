@@ -1,14 +1,14 @@
 """Run the sampler, judge it, and try again with more particles if it failed."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from dxecon.decision.calibration.sampler.chains import Chains, has_forgotten, run_chains, warm_up
 from dxecon.decision.calibration.sampler.mixing import memory
-from dxecon.decision.calibration.sampler.modes import with_lost_modes
+from dxecon.decision.calibration.sampler.modes import lost_modes, seeded
 from dxecon.decision.calibration.sampler.moves import Walk
 from dxecon.decision.calibration.sampler.particles import POPULATIONS, Likelihood
 from dxecon.decision.calibration.sampler.tempering import feasible_prior, temper
@@ -19,6 +19,8 @@ REVISION = 2  # raise it with any change to the draws, since it is part of the c
 MAX_DIMENSIONS = 60
 MIN_ESS = 1000
 MAX_DRIFT = 5  # standard errors
+MAX_SEEDINGS = 3
+MAX_LOST = 0.005  # the odds of all the modes that the last search may find
 LONGEST_CHAIN = 20  # draws; so that a short leading part has many chains
 # For each attempt: how many times the usual particles, and the most moves in each warm-up round.
 ATTEMPTS = ((1, (8, 8, 16, 32, 64)), (4, (8, 8, 16, 32, 64, 200)))
@@ -87,10 +89,9 @@ def sample_posterior(
                 f"The posterior was not reached in {stages} stages, as the targets lie very far "
                 "from what the priors allow. Check their units, or widen the priors.",
             )
-        progress("looking for other modes")
-        walk = warm_up(with_lost_modes(walk, prior), rounds, progress)
-        if not has_forgotten(walk):
-            posterior = _failure(likelihood, stages, _unmixed(walk), REMEDY)
+        walk, faults = _settled(walk, rounds, progress)
+        if faults:
+            posterior = _failure(likelihood, stages, *faults, REMEDY)
             continue
         chains = run_chains(walk, draws, walk.moves, progress)
         method = (
@@ -118,9 +119,27 @@ def _failure(likelihood: Likelihood, stages: int, *faults: str) -> Posterior:
     return Posterior(nothing, unknown, unknown, likelihood.evaluations, stages, "", faults)
 
 
-def _unmixed(walk: Walk) -> str:
+def _settled(
+    walk: Walk, rounds: Sequence[int], progress: Callable[[str], None]
+) -> tuple[Walk, list[str]]:
+    """Chains that mix over every mode that can be found, or else what is wrong with them."""
+    progress("looking for other modes")
+    lost = lost_modes(walk)
+    for _ in range(MAX_SEEDINGS):
+        walk = warm_up(seeded(walk, lost) if lost else walk, rounds, progress)
+        if lost:  # there may be more
+            progress("looking for other modes")
+            lost = lost_modes(walk)
+        if sum(mode.odds for mode in lost) <= MAX_LOST:
+            break
+    else:
+        return walk, ["Each search found more modes of the posterior that the chains had missed."]
+    if has_forgotten(walk):
+        return walk, []
     worst = memory(walk.start, walk.particles)[:-1].argmax()
-    return f"The chains had not mixed after {walk.moves} moves, least of all in {{{worst}}}."
+    return walk, [
+        f"The chains had not mixed after {walk.moves} moves, least of all in {{{worst}}}."
+    ]
 
 
 def _faults(chains: Chains) -> tuple[str, ...]:
