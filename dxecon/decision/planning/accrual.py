@@ -7,22 +7,25 @@ of those times.
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
+from typing import TypeVar
 
 import numpy as np
 
 from dxecon.decision.markov.cohorts import MOST_KEPT, OVERHEAD, Trace
 from dxecon.decision.markov.continuous import Continuous
 from dxecon.decision.markov.starts import Start
-from dxecon.decision.markov.trace import BaseEngine, CycleEngine
+from dxecon.decision.markov.trace import MEASURES, BaseEngine, CycleEngine
 from dxecon.formulas.operations import SLACK
 from dxecon.graph.expressions.nodes import Expression, Kind
 from dxecon.graph.expressions.rows import Rows
 from dxecon.graph.streams import Array
 
+K = TypeVar("K")
+NO_DISCOUNT = dict.fromkeys(MEASURES, 0.0)
 Parts = dict[str, Array]  # by category
 
 
-def add_to(parts: dict, key: object, amounts: Array) -> None:  # type: ignore[type-arg]
+def add_to(parts: dict[K, Array], key: K, amounts: Array) -> None:
     parts[key] = parts[key] + amounts if key in parts else amounts
 
 
@@ -34,6 +37,7 @@ def cycles_until(time: float, cycle_years: float) -> int:
 @dataclass
 class _ByCycles(CycleEngine):
     def accrued(self, measure: str, times: Array) -> Parts:
+        self.horizon = self.cycles
         whole = self.cycles = min(self.cycles, cycles_until(times[-1], self.years))
         at = np.minimum(times / self.years, whole)
         before = np.floor(at + SLACK).astype(int)
@@ -42,6 +46,10 @@ class _ByCycles(CycleEngine):
         sums = _running(self, measure, self._periods(stops))
         early, late = np.searchsorted(stops, before), np.searchsorted(stops, after)
         return {key: own[early] + part * (own[late] - own[early]) for key, own in sums.items()}
+
+    def _weights(self, rate: float, begin: int, end: int) -> Array:
+        """The last cycle of a period is not counted as the last of all is."""
+        return super()._weights(rate, begin, end + (end < self.horizon))[:, : end - begin]
 
     def _periods(self, stops: Sequence[int]) -> Iterator[None]:
         now, size = self._prepare(self.first_shares())
@@ -93,8 +101,7 @@ def _running(engine: BaseEngine, measure: str, periods: Iterator[None]) -> Parts
 
 
 def undiscounted(start: Start) -> Start:
-    rates = dict.fromkeys(start.layout.discount, 0.0)
-    return replace(start, layout=replace(start.layout, discount=rates))
+    return replace(start, layout=replace(start.layout, discount=NO_DISCOUNT))
 
 
 @dataclass(frozen=True)

@@ -71,7 +71,8 @@ def _between_rounds(
         times = np.sort([*knots, *ends])
         steps.knots, steps.count = times[:, None], len(times) - 1
     else:
-        steps.cycles = cycles_until(years, steps.years)
+        # One cycle more, as the last may be counted in a way of its own.
+        steps.cycles = min(steps.cycles, cycles_until(years, steps.years) + 1)
         times = steps.years * np.arange(steps.cycles + 1)
     # The share of each step that falls in each year.
     passed = (np.arange(years + 1) - times[:-1, None]) / np.diff(times)[:, None]

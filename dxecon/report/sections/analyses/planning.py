@@ -19,10 +19,11 @@ MOST_FIGURES = 4
 def summary(run: Run) -> list[str]:
     """For the first page."""
     plans = run.model.structure.plans
-    return [
+    sentences = [
         *(_fitting(run, run.capacity())[:2] if plans.capacity else ()),
         *([_impact(run, run.budget())] if plans.budget else ()),
     ]
+    return list(filter(None, sentences))
 
 
 def _impact(run: Run, result: Result) -> str:
