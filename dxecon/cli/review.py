@@ -24,6 +24,7 @@ def check(
 
     from dxecon.psa import evaluate
     from dxecon.psa.checks import failures, overall
+    from dxecon.psa.planning.checking import check_variant_plans
     from dxecon.psa.sensitivity.sweeps import listed_sweeps
 
     evaluated = evaluate(opened)
@@ -31,6 +32,7 @@ def check(
     evaluated.scenarios()
     evaluated.subgroups()
     listed_sweeps(evaluated.evaluation)
+    check_variant_plans(evaluated.evaluation)
     result = evaluated.checks()
     say(f"{model} is valid: {plural(len(evaluated.strategies), 'strategy', 'strategies')}.\n")
     width, indent = min(100, shutil.get_terminal_size((100, 24)).columns), " " * 4

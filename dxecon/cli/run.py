@@ -43,6 +43,7 @@ def run(
     from dxecon.psa.checks import failures
     from dxecon.report.output import run_folder
     from dxecon.report.parts import chosen_parts
+    from dxecon.report.sections.analyses import planning
     from dxecon.report.sections.analyses.operating_points import best_cutoffs
 
     parts = set(chosen_parts(only or None, has_model=True))
@@ -50,6 +51,8 @@ def run(
     evaluated = evaluate(opened)
     _report(evaluated, out, force, only or None)
     for sentence in best_cutoffs(evaluated) if parts & {"answer", "operating_points"} else ():
+        say(sentence)
+    for sentence in planning.summary(evaluated) if parts & {"answer", "budget", "capacity"} else ():
         say(sentence)
     if parts & {"answer", "checks"}:
         for failure in failures(evaluated.checks()):

@@ -24,6 +24,10 @@ def summed_with_secrets(structure: Structure) -> set[str]:
     for state in (state for cohort in cohorts for state in cohort.chain.states):
         if all(move.chance for move in state.moves):
             wholes.append([str(move.chance) for move in state.moves])
+    for mix in structure.plans.budget.mixes.values() if structure.plans.budget else ():
+        if all(names := list(mix.names.values())):
+            lists = (getattr(graph.values[str(name)].definition, "members", ()) for name in names)
+            wholes.append([*map(str, names), *(year for own in lists for year in own)])
     found: set[str] = set()
     for names in wholes:
         texts = {name: graph.values[name].text for name in names}

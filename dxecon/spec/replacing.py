@@ -6,6 +6,7 @@ from typing import NamedTuple
 from dxecon.spec.model import ModelSpec
 from dxecon.spec.places import Place
 from dxecon.spec.records import Part, parse
+from dxecon.spec.sections.planning import BUDGET, CAPACITY, planning_key
 from dxecon.spec.sections.settings import Settings
 from dxecon.spec.sections.spreads import SAYS_WHICH
 from dxecon.spec.shapes import SHAPING
@@ -31,7 +32,7 @@ def shaping_key(spec: ModelSpec, name: str, value: object = None) -> tuple[str, 
         is_spread = key in ("start_age", "after") and SAYS_WHICH.holds(value)
         if field and (SHAPING in field.metadata or is_spread):
             return section, *path, key
-    return None
+    return planning_key({BUDGET: spec.budget, CAPACITY: spec.capacity}, name, value)
 
 
 def with_setting(settings: Settings, key: str, inner: str, value: object, place: Place) -> Settings:

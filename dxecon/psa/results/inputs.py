@@ -9,6 +9,7 @@ import pandas as pd
 from dxecon.decision.markov.chain import clocks_read
 from dxecon.decision.markov.cohorts import Total
 from dxecon.decision.pathways.sites import Site, uses
+from dxecon.decision.planning.plans import YEAR
 from dxecon.decision.structure import Structure
 from dxecon.decision.varying import each
 from dxecon.errors import InputError, Withheld
@@ -125,7 +126,10 @@ def _row(
     differs_by += [trait for trait in structure.traits if level_name(trait) in read]
     if clocks_read(graph, [name]):
         differs_by.append("cycle")
-    return row | {"used": name in structure.used, "differs_by": ", ".join(differs_by)}
+    if YEAR in graph.behind([name]):
+        differs_by.append("year")
+    is_used = name in structure.used or name in graph.behind(structure.plans.names)
+    return row | {"used": is_used, "differs_by": ", ".join(differs_by)}
 
 
 def _versions(
