@@ -11,13 +11,13 @@ from typing import NamedTuple
 
 from dxecon.decision.markov.chain import CLOCKS, Chain
 from dxecon.decision.markov.hazards import MeanHazard
-from dxecon.formulas.operations import COMPARISONS, SLACK
+from dxecon.formulas.operations import COMPARISONS, LARGEST, SLACK
 from dxecon.graph.checked import Named
 from dxecon.graph.expressions.calculations import Calculation, LookUp
 from dxecon.graph.expressions.methods import Arguments
 from dxecon.graph.expressions.nodes import Apply, Expression, apply, as_expression
 from dxecon.graph.expressions.substitution import Variable
-from dxecon.graph.lookups import Lookup
+from dxecon.graph.lookups import Lookup, lookup_node
 from dxecon.spec.sections.lookups import NEAREST
 
 TIME, IN_STATE = "time", "time_in_state"
@@ -200,7 +200,7 @@ class _Rewriting:
         lookup, nodes = _lookup_of(table), self.reading.values.nodes
         if lookup is None or lookup.beyond == NEAREST:
             return key
-        first, last = map(as_expression, lookup.keys[[0, -1]])
+        first, last = (as_expression(min(max(x, -LARGEST), LARGEST)) for x in lookup.extent[:2])
         cycle = nodes["cycle" if line.clock == TIME else "cycle_in_state"]
         start = (cycle - 1) * nodes[self.reading.chain.timing["cycle_years"]]
         then = key - line.slope * (nodes[line.clock] - start)
@@ -219,7 +219,7 @@ def _running(node: Expression) -> str:
 
 def _lookup_of(table: Expression) -> Lookup | None:
     """None if an analysis has put its own draws in the table's place."""
-    kind = table.args[0].kind
+    kind = lookup_node(table).args[0].kind
     return kind if isinstance(kind, Lookup) else None
 
 
