@@ -15,6 +15,7 @@ import numpy as np
 from dxecon.decision.pathways.ledger import ledger_of
 from dxecon.errors import listed
 from dxecon.export.cells.book import CHECKS, Book
+from dxecon.export.cells.budget import BudgetTable, budget_table
 from dxecon.export.cells.cycles import CohortSheets
 from dxecon.export.cells.programmes import ProgrammeSheets
 from dxecon.export.cells.strategies import StrategyRows
@@ -36,6 +37,7 @@ class Program:
     checks: list[tuple[Cell, Cell]]  # a least probability, and a sum that should be 1
     conditions: list[tuple[str, Term, Term]]  # the formulas of those two, after whose they are
     cells: list[Cell]  # all that a reader should see, each after those that it reads
+    budget: BudgetTable | None = None
 
     @cached_property
     def inputs(self) -> list[Cell]:
@@ -60,6 +62,11 @@ class Program:
     @property
     def is_secret(self) -> bool:
         return any(cell.secret for cells in self.results.values() for cell in cells)
+
+    @property
+    def holds_secret(self) -> bool:
+        """In its results or in its budget."""
+        return self.is_secret or bool(self.budget and self.budget.is_secret)
 
     def unfollowed(self, cell: Cell) -> list[Cell]:
         """The inputs that a stored value rests on, and that can be changed without moving it."""
@@ -117,6 +124,7 @@ def translate(run: Run, *, redact: bool, in_loops: bool = False) -> Program:
         name: StrategyRows(translator, ledger, name, at).outcome()
         for at, (name, ledger) in enumerate(ledgers.items(), 1)
     }
+    budget = budget_table(translator, cohorts, run.evaluation, ledgers)
     asked = [(f"strategy {name}", each.lowest, each.everyone) for name, each in outcomes.items()]
     asked += [(f"cohort {name}", lowest, everyone) for name, lowest, everyone in cohorts.checks]
     asked += [(f"rounds of {name}", low, everyone) for name, low, everyone in programmes.checks]
@@ -130,5 +138,6 @@ def translate(run: Run, *, redact: bool, in_loops: bool = False) -> Program:
     rows = [cell.overall for cell in book.cells if cell.overall]
     roots = [*rows, *translator.shown, *(cell for pair in checks for cell in pair)]
     roots += [ceiling.cell for ceiling in book.ceilings]
+    roots += budget.cells if budget else ()
     found = {name: (each.cost, each.qalys) for name, each in outcomes.items()}
-    return Program(run, redact, book, found, checks, asked, book.behind(roots))
+    return Program(run, redact, book, found, checks, asked, book.behind(roots), budget)

@@ -10,6 +10,7 @@ import numpy as np
 from dxecon.decision.markov.cohorts import DISCOUNTED, Cohort, Trace
 from dxecon.decision.markov.tallies import Counted
 from dxecon.decision.pathways.sources import WORDS
+from dxecon.decision.planning.accrual import NO_DISCOUNT
 from dxecon.decision.screening.schedule import OFF_THE_GRID
 from dxecon.errors import listed
 from dxecon.export.cells.book import Book
@@ -223,6 +224,8 @@ def with_clocks(values: Arguments, clocks: Mapping[str, Term]) -> Arguments:
 
 
 def discount_rate(book: Book, cohort: Cohort, measure: str) -> Cell:
+    if cohort.rates is NO_DISCOUNT:
+        return book.named("A budget's discount rate", Number(0), group="Budget")
     return book.constant(
         f"discount.{measure.removesuffix('s')}s",
         cohort.rates[measure],
