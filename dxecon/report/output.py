@@ -48,6 +48,17 @@ _BY_SECTION = {
         "screening_by_age cohort_trace round round_[0-9]",
     ),
     "calibration": ("calibration targets", "targets calibration calibration_pairs"),
+    "budget": (
+        "budget budget_total budget_entrants budget_categories budget_stages budget_counts "
+        "budget_tornado budget_scenarios budget_scenarios_total budget_subgroups "
+        "budget_subgroups_total",
+        "budget budget_tornado",
+    ),
+    "capacity": (
+        "capacity capacity_choices capacity_use capacity_slots capacity_curve capacity_points "
+        "capacity_along_curve capacity_scenarios capacity_subgroups",
+        "capacity_*",
+    ),
     "scenarios": ("scenarios scenarios_net_benefit", "scenarios"),
     "subgroups": ("subgroups subgroups_net_benefit", "subgroups"),
     "research": ("evsi", "evsi"),

@@ -11,6 +11,7 @@ from dxecon.report.sections.analyses import (
     combined_roc,
     dependence,
     operating_points,
+    planning,
     prevalence,
     search,
     sensitivity,
@@ -93,6 +94,10 @@ CHAPTERS: dict[str, list[Part]] = {
         Part("together", "Combined accuracy of the tests", combined_roc.combined_roc),
         Part("search", "Search over pathways", search.search),
         Part("correlation", "Ignoring the correlation", results.correlation_ignored),
+    ],
+    "Implementation": [
+        Part("budget", "Budget impact", planning.budget),
+        Part("capacity", "Capacity", planning.capacity),
     ],
     "Value of information": [Part("information", "", value_of_information.information)],
     "Validation": [

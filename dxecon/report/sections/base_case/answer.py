@@ -9,6 +9,7 @@ from dxecon.psa.checks import failures
 from dxecon.psa.run import PSA, Run
 from dxecon.psa.sensitivity.variants import fit_notes
 from dxecon.report.document import Document
+from dxecon.report.sections.analyses import planning
 from dxecon.report.sections.base_case import reference_case, screening
 from dxecon.report.sections.base_case.decision_drivers import decision_drivers
 from dxecon.report.sections.evidence import fits_of
@@ -18,6 +19,7 @@ from dxecon.store.runs.provenance import since_saved
 def answer(document: Document, psa: PSA) -> None:
     _verdicts(document, psa, is_checked=True)
     document.text(*(screening.summary(psa) if isinstance(psa, Run) else []))
+    document.text(*(planning.summary(psa) if isinstance(psa, Run) else []))
     if len(psa.strategies) > 1:
         price = money(psa.wtp[0], psa.currency)
         document.heading(f"What would change the choice at {price} per QALY?")
