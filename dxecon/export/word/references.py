@@ -42,6 +42,9 @@ WORKS = {
     "Strong et al. 2015": "Strong M, Oakley JE, Brennan A, Breeze P. Estimating the expected value "
     "of sample information using the probabilistic sensitivity analysis sample: a fast, "
     "nonparametric regression-based method. Med Decis Making 2015;35:570.",
+    "Sullivan et al. 2014": "Sullivan SD, Mauskopf JA, Augustovski F, et al. Budget impact "
+    "analysis: principles of good practice. Report of the ISPOR 2012 Budget Impact Analysis Good "
+    "Practice II Task Force. Value Health 2014;17:5.",
     "Vehtari et al. 2021": "Vehtari A, Gelman A, Simpson D, Carpenter B, Bürkner PC. "
     "Rank-normalization, folding, and localization: an improved R-hat for assessing convergence of "
     "MCMC. Bayesian Anal 2021;16:667.",
