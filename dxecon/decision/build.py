@@ -10,7 +10,7 @@ from dxecon.decision.calibration.calibration import Calibration, listed_values
 from dxecon.decision.calibration.targets import declare_targets
 from dxecon.decision.delays.reading import DelayReader
 from dxecon.decision.markov.cohorts import CohortReader
-from dxecon.decision.markov.hazards import check_curves
+from dxecon.decision.markov.curves import check_curves
 from dxecon.decision.pathways.payoffs import declare_outcomes
 from dxecon.decision.pathways.reading import PathwayReader
 from dxecon.decision.pathways.tree import Unfolder
