@@ -13,6 +13,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from dxecon.export.cells import MEASURES, Program, translate
 from dxecon.export.cells.book import JOINT, LONGEST_NAME, PATHWAYS, R_WORDS, reads
 from dxecon.export.cells.bounds import Bound, bounds
+from dxecon.export.cells.budget import BUDGET
 from dxecon.export.cells.programmes.calls import PROGRAMMES
 from dxecon.export.cells.terms import (
     CYCLES,
@@ -30,6 +31,7 @@ from dxecon.export.cells.terms import (
 from dxecon.export.notation import Notation, number
 from dxecon.formulas.operations import OPERATIONS
 from dxecon.psa.run import Run
+from dxecon.spec.sections.planning import MIXES
 
 WIDTH = 100
 _HEADINGS = {CYCLES: "The cohort", ROUNDS: "A round of", POINTS: "At each point of"}
@@ -61,7 +63,8 @@ _TEMPLATES = {
 def script(run: Run, stem: str, *, redact: bool) -> dict[str, bytes]:
     program = translate(run, redact=redact, in_loops=True)
     ranges = bounds(program)
-    needed = program.book.behind([*chain(*program.results.values()), *ranges])
+    budget = program.budget.results if program.budget else {}
+    needed = program.book.behind([*chain(*program.results.values(), *budget.values()), *ranges])
     environment = Environment(
         loader=PackageLoader("dxecon.export"),
         undefined=StrictUndefined,
@@ -86,6 +89,16 @@ def script(run: Run, stem: str, *, redact: bool) -> dict[str, bytes]:
             )
             for at, measure in enumerate(MEASURES)
         },
+        budget=[
+            _listed(f"    {line} = by_year(", [cell.identifier for cell in budget[line]])
+            for line in (MIXES if budget else ())
+        ],
+        stored_budget=[
+            _listed(f"  {line} = c(", ["NA" if np.isnan(x) else number(x) for x in values.tolist()])
+            for line, values in zip(
+                MIXES, program.budget.stored if program.budget else (), strict=False
+            )
+        ],
         wtp=", ".join(map(number, run.wtp)),
     )
     return {f"{stem}.R": text.encode(), f"{stem}_draws.csv": _draws(program)}
@@ -167,6 +180,8 @@ def _body(cells: list[Cell], ranges: Mapping[Cell, Bound]) -> Iterator[str]:
     def heading(cell: Cell) -> str:
         if isinstance(home := cell.home, Axis) and home.kind in _HEADINGS:
             return f"{_HEADINGS[home.kind]} {home.name}"
+        if home == BUDGET:
+            return BUDGET
         if PROGRAMMES in (home, cell.group):
             return PROGRAMMES
         if cell.home in (PATHWAYS, ""):

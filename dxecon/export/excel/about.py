@@ -36,7 +36,10 @@ def write_about(page: Page, program: Program) -> None:
     made = f"from a run of {plural(run.simulation.size, 'draw')} with seed {settings.seed}"
     origin = f"Exported by dxecon {version('dxecon')}, {made}. Costs are in {run.currency}."
     page.put(1, 0, f"{origin} There are no macros.", "note")
-    present = {"pasted": any(cell.pasted for cell in program.inputs), "secret": program.is_secret}
+    present = {
+        "pasted": any(cell.pasted for cell in program.inputs),
+        "secret": program.holds_secret,
+    }
     parts = {
         "Read this first": [(*note, "bold") for note in _notes(program)],
         "How to use it": [(*item, "bold") for item in _USE.items()],
@@ -56,12 +59,12 @@ def write_about(page: Page, program: Program) -> None:
 
 def _notes(program: Program) -> Iterator[tuple[str, str]]:
     yield from (("Note", note) for note in program.run.notes)
-    if program.is_secret and program.redact:
+    if program.holds_secret and program.redact:
         yield (
             "Redacted",
             "Confidential inputs, and all that rests on them, show #N/A until filled in.",
         )
-    elif program.is_secret:
+    elif program.holds_secret:
         yield (
             "Confidential",
             "This workbook holds confidential values. They are marked in turquoise.",

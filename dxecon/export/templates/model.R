@@ -7,7 +7,7 @@
 #
 {{ note | comment }}
 {% endfor %}
-{% if program.is_secret and not program.redact %}
+{% if program.holds_secret and not program.redact %}
 #
 # CONFIDENTIAL: some inputs below are marked so, and the draws and results would reveal them.
 {% endif %}
@@ -60,6 +60,9 @@ model <- function(inputs, drawn, n, at_means) with(hashed(inputs), {
   in_state <- function(value, state) value[(state - 1) * n + seq_len(n)]
 {% endif %}
   by_strategy <- function(...) matrix(c(...), n)
+{% if budget %}
+  by_year <- function(...) matrix(by_state(...), n)
+{% endif %}
   # At the means, an accuracy from evidence is the mean of its draws at its operating point.
   over_draws <- function(value) if (at_means) mean(value) else value
   must_lie_in <- function(value, low, high, slack, name, remedy = "") {
@@ -71,6 +74,9 @@ model <- function(inputs, drawn, n, at_means) with(hashed(inputs), {
 {{ body }}
 
   list(
+{% for line in budget %}
+{{ line }},
+{% endfor %}
 {{ results.cost }},
 {{ results.qalys }}
   )
@@ -194,6 +200,10 @@ tell("Probability of being best, by willingness to pay", data.frame(
   setNames(lapply(wtp, probability_best), format(wtp, scientific = FALSE, trim = TRUE)),
   check.names = FALSE
 ))
+{% if stored_budget %}
+
+{% include "budget.R" %}
+{% endif %}
 
 ours <- cbind(rbind(deterministic$cost, psa$cost), rbind(deterministic$qalys, psa$qalys))
 theirs <- stored_as("dxecon")
