@@ -28,6 +28,8 @@ def shaping_key(spec: ModelSpec, name: str, value: object = None) -> tuple[str, 
         for step in path:
             entries = vars(part) if isinstance(part, Part) else part
             part = entries.get(step) if isinstance(entries, Mapping) else None
+        if isinstance(part, str) and path[1:2] == ["partition"] and key == "survival":
+            return section, *path  # a curve that was written alone
         field = type(part).model_fields.get(key) if isinstance(part, Part) else None
         is_spread = key in ("start_age", "after") and SAYS_WHICH.holds(value)
         if field and (SHAPING in field.metadata or is_spread):
