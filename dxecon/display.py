@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
@@ -38,6 +39,8 @@ _MIXED = re.compile(
 _AS_GIVEN = ("wtp", "rank", "tp", "fp", "fn", "tn")
 # Columns that hold names from the model, for which a reader is shown labels.
 _NAMING = ("test", "first", "second", "input", "second_input", "parameters")
+
+Words = Mapping[str, str] | None  # how a heading spells some of the words in a column's name
 
 
 class Labels(dict[str, str]):
@@ -83,32 +86,40 @@ def percent(share: float, digits: int = 3) -> str:
     return f"{text}%"
 
 
-def heading(column: str) -> str:
+def sentence_case(text: str) -> str:
+    """With a capital first letter, and the rest as it is."""
+    return text[:1].upper() + text[1:]
+
+
+def heading(column: str, words: Words = None) -> str:
     if not re.fullmatch(r"[a-z0-9_]+", column):  # a user's own name
         return column
     if column == "on_frontier":  # of the CEAC: not that of the incremental table
         return "Best"
-    text = " ".join(_WORDS.get(word, word) for word in column.split("_"))
+    known = {**_WORDS, **(words or {})}
+    text = " ".join(known.get(word, word) for word in column.split("_"))
     if "standard" not in text:  # any other error is Monte Carlo error
         text = re.sub(r"\b(?<!MC )error$", "MC error", text.removesuffix(" MC error"))
-    return text[0].upper() + text[1:]
+    return sentence_case(text)
 
 
-def formatted(table: pd.DataFrame) -> pd.DataFrame:
+def formatted(table: pd.DataFrame, words: Words = None) -> pd.DataFrame:
     """The table as text under readable headings, each pair of limits joined to its estimate."""
     columns: dict[str, list[str]] = {}
     for name in table.columns:
         stem = re.sub(r"_?(lower|upper)$", "", name)
         limits = [f"{stem}_{end}".lstrip("_") for end in ("lower", "upper")]
         if not set(limits) <= set(table.columns):
-            columns[heading(name)] = _cells(table[name], name)
+            columns[heading(name, words)] = _cells(table[name], name)
         elif name not in limits:
             estimates, *ends = together(table[[name, *limits]], name)
             cells = [
                 f"{estimate} ({low} to {high})" if low != high and low and high else estimate
                 for estimate, low, high in zip(estimates, *ends, strict=True)
             ]
-            columns[heading(name) + ("" if cells == estimates else " (95% interval)")] = cells
+            columns[heading(name, words) + ("" if cells == estimates else " (95% interval)")] = (
+                cells
+            )
         elif name == "lower":
             lows, highs = together(table[limits], name)
             columns["95% interval"] = [
@@ -151,9 +162,9 @@ def _decimals(values: np.ndarray) -> int:
     return 2 if decimals == 1 else decimals
 
 
-def as_text(table: pd.DataFrame, most: int = 60) -> str:
+def as_text(table: pd.DataFrame, most: int = 60, words: Words = None) -> str:
     """Text to the left, numbers to the right, and a rule under the headings."""
-    shown = formatted(table.head(most))
+    shown = formatted(table.head(most), words)
     columns = []
     for name in shown.columns:
         cells = [name, *shown[name]]

@@ -8,7 +8,9 @@ from dataclasses import replace
 from dxecon.decision.analyses import check_study, declare_subgroups, read_sweep
 from dxecon.decision.calibration.calibration import Calibration, listed_values
 from dxecon.decision.calibration.targets import declare_targets
+from dxecon.decision.counts import counts_of, effect_of
 from dxecon.decision.delays.reading import DelayReader
+from dxecon.decision.effect_amounts import ModelValues
 from dxecon.decision.markov.cohorts import CohortReader
 from dxecon.decision.markov.curves import check_curves
 from dxecon.decision.pathways.payoffs import declare_outcomes
@@ -30,7 +32,6 @@ from dxecon.decision.validity.whole_model import check_whole, slips
 from dxecon.errors import warn
 from dxecon.formulas.formula import SHARE
 from dxecon.graph.declare import (
-    Declarations,
     grouped_by_point,
     read_replacement,
     with_distributions_checked,
@@ -118,7 +119,9 @@ def _calibrated(
 def _read(
     spec: ModelSpec, root: Place, replaced: Sequence[Replacement], kept: Calibration | None
 ) -> Structure:
-    values = Declarations()
+    counts = counts_of(spec, root)
+    effect = effect_of(spec, counts, root)
+    values = ModelValues(effect=effect, event=counts.get(spec.settings.effect))
     for name, trait in spec.traits.items():
         values.trait(name, trait, root / "traits" / name)
     evidence = {
@@ -181,6 +184,9 @@ def _read(
         title=spec.title or "Cost-effectiveness of diagnostic strategies",
         about=spec.about,
         settings=spec.settings,
+        effect=effect,
+        counts=counts,
+        set_aside=tuple(values.set_aside),
         graph=graph,
         written=values.graph(),
         replaced={graph.resolve(name, place): place for name, _, place in replaced},

@@ -52,6 +52,8 @@ class Model:
         Markov models, and the runs of them whose totals outcomes can take.
     traits, programmes
         Lasting differences between people, and rounds of testing within a Markov model.
+    counts
+        Events to count: tests, actions and moves between health states.
     calibration
         Uncertain values to tune to what was observed, and those targets.
     budget, capacity
@@ -102,6 +104,7 @@ class Model:
         cohorts: Mapping[str, Any] | None = None,
         traits: Mapping[str, Any] | None = None,
         programmes: Mapping[str, Any] | None = None,
+        counts: Mapping[str, Any] | None = None,
         calibration: Mapping[str, Any] | None = None,
         budget: Mapping[str, Any] | None = None,
         capacity: Mapping[str, Any] | None = None,
@@ -129,7 +132,13 @@ class Model:
         for kind, each in written.items():
             for name, own in each.items():
                 with _in_variant(kind.removesuffix("s"), name):
-                    models[kind][name] = _variant(base, kind, own, root / kind / name)
+                    models[kind][name] = variant = _variant(base, kind, own, root / kind / name)
+                if variant.structure.effect != self.structure.effect:
+                    raise (root / kind / name).error(
+                        "this changes the measure of effect, so its results could not stand in "
+                        "one table with the others. Make it a run of its own, as with "
+                        "`--set effect=life_years --set wtp=20000`."
+                    )
         return models
 
     @property

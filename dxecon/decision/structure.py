@@ -24,6 +24,7 @@ from dxecon.decision.testing.joint_results import Joint
 from dxecon.decision.testing.tests import Test
 from dxecon.decision.varying import each
 from dxecon.display import Labels
+from dxecon.effects import Effect
 from dxecon.formulas.formula import SHARE
 from dxecon.graph.definitions import Partition
 from dxecon.graph.distributions.joint_inputs import Joint as JointInput
@@ -32,6 +33,7 @@ from dxecon.graph.member_withs import first_like
 from dxecon.graph.named_values import Graph, Value, layers
 from dxecon.spec.places import Place
 from dxecon.spec.sections.analyses import Research
+from dxecon.spec.sections.counts import CountSpec
 from dxecon.spec.sections.settings import About, Settings
 
 # Strategies times draws: the most that are held, and that are made unasked where all are alike.
@@ -44,6 +46,9 @@ class Structure:
     title: str
     about: About
     settings: Settings
+    effect: Effect
+    counts: Mapping[str, CountSpec]
+    set_aside: tuple[str, ...]  # the QALYs and utilities that another measure of effect replaces
     graph: Graph
     written: Graph  # before any scenario, subgroup or `--set` replaced a value
     replaced: Mapping[str, Place]  # each value that one of those replaced, and where
@@ -74,6 +79,11 @@ class Structure:
     @property
     def comparator(self) -> str:
         return self.settings.comparator or next(iter(self.strategies))
+
+    @property
+    def wtp(self) -> list[float]:
+        """The headline values. In a cost comparison, net benefit is minus the cost."""
+        return [0.0] if self.effect.is_none else self.settings.wtp
 
     @cached_property
     def draws(self) -> int:
@@ -225,6 +235,18 @@ class Structure:
         names = [name for target in self.targets for name in target.names]
         priors = self.calibration.rests_on if self.calibration else frozenset()
         return frozenset(self.graph.behind(names)) | priors
+
+    @cached_property
+    def only_for_qalys(self) -> frozenset[str]:
+        """The values that play no part, as the measure of effect is not QALYs."""
+        if not self.set_aside:
+            return frozenset()
+        graph = self.graph
+        aside = [*self.set_aside, *(name for name in graph.values if name.endswith(".qalys"))]
+        in_withs = (value for name, value in self.versions if name in aside)
+        aside += [name for own in in_withs for name in own.definition.inputs & graph.values.keys()]
+        others = graph.behind(name for name in self.amounts("cost"))
+        return frozenset(graph.behind(aside)) - self.used - self.read_by_targets - others
 
     @cached_property
     def shares_used(self) -> list[str]:

@@ -188,6 +188,7 @@ class _BlindEvaluation(Evaluation):
             self.wtp,
             self.currency,
             self.labels,
+            self.effect,
             leading=self.strategies[:MOST_IN_FULL] if self.strategies[MOST_IN_FULL:] else (),
             is_ranked=False,
         )

@@ -38,8 +38,7 @@ def calibration(run: Evaluation) -> Result:
 def _under_withs(run: Evaluation) -> Iterator[str]:
     structure = run.structure
     assert structure.calibration
-    read = {each.value.place for own in structure.calibration.behind.values() for each in own}
-    read = {place.keys for place in read}
+    read = {each.value.place.keys for own in structure.calibration.behind.values() for each in own}
     changed = dict.fromkeys(
         structure.labels[name]
         for name, value in structure.versions

@@ -9,6 +9,7 @@ import pandas as pd
 from dxecon.decision.analyses import check_study, read_sweep
 from dxecon.decision.model import Model, with_settings
 from dxecon.decision.validity.faults import refuse_faults
+from dxecon.effects import Effect
 from dxecon.errors import InputError, listed, warn
 from dxecon.psa.calibrated import calibration
 from dxecon.psa.checks import check
@@ -23,6 +24,7 @@ from dxecon.psa.planning.variants import budget_by, capacity_by
 from dxecon.psa.results import breakdown, cost_effectiveness, frontier, programmes
 from dxecon.psa.results.accuracy import accuracy
 from dxecon.psa.results.combined_roc import combined_roc
+from dxecon.psa.results.counts import counts
 from dxecon.psa.results.inputs import input_tables
 from dxecon.psa.results.leading import abridged
 from dxecon.psa.results.result import Result
@@ -118,8 +120,13 @@ class PSA:
 
     @property
     def wtp(self) -> tuple[float, ...]:
-        """The headline values of willingness to pay for a QALY. The first leads."""
+        """The headline values of willingness to pay for a unit of effect. The first leads."""
         return self.simulation.wtp
+
+    @property
+    def effect(self) -> Effect:
+        """The measure of effect. Its ``plural`` is the word for it, such as "QALYs"."""
+        return self.simulation.effect
 
     @property
     def currency(self) -> str:
@@ -134,7 +141,8 @@ class PSA:
     @cached_property
     def draws(self) -> pd.DataFrame:
         """A row for each draw: each uncertain input, ``cost.<strategy>``, ``qalys.<strategy>``."""
-        columns = [f"{part}.{name}" for part in ("cost", "qalys") for name in self.strategies]
+        parts = "cost", self.effect.column
+        columns = [f"{part}.{name}" for part in parts for name in self.strategies]
         values = np.vstack([self.simulation.cost, self.simulation.qalys]).T
         outputs = pd.DataFrame(values, columns=columns, copy=False)
         return pd.concat([self.simulation.inputs, outputs], axis="columns")
@@ -511,6 +519,29 @@ class Run(PSA):
         >>> run.breakdown().table.query("measure == 'cost'")
         """
         return breakdown.breakdown(self.evaluation)
+
+    def counts(self, per: float | str | None = None) -> Result:
+        """Each strategy's cost, effect and events, for so many people or for each case.
+
+        Parameters
+        ----------
+        per
+            A number of people; ``"case"``, for each person who has the condition; or the name of
+            a count, such as ``"cases_found"``. Default: ``settings.per``, or else 1,000 people.
+
+        Returns
+        -------
+        Result
+            For each ``strategy`` and ``quantity``, with its ``label``: the ``mean``, ``lower`` and
+            ``upper``; and its ``difference`` from the comparator, with ``difference_lower`` and
+            ``difference_upper``. Events are not discounted.
+
+        Examples
+        --------
+        >>> run.counts().table.query("quantity == 'cases_missed'")
+        >>> run.counts(per="cases_found")
+        """
+        return counts(self.evaluation, per)
 
     def cohorts(self) -> Result:
         """The mean totals of each Markov cohort.

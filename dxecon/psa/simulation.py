@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from dxecon.display import Labels
+from dxecon.effects import QALYS, Effect
 from dxecon.files import File
 from dxecon.graph.streams import Array
 from dxecon.psa.results.envelope import acceptability_curves
@@ -33,6 +34,7 @@ class Simulation:
     comparator: str
     wtp: tuple[float, ...]  # the headline values; the first leads
     currency: str
+    effect: Effect = QALYS
     notes: tuple[str, ...] = ()
     cost: Array  # (strategy, draw)
     qalys: Array
@@ -75,7 +77,7 @@ class Simulation:
     def frontier(self) -> tuple[pd.DataFrame, tuple[str, ...]]:
         """The fully incremental table of the means, and the notes on it."""
         means = self.alternatives
-        return incremental(list(self.strategies), means.mean_cost, means.mean_qalys)
+        return incremental(list(self.strategies), means.mean_cost, means.mean_qalys, self.effect)
 
     @cached_property
     def context(self) -> Context:
@@ -91,6 +93,7 @@ class Simulation:
             self.wtp,
             self.currency,
             self.labels,
+            effect=self.effect,
             leading=some if len(some) < len(self.strategies) else (),
         )
 

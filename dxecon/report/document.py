@@ -11,6 +11,7 @@ from typing import Any, Self
 import pandas as pd
 
 from dxecon.display import Labels, formatted, is_numeric
+from dxecon.effects import QALYS, Effect
 from dxecon.report import wide_tables
 from dxecon.report.output import csv_writer, file_stem
 from dxecon.report.plotting import render_drawing, sketch
@@ -41,12 +42,13 @@ class Document:
     files: dict[str, Content] = field(default_factory=dict)  # by path within the output folder
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)  # of the CSV files, by name
     labels: Labels = field(default_factory=Labels)  # shown in tables for the model's names
+    effect: Effect = QALYS  # after which the columns that would hold QALYs are named
     added_at: dict[str, int] = field(default_factory=dict)  # how many blocks precede each table
 
     def with_labels(self, labels: Labels) -> Self:
         """The same document, for adding a part whose names are not the model's."""
         view = copy(self)
-        view.labels = labels
+        view.labels, view.effect = labels, QALYS
         return view
 
     def section(self, title: str) -> None:
@@ -85,7 +87,8 @@ class Document:
         """
         if table.empty:
             return
-        cells = formatted(self.labels.applied(table.head(MOST_ROWS)))
+        shown = self.labels.applied(self.effect.shown(table.head(MOST_ROWS)))
+        cells = formatted(shown, self.effect.words)
         cells = cells.loc[:, (cells != "").any()]
         if len(table) > MOST_ROWS:
             caption += f" The first {MOST_ROWS:,} of {len(table):,} rows; no CSV file is cut short."
@@ -99,7 +102,7 @@ class Document:
             columns=[(name, is_numeric(cells[name])) for name in cells.columns],
             rows=rows,
             folded=folded or len(table) > 45,
-            data=table if data is None else data,
+            data=self.effect.named(table if data is None else data),
         )
 
     def figure(
@@ -119,7 +122,7 @@ class Document:
 
     def csv(self, name: str, table: pd.DataFrame) -> None:
         name = _free_name(name, lambda own: own in self.tables)
-        self.tables[name], self.added_at[name] = table, len(self.blocks)
+        self.tables[name], self.added_at[name] = self.effect.named(table), len(self.blocks)
 
     def html(self) -> bytes:
         page = templates_of("dxecon.report").get_template("report.html")

@@ -145,6 +145,7 @@ def _of_psa(psa: PSA, out: Path, parts: Sequence[str]) -> Document:
         warn(change)  # the first page says it too
     if isinstance(psa, Run):
         document.labels = psa.model.structure.labels
+    document.effect = psa.effect
     add_sections(document, psa, parts)
     if isinstance(psa, SavedPSA):
         _alert(document, provenance.changed_tables(psa, document.tables))

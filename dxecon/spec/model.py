@@ -17,6 +17,7 @@ from dxecon.spec.sections.analyses import (
     SweepSpec,
 )
 from dxecon.spec.sections.calibration import CalibrationSpec
+from dxecon.spec.sections.counts import CountSpec
 from dxecon.spec.sections.dependence import DependenceSpec
 from dxecon.spec.sections.evidence import EvidenceSpec
 from dxecon.spec.sections.lookups import LookupSpec
@@ -85,6 +86,7 @@ class ModelSpec(Part):
     programmes: Named[ProgrammeSpec] = described(
         "Screening or surveillance: rounds of a pathway, within a Markov model.", {}
     )
+    counts: Named[CountSpec] = described("Events to count: tests, actions and moves.", {})
     calibration: Omittable[CalibrationSpec] = described(
         "Uncertain values to tune to what was observed, and those targets.", None
     )

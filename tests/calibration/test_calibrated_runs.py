@@ -166,7 +166,11 @@ def test_a_saved_run_opens_with_no_cache_and_calibrates_nothing(samplings, tmp_p
 
 @pytest.mark.slow
 def test_excel_and_r_take_the_posterior_draws(tmp_path):
-    outside.exports_agree(evaluate(ridge(settings={"draws": 50})), tmp_path, {"prevalence": 0.2, "outcomes.healthy.treat.qalys": 0.1})
+    outside.exports_agree(
+        evaluate(ridge(settings={"draws": 50})),
+        tmp_path,
+        {"prevalence": 0.2, "outcomes.healthy.treat.qalys": 0.1},
+    )
 
 
 def texts_of(path):

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
+from dxecon.decision import effect_amounts
 from dxecon.decision.markov.cohorts import Cohort
 from dxecon.decision.pathways.mixtures import Mixture, declare_mixture
 from dxecon.decision.people import People
@@ -54,7 +55,14 @@ def declare_payoff(
     years = None
     if isinstance(spec, OutcomeSpec) and spec.life_years is not None:
         years = values.value(f"{name}.life_years", spec.life_years, place / "life_years")
-    return Payoff(stage, cost, qalys, years)
+    kind = {TestSpec: "test", OutcomeSpec: "action", ActionSpec: "action"}.get(type(spec), "node")
+    moves, own = spec.move if isinstance(spec, ActionSpec) else {}, name.rpartition(".")[2]
+    events = effect_amounts.states_counted(values, kind, own, moves, people.states)
+    if years and effect_amounts.effect_of(values).kind == "life_years":
+        return Payoff(stage, cost, effect_amounts.of_life_years(values, years, qalys), years)
+    return Payoff(
+        stage, cost, effect_amounts.of_payoff(values, qalys, events, people.states), years
+    )
 
 
 def with_cohort(

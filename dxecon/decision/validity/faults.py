@@ -10,6 +10,7 @@ from dxecon.decision.validity.ambiguities import (
     noted_in_reading,
 )
 from dxecon.decision.validity.calibration import calibration_faults
+from dxecon.decision.validity.effects import effect_faults
 from dxecon.decision.validity.lifetimes import forgotten_cohorts
 from dxecon.decision.validity.markov import rounded_cycles, tests_of_an_instant, unconverted_cycles
 from dxecon.decision.validity.spreads import ambiguous_ages, spreads_in_programmes
@@ -25,6 +26,7 @@ _FINDERS = (
     calibration_faults,
     cancelled_withs,
     shared_ranks,
+    effect_faults,
     forgotten_cohorts,
     unconverted_cycles,
     tests_of_an_instant,

@@ -109,7 +109,7 @@ def _idle_withs(structure: Structure) -> list[str]:
     return [
         f"{place}: nothing under this `with` uses {name}, so replacing it changes nothing."
         for (place, name), used in works.items()
-        if not used
+        if not used and name not in structure.only_for_qalys
     ]
 
 

@@ -33,11 +33,11 @@ _NOTES = {
     INPUTS: "Each input by name. An uncertain one has its mean, and is in use at the chosen draw.",
     FORMULAS: "Values that are formulas of the inputs.",
     JOINT: "The chance of results in each true state. Tests that share no row are independent.",
-    PATHWAYS: "The share of each true state on each branch, and the cost and QALYs that follow.",
+    PATHWAYS: "The share of each true state on each branch, and the amounts that follow.",
     "Ranking": "The working behind the incremental tables.",
     "Checks": "Each result beside dxecon's own.",
     "Draws": "The correlated draws of the uncertain inputs, a row for each draw.",
-    "PSA results": "dxecon's cost and QALYs of each strategy in each of those draws.",
+    "PSA results": "dxecon's results for each strategy in each of those draws.",
     "Chart data": "dxecon's acceptability curves, and evenly spaced draws for the plane.",
 }
 
@@ -110,7 +110,7 @@ def _write(pages: Pages, program: Program) -> None:
     of_means = _comparison(program, means, psa, 3, ranking, 8 + len(run.strategies))
     free = of_means.write(run.wtp[0], "PSA")
     _controls(results, run, write_checks(checks, program, addresses, live, stored, named))
-    if not (program.redact and program.is_secret):
+    if not (program.redact and program.is_secret) and not run.effect.is_none:
         write_charts(run, psa, free + 1, add("Chart data"), stored, " secret" * program.is_secret)
     calculations.write_formulas(program.cells, addresses)
     write_about(about, program)
@@ -125,7 +125,15 @@ def _comparison(
     count, pairs = len(program.results), program.results.values()
     secret = any(cost.secret for cost, _ in pairs), any(qalys.secret for _, qalys in pairs)
     return Comparison(
-        program.run.strategies, totals[:count], totals[count:], secret, page, top, working, start
+        program.run.strategies,
+        totals[:count],
+        totals[count:],
+        secret,
+        page,
+        top,
+        working,
+        start,
+        program.run.effect,
     )
 
 
@@ -137,7 +145,7 @@ def _controls(page: Page, run: Run, verdict: Formula) -> None:
             {"validate": "integer", "maximum": run.simulation.size},
         ),
         "wtp": (
-            "Willingness to pay for a QALY",
+            f"Willingness to pay per {run.effect.singular}",
             run.wtp[0],
             {"validate": "decimal", "maximum": 1e12},
         ),

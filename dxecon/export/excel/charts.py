@@ -23,7 +23,7 @@ def write_charts(run: Run, page: Page, top: int, data: Page, stored: Page, mark:
             _ceac(run, data, colours, mark),
             f"Cost-effectiveness acceptability{warning}",
             {
-                "name": f"Willingness to pay for a QALY, {run.currency}",
+                "name": f"Willingness to pay per {run.effect.singular}, {run.currency}",
                 "num_format": "#,##0",
                 "max": max(run.simulation.acceptability),
             },
@@ -32,7 +32,11 @@ def write_charts(run: Run, page: Page, top: int, data: Page, stored: Page, mark:
         _dressed(
             _plane(run, data, stored, colours, mark),
             f"Cost-effectiveness plane, against the comparator{warning}",
-            {"name": "Incremental QALYs", "label_position": "low", "num_format": "General"},
+            {
+                "name": f"Incremental {run.effect.plural}",
+                "label_position": "low",
+                "num_format": "General",
+            },
             {
                 "name": f"Incremental cost, {run.currency}",
                 "label_position": "low",
@@ -68,7 +72,9 @@ def _plane(run: Run, data: Page, stored: Page, colours: dict[str, str], mark: st
     for name in (name for name in colours if name != run.comparator):
         own = run.strategies.index(name)
         data.row(TOP - 1, [name, ""], "band", column)
-        data.row(TOP, ["Incremental QALYs", "Incremental cost"], "header right", column)
+        data.row(
+            TOP, [f"Incremental {run.effect.plural}", "Incremental cost"], "header right", column
+        )
         for step, (first, values) in enumerate(
             ((1 + count, run.simulation.qalys), (1, run.simulation.cost))
         ):

@@ -43,7 +43,7 @@ def write_checks(
     page.header(_TOP, header, range(1, 6))
     page.sheet.freeze_panes(_TOP + 1, 0)
     rows = _Rows(page, _TOP)
-    rows.band("Cost and QALYs, at the means or in the chosen draw")
+    rows.band("Each strategy, at the means or in the chosen draw")
     for at, (name, cell, mean, draws) in enumerate(program.stored, 1):
         other = (
             f"INDEX({stored.at(1, at, program.run.simulation.size)},draw)" if draws.size else "NA()"

@@ -6,17 +6,18 @@ from typing import Any
 import numpy as np
 from xlsxwriter.utility import xl_rowcol_to_cell
 
+from dxecon.effects import Effect
 from dxecon.export.excel.pages import Formula, Page
 from dxecon.psa.results.frontier import DOMINATED, EXTENDED, FRONTIER
 
 ROUNDING = 1e-13  # sums in another order can differ by this share of their size
 NEVER = 1e300
-_EACH = ["Strategy", "Cost", "QALYs"]
+_EACH = ["Strategy", "Cost", "{Effects}"]
 _TOTALS = [*_EACH, "Net monetary benefit", "Net health benefit", "Rank", ""]
-_INCREMENTAL = [*_EACH, "Incremental cost", "Incremental QALYs", "ICER", "Status"]
+_INCREMENTAL = [*_EACH, "Incremental cost", "Incremental {effects}", "ICER", "Status"]
 _WORKING = [
     "Strategy", "Number", "Place by cost", "Dominated", "Best from a WTP of", "Best up to a WTP of",
-    "Status", "ICER", "Incremental QALYs", "Number at this place",
+    "Status", "ICER", "Incremental {effects}", "Number at this place",
 ]  # fmt: skip
 _, _NUMBER, _PLACE, _BEATEN, _FROM, _TO, STATUS, ICER, _GAIN, _ORDER = range(len(_WORKING))
 
@@ -36,6 +37,7 @@ class Comparison:
     top: int
     working: Page
     start: int
+    effect: Effect
 
     def write(self, wtp: float, title: str) -> int:
         """Returns the first row that is free."""
@@ -43,13 +45,17 @@ class Comparison:
         self.worked = self._work(title)
         return self._incremental(self.top + len(self.names) + 3)
 
+    def _worded(self, headings: list[str]) -> list[str]:
+        words = {"Effects": self.effect.heading, "effects": self.effect.plural}
+        return [heading.format_map(words) for heading in headings]
+
     def _column(self, column: int) -> str:
         return self.page.at(self.top + 2, column, len(self.names))
 
     def _totals(self, wtp: float) -> None:
         page, marks = self.page, [" secret" * each for each in (*self.secret, any(self.secret))]
-        page.band(self.top, "Cost and QALYs for each person", 7)
-        page.header(self.top + 1, _TOTALS, range(1, 6))
+        page.band(self.top, f"{self.effect.beside('Cost')} for each person", 7)
+        page.header(self.top + 1, self._worded(_TOTALS), range(1, 6))
         nmb = np.array(
             [wtp * q.value - c.value for c, q in zip(self.cost, self.qalys, strict=True)]
         )
@@ -74,11 +80,11 @@ class Comparison:
         sizes = [
             ROUNDING * np.abs([f.value for f in each]).max() for each in (self.cost, self.qalys)
         ]
-        for at, (what, cells) in enumerate((("cost", costs), ("QALYs", qalyses))):
+        for at, (what, cells) in enumerate((("cost", costs), (self.effect.plural, qalyses))):
             page.put(self.start + 1 + at, 0, f"Rounding error in {what}")
             size = Formula(f"{ROUNDING}*MAX(MAX({cells}),-MIN({cells}))", sizes[at])
             page.put(self.start + 1 + at, 1, size, "gap" + mark)
-        page.header(first - 1, _WORKING, range(1, len(_WORKING)))
+        page.header(first - 1, self._worded(_WORKING), range(1, len(_WORKING)))
         dc, dq = (page.at(self.start + step, 1) for step in (1, 2))
         numbers, places, statuses = (page.at(first, at, count) for at in (_NUMBER, _PLACE, STATUS))
         worked = self._worked(*sizes)
@@ -137,7 +143,7 @@ class Comparison:
     def _incremental(self, top: int) -> int:
         page, count, mark = self.page, len(self.names), " secret" * any(self.secret)
         page.band(top, "Fully incremental results, by rising cost", 7)
-        page.header(top + 1, _INCREMENTAL, range(1, 7))
+        page.header(top + 1, self._worded(_INCREMENTAL), range(1, 7))
         for place in range(count):
             row, index = top + 2 + place, self.working.at(self.start + 4 + place, _ORDER)
             shown: list[Any] = [np.nan] * len(_INCREMENTAL)

@@ -94,7 +94,7 @@ def _section(part: Part, psa: PSA) -> list[Block]:
     labels = psa.model.structure.labels if isinstance(psa, Run) else None
     for write in filter(None, (part.write, part.remainder)):
         try:
-            write(draft := Draft(labels), psa)
+            write(draft := Draft(labels, psa.effect), psa)
         except Withheld:
             continue
         return draft.blocks

@@ -71,9 +71,10 @@ def cheers(draft: Draft, psa: PSA, numbers: Mapping[str, str]) -> None:
 
 def _of_any(psa: PSA) -> dict[int, Item]:
     count = plural(len(psa.strategies), "strategy", "strategies")
-    return {
+    effect = psa.effect
+    items: dict[int, Item] = {
         7: (PARTLY, f"{count}, against “{psa.comparator}”. Owed: why these.", ["problem"]),
-        11: (FILLED, "QALYs.", ["problem"]),
+        11: (FILLED, f"{effect.heading}.", ["problem"]),
         15: (PARTLY, f"{psa.currency}. Owed: the price year.", ["problem"]),
         17: (PARTLY, "A fully incremental analysis. Owed: the assumptions.", ["analysis"]),
         20: (
@@ -81,9 +82,15 @@ def _of_any(psa: PSA) -> dict[int, Item]:
             f"Probabilistic analysis of {plural(psa.simulation.size, 'draw')}.",
             ["analysis"],
         ),
-        23: (FILLED, "Mean costs and QALYs, ICERs and net benefit.", ["incremental", "results"]),
+        23: (FILLED, f"Mean {effect.beside()}, ICERs and net benefit.", ["incremental", "results"]),
         24: (FILLED, "Acceptability curves, and each further analysis.", ["results", *SENSITIVITY]),
     }
+    if effect.is_none:
+        items[11] = (PARTLY, "Costs alone. Owed: why health is taken to be equal.", ["problem"])
+        items[17] = (PARTLY, "A cost comparison. Owed: the assumptions.", ["analysis"])
+        items[23] = (FILLED, "Mean costs and savings.", ["incremental", "results"])
+        items[24] = (FILLED, "Intervals, and each further analysis.", ["results", *SENSITIVITY])
+    return items
 
 
 def _of_model(run: Run) -> dict[int, Item]:

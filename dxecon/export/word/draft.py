@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 
 from dxecon.display import Labels, is_numeric
+from dxecon.effects import QALYS, Effect
 from dxecon.export.redaction import MASK
 from dxecon.report.document import Document
 
@@ -16,8 +17,8 @@ _WORDS = ("Status", "As written", "Section")  # columns of text, whatever their 
 class Draft(Document):
     """It draws a figure only when the Word file asks for it."""
 
-    def __init__(self, labels: Labels | None = None) -> None:
-        super().__init__(title="", labels=labels or Labels())
+    def __init__(self, labels: Labels | None = None, effect: Effect = QALYS) -> None:
+        super().__init__(title="", labels=labels or Labels(), effect=effect)
 
     def drawing(
         self, name: str, caption: str, draw: Callable[..., None], size: tuple[float, float]

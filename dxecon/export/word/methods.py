@@ -11,6 +11,7 @@ from dxecon.errors import Withheld, listed, plural
 from dxecon.export.redaction import MASK
 from dxecon.export.word.draft import Draft
 from dxecon.psa.run import PSA, Run
+from dxecon.report.sections.base_case.effects import effect_in_words
 from dxecon.report.sections.base_case.screening import pairs_in_rounds, programmes_used
 from dxecon.report.sections.phrases import and_traits, is_certain, traits_in_words
 
@@ -53,6 +54,8 @@ ANALYSES = {
 def problem(draft: Draft, psa: PSA) -> None:
     draft.owed("the condition, the technologies, and the decision that this report informs.")
     others = [name for name in psa.strategies if name != psa.comparator]
+    effects = "quality-adjusted life years (QALYs)" if psa.effect.is_qalys else psa.effect.plural
+    effects = "" if psa.effect.is_none else f"and {effects}, "
     draft.text(
         f"The assessment compares {plural(len(psa.strategies), 'strategy', 'strategies')}.",
         f"The comparator is “{psa.comparator}”.",
@@ -62,8 +65,8 @@ def problem(draft: Draft, psa: PSA) -> None:
         )
         if others
         else "",
-        f"Outcomes are costs, in {psa.currency}, and quality-adjusted life years (QALYs), per "
-        "person.",
+        f"Outcomes are costs, in {psa.currency}, {effects}per person.",
+        effect_in_words(psa.effect),
     )
     about = psa.model.structure.about.model_dump() if isinstance(psa, Run) else {}
     facts = {key: about.get(key) for key in ("population", "setting", "perspective", "price_year")}
@@ -125,8 +128,9 @@ def _strategies(own: Structure) -> list[str]:
         return [
             f"People are in {states}",
             "Each strategy is a decision tree that leads from test results to an action "
-            f"({listed(own.outcomes.actions, 'or')}), and each pair of state and action has a cost "
-            "and QALYs. The trees are evaluated exactly, with no simulation of individuals.",
+            f"({listed(own.outcomes.actions, 'or')}), and each pair of state and action has "
+            f"{own.effect.beside('a cost')}. The trees are evaluated exactly, with no "
+            "simulation of individuals.",
         ]
     actions = [action for action in own.outcomes.actions if action not in own.programmes]
     return [
@@ -134,8 +138,8 @@ def _strategies(own: Structure) -> list[str]:
         "A strategy leads them, at once or through a decision tree, to a programme "
         f"({listed((each.label for each in programmes), 'or')}), which follows them through a "
         "Markov model and any rounds of testing.",
-        f"A tree may end instead in an action ({listed(actions, 'or')}), which has a cost and "
-        "QALYs in each state."
+        f"A tree may end instead in an action ({listed(actions, 'or')}), which has "
+        f"{own.effect.beside('a cost')} in each state."
         if actions
         else "",
         "Results are expected values, with no simulation of individuals.",
@@ -154,12 +158,14 @@ def horizon(run: Run, cohort: Cohort) -> str:
 
 def discounting(run: Run) -> str:
     if not run.model.structure.cohorts:
-        return "Costs and QALYs were entered already discounted; the model discounts nothing."
+        amounts = run.effect.beside("Costs")
+        return f"{amounts} were entered already discounted; the model discounts nothing."
     rates = run.model.structure.settings.discount
     where = "cohorts and rounds" if programmes_used(run.model.structure) else "cohorts"
+    effects = "" if run.effect.is_none else f" and {run.effect.plural} at {percent(rates.qalys)}"
     return (
-        f"Within {where}, costs are discounted at {percent(rates.costs)} a year and QALYs at "
-        f"{percent(rates.qalys)}. Any other amount was entered already discounted."
+        f"Within {where}, costs are discounted at {percent(rates.costs)} a year{effects}. "
+        "Any other amount was entered already discounted."
     )
 
 
@@ -187,11 +193,15 @@ def analysis(draft: Draft, psa: PSA, present: Collection[str]) -> None:
         )
         draft.owed("that model: its structure, inputs, time horizon and discount rates.")
     draft.text(
-        "The analysis is fully incremental. Strategies that are dominated or extendedly dominated "
-        "are set aside, and each incremental cost-effectiveness ratio (ICER) is a ratio of means "
+        "The best strategy is that of lowest expected cost."
+        if psa.effect.is_none
+        else "The analysis is fully incremental. Strategies that are dominated or "
+        "extendedly dominated are set aside, and each incremental cost-effectiveness ratio (ICER) "
+        "is a ratio of means "
         "against the previous strategy on the frontier. The best strategy has the highest expected "
         "net benefit (Stinnett and Mullahy 1998), at a willingness to pay of "
-        f"{listed((money(wtp, psa.currency) for wtp in psa.wtp), 'or', 20)} per QALY. "
+        f"{listed((money(wtp, psa.currency) for wtp in psa.wtp), 'or', 20)} per "
+        f"{psa.effect.singular}. "
         "Acceptability curves show how often each is best (Fenwick et al. 2001)."
     )
     studied = (

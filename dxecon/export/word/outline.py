@@ -1,7 +1,7 @@
 """The chapters of a diagnostic assessment, and which section of the HTML report goes where."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from dxecon.export.word import methods, partial, synthesis
@@ -21,6 +21,7 @@ from dxecon.report.sections.base_case import (
     answer,
     calibration,
     checks,
+    effects,
     lifetime,
     model,
     results,
@@ -76,8 +77,9 @@ CHAPTERS: dict[str, list[Part]] = {
     ],
     "Base-case results": [
         Part("accuracy", "Diagnostic outcomes", model.accuracy, partial.accuracy),
+        Part("counts", "Costs and events", effects.counts),
         Part("screening", "Screening programmes", screening.screening, partial.programmes),
-        Part("breakdown", "Breakdown of costs and QALYs", lifetime.breakdown, partial.breakdown),
+        Part("breakdown", "Breakdown of the results", lifetime.breakdown, partial.breakdown),
         Part("incremental", "Fully incremental analysis", _incremental, partial.incremental),
         Part(
             "results", "Net benefit and acceptability", results.results, partial.cost_effectiveness
@@ -116,10 +118,16 @@ _OF_ANY_PSA = (
     *("summary", "problem", "analysis", "incremental", "results"),
     *("information", "errors", "discussion", "settings"),
 )
+_OF_A_COST_COMPARISON = {"incremental": "Costs", "results": "Savings"}
 
 
 def chapters(psa: PSA) -> dict[str, list[Part]]:
+    titles = _OF_A_COST_COMPARISON if psa.effect.is_none else {}
     return {
-        title: [part for part in parts if isinstance(psa, Run) or part.key in _OF_ANY_PSA]
+        title: [
+            replace(part, title=titles.get(part.key, part.title))
+            for part in parts
+            if isinstance(psa, Run) or part.key in _OF_ANY_PSA
+        ]
         for title, parts in CHAPTERS.items()
     }

@@ -14,7 +14,7 @@ import pandas as pd
 from dxecon.decision.pathways.ledger import ledger_of
 from dxecon.decision.pathways.tree import Leaf, nodes
 from dxecon.decision.people import PREVALENCE, People
-from dxecon.display import formatted, heading
+from dxecon.display import formatted
 from dxecon.errors import Withheld, listed
 from dxecon.export.blinding import Blinded, of_model, unless_withheld
 from dxecon.export.redaction import MASK
@@ -167,7 +167,7 @@ def _as_far_as_known(
     section: Callable[[Draft, Any], None], draft: Draft, run: Blinded
 ) -> list[str] | None:
     for view, lacking in _views(run):
-        own = Draft(draft.labels)
+        own = Draft(draft.labels, draft.effect)
         with suppress(Withheld):
             section(own, view)
             draft.blocks += own.blocks
@@ -180,9 +180,10 @@ def cohorts(draft: Draft, run: Blinded) -> None:
         return
     if (lacking := _as_far_as_known(lifetime.cohorts, draft, run)) is None:
         raise Withheld
+    words = {"cost": "cost", "qalys": run.effect.plural.lower()}
     for table in (block for block in draft.blocks if block["kind"] == "table"):
         for at, (name, _) in enumerate(table["columns"]):
-            if any(part in name.lower() for part in lacking):
+            if any(words[part] in name.lower() for part in lacking):
                 for row in table["rows"]:
                     row[at] = MASK
 
@@ -195,7 +196,8 @@ def programmes(draft: Draft, run: Blinded) -> None:
 
 def breakdown(draft: Draft, run: Blinded) -> None:
     lacking = _as_far_as_known(lifetime.breakdown, draft, run) or PARTS
-    measures = listed("costs" if part == "cost" else heading(part) for part in lacking)
+    lacking = ["cost"] if run.effect.is_none else lacking
+    measures = listed("costs" if part == "cost" else run.effect.plural for part in lacking)
     draft.withheld(f"The breakdown of {measures} rests on a confidential value.")
 
 

@@ -32,6 +32,12 @@ CHECKS = {
     "The CEAC sums to 1, and each EVPPI lies between 0 and the EVPI": summaries.information,
     "Tests act as they must at their extremes, and lead the right way": diagnosis.extremes,
 }
+# In place of the titles that speak of QALYs, where the effect is something else.
+OF_ANY_EFFECT: dict[object, str] = {
+    amounts.utilities: "Utilities are on a scale whose top is full health",
+    amounts.nothing_from_nothing: "No costs give no cost, and no effects give no effect",
+    amounts.price_rise: "A price rise of 1 adds the test's expected uses to cost, and nothing else",
+}
 # These are made only of a model that has a programme.
 OF_PROGRAMMES = {
     "A programme with no rounds is its natural history": programmes.no_rounds,
@@ -44,8 +50,9 @@ def check(run: Evaluation) -> Result:
     logger.info("Running the black-box checks")
     subject = Subject(run)
     checks = CHECKS | OF_PROGRAMMES if run.structure.programmes else CHECKS
+    titles = {} if run.effect.is_qalys else OF_ANY_EFFECT
     rows = [
-        (number, title, *judge(trials(subject)))
+        (number, titles.get(trials, title), *judge(trials(subject)))
         for number, (title, trials) in enumerate(checks.items(), start=1)
     ]
     table = pd.DataFrame(rows, columns=["number", "check", "result", "detail"])

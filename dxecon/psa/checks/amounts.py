@@ -29,6 +29,9 @@ MOST_UTILITY = 2  # a patient's and a carer's
 
 def utilities(subject: Subject) -> Findings:
     """Full health gives life years, and so a utility is on a scale whose top is 1."""
+    if not subject.structure.effect.is_qalys:
+        yield "The measure of effect uses no utilities."
+        return
     for followed in subject.cohorts:
         for state in followed.cohort.chain.states:
             try:
@@ -70,7 +73,7 @@ def _is_misplaced(structure: Structure, scope: Scope, name: str, measure: str) -
 
 
 def nothing_from_nothing(subject: Subject) -> Findings:
-    yield from attempt("QALYs", partial(_nothing, subject, QALYS, "qalys"))
+    yield from attempt(subject.structure.effect.plural, partial(_nothing, subject, QALYS, "qalys"))
     yield from attempt("costs", partial(_nothing, subject, COST, "cost"))
 
 
@@ -92,7 +95,8 @@ def _nothing(subject: Subject, part: int, measure: str) -> Findings:
     following = structure.followers(zeros)
     held = at_means(subject, (name for name in probabilities(subject) if name in following))
     hint = f"A cohort's total of another kind enters {listed(misplaced)}." if misplaced else ""
-    word, how = ("Cost", "every cost") if part == COST else ("QALYs", "every utility and toll")
+    effects = "every utility and toll" if structure.effect.is_qalys else "every effect"
+    word, how = ("Cost", "every cost") if part == COST else (structure.effect.heading, effects)
     for name, found in zip(subject.strategies, subject.results(held | zeros)[part], strict=True):
         yield Trial(f"{word} of {name} with {how} 0", found, 0, hint=hint)
 
@@ -146,7 +150,7 @@ def _dearer(subject: Subject, test: Test, prices: dict[str, float]) -> Findings:
             each.discounted_uses(test.name) for each in programme_counts(structure, ledger)
         )
         hint = f"Something other than a cost reads {listed(named, 'or')}."
-        what = f"The change in QALYs of {name} if {test.label} costs 1 more"
+        what = f"The change in {structure.effect.plural} of {name} if {test.label} costs 1 more"
         slack = 1e-13 * abs(before[QALYS, at])
         yield Trial(what, after[QALYS, at] - before[QALYS, at], 0, slack=slack, hint=hint)
         what = f"The rise in cost of {name} if {test.label} costs 1 more"

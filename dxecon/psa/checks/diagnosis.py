@@ -92,7 +92,7 @@ def _nobody_diseased(subject: Subject, structure: Structure, test: Test) -> Find
         "meant, put the amount on the test or on a node."
     )
     for at, name in enumerate(subject.strategies):
-        for part, word in enumerate(("Cost", "QALYs")):
+        for part, word in enumerate(("Cost", subject.structure.effect.heading)):
             yield Trial(
                 f"{word} of {name} at a prevalence of 0 if {test.label} is more sensitive",
                 found[1][part, at],

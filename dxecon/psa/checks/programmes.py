@@ -11,7 +11,6 @@ from dxecon.decision.screening.programmes import Programme
 from dxecon.decision.screening.rounds import MEASURES
 from dxecon.decision.varying import each
 from dxecon.graph.scope import Scope
-from dxecon.psa.checks.cohorts import WORDS
 from dxecon.psa.checks.subject import Subject
 from dxecon.psa.checks.trials import Findings, Trial, attempt
 
@@ -45,7 +44,8 @@ def _against_natural(
         amounts = counts.amounts().items()
         for measure, total in zip(MEASURES, totals, strict=True):
             own = sum(x[1] for (stage, item), x in amounts if stage and item.measure == measure)
-            what = f"{strategy}: {WORDS[measure]} {how}, apart from what rounds charge"
+            word = subject.structure.effect.measures[measure]
+            what = f"{strategy}: {word} {how}, apart from what rounds charge"
             yield Trial(what, total - own, natural[measure][1])
 
 

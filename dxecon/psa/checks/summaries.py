@@ -30,7 +30,10 @@ def totals_and_frontier(subject: Subject) -> Findings:
     run = subject.run
     totals = breakdown(run).details["totals"].set_index(["measure", "strategy"])["discounted"]
     cost, qalys = mean(run.cost), mean(run.qalys)
-    for measure, word, means in (("cost", "costs", cost), ("qalys", "QALYs", qalys)):
+    for measure, word, means in (
+        ("cost", "costs", cost),
+        (run.effect.column, run.effect.plural, qalys),
+    ):
         sums = totals[measure].to_dict()
         for name, total in zip(run.strategies, means, strict=True):
             yield Trial(f"The sum of the {word} of {name}", sums[name], total)

@@ -46,14 +46,19 @@ def breakdown(run: Evaluation) -> Result:
             amounts += [(own.stage, own.item, mean(own.values)) for own in parts.amounts()]
         for stage, (measure, state, category), means in amounts:
             sums[strategy, measure, stage, state, category] += means[::-1]
-    measures = MEASURES if followed and not unknown else MEASURES[:2]
+    effect = run.effect
+    # Only beside QALYs are life years told from the same formulas.
+    measures = MEASURES if effect.is_qalys and followed and not unknown else MEASURES[:2]
     rows = [(*key, *each) for key, each in sums.items() if each.any() and key[1] in measures]
     table = pd.DataFrame(rows, columns=KEYS + AMOUNTS)
     index = pd.MultiIndex.from_product([run.strategies, MEASURES], names=KEYS[:2])
     totals = table.groupby(KEYS[:2])[AMOUNTS].sum().reindex(index, fill_value=0.0).reset_index()
     totals.loc[~totals["measure"].isin(measures), AMOUNTS] = np.nan
-    notes = _on_life_years(structure, followed, list(unknown))
-    counted_here = "Costs, QALYs and life years" if measures == MEASURES else "Costs and QALYs"
+    notes = _on_life_years(structure, followed, list(unknown)) if effect.is_qalys else []
+    counted_here = "Costs, QALYs and life years" if measures == MEASURES else effect.beside("Costs")
+    table, totals = (
+        each.replace({"measure": {"qalys": effect.column}}) for each in (table, totals)
+    )
     title = f"{counted_here} per person, by stage, health state and category"
     return run.result("", title, table, notes, totals=totals)
 
@@ -130,6 +135,8 @@ def cohorts(run: Evaluation) -> Result:
             ]
     first = ["cohort", "markov", "cost", "qalys", "life_years", "undiscounted_cost"]
     table = pd.DataFrame(rows, columns=[*first, "undiscounted_qalys", "alive_at_the_end"])
+    if run.effect.kind == "life_years":  # which `undiscounted_qalys` now holds, handed on or not
+        table = table.drop(columns="life_years")
     details = {
         "trace": pd.concat(traces, ignore_index=True) if traces else pd.DataFrame(),
         "moves": pd.DataFrame(moves, columns=["markov", "from", "to", "tunnel", "alive"]),

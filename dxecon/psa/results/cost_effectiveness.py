@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from dxecon.display import money
+from dxecon.effects import Effect
 from dxecon.errors import plural
 from dxecon.graph.streams import monte_carlo_error
 from dxecon.psa.results.frontier import SHOWN, count_below, differences
@@ -28,7 +29,8 @@ def incremental(psa: Simulation) -> Result:
         qalys_error=monte_carlo_error(psa.qalys)[at],
         icer_error=icer_errors,
     )
-    title = f"Fully incremental results: means of {plural(psa.size, 'draw')}"
+    kind = "Cost comparison" if psa.effect.is_none else "Fully incremental results"
+    title = f"{kind}: means of {plural(psa.size, 'draw')}"
     title += f", costs in {psa.currency}"
     return abridged(psa.result("plane", title, table, notes, SHOWN, draws=_increments(psa)))
 
@@ -48,7 +50,9 @@ def pairwise(psa: Simulation) -> Result:
             "incremental_cost": dearer,
             "incremental_qalys": better,
             "icer": dearer / np.where(dearer * better > 0, better, np.nan),
-            "reading": [_reading(*gap, psa.currency) for gap in zip(dearer, better, strict=True)],
+            "reading": [
+                _reading(*gap, psa.currency, psa.effect) for gap in zip(dearer, better, strict=True)
+            ],
             "incremental_nmb": wtp * better - dearer,
             "incremental_nmb_lower": lower,
             "incremental_nmb_upper": upper,
@@ -146,12 +150,14 @@ def _increments(psa: Simulation) -> pd.DataFrame:
     return pd.concat(frames, ignore_index=True)
 
 
-def _reading(dearer: float, better: float, currency: str) -> str:
+def _reading(dearer: float, better: float, currency: str, effect: Effect) -> str:
     if dearer == better == 0:
         return "identical"
+    if effect.is_none:
+        return f"{'costs' if dearer > 0 else 'saves'} {money(abs(dearer), currency)}"
     if dearer * better <= 0:
         return "dominant" if better > 0 or dearer < 0 else "dominated"
     ratio = money(dearer / better, currency)
-    return (
-        f"costs {ratio} for each QALY gained" if better > 0 else f"saves {ratio} for each QALY lost"
-    )
+    if better > 0:
+        return f"costs {ratio} for each {effect.gained}"
+    return f"saves {ratio} for each {effect.lost}"

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from dxecon.effects import QALYS, Effect
 from dxecon.errors import InputError, listed, plural
 from dxecon.graph.streams import Array
 from dxecon.psa.results.result import Result
@@ -61,7 +62,7 @@ def count_below(values: Array) -> NDArray[np.intp]:
 
 
 def incremental(
-    names: list[str], cost: Array, qalys: Array
+    names: list[str], cost: Array, qalys: Array, effect: Effect = QALYS
 ) -> tuple[pd.DataFrame, tuple[str, ...]]:
     """Strategies by rising cost, each on the frontier against the frontier's previous one.
 
@@ -80,6 +81,8 @@ def incremental(
         hull.append(new)
     previous = np.full(len(order), -1)
     previous[hull[1:]] = hull[:-1]
+    if effect.is_none:  # only the cheapest is on the frontier, and each is compared with it
+        previous[1:] = 0
     against, ranked = previous[first], np.array(names, object)[order]
     dearer, better = (np.where(against < 0, np.nan, x[first] - x[against]) for x in (cost, qalys))
     status = np.array([DOMINATED, EXTENDED, FRONTIER], object)
@@ -88,7 +91,7 @@ def incremental(
         "cost": cost,
         "qalys": qalys,
         "status": status[is_unbeaten[first].astype(int) + np.isin(first, hull)],
-        "icer": dearer / better,
+        "icer": dearer / np.where(better == 0, np.nan, better),
         "incremental_cost": dearer,
         "incremental_qalys": better,
         "against": np.where(against < 0, np.nan, ranked[against]).tolist(),
@@ -96,12 +99,12 @@ def incremental(
     twins: dict[int, list[int]] = {}
     for at in np.flatnonzero(~is_first):
         twins.setdefault(first[at], [order[first[at]]]).append(order[at])
-    return pd.DataFrame(columns), _on_twins(names, sorted(twins.values()))
+    return pd.DataFrame(columns), _on_twins(names, sorted(twins.values()), effect)
 
 
-def _on_twins(names: list[str], groups: list[list[int]]) -> tuple[str, ...]:
+def _on_twins(names: list[str], groups: list[list[int]], effect: Effect) -> tuple[str, ...]:
     notes = [
-        f"{listed(names[at] for at in own)} are identical in cost and QALYs."
+        f"{listed(names[at] for at in own)} are identical in {effect.beside('cost')}."
         for own in groups[:MOST_TWINS]
     ]
     if others := len(groups[MOST_TWINS:]):

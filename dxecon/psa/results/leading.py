@@ -57,8 +57,9 @@ def rule_of_leading(means: pd.DataFrame) -> str:
 
 def abridged(result: Result) -> Result:
     """A fully incremental result that prints only its leading strategies, if there are many."""
-    table, context = result.table, result.context
+    context = result.context
     assert context
+    table = result.table.rename(columns={context.effect.column: "qalys"})
     if len(names := leading(table, context.comparator, context.wtp)) == len(table):
         return result
     note = (

@@ -8,6 +8,7 @@ from html import escape
 import pandas as pd
 
 from dxecon.display import Labels, as_text, formatted
+from dxecon.effects import QALYS, Effect
 
 MOST_PRINTED = 60
 
@@ -22,6 +23,7 @@ class Context:
     wtp: tuple[float, ...]
     currency: str
     labels: Labels = field(default_factory=Labels)
+    effect: Effect = QALYS
     leading: tuple[str, ...] = ()  # those that a table shows, if there are too many to show all
     is_ranked: bool = True  # if not, those two are just the first, as the best would be telling
     own_prevalence: float = math.nan  # the model's, for results at several prevalences
@@ -61,6 +63,18 @@ class Result:
     shown: tuple[str, ...] = ()  # the columns to print, if not all
     shown_strategies: tuple[str, ...] = ()  # whose rows to print, if not all; a note then says so
 
+    def __post_init__(self) -> None:
+        if not (effect := self.effect).is_qalys:
+            object.__setattr__(self, "table", effect.named(self.table))
+            object.__setattr__(self, "shown", tuple(map(effect.column_for, self.shown)))
+            details = {name: effect.named(table) for name, table in self.details.items()}
+            object.__setattr__(self, "details", details)
+
+    @property
+    def effect(self) -> Effect:
+        """The measure of effect, after which the columns that would hold QALYs are named."""
+        return self.context.effect if self.context else QALYS
+
     def printed_table(self) -> pd.DataFrame:
         """The rows and columns of `table` that are printed."""
         table = self.table[list(self.shown)] if self.shown else self.table
@@ -73,7 +87,7 @@ class Result:
         return max(MOST_PRINTED, len(self.shown_strategies))
 
     def __repr__(self) -> str:
-        table = as_text(self.printed_table(), self._most_rows)
+        table = as_text(self.effect.shown(self.printed_table()), self._most_rows, self.effect.words)
         return "\n".join([self.title, table, *self.notes])
 
     def _repr_html_(self) -> str:
@@ -82,5 +96,6 @@ class Result:
     def as_html(self) -> str:
         """The title, the printed table and the notes, as a notebook shows them."""
         notes = "".join(f"<p>{escape(note)}</p>" for note in self.notes)
-        table = formatted(self.printed_table()).to_html(index=False, max_rows=self._most_rows)
+        cells = formatted(self.effect.shown(self.printed_table()), self.effect.words)
+        table = cells.to_html(index=False, max_rows=self._most_rows)
         return f"<p><b>{escape(self.title)}</b></p>{table}{notes}"

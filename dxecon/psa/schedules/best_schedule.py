@@ -58,7 +58,7 @@ def best_schedules(
     programmes = {design.programme: design for design in designs if not design.points}
     allowed = {own: _ages(design, names, at_means, ages) for own, design in programmes.items()}
     searched = {design: allowed[design.programme] for design in designs}
-    most, wtps = MAX_AGES if max_rounds is None else max_rounds, structure.settings.wtp
+    most, wtps = MAX_AGES if max_rounds is None else max_rounds, structure.wtp
     if not (fitting := draws_that_fit(searched, at_means, wtps, most)):
         raise InputError(
             "This search is past the limit of its size. Try fewer `ages`, set `max_rounds`, name "
@@ -98,6 +98,7 @@ def best_schedules(
             tuple(wtps),
             structure.settings.currency,
             structure.labels,
+            structure.effect,
         ),
         shown=("wtp", "nmb", "best_listed", "gain", "exact", "ages", "points"),
     )

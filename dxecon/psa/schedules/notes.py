@@ -71,7 +71,7 @@ def at_the_means(draws: int, fitting: int) -> str:
     return (
         f"{plural(draws, 'draw')} are more than the search can follow at once, so it chose ages "
         "with each input at its mean. Its choices were then compared on the draws, from which the "
-        f"costs, QALYs and net benefits come. The bound and `gap` hold at the means alone.{remedy}"
+        f"results come. The bound and `gap` hold at the means alone.{remedy}"
     )
 
 

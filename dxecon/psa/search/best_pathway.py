@@ -64,7 +64,7 @@ def best_pathways(
     quick: bool = False,
 ) -> Result:
     """`search` on the draws of a run. `quick` gives up sooner on tests that are slow to move."""
-    space, wtps = _checked_space(structure, max_tests), structure.settings.wtp
+    space, wtps = _checked_space(structure, max_tests), structure.wtp
     prices, shares = [Prices(wtp) for wtp in wtps], shares_read(structure)
     own = costs_and_qalys(structure, scope)
     space = replace(space, axes={} if hold_points else point_axes(structure, scope))
@@ -126,7 +126,13 @@ def best_pathways(
         details,
         kind="search",
         context=Context(
-            names, names, structure.comparator, tuple(wtps), currency, structure.labels
+            names,
+            names,
+            structure.comparator,
+            tuple(wtps),
+            currency,
+            structure.labels,
+            structure.effect,
         ),
         shown=("wtp", "nmb", "best_listed", "gain", "pathway"),
     )
@@ -139,7 +145,7 @@ def _solved(
     if shares:
         corners = good_plans(space, scope, shares)
         caveat = (
-            f"Costs or QALYs read {listed(shares)}, so net benefit is not a sum over results and "
+            f"Some amounts read {listed(shares)}, so net benefit is not a sum over results and "
             "the search is not exact. Each pathway's figures are its true ones, but a better "
             "pathway may exist."
         )
@@ -207,7 +213,7 @@ def _headlines(
 ) -> pd.DataFrame:
     """Each best pathway as the evaluator sees it, against the best of the listed strategies."""
     rows = []
-    for wtp, point in zip(structure.settings.wtp, best, strict=True):
+    for wtp, point in zip(structure.wtp, best, strict=True):
         pathway, price = as_yaml(structure, point.plan), Prices(wtp)
         its = draws[:, list(found.strategies).index(pathway)]
         (cost, qalys), rival = mean(its), int(price.of(*mean(own)).argmax())
@@ -248,7 +254,7 @@ def _frontier(structure: Structure, points: Sequence[Point]) -> pd.DataFrame:
 
 def _trees(structure: Structure, scope: Scope, best: Sequence[Point]) -> pd.DataFrame:
     settings, prices = structure.settings, defaultdict(list)
-    for wtp, point in zip(settings.wtp, best, strict=True):
+    for wtp, point in zip(structure.wtp, best, strict=True):
         if 1 < endings(point.plan) <= MOST_ENDINGS_DRAWN:
             prices[point.plan].append(money(wtp, settings.currency))
     plans = {f"Best found at {listed(its, most=3)}": plan for plan, its in prices.items()}

@@ -99,9 +99,9 @@ def beaten(
     """The listed strategies that do better: at a headline, and `beyond` the frontier anywhere."""
     currency, worse = structure.settings.currency, table[table["gain"] < 0]
     notes = [
-        f"At {money(row.wtp, currency)} a QALY, the listed strategy {row.best_listed!r} is better "
-        f"by {money(-row.gain, currency)}. It has {listed(extras[row.best_listed])}, so it lies "
-        "outside the pathways searched."
+        f"{structure.effect.opening(row.wtp, currency)}, the listed strategy "
+        f"{row.best_listed!r} is better by {money(-row.gain, currency)}. It has "
+        f"{listed(extras[row.best_listed])}, so it lies outside the pathways searched."
         for row in worse.itertuples()
         if extras[row.best_listed]
     ]

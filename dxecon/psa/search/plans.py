@@ -161,7 +161,7 @@ def extras_of(space: Space, scope: Scope, strategy: str) -> list[str]:
         if isinstance(node, Chance):
             found.append("a chance node")
         elif isinstance(node, Step) and node.payoff:
-            found.append("a node's own cost or QALYs")
+            found.append("an amount of a node's own")
     steps = points_by_step(structure, scope, strategy, space.axes)
     if not all(only_sets(structure, *step) for step in steps):
         found.append("a `with` that does more than fix a point" if space.axes else "a `with`")

@@ -41,7 +41,7 @@ def shares_read(structure: Structure) -> list[str]:
 
 def good_plans(space: Space, scope: Scope, names: list[str]) -> list[Point]:
     """Plans with their true cost and QALYs, among them every listed strategy that is a plan."""
-    structure, prices = space.structure, [Prices(wtp) for wtp in space.structure.settings.wtp]
+    structure, prices = space.structure, [Prices(wtp) for wtp in space.structure.wtp]
     trials: dict[Plan, _Trial] = {}
 
     def attempt(plans: list[Plan]) -> None:

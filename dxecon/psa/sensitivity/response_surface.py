@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from dxecon.decision.moving import move
-from dxecon.display import money
 from dxecon.errors import InputError, listed
 from dxecon.graph.definitions import Drawn
 from dxecon.graph.evidence import Accuracy
@@ -130,7 +129,7 @@ def means_mislead(run: Evaluation, wtps: Sequence[float]) -> list[str]:
         first, second = (is_best(cost=c, qalys=q, wtp=wtp) for c, q in (at_means, expected))
         if not (first & second).any():
             notes.append(
-                f"At {money(wtp, run.currency)} per QALY, the inputs' means favour "
+                f"{run.effect.opening(wtp, run.currency)}, the inputs' means favour "
                 f"{run.strategies[first.argmax()]}, but {run.strategies[second.argmax()]} has the "
                 "highest expected net benefit. The choice rests on the latter, as the switching "
                 "values do."

@@ -96,7 +96,7 @@ def subgroups(run: Evaluation) -> Result:
             cost, qalys = mean(pooled)
             gain = apart[0] - (run.wtp[0] * qalys - cost).max()
             notes.append(
-                f"At {money(run.wtp[0], run.currency)} per QALY, "
+                f"{run.effect.opening(run.wtp[0], run.currency)}, "
                 + (
                     f"choosing for each subgroup is worth {money(gain, run.currency)} per person "
                     "more than one strategy for all."

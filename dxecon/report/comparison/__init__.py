@@ -49,6 +49,11 @@ def compare_runs(first: Run | str | PathLike[str], second: Run | str | PathLike[
     >>> compare_runs("submitted", "corrected").details["changes"]
     """
     runs = _opened(first), _opened(second)
+    if runs[0].effect != runs[1].effect:
+        raise InputError(
+            "The two runs have different measures of effect, so their results cannot be set "
+            "against each other. Run both with one `settings.effect`."
+        )
     mixer = Mixer(runs[0].model, runs[1].model)
     changes = changes_between(mixer.first, mixer.second)
     acting = [change for change in changes if change.acts]
@@ -92,6 +97,7 @@ def _summary(run: Run) -> pd.DataFrame:
     """A row for each strategy, at the run's own leading willingness to pay."""
     wtp = run.wtp[0]
     benefit, pairs = (r.table[r.table["wtp"] == wtp] for r in (run.net_benefit(), run.pairwise()))
+    pairs = pairs.rename(columns={f"incremental_{run.effect.column}": "incremental_qalys"})
     table = run.simulation.frontier[0][["strategy", "cost", "qalys", "status", "icer"]]
     table = table.rename(columns={"icer": "frontier_icer"}).assign(against=run.comparator, wtp=wtp)
     table = table.merge(pairs[["strategy", *_AGAINST]], how="left")

@@ -29,11 +29,10 @@ def _marked(result: Result) -> pd.Series:
 def _way(result: Result, way: str) -> pd.DataFrame:
     """The first run and the rows of one way, with a word in place of an ICER that misleads."""
     table = result.table
+    gains = table[f"incremental_{result.effect.column}"]
     ratios = [
-        number(row.icer) + (" saved" if row.incremental_qalys < 0 else "")
-        if pd.notna(row.icer)
-        else row.reading
-        for row in table.itertuples()
+        number(row.icer) + (" saved" if gain < 0 else "") if pd.notna(row.icer) else row.reading
+        for row, gain in zip(table.itertuples(), gains, strict=True)
     ]
     other = ALONE if way == CUMULATIVE else CUMULATIVE
     shown = result.printed_table().assign(icer=ratios)[table["applied"] != other]
@@ -43,10 +42,9 @@ def _way(result: Result, way: str) -> pd.DataFrame:
 def _about(result: Result) -> str:
     assert result.context
     prices = (money(wtp, result.context.currency) for wtp in result.table["wtp"].unique())
-    return (
-        f"{result.title}. Net benefit is per person at {listed(prices, 'or')} per QALY, and its "
-        "change is from the first run."
-    )
+    terms = f"per person at {listed(prices, 'or')} per {result.effect.singular}"
+    terms = "the saving per person" if result.effect.is_none else terms
+    return f"{result.title}. Net benefit is {terms}, and its change is from the first run."
 
 
 def as_printed(result: Result) -> str:
@@ -63,7 +61,8 @@ def as_printed(result: Result) -> str:
             names = [
                 name if len(name) <= WIDEST else f"{name[:WIDEST]}..." for name in table["change"]
             ]
-            parts.append(f"{title}\n{as_text(table.assign(change=names), most=len(table))}")
+            shown = result.effect.shown(table.assign(change=names))
+            parts.append(f"{title}\n{as_text(shown, len(table), result.effect.words)}")
     if result.notes:
         parts.append("\n".join(result.notes))
     return "\n\n".join(parts)
@@ -72,6 +71,7 @@ def as_printed(result: Result) -> str:
 def write_comparison(result: Result, runs: list[Path], destination: Destination) -> Path:
     first, second = told_apart(runs)
     document = new_document("Two runs compared", f"from {first} to {second}")
+    document.effect = result.effect
     document.section("What changed")
     if CONFIDENTIAL in result.notes:
         document.text(CONFIDENTIAL, style="alert")

@@ -16,7 +16,7 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter
 
-from dxecon.display import money, number
+from dxecon.display import number
 from dxecon.errors import InputError, listed
 from dxecon.psa.results.result import Context, Result
 
@@ -81,7 +81,7 @@ def at_wtp(table: pd.DataFrame, result: Result, wtp: float | None) -> tuple[pd.D
 
 
 def at_price(context: Context, wtp: float) -> str:
-    return f"At {money(wtp, context.currency)} per QALY"
+    return f"{context.effect.opening(wtp, context.currency)}"
 
 
 def nth_colour(at: int) -> str:
@@ -208,7 +208,7 @@ def roc_axes(ax: Axes) -> None:
 
 def wtp_axis(ax: Axes, context: Context, axis: Literal["x", "y"] = "x") -> None:
     """Label the axis of willingness to pay, and mark its headline values."""
-    title = f"Willingness to pay ({context.currency} per QALY)"
+    title = f"Willingness to pay ({context.currency} per {context.effect.singular})"
     (ax.set_xlabel if axis == "x" else ax.set_ylabel)(title)
     ticks(ax, axis)
     for wtp in context.wtp:

@@ -24,7 +24,7 @@ class Discount(Record):
     """Yearly discount rates."""
 
     costs: Number = described("The yearly rate for costs, as a proportion.", 0.035, ge=0, lt=1)
-    qalys: Number = described("The yearly rate for QALYs, as a proportion.", 0.035, ge=0, lt=1)
+    qalys: Number = described("The yearly rate for effects, as a proportion.", 0.035, ge=0, lt=1)
 
 
 class Settings(Part):
@@ -33,8 +33,15 @@ class Settings(Part):
     preset: Text | None = described(
         f"Settings by name, {' or '.join(PRESETS)}. Any setting given beside it wins.", None
     )
+    effect: Text = described(
+        "The measure of effect: qalys, life_years, a count, or none for a cost comparison.", "qalys"
+    )
+    per: Text | None = described(
+        "Also give results for so many people, for each case, or for each event of a count.", None
+    )
     wtp: Headlines = described(
-        "Headline willingness to pay for a QALY. The first leads the report.", [20_000.0, 30_000.0]
+        "Headline willingness to pay for a unit of effect. The first leads the report.",
+        [20_000.0, 30_000.0],
     )
     currency: Text = described("The currency's code, for labels.", "GBP")
     draws: Whole = described(

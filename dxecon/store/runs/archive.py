@@ -67,8 +67,10 @@ def _groups(psa: PSA, tables: Mapping[str, pd.DataFrame], out: Path) -> Groups:
 
 
 def _with_variants(model: Model) -> dict[tuple[str, ...], Model]:
-    variants = {(kind, name): m for kind, own in model.variants.items() for name, m in own.items()}
-    return {(): model, **variants}
+    found: dict[tuple[str, ...], Model] = {(): model}
+    for kind, own in model.variants.items():
+        found.update({(kind, name): variant for name, variant in own.items()})
+    return found
 
 
 def calibrations_needed(model: Model) -> Iterator[tuple[tuple[str, ...], Calibration]]:

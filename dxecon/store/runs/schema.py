@@ -18,6 +18,7 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
+from dxecon.effects import QALYS, Effect
 from dxecon.psa.simulation import Simulation
 from dxecon.store.files.netcdf import Groups, from_dataset, to_dataset
 from dxecon.store.runs.sections_json import Attachments
@@ -32,6 +33,7 @@ class _Terms(BaseModel, frozen=True, from_attributes=True):
     comparator: str
     wtp: tuple[float, ...] = Field(min_length=1)
     currency: str
+    effect: Effect = QALYS
     notes: tuple[str, ...]
     wtp_grid: list[float] | None
     population: float

@@ -19,25 +19,27 @@ THE_REST: Look = {"color": INK, "lw": 1, "ls": (0, (1, 2))}
 def plane(result: Result, ax: Axes) -> None:
     context, draws = style.context_of(result), result.details["draws"]
     means = result.table.set_index("strategy")
-    gaps = means[["qalys", "cost"]] - means.loc[context.comparator, ["qalys", "cost"]].astype(float)
+    effect, axes = context.effect, [context.effect.column, "cost"]
+    gaps = means[axes] - means.loc[context.comparator, axes].astype(float)
     ax.axhline(0, color=PALE, lw=0.8, zorder=0)
     ax.axvline(0, color=PALE, lw=0.8, zorder=0)
     entries = []
     for name in context.featured:
         own, colour = draws[draws["strategy"] == name], style.colour(context, name)
-        points = own["incremental_qalys"], own["incremental_cost"]
+        points = own[f"incremental_{effect.column}"], own["incremental_cost"]
         ax.plot(*points, ".", color=colour, ms=3.5, mew=0, alpha=0.35, rasterized=True)
         look: Look = {**style.point(context, name), "mec": INK, "mew": 0.8, "ms": 7, "ls": ""}
         entries.append((ax.plot(*gaps.loc[name], zorder=5, **look)[0], name))
     if len(others := gaps.drop(index=list(context.featured))):
         look = style.crowd(len(others))
-        dots = ax.plot(others["qalys"], others["cost"], zorder=4, **look)[0]
+        dots = ax.plot(others[effect.column], others["cost"], zorder=4, **look)[0]
         entries.append((dots, "Other strategies' means"))
     frontier = gaps[means["status"] == FRONTIER]
     entries.append((ax.plot(*frontier.T.to_numpy(), color=INK, lw=1, zorder=4)[0], "Frontier"))
     slope = ax.axline((0, 0), slope=context.wtp[0], color=GREY, lw=0.9, ls="--")
-    entries.append((slope, f"{money(context.wtp[0], context.currency)} per QALY"))
-    ax.set_xlabel(f"Incremental QALYs per person, against {style.wrap(context.comparator, 50, 1)}")
+    entries.append((slope, f"{money(context.wtp[0], context.currency)} per {effect.singular}"))
+    against = style.wrap(context.comparator, 50, 1)
+    ax.set_xlabel(f"Incremental {effect.plural} per person, against {against}")
     ax.set_ylabel(f"Incremental cost per person ({context.currency})")
     ax.locator_params(axis="x", nbins=6)
     ticks(ax, "x", "y")

@@ -65,7 +65,8 @@ def prevalence_map(result: Result, ax: Axes) -> None:
             [np.interp(fine, grid, own) for own in wide[list(context.strategies)].T.to_numpy()]
         )
         for wide in (
-            table.pivot_table(part, "prevalence", "strategy") for part in ("cost", "qalys")
+            table.pivot_table(part, "prevalence", "strategy")
+            for part in ("cost", context.effect.column)
         )
     )
     regions, areas, entries = {}, {}, dict[str, Patch]()

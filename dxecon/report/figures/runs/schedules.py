@@ -40,7 +40,7 @@ def rounds(result: Result, ax: Axes) -> None:
         own = by_rounds[
             (by_rounds["wtp"] == best.wtp) & (by_rounds["rounds"] <= _most_shown(result))
         ]
-        nmb = best.wtp * listed["qalys"] - listed["cost"]
+        nmb = best.wtp * listed[result.effect.column] - listed["cost"]
         look: Look = style.nth_point(at) | {"ms": 3.5, "lw": 1.2}
         origin = nmb[context.comparator]
         ax.plot(own["rounds"], own["nmb"] - origin, **look)

@@ -33,8 +33,9 @@ def frontier(result: Result, ax: Axes) -> None:
     """The listed strategies, and the best that the pathways searched can do."""
     context, corners = style.context_of(result), result.details["frontier"]
     listed = result.details["strategies"].set_index("strategy")
-    origin = listed.loc[context.comparator, ["qalys", "cost"]].to_numpy(float)
-    x, y = (corners[["qalys", "cost"]].to_numpy() - origin).T
+    axes = [context.effect.column, "cost"]
+    origin = listed.loc[context.comparator, axes].to_numpy(float)
+    x, y = (corners[axes].to_numpy() - origin).T
     curve: Look = {"color": INK, "lw": 1.2, "marker": ".", "ms": 4 if len(corners) < 60 else 0}
     ax.plot(x, y, **curve)
     entries = [(key(**curve), "The frontier of the pathways searched")]
@@ -42,18 +43,18 @@ def frontier(result: Result, ax: Axes) -> None:
     names = listed.index if few else dict.fromkeys([context.comparator, *result.table.best_listed])
     if not few:
         others: Look = {"color": GREY, "marker": "o", "ms": 3, "ls": "", "alpha": 0.5, "mew": 0}
-        ax.plot(*(listed[["qalys", "cost"]].to_numpy() - origin).T, **others)
+        ax.plot(*(listed[axes].to_numpy() - origin).T, **others)
         entries.append((key(**others), "Other listed strategies"))
     for name in names:
         look = style.point(context, name)
-        ax.plot(*(listed.loc[name, ["qalys", "cost"]].to_numpy(float) - origin), **look)
+        ax.plot(*(listed.loc[name, axes].to_numpy(float) - origin), **look)
         entries.append((key(**look, ls=""), name))
     for at, (_, rows) in enumerate(result.table.groupby("pathway", sort=False)):
         ring: Look = {"color": INK, "marker": "osD"[at % 3], "ms": 12 + 3 * (at // 3), "ls": ""}
-        ax.plot(*(rows[["qalys", "cost"]].to_numpy()[0] - origin), **ring, mfc="none")
+        ax.plot(*(rows[axes].to_numpy()[0] - origin), **ring, mfc="none")
         prices = ", ".join(money(wtp, context.currency) for wtp in rows["wtp"])
         entries.append((key(**ring | {"ms": 9}, mfc="none"), f"Best found at {prices}"))
-    ax.set_xlabel(f"QALYs per person against {wrap(context.comparator, 50, 1)}")
+    ax.set_xlabel(f"{context.effect.heading} per person against {wrap(context.comparator, 50, 1)}")
     ax.set_ylabel(f"Incremental cost ({context.currency} per person)")
     ticks(ax, "x", "y")
     legend(ax, entries)

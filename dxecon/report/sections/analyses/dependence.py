@@ -2,7 +2,6 @@
 
 import pandas as pd
 
-from dxecon.display import money
 from dxecon.psa.run import Run
 from dxecon.report.document import Document, Method
 from dxecon.report.figures.runs.dependence import MOST_PANELS
@@ -53,8 +52,8 @@ def dependence(document: Document, run: Run) -> None:
         document.figure(
             f"dependence_{first}_{second}",
             f"The dependence of {document.labels[first]} and {document.labels[second]}: net "
-            f"benefit against {run.comparator} at "
-            f"{money(run.wtp[0], run.currency)} per QALY, and the accuracy of the strategies that "
+            f"benefit against {run.comparator} "
+            f"{run.effect.at(run.wtp[0], run.currency)}, and the accuracy of the strategies that "
             f"use both.{cut}",
             result,
             pair=(first, second),

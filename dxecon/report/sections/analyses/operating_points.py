@@ -43,7 +43,7 @@ def best_cutoffs(run: Run) -> list[str]:
     loss = money(run.model.structure.settings.acceptable_loss, run.currency)
     among = "".join(run.evaluation.among_contenders(" and among {}"))
     return [
-        f"At {money(row.wtp, run.currency)} per QALY{among}, the best cut-off for "
+        f"{run.effect.opening(row.wtp, run.currency)}{among}, the best cut-off for "
         f"{run.model.structure.tests[row.test].label} is {number(row.point, 3)}"
         f"{', at the edge of the data' if row.at_limit else ''}; any from "
         f"{number(row.acceptable_from, 3)} to {number(row.acceptable_to, 3)} loses under {loss} "

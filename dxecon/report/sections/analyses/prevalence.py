@@ -52,13 +52,15 @@ def prevalence(document: Document, run: Run) -> None:
     document.table("Where the best strategy changes, between 0 and 1.", changes_of_best(crossovers))
     document.figure("prevalence", "Expected net benefit at each prevalence.", sweep)
     grid = np.unique(sweep.table["prevalence"])
-    if len(grid) > 1:
+    if len(grid) > 1 and not run.effect.is_none:
         caption = "The best strategy at each prevalence and willingness to pay."
         document.figure("prevalence_map", caption, sweep, "map")
     if not run.simulation.is_uncertain:
         return
     caption = "The probability that each strategy is best, at each prevalence."
     document.figure("prevalence_probability", caption, sweep, "probability")
+    if run.effect.is_none:  # it has no curves of acceptability
+        return
     own = context_of(sweep).own_prevalence
     chosen = dict.fromkeys(grid[np.abs(grid - own * factor).argmin()] for factor in (0.5, 2))
     curves = {

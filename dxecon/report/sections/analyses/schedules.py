@@ -15,7 +15,7 @@ SURPLUS = "Past the best number, the spare rounds go to the ages at which they l
 def verdicts(result: Result) -> list[str]:
     currency = context_of(result).currency
     return [
-        f"At {money(row.wtp, currency)} per QALY, the best schedule found has {_rounds(row)}. "
+        f"{result.effect.opening(row.wtp, currency)}, the best schedule found has {_rounds(row)}. "
         f"{_against_listed(row, currency)} {_how_sure(row, currency)}"
         for row in result.table.itertuples()
     ]
@@ -59,15 +59,15 @@ def findings(document: Document, result: Result, *, style: str = "") -> None:
     document.bullets(result.notes)
     document.table(
         f"{result.title}. Each pastes under strategies in the model file.",
-        result.table[["wtp", "nmb", "nmb_error", "cost", "qalys", "pathway"]],
+        result.table[["wtp", "nmb", "nmb_error", "cost", result.effect.column, "pathway"]],
     )
     caption = "Net benefit of the best schedule found for each number of rounds."
     document.figure("search_rounds", caption, result, "rounds")
     for wtp, own in by_rounds.groupby("wtp", sort=False):
-        price = f"at {money(wtp, currency)} per QALY"
+        price = result.effect.at(wtp, currency)
         caption = f"The best ages found for each number of rounds, {price}. {SURPLUS}"
         document.figure("search_ages", caption, result, "ages", wtp=wtp)
-        columns = ["rounds", "ages", "points", "cost", "qalys", "gain", "exact", "gap"]
+        columns = ["rounds", "ages", "points", "cost", result.effect.column, "gain", "exact", "gap"]
         document.table(
             f"The best schedule found for each number of rounds, {price}. Gain is net benefit "
             f"over {own['best_listed'].iloc[0]}, and gap the most by which another could be better"

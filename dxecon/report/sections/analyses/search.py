@@ -44,9 +44,9 @@ def better_pathway(run: Run) -> str | None:
     row, currency = better.iloc[0], context_of(result).currency
     doubt = " That is within Monte Carlo error." if row["gain"] < 2 * row["gain_error"] else ""
     return (
-        f"The search found a better pathway: {row['description']}. At "
-        f"{money(row['wtp'], currency)} per QALY it is worth {money(row['gain'], currency)} more "
-        f"per person than {row['best_listed']}, the best listed strategy.{doubt}"
+        f"The search found a better pathway: {row['description']}. "
+        f"{run.effect.opening(row['wtp'], currency)} it is worth {money(row['gain'], currency)} "
+        f"more per person than {row['best_listed']}, the best listed strategy.{doubt}"
     )
 
 
@@ -79,7 +79,7 @@ def verdicts(result: Result) -> list[str]:
             finding = f"a pathway beats {rival}, the best listed strategy, by {gap} a person{error}"
         else:
             finding = f"the best pathway searched falls short of {rival} by {gap} a person{error}"
-        sentences.append(f"At {money(row.wtp, currency)} per QALY, {finding}.")
+        sentences.append(f"{result.effect.opening(row.wtp, currency)}, {finding}.")
     return sentences
 
 
@@ -98,7 +98,9 @@ def findings(document: Document, result: Result, *, style: str = "") -> None:
     document.bullets(result.notes)
     document.table(
         f"{result.title}. Each pastes under strategies in the model file.",
-        result.table[["wtp", "nmb", "nmb_error", "cost", "qalys", "most_tests", "pathway"]],
+        result.table[
+            ["wtp", "nmb", "nmb_error", "cost", result.effect.column, "most_tests", "pathway"]
+        ],
     )
     if len(nodes := result.details["tree"]):
         names = tuple(nodes["strategy"].unique())
@@ -106,6 +108,8 @@ def findings(document: Document, result: Result, *, style: str = "") -> None:
         trees = replace(result, table=nodes, kind="tree", context=context)
         for name in names[:MOST_TREES]:
             document.figure("search_tree", f"{name}, with people per 1,000.", trees, strategy=name)
+    if result.effect.is_none:  # the frontier is then the one cheapest pathway
+        return
     caption = "The listed strategies, and the efficient frontier of the pathways searched."
     document.figure("search_frontier", caption, result)
     long = frontier["pathway"].str.len() > LONGEST_SHOWN

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from dxecon.display import money
+from dxecon.display import sentence_case
 from dxecon.errors import InputError, listed
 from dxecon.psa.results.leading import leading
 from dxecon.psa.results.result import Result
@@ -77,7 +77,7 @@ def _switching_values(document: Document, run: Run) -> None:
     if switching["best_at_value"].nunique() > 1:
         columns.append("best_at_value")
     document.table(
-        f"{result.title}, at {money(run.wtp[0], run.currency)} per QALY. A blank means that the "
+        f"{result.title}, {run.effect.at(run.wtp[0], run.currency)}. A blank means that the "
         "best does not change on that side, within the values tried."
         + "".join(run.evaluation.among_contenders(" It compares only {}.")),
         switching[columns],
@@ -161,14 +161,14 @@ def changed_answers(run: Run) -> list[str]:
     for kind, analysis in (("scenario", run.scenarios), ("subgroup", run.subgroups)):
         if run.model.variants[f"{kind}s"]:
             rows = analysis().details["net_benefit"].query("rank == 1").drop_duplicates(kind)
-            price = f"{money(run.wtp[0], run.currency)} per QALY"
+            price = run.effect.at(run.wtp[0], run.currency)
             if (rows["wtp"] != run.wtp[0]).any():
-                price = "each one's own leading willingness to pay"
+                price = "at each one's own leading willingness to pay"
             rows = rows[~rows["strategy"].isin(base)]
             found = [f"{row['strategy']} in “{row[kind]}”" for _, row in rows.iterrows()]
             sentences.append(
-                f"By {kind}, the best strategy at {price} becomes {listed(found, most=5)}."
+                f"By {kind}, the best strategy {price} becomes {listed(found, most=5)}."
                 if found
-                else f"At {price}, the best strategy is the same in every {kind}."
+                else f"{sentence_case(price)}, the best strategy is the same in every {kind}."
             )
     return sentences

@@ -27,7 +27,8 @@ def information(document: Document, psa: PSA) -> None:
     wtp, people = psa.wtp[0], psa.simulation.population
     evpi = psa.simulation.acceptability[wtp].evpi
     document.text(
-        f"At {money(wtp, psa.currency)} per QALY the EVPI is {money(evpi, psa.currency)} a person.",
+        f"{psa.effect.opening(wtp, psa.currency)} the EVPI is "
+        f"{money(evpi, psa.currency)} a person.",
         _bound(psa, evpi, people),
         Method(
             "The EVPPI is the part that would be gained by knowing some inputs exactly. It is "
@@ -77,7 +78,7 @@ def _studies(document: Document, run: Run) -> None:
             findings.append(f"{name}: {_worth(run, own)}")
         else:
             findings.append(f"{name}: {_nothing(own)}. {_why_nothing(run, name, own)}")
-    document.text(f"At {money(run.wtp[0], run.currency)} per QALY:")
+    document.text(f"{run.effect.opening(run.wtp[0], run.currency)}:")
     document.bullets(findings)
     if informative:
         drawn = replace(result, table=result.table[result.table["study"].isin(informative)])

@@ -12,6 +12,7 @@ from dxecon.report.document import Document
 from dxecon.report.sections.analyses import planning
 from dxecon.report.sections.base_case import reference_case, screening
 from dxecon.report.sections.base_case.decision_drivers import decision_drivers
+from dxecon.report.sections.base_case.effects import effect_in_words
 from dxecon.report.sections.evidence import fits_of
 from dxecon.store.runs.provenance import since_saved
 
@@ -21,8 +22,7 @@ def answer(document: Document, psa: PSA) -> None:
     document.text(*(screening.summary(psa) if isinstance(psa, Run) else []))
     document.text(*(planning.summary(psa) if isinstance(psa, Run) else []))
     if len(psa.strategies) > 1:
-        price = money(psa.wtp[0], psa.currency)
-        document.heading(f"What would change the choice at {price} per QALY?")
+        document.heading(f"What would change the choice {psa.effect.at(psa.wtp[0], psa.currency)}?")
     document.bullets(decision_drivers(psa))
     _table_and_notes(document, psa)
 
@@ -52,19 +52,25 @@ def _verdicts(document: Document, psa: PSA, *, is_checked: bool) -> None:
 
 
 def _table_and_notes(document: Document, psa: PSA) -> None:
-    document.heading("Costs and QALYs")
+    document.heading(psa.effect.beside("Costs"))
+    document.method(effect_in_words(psa.effect))
     document.text(*(reference_case.summary(psa) if isinstance(psa, Run) else []))
     result = psa.incremental()
     document.table(
-        f"{result.title}, per person. Increments and ICERs are against the previous strategy on "
-        "the frontier.",
+        f"{result.title}, per person. Increments "
+        + (
+            "are against the cheapest strategy."
+            if psa.effect.is_none
+            else "and ICERs are against the previous strategy on the frontier."
+        ),
         result.printed_table(),
     )
     document.text(*result.notes)
     if result.shown_strategies:
+        on_plane = "" if psa.effect.is_none else "is a point on the cost-effectiveness plane, and "
         document.text(
-            "Later tables that say “leading” show these same strategies. Every strategy is a point "
-            "on the cost-effectiveness plane, and has its rows in the CSV files. Unless a sentence "
+            f"Later tables that say “leading” show these same strategies. Every strategy {on_plane}"
+            "has its rows in the CSV files. Unless a sentence "
             "says otherwise, the best strategy, the probabilities of being best and the values of "
             "information are over all of them."
         )
@@ -98,18 +104,23 @@ def verdict(psa: PSA, wtp: float) -> list[str]:
     benefit = psa.net_benefit().table
     rows = benefit[benefit["wtp"] == wtp].sort_values("rank", kind="stable")
     best, others = rows[rows["rank"] == 1], rows[rows["rank"] > 1]
-    first, price = best.iloc[0], f"At {money(wtp, psa.currency)} per QALY"
+    first, price = best.iloc[0], f"{psa.effect.opening(wtp, psa.currency)}"
     if len(rows) == 1:
         return [f"{first['strategy']} is the only strategy, so there is nothing to choose between."]
     verb = "is the best strategy: it has" if len(best) == 1 else "are equally best: they share"
-    sentences = [f"{price}, {listed(best['strategy'])} {verb} the highest expected net benefit."]
+    is_on_cost = psa.effect.is_none
+    merit = "the lowest expected cost" if is_on_cost else "the highest expected net benefit"
+    sentences, more = (
+        [f"{price}, {listed(best['strategy'])} {verb} {merit}."],
+        "less" if is_on_cost else "more",
+    )
     if len(others):
         runner_up = others.iloc[0]
         lead = first["nmb"] - runner_up["nmb"]
-        text = f"That is {money(lead, psa.currency)} per person more than {runner_up['strategy']}"
+        text = f"That is {money(lead, psa.currency)} per person {more} than {runner_up['strategy']}"
         base = others[(others["strategy"] == psa.comparator) & (others.index != runner_up.name)]
         for gap in first["nmb"] - base["nmb"]:
-            text += f", and {money(gap, psa.currency)} more than {psa.comparator}"
+            text += f", and {money(gap, psa.currency)} {more} than {psa.comparator}"
         sentences.append(text + ".")
         pair = [psa.strategies.index(row["strategy"]) for row in (first, runner_up)]
         error = float(monte_carlo_error(-np.diff(psa.simulation.net_benefit(wtp, pair), axis=0)[0]))
@@ -125,6 +136,7 @@ def verdict(psa: PSA, wtp: float) -> list[str]:
         if oftenest["probability_best"] > share:
             sentences.append(
                 f"{oftenest['strategy']} is best more often "
-                f"({percent(oftenest['probability_best'], 2)}), but is worth less on average."
+                f"({percent(oftenest['probability_best'], 2)}), but "
+                f"{'costs more' if is_on_cost else 'is worth less'} on average."
             )
     return sentences

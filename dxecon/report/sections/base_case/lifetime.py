@@ -32,9 +32,8 @@ def cohorts(document: Document, run: Run) -> None:
         document.figure(f"states_{markov}", caption, result, "diagram", markov=markov)
     cut = only(MOST_PANELS, len(result.table), "cohorts")
     document.figure("cohort_trace", f"Each cohort over time, as means over draws.{cut}", result)
-    document.table(
-        f"{result.title}. Life years are not discounted.", result.table.drop(columns="markov")
-    )
+    remark = " Life years are not discounted." if "life_years" in result.table else ""
+    document.table(f"{result.title}.{remark}", result.table.drop(columns="markov"))
     document.csv("cohorts", result.table)
     document.csv("cohort_trace", result.details["trace"])
 
@@ -44,7 +43,7 @@ def breakdown(document: Document, run: Run) -> None:
     document.csv("breakdown", result.table)
     if result.table.empty:
         return
-    document.section("Where do the costs and QALYs arise?")
+    document.section(f"Where do the {run.effect.beside()} arise?")
     amounts = AMOUNTS if run.model.structure.cohorts else AMOUNTS[:1]
     if programmes_used(run.model.structure):
         document.text(
@@ -65,7 +64,7 @@ def breakdown(document: Document, run: Run) -> None:
             how = f", {amount}" if len(amounts) > 1 else ""
             parts = _by_each_part(own, amount, run)
             document.table(
-                f"{heading(measure)} per person{how}.{only_leading(run)}",
+                f"{heading(measure, run.effect.words)} per person{how}.{only_leading(run)}",
                 _rounded_alike(parts, measure),
                 folded=amount != unfolded,
                 data=parts,

@@ -7,7 +7,7 @@ import pandas as pd
 from dxecon.decision.markov.trace import CONTINUOUS
 from dxecon.decision.model import Model
 from dxecon.decision.validity.cohort_uses import countings
-from dxecon.display import heading, money, number, percent
+from dxecon.display import money, number, percent
 from dxecon.errors import listed
 from dxecon.files import File
 from dxecon.psa.run import PSA, Run
@@ -25,7 +25,6 @@ _PRESETS = {
     "wtp": "Willingness to pay",
     "currency": "Currency",
     "costs": "Discount rate: Costs",
-    "qalys": "Discount rate: QALYs",
 }
 
 
@@ -36,14 +35,18 @@ def methods(document: Document, psa: PSA) -> None:
     def default(key: str) -> bool:
         return not settings.given(key) if settings else key in psa.simulation.defaults
 
-    choices: list[Choice] = [
-        ("Willingness to pay", listed(money(wtp, psa.currency) for wtp in psa.wtp), default("wtp")),
+    thresholds = listed(money(wtp, psa.currency) for wtp in psa.wtp)
+    effect = "None: a cost comparison" if psa.effect.is_none else psa.effect.heading
+    choices: list[Choice] = [] if psa.effect.is_qalys else [("Measure of effect", effect, False)]
+    choices += [] if psa.effect.is_none else [("Willingness to pay", thresholds, default("wtp"))]
+    choices += [
         ("Currency", psa.currency, default("currency")),
         ("Comparator", psa.comparator, default("comparator")),
     ]
     if isinstance(psa, Run):
         choices += _of_model(psa)
-    preset = {_PRESETS[key] for key in from_preset(psa)} if isinstance(psa, Run) else set()
+    presets = _PRESETS | {"qalys": f"Discount rate: {psa.effect.heading}"}
+    preset = {presets[key] for key in from_preset(psa)} if isinstance(psa, Run) else set()
     rows = [
         (what, value, "preset" if what in preset else "default" if is_default else "chosen")
         for what, value, is_default in choices
@@ -63,18 +66,19 @@ def methods(document: Document, psa: PSA) -> None:
 
 
 def _discounting(run: Run) -> list[str]:
+    amounts = run.effect.beside()
     if programmes_used(run.model.structure):
         sentences = [
-            "Of costs and QALYs, the discount rates act on those of Markov models and of rounds. "
+            f"Of {amounts}, the discount rates act on those of Markov models and of rounds. "
             "Any other is taken to be discounted already."
         ]
     elif run.model.structure.cohorts:
         sentences = [
-            "Of costs and QALYs, the discount rates act on those of cohorts alone. Any other is "
+            f"Of {amounts}, the discount rates act on those of cohorts alone. Any other is "
             "taken to be discounted already."
         ]
     else:
-        sentences = ["The model has no cohort, so costs and QALYs are taken as already discounted."]
+        sentences = [f"The model has no cohort, so {amounts} are taken as already discounted."]
     if run.simulation.population:
         sentences.append(
             "The number of people whom the decision affects is discounted at the rate for costs."
@@ -116,11 +120,12 @@ def _of_model(run: Run) -> list[Choice]:
         choices.append(("Acceptable loss", loss, not given("acceptable_loss")))
     discounted = {
         "costs": structure.cohorts or run.simulation.population,
-        "qalys": structure.cohorts,
+        "qalys": structure.cohorts and not run.effect.is_none,
     }
     for part in filter(discounted.get, discounted):
         rate = f"{percent(getattr(settings.discount, part))} a year"
-        choices.append((f"Discount rate: {heading(part)}", rate, not settings.discount.given(part)))
+        word = "Costs" if part == "costs" else run.effect.heading
+        choices.append((f"Discount rate: {word}", rate, not settings.discount.given(part)))
     for chain in dict.fromkeys(cohort.chain for cohort in structure.cohorts.values()):
         years = run.evaluation.scope[f"{chain.name}.cycle_years"][0]
         values = {

@@ -22,10 +22,10 @@ def from_preset(run: Run) -> set[str]:
         return set()
     preset = PRESETS[settings.preset]
     agree = {
-        "wtp": sorted(settings.wtp) == list(preset.wtp),
+        "wtp": run.effect.is_qalys and sorted(settings.wtp) == list(preset.wtp),
         "currency": settings.currency in (preset.currency, "£"),
         "costs": settings.discount.costs == preset.rate,
-        "qalys": settings.discount.qalys == preset.rate,
+        "qalys": settings.discount.qalys == preset.rate or run.effect.is_none,
     }
     return {key for key, agrees in agree.items() if agrees}
 
@@ -35,7 +35,14 @@ def departures(run: Run) -> list[str]:
     if settings.preset is None:
         return []
     preset, kept, found = PRESETS[settings.preset], from_preset(run), []
-    if "wtp" not in kept:
+    if run.effect.is_none:
+        found.append("It is a cost comparison, not a cost-utility analysis.")
+    elif not run.effect.is_qalys:
+        found.append(
+            f"The effect is measured in {run.effect.plural}, so the preset's thresholds, which "
+            "are for a cost-utility analysis, do not apply."
+        )
+    elif "wtp" not in kept:
         own = listed(money(wtp, run.currency) for wtp in run.wtp)
         named = listed(money(wtp, preset.currency) for wtp in preset.wtp)
         found.append(f"Willingness to pay is {own} per QALY, not {named}.")
@@ -44,7 +51,7 @@ def departures(run: Run) -> list[str]:
             f"The currency is {run.currency}, not {preset.currency}. Nothing is converted."
         )
     rates = {"costs": settings.discount.costs, "qalys": settings.discount.qalys}
-    for part, word in (("costs", "Costs"), ("qalys", "QALYs")):
+    for part, word in (("costs", "Costs"), ("qalys", run.effect.heading)):
         if part not in kept:
             found.append(
                 f"{word} are discounted at {percent(rates[part])} a year, not "
@@ -85,9 +92,10 @@ def reference_case(document: Document, run: Run) -> None:
         return
     preset, found = PRESETS[name], departures(run)
     low, high = (money(wtp, preset.currency) for wtp in preset.wtp)
+    thresholds = f"gives a range of {low} to {high} per QALY ({preset.wtp_source}), and "
     document.text(
-        f"The preset is {name}: {preset.title}, as it stood on {AS_OF}. It gives a range of {low} "
-        f"to {high} per QALY ({preset.wtp_source}), and discounts costs and QALYs at "
+        f"The preset is {name}: {preset.title}, as it stood on {AS_OF}. It "
+        f"{thresholds if run.effect.is_qalys else ''}discounts {run.effect.beside()} at "
         f"{percent(preset.rate)} a year ({preset.rate_source}).",
         "This run departs from it as follows. Each departure needs a reason, and is reported "
         "apart from the reference case."

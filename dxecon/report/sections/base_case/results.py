@@ -15,6 +15,9 @@ from dxecon.report.sections.phrases import leading_table, only_leading
 
 
 def results(document: Document, psa: PSA) -> None:
+    if psa.effect.is_none:
+        _cost_comparison(document, psa)
+        return
     document.section("Cost-effectiveness")
     is_abridged = bool(psa.simulation.context.leading)
     document.csv("pairwise", (pairwise := psa.pairwise()).table)
@@ -30,8 +33,8 @@ def results(document: Document, psa: PSA) -> None:
     leading_table(
         document,
         psa,
-        f"Expected net monetary benefit (NMB, {psa.currency}) and net health benefit (NHB, QALYs) "
-        "per person, at each willingness to pay (WTP)."
+        f"Expected net monetary benefit (NMB, {psa.currency}) and net health benefit "
+        f"(NHB, {psa.effect.plural}) per person, at each willingness to pay (WTP)."
         + (" Ranks and probabilities are over all the strategies." if is_abridged else ""),
         benefit.table.filter(regex="(?<!_error)$"),
     )
@@ -40,15 +43,11 @@ def results(document: Document, psa: PSA) -> None:
         document,
         psa,
         f"{pairwise.title}. Each ratio is a ratio of means.",
-        gaps[["strategy", "incremental_cost", "incremental_qalys", "reading"]],
+        gaps[["strategy", "incremental_cost", f"incremental_{psa.effect.column}", "reading"]],
     )
     gains = pairwise.table.filter(regex="^(wtp|strategy|incremental_n[mh]b(_lower|_upper)?)$")
     leading_table(document, psa, f"Net benefit against {psa.comparator}.", gains)
-    if isinstance(psa, Run):
-        deterministic = psa.deterministic()
-        rule = deterministic.notes[:1] if deterministic.shown_strategies else ()
-        document.table(" ".join([f"{deterministic.title}.", *rule]), deterministic.printed_table())
-        document.csv("deterministic", deterministic.table)
+    _deterministic(document, psa)
     document.heading("How sure is the choice?")
     document.figure(
         "ceac",
@@ -64,6 +63,36 @@ def results(document: Document, psa: PSA) -> None:
     )
     if psa.simulation.is_uncertain:
         document.figure("evpi", "The expected value of perfect information (EVPI).", evpi)
+
+
+def _cost_comparison(document: Document, psa: PSA) -> None:
+    document.section("Savings")
+    for name in ("pairwise", "net_benefit", "evpi"):
+        document.csv(name, getattr(psa, name)().table)
+    savings = psa.pairwise().table.filter(regex="^(strategy|incremental_nmb(_lower|_upper)?)$")
+    leading_table(
+        document,
+        psa,
+        f"What each strategy saves against {psa.comparator}, per person ({psa.currency}). A "
+        "negative saving is an extra cost.",
+        savings.rename(columns=lambda name: name.replace("incremental_nmb", "saving")),
+    )
+    chances = psa.net_benefit().table[["strategy", "rank", "probability_best"]]
+    leading_table(
+        document,
+        psa,
+        "Ranks by expected cost, and the share of draws in which each is the cheapest of all.",
+        chances.rename(columns={"probability_best": "probability_cheapest"}),
+    )
+    _deterministic(document, psa)
+
+
+def _deterministic(document: Document, psa: PSA) -> None:
+    if isinstance(psa, Run):
+        deterministic = psa.deterministic()
+        rule = deterministic.notes[:1] if deterministic.shown_strategies else ()
+        document.table(" ".join([f"{deterministic.title}.", *rule]), deterministic.printed_table())
+        document.csv("deterministic", deterministic.table)
 
 
 def correlation_ignored(document: Document, run: Run) -> None:
@@ -83,7 +112,7 @@ def correlation_ignored(document: Document, run: Run) -> None:
         "For teaching, the run is repeated with each test's specificity shuffled among the "
         "draws, as when the two accuracies are given separate distributions. Each keeps its "
         "own mean and spread; what changes is how uncertain the decision looks.",
-        f"At {money(wtp, run.currency)} per QALY the EVPI is {kept} with the correlation and "
+        f"{run.effect.opening(wtp, run.currency)} the EVPI is {kept} with the correlation and "
         f"{ignored} without it.",
     )
     frames = []
@@ -99,10 +128,12 @@ def correlation_ignored(document: Document, run: Run) -> None:
     document.csv("correlation_ignored", table)
     shown = table[(table["wtp"] == wtp) & table["strategy"].isin(run.simulation.context.featured)]
     document.table(
-        f"With and without the correlation, at {money(wtp, run.currency)} per QALY, "
+        f"With and without the correlation, {run.effect.at(wtp, run.currency)}, "
         f"against {run.comparator}." + only_leading(run),
         shown.drop(columns=["wtp", "evpi"]),
     )
+    if run.effect.is_none:
+        return
     curves = {
         "Correlation kept": run.ceac(),
         "Correlation ignored": replace(naive.ceac(), context=run.simulation.context),
@@ -128,11 +159,11 @@ def monte_carlo_error(document: Document, psa: PSA) -> None:
     for result in (psa.net_benefit(), psa.pairwise()):
         table = result.table[result.table["wtp"] == psa.wtp[0]]
         errors = errors.merge(table.filter(regex="^strategy$|_error$"), how="left", on="strategy")
-    price = money(psa.wtp[0], psa.currency)
-    caption = f"Monte Carlo errors of the means, with net benefit at {price} per QALY."
+    price = psa.effect.at(psa.wtp[0], psa.currency)
+    caption = f"Monte Carlo errors of the means, with net benefit {price}."
     leading_table(document, psa, caption, errors)
     caption = (
-        f"Convergence of net benefit against {psa.comparator} at {price} per QALY. Bands are 1.96 "
+        f"Convergence of net benefit against {psa.comparator} {price}. Bands are 1.96 "
         "Monte Carlo errors for that many draws."
     )
     document.figure("convergence", caption, psa.convergence())

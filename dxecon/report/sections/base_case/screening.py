@@ -29,7 +29,7 @@ ROUNDS = (
     "and on its first track. A track says when rounds fall, and which pathway each follows; its "
     "ages and intervals are among the inputs. People who are due a round are invited if they are "
     "in one of the true states. Others miss it, and keep their track. A round happens at the start "
-    "of its cycle. Its costs and QALYs are discounted to that moment, and are never halved."
+    "of its cycle. Its amounts are discounted to that moment, and are never halved."
 )
 PERSISTENCE = (
     "A test's persistence is the latent correlation between one person's results in different "
