@@ -11,6 +11,7 @@ from dxecon.export.cells.book import FORMULAS, INPUTS, JOINT, PATHWAYS
 from dxecon.export.cells.terms import CYCLES, POINTS, ROUNDS, ROWS, SCHEDULE, WAITS, Axis, Cell
 from dxecon.export.excel import calculations, inputs
 from dxecon.export.excel.about import write_about
+from dxecon.export.excel.budget import add_budget
 from dxecon.export.excel.charts import write_charts
 from dxecon.export.excel.checks import write_checks
 from dxecon.export.excel.formulas import Addresses
@@ -63,6 +64,8 @@ def _write(pages: Pages, program: Program) -> None:
 
     about = pages.add("About", run.title, colour=_RESULT)
     results, psa = (add(name, colour=_RESULT) for name in ("Results", "PSA"))
+    if program.budget:
+        add_budget(pages, program.budget, addresses)
     named = add(INPUTS, colour=_INPUT)
     tables = {
         axis: pages.add(

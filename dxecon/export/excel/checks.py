@@ -53,6 +53,12 @@ def write_checks(
     for name, column, at, mean in _ratios(program):
         ours = Formula(live.of(column, at), live.worked[at][column])
         rows.compare(name, ours, mean, "", program.is_secret)
+    if (budget := program.budget) and budget.results:
+        rows.band("The budget, at the means")
+        cells = (cell for row in budget.results.values() for cell in row)
+        for cell, mean in zip(cells, budget.stored.flat, strict=True):
+            ours = Formula(addresses.whole(cell), cell.value)
+            rows.compare(cell.name, ours, mean, "", budget.is_secret)
     rows.band("Probabilities, which must hold whatever the inputs")
     for lowest, everyone in program.checks:
         for cell, test, holds in (
