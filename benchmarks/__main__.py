@@ -28,6 +28,8 @@ NAMES = (
     "network_bias",
     "classes",
     "joint",
+    "markers",
+    "marker_coverage",
     "pathways",
     "cohorts",
     "screening",

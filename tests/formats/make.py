@@ -39,6 +39,12 @@ def patterns():
     return pd.DataFrame(rows, columns=["study", "A", "B", "truth", "count"])
 
 
+def cohort():
+    truth = np.arange(40) % 2
+    a, b = (rng.normal(size=(2, 40)) + truth).round(2)
+    return pd.DataFrame({"truth": truth, "A": a, "B": b})
+
+
 def small(fit):
     """The fit without the draws that it made beyond those asked for."""
     alternative = fit.alternative and small(fit.alternative)
@@ -69,6 +75,10 @@ def save_fits():
         "verification": (
             pd.concat([one, unverified]),
             {"model": "verification", "reference": "truth"},
+        ),
+        "markers": (
+            cohort(),
+            {"model": "markers", "reference": "truth", "test": "A", "scores": {"both": "A+B"}},
         ),
     }
     short = {"draws": 100, "cache": False, "allow_failed_diagnostics": True}

@@ -79,7 +79,9 @@ def test_every_field_of_a_fit_has_a_stored_name(path):
     named = {*GROUPS, *ENTRIES, *schema.parts, *schema.facts, *schema.series}
     apart = {"studies", "options", "alternative", "files"}
     assert {field.name for field in fields(fit)} - named == apart
-    assert {field.name for field in fields(fit.studies)} - {*STUDY_ENTRIES} == {"table", "faults"}
+    unstored = {"table", "faults", "personal"}
+    unstored |= {"measurements", "kept"} if fit.model == "markers" else set()
+    assert {field.name for field in fields(fit.studies)} - {*STUDY_ENTRIES} == unstored
 
 
 @pytest.mark.parametrize("path", sorted(HERE.glob(f"{FORMATS['fit']}/*.fit.nc")), ids=name_of)

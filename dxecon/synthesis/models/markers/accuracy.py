@@ -152,3 +152,17 @@ def with_limits(estimate: Array, draws: Array) -> tuple[Array, Array, Array]:
     """The equal-tailed 95% limits, widened where need be to hold the estimate, as for 20 of 20."""
     lower, upper = np.quantile(draws, [0.025, 0.975], axis=0)
     return estimate, np.minimum(lower, estimate), np.maximum(upper, estimate)
+
+
+def share_limits(estimate: Array, draws: Array, people: int) -> tuple[Array, Array, Array]:
+    """As `with_limits`, but a share of all or none of the people has the exact binomial limit.
+
+    There a small prior's interval is too short: Brown, Cai and DasGupta (2001), Stat Sci 16:101.
+    """
+    _, lower, upper = with_limits(estimate, draws)
+    least = 0.025 ** (1 / people)
+    return (
+        estimate,
+        np.where(estimate == 1, np.minimum(lower, least), lower),
+        np.where(estimate == 0, np.maximum(upper, 1 - least), upper),
+    )

@@ -14,6 +14,7 @@ from dxecon.synthesis.models.markers.accuracy import (
     bands,
     net_benefit,
     positive_rates,
+    share_limits,
     with_limits,
 )
 from dxecon.synthesis.models.markers.bootstrap import Bootstrap
@@ -28,8 +29,10 @@ FPF = np.linspace(0, 1, 201)
 THRESHOLDS = np.arange(1, 100) / 100
 
 
-def limited(name: str, estimate: Estimate) -> dict[str, Array]:
-    return {name + end: own for end, own in zip(ENDS, with_limits(*estimate), strict=True)}
+def limited(name: str, estimate: Estimate, people: int | None = None) -> dict[str, Array]:
+    """Three columns. `people` is how many it is a share of, if it is one."""
+    limits = share_limits(*estimate, people) if people else with_limits(*estimate)
+    return {name + end: own for end, own in zip(ENDS, limits, strict=True)}
 
 
 def band_edges(marker: Marker) -> Array:
@@ -90,7 +93,8 @@ def accuracy_at(bootstrap: Bootstrap, name: str, cutoffs: Array) -> tuple[Estima
 
 def cutoff_curve(bootstrap: Bootstrap, name: str, cutoffs: Array) -> pd.DataFrame:
     sensitivity, specificity = accuracy_at(bootstrap, name, cutoffs)
-    columns = limited("sensitivity", sensitivity) | limited("specificity", specificity)
+    ill, well = bootstrap.cohort.counts([name])
+    columns = limited("sensitivity", sensitivity, ill) | limited("specificity", specificity, well)
     return pd.DataFrame({"test": name, "cutoff": cutoffs, **columns})
 
 

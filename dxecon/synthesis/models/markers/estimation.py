@@ -7,7 +7,15 @@ import pandas as pd
 
 from dxecon.errors import InputError, listed, plural
 from dxecon.graph.streams import Array, Z, stream
-from dxecon.synthesis.estimates import Key, Rows, as_table, by_column, grouped_by_test
+from dxecon.synthesis.estimates import (
+    SIDES,
+    STATES,
+    Key,
+    Rows,
+    as_table,
+    by_column,
+    grouped_by_test,
+)
 from dxecon.synthesis.models.markers import curves
 from dxecon.synthesis.models.markers.accuracy import (
     Estimate,
@@ -15,6 +23,7 @@ from dxecon.synthesis.models.markers.accuracy import (
     observed_auc,
     positive_rates,
     rule_rates,
+    share_limits,
     with_limits,
 )
 from dxecon.synthesis.models.markers.bootstrap import MOST_UNITS, PRIOR_PEOPLE, Bootstrap
@@ -54,7 +63,7 @@ def fit_markers(people: People, options: MarkerOptions) -> MarkerFit:
         if cutoffs:
             estimates |= _at_cutoffs(bootstrap, name, cutoffs, prevalence)
     estimates |= _differences(bootstrap, people.tests, estimates)
-    rows = {key: [*map(float, with_limits(*own))] for key, own in estimates.items()}
+    rows = _estimate_rows(people, estimates)
     table = as_table(grouped_by_test(rows | _score_rows(people), people.table["test"].tolist()))
     treated |= _at_each_cutoff(people, estimates)
     scores = {
@@ -158,6 +167,15 @@ def _differences(bootstrap: Bootstrap, tests: tuple[str, ...], estimates: Estima
         )
         found[" - ".join(pair), "auc_difference"] = first[0] - second[0], first[1] - second[1]
     return found
+
+
+def _estimate_rows(people: People, estimates: Estimates) -> Rows:
+    counts, rows = people.table.set_index("test"), {}
+    for (test, quantity), own in estimates.items():
+        state = dict(zip(SIDES, STATES, strict=True)).get(quantity.partition("@")[0])
+        limits = share_limits(*own, counts.at[test, state]) if state else with_limits(*own)
+        rows[test, quantity] = [*map(float, limits)]
+    return rows
 
 
 def _score_rows(people: People) -> Rows:

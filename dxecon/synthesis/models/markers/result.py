@@ -156,7 +156,8 @@ class MarkerFit(Fit):
         }
         lines = [
             f"Estimates are the observed values. Limits come from {len(self.sample):,} draws with "
-            f"seed {self.seed}, under a prior worth {PRIOR_WEIGHT} of a person in each state."
+            f"seed {self.seed}, under a prior worth {PRIOR_WEIGHT} of a person in each state. A "
+            "sensitivity or specificity of 0 or 1 has the exact binomial limit."
         ]
         for side, words in (("above", "above"), ("below", "at or below")):
             if names := [name for name, own in sides.items() if own == side]:

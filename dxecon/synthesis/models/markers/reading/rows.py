@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from dxecon.errors import InputError, listed, plural
 from dxecon.formulas.formula import Formula
 from dxecon.formulas.operations import LARGEST
+from dxecon.graph.streams import Array
 from dxecon.synthesis.models.markers.cohort import Cohort, Marker, censoring_notes
 from dxecon.synthesis.models.markers.options import MarkerOptions
 from dxecon.synthesis.models.markers.reading import columns
@@ -16,6 +17,8 @@ from dxecon.synthesis.models.markers.reading.definitions import Definitions
 from dxecon.tables import Source, Table, read_table
 from dxecon.tables.cells import squeezed
 from dxecon.tables.filters import Filter, as_values, kept_rows
+
+DIGITS = 11  # significant, of a formula's value
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,4 +106,11 @@ def _formula(
             f"{table.place(row)}: {name} is undefined or infinite, as {where}. Change the formula, "
             "as in log(A + 1), or correct the row."
         )
-    return Marker(name, np.where(measured, values, np.nan)[None]), censoring_notes(name, parts)
+    values = _rounded(np.where(measured, values, np.nan))
+    return Marker(name, values[None]), censoring_notes(name, parts)
+
+
+def _rounded(values: Array) -> Array:
+    """So that 1.3 - 1.1 ties with 0.8 - 0.6, and with a cut-off of 0.2."""
+    distinct, position = np.unique(values, return_inverse=True)
+    return np.array([float(f"{value:.{DIGITS}g}") for value in distinct.tolist()])[position]
