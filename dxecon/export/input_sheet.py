@@ -26,7 +26,7 @@ from dxecon.tables.writing import csv_bytes
 
 # Each column, with its width in a workbook.
 _COLUMNS = {"name": 34, "value": 26, "distribution": 13, **dict.fromkeys(SUMMARIES, 10)}
-_COLUMNS |= {"label": 40, "source": 40, "confidential": 13, "public": 12}
+_COLUMNS |= {"price_year": 11, "label": 40, "source": 40, "confidential": 13, "public": 12}
 
 
 def write_inputs(model: Model, out: str | PathLike[str], *, force: bool = False) -> Path:

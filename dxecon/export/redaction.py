@@ -15,6 +15,7 @@ from dxecon.errors import InputError, listed
 from dxecon.formulas.formula import CALL
 from dxecon.graph.declare import read_value
 from dxecon.graph.named_values import Graph
+from dxecon.graph.price_years import Adjusted
 from dxecon.psa.evaluation import evaluate_model
 from dxecon.psa.run import Run
 from dxecon.spec.families import members
@@ -226,7 +227,8 @@ class Rewriter:
             return self._walk(secret, name) | {**given, **notes}
         inner = raw["value"] if isinstance(raw.get("value"), Mapping) else raw
         kind = next((kind for kind in JOINTS if kind in inner), "value")
-        return {**(public if _is_annotated(public) else {kind: public}), **notes}
+        year = {key: raw[key] for key in ("price_year",) if raw.get(key)}  # the public one's too
+        return {**year, **(public if _is_annotated(public) else {kind: public}), **notes}
 
     def _changes(self, changes: Any, where: str) -> dict[str, Any]:
         """Replacements. One of a confidential value is confidential, and has its public value."""
@@ -250,9 +252,16 @@ class Rewriter:
             elif target.endswith(CALL):
                 self.secrets.append(found.setdefault(written, raw))
             else:
-                public = own.get("public") if inherited is None else inherited
+                public = own.get("public") if inherited is None else self._as_priced(target)
                 found[written] = self._secret(own | {"confidential": True, "public": public}, name)
         return found
+
+    def _as_priced(self, target: str) -> object:
+        """Its public value, with the price year that this has."""
+        public, own = self.public[target], self.graph.values[target].definition
+        if isinstance(own, Adjusted) and not _is_annotated(public):
+            return {"value": public, "price_year": own.year}
+        return public
 
     def _target(self, written: str) -> str:
         if (lookup := written.removeprefix("lookups.").rpartition(".")[0] + CALL) in self.public:

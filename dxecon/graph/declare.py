@@ -1,7 +1,7 @@
 """From what a user wrote for a value to its entries in the graph."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from numbers import Real
 
@@ -20,6 +20,7 @@ from dxecon.graph.definitions import (
     alias,
     chain_of_names,
     fixed,
+    scaled,
     total,
 )
 from dxecon.graph.distributions import joint_inputs as joints
@@ -31,6 +32,7 @@ from dxecon.graph.lists import Listed, check_target
 from dxecon.graph.member_withs import MemberWith, With
 from dxecon.graph.named_values import PROBABILITY, Definition, Graph, Range, Value
 from dxecon.graph.population_average import Setting
+from dxecon.graph.price_years import Priced
 from dxecon.graph.traits import Cases, level_name, with_cases_named
 from dxecon.spec.places import Place
 from dxecon.spec.records import as_list, parse_as, plain_copy
@@ -75,7 +77,10 @@ def read_value(spec: ValueSpec, place: Place, *, stream: str) -> Value:
     if isinstance(spec, Value):
         return spec
     if isinstance(spec, AnnotatedValue):
-        return annotated(read_value(spec.value, place / "value", stream=stream), spec)
+        value = read_value(spec.value, place / "value", stream=stream)
+        if spec.price_year:
+            value = Value(Priced(value, spec.price_year), place, confidential=value.confidential)
+        return annotated(value, spec)
     if isinstance(spec, ByTrait):
         cases = {k: read_value(v, place / k, stream=f"{stream}.{k}") for k, v in spec.cases.items()}
         return Value(Cases(spec.by, cases), place, f"by {spec.by}")
@@ -174,6 +179,8 @@ class Declarations:
     traits: dict[str, Partition] = field(default_factory=dict)
     withs: list[tuple[dict[str, Value], Place]] = field(default_factory=list)
     every_with: list[With] = field(default_factory=list)  # those, and all that are `like` one
+    # For a category of cost that some perspective leaves out: the value that is 1 if it counts.
+    switch_of: Callable[[str], str | None] = lambda category: None
 
     def graph(self) -> Graph:
         """The values that have been declared so far."""
@@ -240,7 +247,15 @@ class Declarations:
         """A cost, which may be split by category."""
         if not isinstance(spec, dict):
             return self._amount(name, spec, place)
+        if "price_year" in spec:
+            raise (place / "price_year").error(
+                "this would be a category of cost. Put it beside each amount, as in "
+                "{drugs: {value: 180, price_year: 2017}}."
+            )
         parts = {k: self._amount(f"{name}.{k}", part, place / k) for k, part in spec.items()}
+        for category, part in parts.items():
+            if switch := self.switch_of(category):
+                parts[category] = self.derive(f"{part} counted", scaled(part, switch), place)
         return self.split(name, parts, place)
 
     def split(self, name: str, parts: Mapping[str, str], place: Place) -> str:
@@ -267,7 +282,7 @@ class Declarations:
             stream = target if place.origin.is_format_1 else ".".join(map(str, where.keys))
             value = read_replacement(target, written, where, stream=stream)
             # Its draws, or its cases, need names too.
-            has_parts = value.random or isinstance(value.definition, Cases)
+            has_parts = value.random or isinstance(value.definition, Cases | Priced)
             if has_parts and target not in value.definition.inputs:
                 own = self.add(f"{name}.with.{target}", value)
                 value = replace(value, definition=alias(own), random="")

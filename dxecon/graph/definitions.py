@@ -59,6 +59,21 @@ class Computed:
         return calculation(self.formula, scope.expression)
 
 
+@dataclass(frozen=True, eq=False)
+class Scaled(Computed):
+    """An amount that the user wrote, times what the settings give."""
+
+    amount: str
+
+
+def scaled(amount: str, times: str, over: str = "") -> Scaled:
+    """Any text can be a name here."""
+    tree = ast.BinOp(ast.Name(amount), ast.Mult(), ast.Name(times))
+    if over:
+        tree = ast.BinOp(tree, ast.Div(), ast.Name(over))
+    return Scaled(Formula(ast.unparse(tree), tree), amount)
+
+
 def total(names: Iterable[str], *, taken_from: float | None = None) -> Computed:
     """The sum of values, or what they leave of a number. Any text can be a name here."""
     terms: list[ast.expr] = [ast.Name(name) for name in names] or [ast.Constant(0)]

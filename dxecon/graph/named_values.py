@@ -12,6 +12,7 @@ from dxecon.spec.places import Place
 from dxecon.spec.sections.values import Prebuilt
 
 MAX_CHAIN = 100
+PRICE_INDEX = "price_index"
 # The sections whose names may stand, or be left out, in front of a value's.
 _PREFIXES = (
     *("parameters", "evidence", "tests", "dependence", "pathways", "strategies", "outcomes"),
@@ -166,6 +167,14 @@ class Graph:
             return no_function(name.removesuffix(CALL), lookups)
         if name + CALL in self.values:
             return f"{name} is a lookup, so it needs a value to look up, as in {name}(age)."
+        if name.startswith(start := f"{PRICE_INDEX}."):
+            years = [own.removeprefix(start) for own in self.values if own.startswith(start)]
+            if years := list(filter(str.isdecimal, years)):
+                return (
+                    f"the price index has no figure for {name.removeprefix(start)}. It has "
+                    f"{len(years)} years, from {years[0]} to {years[-1]}. Add that one to it."
+                )
+            return "a price year needs an index. Add `price_year` and `price_index` to `settings`."
         parts = [other for other in self.values if other.startswith(name + ".")]
         hint = f" Did you mean {parts[0]!r}?" if parts else nearest(name, [*self.values, *also])
         head = name.rpartition(".")[0] + "."

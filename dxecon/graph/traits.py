@@ -8,6 +8,7 @@ from dxecon.graph.definitions import Fixed, Partition, fixed
 from dxecon.graph.expressions.nodes import Expression, Number
 from dxecon.graph.expressions.rows import Values
 from dxecon.graph.named_values import Graph, Value
+from dxecon.graph.price_years import Priced, adjusted
 
 Levels = Mapping[str, str]  # by trait
 
@@ -48,7 +49,13 @@ class ByLevel:
 
 
 def with_cases_named(name: str, value: Value, traits: Mapping[str, Partition]) -> dict[str, Value]:
-    """A value by its name and, if it differs by trait, each case as `NAME.LEVEL`."""
+    """A value by its name and, if it differs by trait, each case as `NAME.LEVEL`.
+
+    One that has a price year comes with `NAME.unadjusted`.
+    """
+    if isinstance(value.definition, Priced):
+        value, own, amount = adjusted(name, value, value.definition)
+        return {name: value, **with_cases_named(own, amount, traits)}
     if not isinstance(written := value.definition, Cases):
         return {name: value}
     place = value.place

@@ -2,7 +2,8 @@
 
 from dxecon.decision.structure import Structure
 from dxecon.graph.declare import categories, grouped_by_point
-from dxecon.graph.definitions import Drawn, chain_of_names
+from dxecon.graph.definitions import Drawn, Scaled, chain_of_names
+from dxecon.graph.named_values import Graph
 
 
 def noted_in_reading(structure: Structure) -> list[str]:
@@ -25,7 +26,7 @@ def costs_grouped_by_point(structure: Structure) -> list[str]:
     parts = (
         part for cost in structure.amounts("cost") for part in categories(graph, cost).values()
     )
-    names = dict.fromkeys(name for part in parts for name in chain_of_names(graph, part))
+    names = dict.fromkeys(name for part in parts for name in _as_typed(graph, part))
     values = [graph.values[name] for name in names]
     if not structure.with_targets.isdisjoint(names):
         values += [value for name, value in structure.versions if name in names]
@@ -34,3 +35,10 @@ def costs_grouped_by_point(structure: Structure) -> list[str]:
         for value in values
         if (doubt := grouped_by_point(value.text, value.place))
     ]
+
+
+def _as_typed(graph: Graph, name: str) -> list[str]:
+    """Its chain of names, followed on through any price year or perspective."""
+    chain = chain_of_names(graph, name)
+    last = graph.values[chain[-1]].definition
+    return chain + _as_typed(graph, last.amount) if isinstance(last, Scaled) else chain

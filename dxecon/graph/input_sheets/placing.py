@@ -14,6 +14,7 @@ from dxecon.spec.records import as_list, plain_copy
 from dxecon.spec.sections.values import IS_JOINT, Notes, is_rest
 
 INPUTS = "inputs"
+_NOTES = (*Notes.names(), "price_year")
 # A value's name starts with an entry of one of these, as `Scan.cost` does, or with the section.
 _ENTRIES = ("tests", "markov", "cohorts", "dependence", "programmes", "pathways")
 SECTIONS = ("parameters", "prevalence", "states", "outcomes", "traits", "subgroups", *_ENTRIES)
@@ -95,6 +96,9 @@ def _write(own: Input, keys: tuple[str, ...], sections: dict[str, Any], root: Pl
             "from one of the two.",
         )
     value, inner_notes = split_notes(own.value)
+    years = {str(each["price_year"]) for each in (old_notes, own.notes) if "price_year" in each}
+    if len(years) > 1:
+        raise own.error("price_year", f"{own.name} has another price year at {root.within(keys)}.")
     notes = _merged(old_notes, inner_notes, own.notes)
     is_plain = is_rest(value) or isinstance(value, list) or not (notes or keys[0] == "parameters")
     if is_plain and notes.get("confidential"):
@@ -109,11 +113,11 @@ def _write(own: Input, keys: tuple[str, ...], sections: dict[str, Any], root: Pl
 def split_notes(raw: Any) -> tuple[Any, dict[str, Any]]:
     """A value as a model file has it, apart from its label, source and marks; and those."""
     is_annotated = isinstance(raw, Mapping) and (
-        IS_JOINT.holds(raw) or raw.keys() <= {"value", *Notes.names()}
+        IS_JOINT.holds(raw) or raw.keys() <= {"value", *_NOTES}
     )
     if not is_annotated:
         return raw, {}
-    notes = {key: raw[key] for key in Notes.names() if key in raw}
+    notes = {key: raw[key] for key in _NOTES if key in raw}
     bare = {key: part for key, part in raw.items() if key not in notes}
     if bare.keys() != {"value"}:
         return bare or None, notes

@@ -18,7 +18,8 @@ from dxecon.tables.cells import as_error, squeezed, written
 from dxecon.tables.workbook import Workbook, is_workbook
 
 MAX_INPUTS = 10_000
-COLUMNS = ("name", "value", "distribution", *FIGURES, "label", "source", "confidential", "public")
+_TEXTS = ("price_year", "label", "source")
+COLUMNS = ("name", "value", "distribution", *FIGURES, *_TEXTS, "confidential", "public")
 _OTHER_HEADINGS = {
     "name": "parameter parametername variable variablename input",
     "value": "basecase basecasevalue",
@@ -29,6 +30,7 @@ _OTHER_HEADINGS = {
     "upper": "upperlimit upperbound upperci upper95%ci upper95% 95%ciupper ucl uci",
     "a": "alpha",
     "b": "beta",
+    "price_year": "priceyear costyear yearofprices pricebase priceyears",
     "label": "description",
     "source": "reference",
 }
@@ -38,6 +40,7 @@ _MEANINGS = {
     for heading in (column, *_OTHER_HEADINGS.get(column, "").split())
 }
 _NOTHING = ("", "-", "\u2013", "\u2014", "na", "n/a")
+_REMARK = re.compile(r"note|comment|remark|#", re.IGNORECASE)
 _FIXED = ("fixed", "none", "constant")
 _YES, _NO = ("true", "yes", "y", "1", "x", "cic", "aic"), ("false", "no", "n", "0", *_NOTHING)
 
@@ -100,12 +103,14 @@ def _check_unread(table: Table, at: int, found: Collection[str]) -> None:
     hint = "".join(dict.fromkeys(nearest(w, ["confidential"]) for w in words if len(w) > 3))
     if "confidential" in found:
         hint = ""
+    if "price_year" in missing and "year" in words and re.search("(?i)^[^#]*(price|cost)", heading):
+        hint = " Call it 'price_year' to adjust costs, or start it with # if it is only a remark."
     if "distribution" in missing and not cells.isdisjoint(FAMILIES):
         hint = " Did you mean 'distribution'?"
     what = f"{table.source}: column {_letters(at)}, {heading!r},"
     if hint:
         raise InputError(f"{what} is not one that dxecon reads.{hint} Rename it.")
-    if table.has_numbers(at) and not re.match(r"note|comment|remark|#", heading, re.IGNORECASE):
+    if table.has_numbers(at) and not _REMARK.match(heading):
         warn(
             f"{what} is not read.{nearest(heading, missing)} If it holds only remarks, start its "
             "heading with # or Note."
@@ -146,7 +151,7 @@ class _Row:
                 raise InputError(f"{self.cell(column)}: the {column} {fault}")
         if not (name := self.text("name")):
             raise InputError(f"{self.cell('name')}: the name is blank. Give one, or clear the row.")
-        notes: dict[str, Any] = {key: self.text(key) for key in ("label", "source")}
+        notes: dict[str, Any] = {key: self.text(key) for key in _TEXTS}
         notes = {key: text for key, text in notes.items() if text}
         if (mark := self.text("confidential").lower()) not in (*_YES, *_NO):
             raise InputError(

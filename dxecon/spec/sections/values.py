@@ -73,6 +73,7 @@ class AnnotatedValue(Notes):
     """A value with its label and source."""
 
     value: "ValueSpec" = described("A number, a distribution or a formula.")
+    price_year: Text = described("For a cost: the year of its prices, such as 2017/18.", "")
 
     @classmethod
     def prepare(cls, fields: dict[str, Any]) -> dict[str, Any]:
@@ -162,7 +163,7 @@ class JointSpec(Notes):
         return fields
 
 
-ANNOTATION_KEYS = ("value", *JointSpec.names())
+ANNOTATION_KEYS = ("value", "price_year", *JointSpec.names())
 _NAMES_A_JOINT = has(*JOINTS)
 IS_JOINT = Condition(
     lambda raw: (

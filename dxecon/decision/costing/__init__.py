@@ -1,0 +1,1 @@
+"""Which costs count, and at what prices."""
