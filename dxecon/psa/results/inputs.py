@@ -59,6 +59,7 @@ def _input_names(structure: Structure, graph: Graph) -> list[str]:
         or value.random
         or isinstance(value.definition, Accuracy | Lookup)
         or name in accuracies
+        if name not in structure.only_for_qalys
     ]
 
 
@@ -73,7 +74,7 @@ def input_tables(structure: Structure, scope: Scope) -> tuple[pd.DataFrame, pd.D
         for name in _input_names(structure, graph)
         if graph.values[name].random not in structure.evidence  # the fit's own table has those
     ]
-    replaced = dict.fromkeys(name for name, _ in structure.versions)
+    replaced = dict.fromkeys(n for n, _ in structure.versions if n not in structure.only_for_qalys)
     found = _versions(structure, scope, names, replaced)
     rows = [_row(structure, scope, name, found.get(name, {})) for name in names]
     versions = [

@@ -6,7 +6,6 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from dxecon.display import money
 from dxecon.errors import InputError
 from dxecon.graph.streams import Array
 from dxecon.psa.evaluation import Evaluation
@@ -63,7 +62,7 @@ def tornado(
     notes += held_fixed(structure, table["input"][table["fixed"].astype(bool)])
     table = table.iloc[np.argsort(-(table["at_high"] - table["at_low"]).abs(), kind="stable")]
     table = table.reset_index(drop=True).assign(wtp=price, strategy=pair[0], against=pair[1])
-    title = f"Net benefit of {pair[0]} against {pair[1]}, at {money(price, run.currency)} per QALY"
+    title = f"Net benefit of {pair[0]} against {pair[1]}, {run.effect.at(price, run.currency)}"
     return run.result("tornado", title, table, notes, tuple(COLUMNS[1:]))
 
 
