@@ -8,6 +8,7 @@ from dataclasses import replace
 from dxecon.decision.analyses import check_study, declare_subgroups, read_sweep
 from dxecon.decision.calibration.calibration import Calibration, listed_values
 from dxecon.decision.calibration.targets import declare_targets
+from dxecon.decision.costing.reading import about_costs, check_costing, declare_costing
 from dxecon.decision.counts import counts_of, effect_of
 from dxecon.decision.delays.reading import DelayReader
 from dxecon.decision.effect_amounts import ModelValues
@@ -20,6 +21,7 @@ from dxecon.decision.people import declare_people
 from dxecon.decision.planning.plans import declare_plans
 from dxecon.decision.rescaling import with_shares_rescaled
 from dxecon.decision.screening.reading import ProgrammeReader
+from dxecon.decision.severity import check_severity, declare_severity
 from dxecon.decision.structure import Structure
 from dxecon.decision.tallies.reading import TallyReader
 from dxecon.decision.testing.dependence_entries import declare_dependence
@@ -68,6 +70,8 @@ def build(
         raise root.error(TOO_DEEP) from None
     check_whole(structure)
     check_programmes(structure)
+    check_costing(structure)
+    check_severity(structure)
     check_delays(structure)
     check_judgements(structure)
     structure = replace(structure, graph=with_distributions_checked(structure.graph))
@@ -122,6 +126,7 @@ def _read(
     counts = counts_of(spec, root)
     effect = effect_of(spec, counts, root)
     values = ModelValues(effect=effect, event=counts.get(spec.settings.effect))
+    declare_costing(spec, values, root)
     for name, trait in spec.traits.items():
         values.trait(name, trait, root / "traits" / name)
     evidence = {
@@ -161,6 +166,7 @@ def _read(
     delays = DelayReader(spec.outcomes, outcomes, pathways, unfolder, joint, values, markov.cohorts)
     outcomes = delays.read_all()
     subgroups = declare_subgroups(spec.subgroups, root / "subgroups", values)
+    declare_severity(spec.settings.severity, values, markov.cohorts, root)
     targets = []
     if spec.calibration:
         values.claim(CALIBRATION, "section", root / CALIBRATION)
@@ -182,7 +188,7 @@ def _read(
         check_study(study, root / "research" / "studies" / name, tests)
     return Structure(
         title=spec.title or "Cost-effectiveness of diagnostic strategies",
-        about=spec.about,
+        about=about_costs(spec),
         settings=spec.settings,
         effect=effect,
         counts=counts,

@@ -27,7 +27,9 @@ from dxecon.psa.results.combined_roc import combined_roc
 from dxecon.psa.results.counts import counts
 from dxecon.psa.results.inputs import input_tables
 from dxecon.psa.results.leading import abridged
+from dxecon.psa.results.perspectives import perspectives
 from dxecon.psa.results.result import Result
+from dxecon.psa.results.severity import severity
 from dxecon.psa.results.trees import tree_table
 from dxecon.psa.sensitivity import prices, sweeps, variants
 from dxecon.psa.sensitivity.dependence_sweep import dependence_sweep
@@ -765,6 +767,37 @@ class Run(PSA):
         >>> run.scenarios().details["net_benefit"].query("rank == 1")
         """
         return variants.scenarios(self.evaluation)
+
+    def perspectives(self) -> Result:
+        """The results from each of the model's ``perspectives``, on the same draws.
+
+        Returns
+        -------
+        Result
+            As from `scenarios`, for each ``perspective``. ``details["categories"]`` says which
+            categories of cost each counts.
+
+        Examples
+        --------
+        >>> run.perspectives().table.pivot(index="strategy", columns="perspective", values="cost")
+        """
+        return perspectives(self.evaluation)
+
+    def severity(self) -> Result:
+        """QALY shortfall, and the results with a severity weight beside those without.
+
+        Returns
+        -------
+        Result
+            Each strategy's increments and ``icer``, with its ``weighted_icer``. ``details`` has the
+            ``shortfall``, ``net_benefit`` without and with the weight, and ``variants``: the
+            shortfall, weight and best strategy of the base case, each scenario and each subgroup.
+
+        Examples
+        --------
+        >>> run.severity().details["shortfall"]
+        """
+        return severity(self.evaluation)
 
     def subgroups(self) -> Result:
         """Each of the model's ``subgroups``, and all of them pooled within each draw.

@@ -59,6 +59,10 @@ _BY_SECTION = {
         "capacity_along_curve capacity_scenarios capacity_subgroups",
         "capacity_*",
     ),
+    "settings": (
+        "perspectives perspectives_net_benefit price_years severity severity_*",
+        "perspectives",
+    ),
     "scenarios": ("scenarios scenarios_net_benefit", "scenarios"),
     "subgroups": ("subgroups subgroups_net_benefit", "subgroups"),
     "research": ("evsi", "evsi"),

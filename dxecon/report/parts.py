@@ -20,12 +20,14 @@ from dxecon.report.sections.base_case import (
     answer,
     calibration,
     checks,
+    costing,
     effects,
     lifetime,
     methods,
     model,
     results,
     screening,
+    severity,
 )
 from dxecon.spec.places import Origin, Place
 
@@ -43,6 +45,8 @@ RUN_SECTIONS: dict[Callable[[Document, Run], None], str] = {
     effects.counts: "counts",
     screening.screening: "screening",
     lifetime.breakdown: "breakdown",
+    costing.perspectives: "perspectives",
+    severity.severity: "severity",
     sensitivity.inputs: "sensitivity",
     sensitivity.scenarios: "scenarios",
     sensitivity.subgroups: "subgroups",

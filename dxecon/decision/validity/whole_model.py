@@ -10,6 +10,7 @@ from dxecon.decision.markov.trace import MEASURES
 from dxecon.decision.pathways.reading import DEFAULT_ACTIONS
 from dxecon.decision.pathways.tree import Leaf, nodes, opening, withs
 from dxecon.decision.screening.programmes import ProgrammeTotal
+from dxecon.decision.severity import read_by_severity
 from dxecon.decision.structure import Structure
 from dxecon.decision.tallies.reading import check_tallies
 from dxecon.decision.tallies.subjects import Call
@@ -59,6 +60,7 @@ def slips(structure: Structure) -> list[str]:
     """Warnings of what does less than it seems to."""
     natural = [programme.natural for programme in structure.programmes.values()]
     natural += cohorts_behind(structure.graph, structure.read_by_targets)
+    natural += cohorts_behind(structure.graph, read_by_severity(structure))
     counted = _counted(structure)
     delayed = [phase.cohort for course in courses(structure) for phase in course.phases]
     unused = [
@@ -84,6 +86,7 @@ def _idle_replacements(structure: Structure) -> list[str]:
         | structure.graph.behind([*shares, *structure.plans.names])
         | structure.read_by_targets
     )
+    used |= read_by_severity(structure)
     overruled = [
         f"{place}: each strategy's `with` sets its own {name}, so replacing it changes nothing."
         for name, place in structure.replaced.items()

@@ -21,11 +21,13 @@ from dxecon.report.sections.base_case import (
     answer,
     calibration,
     checks,
+    costing,
     effects,
     lifetime,
     model,
     results,
     screening,
+    severity,
 )
 from dxecon.report.sections.base_case import methods as settings
 
@@ -87,6 +89,8 @@ CHAPTERS: dict[str, list[Part]] = {
     ],
     "Sensitivity analyses": [
         Part("inputs", "One-way analysis, switching values and prices", sensitivity.inputs),
+        Part("perspectives", "Perspectives", costing.perspectives),
+        Part("severity", "Severity", severity.severity),
         Part("scenarios", "Scenarios", sensitivity.scenarios, partial.variants("scenarios")),
         Part("subgroups", "Subgroups", sensitivity.subgroups, partial.variants("subgroups")),
         Part("prevalence", "Prevalence", prevalence.prevalence),

@@ -45,7 +45,7 @@ def scenarios(run: Evaluation) -> Result:
         yield from _runs(run, "scenario", models, notes)
 
     with ahead(_new_fits(run, models)):
-        return _stacked(run, "scenario", runs(), notes)
+        return stacked(run, "scenario", runs(), notes)
 
 
 def _new_fits(run: Evaluation, models: Mapping[str, Model]) -> dict[str, Job[object]]:
@@ -107,7 +107,7 @@ def subgroups(run: Evaluation) -> Result:
             yield POOLED, replace(run, cost=pooled[0], qalys=pooled[1])
 
     with ahead(_new_fits(run, models)):
-        result = _stacked(run, "subgroup", runs(), notes)
+        result = stacked(run, "subgroup", runs(), notes)
     result.table["share"] = result.table["subgroup"].map(
         {POOLED: 1.0} | {name: float(mean(share)) for name, share in shares.items()}
     )
@@ -194,7 +194,7 @@ def _runs(
         yield name, own
 
 
-def _stacked(
+def stacked(
     run: Evaluation, kind: str, runs: Iterable[tuple[str, Evaluation]], notes: list[str]
 ) -> Result:
     """One result that holds the incremental table and net benefit of each run."""

@@ -6,6 +6,7 @@ from pydantic import AfterValidator, Field
 
 from dxecon.spec.places import HERE
 from dxecon.spec.records import Number, Numbers, Part, Record, Text, Texts, Whole, described
+from dxecon.spec.sections.costing import Perspectives, PriceIndexSpec, Severity
 from dxecon.spec.sections.grids import PrevalenceGrid, WtpGrid, check_range
 from dxecon.spec.sections.presets import PRESETS
 from dxecon.spec.shapes import Omittable
@@ -61,6 +62,11 @@ class Settings(Part):
         1.0,
         gt=0,
     )
+    perspectives: Perspectives = described("By name, the categories of cost that count.", {})
+    perspective: Text = described("The one that the base case takes. By default the first.", "")
+    price_year: Text = described("The year that costs are brought to, such as 2023/24.", "")
+    price_index: Omittable[PriceIndexSpec] = described("A table of prices by year.", None)
+    severity: Omittable[Severity] = described("QALY shortfall and a severity weight.", None)
 
     @classmethod
     def prepare(cls, fields: dict[str, Any]) -> dict[str, Any]:

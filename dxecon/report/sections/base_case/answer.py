@@ -10,7 +10,7 @@ from dxecon.psa.run import PSA, Run
 from dxecon.psa.sensitivity.variants import fit_notes
 from dxecon.report.document import Document
 from dxecon.report.sections.analyses import planning
-from dxecon.report.sections.base_case import reference_case, screening
+from dxecon.report.sections.base_case import costing, reference_case, screening, severity
 from dxecon.report.sections.base_case.decision_drivers import decision_drivers
 from dxecon.report.sections.base_case.effects import effect_in_words
 from dxecon.report.sections.evidence import fits_of
@@ -19,6 +19,8 @@ from dxecon.store.runs.provenance import since_saved
 
 def answer(document: Document, psa: PSA) -> None:
     _verdicts(document, psa, is_checked=True)
+    if isinstance(psa, Run):
+        document.text(*costing.summary(psa, in_full=True), *severity.summary(psa))
     document.text(*(screening.summary(psa) if isinstance(psa, Run) else []))
     document.text(*(planning.summary(psa) if isinstance(psa, Run) else []))
     if len(psa.strategies) > 1:
@@ -30,6 +32,7 @@ def answer(document: Document, psa: PSA) -> None:
 def short_answer(document: Document, psa: PSA, *, is_checked: bool) -> None:
     """The first page without what would change the choice, which takes nearly every analysis."""
     _verdicts(document, psa, is_checked=is_checked)
+    document.text(*(costing.summary(psa, in_full=False) if isinstance(psa, Run) else []))
     _table_and_notes(document, psa)
 
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 import pandas as pd
 
+from dxecon.decision.costing.perspectives import base_perspective
 from dxecon.decision.markov.trace import CONTINUOUS
 from dxecon.decision.model import Model
 from dxecon.decision.validity.cohort_uses import countings
@@ -13,6 +14,7 @@ from dxecon.files import File
 from dxecon.psa.run import PSA, Run
 from dxecon.psa.sensitivity.prevalence import prevalence_grid
 from dxecon.report.document import Document
+from dxecon.report.sections.base_case.costing import prices
 from dxecon.report.sections.base_case.model import changes
 from dxecon.report.sections.base_case.reference_case import from_preset, reference_case
 from dxecon.report.sections.base_case.screening import pairs_in_rounds, programmes_used
@@ -56,6 +58,7 @@ def methods(document: Document, psa: PSA) -> None:
     )
     if isinstance(psa, Run):
         document.text(*_discounting(psa))
+        prices(document, psa)
         replaced(document, psa.model)
         reference_case(document, psa)
     document.heading("Files and versions")
@@ -111,6 +114,10 @@ def _of_model(run: Run) -> list[Choice]:
     if structure.positive or not programmes_used(structure):
         positive = listed(structure.positive)
         choices.append(("Actions that count as positive", positive, not given("positive")))
+    if base := base_perspective(settings):
+        choices.append(("Perspective", base, not given("perspective")))
+    if settings.price_year:
+        choices.append(("Price year", settings.price_year, False))
     if people.has_prevalence:
         grid = prevalence_grid(run.evaluation)
         span = f"{len(grid)} points from {grid[0]:g} to {grid[-1]:g}"
