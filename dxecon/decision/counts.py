@@ -12,7 +12,12 @@ from dxecon.spec.sections.counts import MAX_COUNTS, CountSpec
 from dxecon.spec.sections.values import JointSpec
 
 PLAIN_EFFECTS = {"qalys": QALYS, "life_years": LIFE_YEARS, "none": NO_EFFECT}
-FOUND, MISSED, FALSE_POSITIVES = USUAL = ("cases_found", "cases_missed", "false_positives")
+FOUND, MISSED, FALSE_POSITIVES = "cases_found", "cases_missed", "false_positives"
+USUAL = {
+    FOUND: {"label": "cases found", "singular": "case found", "better": "more"},
+    MISSED: {"label": "missed cases", "singular": "missed case", "better": "fewer"},
+    FALSE_POSITIVES: {"label": "false positives", "singular": "false positive", "better": "fewer"},
+}
 CASE = "case"  # as `settings.per`: a person who has the condition
 
 
@@ -81,10 +86,10 @@ def _check_countable(
 ) -> None:
     """Refuse a name that is neither a count nor one of the `others`."""
     if name in USUAL and name not in counts:
-        if name == MISSED and spec.programmes:
+        if spec.programmes:
             raise place.error(
-                "a programme can miss one case in many rounds. Under `counts`, count the moves by "
-                "which a missed case shows itself, as in `surfaced: {entering: STATE}`."
+                f"with this programme, {name} could mean several things. Define it under `counts`, "
+                "as in `{action: NAME, state: STATE}` or `{entering: STATE}`."
             )
         raise place.error(
             f"this model has no {name.replace('_', ' ')}, given its positive actions "
@@ -109,26 +114,37 @@ def _actions(spec: ModelSpec) -> list[str]:
 
 
 def _usual(spec: ModelSpec, true_states: list[str]) -> Iterator[tuple[str, CountSpec]]:
-    settings = spec.settings
-    positive = [action for action in _actions(spec) if action in settings.positive]
-    negative = [action for action in _actions(spec) if action not in positive]
-    diseased = [state for state in true_states if state in settings.diseased]
+    diseased = [state for state in true_states if state in spec.settings.diseased]
     healthy = [state for state in true_states if state not in diseased]
-    usual = {
-        FOUND: (positive, diseased, "cases found", "case found", "more"),
-        MISSED: (negative, diseased, "missed cases", "missed case", "fewer"),
-        FALSE_POSITIVES: (positive, healthy, "false positives", "false positive", "fewer"),
-    }
-    for name, (actions, states, label, singular, better) in usual.items():
-        if (
-            positive
-            and diseased
-            and actions
-            and states
-            and not (name == MISSED and spec.programmes)
-        ):
-            words = {"label": label, "singular": singular, "better": better}
-            yield name, CountSpec.model_validate({"action": actions, "state": states, **words})
+    if spec.programmes:
+        events = {FOUND: _found_in_rounds(spec, diseased)}
+    else:
+        positive = [action for action in _actions(spec) if action in spec.settings.positive]
+        negative = [action for action in _actions(spec) if positive and action not in positive]
+        events = {
+            FOUND: (positive, diseased),
+            MISSED: (negative, diseased),
+            FALSE_POSITIVES: (positive, healthy),
+        }
+    for name, (actions, states) in events.items():
+        if diseased and actions and states:
+            yield (
+                name,
+                CountSpec.model_validate({"action": actions, "state": states, **USUAL[name]}),
+            )
+
+
+def _found_in_rounds(spec: ModelSpec, diseased: list[str]) -> tuple[list[str], list[str]]:
+    """The actions that move people out of disease, and from where; none unless that is plain."""
+    actions = [each for own in spec.programmes.values() for each in own.actions.items()]
+    moved = [
+        (name, [state for state in diseased if own.move.get(state, state) not in diseased])
+        for name, own in actions
+    ]
+    finding = {name: states for name, states in moved if states}
+    states = next(iter(finding.values()), [])
+    is_plain = not spec.outcomes and all(own == states for name, own in moved if name in finding)
+    return (list(finding), states) if is_plain else ([], [])
 
 
 def _check(count: CountSpec, spec: ModelSpec, true_states: list[str], place: Place) -> None:

@@ -156,7 +156,10 @@ def changes(owner: Run | Model, lead: str, written: Mapping[str, Any]) -> str:
     structure = (owner.model if isinstance(owner, Run) else owner).structure
     graph, parts, secret = structure.graph, [], False
     written_values = structure.written.values
+    idle = {*structure.only_for_qalys, *(["discount.qalys"] if structure.effect.is_none else [])}
     for name, raw in written.items():
+        if name.removeprefix("settings.") in idle:  # it plays no part with this measure of effect
+            continue
         note = raw if isinstance(raw, Mapping) and "value" in raw else {"value": raw}
         label = ""
         with suppress(InputError):  # a setting, or an option of some evidence
