@@ -136,7 +136,7 @@ def _fitting(run: Run, result: Result) -> list[str]:
                 else "Nor does any other strategy alone."
             )
         ]
-    sentences[0] = f"At {money(wtp, run.currency)} per QALY, {sentences[0]}"
+    sentences[0] = f"{run.effect.opening(wtp, run.currency)}, {sentences[0]}"
     top = max(points.itertuples(), key=lambda row: row.nmb, default=None)
     gain = top.nmb - single.nmb if top and single else None
     sentences.append(
