@@ -40,14 +40,17 @@ class File:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Withheld(File):
+class PersonalFile(File):
     """A table with a row a person. `raw` is empty, so whatever copies files copies none of it."""
 
     original: tuple[str, int]  # its SHA-256 and size
-    # The `File` or DataFrame itself, which a saved run lacks; and what such a run has instead.
-    contents: object = field(default=None, repr=False, compare=False)
-    answers: dict[str, Any] = field(default_factory=dict, repr=False, compare=False)
     location: Path | None = None  # where the original should be, if that is known
+    # The `File` or DataFrame itself, which a saved run lacks.
+    contents: object = field(default=None, repr=False, compare=False)
+    # What such a run has instead: an outline of each cohort that was read from it, and the answers
+    # that each run had of that cohort, by question.
+    outlines: dict[str, Any] = field(default_factory=dict, repr=False, compare=False)
+    answers: dict[str, dict[str, Any]] = field(default_factory=dict, repr=False, compare=False)
 
 
 def is_absolute(name: str) -> bool:

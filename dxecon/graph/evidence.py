@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import TypeGuard
 
-from dxecon.files import Withheld
+from dxecon.files import PersonalFile
 from dxecon.graph.definitions import Computed
 from dxecon.graph.distributions.joint_inputs import Column, Joint, Sampler
 from dxecon.graph.expressions.nodes import DRAW, Expression, Kind
@@ -82,7 +82,7 @@ class Evidence:
     )
     # For a cohort with a row a person: the file that stands for them, and the same evidence with
     # just the markers that a model's tests name. Until then it has none.
-    people: Withheld | None = field(default=None, repr=False)
+    people: PersonalFile | None = field(default=None, repr=False)
     with_markers: Callable[[tuple[str, ...]], "Evidence"] | None = field(default=None, repr=False)
 
 

@@ -6,41 +6,68 @@ draws of their weights, and keeps the answers, which are all that a saved run ho
 
 import hashlib
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from weakref import WeakKeyDictionary
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from dxecon.graph.distributions.joint_inputs import Joint, Sample
+from dxecon.errors import DxeconError
+from dxecon.graph.distributions.joint_inputs import Column, Joint, Sample
 from dxecon.graph.evidence import Accuracy
 from dxecon.graph.expressions.nodes import Expression, Kind, NoFormulaError
 from dxecon.graph.expressions.rows import Rows, Values
+from dxecon.graph.named_values import Value
 from dxecon.graph.scope import Scope
 from dxecon.graph.streams import Array, Integers
 
 # The one column of such evidence says which weights the people have in each row: 0 for their mean,
 # 1 and up for a run's draws, and -1 and down for the resamples that measure optimism.
-WEIGHTS = "weights"
+WEIGHTS = "person_weights"
 RESAMPLES = 200
 GROUPS = ("diseased", "healthy")
 COUNTED = "it is counted from the people of a cohort, who are not exported"
+MOST_SHOWN = 25  # cut-offs of a marker, in a report's curve or a saved run
+MOST_KEPT = 40_000_000  # numbers, in the answers of one run
 
 # From each marker's rising cut-offs, as (cut-off, row), and each row's weights, to the share of
 # people in each combination of bands: (group, an axis for each marker, row).
 Count = Callable[[Mapping[str, Array], Integers], Array]
 
 
+class PeopleNotSavedError(DxeconError):
+    """A saved run was asked what only its cohort's people could answer.
+
+    It is no InputError, which an analysis would take for a point where the model has no value.
+    """
+
+
+class Cells(NamedTuple):
+    """One group's people, in the combinations of bands that hold any."""
+
+    bands: Mapping[str, Integers]  # by marker: how many of its cut-offs each cell lies above
+    shares: Array  # (weights, cell): at the mean weights, and then in each resample
+
+
+class Counter(Protocol):
+    """What counts a cohort's people."""
+
+    def __call__(self, cutoffs: Mapping[str, Array], weights: Integers) -> Array:
+        """As a `Count`."""
+
+    def cells(self, cutoffs: Mapping[str, Array], most: int) -> list[Cells] | None:
+        """Of each group, between each marker's rising cut-offs. None if there are over `most`."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class CohortSample(Sample):
     """What one run has of a cohort."""
 
-    key: str  # stands for the people, the options, the draws and the seed
-    count: Count
-    saved: Mapping[str, Array]  # the answers that a saved run holds
-    answers: dict[str, Array] | None = field(default_factory=dict)  # None keeps none
+    counter: Callable[[], Counter]  # which a saved run refuses
+    answers: dict[str, Array] | None  # by question, for the run to save. None keeps none
+    instead: Count | None = None  # stands in for the people
 
     def shares(self, cutoffs: Mapping[str, Sequence[Array]], weights: Array) -> Array:
-        """`count`, for cut-offs and weights of any shapes that broadcast together."""
+        """A `Count`, for cut-offs and weights of any shapes that broadcast together."""
         shape = np.broadcast_shapes(
             weights.shape, *(cutoff.shape for own in cutoffs.values() for cutoff in own)
         )
@@ -53,16 +80,27 @@ class CohortSample(Sample):
 
     def _answer(self, cutoffs: Mapping[str, Array], weights: Integers) -> Array:
         if self.answers is None:
-            return self.count(cutoffs, weights)
-        question = hashlib.sha256(repr((self.key, list(cutoffs))).encode() + weights.tobytes())
+            return (self.instead or self.counter())(cutoffs, weights)
+        question = hashlib.sha256(repr(list(cutoffs)).encode() + weights.astype("<i8").tobytes())
         for own in cutoffs.values():  # less the last digits, in which processors differ
             mantissa, exponent = np.frexp(own)
-            question.update(np.round(mantissa * 2**42).tobytes() + exponent.tobytes())
-        if (key := question.hexdigest()[:32]) not in self.answers:
-            self.answers[key] = (
-                self.saved[key] if key in self.saved else self.count(cutoffs, weights)
-            )
-        return self.answers[key]
+            question.update(np.array([np.round(mantissa * 2**36), exponent], "<f8").tobytes())
+        if (found := self.answers.get(key := question.hexdigest()[:32])) is None:
+            found = self.counter()(cutoffs, weights)
+            if sum(answer.size for answer in self.answers.values()) < MOST_KEPT:
+                self.answers[key] = found
+        return found
+
+
+def is_weights(value: Value) -> bool:
+    """Whether it only says which draw of a cohort a row takes, and so is no quantity."""
+    return isinstance(value.definition, Column) and value.definition.column == WEIGHTS
+
+
+def shown_steps(steps: Sequence[float]) -> list[float]:
+    """An even few of a marker's steps, with both ends. All of them would outline each person."""
+    at = np.linspace(0, len(steps) - 1, min(len(steps), MOST_SHOWN)).round().astype(int)
+    return [steps[each] for each in at]
 
 
 def cohort_of(joint: Joint, rows: Rows) -> CohortSample:
@@ -72,16 +110,27 @@ def cohort_of(joint: Joint, rows: Rows) -> CohortSample:
     return sample
 
 
-def unrecorded(scope: Scope) -> Scope:
-    """The same values, for an analysis that tries so many cut-offs that no answer is to be kept."""
-    rows = scope.rows
-    if not any(isinstance(sample, CohortSample) for sample in rows.samples.values()):
-        return scope
-    samples = {
-        name: replace(sample, answers=None) if isinstance(sample, CohortSample) else sample
-        for name, sample in rows.samples.items()
+def unrecorded(scope: Scope, instead: Count | None = None) -> Scope:
+    """The same values, for an analysis that tries so many cut-offs that no answer is to be kept.
+
+    With `instead`, that is what counts in place of every cohort.
+    """
+    old = scope.rows
+    cohorts = {
+        name: replace(sample, answers=None, instead=instead)
+        for name, sample in old.samples.items()
+        if isinstance(sample, CohortSample)
     }
-    return replace(scope, rows=replace(rows, samples=samples, kept={}, values=WeakKeyDictionary()))
+    if not cohorts:
+        return scope
+    rows = Rows(old.draws, old.seed, old.at_means, old.samples | cohorts, notes=old.notes)
+    return in_rows(scope, rows)
+
+
+def in_rows(scope: Scope, rows: Rows) -> Scope:
+    """The same names for the same definitions, evaluated afresh in other rows."""
+    parent = scope.parent and in_rows(scope.parent, rows)
+    return Scope(scope.graph, rows, parent, scope.changed, scope.held, scope.before_withs)
 
 
 @dataclass(frozen=True)

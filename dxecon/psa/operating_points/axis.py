@@ -11,6 +11,7 @@ from dxecon.decision.structure import Structure
 from dxecon.decision.testing.tests import Test
 from dxecon.display import number
 from dxecon.graph.evidence import Accuracy
+from dxecon.graph.measured import shown_steps
 from dxecon.graph.scope import Scope
 from dxecon.graph.streams import Array
 from dxecon.special import expit, logit
@@ -44,11 +45,20 @@ class Axis:
     def point(self, position: float) -> float:
         return float(f"{self.scale[1](position):.14g}")
 
+    def allowed(self, position: float) -> float:
+        """The nearest step of a cohort's marker. Any other curve can work anywhere."""
+        if not (self.test.curve and self.test.curve.steps):
+            return position
+        steps = self.scale[0](np.array(self.test.curve.steps))
+        return float(steps[np.abs(steps - position).argmin()])
+
 
 def axis_of(test: Test) -> Axis:
     assert test.curve
     kind, (low, high) = test.curve.point, test.curve.observed or (0, 1)
     scale = scale_of(kind, low)
+    if test.is_counted:
+        return Axis(test, kind, scale, scale[0](np.array(shown_steps(test.curve.steps))))
     if kind == "cutoff":
         return Axis(test, kind, scale, scale[0](round_cutoffs(low, high)))
     low, high = np.clip(logit([low, high]), -FARTHEST, FARTHEST)
@@ -118,6 +128,7 @@ def extrapolations(structure: Structure, scope: Scope) -> list[str]:
                 low, high = map(number, test.curve.observed)
                 notes[
                     f"{test.label} at {test.curve.point} {number(point)} is extrapolated: the "
-                    f"studies run from {low} to {high}."
+                    f"{'cut-offs that part the cohort' if test.is_counted else 'studies'} run "
+                    f"from {low} to {high}."
                 ] = None
     return list(notes)

@@ -10,10 +10,14 @@ import pandas as pd
 
 from dxecon.decision.structure import Structure
 from dxecon.errors import InputError, listed
+from dxecon.graph.measured import unrecorded
 from dxecon.graph.population_average import open_settings
 from dxecon.graph.scope import Scope
 from dxecon.graph.streams import Array, monte_carlo_error
+from dxecon.psa.cutoffs.choosing import Chooser
+from dxecon.psa.cutoffs.single_tests import optimism_of, with_promising_steps
 from dxecon.psa.evaluation import Evaluation
+from dxecon.psa.kept_analyses import kept_as
 from dxecon.psa.operating_points.axis import axis_of, curve_tests
 from dxecon.psa.operating_points.peaks import peak, plateau
 from dxecon.psa.operating_points.point_moves import Mover, movers_of
@@ -21,7 +25,6 @@ from dxecon.psa.results.net_benefit import interval, mean
 from dxecon.psa.results.result import Result
 from dxecon.psa.results.strategy_totals import COST, QALYS, Response, error_of, summarise
 from dxecon.psa.sensitivity.prevalence import own_prevalence, prevalence_grid
-from dxecon.psa.simulation import computed_once
 from dxecon.spec.sections.tests import SIDES
 
 logger = logging.getLogger(__name__)
@@ -33,7 +36,7 @@ POINT_COLUMNS = (
 FEW_DRAWS = 1_000
 
 
-@computed_once
+@kept_as("operating_points")
 def default_operating_points(run: Evaluation) -> Result:
     return operating_points(run, None)
 
@@ -44,7 +47,15 @@ def operating_points(run: Evaluation, prevalences: Sequence[float] | None) -> Re
     if structure.people.has_prevalence or not unasked:  # to ask a model that has none is an error
         own = float(f"{own_prevalence(structure, run.scope):.12g}")
         grid = sorted({*prevalence_grid(run, prevalences), *([own] if unasked else [])})
-    table, curve, notes = _follow(structure, run.scope, grid, run.wtp, quick=unasked)
+    chooser = Chooser(structure, unrecorded(run.scope))
+    table, curve, notes = _follow(chooser, grid, run.wtp, quick=unasked)
+    if any(test.is_counted for test in curve_tests(structure)):
+        is_own = np.isclose(table["prevalence"].astype(float), own, atol=0, equal_nan=True)
+        table["optimism"] = [
+            optimism_of(chooser, row.strategy, [row.test], row.wtp) if here else np.nan
+            for row, here in zip(table.itertuples(), is_own, strict=True)
+        ]
+        table["corrected_nmb"] = table["nmb"] - table["optimism"]
     if unasked and curve_tests(run.structure):
         notes += run.among_contenders("Tests were moved only in {}.")
     result = run.result("operating", "Best operating points", table, notes, curve=curve)
@@ -52,8 +63,7 @@ def operating_points(run: Evaluation, prevalences: Sequence[float] | None) -> Re
 
 
 def _follow(
-    structure: Structure,
-    scope: Scope,
+    chooser: Chooser,
     prevalences: Sequence[float],
     wtps: Sequence[float],
     *,
@@ -63,6 +73,7 @@ def _follow(
 
     `quick` leaves out, with a note, the strategies that would take minutes.
     """
+    structure, scope = chooser.structure, chooser.scope
     slow = _averaged_together(structure, scope) if quick and scope.rows.draws > FEW_DRAWS else set()
     comparator = Response(structure, structure.comparator, scope).own()
     best, curves, notes = [], [], []
@@ -78,6 +89,9 @@ def _follow(
         movers, cautions = movers_of(
             structure, scope, [s for s in strategies if s not in slow], axis
         )
+        if test.is_counted:
+            axis = with_promising_steps(chooser, axis, movers, prevalences, wtps)
+            movers = [replace(mover, axis=axis) for mover in movers]
         trails = [_Trail(mover, prevalences, wtps) for mover in movers]
         notes += cautions
         for position in axis.positions:
@@ -196,8 +210,10 @@ class _Trail:
                     continue
                 grid = np.column_stack([expected, self.accuracy[..., 0]])
                 top = np.nanargmax(expected)
-                position, values = peak(positions, grid)
-                if self.may_have_kinks:  # which interpolation would smooth over
+                position, values = float(positions[top]), grid[top]
+                if is_smooth := not axis.test.is_counted:
+                    position, values = peak(positions, grid)
+                if is_smooth and self.may_have_kinks:  # which interpolation would smooth over
                     values = self._exactly(self.mover.move(scope, position), prevalence, wtp)
                     if not values[0] >= expected[top]:
                         position, values = float(positions[top]), grid[top]
@@ -206,7 +222,7 @@ class _Trail:
                     *(wtp, prevalence, self.strategy, axis.test.name, axis.point(position)),
                     *(values[1], values[2], values[0], errors[top]),
                     position in (positions[0], positions[-1]),
-                    *map(axis.point, plateau(positions, expected, position, level)),
+                    *map(axis.point, plateau(positions, expected, position, level, is_smooth)),
                     *(axis.kind, self.mover.is_shifted),
                 )
 

@@ -10,9 +10,12 @@ import pandas as pd
 
 from dxecon.decision.structure import Structure
 from dxecon.errors import InputError
+from dxecon.graph.measured import unrecorded
 from dxecon.graph.population_average import open_settings
 from dxecon.graph.scope import Scope
 from dxecon.graph.streams import Array, monte_carlo_error
+from dxecon.psa.cutoffs.choosing import Chooser
+from dxecon.psa.cutoffs.single_tests import choice_of, optimism_of
 from dxecon.psa.operating_points.axis import Axis, axis_of, leader
 from dxecon.psa.operating_points.point_moves import Mover, movers_of
 from dxecon.psa.results.net_benefit import mean
@@ -59,7 +62,7 @@ def paired_points(
     """
     best: list[tuple[object, ...]] = []
     surface: list[tuple[object, ...]] = []
-    notes = []
+    notes, chooser = [], Chooser(structure, scope := unrecorded(scope))
     for pair, users in curve_pairs(structure).items():
         first, second = (axis_of(structure.tests[test]) for test in pair)
         both = f"{first.test.label} and {second.test.label}"
@@ -79,7 +82,7 @@ def paired_points(
                 continue
             logger.info("Moving %s together in %s", both, strategy)
             try:
-                found, grid = _Pair(structure, scope, strategy, movers).explore(wtps)
+                found, grid = _Pair(structure, scope, strategy, movers, chooser).explore(wtps)
             except InputError as error:
                 notes.append(f"{both} were not moved together in {strategy!r}. {error}")
                 continue
@@ -90,8 +93,14 @@ def paired_points(
                     f"At some points of {both} a stated dependence is infeasible, or a formula "
                     "leaves its range; the best points are the best of the others."
                 )
-    tables = pd.DataFrame(best, columns=list(COLUMNS)), pd.DataFrame(surface, columns=list(KEYS))
-    return *tables, list(dict.fromkeys(notes))
+    table = pd.DataFrame(best, columns=list(COLUMNS))
+    if any(structure.tests[name].is_counted for name in (*table["first"], *table["second"])):
+        table["optimism"] = [
+            optimism_of(chooser, row.strategy, [row.first, row.second], row.wtp)
+            for row in table.itertuples()
+        ]
+        table["corrected_nmb"] = table["nmb"] - table["optimism"]
+    return table, pd.DataFrame(surface, columns=list(KEYS)), list(dict.fromkeys(notes))
 
 
 @dataclass(frozen=True)
@@ -100,6 +109,7 @@ class _Pair:
     scope: Scope
     strategy: str
     movers: list[Mover]
+    chooser: Chooser
 
     @property
     def axes(self) -> list[Axis]:
@@ -119,9 +129,18 @@ class _Pair:
             benefit = wtp * means[..., QALYS] - means[..., COST]
             for place, nmb in zip(itertools.product(*grids), benefit.flat, strict=True):
                 surface.append([wtp, *self._points(place), nmb])
-            if climbs := [self._climb(wtp, grids, peak) for peak in _peaks(benefit)]:
+            if counted := self._in_cohort(wtp):
+                best.append(self._row(wtp, counted, as_written))
+            elif climbs := [self._climb(wtp, grids, peak) for peak in _peaks(benefit)]:
                 best.append(self._row(wtp, max(climbs)[1], as_written))
         return best, surface
+
+    def _in_cohort(self, wtp: float) -> list[float] | None:
+        """The best place, if both markers are a cohort's: their steps have no slope to climb."""
+        if any(mover.is_shifted or not mover.axis.test.is_counted for mover in self.movers):
+            return None
+        found = choice_of(self.chooser, self.strategy, [axis.test.name for axis in self.axes], wtp)
+        return found and [float(a.scale[0](found[0][a.test.cutoffs[0]])) for a in self.axes]
 
     def _points(self, place: Sequence[float]) -> list[float]:
         return [axis.point(position) for axis, position in zip(self.axes, place, strict=True)]
@@ -146,7 +165,8 @@ class _Pair:
         low, high = np.array([grid[[0, -1]] for grid in grids]).T
 
         def place(angles: Array) -> list[float]:
-            return list(low + (high - low) * (1 + np.sin(angles)) / 2)
+            positions = low + (high - low) * (1 + np.sin(angles)) / 2
+            return [axis.allowed(at) for axis, at in zip(self.axes, positions, strict=True)]
 
         def loss(angles: Array) -> float:
             cost, qalys = mean(self._draws(self._moved(place(angles))))
@@ -175,6 +195,8 @@ class _Pair:
 
 def _grid(axis: Axis) -> Array:
     ends = axis.positions[[0, -1]]
+    if axis.test.is_counted:
+        return np.unique(np.quantile(axis.positions, np.linspace(0, 1, POINTS), method="nearest"))
     grid = np.linspace(ends[0], ends[1], POINTS)
     if axis.kind == "fpf":  # crowd towards the middle, where accuracy changes fastest
         low, high = np.arcsinh(ends / 2)

@@ -25,14 +25,16 @@ def peak(positions: Array, values: Array) -> tuple[float, Array]:
     return float(positions[top] + step * unit), values[top] + polynomial.polyval(step, coefficients)
 
 
-def plateau(positions: Array, values: Array, top: float, level: float) -> list[float]:
+def plateau(
+    positions: Array, values: Array, top: float, level: float, is_smooth: bool = True
+) -> list[float]:
     """The ends of the unbroken stretch around the position `top` that stays above `level`."""
     ends = []
     for outwards in (np.flatnonzero(positions < top)[::-1], np.flatnonzero(positions > top)):
         inner = top
         for at in outwards:
             if not values[at] >= level:
-                inner = _crossing(positions, values, int(at), inner, level)
+                inner = _crossing(positions, values, int(at), inner, level) if is_smooth else inner
                 break
             inner = float(positions[at])
         ends.append(inner)

@@ -47,6 +47,8 @@ class PointAxis:
 
     def near(self, position: float, slack: float) -> float:
         """The roundest point of the range that is within `slack` of this position."""
+        if steps := self._steps:
+            return steps[round(np.clip(position, 0, 1) * (len(steps) - 1))]
         axis, (first, last) = axis_of(self.test), self._ends
         window = first + (last - first) * np.clip([position - slack, position + slack], 0, 1)
         if axis.kind == "fpf":
@@ -54,10 +56,17 @@ class PointAxis:
         return roundest(*map(axis.point, window))
 
     def position(self, point: float) -> float:
+        if steps := self._steps:
+            return float(np.interp(point, steps, np.linspace(0, 1, len(steps))))
         axis, (first, last) = axis_of(self.test), self._ends
         low, high = map(axis.point, axis.positions[[0, -1]])
         scaled = float(axis.scale[0](np.clip(point, low, high)))
         return (self._crowded(scaled) - first) / (last - first)
+
+    @property
+    def _steps(self) -> tuple[float, ...]:
+        """Those of a cohort's marker, among which a position is a rank."""
+        return self.test.curve.steps if self.test.curve else ()
 
     @property
     def _ends(self) -> tuple[float, float]:

@@ -75,6 +75,8 @@ def _assumption(structure: Structure, first: str, second: str) -> str:
     if second in joint.read_with[first]:
         return "one measurement, paid for once"
     if (entry := joint.entry_of.get(first)) and entry is joint.entry_of.get(second):
+        if joint.is_observed(first):
+            return f"as observed in {entry.name}"
         return f"joined by {entry.name} ({entry.measure})"
     if second in joint.block_of[first]:
         return "joined through `by`"
@@ -85,6 +87,8 @@ def _why_not(structure: Structure, first: str, second: str) -> str:
     joint = structure.joint
     if second in joint.read_with[first]:
         return "their results are nested"
+    if joint.is_observed(first) and joint.joined(first, second):
+        return "both markers were measured in the same people, and their dependence is drawn"
     if any({first, second} & {*programme.tests} for programme in structure.programmes.values()):
         return "a programme's rounds use them"
     for test in (first, second):

@@ -114,7 +114,10 @@ def _every_input(structure: Structure) -> list[str]:
         for name in each(side)
         if name in structure.used
     ]
-    return list(dict.fromkeys([*uncertain, *accuracies, *fixed_inputs(structure)]))
+    # A cohort's cut-off would switch just where it passes a person, and so give their very value.
+    cutoffs = {name for test in structure.tests.values() for name in test.cutoffs}
+    every = dict.fromkeys([*uncertain, *accuracies, *fixed_inputs(structure)])
+    return [n for n in every if not (cutoffs and cutoffs & {n, *structure.followers([n])})]
 
 
 def _other_shares(structure: Structure, name: str) -> tuple[str, ...]:

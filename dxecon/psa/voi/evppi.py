@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from dxecon.decision.people import PREVALENCE
+from dxecon.decision.testing.dependence import OBSERVED
 from dxecon.errors import InputError, listed, plural, warn
 from dxecon.graph.streams import Array
 from dxecon.psa.evaluation import Evaluation
@@ -107,7 +108,7 @@ def members(run: Evaluation, written: Sequence[str], place: Place = _PLACE) -> l
     whole |= uncertain_inputs(structure)
     if structure.calibration:
         whole |= {name: own for name, own in structure.calibration.listed.items() if own}
-    for entry in structure.joint.entries:
+    for entry in (entry for entry in structure.joint.entries if entry.measure != OBSERVED):
         whole[entry.name] = [
             n for own in uncertain_inputs(structure, entry.names).values() for n in own
         ]

@@ -1,6 +1,7 @@
 """What a run was made from: the files that it read, and the versions that ran it."""
 
 import hashlib
+import json
 import platform
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -13,7 +14,7 @@ import pandas as pd
 
 from dxecon.decision.model import Model
 from dxecon.errors import listed
-from dxecon.files import File
+from dxecon.files import File, PersonalFile
 from dxecon.psa.run import PSA, Run
 from dxecon.spec.places import Origin
 from dxecon.store.files.manifest import checksum
@@ -65,7 +66,8 @@ def files_by_reader(psa: PSA) -> dict[tuple[str, str], File]:
 def files_read(psa: PSA) -> dict[str, File]:
     found: dict[str, File] = {}
     for (reader, name), file in files_by_reader(psa).items():
-        found[name if found.get(name, file).raw == file.raw else f"{name} ({reader})"] = file
+        is_same = name not in found or fingerprint(found[name]) == fingerprint(file)
+        found[name if is_same else f"{name} ({reader})"] = file
     return found
 
 
@@ -82,12 +84,16 @@ def locations(files: Iterable[File]) -> list[Path]:
 
 
 def location(file: File) -> Path | None:
-    return file.location if isinstance(file, SavedFile) else file.path
+    return file.location if isinstance(file, SavedFile | PersonalFile) else file.path
 
 
 def fingerprint(file: File) -> str:
     """The SHA-256 of the file as it was read."""
-    return file.original[0] if isinstance(file, SavedFile) and file.original else _sha256(file.raw)
+    return original[0] if (original := _original(file)) else _sha256(file.raw)
+
+
+def _original(file: File) -> tuple[str, int] | None:
+    return file.original if isinstance(file, SavedFile | PersonalFile) else None
 
 
 def _sha256(raw: bytes) -> str:
@@ -112,14 +118,16 @@ def file_group(name: str, file: File, out: Path, **more: str) -> "xr.Dataset":
     way = relative_path(path, out) if path else ""
     attributes: dict[str, object] = {"name": name, "shown": str(file.path), "path": way}
     attributes["sha256"] = _sha256(file.raw)
-    if isinstance(file, SavedFile) and file.original:
-        attributes["original_sha256"], attributes["original_size"] = file.original
+    if original := _original(file):
+        attributes["original_sha256"], attributes["original_size"] = original
+    if isinstance(file, PersonalFile):
+        attributes["cohorts"] = json.dumps(file.outlines)
     return xr.Dataset(
         {"bytes": ("byte", np.frombuffer(file.raw, np.uint8))}, attrs=attributes | more
     )
 
 
-def saved_file(group: "xr.Dataset", folder: Path) -> SavedFile:
+def saved_file(group: "xr.Dataset", folder: Path) -> SavedFile | PersonalFile:
     way = str(group.attrs["path"])
     # Only a relative path is followed, so that a stranger's run cannot name a server or a drive.
     where = folder.resolve() / way if way and not PureWindowsPath(way).anchor else None
@@ -129,23 +137,33 @@ def saved_file(group: "xr.Dataset", folder: Path) -> SavedFile:
     original = None
     if "original_sha256" in group.attrs:
         original = str(group.attrs["original_sha256"]), int(group.attrs["original_size"])
-    return SavedFile(Path(group.attrs["shown"]), raw, location=where, original=original)
+    shown = Path(group.attrs["shown"])
+    if original and "cohorts" in group.attrs:
+        outlines = json.loads(group.attrs["cohorts"])
+        return PersonalFile(shown, raw, location=where, original=original, outlines=outlines)
+    return SavedFile(shown, raw, location=where, original=original)
 
 
 def changed_files(files: Mapping[str, File]) -> list[str]:
     """A sentence for the saved files that have since changed, and one for those that are gone."""
     found: dict[str, list[str]] = {}
+    people = []  # such a file is expected to stay behind when results are passed on
     for name, file in files.items():
         if isinstance(file, SavedFile) and (fate := _fate(file)):
             found.setdefault(fate, []).append(name)
-    return [
+        elif isinstance(file, PersonalFile) and file.contents is None and _fate(file) == "changed":
+            people.append(
+                f"Since these results were saved, {name} has changed. They come from its people "
+                "as they were then."
+            )
+    return people + [
         f"Since these results were saved, {listed(names)} {'has' if len(names) == 1 else 'have'} "
         f"{fate}. They come from the saved {'copy' if len(names) == 1 else 'copies'}."
         for fate, names in found.items()
     ]
 
 
-def _fate(file: SavedFile) -> str:
+def _fate(file: SavedFile | PersonalFile) -> str:
     try:
         if file.location is None:
             return "not been compared with any original, for lack of a path to it"

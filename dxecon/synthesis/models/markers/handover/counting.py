@@ -6,18 +6,18 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
+
+from dxecon.graph.measured import RESAMPLES, Cells
+from dxecon.graph.streams import Array, Integers
 from dxecon.synthesis.models.markers.bootstrap import Bootstrap, Sample
 from dxecon.synthesis.models.markers.cohort import Cohort
-
-from dxecon.graph.measured import RESAMPLES
-from dxecon.graph.streams import Array, Integers
 
 MOST_SUMS = 4_000_000  # cells times draws, held at once
 
 
 @dataclass(frozen=True, eq=False)
-class Counter:
-    """A `Count` of the graph. It sorts people into the cells that all the rows' cut-offs make."""
+class CohortCounter:
+    """The graph's `Counter`. It sorts people into the cells that all the rows' cut-offs make."""
 
     cohort: Cohort
     draws: int
@@ -46,11 +46,29 @@ class Counter:
                     found[group][..., part] = self._bands(sample, own_cutoffs, weights[part])
         return found
 
+    def cells(self, cutoffs: Mapping[str, Array], most: int) -> list[Cells] | None:
+        found, shape = [], [len(own) + 1 for own in cutoffs.values()]
+        for sample in self._resampled.samples:
+            every = self._cell_of_each(sample, cutoffs)
+            occupied, cell = np.unique(every, return_inverse=True)
+            if (count := len(occupied)) > most:
+                return None
+            cell = cell.reshape(every.shape)
+            shares = np.vstack([sample.mean_shares(cell, count), sample.shares(cell, count)])
+            bands = np.unravel_index(occupied, shape)
+            found.append(Cells(dict(zip(cutoffs, bands, strict=True)), shares))
+        return found
+
+    def _cell_of_each(self, sample: Sample, edges: Mapping[str, Array]) -> Integers:
+        """(replicate, row of the sample). A value at a cut-off counts as below it."""
+        cell = np.zeros((1, 1), np.int64)
+        for name, own in edges.items():
+            cell = cell * (len(own) + 1) + np.searchsorted(own, self._values_of(sample, name))
+        return cell
+
     def _bands(self, sample: Sample, cutoffs: Mapping[str, Array], weights: Integers) -> Array:
         edges = {name: np.unique(own) for name, own in cutoffs.items()}
-        shape, cell = [len(own) + 1 for own in edges.values()], np.zeros((1, 1), np.intp)
-        for name, own in edges.items():  # a value at a cut-off counts as below it
-            cell = cell * (len(own) + 1) + np.searchsorted(own, self._values_of(sample, name))
+        shape, cell = [len(own) + 1 for own in edges.values()], self._cell_of_each(sample, edges)
         draws, draw = np.unique(np.abs(weights), return_inverse=True)
         if draws[0]:
             shares = sample.shares(cell, math.prod(shape), draws - 1)

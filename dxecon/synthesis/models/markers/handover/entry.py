@@ -5,30 +5,29 @@ import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, lru_cache
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
-from dxecon.synthesis.models.markers.cohort import Cohort
-from dxecon.synthesis.models.markers.options import MarkerOptions, same_name
 
-from dxecon.errors import InputError, listed, plural
-from dxecon.files import Withheld
+from dxecon.errors import InputError, plural
+from dxecon.files import PersonalFile
 from dxecon.graph.evidence import Assay, Curve, Evidence
-from dxecon.graph.measured import WEIGHTS, CohortSample, Count
-from dxecon.graph.streams import Array, Integers
+from dxecon.graph.measured import WEIGHTS, CohortSample, PeopleNotSavedError, shown_steps
 from dxecon.spec.places import Place
 from dxecon.synthesis.cache import fit_key
 from dxecon.synthesis.catalogue import read_options
 from dxecon.synthesis.evidence.request import Request
 from dxecon.synthesis.fitting import accepted, fit_checked
-from dxecon.synthesis.models.markers.handover.counting import Counter
+from dxecon.synthesis.models.markers.cohort import Cohort
+from dxecon.synthesis.models.markers.handover.counting import CohortCounter
 from dxecon.synthesis.models.markers.handover.steps import steps_of
 from dxecon.synthesis.models.markers.handover.withholding import stand_in, table_of, withhold
+from dxecon.synthesis.models.markers.options import MarkerOptions, same_name
 from dxecon.synthesis.record import FitRecord
 
 FIXED = ("model", "method", "sampler", "draws", "seed", "priors", "exclude", "complete_only")
-# What a saved run holds of a cohort besides its answers: `people`, and the `markers`' curves.
-About = Mapping[str, Any]
+# What a saved run holds of a cohort besides its answers: how many `people`, and the `markers`.
+Outline = Mapping[str, Any]
 
 
 def keys_of_people() -> list[str]:
@@ -38,7 +37,7 @@ def keys_of_people() -> list[str]:
 
 
 def without_rows(given: Mapping[str, Any], place: Place) -> dict[str, Any]:
-    """An entry in which each table of people goes by a name, and is `Withheld`."""
+    """An entry in which each table of people goes by a name, and is `PersonalFile`."""
     tables = (key for key in ("people", "validate") if given.get(key) is not None)
     return {**given, **{key: withhold(given[key], place / key)[0] for key in tables}}
 
@@ -83,7 +82,7 @@ def from_people(request: Request, written: Mapping[str, Any]) -> Evidence:
             if (saved := place.origin.fits.get(key_in_run(draws, seed, name))) is not None:
                 return accepted(saved, allow_failed=True)
             if data is None:
-                _absent(people, "other draws")
+                raise InputError(_absent(people, "other draws"))
             in_run = own.model_copy(update={"draws": draws, "seed": seed})
             return fit_checked(data, in_run, allow_failed=False)
 
@@ -100,7 +99,7 @@ def from_fit(request: Request, fit: FitRecord) -> Evidence:
     assert isinstance(options, MarkerOptions)
     whole: Cohort | None = fit.studies.cohort  # type: ignore[attr-defined]
     _, people = stand_in(place.origin, _digest(fit_key(fit.studies, options)), whole)
-    if whole is None and not people.answers:
+    if whole is None and not people.outlines:
         raise (place / "fit").error(
             "a saved fit of markers holds no people, and a model has to count them. Name their "
             "file under `people` instead, or save the fit with --keep-people."
@@ -109,9 +108,8 @@ def from_fit(request: Request, fit: FitRecord) -> Evidence:
     def with_markers(names: tuple[str, ...]) -> Evidence:
         known = fit.studies.tests
         used = [(place / "fit").choose(name, known, "marker") for name in names or known]
-        cohort = whole and replace(whole, markers={name: whole.markers[name] for name in used})
         key = _digest([people.original, used])
-        source = _Source(people, key, cohort and cohort.complete(used), lambda *run: fit, options)
+        source = _Source(people, key, whole and _only(whole, used), lambda *run: fit, options)
         return source.evidence(request)
 
     return _awaiting_markers(request, people, fit.studies.tests, with_markers)
@@ -119,7 +117,7 @@ def from_fit(request: Request, fit: FitRecord) -> Evidence:
 
 def _awaiting_markers(
     request: Request,
-    people: Withheld,
+    people: PersonalFile,
     names: Sequence[str],
     with_markers: Callable[[tuple[str, ...]], Evidence],
 ) -> Evidence:
@@ -146,19 +144,19 @@ def _awaiting_markers(
 class _Source:
     """The people who have the markers of one model. A saved run has no `cohort`."""
 
-    people: Withheld
+    people: PersonalFile
     key: str
     cohort: Cohort | None
     fit: Callable[[int, int, str], FitRecord]
     options: MarkerOptions
 
     def evidence(self, request: Request) -> Evidence:
+        outlines = self.people.outlines
         if self.cohort is not None:
-            self.people.answers[self.key] = _about(self.cohort)
-        elif self.key not in self.people.answers:
-            with request.place.blame():
-                _absent(self.people, "other markers or options")
-        about = self.people.answers[self.key]
+            about = _outline(self.cohort)
+            outlines[self.key] = about if self.options.keep_people else _thinned(about)
+        elif (about := outlines.get(self.key, {})) == {}:
+            raise request.place.error(_absent(self.people, "other markers or options"))
         counted = f"{plural(about['people'], 'person', 'people')} in {self.people.shown}"
         assays = {name: Assay(None, None, _curve(**own)) for name, own in about["markers"].items()}
         return Evidence(
@@ -180,25 +178,31 @@ class _Source:
             {WEIGHTS: 0.0},
             fit=fit,
             notes=fit.caveats(),
-            key=f"{self.key} {draws} {seed}",
-            count=self._count(fit, draws, seed),
-            saved=self.people.answers,
+            counter=cache(lambda: self._counter(fit, draws, seed)),
+            answers=self.people.answers.setdefault(f"{self.key} {draws} {seed}", {}),
         )
 
-    def _count(self, fit: FitRecord, draws: int, seed: int) -> Count:
+    def _counter(self, fit: FitRecord, draws: int, seed: int) -> CohortCounter:
         cohort = self.cohort
         if cohort is None and (kept := fit.studies.cohort) is not None:  # type: ignore[attr-defined]
-            cohort = kept.complete(self.people.answers[self.key]["markers"])
-        if cohort is not None:
-            return Counter(cohort, draws, self.options.model_copy(update={"seed": seed}).fit_seed)
-
-        def refuse(cutoffs: Mapping[str, Array], weights: Integers) -> NoReturn:
-            _absent(self.people, f"other cut-offs of {listed(cutoffs)}")
-
-        return refuse
+            used = self.people.outlines[self.key]["markers"]
+            cohort = _only(kept, list(used))
+        if cohort is None:
+            raise PeopleNotSavedError(_absent(self.people, "other cut-offs"))
+        return CohortCounter(cohort, draws, self.options.model_copy(update={"seed": seed}).fit_seed)
 
 
-def _about(cohort: Cohort) -> About:
+def _only(cohort: Cohort, names: Sequence[str]) -> Cohort:
+    """These markers alone, in the people who have them all."""
+    return replace(cohort, markers={name: cohort.markers[name] for name in names}).complete(names)
+
+
+def _thinned(outline: Outline) -> Outline:
+    markers = outline["markers"].items()
+    return {**outline, "markers": {n: m | {"steps": shown_steps(m["steps"])} for n, m in markers}}
+
+
+def _outline(cohort: Cohort) -> Outline:
     markers = {
         name: {"positive": own.positive, "levels": own.levels, "steps": steps_of(cohort, name)}
         for name, own in cohort.markers.items()
@@ -213,9 +217,9 @@ def _curve(positive: str, levels: Sequence[str], steps: Sequence[float]) -> Curv
     return Curve("cutoff", "", "", (steps[0], steps[-1]), positive, tuple(steps), words)
 
 
-def _absent(people: Withheld, what: str) -> NoReturn:
-    raise InputError(
-        f"a saved run holds none of the rows of {people.shown}, so it cannot try {what}. Open the "
+def _absent(people: PersonalFile, what: str) -> str:
+    return (
+        f"A saved run holds none of the rows of {people.shown}, so it cannot try {what}. Open the "
         "model file instead, or run it with `keep_people: true`."
     )
 

@@ -1,9 +1,9 @@
 """The cut-offs of a marker that are worth trying: one between each two of its values."""
 
 import numpy as np
-from dxecon.synthesis.models.markers.cohort import Cohort
 
 from dxecon.graph.round_numbers import roundest
+from dxecon.synthesis.models.markers.cohort import Cohort
 
 MOST_STEPS = 120
 
