@@ -51,6 +51,8 @@ nav:
       - Lifetime outcomes: lifetime.md
       - Screening programmes: screening.md
       - The best schedule: schedules.md
+      - Calibration: calibration.md
+      - Effects other than QALYs: effects.md
       - Sensitivity analysis: sensitivity.md
       - Review a model: review.md
       - Word and redaction: word.md
@@ -79,6 +81,7 @@ nav:
       - The search: methods/pathways.md
       - Cohorts: methods/lifetime.md
       - Screening: methods/screening.md
+      - Calibration: methods/calibration.md
       - Sensitivity and research: methods/sensitivity.md
 
 not_in_nav: case_studies/

@@ -1,4 +1,5 @@
-# The stool test's persistence rests on the Oxford FIT study. Every other figure is illustrative.
+# The stool test's persistence rests on the Oxford FIT study. The targets are simulated, and every
+# other figure is illustrative.
 format: 1
 title: From what age, and how often, should people have a stool test?
 
@@ -6,6 +7,7 @@ about:
   population: People aged 50 with no diagnosis of colorectal cancer
   assumptions:
     - The natural history, accuracy, uptake, costs and utilities are illustrative, and must not inform a real decision.
+    - The natural history is calibrated to a simulated registry of people who were never screened.
     - Persistence starts from repeat samples of people with symptoms. Rounds years apart are likely to be less alike, so only a share of that correlation is taken to last.
     - There are no adenomas, so screening finds cancers earlier and prevents none.
 
@@ -27,11 +29,12 @@ parameters:
   p_return: {value: "beta(mean=0.85, se=0.03)", label: Kits returned by those who take part, source: Illustrative}
   uptake: {by: habit, stays_away: 0, takes_part: p_return}
   relative_risk: {by: risk, raised: 3, usual: 0.5}
-  onset_at_50: {value: "gamma(mean=0.0006, se=0.00006)", label: Rate of onset at 50, source: Illustrative}
-  onset_growth: {value: 0.055, label: Rise in log onset for a year of age, source: Illustrative}
-  r_local_spreads: {value: "gamma(mean=0.3, se=0.05)", label: Rate of spread of local cancer, source: Illustrative}
-  r_regional_spreads: {value: "gamma(mean=0.45, se=0.08)", label: Rate of spread of regional cancer, source: Illustrative}
-  r_local_symptoms: {value: 0.17, label: Rate of symptoms from local cancer, source: Illustrative}
+  # The next five are priors, which are calibrated below.
+  onset_at_50: {value: "lognormal(lower=0.0002, upper=0.002)", label: Rate of onset at 50, source: Illustrative}
+  onset_growth: {value: "normal(0.06, 0.03)", label: Rise in log onset for a year of age, source: Illustrative}
+  r_local_spreads: {value: "lognormal(lower=0.15, upper=0.6)", label: Rate of spread of local cancer, source: Illustrative}
+  r_regional_spreads: {value: "lognormal(lower=0.2, upper=1.2)", label: Rate of spread of regional cancer, source: Illustrative}
+  r_local_symptoms: {value: "lognormal(lower=0.08, upper=0.35)", label: Rate of symptoms from local cancer, source: Illustrative}
   r_regional_symptoms: {value: 0.6, label: Rate of symptoms from regional cancer, source: Illustrative}
   r_distant_symptoms: {value: 2, label: Rate of symptoms from distant cancer, source: Illustrative}
   r_local_death: {value: 0.01, label: Rate of death from treated local cancer, source: Illustrative}
@@ -43,6 +46,9 @@ parameters:
   u_well: 0.85 - 0.004 * (age - 50)
   r_onset: relative_risk * onset_at_50 * exp(onset_growth * (age - 50))
   r_other: 0.003 * exp(0.1 * (age - 50))
+  cases_local: entering(nothing.treated_local, 0, 35)          # diagnosed from 50 to 85
+  cases_regional: entering(nothing.treated_regional, 0, 35)
+  cases_distant: entering(nothing.treated_distant, 0, 35)
 
 markov:
   cancer:
@@ -118,6 +124,40 @@ programmes:
       recall: {track: early}
       routine_recall: {track: routine}
       absent: {}
+
+calibration:
+  parameters: [onset_at_50, onset_growth, r_local_spreads, r_regional_spreads, r_local_symptoms]
+  targets:
+    "Cases in the five years from {from_age}":
+      for: incidence.csv
+      value: >
+        person_years * (
+          entering(nothing.treated_local, from_age - 50, from_age - 45)
+          + entering(nothing.treated_regional, from_age - 50, from_age - 45)
+          + entering(nothing.treated_distant, from_age - 50, from_age - 45)
+        ) / (
+          5 - years_in(nothing.died_otherwise, from_age - 50, from_age - 45)
+          - years_in(nothing.died_of_cancer, from_age - 50, from_age - 45)
+        )
+      events: cases
+      source: Simulated
+    # Three stages are two proportions: of all cases, and then of the rest.
+    Local, of all cases:
+      value: cases_local / (cases_local + cases_regional + cases_distant)
+      events: 572
+      of: 1500
+      source: Simulated
+    Regional, of the others:
+      value: cases_regional / (cases_regional + cases_distant)
+      events: 530
+      of: 928
+      source: Simulated
+    Found in a first round at 60:
+      value: count_of(stool.treat, 10, 11) / count_of(stool.FIT, 10, 11)
+      events: 63
+      of: 40000
+      use: validation
+      source: Simulated
 
 strategies:
   No screening: {programme: nothing}

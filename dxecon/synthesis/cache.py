@@ -7,9 +7,8 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-from platformdirs import user_cache_path
-
 from dxecon.store.files.atomic_write import replace_files
+from dxecon.store.files.netcdf import cache_folder
 from dxecon.store.fits.archive import as_json
 from dxecon.synthesis.catalogue import family_of
 from dxecon.synthesis.inputs import Data, Options
@@ -29,8 +28,7 @@ def fit_key(studies: Data, options: Options, revision: int = 0) -> str:
 
 def _path(studies: Data, options: Options) -> Path:
     revision = family_of(options.model).revision
-    folder = Path(os.environ.get("DXECON_CACHE") or user_cache_path("dxecon")) / "fits"
-    return folder / f"{fit_key(studies, options, revision)}.fit.nc"
+    return cache_folder("fits") / f"{fit_key(studies, options, revision)}.fit.nc"
 
 
 def is_cached(studies: Data, options: Options) -> bool:

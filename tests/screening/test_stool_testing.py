@@ -1,5 +1,6 @@
 """The case study of stool testing, against a plain loop and against its README."""
 
+import runpy
 from collections import defaultdict
 from functools import reduce
 
@@ -24,13 +25,14 @@ def run(case_studies):
     return evaluate(load_model(case_studies / "stool_testing" / "model.yaml"))
 
 
-def a_year(start, risk):
+def a_year(start, risk, means):
     """Moves of discounted people: well, three stages, the same treated; then cost and QALYs."""
     whole = np.eye(9)
     for age in start + (np.arange(4) + 0.5) / 4:  # each rate is level for a quarter of a year
         rates = np.zeros((9, 9))
-        rates[[0, 1, 2], [1, 2, 3]] = risk * 0.0006 * np.exp(0.055 * (age - 50)), 0.3, 0.45
-        rates[[1, 2, 3], [4, 5, 6]] = symptoms = np.array([0.17, 0.6, 2])
+        onset = risk * means.onset_at_50 * np.exp(means.onset_growth * (age - 50))
+        rates[[0, 1, 2], [1, 2, 3]] = onset, means.r_local_spreads, means.r_regional_spreads
+        rates[[1, 2, 3], [4, 5, 6]] = symptoms = np.array([means.r_local_symptoms, 0.6, 2])
         deaths = 0.003 * np.exp(0.1 * (age - 50)) + np.array([0, 0, 0, 0, 0.01, 0.07, 0.4])
         rates[:7, :7] -= np.diag(rates.sum(axis=1)[:7] + deaths + np.log(1.035))
         rates[1:4, 7] = symptoms * TREATMENT[1:]
@@ -66,8 +68,9 @@ def cost_and_qalys(uptake, years):
 
 def test_at_the_means_it_agrees_with_a_plain_loop(run):
     screened, unscreened = np.zeros((2, 2))
+    means = run.calibration().details["draws"].mean()
     for risk, share in ((3, 0.2), (0.5, 0.8)):
-        years = [a_year(age, risk) for age in range(50, 105)]
+        years = [a_year(age, risk, means) for age in range(50, 105)]
         for uptake, part in ((0, 0.25), (0.85, 0.75)):
             screened += share * part * cost_and_qalys(uptake, years)
         unscreened += share * reduce(np.matmul, years, START)[7:]
@@ -75,6 +78,14 @@ def test_at_the_means_it_agrees_with_a_plain_loop(run):
     assert table.loc["No screening"].to_numpy() == approx(unscreened, rel=1e-6)
     gain = table.loc[BEST] - table.loc["No screening"]
     assert gain.to_numpy() == approx(screened - unscreened, rel=1e-6)
+
+
+def test_the_calibration_finds_the_values_that_made_its_targets(run, case_studies):
+    truth = runpy.run_path(case_studies / "stool_testing" / "simulate.py")["TRUTH"]
+    result = run.calibration()
+    for row in result.table.itertuples():
+        assert row.lower < truth[row.parameter] < row.upper
+    assert not result.details["targets"]["missed"].any()
 
 
 def test_its_readme_gives_its_results(run, case_studies):

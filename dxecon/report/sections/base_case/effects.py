@@ -49,7 +49,9 @@ def _by_strategy(result: Result, column: str, run: Run) -> pd.DataFrame:
         table = table[table["strategy"] != run.comparator]
     stem = "" if column == "mean" else f"{column}_"
     cells = {"strategy": table["strategy"].unique()}
-    for label, own in table.groupby("label", sort=False):
+    for name, own in table.groupby("quantity", sort=False):
+        label = own["label"].iloc[0]
+        label += f" ({name})" if f"{label} " in cells else ""
         means, lows, highs = together(own[[column, f"{stem}lower", f"{stem}upper"]], "amount")
         cells[f"{label} "] = [  # the space keeps a user's label from being read as our own column
             mean if low == high else f"{mean} ({low} to {high})"
