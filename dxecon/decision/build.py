@@ -26,7 +26,7 @@ from dxecon.decision.structure import Structure
 from dxecon.decision.tallies.reading import TallyReader
 from dxecon.decision.testing.dependence_entries import declare_dependence
 from dxecon.decision.testing.joint_results import Joint
-from dxecon.decision.testing.tests import TestReader
+from dxecon.decision.testing.tests import TestReader, as_named_by
 from dxecon.decision.validity.delays import check_delays
 from dxecon.decision.validity.judgements import check_judgements
 from dxecon.decision.validity.programmes import check_programmes
@@ -130,7 +130,7 @@ def _read(
     for name, trait in spec.traits.items():
         values.trait(name, trait, root / "traits" / name)
     evidence = {
-        name: values.evidence(name, entry, root / "evidence" / name)
+        name: values.evidence(name, as_named_by(spec.tests, name, entry), root / "evidence" / name)
         for name, entry in spec.evidence.items()
     }
     for name, parameter in spec.parameters.items():

@@ -12,6 +12,7 @@ from dxecon.decision.build import build
 from dxecon.decision.limits import check_run, check_variants
 from dxecon.decision.structure import Structure
 from dxecon.errors import DxeconError, InputError, listed
+from dxecon.files import PersonalFile
 from dxecon.graph.evidence import Evidence
 from dxecon.graph.input_sheets.placing import with_inputs
 from dxecon.spec.model import ModelSpec, read_spec
@@ -153,8 +154,12 @@ class Model:
 
     @property
     def files(self) -> dict[str, bytes]:
-        """The model file, if any, and then each file that it read, by the name that it used."""
-        return {name: file.raw for name, file in self.structure.place.origin.files.items()}
+        """The model file, if any, and then each file that it read, by the name that it used.
+
+        A file with a row a person is left out.
+        """
+        files = self.structure.place.origin.files.items()
+        return {name: file.raw for name, file in files if not isinstance(file, PersonalFile)}
 
     def replace(self, values: Mapping[str, Any]) -> "Model":
         """A new model with these values, settings or evidence options replaced.

@@ -13,6 +13,7 @@ from dxecon.effects import Effect
 from dxecon.errors import InputError, listed, warn
 from dxecon.psa.calibrated import calibration
 from dxecon.psa.checks import check
+from dxecon.psa.cutoffs.best_cutoffs import best_cutoffs
 from dxecon.psa.evaluation import Evaluation, evaluate_model
 from dxecon.psa.operating_points.best_points import default_operating_points, operating_points
 from dxecon.psa.operating_points.paired_points import paired_points
@@ -425,6 +426,28 @@ class Run(PSA):
         if prevalences is None:
             return default_operating_points(self.evaluation)
         return operating_points(self.evaluation, prevalences)
+
+    def best_cutoffs(self) -> Result:
+        """For tests from evidence of ``people``: each strategy at its best cut-offs, all together.
+
+        That covers one cut-off, a pair, and the two ends of a grey zone. A strategy that does a
+        test in several places has a second row, ``adaptive``, with a cut-off for each place.
+
+        Returns
+        -------
+        Result
+            A row for each headline ``wtp`` and ``strategy``: its ``cutoffs`` in words, and ``nmb``
+            there. That flatters cut-offs that were chosen on the same people, by the bootstrap's
+            ``optimism``, so quote ``corrected_nmb``. ``details["cutoffs"]`` has a row for each
+            ``cutoff``, with the ``lower`` and ``upper`` of 95% of the resamples' choices.
+
+        Examples
+        --------
+        >>> best = run.best_cutoffs()
+        >>> best.table[["strategy", "adaptive", "cutoffs", "corrected_nmb"]]
+        >>> plot(best)
+        """
+        return best_cutoffs(self.evaluation)
 
     def paired_points(self) -> Result:
         """The operating points of two tests on one path, chosen together.

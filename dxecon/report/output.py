@@ -36,8 +36,8 @@ _BY_SECTION = {
     "prevalence": ("", "prevalence prevalence_map prevalence_probability ceac_by_prevalence"),
     "tests": (
         "net_benefit_along_curve paired_points combinations combinations_roc dependence "
-        f"dependence_changes {_SEARCH_TABLES}",
-        f"combinations {_SEARCH_FIGURES}",
+        f"dependence_changes best_cutoffs chosen_cutoffs {_SEARCH_TABLES}",
+        f"combinations best_cutoffs {_SEARCH_FIGURES}",
     ),
     "markov": ("", "states_*"),
     "cohorts": ("cohorts cohort_trace", "cohort_trace"),

@@ -3,11 +3,13 @@
 from collections.abc import Callable, Iterable, Sequence
 
 from dxecon.errors import InputError, listed
+from dxecon.graph.measured import PeopleNotSavedError
 from dxecon.psa.run import PSA, Run
 from dxecon.report.document import Document
 from dxecon.report.sections import evidence
 from dxecon.report.sections.analyses import (
     combined_roc,
+    cutoffs,
     dependence,
     operating_points,
     planning,
@@ -51,6 +53,7 @@ RUN_SECTIONS: dict[Callable[[Document, Run], None], str] = {
     sensitivity.scenarios: "scenarios",
     sensitivity.subgroups: "subgroups",
     prevalence.prevalence: "prevalence",
+    cutoffs.cutoffs: "operating_points",
     operating_points.operating_points: "operating_points",
     search.points_together: "operating_points",
     dependence.dependence: "dependence",
@@ -100,7 +103,10 @@ def add_sections(document: Document, psa: PSA, parts: Sequence[str]) -> None:
     for section, name in RUN_SECTIONS.items():
         if name in parts:
             before = len(document.blocks)
-            section(document, psa)  # type: ignore[arg-type]  # a PSA has only its own parts
+            try:
+                section(document, psa)  # type: ignore[arg-type]  # a PSA has only its own parts
+            except PeopleNotSavedError as error:
+                document.text(f"The part “{name}” is incomplete. {error}", style="alert")
             if len(document.blocks) > before:
                 written.add(name)
     if left_out := [n for n in part_names(has_model=isinstance(psa, Run)) if n not in parts]:

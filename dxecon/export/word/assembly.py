@@ -10,6 +10,7 @@ from dxecon.export.word import checklists, methods, outline, references
 from dxecon.export.word.draft import Block, Draft
 from dxecon.export.word.marking import is_marked, mark
 from dxecon.export.word.outline import SETTINGS, Part
+from dxecon.graph.measured import PeopleNotSavedError
 from dxecon.psa.run import PSA, Run
 from dxecon.report.document import Confidential
 from dxecon.report.write import new_document
@@ -97,6 +98,8 @@ def _section(part: Part, psa: PSA) -> list[Block]:
             write(draft := Draft(labels, psa.effect), psa)
         except Withheld:
             continue
+        except PeopleNotSavedError as error:
+            draft.text(f"This is incomplete. {error}", style="alert")
         return draft.blocks
     said = any(block["kind"] not in ("section", "heading") for block in draft.blocks)
     draft.withheld(f"{'The rest of this' if said else 'This'} rests on a confidential value.")

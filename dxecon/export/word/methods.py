@@ -5,6 +5,7 @@ from collections.abc import Collection
 from dxecon.decision.markov.cohorts import Cohort
 from dxecon.decision.markov.trace import CONTINUOUS
 from dxecon.decision.structure import Structure
+from dxecon.decision.testing.dependence import OBSERVED
 from dxecon.decision.validity.cohort_uses import countings
 from dxecon.display import money, number, percent
 from dxecon.errors import Withheld, listed, plural
@@ -21,6 +22,7 @@ DEPENDENCE = {
     "share_of_max": "a share of the greatest possible covariance",
     "latent_correlation": "a Gaussian copula",
     "evidence": "the joint table of results that the evidence gives",
+    OBSERVED: "their results in the cohort, where each was measured in the same people",
 }
 COUNTING = {
     CONTINUOUS: "Its moves are rates, which are followed in continuous time: people can move more "
@@ -42,6 +44,8 @@ ANALYSES = {
     "prevalence": "Prevalence is varied over a grid, to find where the best strategy changes.",
     "points": "Each test that has a summary curve is moved along it, to find the operating point "
     "of highest expected net benefit.",
+    "cutoffs": "The cut-offs of markers that were measured in a cohort are chosen together by "
+    "expected net benefit, which is corrected for optimism by the bootstrap.",
     "dependence": "The dependence between tests on one path is varied between its extremes.",
     "information": "The expected value of perfect information (EVPI) comes from the draws, and "
     "that of partial information (EVPPI) from regression on them (Strong et al. 2014).",

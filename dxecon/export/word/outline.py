@@ -9,6 +9,7 @@ from dxecon.export.word.draft import Draft
 from dxecon.psa.run import PSA, Run
 from dxecon.report.sections.analyses import (
     combined_roc,
+    cutoffs,
     dependence,
     operating_points,
     planning,
@@ -94,6 +95,7 @@ CHAPTERS: dict[str, list[Part]] = {
         Part("scenarios", "Scenarios", sensitivity.scenarios, partial.variants("scenarios")),
         Part("subgroups", "Subgroups", sensitivity.subgroups, partial.variants("subgroups")),
         Part("prevalence", "Prevalence", prevalence.prevalence),
+        Part("cutoffs", "Best cut-offs in the cohort", cutoffs.cutoffs),
         Part("points", "Operating points", operating_points.operating_points),
         Part("pairs", "Operating points of two tests together", search.points_together),
         Part("dependence", "Dependence between tests", dependence.dependence),

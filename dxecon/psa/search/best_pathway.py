@@ -12,14 +12,17 @@ import pandas as pd
 from dxecon.decision.structure import Structure
 from dxecon.display import money
 from dxecon.errors import listed, plural
+from dxecon.graph.measured import unrecorded
 from dxecon.graph.scope import Scope
 from dxecon.graph.streams import Array, monte_carlo_error
+from dxecon.psa.cutoffs.choosing import Chooser
 from dxecon.psa.operating_points.axis import extrapolations
 from dxecon.psa.results.frontier import FRONTIER, incremental
 from dxecon.psa.results.net_benefit import mean
 from dxecon.psa.results.result import Context, Result
 from dxecon.psa.results.strategy_totals import costs_and_qalys
 from dxecon.psa.results.trees import tree_table
+from dxecon.psa.search import cohorts
 from dxecon.psa.search import notes as search_notes
 from dxecon.psa.search.backward_induction import Point, Prices, Solver
 from dxecon.psa.search.charges import charge_left_out
@@ -64,6 +67,7 @@ def best_pathways(
     quick: bool = False,
 ) -> Result:
     """`search` on the draws of a run. `quick` gives up sooner on tests that are slow to move."""
+    chooser = Chooser(structure, scope := unrecorded(scope))
     space, wtps = _checked_space(structure, max_tests), structure.wtp
     prices, shares = [Prices(wtp) for wtp in wtps], shares_read(structure)
     own = costs_and_qalys(structure, scope)
@@ -90,6 +94,10 @@ def best_pathways(
         if (refined := refiner.refine(start, price)) is not start:
             rivals += _evaluated(structure, scope, [refined.plan])
     best = [_best_of([first, *rivals], price) for first, price in zip(best, prices, strict=True)]
+    listed_plans = [name for name in structure.strategies if not extras[name]]
+    tuned = cohorts.at_best_cutoffs(space, chooser, [point.plan for point in best], listed_plans)
+    rivals += _evaluated(structure, scope, tuned)
+    best = [_best_of([first, *rivals], price) for first, price in zip(best, prices, strict=True)]
 
     found = with_plans(structure, {as_yaml(structure, p.plan): p.plan for p in best})
     table = _headlines(structure, own, found, costs_and_qalys(found, scope), best)
@@ -97,6 +105,7 @@ def best_pathways(
         charge_left_out(space, scope, point.plan, price, extras) if gain > 0 else ""
         for point, price, gain in zip(best, prices, table["gain"], strict=True)
     ]
+    table, flattery = cohorts.corrected(table, space, Chooser(found, scope))
     cost, qalys = mean(own)
     outside = [listed(its) if its else "" for its in extras.values()]
     details = {
@@ -109,6 +118,7 @@ def best_pathways(
     }
     notes = (
         *caveats,
+        *flattery,
         *search_notes.left_out(table, extras),
         *search_notes.beaten(structure, table, _ahead(structure, own, corners + rivals), extras),
         *search_notes.points_tried(
@@ -134,7 +144,14 @@ def best_pathways(
             structure.labels,
             structure.effect,
         ),
-        shown=("wtp", "nmb", "best_listed", "gain", "pathway"),
+        shown=(
+            "wtp",
+            "nmb",
+            *table.columns.intersection(["corrected_nmb"]),
+            "best_listed",
+            "gain",
+            "pathway",
+        ),
     )
 
 

@@ -14,6 +14,7 @@ from dxecon.graph.evidence import Evidence
 from dxecon.psa.evaluation import Evaluation
 from dxecon.psa.run import PSA, Run
 from dxecon.store.files.netcdf import Groups, to_dataset
+from dxecon.store.runs.cohorts import cohort_groups
 from dxecon.store.runs.provenance import file_group, files_by_reader, origins, versions
 from dxecon.store.runs.saved import SavedPSA
 from dxecon.store.runs.schema import (
@@ -52,6 +53,7 @@ def _groups(psa: PSA, tables: Mapping[str, pd.DataFrame], out: Path) -> Groups:
             sample = run.structure.joint_inputs[name].sample(run.scope.rows)
             columns = {key: np.broadcast_to(own, run.size) for key, own in sample.columns.items()}
             groups[f"evidence/{name}"] = to_dataset(pd.DataFrame(columns))
+        groups |= cohort_groups(psa)
         if posteriors := {whose: own.posterior for whose, own in calibrations_needed(run.model)}:
             distinct = list({own.key: own for own in posteriors.values()}.values())
             keys = [own.key for own in distinct]

@@ -33,6 +33,7 @@ from dxecon.store.files.netcdf import (
     subgroups,
 )
 from dxecon.store.runs.archive import calibrations_needed, fits_needed
+from dxecon.store.runs.cohorts import restore_analyses, restore_answers
 from dxecon.store.runs.migrations import MIGRATIONS
 from dxecon.store.runs.provenance import saved_file
 from dxecon.store.runs.saved import SavedPSA
@@ -128,7 +129,10 @@ class SavedRun(SavedPSA, Run):
         if alert := " ".join(filter(None, doubts)):
             warn(f"{self.path}: {alert}")
         as_stored = {field.name: getattr(stored, field.name) for field in fields(Simulation)}
-        return replace(fresh, **as_stored), alert
+        restored = replace(fresh, **as_stored)
+        with _reading(self.path):
+            restore_analyses(restored, self.groups)
+        return restored, alert
 
 
 @contextmanager
@@ -174,6 +178,7 @@ def _model(about: AboutRun, groups: Groups, folder: Path) -> Model:
         [from_groups(own) for own in _numbered(groups, "fits")],
     )
     files, lines = _files(groups, folder), dict(about.lines)
+    restore_answers(files, groups)
     root = Place(Origin(about.model_file, lines=lines, files=files.get("", {}), sealed=True))
     root.origin.cells, root.origin.sheets = dict(about.cells), set(about.sheets)
     root.origin.is_format_1 = about.first_format == 1

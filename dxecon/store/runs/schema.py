@@ -7,6 +7,8 @@
 ``tables/<name>``   each table of the report
 ``files/<n>``       each file that was read, as `provenance.file_group` lays it out
 ``evidence/<name>`` a table of the draws of each evidence
+``answers/<n>``     what a run counted in a file of people, of which ``files`` holds no byte
+``analyses/<name>`` a result that only those people could give again
 ``frames/<n>``      each DataFrame that the model holds
 ``fits/<n>/``       each fit, laid out as in fit.nc
 ``posteriors/<n>/`` each calibration, with a table for each field of a `Posterior`

@@ -11,7 +11,12 @@ from dxecon.psa.run import Run
 from dxecon.report.document import Document, Method
 from dxecon.report.figures.runs.operating_points import at_own_prevalence, distinct
 from dxecon.report.figures.style import context_of
+from dxecon.report.sections.analyses.cutoffs import best_in_cohort
 
+COHORT_CAVEAT = (
+    "A cohort's marker has no summary curve, and is moved between its people's values. Its best "
+    "cut-off was chosen on those people, and only the corrected net benefit allows for that."
+)
 FPF_CAVEAT = (
     "A false positive fraction (fpf) helps only if the test can be set to work there: its curve "
     "does not say which cut-off gives which point."
@@ -30,15 +35,22 @@ def _best_here(result: Result) -> pd.DataFrame:
 
 def best_cutoffs(run: Run) -> list[str]:
     """For the first page: each marker's best cut-off, in the strategy that is then best."""
-    if not any(
-        test.curve and test.curve.point == "cutoff" for test in run.model.structure.tests.values()
-    ):
+    return [*best_in_cohort(run), *_best_on_curves(run)]
+
+
+def _best_on_curves(run: Run) -> list[str]:
+    fitted = [
+        name
+        for name, test in run.model.structure.tests.items()
+        if test.curve and test.curve.point == "cutoff" and not test.is_counted
+    ]
+    if not fitted:
         return []
     try:
         here = _best_here(run.operating_points())
     except InputError:
         return []
-    here = here[(here["kind"] == "cutoff") & (here["wtp"] == run.wtp[0])]
+    here = here[here["test"].isin(fitted) & (here["wtp"] == run.wtp[0])]
     here = here[~here["before_with"].astype(bool)]  # those are not the cut-offs that are used
     loss = money(run.model.structure.settings.acceptable_loss, run.currency)
     among = "".join(run.evaluation.among_contenders(" and among {}"))
@@ -70,6 +82,7 @@ def operating_points(document: Document, run: Run) -> None:
         f"range where that is known. The acceptable points lose under {loss} per person "
         "against it.",
         Method(FPF_CAVEAT if "fpf" in set(table["kind"]) else ""),
+        Method(COHORT_CAVEAT if "optimism" in table else ""),
         *result.notes,
     )
     if table.empty:
@@ -82,11 +95,11 @@ def operating_points(document: Document, run: Run) -> None:
     shown["remark"] = np.where(shown["at_limit"], "at the edge of the range", "")
     columns = [
         *("wtp", "strategy", "test", "kind", "point", "acceptable_from", "acceptable_to"),
-        *("sensitivity", "specificity", "nmb", "nmb_as_modelled", "remark"),
+        *("sensitivity", "specificity", "nmb", "corrected_nmb", "nmb_as_modelled", "remark"),
     ]
     own = context_of(result).own_prevalence
     at = "" if np.isnan(own) else f" at a prevalence of {percent(own)}"
-    document.table(f"The best operating points{at}.", shown[columns])
+    document.table(f"The best operating points{at}.", shown.filter(columns))
     featured = table[table["strategy"].isin(run.simulation.context.featured)].drop_duplicates(
         "test"
     )

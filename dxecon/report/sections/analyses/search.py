@@ -1,11 +1,14 @@
 """Is there a better pathway, and where should two tests on one path work?"""
 
+import math
 from dataclasses import replace
 
 from dxecon.display import money, number
 from dxecon.errors import InputError, plural
 from dxecon.psa.evaluation import Evaluation
+from dxecon.psa.kept_analyses import kept_as
 from dxecon.psa.operating_points.paired_points import paired_points
+from dxecon.psa.results.cost_effectiveness import expected_net_benefit
 from dxecon.psa.results.result import Result
 from dxecon.psa.run import Run
 from dxecon.psa.search.best_pathway import best_pathways, search_size
@@ -38,7 +41,9 @@ def better_pathway(run: Run) -> str | None:
     """
     if not run.model.structure.tests or isinstance(result := _searched(run.evaluation), str):
         return None
-    better = result.table[(result.table["gain"] > 0) & (result.table["leaves_out"] == "")]
+    # A gain that the choice of cut-offs in a cohort may explain is none.
+    flattery = result.table.get("optimism", 0)
+    better = result.table[(result.table["gain"] > flattery) & (result.table["leaves_out"] == "")]
     if better.empty:
         return None
     row, currency = better.iloc[0], context_of(result).currency
@@ -47,6 +52,18 @@ def better_pathway(run: Run) -> str | None:
         f"The search found a better pathway: {row['description']}. "
         f"{run.effect.opening(row['wtp'], currency)} it is worth {money(row['gain'], currency)} "
         f"more per person than {row['best_listed']}, the best listed strategy.{doubt}"
+        f"{_flattery(row.get('optimism', 0), currency)}"
+    )
+
+
+def _flattery(optimism: float, currency: str) -> str:
+    if math.isnan(optimism):
+        return " Its cut-offs were chosen in the cohort, and how far that flatters it is not known."
+    if optimism <= 0:
+        return ""
+    return (
+        f" Choosing its cut-offs in the cohort flatters it by about {money(optimism, currency)} a "
+        "person, and choosing its shape there by more that is not measured."
     )
 
 
@@ -58,9 +75,14 @@ def _searched(run: Evaluation) -> Result | str:
     if search_size(run.structure) > MOST_POSITIONS_UNASKED:
         return "These tests are too many to search unasked. Run dxecon search on the model."
     try:
-        return best_pathways(run.structure, run.scope, quick=True)
+        return _quick_search(run)
     except InputError as error:  # in a test or an outcome that no listed strategy uses
         return f"The pathways were not searched. {error}"
+
+
+@kept_as("search")
+def _quick_search(run: Evaluation) -> Result:
+    return best_pathways(run.structure, run.scope, quick=True)
 
 
 def verdicts(result: Result) -> list[str]:
@@ -68,6 +90,7 @@ def verdicts(result: Result) -> list[str]:
     for row in result.table.itertuples():
         gap, rival = money(abs(row.gain), currency), row.best_listed
         error = f" (Monte Carlo error {number(row.gain_error, 2)})" if row.gain_error > 0 else ""
+        flattery = _flattery(getattr(row, "optimism", 0), currency)
         if row.gain == 0:
             finding = f"no pathway searched beats {rival}"
         elif row.leaves_out:
@@ -79,7 +102,7 @@ def verdicts(result: Result) -> list[str]:
             finding = f"a pathway beats {rival}, the best listed strategy, by {gap} a person{error}"
         else:
             finding = f"the best pathway searched falls short of {rival} by {gap} a person{error}"
-        sentences.append(f"{result.effect.opening(row.wtp, currency)}, {finding}.")
+        sentences.append(f"{result.effect.opening(row.wtp, currency)}, {finding}.{flattery}")
     return sentences
 
 
@@ -98,9 +121,18 @@ def findings(document: Document, result: Result, *, style: str = "") -> None:
     document.bullets(result.notes)
     document.table(
         f"{result.title}. Each pastes under strategies in the model file.",
-        result.table[
-            ["wtp", "nmb", "nmb_error", "cost", result.effect.column, "most_tests", "pathway"]
-        ],
+        result.table.filter(
+            [
+                "wtp",
+                "nmb",
+                "nmb_error",
+                "corrected_nmb",
+                "cost",
+                result.effect.column,
+                "most_tests",
+                "pathway",
+            ]
+        ),
     )
     if len(nodes := result.details["tree"]):
         names = tuple(nodes["strategy"].unique())
@@ -123,23 +155,30 @@ def findings(document: Document, result: Result, *, style: str = "") -> None:
     )
 
 
-def points_together(document: Document, run: Run) -> None:
-    tests, paths = run.model.structure.tests, run.model.structure.paths
-    if sum(test.movable for test in tests.values()) < 2:
-        return
-    best_first = run.net_benefit().table.sort_values("rank", kind="stable")["strategy"]
+@kept_as("paired_points")
+def _best_pairs(run: Evaluation) -> Result:
+    """In the best few strategies that have a pair."""
+    tests, paths = run.structure.tests, run.structure.paths
+    best_first = expected_net_benefit(run).table.sort_values("rank", kind="stable")["strategy"]
     with_two = [
         name
         for name in best_first.unique()
         if any(sum(tests[test].movable for test in path) > 1 for path in paths[name])
     ]
     table, surface, notes = paired_points(
-        run.model.structure,
-        run.evaluation.scope,
-        run.wtp,
-        strategies=with_two[:MOST_SURFACES],
-        quick=True,
+        run.structure, run.scope, run.wtp, strategies=with_two[:MOST_SURFACES], quick=True
     )
+    if len(with_two) > MOST_SURFACES and (notes or len(table)):
+        notes.insert(0, f"Only the best {MOST_SURFACES} such strategies are shown.")
+    title = "Best pairs of operating points"
+    return run.result("paired_points", title, table, notes, surface=surface)
+
+
+def points_together(document: Document, run: Run) -> None:
+    if sum(test.movable for test in run.model.structure.tests.values()) < 2:
+        return
+    result = _best_pairs(run.evaluation)
+    table, notes = result.table, result.notes
     if table.empty and not notes:
         return
     document.section("Where should two tests on one path work?")
@@ -147,19 +186,14 @@ def points_together(document: Document, run: Run) -> None:
         "The best point for one test depends on where the other works, so here both move along "
         "their summary curves at once, at the model's own prevalence. Gain is the net benefit "
         "over the strategy as modelled.",
-        f"Only the best {MOST_SURFACES} such strategies are shown."
-        if len(with_two) > MOST_SURFACES
-        else "",
         *notes,
     )
     if table.empty:
         return
     document.csv("paired_points", table)
-    shown = table.iloc[:, : table.columns.get_loc("at_limit") + 1]
+    columns = table.columns[: table.columns.get_loc("at_limit") + 1]
+    shown = table.filter([*columns, "optimism", "corrected_nmb"])
     document.table("The best two operating points, each an fpf or a cut-off.", shown)
-    result = run.simulation.result(
-        "paired_points", "Best pairs of operating points", table, surface=surface
-    )
     for row in table[table["wtp"] == run.wtp[0]].head(MOST_SURFACES).itertuples():
         document.figure(
             f"points_{row.first}_{row.second}",
