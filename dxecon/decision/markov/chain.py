@@ -5,7 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from dxecon.decision import effect_amounts
 from dxecon.decision.markov.hazards import Competing, read_survival
+from dxecon.effects import QALYS, Effect
 from dxecon.formulas.formula import parse_formula
 from dxecon.graph.declare import Declarations, read_value
 from dxecon.graph.definitions import Computed, Fixed, Unbound, alias, total
@@ -69,6 +71,7 @@ class Chain:
     defaults: frozenset[str]  # the keys that were left out
     place: Place
     has_rewards: bool = True
+    effect: Effect = QALYS  # what its utilities and `qalys` stand for
 
     def without_rewards(self) -> "Chain":
         """The same moves, followed in the same way, with no cost, utility or toll."""
@@ -175,6 +178,7 @@ def read_chain(name: str, spec: MarkovSpec, place: Place, values: Declarations) 
         counting=spec.counting,
         discount_at=spec.discount_at,
         defaults=frozenset(spec.names()) - spec.model_fields_set,
+        effect=effect_amounts.effect_of(values),
         place=place,
     )
 
@@ -217,11 +221,21 @@ class _StateReader:
             alive=spec.alive,
             tunnel=spec.tunnel,
             cost=self.values.cost(f"{name}.cost", cost, place / "cost"),
-            utility=self.values.value(f"{name}.utility", utility, place / "utility"),
-            moves=self._moves(f"{name}.to", spec.to, place / "to")
+            utility=effect_amounts.of_state(
+                self.values,
+                self.values.value(f"{name}.utility", utility, place / "utility"),
+                is_alive=spec.alive,
+            ),
+            moves=self._in_effect(state, self._moves(f"{name}.to", spec.to, place / "to"), place)
             if spec.to is not None
             else (Move(state, None),),
             place=place,
+        )
+
+    def _in_effect(self, state: str, moves: tuple[Move, ...], place: Place) -> tuple[Move, ...]:
+        return tuple(
+            replace(m, qalys=effect_amounts.of_move(self.values, m.qalys, state, m.to, place))
+            for m in moves
         )
 
     def _moves(self, name: str, row: Moves, place: Place) -> tuple[Move, ...]:

@@ -15,7 +15,6 @@ from dxecon.decision.markov.counting import gaps, largest, settled_fineness, ste
 from dxecon.decision.markov.hazards import equivalent_rates
 from dxecon.decision.markov.starts import Start
 from dxecon.decision.markov.trace import (
-    MEASURES,
     CohortResult,
     CycleEngine,
     Reward,
@@ -39,7 +38,6 @@ BY_DESIGN = 0.1
 # As a share of the difference between two cohorts, unless it is under so many years.
 BETWEEN, UNSEEN = 0.25, 0.001
 _PARTS = (2, 4, 12, 26, 52, 104, 365, 730)  # into which a cycle may be cut
-_WORDS = dict(zip(MEASURES, ("cost", "QALYs", "life years"), strict=True))
 
 
 @dataclass(frozen=True)
@@ -59,8 +57,9 @@ class Gap:
         return replace(self, result=_Shortened(self.start, parts=parts).run())
 
     def __str__(self) -> str:
+        words = self.start.chain.effect.measures
         parts = [
-            f"{_WORDS[measure]} {percent(abs(gap), 2)} {'higher' if gap > 0 else 'lower'}"
+            f"{words[measure]} {percent(abs(gap), 2)} {'higher' if gap > 0 else 'lower'}"
             for measure, gap in gaps(self.result, self.exact).items()
             if abs(gap) >= MATTERS / 20
         ]
@@ -150,9 +149,8 @@ def _harm(groups: list[list[Gap]], margin: float) -> str:
             is_reversed = found * exact < 0 and abs(found) > 1e-9
             if is_reversed or abs(found - exact) > margin * max(BETWEEN * abs(exact), UNSEEN):
                 how = "has the wrong sign" if is_reversed else "is far from that in continuous time"
-                return (
-                    f"the difference in {_WORDS[measure]} of {one.cohort} and {other.cohort} {how}"
-                )
+                word = one.start.chain.effect.measures[measure]
+                return f"the difference in {word} of {one.cohort} and {other.cohort} {how}"
     return ""
 
 

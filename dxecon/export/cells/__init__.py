@@ -13,6 +13,7 @@ from functools import cached_property
 import numpy as np
 
 from dxecon.decision.pathways.ledger import ledger_of
+from dxecon.effects import Effect
 from dxecon.errors import listed
 from dxecon.export.cells.book import CHECKS, Book
 from dxecon.export.cells.budget import BudgetTable, budget_table
@@ -50,7 +51,11 @@ class Program:
         at_means = costs_and_qalys(run.model.structure, run.evaluation.at_means)[..., 0]
         found = []
         for part, (measure, draws) in enumerate(
-            zip(MEASURES, (run.simulation.cost, run.simulation.qalys), strict=True)
+            zip(
+                ("cost", run.effect.column),
+                (run.simulation.cost, run.simulation.qalys),
+                strict=True,
+            )
         ):
             for at, (strategy, cells) in enumerate(self.results.items()):
                 own = at_means[part, at], draws[at]
@@ -139,5 +144,16 @@ def translate(run: Run, *, redact: bool, in_loops: bool = False) -> Program:
     roots = [*rows, *translator.shown, *(cell for pair in checks for cell in pair)]
     roots += [ceiling.cell for ceiling in book.ceilings]
     roots += budget.cells if budget else ()
+    _in_words_of(run.effect, book.cells)
     found = {name: (each.cost, each.qalys) for name, each in outcomes.items()}
     return Program(run, redact, book, found, checks, asked, book.behind(roots), budget)
+
+
+def _in_words_of(effect: Effect, cells: list[Cell]) -> None:
+    """Cells are laid out as for QALYs, whatever the measure of effect."""
+
+    def word(match: re.Match[str]) -> str:
+        return effect.plural if match.start() else effect.heading
+
+    for cell in () if effect.is_qalys else (cell for cell in cells if not cell.written):
+        cell.name, cell.group = (re.sub(r"\bQALYs\b", word, own) for own in (cell.name, cell.group))

@@ -24,7 +24,6 @@ from dxecon.psa.checks.trials import AT_LEAST, AT_MOST, Findings, Trial, attempt
 
 NO_COHORTS = "The model has no Markov cohort."
 NEVER, AT_ONCE = "<never>", "<at once>"  # the names of chances of 0 and 1
-WORDS = dict(zip(MEASURES, ("cost", "QALYs", "life years"), strict=True))
 # A horizon is a lifetime if mortality follows age for this long and up to this age. Even the most
 # hopeful life tables then leave well under a quarter alive.
 LIFETIME_YEARS, LIFETIME_AGE, MOST_ALIVE = 20, 100, 0.25
@@ -188,7 +187,7 @@ def mortality(followed: Followed) -> Findings:
         early = _under_mortality(followed, certain=True, cycles=settled)
         for measure in MEASURES[:2]:
             yield Trial(
-                f"{label}: {WORDS[measure]} added after everyone has died",
+                f"{label}: {_word(followed, measure)} added after everyone has died",
                 _total(doomed, measure) - _total(early, measure),
                 0,
                 slack=1e-12 * abs(_total(doomed, measure)),
@@ -202,10 +201,11 @@ def _no_more(followed: Followed, changed: Watched, how: str, measures: list[str]
     own = followed.as_written
     for measure in measures:
         if measure in own.negative:
-            yield f"A reward is negative, so {WORDS[measure]} of {followed.label} may rise."
+            word = _word(followed, measure)
+            yield f"A reward is negative, so {word} of {followed.label} may rise."
         else:
             found, most = (_total(engine, measure, discounted=True) for engine in (changed, own))
-            yield Trial(f"{followed.label}: {WORDS[measure]} {how}", found, most, AT_MOST)
+            yield Trial(f"{followed.label}: {_word(followed, measure)} {how}", found, most, AT_MOST)
 
 
 @_each_cohort
@@ -213,7 +213,7 @@ def discounting(followed: Followed) -> Findings:
     rates, own = followed.cohort.rates, followed.as_written
     free = followed.run(rates=dict.fromkeys(rates, 0.0))
     for measure in MEASURES:
-        what = f"{followed.label}: {WORDS[measure]} at rates of 0"
+        what = f"{followed.label}: {_word(followed, measure)} at rates of 0"
         yield Trial(what, _total(free, measure, discounted=True), _total(own, measure))
     steep = followed.run(rates={measure: rate + HIGHER for measure, rate in rates.items()})
     how = f"at rates {100 * HIGHER:g} points higher"
@@ -232,3 +232,7 @@ def shorter_horizon(followed: Followed) -> Findings:
     # A reward that is paid in the last cycle is rightly worth more when that comes sooner.
     measures = ["life_years"] if length in followed.scope.graph.behind(read) else list(MEASURES)
     yield from _no_more(followed, half, f"in {cycles // 2:,} of {cycles:,} cycles", measures)
+
+
+def _word(followed: Followed, measure: str) -> str:
+    return followed.cohort.chain.effect.measures[measure]
