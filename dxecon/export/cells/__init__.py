@@ -19,6 +19,7 @@ from dxecon.export.cells.book import CHECKS, Book
 from dxecon.export.cells.budget import BudgetTable, budget_table
 from dxecon.export.cells.cycles import CohortSheets
 from dxecon.export.cells.programmes import ProgrammeSheets
+from dxecon.export.cells.severity import shortfall_cells
 from dxecon.export.cells.strategies import StrategyRows
 from dxecon.export.cells.terms import Cell, Term
 from dxecon.export.cells.translation import Translator
@@ -38,6 +39,7 @@ class Program:
     checks: list[tuple[Cell, Cell]]  # a least probability, and a sum that should be 1
     conditions: list[tuple[str, Term, Term]]  # the formulas of those two, after whose they are
     cells: list[Cell]  # all that a reader should see, each after those that it reads
+    shortfall: list[Cell]  # QALY shortfall and its weight, if the model asks for them
     budget: BudgetTable | None = None
 
     @cached_property
@@ -141,12 +143,13 @@ def translate(run: Run, *, redact: bool, in_loops: bool = False) -> Program:
         for name, lowest, everyone in asked
     ]
     rows = [cell.overall for cell in book.cells if cell.overall]
-    roots = [*rows, *translator.shown, *(cell for pair in checks for cell in pair)]
+    shortfall = shortfall_cells(translator, scope)
+    roots = [*rows, *shortfall, *translator.shown, *(cell for pair in checks for cell in pair)]
     roots += [ceiling.cell for ceiling in book.ceilings]
     roots += budget.cells if budget else ()
     _in_words_of(run.effect, book.cells)
     found = {name: (each.cost, each.qalys) for name, each in outcomes.items()}
-    return Program(run, redact, book, found, checks, asked, book.behind(roots), budget)
+    return Program(run, redact, book, found, checks, asked, book.behind(roots), shortfall, budget)
 
 
 def _in_words_of(effect: Effect, cells: list[Cell]) -> None:

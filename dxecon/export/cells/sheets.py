@@ -15,11 +15,10 @@ from dxecon.decision.screening.schedule import OFF_THE_GRID
 from dxecon.errors import listed
 from dxecon.export.cells.book import Book
 from dxecon.export.cells.terms import Axis, Cell, Number, Op, Term, add_up, counted, equals, op
-from dxecon.export.cells.translation import DISCOUNT_RATES, OnSheet, Translator
+from dxecon.export.cells.translation import OnSheet, Translator, discount_cell
 from dxecon.formulas.tallies import SHARE_IN
 from dxecon.graph.expressions.methods import Arguments
 from dxecon.graph.expressions.nodes import Expression, NoFormulaError
-from dxecon.graph.named_values import Range
 from dxecon.graph.streams import Array
 
 MOST_COLUMNS, MOST_CELLS = 15_000, 3_000_000  # of one cohort's sheet
@@ -29,7 +28,6 @@ A_PERSON = "For one person who starts the row in each state, discounted"
 MOVED = "People whom a round moves, for the check of the steps"
 COUNTS = "People counted"
 _TIMES = "Give times in order, each at the end of a cycle within the horizon."
-_RATE = Range(0, 1, "Write a discount rate as a proportion.")
 
 
 class Source(NamedTuple):
@@ -226,11 +224,4 @@ def with_clocks(values: Arguments, clocks: Mapping[str, Term]) -> Arguments:
 def discount_rate(book: Book, cohort: Cohort, measure: str) -> Cell:
     if cohort.rates is NO_DISCOUNT:
         return book.named("A budget's discount rate", Number(0), group="Budget")
-    return book.constant(
-        f"discount.{measure.removesuffix('s')}s",
-        cohort.rates[measure],
-        stands_for=DISCOUNT_RATES,
-        group="Settings",
-        note="A yearly rate. It acts on cohorts: outcomes typed in are already discounted.",
-        limits=_RATE,
-    )
+    return discount_cell(book, f"discount.{measure.removesuffix('s')}s", cohort.rates[measure])

@@ -58,8 +58,9 @@ from dxecon.graph.expressions.nodes import (
 )
 from dxecon.graph.expressions.rows import Rows
 from dxecon.graph.lookups import Lookup, TableColumn
-from dxecon.graph.named_values import Value
+from dxecon.graph.named_values import Range, Value
 from dxecon.graph.population_average import OVER_SETTINGS, SETTING
+from dxecon.graph.setting_values import DISCOUNT_COSTS, SettingValue
 from dxecon.spec.sections.tests import SIDES
 
 RANDOM, PASTED = "Random numbers", "Pasted values"
@@ -134,6 +135,11 @@ class Translator:
             case PerPerson():
                 people, row = map(self, args)
                 return getattr(row, "overall", None) or op("dot", people, row)
+            case SettingValue():
+                about = {"group": "Settings", "note": kind.note, "stands_for": kind}
+                if kind.name == DISCOUNT_COSTS:
+                    return discount_cell(self.book, kind.name, kind.number)
+                return self.book.constant(kind.name, kind.number, **about)
             case AtMeans():
                 return op("at_means")
             case Ranks():
@@ -244,6 +250,8 @@ class Translator:
         owners, basis = self.owners(node), self._values_behind(node)
         cell = Cell(within(name, owners), INPUTS, PASTED, pasted=why, owners=owners)
         cell.basis = [named for _, named in basis]
+        settings = [each.kind for each in behind([node]) if isinstance(each.kind, SettingValue)]
+        cell.basis += [DISCOUNT_RATES if own.name == DISCOUNT_COSTS else own for own in settings]
         kinds = (each.kind for each in behind([node]))
         if any(isinstance(kind, Trace) and kind.cohort.chain.has_rewards for kind in kinds):
             cell.basis.insert(0, DISCOUNT_RATES)
@@ -330,6 +338,17 @@ class Translator:
         home = self.tables.axes[ranks.stream] if ranks.keys else INPUTS
         cell = Cell(f"{ranks.stream}.random", home, RANDOM, note="Used in draws, not at the means.")
         return self.book.input(ranks, cell, lambda: (self.means[node][..., 0], self.draws[node]))
+
+
+def discount_cell(book: Book, name: str, rate: float) -> Cell:
+    return book.constant(
+        name,
+        rate,
+        stands_for=DISCOUNT_RATES,
+        group="Settings",
+        note="A yearly rate, for cohorts and annuities: outcomes typed in are already discounted.",
+        limits=Range(0, 1, "Write a discount rate as a proportion."),
+    )
 
 
 def _group(value: Value) -> str:
