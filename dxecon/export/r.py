@@ -185,7 +185,7 @@ def _body(cells: list[Cell], ranges: Mapping[Cell, Bound]) -> Iterator[str]:
         if PROGRAMMES in (home, cell.group):
             return PROGRAMMES
         if cell.home in (PATHWAYS, ""):
-            return f"Strategy: {cell.group}" if cell.in_strategy else "Costs, QALYs and people"
+            return f"Strategy: {cell.group}" if cell.in_strategy else "Amounts and people"
         return "Chances of test results" if cell.home == JOINT else "Values"
 
     for title, part in groupby(steps, heading):

@@ -1,7 +1,7 @@
 {{ run.title | comment }}
 #
 # The whole model in base R, exported by dxecon {{ version }}. Run it from its own folder, with Rscript
-# or source(). It prints each strategy's cost and QALYs with every input at its mean, runs the
+# or source(). It prints each strategy's results with every input at its mean, runs the
 # probabilistic analysis (PSA) on the stored draws, and compares both with dxecon's results.
 {% for note in run.notes %}
 #
@@ -154,7 +154,7 @@ incremental <- function(cost, qalys) {
       if (from > 0) icer[this] <- from
     }
   }
-  data.frame(strategy = strategies, cost, qalys, icer, status)[order(cost, -qalys), ]
+  data.frame(strategy = strategies, cost, {{ program.run.effect.column }} = qalys, icer, status)[order(cost, -qalys), ]
 }
 
 # Exact ties share the probability.
@@ -181,7 +181,7 @@ tell <- function(title, table) {
 }
 
 write_table(
-  c("strategy", "cost", "qalys"),
+  c("strategy", "cost", "{{ program.run.effect.column }}"),
   c(list(as_text(strategies)), in_full(cbind(deterministic$cost[1, ], deterministic$qalys[1, ]))),
   stdout()
 )
@@ -189,7 +189,7 @@ if (file.exists(psa_file) && !any(grepl('^[^,]*"?cost[.]', readLines(psa_file, 1
   stop(psa_file, " was not written by this script. Move it, or change psa_file.", call. = FALSE)
 }
 write_table(
-  c(paste0("cost.", strategies), paste0("qalys.", strategies)),
+  c(paste0("cost.", strategies), paste0("{{ program.run.effect.column }}.", strategies)),
   in_full(cbind(psa$cost, psa$qalys)),
   psa_file
 )

@@ -76,7 +76,7 @@ def _can_trade(first: list[str], second: list[str]) -> bool:
 
 def _alike(what: str, found: Array, expected: Array) -> Findings:
     yield Trial(f"Cost of {what}", found[0], expected[0])
-    yield Trial(f"QALYs of {what}", found[1], expected[1])
+    yield Trial(f"Effects of {what}", found[1], expected[1])
 
 
 def _pair(subject: Subject, first: str, second: str, ones: list[str], twos: list[str]) -> Findings:
