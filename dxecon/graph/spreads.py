@@ -69,8 +69,8 @@ def declare_personal(
         return values.value(name, spec, place)
     if spec.uncertain is not None:
         value = read_value(spec.uncertain, place / UNCERTAIN, stream=name)
-        notes = {"label": spec.label or value.label, "source": spec.source or value.source}
-        return values.add(name, replace(value, **notes))
+        label, source = spec.label or value.label, spec.source or value.source
+        return values.add(name, replace(value, label=label, source=source))
     where, given = place / BETWEEN_PEOPLE, spec.between_people
     assert given is not None
     if isinstance(given, str):

@@ -162,7 +162,7 @@ def test_a_life_table_and_boundaries_within_a_cycle_are_followed_exactly(start_a
 
 
 def test_a_boundary_and_an_age_may_differ_in_each_draw():
-    run = evaluate(changing("uniform(55, 60)", delay="uniform(0.1, 3)"))
+    run = evaluate(changing({"uncertain": "uniform(55, 60)"}, delay="uniform(0.1, 3)"))
     expected = [changing_solved(*row)[:2] for row in run.draws[["m.start_age", "delay"]].values]
     assert in_draws(run) == approx(np.array(expected), rel=1e-6)
     assert run.cohorts().details["trace"].groupby("cycle")["share"].sum().to_numpy() == approx(1)
@@ -369,7 +369,7 @@ def test_a_named_counting_keeps_the_textbook_arithmetic_and_is_told_the_gap():
 EXPORTED = {
     "fast": (lambda: load_model(INPUTS / "fast_rate.yaml"), {"m.states.acute.to.chronic.rate": 90}),
     "boundaries": (
-        lambda: changing("uniform(55, 60)", delay="uniform(0.1, 3)"),
+        lambda: changing({"uncertain": "uniform(55, 60)"}, delay="uniform(0.1, 3)"),
         {"delay": 0.07, "m.start_age": 61, "m.cycles": 30},
     ),
     "curve": (lambda: passing("weibull(shape=0.5, scale=1)"), {"m.cycles": 4}),

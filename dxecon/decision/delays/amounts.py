@@ -10,6 +10,7 @@ from dxecon.graph.scope import Scope
 
 Key: TypeAlias = tuple[str, str]  # a measure, and a category of cost
 Amounts: TypeAlias = Mapping[Key, Expression]
+COST: Key = ("cost", "")
 QALYS: Key = ("qalys", "")
 ZERO, ONE = as_expression(0), as_expression(1)
 TINY = 1e-300

@@ -9,10 +9,10 @@ import numpy as np
 
 from dxecon.decision.delays.amounts import ONE, ZERO, Amounts, amounts_of, mean_of, times, weighted
 from dxecon.decision.delays.delay import Delay, Found, Phase
-from dxecon.decision.delays.timing import visits_a_year, visits_at_end, visits_at_start
-from dxecon.decision.markov.chain import Move, State, rate_names
+from dxecon.decision.delays.timing import share_ahead, visits_a_year, visits_at_end, visits_at_start
+from dxecon.decision.markov.chain import TRAPEZOID, Move, State, rate_names
 from dxecon.decision.markov.cohorts import Cohort
-from dxecon.decision.markov.trace import AT_START, TRAPEZOID, chances_of
+from dxecon.decision.markov.trace import AT_START, chances_of
 from dxecon.graph.expressions.methods import Method
 from dxecon.graph.expressions.nodes import Expression, Kind, add_up, apply
 from dxecon.graph.expressions.rows import Rows
@@ -189,7 +189,8 @@ class Course:
                 spent.append((visits, visit.amounts))
                 people = people - times(visits, visit.chance)
             shares.setdefault(Stage(self.first, state), []).append(people)
-        amounts = {key: at_start(amount) for key, amount in weighted(spent).items()}
+        kept = 1 - scope.expression(self.delay.marks.ahead)
+        amounts = {key: at_start(amount) * kept for key, amount in weighted(spent).items()}
         return {stage: add_up(parts) for stage, parts in shares.items()}, amounts
 
     def _on(self, found: Found, state: str) -> Stage:
@@ -245,7 +246,9 @@ class Course:
             return
         years, visit = self.timing("cycle_years", scope), self.delay.visit(scope, name)
         visits = visits_at_end(self.delay, scope, name, years)
-        tolls = weighted([(1, route.tolls), (visits, visit.amounts)])
+        ahead = share_ahead(self.delay, scope, name, years)
+        kept = 1 - scope.expression(self.delay.marks.ahead) * ahead
+        tolls = weighted([(1, route.tolls), (visits * kept, visit.amounts)])
         yield Route(route.to, route.size * (1 - times(visits, visit.chance)), tolls)
         # The cycle's end counts people where they then are, but these spent it as missed people.
         late = years * (1 - AT_START[self.missed.chain.counting or TRAPEZOID])
@@ -253,7 +256,7 @@ class Course:
         for each in visit.found:
             to = self._on(each, name)
             change = weighted([(1, as_missed), (-1, self._on_arrival(stage, to, scope))])
-            own = weighted([(1, tolls), (1, each.amounts), (late, change)])
+            own = weighted([(1, tolls), (kept, each.amounts), (late, change)])
             yield Route(to, route.size * times(visits, each.chance), own)
 
     def _on_arrival(self, source: Stage, target: Stage, scope: Scope) -> Amounts:

@@ -5,13 +5,22 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from dxecon.decision.delays.amounts import ONE, ZERO, Amounts, amounts_of, times, weighted
+from dxecon.decision.delays.amounts import (
+    COST,
+    ONE,
+    QALYS,
+    ZERO,
+    Amounts,
+    amounts_of,
+    times,
+    weighted,
+)
 from dxecon.decision.markov.chain import CLOCKS, State
 from dxecon.decision.markov.cohorts import Cohort
 from dxecon.decision.pathways.flow import Flow, chances_at_forks
 from dxecon.decision.pathways.mixtures import Mixture, share_in_mixture
 from dxecon.decision.pathways.payoffs import Payoff
-from dxecon.decision.pathways.sources import ACTION
+from dxecon.decision.pathways.sources import ACTION, STEP
 from dxecon.decision.pathways.tree import Tree
 from dxecon.decision.people import InState
 from dxecon.decision.testing.joint_results import Joint
@@ -57,6 +66,14 @@ class Visit(NamedTuple):
     amounts: Amounts  # of its tests and steps, on average
 
 
+class Marks(NamedTuple):
+    """Values that are 0 in the model. An analysis sets one to tell a delay's costs apart."""
+
+    ahead: str  # 1 leaves out visits that are counted at the start of the cycle in which they fall
+    outcomes: str  # 1 leaves out the own costs of the outcomes in which visits end
+    uses: Mapping[str, str]  # by test and action: a cost for each time that a visit has it
+
+
 @dataclass(frozen=True, eq=False)
 class Delay:
     """The `found` of one outcome."""
@@ -75,6 +92,7 @@ class Delay:
     moves: Mapping[str, str]
     time: str  # what becomes of that clock: "continues", "restarts", or "" if it is not said
     is_independent: bool  # whether the model says so of each visit's results
+    marks: Marks
     names: frozenset[str]  # the values that its timing and its visits read
     place: Place
 
@@ -121,16 +139,19 @@ class Delay:
             names = (pick(own, {TRUE_STATE: state}) for own in (payoff.cost, payoff.qalys))
             return amounts_of(scopes[self.flow.places[entry].region], *names)
 
-        found = []
+        found, kept = [], 1 - scope.expression(self.marks.outcomes)
         for entry, phase, payoff, mixture in self.endings[state]:
             share = ONE
             if mixture and phase.cohort:
                 share = share_in_mixture(mixture, phase.cohort, scopes[phase.region])
-            found.append(Found(phase, times(reach(entry), share), amounts(entry, payoff)))
-        on_the_way = weighted(
-            (reach(entry), amounts(entry, place.source.payoffs[state]))
-            for entry, place in enumerate(self.flow.places)
-            if place.source.kind != ACTION
-        )
+            own = {k: a if k == QALYS else a * kept for k, a in amounts(entry, payoff).items()}
+            found.append(Found(phase, times(reach(entry), share), own))
+        on_the_way: list[tuple[Expression, Amounts]] = []
+        for entry, (source, *_) in enumerate(self.flow.places):
+            if source.kind != ACTION:
+                on_the_way.append((reach(entry), amounts(entry, source.payoffs[state])))
+            if source.kind != STEP:
+                mark = scope.expression(self.marks.uses[source.name])
+                on_the_way.append((reach(entry), {COST: mark}))
         chance = add_up(each.chance for each in found) if found else ZERO
-        return Visit(found, chance if self.can_miss_again else ONE, on_the_way)
+        return Visit(found, chance if self.can_miss_again else ONE, weighted(on_the_way))

@@ -7,7 +7,7 @@ import numpy as np
 
 from dxecon.decision.delays.amounts import Amounts, amounts_of, weighted
 from dxecon.decision.delays.course import Course, reachable
-from dxecon.decision.delays.delay import Delay, Ending, Phase
+from dxecon.decision.delays.delay import Delay, Ending, Marks, Phase
 from dxecon.decision.delays.joining import Joiner
 from dxecon.decision.markov.chain import has_rates, states_by_cycle
 from dxecon.decision.markov.cohorts import Cohort
@@ -15,12 +15,13 @@ from dxecon.decision.pathways.flow import Flow
 from dxecon.decision.pathways.mixtures import Mixture, declare_mixture, members
 from dxecon.decision.pathways.payoffs import Outcomes, Payoff, with_cohort
 from dxecon.decision.pathways.reading import PathwayReader
-from dxecon.decision.pathways.sources import ACTION, Sources
+from dxecon.decision.pathways.sources import ACTION, STEP, Sources
 from dxecon.decision.pathways.tree import Chance, Leaf, Step, Tree, Unfolder, nodes
 from dxecon.decision.testing.joint_results import Joint
 from dxecon.decision.varying import each, pick
 from dxecon.errors import listed
 from dxecon.graph.declare import Declarations
+from dxecon.graph.definitions import total
 from dxecon.graph.named_values import Range
 from dxecon.graph.scope import Scope
 from dxecon.graph.spreads import declare_personal
@@ -83,6 +84,8 @@ class DelayReader:
         true_states = dict.fromkeys(s if s in people else state for s in living if s in reached)
         endings = {s: list(self._endings(flow, s, action, place)) for s in true_states}
         read = {*filter(None, [after]), *rates.values(), *self._read_by(flow, endings)}
+        marks = self._marks(name, flow, place)
+        read |= {marks.ahead, marks.outcomes, *marks.uses.values()}
         delay = Delay(
             name=name,
             state=state,
@@ -98,11 +101,20 @@ class DelayReader:
             moves=spec.move,
             time=spec.time,
             is_independent=spec.independent,
+            marks=marks,
             names=frozenset(read),
             place=place,
         )
         _check_visits(delay, spec, lifetime)
         return delay
+
+    def _marks(self, name: str, flow: Flow, place: Place) -> Marks:
+        def mark(what: str) -> str:
+            return self.values.derive(f"{name}: mark on {what}", total([]), place)
+
+        used = dict.fromkeys(own.source.name for own in flow.places if own.source.kind != STEP)
+        uses = {each: mark(f"each use of {each}") for each in used}
+        return Marks(mark("visits ahead"), mark("outcomes"), uses)
 
     def _timing(
         self, name: str, spec: DelaySpec, living: list[str], place: Place

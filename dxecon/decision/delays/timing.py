@@ -10,6 +10,7 @@ each person who is still missed.
 """
 
 import math
+from collections.abc import Callable
 
 from dxecon.decision.delays.amounts import ONE, times
 from dxecon.decision.delays.delay import HEADING, Delay
@@ -60,6 +61,18 @@ def visits_at_end(delay: Delay, scope: Scope, state: str, years: Expression) -> 
     return Labelled(f"{delay.name}: visits at the cycle's end", HEADING).of(visits)
 
 
+def share_ahead(delay: Delay, scope: Scope, state: str, years: Expression) -> Expression:
+    """Of the visits at a cycle's end, the share that truly fall in the next cycle."""
+    found, time = delay.visit(scope, state).chance, scope.expression("time")
+    if delay.after is None:
+        hazard = apply("max", times(found, scope.expression(delay.rates[state]) * years), 1e-6)
+        early, late = apply("exprel", hazard), apply("exprel", -hazard)
+        return (1 - late) / (early - late)
+    now, then = (_mean_visits(delay, scope, found, years, at) for at in (time, time + years))
+    so_far = _visits(delay, scope, found, lambda due: apply("<", due, time + years))
+    return (then - so_far) / apply("max", then - now, SMALL)
+
+
 def _most(found: Expression) -> Expression:
     """The visits that find everyone, which rounding must not pass."""
     return apply("/", 1, apply("max", found, SMALL))
@@ -69,11 +82,21 @@ def _mean_visits(
     delay: Delay, scope: Scope, found: Expression, years: Expression, start: Expression
 ) -> Expression:
     """M, for the cycle that starts then."""
+
+    def share_after(due: Expression) -> Expression:
+        return apply("min", apply("max", (start + years - due) / years, 0), 1)
+
+    return _visits(delay, scope, found, share_after)
+
+
+def _visits(
+    delay: Delay, scope: Scope, found: Expression, weight: Callable[[Expression], Expression]
+) -> Expression:
+    """The visits that a person has, each with a weight for the time at which it is due."""
     assert delay.after
     still_missed, terms = ONE, []
     for visit in range(1, delay.visits + 1):
         due = times(as_expression(visit), scope.expression(delay.after))
-        share_after = apply("min", apply("max", (start + years - due) / years, 0), 1)
-        terms.append(times(still_missed, share_after))
+        terms.append(times(still_missed, weight(due)))
         still_missed = times(still_missed, 1 - found)
     return add_up(terms)

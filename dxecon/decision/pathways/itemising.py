@@ -153,8 +153,8 @@ class Parts:
                 return None
             if graph.values[own].text and not cohort and self._is_outcome:
                 return None
-            shares = members(cohort) if cohort else {}
-            return {own: self.scope[n] if n else np.ones(1) for own, n in shares.items()}
+            mixed = members(cohort) if cohort else {}
+            return {own: self.scope[n] if n else np.ones(1) for own, n in mixed.items()}
         qalys, cost = (
             pick(whole, {TRUE_STATE: self.state}) for whole in (self.payoff.qalys, self.payoff.cost)
         )
