@@ -130,6 +130,9 @@ class _Cycles(Sheet):
 
     def _moves(self, slot: Slot) -> list[tuple[Move, Term]]:
         given = {m: self.read(m.chance, self.values[slot]) for m in slot.state.moves if m.chance}
+        for move, chance in given.items():
+            if chance.axis and not isinstance(chance, Cell):  # a delay's have no names of their own
+                given[move] = self.book.named(str(move.chance), chance, group="Markov models")
         for move in (move for move in slot.state.moves if not move.chance):
             name = f"{self.chain.name}.states.{slot.state.name}.to.{move.to}"
             rest = 1 - add_up(given.values())
