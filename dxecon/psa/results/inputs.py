@@ -16,6 +16,7 @@ from dxecon.errors import InputError, Withheld
 from dxecon.graph.definitions import Unbound
 from dxecon.graph.evidence import Accuracy
 from dxecon.graph.lookups import Lookup
+from dxecon.graph.measured import is_weights
 from dxecon.graph.named_values import Graph, Value
 from dxecon.graph.scope import Scope
 from dxecon.graph.streams import Array
@@ -55,6 +56,7 @@ def _input_names(structure: Structure, graph: Graph) -> list[str]:
     return [
         name
         for name, value in graph.values.items()
+        if not is_weights(value)
         if value.text
         or value.random
         or isinstance(value.definition, Accuracy | Lookup)
@@ -188,6 +190,6 @@ def _derivation(structure: Structure, value: Value) -> str:
     if not isinstance(node, Accuracy):
         return ", ".join(sorted(node.inputs))
     name = node.joint.name
-    if node.on_curve:
+    if node.on_curve and not structure.evidence[name].people:
         return f"on the summary curve of {structure.labels[name]}"
     return f"from {name}: {structure.evidence[name].description}"

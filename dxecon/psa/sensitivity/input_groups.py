@@ -1,6 +1,6 @@
 """A model's uncertain inputs in the groups that move together, and rows in which only one moves."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -9,6 +9,7 @@ from dxecon.decision.structure import Structure
 from dxecon.errors import InputError
 from dxecon.graph.definitions import Computed, Drawn, Fixed, chain_of_names
 from dxecon.graph.expressions.substitution import Given, given
+from dxecon.graph.measured import is_weights
 from dxecon.graph.named_values import Graph, Range, Value, layers
 from dxecon.graph.scope import Scope
 from dxecon.graph.streams import Array, stream, uniforms
@@ -83,7 +84,7 @@ def _named_by(graph: Graph, name: str) -> list[str]:
 
 def label_of(structure: Structure, group: str, names: list[str]) -> str:
     if group in structure.evidence:
-        return f"{group} (synthesis)"
+        return f"{group} ({'cohort' if structure.evidence[group].people else 'synthesis'})"
     if structure.calibration and group == CALIBRATION:
         return "Calibrated parameters"
     return structure.graph.values[names[0]].label or group
@@ -108,8 +109,10 @@ def only_varying(names: Iterable[str], draws: Scope, means: Scope) -> Scope:
     return means.redefine(varying)
 
 
-def columns_of(names: Iterable[str], scope: Scope) -> list[Array] | None:
+def columns_of(names: Sequence[str], scope: Scope) -> list[Array] | None:
     """The draws of those that vary, or None if one is not a plain column, as a lookup is not."""
+    if any(is_weights(scope.graph.values[name]) for name in names):
+        return None
     try:
         found = [scope[name] for name in names]
     except InputError:
