@@ -22,7 +22,7 @@ from dxecon.decision.screening.following import TRACE
 from dxecon.decision.screening.schedule import OFF_THE_GRID
 from dxecon.decision.varying import each
 from dxecon.export.cells.book import PATHWAYS
-from dxecon.export.cells.cycles import CohortSheets
+from dxecon.export.cells.cohorts import CohortSheets
 from dxecon.export.cells.terms import Cell, Number, Op, Term, add_up, by_state, op
 from dxecon.export.cells.translation import OnSheet, Translator
 from dxecon.export.revealing_sums import rests_on_secret
