@@ -7,9 +7,12 @@ other starts when the move is made.
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
+from dxecon.decision.delays import budgeting
+from dxecon.decision.delays.joining import DelayedCohort
 from dxecon.decision.markov.cohorts import Cohort, Total
 from dxecon.decision.markov.trace import MEASURES
 from dxecon.decision.planning.accrual import Accrued, Parts, add_to, cycles_until
@@ -88,7 +91,10 @@ class Lifetimes:
 
     def by_year(self, total: Total, scope: Scope) -> Parts:
         """A total by category: (year since the start, row)."""
-        found = self._accrued(total, scope, np.arange(self.years + 1.0))
+        times, accrued = np.arange(self.years + 1.0), partial(self._accrued, total)
+        if isinstance(total.cohort, DelayedCohort) and total.measure == "cost":
+            accrued = partial(budgeting.accrued, total.cohort, plain=accrued)
+        found = accrued(scope, times)
         return {key: np.diff(own, axis=0) for key, own in found.items()}
 
     def check_horizon(self, horizon: float, chain: str, whose: str) -> None:

@@ -2,10 +2,13 @@
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
+from dxecon.decision.delays import budgeting
+from dxecon.decision.markov.cohorts import Total
 from dxecon.decision.pathways.itemising import programme_counts
 from dxecon.decision.pathways.ledger import Entry, Ledger, ledger_of
 from dxecon.decision.pathways.payoffs import Payoff
@@ -70,11 +73,14 @@ def profile_of(structure: Structure, strategy: str, scope: Scope, budget: Budget
         for (state, payoff), share in zip(entry.source.payoffs.items(), people, strict=True):
             if not payoff or payoff.programme or not share.any():
                 continue
-            for part in parts_of(payoff, state, entry.scope):
-                fixed, later = _timed(part, entry.scope, lifetimes)
+            _add_visits(found, payoff, entry.scope, share, lifetimes)
+            with_outcomes = budget.outcome_costs != LEFT_OUT
+            own = budgeting.as_budgeted(payoff, entry.scope, with_outcomes=with_outcomes)
+            for part in parts_of(payoff, state, own):
+                fixed, later = _timed(part, own, lifetimes)
                 if entry.source.kind == ACTION and fixed.any():
                     found.typed[part.written] = None
-                    fixed = fixed * (budget.outcome_costs != LEFT_OUT)
+                    fixed = fixed * with_outcomes
                 for category, amounts in [(part.category, first * fixed), *later]:
                     if amounts.any():
                         add_to(found.costs, (payoff.stage, category), share * amounts)
@@ -88,6 +94,21 @@ def profile_of(structure: Structure, strategy: str, scope: Scope, budget: Budget
         for name, count in uses.items():
             add_to(found.uses, name, count)
     return found
+
+
+def _add_visits(
+    found: Profile, payoff: Payoff, scope: Scope, share: Array, lifetimes: Lifetimes
+) -> None:
+    """What a delay's visits use in each year, and the typed costs in which they end."""
+    for cohort, own in budgeting.delayed_in(payoff, scope):
+        found.typed |= dict.fromkeys(budgeting.typed_costs(cohort.course.delay, scope))
+        cost = partial(_all_categories, lifetimes, Total(cohort, "cost", is_discounted=True))
+        for name, count in budgeting.uses(cohort, scope, cost).items():
+            add_to(found.uses, name, share * own * count)
+
+
+def _all_categories(lifetimes: Lifetimes, total: Total, scope: Scope) -> Array:
+    return sum(lifetimes.by_year(total, scope).values(), np.zeros(1))
 
 
 def _timed(part: Part, scope: Scope, lifetimes: Lifetimes) -> tuple[Array, list[tuple[str, Array]]]:
@@ -137,6 +158,9 @@ def lifetime_uses(structure: Structure, ledger: Ledger, wanted: Collection[str])
     for name, in_each_state in [*ledger.tests.items(), *ledger.actions.items()]:
         if name in wanted:
             add_to(uses, name, ledger.per_person(in_each_state))
+    for name, count in budgeting.at_visits(ledger).items():
+        if name in wanted:
+            add_to(uses, name, count)
     for counts in programme_counts(structure, ledger):
         for name, count in rounds.lifetime_uses(counts, wanted).items():
             add_to(uses, name, count)
