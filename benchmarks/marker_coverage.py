@@ -3,9 +3,9 @@
 Each simulated cohort has 30 diseased and 90 healthy people. A marker is normal with an SD of 1 in
 each state. The rule is `A > 1 or B > 1`, where disease raises A by 1 and B by 1.5, and they have a
 correlation of 0.5. A sensitivity's estimate has only 31 values, so no interval covers it equally
-often at every true value; the target is for the mean over the six. The last rows are logistic scores
-of independent markers, which disease raises by 1 and 0.8; by 1, 0.8, 0.5, 0.3 and 0; or not at all.
-A score's true AUC is that of its fitted coefficients in the population, so it varies by cohort.
+often at every true value; the target is for the mean over the six. The last rows are logistic
+scores of independent markers, which disease raises by 1 and 0.8; by 1, 0.8, 0.5, 0.3 and 0; or not
+at all. A score's true AUC is that of its fitted coefficients in the population.
 """
 
 import numpy as np

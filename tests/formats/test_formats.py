@@ -68,7 +68,7 @@ def test_a_fit_has_its_estimates_draws_and_options(path):
     for group, table in tables.items():
         for name, values in stored(path, group).items():
             assert_array_equal(table.reset_index()[name], values)
-    assert options.items() <= json.loads(fit.options.model_dump_json()).items()
+    assert options.items() <= json.loads(fit.options.model_dump_json(by_alias=True)).items()
     assert fit.description in str(fit) and len(fit.draws) == options["draws"]
 
 
