@@ -49,6 +49,8 @@ nav:
       - Pool tests in sequence: joint.md
       - Model a pathway: pathways.md
       - Lifetime outcomes: lifetime.md
+      - Delay to diagnosis: delays.md
+      - Mixed people: mixed-people.md
       - Screening programmes: screening.md
       - The best schedule: schedules.md
       - Calibration: calibration.md
@@ -80,6 +82,7 @@ nav:
       - The decision model: methods/decision.md
       - The search: methods/pathways.md
       - Cohorts: methods/lifetime.md
+      - Delays: methods/delays.md
       - Screening: methods/screening.md
       - Calibration: methods/calibration.md
       - Sensitivity and research: methods/sensitivity.md
