@@ -15,6 +15,7 @@ from dxecon.psa.run import PSA, Run
 from dxecon.report.sections.base_case.effects import effect_in_words
 from dxecon.report.sections.base_case.screening import pairs_in_rounds, programmes_used
 from dxecon.report.sections.phrases import and_traits, is_certain, traits_in_words
+from dxecon.report.sections.routing import routing_in_words
 
 DEPENDENCE = {
     "correlation": "a correlation of their results",
@@ -84,7 +85,8 @@ def problem(draft: Draft, psa: PSA) -> None:
 def structure(draft: Draft, run: Run) -> None:
     own = run.model.structure
     draft.text(*_strategies(own))
-    draft.text(traits_in_words(own))
+    for paragraph in (traits_in_words(own), *routing_in_words(own)):
+        draft.text(paragraph)
     sentences = [
         f"Given the true state{and_traits(own)}, any dependence of "
         f"{listed(test.label for test in entry.tests)} is set by "

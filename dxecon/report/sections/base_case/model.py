@@ -18,6 +18,7 @@ from dxecon.report.document import Confidential, Document
 from dxecon.report.figures.runs.tree import MOST_LEAVES, leaves, pruned
 from dxecon.report.sections.base_case import screening
 from dxecon.report.sections.phrases import leading_table, only_leading, traits_in_words
+from dxecon.report.sections.routing import routing_in_words
 from dxecon.spec.places import Place
 
 LEAVES_IN_A_FIGURE = 18
@@ -29,6 +30,8 @@ def model(document: Document, run: Run) -> None:
     document.section("The model")
     described(document, run)
     document.text(traits_in_words(run.model.structure))
+    for paragraph in routing_in_words(run.model.structure):
+        document.text(paragraph)
     document.heading("Strategies")
     pathways(document, run)
     if screening.programmes_used(run.model.structure):
