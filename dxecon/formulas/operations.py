@@ -22,6 +22,7 @@ LARGEST = 1e60  # of any value, so that the square of a product of two is still 
 # Twelve steps of 1 / 12 may fall just short of 1 in floating point.
 SLACK = 1e-9
 CERTAIN = 1e150  # stands for an infinite rate, which leaves nobody to the others
+_TERMS = 8  # of the continued fraction for a gamma's far tail
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,32 @@ def _if_else(test: Array, yes: Array, no: Array) -> Array:
 def _beta_quantile(u: Array, a: Array, b: Array) -> Array:
     # scipy 1.17 is wrong where one parameter is exactly 1000 and the other is in the millions.
     return special.betaincinv(a + 1e-12 * (a == 1000), b + 1e-12 * (b == 1000), u)
+
+
+def _log_gamma_tail(x: Array, shape: Array, side: Array) -> Array:
+    """The log of a standard gamma's chance of being above x or, where `side` is negative, below."""
+    x, shape, side = np.broadcast_arrays(x, shape, side)
+    # The smaller tail is the one that is known to full precision.
+    is_low, tail = x < shape, np.empty(x.shape)
+    tail[is_low] = special.gammainc(shape[is_low], x[is_low])
+    tail[~is_low] = special.gammaincc(shape[~is_low], x[~is_low])
+    found = np.where(is_low == (side < 0), np.log(np.maximum(tail, 1e-300)), np.log1p(-tail))
+    if (is_far := (tail < 1e-290) & ~is_low & (side >= 0)).any():
+        x, shape, fraction = x[is_far], shape[is_far], np.zeros(1)
+        for k in range(_TERMS, 0, -1):
+            fraction = k * (k - shape) / (x + 2 * k + 1 - shape - fraction)
+        found[is_far] = shape * np.log(x) - x - special.gammaln(shape)
+        found[is_far] -= np.log(x + 1 - shape - fraction)
+    return found
+
+
+def _log_gamma_tail_in_excel() -> str:
+    """It has only the lower tail, so a small upper one is Legendre's continued fraction too."""
+    below, fraction = "GAMMADIST({0},{1},1,TRUE)", ""
+    for k in range(_TERMS, 0, -1):
+        fraction = f"-{k}*({k}-{{p[1]}})/({{p[0]}}+{2 * k + 1}-{{p[1]}}{fraction})"
+    far = f"{{p[1]}}*LN({{0}})-{{p[0]}}-GAMMALN({{1}})-LN({{p[0]}}+1-{{p[1]}}{fraction})"
+    return f"IF({{p[2]}}<0,LN(MAX({below},1E-300)),IF({below}<0.999999,LN(1-{below}),{far}))"
 
 
 # Those that a model file can use.
@@ -101,6 +128,12 @@ OPERATIONS = {
     ),
     "log_normal_cdf": Operation(
         special.log_ndtr, "LN(MAX(NORMSDIST({0}),1E-300))", "pnorm({0}, log.p = TRUE)"
+    ),
+    "log_gamma_tail": Operation(
+        _log_gamma_tail,
+        _log_gamma_tail_in_excel(),
+        "if_else({p[2]} < 0, pmax(pgamma({0}, {1}, log.p = TRUE), log(1e-300)), "
+        "pgamma({0}, {1}, lower.tail = FALSE, log.p = TRUE))",
     ),
     "normal_quantile": Operation(special.ndtri, "NORMSINV({0})", "qnorm({0})"),
     "beta_quantile": Operation(_beta_quantile, "BETAINV({all})", "qbeta({all})"),

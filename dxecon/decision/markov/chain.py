@@ -2,25 +2,26 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 
 from dxecon.decision import effect_amounts
-from dxecon.decision.markov.hazards import Competing, read_survival
+from dxecon.decision.markov.hazards import Competing
+from dxecon.decision.markov.rates import RateReader
 from dxecon.effects import QALYS, Effect
-from dxecon.formulas.formula import parse_formula
-from dxecon.graph.declare import Declarations, read_value
-from dxecon.graph.definitions import Computed, Fixed, Unbound, alias, total
+from dxecon.errors import listed
+from dxecon.graph.declare import Declarations
+from dxecon.graph.definitions import Fixed, Unbound, fixed, total
 from dxecon.graph.named_values import Graph, Range, Value
 from dxecon.graph.spreads import declare_personal
 from dxecon.spec.places import Place
-from dxecon.spec.sections.markov import MarkovSpec, Moves, MoveSpec, StateSpec
+from dxecon.spec.sections.markov import Curves, HazardSpec, MarkovSpec, Moves, MoveSpec, StateSpec
 from dxecon.spec.sections.values import JointSpec, is_rest
 
 CLOCKS = ("cycle", "time", "age", "cycle_in_state", "time_in_state")
 MAX_CYCLES = 50_000
 TRAPEZOID, TIME_POINTS = "trapezoid", "time_points"
-_RATE = Range(0, np.inf, "A rate is events for each person in a year, and is never negative.")
 
 
 @dataclass(frozen=True)
@@ -72,6 +73,9 @@ class Chain:
     place: Place
     has_rewards: bool = True
     effect: Effect = QALYS  # what its utilities and `qalys` stand for
+    # If so, each living state's one move stands for its curve, and says nothing of who goes where.
+    is_partitioned: bool = False
+    gives_way: str = ""
 
     def without_rewards(self) -> "Chain":
         """The same moves, followed in the same way, with no cost, utility or toll."""
@@ -160,9 +164,13 @@ def read_chain(name: str, spec: MarkovSpec, place: Place, values: Declarations) 
         where = place / "start_age"
         declare_personal(f"{name}.start_age", spec.start_age, where, values, "starting age")
     reader = _StateReader(name, list(spec.states), values)
+    if spec.partition is not None:
+        _check_partition(spec, spec.partition, place)
     states = tuple(
         reader.read(key, own, place / "states" / key) for key, own in spec.states.items()
     )
+    if spec.partition is not None:
+        states = reader.partitioned(states, spec.partition, place / "partition")
     living = {state.name for state in states if state.alive}
     for state in (state for state in states if not state.alive):
         for move in (move for move in state.moves if move.to in living):
@@ -180,6 +188,8 @@ def read_chain(name: str, spec: MarkovSpec, place: Place, values: Declarations) 
         defaults=frozenset(spec.names()) - spec.model_fields_set,
         effect=effect_amounts.effect_of(values),
         place=place,
+        is_partitioned=spec.partition is not None,
+        gives_way=spec.gives_way,
     )
 
 
@@ -210,6 +220,10 @@ class _StateReader:
     chain: str
     states: list[str]
     values: Declarations
+
+    @property
+    def years(self) -> str:
+        return f"{self.chain}.cycle_years"
 
     def read(self, state: str, spec: StateSpec, place: Place) -> State:
         name = f"{self.chain}.states.{state}"
@@ -248,7 +262,7 @@ class _StateReader:
             for to, move in row.items()
         }
         rates = {
-            to: self._rate(f"{name}.{to}", spec, place / to)
+            to: RateReader(f"{name}.{to}", spec, place / to, self.years, self.values).declare()
             for to, spec in specs.items()
             if not spec.given("probability")
         }
@@ -262,10 +276,7 @@ class _StateReader:
             own, where = f"{name}.{to}", place / to
             if to in rates:
                 competing = Competing(
-                    rates[to],
-                    tuple(rates.values()),
-                    f"{self.chain}.cycle_years",
-                    name.removesuffix(".to"),
+                    rates[to], tuple(rates.values()), self.years, name.removesuffix(".to")
                 )
                 self.values.derive(own, competing, where)
             elif spec.probability is not None and to not in rests:
@@ -276,31 +287,52 @@ class _StateReader:
                     )
                 self.values.value(own, spec.probability, where)
                 self.values.group(f"{own}.probability", [own], where)
-            cost = qalys = None
-            if spec.cost is not None:
-                cost = self.values.cost(f"{own}.cost", spec.cost, where / "cost")
-            if spec.qalys is not None:
-                qalys = self.values.value(f"{own}.qalys", spec.qalys, where / "qalys")
-            moves.append(Move(to, None if to in rests else own, cost, qalys))
+            moves.append(self._tolled(Move(to, None if to in rests else own), own, spec, where))
         return tuple(moves)
 
-    def _rate(self, name: str, spec: MoveSpec, place: Place) -> str:
-        """The name of this move's yearly rate, after any hazard ratio."""
-        values, rate = self.values, f"{name}.{'rate' if spec.given('rate') else 'survival'}"
-        if spec.rate is not None:  # it is infinite where a life table says that everyone dies
-            written = read_value(spec.rate, place / "rate", stream=rate)
-            values.add(rate, replace(written, finite=False), _RATE)
-        else:
-            at = Value(alias("time"), place) if spec.at is None else spec.at
-            clock = values.value(f"{name}.at", at, place / "at")
-            where = place / "survival"
-            curve = read_survival(spec.survival, where, clock, f"{self.chain}.cycle_years")
-            values.add(rate, Value(curve, where, " ".join(str(spec.survival).split())), _RATE)
-        if spec.hazard_ratio is None:
-            return rate
-        limits = replace(_RATE, remedy="A hazard ratio is never negative.")
-        ratio = values.value(
-            f"{name}.hazard_ratio", spec.hazard_ratio, place / "hazard_ratio", limits
+    def _tolled(self, move: Move, name: str, spec: HazardSpec, place: Place) -> Move:
+        if spec.cost is not None:
+            move = replace(move, cost=self.values.cost(f"{name}.cost", spec.cost, place / "cost"))
+        if spec.qalys is not None:
+            qalys = self.values.value(f"{name}.qalys", spec.qalys, place / "qalys")
+            move = replace(move, qalys=qalys)
+        return move
+
+    def partitioned(
+        self, states: tuple[State, ...], curves: Curves, place: Place
+    ) -> tuple[State, ...]:
+        """The states in the order of their curves. Each has its curve as a move to the next."""
+        named, ordered = {state.name: state for state in states}, []
+        names = [*curves, *(state.name for state in states if not state.alive)]
+        for name, after in pairwise(names):
+            own, where, spec = f"{self.chain}.partition.{name}", place / name, curves[name]
+            if isinstance(spec, str):
+                spec = HazardSpec.model_construct(survival=spec)
+            reader = RateReader(own, spec, where, self.years, self.values)
+            rate = reader.declare(ratio=Value(fixed(1), where))  # so that a cohort can set one
+            why = f"to change this curve, give its `survival` or `hazard_ratio`: {own}.survival."
+            chance = Value(Competing(rate, (rate,), self.years), where, irreplaceable=why)
+            move = self._tolled(Move(after, self.values.add(own, chance)), own, spec, where)
+            ordered.append(replace(named[name], moves=(move, Move(name, None))))
+        return (*ordered, named[names[-1]])
+
+
+def _check_partition(spec: MarkovSpec, curves: Curves, place: Place) -> None:
+    living = [name for name, state in spec.states.items() if state.alive]
+    if not living or len(spec.states) != len(living) + 1:
+        raise (place / "states").error(
+            "a partition needs living states, and just one with `alive: false` for those above "
+            "its last curve."
         )
-        product = parse_formula("a * b").renamed({"a": rate, "b": ratio})
-        return values.add(f"{name}.adjusted_rate", Value(Computed(product), place, finite=False))
+    (place / "partition").only(curves, living, "living state")
+    if missing := [name for name in living if name not in curves]:
+        raise (place / "partition").error(
+            f"there is no curve for {listed(missing)}. Give each living state the share in it or "
+            "an earlier one. The last is overall survival."
+        )
+    for name, state in spec.states.items():
+        for key in filter(state.given, ("to", "tunnel")):
+            raise (place / "states" / name / key).error(
+                "a partition takes its shares from curves, and has no moves or tunnels. Remove "
+                "this. For a one-off amount, put `cost` or `qalys` on a curve."
+            )

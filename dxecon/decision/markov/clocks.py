@@ -10,8 +10,8 @@ from functools import cached_property
 from typing import NamedTuple
 
 from dxecon.decision.markov.chain import CLOCKS, Chain
-from dxecon.decision.markov.hazards import MeanHazard
 from dxecon.formulas.operations import COMPARISONS, LARGEST, SLACK
+from dxecon.decision.markov.curves import TABLE, MeanHazard
 from dxecon.graph.checked import Named
 from dxecon.graph.expressions.calculations import Calculation, LookUp
 from dxecon.graph.expressions.methods import Arguments
@@ -23,6 +23,7 @@ from dxecon.spec.sections.lookups import NEAREST
 TIME, IN_STATE = "time", "time_in_state"
 # The variables that hold the years over which a curve's hazard is averaged, for those clocks.
 SPANS = {TIME: "years in the step", IN_STATE: "years in the stage"}
+DROP = 5e-5  # years either side of a time in a Kaplan-Meier table
 _ZERO, _ONE = as_expression(0), as_expression(1)
 
 
@@ -118,7 +119,15 @@ class Reading:
                     self._consume(self._line(argument))
                 if isinstance(kind, MeanHazard) and (running := _running(node.args[0])):
                     self.curves[node] = running
+                    self._drops(node.args[0], kind.per_year, kind.given(*node.args).get(TABLE))
         return None
+
+    def _drops(self, clock: Expression, per_year: float, table: Expression | None) -> None:
+        """A Kaplan-Meier table is followed as it steps: each drop has a brief step of its own."""
+        if table and (line := self._line(clock)) and line.clock == TIME:
+            for side in (-DROP, DROP):
+                own = Line(TIME, (line.intercept + side) * per_year, line.slope * per_year)
+                self.boundaries[Boundary(own, table)] = None
 
     def _compare(self, sign: str, left: Expression, right: Expression) -> None:
         if not (line := self._arithmetic("-", left, right)):

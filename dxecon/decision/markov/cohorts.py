@@ -7,6 +7,7 @@ from functools import cached_property
 
 from dxecon.decision.markov.chain import CLOCKS, Chain, declare_clocks, is_continuous, read_chain
 from dxecon.decision.markov.counting import run_cohort
+from dxecon.decision.markov.crossings import refuse_unless_chosen, told
 from dxecon.decision.markov.cycle_length import Change
 from dxecon.decision.markov.siblings import Siblings
 from dxecon.decision.markov.starts import Layout, Start, layout_of, start_of
@@ -27,6 +28,7 @@ from dxecon.spec.sections.markov import CohortSpec
 
 DISCOUNTED = ("cost", "qalys")  # as a formula reads them; life years are not
 MANY_ALIVE = 0.05
+CROSSED_YEARS = 0.001  # between two curves, above which a run warns as well as reports
 MOST_KEPT = 25_000_000  # numbers, over all the results that are kept to be used again
 OVERHEAD = 5_000  # as many numbers as would fill the memory of one result's nodes
 
@@ -159,6 +161,11 @@ class Trace(Method):
         cohort, start = self.cohort, self.start(rows, *args)
         with cohort.blame():
             result = run_cohort(start, self.fineness(start))
+            refuse_unless_chosen(cohort.chain, result.crossings)
+        if matter := [each for each in result.crossings if each.years > CROSSED_YEARS]:
+            rows.notes.setdefault(
+                f"{cohort.name}.crossings", told(cohort.chain, cohort.label, matter)
+            )
         self.tell(start, cohort.alive(result))
         # Each analysis makes its own scope for a `with`, and would otherwise run this again.
         rows.keep(self.of(*args), result.size + OVERHEAD, MOST_KEPT)
@@ -269,6 +276,13 @@ class CohortReader:
             shares = {shares: Value(fixed(1), place)}
         start = values.partition(f"{name}.start", shares, place / "start")
         (place / "start").only(start.names, [state.name for state in chain.states], "state")
+        for state in chain.states[1:-1] if chain.is_partitioned else ():
+            if state.name in start.names:
+                raise (place / "start").error(
+                    f"the curves of {chain.name} describe people who start in "
+                    f"{chain.states[0].name}. Give those who start in {state.name} a model of "
+                    "their own."
+                )
         replacements = values.replacements(name, spec.with_, place / "with", name)
         self.add(name, spec.label or name, chain, start, replacements, place)
 

@@ -119,7 +119,7 @@ class Continuous(BaseEngine):
             starts = (cycles - (at == "start")) * self.years
         factors = np.exp(-self.forces * starts[:, None])  # (step, rate, row)
         in_first *= factors[:, :, None]
-        spread = factors * _mean_survival(discounts)
+        spread = factors * mean_survival(discounts)
         is_last = end == len(self.knots) - 1
         for name, (_, rewards) in values.items():
             first, later = in_first[:, :, self.index[name]], in_later.get(name)
@@ -225,7 +225,7 @@ class Continuous(BaseEngine):
         span = stage if is_whole.all() else lengths[:, None]
         later = _after_first(total)
         hazard = later * span
-        staying, left = _mean_survival(hazard), np.exp(-hazard)
+        staying, left = mean_survival(hazard), np.exp(-hazard)
         with np.errstate(over="ignore"):
             passing = total / np.expm1(total * stage)
         stays = _Stays(
@@ -329,7 +329,7 @@ def _mixed(parts: Iterable[tuple[Array | float, Mapping[Any, Array]]]) -> dict[A
     return found
 
 
-def _mean_survival(hazard: Array) -> Array:
+def mean_survival(hazard: Array) -> Array:
     """(1 - exp(-hazard)) / hazard: the mean share of a step that is spent before leaving."""
     negative = -np.maximum(hazard, TINY)
     return np.expm1(negative) / negative

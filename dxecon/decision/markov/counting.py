@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from dxecon.decision.markov.chain import MAX_CYCLES
 from dxecon.decision.markov.continuous import Continuous
+from dxecon.decision.markov.partitioned import Partitioned
 from dxecon.decision.markov.starts import Start
 from dxecon.decision.markov.steps import Steps
 from dxecon.decision.markov.trace import MEASURES, CohortResult, CycleEngine, Watch
@@ -19,8 +20,18 @@ MOST_WORK = 3_000_000  # steps x stages
 
 def run_cohort(start: Start, fineness: int, watch: Watch | None = None) -> CohortResult:
     if start.layout.is_continuous:
-        return Continuous(start, watch or Watch(), fineness).run()
-    return CycleEngine(start, watch or Watch()).run()
+        return run_continuously(start, fineness, watch)
+    return run_by_cycles(start, watch)
+
+
+def run_continuously(start: Start, fineness: int, watch: Watch | None = None) -> CohortResult:
+    engine = Partitioned if start.chain.is_partitioned else Continuous
+    return engine(start, watch or Watch(), fineness).run()
+
+
+def run_by_cycles(start: Start, watch: Watch | None = None) -> CohortResult:
+    engine = Partitioned if start.chain.is_partitioned else CycleEngine
+    return engine(start, watch or Watch()).run()
 
 
 def steps_of(start: Start, fineness: int = 1) -> Steps:
@@ -61,9 +72,9 @@ def settled_fineness(starts: Iterable[Start]) -> int | None:
         return None
     for start, _ in inexact:
         with suppress(InputError, Withheld):
-            coarse = Continuous(start, fineness=fineness).run()
+            coarse = run_continuously(start, fineness)
             while True:
-                fine = Continuous(start, fineness=2 * fineness).run()
+                fine = run_continuously(start, 2 * fineness)
                 if _is_settled(start, coarse, fine):
                     break
                 coarse, fineness = fine, 2 * fineness

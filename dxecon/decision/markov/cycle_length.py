@@ -12,7 +12,8 @@ from functools import cached_property
 import numpy as np
 
 from dxecon.decision.markov.chain import Chain, State, clocks_read, rate_names
-from dxecon.decision.markov.hazards import Survival, equivalent_rates
+from dxecon.decision.markov.curves import Survival
+from dxecon.decision.markov.hazards import equivalent_rates
 from dxecon.decision.markov.trace import chances_of
 from dxecon.display import number
 from dxecon.errors import InputError, listed

@@ -10,8 +10,14 @@ import numpy as np
 
 from dxecon.decision.markov.chain import MAX_CYCLES, Chain, Move, State
 from dxecon.decision.markov.clocks import IN_STATE, SPANS, TIME
-from dxecon.decision.markov.continuous import Continuous
-from dxecon.decision.markov.counting import gaps, largest, settled_fineness, steps_of
+from dxecon.decision.markov.counting import (
+    gaps,
+    largest,
+    run_by_cycles,
+    run_continuously,
+    settled_fineness,
+    steps_of,
+)
 from dxecon.decision.markov.hazards import equivalent_rates
 from dxecon.decision.markov.starts import Start
 from dxecon.decision.markov.trace import (
@@ -126,9 +132,9 @@ def _gaps(group: Mapping[str, Start]) -> list[Gap]:
         if start.layout.is_continuous or not (has_moves or _speaks_of_time(start)):
             continue
         with suppress(InputError, Withheld):  # a cohort that is used says so itself
-            result = CycleEngine(start).run()
+            result = run_by_cycles(start)
             if not start.reading.instants:
-                exact = Continuous(start, fineness=settled_fineness([start]) or 1).run()
+                exact = run_continuously(start, settled_fineness([start]) or 1)
                 found.append(Gap(name, start, result, exact))
     return found
 

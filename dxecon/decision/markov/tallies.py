@@ -13,6 +13,8 @@ from typing import NamedTuple
 import numpy as np
 
 from dxecon.decision.markov.continuous import Continuous
+from dxecon.decision.markov.crossings import refuse_unless_chosen
+from dxecon.decision.markov.partitioned import Partitioned, Stretch
 from dxecon.decision.markov.starts import Start
 from dxecon.decision.markov.trace import CycleEngine
 from dxecon.formulas.operations import SLACK
@@ -145,6 +147,25 @@ class _Continuously(Continuous):
         return sum(flows, np.zeros_like(shares[1:, 0]))
 
 
+@dataclass
+class _OfCurves(Partitioned):
+    def stretches(
+        self, shares: dict[str, Array], jumps: Mapping[int, Sequence[Jump]], until: int
+    ) -> Iterator[_Stretch]:
+        self.cycles = until
+        for own in self.follow(shares, self.knots()):
+            yield _Stretch(own.cycles - 1, partial(self._each, own))
+        refuse_unless_chosen(self.chain, self.crossings.found())
+
+    def _each(self, own: Stretch, counted: Counted) -> Array:
+        at = [state.name for state in self.chain.states].index(counted.what)
+        if counted.function == SHARE_IN:
+            return own.shares[1:, at]
+        if counted.function == YEARS_IN:
+            return sum((years[:, 0, at] for years, _ in own.years), np.zeros(1))
+        return np.diff(own.shares[:, at], axis=0)  # the dead, as no other entries are known
+
+
 def tally(
     start: Start,
     fineness: int,
@@ -158,7 +179,11 @@ def tally(
     are not counted as entering, and a share is taken before any at its time.
     """
     is_continuous, jumps = start.layout.is_continuous, jumps or {}
-    engine = _Continuously(start, fineness=fineness) if is_continuous else _ByCycles(start)
+    engine: _OfCurves | _Continuously | _ByCycles
+    if start.chain.is_partitioned:
+        engine = _OfCurves(start, fineness=fineness if is_continuous else 0)
+    else:
+        engine = _Continuously(start, fineness=fineness) if is_continuous else _ByCycles(start)
     first = engine.first_shares() if shares is None else dict(shares)
     rows = max((len(jump.people) for own in jumps.values() for jump in own), default=1)
     first = {state: share * np.ones(rows) for state, share in first.items()}

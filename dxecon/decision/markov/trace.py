@@ -16,6 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dxecon.decision.markov.chain import MAX_CYCLES, TIME_POINTS, TRAPEZOID, Move, State
+from dxecon.decision.markov.crossings import Crossing
 from dxecon.decision.markov.starts import Start
 from dxecon.errors import InputError, listed
 from dxecon.graph.definitions import SUM_REMEDY, SUM_TOLERANCE
@@ -56,10 +57,12 @@ class CohortResult:
     trace: Array  # (time, state), as means over rows
     years: float  # of a cycle
     counting: str  # as it was done: CONTINUOUS, or one of AT_START
+    crossings: tuple[Crossing, ...] = ()
 
     @property
     def size(self) -> int:
-        return self.trace.size + sum(values.size for values in self.items.values())
+        arrays = (self.trace, *self.items.values(), *(each.since for each in self.crossings))
+        return sum(each.size for each in arrays)
 
 
 class Watch:
@@ -145,14 +148,16 @@ class BaseEngine:
     def _add(self, item: Item, amounts: Array) -> None:
         self.items[item] = self.items[item] + amounts if item in self.items else amounts
 
-    def _result(self, trace: Array, counting: str) -> CohortResult:
+    def _result(
+        self, trace: Array, counting: str, crossings: tuple[Crossing, ...] = ()
+    ) -> CohortResult:
         totals = {
             measure: sum(
                 (v for i, v in self.items.items() if i.measure == measure), np.zeros((2, 1))
             )
             for measure in MEASURES
         }
-        return CohortResult(self.items, totals, trace, self.years, counting)
+        return CohortResult(self.items, totals, trace, self.years, counting, crossings)
 
 
 @dataclass

@@ -66,6 +66,11 @@ class ProgrammeReader:
         self.values.claim(name, "programme", place)
         chains = self.cohorts.chains
         chain = chains[(place / "markov").choose(spec.markov, chains, "Markov model")]
+        if chain.is_partitioned:
+            raise (place / "markov").error(
+                f"{chain.name} is a partition, whose curves do not say what becomes of someone "
+                "whom a round moves. Write its states with moves."
+            )
         living = [state.name for state in chain.states if state.alive]
         if missing := [state for state in self.people.states if state not in living]:
             raise (place / "markov").error(

@@ -153,6 +153,11 @@ def _counted(call: str, written: TallyCall, subject: Subject, place: Place) -> C
     states, counted = [state.name for state in chain.states], Counted(function, what, only)
     is_of_rounds = programme and what in countable(programme)
     check(what, states, "state", f" To count it, use {COUNT_OF}()." if is_of_rounds else "")
+    if chain.is_partitioned and function == ENTERING and (only or what not in chain.dead):
+        raise place.error(
+            f"in {call}, {name} follows a partition, whose curves do not say who moves where. "
+            f"Count deaths with no `from`, or take differences of share_in()."
+        )
     if only:
         check(only, states, "state")
         moves = [(state.name, move.to) for state in chain.states for move in state.moves]

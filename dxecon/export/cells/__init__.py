@@ -1,8 +1,8 @@
 """The graph of a run as named cells with formulas, which the workbook and the R script both print.
 
 `translation` turns any node into a term, and `book` holds the cells in order. `strategies` lays out
-each ledger. A cohort's recurrence becomes a sheet of `cycles`, or of `continuous` time, and
-`programmes` add their rounds to such a sheet.
+each ledger. A cohort's recurrence becomes a sheet of `cycles`, of `continuous` time or of
+`partitions`, and `programmes` add their rounds to such a sheet.
 """
 
 import re
@@ -17,7 +17,7 @@ from dxecon.effects import Effect
 from dxecon.errors import listed
 from dxecon.export.cells.book import CHECKS, Book
 from dxecon.export.cells.budget import BudgetTable, budget_table
-from dxecon.export.cells.cycles import CohortSheets
+from dxecon.export.cells.cohorts import CohortSheets
 from dxecon.export.cells.programmes import ProgrammeSheets
 from dxecon.export.cells.severity import shortfall_cells
 from dxecon.export.cells.strategies import StrategyRows

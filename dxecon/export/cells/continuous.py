@@ -78,6 +78,10 @@ class ContinuousSheet(Sheet):
         self._paste_steps()
         self.usual = self._scalar("Years in a step", self.years / self.steps.per_cycle)
         self.values = with_clocks(self.start.reading.continuously, self._time())
+        self._follow()
+
+    def _follow(self) -> None:
+        """Lay out the trace."""
         stages = [Stage(name, at) for name, count in self.counts.items() for at in range(count)]
         self.parts = {stage: self._parts(stage) for stage in stages}
         self.moves = {stage: self._moves(stage) for stage in stages}
@@ -226,7 +230,7 @@ class ContinuousSheet(Sheet):
                 f"Rate of leaving {name}", op("max", add_up(rates.values()), TINY)
             )
             whole = total * self.usual
-            passing = op("exp", -whole) / (self.usual * _mean_survival(whole))
+            passing = op("exp", -whole) / (self.usual * mean_survival(whole))
             if not stage.place:
                 passing = self._working(f"Rate of passing on from {name}", passing)
                 there = {state: Number(state == stage.state) for state in self.states}
@@ -236,7 +240,7 @@ class ContinuousSheet(Sheet):
                     late.append((Stage(state, 0), stage, years * passing * -1))
                 continue
             hazard = total * self.length
-            staying = self._working(f"Share of the step in {name}", _mean_survival(hazard))
+            staying = self._working(f"Share of the step in {name}", mean_survival(hazard))
             self.stays[stage], left = staying * self.length, op("exp", -hazard)
             for to, rate in rates.items():
                 early.append((stage, Stage(to, 0), (1 - staying) * rate / total))
@@ -298,7 +302,11 @@ class ContinuousSheet(Sheet):
             self.present[stage] * years * self._yearly(stage, measure)
             for stage, years in self.stays.items()
         )
-        whole = factor * (whole + later * _mean_survival(force * self.length))
+        return self._in_the_step(
+            measure, factor * (whole + later * mean_survival(force * self.length))
+        )
+
+    def _in_the_step(self, measure: str, whole: Term) -> Term:
         title = f"{WORDS[measure]} in the step" + (
             ", discounted" if measure != "life_years" else ""
         )
@@ -326,6 +334,11 @@ class ContinuousSheet(Sheet):
 
     def _accrued(self, measure: str) -> tuple[Term, Term, dict[str, Term]]:
         """A step's discount factor and force of interest, and its reward from each first stage."""
+        factor, force = self._discount(measure)
+        firsts = {state: self._yearly(Stage(state, 0), measure) for state in self.states}
+        return factor, force, self.doubling.accrued(WORDS[measure], firsts, force)
+
+    def _discount(self, measure: str) -> tuple[Term, Term]:
         word = WORDS[measure]
         factor: Term = Number(1)
         force: Term = Number(0)
@@ -336,8 +349,7 @@ class ContinuousSheet(Sheet):
             factor = self._column(f"Discount on {word}", (1 + rate) ** -when, DISCOUNTS)
             if not self.chain.discount_at:
                 force = self._scalar(f"Force of interest on {word}", op("log", 1 + rate))
-        firsts = {state: self._yearly(Stage(state, 0), measure) for state in self.states}
-        return factor, force, self.doubling.accrued(word, firsts, force)
+        return factor, force
 
     def _yearly(self, stage: Stage, measure: str) -> Term:
         """What a year in this stage adds, with each toll at the rate of its move."""
@@ -369,7 +381,7 @@ class _Flows:
         return np.bincount(self.targets, moving, len(people)).astype(float)
 
 
-def _mean_survival(hazard: Term) -> Term:
+def mean_survival(hazard: Term) -> Term:
     """(1 - exp(-hazard)) / hazard, which a spreadsheet cannot work out so where that is small."""
     if equals(hazard, 0):
         return Number(1)

@@ -1,18 +1,14 @@
 """A cohort's recurrence as columns, with a row for each cycle."""
 
-from collections.abc import Hashable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 
 from dxecon.decision.markov.chain import CLOCKS, TIME_POINTS, TRAPEZOID, Move, State
-from dxecon.decision.markov.cohorts import DISCOUNTED, Trace
 from dxecon.decision.markov.tallies import Counted
 from dxecon.decision.markov.trace import AT_START, half_cycle_weights, place_after
 from dxecon.decision.pathways.sources import WORDS
-from dxecon.decision.tallies.subjects import Tallied
-from dxecon.export.cells.continuous import ContinuousSheet
 from dxecon.export.cells.sheets import (
     CLOCK,
     DISCOUNTS,
@@ -23,12 +19,9 @@ from dxecon.export.cells.sheets import (
     discount_rate,
     with_clocks,
 )
-from dxecon.export.cells.step_check import StepCheck
 from dxecon.export.cells.terms import CYCLES, Axis, Cell, Number, Term, add_up, equals, least, op
-from dxecon.export.cells.translation import Translator
 from dxecon.formulas.tallies import SHARE_IN, YEARS_IN
 from dxecon.graph.expressions.methods import Arguments
-from dxecon.graph.expressions.nodes import Expression
 from dxecon.graph.named_values import Range
 
 
@@ -43,52 +36,7 @@ class Slot(NamedTuple):
         return f"{self.state.name} {self.place + 1}" if self.state.tunnel > 1 else self.state.name
 
 
-@dataclass
-class CohortSheets:
-    """A sheet for each `Trace`: so one for each set of values that a cohort runs on."""
-
-    # For each: its name, the least of its probabilities, and the mean of the sums of its states.
-    checks: list[tuple[str, Term, Term]] = field(default_factory=list)
-    known: dict[Hashable, Sheet] = field(default_factory=dict)
-    step_checks: dict[Sheet, StepCheck] = field(default_factory=dict)
-
-    def totals(self, translate: Translator, node: Expression) -> dict[str, Cell]:
-        return self._sheet(node, Source(translate, node)).totals
-
-    def tally(self, translate: Translator, node: Expression) -> Term:
-        """The value of a `Tallied`, on a sheet that has the moves of its cohort alone."""
-        kind, (found_by, *nodes) = node.kind, node.args
-        assert isinstance(kind, Tallied)
-        (trace,), times = found_by.args, [translate(time) for time in nodes]
-        sheet = self._sheet(trace, Source(translate, trace))
-        found = sheet.tally(kind.name, kind.counted, times)
-        if check := self.step_checks.get(sheet):
-            check.also_of(kind.name, found, check.finer.tally(kind.name, kind.counted, times))
-        return found
-
-    def history(self, translate: Translator, node: Expression, starts: Mapping[str, Term]) -> Sheet:
-        """A natural history, which programmes with the same values share."""
-        assert isinstance(node.kind, Trace)
-        source = Source(translate, node, starts, is_bounded=not translate.book.in_loops)
-        return self._sheet((node.kind.cohort.name, *node.args), source)
-
-    def _sheet(self, key: Hashable, source: Source) -> Sheet:
-        translate, trace = source.translate, source.node.kind
-        assert isinstance(trace, Trace)
-        # Even a pasted cohort rests on these.
-        for measure in DISCOUNTED if trace.cohort.chain.has_rewards else ():
-            translate.shown.append(discount_rate(translate.book, trace.cohort, measure))
-        if key not in self.known:
-            sheet = ContinuousSheet(source) if trace.layout.is_continuous else _Cycles(source)
-            translate.shown += sheet.totals.values()
-            if isinstance(sheet, ContinuousSheet) and not sheet.steps.is_exact:
-                self.step_checks[sheet] = StepCheck(sheet)
-            self.known[key] = sheet
-            self.checks.append((sheet.axis.name, *sheet.checks()))
-        return self.known[key]
-
-
-class _Cycles(Sheet):
+class CycleSheet(Sheet):
     def __init__(self, source: Source) -> None:
         super().__init__(source)
         self.slots = [Slot(state, at) for state in self.chain.states for at in range(state.tunnel)]
@@ -101,6 +49,10 @@ class _Cycles(Sheet):
         self.values = self.closing = self._in_each_slot(clocks)
         if self.chain.counting == TIME_POINTS and self.chain.has_rewards:
             self.closing = self._in_each_slot(self._at_the_end(clocks))
+        self._follow()
+
+    def _follow(self) -> None:
+        """Lay out the trace."""
         self.moves = {slot: self._moves(slot) for slot in self.slots}
         self.trace = self._trace()
 
@@ -197,13 +149,15 @@ class _Cycles(Sheet):
             self._fill(cell, add_up(arriving[slot]))
         return trace
 
-    def _rewards(self, measure: str) -> Term:
-        rates = {slot: self._yearly(slot, measure) for slot in self.slots}
-        tolls = [
+    def _tolls(self, measure: str) -> Term:
+        return add_up(
             self.before[slot] * chance * self._toll(slot, move, measure)
             for slot, moves in self.moves.items()
             for move, chance in moves
-        ]
+        )
+
+    def _rewards(self, measure: str) -> Term:
+        rates = {slot: self._yearly(slot, measure) for slot in self.slots}
 
         def column(when: str, formula: Term) -> Term:
             name = f"{WORDS[measure]} {when}"
@@ -212,7 +166,7 @@ class _Cycles(Sheet):
         start = column("a year, at the start", add_up(self.before[s] * r for s, r in rates.items()))
         later = (self.trace[s] * self._yearly(s, measure, at_end=True) for s in self.slots)
         end = column("a year, at the end", add_up(later))
-        events = column("of moves", add_up(tolls))
+        events = column("of moves", self._tolls(measure))
         weights = self._weights(measure)
         whole = add_up(a * b for a, b in zip((start, end, events), weights, strict=True))
         title = f"{WORDS[measure]} in the cycle" + (

@@ -16,6 +16,7 @@ from dxecon.decision.markov.steps import Steps
 from dxecon.errors import listed
 from dxecon.export.cells.book import EXPORT_AGAIN, Book
 from dxecon.export.cells.continuous import ContinuousSheet
+from dxecon.export.cells.partitions import PartitionInSteps
 from dxecon.export.cells.terms import Term, add_up, op
 
 SPARE_HALVINGS = 4  # so that the half steps keep up with rates 32 times those exported
@@ -24,7 +25,8 @@ _REMEDY = f"Your values need shorter steps. {EXPORT_AGAIN}"
 
 class StepCheck:
     def __init__(self, sheet: ContinuousSheet) -> None:
-        self.sheet, self.finer = sheet, _HalfSteps(sheet)
+        self.sheet = sheet
+        self.finer = (_HalvedPartition if sheet.chain.is_partitioned else _HalfSteps)(sheet)
         self._checked: list[list[str]] = []
         if sheet.totals:
             _limit(sheet.book, f"the cohort {sheet.name}", sheet.totals, self.finer.totals)
@@ -61,7 +63,8 @@ class _HalfSteps(ContinuousSheet):
 
     def __init__(self, whole: ContinuousSheet) -> None:
         self.whole = whole
-        fastest = np.max([add_up(rates.values()).value.max() for rates in whole.moves.values()])
+        rates = (add_up(row.values()).value.max() for row in whole.moves.values())
+        fastest = np.max([0, *rates])
         if not np.isnan(hazard := fastest * whole.steps.length):
             self.halvings = min(HALVINGS, SPARE_HALVINGS + math.ceil(math.log2(max(hazard, 1))))
         super().__init__(whole.source)
@@ -77,3 +80,7 @@ class _HalfSteps(ContinuousSheet):
 
     def _paste_steps(self) -> None:
         """The sheet of whole steps has done so."""
+
+
+class _HalvedPartition(_HalfSteps, PartitionInSteps):
+    pass

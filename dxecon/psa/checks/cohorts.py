@@ -21,6 +21,7 @@ from dxecon.graph.definitions import fixed
 from dxecon.graph.named_values import Value
 from dxecon.psa.checks.subject import Followed, Subject, Watched
 from dxecon.psa.checks.trials import AT_LEAST, AT_MOST, Findings, Trial, attempt
+from dxecon.spec.sections.markov import EARLIER
 
 NO_COHORTS = "The model has no Markov cohort."
 NEVER, AT_ONCE = "<never>", "<at once>"  # the names of chances of 0 and 1
@@ -146,9 +147,19 @@ def _with_death_rates(chain: Chain, *, certain: bool) -> Chain:
     return replace(chain, states=tuple(states))
 
 
+def _with_curves(chain: Chain, *, certain: bool) -> Chain:
+    """The same for a partition: every curve falls at once, or overall survival never does."""
+    states = list(chain.states)
+    for at in range(len(states) - 1) if certain else [-2]:
+        curve, staying = states[at].moves
+        curve = replace(curve, chance=AT_ONCE if certain else NEVER)
+        states[at] = replace(states[at], moves=(curve, staying))
+    return replace(chain, states=tuple(states), gives_way=EARLIER)
+
+
 def _under_mortality(followed: Followed, *, certain: bool, cycles: int = 0) -> Watched:
     chain, numbers = followed.cohort.chain, _for_cycles(followed, cycles) if cycles else {}
-    if followed.as_written.result.counting != CONTINUOUS:
+    if followed.as_written.result.counting != CONTINUOUS and not chain.is_partitioned:
         return followed.run({NEVER: 0} | numbers, chain=_with_mortality(chain, certain=certain))
     rates = {f"{NEVER}.rate": 0.0, f"{AT_ONCE}.rate": CERTAIN}
     chances = {
@@ -159,7 +170,8 @@ def _under_mortality(followed: Followed, *, certain: bool, cycles: int = 0) -> W
     }
     given = {n: Value(fixed(x), chain.place, finite=False) for n, x in rates.items()}
     changed = replace(followed, scope=followed.scope.redefine(given | chances))
-    return changed.run(numbers, chain=_with_death_rates(chain, certain=certain))
+    change = _with_curves if chain.is_partitioned else _with_death_rates
+    return changed.run(numbers, chain=change(chain, certain=certain))
 
 
 def _for_cycles(followed: Followed, cycles: int) -> dict[str, float]:

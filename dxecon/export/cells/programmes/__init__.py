@@ -15,7 +15,7 @@ from dxecon.decision.screening.following import LATENT, TILT, TRACE, Following
 from dxecon.decision.screening.programmes import Totals
 from dxecon.decision.screening.rounds import moved_to
 from dxecon.export.cells.book import INPUTS
-from dxecon.export.cells.cycles import CohortSheets
+from dxecon.export.cells.cohorts import CohortSheets
 from dxecon.export.cells.programmes.calls import followed_in_r
 from dxecon.export.cells.programmes.history import History
 from dxecon.export.cells.programmes.plan import Plan, has_secret_schedule, timing_of
