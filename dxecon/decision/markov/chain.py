@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from itertools import combinations_with_replacement, pairwise
 
 import numpy as np
 
@@ -87,6 +87,14 @@ class Chain:
         )
         counting = self.counting or (TRAPEZOID if by_cycles else "")
         return replace(self, states=states, counting=counting, has_rewards=False)
+
+    @property
+    def pairs(self) -> list[tuple[State, State]]:
+        """Where people can be after a cycle in each state. In a partition, any later one."""
+        if self.is_partitioned:
+            return list(combinations_with_replacement(self.states, 2))
+        named = {state.name: state for state in self.states}
+        return [(state, named[move.to]) for state in self.states for move in state.moves]
 
     @property
     def dead(self) -> list[str]:

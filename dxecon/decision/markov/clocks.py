@@ -10,8 +10,8 @@ from functools import cached_property
 from typing import NamedTuple
 
 from dxecon.decision.markov.chain import CLOCKS, Chain
-from dxecon.formulas.operations import COMPARISONS, LARGEST, SLACK
 from dxecon.decision.markov.curves import TABLE, MeanHazard
+from dxecon.formulas.operations import COMPARISONS, LARGEST, SLACK
 from dxecon.graph.checked import Named
 from dxecon.graph.expressions.calculations import Calculation, LookUp
 from dxecon.graph.expressions.methods import Arguments

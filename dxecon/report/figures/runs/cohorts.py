@@ -11,6 +11,7 @@ from dxecon.report.figures import style
 from dxecon.report.figures.style import (
     BLUE,
     COLOURS,
+    DASHES,
     GREY,
     HATCHES,
     INK,
@@ -24,6 +25,7 @@ from dxecon.report.registry import Drawing
 from dxecon.spec.places import Origin, Place
 
 MOST_PANELS = 6
+MOST_LINES = len(DASHES)
 LONGEST_ROW = 5  # of living states; more go round a ring
 
 
@@ -65,6 +67,37 @@ def trace(result: Result, ax: Axes, *, cohort: str | None = None) -> None:
     for axes in grid[:, 0]:
         axes.set_ylabel("Share of the cohort")
     legend(ax, [(Patch(**look, ec="white"), state) for state, look in looks.items()])
+
+
+def _curves(result: Result, markov: str | None) -> pd.DataFrame:
+    if result.details["curves"].empty:
+        raise InputError("No strategy of this model uses a cohort of a `partition`.")
+    table = _chosen(result, "curves", "markov", markov)
+    return table[table["markov"] == table["markov"].iloc[0]]
+
+
+def curves(result: Result, ax: Axes, *, markov: str | None = None) -> None:
+    table = _curves(result, markov)
+    names, cohorts = table["curve"].unique(), table["cohort"].unique()[:MOST_LINES]
+    columns = min(3, len(names))
+    grid = style.panels(ax, -(-len(names) // columns), columns, sharey=True)
+    for axes in grid.flat[len(names) :]:
+        axes.set_axis_off()
+    lines = {}
+    for at, (axes, name) in enumerate(zip(grid.flat, names, strict=False)):
+        for colour, dashes, cohort in zip(COLOURS, DASHES, cohorts, strict=False):
+            own = table[(table["curve"] == name) & (table["cohort"] == cohort)]
+            (lines[cohort],) = axes.plot(own["time"], own["survival"], color=colour, dashes=dashes)
+        title = "Alive" if at == len(names) - 1 else f"{name}, or earlier" if at else name
+        axes.set(title=wrap(title, 84 // columns), xlabel="Years", ylim=(0, 1))
+        axes.margins(x=0)
+    for axes in grid[:, 0]:
+        axes.set_ylabel("Share of the cohort")
+    legend(ax, [(line, cohort) for cohort, line in lines.items()])
+
+
+def _curves_size(result: Result, *, markov: str | None = None) -> tuple[float, float]:
+    return WIDTH, 0.8 + 2.6 * -(-_curves(result, markov)["curve"].nunique() // 3)
 
 
 def _states(result: Result, markov: str | None) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -118,5 +151,9 @@ def _diagram_size(result: Result, *, markov: str | None = None) -> tuple[float, 
 
 
 FIGURES = {
-    "cohorts": {"trace": Drawing(trace, _trace_size), "diagram": Drawing(diagram, _diagram_size)}
+    "cohorts": {
+        "trace": Drawing(trace, _trace_size),
+        "diagram": Drawing(diagram, _diagram_size),
+        "curves": Drawing(curves, _curves_size),
+    }
 }
