@@ -157,6 +157,18 @@ def test_its_people_can_be_counted():
         counting_with("entering(c.ill, 0, 1)")
 
 
+def test_events_can_be_the_measure_of_effect():
+    def events(*states):
+        built = partition(LEVEL, counts={"events": {"entering": list(states), "better": "more"}})
+        return evaluate(built.replace({"effect": "events", "wtp": 1})).draws
+
+    assert events("dead")["effect.Care"][0] == approx(0.3 * area(0.3, 0.015))
+    draws = events("ill", "dead")
+    assert list(draws["effect.Care"]) == approx(list(draws["a"] * area(draws["a"], 0.015)))
+    with pytest.raises(InputError, match="entries to ill cannot be counted"):
+        events("ill")
+
+
 def budgeted(**markov):
     budget = {"years": 3, "people": [1, 0, 0], "current": {"None": 1}, "proposed": {"Care": 1}}
     actions = {"care": {"cohort": "c"}, "leave": {"cohort": "none"}}

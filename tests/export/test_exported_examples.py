@@ -28,6 +28,7 @@ CASE_STUDIES = {
 ELSEWHERE = {"imperfect_reference/model.yaml", "repeat_fit/latent_class.yaml"}
 # LibreOffice takes minutes over their workbooks. Smaller programmes stand in.
 ELSEWHERE |= {"screening/model.yaml", "stool_testing/model.yaml"}
+ELSEWHERE |= {"companion/model.yaml"}  # and so do smaller partitions
 
 
 def run_of(path):

@@ -56,7 +56,8 @@ def test_so_is_its_budget():
 @pytest.mark.slow
 def test_excel_and_r_follow_changed_curves(tmp_path):
     outside.exports_agree(run_of("trapezoid", "later"), tmp_path, {"q": -0.7, "m.cycles": 5})
-    outside.script_agrees(run_of("", "earlier"), tmp_path, {"m.partition.free.tail_from": 1.7})
+    changes = {"m.partition.free.tail_from": 1.7}
+    outside.script_agrees(run_of("", "earlier"), tmp_path / "in steps", changes)
 
 
 @pytest.mark.slow
@@ -84,5 +85,6 @@ def test_the_reports_tell_of_crossings_unless_they_rest_on_a_secret(tmp_path):
 
 def test_the_companion_case_gives_what_its_readme_says(case_studies):
     run = evaluate(load_model(case_studies / "companion" / "model.yaml"), draws=200)
+    assert run.incremental().table["status"][1] == "extendedly dominated"
     best = run.net_benefit().table.query("rank == 1")
     assert list(best["strategy"]) == ["No testing", "Sequencing"]

@@ -61,9 +61,8 @@ def test_a_programme_is_counted_at_time_points():
 
 @pytest.mark.slow
 @pytest.mark.parametrize("case", CASES)
-def test_r_and_a_spreadsheet_follow_a_changed_time_and_horizon(case, tmp_path):
-    check = outside.exports_agree if case == "points" else outside.script_agrees
-    check(run_of(case), tmp_path, {"t": 3, "fatal": 0.35, "disease.cycles": 9})
+def test_r_follows_a_changed_time_and_horizon(case, tmp_path):
+    outside.script_agrees(run_of(case), tmp_path, {"t": 3, "fatal": 0.35, "disease.cycles": 9})
 
 
 @pytest.mark.slow

@@ -1,6 +1,6 @@
 """Reading the `markov` section: states, their rewards, and the moves between them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations_with_replacement, pairwise
 
@@ -16,6 +16,7 @@ from dxecon.graph.definitions import Fixed, Unbound, fixed, total
 from dxecon.graph.named_values import Graph, Range, Value
 from dxecon.graph.spreads import declare_personal
 from dxecon.spec.places import Place
+from dxecon.spec.sections.counts import CountSpec
 from dxecon.spec.sections.markov import Curves, HazardSpec, MarkovSpec, Moves, MoveSpec, StateSpec
 from dxecon.spec.sections.values import JointSpec, is_rest
 
@@ -312,6 +313,8 @@ class _StateReader:
         """The states in the order of their curves. Each has its curve as a move to the next."""
         named, ordered = {state.name: state for state in states}, []
         names = [*curves, *(state.name for state in states if not state.alive)]
+        if isinstance(self.values, effect_amounts.ModelValues) and (event := self.values.event):
+            _check_counted(names, event, place)
         for name, after in pairwise(names):
             own, where, spec = f"{self.chain}.partition.{name}", place / name, curves[name]
             if isinstance(spec, str):
@@ -321,7 +324,8 @@ class _StateReader:
             why = f"to change this curve, give its `survival` or `hazard_ratio`: {own}.survival."
             chance = Value(Competing(rate, (rate,), self.years), where, irreplaceable=why)
             move = self._tolled(Move(after, self.values.add(own, chance)), own, spec, where)
-            ordered.append(replace(named[name], moves=(move, Move(name, None))))
+            moves = self._in_effect(name, (move, Move(name, None)), where)
+            ordered.append(replace(named[name], moves=moves))
         return (*ordered, named[names[-1]])
 
 
@@ -344,3 +348,14 @@ def _check_partition(spec: MarkovSpec, curves: Curves, place: Place) -> None:
                 "a partition takes its shares from curves, and has no moves or tunnels. Remove "
                 "this. For a one-off amount, put `cost` or `qalys` on a curve."
             )
+
+
+def _check_counted(states: Sequence[str], event: CountSpec, place: Place) -> None:
+    """Of a partition's moves, only those out of a curve are known: to any state after its own."""
+    entered = [state for state in states if state in event.entering]
+    if entered and (event.from_ or entered != list(states[-len(entered) :])):
+        raise place.error(
+            f"these curves do not say who moves where, so entries to {listed(entered)} cannot be "
+            f"counted. Count entries to {states[-1]}, or to a state and all after it, with no "
+            "`from`."
+        )

@@ -24,6 +24,7 @@ class Crossing:
     later: State
     since: Array  # in each row: the end of the first step after which they have crossed, or inf
     widest: float  # the greatest share of the cohort between them, in any row
+    widest_at: float  # the time of that
     years: float  # the area between them while crossed, as a mean over all rows
 
     @property
@@ -42,7 +43,7 @@ class Crossing:
         return (
             f"the curve of {self.earlier.label} rises above that of {self.later.label}"
             f"{in_draws(np.isfinite(self.since))}, {when}, by up to {percent(self.widest, 2)} of "
-            "the cohort"
+            f"the cohort at year {number(self.widest_at, 3)}"
         )
 
 
@@ -52,7 +53,7 @@ class Crossings:
     def __init__(self, chain: Chain) -> None:
         self.chain, pairs = chain, len(chain.states) - 2
         self.since = np.full((pairs, 1), np.inf)
-        self.widest, self.years = np.zeros((2, pairs))
+        self.widest, self.widest_at, self.years = np.zeros((3, pairs))
 
     def resolved(self, written: Array, times: Array) -> Array:
         """Cumulative hazards as (time, curve, row), of which none is above an earlier curve's."""
@@ -65,14 +66,18 @@ class Crossings:
         gaps = np.abs(np.exp(-held[:, movable]) - np.exp(-written[:, movable]))
         first = np.where(gaps > NEGLIGIBLE, times[:, None], np.inf).min(axis=0)
         self.since = np.minimum(self.since, first)
-        self.widest = np.maximum(self.widest, gaps.max(axis=(0, 2)))
+        for pair, own in enumerate(gaps.swapaxes(0, 1)):
+            if (widest := own.max()) > self.widest[pair]:
+                self.widest[pair] = widest
+                self.widest_at[pair] = np.broadcast_to(times, own.shape).flat[own.argmax()]
         self.years += np.trapezoid(gaps, times[:, None], axis=0).mean(axis=-1)
         return held
 
     def found(self) -> Iterator[Crossing]:
         for at, (earlier, later) in enumerate(pairwise(self.chain.states[:-1])):
             if self.widest[at] > NEGLIGIBLE:
-                yield Crossing(earlier, later, self.since[at], self.widest[at], self.years[at])
+                found = self.since, self.widest, self.widest_at, self.years
+                yield Crossing(earlier, later, *(each[at] for each in found))
 
 
 def refuse_unless_chosen(chain: Chain, crossings: Iterable[Crossing]) -> None:

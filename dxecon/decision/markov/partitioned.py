@@ -1,8 +1,8 @@
 """Partitioned survival: each state's share is the gap between two curves.
 
-Curve i is the share in state i or an earlier one (Woods et al. 2017, NICE DSU TSD 19). Over a step
-of h years in which its mean hazard is r, it falls by the factor exp(-r h). In continuous time that
-hazard is level within the step, so the area under the curve has a closed form.
+Curve i is the share in state i or an earlier one. Over a step of h years in which its mean
+hazard is r, it falls by the factor exp(-r h). In continuous time that hazard is level within the
+step, so the area under the curve has a closed form.
 """
 
 from collections.abc import Iterator, Mapping

@@ -41,12 +41,15 @@ class _Partition(Sheet):
         self.opening = self._gaps(self.curves[0], self.everyone)
         gaps = self._gaps(self.curves[1], self.everyone)
         self.shares = {name: self._along(name, share, TRACE) for name, share in gaps.items()}
-        if not self.chain.gives_way and written[1:]:
+        if written[1:] and not (self.chain.gives_way or self.suffix):
             ends = [op("exp", -end) for _, end in written]
-            room = self._along("Least gap", least(b - a for a, b in pairwise(ends)), CURVES)
-            name = f"The share by which the curves of {self.name} cross"
-            if not self.suffix:
-                self.book.limit(name, op("max", 0, -op("lowest", room)), NEGLIGIBLE, _CHOOSE)
+            excess = op("max", 0, *(a - b for a, b in pairwise(ends)))
+            crossed = op("ifelse", op(">", excess, NEGLIGIBLE), 1, 0)
+            rows = op("total", self._along("The curves cross", crossed, CURVES))
+            count = self.book.named(
+                f"Crossings of {self.name}", rows, inherit=False, home=self.axis
+            )
+            self.book.limit(f"The rows in which the curves of {self.name} cross", count, 0, _CHOOSE)
 
     def checks(self) -> tuple[Term, Term]:
         assert self.axis.horizon

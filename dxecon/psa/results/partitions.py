@@ -10,7 +10,7 @@ from dxecon.graph.scope import Scope
 
 CURVES = ["cohort", "markov", "curve", "time", "survival"]
 CROSSINGS = ["cohort", "earlier", "later", "gives_way", "share_of_draws", "earliest_year"]
-CROSSINGS += ["median_year", "widest_gap", "mean_years_between"]
+CROSSINGS += ["median_year", "widest_gap", "widest_at_year", "mean_years_between"]
 
 
 def partition_tables(found: Mapping[str, tuple[Cohort, Scope]]) -> dict[str, pd.DataFrame]:
@@ -28,7 +28,9 @@ def partition_tables(found: Mapping[str, tuple[Cohort, Scope]]) -> dict[str, pd.
         for own in result.crossings:
             names = label, own.earlier.label, own.later.label, chain.gives_way
             when = own.times.min(), np.median(own.times)
-            crossings.append((*names, own.share_of_draws, *when, own.widest, own.years))
+            crossings.append(
+                (*names, own.share_of_draws, *when, own.widest, own.widest_at, own.years)
+            )
     return {
         "curves": pd.DataFrame(curves, columns=CURVES),
         "crossings": pd.DataFrame(crossings, columns=CROSSINGS),

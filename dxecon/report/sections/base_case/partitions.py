@@ -39,9 +39,9 @@ def partitions(document: Document, result: Result) -> None:
         return
     shares = {key: crossings[key].map(percent) for key in ("share_of_draws", "widest_gap")}
     document.table(
-        "Curves that cross. In those draws, the one that gives way is held to the other. The years "
-        "are when they are first found crossed. The widest gap is a share of the cohort, and the "
-        "years between them are a mean over all draws.",
+        "Curves that cross. In those draws, the one that gives way is held to the other. The "
+        "earliest and median years are when they first cross. The widest gap is a share of the "
+        "cohort, in any draw. The years between them are a mean over all draws.",
         crossings.assign(**shares),
         data=crossings,
     )
