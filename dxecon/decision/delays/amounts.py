@@ -1,16 +1,17 @@
 """Costs and QALYs as nodes, by measure and category, and the values that are made of them."""
 
+import ast
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
 from dxecon.graph.declare import categories
+from dxecon.graph.definitions import Computed
 from dxecon.graph.expressions.nodes import Expression, Operand, add_up, apply, as_expression
 from dxecon.graph.scope import Scope
 
 Key: TypeAlias = tuple[str, str]  # a measure, and a category of cost
 Amounts: TypeAlias = Mapping[Key, Expression]
-COST: Key = ("cost", "")
 QALYS: Key = ("qalys", "")
 ZERO, ONE = as_expression(0), as_expression(1)
 TINY = 1e-300
@@ -30,8 +31,22 @@ class Made:
 def amounts_of(scope: Scope, cost: str | None, qalys: str | None) -> Amounts:
     """Those that these two values give."""
     parts = categories(scope.graph, cost) if cost else {}
-    found = {("cost", category): scope.expression(part) for category, part in parts.items()}
-    return found | ({QALYS: scope.expression(qalys)} if qalys else {})
+    names = {("cost", category): part for category, part in parts.items()} | {QALYS: qalys}
+    return {key: scope.expression(n) for key, n in names.items() if n and is_given(scope, n)}
+
+
+def is_given(scope: Scope, name: str) -> bool:
+    """Whether a value is more than the 0 that stands for one that was left out."""
+    value = scope.graph.values[name]
+    own = value.definition
+    if value.text or not isinstance(own, Computed):
+        return True
+    return not (isinstance(tree := own.formula.tree, ast.Constant) and tree.value == 0)
+
+
+def unless(scope: Scope, mark: str, share: Callable[[], Expression] = lambda: ONE) -> Expression:
+    """What is kept of an amount, of which a mark leaves out this share."""
+    return 1 - times(scope.expression(mark), share()) if is_given(scope, mark) else ONE
 
 
 def weighted(parts: Iterable[tuple[Operand, Amounts]]) -> Amounts:

@@ -2,12 +2,21 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
 
-from dxecon.decision.delays.amounts import ONE, ZERO, Amounts, amounts_of, mean_of, times, weighted
+from dxecon.decision.delays.amounts import (
+    ONE,
+    ZERO,
+    Amounts,
+    amounts_of,
+    mean_of,
+    times,
+    unless,
+    weighted,
+)
 from dxecon.decision.delays.delay import Delay, Found, Phase
 from dxecon.decision.delays.timing import share_ahead, visits_a_year, visits_at_end, visits_at_start
 from dxecon.decision.markov.chain import TRAPEZOID, Move, State, rate_names
@@ -189,8 +198,8 @@ class Course:
                 spent.append((visits, visit.amounts))
                 people = people - times(visits, visit.chance)
             shares.setdefault(Stage(self.first, state), []).append(people)
-        kept = 1 - scope.expression(self.delay.marks.ahead)
-        amounts = {key: at_start(amount) * kept for key, amount in weighted(spent).items()}
+        kept = unless(scope, self.delay.marks.ahead)
+        amounts = {key: times(at_start(own), kept) for key, own in weighted(spent).items()}
         return {stage: add_up(parts) for stage, parts in shares.items()}, amounts
 
     def _on(self, found: Found, state: str) -> Stage:
@@ -246,9 +255,9 @@ class Course:
             return
         years, visit = self.timing("cycle_years", scope), self.delay.visit(scope, name)
         visits = visits_at_end(self.delay, scope, name, years)
-        ahead = share_ahead(self.delay, scope, name, years)
-        kept = 1 - scope.expression(self.delay.marks.ahead) * ahead
-        tolls = weighted([(1, route.tolls), (visits * kept, visit.amounts)])
+        ahead = partial(share_ahead, self.delay, scope, name, years)
+        kept = unless(scope, self.delay.marks.ahead, ahead)
+        tolls = weighted([(1, route.tolls), (times(visits, kept), visit.amounts)])
         yield Route(route.to, route.size * (1 - times(visits, visit.chance)), tolls)
         # The cycle's end counts people where they then are, but these spent it as missed people.
         late = years * (1 - AT_START[self.missed.chain.counting or TRAPEZOID])

@@ -5,16 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from dxecon.decision.delays.amounts import (
-    COST,
-    ONE,
-    QALYS,
-    ZERO,
-    Amounts,
-    amounts_of,
-    times,
-    weighted,
-)
+from dxecon.decision.delays.amounts import ONE, ZERO, Amounts, amounts_of, times, unless, weighted
 from dxecon.decision.markov.chain import CLOCKS, State
 from dxecon.decision.markov.cohorts import Cohort
 from dxecon.decision.pathways.flow import Flow, chances_at_forks
@@ -70,7 +61,7 @@ class Marks(NamedTuple):
     """Values that are 0 in the model. An analysis sets one to tell a delay's costs apart."""
 
     ahead: str  # 1 leaves out visits that are counted at the start of the cycle in which they fall
-    outcomes: str  # 1 leaves out the own costs of the outcomes in which visits end
+    outcomes: str  # 1 leaves out the own amounts of the outcomes in which visits end
     uses: Mapping[str, str]  # by test and action: a cost for each time that a visit has it
 
 
@@ -139,19 +130,19 @@ class Delay:
             names = (pick(own, {TRUE_STATE: state}) for own in (payoff.cost, payoff.qalys))
             return amounts_of(scopes[self.flow.places[entry].region], *names)
 
-        found, kept = [], 1 - scope.expression(self.marks.outcomes)
+        found, kept = [], unless(scope, self.marks.outcomes)
         for entry, phase, payoff, mixture in self.endings[state]:
             share = ONE
             if mixture and phase.cohort:
                 share = share_in_mixture(mixture, phase.cohort, scopes[phase.region])
-            own = {k: a if k == QALYS else a * kept for k, a in amounts(entry, payoff).items()}
+            own = weighted([(kept, amounts(entry, payoff))])
             found.append(Found(phase, times(reach(entry), share), own))
         on_the_way: list[tuple[Expression, Amounts]] = []
         for entry, (source, *_) in enumerate(self.flow.places):
             if source.kind != ACTION:
                 on_the_way.append((reach(entry), amounts(entry, source.payoffs[state])))
             if source.kind != STEP:
-                mark = scope.expression(self.marks.uses[source.name])
-                on_the_way.append((reach(entry), {COST: mark}))
+                mark = amounts_of(scope, self.marks.uses[source.name], None)
+                on_the_way.append((reach(entry), mark))
         chance = add_up(each.chance for each in found) if found else ZERO
         return Visit(found, chance if self.can_miss_again else ONE, weighted(on_the_way))
