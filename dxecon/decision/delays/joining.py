@@ -57,6 +57,11 @@ class Joiner:
         course = self.course
         self.place, self.missed = course.delay.place, course.missed
         self.cohorts = [phase.cohort for phase in course.phases if phase.cohort]
+        for chain in (own.chain for own in self.cohorts if own.chain.is_partitioned):
+            raise self.place.error(
+                f"{chain.name} is a partition, whose curves do not say what becomes of someone who "
+                "is found later. Write its states with moves."
+            )
         self.inputs = course.delay.names.union(CLOCKS, *(own.inputs for own in self.cohorts))
 
     def cohort(self) -> DelayedCohort:
