@@ -5,13 +5,13 @@ whole calibration with nothing cached, from the trial of the priors to the diagn
 4,000 draws, and has the best of three goes. The peer is charged only for 2,000 effective draws.
 
 The peer is a Metropolis random walk in the priors' normal scores. It is given the posterior's own
-covariance, scaled by 2.38² / 4, and starts in the posterior, so it pays for no tuning or burn-in. Its
-efficiency is measured in four long chains, whose means must agree with dxecon's, and its time is
-scaled from the cost of a step.
+covariance, scaled by 2.38² / 4, and starts in the posterior, so it pays for no tuning or burn-in.
+Its efficiency is measured in four long chains, whose means must agree with dxecon's, and its time
+is scaled from the cost of a step.
 
 The target is for the same density, which is the model's evaluator given one draw at a time. The
-last row shows how much of the gain is that evaluator's fixed cost: there the density is written out
-for this one model in plain Python, and must give the same values.
+gain comes from sharing that evaluator's fixed cost among many draws, and not from fewer of them. In
+the last row the density is written out for this one model in plain Python, with the same values.
 """
 
 import math

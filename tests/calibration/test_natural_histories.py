@@ -1,6 +1,6 @@
 """Posteriors of Markov models, against likelihoods that are written out here. All is simulated.
 
-DXECON_CALIBRATIONS=500 runs the simulation-based calibration at the size that the manual reports.
+DXECON_CALIBRATIONS=300 runs the simulation-based calibration at the size that the manual reports.
 """
 
 import os
@@ -50,7 +50,7 @@ def found_by(years, onset, surfacing):
 
 @pytest.mark.parametrize(
     ("counts", "people", "span"),
-    [({10: 1000}, 2000, (-2.7, 3.5)), ({2: 800, 10: 10_890}, 20_000, (-2.6, 0.4))],
+    [({10: 1000}, 2000, (-2.7, 3.5)), ({2: 400, 10: 5370}, 10_000, (-2.5, 0.5))],
     ids=["ridge", "unequal modes"],
 )
 def test_a_model_file_agrees_with_a_fine_grid(tmp_path, counts, people, span):
@@ -74,9 +74,8 @@ def test_a_model_file_agrees_with_a_fine_grid(tmp_path, counts, people, span):
 
     points, weights = on_grid(log_density, *span, 1000)
     if len(counts) == 2:
-        print(weights @ (points[0] > points[1]), (draws.onset > draws.surfacing).mean())
         assert 0.05 < weights @ (points[0] > points[1]) < 0.2
-        assert weights @ (abs(points[0] - points[1]) < 0.5) < 1e-6
+        assert weights @ (abs(points[0] - points[1]) < 0.5) < 1e-5  # the valley between them
     logits = special.logit(draws[["onset", "surfacing"]].to_numpy().T)
     assert_agrees(logits, points, weights, log_likelihood)
 

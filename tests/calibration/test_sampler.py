@@ -115,6 +115,13 @@ def test_chains_that_cannot_pass_between_modes_are_refused(one_short_attempt, mo
     assert not found.z.size
 
 
+def test_it_stops_when_its_evaluations_are_spent(monkeypatch):
+    monkeypatch.setattr(sampling, "MAX_EVALUATIONS", 10_000)
+    monkeypatch.setattr(sampling, "MORE_PER_DRAW", 0)
+    found = sample(roots, 2)
+    assert "within 10,000 evaluations" in found.faults[0] and found.evaluations <= 10_000
+
+
 def test_targets_out_of_all_reach_are_refused():
     assert "almost no draw" in sample(lambda z: np.where(z[0] > 5, 0, -np.inf), 1).faults[0]
     assert "Check their units" in sample(lambda z: normal(z[0] - 1e4, 1), 1).faults[0]

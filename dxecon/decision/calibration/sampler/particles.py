@@ -40,15 +40,24 @@ def joined(parts: list[Particles]) -> Particles:
     )
 
 
+class OutOfEvaluationsError(Exception):
+    """The likelihood has been computed as often as it may be."""
+
+
 class Likelihood:
     """Makes particles of points, and counts the rows that it has computed."""
 
-    def __init__(self, log_likelihood: Callable[[Array], Array], dimensions: int) -> None:
+    def __init__(
+        self, log_likelihood: Callable[[Array], Array], dimensions: int, most: int
+    ) -> None:
         self._log_likelihood = log_likelihood
         self.dimensions = dimensions
+        self.most = most
         self.evaluations = 0
 
     def __call__(self, z: Array) -> Particles:
+        if self.evaluations + z.shape[ROW] > self.most:
+            raise OutOfEvaluationsError
         self.evaluations += z.shape[ROW]
         found = np.asarray(self._log_likelihood(z), dtype=float)
         return Particles(z, np.where(np.isfinite(found), found, -np.inf))

@@ -10,13 +10,18 @@ from dxecon.decision.calibration.sampler.chains import Chains, has_forgotten, ru
 from dxecon.decision.calibration.sampler.mixing import memory
 from dxecon.decision.calibration.sampler.modes import lost_modes, seeded
 from dxecon.decision.calibration.sampler.moves import Walk
-from dxecon.decision.calibration.sampler.particles import POPULATIONS, Likelihood
-from dxecon.decision.calibration.sampler.tempering import feasible_prior, temper
+from dxecon.decision.calibration.sampler.particles import (
+    POPULATIONS,
+    Likelihood,
+    OutOfEvaluationsError,
+)
+from dxecon.decision.calibration.sampler.tempering import MAX_STAGES, feasible_prior, temper
 from dxecon.graph.distributions.chain_mixing import MAX_RHAT
 from dxecon.graph.streams import Array
 
 REVISION = 2  # raise it with any change to the draws, since it is part of the cache's key
 MAX_DIMENSIONS = 60
+MAX_EVALUATIONS, MORE_PER_DRAW = 20_000_000, 200
 MIN_ESS = 1000
 MAX_DRIFT = 5  # standard errors
 MAX_SEEDINGS = 3
@@ -39,7 +44,6 @@ class Posterior:
     ess: Array
     rhat: Array
     evaluations: int
-    stages: int
     method: str
     faults: tuple[str, ...]  # {0}, {1}... stand for the coordinates' names
 
@@ -66,8 +70,21 @@ def sample_posterior(
     progress
         Is told of each stage, in a short phrase.
     """
-    likelihood = Likelihood(log_likelihood, dimensions)
-    usual = max(2000, 200 * dimensions)
+    likelihood = Likelihood(log_likelihood, dimensions, MAX_EVALUATIONS + MORE_PER_DRAW * draws)
+    try:
+        return _attempts(likelihood, draws, generator, progress)
+    except OutOfEvaluationsError:
+        fault = f"It had not converged within {likelihood.most:,} evaluations of the targets."
+        return _failure(likelihood, fault, REMEDY)
+
+
+def _attempts(
+    likelihood: Likelihood,
+    draws: int,
+    generator: np.random.Generator,
+    progress: Callable[[str], None],
+) -> Posterior:
+    usual = max(2000, 200 * likelihood.dimensions)
     for number, (multiple, rounds) in enumerate(ATTEMPTS):
         wanted = max(multiple * usual, (1 + number) * draws / LONGEST_CHAIN)
         count = POPULATIONS * math.ceil(wanted / POPULATIONS)
@@ -77,21 +94,19 @@ def sample_posterior(
         if len(prior) < count:
             return _failure(
                 likelihood,
-                0,
                 "The observed targets are possible in almost no draw from the priors. Check each "
                 "target's formula and counts, and that the priors allow what was observed.",
             )
-        walk, stages = temper(likelihood, prior, generator, progress)
+        walk = temper(likelihood, prior, generator, progress)
         if walk.power < 1:
             return _failure(
                 likelihood,
-                stages,
-                f"The posterior was not reached in {stages} stages, as the targets lie very far "
-                "from what the priors allow. Check their units, or widen the priors.",
+                f"The posterior was not reached in {MAX_STAGES} stages, as the targets lie very "
+                "far from what the priors allow. Check their units, or widen the priors.",
             )
         walk, faults = _settled(walk, rounds, progress)
         if faults:
-            posterior = _failure(likelihood, stages, *faults, REMEDY)
+            posterior = _failure(likelihood, *faults, REMEDY)
             continue
         chains = run_chains(walk, draws, walk.moves, progress)
         method = (
@@ -103,7 +118,6 @@ def sample_posterior(
             chains.ess,
             chains.rhat,
             likelihood.evaluations,
-            stages,
             method,
             _faults(chains),
         )
@@ -112,11 +126,11 @@ def sample_posterior(
     return posterior
 
 
-def _failure(likelihood: Likelihood, stages: int, *faults: str) -> Posterior:
+def _failure(likelihood: Likelihood, *faults: str) -> Posterior:
     """Of an attempt that ended before it had draws."""
     unknown = np.full(likelihood.dimensions, np.nan)
     nothing = np.empty((likelihood.dimensions, 0))
-    return Posterior(nothing, unknown, unknown, likelihood.evaluations, stages, "", faults)
+    return Posterior(nothing, unknown, unknown, likelihood.evaluations, "", faults)
 
 
 def _settled(

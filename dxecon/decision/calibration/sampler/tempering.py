@@ -43,8 +43,8 @@ def temper(
     particles: Particles,
     generator: np.random.Generator,
     progress: Callable[[str], None],
-) -> tuple[Walk, int]:
-    """The walk of the last stage, whose power is 1 unless the stages ran out, and their number."""
+) -> Walk:
+    """The walk of the last stage, whose power is 1 unless the stages ran out."""
     mixtures = (prior_mixture(likelihood.dimensions),) * len(HALVES)
     walk, stage = Walk(likelihood, generator, particles, mixtures, power=0), 0
     while walk.power < 1 and stage < MAX_STAGES:
@@ -57,7 +57,7 @@ def temper(
         while walk.moves < MAX_MOVES and not _has_spread(walk):
             walk.move()
             walk.tune()
-    return walk, stage
+    return walk
 
 
 def refitted(walk: Walk, weights: Array) -> Mixtures:
