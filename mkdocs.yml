@@ -56,6 +56,7 @@ nav:
       - Calibration: calibration.md
       - Effects other than QALYs: effects.md
       - Sensitivity analysis: sensitivity.md
+      - Budget and capacity: planning.md
       - Review a model: review.md
       - Word and redaction: word.md
       - Excel and R: exports.md
@@ -86,5 +87,6 @@ nav:
       - Screening: methods/screening.md
       - Calibration: methods/calibration.md
       - Sensitivity and research: methods/sensitivity.md
+      - Budget and capacity: methods/planning.md
 
 not_in_nav: case_studies/
