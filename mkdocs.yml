@@ -49,6 +49,7 @@ nav:
       - Pool tests in sequence: joint.md
       - Model a pathway: pathways.md
       - Lifetime outcomes: lifetime.md
+      - Partitioned survival: partitioned-survival.md
       - Delay to diagnosis: delays.md
       - Mixed people: mixed-people.md
       - Screening programmes: screening.md

@@ -577,7 +577,8 @@ class Run(PSA):
             A row for each ``cohort``: its ``markov`` model, ``cost``, ``qalys``, ``life_years``,
             ``undiscounted_cost``, ``undiscounted_qalys`` and ``alive_at_the_end``. In ``details``,
             ``trace`` holds its mean share in each state after each cycle, and ``moves`` the moves
-            that each model allows.
+            that each model allows. For a partition, ``curves`` holds each mean curve, and
+            ``crossings`` those that cross.
 
         Examples
         --------

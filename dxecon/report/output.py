@@ -40,7 +40,7 @@ _BY_SECTION = {
         f"combinations best_cutoffs {_SEARCH_FIGURES}",
     ),
     "markov": ("", "states_*"),
-    "cohorts": ("cohorts cohort_trace", "cohort_trace"),
+    "cohorts": ("cohorts cohort_trace survival_curves crossings", "cohort_trace"),
     "programmes": (
         "programmes programme_stages programmes_by_age programmes_efficient rounds "
         "false_positives cohorts cohort_trace",

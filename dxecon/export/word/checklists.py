@@ -95,7 +95,9 @@ def _of_any(psa: PSA) -> dict[int, Item]:
 
 def _of_model(run: Run) -> dict[int, Item]:
     structure, about = run.model.structure, run.model.structure.about
-    kinds = ["Decision trees", "Markov cohorts"] if structure.cohorts else ["Decision trees"]
+    chains = (cohort.chain for cohort in structure.cohorts.values())
+    lifetimes = ("partitioned survival" if c.is_partitioned else "Markov cohorts" for c in chains)
+    kinds = ["Decision trees", *dict.fromkeys(lifetimes)]
     if any(programme.tracks for programme in programmes_used(structure)):
         kinds.append("rounds of screening")
     items: dict[int, Item] = {

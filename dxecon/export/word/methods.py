@@ -11,6 +11,7 @@ from dxecon.display import money, number, percent
 from dxecon.errors import Withheld, listed, plural
 from dxecon.export.redaction import MASK
 from dxecon.export.word.draft import Draft
+from dxecon.export.word.survival import AREAS, describe_hazards, describe_partition
 from dxecon.psa.run import PSA, Run
 from dxecon.report.sections.base_case.effects import effect_in_words
 from dxecon.report.sections.base_case.screening import pairs_in_rounds, programmes_used
@@ -112,14 +113,18 @@ def structure(draft: Draft, run: Run) -> None:
             f"{plural(len(names), 'cohort')} ({listed(names)}) for {span}"
             for span, names in labels.items()
         )
+        kind = "partitioned survival model" if chain.is_partitioned else "Markov model"
+        counting = COUNTING | ({CONTINUOUS: AREAS} if chain.is_partitioned else {})
         draft.text(
-            f"The Markov model “{chain.label}” has {plural(len(chain.states), 'state')} "
+            f"The {kind} “{chain.label}” has {plural(len(chain.states), 'state')} "
             f"({listed((state.label for state in chain.states), most=20)}), and follows "
             f"{'; and '.join(followed)}.",
+            *(describe_partition(chain) if chain.is_partitioned else ()),
             " Where a replacement gives a probability in place of a rate: ".join(
-                COUNTING[each] for each in countings(own, chain)
+                counting[each] for each in countings(own, chain)
             ),
             f"Each cycle is discounted at its {chain.discount_at}." if chain.discount_at else "",
+            *describe_hazards(chain, own.graph),
         )
     draft.text(discounting(run))
     if own.about.assumptions:

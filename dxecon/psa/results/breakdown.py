@@ -17,6 +17,7 @@ from dxecon.graph.streams import Array
 from dxecon.graph.traits import in_words, level_name, levels_in
 from dxecon.psa.evaluation import Evaluation
 from dxecon.psa.results.net_benefit import mean
+from dxecon.psa.results.partitions import partition_tables
 from dxecon.psa.results.programmes import counted
 from dxecon.psa.results.result import Result
 from dxecon.psa.simulation import computed_once
@@ -127,11 +128,9 @@ def cohorts(run: Evaluation) -> Result:
             traces.append(pd.DataFrame({"cohort": label, **columns, "share": shares}))
         if chain not in seen:
             seen.add(chain)
-            labels = {state.name: state.label for state in chain.states}
             moves += [
-                (chain.label, state.label, labels[move.to], state.tunnel, state.alive)
-                for state in chain.states
-                for move in state.moves
+                (chain.label, state.label, to.label, state.tunnel, state.alive)
+                for state, to in chain.pairs
             ]
     first = ["cohort", "markov", "cost", "qalys", "life_years", "undiscounted_cost"]
     table = pd.DataFrame(rows, columns=[*first, "undiscounted_qalys", "alive_at_the_end"])
@@ -140,6 +139,7 @@ def cohorts(run: Evaluation) -> Result:
     details = {
         "trace": pd.concat(traces, ignore_index=True) if traces else pd.DataFrame(),
         "moves": pd.DataFrame(moves, columns=["markov", "from", "to", "tunnel", "alive"]),
+        **partition_tables(found),
     }
     notes = run.among_contenders("These are the cohorts of {}.")
     return run.result("cohorts", "Each cohort, per person who starts it", table, notes, **details)

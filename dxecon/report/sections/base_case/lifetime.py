@@ -7,6 +7,7 @@ from dxecon.psa.results.breakdown import AMOUNTS
 from dxecon.psa.run import Run
 from dxecon.report.document import Document
 from dxecon.report.figures.runs.cohorts import MOST_PANELS
+from dxecon.report.sections.base_case.partitions import partitions
 from dxecon.report.sections.base_case.screening import programmes_used
 from dxecon.report.sections.phrases import only, only_leading
 
@@ -24,7 +25,9 @@ def cohorts(document: Document, run: Run) -> None:
             "A programme stands here as its natural history, with no rounds. The moves that rounds "
             "make are in neither the figures nor the table."
         )
-    for markov in result.table["markov"].unique():
+    partitions(document, result)
+    has_moves = ~result.table["markov"].isin(result.details["curves"]["markov"])
+    for markov in result.table["markov"][has_moves].unique():
         caption = (
             f"The states of the Markov model “{markov}”, and the moves between them. People can "
             "stay where \u21bb."
