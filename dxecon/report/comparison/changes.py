@@ -180,7 +180,7 @@ def same(old: Any, new: Any) -> bool:
         return False
     match old, new:
         case File(), File():
-            return old.raw == new.raw
+            return fingerprint(old) == fingerprint(new)
         case pd.DataFrame(), _:
             return old.to_csv() == new.to_csv()
         case Fit(), _:
@@ -276,7 +276,7 @@ def shown(raw: object) -> str:
 
 
 def _lines_changed(old: File, new: File) -> str:
-    if b"\0" in old.raw + new.raw:
+    if b"\0" in old.raw + new.raw or not (old.raw and new.raw):  # people are not stored
         return ""
     before, after = (Counter(file.raw.splitlines()) for file in (old, new))
     counts = {"new": (after - before).total(), "gone": (before - after).total()}
