@@ -13,6 +13,7 @@ import numpy as np
 
 from dxecon.decision.markov.cohorts import MOST_KEPT, OVERHEAD, Trace
 from dxecon.decision.markov.continuous import Continuous
+from dxecon.decision.markov.partitioned import Partitioned
 from dxecon.decision.markov.starts import Start
 from dxecon.decision.markov.trace import MEASURES, BaseEngine, CycleEngine
 from dxecon.formulas.operations import SLACK
@@ -86,6 +87,23 @@ class _Continuously(Continuous):
         """It keeps no trace."""
 
 
+@dataclass
+class _OfCurves(Partitioned):
+    def accrued(self, measure: str, times: Array) -> Parts:
+        knots, found = self.knots(), Parts()
+        if self.fineness:
+            stops = np.minimum(times[:, None], knots[-1])
+            knots = np.sort(np.vstack([knots, stops]), axis=0)
+        count = max(1, (knots[:-1] < times[-1] - SLACK).any(axis=-1).sum())
+        for own in self.follow(self.first_shares(), knots[: count + 1]):
+            past = ((times[:, None, None] - own.starts) / np.maximum(own.lengths, SLACK)).clip(0, 1)
+            for item, people, amount in self.amounts(own):
+                if item.measure == measure:
+                    each = (people * amount)[:, 0]
+                    add_to(found, item.category, np.einsum("ts...,s...->t...", past, each))
+        return found
+
+
 def _running(engine: BaseEngine, measure: str, periods: Iterator[None]) -> Parts:
     """What the engine has added before the first period and after each: (time, row)."""
     so_far: list[Parts] = [{}]
@@ -116,11 +134,14 @@ class Accrued(Kind):
         assert isinstance(trace.kind, Trace)
         start = trace.kind.start(rows, *trace.args)
         with trace.kind.cohort.blame():
-            engine = (
-                _Continuously(undiscounted(start), fineness=trace.kind.fineness(start))
-                if start.layout.is_continuous
-                else _ByCycles(undiscounted(start))
-            )
+            fineness = trace.kind.fineness(start) if start.layout.is_continuous else 0
+            engine: _OfCurves | _Continuously | _ByCycles
+            if start.chain.is_partitioned:
+                engine = _OfCurves(undiscounted(start), fineness=fineness)
+            elif fineness:
+                engine = _Continuously(undiscounted(start), fineness=fineness)
+            else:
+                engine = _ByCycles(undiscounted(start))
             found = engine.accrued(self.measure, np.array(self.times))
         rows.keep(self.of(trace), sum(own.size for own in found.values()) + OVERHEAD, MOST_KEPT)
         return found
