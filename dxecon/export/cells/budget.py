@@ -11,6 +11,8 @@ from itertools import pairwise
 
 import numpy as np
 
+from dxecon.decision.delays import budgeting
+from dxecon.decision.delays.joining import DelayedCohort
 from dxecon.decision.markov.chain import TIME_POINTS
 from dxecon.decision.markov.cohorts import Cohort, Total, Trace
 from dxecon.decision.pathways.ledger import Entry, Ledger
@@ -20,10 +22,10 @@ from dxecon.decision.planning.lifetimes import amounts_of, totals_behind, with_t
 from dxecon.decision.planning.plans import YEAR, Budget, EachYear
 from dxecon.decision.screening.following import TRACE
 from dxecon.decision.screening.schedule import OFF_THE_GRID
-from dxecon.decision.varying import each
+from dxecon.decision.varying import pick
 from dxecon.export.cells.book import PATHWAYS
 from dxecon.export.cells.cohorts import CohortSheets
-from dxecon.export.cells.terms import Cell, Number, Op, Term, add_up, by_state, op
+from dxecon.export.cells.terms import Cell, Number, Op, Term, add_up, by_state, cells_in, op
 from dxecon.export.cells.translation import OnSheet, Translator
 from dxecon.export.revealing_sums import rests_on_secret
 from dxecon.graph.checked import Named
@@ -34,6 +36,7 @@ from dxecon.graph.scope import Scope
 from dxecon.graph.streams import Array
 from dxecon.psa.evaluation import Evaluation
 from dxecon.psa.planning.budget import Spending
+from dxecon.spec.sections.by import TRUE_STATE
 from dxecon.spec.sections.planning import LEFT_OUT, MIXES
 
 BUDGET, ACCRUED = "Budget", "Accrued within the budget's years"
@@ -159,7 +162,8 @@ class _Rows:
         """One entrant's cost by the end of each year."""
         ledger, translate, found = self.ledgers[strategy], self.translate, []
         for year in self.years:
-            parts = (translate(e.reach) * self._amount(e, year) for e in ledger.entries)
+            amounts = ((entry.reach, self._amount(entry, year)) for entry in ledger.entries)
+            parts = (translate(reach) * own for reach, own in amounts if cells_in(own))
             name = f"Cost by the end of year {year}"
             row = self.book.named(
                 f"{name}, under {strategy}",
@@ -178,21 +182,32 @@ class _Rows:
 
     def _amount(self, entry: Entry, year: int) -> Term:
         """What an entry of a ledger has cost by then, for one person in each state."""
-        source, scope, _ = entry
+        source, states = entry.source, self.translate.states
         if self._is_programme(entry):
-            return by_state(self.translate.states, self._of_programme(entry, year))
-        names = (name for own in source.payoffs.values() if own for name in each(own.cost))
-        totals = totals_behind(scope.graph, names)
+            return by_state(states, self._of_programme(entry, year))
+        with_typed = source.kind != ACTION or self.budget.outcome_costs != LEFT_OUT
+        found = []
+        for state, payoff in source.payoffs.items():
+            if payoff:
+                scope = budgeting.as_budgeted(payoff, entry.scope, with_outcomes=with_typed)
+                name = pick(payoff.cost, {TRUE_STATE: state})
+            found.append(self._cost(name, scope, year, with_typed=with_typed) if payoff else 0)
+        return by_state(states, found)
+
+    def _cost(self, name: str, scope: Scope, year: int, *, with_typed: bool) -> Term:
+        totals = totals_behind(scope.graph, [name])
 
         def cost(accrued: Mapping[str, Term]) -> Term:
-            nodes = {name: OnSheet(term).of() for name, term in accrued.items()}
-            return self.translate(source.amount("cost", with_totals(scope, nodes)))
+            nodes = {total: OnSheet(term).of() for total, term in accrued.items()}
+            return self.translate(with_totals(scope, nodes).expression(name))
 
-        whole = cost({name: self._accrued(total, scope, year) for name, total in totals.items()})
-        if source.kind != ACTION or self.budget.outcome_costs != LEFT_OUT:
+        if not (totals or with_typed):
+            return Number(0)
+        whole = cost({key: self._accrued(total, scope, year) for key, total in totals.items()})
+        if with_typed:
             return whole
         none = self.book.named("A cohort's total", Number(0), "typed part", group=BUDGET)
-        return whole - cost(dict.fromkeys(totals, none)) if totals else Number(0)
+        return whole - cost(dict.fromkeys(totals, none))
 
     def _shortened(
         self, node: Expression, cycles: int, owner: str
@@ -223,6 +238,26 @@ class _Rows:
         return years
 
     def _accrued(self, total: Total, scope: Scope, year: int) -> Term:
+        """A total by the end of a year. A delay's visits are placed as `budgeting.accrued` does."""
+        cohort = total.cohort
+        if not isinstance(cohort, DelayedCohort) or cohort.course.is_continuous:
+            return self._until(total, scope, year, f"by year {year}")
+        counted, without = (scope.at({cohort.course.delay.marks.ahead: x}) for x in (0, 1))
+        length = self._cycle_years(cohort.expression(scope), must_align=False)
+        earlier, when = max(0, year - length), f"a cycle before the end of year {year}"
+        starts = cohort.course.start(counted)[1].items()
+        first = add_up(self.translate(node) for (measure, _), node in starts if measure == "cost")
+        whole = (
+            self._until(total, without, year, f"by year {year}, without visits counted ahead")
+            + self._until(total, counted, earlier, when)
+            - self._until(total, without, earlier, f"{when}, without visits counted ahead")
+            + min(1, year / length) * first
+        )
+        name = f"{cohort.name}.{total.measure}"
+        return self.book.named(name, whole, f"by year {year}", inherit=False, group=BUDGET)
+
+    def _until(self, total: Total, scope: Scope, time: float, when: str) -> Term:
+        """As its cycles count it."""
         cohort, measure, node = total.cohort, total.measure, total.cohort.expression(scope)
         assert isinstance(node.kind, Trace)
         if totals_behind(cohort.inside(scope).graph, amounts_of(cohort, measure)):
@@ -232,15 +267,14 @@ class _Rows:
         short, _ = self._shortened(node, cycles_until(self.years[-1], length) + spare, "budget")
         whole = self.cohorts.totals(self.translate, short)[measure]
         assert isinstance(whole.formula, Op)
-        (column,) = whole.formula.args
-        cycle = self.cohorts.known[short].cycle
-        counted = op("min", 1, op("max", 0, year / length - (cycle - 1)))
-        name, about = f"{WORDS[measure]} by the end of year {year}", {"inherit": False}
-        own = self.book.named(f"{name}, in the row", counted * column, group=ACCRUED, **about)
-        owner = ", ".join([*self.translate.owners(node), f"by year {year}"])
-        return self.book.named(
-            f"{cohort.name}.{measure}", op("total", own), owner, home=whole.home, **about
+        counted = op("min", 1, op("max", 0, time / length - (self.cohorts.known[short].cycle - 1)))
+        name = f"{WORDS[measure]} {when}, in the row"
+        column = self.book.named(
+            name, counted * whole.formula.args[0], group=ACCRUED, inherit=False
         )
+        owner = ", ".join([*self.translate.owners(node), when])
+        name = f"{cohort.name}.{measure}"
+        return self.book.named(name, op("total", column), owner, home=whole.home, inherit=False)
 
     def _of_programme(self, entry: Entry, year: int) -> Sequence[Term]:
         node = self.translate.structure.programmes[entry.source.name].expression(entry.scope)

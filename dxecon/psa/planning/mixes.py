@@ -70,17 +70,18 @@ class MixProblem:
         mix fits to the least at which more is no use. Where the tangents at two points cross is
         either a corner, or a point with a new tangent (Eisner and Severance, J ACM 1976;23:619).
         """
-        use, tolerance = self.uses[resource], 1e-9 * np.ptp(self.values)
+        use, top = self.uses[resource], self.values.max()
+        losses, tolerance = replace(self, values=self.values - top), 1e-9 * np.ptp(self.values)
 
         def at(limit: float) -> tuple[float, float, float]:
-            found = self._with_limit(resource, limit).solve()
+            is_own = np.arange(len(self.limits)) == resource
+            found = replace(losses, limits=np.where(is_own, limit, self.limits)).solve()
             assert found
             return limit, found.value, found.prices[resource]
 
         least = replace(self, values=-use).solve()
-        assert least
-        most = 2 * (use.sum() if self.groups is not None else use.max()) + 1
-        points, waiting = [at(max(0, -least.value))], [at(most)]
+        assert least and self.groups is None
+        points, waiting = [at(max(0, -least.value))], [at(2 * use.max() + 1)]
         while waiting:
             (x0, y0, slope0), (x1, y1, slope1) = points[-1], waiting[-1]
             over = y1 - slope1 * (x1 - x0) - y0  # by which the right tangent passes the left point
@@ -88,11 +89,7 @@ class MixProblem:
                 points.append(waiting.pop())
             else:
                 waiting.append(at(x0 + over / (slope0 - slope1)))
-        return _without_straights(np.array(points)[:, :2], tolerance)[:-1]
-
-    def _with_limit(self, resource: int, limit: float) -> "MixProblem":
-        is_own = np.arange(len(self.limits)) == resource
-        return replace(self, limits=np.where(is_own, limit, self.limits))
+        return _without_straights(np.array(points)[:, :2], tolerance)[:-1] + np.array([0, top])
 
 
 def _without_straights(points: Array, tolerance: float) -> Array:
