@@ -92,6 +92,24 @@ class CohortSample(Sample):
         return found
 
 
+def between(
+    shares: Array, edges: Mapping[str, Array], cutoffs: Mapping[str, Array], draw: Integers
+) -> Array:
+    """Each row's bands, from the shares of the cells between all the `edges` in each draw."""
+    axes = range(len(edges))
+    below = np.pad(shares, [*((1, 0) for _ in axes), (0, 0)])
+    corners = []
+    for axis, (name, own) in zip(axes, edges.items(), strict=True):
+        below = below.cumsum(axis)
+        inner = np.searchsorted(own, cutoffs[name]).clip(max=len(own) - 1) + 1
+        ends = np.pad(inner, [(1, 1), (0, 0)], constant_values=[(0, len(own) + 1), (0, 0)])
+        corners.append(np.expand_dims(ends, [other for other in axes if other != axis]))
+    table = below[(*corners, draw)]
+    for axis in axes:
+        table = np.diff(table, axis=axis)
+    return table.clip(0)
+
+
 def is_weights(value: Value) -> bool:
     """Whether it only says which draw of a cohort a row takes, and so is no quantity."""
     return isinstance(value.definition, Column) and value.definition.column == WEIGHTS
@@ -110,14 +128,14 @@ def cohort_of(joint: Joint, rows: Rows) -> CohortSample:
     return sample
 
 
-def unrecorded(scope: Scope, instead: Count | None = None) -> Scope:
+def unrecorded(scope: Scope, instead: Count | None = None, of: str = "") -> Scope:
     """The same values, for an analysis that tries so many cut-offs that no answer is to be kept.
 
-    With `instead`, that is what counts in place of every cohort.
+    With `instead`, that is what counts in place of the cohort `of`.
     """
     old = scope.rows
     cohorts = {
-        name: replace(sample, answers=None, instead=instead)
+        name: replace(sample, answers=None, instead=instead if name == of else None)
         for name, sample in old.samples.items()
         if isinstance(sample, CohortSample)
     }

@@ -39,15 +39,12 @@ class Chooser:
     _designs: dict[str, list[Design]] = field(default_factory=dict)
     _twins: dict[object, Design] = field(default_factory=dict)
     _choices: dict[object, Choice] = field(default_factory=dict)
+    _probes: dict[str, list[Scope]] = field(default_factory=dict)  # by cohort
     _objectives: dict[Design, Objective] = field(default_factory=dict)
 
     @cached_property
     def means(self) -> Scope:
         return in_rows(self.scope, self.scope.rows.for_trials())
-
-    @cached_property
-    def _probes(self) -> list[Scope]:
-        return probes_of(self.scope)
 
     def designs(self, strategy: str) -> list[Design]:
         """Those of `designs_of`, which raises an InputError if there can be none."""
@@ -97,7 +94,9 @@ class Chooser:
         start: Sequence[float] | None,
     ) -> Choice:
         if design not in self._objectives:
-            summed = per_person(design, self.scope, self._probes)
+            if (cohort := design.cutoffs[0].test.evidence) not in self._probes:
+                self._probes[cohort] = probes_of(self.scope, cohort)
+            summed = per_person(design, self.scope, self._probes[cohort])
             self._objectives[design] = summed or AtMeans(design, self.means)
         objective = self._objectives[design]
         free = [at for at, c in enumerate(design.cutoffs) if tests is None or c.test.name in tests]

@@ -131,9 +131,9 @@ def per_person(design: Design, scope: Scope, probes: Sequence[Scope]) -> PerPers
     return found
 
 
-def probes_of(scope: Scope) -> list[Scope]:
+def probes_of(scope: Scope, cohort: str) -> list[Scope]:
     """For each group, the model in which its people all have the value 0, and the others' none."""
-    return [unrecorded(scope, partial(_one_person, group)) for group in range(len(GROUPS))]
+    return [unrecorded(scope, partial(_one_person, group), cohort) for group in range(len(GROUPS))]
 
 
 def _one_person(group: int, cutoffs: Mapping[str, Array], weights: Integers) -> Array:

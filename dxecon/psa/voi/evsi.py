@@ -7,7 +7,7 @@ import itertools
 import logging
 import warnings
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 
 import numpy as np
@@ -21,12 +21,13 @@ from dxecon.decision.structure import Structure
 from dxecon.errors import DxeconWarning, InputError, listed
 from dxecon.graph.expressions.rows import Rows
 from dxecon.graph.scope import Scope
-from dxecon.graph.streams import Array, stream
+from dxecon.graph.streams import Array, Integers, stream
 from dxecon.psa.evaluation import Evaluation
 from dxecon.psa.results.net_benefit import mean
 from dxecon.psa.results.result import Result
 from dxecon.psa.sensitivity.prevalence import own_prevalence
-from dxecon.psa.voi.regression import Smoother, information
+from dxecon.psa.voi.further_people import further_people
+from dxecon.psa.voi.regression import Smoother, Smoothers, information
 from dxecon.spec.sections.analyses import Study
 
 logger = logging.getLogger(__name__)
@@ -56,28 +57,21 @@ def _value(run: Evaluation, study: Study) -> tuple[pd.DataFrame, str]:
         own_prevalence(structure, scope)  # it refuses a model that has no prevalence
         scope = scope.at({PREVALENCE: study.prevalence})
     shares = mean(structure.people.shares(scope))
-    versions = _versions(run, tests)
-    truth = [_chances(structure, run.scope, tests, where) for where in versions.values()]
-    chances, note = truth, "the study measures the very accuracy that the decision is about."
-    if study.between_studies and (new := _in_a_new_study(run, tests)):
-        varied, setting, note = new
-        with warnings.catch_warnings(action="ignore", category=DxeconWarning):
-            chances = [_chances(varied, setting, tests, where) for where in versions.values()]
-    read = structure.joint.names(tests)
-    if structure.own_versions(read, structure.strategies) or clocks_read(scope.graph, read):
-        names = listed(structure.labels[test] for test in tests)
-        done = f"the study does {names} {listed(versions, most=4)}"
-        done += ", each in that many people." if len(versions) > 1 else "."
-        note = done if chances is truth else f"{done} {note[0].upper()}{note[1:]}"
-    # What is known already can only add noise to the regression, and noise looks like value.
-    unknown = np.ptp(np.vstack([_reported(table) for table in truth]), axis=ROW) > 1e-12
-    limits = _worth(run, truth, unknown)
+    if cohort := further_people(run, tests):
+        endless, of_size = cohort.endless(), cohort.of_size
+        note = (
+            f"the study adds people like those of {structure.labels[cohort.evidence]}, and reads "
+            "each of its markers at every cut-off that a strategy uses. Its value is that of "
+            "choosing among the listed strategies, and not among other cut-offs."
+        )
+    else:
+        endless, of_size, note = _accuracy_study(run, study, tests)
+    limits = _worth(run, endless)
     rows = []
     for size in sorted(set(study.sizes)):
         people = np.diff(np.round(size * np.cumsum([0, *shares]))).astype(int)
         generator = stream(scope.rows.seed, f"a study of {size} people")
-        seen = [_simulated(table, people, generator) for table in chances]
-        worth = _worth(run, seen, unknown)
+        worth = _worth(run, of_size(people, generator))
         rows += [(wtp, size, *value, limits[wtp][0]) for wtp, value in worth.items()]
     table = pd.DataFrame(rows, columns=COLUMNS[1:])
     table = table.iloc[np.argsort(table["wtp"].map(run.wtp.index), kind="stable")]
@@ -86,6 +80,36 @@ def _value(run: Evaluation, study: Study) -> tuple[pd.DataFrame, str]:
         table["net_gain"] = run.population * table["evsi"] - table["study_cost"]
         table["net_gain_error"] = run.population * table["standard_error"]
     return table, note
+
+
+def _accuracy_study(
+    run: Evaluation, study: Study, tests: tuple[str, ...]
+) -> tuple[Smoothers, Callable[[Integers, np.random.Generator], Smoothers], str]:
+    """What an endless study would report; what one of so many people in each state does; a note."""
+    structure = run.structure
+    versions = _versions(run, tests)
+    truth = [_chances(structure, run.scope, tests, where) for where in versions.values()]
+    chances, note = truth, "the study measures the very accuracy that the decision is about."
+    if study.between_studies and (new := _in_a_new_study(run, tests)):
+        varied, setting, note = new
+        with warnings.catch_warnings(action="ignore", category=DxeconWarning):
+            chances = [_chances(varied, setting, tests, where) for where in versions.values()]
+    read = structure.joint.names(tests)
+    if structure.own_versions(read, structure.strategies) or clocks_read(run.scope.graph, read):
+        names = listed(structure.labels[test] for test in tests)
+        done = f"the study does {names} {listed(versions, most=4)}"
+        done += ", each in that many people." if len(versions) > 1 else "."
+        note = done if chances is truth else f"{done} {note[0].upper()}{note[1:]}"
+    # What is known already can only add noise to the regression, and noise looks like value.
+    unknown = np.ptp(np.vstack([_reported(table) for table in truth]), axis=ROW) > 1e-12
+
+    def smoother(tables: list[Array]) -> Smoother:
+        return Smoother(np.vstack([_reported(table) for table in tables])[unknown])
+
+    def of_size(people: Integers, generator: np.random.Generator) -> Smoothers:
+        return smoother([_simulated(table, people, generator) for table in chances])
+
+    return smoother(truth), of_size, note
 
 
 def _versions(run: Evaluation, tests: tuple[str, ...]) -> dict[str, Reading]:
@@ -126,11 +150,8 @@ def _simulated(chances: Array, people: NDArray[np.int_], generator: np.random.Ge
     return (counts / np.maximum(people, 1)[:, None]).reshape(chances.shape)
 
 
-def _worth(
-    run: Evaluation, tables: list[Array], unknown: NDArray[np.bool_]
-) -> dict[float, tuple[float, float]]:
-    """The value of seeing these tables of results, and its error, at each headline `wtp`."""
-    smoother = Smoother(np.vstack([_reported(table) for table in tables])[unknown])
+def _worth(run: Evaluation, smoother: Smoothers) -> dict[float, tuple[float, float]]:
+    """The value of seeing what is smoothed on, and its error, at each headline `wtp`."""
     return {wtp: information(run.net_benefit(wtp), smoother) for wtp in run.wtp}
 
 

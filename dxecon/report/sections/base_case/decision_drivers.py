@@ -199,7 +199,12 @@ def _dependence(run: Run) -> list[str]:
             f"ranges: {listed(_widest(details['ranges']))}."
         ]
     found = _among_contenders(run, found)
-    if unswept := int((details["pairs"]["swept"] != "yes").sum()):
+    joint, pairs = run.model.structure.joint, details["pairs"]
+    assumed = [  # that of a cohort's markers is drawn, so it needs no sweep
+        not (joint.is_observed(first) and joint.joined(first, second))
+        for first, second in zip(pairs["first"], pairs["second"], strict=True)
+    ]
+    if unswept := int((pairs["swept"][assumed] != "yes").sum()):
         found.append(f"The dependence of {plural(unswept, 'pair')} of tests could not be swept.")
     if set(pairs_in_rounds(run.model.structure)).difference(run.model.structure.pairs):
         found.append("The dependence of tests that meet only within a round was not swept.")

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from dxecon.graph.measured import RESAMPLES, Cells
+from dxecon.graph.measured import RESAMPLES, Cells, between
 from dxecon.graph.streams import Array, Integers
 from dxecon.synthesis.models.markers.bootstrap import Bootstrap, Sample
 from dxecon.synthesis.models.markers.cohort import Cohort
@@ -80,7 +80,7 @@ class CohortCounter:
             for name, own in cutoffs.items()
         ):
             return shares[..., draw]  # every row has the same cut-offs, so the cells are its bands
-        return _between(shares, edges, cutoffs, draw)
+        return between(shares, edges, cutoffs, draw)
 
     def _values_of(self, sample: Sample, name: str) -> Array:
         if (key := (sample.state, name)) not in self._values:
@@ -96,21 +96,3 @@ def _parts(rows: Integers, cutoffs: Mapping[str, Array], weights: Integers) -> I
     else:
         for half in np.array_split(rows, 2):
             yield from _parts(half, cutoffs, weights)
-
-
-def _between(
-    shares: Array, edges: Mapping[str, Array], cutoffs: Mapping[str, Array], draw: Integers
-) -> Array:
-    """Each row's bands, from the shares of the cells between all the `edges` in each draw."""
-    axes = range(len(edges))
-    below = np.pad(shares, [*((1, 0) for _ in axes), (0, 0)])
-    corners = []
-    for axis, (name, own) in zip(axes, edges.items(), strict=True):
-        below = below.cumsum(axis)
-        inner = np.searchsorted(own, cutoffs[name]) + 1
-        ends = np.pad(inner, [(1, 1), (0, 0)], constant_values=[(0, len(own) + 1), (0, 0)])
-        corners.append(np.expand_dims(ends, [other for other in axes if other != axis]))
-    table = below[(*corners, draw)]
-    for axis in axes:
-        table = np.diff(table, axis=axis)
-    return table.clip(0)
