@@ -165,7 +165,28 @@ strategies:
     for: {first: [50, 60], interval: [1, 2, 3]}
     with: {stool.tracks.routine.from: first, stool.tracks.routine.every: interval}
     programme: stool
+  # The accuracy above is at a cut-off of 20. A higher one lowers the odds of every positive result.
+  "From 50 every 2 at {c}":
+    for: {c: [40, 80]}
+    with:
+      stool.tracks.routine.from: 50
+      FIT.sensitivity.local: expit(logit(FIT.sensitivity.local) - 0.6 * log(c / 20))
+      FIT.sensitivity.regional: expit(logit(FIT.sensitivity.regional) - 0.6 * log(c / 20))
+      FIT.sensitivity.distant: expit(logit(FIT.sensitivity.distant) - 0.6 * log(c / 20))
+      FIT.specificity: expit(logit(FIT.specificity) + 0.6 * log(c / 20))
+    programme: stool
 
 scenarios:
   Independent rounds: {FIT.persistence.lasting: 0}
   No early recall: {stool.tracks.early.every: stool.tracks.routine.every}
+
+# A year group of 100,000 reaches 50 each year.
+capacity:
+  people: 100000
+  limits:
+    Colonoscopy: {value: 12000, label: Colonoscopies a year, source: Illustrative}
+
+budget:
+  people: 100000
+  current: {No screening: 1}
+  proposed: {From 50 every 2 at 80: [0.25, 0.5, 0.75, 1, 1], No screening: rest}

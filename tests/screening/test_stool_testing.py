@@ -101,6 +101,15 @@ def test_its_readme_gives_its_results(run, case_studies):
     for name, gain in zip(best["scenario"], best["incremental_nmb"], strict=True):
         two, one = icers[name, BEST], icers[name, "From 50 every 1"]
         assert f"| {name} | £{gain:.0f} | £{two:,.0f} | £{one:,.0f} |" in text
+    capacity = run.capacity().details
+    use = capacity["use"].set_index("strategy")
+    gains = capacity["net_benefit"].query("wtp == 20_000").set_index("strategy")["incremental_nmb"]
+    assert f"needs {use.loc[BEST, 'use'].round(-2):,.0f} colonoscopies" in text
+    for name, own in use.query("fits and use > 0").iterrows():
+        cells = f"{round(own['use'], -2):,.0f} | £{gains[name]:.0f} | {own['probability_over']:.0%}"
+        assert f"| {name} | {cells} |" in text
+    assert f"worth £{capacity['slots']['worth'][0]:.0f} beyond" in text
+    assert f"£{run.budget().table['impact'].sum() / 1e6:.1f} million" in text
     rounds = run.rounds()
     fits, scopes = rounds.table.query("strategy == @BEST").filter(like="tests.").sum()
     false = rounds.details["false_positives"].query("strategy == @BEST").iloc[-1]
