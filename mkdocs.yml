@@ -56,6 +56,9 @@ nav:
       - The best schedule: schedules.md
       - Calibration: calibration.md
       - Effects other than QALYs: effects.md
+      - Recipes: recipes.md
+      - Inputs in a sheet: input-sheets.md
+      - Perspectives, prices and severity: costs.md
       - Sensitivity analysis: sensitivity.md
       - Budget and capacity: planning.md
       - Review a model: review.md
