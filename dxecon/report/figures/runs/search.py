@@ -84,7 +84,8 @@ def surface(
     x, y = (scales[side][0](points[side]) for side in points)
     centres, values = [scales[side][0](top[f"{side}_point"]) for side in points], loss.to_numpy()
     if min(values.shape) > 3 and np.nanmax(values) > 0:
-        if not np.isnan(values).any():  # the grid is coarse, and the surface smooth
+        # The grid is coarse, and the surface smooth unless a cohort's people make it jagged.
+        if not np.isnan(values).any() and "optimism" not in result.table:
             from scipy.interpolate import RectBivariateSpline
 
             spline = RectBivariateSpline(y, x, values)
