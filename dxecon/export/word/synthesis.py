@@ -41,10 +41,10 @@ NETWORKS = {
     "arm": "the arm-based network model (Nyaga et al. 2018)",
 }
 SCORES = {
-    "logistic": "a logistic regression's combination",
-    "discriminant": "the linear discriminant",
-    "distribution-free": "the linear combination, chosen for its area under the ROC curve (Pepe "
-    "and Thompson 2000),",
+    "logistic": "a logistic regression on",
+    "discriminant": "the linear discriminant of",
+    "distribution-free": "a linear score, chosen for its area under the ROC curve (Pepe and "
+    "Thompson 2000), of",
 }
 ESTIMATION = {
     "bayes": "Estimation was Bayesian; estimates are posterior medians with equal-tailed 95% "
@@ -119,7 +119,7 @@ def _cohort(name: str, fit: MarkerFit) -> list[str]:
         f"people within each true state (Rubin 1981), under a prior worth {PRIOR_WEIGHT} of a "
         "person, so the dependence between markers is the observed one.",
         *(
-            f"The score {score} was {SCORES[details['forms'][score]]} of {listed(terms)}, and its "
+            f"The score {score} was {SCORES[details['forms'][score]]} {listed(terms)}, and its "
             f"accuracy was {judged}."
             for score, terms in fit.scores.items()
         ),

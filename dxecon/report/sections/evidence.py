@@ -101,7 +101,8 @@ def _other_names(structure: Structure, evidence: str) -> str:
         for test in structure.tests.values()
         if test.evidence == evidence and not test.repeats and test.assay not in ("", test.label)
     ]
-    lead = "Tests are named here as in the studies. In the rest of this report,"
+    source = "the file of people" if structure.evidence[evidence].people else "the studies"
+    lead = f"Tests are named here as in {source}. In the rest of this report,"
     return f"{lead} {listed(renamed, most=20)}." if renamed else ""
 
 
