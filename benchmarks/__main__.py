@@ -33,6 +33,7 @@ NAMES = (
     "pathways",
     "cohorts",
     "screening",
+    "calibration",
     "inputs",
     "exports",
     "app",
