@@ -9,6 +9,9 @@ from typing import Any
 
 from dxecon.errors import DxeconWarning, listening
 
+Line = tuple[str, bool]  # what was said, and whether as an aside
+_transcripts: list[list[Line]] = []
+
 
 class _Progress(logging.Handler):
     """One line that keeps turning in a terminal; a line for each step in a log."""
@@ -37,7 +40,19 @@ def say(text: object, *, aside: bool = False) -> None:
     for handler in logging.getLogger("dxecon").handlers:
         if isinstance(handler, _Progress):
             handler.pause()
+    for lines in _transcripts:
+        lines.append((str(text), aside))
     print(text, file=sys.stderr if aside else sys.stdout, flush=True)
+
+
+@contextmanager
+def transcript() -> Iterator[list[Line]]:
+    """Each result and warning that is said within."""
+    _transcripts.append([])
+    try:
+        yield _transcripts[-1]
+    finally:
+        _transcripts.pop()
 
 
 @contextmanager

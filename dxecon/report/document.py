@@ -13,6 +13,7 @@ import pandas as pd
 from dxecon.display import Labels, formatted, is_numeric
 from dxecon.effects import QALYS, Effect
 from dxecon.report import wide_tables
+from dxecon.report.earlier_figures import EarlierFigures
 from dxecon.report.output import csv_writer, file_stem
 from dxecon.report.plotting import render_drawing, sketch
 from dxecon.report.templating import templates_of
@@ -43,6 +44,7 @@ class Document:
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)  # of the CSV files, by name
     labels: Labels = field(default_factory=Labels)  # shown in tables for the model's names
     effect: Effect = QALYS  # after which the columns that would hold QALYs are named
+    earlier: EarlierFigures | None = None  # of the folder that it is for
     added_at: dict[str, int] = field(default_factory=dict)  # how many blocks precede each table
 
     def with_labels(self, labels: Labels) -> Self:
@@ -115,8 +117,10 @@ class Document:
         self, name: str, caption: str, draw: Callable[..., None], size: tuple[float, float]
     ) -> None:
         """A figure of any function of the axes, such as one that sets results side by side."""
-        png, svg = render_drawing(draw, size)
         name = _free_name(name, lambda own: f"figures/{own}.png" in self.files)
+        png, svg = (
+            self.earlier.rendered(name, draw, size) if self.earlier else render_drawing(draw, size)
+        )
         self.files |= {f"figures/{name}.png": png, f"figures/{name}.svg": svg}
         self._add("figure", caption=caption, name=name, svg=base64.b64encode(svg).decode())
 

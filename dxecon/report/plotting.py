@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from matplotlib.axes import Axes
@@ -68,9 +69,14 @@ def sketch(
         raise InputError(
             "There is no figure of this. Plot a fit, a run, or a result such as `run.ceac()`."
         )
-    drawing = figures[Place(Origin("plot")).choose(kind or next(iter(figures)), figures, "kind")]
+    kind = Place(Origin("plot")).choose(kind or next(iter(figures)), figures, "kind")
+    drawing = figures[kind]
     size = drawing.size(result, **options) if callable(drawing.size) else drawing.size
-    return lambda ax: drawing.draw(result, ax, **options), size
+    return partial(_draw, result, kind, options), size
+
+
+def _draw(result: Any, kind: str, options: dict[str, Any], ax: Axes) -> None:
+    gathered("figures", "FIGURES")[result.kind][kind].draw(result, ax, **options)
 
 
 def render_drawing(

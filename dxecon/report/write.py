@@ -11,6 +11,7 @@ from pathlib import Path
 from dxecon.errors import InputError, listed, plural, warn
 from dxecon.psa.run import PSA, Run
 from dxecon.report.document import Document
+from dxecon.report.earlier_figures import EarlierFigures
 from dxecon.report.output import REPORT, csv_writer, fit_folder, psa_folder, run_folder
 from dxecon.report.parts import DRAWS, RUN, add_sections, chosen_parts
 from dxecon.report.sections import evidence
@@ -64,7 +65,7 @@ def write_report(
     if not isinstance(result, Fit | PSA):
         raise InputError("A report is of a fit or a run. Pass what `evaluate(model)` returns.")
     source = result.path if isinstance(result, SavedPSA) else None
-    return write_results(result, Path(out), source=source, only=only, force=force)
+    return write_results(result, Path(out), source=source, only=only, force=force).folder / REPORT
 
 
 def write_results(
@@ -74,7 +75,7 @@ def write_results(
     source: Path | None,
     force: bool,
     only: str | Iterable[str] | None = None,
-) -> Path:
+) -> Destination:
     """`write_report` of results that may have been read from the file `source`."""
     if isinstance(result, Fit) and only is not None:
         raise InputError("only: the report of a fit has no parts to choose among. Leave this out.")
@@ -85,7 +86,8 @@ def write_results(
         parts = list(dict.fromkeys([*parts, RUN]))
     destination.check()
     document = _of_fit(result, out) if isinstance(result, Fit) else _of_psa(result, out, parts)
-    return write_document(document, destination)
+    write_document(document, destination)
+    return destination
 
 
 def _destination(result: Fit | PSA, out: Path, force: bool) -> Destination:
@@ -104,6 +106,8 @@ def new_document(title: str, *details: str) -> Document:
 def write_document(document: Document, destination: Destination) -> Path:
     logger.info("Saving to %s", destination.folder)
     destination.write(document.outputs())
+    if document.earlier:
+        document.earlier.note()
     return destination.folder / REPORT
 
 
@@ -145,7 +149,7 @@ def _of_psa(psa: PSA, out: Path, parts: Sequence[str]) -> Document:
         warn(change)  # the first page says it too
     if isinstance(psa, Run):
         document.labels = psa.model.structure.labels
-    document.effect = psa.effect
+    document.effect, document.earlier = psa.effect, EarlierFigures(out)
     add_sections(document, psa, parts)
     if isinstance(psa, SavedPSA):
         _alert(document, provenance.changed_tables(psa, document.tables))

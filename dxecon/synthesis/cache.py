@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from dxecon.store.files.atomic_write import replace_files
-from dxecon.store.files.netcdf import cache_folder
+from dxecon.store.files.cache import cache_folder
 from dxecon.store.fits.archive import as_json
 from dxecon.synthesis.catalogue import family_of
 from dxecon.synthesis.inputs import Data, Options

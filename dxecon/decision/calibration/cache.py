@@ -6,7 +6,8 @@ from pathlib import Path
 
 from dxecon.decision.calibration.posterior import Posterior
 from dxecon.store.files.atomic_write import replace_files
-from dxecon.store.files.netcdf import cache_folder, read_groups, write_groups
+from dxecon.store.files.cache import cache_folder
+from dxecon.store.files.netcdf import read_groups, write_groups
 
 logger = logging.getLogger(__name__)
 

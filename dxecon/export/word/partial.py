@@ -28,10 +28,10 @@ from dxecon.psa.results.net_benefit import mean
 from dxecon.psa.results.strategy_totals import costs_and_qalys
 from dxecon.psa.run import Run
 from dxecon.psa.sensitivity.variants import fit_notes, own_fit_notes
-from dxecon.report.sections.base_case import answer as answers
 from dxecon.report.sections.base_case import lifetime, model, reference_case, screening
 from dxecon.report.sections.evidence import fits_of
 from dxecon.report.sections.phrases import only
+from dxecon.report.verdicts import verdict
 from dxecon.store.runs.provenance import since_saved
 
 PARTS = ("cost", "qalys")
@@ -68,8 +68,8 @@ def answer(draft: Draft, run: Blinded) -> None:
         if not fit.passed:
             draft.text(f"The fit of {name} failed its diagnostics.", style="alert")
     if run.is_whole:
-        draft.text(*answers.verdict(run, run.wtp[0]), style="lead")
-        draft.bullets(" ".join(answers.verdict(run, wtp)) for wtp in run.wtp[1:])
+        draft.text(*verdict(run, run.wtp[0]), style="lead")
+        draft.bullets(" ".join(verdict(run, wtp)) for wtp in run.wtp[1:])
         draft.withheld("Some of the further analyses rest on a confidential value.")
     else:
         draft.withheld("Which strategy is best rests on a confidential value.")

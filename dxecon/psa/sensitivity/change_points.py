@@ -8,12 +8,17 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dxecon.graph.round_numbers import roundest
 from dxecon.graph.streams import Array
 from dxecon.psa.results.net_benefit import is_best
 
 # Mean cost and QALYs at a point, as (2, strategy), or NaN where the model cannot be evaluated.
 Means = Callable[[float], Array]
 SomeMeans = Callable[[float, list[int]], Array]  # the same, of these strategies alone
+
+PRECISION = {"xtol": 1e-12, "rtol": 1e-10}
+SMOOTH_STEPS, ROUND_NUMBERS = 8, 3  # of Brent's method, and then of looking for a jump
+JUMP = 1e-8  # how far to each side of a number, as a share of it
 
 
 class Change(NamedTuple):
@@ -101,13 +106,34 @@ def _root(lead: Callable[[float], float], near: float, far: float) -> float:
     if start <= 0:
         return near
     guess = near + (far - near) * start / (start - end)
-    if abs(lead(guess)) <= 1e-11 * (start - end):  # a straight line
+    if abs(at_guess := lead(guess)) <= 1e-11 * (start - end):  # a straight line
         return guess
     from scipy.optimize import brentq
 
+    known = {near: start, far: end}
+    bracket = [near, far]  # the closest points so far at which it is ahead, and is not
+
     def defined(point: float) -> float:
         """Where the model has no answer, the chord stands in."""
-        found = lead(point)
-        return start + (end - start) * (point - near) / (far - near) if np.isnan(found) else found
+        if point not in known:
+            chord = start + (end - start) * (point - near) / (far - near)
+            known[point] = chord if np.isnan(found := lead(point)) else found
+        if min(bracket) < point < max(bracket):
+            bracket[known[point] <= 0] = point
+        return known[point]
 
-    return float(brentq(defined, near, far, xtol=1e-12))
+    if np.isfinite(at_guess):
+        known[guess] = at_guess
+        defined(guess)
+    root, outcome = brentq(
+        defined, *bracket, **PRECISION, maxiter=SMOOTH_STEPS, full_output=True, disp=False
+    )
+    if outcome.converged:
+        return float(root)
+    # It is likely to jump, and to do so at a round number such as an age in a life table.
+    for _ in range(ROUND_NUMBERS):
+        step = roundest(min(bracket), max(bracket))
+        beside = JUMP * (abs(step) or abs(far - near))
+        if (defined(step - beside) > 0) != (defined(step + beside) > 0):
+            return step
+    return float(brentq(defined, *bracket, **PRECISION))

@@ -11,13 +11,14 @@ from dxecon.decision.moving import move
 from dxecon.errors import InputError, listed
 from dxecon.graph.definitions import Drawn
 from dxecon.graph.evidence import Accuracy
+from dxecon.graph.scope import Scope
 from dxecon.graph.streams import Array
 from dxecon.psa.evaluation import Evaluation
 from dxecon.psa.results.calibration import held_fixed
 from dxecon.psa.results.net_benefit import is_best, mean
 from dxecon.psa.results.strategy_totals import costs_and_qalys
 
-ROWS_AT_ONCE = 256
+ROWS_AT_ONCE, RECENT = 256, 3
 Point = tuple[float, ...]
 
 
@@ -31,6 +32,8 @@ class ResponseSurface:
     others: tuple[str, ...] = ()  # shares that keep their ratios, and fill what the first leaves
     known: dict[Point, Array] = field(default_factory=dict)
     faults: dict[Point, InputError] = field(default_factory=dict)
+    # A root is one of the last points tried, and all strategies are then wanted there.
+    _recent: dict[bytes, Scope] = field(default_factory=dict, init=False)
 
     def draws(self, point: Point) -> Array | None:
         """As (2, strategy, row), on the run's draws if the surface is probabilistic."""
@@ -83,6 +86,12 @@ class ResponseSurface:
         return replace(self, run=run, known={at: own[:, rows] for at, own in self.known.items()})
 
     def _results(self, values: Sequence[ArrayLike] | Array, strategies: Sequence[str]) -> Array:
+        if (key := np.asarray(values, float).tobytes()) not in self._recent:
+            self._recent = dict(list(self._recent.items())[1 - RECENT :])
+            self._recent[key] = self._scope_at(values)
+        return costs_and_qalys(self.run.structure, self._recent[key], strategies)
+
+    def _scope_at(self, values: Sequence[ArrayLike] | Array) -> Scope:
         scope = self.run.scope if self.probabilistic else self.run.at_means
         numbers: dict[str, ArrayLike] = dict(zip(self.names, values, strict=True))
         left = sum(scope[other] for other in self.others)
@@ -90,8 +99,7 @@ class ResponseSurface:
             numbers[name] = (1 - np.asarray(values[0])) * scope[name] / left
         scope = move(self.run.structure, scope, numbers)
         # No other point has these cohorts, so they need not be kept with the run's own.
-        scope = replace(scope, rows=replace(scope.rows, kept=dict(scope.rows.kept)))
-        return costs_and_qalys(self.run.structure, scope, strategies)
+        return replace(scope, rows=replace(scope.rows, kept=dict(scope.rows.kept)))
 
 
 def cautions(run: Evaluation, names: Sequence[str]) -> list[str]:

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from dxecon.errors import InputError, listed, warn
@@ -26,6 +26,7 @@ class Destination:
     adopted: Collection[str] = ()  # known to be of this kind, should the manifest lack them
     supersedes: bool = False  # whether earlier files of this kind go, even those not written again
     force: bool = False
+    written: dict[str, str] = field(default_factory=dict)  # each file's SHA-256, after `write`
 
     def check(self) -> None:
         """Before any long work, stop on whatever would stop `write`."""
@@ -48,7 +49,8 @@ class Destination:
             kept = [name for name in stale if self._objection(name, entries)]
             swap.stale += [name for name in stale if name not in kept]
             entries = {name: entry for name, entry in entries.items() if name not in stale}
-            entries |= {name: Entry(self.kind, checksum(swap.staged(name))) for name in files}
+            self.written.update({name: checksum(swap.staged(name)) for name in files})
+            entries |= {name: Entry(self.kind, self.written[name]) for name in files}
             swap.add(MANIFEST, as_bytes(entries))
         if kept:
             warn(

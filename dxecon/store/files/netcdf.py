@@ -2,7 +2,6 @@
 
 import io
 import json
-import os
 from collections.abc import Mapping
 from contextlib import suppress
 from importlib.metadata import version
@@ -12,7 +11,6 @@ from typing import IO, TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-from platformdirs import user_cache_path
 
 from dxecon.errors import InputError
 from dxecon.files import MEGABYTE, File, legible, refused
@@ -27,11 +25,6 @@ Groups = dict[str, "xr.Dataset"]
 FORMATS = {"run": 2, "fit": 1}
 KINDS = tuple(FORMATS)
 MAX_COMPRESSION = 100
-
-
-def cache_folder(kind: str) -> Path:
-    """Where results of this kind are kept between runs."""
-    return Path(os.environ.get("DXECON_CACHE") or user_cache_path("dxecon")) / kind
 
 
 def write_groups(
