@@ -64,7 +64,8 @@ def script(run: Run, stem: str, *, redact: bool) -> dict[str, bytes]:
     program = translate(run, redact=redact, in_loops=True)
     ranges = bounds(program)
     budget = program.budget.results if program.budget else {}
-    needed = program.book.behind([*chain(*program.results.values(), *budget.values()), *ranges])
+    results = chain(*program.results.values(), *budget.values(), program.shortfall)
+    needed = program.book.behind([*results, *ranges])
     environment = Environment(
         loader=PackageLoader("dxecon.export"),
         undefined=StrictUndefined,

@@ -72,6 +72,9 @@ model <- function(inputs, drawn, n, at_means) with(hashed(inputs), {
       if (wrong[1] < low) paste("below", low) else paste("above", high), ". ", remedy, call. = FALSE)
   }
 {{ body }}
+{% for cell in program.shortfall %}
+  if (at_means) message({{ (cell.name ~ ", at the means: ") | string }}, signif({{ cell.identifier }}, 10))
+{% endfor %}
 
   list(
 {% for line in budget %}
