@@ -59,7 +59,7 @@ def fit_bend(u: Array, weights: Array) -> Bend | None:
     dimensions = len(u)
     moments = np.triu((u**2 * weights) @ u.T, 1)[:-1]
     ranked = np.argsort(-(moments**2).sum(axis=1)).tolist()  # first those that bend the others
-    affordable = 1 / (weights @ weights) / POINTS_PER_TERM - dimensions
+    affordable = 1 / float(weights @ weights) / POINTS_PER_TERM - dimensions
     narrowness = np.full(dimensions, LEAST_GAIN)
     chosen: dict[int, tuple[list[Product], Array]] = {}
     for degree, most in MOST_TERMS.items():
@@ -68,7 +68,7 @@ def fit_bend(u: Array, weights: Array) -> Bend | None:
             break
         rows = _regressions(u, weights, products)
         # Each degree must gain on the last, as it is less safe beyond the points.
-        for axis in np.flatnonzero(rows.diagonal() > narrowness):
+        for axis in np.flatnonzero(rows.diagonal() > narrowness).tolist():
             chosen[axis], narrowness[axis] = (products, rows[axis]), rows[axis, axis] * LEAST_GAIN
     return _gathered(chosen, dimensions) if chosen else None
 

@@ -88,4 +88,4 @@ def _is_tied(standardised: Array, weights: Array) -> Flags:
     correlations = np.maximum(abs(standardised @ weighted), abs(squares @ weighted))
     np.fill_diagonal(correlations, 0)
     clear = correlations > 4 * np.sqrt(weights @ weights)
-    return clear.any(axis=0) | clear.any(axis=1)
+    return np.asarray((clear | clear.T).any(axis=DIMENSION))
