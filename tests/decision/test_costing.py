@@ -193,6 +193,8 @@ GAINS = {"treat": {"qalys": "treated.qalys - missed.qalys"}, "discharge": {}}
         ({"settings": {"price_index": INDEX.assign(index=[2.1, 1.2, 3])}}, "yearly increases"),
         ({"settings": {"price_index": INDEX.assign(index=[2.1, 2.2, 3])}}, "yearly increases"),
         ({"settings": {"price_index": {"file": INDEX, "increase": "index"}}}, "in percent"),
+        ({"settings": {"price_index": INDEX.assign(index="-")}}, "index has no figures"),
+        ({"settings": {"price_index": INDEX[["year"]]}}, "no column 'index'"),
         ({"about": {"price_year": 2015}}, "Keep only the setting"),
         ({"parameters": {"scanner": {"value": 1, "price_year": "last"}}}, "'last' is not a year"),
         ({"parameters": {"scanner": {"value": "2 * drug", "price_year": 2018}}}, "adjusted twice"),

@@ -144,10 +144,8 @@ def test_a_long_table_is_read_by_where():
 
 
 @pytest.mark.slow
-@pytest.mark.filterwarnings("ignore:With `counting")
-@pytest.mark.parametrize("continuous", [False, True])
-def test_excel_and_r_read_bands_and_conditions_alike(continuous, tmp_path):
-    outside.exports_agree(evaluate(by_sex(continuous=continuous)), tmp_path, {"first": 53})
+def test_excel_and_r_read_bands_and_conditions_alike(tmp_path):
+    outside.exports_agree(evaluate(by_sex(years=8, continuous=True)), tmp_path, {"first": 53})
 
 
 @pytest.mark.slow

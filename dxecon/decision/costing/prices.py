@@ -68,6 +68,8 @@ def _read_index(spec: PriceIndexSpec, place: Place) -> dict[str, float]:
         at = table.require("year") if (found := table.find(*_YEARS)) is None else found
         years = _years(table, at)
         column, is_increase = _column(table, at, given)
+        if not table.has_numbers(column):
+            raise InputError(f"{table.source}: {table.header[column]} has no figures. Add them.")
         numbers, faults = table.readable_numbers(column)
         if is_increase:
             return _compounded(table, column, years, numbers, faults)
@@ -96,7 +98,7 @@ def _column(table: Table, years: int, given: PriceIndex) -> tuple[int, bool]:
     if name := given.index or given.increase:
         return table.require(name), bool(given.increase)
     others = [at for at in range(len(table.header)) if at != years and table.has_numbers(at)]
-    if (at := table.find("index")) is None and len(others) != 1:
+    if (at := table.require("index") if not others else table.find("index")) is None and others[1:]:
         raise InputError(
             f"{table.source}: it is not clear which column to read, of "
             f"{listed(table.header[at] for at in others)}. Name it, as in {{file: FILE, index: "
