@@ -84,7 +84,7 @@ def _named_by(graph: Graph, name: str) -> list[str]:
 
 def label_of(structure: Structure, group: str, names: list[str]) -> str:
     if group in structure.evidence:
-        return f"{group} ({'cohort' if structure.evidence[group].people else 'synthesis'})"
+        return f"{group} ({'people' if structure.evidence[group].people else 'synthesis'})"
     if structure.calibration and group == CALIBRATION:
         return "Calibrated parameters"
     return structure.graph.values[names[0]].label or group
