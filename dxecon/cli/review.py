@@ -57,6 +57,7 @@ def report(
     force: Force = False,
 ) -> None:
     """Draw the report of a saved run or fit again, and say if its input files have changed."""
+    from dxecon.report.output import REPORT
     from dxecon.report.write import write_results
     from dxecon.store.files.netcdf import find_saved
     from dxecon.store.runs.provenance import changed_files, files_read
@@ -72,4 +73,4 @@ def report(
         say(f"Unchanged since these results were saved: {listed(files)}.", aside=True)
     elif not files and kind == "fit":
         warn("This fit was saved without a file of studies, so a change in one cannot be seen.")
-    say(f"The report is {written}", aside=True)
+    say(f"The report is {written.folder / REPORT}", aside=True)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from dxecon.cli.console import say
+from dxecon.cli.console import say, transcript
 from dxecon.cli.options import (
     RESULTS,
     Draws,
@@ -23,7 +23,7 @@ from dxecon.cli.options import (
 )
 
 if TYPE_CHECKING:
-    from dxecon.psa import PSA
+    from dxecon.psa import PSA, Run
 
 
 def run(
@@ -37,25 +37,45 @@ def run(
     force: Force = False,
 ) -> None:
     """Run a model: print the incremental table and write the report."""
-    opened = open_model(model, replacements, draws, seed)
+    from dxecon.cli.reruns import note_run, repeat_if_unchanged
 
-    from dxecon.psa import evaluate
-    from dxecon.psa.checks import failures
-    from dxecon.report.output import run_folder
+    options = [model, out, draws, seed, replacements, only]
+    if not force and repeat_if_unchanged(out, options):
+        return
+    with transcript() as said:
+        opened = open_model(model, replacements, draws, seed)
+
+        from dxecon.psa import evaluate
+        from dxecon.report.output import run_folder
+        from dxecon.store.runs.provenance import files_by_reader, fingerprint, location
+
+        if only:  # a name that is wrong is better refused before the long work
+            _parts(only)
+        run_folder(out, opened, force).check()
+        evaluated = evaluate(opened)
+        written = _report(evaluated, out, force, only or None)
+        _findings(evaluated, _parts(only))
+    inputs = {location(own): fingerprint(own) for own in files_by_reader(evaluated).values()}
+    note_run(out, options, inputs, written, said)
+
+
+def _parts(only: list[str] | None) -> set[str]:
     from dxecon.report.parts import chosen_parts
+
+    return set(chosen_parts(only or None, has_model=True))
+
+
+def _findings(run: "Run", parts: set[str]) -> None:
+    from dxecon.psa.checks import failures
     from dxecon.report.sections.analyses import planning
     from dxecon.report.sections.analyses.operating_points import best_cutoffs
 
-    parts = set(chosen_parts(only or None, has_model=True))
-    run_folder(out, opened, force).check()
-    evaluated = evaluate(opened)
-    _report(evaluated, out, force, only or None)
-    for sentence in best_cutoffs(evaluated) if parts & {"answer", "operating_points"} else ():
+    for sentence in best_cutoffs(run) if parts & {"answer", "operating_points"} else ():
         say(sentence)
-    for sentence in planning.summary(evaluated) if parts & {"answer", "budget", "capacity"} else ():
+    for sentence in planning.summary(run) if parts & {"answer", "budget", "capacity"} else ():
         say(sentence)
     if parts & {"answer", "checks"}:
-        for failure in failures(evaluated.checks()):
+        for failure in failures(run.checks()):
             say(f"Warning: {failure}", aside=True)
     else:
         say("This was a quick run, and the checks of the model were not run.", aside=True)
@@ -121,9 +141,17 @@ def psa(
     _report(draws, out, force)
 
 
-def _report(results: "PSA", out: Path, force: bool, only: list[str] | None = None) -> None:
-    from dxecon.report import verdict, write_report
+def _report(
+    results: "PSA", out: Path, force: bool, only: list[str] | None = None
+) -> dict[str, str]:
+    """Print the answer, and only then make the report. Returns the checksum of each file."""
+    from dxecon.report import verdict
 
-    path = write_report(results, out, only=only, force=force)
     say(f"{results}\n\n{verdict(results, results.wtp[0])[0]}")
-    say(f"The report is {path}", aside=True)
+
+    from dxecon.report.output import REPORT
+    from dxecon.report.write import write_results
+
+    destination = write_results(results, out, source=None, only=only, force=force)
+    say(f"The report is {out / REPORT}", aside=True)
+    return destination.written
