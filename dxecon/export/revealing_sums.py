@@ -25,9 +25,9 @@ def summed_with_secrets(structure: Structure) -> set[str]:
         if all(move.chance for move in state.moves):
             wholes.append([str(move.chance) for move in state.moves])
     for mix in structure.plans.budget.mixes.values() if structure.plans.budget else ():
-        if all(names := list(mix.names.values())):
-            lists = (getattr(graph.values[str(name)].definition, "members", ()) for name in names)
-            wholes.append([*map(str, names), *(year for own in lists for year in own)])
+        if len(names := list(filter(None, mix.names.values()))) == len(mix.names):
+            lists = (getattr(graph.values[name].definition, "members", ()) for name in names)
+            wholes.append([*names, *(year for own in lists for year in own)])
     found: set[str] = set()
     for names in wholes:
         texts = {name: graph.values[name].text for name in names}

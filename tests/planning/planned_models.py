@@ -90,3 +90,32 @@ def screened(counting="trapezoid", **changes):
         "budget": BUDGET,
     }
     return Model(**base | changes)
+
+
+def _delayed(counting=None, **found):
+    missed = {"cohort": "late", "found": {"then": "Scope", "independent": True, **found}}
+    diseased = {"treat": {"cohort": "early", "cost": 1500}, "discharge": missed}
+    chain = {"cycles": 24, "cycle_years": 0.5, "states": STATES}
+    return {
+        "markov": {"m": chain | ({"counting": counting} if counting else {})},
+        "strategies": {"None": "discharge", "Scan": "Scan"},
+        "outcomes": {"diseased": diseased, "healthy": {"treat": {"cost": 9}, "discharge": {}}},
+    }
+
+
+def _partitioned(**timing):
+    curves = {"ill": "weibull(shape=1.3, scale=0.2 / r)", "worse": "weibull(shape=1.2, scale=4)"}
+    states = {name: {k: v for k, v in own.items() if k != "to"} for name, own in STATES.items()}
+    chain = {"cycles": 12, "partition": curves, "gives_way": "earlier", "states": states}
+    return {"markov": {"m": chain | timing}}
+
+
+# Sections for other kinds of model. Each has a horizon of 12 years.
+KINDS = {
+    "delay": _delayed(rate=0.7),
+    "delay by cycles": _delayed("trapezoid", after=1.25, visits=1),
+    "partition": _partitioned(),
+    "partition by cycles": _partitioned(cycles=30, cycle_years=0.4, counting="trapezoid"),
+    "perspective": {"settings": {"perspectives": {"Payer": {"without": ["drugs"]}, "All": "all"}}},
+    "life years as the effect": {"settings": {"effect": "life_years", "wtp": 20_000}},
+}

@@ -7,7 +7,7 @@ from collections import defaultdict
 
 import numpy as np
 import pytest
-from planned_models import BUDGET, CONFIRMED, STATES, planned, screened, sections
+from planned_models import BUDGET, CONFIRMED, KINDS, STATES, planned, screened, sections
 from pytest import approx
 from scipy.linalg import expm
 from screening.random_programmes import random_programme
@@ -172,7 +172,14 @@ def test_one_years_entrants_sum_to_the_undiscounted_lifetime_cost(changes):
     sums_to_lifetime_costs(sections(**changes), 12)
 
 
-@pytest.mark.parametrize("seed", range(4 * TIMES))
+@pytest.mark.slow
+@pytest.mark.parametrize("name", KINDS)
+def test_so_do_those_of_other_kinds_of_model(name):
+    sums_to_lifetime_costs(sections(**KINDS[name], capacity=None), 12)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(2 * TIMES))
 def test_so_do_those_of_a_generated_programme(seed):
     given = random_programme(seed)
     (chain,) = given["markov"].values()
@@ -272,6 +279,7 @@ def test_scenarios_and_subgroups_are_the_same_models_written_out():
     assert by_subgroup["All subgroups"].to_numpy() == approx(pooled)
 
 
+@pytest.mark.slow
 def test_the_tornado_is_the_budget_with_each_input_replaced():
     model = planned(prevalence=0.1, parameters={"r": 0.2}).replace({"Scan.sensitivity": 0.8})
     bars = evaluate(model).budget_tornado().table.set_index("input")

@@ -2,12 +2,13 @@
 
 import re
 import zipfile
+from functools import partial
 
 import numpy as np
 import outside
 import pandas as pd
 import pytest
-from planned_models import BUDGET, STATES, planned, screened
+from planned_models import BUDGET, KINDS, STATES, planned, screened
 from pytest import approx
 
 from dxecon import evaluate, export_run, load_run, write_report
@@ -33,6 +34,7 @@ LIVE = {
         budget=BUDGET | {"outcome_costs": "left_out"},
     ),
     "programme": screened,
+    **{name: partial(planned, **KINDS[name]) for name in ("delay by cycles", "partition")},
 }
 
 
@@ -75,7 +77,7 @@ def budget_in(book):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["cycles across years", "programme"])
+@pytest.mark.parametrize("name", ["programme", "rates"])
 def test_libreoffice_and_r_follow_a_changed_price_and_share(name, tmp_path):
     run = evaluate(LIVE[name](), draws=20)
     changes = {"Scan.cost": 75, "budget.proposed.Scan.2": 0.35, "Scope.sensitivity": 0.8}

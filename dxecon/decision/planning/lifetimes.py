@@ -116,7 +116,7 @@ class Lifetimes:
             return scope.rows[Accrued(measure, tuple(times)).of(trace)]
         is_continuous = trace.kind.layout.is_continuous  # type: ignore[attr-defined]
         step = 1 / MOVES_A_YEAR if is_continuous else length
-        ends = step * np.arange(cycles_until(times[-1], step) + 1)
+        ends = step * np.arange(cycles_until(times[-1], step) + 1, dtype=float)
         own, weights = _tolls(total, scope, handed, times, ends)
         starts = ends[1:] - step / 2 * is_continuous  # by cycles, a toll falls at the cycle's end
         waits, at = np.unique((times[:, None] - starts).clip(0).round(9), return_inverse=True)

@@ -169,9 +169,11 @@ def declare_plans(
             raise (root / "subgroups" / name / key).error(
                 f"all subgroups share {key}, and each has its `share` of the people. Remove this."
             )
-    budget = spec.budget and _budget(spec.budget, root / BUDGET, values, strategies)
-    capacity = spec.capacity and _capacity(spec.capacity, root / CAPACITY, values, tests, actions)
-    return Plans(budget, capacity)
+    budget, capacity = spec.budget, spec.capacity
+    return Plans(
+        _budget(budget, root / BUDGET, values, strategies) if budget else None,
+        _capacity(capacity, root / CAPACITY, values, tests, actions) if capacity else None,
+    )
 
 
 def _is_shared(spec: ModelSpec, name: str) -> bool:

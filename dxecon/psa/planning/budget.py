@@ -142,7 +142,7 @@ def budget(run: Evaluation) -> Result:
     stages = spending.split(lambda own: _grouped(own, lambda stage, _: stage))
     entrants = {
         name: np.stack(
-            [mean(mix.get(name, 0 * years[:, None])) for mix in spending.entrants.values()]
+            [mean(mix.get(name, np.zeros((len(years), 1)))) for mix in spending.entrants.values()]
         )
         for name in spending.profiles
     }

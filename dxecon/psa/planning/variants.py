@@ -71,7 +71,7 @@ def _budget_by_scenario(run: Evaluation) -> Result:
         with _variant(run, SCENARIO, name) as own:
             totals = Spending(own.structure, own.scope).totals()
         each.append((by_year(totals, scenario=name), in_all(totals, scenario=name)))
-    return _budgets(run, SCENARIO, each)  # type: ignore[arg-type]
+    return _budgets(run, SCENARIO, each)
 
 
 @computed_once

@@ -43,7 +43,11 @@ def budget(result: Result, ax: Axes) -> None:
     above, below = np.zeros((2, len(table)))
     for at, name in enumerate(wide):
         own = wide[name].to_numpy() / size
-        look = {"color": style.nth_colour(at), "hatch": style.HATCHES[at], "edgecolor": "white"}
+        look: style.Look = {
+            "color": style.nth_colour(at),
+            "hatch": style.HATCHES[at],
+            "edgecolor": "white",
+        }
         bars = ax.bar(
             wide.index, own, 0.6, np.where(own < 0, below, above), lw=0, alpha=0.8, **look
         )

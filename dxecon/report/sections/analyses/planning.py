@@ -1,5 +1,7 @@
 """What will it cost each year, and can the service do it?"""
 
+from typing import Any
+
 import pandas as pd
 
 from dxecon.display import money, number, percent
@@ -120,8 +122,8 @@ def _fitting(run: Run, result: Result) -> list[str]:
     rows = {row.choice: row for row in choices.itertuples()}
     best, single = rows[UNLIMITED], rows.get(SINGLE)
 
-    def over(row: object) -> str:
-        chance = row.probability_over  # type: ignore[attr-defined]
+    def over(row: Any) -> str:
+        chance = row.probability_over
         return f" (it runs over in {percent(chance, 2)} of draws)" if chance else ""
 
     if single and not single.loss:
