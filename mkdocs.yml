@@ -43,6 +43,7 @@ nav:
       - Compare two tests: two-tests.md
       - Compare many tests: networks.md
       - Use every cut-off: cutoffs.md
+      - Markers in each person: markers.md
       - An imperfect reference: latent-classes.md
       - Partial verification: verification.md
       - One paired study: paired-study.md
@@ -82,6 +83,7 @@ nav:
       - Two tests and covariates: methods/two-tests.md
       - Networks: methods/networks.md
       - Cut-offs: methods/cutoffs.md
+      - Markers and scores: methods/markers.md
       - Latent classes: methods/latent-classes.md
       - Joint and verification: methods/joint.md
       - The decision model: methods/decision.md

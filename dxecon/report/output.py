@@ -71,10 +71,12 @@ _BY_SECTION = {
 _BY_ENTRY = {
     "evidence": (
         "synthesis influence structures studies comparisons ranks consistency predictive_checks "
-        "corrections cutoff_curve sensitivity_difference check_patterns check_pairs",
+        "corrections cutoff_curve sensitivity_difference check_patterns check_pairs "
+        "roc bands decision_curve score_calibration",
         "forest sroc influence trace regression paired accuracy studies differences league ranks "
         "network checks consistency cutoffs check_patterns check_pairs rules roc odds_ratios "
-        "corrections",
+        "corrections distributions decision_curve score_calibration marker_plane "
+        "marker_plane_[0-9]",
     ),
     "tests": (
         "",
