@@ -1,11 +1,14 @@
 """The app's sliders.
 
-The diabetes case with 10,000 draws, moved over the page's own websocket. Seconds are the server's,
-from a move to the reply with every figure and the verdict; the browser's painting is not counted.
-The peer is a whole `dxecon run` with its fits cached.
+The diabetes case with 10,000 draws, and the stool-testing programme with a limit on colonoscopies,
+moved over the page's own websocket. Seconds are the server's, from a move until it is saved and the
+page has every figure and the verdict. The browser's painting is not counted, nor the fresh run that
+checks a slider at rest. The peer is a whole `dxecon run` of the diabetes case with its fits cached.
 """
 
+import itertools
 import json
+import os
 import random
 import re
 import statistics
@@ -18,7 +21,9 @@ from benchmarks.measuring import CASES, dxecon, need_python, sized, so_far
 from benchmarks.section import Section
 
 MODEL = CASES / "diabetes" / "model.yaml"
-FIGURES = {"roc", "tree", "benefit", "ceac", "verdict"}
+SLIDER = re.compile(
+    r'data-kind="(\w+)" data-name="([^"]+)".*? min="(\S+)" max="(\S+)" step="(\S+)"', re.DOTALL
+)
 COHORT_VALUE = "hr_care"  # moving it runs both Markov cohorts again
 DRAG = 10  # moves of one slider in a row
 
@@ -29,33 +34,51 @@ class Move(NamedTuple):
     megabytes: float
 
 
-def drags(server: subprocess.Popen, count: int) -> list[Move]:
+def drags(server: subprocess.Popen, count: int, more: dict) -> list[Move]:
+    """Of each slider that the page shows in turn, after the request `more`."""
     from websockets.sync.client import connect
 
     address = re.search(r"http://(\S+)", server.stdout.readline())[1]
     with connect(f"ws://{address}/websocket/", proxy=None, ping_interval=None) as page:
+        numbers, parts = itertools.count(1), {}
 
-        def ask(**request: object) -> dict:
+        def ask(settle: bool = False, **request: object) -> str:
+            request["number"] = number = next(numbers)
             page.send(json.dumps({"method": "update", "data": {"ask": request}}))
-            replies = (json.loads(message).get("custom", {}).get("reply") for message in page)
-            return next(reply for reply in replies if reply is not None)
+            for sent in (json.loads(message).get("custom", {}).get("page") for message in page):
+                parts.update(sent["parts"] if sent else {})
+                if sent and sent["answered"] == number and not (settle and sent["busy"]):
+                    break
+            assert 'data-current="true"' in parts["view"], parts["view"]
+            return parts["view"]
 
         page.send(json.dumps({"method": "init", "data": {}}))
-        ask(action="start")
-        sliders, found = ask(action="add", name=COHORT_VALUE)["sliders"], []
-        generator = random.Random(1)
+        ask(do="go", settle=True)
+        view, found, generator = ask(settle=True, **more), [], random.Random(1)
+        names = [name for _, name, *_ in SLIDER.findall(view)]
         for move in range(count):
-            slider = sliders[move // DRAG % len(sliders)]
-            steps = round((slider["high"] - slider["low"]) / slider["step"])
-            value = slider["low"] + slider["step"] * generator.randint(0, steps)
+            name = names[move // DRAG % len(names)]
+            kind, _, *track = next(own for own in SLIDER.findall(view) if own[1] == name)
+            low, high, step = map(float, track)
+            value = low + step * generator.randint(0, round((high - low) / step))
             before, _ = so_far(server.pid)
-            reply = ask(action="move", name=slider["name"], value=value)
+            view = ask(do="move", name=name, value=round(value, 9), gesture=name)
             after, megabytes = so_far(server.pid)
-            assert reply["html"].keys() >= FIGURES, reply
-            kind = "stopped at a limit" if any(reply["errors"].values()) else slider["kind"]
             found.append(Move(kind, after - before, megabytes))
-            sliders = reply["sliders"]
     return found
+
+
+def served(case: str, count: int, more: dict) -> list[Move]:
+    command = [sys.executable, "-m", "dxecon", "app", CASES / case / "model.yaml", "--port", "0"]
+    with tempfile.TemporaryDirectory() as folder:
+        environment = os.environ | {"DXECON_WORK": folder}
+        with subprocess.Popen(
+            command, stdout=subprocess.PIPE, text=True, env=environment
+        ) as server:
+            try:
+                return drags(server, count, more)
+            finally:
+                server.terminate()
 
 
 def measure(section: Section) -> None:
@@ -64,23 +87,23 @@ def measure(section: Section) -> None:
     with tempfile.TemporaryDirectory() as folder:
         dxecon("check", MODEL)  # this caches the fits
         run = dxecon("run", MODEL, "--out", folder).seconds
-    command = [sys.executable, "-m", "dxecon", "app", MODEL, "--port", "0"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
-        try:
-            moves = drags(server, 5 * fifth)
-        finally:
-            server.terminate()
-    times: dict[str, list[float]] = {}
-    for move in moves:
-        times.setdefault(move.kind, []).append(move.seconds)
+    moves = served("diabetes", 5 * fifth, {"do": "add_slider", "name": COHORT_VALUE})
+    rounds = served(
+        "stool_testing", sized(70, least=2), {"do": "add_limit", "resource": "Colonoscopy"}
+    )
+    times: dict[tuple[str, str], list[float]] = {}
+    for model, own in {"diabetes": moves, "stool testing": rounds}.items():
+        for move in own:
+            times.setdefault((model, move.kind), []).append(move.seconds)
     section.table(
         {
+            "Model": model,
             "Slider": kind,
             "Moves": len(own),
             "Median seconds": statistics.median(own),
             "Slowest": max(own),
         }
-        for kind, own in times.items()
+        for (model, kind), own in times.items()
     )
     first, last = (max(one.megabytes for one in part) for part in (moves[:fifth], moves[-fifth:]))
     section.text(
@@ -88,4 +111,5 @@ def measure(section: Section) -> None:
         f"{fifth} moves, and {last:.0f} MB in the last."
     )
     section.at_least("The run over the slowest move", run / max(one.seconds for one in moves), 20)
+    section.at_most("The slowest move of the programme, s", max(one.seconds for one in rounds), 1)
     section.at_most("Growth in memory, %", 100 * (last / first - 1), 5)

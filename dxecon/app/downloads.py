@@ -1,37 +1,26 @@
 """What the page hands back: the model with its data, and the report."""
 
 import io
-import json
-import os
-import shlex
-import subprocess
 import tempfile
 import zipfile
 from pathlib import Path, PureWindowsPath
 
-from ruamel.yaml import YAML
-
 import dxecon
-from dxecon.files import decode
-from dxecon.psa import Explorer
+from dxecon.app.draft import MODEL, Attachment, Draft
+from dxecon.app.figures import DRAWING
+from dxecon.app.uploads import self_contained
+from dxecon.errors import InputError, listed
 
-MODEL = "model.yaml"
-
-
-def command(explorer: Explorer) -> str:
-    """The command that gives the page's numbers from the downloaded model."""
-    words = ["dxecon", "run", MODEL]
-    for name, value in explorer.values.items():
-        words += ["--set", f"{name}={value!r}".removesuffix(".0")]
-    return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
+COMMAND = f"dxecon run {MODEL}"
+KINDS = {"model": "Model and data", "html": "Report", "docx": "Word report"}
 
 
-def download(kind: str, explorer: Explorer) -> tuple[str, bytes]:
-    """The name and contents of the model or a report, as the sliders stand."""
+def download(kind: str, draft: Draft, *, with_people: bool = False) -> tuple[str, bytes]:
+    """The name and contents of one of `KINDS`."""
     if kind == "model":
-        return "model.zip", _model(explorer)
-    run = dxecon.evaluate(explorer.model())
-    with tempfile.TemporaryDirectory() as folder:
+        return "model.zip", _zipped(self_contained(draft), with_people)
+    run = dxecon.evaluate(draft.load())
+    with DRAWING, tempfile.TemporaryDirectory() as folder:
         if kind == "docx":
             (report,) = dxecon.export_run(run, Path(folder, "report.docx"))
         else:
@@ -39,27 +28,22 @@ def download(kind: str, explorer: Explorer) -> tuple[str, bytes]:
         return report.name, report.read_bytes()
 
 
-def _model(explorer: Explorer) -> bytes:
-    (name, text), *data = explorer.model().files.items()
-    if additions := explorer.additions:
-        yaml, rewritten = YAML(), io.BytesIO()
-        yaml.preserve_quotes, yaml.width = True, 100
-        sections = yaml.load(decode(text, Path(name)).replace("\u00a0", " "))
-        for section, entries in json.loads(json.dumps(additions)).items():
-            sections[section] = sections.get(section) or {}
-            sections[section].update(entries)
-        yaml.dump(sections, rewritten)
-        text = rewritten.getvalue()
-    files = {MODEL: text}
-    notes = ["For the numbers on the page, run this in this folder:", "", command(explorer), ""]
-    for at, (name, raw) in enumerate(data, start=1):
-        path = PureWindowsPath(name)
-        if path.anchor or ".." in path.parts:  # unpacking must stay inside the folder
-            path = PureWindowsPath("elsewhere", f"{at}_{path.name}")
-            notes.append(f"First, in {MODEL}, change {name} to {path.as_posix()}.")
-        files[path.as_posix()] = raw
+def _zipped(draft: Draft, with_people: bool) -> bytes:
+    files, left_out = {MODEL: draft.text.encode()}, []
+    people = {draft.files[name].digest for name in draft.people_files}
+    for name in draft.load().files.keys() - {MODEL}:  # only those that the model reads
+        path, raw = PureWindowsPath(name), draft.table(name).raw
+        if path.anchor or ".." in path.parts:
+            raise InputError(f"{name} lies outside the model's folder. Give its own name alone.")
+        if with_people or Attachment.of(raw).digest not in people:
+            files[path.as_posix()] = raw
+        else:
+            left_out.append(path.as_posix())
+    notes = [f"For the numbers on the page, run this in this folder:\n\n{COMMAND}\n"]
+    if left_out:
+        notes.insert(0, f"First put {listed(left_out)} here. Rows of people are left out.\n")
     files.setdefault("README.txt", "\n".join(notes).encode())
     with zipfile.ZipFile(packed := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
-        for name, raw in files.items():
+        for name, raw in sorted(files.items()):
             archive.writestr(name, raw)
     return packed.getvalue()

@@ -3,19 +3,31 @@
 The figures that follow a slider are plain SVG and HTML: matplotlib would take most of a second.
 """
 
-from collections.abc import Iterable
+import math
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
 
+from dxecon.decision.pathways.itemising import programme_counts
+from dxecon.decision.pathways.ledger import ledger_of
+from dxecon.decision.structure import Structure
 from dxecon.display import number
 from dxecon.errors import listed
+from dxecon.graph.scope import Scope
 from dxecon.psa import PSA
+from dxecon.psa.evaluation import Evaluation
+from dxecon.psa.explorer import Slider
 from dxecon.psa.operating_points.axis import round_step
+from dxecon.psa.planning.capacity import Allocation
+from dxecon.psa.results.accuracy import PER
 
 COLOURS = 8  # as the style sheet has
 MOST_NODES = 63
+MOST_POINTS = 400
+DEEPEST_ACROSS = 2  # a deeper tree is drawn downwards, where it has room
 
 
 @dataclass(frozen=True)
@@ -43,12 +55,13 @@ class Frame:
         return [step * at for at in range(int(self.top_x / step + 1e-9) + 1)]
 
 
-def benefits(psa: PSA) -> list[dict[str, Any]]:
-    """The comparator and the best strategies, in the model's order, with a bar for each."""
+def benefits(psa: PSA, wanted: Collection[str] = ()) -> list[dict[str, Any]]:
+    """The comparator, those `wanted` and the best, in the model's order, with a bar for each."""
     table = psa.net_benefit().table
     table = table[table["wtp"] == psa.wtp[0]].set_index("strategy")
     gains = table["nmb"] - table.loc[psa.comparator, "nmb"]
-    kept = list(dict.fromkeys([psa.comparator, *table["rank"].sort_values(kind="stable").index]))
+    ranked = table["rank"].sort_values(kind="stable").index
+    kept = list(dict.fromkeys([psa.comparator, ranked[0], *wanted, *ranked]))
     names = [name for name in psa.strategies if name in kept[:COLOURS]]
     low, high = gains[names].min(), gains[names].max()
     scale = 100 / (high - low) if high > low else 0
@@ -72,6 +85,58 @@ def acceptability(psa: PSA, rows: list[dict[str, Any]]) -> dict[str, Any]:
     frame = Frame(470, 200, curves.index[-1])
     lines = [row | {"line": frame.line(curves.index, curves[row["name"]])} for row in rows]
     return {"frame": frame, "lines": lines}
+
+
+def frontier(psa: PSA, rows: list[dict[str, Any]], strategy: str) -> dict[str, Any]:
+    """Each strategy's mean cost and effect against the comparator's, and the frontier's line."""
+    table = psa.incremental().table.set_index("strategy").rename(columns={"effect": "qalys"})
+    points = table[["qalys", "cost"]] - table.loc[psa.comparator, ["qalys", "cost"]].astype(float)
+    frame, colours = Frame(470, 230, left=74), {row["name"]: row["colour"] for row in rows}
+    (xs, across), (ys, up) = _scaled(points["qalys"]), _scaled(points["cost"])
+    efficient = table["status"] == "frontier"
+    shown = [name for at, name in enumerate(table.index) if at < MOST_POINTS or name in colours]
+    marks = [
+        {"name": n, "x": xs[n], "y": ys[n], "colour": colours.get(n), "chosen": n == strategy}
+        for n in shown
+    ]
+    line = frame.line(xs[efficient], ys[efficient])
+    return {"frame": frame, "marks": marks, "line": line, "across": across, "up": up}
+
+
+def _scaled(values: pd.Series) -> tuple[pd.Series, dict[float, float]]:
+    """Their places from 0 to 1 on an axis with round ends, and the value at each tick."""
+    step = round_step((values.max() - values.min() or 1) / 4)
+    low = math.floor(values.min() / step)
+    steps = max(math.ceil(values.max() / step) - low, 1)
+    ticks = {at / steps: (low + at) * step for at in range(steps + 1)}
+    return (values / step - low) / steps, ticks
+
+
+def rounds(structure: Structure, scope: Scope, strategy: str) -> dict[str, Any]:
+    """By age and per 1,000 people at the start: those invited, each test, and cases found."""
+    sums: dict[float, Counter[str]] = defaultdict(Counter)
+    for counts in programme_counts(structure, ledger_of(structure, strategy, scope)):
+        for age, own in counts.done_in_rounds.items():
+            sums[age].update({name: PER * float(count.mean()) for name, count in own.items()})
+    tests = structure.tests_of(strategy)
+    columns = {"invited": "Invited"} | {f"tests.{t}": structure.tests[t].label for t in tests}
+    for programme in structure.programmes_of(strategy):
+        for action in (name for name, own in programme.actions.items() if own.moves):
+            columns[action] = action
+            for own in sums.values():
+                own[action] = sum(own[f"{state}.{action}"] for state in structure.people.states)
+    rows = {age: [sums[age][name] for name in columns] for age in sorted(sums)}
+    return {"headings": list(columns.values()), "rows": rows}
+
+
+def capacity(run: Evaluation) -> dict[str, Any]:
+    """The best mix and single strategy within the limits, and what one more slot is worth."""
+    allocation, wtp = Allocation(run), run.wtp[0]
+    return {
+        "mix": allocation.mix(wtp).to_dict("records"),
+        "choices": allocation.choices(wtp).to_dict("records"),
+        "slots": allocation.slots(wtp)[0].to_dict("records"),
+    }
 
 
 def roc(curves: pd.DataFrame, points: pd.DataFrame, strategy: str) -> dict[str, Any]:
@@ -116,7 +181,18 @@ def tree(table: pd.DataFrame) -> dict[str, Any]:
         }
         if node["parent"] in nodes:
             nodes[node["parent"]]["children"].append(node)
-    return next(iter(nodes.values()))
+    root = next(iter(nodes.values()))
+    return root | {
+        "is_deep": shown["depth"].max() > DEEPEST_ACROSS,
+        "is_cut": len(shown) < len(table),
+    }
+
+
+def position(slider: Slider, steps: int) -> float:
+    """On a track that rises by ratios."""
+    if slider.high <= slider.low or slider.value <= 0:
+        return 0
+    return steps * math.log(slider.value / slider.low) / math.log(slider.high / slider.low)
 
 
 def people(count: float) -> str:

@@ -1,157 +1,233 @@
-"""Everything that one browser tab knows, and what it does for each request from its page."""
+"""One browser tab: which work it shows, and what it does for each request from its page."""
 
-import base64
 from collections.abc import Callable, Mapping
-from dataclasses import asdict, dataclass
+from contextlib import nullcontext, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from dxecon import DxeconError, InputError, Model, evaluate, load_model
-from dxecon.app import downloads, uploads, views
-from dxecon.app.form import FormError, model_files
-from dxecon.app.review import Review, read_review
-from dxecon.app.work import warnings_so_far
-from dxecon.files import File
-from dxecon.psa import Explorer, Run
+from dxecon.app import figures, jobs, results, uploads, views
+from dxecon.app.draft import Attachment, Draft
+from dxecon.app.form import evidence
+from dxecon.app.form.edits import EDITS, edited
+from dxecon.app.library import Library
+from dxecon.app.wording import plainly
+from dxecon.app.work import Work
+from dxecon.errors import DxeconError, InputError
 
 Ask = Mapping[str, Any]
-# `html` and `errors` by their place on the page; a view to `show`; `sliders`; a `file` to save.
-Reply = dict[str, Any]
-
-MOST_OF_A_KIND = 4  # sliders shown before any is asked for
-
-
-@dataclass
-class Exploring:
-    explorer: Explorer
-    shown: list[str]
-    strategy: str  # whose tree is drawn
+VIEWS = ("start", "evidence", "decision", "explore")
+NOT_CURRENT = "This needs the results of the model as it now stands. Try again once they are shown."
 
 
 class Tab:
-    def __init__(self, examples: Mapping[str, Path], model: Path | None = None) -> None:
-        self._examples, self._model = examples, model
-        self._review: Review | None = None
-        self._built: Run | None = None
-        self._exploring: Exploring | None = None
+    """`changed` is called, from any thread, whenever `page` may have something new to give."""
 
-    def answer(self, ask: Ask) -> Reply:
-        """A request that fails changes nothing, and its error goes beside the `field` it names."""
-        actions: list[Callable[[Ask], Reply]] = [
-            *(self.start, self.studies, self.choose, self.decide, self.explore, self.open),
-            *(self.move, self.reset, self.add, self.draw, self.download),
-        ]
+    def __init__(
+        self,
+        library: Library,
+        examples: Mapping[str, Path],
+        first: Draft | None = None,
+        changed: Callable[[], object] = lambda: None,
+    ) -> None:
+        self._library, self._examples, self._first, self._changed = (
+            library,
+            examples,
+            first,
+            changed,
+        )
+        if first:
+            library.remember(first)
+        self.work: Work | None = None
+        self.view = "start"
+        # By the id of a control: why its request was refused, or what else it did.
+        self.messages: dict[str, views.Message] = {}
+        self._gesture, self._is_drawing = "", False
+
+    def answer(self, ask: Ask) -> None:
+        """A request that is refused changes nothing."""
+        name, control = ask["do"], ask.get("id", "page")
+        given = {
+            key: own for key, own in ask.items() if key not in ("do", "id", "gesture", "number")
+        }
+        anywhere = (self.go, self.begin, self.open, self.delete)
+        of_work = (self.undo, self.redo, self.pin, self.unpin, self.return_to_pinned, self.write)
+        of_work += (
+            self.attach,
+            self.keep_people,
+            self.move,
+            self.reset,
+            self.add_slider,
+            self.draw,
+        )
+        actions: dict[str, Callable[..., None]] = {a.__name__: a for a in (*anywhere, *of_work)}
+        self._gesture = str(ask.get("gesture", ""))
+        # Leaving a field for the next must not wipe what was said of it.
+        self.messages = (
+            {}
+            if name not in EDITS
+            else {
+                key: own for key, own in self.messages.items() if own.is_refusal and key != control
+            }
+        )
         try:
-            return {action.__name__: action for action in actions}[ask["action"]](ask)
-        except FormError as error:
-            return {"errors": error.by_field}
+            with nullcontext() if actions.get(name) in anywhere else self._work.lock:
+                if name in EDITS:
+                    self._edit(name, given, control)
+                else:
+                    actions[name](**given)
         except DxeconError as error:
-            return {"errors": {ask.get("field", "page"): str(error)}}
+            typed = given.get("value") if name.startswith("set_") or "name" in name else None
+            lead = f"“{typed[:40]}” was not taken. " if isinstance(typed, str) and typed else ""
+            self.messages[control] = views.Message(lead + plainly(error), is_refusal=True)
 
-    def start(self, ask: Ask) -> Reply:
-        return self._explore(evaluate(load_model(self._model))) if self._model else {}
+    def page(self) -> dict[str, Any]:
+        """All that the page shows, as a function of the work."""
+        if self.work and self.work.is_deleted:
+            self._show(None, "start")
+        with self.work.lock if self.work else nullcontext():
+            is_drawing = self.view == "evidence" and self._draw_fits()
+            return views.page(
+                self.work, self.view, self.messages, self._library, self._examples, is_drawing
+            )
 
-    def studies(self, ask: Ask) -> Reply:
-        if "example" in ask:
-            path = self._examples[ask["example"]] / "studies.csv"
-            files = {path.name: path.read_bytes()}
+    def to_download(self) -> tuple[Draft, bool]:
+        """The draft, once it is known to run; and whether rows of people may go with it."""
+        with self._work.lock:
+            work = self._work
+            if not (work.current and work.current.is_checked):
+                raise InputError(NOT_CURRENT)
+            return work.draft, work.kept.keeps_people
+
+    def close(self) -> None:
+        self._show(None, "start")
+
+    def go(self, work: str = "", view: str = "") -> None:
+        """To an address. The bare one takes up the model that was named, or the latest work."""
+        found = None
+        if work:
+            try:
+                found = self._library.open(work)
+            except InputError:
+                self._show(None, "start")
+                raise
+        elif self._first:
+            found = self._library.of_file(self._first)
+        elif not view:
+            for latest in self._library.listings()[:1]:
+                with suppress(InputError):
+                    found = self._library.open(latest.name)
+        self._show(found, view if view in VIEWS else found.kept.view if found else "start")
+
+    def begin(self, example: str = "", files: Any = (), sheet: str = "") -> None:
+        """With a table of evidence."""
+        if example:
+            tables = {"studies.csv": (self._examples[example] / "studies.csv").read_bytes()}
         else:
-            files = uploads.received(ask["files"])
-        ((name, raw),) = files.items()
-        sheet = ask.get("sheet", "") if name.lower().endswith((".xlsx", ".xlsm")) else ""
-        self._review, self._built = read_review(File(Path(name), raw, sheet=sheet)), None
-        # The table is shown even if it cannot be fitted, so that a study can be left out.
-        return {"show": "evidence"} | self._evidence(self._review, whole=True)
+            tables = uploads.received(files)
+        ((name, raw),) = tables.items()
+        draft = evidence.draft_of_table(name, raw, sheet.strip())
+        self._show(self._library.new(draft, "evidence"), "evidence")
 
-    def choose(self, ask: Ask) -> Reply:
-        assert self._review
-        old = self._review
-        self._review, self._built = old.choosing(ask["tests"], ask["excluded"]), None
-        return self._evidence(self._review, whole=self._review.tests != old.tests)
+    def open(self, example: str = "", files: Any = ()) -> None:
+        """A whole model."""
+        sent = uploads.folder_files(self._examples[example]) if example else uploads.received(files)
+        self._show(self._library.new(uploads.draft_of_files(sent), "explore"), "explore")
 
-    def _evidence(self, review: Review, *, whole: bool) -> Reply:
-        html = {"result": "", "result-verdict": ""} | (views.choices(review) if whole else {})
-        reply = {"html": html, "tests": review.labels}
+    def delete(self, work: str) -> None:
+        self._library.delete(work)
+
+    def undo(self) -> None:
+        self._work.undo()
+
+    def redo(self) -> None:
+        self._work.redo()
+
+    def pin(self) -> None:
+        if not (now := self._work.current):
+            raise InputError(NOT_CURRENT)
+        self._keep(pinned=(self._work.draft, results.summary(now.psa)))
+
+    def unpin(self) -> None:
+        self._keep(pinned=None)
+
+    def return_to_pinned(self) -> None:
+        if pinned := self._work.kept.pinned:
+            self._work.change(pinned[0])
+
+    def write(self, value: str) -> None:
+        """The whole text of the model file."""
+        if (text := uploads.checked_text(value)) != self._work.draft.text:
+            self._work.change(self._work.draft.with_text(text), self._gesture)
+
+    def attach(self, files: Any) -> None:
+        sent = uploads.received(files)
+        self._work.supply(map(Attachment.of, sent.values()))
+        self._work.change(uploads.with_files(self._work.draft, sent))
+
+    def keep_people(self, value: bool) -> None:
+        self._keep(keeps_people=bool(value))
+
+    def move(self, name: str, value: float | str) -> None:
         try:
-            html["fits"] = views.fits(review, warnings_so_far)
-        except DxeconError as error:
-            html["fits"] = ""
-            return reply | {"errors": {"choose": str(error)}}
-        return reply
+            number = float(value)
+        except ValueError:
+            raise InputError("Enter a number, with no unit and no commas.") from None
+        self._work.move(name, number, self._gesture)
 
-    def decide(self, ask: Ask) -> Reply:
-        assert self._review
-        self._built = evaluate(uploads.open_model(model_files(ask["form"], self._review)))
-        return {"html": views.result(self._built, warnings_so_far())}
+    def reset(self, name: str = "") -> None:
+        draft = self._work.draft
+        self._work.change(draft.without_moves([name] if name else draft.moves))
 
-    def explore(self, ask: Ask) -> Reply:
-        return self._explore(self._decided())
+    def add_slider(self, name: str) -> None:
+        self._keep(sliders=list(dict.fromkeys([*self._work.kept.sliders, name])))
 
-    def open(self, ask: Ask) -> Reply:
-        model: Model
-        if "example" in ask:
-            model = uploads.open_model(uploads.folder_files(self._examples[ask["example"]]))
-        else:
-            model = uploads.open_model(uploads.received(ask["files"]))
-        return self._explore(evaluate(model))
+    def draw(self, value: str) -> None:
+        self._keep(strategy=value)
 
-    def _explore(self, run: Run) -> Reply:
-        explorer, notes = Explorer(run), warnings_so_far()
-        by_kind: dict[str, list[str]] = {}
-        for name in explorer.names:
-            by_kind.setdefault(explorer.slider(name).kind, []).append(name)
-        by_kind.pop("value", None)
-        shown = [name for names in by_kind.values() for name in names[:MOST_OF_A_KIND]]
-        ranked = run.net_benefit().table.sort_values(["wtp", "rank"])["strategy"]
-        branching = (name for name in ranked if len(explorer.tree(name)) > 1)
-        now = Exploring(explorer, shown, next(branching, ranked.iloc[0]))
-        reply = _drawn(now, views.panel(explorer, shown) | views.about(run.title, notes), new=True)
-        self._exploring = now
-        return reply | {"show": "explore"}
+    @property
+    def _work(self) -> Work:
+        if self.work is None:
+            raise InputError("No model is open. Begin one on the Start page.")
+        return self.work
 
-    def move(self, ask: Ask) -> Reply:
-        now = self._now()
-        before = now.explorer.psa.strategies
-        why = now.explorer.move(ask["name"], float(ask["value"]))
-        after = now.explorer.psa.strategies
-        now.strategy = next((name for name in after if name not in before), now.strategy)
-        return _drawn(now, new=after != before) | {"errors": {ask.get("field", "page"): why}}
+    def _edit(self, name: str, arguments: Ask, control: str) -> None:
+        before = self._work.draft
+        if (draft := edited(before, name, arguments)) is not before:
+            self._work.change(replace(draft, remark=""))
+            if draft.remark:
+                self.messages[control] = views.Message(draft.remark, is_refusal=False)
 
-    def reset(self, ask: Ask) -> Reply:
-        now = self._now()
-        now.explorer.reset(ask.get("name"))
-        if now.strategy not in now.explorer.psa.strategies:
-            now.strategy = now.explorer.psa.strategies[-1]
-        return _drawn(now, new=True)
+    def _keep(self, **changes: object) -> None:
+        vars(self._work.kept).update(changes)
+        self._work.save()
 
-    def add(self, ask: Ask) -> Reply:
-        now = self._now()
-        now.shown = list(dict.fromkeys([*now.shown, now.explorer.slider(ask["name"]).name]))
-        return _drawn(now, views.panel(now.explorer, now.shown)) | {"focus": ask["name"]}
+    def _show(self, work: Work | None, view: str) -> None:
+        if self.work:
+            self.work.listeners.discard(self._changed)
+        self.work, self.view = work, view if work else "start"
+        if work:
+            with work.lock:
+                work.listeners.add(self._changed)
+                work.start()
+                if view not in ("start", work.kept.view):
+                    self._keep(view=view)
 
-    def draw(self, ask: Ask) -> Reply:
-        now = self._now()
-        now.strategy = now.explorer.psa.strategies[int(ask["strategy"])]
-        return _drawn(now)
+    def _draw_fits(self) -> bool:
+        """Set going any figure that the Evidence page lacks, and say whether there is one."""
+        now = self._work.current
+        fits = figures.fits_in(now).values() if now else ()
+        missing = [(fit, key) for fit, key in fits if figures.drawn(key) is None]
+        if missing and not self._is_drawing:
+            fit, key = missing[0]
+            self._is_drawing = True
 
-    def download(self, ask: Ask) -> Reply:
-        explorer = Explorer(self._decided()) if ask["of"] == "result" else self._now().explorer
-        name, raw = downloads.download(ask["kind"], explorer)
-        return {"file": {"name": name, "data": base64.b64encode(raw).decode()}}
+            def draw() -> None:
+                try:
+                    figures.draw(fit, key)
+                finally:
+                    self._is_drawing = False
+                    self._changed()
 
-    def _decided(self) -> Run:
-        if self._built is None:
-            raise InputError("The studies have changed. Compare the strategies again.")
-        return self._built
-
-    def _now(self) -> Exploring:
-        assert self._exploring
-        return self._exploring
-
-
-def _drawn(now: Exploring, html: Mapping[str, str] = {}, *, new: bool = False) -> Reply:
-    """Every figure and slider as they now stand; if `new`, the list of strategies too."""
-    parts = {**html, **views.figures(now.explorer, now.strategy)}
-    if new:
-        parts |= views.strategies(now.explorer.psa, now.strategy)
-    return {"html": parts, "sliders": [asdict(now.explorer.slider(name)) for name in now.shown]}
+            jobs.in_background(draw, jobs.Job())
+        return bool(missing)

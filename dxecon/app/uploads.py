@@ -1,22 +1,24 @@
-"""Files from the page. They stay in memory, and their names never become paths on this computer."""
+"""Files from the page. Their names never become paths on this computer."""
 
 import base64
 import io
+import posixpath
 import zipfile
 import zlib
 from collections.abc import Iterable, Mapping
-from pathlib import Path, PurePosixPath
+from dataclasses import replace
+from pathlib import Path, PurePosixPath, PureWindowsPath
 
-from dxecon import Model, load_model
+from dxecon.app.draft import Attachment, Draft, normalised, texts_in
+from dxecon.decision.model import Model
 from dxecon.errors import InputError, listed
-from dxecon.files import MEGABYTE
+from dxecon.files import MEGABYTE, File, Withheld, decode, split_sheet
+from dxecon.loading import MAX_MEGABYTES as MOST_TEXT
+from dxecon.spec.yaml_reader import read_yaml
 
 MAX_MEGABYTES = 20
 MAX_FILES = 200
-TOO_LARGE = (
-    f"That is over the limit of {MAX_MEGABYTES} MB or {MAX_FILES} files. To open a larger model, "
-    "start with: dxecon app model.yaml"
-)
+TOO_LARGE = f"That is over the limit of {MAX_MEGABYTES} MB or {MAX_FILES} files."
 
 
 def received(sent: Iterable[Mapping[str, str]]) -> dict[str, bytes]:
@@ -29,7 +31,7 @@ def folder_files(folder: Path) -> dict[str, bytes]:
     return {path.name: path.read_bytes() for path in folder.iterdir() if path.is_file()}
 
 
-def open_model(files: Mapping[str, bytes]) -> Model:
+def draft_of_files(files: Mapping[str, bytes]) -> Draft:
     """The one model among these files, or in a zip file of them."""
     if len(files) == 1 and (name := next(iter(files))).lower().endswith(".zip"):
         files = _unzipped(name, files[name])
@@ -41,9 +43,80 @@ def open_model(files: Mapping[str, bytes]) -> Model:
             f"Choose one model file, whose name ends in .yaml, together with its data. You chose "
             f"{listed(files)}."
         )
-    folder = models[0].removesuffix(PurePosixPath(models[0]).name)
-    beside = {name.removeprefix(folder): raw for name, raw in files.items()}
-    return load_model(models[0].removeprefix(folder), files=beside)
+    text = checked_text(decode(files[models[0]], Path(models[0])))
+    read_yaml(text, models[0])
+    folder = posixpath.dirname(f"/{models[0]}")
+    others = {
+        posixpath.relpath(f"/{name}", folder): Attachment.of(raw)
+        for name, raw in files.items()
+        if not name.lower().endswith((".yaml", ".yml"))
+    }
+    return self_contained(Draft(text, others))
+
+
+def draft_of_model(model: Model) -> Draft:
+    """A model that was read from disk, with the files that it read."""
+    first, *others = model.structure.place.origin.files.items()
+    files = {}
+    for name, file in others:
+        whole = file.contents if isinstance(file, Withheld) else file
+        assert isinstance(whole, File)
+        files[name] = Attachment.of(whole.raw)
+    return self_contained(Draft(normalised(decode(first[1].raw, first[1].path)), files))
+
+
+def checked_text(text: str) -> str:
+    if len(text.encode(errors="replace")) > MOST_TEXT * MEGABYTE:
+        raise InputError(f"The model file is over the limit of {MOST_TEXT} MB.")
+    return normalised(text).encode(errors="replace").decode()
+
+
+def self_contained(draft: Draft) -> Draft:
+    """With each file that it names under that name, and within the model's own folder."""
+    files = dict(draft.files)
+    for keys, text in texts_in(draft.written):
+        name, sheet = split_sheet(text)
+        if keys[0] in ("title", "about") or not (called := draft.files_called(name)):
+            continue
+        path = PureWindowsPath(name)
+        if not (exact := [own for own in called if _plain(own) == _plain(name)]) and called[1:]:
+            continue  # reading the model will say which is missing
+        source = (exact or called)[0]
+        if not _is_inside(path):
+            inside = PureWindowsPath(*(part for part in path.parts[-2:] if _is_inside(part)))
+            while inside.as_posix() in files and files[inside.as_posix()] != draft.files[source]:
+                inside = "elsewhere" / inside
+            name = inside.as_posix()
+            draft = draft.put(keys, f"{name}#{sheet}" if sheet else name)
+        elif _plain(source) == _plain(name) or not path.parent.parts:
+            continue
+        # What lay beside it, as the chains of CODA output do, moves with it.
+        for other, attachment in draft.files.items():
+            if PureWindowsPath(other).parent == PureWindowsPath(source).parent:
+                new = (PureWindowsPath(name).parent / PureWindowsPath(other).name).as_posix()
+                if other == source or other not in draft.named_files:
+                    files.pop(other, None)
+                    files[new] = attachment
+    return replace(draft, files=files)
+
+
+def with_files(draft: Draft, files: Mapping[str, bytes]) -> Draft:
+    """With these added, or in place of its files of the same names."""
+    changed = dict(draft.files)
+    for name, raw in files.items():
+        if len(called := draft.files_called(name)) > 1:
+            raise InputError(f"{name} could be {listed(called, 'or')}. Open a zip file instead.")
+        changed[called[0] if called else PureWindowsPath(name).name] = Attachment.of(raw)
+    return replace(draft, files=changed)
+
+
+def _plain(name: str) -> PureWindowsPath:
+    return PureWindowsPath(posixpath.normpath(name.replace("\\", "/")))
+
+
+def _is_inside(path: str | PureWindowsPath) -> bool:
+    path = PureWindowsPath(path)
+    return not path.anchor and ".." not in path.parts
 
 
 def _unzipped(name: str, raw: bytes) -> dict[str, bytes]:
@@ -56,7 +129,9 @@ def _unzipped(name: str, raw: bytes) -> dict[str, bytes]:
             ]
             _check_sizes([member.file_size for member in members])
             # Given a size, `read` inflates no more than that, whatever the data hold.
-            return {m.filename: archive.open(m).read(m.file_size) for m in members}
+            return {
+                m.filename.replace("\\", "/"): archive.open(m).read(m.file_size) for m in members
+            }
     except (zipfile.BadZipFile, zlib.error, RuntimeError, EOFError, OSError):
         raise InputError(
             f"{name}: this zip file is damaged, or has a password. Choose the files themselves."

@@ -1,24 +1,62 @@
-"""The page, and each part of it as HTML under its element's id. The templates escape all text."""
+"""The page as a function of the work: each part as HTML, under its element's id.
+
+The templates escape all text. A control carries the request that it makes, as `data-ask`.
+"""
 
 import base64
-from collections.abc import Callable, Mapping
+import json
+import zlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
-from dxecon.app import downloads, form, shapes, uploads
-from dxecon.app.review import Review
-from dxecon.display import money, number, percent
-from dxecon.psa import PSA, Explorer
+from dxecon.app import downloads, figures, shapes, uploads
+from dxecon.app.draft import Draft
+from dxecon.app.form import additions, evidence, pathways, tests, values
+from dxecon.app.library import Library
+from dxecon.app.results import Results
+from dxecon.app.sliding import Sliding
+from dxecon.app.work import UNEXPECTED, Work
+from dxecon.app.yaml_edits import at
+from dxecon.display import formatted, money, number, percent
+from dxecon.effects import QALYS
 from dxecon.report import verdict
-from dxecon.report.plotting import render_drawing, sketch
 from dxecon.report.templating import templates_of
-from dxecon.spec.yaml_reader import read_yaml
 
-MOST_IN_A_FOREST = 150
-SROC_INCHES = (4.7, 4.6)  # smaller than the report's, so that its type is larger on the page
+MOST_OF_A_KIND = 6  # sliders shown before any is asked for
+MOST_ROWS = 40
+MOST_STUDIES = 500
+LOG_STEPS = 100
+# The values that a programme is explored by come first.
+KINDS = (
+    "schedule",
+    "attendance",
+    "persistence",
+    "capacity",
+    "prevalence",
+    "wtp",
+    "point",
+    "dependence",
+)
+
+
+@dataclass(frozen=True)
+class Message:
+    text: str
+    is_refusal: bool
+
+
+def ident(ask: Mapping[str, object]) -> str:
+    """The id of the control that makes this request, whatever else is on the page."""
+    return f"c{zlib.crc32(json.dumps(ask, sort_keys=True).encode()):08x}"
+
 
 _templates = templates_of("dxecon.app")
+_templates.globals |= {"ident": ident, "downloads": downloads, "values": values}
 _templates.filters |= {
+    "as_printed": lambda value, like: f"{value:,.{len(like.partition('.')[2])}f}",
     "base64": lambda raw: base64.b64encode(raw).decode(),
     "money": money,
     "number": number,
@@ -27,73 +65,163 @@ _templates.filters |= {
 }
 
 
-def _part(template: str, name: str, *arguments: Any, **named: Any) -> str:
-    macro = getattr(_templates.get_template(f"{template}.html").module, name)
-    return str(macro(*arguments, **named))
+def shell() -> str:
+    return _templates.get_template("page.html").render(uploads=uploads)
 
 
-def page(examples: Mapping[str, Path]) -> str:
-    titles: dict[str, Any] = {
-        name: read_yaml((folder / "model.yaml").read_text("utf-8"), name)[0]
-        for name, folder in examples.items()
+def failure() -> dict[str, Any]:
+    """For a page that could not be made. It shows no result."""
+    html = _templates.get_template("failure.html").render(text=UNEXPECTED)
+    return {"parts": {"view": html}, "busy": False, "progress": ""}
+
+
+def page(
+    work: Work | None,
+    view: str,
+    messages: Mapping[str, Message],
+    library: Library,
+    examples: Mapping[str, Path],
+    is_drawing: bool,
+) -> dict[str, Any]:
+    common = {"work": work, "view": view, "messages": messages, "problem": work and work.problem}
+    if work is None or view == "start":
+        titles = {name: _title_of(folder) for name, folder in examples.items()}
+        own = {"examples": titles, "listings": library.listings(), "folder": library.folder}
+    else:
+        own = _of_work(work) | _VIEWS[view](work)
+    parts = {
+        "bar": _templates.get_template("bar.html").render(common),
+        "view": _templates.get_template(f"{view}.html").render(common | own),
     }
-    return _templates.get_template("page.html").render(
-        examples={name: sections.get("title", name) for name, sections in titles.items()},
-        form=form,
-        uploads=uploads,
-    )
-
-
-def choices(review: Review) -> dict[str, str]:
-    return {"choices": _part("parts", "choices", review)}
-
-
-def fits(review: Review, notes: Callable[[], list[str]]) -> str:
-    shown = [
-        {
-            "label": label,
-            "count": len(fit.studies),
-            "table": fit.table,
-            "sroc": render_drawing(sketch(fit, "sroc")[0], SROC_INCHES)[1],
-            "forest": render_drawing(*sketch(fit, "forest", rows=slice(MOST_IN_A_FOREST)))[1],
-        }
-        for label, fit in zip(review.labels, review.fits, strict=True)
-    ]
-    return _part("parts", "fits", shown, notes(), MOST_IN_A_FOREST)
-
-
-def result(psa: PSA, notes: list[str]) -> dict[str, str]:
-    parts = _results(psa)
-    html = _part("parts", "result", parts["ceac"], parts["benefit"], notes)
-    return {"result": html, "result-verdict": parts["verdict"]}
-
-
-def about(title: str, notes: list[str]) -> dict[str, str]:
-    return {"title": _part("parts", "text", title), "notes": _part("parts", "notes", notes)}
-
-
-def panel(explorer: Explorer, shown: list[str]) -> dict[str, str]:
-    others = {name: label for name, label in explorer.names.items() if name not in shown}
-    return {"sliders": _part("parts", "sliders", list(map(explorer.slider, shown)), others)}
-
-
-def strategies(psa: PSA, chosen: str) -> dict[str, str]:
-    return {"strategy": _part("parts", "strategies", psa.strategies, chosen)}
-
-
-def figures(explorer: Explorer, strategy: str) -> dict[str, str]:
-    roc = shapes.roc(explorer.curves, explorer.points(), strategy)
-    return _results(explorer.psa) | {
-        "roc": _part("figures", "roc", notes=explorer.psa.notes, **roc),
-        "tree": _part("figures", "tree", shapes.tree(explorer.tree(strategy))),
-        "command": _part("parts", "text", downloads.command(explorer)),
-    }
-
-
-def _results(psa: PSA) -> dict[str, str]:
-    rows = shapes.benefits(psa)
+    is_busy = view != "start" and bool(work and work.is_busy)
     return {
-        "verdict": _part("parts", "verdict", verdict(psa, psa.wtp[0])),
-        "ceac": _part("figures", "ceac", psa, **shapes.acceptability(psa, rows)),
-        "benefit": _part("figures", "benefit", psa, rows),
+        "parts": parts,
+        "address": f"{work.name if work else ''}/{view}",
+        "busy": is_busy or is_drawing,
+        "progress": work.progress if work and is_busy else "Drawing" if is_drawing else "",
     }
+
+
+@cache
+def _title_of(example: Path) -> str:
+    return Draft((example / "model.yaml").read_text("utf-8")).title
+
+
+def _of_work(work: Work) -> dict[str, Any]:
+    """Results of an earlier draft are shown only as out of date, while the new ones are made."""
+    found, now = work.results, work.current
+    return {
+        "draft": work.draft,
+        "results": found,
+        "is_current": now is not None,
+        "may_download": bool(now and now.is_checked),
+        "psa": found and found.psa,
+        "verdict": found and verdict(found.psa, found.psa.wtp[0]),
+        "pinned": work.kept.pinned and work.kept.pinned[1],
+        "has_people": bool(work.draft.before_moves.people_files),
+    }
+
+
+def _evidence(work: Work) -> dict[str, Any]:
+    fits, found = [], work.results
+    for name, (fit, key) in figures.fits_in(found).items() if found else ():
+        assert found
+        is_pooled = {"sensitivity", "predictive_sensitivity"} <= set(fit.table.index)
+        table = fit.table.reset_index(drop=fit.table.index.names == [None]).head(MOST_ROWS)
+        fits.append(
+            {
+                "label": evidence.label_of(found.draft, name),
+                "fit": fit,
+                "table": None if is_pooled else formatted(table),
+                "figures": figures.drawn(key),
+            }
+        )
+    return {"sources": evidence.sources(work.draft), "fits": fits, "most": MOST_STUDIES}
+
+
+def _decision(work: Work) -> dict[str, Any]:
+    draft, found = work.draft, work.results
+    effect = found.psa.effect if found else QALYS
+    form = {
+        "tests": tests.tests(draft),
+        "labels": pathways.labels(draft),
+        "endings": pathways.endings(draft),
+        "joinings": tests.joinings(draft),
+        "strategies": pathways.strategies(draft),
+        "comparator": pathways.comparator(draft),
+        "comparators": found.psa.strategies if found else (),
+        "currency": str(at(draft.sections, ("settings", "currency")) or values.CURRENCIES[0]),
+        "wtp": not effect.is_none
+        and values.willingness_to_pay(draft, f"Willingness to pay per {effect.singular}"),
+        "most": MOST_ROWS * 2,
+    }
+    if found is None:
+        return form
+    rows, result = shapes.benefits(found.psa), found.psa.incremental()
+    leading = {row["name"] for row in rows}
+    table = result.table
+    if len(table) > MOST_ROWS:
+        table = table[table["strategy"].isin(leading) | (table["status"] == "frontier")]
+    cells = formatted(table[["cost", effect.column]]).to_numpy().tolist()
+    return form | {
+        "table": list(zip(table.to_dict("records"), cells, strict=True)),
+        "rows": rows,
+        "ceac": shapes.acceptability(found.psa, rows),
+    }
+
+
+def _explore(work: Work) -> dict[str, Any]:
+    if (found := work.results) is None:
+        return {}
+    sliding, shown = found.sliding, _sliders(work, found)
+    strategy, kinds = sliding.shown(work.kept.strategy), set(map(sliding.kind, sliding.names))
+    added = [keys[1] for move in found.draft.moves.values() for keys, _ in move.needs]
+    has_limits = sliding.structure.plans.capacity
+    return sliding.remembered(strategy, lambda: _board(sliding, strategy, added)) | {
+        "strategy": strategy,
+        "sliders": shown,
+        "others": {name: label for name, label in sliding.names.items() if name not in shown},
+        "resources": additions.resources(found.draft.before_moves),
+        "lacks_attendance": "schedule" in kinds and "attendance" not in kinds,
+        "capacity": has_limits
+        and sliding.remembered(None, lambda: shapes.capacity(sliding.evaluation)),
+    }
+
+
+def _board(sliding: Sliding, strategy: str, added: list[Any]) -> dict[str, Any]:
+    psa, structure = sliding.psa, sliding.structure
+    rows = shapes.benefits(psa, [strategy, *added])
+    board = {"rows": rows, "ceac": shapes.acceptability(psa, rows), "rounds": None}
+    if structure.programmes and not psa.effect.is_none:
+        board["frontier"] = shapes.frontier(psa, rows, strategy)
+    else:
+        board["roc"] = shapes.roc(sliding.curves, sliding.points(), strategy)
+    if structure.programmes_of(strategy):
+        return board | {"rounds": shapes.rounds(structure, sliding.scope, strategy)}
+    return board | {"tree": shapes.tree(sliding.tree(strategy))}
+
+
+def _sliders(work: Work, found: Results) -> dict[str, dict[str, Any]]:
+    sliding, moves, shown = found.sliding, found.draft.moves, {}
+    names = [
+        name
+        for kind in KINDS
+        for name in [own for own in sliding.names if sliding.kind(own) == kind][:MOST_OF_A_KIND]
+    ]
+    asked = (name for name in (*work.kept.sliders, *moves) if name in sliding.names)
+    for name in dict.fromkeys([*names, *asked]):
+        slider = sliding.slider(name)
+        at_an_end = sliding.at_an_end(slider) if name in work.stopped else ""
+        digits = 12 if name in moves else 3 if abs(slider.value) < 1_000 else 6
+        shown[name] = {
+            "slider": slider,
+            "text": f"{float(f'{slider.value:.{digits}g}'):.12g}",
+            "position": shapes.position(slider, LOG_STEPS) if slider.log else slider.value,
+            "steps": LOG_STEPS,
+            "is_moved": name in moves,
+            "why": work.stopped.get(name) or at_an_end,
+        }
+    return shown
+
+
+_VIEWS = {"evidence": _evidence, "decision": _decision, "explore": _explore}

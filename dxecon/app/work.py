@@ -1,79 +1,224 @@
-"""A tab's work in a thread of its own, with its progress and warnings kept from other tabs."""
+"""One piece of work: its draft, the drafts before it, and what has been computed for it."""
 
-import asyncio
 import logging
 import threading
-import warnings
-from collections.abc import Callable
-from concurrent.futures import Future
-from contextlib import AbstractContextManager
-from contextvars import ContextVar
-from dataclasses import dataclass, field
-from pathlib import PurePath
-from typing import Any, TypeVar
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
+from typing import Any
 
-from dxecon.errors import DxeconWarning, listening
+from dxecon.app import jobs, results
+from dxecon.app.draft import Attachment, Draft
+from dxecon.app.jobs import Job
+from dxecon.app.results import Results
+from dxecon.app.wording import Problem, briefly, problem_of
+from dxecon.display import number
+from dxecon.errors import DxeconError, InputError
 
-T = TypeVar("T")
-
-
-class Abandoned(BaseException):
-    """The tab has closed. No `except Exception` in an analysis may swallow this."""
+MOST_UNDOS = 100
+MOST_RETREATS = 7
+REST_SECONDS = 0.4  # a slider that has rested this long has its model run afresh
+UNEXPECTED = "dxecon failed at this, which is its own fault. The terminal has the details."
 
 
 @dataclass
-class Job:
-    progress: Callable[[str], object] = lambda text: None
-    warnings: list[str] = field(default_factory=list)
-    abandoned: bool = False
+class Kept:
+    """All that outlives the app."""
+
+    draft: Draft
+    past: list[Draft] = field(default_factory=list)
+    future: list[Draft] = field(default_factory=list)
+    pinned: tuple[Draft, dict[str, Any]] | None = None
+    view: str = "explore"
+    sliders: list[str] = field(default_factory=list)  # those that were asked for
+    strategy: str = ""  # whose tree or rounds are drawn
+    people: list[str] = field(default_factory=list)  # the digests of files with a row a person
+    keeps_people: bool = False
 
 
-_job: ContextVar[Job | None] = ContextVar("job", default=None)
+class Work:
+    """Every tab that shows it is told of each change. Hold `lock` to read or change it."""
 
+    def __init__(self, name: str, kept: Kept, save: Callable[[str, Kept], None]) -> None:
+        self.name, self.kept, self._save = name, kept, save
+        self.lock = threading.RLock()
+        self.listeners: set[Callable[[], object]] = set()
+        self.results: Results | None = None  # the latest, which may be of an earlier draft
+        self.problem: Problem | None = None  # of the present draft
+        self.progress = ""
+        self.stopped: dict[str, str] = {}  # by slider, why it fell short of the last move
+        self.unsaved = ""  # why it could not be kept
+        self.is_deleted = False
+        self._job: Job | None = None
+        self._gesture = ""
+        self._sound: Results | None = None  # the latest that passed every check
 
-def warnings_so_far() -> list[str]:
-    job = _job.get()
-    return list(dict.fromkeys(job.warnings)) if job else []
+    @property
+    def draft(self) -> Draft:
+        return self.kept.draft
 
+    @property
+    def current(self) -> Results | None:
+        """The results, if they came from the draft as it stands."""
+        found = self.results
+        return found if found and found.draft.is_same(self.draft) else None
 
-async def in_thread(work: Callable[[], T], job: Job) -> T:
-    future: Future[T] = Future()
-    future.set_running_or_notify_cancel()
+    @property
+    def is_busy(self) -> bool:
+        return self._job is not None
 
-    def run() -> None:
-        _job.set(job)
+    def start(self) -> None:
+        if not (self._job or self.problem or (self.current and self.current.is_checked)):
+            self._compute()
+
+    def change(self, draft: Draft, gesture: str = "") -> None:
+        """Changes made by one gesture, such as a drag, are undone together."""
+        kept = self.kept
+        if draft.is_same(self.draft):
+            kept.draft = draft
+            return self.save()
+        if not (gesture and gesture == self._gesture):
+            kept.past = [*kept.past, _bare(self.draft)][-MOST_UNDOS:]
+        kept.future = []
+        self._become(draft, gesture)
+
+    def supply(self, files: Iterable[Attachment]) -> None:
+        """Give back to every draft the contents of files that were not kept."""
+        whole, kept = {own.digest: own for own in files}, self.kept
+
+        def filled(draft: Draft) -> Draft:
+            return replace(draft, files={n: whole.get(f.digest, f) for n, f in draft.files.items()})
+
+        kept.past, kept.future = list(map(filled, kept.past)), list(map(filled, kept.future))
+        kept.pinned = kept.pinned and (filled(kept.pinned[0]), kept.pinned[1])
+        if not (draft := filled(self.draft)).is_same(self.draft):
+            self._become(draft)
+
+    def undo(self) -> None:
+        if self.kept.past:
+            self.kept.future.append(_bare(self.draft))
+            self._become(self.kept.past.pop())
+
+    def redo(self) -> None:
+        if self.kept.future:
+            self.kept.past.append(_bare(self.draft))
+            self._become(self.kept.future.pop())
+
+    def move(self, name: str, value: float, gesture: str = "") -> None:
+        if (now := self.current) is None or name not in now.sliding.names:
+            raise InputError("The model has changed. Move this again once its results are shown.")
+        before = now.psa.strategies
+        self.results = None  # should the move fail, its explorer has results of no draft
         try:
-            future.set_result(work())
-        except (Exception, Abandoned) as error:
-            future.set_exception(error)
+            draft, why = now.sliding.moved(self.draft, name, value)
+        except BaseException:
+            self._compute()
+            raise
+        self.results = (
+            now if draft.is_same(now.draft) else replace(now, draft=draft, is_checked=False)
+        )
+        # The tree stays on one strategy while the best changes, unless the move has made one.
+        added = [own for own in now.psa.strategies if own not in before]
+        self.kept.strategy = added[0] if added else now.sliding.shown(self.kept.strategy)
+        self.change(draft, gesture)
+        self.stopped = {name: why}
 
-    # A daemon, unlike a pool's thread, does not make Ctrl+C wait for the end of a fit.
-    threading.Thread(target=run, daemon=True).start()
-    try:
-        return await asyncio.wrap_future(future)
-    finally:
-        job.abandoned = True
+    def save(self) -> None:
+        try:
+            self._save(self.name, self.kept)
+            self.unsaved = ""
+        except OSError as error:
+            self.unsaved = (
+                f"This work cannot be kept on this computer ({error.strerror or error}). It lasts "
+                "until the app stops, so download the model."
+            )
+        self.tell()
+
+    def tell(self) -> None:
+        for listener in list(self.listeners):
+            listener()
+
+    def close(self) -> None:
+        if self._job:
+            self._job.abandoned, self._job = True, None
+
+    def delete(self) -> None:
+        """It is no longer kept, and each tab that shows it is to leave it."""
+        self.close()
+        self._save, self.is_deleted = lambda name, kept: None, True
+        self.tell()
+
+    def _become(self, draft: Draft, gesture: str = "") -> None:
+        self.kept.draft, self._gesture, self.stopped = draft, gesture, {}
+        self._compute()
+        self.save()
+
+    def _compute(self) -> None:
+        self.close()
+        draft, self.problem, self.progress = self.draft, None, ""
+        job = self._job = Job(lambda text: self._publish(job, progress=text))
+        wait = REST_SECONDS if self.current else 0
+        jobs.in_background(lambda: self._run(draft, job), job, after=wait)
+
+    def _run(self, draft: Draft, job: Job) -> None:
+        try:
+            try:
+                found = self._checked(draft, job)
+            except DxeconError as error:
+                if (found := self._retreat(draft)) is None:
+                    raise
+                with self.lock:
+                    if job is self._job:
+                        name = list(draft.moves)[-1]
+                        value = number(found.sliding.slider(name).value, 6)
+                        self.kept.draft = found.draft
+                        self.stopped = {name: f"Stopped at {value}. {briefly(error)}"}
+                        self.save()
+            self._publish(job, results=found, _sound=found, _job=None, progress="")
+        except DxeconError as error:
+            self._publish(job, results=None, problem=problem_of(error), _job=None, progress="")
+        except Exception:
+            logging.getLogger("uvicorn.error").exception("A model could not be run.")
+            self._publish(job, results=None, problem=Problem(UNEXPECTED), _job=None, progress="")
+
+    def _checked(self, draft: Draft, job: Job | None = None) -> Results:
+        found = results.computed(draft)
+        if job and not self.current and any(found.run.model.variants.values()):
+            # The page need not wait for the scenarios. It gets its own explorer to move meanwhile.
+            self._publish(job, results=results.again(found))
+        found.sliding.narrow(results.check(found))
+        return replace(found, is_checked=True)
+
+    def _retreat(self, draft: Draft) -> Results | None:
+        """If sliders alone broke a sound model, go back to the nearest value that works."""
+        best = self._sound
+        if not (best and draft.moves and (best.draft.unmoved or best.draft.text) == draft.unmoved):
+            return None
+        name, move = list(draft.moves.items())[-1]
+        if name not in best.sliding.names or best.draft.files != draft.files:
+            return None
+        best = self._checked(best.draft)  # its explorer has been moved since
+        slider, bad = best.sliding.slider(name), move.value
+        good = slider.value
+        for _ in range(MOST_RETREATS):
+            middle = round(slider.step * round((good + bad) / 2 / slider.step), 12)
+            if not min(good, bad) < middle < max(good, bad):
+                break
+            try:
+                best = self._checked(draft.with_move(name, replace(move, value=middle)))
+                good = middle
+            except DxeconError:
+                bad = middle
+        return best
+
+    def _publish(self, job: Job, **found: object) -> None:
+        """Nothing that was computed for an earlier draft ever reaches the page."""
+        with self.lock:
+            if job is not self._job:
+                return
+            vars(self).update(found)
+        self.tell()
 
 
-class _Progress(logging.Handler):
-    def emit(self, record: logging.LogRecord) -> None:
-        if (job := _job.get()) is None:
-            return
-        if job.abandoned:
-            raise Abandoned
-        # A path or a library's error would tell the page about this computer.
-        if not any(isinstance(part, PurePath | Exception) for part in record.args or ()):
-            job.progress(record.getMessage())
-
-
-def routed() -> AbstractContextManager[None]:
-    """Send progress and warnings to the job that they come from."""
-    show = warnings.showwarning
-
-    def route(message: Warning | str, category: type[Warning], *more: Any, **named: Any) -> None:
-        if (job := _job.get()) and issubclass(category, DxeconWarning):
-            job.warnings.append(str(message))
-        else:
-            show(message, category, *more, **named)
-
-    return listening(_Progress(), route)
+def _bare(draft: Draft) -> Draft:
+    """A copy that holds nothing computed."""
+    return replace(draft, remark="")

@@ -30,8 +30,7 @@ def teaching_app(
             "The app needs Shiny, which comes with the extra dxecon[app]. In the folder that you "
             'installed dxecon from, run: pip install ".[app]"'
         )
-    if model:
-        open_model(model)  # a mistake in it is better told here than on the page
+    opened = open_model(model) if model else None  # a mistake in it is best told here
 
     import webbrowser
 
@@ -44,4 +43,4 @@ def teaching_app(
 
     models = {name: path for name, path in examples().items() if (path / "model.yaml").is_file()}
     with suppress(KeyboardInterrupt):
-        serve(create_app(models, model), port, ready)
+        serve(create_app(models, opened), port, ready)

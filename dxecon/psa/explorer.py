@@ -21,7 +21,7 @@ from dxecon.psa.results.strategy_totals import costs_and_qalys
 from dxecon.psa.results.trees import tree_table
 from dxecon.psa.run import PSA, Run
 from dxecon.psa.simulation import Simulation
-from dxecon.psa.sliders import WTP, Addition, Control, controls, extended
+from dxecon.psa.sliders import FROM_EVIDENCE, WTP, Addition, Control, controls, extended
 from dxecon.spec.places import Origin, Place
 from dxecon.spec.sections.tests import SIDES
 
@@ -38,9 +38,10 @@ class Slider:
     name, label
         What `Explorer.move` calls it, and what a reader would.
     kind
-        ``prevalence``, ``wtp``, ``point``, ``dependence`` or ``value``.
+        ``prevalence``, ``wtp``, ``point``, ``dependence``, ``schedule``, ``attendance``,
+        ``persistence``, ``capacity`` or ``value``.
     value
-        Its mean, until it is moved.
+        Its mean, until it is moved. For an uncertain odds ratio, that of the mean joint table.
     low, high, step
         The ends of the track, and a round step along it.
     log
@@ -95,7 +96,7 @@ class Explorer:
 
     def __init__(self, run: Run) -> None:
         self._run = base = run.evaluation
-        self._controls = controls(run)
+        self._controls, self._wtp_grid = controls(run), list(base.acceptability)
         self._extended: tuple[list[Addition], Evaluation] = [], base
         self._state = _State({}, base, (), self._psa(base, base.scope, base.cost, base.qalys, {}))
 
@@ -280,7 +281,9 @@ class Explorer:
         state = self._state
         if name in state.values or name == WTP:
             return state.values.get(name, state.psa.wtp[0])
-        if name in state.scope.graph.values:
+        if equivalent := self._controls[name].equivalent:
+            return equivalent(state.scope)
+        if name in state.scope.graph.values and self._controls[name].modelled != FROM_EVIDENCE:
             return float(state.scope[name].mean())
         return self._controls[name].start
 
@@ -326,9 +329,18 @@ class Explorer:
 
     def _base(self, additions: list[Addition]) -> Evaluation:
         if additions and additions != self._extended[0]:
-            model = extended(self._run.model, additions)
-            self._extended = additions, evaluate_model(model, like=self._run)
+            self._extended = additions, self._evaluated(extended(self._run.model, additions))
         return self._extended[1] if additions else self._run
+
+    def _evaluated(self, model: Model) -> Evaluation:
+        """Where only strategies are new, they join the run's own, and no cohort is run again."""
+        run, new = self._run, model.structure
+        if new.graph.values.keys() != run.structure.graph.values.keys():
+            return evaluate_model(model, like=run)
+        strategies = {**new.strategies, **run.structure.strategies}
+        model.structure = replace(run.structure, strategies=strategies, families=new.families)
+        cost, qalys = costs_and_qalys(model.structure, run.scope)
+        return Evaluation.of(model, run.scope, cost, qalys, run.notes)
 
     def _psa(
         self, base: Evaluation, scope: Scope, cost: Array, qalys: Array, values: Mapping[str, float]
@@ -339,10 +351,11 @@ class Explorer:
             comparator=base.comparator,
             wtp=(values[WTP],) if WTP in values else base.wtp,
             currency=base.currency,
+            effect=base.effect,
             notes=tuple(extrapolations(base.structure, scope)),
             cost=cost,
             qalys=qalys,
-            wtp_grid=list(self._run.acceptability),
+            wtp_grid=self._wtp_grid,
         )
         return PSA(simulation)
 

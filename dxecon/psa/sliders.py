@@ -1,12 +1,16 @@
 """Which values of a model a slider can move, and how far."""
 
+import itertools
 import math
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from dxecon.decision.model import Model, model_of
+from dxecon.decision.pathways.tree import Chance, Split, Step, nodes
 from dxecon.decision.pathways.versions import readings
 from dxecon.decision.people import PREVALENCE
 from dxecon.decision.structure import Structure
@@ -21,7 +25,13 @@ from dxecon.graph.expressions.nodes import DRAW
 from dxecon.graph.population_average import open_settings
 from dxecon.graph.scope import Scope
 from dxecon.graph.streams import Array
+from dxecon.psa.equivalent_dependence import (
+    equivalent_latent_correlation,
+    equivalent_odds_ratio,
+    odds_ratio_formula,
+)
 from dxecon.psa.operating_points.axis import NAMES, WIDEST_EVEN, leader
+from dxecon.psa.planning.demand import Demand
 from dxecon.psa.results.inputs import input_draws
 from dxecon.psa.run import Run
 from dxecon.spec.records import plain_copy
@@ -35,6 +45,8 @@ MEASURES = {
     "share_of_max": "Share of the greatest covariance",
     "latent_correlation": "Latent correlation",
 }
+SCHEDULE = {"from": "Start age", "to": "Stop age", "every": "Years between rounds"}
+FROM_EVIDENCE = "from the evidence"
 
 Span = tuple[float, float]
 
@@ -53,7 +65,7 @@ class Control:
     """What a slider needs to know of the value that it moves."""
 
     label: str
-    kind: str  # prevalence, wtp, point, dependence or value
+    kind: str  # as `Slider` lists them
     track: Span  # what is worth offering; a typed value may lie beyond it
     limits: Callable[[Scope], Span] = lambda scope: ANY  # as far as they have a closed form
     log: bool = False
@@ -61,6 +73,8 @@ class Control:
     modelled: str = ""  # what the model says, in words
     addition: Addition | None = None
     start: float = 0  # its value until that addition is made
+    # The one number that stands for it, where its mean would not.
+    equivalent: Callable[[Scope], float] | None = None
 
 
 def extended(model: Model, additions: list[Addition]) -> Model:
@@ -81,15 +95,19 @@ def controls(run: Run) -> dict[str, Control]:
         found[PREVALENCE] = Control(
             "Prevalence", PREVALENCE, (0, top), lambda _: (0, 1), modelled=modelled
         )
-    label = f"Willingness to pay ({run.currency} per QALY)"
-    found[WTP] = Control(
-        label, WTP, (0, max(run.simulation.acceptability)), lambda _: (0, math.inf)
-    )
+    if not run.effect.is_none:
+        label = f"Willingness to pay ({run.currency} per {run.effect.singular})"
+        top = max(run.simulation.acceptability)
+        found[WTP] = Control(label, WTP, (0, top), lambda _: (0, math.inf))
     found |= _points(run)
     for entry in structure.joint.entries:
-        found |= _stated_dependence(structure, entry)
-    found |= _unstated_dependence(structure, scope)
-    found |= {name: c for name, c in _values(structure, scope) if name not in found}
+        found |= _stated_dependence(structure, scope, entry)
+    found |= _unstated_dependence(run.model, scope)
+    values = dict(_values(structure, scope))
+    found |= _schedules(run.model, scope, values)
+    found |= _habits(structure, values)
+    found |= _limits_on_capacity(structure, scope)
+    found |= {name: control for name, control in values.items() if name not in found}
     # The model with such a value replaced would be calibrated again, and give other results.
     fitted = structure.calibration.rests_on if structure.calibration else frozenset()
     return {name: control for name, control in found.items() if name not in fitted}
@@ -120,7 +138,8 @@ def _points(run: Run) -> Iterator[tuple[str, Control]]:
         if name not in scope.graph.values:
             continue
         if all(inner.graph.values[name] is not scope.graph.values[name] for _, inner in read):
-            addition = _free_strategy(run.model, test, name, read[0][0])
+            key = f"{test.label} at the chosen {NAMES[kind]}"
+            addition = _free_strategy(run.model, key, [name], read[0][0], test.name)
         yield (
             name,
             control(
@@ -137,48 +156,169 @@ def _is_flat(structure: Structure, scope: Scope, test: Test) -> bool:
     return bool(structure.joint_inputs[test.evidence].sample(scope.rows).why_no_curve)
 
 
-def _free_strategy(model: Model, test: Test, name: str, strategy: str) -> Addition:
-    """Every strategy sets its own point, so the slider gets a copy of one that does not."""
-    key = f"{test.label} at the chosen {NAMES[name.rpartition('.')[2]]}"
+def _free_strategy(
+    model: Model, key: str, names: list[str], strategy: str, plain: object
+) -> Addition:
+    """Every strategy sets these values itself, so their sliders get a copy of one that does not."""
     written = plain_copy(model.spec.strategies[model.structure.families[strategy]])
-    if isinstance(written, Mapping) and name in written.get("with", ()):
+    if isinstance(written, Mapping) and any(name in written.get("with", ()) for name in names):
         entry = {k: part for k, part in written.items() if k not in ("for", "with")}
-        if others := {k: value for k, value in written["with"].items() if k != name}:
+        if others := {k: value for k, value in written["with"].items() if k not in names}:
             entry["with"] = others
         try:
             extended(model, [copy := Addition("strategies", key, entry)])
             return copy
         except InputError:
             pass  # the rest of it needs the variables of its `for`
-    return Addition("strategies", key, test.name)
+    return Addition("strategies", key, plain)
 
 
-def _stated_dependence(structure: Structure, entry: Dependence) -> dict[str, Control]:
+def _schedules(
+    model: Model, scope: Scope, values: Mapping[str, Control]
+) -> Iterator[tuple[str, Control]]:
+    """The ages and the interval of the track on which each programme starts its people."""
+    structure = model.structure
+    screening = [own for own in structure.programmes.values() if own.tracks]
+    for programme in screening:
+        track = f"{programme.name}.tracks.{next(iter(programme.tracks))}"
+        names = {f"{track}.{key}": key for key in SCHEDULE if f"{track}.{key}" in values}
+        users = [s for s in structure.strategies if programme in structure.programmes_of(s)]
+        if not (names and users):
+            continue
+        own = f"{programme.label}: " if screening[1:] else ""
+        overruled, addition = list(filter(structure.is_overruled, names)), None
+        if overruled:
+            plain = {"programme": programme.name}
+            addition = _free_strategy(model, f"{own}Chosen schedule", [*names], users[0], plain)
+        chain = programme.natural.chain.name
+        first, cycles, years = (
+            float(scope[f"{chain}.{key}"].mean()) if f"{chain}.{key}" in scope.graph.values else 0
+            for key in ("start_age", "cycles", "cycle_years")
+        )
+        for name, key in names.items():
+            ends = {"from": (_at_most, f"{track}.to"), "to": (_at_least, f"{track}.from")}
+            limit, other = ends.get(key, (_declared, name))
+            yield (
+                name,
+                replace(
+                    values[name],
+                    label=own + SCHEDULE[key],
+                    kind="schedule",
+                    track=(1, 10) if key == "every" else (first, first + cycles * years),
+                    limits=partial(limit, other) if other in names else values[name].limits,
+                    whole=True,
+                    addition=addition if name in overruled else None,
+                ),
+            )
+
+
+def _habits(structure: Structure, values: Mapping[str, Control]) -> Iterator[tuple[str, Control]]:
+    """Who comes when invited, and how far the first test's errors last from round to round."""
+    graph = structure.graph
+    tracks = [track for own in structure.programmes.values() for track in own.tracks.values()]
+    firsts = (next(n for n in nodes(track.tree) if not isinstance(n, Step)) for track in tracks)
+    screens = (next((n for n in nodes(t.tree) if isinstance(n, Split)), None) for t in tracks)
+    sources = {
+        "attendance": [n for node in firsts if isinstance(node, Chance) for n in each(node.chance)],
+        "persistence": [
+            name
+            for node in screens
+            if node
+            for name in structure.tests[node.test].persistence_names
+        ],
+    }
+    for kind, names in sources.items():
+        for name in filter(graph.behind(names).__contains__, values):
+            value, control = graph.values[name], values[name]
+            is_nobody = kind == "attendance" and value.text == "0"  # as those who never come
+            if value.definition.inputs or is_nobody or name.partition(".")[0] in structure.traits:
+                continue
+            test = structure.tests.get(name.partition(".")[0])
+            label = f"{test.label}: {kind}" if test and name.endswith(f".{kind}") else control.label
+            yield name, replace(control, label=value.label or label, kind=kind, track=(0, 1))
+
+
+def _limits_on_capacity(structure: Structure, scope: Scope) -> Iterator[tuple[str, Control]]:
+    """Each from nothing to a little more than any strategy takes."""
+    if not (capacity := structure.plans.capacity):
+        return
+    demand = Demand(structure, scope)
+    most = np.max([demand.of(name).mean(axis=-1) for name in structure.exemplars], axis=0)
+    for (resource, limit), use in zip(capacity.limits.items(), most, strict=True):
+        label = f"Most of {structure.labels[resource]} a year"
+        track = (0, max(1.2 * float(use), float(scope[limit.name].mean()), 1))
+        modelled = structure.graph.values[limit.name].text
+        limits = partial(_declared, limit.name)
+        yield limit.name, Control(label, "capacity", track, limits, whole=True, modelled=modelled)
+
+
+def _stated_dependence(structure: Structure, scope: Scope, entry: Dependence) -> dict[str, Control]:
     if entry.measure == "evidence":
-        binary_pair = len(entry.tests) == 2 and all(test.is_binary for test in entry.tests)
-        measure = "odds_ratio" if binary_pair else "latent_correlation"
-        written = {"tests": [test.name for test in entry.tests], measure: int(binary_pair)}
-        addition = Addition("dependence", entry.name, written)
-        control = _dependence(structure, measure, [entry.tests], "", "from the evidence", addition)
-        return {f"{entry.name}.{measure}": control}
+        return dict(_observed_dependence(structure, scope, entry))
     joined: dict[tuple[str, str], list[tuple[Test, ...]]] = {}
     for state, terms in entry.terms.items():
         for positions, name in terms.items():
             joined.setdefault((name, state), []).append(tuple(entry.tests[at] for at in positions))
-    return {
-        name: _dependence(structure, entry.measure, sets, state, structure.graph.values[name].text)
-        for (name, state), sets in joined.items()
-    }
+    found = {}
+    for (name, state), sets in joined.items():
+        value = structure.graph.values[name]
+        found[name] = _dependence(structure, entry.measure, sets, state, value.text)
+        if entry.measure == "odds_ratio" and DRAW in scope.expression(name).axes:
+            in_use = partial(equivalent_odds_ratio, structure, entry, state)
+            found[name] = replace(found[name], equivalent=in_use)
+    return found
 
 
-def _unstated_dependence(structure: Structure, scope: Scope) -> Iterator[tuple[str, Control]]:
+def _observed_dependence(
+    structure: Structure, scope: Scope, entry: Dependence
+) -> Iterator[tuple[str, Control]]:
+    """Dependence from evidence, as a measure that starts where the evidence has it."""
+    names, states = [test.name for test in entry.tests], structure.people.states
+    is_pair = len(names) == 2 and all(test.is_binary for test in entry.tests)
+    measure = "odds_ratio" if is_pair else "latent_correlation"
+    starts: dict[tuple[tuple[int, ...], str], float] = {}
+    for pair, state in itertools.product(itertools.combinations(range(len(names)), 2), states):
+        starts[pair, state] = (
+            equivalent_odds_ratio(structure, entry, state, scope)
+            if is_pair
+            else equivalent_latent_correlation(structure, entry, state, pair, scope)
+        )
+    terms: object = [
+        [*(names[at] for at in pair), {state: starts[pair, state] for state in states}]
+        for pair in dict.fromkeys(pair for pair, _ in starts)
+    ]
+    if is_pair:  # a state that is not moved keeps the evidence's draws
+        terms = {s: odds_ratio_formula(entry, s) or starts[(0, 1), s] for s in states}
+    addition = Addition("dependence", entry.name, {"tests": names, measure: terms})
+    for (pair, state), start in starts.items():
+        tests = tuple(entry.tests[at] for at in pair)
+        control = _dependence(structure, measure, [tests], state, FROM_EVIDENCE, addition)
+        within = [] if is_pair else [test.name for test in tests]
+        yield ".".join([entry.name, measure, *within, state]), replace(control, start=start)
+    # One number for every state and pair.
+    each_start = list(starts.values())
+    start = float(np.exp(np.log(each_start).mean()) if is_pair else np.mean(each_start))
+    addition = Addition("dependence", entry.name, {"tests": names, measure: start})
+    control = _dependence(structure, measure, [entry.tests], "", FROM_EVIDENCE, addition)
+    yield f"{entry.name}.{measure}", replace(control, start=start)
+
+
+def _unstated_dependence(model: Model, scope: Scope) -> Iterator[tuple[str, Control]]:
     """Tests that share a path and are independent only by default."""
+    structure = model.structure
     free = [name for name, block in structure.joint.block_of.items() if len(block) == 1]
     pairs = [pair for pair in structure.pairs if set(pair) <= set(free)]
     states = structure.people.states
+    variants = [own.structure for kind in model.variants.values() for own in kind.values()]
     for group in dict.fromkeys(connected(free, pairs).values()):
-        # Across settings the margins reach extremes at which hardly any phi is feasible.
-        plain = not open_settings(scope, structure.joint.names(group))
+        # Across settings the margins reach extremes at which hardly any phi is feasible, and a
+        # scenario that looks at other settings has to take the same value.
+        plain = not open_settings(scope, structure.joint.names(group)) and not any(
+            own.evidence[name].options.get("target")
+            != structure.evidence[name].options.get("target")
+            for own in variants
+            for name in filter(None, (structure.tests[test].evidence for test in group))
+        )
         binary = all(structure.tests[name].is_binary for name in group)
         measure = "correlation" if plain and binary else "latent_correlation"
         own, key = [pair for pair in pairs if pair[0] in group], "_with_".join(group)

@@ -1,151 +1,188 @@
-// The page's side of the app: it sends requests one at a time, and puts each reply in place.
-// All HTML comes from the server's templates, which escape users' text.
+// The page's side of the app. It holds no state of the model: it sends what a control asks, and
+// shows what it is sent. All HTML comes from the server's templates, which escape users' text.
 "use strict";
 
 const one = (selector, within = document) => within.querySelector(selector);
 const all = (selector, within = document) => [...within.querySelectorAll(selector)];
-const LOG_STEPS = 100;
-const NUMBER = /^[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d{1,2})?$/i;
+const byId = (id) => document.getElementById(id);
+const TYPING_PAUSE = 500; // milliseconds, after which the model file is sent
+const FOCUSABLE = "a[href], button:enabled, input, select, textarea";
 
-const waiting = new Map(); // by field, so that a dragged slider sends only its latest value
-const sliders = new Map();
-let asking = null;
-let connected = false;
-let slow;
+const shown = {}; // the last HTML of each part
+const asked = new Map(); // by a control's id, the number of its last request
+const typed = new Set(); // the ids of boxes whose text has not been sent
+let [sent, answered, gestures] = [0, 0, 0];
+let [connected, isBusy, progress, address] = [false, true, "", ""];
+let [nextMove, typing, slow, noted] = [];
+const visit = Math.random();
 
-function ask(request) {
-  const key = [request.action, request.field, request.kind].join();
-  waiting.delete(key);
-  waiting.set(key, request);
-  sendNext();
+// Requests
+
+function send(request) {
+  if (!connected) return;
+  flushMove();
+  asked.set(request.id, ++sent);
+  Shiny.shinyapp.sendInput({ ask: { ...request, number: sent } });
+  mark();
 }
 
-function sendNext() {
-  if (asking || !connected) return;
-  const [key] = waiting.keys();
-  one("main").setAttribute("aria-busy", key !== undefined);
-  if (key === undefined) return;
-  asking = waiting.get(key);
-  waiting.delete(key);
-  slow = setTimeout(() => one("#progress").textContent ||= "Working", 700);
-  Shiny.setInputValue("ask", asking, { priority: "event" });
+function ask(control, more = {}) {
+  typed.delete(control.id);
+  const gesture = `${visit} ${control.id} ${gestures}`;
+  send({ ...JSON.parse(control.dataset.ask), id: control.id, gesture, ...more });
 }
 
-function finish() {
-  clearTimeout(slow);
-  one("#progress").textContent = "";
-  asking = null;
+// A dragged slider sends only its latest value, once the last has been answered.
+function slide(range) {
+  const box = byId(range.dataset.for);
+  const { low, high } = range.dataset;
+  const value = low ? +(low * (high / low) ** (range.value / range.max)).toPrecision(3) : +range.value;
+  if (nextMove?.box !== box) flushMove();
+  box.value = value;
+  nextMove = { box, value };
+  if (answered === sent) flushMove();
 }
 
-function receive(reply) {
-  const request = asking;
-  finish();
-  for (const [id, html] of Object.entries(reply.html ?? {})) place(id, html);
-  if (reply.tests) nameTests(reply.tests);
-  if (reply.show) show(reply.show);
-  if (reply.file) save(reply.file);
-  for (const slider of reply.sliders ?? []) setSlider(slider);
-  if (reply.focus) one("[type=range]", rowOf(reply.focus)).focus();
-  showErrors(reply.errors ?? {});
-  if (request.action === "decide") {
-    one("[data-form=decide] [aria-invalid]")?.focus();
-    const answer = one("#result-verdict");
-    if (reply.html && answer.getBoundingClientRect().top > innerHeight / 2) answer.scrollIntoView();
+function flushMove() {
+  const move = nextMove;
+  nextMove = null;
+  if (move) ask(move.box, { value: move.value });
+}
+
+function commitTyped() {
+  clearTimeout(typing);
+  for (const box of [...typed].map(byId)) if (box) ask(box, { value: box.value });
+  typed.clear();
+}
+
+// Showing
+
+const isAhead = (id) => typed.has(id) || asked.get(id) > answered || nextMove?.box.id === id;
+
+// From the first key or click until the answer, no result may pass for current.
+function mark() {
+  const isBehind = !connected || answered < sent || typed.size > 0 || Boolean(nextMove);
+  document.body.classList.toggle("behind", isBehind);
+  byId("view").setAttribute("aria-busy", isBusy || isBehind);
+  for (const button of all(".save")) button.disabled = isBehind || button.dataset.disabled === "true";
+  if (!connected || !(isBusy || answered < sent)) {
+    slow = clearTimeout(slow);
+    byId("progress").textContent = "";
+  } else if (byId("progress").textContent) byId("progress").textContent = progress || "Working";
+  else slow ??= setTimeout(() => (byId("progress").textContent = progress || "Working"), 900);
+}
+
+function receive(page) {
+  const isNewView = page.address && page.address !== address;
+  const wasAhead = answered < page.answered;
+  const focused = document.activeElement;
+  const place = all(FOCUSABLE).indexOf(focused);
+  ({ answered, busy: isBusy, progress } = page);
+  Object.assign(shown, page.parts);
+  if (isNewView) byId("view").replaceChildren();
+  // A refused request may change no HTML, and its control must still go back to the model's value.
+  for (const id of Object.keys(wasAhead || isNewView ? shown : page.parts)) {
+    const template = document.createElement("template");
+    template.innerHTML = shown[id];
+    for (const button of all(".save", template.content)) button.dataset.disabled = button.disabled;
+    morph(byId(id), template.content);
   }
-  sendNext();
+  if (isNewView) arrive(page.address);
+  else if (place >= 0 && (!focused.isConnected || focused.disabled)) {
+    (byId(focused.dataset.then) ?? all(FOCUSABLE)[place])?.focus({ preventScroll: true });
+  }
+  if (answered === sent) {
+    noteAddress();
+    flushMove();
+  }
+  mark();
 }
 
-function place(id, html) {
-  const element = document.getElementById(id);
-  if (element.innerHTML === html) return; // or a screen reader would say it again
-  const { name, value } = element.contains(document.activeElement) ? document.activeElement : {};
-  element.innerHTML = html;
-  all("input", element).find((input) => name && input.name === name && input.value === value)?.focus();
-  if (id === "result") element.parentElement.classList.remove("stale");
+// Each view of each piece of work has an address, so Reload and Back come back to it.
+function noteAddress() {
+  if (noted !== address && location.hash !== `#${address}`) {
+    const isVague = !noted || location.hash === "" || location.hash.endsWith("/");
+    history[isVague ? "replaceState" : "pushState"](null, "", `#${address}`);
+  }
+  noted = address;
 }
 
-function showErrors(errors) {
-  const view = one("[data-view]:not([hidden])");
-  for (const error of all(".error")) {
-    const text = errors[error.id.slice("error-".length)] ?? "";
-    const stands = error.id === "error-choose" && !view.contains(error); // until the studies change
-    if (text || !stands) error.textContent = text;
-  }
-  for (const input of all("[aria-describedby]:not([type=range], fieldset)")) {
-    const wrong = document.getElementById(input.getAttribute("aria-describedby")).textContent;
-    if (wrong) input.setAttribute("aria-invalid", true);
-    else input.removeAttribute("aria-invalid");
-  }
-  if (!errors[document.activeElement.closest(".slider")?.dataset.field]) {
-    one(".error:not(:empty)")?.scrollIntoView({ block: "nearest" });
-  }
-}
-
-function show(view) {
-  for (const section of all("[data-view]")) section.hidden = section.dataset.view !== view;
-  for (const button of all("nav button")) {
-    const current = button.dataset.show === view;
-    button.setAttribute("aria-current", current ? "page" : false);
-    if (current) button.disabled = false;
-  }
-  one(`[data-view=${view}] h1`).focus({ preventScroll: true });
+function arrive(at) {
+  address = at;
+  typed.clear();
+  one("h1")?.focus({ preventScroll: true });
   scrollTo(0, 0);
 }
 
-function nameTests(names) {
-  one("nav [data-show=decision]").disabled = false;
-  for (const span of all("[data-test]")) span.textContent = names[span.dataset.test] ?? "";
-  for (const part of all("[data-second]")) part.hidden = names.length < 2;
-}
-
-// Sliders
-
-const rowOf = (name) => all(".slider").find((row) => row.dataset.name === name);
-const rounded = (value, digits) => Number(value.toPrecision(digits));
-
-function setSlider(slider) {
-  const row = rowOf(slider.name);
-  const [range, typed] = all("input", row);
-  const { low, high, step, value, log, moved } = slider;
-  sliders.set(slider.name, slider);
-  row.classList.toggle("moved", moved);
-  // The hand has gone further since this reply was asked for.
-  if ([...waiting.values()].some((request) => request.name === slider.name)) return;
-  Object.assign(range, log ? { min: 0, max: LOG_STEPS, step: 1 } : { min: low, max: high, step });
-  range.value = log ? (LOG_STEPS * Math.log(value / low)) / Math.log(high / low) : value;
-  const text = moved ? value : rounded(value, Math.abs(value) < 1000 ? 3 : 6);
-  range.setAttribute("aria-valuetext", text);
-  if (!typed.dataset.editing) typed.value = text;
-}
-
-function slide(row) {
-  const [range, typed] = all("input", row);
-  const { low, high, log } = sliders.get(row.dataset.name);
-  const value = log ? rounded(low * (high / low) ** (range.value / LOG_STEPS), 3) : +range.value;
-  typed.value = value;
-  delete typed.dataset.editing;
-  ask({ action: "move", ...row.dataset, value });
-}
-
-function enter(row, typed) {
-  if (!NUMBER.test(typed.value.trim())) {
-    return showErrors({ [row.dataset.field]: "Enter a number, with no unit and no commas." });
+// Change only what differs, so that focus, scrolling and a drag all carry on.
+function morph(parent, wanted) {
+  const kept = new Map([...parent.children].filter((own) => own.id).map((own) => [own.id, own]));
+  const ids = new Set([...wanted.children].map((own) => own.id));
+  for (const [id, own] of kept) if (!ids.has(id)) own.remove();
+  let here = parent.firstChild;
+  for (const next of [...wanted.childNodes]) {
+    while (here && !here.id && kept.has(next.id)) {
+      const spare = here;
+      here = here.nextSibling;
+      spare.remove();
+    }
+    const old = next.id ? kept.get(next.id) : here?.id ? null : here;
+    if (old?.nodeName !== next.nodeName) parent.insertBefore(next, here);
+    else {
+      if (old === here) here = here.nextSibling;
+      else parent.insertBefore(old, here);
+      update(old, next);
+    }
   }
-  delete typed.dataset.editing;
-  ask({ action: "move", ...row.dataset, value: +typed.value });
+  while (here) {
+    const spare = here;
+    here = here.nextSibling;
+    spare.remove();
+  }
+}
+
+function update(old, next) {
+  if (old.nodeType !== Node.ELEMENT_NODE) {
+    if (old.data !== next.data) old.data = next.data;
+    return;
+  }
+  // A control that asks for nothing, such as one of a form, keeps what was chosen in it.
+  const follows = (next.dataset.ask || next.dataset.for) && !isAhead(next.dataset.for ?? next.id);
+  const { value, checked } = follows ? next : old;
+  if (next.type === "range" && !follows) return;
+  for (const { name } of [...old.attributes]) if (!next.hasAttribute(name)) old.removeAttribute(name);
+  for (const { name, value } of next.attributes) if (old.getAttribute(name) !== value) old.setAttribute(name, value);
+  if (old.nodeName !== "TEXTAREA") morph(old, next);
+  if (old.type === "checkbox") old.checked = checked;
+  else if (old.matches("input:not([type=file]), select, textarea") && old.value !== value) {
+    if (old.nodeName !== "SELECT" || [...old.options].some((own) => own.value === value)) old.value = value;
+  }
+}
+
+function goToLine(line) {
+  const box = one("#file textarea");
+  const lines = box.value.split("\n");
+  const start = lines.slice(0, line - 1).reduce((sum, own) => sum + own.length + 1, 0);
+  box.focus();
+  box.setSelectionRange(start, start + (lines[line - 1] ?? "").length);
+  box.scrollTop = (box.scrollHeight * Math.max(line - 4, 0)) / lines.length;
 }
 
 // Files
 
-async function sendFiles(action, field, files) {
+async function sendFiles(control, files, more) {
   const { mostMegabytes, tooLarge } = document.body.dataset;
+  const message = byId(`${control.id}-message`);
   if (files.reduce((sum, file) => sum + file.size, 0) > mostMegabytes * 1e6) {
-    return showErrors({ [field]: tooLarge });
+    message.textContent = tooLarge;
+    return;
   }
+  byId("view").setAttribute("aria-busy", true);
   try {
-    ask({ action, field, sheet: one("[name=sheet]").value.trim(), files: await Promise.all(files.map(encoded)) });
+    ask(control, { ...more, files: await Promise.all(files.map(encoded)) });
   } catch {
-    showErrors({ [field]: "The browser could not read that. Close it in other programs, and try again." });
+    message.textContent = "The browser could not read that. Close it in other programs, and try again.";
+    mark();
   }
 }
 
@@ -167,60 +204,80 @@ function save({ name, data }) {
 
 // Events
 
-const forms = {
-  paste: ({ table }) => table.trim()
-    ? sendFiles("studies", "paste", [new File([table], "Pasted table")])
-    : showErrors({ paste: "Paste the table here first, with its headings." }),
-  example: ({ example }) => ask({ action: "open", field: "case", example }),
-  decide: (form) => ask({ action: "decide", field: "decide", form }),
-  add: ({ name }) => ask({ action: "add", name }),
-};
+const fieldsOf = (form) => (form ? Object.fromEntries(new FormData(form)) : {});
+const isBox = (control) => control.matches("[type=text], textarea");
+
+function follow() {
+  const [work = "", view = ""] = location.hash.slice(1).split("/");
+  commitTyped();
+  send({ do: "go", work, view });
+}
 
 document.addEventListener("submit", (event) => {
   event.preventDefault();
-  forms[event.target.dataset.form]?.(Object.fromEntries(new FormData(event.target)));
+  const { pasted, ...fields } = fieldsOf(event.target);
+  if (pasted) sendFiles(event.target, [new File([pasted], "Pasted table")]);
+  else if (event.target.dataset.ask) ask(event.target, fields);
 });
 
 document.addEventListener("click", ({ target }) => {
-  const data = target.closest("button")?.dataset ?? {};
-  if (data.show) show(data.show);
-  if (data.action === "reset") for (const typed of all("[data-editing]")) delete typed.dataset.editing;
-  if (data.action) ask({ ...data });
-  if (data.action === "reset" && data.name) one("[type=range]", rowOf(data.name)).focus();
+  const button = target.closest("button[type=button]");
+  if (button?.dataset.line) return goToLine(+button.dataset.line);
+  if (!button || (button.dataset.confirm && !confirm(button.dataset.confirm))) return;
+  commitTyped();
+  ask(button);
+  byId(button.dataset.then)?.focus();
 });
 
 document.addEventListener("input", ({ target }) => {
-  const row = target.closest(".slider");
-  if (row && target.type === "range") slide(row);
-  else if (row) target.dataset.editing = true;
-  else if (target.closest("[data-form=decide]")) one("#result").parentElement.classList.add("stale");
+  if (target.type === "range") return slide(target);
+  if (!target.dataset.ask || !isBox(target)) return;
+  typed.add(target.id);
+  clearTimeout(typing);
+  if (target.nodeName === "TEXTAREA") typing = setTimeout(commitTyped, TYPING_PAUSE);
+  mark();
 });
 
 document.addEventListener("change", async ({ target }) => {
-  const row = target.closest(".slider");
-  const values = (selector) => all(`#choices ${selector}`).map((box) => box.value);
-  if (row && target.type === "text") enter(row, target);
-  else if (target.id === "strategy") ask({ action: "draw", strategy: target.value });
-  else if (target.closest("#choices")) {
-    const [tests, excluded] = ["[name=test]:checked", "[name=study]:not(:checked)"].map(values);
-    ask({ action: "choose", field: "choose", tests, excluded });
-  } else if (target.dataset.upload && target.files.length) {
-    await sendFiles(target.dataset.upload, target.dataset.upload, [...target.files]);
+  if (!target.dataset.ask) return;
+  if (isBox(target)) commitTyped();
+  else if (target.type !== "file") ask(target, { value: target.type === "checkbox" ? target.checked : target.value });
+  else if (target.files.length) {
+    await sendFiles(target, [...target.files], fieldsOf(target.form));
     target.value = ""; // so that the same file, once mended, can be chosen again
   }
 });
 
-Shiny.addCustomMessageHandler("reply", receive);
-Shiny.addCustomMessageHandler("progress", ({ text }) => {
-  if (asking) one("#progress").textContent = text;
+document.addEventListener("keydown", (event) => {
+  const { target, key, shiftKey, ctrlKey, metaKey } = event;
+  if (key === "Enter" && target.type === "text") commitTyped();
+  const action = { z: shiftKey ? "redo" : "undo", y: "redo" }[key.toLowerCase()];
+  if (action && (ctrlKey || metaKey) && !isBox(target) && one(".history")) {
+    event.preventDefault();
+    send({ do: action });
+  }
 });
+
+// Each visit to a control, and each drag, is one step to undo.
+for (const name of ["focusin", "pointerdown"]) document.addEventListener(name, () => gestures++);
+document.addEventListener("focusout", commitTyped);
+addEventListener("hashchange", follow);
+addEventListener("beforeunload", () => {
+  flushMove();
+  commitTyped();
+});
+// A page that the browser has kept whole has lost its connection.
+addEventListener("pageshow", ({ persisted }) => persisted && location.reload());
+
+Shiny.addCustomMessageHandler("page", receive);
+Shiny.addCustomMessageHandler("file", save);
 $(document).on("shiny:sessioninitialized", () => {
   connected = true;
-  sendNext();
+  follow();
 });
 $(document).on("shiny:disconnected", () => {
   connected = false;
-  finish();
-  showErrors({ page: "The app has stopped. Start it again with dxecon app, then reload this page." });
+  byId("stopped").hidden = false;
+  byId("bar").inert = byId("view").inert = true;
+  mark();
 });
-ask({ action: "start" });

@@ -171,6 +171,12 @@ class Counts:
             for cycle, own in self._followed.rounds.items()
         }
 
+    @property
+    def done_in_rounds(self) -> dict[float, Sums]:
+        """`rounds` without the false positives, which take most of its time."""
+        age = self.following.calendar.age
+        return {age(cycle): own for cycle, own in self._followed.rounds.items()}
+
     @cached_property
     def _lifetime(self) -> tuple[dict[Column, Array], dict[Column, Array]]:
         """Each column in the natural history, and what the rounds' moves add to it."""

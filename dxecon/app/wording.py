@@ -1,0 +1,51 @@
+"""The package's messages in the page's words: with no command to type, and short."""
+
+import re
+from dataclasses import dataclass
+
+from dxecon.app.draft import MODEL
+from dxecon.spec.places import Keys
+
+_PLACE = re.compile(rf"{re.escape(MODEL)}(?:, line (\d+))?(?: \(((?:[^()]|\([^()]*\))*)\))?: ")
+_SENTENCE_END = re.compile(r"(?<=[.?]) (?=[A-Z`])")
+_COMMAND_LINE = re.compile(r"(?<![\w-])--[a-z]|`dxecon \w|\bin Python\b")
+# Options that are keys of the model file too, which the page can edit.
+_OPTION = re.compile(r"`--(draws|seed|model|method|positive|reference|diseased|exclude) (\w+)`")
+LONGEST_REASON = 220
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Why a model cannot be run, and where."""
+
+    text: str
+    line: int = 0
+    path: str = ""  # its keys, joined by full stops
+
+    def is_at(self, keys: Keys) -> bool:
+        own = ".".join(key for key in keys if isinstance(key, str))
+        return bool(own) and f"{self.path}.".startswith(f"{own}.")
+
+
+def problem_of(error: Exception) -> Problem:
+    place = _PLACE.search(str(error))
+    return Problem(
+        plainly(error), int(place[1] or 0) if place else 0, place[2] or "" if place else ""
+    )
+
+
+def plainly(message: object) -> str:
+    """Without its place in the model file, or any sentence about the command line."""
+    text = _OPTION.sub(r"`\1: \2` in the model file", _PLACE.sub("", str(message)))
+    first, *rest = _SENTENCE_END.split(text)
+    text = " ".join([first, *(sentence for sentence in rest if not _COMMAND_LINE.search(sentence))])
+    # The package writes on after a place, and so starts in lower case, as a name may too.
+    return (
+        text[0].upper() + text[1:] if re.match(r"(a|an|the|this|there|in|no|give) ", text) else text
+    )
+
+
+def briefly(message: object) -> str:
+    """Its cause alone, for the narrow space beside a slider."""
+    cause = _SENTENCE_END.split(plainly(message).partition("\n")[0])[0].replace("`", "")
+    return cause if len(cause) <= LONGEST_REASON else cause[: LONGEST_REASON - 1] + "…"
