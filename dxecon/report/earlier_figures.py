@@ -73,7 +73,7 @@ def fingerprint(data: object) -> str:
 
 def _parts(data: Any) -> Iterator[bytes]:
     yield type(data).__qualname__.encode()
-    if data is None or isinstance(data, str | int | float | np.generic | PurePath):
+    if data is None or isinstance(data, str | int | float | np.generic | PurePath | slice):
         yield repr(data).encode()
     elif isinstance(data, bytes):
         yield data
