@@ -12,7 +12,7 @@ from pathlib import Path, PurePosixPath, PureWindowsPath
 from dxecon.app.draft import Attachment, Draft, normalised, texts_in
 from dxecon.decision.model import Model
 from dxecon.errors import InputError, listed
-from dxecon.files import MEGABYTE, File, Withheld, decode, split_sheet
+from dxecon.files import MEGABYTE, File, PersonalFile, decode, split_sheet
 from dxecon.loading import MAX_MEGABYTES as MOST_TEXT
 from dxecon.spec.yaml_reader import read_yaml
 
@@ -59,7 +59,7 @@ def draft_of_model(model: Model) -> Draft:
     first, *others = model.structure.place.origin.files.items()
     files = {}
     for name, file in others:
-        whole = file.contents if isinstance(file, Withheld) else file
+        whole = file.contents if isinstance(file, PersonalFile) else file
         assert isinstance(whole, File)
         files[name] = Attachment.of(whole.raw)
     return self_contained(Draft(normalised(decode(first[1].raw, first[1].path)), files))
