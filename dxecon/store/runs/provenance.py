@@ -17,6 +17,7 @@ from dxecon.errors import listed
 from dxecon.files import File, PersonalFile
 from dxecon.psa.run import PSA, Run
 from dxecon.spec.places import Origin
+from dxecon.store.files.cache import LIBRARIES
 from dxecon.store.files.manifest import checksum
 from dxecon.store.files.netcdf import from_dataset
 from dxecon.store.files.short_names import ShortNames, relative_path
@@ -24,8 +25,6 @@ from dxecon.store.runs.saved import SavedPSA
 
 if TYPE_CHECKING:
     import xarray as xr
-
-LIBRARIES = ("dxecon", "numpy", "scipy", "pandas", "matplotlib", "pymc", "nutpie")
 
 
 @dataclass(frozen=True, kw_only=True)
