@@ -23,9 +23,8 @@ def measure(section: Section) -> None:
         }
         command = "run", CASE / "model.yaml", "--draws", draws, "--out", f"{folder}/results"
         run = dxecon(*command, env=cold)
-        again = dxecon(*command, env=cold)
         fit = python(HERE / "plain_pymc.py", CASE / "studies.csv", draws, env=cold)
-    jobs = {"The whole run": run, "Again, with its fits cached": again, "One fit by PyMC": fit}
+    jobs = {"The whole run": run, "One fit by PyMC": fit}
     section.table(
         {"Job": job, "Seconds": used.seconds, "Peak MB": used.megabytes}
         for job, used in jobs.items()

@@ -1,0 +1,59 @@
+"""Running again.
+
+The diabetes case, each time in a new process and into the same folder. The peers are `python -c
+"import pandas"`, and the cold run of the same case at the release 7993e12. The time to the table is
+the CPU time used when its first line arrives.
+
+The release gave switching values only at the means, for eight inputs. In a profile of the rerun
+with a new price, 30% is the figures that change, which matplotlib draws once as SVG and once as
+PNG; 17% is switching values; 33% the other analyses; 10% writing `run.nc` and the CSV files; and
+10% comes before the table. Of that last part, two thirds is imports: pandas, dxecon's own modules,
+and xarray to read the cached fit.
+"""
+
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from benchmarks.earlier import RELEASE, checked_out
+from benchmarks.measuring import CASES, dxecon, python, sized, so_far
+from benchmarks.section import Section
+
+MODEL = Path("diabetes", "model.yaml")
+GOES = 3
+
+
+def until_the_table(*arguments: object) -> float:
+    command = [sys.executable, "-m", "dxecon", *map(str, arguments)]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
+        process.stdout.readline()
+        seconds, _ = so_far(process.pid)
+        process.terminate()
+    return seconds
+
+
+def measure(section: Section) -> None:
+    options = "--draws", sized(10_000, least=400)
+    with tempfile.TemporaryDirectory() as folder, checked_out() as release:
+        old = {"PYTHONPATH": release, "DXECON_CACHE": f"{folder}/old cache"}
+        command = "run", release / "case_studies" / MODEL, *options, "--out", f"{folder}/old"
+        then = python("-P", "-m", "dxecon", *command, env=old).seconds
+        command = "run", CASES / MODEL, *options, "--out", f"{folder}/results"
+        cold = dxecon(*command).seconds
+        changed = dxecon(*command, "--set", "HbA1c.cost=9").seconds
+        same = dxecon(*command, "--set", "HbA1c.cost=9").seconds
+        table = min(until_the_table(*command, "--set", "HbA1c.cost=8") for _ in range(GOES))
+    pandas = min(python("-c", "import pandas").seconds for _ in range(GOES))
+    jobs = {
+        "`import pandas`": pandas,
+        f"The cold run at {RELEASE}": then,
+        "The cold run": cold,
+        "One price changed: to the printed table": table,
+        "One price changed: the whole rerun": changed,
+        "Nothing changed": same,
+    }
+    section.table({"Job": job, "Seconds": seconds} for job, seconds in jobs.items())
+    section.at_most("To the table, over `import pandas`", table / pandas, 3)
+    section.at_most("The whole rerun, over the release's cold run", changed / then, 0.25)
+    section.at_most("Nothing changed, over the release's cold run", same / then, 0.1)
