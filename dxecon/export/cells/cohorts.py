@@ -4,6 +4,7 @@ from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
 
 from dxecon.decision.markov.cohorts import DISCOUNTED, Trace
+from dxecon.decision.planning.accrual import NO_DISCOUNT
 from dxecon.decision.tallies.subjects import Tallied
 from dxecon.export.cells.continuous import ContinuousSheet
 from dxecon.export.cells.cycles import CycleSheet
@@ -65,7 +66,8 @@ class CohortSheets:
         if key not in self.known:
             sheet = _SHEETS[trace.cohort.chain.is_partitioned, trace.layout.is_continuous](source)
             translate.shown += sheet.totals.values()
-            if isinstance(sheet, ContinuousSheet) and not sheet.steps.is_exact:
+            is_repeat = trace.cohort.rates is NO_DISCOUNT  # the whole horizon's sheet is checked
+            if isinstance(sheet, ContinuousSheet) and not (sheet.steps.is_exact or is_repeat):
                 self.step_checks[sheet] = StepCheck(sheet)
             self.known[key] = sheet
             self.checks.append((sheet.axis.name, *sheet.checks()))
