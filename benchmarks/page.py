@@ -15,7 +15,8 @@ HEADING = """# Benchmarks
 `python -m benchmarks [NAME ...]` writes this page, or the named sections of it. It needs Linux,
 takes about half an hour in all, and exits 1 if a target is missed or a benchmark fails. One whose
 peer or data is absent keeps its old section. The peers are Debian's `jags`, `r-cran-rjags` and
-`r-cran-lme4`, and `heormodel` from PyPI; other people's reviews are read from `../shared`.
+`r-cran-lme4`, and `heormodel` and `scikit-learn` from PyPI; other people's reviews are read from
+`../shared`.
 `--size 0.1` shortens the runs, `--size 5` lengthens them, and `--page FILE` writes elsewhere.
 
 Seconds are CPU time, with BLAS on one thread, and MB is the peak resident memory of one process.

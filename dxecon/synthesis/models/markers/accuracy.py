@@ -4,6 +4,7 @@ Those who lack a marker are left out of whatever needs it.
 """
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -114,7 +115,7 @@ def positive_rates(sample: Sample, name: str, cutoffs: Array, draws: int | None 
     marker, cells = sample.cohort.markers[name], len(cutoffs) + 1
     cell, taken = bands(sample.values(name), cutoffs), np.arange(draws or sample.draws)
     seen = np.mean([_shares(own[sample.is_person], cells) for own in cell[: marker.plain]], axis=0)
-    rates = np.empty((len(cutoffs), len(taken)), np.float32)
+    rates: NDArray[Any] = np.empty((len(cutoffs), len(taken)), np.float32)
     for replicate, own in enumerate(cell):
         tally = sample.tally(own, cells).astype(np.float32)
         for block in blocks(taken, replicate, len(cell), cells):

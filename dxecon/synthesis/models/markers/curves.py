@@ -104,11 +104,9 @@ def roc_curve(bootstrap: Bootstrap, name: str) -> pd.DataFrame:
     values = marker.values[:, marker.measured]
     cutoffs = np.unique(values)
     if len(cutoffs) > MOST_ROC_CUTOFFS:  # as many for each state, however rare one is
-        ill, at = (
-            bootstrap.cohort.diseased[marker.measured],
-            np.linspace(0, 1, MOST_ROC_CUTOFFS // 2),
-        )
-        cutoffs = np.unique([np.quantile(values[:, own], at) for own in (ill, ~ill)])
+        diseased = bootstrap.cohort.diseased[marker.measured]
+        at = np.linspace(0, 1, MOST_ROC_CUTOFFS // 2)
+        cutoffs = np.unique([np.quantile(values[:, own], at) for own in (diseased, ~diseased)])
     cutoffs = np.concatenate([[-np.inf], cutoffs])
     step = -1 if marker.positive == "above" else 1
 

@@ -26,13 +26,11 @@ def _words(raw: object) -> list[Any]:
 
 def _by_name(raw: object) -> object:
     """{A: x} is the same as A=x."""
+    if isinstance(raw, list | tuple):
+        return [text for item in raw for text in as_list(_by_name(item))]
     if not isinstance(raw, Mapping):
-        return [text for item in raw for text in as_list(_by_name(item))] if _is_list(raw) else raw
+        return raw
     return [f"{name}={value}" for name, values in raw.items() for value in as_list(values)]
-
-
-def _is_list(raw: Any) -> Any:
-    return isinstance(raw, list | tuple)
 
 
 def _named_lists(raw: object) -> object:
