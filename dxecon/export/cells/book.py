@@ -30,6 +30,7 @@ _RESERVED = (
     "na_real_ na_character_ na_complex_ at_means before cycle draw drawn dxecon inputs n row wtp "
     "by_state by_strategy each_state over_draws over_states must_lie_in "
     "in_state over_points natural_history follow_programme "
+    "draw_in_use chosen_case case_number rerun_psa psa_is_live "
     "inputs_changed print_area print_titles auto_open auto_close auto_activate auto_deactivate"
 )
 _LIKE_A_CELL = re.compile(r"(?i)[a-z]{1,3}\d+$|(r|c|rc)(\d|$)|[^a-z]|$")
@@ -118,7 +119,7 @@ class Book:
         return self._known[key]
 
     def fill(self, cell: Cell, formula: Term) -> Cell:
-        cell.formula = self._fitted(formula, cell)
+        cell.formula = self.fitted(formula, cell)
         cell.value, cell.axis = formula.value, formula.axis
         cell.secret |= formula.secret or bool(cell.written and cell.written.confidential)
         return self._add(cell)
@@ -145,7 +146,7 @@ class Book:
         self.cells.append(cell)
         return cell
 
-    def _fitted(self, formula: Term, owner: Cell) -> Term:
+    def fitted(self, formula: Term, owner: Cell) -> Term:
         """The formula with its parts in cells of their own, if it is too large for one."""
         if not isinstance(formula, Op) or (formula.size <= LARGEST and formula.depth <= DEEPEST):
             return formula
@@ -158,7 +159,7 @@ class Book:
             parts = [
                 self._part(op(formula.name, *run) if run[1:] else run[0], owner) for run in runs
             ]
-            return self._fitted(op(formula.name, *parts), owner) if parts[1:] else parts[0]
+            return self.fitted(op(formula.name, *parts), owner) if parts[1:] else parts[0]
         parts = [self._part(arg, owner) for arg in args]
         return Op(formula.name, tuple(parts), formula.value, formula.axis)
 

@@ -8,16 +8,20 @@ from xlsxwriter import Workbook
 
 from dxecon.export.cells import Program, translate
 from dxecon.export.cells.book import FORMULAS, INPUTS, JOINT, PATHWAYS
+from dxecon.export.cells.selector import with_selector
 from dxecon.export.cells.terms import CYCLES, POINTS, ROUNDS, ROWS, SCHEDULE, WAITS, Axis, Cell
+from dxecon.export.cells.variants import variants_of
 from dxecon.export.excel import calculations, inputs
 from dxecon.export.excel.about import write_about
 from dxecon.export.excel.budget import add_budget
-from dxecon.export.excel.charts import write_charts
+from dxecon.export.excel.charts import Source, write_charts
 from dxecon.export.excel.checks import write_checks
-from dxecon.export.excel.formulas import Addresses
+from dxecon.export.excel.formulas import CASE, DRAW, Addresses
+from dxecon.export.excel.live_psa import LivePSA, if_live, live_draws, write_status
 from dxecon.export.excel.lookups import write_lookup
 from dxecon.export.excel.pages import GREY, NAVY, Formula, Page, Pages, writable
 from dxecon.export.excel.results import Comparison
+from dxecon.export.excel.scenarios import Cases
 from dxecon.psa.run import Run
 
 _INPUT, _RESULT = "#FFD966", NAVY  # the colours of tabs
@@ -30,7 +34,9 @@ _TITLES = {  # how the name and the title of an axis's sheet start
 }
 _NOTES = {
     "Results": "The model's results, at the means or in one draw.",
-    "PSA": "The means of the stored PSA results, which do not follow a change of input.",
+    "PSA": "The means of the probabilistic analysis.",
+    "Scenarios": "What each scenario and subgroup replaces, and dxecon's own results in each.",
+    "Live PSA": "A data table, which puts each draw through this workbook when PSA asks for it.",
     INPUTS: "Each input by name. An uncertain one has its mean, and is in use at the chosen draw.",
     FORMULAS: "Values that are formulas of the inputs.",
     JOINT: "The chance of results in each true state. Tests that share no row are independent.",
@@ -38,21 +44,23 @@ _NOTES = {
     "Ranking": "The working behind the incremental tables.",
     "Checks": "Each result beside dxecon's own.",
     "Draws": "The correlated draws of the uncertain inputs, a row for each draw.",
-    "PSA results": "dxecon's results for each strategy in each of those draws.",
-    "Chart data": "dxecon's acceptability curves, and evenly spaced draws for the plane.",
+    "PSA results": "dxecon's results for the base case in each of those draws.",
+    "Chart data": "The acceptability curves, and evenly spaced draws for the plane.",
 }
 
 
 def workbook(run: Run, stem: str, *, redact: bool) -> dict[str, bytes]:
-    program, file = translate(run, redact=redact), io.BytesIO()
+    base, file = translate(run, redact=redact), io.BytesIO()
+    variants, left_out = variants_of(base)
+    cases = Cases(base, variants)
     with Workbook(file, {"constant_memory": True, "use_zip64": True}) as book:
         today = datetime.combine(date.today(), time())
         book.set_properties({"title": writable(run.title), "created": today})
-        _write(Pages(book), program)
+        _write(Pages(book), with_selector(base, variants), cases, left_out)
     return {f"{stem}.xlsx": file.getvalue()}
 
 
-def _write(pages: Pages, program: Program) -> None:
+def _write(pages: Pages, program: Program, cases: Cases, left_out: list[str]) -> None:
     def add(name: str, colour: str = GREY) -> Page:
         return pages.add(name, name, _NOTES[name], colour=colour)
 
@@ -66,6 +74,10 @@ def _write(pages: Pages, program: Program) -> None:
     results, psa = (add(name, colour=_RESULT) for name in ("Results", "PSA"))
     if program.budget:
         add_budget(pages, program.budget, addresses)
+    if cases.variants:
+        cases.write(add("Scenarios", colour=_RESULT), results, 2)
+    else:
+        pages.workbook.define_name(CASE, "=1")
     named = add(INPUTS, colour=_INPUT)
     tables = {
         axis: pages.add(
@@ -98,7 +110,9 @@ def _write(pages: Pages, program: Program) -> None:
     changes = {
         axis: write_lookup(page, homes[axis], program, addresses) for axis, page in tables.items()
     }
-    inputs.write_inputs(named, program, addresses, changes)
+    following = {cell: twin for own in cases.variants for cell, twin in own.following.items()}
+    typed = [inputs.write_inputs(named, program, addresses, changes, following)]
+    typed += [cell.identifier for cell in program.inputs if cell.axis]
 
     totals = [Formula(addresses.whole(cell), cell.value) for _, cell, _, _ in program.stored]
     means = [
@@ -107,16 +121,26 @@ def _write(pages: Pages, program: Program) -> None:
         else Formula("NA()", np.nan)
         for at, (_, values, _) in enumerate(columns, 1)
     ]
+    again = None
+    if count := live_draws(program):
+        again = LivePSA(add("Live PSA"), count, len(run.strategies))
+        again.write(totals, [name for name, _, _ in columns], typed)
+        means = [if_live(again.mean(at), mean) for at, mean in enumerate(means)]
+    else:
+        results.define(DRAW, 3, 1)
     ranking.widths(36, *[13] * 5, 22, *[13] * 3)
     live = _comparison(program, totals, results, 7, ranking, 3)
     live.write(run.wtp[0], "Results")
-    of_means = _comparison(program, means, psa, 3, ranking, 8 + len(run.strategies))
+    of_means = _comparison(program, means, psa, 6, ranking, 8 + len(run.strategies))
     free = of_means.write(run.wtp[0], "PSA")
-    _controls(results, run, write_checks(checks, program, addresses, live, stored, named))
+    verdict = write_checks((checks, stored, named), program, addresses, live, cases)
+    _controls(results, run, verdict)
+    source = Source(stored, again, write_status(psa, 3, run.simulation.size, again, verdict))
     if not (program.redact and program.is_secret) and not run.effect.is_none:
-        write_charts(run, psa, free + 1, add("Chart data"), stored, " secret" * program.is_secret)
+        data = pages.add("Chart data", note=_NOTES["Chart data"])
+        write_charts(run, psa, free + 1, data, source, " secret" * program.is_secret)
     calculations.write_formulas(program.cells, addresses)
-    write_about(about, program)
+    write_about(about, program, cases, left_out, is_live=again is not None)
     for page in pages.pages:
         page.flush()
 

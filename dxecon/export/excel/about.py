@@ -7,6 +7,7 @@ from importlib.metadata import version
 from dxecon.errors import plural
 from dxecon.export.cells import Program
 from dxecon.export.excel.pages import Page
+from dxecon.export.excel.scenarios import Cases
 
 WIDTH = 118
 _USE = {
@@ -15,11 +16,20 @@ _USE = {
         "uncertain, your value then holds in every draw too."
     ),
     "Run one draw": "On Results, set the draw to 0 for the means, or to any stored draw.",
-    "The PSA": (
-        "Its results and charts are those of dxecon's run, and do not follow a change of input. "
-        "The R export runs the PSA again."
-    ),
 }
+_CHOOSE = (
+    "Choose one at the top of Results. It starts from your inputs, and its own values are listed "
+    "on Inputs under its name."
+)
+_LIVE = (
+    "PSA shows dxecon's run until you choose yes at its top. Then press F9 after each change (in "
+    "LibreOffice, Ctrl+Shift+F9). If each edit is slow, set Excel's calculation to leave out data "
+    "tables, under Formulas, Calculation Options."
+)
+_STORED = (
+    "This model is too large for that. PSA shows dxecon's run, and says when it is out of date. "
+    "The R export runs the PSA again."
+)
 _KEY = {
     "input": "An input, which you may change.",
     "": "A formula.",
@@ -29,7 +39,9 @@ _KEY = {
 }
 
 
-def write_about(page: Page, program: Program) -> None:
+def write_about(
+    page: Page, program: Program, cases: Cases, left_out: list[str], *, is_live: bool
+) -> None:
     run = program.run
     settings = run.model.structure.settings
     page.widths(34, WIDTH)
@@ -38,11 +50,14 @@ def write_about(page: Page, program: Program) -> None:
     page.put(1, 0, f"{origin} There are no macros.", "note")
     present = {
         "pasted": any(cell.pasted for cell in program.inputs),
-        "secret": program.holds_secret,
+        "secret": cases.holds_secret,
     }
+    uses = _USE | ({"Run a scenario or subgroup": _CHOOSE} if cases.variants else {})
+    uses["Run the PSA again"] = _LIVE if is_live else _STORED
+    notes = [*_notes(program, cases), *(("Left out", sentence) for sentence in left_out)]
     parts = {
-        "Read this first": [(*note, "bold") for note in _notes(program)],
-        "How to use it": [(*item, "bold") for item in _USE.items()],
+        "Read this first": [(*note, "bold") for note in notes],
+        "How to use it": [(*item, "bold") for item in uses.items()],
         "Key": [
             ("1,234.50", text, style) for style, text in _KEY.items() if present.get(style, True)
         ],
@@ -57,14 +72,14 @@ def write_about(page: Page, program: Program) -> None:
         row += 1
 
 
-def _notes(program: Program) -> Iterator[tuple[str, str]]:
+def _notes(program: Program, cases: Cases) -> Iterator[tuple[str, str]]:
     yield from (("Note", note) for note in program.run.notes)
-    if program.holds_secret and program.redact:
+    if cases.holds_secret and program.redact:
         yield (
             "Redacted",
             "Confidential inputs, and all that rests on them, show #N/A until filled in.",
         )
-    elif program.holds_secret:
+    elif cases.holds_secret:
         yield (
             "Confidential",
             "This workbook holds confidential values. They are marked in turquoise.",
@@ -72,5 +87,3 @@ def _notes(program: Program) -> Iterator[tuple[str, str]]:
     for why, count in Counter(cell.pasted for cell in program.inputs if cell.pasted).items():
         pasted = f"{plural(count, 'value is', 'values are')} pasted, as {why}."
         yield "Pasted values", f"{pasted} Inputs lists each, with what it does not follow."
-    if any(program.run.model.variants.values()):
-        yield "Base case", "This is the base case. Scenarios and subgroups are in the report."

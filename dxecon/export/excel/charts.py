@@ -1,9 +1,10 @@
-"""The acceptability curves and the plane, as Excel's own charts over the stored PSA results."""
+"""The acceptability curves and the plane, as Excel's own charts of the PSA in use."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from xlsxwriter.utility import xl_col_to_name
 
+from dxecon.export.excel.live_psa import LivePSA, if_live
 from dxecon.export.excel.pages import TOP, Formula, Page
 from dxecon.psa.run import Run
 
@@ -13,15 +14,30 @@ _COLOURS = ["#000000", "#E69F00", "#56B4E9", "#009E73", "#0072B2", "#D55E00", "#
 _GRID = {"visible": True, "line": {"color": "#E5E5E5"}}
 
 
-def write_charts(run: Run, page: Page, top: int, data: Page, stored: Page, mark: str) -> None:
+class Source(NamedTuple):
+    """What the charts are drawn from."""
+
+    stored: Page
+    live: LivePSA | None
+    status: str  # the cell that says which of the two is in use
+
+
+def write_charts(run: Run, page: Page, top: int, data: Page, source: Source, mark: str) -> None:
     colours = dict(zip(run.simulation.context.featured, _COLOURS, strict=False))
     data.widths(*[15] * (3 * len(run.strategies) + 2))
     data.sheet.print_area(0, 0, 35, 11)
-    warning = " (confidential)" * bool(mark)
+
+    def title(row: int, words: str) -> str:
+        """A cell, so that a chart that is copied alone still says if it is out of date."""
+        words += " (confidential)" * bool(mark)
+        text = f'"{words}"&IF(LEFT({source.status},5)="These","",": OUT OF DATE")'
+        data.put(row, 0, Formula(text, words), "note")
+        return f"={data.at(row, 0)}"
+
     charts = [
         _dressed(
-            _ceac(run, data, colours, mark),
-            f"Cost-effectiveness acceptability{warning}",
+            _ceac(run, data, source.live, colours, mark),
+            title(0, "Cost-effectiveness acceptability"),
             {
                 "name": f"Willingness to pay per {run.effect.singular}, {run.currency}",
                 "num_format": "#,##0",
@@ -30,8 +46,8 @@ def write_charts(run: Run, page: Page, top: int, data: Page, stored: Page, mark:
             {"name": "Probability of being best", "min": 0, "max": 1, "num_format": "0.0"},
         ),
         _dressed(
-            _plane(run, data, stored, colours, mark),
-            f"Cost-effectiveness plane, against the comparator{warning}",
+            _plane(run, data, source, colours, mark),
+            title(1, "Cost-effectiveness plane, against the comparator"),
             {
                 "name": f"Incremental {run.effect.plural}",
                 "label_position": "low",
@@ -51,13 +67,20 @@ def write_charts(run: Run, page: Page, top: int, data: Page, stored: Page, mark:
     page.sheet.set_portrait()
 
 
-def _ceac(run: Run, data: Page, colours: dict[str, str], mark: str) -> Any:
+def _ceac(run: Run, data: Page, live: LivePSA | None, colours: dict[str, str], mark: str) -> Any:
     chart = data.pages.workbook.add_chart({"type": "scatter", "subtype": "straight"})
     data.band(TOP - 1, "Probability of being best", 1 + len(run.strategies))
     data.header(TOP, ["WTP", *run.strategies], range(len(run.strategies) + 1))
     for row, (wtp, acceptability) in enumerate(run.simulation.acceptability.items(), TOP + 1):
         data.put(row, 0, wtp, "stored whole")
-        data.row(row, list(acceptability.probability), f"stored share{mark}", 1)
+        for own, stored in enumerate(acceptability.probability.tolist()):
+            if live:
+                again = live.probability_best(own, f"$A{row + 1}")
+                data.put(
+                    row, 1 + own, if_live(again, Formula(repr(stored), stored)), f"share{mark}"
+                )
+            else:
+                data.put(row, 1 + own, stored, f"stored share{mark}")
     for name, colour in colours.items():
         column = 1 + run.strategies.index(name)
         series = _series(data, (TOP, column), 0, column, len(run.simulation.acceptability))
@@ -65,10 +88,12 @@ def _ceac(run: Run, data: Page, colours: dict[str, str], mark: str) -> Any:
     return chart
 
 
-def _plane(run: Run, data: Page, stored: Page, colours: dict[str, str], mark: str) -> Any:
+def _plane(run: Run, data: Page, source: Source, colours: dict[str, str], mark: str) -> Any:
     chart = data.pages.workbook.add_chart({"type": "scatter"})
     count, base = len(run.strategies), run.strategies.index(run.comparator)
-    draws, column = range(0, run.simulation.size, -(-run.simulation.size // POINTS)), count + 2
+    stored, live, _ = source
+    size = live.draws if live else run.simulation.size
+    draws, column = range(0, size, -(-size // POINTS)), count + 2
     for name in (name for name in colours if name != run.comparator):
         own = run.strategies.index(name)
         data.row(TOP - 1, [name, ""], "band", column)
@@ -83,6 +108,11 @@ def _plane(run: Run, data: Page, stored: Page, colours: dict[str, str], mark: st
                 gap = Formula(
                     f"{this}{draw + 2}-{other}{draw + 2}", values[own, draw] - values[base, draw]
                 )
+                if live:
+                    ends = (
+                        f"INDEX({live.column(first - 1 + at)},{draw + 1})" for at in (own, base)
+                    )
+                    gap = if_live("-".join(ends), gap)
                 data.put(row, column + step, gap, ("money" if step else "fine") + mark)
         fill = {"color": colours[name], "transparency": 40}
         marker = {"type": "circle", "size": 3, "fill": fill, "border": {"none": True}}

@@ -3,17 +3,16 @@
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from xlsxwriter.utility import xl_col_to_name
 
 from dxecon.export.cells import Program
 from dxecon.export.cells.book import EXPORT_AGAIN
 from dxecon.export.cells.terms import Cell
-from dxecon.export.excel.formulas import Addresses, Spot
+from dxecon.export.excel.formulas import CASE, Addresses, Spot
 from dxecon.export.excel.inputs import OUT_OF_DATE, STALE
 from dxecon.export.excel.pages import Formula, Page
 from dxecon.export.excel.results import ICER, STATUS, Comparison
-from dxecon.psa.results.frontier import incremental
+from dxecon.export.excel.scenarios import Cases
 
 TOLERANCE = 1e-7
 AGREES, DIFFERS, CHANGED, UNKNOWN, SKIPPED = (
@@ -23,42 +22,50 @@ AGREES, DIFFERS, CHANGED, UNKNOWN, SKIPPED = (
     "no value",
     "means only",
 )
-TOO_HIGH = "TOO HIGH"
+TOO_HIGH, NOT_STORED = "TOO HIGH", "base case only"
 ALL_AGREE = "Every result agrees with dxecon's."
 _VERDICTS = [
     (DIFFERS, "STOP: a check fails. See the sheet Checks."),
     (TOO_HIGH, f"STOP: these sheets cannot follow your change. {EXPORT_AGAIN} See Checks."),
     (UNKNOWN, "Some results have no value: an input is redacted or outside its range."),
     (CHANGED, "Inputs have been changed, so the results differ from dxecon's."),
+    (NOT_STORED, "Not compared: dxecon's results in each draw are stored for the base case alone."),
 ]
 _TOP = 5
 
 
 def write_checks(
-    page: Page, program: Program, addresses: Addresses, live: Comparison, stored: Page, inputs: Page
+    pages: tuple[Page, Page, Page],
+    program: Program,
+    addresses: Addresses,
+    live: Comparison,
+    cases: Cases,
 ) -> Formula:
-    """Returns a reference to the verdict."""
+    """On the first page, from the stored results and the inputs. Gives the verdict's cell."""
+    page, stored, inputs = pages
     page.widths(58, 20, 20, 20, 13, 16)
     header = ["Result", "This workbook", "dxecon", "dxecon, at the means", "Relative gap", "Check"]
     page.header(_TOP, header, range(1, 6))
     page.sheet.freeze_panes(_TOP + 1, 0)
     rows = _Rows(page, _TOP)
     rows.band("Each strategy, at the means or in the chosen draw")
-    for at, (name, cell, mean, draws) in enumerate(program.stored, 1):
+    for at, (name, cell, _, draws) in enumerate(program.stored, 1):
         other = (
             f"INDEX({stored.at(1, at, program.run.simulation.size)},draw)" if draws.size else "NA()"
         )
-        rows.compare(name, Formula(addresses.whole(cell), cell.value), mean, other, cell.secret)
+        ours = Formula(addresses.whole(cell), cell.value)
+        rows.compare(name, ours, cases.expected(name), other, cell.secret)
     rows.band("The incremental table, at the means")
-    for name, column, at, mean in _ratios(program):
-        ours = Formula(live.of(column, at), live.worked[at][column])
-        rows.compare(name, ours, mean, "", program.is_secret)
+    for word, column in (("status", STATUS), ("icer", ICER)):
+        for at, name in enumerate(f"{word}.{strategy}" for strategy in program.results):
+            if name in cases.means[0]:
+                ours = Formula(live.of(column, at), live.worked[at][column])
+                rows.compare(name, ours, cases.expected(name), "", program.is_secret)
     if (budget := program.budget) and budget.results:
         rows.band("The budget, at the means")
-        cells = (cell for row in budget.results.values() for cell in row)
-        for cell, mean in zip(cells, budget.stored.flat, strict=True):
+        for cell in (cell for row in budget.results.values() for cell in row):
             ours = Formula(addresses.whole(cell), cell.value)
-            rows.compare(cell.name, ours, mean, "", budget.is_secret)
+            rows.compare(cell.name, ours, cases.expected(cell.name), "", budget.is_secret)
     rows.band("Probabilities, which must hold whatever the inputs")
     for lowest, everyone in program.checks:
         for cell, test, holds in (
@@ -91,19 +98,6 @@ def write_checks(
     return Formula(page.at(3, 0), value)
 
 
-def _ratios(program: Program) -> list[tuple[str, int, int, Any]]:
-    names = list(program.results)
-    means = np.array([mean for _, _, mean, _ in program.stored]).reshape(2, -1)
-    if np.isnan(means).any():
-        return []
-    table = incremental(names, *means)[0].set_index("strategy").loc[names]
-    return [
-        (f"{word}.{name}", column, at, "" if pd.isna(value) else value)
-        for word, column in (("status", STATUS), ("icer", ICER))
-        for at, (name, value) in enumerate(table[word].items())
-    ]
-
-
 class _Rows:
     def __init__(self, page: Page, row: int) -> None:
         self.page, self.row = page, row
@@ -126,9 +120,10 @@ class _Rows:
         self.verdict(text, UNKNOWN if np.isnan(cell.value) else AGREES if holds else failure)
         return Spot(self.page, self.row, 1)
 
-    def compare(self, name: str, ours: Formula, mean: Any, in_draw: str, secret: bool) -> None:
+    def compare(self, name: str, ours: Formula, theirs: Any, in_draw: str, secret: bool) -> None:
         """With no `in_draw`, dxecon's result is known at the means alone."""
         self.row += 1
+        mean = theirs.value if isinstance(theirs, Formula) else theirs
         page, row, style = self.page, self.row, "right fine" + " secret" * secret
         b, c, d, e = (f"{column}{row + 1}" for column in "BCDE")
         page.put(row, 0, name, "wrap")
@@ -136,10 +131,13 @@ class _Rows:
         page.put(
             row,
             2,
-            Formula(f"IF(draw=0,{d},{in_draw})" if in_draw else f'IF({d}="","",{d})', mean),
+            Formula(
+                f"IF(draw=0,{d},IF({CASE}=1,{in_draw},NA()))" if in_draw else f'IF({d}="","",{d})',
+                mean,
+            ),
             style,
         )
-        page.put(row, 3, mean, f"stored {style}")
+        page.put(row, 3, theirs, f"stored {style}")
         if isinstance(mean, str) or isinstance(ours.value, str):
             gap = float(mean != ours.value)
         else:
@@ -148,7 +146,10 @@ class _Rows:
         page.put(row, 4, Formula(text, gap), "gap")
         differs = f'IF(inputs_changed>0,"{CHANGED}","{DIFFERS}")'
         text = f'IF(ISERROR({e}),"{UNKNOWN}",IF({e}<={TOLERANCE},"{AGREES}",{differs}))'
+        is_known, otherwise = (
+            (f"OR(draw=0,{CASE}=1)", NOT_STORED) if in_draw else ("draw=0", SKIPPED)
+        )
         self.verdict(
-            text if in_draw else f'IF(draw=0,{text},"{SKIPPED}")',
+            f'IF({is_known},{text},"{otherwise}")',
             UNKNOWN if np.isnan(gap) else AGREES if gap <= TOLERANCE else DIFFERS,
         )

@@ -11,14 +11,15 @@ from dxecon.export.excel.pages import Page
 from dxecon.export.notation import Notation
 from dxecon.formulas.operations import OPERATIONS
 
+DRAW, CASE = "draw_in_use", "case_number"  # the names of those that the model reads
 THIS_ROW, ROW_ABOVE = "\x01", "\x02"  # a column's formula is written once, for all its rows
 PICKED = "\x03"  # on each side of the number of a reference that is another in each row
 _TEMPLATES = {
     **{name: operation.excel for name, operation in OPERATIONS.items()},
     "truth": "(1*({0}))",
     "undefined": "NA()",
-    "at_means": "(draw=0)",
-    "is_checked": "IF(OR(draw=0,inputs_changed>0),1,0)",
+    "at_means": f"({DRAW}=0)",
+    "is_checked": f"IF(OR({DRAW}=0,inputs_changed>0),1,0)",
     "column": "{0}",
     "greatest": "MAX({all})",
 }
@@ -94,9 +95,11 @@ class Addresses:
                 case "by_state":
                     return _closed(notation, found.args[state])
                 case "average":
-                    return (
-                        f"IF(draw=0,AVERAGE({self._over_draws(first, notation)}),{notation(first)})"
-                    )
+                    mean = f"AVERAGE({self._over_draws(first, notation)})"
+                    return f"IF({DRAW}=0,{mean},{notation(first)})"
+                case "is_case":
+                    tests = [f"{CASE}={notation(number)}" for number in found.args]
+                    return f"OR({','.join(tests)})" if others else tests[0]
             if not isinstance(first, Cell) or not (axis := first.axis):
                 return None
             column = self.whole(first)

@@ -1,5 +1,6 @@
 """The sheets of what goes in: named inputs, and the stored draws."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from dxecon.errors import InputError
 from dxecon.export.cells import Program
 from dxecon.export.cells.terms import Axis, Cell
 from dxecon.export.cells.translation import PASTED, RANDOM
-from dxecon.export.excel.formulas import Addresses, Spot
+from dxecon.export.excel.formulas import DRAW, Addresses, Spot
 from dxecon.export.excel.pages import TOP, Formula, Page, as_given, digits
 from dxecon.graph.streams import Array
 
@@ -67,9 +68,17 @@ def write_draws(page: Page, program: Program, addresses: Addresses) -> None:
 
 
 def write_inputs(
-    page: Page, program: Program, addresses: Addresses, lookups: dict[Axis, str]
-) -> None:
-    """`lookups` has, for each, a formula that counts the changes on its own sheet."""
+    page: Page,
+    program: Program,
+    addresses: Addresses,
+    lookups: dict[Axis, str],
+    following: Mapping[Cell, Cell],
+) -> str:
+    """Returns the range of their values.
+
+    `lookups` has, for each, a formula that counts the changes on its own sheet. `following` has
+    the input of the base case whose typed value each takes.
+    """
     page.widths(32, 28, 12, 12, 30, 26, 34, 12, 9, 14)
     page.header(TOP, _HEADER[:STALE], (VALUE, USED, EXPORTED, CHANGED))
     page.sheet.freeze_panes(TOP + 1, 1)
@@ -81,6 +90,10 @@ def write_inputs(
         for cell in groups[group]:
             rows[cell] = row = row + 1
             _input(page, row, cell, program, addresses)
+    for cell, leader in following.items():
+        own, changed = xl_rowcol_to_cell(rows[cell], EXPORTED), page.at(rows[leader], CHANGED)
+        value = Formula(f"IF({changed}=1,{leader.identifier},{own})", cell.value)
+        page.put(rows[cell], VALUE, value, "input" + " secret" * cell.secret + as_given(cell.value))
     if lookups:
         page.band(row := row + 1, "Tables, each on a sheet of its own", STALE)
     for axis, count in lookups.items():
@@ -97,6 +110,7 @@ def write_inputs(
         row + 2, CHANGED, Formula(f"SUM({page.at(TOP + 1, CHANGED, row - TOP + 1)})", 0), "total"
     )
     page.define("inputs_changed", row + 2, CHANGED)
+    return page.at(TOP + 1, VALUE, row - TOP + 1)
 
 
 def _input(page: Page, row: int, cell: Cell, program: Program, addresses: Addresses) -> None:
@@ -118,7 +132,7 @@ def _input(page: Page, row: int, cell: Cell, program: Program, addresses: Addres
         page.put(row, EXPORTED, cell.value, "stored" + shown)
     addresses.spots[cell] = Spot(page, row, VALUE, name)
     if draws := addresses.draws.get(cell):
-        used = f"IF(OR(draw=0,{changed}=1),{name},INDEX({draws},draw))"
+        used = f"IF(OR({DRAW}=0,{changed}=1),{name},INDEX({draws},{DRAW}))"
         page.put(row, USED, Formula(used, cell.value), digits(cell.value) + secret)
         page.define(f"{name}_live", row, USED)
         addresses.spots[cell] = Spot(page, row, USED, f"{name}_live")

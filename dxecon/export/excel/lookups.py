@@ -4,7 +4,7 @@ from xlsxwriter.utility import xl_rowcol_to_cell
 
 from dxecon.export.cells import Program
 from dxecon.export.cells.terms import Cell
-from dxecon.export.excel.formulas import Addresses, Spot
+from dxecon.export.excel.formulas import DRAW, Addresses, Spot
 from dxecon.export.excel.pages import TOP, Formula, Page, as_given, digits
 
 
@@ -50,7 +50,8 @@ def _in_use(page: Page, column: int, copy: int, cell: Cell, addresses: Addresses
     style = digits(cell.value) + " secret" * cell.secret
     for at, value in enumerate(cell.value, 1):
         own, exported = (xl_rowcol_to_cell(TOP + at, each) for each in (column - 1, copy))
-        used = f"IF(OR(draw=0,{own}<>{exported}),{own},INDEX({addresses.draws[cell]},draw,{at}))"
+        drawn = f"INDEX({addresses.draws[cell]},{DRAW},{at})"
+        used = f"IF(OR({DRAW}=0,{own}<>{exported}),{own},{drawn})"
         page.put(TOP + at, column, Formula(used, value), style)
     _name(page, column, f"{cell.identifier}_live", cell, addresses)
 

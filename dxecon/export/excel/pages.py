@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from xlsxwriter import Workbook
 from xlsxwriter.utility import quote_sheetname, xl_rowcol_to_cell
+from xlsxwriter.worksheet import Worksheet
 
 from dxecon.errors import InputError
 
@@ -17,6 +18,7 @@ from dxecon.errors import InputError
 MOST_ROWS, LONGEST_FORMULA, LONGEST_TEXT = 1_048_576, 8_192, 32_767
 TOP = 3  # the row of a sheet's header
 TALLEST = 409  # points, in one row
+DATA_TABLE = "TABLE:"  # starts the formula of one, before the cell that takes each row's value
 NAVY, GREY = "#1F3864", "#595959"
 _BOX = {"border": 1, "border_color": "#BFBFBF"}
 STYLES: dict[str, dict[str, Any]] = {
@@ -57,6 +59,18 @@ class Formula(NamedTuple):
     text: str
     value: Any  # what it gives, for a reader that does not calculate
     array: bool = False
+    shape: tuple[int, int] = (1, 1)  # the rows and columns that an array fills
+
+
+class _Worksheet(Worksheet):  # type: ignore[misc]
+    """XlsxWriter has no data tables, but a file holds one much as it holds an array formula."""
+
+    def _write_cell_array_formula(self, formula: str, cell_range: str) -> None:
+        if not formula.startswith(DATA_TABLE):
+            super()._write_cell_array_formula(formula, cell_range)
+            return
+        table = {"t": "dataTable", "ref": cell_range, "dt2D": 0, "dtr": 0}
+        self._xml_empty_tag("f", [*table.items(), ("r1", formula.removeprefix(DATA_TABLE))])
 
 
 @dataclass
@@ -73,7 +87,7 @@ class Pages:
         plain = re.sub(r"[^\w ,.-]|[^\0-\uffff]", "", name)  # Excel would count the latter twice
         names = (plain[:31] if n == 1 else f"{plain[:25]} {n}" for n in range(1, len(taken) + 2))
         name = next(name.strip() for name in names if name.strip().lower() not in taken)
-        sheet = self.workbook.add_worksheet(name)
+        sheet = self.workbook.add_worksheet(name, _Worksheet)
         sheet.set_tab_color(colour)
         sheet.set_paper(9)  # A4
         sheet.set_landscape()
@@ -159,7 +173,8 @@ class Page:
                 if len(text) >= LONGEST_FORMULA:
                     raise self._too_much(f"a formula of over {LONGEST_FORMULA:,} characters")
                 if content.array:
-                    self.sheet.write_array_formula(row, column, row, column, text, form, value)
+                    last = row + content.shape[0] - 1, column + content.shape[1] - 1
+                    self.sheet.write_array_formula(row, column, *last, text, form, value)
                 else:
                     self.sheet.write_formula(row, column, text, form, value)
             elif not isinstance(content, str):
