@@ -36,19 +36,31 @@ def stripped(source, target, typed):
         for part in old.namelist():
             text = re.sub(r"</f><v>[^<]*</v>", "</f>", old.read(part).decode())
             for cell, value in edits.get(part, {}).items():
+                held = f't="inlineStr"><is><t>{value}</t></is>'
+                held = held if isinstance(value, str) else f"><v>{value!r}</v>"
                 text, count = re.subn(
-                    f'<c r="{cell}"[^>]*>.*?</c>', f'<c r="{cell}"><v>{value!r}</v></c>', text
+                    f'<c r="{cell}"[^>]*>.*?</c>', f'<c r="{cell}" {held}</c>', text
                 )
                 assert count == 1
             new.writestr(part, text)
 
 
-def recalculated(folder, jobs):
+# LibreOffice works a data table out only when it recalculates everything, as on Ctrl+Shift+F9.
+ALWAYS_RECALCULATE = """<oor:items xmlns:oor="http://openoffice.org/2001/registry">
+<item oor:path="/org.openoffice.Office.Calc/Formula/Load">
+<prop oor:name="OOXMLRecalcMode" oor:op="fuse"><value>0</value></prop></item></oor:items>"""
+
+
+def recalculated(folder, jobs, *, tables=False):
     """For each workbook, with the cells to type over in it, the workbook that LibreOffice makes."""
+    office = folder.parent / ("office_with_tables" if tables else "office")
+    if tables:
+        (office / "user").mkdir(parents=True, exist_ok=True)
+        (office / "user" / "registrymodifications.xcu").write_text(ALWAYS_RECALCULATE)
     paths = [folder / f"job_{at}.xlsx" for at in range(len(jobs))]
     for path, (source, typed) in zip(paths, jobs, strict=True):
         stripped(source, path, typed)
-    profile = f"-env:UserInstallation={(folder.parent / 'office').as_uri()}"
+    profile = f"-env:UserInstallation={office.as_uri()}"
     command = [program("soffice"), profile, "--headless", "--convert-to", "xlsx", "--outdir"]
     subprocess.run([*command, folder / "again", *paths], check=True, capture_output=True)
     return [values_of(folder / "again" / path.name) for path in paths]
@@ -97,7 +109,7 @@ def same_table(book, sheet, ours):
 def same_as_stored(exported, again):
     """Each value that the file holds for a reader who does not recalculate is the true one."""
     stored = values_of(exported)
-    for name in set(stored.sheetnames) - {"Draws", "PSA results"}:
+    for name in set(stored.sheetnames) - {"Draws", "PSA results", "Live PSA"}:
         rows = (book[name].iter_rows(values_only=True) for book in (stored, again))
         for number, (ours, theirs) in enumerate(zip(*rows, strict=False), 1):
             for a, b in zip(ours, theirs, strict=False):
@@ -164,6 +176,60 @@ def script_agrees(run, folder, changes):
         columns = [f"{part}.{name}" for part in ("cost", "qalys") for name in run.strategies]
         np.testing.assert_allclose(psa, own.draws[columns], rtol=1e-8, atol=1e-11)
         assert ("has been changed" in remarks) == bool(typed) and "Warning" not in remarks
+
+
+def each_case(run):
+    """The run of the base case, and of each scenario and subgroup."""
+    models = (model for own in run.model.variants.values() for model in own.values())
+    return [run, *map(evaluate, models)]
+
+
+def psa_means(run):
+    return np.column_stack([run.simulation.cost.mean(axis=1), run.simulation.qalys.mean(axis=1)])
+
+
+def chosen(case):
+    return {"chosen_case": f"{case}. As named"} if case > 1 else {}
+
+
+def selector_agrees(run, folder, changes, cases=None):
+    """Each case at the means, with these inputs changed, as `--set` would have it."""
+    (path,) = export_run(run, folder / "model.xlsx")
+    typed = {identifier(name): value for name, value in changes.items()}
+    expected = each_case(evaluate(run.model.replace(changes)) if changes else run)
+    cases = cases or range(1, len(expected) + 1)
+    books = recalculated(folder, [(path, typed | chosen(at)) for at in cases])
+    for at, book in zip(cases, books, strict=True):
+        assert totals_in(book) == approx(at_means(expected[at - 1]), rel=1e-6, abs=1e-9), at
+        assert verdict_in(book)[:12] == ("Inputs have " if changes else "Every result"), at
+        is_stale = book["PSA"]["A5"].value.startswith("OUT OF DATE")
+        assert is_stale == bool(changes or at > 1)
+    if cases[0] == 1 and not changes:
+        same_as_stored(path, books[0])
+
+
+def live_psa_agrees(run, folder, changes, case=1):
+    (path,) = export_run(run, folder / "model.xlsx")
+    typed = {identifier(name): value for name, value in changes.items()} | {"rerun_psa": "yes"}
+    (book,) = recalculated(folder, [(path, typed | chosen(case))], tables=True)
+    expected = each_case(evaluate(run.model.replace(changes)))[case - 1]
+    assert book["PSA"]["A5"].value.startswith("These results follow your inputs")
+    found = table_in(book, "PSA", "Cost and QALYs")[["Cost", "QALYs"]].to_numpy(float)
+    assert found == approx(psa_means(expected), rel=1e-6)
+    same_table(book, "PSA", expected.incremental().table)
+    curves = [own.probability for own in expected.simulation.acceptability.values()]
+    rows = book["Chart data"].iter_rows(5, 4 + len(curves), 2, 1 + len(found), values_only=True)
+    assert np.array(list(rows)) == approx(np.array(curves), abs=1e-9)
+
+
+def variants_agree_in_r(run, folder, changes):
+    script, _ = export_run(run, folder / "model.R")
+    for typed, own in (({}, run), (changes, evaluate(run.model.replace(changes)))):
+        remarks = run_in_r(script, {identifier(k): v for k, v in typed.items()})[2]
+        assert ("has been changed" in remarks) == bool(typed), remarks
+        found = pd.read_csv(folder / "model_variants.csv").iloc[:, 3:].to_numpy()
+        expected = [np.hstack([at_means(case), psa_means(case)]) for case in each_case(own)[1:]]
+        assert found == approx(np.vstack(expected), rel=1e-8, abs=1e-11)
 
 
 def exports_agree(run, folder, changes):

@@ -8,7 +8,7 @@ from itertools import chain, groupby
 
 import numpy as np
 import pandas as pd
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
 from dxecon.export.cells import MEASURES, Program, translate
 from dxecon.export.cells.book import JOINT, LONGEST_NAME, PATHWAYS, R_WORDS, reads
@@ -28,8 +28,10 @@ from dxecon.export.cells.terms import (
     Term,
     is_op,
 )
+from dxecon.export.cells.variants import Variant, variants_of
 from dxecon.export.notation import Notation, number
 from dxecon.formulas.operations import OPERATIONS
+from dxecon.graph.streams import Array
 from dxecon.psa.run import Run
 from dxecon.spec.sections.planning import MIXES
 
@@ -62,10 +64,7 @@ _TEMPLATES = {
 
 def script(run: Run, stem: str, *, redact: bool) -> dict[str, bytes]:
     program = translate(run, redact=redact, in_loops=True)
-    ranges = bounds(program)
-    budget = program.budget.results if program.budget else {}
-    results = chain(*program.results.values(), *budget.values(), program.shortfall)
-    needed = program.book.behind([*results, *ranges])
+    variants, left_out = variants_of(program)
     environment = Environment(
         loader=PackageLoader("dxecon.export"),
         undefined=StrictUndefined,
@@ -73,16 +72,52 @@ def script(run: Run, stem: str, *, redact: bool) -> dict[str, bytes]:
         keep_trailing_newline=True,
     )
     environment.filters |= {"comment": lambda text: "\n".join(_comment(text)), "string": _string}
+    function = environment.get_template("function.R")
+    functions, entries = {_model(program, function): "model"}, []
+    columns = _draws(program.inputs, "") | _results(program)
+    for at, variant in enumerate(variants, 2):
+        _name_as_in_the_base_case(variant)
+        name = functions.setdefault(_model(variant.program, function), f"model_{at}")
+        entries.append(_entry(variant) | {"function": name, "prefix": f"{at}:"})
+        columns |= _draws(variant.own, f"{at}:")
     text = environment.get_template("model.R").render(
         run=run,
         program=program,
+        notes=[*run.notes, *left_out],
+        holds_secret=any(own.holds_secret for own in (program, *(v.program for v in variants))),
         version=version("dxecon"),
         stem=stem,
+        effect=run.effect.column,
         states=", ".join(run.model.structure.people.states),
-        inputs="\n".join(_inputs(program)),
-        body="\n".join(_body(needed, ranges)),
+        inputs="\n".join(_inputs(program, program.inputs, "  ")),
+        functions=functions,
+        body="".join(functions),
+        variants=entries,
         unfollowed="\n".join(_unfollowed(program)),
         strategies=_listed("strategies <- c(", list(map(_string, run.strategies))),
+        budget=bool(program.budget and program.budget.results),
+        stored_budget=[
+            _listed(f"  {line} = c(", _numbers(values))
+            for line, values in zip(
+                MIXES, program.budget.stored if program.budget else (), strict=False
+            )
+        ],
+        wtp=", ".join(map(number, run.wtp)),
+    )
+    table = pd.DataFrame({"draw": np.arange(run.simulation.size + 1), **columns})
+    draws = table.to_csv(index=False, lineterminator="\n", na_rep="NA")
+    return {f"{stem}.R": text.encode(), f"{stem}_draws.csv": draws.encode()}
+
+
+def _model(program: Program, template: Template) -> str:
+    """The function from inputs to results."""
+    ranges = bounds(program)
+    budget = program.budget.results if program.budget else {}
+    results = chain(*program.results.values(), *budget.values(), program.shortfall)
+    return template.render(
+        run=program.run,
+        shortfall=program.shortfall,
+        body="\n".join(_body(program.book.behind([*results, *ranges]), ranges)),
         results={
             measure: _listed(
                 f"    {measure} = by_strategy(",
@@ -94,25 +129,49 @@ def script(run: Run, stem: str, *, redact: bool) -> dict[str, bytes]:
             _listed(f"    {line} = by_year(", [cell.identifier for cell in budget[line]])
             for line in (MIXES if budget else ())
         ],
-        stored_budget=[
-            _listed(f"  {line} = c(", ["NA" if np.isnan(x) else number(x) for x in values.tolist()])
-            for line, values in zip(
-                MIXES, program.budget.stored if program.budget else (), strict=False
-            )
-        ],
-        wtp=", ".join(map(number, run.wtp)),
     )
-    return {f"{stem}.R": text.encode(), f"{stem}_draws.csv": _draws(program)}
 
 
-def _inputs(program: Program) -> Iterator[str]:
+def _name_as_in_the_base_case(variant: Variant) -> None:
+    """So that it reads the inputs that it shares from the same list."""
+    book, taken = variant.program.book, {twin.identifier for twin in variant.shared.values()}
+    book.reserve(taken)
+    for cell in book.cells:
+        if twin := variant.shared.get(cell):
+            cell.identifier = twin.identifier
+        elif cell.identifier in taken:
+            cell.identifier = book.identifier(cell.identifier)
+
+
+def _entry(variant: Variant) -> dict[str, str]:
+    """The parts of its item in the list `variants`."""
+    program, indent = variant.program, " " * 4
+    follows = [
+        f'{own.identifier} = list(name = "{twin.identifier}", exported = {_numbers(twin.value)[0]})'
+        for own, twin in variant.following.items()
+    ]
+    stale = dict.fromkeys(other for cell in variant.own for other in program.unfollowed(cell))
+    stays = [_with_value(f"{cell.identifier} = ", cell) for cell in stale]
+    means = [mean for _, _, mean, _ in program.stored]
+    means += [draws.mean() if draws.size else np.nan for *_, draws in program.stored]
+    return {
+        "kind": variant.kind,
+        "name": variant.name,
+        "own": "\n".join(_inputs(program, variant.own, f"{indent}  ")),
+        "follows": _listed(f"{indent}follows = list(", follows or [""]),
+        "stays": _listed(f"{indent}stays = list(", stays or [""]),
+        "stored": _listed(f"{indent}dxecon = c(", _numbers(np.array(means))),
+    }
+
+
+def _inputs(program: Program, listed: list[Cell], indent: str) -> Iterator[str]:
     groups: dict[str, list[Cell]] = {}
-    for cell in program.inputs:
+    for cell in listed:
         group = f"The table {cell.axis.name}" if cell.axis else cell.group
         groups.setdefault(group, []).append(cell)
     last = [*groups.values()][-1][-1] if groups else None
     for group, cells in groups.items():
-        yield from _comment(f"-- {group}", "  ")
+        yield from _comment(f"-- {group}", indent)
         for cell in cells:
             about = [cell.name * (cell.name.replace(".", "_") != cell.identifier)]
             if (written := cell.written) and not cell.hidden:
@@ -121,13 +180,19 @@ def _inputs(program: Program) -> Iterator[str]:
                     program.as_written(cell),
                     (source := program.source(cell)) and f"Source: {source}",
                 ]
-            yield from _comment("; ".join(filter(None, about)), "  ")
-            yield from _comment(program.remark(cell).replace("Confidential", "CONFIDENTIAL"), "  ")
-            yield _with_value(f"  {cell.identifier} = ", cell) + "," * (cell is not last)
+            yield from _comment("; ".join(filter(None, about)), indent)
+            yield from _comment(
+                program.remark(cell).replace("Confidential", "CONFIDENTIAL"), indent
+            )
+            yield _with_value(f"{indent}{cell.identifier} = ", cell) + "," * (cell is not last)
+
+
+def _numbers(values: Array) -> list[str]:
+    return ["NA" if np.isnan(x) else number(float(x)) for x in values.flat]
 
 
 def _with_value(start: str, cell: Cell) -> str:
-    numbers = ["NA" if np.isnan(x) else number(float(x)) for x in cell.value.flat]
+    numbers = _numbers(cell.value)
     return _listed(f"{start}c(", numbers) if cell.axis else start + numbers[0]
 
 
@@ -319,16 +384,22 @@ def _string(text: str) -> str:
     return '"' + re.sub(r'[^ -~]|["\\]', escaped, text) + '"'
 
 
-def _draws(program: Program) -> bytes:
+def _draws(inputs: list[Cell], prefix: str) -> dict[str, Array]:
     """Row 0 holds the means, against which the script tells whether an input has been changed."""
-    columns = {"draw": np.arange(program.run.simulation.size + 1)}
-    for cell in program.inputs:
+    columns = {}
+    for cell in inputs:
         if cell.draws is not None:
             table = np.column_stack([np.atleast_1d(cell.value), np.atleast_2d(cell.draws)])
             for at, row in enumerate(table, 1):
-                columns[f"{cell.identifier}.{at}" if cell.axis else cell.identifier] = row
-    count = len(program.results)
-    for at, (_, _, mean, draws) in enumerate(program.stored):
-        name = f"dxecon.{MEASURES[at // count]}.{at % count + 1}"
-        columns[name] = np.r_[mean, draws] if draws.size else np.full(len(columns["draw"]), np.nan)
-    return pd.DataFrame(columns).to_csv(index=False, lineterminator="\n", na_rep="NA").encode()
+                columns[prefix + cell.identifier + (f".{at}" if cell.axis else "")] = row
+    return columns
+
+
+def _results(program: Program) -> dict[str, Array]:
+    count, unknown = len(program.results), np.full(program.run.simulation.size + 1, np.nan)
+    return {
+        f"dxecon.{MEASURES[at // count]}.{at % count + 1}": np.r_[mean, draws]
+        if draws.size
+        else unknown
+        for at, (_, _, mean, draws) in enumerate(program.stored)
+    }

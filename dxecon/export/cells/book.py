@@ -71,6 +71,10 @@ class Book:
         self._taken |= {name.lower(), f"{name.lower()}_live"}
         return name
 
+    def reserve(self, identifiers: Iterable[str]) -> None:
+        """Give these to no further cell."""
+        self._taken |= {name.lower() for name in identifiers}
+
     def input(self, key: Hashable, cell: Cell, find: Callable[[], Found]) -> Cell:
         """The input of this `key`, made only once."""
         if key in self._known:

@@ -138,8 +138,8 @@ def write_status(page: Page, row: int, size: int, live: LivePSA | None, verdict:
         again = f'"These results follow your inputs and chosen case, over {some} draws."'
         again = f'IF(LEFT({verdict.text},4)="STOP",{verdict.text},{again})'
         waiting = (
-            '"OUT OF DATE: these are the stored results of the base case. Press F9 (in LibreOffice, '
-            'Ctrl+Shift+F9). If this stays, a result has no value."'
+            '"OUT OF DATE: these are the stored results of the base case. Press F9 (in '
+            'LibreOffice, Ctrl+Shift+F9). If this stays, a result has no value."'
         )
         text = f'IF({IS_LIVE},{again},IF({RERUN}="yes",{waiting},{text}))'
     page.put(row + 1, 0, Formula(text, stored), "note")

@@ -3,11 +3,14 @@
 # The whole model in base R, exported by dxecon {{ version }}. Run it from its own folder, with Rscript
 # or source(). It prints each strategy's results with every input at its mean, runs the
 # probabilistic analysis (PSA) on the stored draws, and compares both with dxecon's results.
-{% for note in run.notes %}
+{% if variants %}
+# It then runs each scenario and subgroup, and writes their results to variants_file.
+{% endif %}
+{% for note in notes %}
 #
 {{ note | comment }}
 {% endfor %}
-{% if program.holds_secret and not program.redact %}
+{% if holds_secret and not program.redact %}
 #
 # CONFIDENTIAL: some inputs below are marked so, and the draws and results would reveal them.
 {% endif %}
@@ -23,6 +26,9 @@ if (sys.nframe() == 0 && isTRUE(file.exists(script))) {
 wtp <- c({{ wtp }})
 draws_file <- {{ (stem ~ "_draws.csv") | string }}
 psa_file <- {{ (stem ~ "_psa.csv") | string }}
+{% if variants %}
+variants_file <- {{ (stem ~ "_variants.csv") | string }}
+{% endif %}
 
 
 # Inputs ----
@@ -52,39 +58,12 @@ must_stay <- function(name, pasted, exported) {
 invisible(compiler::enableJIT(0))  # compiling a long model takes far longer than running it
 # In a hashed environment, as R would otherwise search a long model's names one by one.
 hashed <- function(inputs) list2env(inputs, parent = parent.frame(), hash = TRUE)
-model <- function(inputs, drawn, n, at_means) with(hashed(inputs), {
-  by_state <- function(...) unlist(lapply(list(...), rep_len, n))
-  each_state <- function(value) rep_len(value, n * {{ run.model.structure.people.states | length }})
-  over_states <- function(value) rowSums(matrix(value, n))
-{% if "in_state(" in body %}
-  in_state <- function(value, state) value[(state - 1) * n + seq_len(n)]
+{% for text, name in functions.items() %}
+{% if not loop.first %}
+# The same for a scenario or subgroup whose formulas differ.
 {% endif %}
-  by_strategy <- function(...) matrix(c(...), n)
-{% if budget %}
-  by_year <- function(...) matrix(by_state(...), n)
-{% endif %}
-  # At the means, an accuracy from evidence is the mean of its draws at its operating point.
-  over_draws <- function(value) if (at_means) mean(value) else value
-  must_lie_in <- function(value, low, high, slack, name, remedy = "") {
-    wrong <- value[which(value < low - slack | value > high + slack)]
-    if (length(wrong) == 0) return()
-    stop(name, " is ", signif(wrong[1], 7), if (!at_means) " in a draw", ", but cannot be ",
-      if (wrong[1] < low) paste("below", low) else paste("above", high), ". ", remedy, call. = FALSE)
-  }
-{{ body }}
-{% for cell in program.shortfall %}
-  if (at_means) message({{ (cell.name ~ ", at the means: ") | string }}, signif({{ cell.identifier }}, 10))
+{{ name }} <- {{ text }}
 {% endfor %}
-
-  list(
-{% for line in budget %}
-{{ line }},
-{% endfor %}
-{{ results.cost }},
-{{ results.qalys }}
-  )
-})
-
 # R's ifelse() gives only as many values as its test has.
 if_else <- function(test, yes, no) {
   ifelse(rep_len(test != 0, max(length(test), length(yes), length(no))), yes, no)
@@ -114,29 +93,37 @@ stored <- read.csv(draws_file, check.names = FALSE)  # its first row holds the m
 stored_as <- function(name) {
   unname(as.matrix(stored[names(stored) == name | startsWith(names(stored), paste0(name, "."))]))
 }
-in_each_draw <- function(name, value, rows) {
-  draws <- stored_as(name)
+in_each_draw <- function(value, column, rows) {
+  draws <- stored_as(column)
   if (ncol(draws) == 0) return(value)
   changed <- value != draws[1, ]
   draws[, changed] <- rep(value[changed], each = nrow(draws))
-  draws[rows + 1, , drop = name %in% names(stored)]
+  draws[rows + 1, , drop = column %in% names(stored)]
 }
-drawn_in <- function(rows) Map(in_each_draw, names(inputs), inputs, list(rows))
-in_draws <- function(rows) {
-  drawn <- drawn_in(rows)
-  n <- if (identical(drawn, inputs)) 1 else length(rows)  # with nothing uncertain, all are alike
-  found <- model(drawn, drawn, n, at_means = FALSE)
-  lapply(found, function(values) values[rep_len(seq_len(n), length(rows)), , drop = FALSE])
+draws <- seq_len(nrow(stored) - 1)
+
+# `columns` names those of draws_file that hold each input's draws.
+run_model <- function(model, inputs, columns) {
+  drawn_in <- function(rows) Map(in_each_draw, inputs, columns, list(rows))
+  in_draws <- function(rows) {
+    drawn <- drawn_in(rows)
+    n <- if (identical(drawn, inputs)) 1 else length(rows)  # with nothing uncertain, all are alike
+    found <- model(drawn, drawn, n, at_means = FALSE)
+    lapply(found, function(values) values[rep_len(seq_len(n), length(rows)), , drop = FALSE])
+  }
+  deterministic <- model(inputs, drawn_in(draws), n = 1, at_means = TRUE)
+{% if "follow_programme(" in body %}
+  blocks <- lapply(split(draws, (draws - 1) %/% 500), in_draws)  # so that a programme fits in memory
+  psa <- Reduce(function(first, next_block) Map(rbind, first, next_block), blocks)
+{% else %}
+  psa <- in_draws(draws)
+{% endif %}
+  list(deterministic = deterministic, psa = psa)
 }
 
-draws <- seq_len(nrow(stored) - 1)
-deterministic <- model(inputs, drawn_in(draws), n = 1, at_means = TRUE)
-{% if "follow_programme(" in body %}
-blocks <- lapply(split(draws, (draws - 1) %/% 500), in_draws)  # so that a programme fits in memory
-psa <- Reduce(function(first, next_block) Map(rbind, first, next_block), blocks)
-{% else %}
-psa <- in_draws(draws)
-{% endif %}
+base_case <- run_model(model, inputs, names(inputs))
+deterministic <- base_case$deterministic
+psa <- base_case$psa
 
 
 # Results ----
@@ -161,7 +148,7 @@ incremental <- function(cost, qalys) {
 }
 
 # Exact ties share the probability.
-probability_best <- function(wtp) {
+probability_best <- function(wtp, psa) {
   nmb <- wtp * psa$qalys - psa$cost
   best <- nmb == do.call(pmax, as.data.frame(nmb))
   colMeans(best / rowSums(best))
@@ -182,15 +169,33 @@ in_full <- function(numbers) lapply(as.data.frame(numbers), function(x) sprintf(
 tell <- function(title, table) {
   message("\n", title, "\n", paste(capture.output(print(table, row.names = FALSE)), collapse = "\n"))
 }
+tell_probabilities <- function(psa) {
+  tell("Probability of being best, by willingness to pay", data.frame(
+    strategy = strategies,
+    setNames(lapply(wtp, probability_best, psa), format(wtp, scientific = FALSE, trim = TRUE)),
+    check.names = FALSE
+  ))
+}
+tell_gap <- function(ours, theirs) {
+  gap <- max(0, abs(ours - theirs) / pmax(1, abs(theirs)), na.rm = TRUE)
+  message(
+    "\nThe largest relative gap from dxecon's results is ", signif(gap, 2),
+    if (gap > 1e-8) ", so an input or a formula has been changed." else ".",
+    if (anyNA(ours)) " Some results are NA, as an input is redacted or outside its range."
+  )
+}
+must_be_ours <- function(file, header) {
+  if (file.exists(file) && !any(grepl(header, readLines(file, 1), useBytes = TRUE))) {
+    stop(file, " was not written by this script. Move it, or change its name above.", call. = FALSE)
+  }
+}
 
 write_table(
   c("strategy", "cost", "{{ program.run.effect.column }}"),
   c(list(as_text(strategies)), in_full(cbind(deterministic$cost[1, ], deterministic$qalys[1, ]))),
   stdout()
 )
-if (file.exists(psa_file) && !any(grepl('^[^,]*"?cost[.]', readLines(psa_file, 1), useBytes = TRUE))) {
-  stop(psa_file, " was not written by this script. Move it, or change psa_file.", call. = FALSE)
-}
+must_be_ours(psa_file, '^[^,]*"?cost[.]')
 write_table(
   c(paste0("cost.", strategies), paste0("{{ program.run.effect.column }}.", strategies)),
   in_full(cbind(psa$cost, psa$qalys)),
@@ -198,24 +203,15 @@ write_table(
 )
 tell("Each input at its mean", incremental(deterministic$cost[1, ], deterministic$qalys[1, ]))
 tell("Means of the PSA", incremental(colMeans(psa$cost), colMeans(psa$qalys)))
-tell("Probability of being best, by willingness to pay", data.frame(
-  strategy = strategies,
-  setNames(lapply(wtp, probability_best), format(wtp, scientific = FALSE, trim = TRUE)),
-  check.names = FALSE
-))
-{% if stored_budget %}
-
-{% include "budget.R" %}
-{% endif %}
-
-ours <- cbind(rbind(deterministic$cost, psa$cost), rbind(deterministic$qalys, psa$qalys))
-theirs <- stored_as("dxecon")
-gap <- max(0, abs(ours - theirs) / pmax(1, abs(theirs)), na.rm = TRUE)
-message(
-  "\nThe largest relative gap from dxecon's results is ", signif(gap, 2),
-  if (gap > 1e-8) ", so an input or a formula has been changed." else ".",
-  if (anyNA(ours)) " Some results are NA, as an input is redacted or outside its range."
+tell_probabilities(psa)
+tell_gap(
+  cbind(rbind(deterministic$cost, psa$cost), rbind(deterministic$qalys, psa$qalys)), stored_as("dxecon")
 )
 {% if program.inputs | selectattr("pasted") | list %}
 message("Some inputs are pasted values, which do not follow other inputs. See their comments.")
+{% endif %}
+{% if variants %}
+
+
+{% include "variants.R" %}
 {% endif %}
