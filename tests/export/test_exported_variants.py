@@ -84,8 +84,8 @@ def texts_of(run, folder, **options):
 
 def test_a_confidential_value_of_a_scenario_is_marked_or_taken_out(tmp_path):
     offer = {"A.cost": {"value": 31.4159, "confidential": True}}
-    run = evaluate(model(scenarios={"Offer": offer, "Rare": {"prevalence": 0.01}}))
-    _, offered, rare = (f"{outside.at_means(own)[1, 0]:.6f}"[:-2] for own in outside.each_case(run))
+    run = evaluate(model(scenarios={"Offer": offer, "Rare": {"prevalence": "1 / 70"}}))
+    _, offered, rare = (f"{outside.at_means(own)[1, 0]:.9f}"[:-6] for own in outside.each_case(run))
     for text in texts_of(run, tmp_path):
         assert "31.4159" in text and offered in text and "confidential" in text.lower()
     for text in texts_of(run, tmp_path, redact=True):
