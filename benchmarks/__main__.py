@@ -20,6 +20,7 @@ from benchmarks.section import MISSED, Section
 NAMES = (
     "start_up",
     "cold_start",
+    "rerun",
     "scale",
     "synthesis",
     "two_tests",
