@@ -242,9 +242,11 @@ def synthesize(
         In `latent-class`, values that are known, as ``{"culture.specificity": 1}``.
     prevalences : {"independent", "pooled"}
         In `latent-class`, whether the studies' logit prevalences come from one distribution.
-    diseased, healthy : str, number or list
-        In `markers`, the values of `reference` that mean each state. Yes and no, or 1 and 0, need
-        neither; any other two values need `diseased`.
+    diseased : str, number or list
+        In `markers`, the values of `reference` that mean disease. Yes and no, or 1 and 0, need
+        none.
+    healthy : str, number or list
+        In `markers`, the values that mean no disease, if there are several.
     scores : dict
         In `markers`, the markers of each score, as ``{"both": ["A", "B"]}``.
     order : dict

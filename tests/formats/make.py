@@ -78,7 +78,8 @@ def save_fits():
         ),
         "markers": (
             cohort(),
-            {"model": "markers", "reference": "truth", "test": "A", "scores": {"both": "A+B"}},
+            {"model": "markers", "reference": "truth", "test": "A", "keep_people": True}
+            | {"scores": {"both": "A+B"}, "form": "discriminant"},
         ),
     }
     short = {"draws": 100, "cache": False, "allow_failed_diagnostics": True}

@@ -136,6 +136,7 @@ def test_each_can_be_reported_and_used(path, tmp_path, simple):
     fit = load_fit(path)
     test = {"evidence": "saved", "cost": 40} | ({"test": "A"} if len(fit.studies.tests) > 1 else {})
     test |= {"cutoff": 20} if "cutoff" in fit.model else {}
+    test |= {"cutoff": 0} if fit.model == "markers" else {}
     saved = make_evidence(fit=path, allow_failed_diagnostics=True)
     model = simple(evidence={"saved": saved}, tests={"A": test}, settings={"draws": 100})
     assert 0.5 < evaluate(model).draws["qalys.Test"].mean() / (0.1 * 0.2) < 1  # its sensitivity
