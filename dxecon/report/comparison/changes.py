@@ -17,6 +17,7 @@ from dxecon.spec.model import ModelSpec
 from dxecon.spec.places import Place
 from dxecon.spec.records import texts_in
 from dxecon.spec.replacing import Replacement
+from dxecon.spec.sections.planning import BUDGET, CAPACITY
 from dxecon.spec.sections.values import ANNOTATION_KEYS, JOINTS, Notes
 from dxecon.store.runs.provenance import fingerprint, origins
 from dxecon.synthesis.fit import Fit
@@ -210,11 +211,19 @@ def without_notes(raw: Any) -> Any:
     return bare["value"] if bare.keys() == {"value"} else bare
 
 
+def is_planned(model: Model, name: str) -> bool:
+    """Whether this is one of the values of its budget or its capacity."""
+    value = model.structure.written.values.get(name)
+    return value is not None and value.place.keys[:1] in ((BUDGET,), (CAPACITY,))
+
+
 def _kind(keys: Keys, raws: list[Any], sides: tuple[Side, Side]) -> str:
     head, bare = keys[0], [without_notes(raw) for raw in raws]
     is_note = keys[-1] in _NOTES and len(keys) in _NOTE_DEPTHS.get(head, ())
     if head in ASIDE[:2] or is_note or same(*bare):
         return "description"
+    if head == REPLACED and any(is_planned(side.model, keys[1]) for side in sides):
+        return "further analysis"
     if head in ASIDE or (head == "settings" and keys[1] in _SETTINGS_ASIDE):
         return "further analysis"
     if head == FILES or any(isinstance(raw, pd.DataFrame | Fit) for raw in raws):
