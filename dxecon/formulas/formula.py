@@ -84,8 +84,8 @@ def _interpret(algebra: Algebra[T], functions: Collection[str], node: ast.expr) 
         case ast.Call() if is_tally(node):
             return algebra.named(tally_name(node))
         case ast.Call(func=ast.Name(id="annuity"), args=[price, years, *given]):
-            paid, rate = walk(price), walk(given[0]) if given else algebra.named(DISCOUNT_RATE)
-            return _annuity(algebra, paid, walk(years), rate)
+            rate = given[0] if given else ast.Name(DISCOUNT_RATE)
+            return _annuity(algebra, walk(price), walk(years), walk(rate))
         case ast.Call(func=ast.Name(id=name)) if name in functions:
             return algebra.apply(name, *map(walk, node.args))
         case ast.Call(func=ast.Name(id=name), args=[key]):

@@ -94,7 +94,7 @@ class Steps:
 
     def undefined_rows(self) -> list[str]:
         """Those in which its formula of the columns gives no number."""
-        return list(compress(self.extent.rows, ~np.isfinite(self.table).all(axis=-1)))
+        return list(compress(self.extent.rows, (not np.isfinite(row).all() for row in self.table)))
 
 
 @dataclass(frozen=True, eq=False)

@@ -17,8 +17,8 @@ _SIGNS = str.maketrans(
 _SPAN_OF_YEARS = re.compile(r"(\d{4}) ?(?:[/-] ?(\d\d)|/ ?(\d{4}))")
 # Each form has its lower and its upper limit, and says whether each is itself left out.
 _FORMS = [
-    (re.compile(pattern.replace("#", _NUMBER)), *open_ends)
-    for pattern, *open_ends in (
+    (re.compile(pattern.replace("#", _NUMBER)), without_low, without_high)
+    for pattern, without_low, without_high in (
         (r"# ?(?:-|to) ?#", False, False),
         (r"# ?(?:-|to|and) ?(?:<|under|less than) ?#", False, True),
         (r"> ?# ?(?:-|to) ?(?:<= ?)?#", True, False),

@@ -121,7 +121,8 @@ def _quantities(own: Shortfall, weight: float) -> pd.DataFrame:
 def _net_benefit(run: Evaluation, weight: float) -> pd.DataFrame:
     plain, columns = expected_net_benefit(run).table, ["nmb", "rank", "probability_best"]
     weighted = expected_net_benefit(replace(run, qalys=weight * run.qalys)).table[columns]
-    return plain[["wtp", "strategy", *columns]].join(weighted.add_prefix("weighted_"))
+    weighted.columns = ["weighted_nmb", "weighted_rank", "probability_best_weighted"]
+    return plain[["wtp", "strategy", *columns]].join(weighted)
 
 
 def _by_variant(run: Evaluation, base: Shortfall) -> Iterator[dict[str, object]]:

@@ -43,8 +43,8 @@ def perspectives(document: Document, run: Run) -> None:
     document.section("Does the answer depend on whose costs count?")
     document.method(
         "Each perspective counts some categories of cost, on the same draws. A cost that has no "
-        "category counts in all. Every other result is from the perspective "
-        f"“{base_perspective(settings)}”."
+        "category counts in all. Unless a scenario chooses another, every other result is from "
+        f"the perspective “{base_perspective(settings)}”."
     )
     wide = counted.pivot_table("counted", "category", "perspective", "any", sort=False)
     wide = wide.add_suffix(" ").rename_axis(columns=None).reset_index()

@@ -2,7 +2,6 @@
 
 from dxecon.decision.severity import BANDS, CURRENT, has_severity
 from dxecon.display import money, number, percent
-from dxecon.errors import listed
 from dxecon.psa.run import Run
 from dxecon.report.document import Document
 from dxecon.report.sections.phrases import only
@@ -37,14 +36,15 @@ def severity(document: Document, run: Run) -> None:
         return
     result = run.severity()
     bands = (
-        f"{number(own.weight)} from {number(own.absolute)} QALYs or {percent(own.proportional)}"
+        f"{number(own.weight)} if it is at least {number(own.absolute)} QALYs or "
+        f"{percent(own.proportional)}"
         for own in BANDS
     )
     who = "" if CURRENT in structure.graph.values else f", taken to be {run.comparator}"
     document.method(
         "The shortfall is what people with the condition lose in expected discounted QALYs under "
         f"current care{who}, against the general population. The weight of a QALY is "
-        f"{listed(bands)}, and otherwise 1, as in NICE's manual (PMG36 section 6.2). It multiplies "
+        f"{', '.join(bands)}, and otherwise 1, as in NICE's manual (PMG36 section 6.2). It multiplies "
         "every QALY gained or lost, by people with the condition or without. NICE does not at "
         "present apply it to diagnostics or other HealthTech, so it stands only beside the "
         "unweighted result."
