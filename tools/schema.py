@@ -120,7 +120,7 @@ def evidence(definitions):
 
 def allow_for(definitions):
     """Let an editor check a family as the node that it will be, and offer each kind of node."""
-    nodes = {kind: definitions[f"{kind.title()}Node"]["properties"] for kind in KINDS}
+    nodes = {kind: definitions[f"{kind.split('_')[0].title()}Node"]["properties"] for kind in KINDS}
     for keys in nodes.values():
         keys["for"] = definitions["Family"]["properties"]["for"]
     definitions["Family"] = {"$ref": "#/definitions/PathwaySpec"}
