@@ -13,6 +13,7 @@ from pytest import approx
 
 from dxecon import evaluate, export_run, load_run, write_report
 from dxecon.export.cells import translate
+from dxecon.report import compare_runs
 
 pytestmark = pytest.mark.filterwarnings("ignore::dxecon.DxeconWarning")
 MIXES = ["current", "proposed"]
@@ -53,6 +54,15 @@ def test_a_report_and_a_saved_run_hold_both(tmp_path):
     assert "The best single strategy that does is None" in page
     figures = {path.stem for path in (tmp_path / "figures").iterdir()}
     assert figures == {"budget", "budget_tornado", "capacity_scope"}
+
+
+def test_a_comparison_lists_changes_to_a_budget_as_moving_nothing():
+    parameters = {"r": 0.2, "uptake": "0.1 * year"}
+    budget = BUDGET | {"proposed": {"Scan": "uptake", "None": "rest"}}
+    model = planned(parameters=parameters, budget=budget).replace({"capacity.people": 900})
+    changed = model.replace({"budget.people": 5, "Scan.cost": 90, "Scope.cost": 700})
+    table = compare_runs(evaluate(model, draws=4), evaluate(changed, draws=4)).details["changes"]
+    assert list(table["kind"][(table == "budget.people").any(axis=1)]) == ["further analysis"]
 
 
 def test_a_message_gives_the_line(cli, case_studies, tmp_path):

@@ -4,6 +4,7 @@ from collections.abc import Collection
 from typing import Any
 
 from dxecon.decision.model import Model, model_of
+from dxecon.decision.planning.plans import WRITTEN_YEAR
 from dxecon.report.comparison.changes import (
     ABSENT,
     ASIDE,
@@ -12,6 +13,7 @@ from dxecon.report.comparison.changes import (
     REPLACED,
     Change,
     Keys,
+    is_planned,
     is_whole,
     side_of,
 )
@@ -51,8 +53,16 @@ class Mixer:
             name: read_evidence(options, root / "evidence" / name)
             for name, options in sections["evidence"].items()
         }
-        replaced = [own for name, own in first.replaced if (REPLACED, name) not in applied]
-        replaced += [own for name, own in second.replaced if (REPLACED, name) in applied]
+        if any(is_planned(side.model, WRITTEN_YEAR) for side in (first, second)):
+            # A parameter may read the year of the budget, which is left out here.
+            sections["parameters"] = {WRITTEN_YEAR: 1} | sections.get("parameters", {})
+        replaced = [
+            own
+            for side in (first, second)
+            for name, own in side.replaced
+            if ((REPLACED, name) in applied) == (side is second)
+            and not is_planned(side.model, name)
+        ]
         return model_of(read_spec(sections, root), root, replaced)
 
 
