@@ -31,7 +31,8 @@ def download(kind: str, draft: Draft, *, with_people: bool = False) -> tuple[str
 def _zipped(draft: Draft, with_people: bool) -> bytes:
     files, left_out = {MODEL: draft.text.encode()}, []
     people = {draft.files[name].digest for name in draft.people_files}
-    for name in draft.load().files.keys() - {MODEL}:  # only those that the model reads
+    read = draft.load().structure.place.origin.files
+    for name in read.keys() - {MODEL}:
         path, raw = PureWindowsPath(name), draft.table(name).raw
         if path.anchor or ".." in path.parts:
             raise InputError(f"{name} lies outside the model's folder. Give its own name alone.")

@@ -368,6 +368,10 @@ def test_rows_of_people_are_neither_kept_nor_downloaded_unless_asked(visitor):
         "model.yaml",
     ]
 
+    assert b"First put cohort.csv" in zipfile.ZipFile(io.BytesIO(visitor.download())).read(
+        "README.txt"
+    )
+
     gains = visitor.gains
     visitor.restart()
     assert "was not kept" in visitor.tab.work.problem.text
