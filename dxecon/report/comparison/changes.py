@@ -37,7 +37,7 @@ _NOTE_DEPTHS = {
     "markov": [3, 5, 7],
     "calibration": [4],
 }
-_SETTINGS_ASIDE = ("prevalence_grid", "wtp_grid", "acceptable_loss", "positive")
+_SETTINGS_ASIDE = ("prevalence_grid", "wtp_grid", "acceptable_loss", "positive", "severity")
 _DEFAULT, _PRESET = " (default)", ("wtp", "currency", "discount")
 _STRUCTURE = ("pathways", "strategies")
 

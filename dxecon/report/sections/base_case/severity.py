@@ -44,9 +44,9 @@ def severity(document: Document, run: Run) -> None:
     document.method(
         "The shortfall is what people with the condition lose in expected discounted QALYs under "
         f"current care{who}, against the general population. The weight of a QALY is "
-        f"{', '.join(bands)}, and otherwise 1, as in NICE's manual (PMG36 section 6.2). It multiplies "
-        "every QALY gained or lost, by people with the condition or without. NICE does not at "
-        "present apply it to diagnostics or other HealthTech, so it stands only beside the "
+        f"{', '.join(bands)}, and otherwise 1, as in NICE's manual (PMG36 section 6.2). It "
+        "multiplies every QALY gained or lost, by people with the condition or without. NICE does "
+        "not at present apply it to HealthTech, such as diagnostics, so it stands only beside the "
         "unweighted result."
     )
     document.table("QALY shortfall.", result.details["shortfall"])
