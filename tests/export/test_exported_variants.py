@@ -1,18 +1,19 @@
 """Scenarios, subgroups and the PSA, run again by LibreOffice and by R."""
 
+import os
 import zipfile
 
 import outside
 import pandas as pd
 import pytest
-from export.feature_models import accuracy_draws, model
+from feature_models import accuracy_draws, model
 
 from dxecon import evaluate, export_run, load_model
 from dxecon.export.cells import translate, variants
 from dxecon.export.excel import live_psa
 
 pytestmark = pytest.mark.filterwarnings("ignore::dxecon.DxeconWarning")
-DRAWS = 3000
+DRAWS = int(os.environ.get("DXECON_DIABETES_DRAWS", 0))
 SCENARIOS = {
     "Dearer": {"A.cost": "A.cost * 1.5", "prevalence": 0.3},
     "Fixed price": {"A.cost": 55, "discount.costs": 0.015},
@@ -111,6 +112,7 @@ def test_a_large_model_runs_fewer_draws_again_or_says_that_it_cannot(tmp_path, m
 
 
 @pytest.mark.slow
+@pytest.mark.skipif(not DRAWS, reason="it takes minutes: set DXECON_DIABETES_DRAWS=10000")
 def test_the_diabetes_case(case_studies, tmp_path):
     diabetes = evaluate(load_model(case_studies / "diabetes" / "model.yaml"), draws=DRAWS)
     outside.selector_agrees(diabetes, tmp_path, {})
