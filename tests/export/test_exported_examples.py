@@ -26,6 +26,7 @@ CASE_STUDIES = {
 }
 # Their fits are slow, so the tests that make those fits export them too.
 ELSEWHERE = {"imperfect_reference/model.yaml", "repeat_fit/latent_class.yaml"}
+ELSEWHERE |= {"coeliac/model.yaml"}  # each of its parts is exported by the tests of that part
 # LibreOffice takes minutes over their workbooks. Smaller programmes stand in.
 ELSEWHERE |= {"screening/model.yaml", "stool_testing/model.yaml"}
 ELSEWHERE |= {"companion/model.yaml"}  # and so do smaller partitions
