@@ -4,7 +4,7 @@ title: Which test should choose patients for a targeted cancer drug?
 settings:
   diseased: [mutated]
   wtp: [30000, 50000]
-  draws: 2000
+  draws: 1000
 
 states:
   mutated: {value: "beta(45, 255)", label: Share of tumours with the mutation}

@@ -211,3 +211,15 @@ FOUND = {
 def test_a_mistake_is_named(curves, options, message):
     with pytest.raises(InputError, match=message):
         evaluate(partition(curves, **options))
+
+
+def test_cohorts_share_a_curves_hazards_only_if_all_behind_it_is_alike():
+    aging = {"free": {"rate": "a"}, "ill": {"rate": "age / 1000"}}
+    old = {"action": "care", "with": {"m.start_age": 90}}
+    options = {"markov": {"start_age": 50, "counting": "end"}, "draws": 200}
+    draws = evaluate(partition(aging, strategies={"Young": "care", "Old": old}, **options)).draws
+    years = np.arange(1, 11)
+    for name, age in (("Young", 50), ("Old", 90)):
+        alive = np.exp(-np.cumsum(age + years - 1) / 1000)
+        expected = (0.3 * np.exp(-np.outer(draws["a"], years)) + 0.5 * alive) @ 1.015**-years
+        assert list(draws[f"qalys.{name}"]) == approx(expected)

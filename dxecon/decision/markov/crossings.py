@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import accumulate, pairwise
 
 import numpy as np
 
@@ -59,10 +59,12 @@ class Crossings:
         """Cumulative hazards as (time, curve, row), of which none is above an earlier curve's."""
         if (np.diff(written, axis=1) <= 0).all():
             return written
+        curves = written.swapaxes(0, 1)
         if self.chain.gives_way == LATER:
-            held, movable = np.minimum.accumulate(written, axis=1), slice(1, None)
+            ordered, movable = [*accumulate(curves, np.minimum)], slice(1, None)
         else:
-            held, movable = np.maximum.accumulate(written[:, ::-1], axis=1)[:, ::-1], slice(-1)
+            ordered, movable = [*accumulate(curves[::-1], np.maximum)][::-1], slice(-1)
+        held = np.stack(ordered, axis=1)
         gaps = np.abs(np.exp(-held[:, movable]) - np.exp(-written[:, movable]))
         first = np.where(gaps > NEGLIGIBLE, times[:, None], np.inf).min(axis=0)
         self.since = np.minimum(self.since, first)

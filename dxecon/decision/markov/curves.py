@@ -13,8 +13,9 @@ from dxecon.formulas.formula import DISTRIBUTIONS, Formula, own_formula
 from dxecon.formulas.operations import SLACK
 from dxecon.formulas.syntax import syntax_tree
 from dxecon.graph.expressions.calculations import LookUp, calculation
-from dxecon.graph.expressions.nodes import Expression, Kind, apply
+from dxecon.graph.expressions.nodes import Expression, Kind, Labelled, apply
 from dxecon.graph.expressions.rows import ROUNDING, Rows, Values, in_draws
+from dxecon.graph.expressions.substitution import Given
 from dxecon.graph.named_values import Value
 from dxecon.graph.streams import Array
 from dxecon.spec.places import Place
@@ -110,20 +111,29 @@ class MeanHazard(Kind):
                 )
         if TABLE in given:
             self._check_table(rows, given[TABLE], rows[given[TAIL_FROM]])
+        starts, ends = np.broadcast_arrays(*(rows[time] for time in self._span(*args)))
+        is_level = all(key == TABLE or rows[own].ndim == 1 for key, own in given.items())
+        if is_level and starts.ndim == 3 and np.allclose(starts[1:], ends[:-1], 0, ROUNDING):
+            # Each step starts where the last ended, so H is needed only once at each time.
+            times = Given(np.concatenate([starts[:1], ends])).of()
+            return np.diff(rows[self._cumulative(rows, given, times)], axis=0) / rows[args[1]]
         return rows[self.formula(rows, *args)]
 
     def formula(self, rows: Rows, *args: Expression) -> Expression:
-        (start, years), given = args[:2], self.given(*args)
+        before, end = (self._cumulative(rows, self.given(*args), t) for t in self._span(*args))
+        if len(self.keys) > len(_SHAPED):  # too long to read in one cell
+            name = f"Cumulative hazard of {self.place.keys[-2]} as fitted, at the"
+            before, end = Labelled(f"{name} start").of(before), Labelled(f"{name} end").of(end)
+        return (end - before) / args[1]
+
+    def _span(self, start: Expression, years: Expression, *_: Expression) -> list[Expression]:
         if self.centred:
             start = apply("max", start - years / 2, 0)
-        end, before = (
-            self._cumulative(rows, given, t if self.per_year == 1 else t * self.per_year)
-            for t in (start + years, start)
-        )
-        return (end - before) / years
+        return [start, start + years]
 
     def _cumulative(self, rows: Rows, given: Mapping[str, Expression], t: Expression) -> Expression:
-        """H(t). After a table, the fitted curve gives the hazard and so joins on with no step."""
+        """H at t years. After a table, the fitted curve gives the hazard and so joins on to it."""
+        t = t if self.per_year == 1 else t * self.per_year
         if TABLE not in given:
             return self._fitted(given, t)
         join, first = given[TAIL_FROM], float(rows[given[TABLE]].keys[0])

@@ -7,6 +7,8 @@ step, so the area under the curve has a closed form.
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
+from hashlib import sha256
 from typing import NamedTuple
 
 import numpy as np
@@ -29,6 +31,7 @@ from dxecon.decision.markov.trace import (
 from dxecon.formulas.operations import CERTAIN, SLACK
 from dxecon.graph.expressions.methods import Arguments
 from dxecon.graph.expressions.rows import in_draws
+from dxecon.graph.expressions.shelves import Shelf
 from dxecon.graph.streams import Array
 
 
@@ -115,7 +118,7 @@ class Partitioned(BaseEngine):
             starts, lengths = times[:-1], np.diff(times, axis=0)
             cycles = np.minimum((starts + lengths / 2) // self.years + 1, self.cycles)
             scope = self._scope(starts, lengths, cycles)
-            each = self._hazards(scope, lengths)
+            each = self._hazards(scope, times)
             written = so_far + np.concatenate([np.zeros_like(each[:1]), each.cumsum(axis=0)])
             so_far, cumulative = written[-1:], self.crossings.resolved(written, times)
             curves = living * np.exp(-cumulative)
@@ -141,18 +144,32 @@ class Partitioned(BaseEngine):
         spans = {SPANS[TIME]: np.maximum(lengths, INSTANT)}
         return self.reading.continuously.at(self._clocks(cycles, starts + lengths / 2) | spans)
 
-    def _hazards(self, scope: Arguments, lengths: Array) -> Array:
-        """What each step adds to each curve's cumulative hazard: (step, curve, row)."""
-        found = []
-        for state in self.chain.states[:-1]:
-            (name,) = (self.start.layout.rates[state.name] or {}).values()
-            if (wrong := np.isnan(rate := scope[name])).any():
-                raise (self.chain.place / "partition" / state.name).error(
-                    f"its hazard is undefined{in_draws(wrong)}. Look for a division by zero, or a "
-                    "probability of death above 1."
-                )
-            found.append(np.minimum(np.minimum(rate, CERTAIN) * lengths[:, None], FASTEST))
+    def _hazards(self, scope: Arguments, times: Array) -> Array:
+        """What each step between these times adds to each cumulative hazard: (step, curve, row)."""
+        found, key = [], (bool(self.fineness), times.shape, sha256(times.tobytes()).digest())
+        for state, (name, shelf) in zip(self.chain.states, self._curves, strict=False):
+            if (added := shelf.results.get(key)) is None:
+                if (wrong := np.isnan(rate := scope[name])).any():
+                    raise (self.chain.place / "partition" / state.name).error(
+                        f"its hazard is undefined{in_draws(wrong)}. Look for a division by zero, "
+                        "or a probability of death above 1."
+                    )
+                lengths = np.diff(times, axis=0)[:, None]
+                added = np.minimum(np.minimum(rate, CERTAIN) * lengths, FASTEST)
+                shelf.put(key, added, added.size)
+            found.append(added)
         return np.concatenate(np.broadcast_arrays(*found), axis=1)
+
+    @cached_property
+    def _curves(self) -> list[tuple[str, Shelf]]:
+        """The name of each one's rate, and its hazards so far. Most analyses leave them alone."""
+        nodes, timing = self.values.nodes, self.chain.timing.values()
+        rates = (self.start.layout.rates[state.name] or {} for state in self.chain.states)
+        return [
+            (name, self.values.rows.shelf([nodes[each] for each in (name, *timing)]))
+            for own in rates
+            for name in own.values()
+        ]
 
     def _areas(
         self, curves: Array, hazards: Array, starts: Array, lengths: Array, cycles: Array
@@ -182,6 +199,8 @@ class Partitioned(BaseEngine):
 
 def _gaps(curves: Array, whole: Array) -> Array:
     """From 0 to the first curve, between each two, and from the last to the whole."""
-    top = whole + np.zeros_like(curves[..., :1, :])
-    curves = np.broadcast_to(curves, (*curves.shape[:-1], top.shape[-1]))
-    return np.maximum(np.diff(curves, axis=-2, prepend=0, append=top), 0)  # but for rounding, it is
+    *outer, count, rows = np.broadcast_shapes(curves.shape, whole.shape)
+    gaps = np.empty((*outer, count + 1, rows))
+    gaps[..., :-1, :], gaps[..., -1:, :] = curves, whole
+    gaps[..., 1:, :] -= curves
+    return np.maximum(gaps, 0, out=gaps)  # but for rounding, it is
