@@ -48,14 +48,15 @@ def partitions(document: Document, result: Result) -> None:
 
 
 def _landmarks(curves: pd.DataFrame) -> pd.DataFrame:
-    rows = []
+    rows, last = [], curves.groupby("cohort")["curve"].last()
     for (cohort, curve), own in curves.groupby(["cohort", "curve"], sort=False):
         times, heights = own["time"].to_numpy(), own["survival"].to_numpy()
         median = f"over {number(times[-1])}"
         if (is_below := heights <= 0.5).any():
             pair = [is_below.argmax(), max(is_below.argmax() - 1, 0)]
             median = number(np.interp(0.5, heights[pair], times[pair]), 3)
-        row = {"cohort": cohort, "curve": curve, "median_years": median}
+        name = "Alive" if curve == last[cohort] else curve
+        row = {"cohort": cohort, "curve": name, "median_years": median}
         for years in LANDMARKS:
             height = f"{np.interp(years, times, heights):.1%}"
             row[f"at {plural(years, 'year')}"] = height if years <= times[-1] + 1e-9 else ""
