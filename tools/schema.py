@@ -123,6 +123,9 @@ def allow_for(definitions):
     nodes = {kind: definitions[f"{kind.split('_')[0].title()}Node"]["properties"] for kind in KINDS}
     for keys in nodes.values():
         keys["for"] = definitions["Family"]["properties"]["for"]
+    definitions["TargetSpec"]["properties"]["for"] = definitions["Family"]["properties"]["for"]
+    targets = definitions["CalibrationSpec"]["properties"]["targets"]["then"]
+    targets["additionalProperties"] = {"$ref": "#/definitions/TargetSpec"}
     definitions["Family"] = {"$ref": "#/definitions/PathwaySpec"}
     offered = {kind: {"description": keys[kind]["description"]} for kind, keys in nodes.items()}
     definitions["PathwaySpec"]["properties"] = offered

@@ -232,6 +232,11 @@ def from_file(targets, table):
         ("t.csv", "name,value,events,of,observed,se\na,risk,8,100,,\nb,risk,30,300,,\n"),
         (
             "t.csv",
+            '"","name","value","events","of","se"\n"1","a","risk",8,100,NA\n'
+            '"2","b","risk",30,300,NA\n',
+        ),
+        (
+            "t.csv",
             "Registry\n\nTarget;Value;Events;Of;Observed;SE;Use;Page\na;risk;8;100;;;;4\n"
             "b;risk;30;300;;;Calibration;5\nc;risk;;;9,5%;0,01;Validation;6\n",
         ),

@@ -16,6 +16,7 @@ from dxecon.spec.sections.calibration import (
 )
 from dxecon.spec.sections.pathways import Family
 from dxecon.tables import Table, read_table
+from dxecon.tables.cells import MISSING
 
 MAX_TARGETS = 2_000
 _NAMES = ("name", "target")  # either heads a table's first column
@@ -116,7 +117,8 @@ def _rows(source: object, place: Place) -> Iterator[tuple[str, str, TargetSpec, 
         where = place / f"{name or 'no name'}, at {table.place(row)}"
         if not name:
             raise where.error("this target has no name. Give it one, or delete the row.")
-        cells = {key: text for key, at in columns.items() if (text := table.columns[at][row])}
+        texts = {key: table.columns[at][row] for key, at in columns.items()}
+        cells = {key: text for key, text in texts.items() if text.lower() not in MISSING}
         with where.blame():
             keys = {key: _cell(table, key, text) for key, text in cells.items()}
         yield name, name, parse(TargetSpec, keys, where), where
