@@ -70,7 +70,7 @@ def _side_by_side(document: Document, run: Run, result: Result) -> None:
     table = table.set_index("strategy")
     for title, own in each.items():
         own = own.set_index("strategy").loc[table.index]
-        icer = own["icer"].map(lambda x: money(x, run.currency), na_action="ignore").fillna("")
+        icer = own["icer"].map(lambda x: "" if pd.isna(x) else money(x, run.currency))
         table[f"Cost: {title}"] = own["cost"]
         if not run.effect.is_none:
             table[f"ICER: {title}"] = icer.where(own["status"] == "frontier", own["status"])
