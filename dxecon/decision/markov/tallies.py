@@ -11,6 +11,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from dxecon.decision.markov.continuous import Continuous
 from dxecon.decision.markov.crossings import refuse_unless_chosen
@@ -87,7 +88,9 @@ class _ByCycles(CycleEngine):
             chances = [row for row, _ in values]
             trace = self._advance(_jumped(now, jumps.get(begin, ())), chances, begin, end)
             now = trace[-1]
-            yield _Stretch(np.arange(begin, end)[:, None], partial(self._each, trace, chances))
+            yield _Stretch(
+                np.arange(begin, end, dtype=float)[:, None], partial(self._each, trace, chances)
+            )
 
     def _each(self, trace: Array, chances: list[list[Array]], counted: Counted) -> Array:
         if counted.function in (SHARE_IN, YEARS_IN):
@@ -187,7 +190,7 @@ def tally(
     first = engine.first_shares() if shares is None else dict(shares)
     rows = max((len(jump.people) for own in jumps.values() for jump in own), default=1)
     first = {state: share * np.ones(rows) for state, share in first.items()}
-    found = [
+    found: list[Array] = [
         first.get(counted.what, np.zeros(1)) if counted.function == SHARE_IN else np.zeros(1)
         for counted, _, _ in tallies
     ]
@@ -204,13 +207,13 @@ def tally(
     return found
 
 
-def _after_last(values: Array, is_before: Array, otherwise: Array) -> Array:
+def _after_last(values: Array, is_before: NDArray[np.bool_], otherwise: Array) -> Array:
     """In each row, the value of the last step that is marked."""
     steps = is_before.sum(axis=0)
     return np.where(steps, np.take_along_axis(values, steps[None] - 1, axis=0)[0], otherwise)
 
 
-def _summed(values: Array, is_within: Array) -> Array:
+def _summed(values: Array, is_within: NDArray[np.bool_]) -> Array:
     if is_within.shape[-1] == 1:
         return values[is_within[:, 0]].sum(axis=0)
     return (values * is_within).sum(axis=0)

@@ -220,7 +220,7 @@ class Subject(ABC):
                 tallies[name] = grid.tally(call, scope.rows, times[name])
             except InputError as error:  # which matters only if this call is read here
                 found[name] = str(error)
-        passes = {}
+        passes: dict[Tally, tuple[Expression, int]] = {}
         for group in _by_length(tallies.values()):
             node = self.pass_of(group).of(*arguments)
             passes |= {own: (node, at) for at, own in enumerate(group)}

@@ -54,7 +54,7 @@ class CycleSheet(Sheet):
     def _follow(self) -> None:
         """Lay out the trace."""
         self.moves = {slot: self._moves(slot) for slot in self.slots}
-        self.trace = self._trace()
+        self.trace: Mapping[Slot, Term] = self._trace()
 
     def checks(self) -> tuple[Term, Term]:
         chances = [chance for moves in self.moves.values() for _, chance in moves]

@@ -91,7 +91,8 @@ class Sheet(ABC):
         """The value of a call such as `share_in`, which is its `name`."""
         cycles = [self._in_cycles(name, at, time) for at, time in enumerate(times, 1)]
         first, last = cycles[0], cycles[-1]
-        is_counted, start = op("<=", self.cycle, last), Number(0)
+        is_counted = op("<=", self.cycle, last)
+        start: Term = Number(0)
         if what.function == SHARE_IN:
             start = self.starts.get(what.what, start)
         else:
@@ -105,9 +106,8 @@ class Sheet(ABC):
             return start
         total = op("total", self._column(f"{name}, in the row", is_counted * each, COUNTS))
         total.secret |= self.horizon.secret
-        about = {"owner": ", ".join(self.who), "inherit": False}
-        total = self.book.named(f"{name}{self.suffix}, in all rows", total, home=self.axis, **about)
-        return start + total
+        title, owner = f"{name}{self.suffix}, in all rows", ", ".join(self.who)
+        return start + self.book.named(title, total, owner, inherit=False, home=self.axis)
 
     def _in_cycles(self, name: str, at: int, time: Term) -> Term:
         nearest = op("round_down", time / self.years + 0.5)
