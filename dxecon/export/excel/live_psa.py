@@ -67,7 +67,7 @@ class LivePSA:
             page.row(_CHECK + draw, [0, 0], "stored", 1)
         table = Formula(f"{DATA_TABLE}{trial}", 0, array=True, shape=(self.draws + 1, 2))
         page.put(_CHECK, 1, table, "stored")
-        self._judge()
+        self._judge(state)
         for at in range(len(totals)):
             texts, start = page.at(_FIRST, 1 + at // count, self.draws), at % count * WIDTH + 1
             text = f'IF({IS_LIVE},VALUE(TRIM(MID({texts},{start},{WIDTH}))),"")'
@@ -88,14 +88,23 @@ class LivePSA:
         page.put(_FORMULAS, column, Formula(whole, 1), "total")
         return page.at(_FORMULAS, column)
 
-    def _judge(self) -> None:
-        """Excel works a table out only on request, so its first row is compared with the model."""
+    def _judge(self, state: str) -> None:
+        """Excel works a table out only on request, so it may be of other inputs.
+
+        The curves read this cell. It must not rest on the draw, or they would be worked out again
+        for each row of the table.
+        """
         page, row = self.page, _TRIAL + 2
-        same = (f"{page.at(_CHECK, at)}={page.at(_FORMULAS, at)}" for at in (1, 2))
-        text = f'IF({RERUN}="yes",IFERROR(1*AND({",".join(same)}),0),0)'
-        page.put(row, 0, Formula(text, 0))
-        page.put(row, 1, "1 if the table is of the model as it stands.", "note")
+        stamp = f"MID({page.at(_CHECK, 1)},{self.strategies * WIDTH + 1},{WIDTH})"
+        page.put(row, 0, Formula(f'IF({RERUN}="yes",IFERROR(1*({stamp}={state}&""),0),0)', 0))
+        page.put(row, 1, "1 if the table is of the inputs as they stand.", "note")
         page.define(IS_LIVE, row, 0)
+
+    @property
+    def is_current(self) -> str:
+        """A test that the table's first row is what the model now gives, after any edit."""
+        same = (f"{self.page.at(_CHECK, at)}={self.page.at(_FORMULAS, at)}" for at in (1, 2))
+        return f"IFERROR(AND({IS_LIVE}=1,{','.join(same)}),FALSE)"
 
     def mean(self, at: int) -> str:
         return f"AVERAGE({self.column(at)})"
@@ -138,10 +147,10 @@ def write_status(page: Page, row: int, size: int, live: LivePSA | None, verdict:
         again = f'"These results follow your inputs and chosen case, over {some} draws."'
         again = f'IF(LEFT({verdict.text},4)="STOP",{verdict.text},{again})'
         waiting = (
-            '"OUT OF DATE: these are the stored results of the base case. Press F9 (in '
-            'LibreOffice, Ctrl+Shift+F9). If this stays, a result has no value."'
+            '"OUT OF DATE: press F9 (in LibreOffice, Ctrl+Shift+F9). If this stays, a result has '
+            'no value."'
         )
-        text = f'IF({IS_LIVE},{again},IF({RERUN}="yes",{waiting},{text}))'
+        text = f'IF({live.is_current},{again},IF({RERUN}="yes",{waiting},{text}))'
     page.put(row + 1, 0, Formula(text, stored), "note")
     for word in ("OUT OF DATE", "STOP"):
         page.flag((row + 1, 0), (row + 1, 0), word)
