@@ -2,6 +2,7 @@
 
 import json
 import runpy
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -14,7 +15,11 @@ from dxecon import evaluate, load_model
 from dxecon.errors import FitError
 from dxecon.report import write_report
 from dxecon.synthesis import load_fit, synthesize
+from dxecon.synthesis.engines.samplers import long_paths
 from dxecon.synthesis.engines.samplers.compiling import compile_model
+from dxecon.synthesis.models.latent_class.bayes.problem import SHORT, BayesianProblem
+from dxecon.synthesis.models.latent_class.data import read
+from dxecon.synthesis.models.latent_class.options import LatentClassOptions, design_of
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::dxecon.errors.DxeconWarning")]
 
@@ -125,6 +130,32 @@ def test_model_4_on_xpert(classes, shared, agree, name):
     columns = accuracies(fit, "mS", "mC", "mean_{}") | accuracies(fit, "sdS", "sdC", "sd_{}")
     agree(name, fit, columns | {"rho[1]": "xpert.correlation", "rho[2]": "culture.correlation"})
     assert "In 29 of the 29 studies there are more parameters" in fit.notes[-1]
+
+
+@pytest.fixture
+def small_review(exact):
+    table = exact([0.8, 0.7, 0.9], [0.9, 0.95, 0.85], [0.2, 0.4, 0.6, 0.3], people=60)
+    options = LatentClassOptions(form="hierarchical", priors={"sd": "halfnormal(0.5)"}, draws=5_000)
+    data = read(table, options)
+    return BayesianProblem(data, design_of(data.tests, options), options)
+
+
+def test_long_paths_agree_with_nuts(small_review):
+    by_nuts = replace(
+        small_review, options=small_review.options.model_copy(update={"sampler": "nuts"})
+    )
+    runs = [one.sample(np.random.default_rng(1), SHORT) for one in (small_review, by_nuts)]
+    assert [(run.sampler, run.faults) for run in runs] == [("Hamiltonian", ()), ("nuts", ())]
+    errors = sum(run.table.var() / run.diagnostics["ess_bulk"] for run in runs) ** 0.5
+    gaps = (runs[0].table.mean() - runs[1].table.mean()) / errors
+    assert not misses(gaps.dropna().to_dict())
+
+
+def test_nuts_takes_over_when_long_paths_fail(small_review, monkeypatch):
+    monkeypatch.setattr(long_paths, "MOST_DIVERGENT", -1)
+    monkeypatch.setattr(long_paths, "REACH", 0.5)
+    run = small_review.sample(np.random.default_rng(1), SHORT)
+    assert (run.sampler, run.chains, run.faults) == ("nuts", 4, ())
 
 
 def test_chains_in_different_modes_fail_the_fit(classes, two_conditions):

@@ -56,7 +56,8 @@ def test_the_loops_give_the_same_likelihood_and_its_gradient(given, replayed):
         right = problem.in_studies(kept, z[None]).reshape(-1, 2, 1)
         states = in_states(design, cells.study, cells.results, right, problem.table(kept)[4:])
         lookup = Lookup.of(cells.study, cells.results, design.dependence)
-        return cells.count @ np.log(mixed(states[..., 0], expit(odds), expit(-odds), lookup))
+        chances = mixed(states[..., 0], expit(odds), expit(-odds), lookup)
+        return cells.count @ np.log(chances) - (z**2).sum() / 2
 
     sizes, (numbers, integers) = [part.size for part in point], plan.packed(3, slots)
     recorder = Recorder(sum(sizes))

@@ -1,6 +1,7 @@
 """The calls to PyMC: building a model's graph once, and making a tape of it for any data."""
 
 import logging
+import math
 import warnings
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -36,6 +37,14 @@ class Program:
     def width(self) -> int:
         """Numbers in one draw of the trace."""
         return len(self.tape.outputs) - 1
+
+    def named(self, traces: Sequence[Array]) -> dict[str, Array]:
+        """What is kept, from parts of a trace that are each (draw, number)."""
+        kept, end = {}, 0
+        for name, shape in self.shapes.items():
+            own = slice(end, end := end + math.prod(shape))
+            kept[name] = np.concatenate([one[:, own].reshape(len(one), *shape) for one in traces])
+        return kept
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,7 @@ Target = Callable[[Array, bool], tuple[Array, Array]]
 
 WINDOWS = (15, 15, 25, 45, 30)  # iterations of warm-up; the metric changes after all but the last
 DIVERGENT = 1000  # an error in the energy beyond which the path has left the posterior, as in Stan
-MOST_STEPS = 20
+MOST_STEPS = 20  # in a path of the usual reach
 REACH = 2.0  # the mean length of a path, in posterior SDs
 CHAINS = 25  # a step of them all costs little more than a step of one
 SHORTEST, LONGEST = 200, 1_600  # draws of a chain; it is longer only if asked to be
@@ -102,11 +102,15 @@ class Hamiltonian:
         The log density and its gradient.
     start
         From a number of chains and a generator to scattered first positions, and a guess at the
-        SDs of the leading coordinates. Only those are kept; the rest should have SDs near 1.
+        SDs of the leading coordinates. The rest should have SDs near 1.
     named
-        From the leading coordinates, as (coordinate, point), to the parameters by name.
+        From the coordinates that are kept, as (coordinate, point), to the parameters by name.
     acceptances
         The share of proposals to accept in each attempt.
+    reach
+        The mean length of a path, in posterior SDs. A curved ridge needs long ones.
+    keep_all
+        Whether every coordinate is kept, or only the leading ones.
     """
 
     name, chains, divergence_limits = "Hamiltonian", CHAINS, (0.005, 0.02)
@@ -117,10 +121,14 @@ class Hamiltonian:
         start: Callable[[int, np.random.Generator], tuple[Array, Array]],
         named: Callable[[Array], Draws],
         acceptances: Sequence[float],
+        *,
+        reach: float = REACH,
+        keep_all: bool = False,
     ) -> None:
         self._density, self._start, self._named = target, start, named
         self._acceptances, self._attempt = acceptances, 1
-        self._visited: list[Array] = []  # the leading coordinates of each draw since the warm-up
+        self._reach, self._keep_all = reach, keep_all
+        self._visited: list[Array] = []  # what is kept of each draw since the warm-up
 
     def run(self, draws: int, rng: np.random.Generator) -> Run:
         """Warm up if need be, and run on until there are at least `draws` draws."""
@@ -132,12 +140,14 @@ class Hamiltonian:
             if made % max(SHORTEST, self._length // 10) == 0:
                 logger.info("Sampling: %d of %d draws", made * CHAINS, self._length * CHAINS)
             self._divergences += int((self._advance(MOST_STEPS, rng) > DIVERGENT).sum())
-            self._visited.append(factor @ self._state.position[: len(factor)])
-        points = np.stack(self._visited, axis=-1).reshape(len(factor), -1)
+            white = self._state.position
+            kept = self._target.restore(white) if self._keep_all else factor @ white[: len(factor)]
+            self._visited.append(kept)
+        points = np.stack(self._visited, axis=-1).reshape(len(self._visited[0]), -1)
         # In blocks, since a model may hold each point's value for every study at once.
         blocks = [self._named(one) for one in np.array_split(points, self._length // SHORTEST, -1)]
-        kept = {name: np.concatenate([block[name] for block in blocks]) for name in blocks[0]}
-        return Run(kept, self._divergences)
+        named = {name: np.concatenate([block[name] for block in blocks]) for name in blocks[0]}
+        return Run(named, self._divergences)
 
     def revise(self, failed: Posterior) -> bool:
         """Lengthen the chains if that could be enough, or else drop them for shorter steps."""
@@ -178,7 +188,8 @@ class Hamiltonian:
 
     def _advance(self, most: int, rng: np.random.Generator) -> Array:
         # Lengths vary so that no path is periodic; short steps take a chain through narrow places.
-        steps = int(min(np.ceil(rng.uniform(0.5, 1.5) * REACH / self._step), most))
+        wanted = np.ceil(rng.uniform(0.5, 1.5) * self._reach / self._step)
+        steps = int(min(wanted, most * self._reach / REACH))
         step = self._step * rng.triangular(0.1, 1.3, 1.3, len(self._state.density))
         self._state, error = _transition(self._target, self._state, step, steps, rng)
         return error

@@ -6,7 +6,6 @@ bound on its version in pyproject.toml: raise that only when `pytest -m versions
 """
 
 import logging
-import math
 import time
 from contextlib import suppress
 from dataclasses import fields
@@ -46,11 +45,7 @@ def run_chains(
         for chain in chains:
             with suppress(RuntimeError, ValueError):  # a chain that failed has stopped already
                 chain.cancel()
-    kept, end = {}, 0
-    for name, shape in program.shapes.items():
-        own = slice(end, end := end + math.prod(shape))
-        kept[name] = np.concatenate([run[:, own].reshape(len(run), *shape) for run in runs])
-    return Run(kept, divergences)
+    return Run(program.named(runs), divergences)
 
 
 def _start(program: Program, start: Array, jitter: float, **settings: float) -> Any:

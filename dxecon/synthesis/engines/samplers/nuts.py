@@ -81,7 +81,7 @@ class Nuts:
         each = [arrays | {name: rows[name][chain, ...] for name in rows} for chain in range(CHAINS)]
         layout = tuple((name, values.shape, values.dtype.name) for name, values in each[0].items())
         with without_compiler():
-            self._program = compile_model(build, settings, layout).program(each)
+            self.program = compile_model(build, settings, layout).program(each)
         self._jitter, self._effort = jitter, effort or Effort()
         self._attempt, self._length = 1, math.ceil(self._effort.shortest / CHAINS)
 
@@ -91,7 +91,7 @@ class Nuts:
         logger.info("Sampling %d chains of %s draws", CHAINS, f"{self._length:,}")
         with without_compiler():
             return run_chains(
-                self._program,
+                self.program,
                 rng,
                 jitter=self._jitter,
                 draws=self._length,
@@ -108,7 +108,7 @@ class Nuts:
             return False
         logger.info("Trying again with shorter steps, as %s", "; ".join(failed.faults))
         growth = np.clip(1.8 * MIN_ESS / max(size, 1), 1.25, MOST_GROWTH)  # with a margin
-        longest = max(self._length, MOST_NUMBERS // (CHAINS * self._program.width))
+        longest = max(self._length, MOST_NUMBERS // (CHAINS * self.program.width))
         self._attempt, self._length = self._attempt + 1, min(int(self._length * growth), longest)
         return True
 

@@ -203,6 +203,7 @@ def _forwards(block: Any, point: Any, size: int) -> None:
                 _call_kernel(block, cell + 1)
 
 
+@jitable
 def _density(size: int, point: Any, gradient: Any, height: Any, block: Any) -> int:
     _forwards(block, point, size)
     left, right, last = _whole(block, LEFT), _whole(block, RIGHT), _whole(block, OUTPUTS)[0]
@@ -222,6 +223,7 @@ def _density(size: int, point: Any, gradient: Any, height: Any, block: Any) -> i
     return 0 if np.isfinite(total) else NOT_FINITE
 
 
+@jitable
 def _kept(size: int, width: int, point: Any, kept: Any, block: Any) -> int:
     _forwards(block, point, size)
     values, outputs = _real(block, VALUES), _whole(block, OUTPUTS)
@@ -235,3 +237,30 @@ _compiled = {"cache": True, "error_model": "numpy"}
 _SIZE = types.int64
 density = numba.cfunc(_SIZE(_SIZE, _FLOATS, _FLOATS, _FLOATS, _INTEGERS), **_compiled)(_density)
 kept = numba.cfunc(_SIZE(_SIZE, _SIZE, _FLOATS, _FLOATS, _INTEGERS), **_compiled)(_kept)
+
+
+def _each_row(rows: int, size: int, width: int, points: Any, results: Any, block: Any) -> None:
+    """With no `width`, each result is a gradient and then the log density."""
+    for row in range(rows):
+        point = carray(points, (rows, size))[row]
+        result = carray(results, (rows, width or size + 1))[row]
+        if width:
+            _kept(size, width, point, result, block)
+        elif _density(size, point, result, result[size:], block):
+            result[size] = -np.inf
+
+
+@cache
+def _each_row_compiled() -> Any:
+    signature = types.void(_SIZE, _SIZE, _SIZE, _FLOATS, _FLOATS, _INTEGERS)
+    return numba.cfunc(signature, **_compiled)(_each_row)
+
+
+def replayed(block: Indices, points: Array, width: int = 0) -> Array:
+    """For each row of points, its `width` values to keep, or else its gradient and log density."""
+    points = np.ascontiguousarray(points, float)
+    results = np.empty((len(points), width or points.shape[-1] + 1))
+    function = _each_row_compiled().ctypes
+    arrays = zip((points, results, block), function.argtypes[3:], strict=True)
+    function(*points.shape, width, *(array.ctypes.data_as(kind) for array, kind in arrays))
+    return results

@@ -44,6 +44,6 @@ FAMILIES = {
             "prevalences": PREVALENCES,
             "structure": STRUCTURES,
         },
-        revision=3,
+        revision=4,
     )
 }

@@ -28,17 +28,17 @@ HEADER = 6
 # Plain Python when called from Python, and compiled when called from compiled code.
 _compiled: Callable[[F], F] = register_jitable(error_model="numpy")
 # For those that make no array: counting references to their arguments took longer than their work.
-_in_place: Callable[[F], F] = register_jitable(error_model="numpy", _nrt=False)
+_in_place: Callable[[F], F] = register_jitable(error_model="numpy", _nrt=False, forceinline=True)
 
 
-@_compiled
+@_in_place
 def _phi(x: float) -> tuple[float, float, float]:
     """The normal distribution's two tails, the lower first, and its density."""
     tail, density = math.erfc(abs(x) / ROOT_TWO) / 2, math.exp(-x * x / 2) / ROOT_TWO_PI
     return (tail, 1 - tail, density) if x < 0 else (1 - tail, tail, density)
 
 
-@_compiled
+@_in_place
 def _inverse_link(x: float, link: int) -> tuple[float, float, float]:
     """p, 1 - p and dp/dx, for the logit (0), probit (1) or complementary log-log (2)."""
     if link == 1:
@@ -52,7 +52,7 @@ def _inverse_link(x: float, link: int) -> tuple[float, float, float]:
     return (least, most, least * most) if x < 0 else (most, least, least * most)
 
 
-@_compiled
+@_in_place
 def _normal_quantile(p: float, rest: float) -> float:
     """By Newton's method on log Phi, which is concave, so that it cannot overshoot."""
     target = math.log(min(p, rest))
@@ -76,7 +76,31 @@ def _bound(chance: Array, a: int, b: int, state: int, share: float) -> tuple[flo
 
 
 @_in_place
-def _independent_or_paired(
+def _independent(
+    cells: Integers, chance: Array, terms: Integers, states: Array, reverse: Reverse
+) -> None:
+    """With no `weights`, multiply each cell's `states` by the chances of the tests that depend on
+    no other. With them, as the slopes in the log of `states`, add to the slopes."""
+    weights, d_chance, _ = reverse
+    for test in range(len(terms)):
+        if terms[test] >= 0:
+            continue
+        for state in range(2):
+            negative, positive = chance[test, state, 0], chance[test, state, 1]
+            if len(weights):
+                up = down = 0.0
+                for cell in range(len(cells)):
+                    up += weights[cell, state] if cells[cell, test] == 1 else 0.0
+                    down += weights[cell, state] if cells[cell, test] == 0 else 0.0
+                d_chance[test, state] += up / positive - down / negative
+            else:
+                for cell in range(len(cells)):
+                    result = cells[cell, test]
+                    states[cell, state] *= positive if result == 1 else 1.0 if result else negative
+
+
+@_in_place
+def _paired(
     cells: Integers,
     chance: Array,
     pairs: Integers,
@@ -85,19 +109,18 @@ def _independent_or_paired(
     states: Array,
     reverse: Reverse,
 ) -> None:
-    """With no `weights`, multiply each cell's `states` by the chances of the tests outside any
-    group. With them, as the slopes in the log of `states`, add to the two slopes."""
+    """As `_independent`, for the tests that a covariance joins."""
     weights, d_chance, d_strength = reverse
     backwards = len(weights) > 0
     for cell in range(len(cells)):
         for state in range(2):
             for test in range(len(terms)):
                 result, term = cells[cell, test], terms[test]
-                if result == NOT_DONE or term >= len(pairs):
+                if result == NOT_DONE or not 0 <= term < len(pairs):
                     continue
                 own, sign = chance[test, state, result], 2 * result - 1
-                mate = test if term < 0 else pairs[term, 0] + pairs[term, 1] - test
-                if mate == test or cells[cell, mate] == NOT_DONE:
+                mate = pairs[term, 0] + pairs[term, 1] - test
+                if cells[cell, mate] == NOT_DONE:
                     if backwards:
                         d_chance[test, state] += weights[cell, state] * sign / own
                     else:
@@ -116,11 +139,10 @@ def _independent_or_paired(
                         states[cell, state] *= both
 
 
-@_compiled
-def _given_effect(chance: Array, strength: Array, terms: Integers) -> Array:
+@_in_place
+def _given_effect(chance: Array, strength: Array, terms: Integers, given: Array) -> None:
     """At each node of the person's effect: the chance of each result, and the slopes of the
     positive's in the test's overall chance and in the strength. As (test, state, 4, node)."""
-    given = np.zeros((len(terms), 2, 4, len(NODES)))
     for test in range(len(terms)):
         for state in range(2 if terms[test] == 0 else 0):
             centre = _normal_quantile(chance[test, state, 1], chance[test, state, 0])
@@ -133,15 +155,14 @@ def _given_effect(chance: Array, strength: Array, terms: Integers) -> Array:
                 given[test, state, 1, node] = positive + EMPTY
                 given[test, state, 2, node] = density * stretch
                 given[test, state, 3, node] = density * (NODES[node] / shared + x / own) / (2 * own)
-    return given
 
 
-@_compiled
+@_in_place
 def _grouped(
-    cells: Integers, given: Array, terms: Integers, states: Array, reverse: Reverse
+    cells: Integers, given: Array, product: Array, terms: Integers, states: Array, reverse: Reverse
 ) -> None:
-    """As `_independent_or_paired`, for the tests that share a person's effect."""
-    product, (weights, d_chance, d_strength) = np.empty(len(NODES)), reverse
+    """As `_independent`, for the tests that share a person's effect. `product` is room to work."""
+    weights, d_chance, d_strength = reverse
     for cell in range(len(cells)):
         for state in range(2):
             total = 0.0
@@ -201,45 +222,22 @@ def _through_deviations(
     d_found[tests, 0] = d_found[tests, 1] = 0
 
 
-@_compiled
-def log_likelihood(
-    x: Array, odds: Array, z: Array, numbers: Array, integers: Integers
-) -> tuple[float, Array, Array, Array]:
-    """The log-likelihood, and its slopes in the parameters x, the prevalences' log odds, and z.
-
-    `numbers` and `integers` are from `KernelLayout.packed`, which explains them. The integers end
-    with a table of each cell's study, count and results.
-    """
-    after_rows = HEADER + 4 * integers[3]
-    after_pairs = after_rows + 2 * integers[4]
-    after_slots = after_pairs + 3 * integers[5]
-    rows = integers[HEADER:after_rows].reshape((integers[3], 4))
-    pairs = integers[after_rows:after_pairs].reshape((integers[4], 2))
-    slots = integers[after_pairs:after_slots].reshape((integers[5], 3))
-    table, constants = integers[after_slots:].reshape((-1, 2 + integers[2])), numbers[3:]
-    cells, count, last = table[:, 2:], table[:, 1], 0
-    size, tests = len(x), cells.shape[1]
-    scale, centring, link = numbers[0], numbers[1], int(numbers[2])
-    values, d_values = np.empty(size + len(constants)), np.zeros(size + len(constants))
-    for at in range(len(values)):
-        values[at] = x[at] if at < size else constants[at - size]
-    strength, d_strength = np.empty((len(rows) - tests, 2)), np.zeros((len(rows) - tests, 2))
-    for term in range(len(strength)):
-        for state in range(2):
-            strength[term, state] = values[rows[tests + term, state]]
-    spreads, d_spreads = np.empty((len(slots), 3)), np.zeros((len(slots), 3))
-    for slot in range(len(slots)):
-        weight, r = scale if slot < len(slots) - 1 else 1.0, values[slots[slot, 2]]
-        spreads[slot, 0] = weight * values[slots[slot, 0]]
-        spreads[slot, 1] = weight * values[slots[slot, 1]] * r
-        spreads[slot, 2] = weight * values[slots[slot, 1]] * math.sqrt((1 - r) * (1 + r))
-
+@_in_place
+def _over_studies(
+    point: tuple[Array, Array, Array, Array, Array],
+    slopes: tuple[Array, Array, Array, Array, Array],
+    layout: tuple[Integers, Integers, Integers, int, float, int],
+    room: tuple[Array, Array, Array, Array, Array, Array, Array, Array],
+) -> float:
+    """The loop of `log_likelihood`, which has made every array that it needs."""
+    values, strength, spreads, odds, z = point
+    d_values, d_strength, d_spreads, d_odds, d_z = slopes
+    rows, pairs, table, size, centring, link = layout
+    shift, d_shift, chance, slope, d_chance, states, given, product = room
+    cells, count, none = table[:, 2:], table[:, 1], states[:0]
+    tests, forward = cells.shape[1], (none, none, none)
     terms, has_group = rows[:tests, TERM], len(strength) > len(pairs)
-    shift, d_shift = np.zeros((len(slots), 2)), np.zeros((len(slots), 2))
-    chance, slope, d_chance = np.empty((tests, 2, 2)), np.empty((tests, 2)), np.empty((tests, 2))
-    states, none, given = np.ones((len(cells), 2)), np.empty((0, 2)), np.empty((0, 2, 4, 0))
-    forward = none, none, none
-    summed, d_odds, d_z = 0.0, np.zeros(len(odds)), np.zeros(z.shape)
+    summed, last = 0.0, 0
     for study in range(len(odds)):
         _deviations(z[study], spreads, centring, shift)
         for test in range(tests):
@@ -256,10 +254,12 @@ def log_likelihood(
         while last < len(table) and table[last, 0] == study:
             last += 1
         own, found = cells[first:last], states[first:last]
-        _independent_or_paired(own, chance, pairs, strength, terms, found, forward)
+        _independent(own, chance, terms, found, forward)
+        if len(pairs):
+            _paired(own, chance, pairs, strength, terms, found, forward)
         if has_group:
-            given = _given_effect(chance, strength, terms)
-            _grouped(own, given, terms, found, forward)
+            _given_effect(chance, strength, terms, given)
+            _grouped(own, given, product, terms, found, forward)
         diseased, healthy, _ = _inverse_link(odds[study], 0)
         for cell in range(len(own)):
             people = count[first + cell]
@@ -269,9 +269,11 @@ def log_likelihood(
             found[cell, 1] *= people * healthy / total
             d_odds[study] += found[cell, 0] * healthy - found[cell, 1] * diseased
         reverse = found, d_chance, d_strength
-        _independent_or_paired(own, chance, pairs, strength, terms, none, reverse)
+        _independent(own, chance, terms, none, reverse)
+        if len(pairs):
+            _paired(own, chance, pairs, strength, terms, none, reverse)
         if has_group:
-            _grouped(own, given, terms, none, reverse)
+            _grouped(own, given, product, terms, none, reverse)
 
         for test in range(tests):
             for state in range(2):
@@ -279,6 +281,52 @@ def log_likelihood(
                 d_values[rows[test, state]] += change
                 d_shift[rows[test, SLOT], state] += change
         _through_deviations(z[study], spreads, centring, d_shift, d_z[study], d_spreads)
+    return summed
+
+
+@_compiled
+def log_likelihood(
+    x: Array, odds: Array, z: Array, numbers: Array, integers: Integers
+) -> tuple[float, Array, Array, Array]:
+    """The log-likelihood, and its slopes in the parameters x, the prevalences' log odds, and z.
+
+    `numbers` and `integers` are from `KernelLayout.packed`, which explains them. The integers end
+    with a table of each cell's study, count and results.
+    """
+    after_rows = HEADER + 4 * integers[3]
+    after_pairs = after_rows + 2 * integers[4]
+    after_slots = after_pairs + 3 * integers[5]
+    rows = integers[HEADER:after_rows].reshape((integers[3], 4))
+    pairs = integers[after_rows:after_pairs].reshape((integers[4], 2))
+    slots = integers[after_pairs:after_slots].reshape((integers[5], 3))
+    table, constants = integers[after_slots:].reshape((-1, 2 + integers[2])), numbers[3:]
+    size, tests = len(x), integers[2]
+    scale, centring, link = numbers[0], numbers[1], int(numbers[2])
+    values, d_values = np.empty(size + len(constants)), np.zeros(size + len(constants))
+    for at in range(len(values)):
+        values[at] = x[at] if at < size else constants[at - size]
+    strength, d_strength = np.empty((len(rows) - tests, 2)), np.zeros((len(rows) - tests, 2))
+    for term in range(len(strength)):
+        for state in range(2):
+            strength[term, state] = values[rows[tests + term, state]]
+    spreads, d_spreads = np.empty((len(slots), 3)), np.zeros((len(slots), 3))
+    for slot in range(len(slots)):
+        weight, r = scale if slot < len(slots) - 1 else 1.0, values[slots[slot, 2]]
+        spreads[slot, 0] = weight * values[slots[slot, 0]]
+        spreads[slot, 1] = weight * values[slots[slot, 1]] * r
+        spreads[slot, 2] = weight * values[slots[slot, 1]] * math.sqrt((1 - r) * (1 + r))
+
+    shift, d_shift = np.zeros((len(slots), 2)), np.zeros((len(slots), 2))
+    chance, slope, d_chance = np.empty((tests, 2, 2)), np.empty((tests, 2)), np.empty((tests, 2))
+    states, nodes = np.ones((len(table), 2)), len(NODES) if len(strength) > len(pairs) else 0
+    given, product = np.zeros((tests, 2, 4, nodes)), np.empty(nodes)
+    d_odds, d_z = np.zeros(len(odds)), np.zeros(z.shape)
+    summed = _over_studies(
+        (values, strength, spreads, odds, z),
+        (d_values, d_strength, d_spreads, d_odds, d_z),
+        (rows, pairs, table, size, centring, link),
+        (shift, d_shift, chance, slope, d_chance, states, given, product),
+    )
 
     for term in range(len(strength)):
         for state in range(2):
@@ -293,14 +341,21 @@ def log_likelihood(
 
 
 def by_address(values: Any, numbers: Any, integers: Any, out: Any, sizes: Any) -> None:
-    """`log_likelihood` as a tape's kernel: of x, odds and z joined, and `KernelLayout.packed`."""
+    """`log_likelihood` as a tape's kernel: of x, odds and z joined, and `KernelLayout.packed`.
+
+    It adds the standard normal prior of z, which on the tape would take as long as all the rest.
+    """
     point, real = carray(values, sizes[0]), carray(numbers, sizes[1])
     studies, effects, whole = integers[0], integers[1], carray(integers, sizes[2])
     z = len(point) - 2 * studies * effects
     odds = z - studies
-    out[len(point)], d_x, d_odds, d_z = log_likelihood(
+    height, d_x, d_odds, d_z = log_likelihood(
         point[:odds], point[odds:z], point[z:].reshape((studies, 2, effects)), real, whole
     )
     d_effects = d_z.ravel()
-    for at in range(len(point)):
-        out[at] = d_x[at] if at < odds else d_odds[at - odds] if at < z else d_effects[at - z]
+    for at in range(z):
+        out[at] = d_x[at] if at < odds else d_odds[at - odds]
+    for at in range(z, len(point)):
+        out[at] = d_effects[at - z] - point[at]
+        height -= point[at] * point[at] / 2
+    out[len(point)] = height

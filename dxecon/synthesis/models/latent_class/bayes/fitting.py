@@ -24,7 +24,7 @@ def fit_by_bayes(
     identification: Identification,
     rng: np.random.Generator,
 ) -> LatentClassFit:
-    """Sample the posterior by NUTS, check the fit, and say where the priors decide it."""
+    """Sample the posterior, check the fit, and say where the priors decide it."""
     problem = BayesianProblem(data, design, options)
     structure = problem.structure
     effort = LONG if identification.unidentified_studies else MEDIUM

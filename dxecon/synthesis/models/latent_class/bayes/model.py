@@ -120,7 +120,9 @@ def latent_class_model(data: Mapping[str, Tensor], shape: GraphSettings) -> dict
     z, slots = np.zeros(0), 0
     if structure:
         slots = len(structure.tests) + (structure.kind != "separate")
-        z = kept["effects"] = pm.Normal("effects", shape=(studies, 2, slots))
+        z = kept["effects"] = pm.Flat(
+            "effects", shape=(studies, 2, slots)
+        )  # the kernel has its prior
     layout = kernel_layout(shape.design, structure, shape.spreads, shape.link)
     numbers, integers = layout.packed(studies, slots)
     arguments = pt.concatenate([kept["vector"], odds, z.ravel()])

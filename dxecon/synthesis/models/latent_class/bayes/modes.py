@@ -13,11 +13,17 @@ from dxecon.synthesis.models.latent_class.common_form import CommonForm
 
 RIVAL = 5.0  # a mode this far below the best, in log density, may still hold some of the posterior
 STARTS = 10
+SAME_MODE = 0.01  # maxima whose chances all differ by less
 
 
 class Survey(NamedTuple):
     starts: Array  # (chain, parameter of the common form)
     anchor: int | None  # the test held to Se + Sp > 1
+
+    @property
+    def has_rivals(self) -> bool:
+        """Whether more than one mode may hold some of the posterior."""
+        return bool(np.ptp(self.starts, axis=0).max() > SAME_MODE)
 
 
 def survey(model: CommonForm) -> Survey:
@@ -35,9 +41,9 @@ def survey(model: CommonForm) -> Survey:
     return Survey(starts, design.owners[sure.argmax()] if sure.max() > 0 else None)
 
 
-def split_chains(table: pd.DataFrame, names: Sequence[str]) -> list[str]:
-    """A fault if, for some quantity, the central 90% of two chains do not overlap."""
-    chains = table[list(names)].to_numpy().reshape(CHAINS, -1, len(names))
+def split_chains(table: pd.DataFrame, names: Sequence[str], count: int = CHAINS) -> list[str]:
+    """A fault if, for some quantity, the central 90% of two of `count` chains do not overlap."""
+    chains = table[list(names)].to_numpy().reshape(count, -1, len(names))
     low, middle, high = np.quantile(chains, [0.05, 0.5, 0.95], axis=1)
     gaps = low.max(axis=0) - high.min(axis=0)
     if not gaps.size or gaps.max() <= 0:

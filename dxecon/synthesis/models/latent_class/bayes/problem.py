@@ -1,5 +1,6 @@
 """From checked data and options to what the PyMC model takes, and from its draws to quantities."""
 
+import logging
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -14,8 +15,9 @@ from dxecon.synthesis.engines.priors.choice import Chosen, Priors
 from dxecon.synthesis.engines.priors.pymc_terms import limits
 from dxecon.synthesis.engines.samplers.compiling import Arrays
 from dxecon.synthesis.engines.samplers.diagnostics import CHAINS
+from dxecon.synthesis.engines.samplers.long_paths import fits_in_memory, long_paths
 from dxecon.synthesis.engines.samplers.nuts import Effort, Nuts
-from dxecon.synthesis.engines.samplers.sampling import Draws, Posterior, sample
+from dxecon.synthesis.engines.samplers.sampling import Draws, Posterior, Sampler, sample
 from dxecon.synthesis.estimates import Quantities, by_column, thinned
 from dxecon.synthesis.models.latent_class import checks, quantities
 from dxecon.synthesis.models.latent_class.bayes import modes, priors
@@ -32,11 +34,14 @@ from dxecon.synthesis.models.latent_class.likelihood import Lookup, mixed
 from dxecon.synthesis.models.latent_class.options import LatentClassOptions, structure_of
 from dxecon.synthesis.models.network.structure import NetworkStructure, deviations
 
+logger = logging.getLogger(__name__)
+
 FEW_CELLS = 1024  # up to here empty cells are kept, so that tables of one shape share a graph
 SHORT = Effort(acceptances=(0.85, 0.98))
 # Where studies differ, errors pass slowly from one test to another, and more so if tests are few.
 MEDIUM = Effort(acceptances=(0.85, 0.98), shortest=20_000)
 LONG = Effort(acceptances=(0.93, 0.98), shortest=24_000)
+JITTER = 0.5
 BEND = 2.0  # on the link's scale: beyond it the sampler moves a mean in proportion to its size
 ADVICE = (
     "Try informative priors for one test, narrower priors on any SDs, or a simpler model with "
@@ -159,19 +164,34 @@ class BayesianProblem:
             data,
             settings=(self.shape,),
             starts=starts,
-            jitter=0.5,
+            jitter=JITTER,
             effort=effort,
         )
 
     def sample(self, rng: np.random.Generator, effort: Effort) -> Posterior:
         """Draws, judged on what is `reported` and on whether the chains found one mode."""
+        nuts = self.sampler(effort)
+        if self.suits_long_paths and fits_in_memory(nuts.program, self.options.draws):
+            sampler = long_paths(nuts.program, leading=len(self.names), jitter=JITTER)
+            if not (posterior := self._sample_by(sampler, rng)).faults:
+                return posterior
+            logger.info("Trying NUTS, as %s", "; ".join(posterior.faults))
+        return self._sample_by(nuts, rng)
+
+    @property
+    def suits_long_paths(self) -> bool:
+        """Model 4, if it has one mode: a warm-up that chains share could lose another."""
+        is_model_4 = self.structure is not None and self.structure.kind == "separate"
+        return is_model_4 and self.options.sampler == "auto" and not self.survey.has_rivals
+
+    def _sample_by(self, sampler: Sampler, rng: np.random.Generator) -> Posterior:
         watched = [self.design.name(at) for at in self.design.free_accuracies]
         return sample(
-            self.sampler(effort),
+            sampler,
             draws=self.options.draws,
             rng=rng,
             report=lambda kept: by_column(self.reported(kept)),
-            check=lambda table: modes.split_chains(table, watched),
+            check=lambda table: modes.split_chains(table, watched, sampler.chains),
             advice=ADVICE,
         )
 
