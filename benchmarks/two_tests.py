@@ -4,6 +4,10 @@ The quadrivariate model on the 38 diabetes studies. dxecon is charged for the wh
 and in full where a run goes past 5,000 effective draws. `glmer` is charged for its default fit
 alone; each is the median of several. JAGS runs the centred form, and is charged for setting up and
 for a short run, scaled up.
+
+`glmer` uses the Laplace approximation. In a profile of dxecon's maximum likelihood, a third of the
+time is the search, and a quarter is the exact information on 625 nodes a study and the check on
+2,401. The rest is reading the table, 10,000 draws and the intervals.
 """
 
 import statistics
@@ -21,7 +25,7 @@ PRIORS = {"mean": "normal(0, 10)"}  # as in the JAGS model; conjugate, which sui
 
 def measure(section: Section) -> None:
     need_r("rjags", "lme4")
-    studies, repeats = pd.read_csv(CASES / "diabetes" / "studies.csv"), sized(5)
+    studies, repeats = pd.read_csv(CASES / "diabetes" / "studies.csv"), sized(9)
     fitted = partial(synthesize, studies, model="quadrivariate", cache=False)
     ml = statistics.median(timed(partial(fitted, method="ml"))[0] for _ in range(repeats))
     glmer = statistics.median(map(float, run_r("quadrivariate_glmer.R", studies, repeats).split()))
@@ -31,7 +35,7 @@ def measure(section: Section) -> None:
         times.append(seconds * max(1, EFFECTIVE / fit.diagnostics["ess_bulk"].min()))
     (peer,) = jags("quadrivariate_jags.R", studies, sized(2_000, least=100))
     jobs = {
-        "Maximum likelihood, against glmer": (ml, glmer, 4),
+        "Maximum likelihood, against glmer": (ml, glmer, 10),
         "5,000 effective draws, against JAGS": (
             statistics.mean(times),
             peer.setting_up + peer.rate.needed,

@@ -52,7 +52,7 @@ def overall_rows(values: Mapping[str, float | tuple[float, float]]) -> Rows:
 
 def worst_mixing(diagnostics: pd.DataFrame) -> dict[str, float]:
     return {
-        "min_ess": diagnostics[["ess_bulk", "ess_tail"]].to_numpy().min(),
+        "min_ess": np.min([diagnostics[name].to_numpy() for name in ("ess_bulk", "ess_tail")]),
         "max_rhat": diagnostics["rhat"].to_numpy().max(),
     }
 
@@ -65,9 +65,13 @@ def grouped_by_test(rows: Rows, first: Sequence[str] = ()) -> Rows:
 
 def as_table(rows: Rows) -> pd.DataFrame:
     """A fit's `table`. What a short row lacks is blank."""
-    index = pd.MultiIndex.from_tuples(list(rows), names=["test", "quantity"])
+    levels = [sorted({key[at] for key in rows}) for at in (0, 1)]
+    places = [{label: at for at, label in enumerate(level)} for level in levels]
+    codes = [[place[key[at]] for key in rows] for at, place in enumerate(places)]
+    # A third of the time of `from_tuples`, which is felt in a fit of a few studies.
+    index = pd.MultiIndex(levels, codes, names=["test", "quantity"], verify_integrity=False)
     values = [[*row, *[np.nan] * (len(COLUMNS) - len(row))] for row in rows.values()]
-    return pd.DataFrame(values, index, COLUMNS, dtype=float)
+    return pd.DataFrame(np.array(values, float).reshape(-1, len(COLUMNS)), index, COLUMNS)
 
 
 def thinned(draws: NDArray[T], size: int) -> NDArray[T]:

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, TypedDict
 
@@ -98,12 +99,16 @@ class Data:
     personal: tuple[Path, ...] = ()  # its files, if their rows are people: no result embeds them
 
     def __len__(self) -> int:
+        return self._count
+
+    @cached_property
+    def _count(self) -> int:
         return len(self.names)
 
     @property
     def names(self) -> list[str]:
         """Each study once, in the file's order."""
-        return list(dict.fromkeys(self.table["study"]))
+        return list(dict.fromkeys(self.table["study"].tolist()))
 
     @property
     def test(self) -> str:

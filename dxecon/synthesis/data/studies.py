@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from dxecon.errors import InputError, listed, nearest, warn
-from dxecon.graph.streams import Integers
+from dxecon.graph.streams import Flags, Integers
 from dxecon.special import betaincinv
 from dxecon.synthesis.data import headings, overlap, quadas, selection
 from dxecon.synthesis.data.covariates import read_covariate
@@ -40,27 +40,41 @@ class Studies(Data):
         return pd.DataFrame(self.details.get("quadas", {}), index=self.table.index)
 
     @property
+    def _cells(self) -> Integers:
+        """As (cell, row). Taking columns one by one is quicker than making a table of them."""
+        return np.array([self.table[cell].to_numpy() for cell in CELLS])
+
+    @property
     def counts(self) -> Counts:
         """The right results and the people in each group, for the bivariate likelihood."""
-        tp, fp, fn, tn = self.table[CELLS].to_numpy(float).T[:, None]
+        tp, fp, fn, tn = self._cells.astype(float)[:, None]
         return Counts(np.stack([tp, tn]), np.stack([tp + fn, tn + fp]))
 
     @property
     def fpf_range(self) -> tuple[float, float]:
         """The lowest and highest false positive fractions observed."""
-        fpf = self.table["fp"] / (self.table["fp"] + self.table["tn"])
-        return float(fpf.min()), float(fpf.max())
+        return self._range_among(slice(None))
+
+    def fpf_range_of(self, test: int) -> tuple[float, float]:
+        """The same for the test at this place among `tests`."""
+        return self._range_among(self.test_positions == test)
+
+    def _range_among(self, rows: slice | Flags) -> tuple[float, float]:
+        fp, tn = (self.table[cell].to_numpy()[rows] for cell in ("fp", "tn"))
+        fpf = fp / np.where(fp + tn > 0, fp + tn, np.nan)
+        return float(np.fmin.reduce(fpf)), float(np.fmax.reduce(fpf))
 
     @property
     def test_positions(self) -> Integers:
         """Where each row's test is among `tests`."""
         if len(self.tests) == 1:
             return np.zeros(len(self.table), np.intp)
-        return pd.Index(self.tests).get_indexer(self.table["test"])
+        places = {test: at for at, test in enumerate(self.tests)}
+        return np.array([places[test] for test in self.table["test"].tolist()], np.intp)
 
     def rng(self, seed: int) -> np.random.Generator:
         """The random numbers of a fit of these counts."""
-        return stream_of(seed, "synthesis", repr(self.table[CELLS].to_numpy().tolist()).encode())
+        return stream_of(seed, "synthesis", repr(self._cells.T.tolist()).encode())
 
     def position(self, name: str) -> int:
         """Where a study is among `names`. An `InputError` suggests a name if it is not there."""
@@ -180,10 +194,11 @@ def read_studies(
         of_test = [study for study in studies if study.test == name]
         source_of_test = f"{table.source}, test {name}" if several_tests else table.source
         notes += _check_sides(source_of_test, of_test) + _sums(table.source, of_test)
-    records = [(s.name, s.test, s.cutoff, *s.counts) for s in studies]
-    frame = pd.DataFrame(records, columns=["study", "test", "cutoff", *CELLS])
-    varies = {"test": several_tests, "cutoff": several_cutoffs}
-    frame = frame.drop(columns=[name for name in varies if not varies[name]])
+    labels: dict[str, list[str] | list[str | float]] = {"study": [s.name for s in studies]}
+    labels |= {"test": [s.test for s in studies]} if several_tests else {}
+    labels |= {"cutoff": [s.cutoff for s in studies]} if several_cutoffs else {}
+    cells = np.array([study.counts for study in studies], np.int64).T
+    frame = pd.DataFrame(labels | dict(zip(CELLS, cells, strict=True)))
     for name in covariates:
         if name.lower() in frame.columns.str.lower():
             raise InputError(f"{table.source}: {name!r} is in the model already. Leave it out.")

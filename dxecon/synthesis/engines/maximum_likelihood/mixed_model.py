@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dxecon.graph.streams import Array, Flags, Integers
-from dxecon.synthesis.engines.design import marginal
+from dxecon.synthesis.engines.design import Design, marginal
 from dxecon.synthesis.engines.maximum_likelihood.newton import NewtonResult, newton_step
 from dxecon.synthesis.engines.maximum_likelihood.restrictions import ZERO, restrictions_of
 from dxecon.synthesis.engines.quadrature.information import derivatives, value_and_score
@@ -18,6 +18,8 @@ from dxecon.synthesis.engines.quadrature.node_choice import node_ladder
 
 REFIT_ACCURACY = 0.02  # in standard errors
 LONGEST_CORRECTION = 0.3  # in standard errors and in logits; further calls for a new search
+EM_STEPS = 8
+CLEAR = 0.1  # an SD, given the earlier effects, that is well away from the boundary
 TOLERANCE = 1e-9  # so small that a variance heading for zero reaches the boundary
 
 
@@ -81,6 +83,9 @@ def _search(counts: Counts) -> NewtonResult:
     # A rung costs its square with two effects, but its fourth power with four.
     finish, accuracy = ladder[2:], 1e-4 if design.effects <= 2 else 0.01
     each = counts.take(np.repeat(np.arange(sets), len(starts) // sets))
+    is_large = counts.total.shape[STUDY] >= 2 * len(design.names)  # else keep the starts far apart
+    if design.effects > 2 and design.free.all() and is_large:
+        starts = _advanced(starts, each)
     found = _on_rung(starts, each, ladder[1], 3e-3, 30, rough=True)
     heights = log_likelihood(found.point, each, finish[0]) if design.effects <= 2 else found.value
     heights = np.nan_to_num(heights, nan=-np.inf).reshape(sets, -1)
@@ -120,6 +125,27 @@ def starting_points(counts: Counts) -> Array:
     return np.array([[*mean, *factor] for mean in means for factor in factors])
 
 
+def _advanced(starts: Array, counts: Counts) -> Array:
+    """Each start's covariance after some steps of EM on the normal approximation.
+
+    Far from a maximum Newton's method takes many short steps, each ten times as dear as these
+    (Laird and Ware 1982, Biometrics 38:963).
+    """
+    design, (observed, precision) = counts.design, counts.normal_approximation()
+    gaps = precision * (observed - design.centres(starts))
+    weights, pulls = (np.moveaxis(design.by_effect(x), 0, -1)[..., None] for x in (precision, gaps))
+    rows, columns = np.tril_indices(design.effects)
+    factor = np.zeros((len(starts), design.effects, design.effects))
+    factor[:, rows, columns] = starts[:, design.coefficients :]
+    covariance, own = factor @ factor.mT, weights * np.eye(design.effects)
+    for _ in range(EM_STEPS):
+        given_counts = np.linalg.inv(np.linalg.inv(covariance)[:, None] + own)
+        effects = given_counts @ pulls
+        covariance = (given_counts + effects * effects.mT).mean(axis=1)
+    entries = np.linalg.cholesky(covariance)[:, rows, columns]
+    return np.hstack([starts[:, : design.coefficients], entries])
+
+
 def refit(parameters: Array, counts: Counts, ladder: tuple[int, ...]) -> Array:
     """Maximise the likelihoods of many data sets that are near one fit.
 
@@ -142,7 +168,7 @@ def refit(parameters: Array, counts: Counts, ladder: tuple[int, ...]) -> Array:
     rows = np.flatnonzero(has_finite_estimate(counts).all(axis=0))
     if rows.size:
         start = parameters.copy()
-        diagonal = design.coefficients + np.cumsum(range(1, design.effects + 1)) - 1
+        diagonal = _diagonal(design)
         start[diagonal] = np.maximum(start[diagonal], 0.2)  # on the boundary their score is 0
         points = np.tile(start, (len(rows), 1))
         if design.effects <= 2:
@@ -213,6 +239,24 @@ def _converge(points: Array, counts: Counts, nodes: int) -> NewtonResult:
     return result._replace(point=_settled(result.point, counts))
 
 
+def _step_inside(points: Array, counts: Counts, nodes: int) -> NewtonResult:
+    """`_converge`, unless one short step leads to maxima that are clear of the boundary.
+
+    That step is not tried on this rung, so a finer one must judge where it ends.
+    """
+    design, first = counts.design, _on_rung(points, counts, nodes, np.inf, 0, rough=True)
+    moved = first.point + first.step
+    is_short = (first.decrement < 0.05**2).all() and (abs(first.step) < CLEAR / 10).all()
+    if is_short and (abs(moved[:, _diagonal(design)]) > CLEAR).all():
+        return first._replace(point=_settled(moved, counts), decrement=np.zeros(len(moved)))
+    return _converge(moved if is_short else points, counts, nodes)
+
+
+def _diagonal(design: Design) -> Integers:
+    """Where the diagonal of L is in a row of parameters."""
+    return design.coefficients + np.cumsum(range(1, design.effects + 1)) - 1
+
+
 def _second_side_first(
     points: Array, counts: Counts, nodes: int, tolerance: float, steps: int
 ) -> NewtonResult:
@@ -260,7 +304,8 @@ def _ascend(
     result = NewtonResult(starts.copy(), *map(np.empty, shapes))
     rows = np.arange(count)
     for nodes, finer in zip(ladder, [*ladder[1:], ladder[-1]], strict=True):
-        found = _converge(result.point[rows], counts.take(rows), nodes)
+        approach = _step_inside if accuracy and counts.design.effects > 2 else _converge
+        found = approach(result.point[rows], counts.take(rows), nodes)
         again = ~(found.decrement <= max(TOLERANCE, (accuracy or REFIT_ACCURACY) ** 2 / 100))
         if accuracy:
             found = _checked(found, counts.take(rows), nodes, finer)

@@ -7,6 +7,7 @@ the test, the part or both, and the most exact name wins. `[TEST.]sensitivity` s
 
 from collections import Counter
 from collections.abc import Collection, Mapping
+from functools import cache
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -52,6 +53,11 @@ class Priors(dict[str, Chosen]):
 
 def no_priors() -> pd.DataFrame:
     """The empty table of a fit that has no priors."""
+    return _empty_table().copy()
+
+
+@cache
+def _empty_table() -> pd.DataFrame:
     return Priors({}, ()).table().astype({"parameter": str, "prior": str, "default": bool})
 
 

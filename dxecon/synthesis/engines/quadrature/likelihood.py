@@ -12,7 +12,7 @@ at `log_likelihood`. Every function takes many rows of parameters at once.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, reduce
+from functools import cache, cached_property, reduce
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -55,6 +55,7 @@ class Counts:
         correct, total = (np.ascontiguousarray(x[..., studies]) for x in (self.correct, self.total))
         return type(self)(correct, total, design)
 
+    @cached_property
     def distinct(self) -> tuple[Self, Integers]:
         """Each different study once, and which of those each study is. Tiny studies often agree."""
         studies = self.total.shape[STUDY]
@@ -286,7 +287,9 @@ def _reduced(parameters: Array, counts: Counts) -> Iterator[tuple[Integers, Arra
     design, everyone = counts.design, np.arange(counts.total.shape[STUDY])
     seen = design.by_effect(counts.total).reshape(design.effects // 2, -1, len(everyone)).sum(1) > 0
     alone = seen & (seen.sum(axis=0) < len(seen))
-    if (others := everyone[~alone.any(axis=0)]).size:
+    if not alone.any():
+        yield everyone, parameters, counts
+    elif (others := everyone[~alone.any(axis=0)]).size:
         yield others, parameters, counts.take_studies(others)
     for test in np.flatnonzero(alone.any(axis=STUDY)).tolist():
         some = counts.take_studies(alone[test])
@@ -314,7 +317,7 @@ def _integrals(
 
 def study_log_likelihoods(parameters: Array, counts: Counts, nodes: int) -> Array:
     """The terms of `log_likelihood`, which takes the same arguments, as (row, study)."""
-    counts, which = counts.distinct()
+    counts, which = counts.distinct
     values = np.empty((len(parameters), counts.total.shape[STUDY]))
     for rows, studies, integrals in _integrals(parameters, counts, nodes):
         values[rows, studies] = integrals
@@ -350,7 +353,7 @@ def log_likelihood(parameters: Array, counts: Counts, nodes: int) -> Array:
     >>> log_likelihood(row, counts, nodes=9).round(3).tolist()  # 16 log 0.8 + 4 log 0.2
     [-10.008]
     """
-    counts, which = counts.distinct()
+    counts, which = counts.distinct
     values, repeats = np.zeros(len(parameters)), np.bincount(which)
     for rows, studies, integrals in _integrals(parameters, counts, nodes):
         values[rows] += integrals @ repeats[studies]

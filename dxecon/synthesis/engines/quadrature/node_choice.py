@@ -33,11 +33,21 @@ class Trend(NamedTuple):
     coefficients: Array
 
     def __call__(self, z: Array) -> Array:
-        return self.coefficients @ _terms(z, self.centre, self.scale)
+        x = _standardised(z, self.centre, self.scale)
+        if len(self.coefficients) == len(x):
+            return self.coefficients @ x
+        form = np.zeros((len(x), len(x)))
+        form[np.tril_indices(len(x))] = self.coefficients
+        return np.einsum("in,in->n", x, form @ x)
+
+
+def _standardised(z: Array, centre: Array, scale: Array) -> Array:
+    """A row of ones, and a row for each coordinate."""
+    return np.vstack([np.ones(len(z)), ((z - centre) / scale).T.clip(-FARTHEST, FARTHEST)])
 
 
 def _terms(z: Array, centre: Array, scale: Array) -> Array:
-    x = np.vstack([np.ones(len(z)), ((z - centre) / scale).T.clip(-FARTHEST, FARTHEST)])
+    x = _standardised(z, centre, scale)
     i, j = np.tril_indices(len(x))
     return x[i] * x[j] if len(i) <= PROBES / 3 else x
 

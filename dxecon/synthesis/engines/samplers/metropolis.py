@@ -24,6 +24,7 @@ from dxecon.synthesis.engines.samplers.sampling import Posterior, Run
 SHORTEST_RUN = 8_000  # fewer draws would seldom pass the diagnostics
 MOST_IN_A_SHORT_RUN = 9  # parameters: with more, a smaller share of proposals is accepted
 TRIES = 4
+CHEAP = 6  # nodes. So few add little to a fit's fixed costs, and two proposals a draw repay theirs
 MOST_IN_A_RETRY = 1.5e9  # nodes; more would be cheaper by NUTS
 
 
@@ -93,12 +94,14 @@ class IndependenceMetropolis:
             log_weights = log_weights + finer.correction(points) - density.correction(points)
             self._density = finer
         proposal = fit_mixture(points, log_weights, rng, COMPONENTS + 2 * self._attempt)
-        points = proposal.draw(CHAINS * (length + 1), rng)
-        points[:: length + 1] = probes[:CHAINS]  # each chain starts in the posterior: no warm-up
+        spacing = 2 if self._density.work <= CHEAP else 1
+        width = spacing * length + 1
+        points = proposal.draw(CHAINS * width, rng)
+        points[::width] = probes[:CHAINS]  # each chain starts in the posterior: no warm-up
         parameters, heights = self._density.evaluate(points)
         log_weights = heights - proposal.log_density(points)
         self._weighed = points, log_weights
-        states = _metropolis(log_weights.reshape(CHAINS, -1), rng)
+        states = _metropolis(log_weights.reshape(CHAINS, -1), rng)[spacing - 1 :: spacing]
         fault = f"the quadrature is out by {finer.error:.2g} in the log-likelihood"
         return Run({"parameters": parameters[states]}, faults=(fault,) if self._is_inexact else ())
 

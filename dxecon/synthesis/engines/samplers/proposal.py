@@ -5,6 +5,7 @@ Nothing here knows the model: a target is any log density of many points at once
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from typing import Self
 
 import numpy as np
@@ -18,6 +19,7 @@ COMPONENTS = 3
 FREEDOM = 8.0
 ROUND = 1000  # importance draws
 MAX_ROUNDS = 10
+BLOCK = 2000  # points at a time, so that they stay in the processor's cache
 FEWEST_EFFECTIVE = 150  # weights are tempered until this many points share them
 
 
@@ -47,28 +49,60 @@ class Mixture:
         points = rng.standard_normal((size, self.centres.shape[-1]))
         points *= np.sqrt(freedom / rng.chisquare(freedom))[:, None]
         for index, factor in enumerate(np.linalg.cholesky(self.scales)):
-            chosen = which == index
-            points[chosen] = points[chosen] @ factor.T + self.centres[index]
+            chosen = np.flatnonzero(which == index)
+            points[chosen] = points.take(chosen, axis=0) @ factor.T + self.centres[index]
         return points
 
     def log_density(self, points: Array) -> Array:
         """The normalised log density of each point."""
-        return _log_sum(self.components_at(np.ascontiguousarray(points.T))[0])
+        origin = self.centres[0]  # far from the points, their products would lose digits
+        forms, constants = self.quadratics(origin)
+        freedom, size = self.freedom[:, None], points.shape[-1]
+        found = np.empty(len(points))
+        for first in range(0, len(points), BLOCK):
+            parts = forms @ _products(points[first : first + BLOCK] - origin)
+            np.log(np.maximum(parts, 1, out=parts), out=parts)  # rounding can leave less
+            parts *= -(freedom + size) / 2
+            parts += constants
+            found[first : first + BLOCK] = _log_sum(parts)
+        return found
 
-    def components_at(self, columns: Array) -> tuple[Array, Array]:
-        """Each component's log of share times density, and squared distance, at each column."""
-        size, freedom = len(columns), self.freedom[:, None]
+    def quadratics(self, origin: Array | float = 0.0) -> tuple[Array, Array]:
+        """For each component, the weights on `_products` of x - origin that give q, and a constant.
+
+        With d the squared distance of x, q is 1 + d / freedom, and the logarithm of the share times
+        the density is the constant less (freedom + coordinates) / 2 times log q.
+        """
+        size, freedom = self.centres.shape[-1], self.freedom[:, None]
         factors = np.linalg.cholesky(self.scales)
-        standard = np.linalg.inv(factors) @ (columns - self.centres[..., None])
-        distance = np.einsum("kin,kin->kn", standard, standard)
-        constant = (
+        inverse = np.linalg.inv(factors)
+        standardising = np.concatenate([-inverse @ (self.centres - origin)[..., None], inverse], -1)
+        i, j = _pairs(size + 1)
+        forms = (standardising.mT @ standardising)[:, i, j] * (2 - (i == j)) / freedom
+        forms[:, 0] += 1
+        constants = (
             np.log(self.shares[:, None])
             + gammaln((freedom + size) / 2)
             - gammaln(freedom / 2)
             - size / 2 * np.log(np.pi * freedom)
-            - np.log(np.diagonal(factors, axis1=-2, axis2=-1)).sum(axis=-1, keepdims=True)
+            - np.log(factors.diagonal(axis1=-2, axis2=-1)).sum(axis=-1, keepdims=True)
         )
-        return constant - (freedom + size) / 2 * np.log1p(distance / freedom), distance
+        return forms, constants
+
+
+_pairs = cache(np.triu_indices)
+
+
+def _products(points: Array) -> Array:
+    """Of each pair among 1 and the coordinates, as (pair, point): a quadratic is linear in them."""
+    count, size = points.shape
+    products = np.empty(((size + 1) * (size + 2) // 2, count))
+    products[0], products[1 : size + 1] = 1, points.T
+    end = size + 1
+    for at in range(1, size + 1):
+        start, end = end, end + size + 1 - at
+        np.multiply(products[at], products[at : size + 1], out=products[start:end])
+    return products
 
 
 @dataclass(frozen=True)
@@ -86,19 +120,20 @@ class Skewed:
 
     def draw(self, size: int, rng: np.random.Generator) -> Array:
         """So many independent points."""
-        y = self.mixture.draw(size, rng)
-        return self.centre + self.scale * _bend(y, self.skew)
+        y = np.asfortranarray(self.mixture.draw(size, rng))  # numpy is slow along short rows
+        return self.centre + self.scale * _bend(y, self.skew)[0]
 
     def log_density(self, points: Array) -> Array:
         """The normalised log density of each point."""
-        x = (points - self.centre) / self.scale
-        y = _bend(x, -self.skew)
-        log_slope = np.log((1 + y * y) / (1 + x * x)).sum(axis=-1) / 2 - np.log(self.scale).sum()
+        y, slopes = _bend((np.asfortranarray(points) - self.centre) / self.scale, -self.skew)
+        log_slope = np.log(slopes.prod(axis=-1)) - np.log(self.scale).sum()
         return self.mixture.log_density(y) + log_slope
 
 
-def _bend(y: Array, skew: Array) -> Array:
-    return y * np.cosh(skew) + np.sqrt(1 + y * y) * np.sinh(skew)
+def _bend(y: Array, skew: Array) -> tuple[Array, Array]:
+    """sinh(asinh y + skew), and its slope."""
+    root, cosh, sinh = np.sqrt(1 + y * y), np.cosh(skew), np.sinh(skew)
+    return y * cosh + root * sinh, cosh + y / root * sinh
 
 
 def _margins(points: Array, weights: Array) -> tuple[Array, Array, Array]:
@@ -144,7 +179,7 @@ def fit_mixture(
     weights = normalise(log_weights)
     effective, size = effective_number(log_weights), points.shape[-1]
     middle, scale, skew = _margins(points, weights)
-    points = _bend((points - middle) / scale, -skew)
+    points = _bend((np.asfortranarray(points) - middle) / scale, -skew)[0]
     centre = weights @ points
     overall = np.cov(points.T, aweights=weights, ddof=0)
     mixture = Mixture(
@@ -153,16 +188,21 @@ def fit_mixture(
         np.array([overall] * components),
         np.full(components, FREEDOM),
     )
-    columns = np.ascontiguousarray(points.T)
+    products, (i, j) = _products(points), _pairs(size + 1)
+    moments = np.empty((components, size + 1, size + 1))
     for _ in range(4 * components):
-        parts, distance = mixture.components_at(columns)
-        members = effective * weights * np.exp(parts - _log_sum(parts))
-        pull = members * (FREEDOM + size) / (FREEDOM + distance)
+        forms, constants = mixture.quadratics()
+        quadratics = np.maximum(forms @ products, 1)
+        parts = constants - (FREEDOM + size) / 2 * np.log(quadratics)
+        members = np.exp(parts - parts.max(axis=0))
+        members *= effective * weights / members.sum(axis=0)
+        sums = (members / quadratics) @ products.T * (1 + size / FREEDOM)
+        moments[:, i, j] = moments[:, j, i] = sums
         # Every component also holds `size` imaginary points from the whole, so none collapses.
         held = members.sum(axis=-1) + size
-        centres = (pull @ points + size * centre) / (pull.sum(axis=-1, keepdims=True) + size)
-        offsets = columns - centres[..., None]
-        scales = ((pull[:, None] * offsets) @ offsets.mT + size * overall) / held[:, None, None]
+        centres = (moments[:, 0, 1:] + size * centre) / (moments[:, 0, :1] + size)
+        centring = np.concatenate([-centres[..., None], [np.eye(size)] * components], axis=-1)
+        scales = (centring @ moments @ centring.mT + size * overall) / held[:, None, None]
         mixture = Mixture(held / held.sum(), centres, scales, mixture.freedom)
     return Skewed(middle, scale, skew, _guarded(mixture, centre, overall))
 

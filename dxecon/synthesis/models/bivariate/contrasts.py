@@ -20,7 +20,7 @@ def tabulate(
 ) -> pd.DataFrame:
     known, rows = margins[0].known, Rows()
     for test, (name, margin) in enumerate(zip(layout.tests, margins, strict=True)):
-        own = margin.table(layout.of_test(test).fpf_range)
+        own = margin.table(layout.studies.fpf_range_of(test))
         rows |= {(name, quantity): row for quantity, row in own.items()}
         rows |= _effects(layout, known, test, point)
     for pair in layout.pairs:

@@ -13,7 +13,7 @@ from dxecon.synthesis.engines.priors.defaults import FEW_STUDIES, FEW_STUDIES_SD
 from dxecon.synthesis.family import Family
 from dxecon.synthesis.inputs import METHODS, SAMPLERS
 from dxecon.synthesis.models.bivariate import adequacy, comparison, estimation
-from dxecon.synthesis.models.bivariate.bayes.priors import prior_table
+from dxecon.synthesis.models.bivariate.bayes.priors import choose
 from dxecon.synthesis.models.bivariate.comparison import MultivariateFit
 from dxecon.synthesis.models.bivariate.contrasts import tabulate
 from dxecon.synthesis.models.bivariate.handover import mixed_handover
@@ -49,7 +49,7 @@ def read(source: Source, options: MixedOptions) -> Studies:
     layout = Layout(studies, options)
     adequacy.check_covariates(layout)
     adequacy.check_structure(layout)
-    prior_table(options.priors, design=layout.design)  # for its errors
+    choose(options.priors, design=layout.design)  # for its errors
     if isinstance(options, SharedOptions) and options.compare:
         comparison.check_comparable(layout)
     layout.regression.point(options.at, warn_outside=True)
@@ -62,11 +62,10 @@ def fit_model(studies: Studies, options: MixedOptions) -> MixedFit:
         return _fit_by_likelihood(layout)
     few = adequacy.behind_an_sd(layout) <= FEW_STUDIES
     priors, wide = (
-        prior_table(options.priors, few_studies=is_few, design=layout.design)
-        for is_few in (few, False)
+        choose(options.priors, few_studies=is_few, design=layout.design) for is_few in (few, False)
     )
-    fit = _fit_by_bayes(layout, priors)
-    if wide.equals(priors):
+    fit = _fit_by_bayes(layout, priors.table())
+    if wide == priors:
         return fit
     note = (
         f"With so few studies an SD's default prior is {FEW_STUDIES_SD}. Compare the alternative "
@@ -74,7 +73,7 @@ def fit_model(studies: Studies, options: MixedOptions) -> MixedFit:
     )
     # It is only shown, so it is not worth the wait for NUTS.
     quick = Layout(studies, options.model_copy(update={"sampler": "collapsed"}))
-    return replace(fit, alternative=_fit_by_bayes(quick, wide), notes=(*fit.notes, note))
+    return replace(fit, alternative=_fit_by_bayes(quick, wide.table()), notes=(*fit.notes, note))
 
 
 def _fit_by_bayes(layout: Layout, priors: pd.DataFrame) -> MixedFit:
@@ -106,8 +105,9 @@ def _assemble(
     means, effects = layout.means(known.sample, layout.point), known.new_study_effects(rng)
     new_study = means + np.tile(effects, means.shape[-1] // effects.shape[-1])
     margins = layout.margins(known, new_study, layout.point)
-    own: dict[str, Any] = known.as_tables()
-    own["sample"] = own["sample"].join(pd.DataFrame(new_study, columns=layout.new_study_names))
+    own: dict[str, Any] = known.as_tables(
+        dict(zip(layout.new_study_names, new_study.T, strict=True))
+    )
     if isinstance(options, SharedOptions) and options.compare:
         own["compared_structures"] = comparison.compare_structures(layout)
     if options.model == "shared":
@@ -138,7 +138,7 @@ def _family(options: type[MixedOptions], *choices: str) -> Family:
         handover=mixed_handover,
         allowed={"quantiles": QUANTILES},
         choices=choices,
-        revision=4,
+        revision=5,
     )
 
 

@@ -1,5 +1,6 @@
 """Estimates, 95% intervals and regions, by whichever method made the fit."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -55,13 +56,18 @@ class Uncertainty:
             if (array := getattr(self, name)) is not None:
                 object.__setattr__(self, name, np.ascontiguousarray(array))
 
-    def as_tables(self) -> dict[str, pd.DataFrame]:
-        """The fields `sample`, `maximum` and `covariance` of a fit, or those that it has."""
+    def as_tables(self, beside: Mapping[str, Array] | None = None) -> dict[str, pd.DataFrame]:
+        """The fields `sample`, `maximum` and `covariance` of a fit, or those that it has.
+
+        `beside` has further columns for the sample.
+        """
         names, lower = self.design.names, zip(*np.tril_indices(self.design.effects), strict=True)
         columns = [*names[: self.design.coefficients], *(f"L{i + 1}{j + 1}" for i, j in lower)]
-        parts = {"sample": pd.DataFrame(self.sample, columns=names)}
+        beside = beside or {}
+        sample = np.vstack([self.sample.T, *beside.values()]).T
+        parts = {"sample": pd.DataFrame(sample, columns=[*names, *beside], copy=False)}
         if self.estimate is not None:
-            parts["maximum"] = pd.DataFrame([self.estimate], columns=columns)
+            parts["maximum"] = pd.DataFrame(self.estimate[None], columns=columns)
         if self.covariance is not None:
             parts["covariance"] = pd.DataFrame(self.covariance, columns=columns)
         return parts

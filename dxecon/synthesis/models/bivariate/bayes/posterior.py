@@ -7,7 +7,7 @@ the funnel between a mean and its SD. Only the speed of sampling depends on this
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Self
 
 import numpy as np
@@ -122,15 +122,21 @@ class _Collapsed(Density):
     @property
     def work(self) -> int:
         seen = self.counts.design.by_effect(self.counts.total)[:, 0] > 0
-        _, distinct = np.unique(self.counts.distinct()[1], return_index=True)
+        _, distinct = np.unique(self.counts.distinct[1], return_index=True)
         return int((self.nodes ** seen.sum(axis=0))[distinct].sum())
+
+    @cached_property
+    def _groups(self) -> dict[int, Counts]:
+        """The studies that take each number of nodes."""
+        return {
+            n: self.counts.take_studies(self.nodes == n) for n in np.unique(self.nodes).tolist()
+        }
 
     def evaluate(self, z: Array) -> tuple[Array, Array]:
         parameters, density = self.coordinates(z)
-        for nodes in np.unique(self.nodes):
-            group = self.counts.take_studies(self.nodes == nodes)
+        for nodes, group in self._groups.items():
             with np.errstate(all="ignore"):  # far in a proposal's tails, and refused below
-                density += log_likelihood(parameters, group, int(nodes))
+                density += log_likelihood(parameters, group, nodes)
         density += self.correction(z)
         return parameters, np.where(np.isfinite(density), density, -np.inf)
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import pandas as pd
 
 from dxecon.synthesis.engines.design import Design
-from dxecon.synthesis.engines.priors.choice import choose_priors
+from dxecon.synthesis.engines.priors.choice import Priors, choose_priors
 from dxecon.synthesis.engines.priors.defaults import (
     FEW_STUDIES_SD,
     FLAT_MATRIX,
@@ -23,22 +23,27 @@ NEEDS_A_MATRIX = (
 )
 
 
-def prior_table(
-    given: Mapping[str, str], *, design: Design, few_studies: bool = False
-) -> pd.DataFrame:
-    """Each kind of parameter's prior, as in `Fit.priors`, or an InputError for one at fault."""
+def choose(given: Mapping[str, str], *, design: Design, few_studies: bool = False) -> Priors:
+    """Each kind of parameter's prior, or an InputError for one at fault."""
     defaults = dict.fromkeys(MEANS, MEAN)
     defaults |= dict.fromkeys(SDS, FEW_STUDIES_SD if few_studies else WIDE_SD)
     defaults["correlation"] = FLAT_MATRIX if design.effects > 2 else UNIFORM_CORRELATION
     defaults |= {name: EFFECT for name in design.priors if name not in MEANS}
-    table = choose_priors(given, defaults, logits_only=True).table()
-    parse_priors(table, design)  # for its errors
-    return table
+    priors = choose_priors(given, defaults, logits_only=True)
+    _of_correlations(priors["correlation"].text, design)  # for its errors
+    return priors
+
+
+def prior_table(
+    given: Mapping[str, str], *, design: Design, few_studies: bool = False
+) -> pd.DataFrame:
+    """The same, as in `Fit.priors`."""
+    return choose(given, design=design, few_studies=few_studies).table()
 
 
 def prior_texts(table: pd.DataFrame, design: Design) -> list[str]:
     """The prior of each coefficient and each SD, and last that of the correlations."""
-    texts = dict(zip(table["parameter"], table["prior"], strict=True))
+    texts = dict(zip(table["parameter"].tolist(), table["prior"].tolist(), strict=True))
     sds = SDS * (design.effects // 2)
     return [texts[name] for name in (*design.priors, *sds, "correlation")]
 
@@ -46,6 +51,8 @@ def prior_texts(table: pd.DataFrame, design: Design) -> list[str]:
 def parse_priors(table: pd.DataFrame, design: Design) -> list[Prior]:
     """The same as distributions."""
     *texts, correlation = prior_texts(table, design)
-    if design.effects > 2:
-        return [*map(as_prior, texts), as_matrix_prior(correlation, otherwise=NEEDS_A_MATRIX)]
-    return [*map(as_prior, texts), as_prior(correlation)]
+    return [*map(as_prior, texts), _of_correlations(correlation, design)]
+
+
+def _of_correlations(text: str, design: Design) -> Prior:
+    return as_matrix_prior(text, otherwise=NEEDS_A_MATRIX) if design.effects > 2 else as_prior(text)
