@@ -17,6 +17,11 @@ from dxecon.spec.places import Origin, Place
 from dxecon.spec.records import parse_as
 from dxecon.spec.sections.grids import Grid
 
+UNCORRECTED = (
+    "Any cut-off that was moved in a cohort was chosen on those same people, and net benefit here "
+    "is not corrected for that. Paste the strategy into the model, and run it, for the correction."
+)
+
 
 def search(
     model: Model,
@@ -107,6 +112,8 @@ def search(
             max_rounds=max_rounds,
             hold_points=hold_points,
         )
+        if not hold_points and any(test.is_counted for test in structure.tests.values()):
+            found = replace(found, notes=(*found.notes, UNCORRECTED))
     else:
         found = best_pathways(structure, scope, max_tests=max_tests, hold_points=hold_points)
     return replace(found, notes=(*found.notes, *scope.rows.notes.values()))

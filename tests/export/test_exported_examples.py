@@ -20,6 +20,7 @@ CASE_STUDIES = {
     "cutoff": {"prevalence": 0.2},
     "diabetes": {"hr_care": 0.6, "course.start_age": 61, "course.cycles": 30},
     "imaging": {"prevalence": 0.2},
+    "markers": {"prevalence": 0.1, "Kinase.cost": 77},
     "repeat_fit": {"prevalence": 0.05},
     "sick_sicker": {"discount.qalys": 0},
     "starter": {"prevalence": 0.2},

@@ -29,8 +29,8 @@ def test_a_stale_number_is_noticed():
     assert unsupported(prose, "0.026087 -8.441 18,600 0.9 0.1249") == ["£8.44", "0.13"]
 
 
-def test_the_seven_are_stored_without_results_and_use_public_names_only():
-    assert len(LESSONS) == 7
+def test_they_are_stored_without_results_and_use_public_names_only():
+    assert len(LESSONS) == 8
     for name in LESSONS:
         notebook = nbformat.read(ROOT / "lessons" / name, as_version=4)
         nbformat.validate(notebook)
@@ -45,6 +45,7 @@ def test_the_seven_are_stored_without_results_and_use_public_names_only():
     [
         ("diabetes_studies.csv", "diabetes/studies.csv"),
         ("simulated_cutoffs.csv", "cutoff/simulated_studies.csv"),
+        ("simulated_people.csv", "markers/simulated_people.csv"),
     ],
 )
 def test_their_data_are_the_case_studies(copy, original, case_studies):

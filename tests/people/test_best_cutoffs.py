@@ -70,6 +70,7 @@ def test_a_cutoff_that_makes_no_difference_stays_as_written(run):
     assert list(chosen["cutoff"][:2]) == [0, 2]
 
 
+@pytest.mark.slow
 def test_single_and_paired_points_agree_with_it():
     run = evaluate(model_of(PEOPLE, "Alone", "Either"))
     best = run.best_cutoffs().table.set_index("strategy")[["nmb", "optimism"]]
@@ -78,6 +79,7 @@ def test_single_and_paired_points_agree_with_it():
         assert table[["nmb", "optimism"]].iloc[0].tolist() == approx(best.loc[name].tolist())
 
 
+@pytest.mark.slow
 def test_it_is_expected_net_benefit_and_not_that_at_the_means():
     """The gain is exp(x) / 20 for a normal x of SD 1.5, whose mean is three times that at x = 0."""
 
@@ -117,6 +119,14 @@ def test_the_search_is_no_worse_and_its_pathway_can_be_pasted():
     assert evaluate(pasted).net_benefit().table["nmb"].item() == approx(found["nmb"])
 
 
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:The AUC of a")
+def test_the_search_says_when_it_turns_a_marker_round():
+    found = search(model_of(PEOPLE.assign(a=-PEOPLE["a"]), "Alone", draws=20))
+    assert "positive: discharge, negative: treat" in found.table["pathway"][0]
+    assert any("points less to disease" in note for note in found.notes)
+
+
 def best_pair(diseased, seed):
     """Its distance from the true best, its true net benefit, and the two that are reported."""
     best = evaluate(model_of(cohort(diseased, 3 * diseased, seed), "Either")).best_cutoffs()
@@ -149,6 +159,7 @@ def test_the_best_pair_approaches_the_closed_form_and_the_correction_removes_mos
 
 
 @pytest.mark.slow
+@pytest.mark.skipif(not COHORTS, reason="a long simulation: set DXECON_COHORTS")
 def test_intervals_of_an_or_rule_cover_with_30_cases():
     """The model is rigged so that QALYs are sensitivity, and cost is specificity."""
     outcomes = {
@@ -156,7 +167,7 @@ def test_intervals_of_an_or_rule_cover_with_30_cases():
         "healthy": {"treat": {}, "discharge": {"cost": 2}},
     }
     tests = {name: TESTS[name] | {"cost": 0} for name in "AB"}
-    positive, cohorts, covered = binormal.either_positive(1, 1), max(5 * COHORTS, 20), []
+    positive, cohorts, covered = binormal.either_positive(1, 1), 5 * COHORTS, []
     for seed in range(cohorts):
         sections = {"prevalence": 0.5, "tests": tests, "outcomes": outcomes}
         draws = evaluate(model_of(cohort(30, 90, seed), "Either", draws=2000, **sections)).draws

@@ -58,12 +58,20 @@ def test_a_dependence_entry_for_observed_markers_is_refused():
         model_of(PEOPLE, "Either", dependence={"ab": {"tests": ["A", "B"], "correlation": 0.2}})
 
 
+@pytest.mark.parametrize("people", [None, "", 3])
+def test_people_must_be_a_table(people):
+    with pytest.raises(InputError, match="people.*expected the name of a file"):
+        model_of(people, "Alone")
+
+
+@pytest.mark.slow
 def test_a_fit_made_in_python_is_evidence_too():
     fit = synthesize(PEOPLE, model="markers", reference="ill", diseased="yes", test=["a", "b"])
     run = evaluate(model_of(PEOPLE, "Either", draws=2000, evidence={"cohort": fit.evidence()}))
     assert list(accuracy(run, "Either")) == counted((PEOPLE["a"] > 1) | (PEOPLE["b"] > 1))
 
 
+@pytest.mark.slow
 def test_a_scenario_may_change_the_people_and_a_slider_a_cutoff():
     people = PEOPLE.assign(site=np.arange(len(PEOPLE)) % 2)
     run = evaluate(model_of(people, "Alone", scenarios={"One site": {"cohort.where": {"site": 1}}}))
@@ -172,5 +180,4 @@ def test_a_score_of_twelve_noise_markers_is_not_cost_effective_where_a_real_mark
     nmb = run.net_benefit().table.set_index("strategy")["nmb"]
     chosen = run.best_cutoffs().table.set_index("strategy")["corrected_nmb"]
     no_test = nmb[["Nothing", "All"]].max()
-    print(nmb, chosen)
     assert max(nmb["Noise"], chosen["Noise"]) < no_test < min(nmb["Real"], chosen["Real"])

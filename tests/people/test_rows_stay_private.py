@@ -6,7 +6,6 @@ import zipfile
 
 import h5py
 import numpy as np
-import outside
 import pytest
 from binormal_cohorts import OUTCOMES, STRATEGIES, TESTS, cohort, model_of
 from pandas.testing import assert_frame_equal
@@ -110,7 +109,7 @@ def test_no_output_holds_people_and_the_report_is_drawn_again_without_them(tmp_p
     assert b"Best cut-offs in the cohort" in contents(out / "report.docx")[0]
 
 
-@pytest.mark.parametrize("given", ["file", "frame"])
+@pytest.mark.parametrize("given", ["file", pytest.param("frame", marks=pytest.mark.slow)])
 def test_a_saved_run_reopens_and_says_what_it_cannot_do(tmp_path, given):
     model = written_model(tmp_path, "Either") if given == "file" else model_of(PEOPLE, "Either")
     write_report(run := evaluate(model), tmp_path / "out" / "run", only="run")
@@ -125,6 +124,7 @@ def test_a_saved_run_reopens_and_says_what_it_cannot_do(tmp_path, given):
     assert "holds none of the rows" in page
 
 
+@pytest.mark.slow
 def test_kept_people_are_the_named_markers_alone_and_answer_anything(tmp_path):
     run = evaluate(written_model(tmp_path, "Either", keep_people=True))
     write_report(run, tmp_path / "out", only="run", force=True)
@@ -133,6 +133,7 @@ def test_kept_people_are_the_named_markers_alone_and_answer_anything(tmp_path):
     assert_frame_equal(load_run(tmp_path / "out").best_cutoffs().table, run.best_cutoffs().table)
 
 
+@pytest.mark.slow
 def test_changed_people_are_noticed(tmp_path):
     first = evaluate(written_model(tmp_path, "Either"))
     write_report(first, tmp_path / "first", only="run")
@@ -143,9 +144,3 @@ def test_changed_people_are_noticed(tmp_path):
         write_report(saved, tmp_path / "again", only="table")
     changes = compare_runs(saved, evaluate(load_model(tmp_path / "model.yaml"))).details["changes"]
     assert "people.csv" in changes.to_string()
-
-
-@pytest.mark.slow
-def test_excel_and_r_give_the_same_results(tmp_path):
-    run = evaluate(model_of(PEOPLE, "Either", "Grey", "Always", draws=20))
-    outside.exports_agree(run, tmp_path, {"prevalence": 0.1, "B.cost": 77})

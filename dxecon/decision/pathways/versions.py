@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from dxecon.decision.markov.chain import CLOCKS
 from dxecon.decision.pathways.flow import Flow
@@ -85,12 +86,12 @@ def only_sets(structure: Structure, step: Step, inner: Scope, numbers: Mapping[s
     return certain and read.isdisjoint(inner.graph.expand(others))
 
 
-def numbers_as_values(numbers: Mapping[str, float], place: Place) -> dict[str, Value]:
+def numbers_as_values(numbers: Mapping[str, ArrayLike], place: Place) -> dict[str, Value]:
     """For a step of a strategy that an analysis makes."""
     return {name: Value(fixed(number), place) for name, number in numbers.items()}
 
 
-def with_numbers(tree: Tree, numbers: Mapping[str, float], place: Place) -> Tree:
+def with_numbers(tree: Tree, numbers: Mapping[str, ArrayLike], place: Place) -> Tree:
     """The same tree, in which these values are these numbers."""
     return Step(tree, replacements=numbers_as_values(numbers, place))
 

@@ -75,6 +75,12 @@ class Persistence(Kind):
     def _check_stands_alone(self, test: Test) -> None:
         joint = self.joint
         if others := [n for n in joint.block_of[test.name] if n not in joint.read_with[test.name]]:
+            if joint.is_observed(test.name):
+                raise (test.place / "persistence").error(
+                    f"{test.name} was measured in the same people as {listed(others)}, and their "
+                    "dependence cannot be combined with a persistence above 0. Give 0, or make one "
+                    "test of the markers, under the evidence's `scores`."
+                )
             raise (test.place / "persistence").error(
                 f"{test.name} is joined to {listed(others)} by `dependence` or `by`, which cannot "
                 "be combined with a persistence above 0. Give 0, or describe the tests of a round "

@@ -158,7 +158,7 @@ class _Ascent:
         benefit = self.objective.over(block, choices, resamples, self.wtp)
         shape, trials = benefit.shape[1:], np.arange(len(resamples))
         tried = list(choices.reshape(*choices.shape, *[1] * len(block)))
-        for at, options in zip(block, np.indices(shape, sparse=True), strict=True):
+        for at, options in zip(block, np.ix_(*map(np.arange, shape)), strict=True):
             tried[at] = options
         for low, high in self.design.ordered:
             benefit = np.where(tried[low] <= tried[high], benefit, -np.inf)

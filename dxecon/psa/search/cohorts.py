@@ -7,7 +7,9 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from dxecon.errors import InputError
+from dxecon.decision.pathways.tree import Leaf, Split, nodes
+from dxecon.decision.structure import Structure
+from dxecon.errors import InputError, listed
 from dxecon.psa.cutoffs.choosing import Chooser
 from dxecon.psa.cutoffs.designs import Design, counted_tests
 from dxecon.psa.search.plans import Plan, plan_of, with_plans
@@ -17,7 +19,7 @@ MOST_LISTED = 10  # strategies whose cut-offs are chosen afresh
 
 
 def at_best_cutoffs(
-    space: Space, chooser: Chooser, plans: Sequence[Plan], listed: Sequence[str]
+    space: Space, chooser: Chooser, plans: Sequence[Plan], strategies: Sequence[str]
 ) -> list[Plan]:
     """These plans and listed strategies, with their cut-offs chosen together among every step.
 
@@ -29,7 +31,7 @@ def at_best_cutoffs(
     searched = with_plans(
         structure, {str(at): plan for at, plan in enumerate(dict.fromkeys(plans))}
     )
-    exemplars = list(dict.fromkeys(structure.exemplar[name] for name in listed))[:MOST_LISTED]
+    exemplars = list(dict.fromkeys(structure.exemplar[name] for name in strategies))[:MOST_LISTED]
     found = []
     for own, names in ((Chooser(searched, scope), searched.strategies), (chooser, exemplars)):
         for name in names:
@@ -59,7 +61,28 @@ def corrected(
         "corrected net benefit allows for choosing them on the same people, but not for choosing "
         "the pathway's shape there, so it is still somewhat too high."
     )
-    return table.assign(optimism=optimism, corrected_nmb=table["nmb"] - optimism), [note]
+    return table.assign(optimism=optimism, corrected_nmb=table["nmb"] - optimism), [
+        note,
+        *_turned_round(chooser.structure),
+    ]
+
+
+def _turned_round(found: Structure) -> list[str]:
+    """A note if a pathway acts on a result that points less to disease, and not on a stronger."""
+    labels: dict[str, None] = {}
+    for node in (node for tree in found.strategies.values() for node in nodes(tree)):
+        if isinstance(node, Split) and (test := found.tests[node.test]).is_counted:
+            results = test.results if test.results[0] == test.most_positive else test.results[::-1]
+            ends = (node.branches[result] for result in results)
+            acts = [end.action in found.positive for end in ends if isinstance(end, Leaf)]
+            if acts != sorted(acts, reverse=True):
+                labels[test.label] = None
+    note = (
+        f"A pathway found acts on a result of {listed(labels, 'or')} that points less to disease, "
+        "and not on one that points more. Unless there is a reason for that, it is the cohort's "
+        "luck: list the rules that make sense as strategies, and use their best cut-offs."
+    )
+    return [note] if labels else []
 
 
 def _moves_a_cohort(space: Space) -> bool:

@@ -36,6 +36,7 @@ COLUMNS = ["study", "wtp", "size", "evsi", "standard_error", "evppi"]
 
 # Where the tests are read: a strategy, and which of its `readings`. None is the model's own values.
 Reading = tuple[str, int] | None
+OfSize = Callable[[Integers, np.random.Generator], Smoothers]  # from the people in each state
 AS_WRITTEN: tuple[str, Reading] = ("as under `tests`", None)
 
 
@@ -57,6 +58,7 @@ def _value(run: Evaluation, study: Study) -> tuple[pd.DataFrame, str]:
         own_prevalence(structure, scope)  # it refuses a model that has no prevalence
         scope = scope.at({PREVALENCE: study.prevalence})
     shares = mean(structure.people.shares(scope))
+    of_size: OfSize
     if cohort := further_people(run, tests):
         endless, of_size = cohort.endless(), cohort.of_size
         note = (
@@ -84,7 +86,7 @@ def _value(run: Evaluation, study: Study) -> tuple[pd.DataFrame, str]:
 
 def _accuracy_study(
     run: Evaluation, study: Study, tests: tuple[str, ...]
-) -> tuple[Smoothers, Callable[[Integers, np.random.Generator], Smoothers], str]:
+) -> tuple[Smoothers, OfSize, str]:
     """What an endless study would report; what one of so many people in each state does; a note."""
     structure = run.structure
     versions = _versions(run, tests)

@@ -51,7 +51,8 @@ def cutoffs(document: Document, run: Run) -> None:
         "In an adaptive strategy, a test has its own cut-off after each earlier result. Cut-offs "
         "that are chosen on the same people flatter themselves. So they are chosen again in each "
         "of many resamples, and optimism is how much better those do in their resample than in the "
-        "cohort. Quote the corrected net benefit. The other results of this report are at the "
+        "cohort. Quote the corrected net benefit, though the bootstrap removes only part of the "
+        "bias. The other results of this report are at the "
         "cut-offs as modelled, and are not corrected: if those were chosen from this cohort, they "
         "are flattered too.",
         *result.notes,

@@ -54,7 +54,8 @@ def two_curves_handover(
                 deviate = correlated_deviate(f"correlation_{side}") if index else FIRST_DEVIATE
                 formulas[f"{name}.shift_{side}"] = f"{own}.sd_{side} * {deviate}"
         observed = cutoff_range(lines.of_test(index))
-        curve = Curve("cutoff", observed=observed, positive=lines.positive[index], **accuracy)
+        sides = accuracy["sensitivity"], accuracy["specificity"]
+        curve = Curve("cutoff", *sides, observed, lines.positive[index])
         assays[test] = Assay(None, None, curve)
     return Handover(
         columns=tuple(names),

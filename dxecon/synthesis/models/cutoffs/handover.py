@@ -44,7 +44,8 @@ def cutoff_handover(
         location, rises = f"{{e}}.location_{group}", rises_with_location(side, positive)
         distance = f"{location} - {marker}" if rises else f"{marker} - {location}"
         accuracy[side] = f"expit(({distance}) / exp({{e}}.log_scale_{group}))"
-    curve = Curve("cutoff", observed=cutoff_range(studies.table), positive=positive, **accuracy)
+    sides = accuracy["sensitivity"], accuracy["specificity"]
+    curve = Curve("cutoff", *sides, cutoff_range(studies.table), positive)
     return Handover(
         columns=names,
         sampler=fit.sampler(columns),

@@ -54,7 +54,8 @@ class CohortCounter:
             if (count := len(occupied)) > most:
                 return None
             cell = cell.reshape(every.shape)
-            shares = np.vstack([sample.mean_shares(cell, count), sample.shares(cell, count)])
+            resampled = _over_replicates(sample, cell, count, np.arange(RESAMPLES))
+            shares = np.vstack([sample.mean_shares(cell, count), resampled])
             bands = np.unravel_index(occupied, shape)
             found.append(Cells(dict(zip(cutoffs, bands, strict=True)), shares))
         return found
@@ -70,7 +71,9 @@ class CohortCounter:
         edges = {name: np.unique(own) for name, own in cutoffs.items()}
         shape, cell = [len(own) + 1 for own in edges.values()], self._cell_of_each(sample, edges)
         draws, draw = np.unique(np.abs(weights), return_inverse=True)
-        if draws[0]:
+        if weights[0] < 0:
+            shares = _over_replicates(sample, cell, math.prod(shape), draws - 1)
+        elif draws[0]:
             shares = sample.shares(cell, math.prod(shape), draws - 1)
         else:
             shares = sample.mean_shares(cell, math.prod(shape))[None]
@@ -86,6 +89,13 @@ class CohortCounter:
         if (key := (sample.state, name)) not in self._values:
             self._values[key] = sample.values(name)
         return self._values[key]
+
+
+def _over_replicates(sample: Sample, cell: Integers, cells: int, draws: Integers) -> Array:
+    """(draw, cell). A resample has all of a score's replicates, as the cohort's mean weights do."""
+    first, *others = (sample.tally(own, cells) for own in cell)
+    sums = np.asarray(sample.sums(sum(others, start=first), draws)).T
+    return sums / sums.sum(axis=-1, keepdims=True)
 
 
 def _parts(rows: Integers, cutoffs: Mapping[str, Array], weights: Integers) -> Iterator[Integers]:

@@ -38,8 +38,11 @@ def keys_of_people() -> list[str]:
 
 def without_rows(given: Mapping[str, Any], place: Place) -> dict[str, Any]:
     """An entry in which each table of people goes by a name, and is `PersonalFile`."""
-    tables = (key for key in ("people", "validate") if given.get(key) is not None)
-    return {**given, **{key: withhold(given[key], place / key)[0] for key in tables}}
+    return {**given, **{key: withhold(given[key], place / key)[0] for key in _tables(given)}}
+
+
+def _tables(given: Mapping[str, object]) -> list[str]:
+    return ["people"] if given.get("validate") is None else ["people", "validate"]
 
 
 def from_people(request: Request, written: Mapping[str, Any]) -> Evidence:
@@ -47,12 +50,8 @@ def from_people(request: Request, written: Mapping[str, Any]) -> Evidence:
     given, place = request.given, request.place
     family, options = read_options({**written, "model": "markers", "complete_only": True}, place)
     assert isinstance(options, MarkerOptions)
-    files = {
-        key: withhold(given[key], place / key)[1]
-        for key in ("people", "validate")
-        if given.get(key)
-    }
-    tables = {key: table_of(given[key], file) for key, file in files.items()}
+    files = {key: withhold(given[key], place / key)[1] for key in _tables(given)}
+    tables = {key: table_of(str(given[key]), file) for key, file in files.items()}
     people = files["people"]
     own_names = [*(text.partition("=")[0].strip() for text in options.test), *options.scores]
 
@@ -65,7 +64,7 @@ def from_people(request: Request, written: Mapping[str, Any]) -> Evidence:
         own = options.model_copy(update={"test": [*options.test, *further]})
         chosen = own.model_dump(exclude={"validation"})
         key = _digest(
-            [chosen, [(f.original, given[k].partition("#")[2]) for k, f in files.items()]]
+            [chosen, [(f.original, str(given[k]).partition("#")[2]) for k, f in files.items()]]
         )
         data, cohort = None, None
         if tables["people"] is not None:

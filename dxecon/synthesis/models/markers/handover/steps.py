@@ -42,7 +42,8 @@ def _at_quantiles(gaps: Integers, below: Array, most: int) -> Integers:
     """At most so many, crowding towards the ends. `below` is the share of people below any gap."""
     if len(gaps) <= most:
         return gaps
-    angles = np.linspace(*np.arcsin(2 * below[gaps[[0, -1]]] - 1), most)
+    first, last = np.arcsin(2 * below[gaps[[0, -1]]] - 1)
+    angles = np.linspace(first, last, most)
     at = np.searchsorted(below[gaps], (1 + np.sin(angles)) / 2 - 1e-12)
     # Where people are few, several quantiles fall together. Each then takes the next gap.
     rank = np.arange(most)

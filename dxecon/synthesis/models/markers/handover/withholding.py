@@ -18,7 +18,7 @@ def withhold(raw: object, place: Place) -> tuple[str, PersonalFile]:
         content = repr(list(raw.columns)).encode()
         content += pd.util.hash_pandas_object(raw).to_numpy().tobytes()
         return stand_in(place.origin, hashlib.sha256(content).hexdigest(), raw.copy())
-    if not isinstance(raw, str | PathLike):
+    if not isinstance(raw, str | PathLike) or raw == "":
         raise place.error(f"expected the name of a file, but found {shown(raw)}.")
     name, _ = split_sheet(str(raw))
     if name not in files:

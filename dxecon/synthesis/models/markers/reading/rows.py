@@ -87,7 +87,9 @@ def read_rows(
     if options.complete_only:
         order = order[cohort.measured(markers)[order]]
         if lacking := len(cohort) - len(order):
-            notes.append(f"`complete_only` leaves out {lacking:,} of {len(cohort):,} people.")
+            notes.append(
+                f"Every result leaves out the {lacking:,} of {len(cohort):,} who lack a marker."
+            )
     identifiers = None if identifiers is None else identifiers[known][order]
     return Rows(table.source, cohort.of(order), notes, identifiers)
 
