@@ -17,7 +17,7 @@ plugins:
             docstring_section_style: list
             filters:  # beside what is private, what is for the package alone
               - "!^_"
-              - "!^(spec|structure|variants|replaced|evaluation|simulation|context|shown|kind)$"
+              - "!^(spec|structure|variants|calibrated_as|replaced|evaluation|simulation|context|shown|kind)$"
               - "!^(printed_table|as_html)$"
             heading_level: 3
             members_order: source

@@ -186,8 +186,9 @@ def _read(
     graph = tallies.completed(graph)  # a `with` may now read other values
     for name, study in spec.research.studies.items():
         check_study(study, root / "research" / "studies" / name, tests)
+    analysis = "Cost comparison" if effect.is_none else "Cost-effectiveness"
     return Structure(
-        title=spec.title or "Cost-effectiveness of diagnostic strategies",
+        title=spec.title or f"{analysis} of diagnostic strategies",
         about=about_costs(spec),
         settings=spec.settings,
         effect=effect,

@@ -297,8 +297,21 @@ def replace_at(
         keys["evidence", name] = structure.evidence[name].revise(changes, place / name)
     spec = model.spec.with_keys(keys, structure.place)
     changed = model_of(spec, structure.place, replaced, calibrated_as)
+    if place.keys[:1] not in (("scenarios",), ("subgroups",)):  # which may not change it at all
+        _check_threshold(structure, changed.structure, values, place)
     changed.structure = replace(changed.structure, reshaped=frozenset(reshaped))
     return changed
+
+
+def _check_threshold(then: Structure, now: Structure, names: Collection[str], place: Place) -> None:
+    """A willingness to pay that was written for one measure of effect does not serve another."""
+    if then.effect == now.effect or then.effect.is_none or now.effect.is_none:
+        return
+    if "wtp" in then.settings.written() and not {"wtp", "settings.wtp"} & {*names}:
+        raise place.error(
+            f"the model's `wtp` is per {then.effect.singular}. Replace it too, with the most that "
+            f"would be paid for each {now.effect.gained}."
+        )
 
 
 def _only_draws(model: Model, keys: Collection[tuple[str, ...]], settings: Settings) -> bool:

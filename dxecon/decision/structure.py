@@ -242,11 +242,23 @@ class Structure:
         if not self.set_aside:
             return frozenset()
         graph = self.graph
-        aside = [*self.set_aside, *(name for name in graph.values if name.endswith(".qalys"))]
-        in_withs = (value for name, value in self.versions if name in aside)
-        aside += [name for own in in_withs for name in own.definition.inputs & graph.values.keys()]
-        others = graph.behind(name for name in self.amounts("cost"))
-        return frozenset(graph.behind(aside)) - self.used - self.read_by_targets - others
+        totals = [f"{cohort}.qalys" for cohort in self.cohorts]
+        aside = self._read_by(self.set_aside).union(totals)
+        # A cohort rests on all that its `with` reads, so `used` would keep these too.
+        named = {n for n in aside if graph.place(n).keys[:1] in (("parameters",), ("lookups",))}
+        idle = (aside - self.used) | named
+        others = (name for name, value in graph.values.items() if value.text and name not in idle)
+        return frozenset(idle - self._read_by(others) - self.read_by_targets)
+
+    def _read_by(self, names: Iterable[str]) -> set[str]:
+        """These and all that they read, under any `with`, short of what a cohort rests on."""
+        found, waiting = set[str](), set(names)
+        while waiting:
+            found |= self.graph.behind(waiting, stop=lambda node: hasattr(node, "cohort"))
+            versions = (value for name, value in self.versions if name in found)
+            waiting = {name for value in versions for name in value.definition.inputs} - found
+            waiting &= self.graph.values.keys()
+        return found
 
     @cached_property
     def shares_used(self) -> list[str]:

@@ -206,6 +206,8 @@ def evaluate_model(model: Model, *, like: Evaluation | None = None, draws: int =
             if evidence is structure.evidence[name] and name in like.scope.rows.samples:
                 rows.samples[name] = like.scope.rows.samples[name]
     scope = Scope(structure.graph, rows)
+    if structure.calibration and structure.calibration.priors:
+        structure.calibration.posterior  # noqa: B018 - or its faults are blamed on some cohort
     cost, qalys = costs_and_qalys(structure, scope)
     for fault in rows.faults.values():
         raise InputError(fault)

@@ -265,3 +265,12 @@ def test_targets_come_from_a_table(targets, table):
 def test_a_bad_table_of_targets_names_its_row_or_column(table, message):
     with pytest.raises(InputError, match=message):
         from_file("t.csv", table)
+
+
+def test_limits_far_from_symmetric_are_refused_and_serve_as_logs():
+    figures = {"observed": 0.01, "lower": 0.002, "upper": 0.05}
+    with pytest.raises(InputError, match="far from symmetric"):
+        evaluate(model({"rare": {"value": "risk", **figures}}))
+    logs = {key: f"log({number})" for key, number in figures.items()}
+    targets = evaluate(model({"rare": {"value": "log(risk)", **logs}})).calibration().details
+    assert np.exp(targets["targets"]["observed_upper"][0]) == approx(0.05)

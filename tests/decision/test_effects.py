@@ -103,6 +103,20 @@ def test_counts_of_tests_and_actions_leave_costs_alone(effect, expected):
     assert evaluate(model(effect)).draws["cost.Scan"][0] == evaluate(model()).draws["cost.Scan"][0]
 
 
+@pytest.mark.parametrize(("effect", "column", "sign"), [("life_years", 0, 1), ("falls", 1, -1)])
+def test_outcomes_may_share_a_cohort(effect, column, sign):
+    outcomes = model().spec.written()["outcomes"]
+    outcomes["healthy"] = {"treat": {"cohort": "early"}, "discharge": {"cohort": "early"}}
+    expected = by_strategy(RATE) + (1 - PREVALENCE) * followed("early", RATE)
+    assert effects(model(effect, outcomes=outcomes)) == approx(sign * expected[:, column])
+
+
+def test_a_new_effect_needs_a_new_threshold():
+    with pytest.raises(InputError, match="`wtp` is per QALY"):
+        model().replace({"effect": "cases_found"})
+    assert evaluate(model().replace({"effect": "cases_found", "wtp": 70})).wtp == (70,)
+
+
 def test_a_with_on_utilities_does_not_reach_life_years():
     changed = model("life_years").replace
     with pytest.warns(match="changes nothing"):
@@ -250,6 +264,24 @@ def test_bad_input_is_named(effect, changes, message):
 def test_a_threshold_for_qalys_is_never_applied_to_another_effect(simple, settings):
     with pytest.raises(InputError, match="each extra case found"):
         evaluate(simple(settings={"effect": "cases_found", **settings}))
+
+
+def test_what_only_utilities_read_is_no_input_of_a_cost_comparison():
+    states = BY_CYCLE["states"] | {"well": BY_CYCLE["states"]["well"] | {"utility": "u - p_fall"}}
+    cohorts = {
+        "early": {"markov": "bones", "start": "well", "with": {"u": "u_better"}},
+        "late": {"markov": "bones", "start": "well"},
+    }
+    run = evaluate(
+        model(
+            "none",
+            parameters={"p_fall": 0.1, "u": 0.8, "u_better": "beta(90, 10)"},
+            markov={"bones": BY_CYCLE | {"states": states}},
+            cohorts=cohorts,
+        )
+    )
+    names = set(run.inputs().table["name"])
+    assert "p_fall" in names and not names & {"u", "u_better", "Scan.qalys"}
 
 
 def test_runs_with_different_effects_are_not_compared():

@@ -16,6 +16,8 @@ from dxecon.spec.sections.calibration import BINOMIAL, POISSON
 
 TAIL = 0.025  # beyond each 95% limit
 
+MOST_SKEW = 3  # how many times further one limit may lie from an estimate than the other
+
 
 class Observation(ABC):
     """Each method takes the values that the model gives for the target, one for each row."""
@@ -120,6 +122,13 @@ def observation_of(target: Target, scope: Scope) -> Observation:
     if not (lower <= observed <= upper and lower < upper):
         raise place.error(
             f"{observed:g} is not within its limits, {lower:g} to {upper:g}. Correct them."
+        )
+    shorter, longer = sorted([observed - lower, upper - observed])
+    if longer > MOST_SKEW * shorter:
+        raise place.error(
+            f"the limits {lower:g} to {upper:g} are far from symmetric about {observed:g}, so a "
+            "normal error would misplace them. Give the counts, as `events` and any `of`; or take "
+            "the log of all four, as in `value: log(...)` and `observed: log(0.01)`."
         )
     return Normal(observed, (upper - lower) / (2 * Z))
 

@@ -71,9 +71,12 @@ def with_cohort(
     """The payoff with a cohort's totals added."""
 
     def plus(measure: str) -> Callable[[str], str]:
-        return lambda part: values.derive(
-            f"{part} + {cohort.name}.{measure}", total([part, f"{cohort.name}.{measure}"]), place
-        )
+        def added(part: str) -> str:
+            name, parts = f"{part} + {cohort.name}.{measure}", [part, f"{cohort.name}.{measure}"]
+            # Outcomes share a part, and so this sum, where the effect is not QALYs.
+            return name if name in values.values else values.derive(name, total(parts), place)
+
+        return added
 
     years = plus("life_years")(own.life_years) if own.life_years else f"{cohort.name}.life_years"
     cost, qalys = convert(own.cost, plus("cost")), convert(own.qalys, plus("qalys"))

@@ -98,6 +98,9 @@ class Program:
             why = "Rests on a confidential value" if cell.pasted else "Confidential"
             return f"{why}, and redacted. Give it a value to compute what rests on it."
         parts = ["Confidential." * cell.secret, cell.note]
+        calibration = self.run.model.structure.calibration
+        if calibration and cell.name in calibration.rests_on.difference(calibration.priors):
+            parts.append("The calibration rests on this, and does not follow a change here.")
         names = [other.name for other in self.unfollowed(cell)]
         if cell.pasted:
             parts.append(f"Pasted from dxecon, as {cell.pasted}.")
@@ -158,5 +161,6 @@ def _in_words_of(effect: Effect, cells: list[Cell]) -> None:
     def word(match: re.Match[str]) -> str:
         return effect.plural if match.start() else effect.heading
 
-    for cell in () if effect.is_qalys else (cell for cell in cells if not cell.written):
+    for cell in () if effect.is_qalys else (cell for cell in cells if cell.formula is not None):
+        cell.name = re.sub(r"\.qalys\b", ".effect", cell.name)
         cell.name, cell.group = (re.sub(r"\bQALYs\b", word, own) for own in (cell.name, cell.group))

@@ -29,6 +29,11 @@ def incremental(psa: Simulation) -> Result:
         qalys_error=monte_carlo_error(psa.qalys)[at],
         icer_error=icer_errors,
     )
+    if psa.effect.is_avoided:
+        notes += (
+            f"Each event counts as -1, so a strategy's own {psa.effect.plural} are minus the "
+            "number that it has. An increment is the number avoided.",
+        )
     kind = "Cost comparison" if psa.effect.is_none else "Fully incremental results"
     title = f"{kind}: means of {plural(psa.size, 'draw')}"
     title += f", costs in {psa.currency}"

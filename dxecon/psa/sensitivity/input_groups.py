@@ -26,7 +26,7 @@ def uncertain_inputs(
 
     `used` stands in for what the strategies use.
     """
-    wanted = structure.used if used is None else frozenset(used)
+    wanted = structure.used - structure.only_for_qalys if used is None else frozenset(used)
     wanted = wanted if among is None else wanted & structure.graph.behind(among)
     found: dict[str, list[str]] = {}
     for name, value in structure.graph.values.items():
@@ -40,7 +40,8 @@ def fixed_inputs(structure: Structure, *, used: Collection[str] | None = None) -
 
     A cycle's length, the horizon and the ages of rounds shape the model, so they are for scenarios.
     """
-    values, used = structure.graph.values, structure.used if used is None else used
+    values = structure.graph.values
+    used = structure.used - structure.only_for_qalys if used is None else used
     shaping = {
         f"{cohort.chain.name}.{key}"
         for cohort in structure.cohorts.values()

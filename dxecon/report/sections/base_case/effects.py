@@ -20,10 +20,7 @@ def effect_in_words(effect: Effect) -> str:
             "strategies are equally good for patients: that needs other evidence. Net benefit "
             "here is minus the cost, so a gain in it is a saving."
         )
-    text = f"The effect is measured in {effect.plural}, and no other gain or harm is counted."
-    if effect.is_avoided:
-        text += " Each event counts as -1, so that a rise of 1 is one event avoided."
-    return text
+    return f"The effect is measured in {effect.plural}, and no other gain or harm is counted."
 
 
 def counts(document: Document, run: Run) -> None:
@@ -34,6 +31,8 @@ def counts(document: Document, run: Run) -> None:
     document.section("Costs and events")
     document.text(*result.notes)
     for column, what in (("mean", ""), ("difference", f", less those of {run.comparator}")):
+        if result.table[column].isna().all():  # the comparator has none of the events
+            continue
         document.table(
             f"{result.title}{what}: means and 95% intervals.{only_leading(run)}",
             _by_strategy(result, column, run),
