@@ -37,13 +37,14 @@ nav:
       - Install: install.md
       - Ten minutes: tutorial.md
       - The app: app.md
-      - Seven lessons: lessons/README.md
+      - Eight lessons: lessons/README.md
   - How-to:
       - Pool one test: one-test.md
       - Compare two tests: two-tests.md
       - Compare many tests: networks.md
       - Use every cut-off: cutoffs.md
       - Markers in each person: markers.md
+      - A cohort in a model: markers-in-a-model.md
       - An imperfect reference: latent-classes.md
       - Partial verification: verification.md
       - One paired study: paired-study.md
@@ -84,6 +85,7 @@ nav:
       - Networks: methods/networks.md
       - Cut-offs: methods/cutoffs.md
       - Markers and scores: methods/markers.md
+      - A cohort in a model: methods/markers-in-a-model.md
       - Latent classes: methods/latent-classes.md
       - Joint and verification: methods/joint.md
       - The decision model: methods/decision.md

@@ -3,6 +3,8 @@
 import math
 from dataclasses import replace
 
+import pandas as pd
+
 from dxecon.display import money, number
 from dxecon.errors import InputError, plural
 from dxecon.psa.evaluation import Evaluation
@@ -74,15 +76,16 @@ def _searched(run: Evaluation) -> Result | str:
         return "No search was made. dxecon search finds the best ages for a programme's rounds."
     if search_size(run.structure) > MOST_POSITIONS_UNASKED:
         return "These tests are too many to search unasked. Run dxecon search on the model."
-    try:
-        return _quick_search(run)
-    except InputError as error:  # in a test or an outcome that no listed strategy uses
-        return f"The pathways were not searched. {error}"
+    return result.notes[0] if (result := _quick_search(run)).table.empty else result
 
 
 @kept_as("search")
 def _quick_search(run: Evaluation) -> Result:
-    return best_pathways(run.structure, run.scope, quick=True)
+    """With no rows, and a note of why, if there can be none."""
+    try:
+        return best_pathways(run.structure, run.scope, quick=True)
+    except InputError as error:  # in a test or an outcome that no listed strategy uses
+        return run.result("", TITLE, pd.DataFrame(), [f"The pathways were not searched. {error}"])
 
 
 def verdicts(result: Result) -> list[str]:
