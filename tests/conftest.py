@@ -1,3 +1,4 @@
+import gc
 import os
 import sys
 from collections import Counter
@@ -8,6 +9,7 @@ import pytest
 
 ROOT = Path(__file__).parent.parent
 sys.path.append(str(ROOT))  # for `benchmarks`, and last, so that an installed dxecon comes first
+gc.set_threshold(50_000, 20, 20)  # as the command line does
 
 
 def pytest_terminal_summary(terminalreporter):
