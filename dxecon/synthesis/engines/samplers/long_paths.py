@@ -14,7 +14,7 @@ from dxecon.synthesis.engines.samplers.nuts import MOST_NUMBERS, Nuts
 from dxecon.synthesis.engines.samplers.sampling import Draws
 
 REACH = 5.0
-ACCEPTANCE = 0.9
+ACCEPTANCE = 0.85
 MOST_DIVERGENT = Nuts.divergence_limits[1]
 FIRST_SD = 0.3  # a guess for the leading coordinates, until the warm-up has learnt theirs
 

@@ -22,13 +22,16 @@ Reverse = tuple[Array, Array, Array]  # the weights of a backward pass, and the 
 
 # The columns of `rows`, after the places of the two states' values.
 SLOT, TERM = 2, 3
+STUDY, COUNT, RESULTS = range(3)  # the columns of the `table` of cells
 EMPTY = 1e-100  # the chance of a cell that a covariance empties
 ROOT_TWO, ROOT_TWO_PI = math.sqrt(2), math.sqrt(2 * math.pi)
 HEADER = 6
 # Plain Python when called from Python, and compiled when called from compiled code.
 _compiled: Callable[[F], F] = register_jitable(error_model="numpy")
 # For those that make no array: counting references to their arguments took longer than their work.
-_in_place: Callable[[F], F] = register_jitable(error_model="numpy", _nrt=False, forceinline=True)
+_in_place: Callable[[F], F] = register_jitable(
+    error_model="numpy", _nrt=False, forceinline=True, fastmath={"contract", "arcp"}
+)
 
 
 @_in_place
@@ -49,7 +52,7 @@ def _inverse_link(x: float, link: int) -> tuple[float, float, float]:
     odds = math.exp(-abs(x))
     most = 1 / (1 + odds)
     least = odds * most
-    return (least, most, least * most) if x < 0 else (most, least, least * most)
+    return least if x < 0 else most, most if x < 0 else least, least * most
 
 
 @_in_place
@@ -76,27 +79,42 @@ def _bound(chance: Array, a: int, b: int, state: int, share: float) -> tuple[flo
 
 
 @_in_place
-def _independent(
-    cells: Integers, chance: Array, terms: Integers, states: Array, reverse: Reverse
-) -> None:
-    """With no `weights`, multiply each cell's `states` by the chances of the tests that depend on
-    no other. With them, as the slopes in the log of `states`, add to the slopes."""
-    weights, d_chance, _ = reverse
+def _independent(table: Integers, chances: Array, terms: Integers, states: Array) -> None:
+    """Multiply each cell's `states` by the chances of the tests that depend on no other."""
     for test in range(len(terms)):
-        if terms[test] >= 0:
-            continue
-        for state in range(2):
-            negative, positive = chance[test, state, 0], chance[test, state, 1]
-            if len(weights):
-                up = down = 0.0
-                for cell in range(len(cells)):
-                    up += weights[cell, state] if cells[cell, test] == 1 else 0.0
-                    down += weights[cell, state] if cells[cell, test] == 0 else 0.0
-                d_chance[test, state] += up / positive - down / negative
-            else:
-                for cell in range(len(cells)):
-                    result = cells[cell, test]
-                    states[cell, state] *= positive if result == 1 else 1.0 if result else negative
+        for cell in range(len(table) if terms[test] < 0 else 0):
+            study, result = table[cell, STUDY], table[cell, RESULTS + test]
+            if result != NOT_DONE:
+                states[cell, 0] *= chances[study, test, 0, result]
+                states[cell, 1] *= chances[study, test, 1, result]
+
+
+@_in_place
+def _through_independent(
+    table: Integers, chances: Array, terms: Integers, weights: Array, d_chances: Array
+) -> None:
+    """`weights` are the slopes in the log of `states`."""
+    for test in range(len(terms)):
+        for cell in range(len(table) if terms[test] < 0 else 0):
+            study, result = table[cell, STUDY], table[cell, RESULTS + test]
+            for state in range(2 if result != NOT_DONE else 0):
+                weight = weights[cell, state] * (2 * result - 1)
+                d_chances[study, test, state] += weight / chances[study, test, state, result]
+
+
+@_in_place
+def _mixed(table: Integers, shares: Array, states: Array, d_odds: Array) -> float:
+    """These cells' log-likelihood. Their `states` become the people expected in each state."""
+    summed = 0.0
+    for cell in range(len(table)):
+        study, people = table[cell, STUDY], table[cell, COUNT]
+        diseased, healthy = shares[study, 0] * states[cell, 0], shares[study, 1] * states[cell, 1]
+        total = max(diseased + healthy, 1e-300)
+        summed += people * math.log(total) if people else 0.0
+        diseased, healthy = people * diseased / total, people * healthy / total
+        states[cell, 0], states[cell, 1] = diseased, healthy
+        d_odds[study] += diseased * shares[study, 1] - healthy * shares[study, 0]
+    return summed
 
 
 @_in_place
@@ -109,7 +127,8 @@ def _paired(
     states: Array,
     reverse: Reverse,
 ) -> None:
-    """As `_independent`, for the tests that a covariance joins."""
+    """With no `weights`, multiply the `states` of one study's cells by the chances of the tests
+    that a covariance joins. With them, as the slopes in the log of `states`, add to the slopes."""
     weights, d_chance, d_strength = reverse
     backwards = len(weights) > 0
     for cell in range(len(cells)):
@@ -161,7 +180,7 @@ def _given_effect(chance: Array, strength: Array, terms: Integers, given: Array)
 def _grouped(
     cells: Integers, given: Array, product: Array, terms: Integers, states: Array, reverse: Reverse
 ) -> None:
-    """As `_independent`, for the tests that share a person's effect. `product` is room to work."""
+    """As `_paired`, for the tests that share a person's effect. `product` is room to work."""
     weights, d_chance, d_strength = reverse
     for cell in range(len(cells)):
         for state in range(2):
@@ -187,18 +206,52 @@ def _grouped(
 
 
 @_in_place
+def _with_dependence(
+    table: Integers,
+    chances: Array,
+    shares: Array,
+    states: Array,
+    dependence: tuple[Integers, Integers, Array],
+    slopes: tuple[Array, Array, Array],
+    room: tuple[Array, Array],
+) -> float:
+    """`_mixed`, with the dependent tests put in first and their slopes found, a study at a time."""
+    (terms, pairs, strength), (d_chances, d_strength, d_odds) = dependence, slopes
+    (given, product), none = room, states[:0]
+    summed, last, has_group = 0.0, 0, len(strength) > len(pairs)
+    for study in range(len(shares)):
+        first, chance = last, chances[study]
+        while last < len(table) and table[last, STUDY] == study:
+            last += 1
+        cells, found = table[first:last, RESULTS:], states[first:last]
+        _paired(cells, chance, pairs, strength, terms, found, (none, none, none))
+        if has_group:
+            _given_effect(chance, strength, terms, given)
+            _grouped(cells, given, product, terms, found, (none, none, none))
+        summed += _mixed(table[first:last], shares, found, d_odds)
+        reverse = found, d_chances[study], d_strength
+        _paired(cells, chance, pairs, strength, terms, none, reverse)
+        if has_group:
+            _grouped(cells, given, product, terms, none, reverse)
+    return summed
+
+
+@_in_place
 def _deviations(z: Array, spreads: Array, centring: float, found: Array) -> None:
-    """`structure.deviations` in one study, as (slot, side). A slot's spreads are a, b and c."""
+    """`structure.deviations`, as (study, slot, side). A slot's spreads are a, b and c."""
     tests = len(spreads) - 1
-    for slot in range(z.shape[1]):
-        found[slot, 0] = spreads[slot, 0] * z[0, slot]
-        found[slot, 1] = spreads[slot, 1] * z[0, slot] + spreads[slot, 2] * z[1, slot]
-    for side in range(2 if z.shape[1] > tests else 0):
-        shift = found[tests, side]
-        for slot in range(tests):
-            shift -= centring * found[slot, side]
-        for slot in range(tests):
-            found[slot, side] += shift
+    for slot in range(z.shape[2]):
+        a, b, c = spreads[slot, 0], spreads[slot, 1], spreads[slot, 2]
+        for study in range(len(z)):
+            found[study, slot, 0] = a * z[study, 0, slot]
+            found[study, slot, 1] = b * z[study, 0, slot] + c * z[study, 1, slot]
+    for side in range(2 if z.shape[2] > tests else 0):
+        for study in range(len(z)):
+            shift = found[study, tests, side]
+            for slot in range(tests):
+                shift -= centring * found[study, slot, side]
+            for slot in range(tests):
+                found[study, slot, side] += shift
 
 
 @_in_place
@@ -206,82 +259,22 @@ def _through_deviations(
     z: Array, spreads: Array, centring: float, d_found: Array, d_z: Array, d_spreads: Array
 ) -> None:
     tests = len(spreads) - 1
-    for side in range(2 if z.shape[1] > tests else 0):
-        for slot in range(tests):
-            d_found[tests, side] += d_found[slot, side]
-        for slot in range(tests):
-            d_found[slot, side] -= centring * d_found[tests, side]
-    for slot in range(z.shape[1]):
-        first, second = d_found[slot, 0], d_found[slot, 1]
-        d_z[0, slot] = first * spreads[slot, 0] + second * spreads[slot, 1]
-        d_z[1, slot] = second * spreads[slot, 2]
-        d_spreads[slot, 0] += first * z[0, slot]
-        d_spreads[slot, 1] += second * z[0, slot]
-        d_spreads[slot, 2] += second * z[1, slot]
-        d_found[slot, 0] = d_found[slot, 1] = 0
-    d_found[tests, 0] = d_found[tests, 1] = 0
-
-
-@_in_place
-def _over_studies(
-    point: tuple[Array, Array, Array, Array, Array],
-    slopes: tuple[Array, Array, Array, Array, Array],
-    layout: tuple[Integers, Integers, Integers, int, float, int],
-    room: tuple[Array, Array, Array, Array, Array, Array, Array, Array],
-) -> float:
-    """The loop of `log_likelihood`, which has made every array that it needs."""
-    values, strength, spreads, odds, z = point
-    d_values, d_strength, d_spreads, d_odds, d_z = slopes
-    rows, pairs, table, size, centring, link = layout
-    shift, d_shift, chance, slope, d_chance, states, given, product = room
-    cells, count, none = table[:, 2:], table[:, 1], states[:0]
-    tests, forward = cells.shape[1], (none, none, none)
-    terms, has_group = rows[:tests, TERM], len(strength) > len(pairs)
-    summed, last = 0.0, 0
-    for study in range(len(odds)):
-        _deviations(z[study], spreads, centring, shift)
-        for test in range(tests):
-            for state in range(2):
-                value = values[rows[test, state]]
-                right, wrong, rate = value, 1 - value, 0.0
-                if rows[test, state] < size:
-                    right, wrong, rate = _inverse_link(value + shift[rows[test, SLOT], state], link)
-                chance[test, state, 1 - state] = right + TINY
-                chance[test, state, state] = wrong + TINY
-                slope[test, state], d_chance[test, state] = rate * (1 - 2 * state), 0
-
-        first = last
-        while last < len(table) and table[last, 0] == study:
-            last += 1
-        own, found = cells[first:last], states[first:last]
-        _independent(own, chance, terms, found, forward)
-        if len(pairs):
-            _paired(own, chance, pairs, strength, terms, found, forward)
-        if has_group:
-            _given_effect(chance, strength, terms, given)
-            _grouped(own, given, product, terms, found, forward)
-        diseased, healthy, _ = _inverse_link(odds[study], 0)
-        for cell in range(len(own)):
-            people = count[first + cell]
-            total = max(diseased * found[cell, 0] + healthy * found[cell, 1], 1e-300)
-            summed += people * math.log(total) if people else 0.0
-            found[cell, 0] *= people * diseased / total  # now the people expected in each state
-            found[cell, 1] *= people * healthy / total
-            d_odds[study] += found[cell, 0] * healthy - found[cell, 1] * diseased
-        reverse = found, d_chance, d_strength
-        _independent(own, chance, terms, none, reverse)
-        if len(pairs):
-            _paired(own, chance, pairs, strength, terms, none, reverse)
-        if has_group:
-            _grouped(own, given, product, terms, none, reverse)
-
-        for test in range(tests):
-            for state in range(2):
-                change = d_chance[test, state] * slope[test, state]
-                d_values[rows[test, state]] += change
-                d_shift[rows[test, SLOT], state] += change
-        _through_deviations(z[study], spreads, centring, d_shift, d_z[study], d_spreads)
-    return summed
+    for side in range(2 if z.shape[2] > tests else 0):
+        for study in range(len(z)):
+            for slot in range(tests):
+                d_found[study, tests, side] += d_found[study, slot, side]
+            for slot in range(tests):
+                d_found[study, slot, side] -= centring * d_found[study, tests, side]
+    for slot in range(z.shape[2]):
+        a, b, c = spreads[slot, 0], spreads[slot, 1], spreads[slot, 2]
+        d_a = d_b = d_c = 0.0
+        for study in range(len(z)):
+            first, second = d_found[study, slot, 0], d_found[study, slot, 1]
+            d_z[study, 0, slot], d_z[study, 1, slot] = first * a + second * b, second * c
+            d_a += first * z[study, 0, slot]
+            d_b += second * z[study, 0, slot]
+            d_c += second * z[study, 1, slot]
+        d_spreads[slot, 0], d_spreads[slot, 1], d_spreads[slot, 2] = d_a, d_b, d_c
 
 
 @_compiled
@@ -299,7 +292,7 @@ def log_likelihood(
     rows = integers[HEADER:after_rows].reshape((integers[3], 4))
     pairs = integers[after_rows:after_pairs].reshape((integers[4], 2))
     slots = integers[after_pairs:after_slots].reshape((integers[5], 3))
-    table, constants = integers[after_slots:].reshape((-1, 2 + integers[2])), numbers[3:]
+    table, constants = integers[after_slots:].reshape((-1, RESULTS + integers[2])), numbers[3:]
     size, tests = len(x), integers[2]
     scale, centring, link = numbers[0], numbers[1], int(numbers[2])
     values, d_values = np.empty(size + len(constants)), np.zeros(size + len(constants))
@@ -316,18 +309,44 @@ def log_likelihood(
         spreads[slot, 1] = weight * values[slots[slot, 1]] * r
         spreads[slot, 2] = weight * values[slots[slot, 1]] * math.sqrt((1 - r) * (1 + r))
 
-    shift, d_shift = np.zeros((len(slots), 2)), np.zeros((len(slots), 2))
-    chance, slope, d_chance = np.empty((tests, 2, 2)), np.empty((tests, 2)), np.empty((tests, 2))
-    states, nodes = np.ones((len(table), 2)), len(NODES) if len(strength) > len(pairs) else 0
-    given, product = np.zeros((tests, 2, 4, nodes)), np.empty(nodes)
-    d_odds, d_z = np.zeros(len(odds)), np.zeros(z.shape)
-    summed = _over_studies(
-        (values, strength, spreads, odds, z),
-        (d_values, d_strength, d_spreads, d_odds, d_z),
-        (rows, pairs, table, size, centring, link),
-        (shift, d_shift, chance, slope, d_chance, states, given, product),
-    )
+    # Each step runs over all studies: within one, a loop is too short to repay starting it.
+    studies, terms = len(odds), rows[:tests, TERM]
+    shift, d_shift = np.zeros((studies, len(slots), 2)), np.zeros((studies, len(slots), 2))
+    chances, rates = np.empty((studies, tests, 2, 2)), np.empty((studies, tests, 2))
+    shares, states = np.empty((studies, 2)), np.ones((len(table), 2))
+    d_chances, d_odds, d_z = np.zeros(rates.shape), np.zeros(studies), np.zeros(z.shape)
+    _deviations(z, spreads, centring, shift)
+    for test in range(tests):
+        for state in range(2):
+            value, slot = values[rows[test, state]], rows[test, SLOT]
+            for study in range(studies):
+                right, wrong, rate = value, 1 - value, 0.0
+                if rows[test, state] < size:
+                    right, wrong, rate = _inverse_link(value + shift[study, slot, state], link)
+                chances[study, test, state, 1 - state] = right + TINY
+                chances[study, test, state, state] = wrong + TINY
+                rates[study, test, state] = rate * (1 - 2 * state)
+    for study in range(studies):
+        shares[study, 0], shares[study, 1], _ = _inverse_link(odds[study], 0)
 
+    _independent(table, chances, terms, states)
+    if len(strength):
+        dependence, slopes = (terms, pairs, strength), (d_chances, d_strength, d_odds)
+        room = np.empty((tests, 2, 4, len(NODES))), np.empty(len(NODES))
+        summed = _with_dependence(table, chances, shares, states, dependence, slopes, room)
+    else:
+        summed = _mixed(table, shares, states, d_odds)
+    _through_independent(table, chances, terms, states, d_chances)
+
+    for test in range(tests):
+        for state in range(2):
+            d_value, slot = 0.0, rows[test, SLOT]
+            for study in range(studies):
+                change = d_chances[study, test, state] * rates[study, test, state]
+                d_value += change
+                d_shift[study, slot, state] += change
+            d_values[rows[test, state]] += d_value
+    _through_deviations(z, spreads, centring, d_shift, d_z, d_spreads)
     for term in range(len(strength)):
         for state in range(2):
             d_values[rows[tests + term, state]] += d_strength[term, state]
