@@ -152,10 +152,13 @@ class _Fork:
         test, (diseased, healthy) = self.structure.tests[self.node.test], self._in_groups
         if test.name not in next(n for n in nodes(self.node) if isinstance(n, Leaf)).done:
             return ""  # only a chance hangs on it
+        ranks = self.structure.joint.order(self.scope, test, {}) if test.is_counted else []
         for worse, better in permutations(range(len(test.results)), 2):
             points_to_disease = (
                 diseased[worse] * healthy[better] > diseased[better] * healthy[worse]
             )
+            if test.is_counted and ranks.index(worse) > ranks.index(better):
+                continue  # a cohort's marker may fall below chance by luck, and its fit says so
             less, more = (self.node.branches[test.results[at]] for at in (worse, better))
             if points_to_disease and self._covers(more, less) and not self._covers(less, more):
                 return self._words(worse, better)
