@@ -24,7 +24,7 @@ FUNCTIONS = {
     *("ABS", "AND", "AVERAGE", "BETAINV", "COUNT", "COUNTIF", "EXP", "GAMMAINV", "IF", "INDEX"),
     *("ISERROR", "ISNUMBER", "LN", "MATCH", "MAX", "MIN", "NA", "NORMSDIST", "NORMSINV", "OR"),
     *("ROUND", "SQRT", "SUM", "SUMIF", "SUMPRODUCT", "TANH", "INT"),
-    *("ASINH", "IFERROR", "LEFT", "MID", "REPT", "ROW", "TRIM", "VALUE"),
+    *("ASINH", "CHAR", "CODE", "IFERROR", "LEFT", "MID", "REPT", "ROW", "TRIM", "VALUE"),
 }
 
 

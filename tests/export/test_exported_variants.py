@@ -103,7 +103,7 @@ def test_a_variant_that_cannot_be_held_is_named(tmp_path, monkeypatch):
 
 def test_a_large_model_runs_fewer_draws_again_or_says_that_it_cannot(tmp_path, monkeypatch):
     run = evaluate(model(), draws=700)
-    size = variants.size_of(translate(run, redact=False))
+    size = variants.size_of(translate(run, redact=False)) + 2 * len(run.simulation.acceptability)
     monkeypatch.setattr(live_psa, "MOST_WORK", 650 * size)
     assert "over the first 600 of the 700 draws" in texts_of(run, tmp_path)[0]
     monkeypatch.setattr(live_psa, "MOST_WORK", 499 * size)

@@ -17,7 +17,7 @@ from dxecon.export.excel.budget import add_budget
 from dxecon.export.excel.charts import Source, write_charts
 from dxecon.export.excel.checks import write_checks
 from dxecon.export.excel.formulas import CASE, DRAW, Addresses
-from dxecon.export.excel.live_psa import LivePSA, if_live, live_draws, write_status
+from dxecon.export.excel.live_psa import LivePSA, live_draws, write_status
 from dxecon.export.excel.lookups import write_lookup
 from dxecon.export.excel.pages import GREY, NAVY, Formula, Page, Pages, writable
 from dxecon.export.excel.results import Comparison
@@ -121,16 +121,16 @@ def _write(pages: Pages, program: Program, cases: Cases, left_out: list[str]) ->
         else Formula("NA()", np.nan)
         for at, (_, values, _) in enumerate(columns, 1)
     ]
-    again = None
-    if count := live_draws(program):
-        again = LivePSA(add("Live PSA"), count, len(run.strategies))
-        again.write(totals, [name for name, _, _ in columns], typed)
-        means = [if_live(again.mean(at), mean) for at, mean in enumerate(means)]
-    else:
-        results.define(DRAW, 3, 1)
     ranking.widths(36, *[13] * 5, 22, *[13] * 3)
     live = _comparison(program, totals, results, 7, ranking, 3)
     live.write(run.wtp[0], "Results")
+    again = None
+    if count := live_draws(program):
+        again = LivePSA(add("Live PSA"), count, len(run.strategies))
+        again.write(live, list(run.simulation.acceptability), typed)
+        means = [again.mean(at, mean) for at, mean in enumerate(means)]
+    else:
+        results.define(DRAW, 3, 1)
     of_means = _comparison(program, means, psa, 6, ranking, 8 + len(run.strategies))
     free = of_means.write(run.wtp[0], "PSA")
     verdict = write_checks((checks, stored, named), program, addresses, live, cases)

@@ -75,10 +75,8 @@ def _ceac(run: Run, data: Page, live: LivePSA | None, colours: dict[str, str], m
         data.put(row, 0, wtp, "stored whole")
         for own, stored in enumerate(acceptability.probability.tolist()):
             if live:
-                again = live.probability_best(own, f"$A{row + 1}")
-                data.put(
-                    row, 1 + own, if_live(again, Formula(repr(stored), stored)), f"share{mark}"
-                )
+                again = live.probability_best(row - TOP - 1, own, stored)
+                data.put(row, 1 + own, again, f"share{mark}")
             else:
                 data.put(row, 1 + own, stored, f"stored share{mark}")
     for name, colour in colours.items():
@@ -109,9 +107,7 @@ def _plane(run: Run, data: Page, source: Source, colours: dict[str, str], mark: 
                     f"{this}{draw + 2}-{other}{draw + 2}", values[own, draw] - values[base, draw]
                 )
                 if live:
-                    ends = (
-                        f"INDEX({live.column(first - 1 + at)},{draw + 1})" for at in (own, base)
-                    )
+                    ends = (live.result(first - 1 + at, draw) for at in (own, base))
                     gap = if_live("-".join(ends), gap)
                 data.put(row, column + step, gap, ("money" if step else "fine") + mark)
         fill = {"color": colours[name], "transparency": 40}

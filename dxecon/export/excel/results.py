@@ -49,7 +49,7 @@ class Comparison:
         words = {"Effects": self.effect.heading, "effects": self.effect.plural}
         return [heading.format_map(words) for heading in headings]
 
-    def _column(self, column: int) -> str:
+    def column(self, column: int) -> str:
         return self.page.at(self.top + 2, column, len(self.names))
 
     def _totals(self, wtp: float) -> None:
@@ -69,13 +69,13 @@ class Comparison:
             page.put(row, 3, Formula(f"wtp*{qalys}-{cost}", nmb[at]), "money" + marks[2])
             health = Formula(f'IF(wtp>0,{own}/wtp,"")', nmb[at] / wtp if wtp else "")
             page.put(row, 4, health, "fine" + marks[2])
-            rank = Formula(f"1+SUMPRODUCT(1*({self._column(3)}>{own}))", ranks[at])
+            rank = Formula(f"1+SUMPRODUCT(1*({self.column(3)}>{own}))", ranks[at])
             page.put(row, 5, rank, marks[2])
 
     def _work(self, title: str) -> list[list[Any]]:
         """A strategy is on the frontier if it is best at some willingness to pay."""
         page, first, count = self.working, self.start + 4, len(self.names)
-        costs, qalyses, mark = self._column(1), self._column(2), " secret" * any(self.secret)
+        costs, qalyses, mark = self.column(1), self.column(2), " secret" * any(self.secret)
         page.band(self.start, title, len(_WORKING))
         sizes = [
             ROUNDING * np.abs([f.value for f in each]).max() for each in (self.cost, self.qalys)
@@ -152,7 +152,7 @@ class Comparison:
                 gain, icer, status = (self.worked[at][column] for column in (_GAIN, ICER, STATUS))
                 totals = self.cost[at].value, self.qalys[at].value
                 shown = [self.names[at], *totals, icer and icer * gain, gain, icer, status]
-            sources = [*map(self._column, range(3)), *map(self.of, (_GAIN, ICER, STATUS))]
+            sources = [*map(self.column, range(3)), *map(self.of, (_GAIN, ICER, STATUS))]
             texts = [f"INDEX({source},{index})" for source in sources]
             gain, icer = (xl_rowcol_to_cell(row, column) for column in (4, 5))
             texts.insert(3, f'IF({icer}="","",{icer}*{gain})')
