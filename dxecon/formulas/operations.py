@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dxecon import special
+from dxecon.formulas.quantiles import beta_quantile, gamma_quantile
 
 Array = NDArray[np.float64]
 
@@ -45,11 +46,6 @@ def _comparison(holds: Callable[[Array, Array], NDArray[np.bool_]]) -> Operation
 
 def _if_else(test: Array, yes: Array, no: Array) -> Array:
     return np.where(np.isnan(test), test, np.where(test, yes, no))
-
-
-def _beta_quantile(u: Array, a: Array, b: Array) -> Array:
-    # scipy 1.17 is wrong where one parameter is exactly 1000 and the other is in the millions.
-    return special.betaincinv(a + 1e-12 * (a == 1000), b + 1e-12 * (b == 1000), u)
 
 
 def _log_gamma_tail(x: Array, shape: Array, side: Array) -> Array:
@@ -136,8 +132,6 @@ OPERATIONS = {
         "pgamma({0}, {1}, lower.tail = FALSE, log.p = TRUE))",
     ),
     "normal_quantile": Operation(special.ndtri, "NORMSINV({0})", "qnorm({0})"),
-    "beta_quantile": Operation(_beta_quantile, "BETAINV({all})", "qbeta({all})"),
-    "gamma_quantile": Operation(
-        lambda u, shape: special.gammaincinv(shape, u), "GAMMAINV({all},1)", "qgamma({all})"
-    ),
+    "beta_quantile": Operation(beta_quantile, "BETAINV({all})", "qbeta({all})"),
+    "gamma_quantile": Operation(gamma_quantile, "GAMMAINV({all},1)", "qgamma({all})"),
 }

@@ -29,7 +29,11 @@ class Named(Kind):
 
     def compute(self, rows: Rows, *args: Expression) -> Array:
         values, limits = rows[args[0]], self.limits
-        if self.value.finite and not (held := np.abs(values) <= LARGEST).all():
+        if limits is None and not self.value.finite:
+            return values
+        low, high = _extremes(np.asarray(values))
+        if self.value.finite and not -LARGEST <= low <= high <= LARGEST:
+            held = np.abs(values) <= LARGEST
             fault = f"over {LARGEST:g}" if np.isfinite(values).all() else "undefined or infinite"
             remedy = (
                 "Look for a division by zero, the log or root of a negative number, or an SD of "
@@ -39,7 +43,6 @@ class Named(Kind):
             raise self._error(f"{fault}{in_draws(~held)}", remedy, *args)
         if limits is None:
             return values
-        low, high = values.min(), values.max()
         if low < limits.low - ROUNDING or high > limits.high + ROUNDING:
             outside = (values < limits.low - ROUNDING) | (values > limits.high + ROUNDING)
             worst = low if low < limits.low - ROUNDING else high
@@ -61,6 +64,11 @@ class Named(Kind):
         ]
         causes = f" It comes from {listed(quoted, most=6)}." if quoted else ""
         return self.value.place.error(f"{self.name} is {fault}.{causes} {remedy}")
+
+
+def _extremes(values: Array) -> tuple[float, float]:
+    """The least and the greatest, or NaN if any is. Most values are one number, which is quick."""
+    return (values.item(), values.item()) if values.size == 1 else (values.min(), values.max())
 
 
 def _undefined_rows(rows: Rows, nodes: Iterable[Expression]) -> str:
