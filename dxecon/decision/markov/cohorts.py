@@ -11,7 +11,7 @@ from dxecon.decision.markov.crossings import refuse_unless_chosen, told
 from dxecon.decision.markov.cycle_length import Change
 from dxecon.decision.markov.siblings import Siblings
 from dxecon.decision.markov.starts import Layout, Start, layout_of, start_of
-from dxecon.decision.markov.trace import MEASURES, CohortResult
+from dxecon.decision.markov.trace import MEASURES, MOST_KEPT, OVERHEAD, CohortResult
 from dxecon.display import number, percent
 from dxecon.errors import InputError
 from dxecon.graph.declare import Declarations
@@ -29,8 +29,6 @@ from dxecon.spec.sections.markov import CohortSpec
 DISCOUNTED = ("cost", "qalys")  # as a formula reads them; life years are not
 MANY_ALIVE = 0.05
 CROSSED_YEARS = 0.001  # between two curves, above which a run warns as well as reports
-MOST_KEPT = 25_000_000  # numbers, over all the results that are kept to be used again
-OVERHEAD = 5_000  # as many numbers as would fill the memory of one result's nodes
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,20 +8,24 @@ Under `time_points`, a is a half too, but x_k has the reward that holds at its o
 reward_(k+1). The last cycle's tolls count half, as all else at the last point does.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import reduce
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from dxecon.decision.markov.chain import MAX_CYCLES, TIME_POINTS, TRAPEZOID, Move, State
+from dxecon.decision.markov.chain import MAX_CYCLES, TIME_POINTS, TRAPEZOID, Chain, Move, State
 from dxecon.decision.markov.crossings import Crossing
+from dxecon.decision.markov.recurrence import add_weighted, follow
 from dxecon.decision.markov.starts import Start
 from dxecon.errors import InputError, listed
+from dxecon.graph.checked import Named
 from dxecon.graph.definitions import SUM_REMEDY, SUM_TOLERANCE
 from dxecon.graph.expressions.methods import Arguments
-from dxecon.graph.expressions.rows import ROUNDING, Values, in_draws
+from dxecon.graph.expressions.nodes import Expression, Kind
+from dxecon.graph.expressions.rows import FEW_DRAWS, ROUNDING, Values, in_draws
 from dxecon.graph.streams import Array
 
 N = TypeVar("N")
@@ -30,6 +34,8 @@ BLOCK = 1_000_000  # numbers held at once, for the cycles that are worked out to
 LEAST_CYCLES = 2
 MAX_FLOWS = 30_000_000  # moves x draws
 MAX_STEPS = 50_000_000_000  # the same x cycles
+MOST_KEPT = 25_000_000  # numbers, over all the results that are kept to be used again
+OVERHEAD = 5_000  # as many numbers as would fill the memory of one result's nodes
 MEASURES = ("cost", "qalys", "life_years")
 AT_START = {"start": 1.0, TRAPEZOID: 0.5, TIME_POINTS: 0.5, "end": 0.0}
 CONTINUOUS = "continuous"
@@ -63,6 +69,15 @@ class CohortResult:
     def size(self) -> int:
         arrays = (self.trace, *self.items.values(), *(each.since for each in self.crossings))
         return sum(each.size for each in arrays)
+
+
+@dataclass(frozen=True)
+class _Moves(Kind):
+    """Where a cohort's people go. Its arguments are its timing, chances and first shares."""
+
+    chain: Chain
+    starts: tuple[str, ...]
+    rates: tuple[float, ...]  # of discount
 
 
 class Watch:
@@ -165,8 +180,6 @@ class CycleEngine(BaseEngine):
     """By cycles. Values have the axes (cycle, place in a tunnel, row), where they vary by them."""
 
     def __post_init__(self) -> None:
-        from scipy.sparse import csr_array
-
         super().__post_init__()
         self.counting = self.chain.counting or TRAPEZOID
         self.values = self.reading.by_cycles
@@ -185,81 +198,128 @@ class CycleEngine(BaseEngine):
             targets += [self.slots[move.to].start + place_after(state, at, move) for at in places]
         self.sources, self.targets = np.array(sources), np.array(targets)
         self.dead = np.repeat([not s.alive for s in states], [s.tunnel for s in states])
-        arrivals = np.ones(len(targets)), (targets, np.arange(len(targets)))
-        self.gather = csr_array(arrivals, shape=(ends[-1], len(targets)))
 
     def _prepare(self, shares: Mapping[str, Array]) -> tuple[Array, int]:
         """The share who start in each place, and how many cycles to work out together."""
         stages = {state.name: state.tunnel for state in self.chain.states}
         self._check_size(stages, (self.cycles, "cycles"))
         # The first cycle shows which values vary by row, and so how much each cycle takes.
-        first = [self._values(state, *self._scopes(0, 1)) for state in self.chain.states]
+        scopes = self._scopes(0, 1)
+        self.latest = first = [self._values(state, *scopes) for state in self.chain.states]
         rows = max(a.shape[-1] for a in (*shares.values(), *(c for row, _ in first for c in row)))
-        now = np.zeros((self.gather.shape[0], rows))
+        now = np.zeros((len(self.dead), rows))
         for name, share in shares.items():
             now[self.slots[name].start] = share
         widest = max(rows, *(a.shape[-1] for _, rewards in first for *_, a in rewards))
-        self.chances, self.flows = np.empty((2, len(self.sources), rows))
         return now, max(LEAST_CYCLES, BLOCK // (widest * len(now)))
 
     def run(self) -> CohortResult:
         now, size = self._prepare(self.first_shares())
-        means = [now.mean(axis=-1)[None]]
         self.counted = sorted({0.0, *self.rates.values()})
-        self.stays = np.zeros((len(self.counted), *now.shape))  # years in each, at each rate
+        rows, node = self.values.rows, self._node_of_moves(now)
+        if node and node in rows.values:
+            self.stays, self.moved, whole = rows.values[node]
+            self._add_steady()
+            return self._result(whole, self.counting)
+        means = [now.mean(axis=-1)[None]]
+        self._start_counting(now)
+        room = np.empty((min(size, self.cycles) + 1, *now.shape))  # new memory is slow to touch
         for begin in range(0, self.cycles, size):
-            trace = self._block(now, begin, min(begin + size, self.cycles))
+            trace = self._block(now, begin, min(begin + size, self.cycles), room)
             self.watch.shares(trace, self.dead)
             now = trace[-1]
             means.append(trace[1:].mean(axis=-1))
         whole = np.add.reduceat(np.vstack(means), [s.start for s in self.slots.values()], axis=1)
+        if node:
+            rows.values[node] = self.stays, self.moved, whole
+            held = sum(each.size for each in (self.stays, *self.moved.values(), whole))
+            rows.keep(node, held + OVERHEAD, MOST_KEPT)
         return self._result(whole, self.counting)
 
-    def _advance(self, now: Array, chances: list[list[Array]], begin: int, end: int) -> Array:
+    def _node_of_moves(self, now: Array) -> Expression | None:
+        """Cohorts that differ only in rewards that read no clock share this, and move only once."""
+        chain, shares = self.chain, self.start.layout.shares.names
+        chances = [move.chance for state in chain.states for move in state.moves if move.chance]
+        rewards = {name for state in chain.states for name in state.names}.difference(chances)
+        if now.shape[-1] < FEW_DRAWS or type(self.watch) is not Watch:
+            return None
+        if self.reading.clocks(rewards):
+            return None
+        nodes = [self.values.nodes[name] for name in (*chain.timing.values(), *chances)]
+        for share in (self.values.nodes[name] for name in shares.values()):
+            nodes += share.args if isinstance(share.kind, Named) else [share]  # each names its own
+        return _Moves(chain, tuple(shares), tuple(self.counted)).of(*nodes)
+
+    def _start_counting(self, now: Array) -> None:
+        """At each rate that is `counted`: the years in each place, and each move with a toll."""
+        self.stays = np.zeros((len(self.counted), *now.shape))
+        self.moved = {
+            (state.name, at): np.zeros((len(self.counted), state.tunnel, now.shape[-1]))
+            for state in self.chain.states
+            for at, move in enumerate(state.moves)
+            if move.cost or move.qalys
+        }
+
+    def _advance(
+        self,
+        now: Array,
+        chances: list[list[Array]],
+        begin: int,
+        end: int,
+        room: Array | None = None,
+    ) -> Array:
         """The shares at the start of cycle `begin` + 1 and after each cycle up to `end`."""
-        varying = []
-        for state, row in zip(self.chain.states, chances, strict=True):
-            for move, chance in zip(state.moves, row, strict=True):
-                if chance.ndim == 3:
-                    varying.append((self.edges[state.name, move.to], chance))
-                elif begin == 0:
-                    self.chances[self.edges[state.name, move.to]] = chance
-        trace = np.empty((end - begin + 1, *now.shape))
+        trace = np.empty((end - begin + 1, *now.shape)) if room is None else room[: end - begin + 1]
         trace[0] = now
-        for cycle in range(end - begin):
-            for edge, chance in varying:
-                self.chances[edge] = chance[cycle % len(chance)]
-            np.take(trace[cycle], self.sources, axis=0, out=self.flows, mode="clip")
-            self.flows *= self.chances
-            trace[cycle + 1] = self.gather @ self.flows
+        moves = [
+            (self.edges[state.name, move.to], chance)
+            for state, row in zip(self.chain.states, chances, strict=True)
+            for move, chance in zip(state.moves, row, strict=True)
+        ]
+        follow(trace, self.sources, self.targets, moves)
         return trace
 
-    def _block(self, now: Array, begin: int, end: int) -> Array:
+    def _block(self, now: Array, begin: int, end: int, room: Array | None = None) -> Array:
         """The same shares, once the rewards of those cycles have been added."""
-        scopes = self._scopes(begin, end)
-        values = [self._values(state, *scopes) for state in self.chain.states]
-        trace = self._advance(now, [row for row, _ in values], begin, end)
+        scopes, values = self._scopes(begin, end), self.latest
+        # Each state's arrays take over from its last, as memory that is freed all at once goes
+        # back to the system, and is slow to get again.
+        for at, state in enumerate(self.chain.states):
+            values[at] = self._values(state, *scopes)
+        trace = self._advance(now, [row for row, _ in values], begin, end, room)
         weights = {rate: self._weights(rate, begin, end) for rate in self.counted}
-        points = np.array([[*start, 0] + np.r_[0, stop] for start, stop, _ in weights.values()])
+        at_start, at_end, tolls = np.stack(list(weights.values()), axis=1)
+        points = np.zeros((len(weights), len(trace)))
+        points[:, :-1] = at_start
+        points[:, 1:] += at_end
         by_measure = {m: np.stack([weights[0], weights[r]], 1) for m, r in self.rates.items()}
-        self.stays += (points @ trace.reshape(len(trace), -1)).reshape(-1, *now.shape)
+        add_weighted(self.stays, points, trace)
         for state, (row, rewards) in zip(self.chain.states, values, strict=True):
             own = trace[:, self.slots[state.name]]
+            for at, chance in enumerate(row):
+                if (state.name, at) in self.moved:
+                    add_weighted(self.moved[state.name, at], tolls, own[:-1] * chance)
             for item, on_move, amount in self._closing(state, rewards, begin, end):
                 if on_move is None and amount.ndim == 3:
                     self._add(item, _summed(by_measure[item.measure][1], own[1:] * amount))
-            for item, on_move, amount in rewards:
+            for item, on_move, amount in (each for each in rewards if each.amount.ndim == 3):
                 start, _, toll = by_measure[item.measure]
-                if on_move is not None:
-                    self._add(item, _summed(toll, own[:-1] * (row[on_move] * amount)))
-                elif amount.ndim == 3:
+                if on_move is None:
                     self._add(item, _summed(start, own[:-1] * amount))
-                elif end == self.cycles:  # a steady reward needs only the years spent in the state
-                    kinds = [0, self.counted.index(self.rates[item.measure])]
-                    self._add(
-                        item, (self.stays[kinds, self.slots[state.name]] * amount).sum(axis=1)
-                    )
+                else:
+                    self._add(item, _summed(toll, own[:-1] * (row[on_move] * amount)))
+        if end == self.cycles:
+            self._add_steady()
         return trace
+
+    def _add_steady(self) -> None:
+        """A reward that is the same in every cycle needs only the years, or the moves, in all."""
+        for state, (_, rewards) in zip(self.chain.states, self.latest, strict=True):
+            years = self.stays[:, self.slots[state.name]]
+            for item, on_move, amount in (each for each in rewards if each.amount.ndim < 3):
+                borne = years if on_move is None else self.moved[state.name, on_move]
+                kinds = [0, self.counted.index(self.rates[item.measure])]
+                self._add(item, _over_stages(borne[kinds] * amount))
 
     def _weights(self, rate: float, begin: int, end: int) -> Array:
         """For each cycle: the weight of its start, of its end, and of a toll."""
@@ -339,7 +399,11 @@ def place_after(state: State, place: int, move: Move) -> int:
 
 
 def _summed(weights: Array, amounts: Array) -> Array:
-    return weights @ amounts.sum(axis=1)
+    return weights @ _over_stages(amounts)
+
+
+def _over_stages(amounts: Array) -> Array:
+    return amounts[:, 0] if amounts.shape[1] == 1 else amounts.sum(axis=1)
 
 
 def chances_of(state: State, scope: Values) -> dict[str, Array]:
@@ -349,9 +413,16 @@ def chances_of(state: State, scope: Values) -> dict[str, Array]:
     return {move.to: chance for move, chance in zip(state.moves, row, strict=True)}
 
 
+def _left_by(chances: Collection[Array]) -> Array:
+    if len(chances) < 2:
+        return 1 - next(iter(chances), np.zeros(1))
+    whole = reduce(np.add, chances)
+    return np.subtract(1, whole, out=whole)
+
+
 def _row(state: State, scope: Values) -> list[Array]:
     given = {move.to: scope[move.chance] for move in state.moves if move.chance}
-    place, left = state.place / "to", 1 - sum(given.values(), np.zeros(1))
+    place, left = state.place / "to", _left_by(given.values())
 
     def fault(wrong: NDArray[np.bool_], values: Array) -> str:
         extent = in_draws(wrong)
@@ -385,6 +456,8 @@ def rewards_of(start: Start, state: State, scope: Values) -> Iterator[Reward]:
         amounts = {Item("qalys", name): scope[qalys]} if qalys else {}
         for category, part in start.layout.categories[cost].items() if cost else ():
             amounts[Item("cost", name, category)] = scope[part]
-        yield from (Reward(item, move, amount) for item, amount in amounts.items() if amount.any())
+        for item, amount in amounts.items():
+            if amount.flat[0] or amount.any():  # the first number nearly always settles it
+                yield Reward(item, move, amount)
     if state.alive:
         yield Reward(Item("life_years", state.name), None, np.ones(1))

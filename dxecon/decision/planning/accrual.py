@@ -11,11 +11,11 @@ from typing import TypeVar
 
 import numpy as np
 
-from dxecon.decision.markov.cohorts import MOST_KEPT, OVERHEAD, Trace
+from dxecon.decision.markov.cohorts import Trace
 from dxecon.decision.markov.continuous import Continuous
 from dxecon.decision.markov.partitioned import Partitioned
 from dxecon.decision.markov.starts import Start
-from dxecon.decision.markov.trace import MEASURES, BaseEngine, CycleEngine
+from dxecon.decision.markov.trace import MEASURES, MOST_KEPT, OVERHEAD, BaseEngine, CycleEngine
 from dxecon.formulas.operations import SLACK
 from dxecon.graph.expressions.nodes import Expression, Kind
 from dxecon.graph.expressions.rows import Rows
@@ -56,7 +56,8 @@ class _ByCycles(CycleEngine):
         now, size = self._prepare(self.first_shares())
         self.counted = [0.0]
         for first, last in pairwise(stops):
-            self.cycles, self.stays = last, np.zeros((1, *now.shape))
+            self.cycles = last
+            self._start_counting(now)
             for begin in range(first, last, size):
                 now = self._block(now, begin, min(begin + size, last))[-1]
             yield

@@ -12,9 +12,9 @@ from functools import cached_property
 
 import numpy as np
 
-from dxecon.decision.markov.cohorts import MOST_KEPT, OVERHEAD, Trace
+from dxecon.decision.markov.cohorts import Trace
 from dxecon.decision.markov.linear_steps import Column, LinearSteps, blocks, linear_steps
-from dxecon.decision.markov.trace import BLOCK
+from dxecon.decision.markov.trace import BLOCK, MOST_KEPT, OVERHEAD
 from dxecon.graph.expressions.nodes import Expression, Kind
 from dxecon.graph.expressions.rows import Rows
 from dxecon.graph.streams import Array

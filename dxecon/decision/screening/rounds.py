@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dxecon.decision.markov.cohorts import MOST_KEPT, OVERHEAD
+from dxecon.decision.markov.trace import MOST_KEPT, OVERHEAD
 from dxecon.decision.pathways.flow import Flow, chances_at_forks
 from dxecon.decision.pathways.payoffs import Payoff
 from dxecon.decision.pathways.sources import ACTION, Source
