@@ -45,4 +45,6 @@ def error_of_batches(batches: Array) -> Array:
     if count < 2:
         return np.full(batches.shape[:-1], np.nan)
     # Measured from the first batch, a constant has an error of exactly zero.
-    return np.sqrt((batches - batches[..., :1]).var(axis=-1, ddof=1) / count)
+    gaps = batches - batches[..., :1].astype(float)
+    gaps -= gaps.mean(axis=-1, keepdims=True)
+    return np.sqrt(np.vecdot(gaps, gaps) / (count * (count - 1)))

@@ -6,6 +6,7 @@ times. Each draw is followed from change to change, and the grid is filled in by
 
 import math
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -50,18 +51,21 @@ def _spells(field: Alternatives, grid: Array) -> Iterator[_Spells]:
         cost, qalys = field.cost[:, block], field.qalys[:, block]
         while len(draw):
             wtp, (cost_tie, qalys_tie) = grid[start], (tie[draw] for tie in field.ties)
-            benefit = wtp * qalys - cost
-            behind = benefit.max(axis=STRATEGY) - (cost_tie + wtp * qalys_tie) - benefit
-            strategy, at = np.nonzero(behind <= 0)
+            benefit = wtp * qalys
+            benefit -= cost
+            enough = benefit.max(axis=STRATEGY) - (cost_tie + wtp * qalys_tie)
+            behind = np.subtract(enough, benefit, out=benefit)
+            strategy, at = np.divmod(np.flatnonzero(behind <= 0), len(draw))
             leader = np.empty_like(draw)
             leader[at] = strategy
             rise = qalys - (qalys[leader, np.arange(len(draw))] - qalys_tie)
             behind[strategy, at] = np.inf
             with np.errstate(divide="ignore"):
-                room = 0.999999 / np.maximum((rise / behind).max(axis=STRATEGY), 0.0)
-            # A tie lasts only between strategies that are the same but for rounding.
-            gaps = (np.abs(part[strategy, at] - part[leader[at], at]) for part in (cost, qalys))
-            room[at[(next(gaps) > cost_tie[at]) | (next(gaps) > qalys_tie[at])]] = 0
+                rise /= behind
+                room = 0.999999 / np.maximum(rise.max(axis=STRATEGY), 0.0)
+            if len(at) > len(draw):  # a tie lasts only between those that differ just by rounding
+                gaps = (np.abs(part[strategy, at] - part[leader[at], at]) for part in (cost, qalys))
+                room[at[(next(gaps) > cost_tie[at]) | (next(gaps) > qalys_tie[at])]] = 0
             stop = np.maximum(np.searchsorted(grid, wtp + np.abs(room)), start + 1)
             yield _Spells(draw[at], strategy, start[at], stop[at], 1 / np.bincount(at)[at])
             on = np.flatnonzero(stop < len(grid))
@@ -72,56 +76,55 @@ def _part_of_curves(field: Alternatives, grid: Array) -> Iterator[Acceptability]
     spells = _Spells(*map(np.concatenate, zip(*_spells(field, grid), strict=True)))
     strategies, draws = field.cost.shape
     size = math.isqrt(draws)  # of a batch, as in `batch_means`; the draws left over make one more
-    batches = draws // size + 1
+    batch, batches = spells.draw // size, draws // size + 1
 
     def mean_and_error(sums: Array) -> tuple[Array, Array]:
-        by_batch = np.moveaxis(sums, -2, -1)
-        return by_batch.sum(axis=-1) / draws, error_of_batches(by_batch[..., :-1] / size)
+        return sums.sum(axis=-1) / draws, error_of_batches(sums[..., :-1]) / size
 
-    rows = spells.strategy * batches + spells.draw // size
-    wins = _summed(spells, rows, spells.share, (strategies * batches, len(grid)))
-    wins[wins < 1e-9] = 0  # what rounding leaves of shares that were added and taken away
-    probability, probability_error = mean_and_error(wins.reshape(strategies, batches, -1))
+    def counted(amounts: Array) -> Array:
+        """As (grid point, strategy, batch)."""
+        columns, shape = spells.strategy * batches + batch, (len(grid), strategies * batches)
+        return _summed(spells, columns, amounts, shape).reshape(len(grid), strategies, batches)
+
+    wins = among_best = counted(spells.share)
+    if (spells.share < 1).any():
+        wins[wins < 1e-9] = 0  # what rounding leaves of shares that were added and taken away
+        among_best = counted(np.ones(len(batch)))
+    probability, probability_error = mean_and_error(wins)
     best = is_best(cost=field.mean_cost, qalys=field.mean_qalys, wtp=grid[:, None])
-    chosen, regret = best.argmax(axis=-1), np.zeros((batches, len(grid)))
-    for choice in np.unique(chosen):
-        first, last = np.flatnonzero(chosen == choice)[[0, -1]]
-        near = np.flatnonzero((spells.start <= last) & (spells.stop > first))
-        found = _regret(field, grid, _Spells._make(part[near] for part in spells), choice, size)
-        regret[:, chosen == choice] = found[:, chosen == choice]
-    evpi, evpi_error = mean_and_error(regret)
-    for at, wtp in enumerate(grid):
-        expected = wtp * field.mean_qalys - field.mean_cost
-        yield Acceptability(
-            probability=probability[:, at],
-            probability_error=probability_error[:, at],
-            on_frontier=best[at],
-            expected_loss=evpi[at] + np.where(best[at], 0, expected[chosen[at]] - expected),
-            evpi=float(evpi[at]),
-            evpi_error=float(evpi_error[at]),
-        )
-
-
-def _regret(field: Alternatives, grid: Array, spells: _Spells, choice: int, size: int) -> Array:
-    """What is lost by one choice in each batch of `size` draws: (batch, grid point)."""
-    lost = spells.share * (spells.strategy != choice)
-    if (spells.share < 1).any():  # nothing is lost to a strategy that it ties with
-        spell = spells.draw * len(grid) + spells.start
-        lost *= ~np.isin(spell, spell[spells.strategy == choice])
-    draws = field.cost.shape[DRAW]
-    batch, shape = spells.draw // size, (draws // size + 1, len(grid))
-    cost, qalys = (
-        _summed(
-            spells, batch, lost * (p[spells.strategy, spells.draw] - p[choice][spells.draw]), shape
-        )
-        for p in (field.cost, field.qalys)
+    chosen, points = best.argmax(axis=-1), np.arange(len(grid))
+    is_ever_beaten = among_best[points, chosen] < np.bincount(
+        np.arange(draws) // size, minlength=batches
     )
-    return np.where(_summed(spells, batch, lost, shape) > 1e-9, grid * qalys - cost, 0).clip(0)
+    evpi, evpi_error = mean_and_error(_regret(field, grid, spells, chosen, size) * is_ever_beaten)
+    expected = grid[:, None] * field.mean_qalys - field.mean_cost
+    loss = evpi[:, None] + np.where(best, 0, expected[points, chosen][:, None] - expected)
+    by_point = probability, probability_error, best, loss, evpi.tolist(), evpi_error.tolist()
+    return map(Acceptability, *by_point)
 
 
-def _summed(spells: _Spells, rows: Index, amounts: Array, shape: tuple[int, int]) -> Array:
-    """(row, grid point), from the amounts of the spells that cover each point."""
-    width = shape[1] + 1
-    changes = np.bincount(rows * width + spells.start, amounts, shape[0] * width)
-    changes -= np.bincount(rows * width + spells.stop, amounts, shape[0] * width)
-    return changes.reshape(-1, width).cumsum(axis=-1)[:, :-1]
+def _regret(field: Alternatives, grid: Array, spells: _Spells, chosen: Index, size: int) -> Array:
+    """What is lost by the choice at each point in each batch of `size` draws: (point, batch)."""
+    draws = field.cost.shape[DRAW]
+    batch, shape = spells.draw // size, (len(grid), draws // size + 1)
+    choices, at = np.unique(chosen, return_inverse=True)
+    gaps = []
+    for part in (field.cost, field.qalys):
+        base = part[choices[0]]  # measured from this, what all have in common leaves no rounding
+        gained = spells.share * (part[spells.strategy, spells.draw] - base[spells.draw])
+        gap, firsts = _summed(spells, batch, gained, shape), np.arange(0, draws, size)
+        gap[:, : len(firsts)] -= np.add.reduceat(part[choices] - base, firsts, axis=DRAW)[at]
+        gaps.append(gap)
+    cost, qalys = gaps
+    return (grid[:, None] * qalys - cost).clip(0)
+
+
+def _summed(spells: _Spells, columns: Index, amounts: Array, shape: tuple[int, int]) -> Array:
+    """(grid point, column), from the amounts of the spells that cover each point."""
+    points, width = shape
+    places = np.concatenate([spells.start * width + columns, spells.stop * width + columns])
+    changes = np.bincount(places, np.concatenate([amounts, -amounts]), (points + 1) * width)
+    sums = changes.reshape(-1, width)[:-1]
+    for before, after in pairwise(sums):  # several times as quick as `cumsum` down the columns
+        after += before
+    return sums

@@ -9,6 +9,7 @@ from dxecon.graph.streams import Array, monte_carlo_error
 from dxecon.psa.results.frontier import ROUNDING
 
 STRATEGY, DRAW = -2, -1
+IN_CACHE = 100_000  # numbers; a copy of more takes longer than a loop over long rows
 
 
 def net_benefit(*, cost: Array, qalys: Array, wtp: float | Array) -> Array:
@@ -17,6 +18,8 @@ def net_benefit(*, cost: Array, qalys: Array, wtp: float | Array) -> Array:
 
 def mean(draws: Array) -> Array:
     """The mean over draws, which for a constant is exactly that constant."""
+    if draws.size > IN_CACHE and draws.ndim > 1 and draws.shape[DRAW] >= IN_CACHE // 20:
+        return np.array([mean(each) for each in draws])
     return draws[..., 0] + (draws - draws[..., :1]).mean(axis=DRAW)
 
 
@@ -50,7 +53,10 @@ class Alternatives:
     def __init__(self, cost: Array, qalys: Array) -> None:
         self.cost, self.qalys = cost, qalys
         self.mean_cost, self.mean_qalys = mean(cost), mean(qalys)
-        self.ties = [ROUNDING * np.abs(part).max(axis=STRATEGY) for part in (cost, qalys)]
+        self.ties = [
+            ROUNDING * np.maximum(part.max(axis=STRATEGY), -part.min(axis=STRATEGY))
+            for part in (cost, qalys)
+        ]
 
     def at(self, wtp: float) -> Acceptability:
         benefit = net_benefit(cost=self.cost, qalys=self.qalys, wtp=wtp)
