@@ -1,0 +1,115 @@
+"""Each quick form of a calculation against its plain twin."""
+
+import io
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import special
+
+from dxecon import Model, evaluate
+from dxecon.decision.markov import recurrence, trace
+from dxecon.formulas.quantiles import beta_quantile, gamma_quantile
+from dxecon.tables.writing import to_csv
+
+RANKS = np.r_[0, 1e-15, special.ndtr(np.linspace(-5, 5, 400)), 1 - 1e-15, 1]
+
+
+@pytest.mark.parametrize("shape", [0.01, 0.3, 1, 3, 20, 225, 1e4, 1e8])
+def test_many_quantiles_of_a_gamma_are_those_found_one_by_one(shape):
+    found = gamma_quantile(RANKS, np.array([shape]))
+    assert_allclose(found, special.gammaincinv(shape, RANKS), rtol=1e-10)
+
+
+@pytest.mark.parametrize("a", [0.02, 0.5, 1, 3, 40, 900])
+@pytest.mark.parametrize("b", [0.02, 1, 8, 300, 2e4])
+def test_many_quantiles_of_a_beta_are_those_found_one_by_one(a, b):
+    found = beta_quantile(RANKS, np.array([a]), np.array([b]))
+    assert_allclose(found, special.betaincinv(a, b, RANKS), rtol=1e-10)
+
+
+def test_a_shape_may_differ_between_draws():
+    shapes = np.linspace(1, 9, len(RANKS))
+    assert_array_equal(gamma_quantile(RANKS, shapes), special.gammaincinv(shapes, RANKS))
+
+
+@pytest.mark.parametrize("many_rows", [1, 99])
+def test_both_forms_of_the_recurrence_are_the_plain_loop(many_rows, monkeypatch):
+    monkeypatch.setattr(recurrence, "MANY_ROWS", many_rows)
+    monkeypatch.setattr(recurrence, "ROWS_AT_ONCE", 3)
+    monkeypatch.setattr(recurrence, "IN_CACHE", 20)
+    random, cycles, rows = np.random.default_rng(1).random, 4, 7
+    # Nobody enters place 0, and places 1 to 3 are a tunnel.
+    sources, targets = np.array([0, 0, 1, 2, 3, 1, 2, 3, 4]), np.array([1, 4, 2, 3, 3, 4, 4, 4, 4])
+    edges = [slice(0, 1), slice(1, 2), slice(2, 5), slice(5, 8), slice(8, 9)]
+    shapes = [(rows,), (cycles, 1, 1), (3, rows), (cycles, 3, rows), (1,)]
+    moves = [(own, random(shape)) for own, shape in zip(edges, shapes, strict=True)]
+    plain, found = np.zeros((cycles + 1, 5, rows)), np.full((cycles + 1, 5, rows), np.nan)
+    plain[0] = found[0] = random((5, rows))
+    for cycle in range(cycles):
+        for own, chance in moves:
+            now = np.broadcast_to(chance, (cycles, own.stop - own.start, rows))[cycle]
+            for source, target, each in zip(sources[own], targets[own], now, strict=True):
+                plain[cycle + 1, target] += plain[cycle, source] * each
+    recurrence.follow(found, sources, targets, moves)
+    assert_array_equal(found, plain)
+    sums, weights = np.ones((2, 5, rows)), random((2, cycles + 1))
+    recurrence.add_weighted(sums, weights, found)
+    assert_allclose(sums, 1 + np.tensordot(weights, plain, 1), rtol=1e-14)
+
+
+@pytest.mark.filterwarnings("ignore::dxecon.DxeconWarning")
+def test_cohorts_that_differ_only_in_rewards_move_once(monkeypatch):
+    changes = {
+        "usual": {},
+        "dear": {"c": 300, "toll": 50},
+        "frail": {"p": "2 * p"},
+        "brief": {"life.cycles": 3},
+        "ageing": {"c": "100 * cycle"},
+    }
+    well = {"cost": "c", "to": {"dead": {"probability": "p", "cost": "toll"}, "well": "rest"}}
+    model = Model(
+        settings={"draws": 300, "discount": {"costs": 0.05, "qalys": 0.05}},
+        parameters={"p": "uniform(0.3, 0.4)", "c": 100, "toll": 0},
+        markov={
+            "life": {
+                "cycles": 9,
+                "counting": "end",
+                "states": {"well": well, "dead": {"alive": False}},
+            }
+        },
+        cohorts={n: {"markov": "life", "start": "well", "with": own} for n, own in changes.items()},
+        states={"person": 1},
+        strategies={name: f"give_{name}" for name in changes},
+        outcomes={"person": {f"give_{name}": {"cohort": name} for name in changes}},
+    )
+    rows, follow = [], trace.follow
+    monkeypatch.setattr(trace, "follow", lambda *a: rows.append(a[0].shape[-1]) or follow(*a))
+    draws = evaluate(model).draws
+    assert rows.count(300) == len(changes) - 1
+
+    def cost(p, yearly=lambda _: 100, toll=0, cycles=9):
+        return sum(
+            (1 - p) ** (k - 1) * ((1 - p) * yearly(k) + p * toll) / 1.05**k
+            for k in range(1, cycles + 1)
+        )
+
+    p = draws["p"]
+    expected = [cost(p), cost(p, lambda _: 300, 50), cost(2 * p), cost(p, cycles=3)]
+    expected.append(cost(p, lambda k: 100 * k))
+    assert_allclose(draws[[f"cost.{name}" for name in changes]].T, expected, rtol=1e-12)
+
+
+def test_a_long_table_reads_back_the_same(monkeypatch):
+    monkeypatch.setattr("dxecon.tables.writing.CELLS_AT_ONCE", 1_000)
+    generator = np.random.default_rng(1)
+    numbers = generator.normal(size=600) * 10.0 ** generator.integers(-30, 30, 600)
+    numbers[:5] = np.nan, np.inf, -np.inf, 0, 20_000
+    names = ['a, "b"', None, "NaN Infinity", "=1"] * 150
+    table = pd.DataFrame({"x": numbers, "name": names, "n": range(600), "is": [True, False] * 300})
+    text = to_csv(table)
+    assert text.splitlines()[:6] == to_csv(table.head(5)).splitlines()
+    found = pd.read_csv(io.StringIO(text), dtype={"x": object})
+    assert_array_equal([*map(float, found["x"])], numbers)
+    assert found["n"].tolist() == list(range(600))
