@@ -37,7 +37,6 @@ def test_a_shape_may_differ_between_draws():
 @pytest.mark.parametrize("many_rows", [1, 99])
 def test_both_forms_of_the_recurrence_are_the_plain_loop(many_rows, monkeypatch):
     monkeypatch.setattr(recurrence, "MANY_ROWS", many_rows)
-    monkeypatch.setattr(recurrence, "ROWS_AT_ONCE", 3)
     monkeypatch.setattr(recurrence, "IN_CACHE", 20)
     random, cycles, rows = np.random.default_rng(1).random, 4, 7
     # Nobody enters place 0, and places 1 to 3 are a tunnel.

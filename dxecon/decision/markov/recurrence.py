@@ -4,7 +4,6 @@ Its time goes on passes over memory where there are many rows, and on calls to n
 are few. So it has two forms, which add the same numbers in the same order.
 """
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -12,7 +11,6 @@ import numpy as np
 from dxecon.graph.streams import Array, Integers
 
 MANY_ROWS = 1_500
-ROWS_AT_ONCE = 15_000
 IN_CACHE = 60_000  # numbers
 
 # The edges of a move, one for each stage of a tunnel; and its chance, as (cycle, stage, row) or
@@ -22,13 +20,8 @@ Moves = Sequence[tuple[slice, Array]]
 
 def follow(trace: Array, sources: Integers, targets: Integers, moves: Moves) -> None:
     """Fill in a trace from its first time. Each edge leads from a source to a target."""
-    if (rows := trace.shape[-1]) < MANY_ROWS:
-        _all_edges_at_once(trace, sources, targets, moves)
-        return
-    size = math.ceil(rows / math.ceil(rows / ROWS_AT_ONCE))
-    for part in (slice(first, first + size) for first in range(0, rows, size)):
-        own = [(edges, c[..., part] if c.shape[-1] > 1 else c) for edges, c in moves]
-        _edge_by_edge(trace[..., part], sources, targets, own)
+    form = _edge_by_edge if trace.shape[-1] >= MANY_ROWS else _all_edges_at_once
+    form(trace, sources, targets, moves)
 
 
 def _all_edges_at_once(trace: Array, sources: Integers, targets: Integers, moves: Moves) -> None:

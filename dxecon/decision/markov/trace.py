@@ -11,6 +11,7 @@ reward_(k+1). The last cycle's tolls count half, as all else at the last point d
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import reduce
+from itertools import pairwise
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -367,8 +368,9 @@ class CycleEngine(BaseEngine):
         except InputError as error:
             if len(cycles) == 1:
                 raise self._in_cycle(error, state, cycles.stop) from None
-            for cycle in cycles:  # again, to find the first at fault
-                self._values(state, *self._scopes(cycle, cycle + 1))
+            # Again in halves, to find the first at fault.
+            for begin, end in pairwise([cycles.start, cycles[len(cycles) // 2], cycles.stop]):
+                self._values(state, *self._scopes(begin, end))
             raise
         self.watch.rewards(rewards)
         return row, rewards

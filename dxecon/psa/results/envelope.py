@@ -16,7 +16,7 @@ from dxecon.graph.streams import Array, error_of_batches
 from dxecon.psa.results.net_benefit import DRAW, STRATEGY, Acceptability, Alternatives, is_best
 
 BLOCK = 4_000_000  # strategies x batches x grid points held at once
-AT_ONCE = 40_000  # strategies x draws that are followed together, to stay in the cache
+AT_ONCE = 60_000  # strategies x draws that are followed together, to stay in the cache
 MOST_FOLLOWED = 1_000  # strategies; among more, the best changes at nearly every point
 
 Index = NDArray[np.intp]
@@ -63,11 +63,13 @@ def _spells(field: Alternatives, grid: Array) -> Iterator[_Spells]:
             with np.errstate(divide="ignore"):
                 rise /= behind
                 room = 0.999999 / np.maximum(rise.max(axis=STRATEGY), 0.0)
+            share = np.ones(len(at))
             if len(at) > len(draw):  # a tie lasts only between those that differ just by rounding
                 gaps = (np.abs(part[strategy, at] - part[leader[at], at]) for part in (cost, qalys))
                 room[at[(next(gaps) > cost_tie[at]) | (next(gaps) > qalys_tie[at])]] = 0
+                share /= np.bincount(at)[at]
             stop = np.maximum(np.searchsorted(grid, wtp + np.abs(room)), start + 1)
-            yield _Spells(draw[at], strategy, start[at], stop[at], 1 / np.bincount(at)[at])
+            yield _Spells(draw[at], strategy, start[at], stop[at], share)
             on = np.flatnonzero(stop < len(grid))
             draw, start, cost, qalys = draw[on], stop[on], cost.take(on, 1), qalys.take(on, 1)
 
