@@ -112,7 +112,7 @@ def test_a_large_model_runs_fewer_draws_again_or_says_that_it_cannot(tmp_path, m
 
 
 @pytest.mark.slow
-@pytest.mark.skipif(not DRAWS, reason="it takes minutes: set DXECON_DIABETES_DRAWS=10000")
+@pytest.mark.skipif(not DRAWS, reason="it takes minutes: set DXECON_DIABETES_DRAWS=3000")
 def test_the_diabetes_case(case_studies, tmp_path):
     diabetes = evaluate(load_model(case_studies / "diabetes" / "model.yaml"), draws=DRAWS)
     outside.selector_agrees(diabetes, tmp_path, {})
