@@ -3,7 +3,10 @@
 import base64
 import html
 import io
+import json
 import math
+import os
+import random
 import re
 import threading
 import warnings
@@ -13,18 +16,27 @@ import app_models
 import numpy as np
 import pandas as pd
 import pytest
-from app_models import TYPED, WITH_SCENARIO, zipped
+from app_models import FAMILY, TYPED, WITH_SCENARIO, zipped
 from pytest import approx
 
 from dxecon import evaluate, load_model
 from dxecon.app import downloads, jobs, results, uploads, work
 from dxecon.app.draft import Draft
+from dxecon.app.form import evidence
 from dxecon.app.library import Library
 from dxecon.app.tab import Tab
 from dxecon.app.wording import plainly
 from dxecon.errors import InputError
 
 PHI = "pair.correlation.diseased"
+VIEWS = ("evidence", "decision", "explore")
+CONTROL = re.compile(
+    r"<(\w+) [^>]*?data-ask='([^']*)'(?=(.*?)(?:</\1>|\Z))", re.DOTALL
+)  # its tag, its request and what it holds
+
+
+def gains_of(psa):
+    return {name: own["gain"] for name, own in results.summary(psa)["strategies"].items()}
 
 
 class Visitor:
@@ -33,7 +45,8 @@ class Visitor:
         self.restart()
 
     def restart(self):
-        self.tab = Tab(Library(self.folder / "work"), {}, changed=self.changed.set)
+        self.library = Library(self.folder / "work")
+        self.tab = Tab(self.library, {}, changed=self.changed.set)
         return self.ask("go")
 
     def ask(self, do, settle=True, **arguments):
@@ -54,6 +67,9 @@ class Visitor:
     def open(self, text):
         assert self.send("open", {"mine.yml": text}) == "" and self.tab.work.problem is None
 
+    def open_draft(self, draft):
+        self.ask("go", work=self.library.new(draft, "decision").name)
+
     def html(self, view="explore"):
         self.ask("go", work=self.tab.work.name, view=view)
         return self.tab.page()["parts"]["view"]
@@ -67,8 +83,7 @@ class Visitor:
 
     @property
     def gains(self):
-        kept = results.summary(self.tab.work.current.psa)["strategies"]
-        return {name: own["gain"] for name, own in kept.items()}
+        return gains_of(self.tab.work.current.psa)
 
     def download(self):
         draft, with_people = self.tab.to_download()
@@ -198,7 +213,7 @@ def test_a_value_from_a_sheet_of_inputs_can_be_changed(visitor):
     ],
 )
 def test_a_refused_value_changes_nothing(visitor, do, keys, value, words):
-    visitor.tab.work = visitor.tab._library.new(Draft(TYPED), "decision")
+    visitor.tab.work = visitor.library.new(Draft(TYPED), "decision")
     assert words in visitor.ask(do, keys=keys, value=value)
     assert visitor.tab.work.draft.text == TYPED
 
@@ -298,7 +313,7 @@ def test_files_are_found_however_they_lie_and_download_beside_the_model(visitor,
     ],
 )
 def test_a_bad_upload_is_explained_and_loses_nothing(visitor, do, files, words):
-    visitor.tab.work = before = visitor.tab._library.new(Draft(TYPED), "decision")
+    visitor.tab.work = before = visitor.library.new(Draft(TYPED), "decision")
     assert words in visitor.send(do, files)
     assert visitor.tab.work is before
 
@@ -327,7 +342,7 @@ def test_work_that_cannot_be_kept_or_read_says_so(visitor, tmp_path):
 
 def test_deleted_work_is_gone_from_the_disk_and_from_other_tabs(visitor):
     visitor.open(TYPED)
-    other = Tab(visitor.tab._library, {})
+    other = Tab(visitor.library, {})
     other.answer({"do": "delete", "work": visitor.tab.work.name})
     assert visitor.tab.page()["address"] == "/start" and visitor.stored() == b""
 
@@ -429,3 +444,51 @@ def test_each_slider_gives_at_once_what_its_text_gives_afresh(example, case_stud
         afresh = evaluate(draft.load())
     assert len(draft.moves) > 5 and afresh.strategies == sliding.psa.strategies
     np.testing.assert_allclose(sliding.psa.draws, afresh.draws[sliding.psa.draws.columns], 1e-9)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(int(os.environ.get("DXECON_MODELS", "1"))))
+def test_any_control_in_any_order_leaves_a_page_that_equals_its_download(visitor, seed):
+    """The controls are those that the page offers. Some edits of the text make it nonsense."""
+    generator = random.Random(seed)
+    if seed % 2:
+        visitor.open(generator.choice([TYPED, WITH_SCENARIO, FAMILY]))
+    else:
+        draft = evidence.draft_of_table("s.csv", app_models.three_tests().encode())
+        visitor.open_draft(draft.put(("settings", "draws"), 1000))
+    for _ in range(25):
+        page = visitor.html(generator.choice(["decision", "explore", "explore"]))
+        page += visitor.tab.page()["parts"]["bar"]
+        asks = [any_request(generator, *own) for own in CONTROL.findall(page)]
+        for source in evidence.sources(visitor.tab.work.draft):
+            test = generator.choice([*source.tests, "none"])
+            asks.append({"do": "tick_test", "table": source.table, "test": test, "value": False})
+            asks.append(asks[-1] | {"value": True})
+        kind = generator.choice(sorted({ask["do"] for ask in asks} - {"download"}))
+        ask = generator.choice([own for own in asks if own["do"] == kind])
+        visitor.ask(**ask)
+        if generator.random() < 0.15:
+            visitor.restart()
+        if problem := visitor.tab.work.problem:
+            assert problem.text != work.UNEXPECTED
+            assert not any("best strategy" in visitor.html(view) for view in VIEWS)
+            visitor.ask("undo")
+        if not visitor.tab.work.problem:
+            assert visitor.gains == approx(gains_of(visitor.downloaded_run())), ask
+
+
+def any_request(generator, tag, ask, inside):
+    def option(text):
+        return html.unescape(generator.choice(re.findall('<option value="([^"]*)"', text) or [""]))
+
+    request = json.loads(html.unescape(ask))
+    if tag == "form":
+        selects = re.findall(r'<select name="(\w+)"(.*?)</select>', inside, re.DOTALL)
+        return request | {name: option(options) for name, options in selects}
+    if tag == "textarea":
+        lines = html.unescape(inside.partition(">")[2]).split("\n")
+        at, slip = generator.randrange(len(lines)), generator.choice(["", " [1]", " 3", " {a: b}"])
+        lines[at] = lines[at].partition(":")[0] + ":" + slip
+        return request | {"value": "\n".join(lines)}
+    typed = generator.choice(["0", "0.02", "0.3", "0.9", "3", "250", "-1", "", "a {b}: c"])
+    return request | {"select": {"value": option(inside)}, "input": {"value": typed}}.get(tag, {})
