@@ -1,6 +1,6 @@
 """The app's sliders.
 
-The diabetes case with 10,000 draws, and the stool-testing programme with a limit on colonoscopies,
+The diabetes case with 10,000 draws, and the stool-testing programme with its limit on colonoscopies,
 moved over the page's own websocket. Seconds are the server's, from a move until it is saved and the
 page has every figure and the verdict. The browser's painting is not counted, nor the fresh run that
 checks a slider at rest. The peer is a whole `dxecon run` of the diabetes case with its fits cached.
@@ -22,7 +22,7 @@ from benchmarks.section import Section
 
 MODEL = CASES / "diabetes" / "model.yaml"
 SLIDER = re.compile(
-    r'data-kind="(\w+)" data-name="([^"]+)".*? min="(\S+)" max="(\S+)" step="(\S+)"', re.DOTALL
+    r'data-kind="(\w+)" data-name="([^"]+)".*?\smin="(\S+)" max="(\S+)" step="(\S+)"', re.DOTALL
 )
 COHORT_VALUE = "hr_care"  # moving it runs both Markov cohorts again
 DRAG = 10  # moves of one slider in a row
@@ -83,14 +83,12 @@ def served(case: str, count: int, more: dict) -> list[Move]:
 
 def measure(section: Section) -> None:
     need_python("shiny")
-    fifth = sized(100, least=2)
+    fifth = sized(70, least=2)
     with tempfile.TemporaryDirectory() as folder:
         dxecon("check", MODEL)  # this caches the fits
         run = dxecon("run", MODEL, "--out", folder).seconds
     moves = served("diabetes", 5 * fifth, {"do": "add_slider", "name": COHORT_VALUE})
-    rounds = served(
-        "stool_testing", sized(70, least=2), {"do": "add_limit", "resource": "Colonoscopy"}
-    )
+    rounds = served("stool_testing", sized(70, least=2), {"do": "go"})
     times: dict[tuple[str, str], list[float]] = {}
     for model, own in {"diabetes": moves, "stool testing": rounds}.items():
         for move in own:

@@ -107,6 +107,7 @@ class Work:
         if (now := self.current) is None or name not in now.sliding.names:
             raise InputError("The model has changed. Move this again once its results are shown.")
         before = now.psa.strategies
+        self.close()  # or its check would take turns with this move
         self.results = None  # should the move fail, its explorer has results of no draft
         try:
             draft, why = now.sliding.moved(self.draft, name, value)
@@ -121,6 +122,7 @@ class Work:
         self.kept.strategy = added[0] if added else now.sliding.shown(self.kept.strategy)
         self.change(draft, gesture)
         self.stopped = {name: why}
+        self.start()  # where the draft is as it was, its check may be unfinished
 
     def save(self) -> None:
         try:
