@@ -1,6 +1,6 @@
 """The app's sliders.
 
-The diabetes case with 10,000 draws, and the stool-testing programme with its limit on colonoscopies,
+The diabetes case with 10,000 draws, and the stool-testing programme with its capacity limit,
 moved over the page's own websocket. Seconds are the server's, from a move until it is saved and the
 page has every figure and the verdict. The browser's painting is not counted, nor the fresh run that
 checks a slider at rest. The peer is a whole `dxecon run` of the diabetes case with its fits cached.

@@ -7,7 +7,6 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import pandas as pd
@@ -18,13 +17,10 @@ from dxecon.decision.structure import Structure
 from dxecon.display import number
 from dxecon.errors import listed
 from dxecon.graph.scope import Scope
-from dxecon.graph.streams import Array
 from dxecon.psa import PSA
-from dxecon.psa.evaluation import Evaluation
 from dxecon.psa.explorer import Slider
 from dxecon.psa.operating_points.axis import round_step
 from dxecon.psa.planning.capacity import Allocation
-from dxecon.psa.planning.demand import Demand
 from dxecon.psa.results.accuracy import PER
 
 COLOURS = 8  # as the style sheet has
@@ -132,28 +128,9 @@ def rounds(structure: Structure, scope: Scope, strategy: str) -> dict[str, Any]:
     return {"headings": list(columns.values()), "rows": rows}
 
 
-class _CountedOnce(Demand):
-    """Each strategy is followed once, however many mixes it is in."""
-
-    @cached_property
-    def _uses(self) -> dict[str, Array]:
-        return {}
-
-    def of(self, strategy: str) -> Array:
-        if strategy not in self._uses:
-            self._uses[strategy] = super().of(strategy)
-        return self._uses[strategy]
-
-
-class _QuickAllocation(Allocation):
-    @cached_property
-    def demand(self) -> Demand:
-        return _CountedOnce(self.run.structure, self.run.scope)
-
-
-def capacity(run: Evaluation) -> dict[str, Any]:
+def capacity(allocation: Allocation) -> dict[str, Any]:
     """The best mix and single strategy within the limits, and what one more slot is worth."""
-    allocation, wtp = _QuickAllocation(run), run.wtp[0]
+    wtp = allocation.run.wtp[0]
     return {
         "mix": allocation.mix(wtp).to_dict("records"),
         "choices": allocation.choices(wtp).to_dict("records"),

@@ -6,7 +6,7 @@ values that can be written so have a slider.
 
 import math
 from collections.abc import Callable, Hashable, Iterable, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 from dxecon.app import wording
@@ -17,9 +17,11 @@ from dxecon.decision.structure import Structure
 from dxecon.display import number
 from dxecon.errors import InputError
 from dxecon.graph.scope import Scope
+from dxecon.graph.streams import Array
 from dxecon.psa import Explorer, Run
 from dxecon.psa.evaluation import Evaluation
 from dxecon.psa.explorer import Slider
+from dxecon.psa.planning.capacity import Allocation
 from dxecon.psa.planning.demand import Demand
 from dxecon.psa.sliders import FROM_EVIDENCE, WTP, Control, controls
 from dxecon.spec.places import Keys, Typed
@@ -35,12 +37,25 @@ LIMITED_BY = {
 }
 
 
+@dataclass(frozen=True)
+class _CountedOnce(Demand):
+    """Each strategy is followed once, however many mixes and limits it is tried in."""
+
+    uses: dict[str, Array]
+
+    def of(self, strategy: str) -> Array:
+        if strategy not in self.uses:
+            self.uses[strategy] = super().of(strategy)
+        return self.uses[strategy]
+
+
 class Sliding(Explorer):
     """An explorer of a draft's run, whose every move gives the draft that has those results."""
 
     def __init__(self, run: Run, draft: Draft) -> None:
         super().__init__(run)
         self._sections = draft.sections
+        self._uses: tuple[dict[str, float], dict[str, Array]] = {}, {}
         self._found: tuple[object, dict[Hashable, Any]] = None, {}
         benefits = run.net_benefit().table.query("wtp == @run.wtp[0]")
         self._ranked: list[str] = list(benefits.sort_values("rank", kind="stable")["strategy"])
@@ -72,10 +87,16 @@ class Sliding(Explorer):
         return self._state.scope
 
     @property
-    def evaluation(self) -> Evaluation:
-        """For an analysis that needs the model's values beside the results."""
+    def allocation(self) -> Allocation:
+        """The strategies against the limits on capacity, as the sliders stand."""
         base, now = self._state.base, self.psa.simulation
-        return replace(base, scope=self.scope, cost=now.cost, qalys=now.qalys, wtp=now.wtp)
+        run = replace(base, scope=self.scope, cost=now.cost, qalys=now.qalys, wtp=now.wtp)
+        counted = {n: x for n, x in self.values.items() if self.kind(n) not in (WTP, "capacity")}
+        if counted != self._uses[0]:
+            self._uses = counted, {}
+        allocation = Allocation(run)
+        vars(allocation)["demand"] = _CountedOnce(run.structure, run.scope, self._uses[1])
+        return allocation
 
     def remembered(self, key: Hashable, find: Callable[[], T]) -> T:
         """What is slow to find, once for as long as no slider moves."""

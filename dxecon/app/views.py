@@ -184,7 +184,7 @@ def _explore(work: Work) -> dict[str, Any]:
         "resources": additions.resources(found.draft.before_moves),
         "lacks_attendance": "schedule" in kinds and "attendance" not in kinds,
         "capacity": has_limits
-        and sliding.remembered(None, lambda: shapes.capacity(sliding.evaluation)),
+        and sliding.remembered(None, lambda: shapes.capacity(sliding.allocation)),
     }
 
 

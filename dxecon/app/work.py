@@ -2,6 +2,7 @@
 
 import logging
 import threading
+import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -16,7 +17,7 @@ from dxecon.errors import DxeconError, InputError
 
 MOST_UNDOS = 100
 MOST_RETREATS = 7
-REST_SECONDS = 0.4  # a slider that has rested this long has its model run afresh
+REST_SECONDS = 0.25  # a slider that has rested twice this long has its model run afresh
 UNEXPECTED = "dxecon failed at this, which is its own fault. The terminal has the details."
 
 
@@ -158,8 +159,17 @@ class Work:
         self.close()
         draft, self.problem, self.progress = self.draft, None, ""
         job = self._job = Job(lambda text: self._publish(job, progress=text))
-        wait = REST_SECONDS if self.current else 0
-        jobs.in_background(lambda: self._run(draft, job), job, after=wait)
+        is_shown, began = self.current is not None, time.monotonic()
+
+        def run() -> None:
+            if is_shown:
+                with self.lock:  # which the page holds while it draws the move
+                    taken = time.monotonic() - began
+                time.sleep(taken)  # a slow model's slider is moved slowly too
+            if not job.abandoned:
+                self._run(draft, job)
+
+        jobs.in_background(run, job, after=REST_SECONDS if is_shown else 0)
 
     def _run(self, draft: Draft, job: Job) -> None:
         try:
