@@ -125,3 +125,29 @@ def test_the_report_shows_the_leading_strategies_and_its_files_hold_all(run, tmp
         assert "Of 601 strategies, the 71 leading ones are shown" in text
         assert "one draw was made" in text
         assert "Dose 2.0 wasting 1" not in text
+
+
+def test_a_rival_with_another_test_gives_a_switching_value():
+    """Each true positive gains 10,000. The dear test misses 10% more of the half who are ill."""
+    tests = {
+        "Cheap": {"sensitivity": 0.8, "specificity": 1, "cost": 100},
+        "Dear": {"sensitivity": 0.7, "specificity": 1, "cost": 200},
+    }
+    wasting = {"for": {"w": list(range(60))}, "with": {"waste": "w"}}
+    model = Model(
+        settings={"wtp": [WTP]},
+        prevalence=0.5,
+        parameters={"waste": 0},
+        tests=tests,
+        strategies={"Nothing": "discharge"}
+        | {f"{test} wasting {{w}}": {"rule": test} | wasting for test in tests},
+        outcomes={
+            "diseased": {"treat": {"cost": "waste", "qalys": 0.5}, "discharge": {}},
+            "healthy": {"treat": {}, "discharge": {}},
+        },
+    )
+    run = evaluate(model)
+    result = run.switching_values()
+    (row,) = result.table.query("input == 'Cheap.cost'").itertuples()
+    assert (row.switch_above, row.best_above) == (approx(700), "Dear wasting 0")
+    assert "leading strategies of 121 and 1 of their rivals" in result.notes[0]

@@ -99,7 +99,9 @@ def ceac(psa: Simulation) -> Result:
     table = pd.DataFrame(
         {
             "wtp": np.repeat(list(psa.acceptability), len(psa.strategies)),
-            "strategy": psa.strategies * len(found),
+            "strategy": pd.Index(psa.strategies).take(
+                np.tile(np.arange(len(psa.strategies)), len(found))
+            ),
             "probability_best": np.concatenate([c.probability for c in found]),
             "on_frontier": np.concatenate([c.on_frontier for c in found]),
             "probability_best_error": np.concatenate([c.probability_error for c in found]),

@@ -28,7 +28,7 @@ def leading(means: pd.DataFrame, comparator: str, wtps: Sequence[float]) -> tupl
     `rule_of_leading` says which they are.
     """
     if len(means) <= MOST_IN_FULL:
-        return tuple(means["strategy"])
+        return tuple(means["strategy"].tolist())
     nearest = _nearest_first(means, wtps)
     on_frontier = nearest["status"] == FRONTIER
     chosen = {comparator, *nearest["strategy"][on_frontier].head(MOST_ON_FRONTIER)}
@@ -71,8 +71,16 @@ def abridged(result: Result) -> Result:
 
 def featured(means: pd.DataFrame, comparator: str, wtps: Sequence[float]) -> tuple[str, ...]:
     """The few of those that a figure names: the comparator, the best, and the frontier nearby."""
-    nearest = _nearest_first(means[means["strategy"].isin(leading(means, comparator, wtps))], wtps)
-    distinct = nearest.drop_duplicates(["cost", "qalys"])  # one line would hide another
-    names, frontier = distinct["strategy"], distinct["strategy"][distinct["status"] == FRONTIER]
-    ranked = [comparator, *names.head(3), *frontier, *names, *nearest["strategy"]]
+    if len(means) > MOST_IN_FULL:
+        means = means[means["strategy"].isin(leading(means, comparator, wtps))]
+    nearest = _nearest_first(means, wtps)
+    every, cost, qalys, status = (
+        nearest[key].tolist() for key in ("strategy", "cost", "qalys", "status")
+    )
+    distinct: dict[tuple[float, float], int] = {}  # one line would hide another
+    for at, point in enumerate(zip(cost, qalys, strict=True)):
+        distinct.setdefault(point, at)
+    names = [every[at] for at in distinct.values()]
+    frontier = [every[at] for at in distinct.values() if status[at] == FRONTIER]
+    ranked = [comparator, *names[:3], *frontier, *names, *every]
     return tuple(dict.fromkeys(ranked))[:MOST_FEATURED]
