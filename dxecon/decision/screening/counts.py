@@ -9,9 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dxecon.decision.markov.cohorts import OVERHEAD
 from dxecon.decision.markov.linear_steps import Amounts, Column, LinearSteps, Moves, blocks
-from dxecon.decision.markov.trace import Item
+from dxecon.decision.markov.trace import OVERHEAD, Item
 from dxecon.decision.pathways.sources import STEP, TEST
 from dxecon.decision.people import People
 from dxecon.decision.screening.following import TRACE, Following
