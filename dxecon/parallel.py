@@ -1,7 +1,9 @@
-"""Independent fits on other cores, or on a Dask cluster, with the results of a serial run.
+"""Independent jobs on other cores, or on a Dask cluster, with the results of a serial run.
 
 Code lists the jobs that it will need with `ahead`, and then asks for each with `take`, just where
 it would have done the work itself. A job's warnings and errors appear there, whoever ran it.
+Fits go that way. Blocks of draws, schedules, scenarios and particles are many and short, so they
+are made as they are needed, and go through `spread`.
 
 joblib keeps the local workers. This adds what it lacks: workers start only once a job has shown
 that they would pay, their warnings reach the user, and the jobs of failed workers are done here.
@@ -9,6 +11,7 @@ that they would pay, their warnings reach the user, and the jobs of failed worke
 
 import logging
 import math
+import sys
 import threading
 import time
 import traceback
@@ -17,10 +20,13 @@ from collections.abc import Callable, Generator, Hashable, Iterable, Iterator, M
 from contextlib import closing, contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from functools import cache, partial
+from functools import cache, lru_cache, partial
+from itertools import islice
 from typing import Any, TypeVar
+from weakref import WeakSet
 
 from dxecon.errors import InputError, plural, warn
+from dxecon.packing import can_be_sent
 
 logger = logging.getLogger(__name__)
 
@@ -28,10 +34,16 @@ T = TypeVar("T")
 Job = Callable[[], T]  # it can be pickled, and rests on no file and no shared random stream
 
 WORTHWHILE_SECONDS = 5  # the saving that pays for starting workers, and for their memory
+LEAST_SECONDS = 0.25  # of blocks still to do, that pay for packing and sending them
+LEAST_BLOCK_SECONDS = 0.02  # a shorter one takes longer to send
+BLOCKS_A_WORKER = 4  # that are held at once
 CONNECTION_SECONDS = 3
 NO_WORKER_SECONDS = 30
 
 _batch: ContextVar["_Batch | None"] = ContextVar("batch", default=None)
+_is_worker: ContextVar[bool] = ContextVar("is worker", default=False)
+_failed: WeakSet[Any] = WeakSet()  # Dask clients, which get no more blocks
+_forgone = 0.0  # the seconds that a second core would have saved on blocks so far
 _ONE_AT_A_TIME = threading.RLock()  # a worker's threads share warning filters and PyMC's graphs
 
 
@@ -67,6 +79,31 @@ def each(jobs: Iterable[Job[T]]) -> Iterator[T]:
             yield batch.take(key)
 
 
+@dataclass
+class Pace:
+    """The seconds that the last of some like jobs took here."""
+
+    seconds: float = 0
+
+
+def spread(jobs: Iterable[Job[T]], count: int, pace: Pace | None = None) -> Iterator[T]:
+    """The result of each of `count` like jobs, in order, with only a few held at once.
+
+    They are done here until their `pace` shows that workers would pay. So the first always is, and
+    settles whatever a model settles once. One that fails on a worker is done again here.
+    """
+    jobs, pace = iter(jobs), pace or Pace()
+    for left in range(count, 0, -1):
+        if workers := _for_blocks(left, pace.seconds):
+            yield from _in_waves(jobs, left, workers)
+            return
+        job, began = next(jobs), (time.perf_counter(), time.process_time())
+        value = _run(job) if count > 1 else job()
+        pace.seconds = min(time.perf_counter() - began[0], time.process_time() - began[1])
+        del job
+        yield value
+
+
 @contextmanager
 def on_cluster(address: str) -> Iterator[None]:
     """Within this, jobs go to the workers of the Dask scheduler at `address`."""
@@ -95,6 +132,14 @@ class _Outcome:
     error: Exception | None = None
     raised: list[tuple[str, type[Warning], str, int]] = field(default_factory=list)
 
+    def result(self, shown: dict[Any, Any] | None = None) -> Any:
+        """Its value or its error, after its warnings."""
+        for warning in self.raised:
+            warnings.warn_explicit(*warning, registry=shown)
+        if self.error:
+            raise self.error
+        return self.value
+
 
 @dataclass
 class _Batch:
@@ -113,11 +158,7 @@ class _Batch:
         while key not in self.arrived and self.arriving and (arrival := next(self.arriving, None)):
             self.arrived.update([arrival])
         if outcome := self.arrived.pop(key, None):
-            for warning in outcome.raised:
-                warnings.warn_explicit(*warning, registry=self.shown)
-            if outcome.error:
-                raise outcome.error
-            return outcome.value
+            return outcome.result(self.shown)
         began = time.perf_counter(), time.process_time()
         value = _run(job)
         clock, cpu = time.perf_counter() - began[0], time.process_time() - began[1]
@@ -132,13 +173,66 @@ class _Batch:
 
 
 def _run(job: Job[T]) -> T:
-    from threadpoolctl import threadpool_limits
-
-    with threadpool_limits(1, "blas"):  # a sum's last digits depend on how many threads share it
+    # A sum's last digits depend on how many threads share it.
+    with _thread_pools(len(sys.modules)).limit(limits=1, user_api="blas"):
         return job()
 
 
-def _workers(jobs: int, seconds: float, cores: int) -> Any:
+@lru_cache(maxsize=1)
+def _thread_pools(modules: int) -> Any:
+    """They are slow to find, and only an import can add one."""
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
+
+
+def _for_blocks(count: int, seconds: float) -> Any:
+    """`_workers`, for blocks. Many short batches may pay for starting them, where no one does."""
+    global _forgone
+    if _is_worker.get() or seconds <= LEAST_BLOCK_SECONDS or count * seconds < LEAST_SECONDS:
+        return None
+    workers = _workers(count, seconds, 1, _forgone)
+    if not workers:
+        _forgone += seconds / 2
+    elif callable(workers):  # once they have started, there is nothing more to pay for
+        _forgone += WORTHWHILE_SECONDS
+    return None if workers and workers in _failed else workers
+
+
+def _in_waves(jobs: Iterator[Job[T]], count: int, workers: Any) -> Iterator[T]:
+    """Making a job may warn or fail too, and that also waits for its turn."""
+    global _forgone
+    size = workers.n_jobs if callable(workers) else _cluster_size(workers)
+    making = (_recorded(partial(next, jobs)) for _ in range(count))
+    while wave := list(_up_to_an_error(islice(making, size * BLOCKS_A_WORKER))):
+        sent = {at: own.value for at, own in enumerate(wave) if not own.error}
+        sent = {at: job for at, job in sent.items() if workers not in _failed and can_be_sent(job)}
+        logger.debug("Sharing %s among workers", plural(len(sent), "block"))
+        arrived = dict(_send(sent, workers)) if sent else {}
+        if len(arrived) < len(sent):
+            _failed.add(workers)
+            _forgone = -math.inf if callable(workers) else _forgone
+        for at, made in enumerate(wave):
+            job, outcome = made.result(), arrived.pop(at, None)
+            if outcome and outcome.error:
+                logger.debug("A block failed on a worker: %r", outcome.error)
+            yield outcome.result() if outcome and not outcome.error else _run(job)
+
+
+def _cluster_size(client: Any) -> int:
+    with suppress(Exception):  # sending the jobs will tell of it
+        return max(len(client.nthreads()), 1)
+    return 1
+
+
+def _up_to_an_error(outcomes: Iterable[_Outcome]) -> Iterator[_Outcome]:
+    for outcome in outcomes:
+        yield outcome
+        if outcome.error:
+            return
+
+
+def _workers(jobs: int, seconds: float, cores: int, forgone: float = 0) -> Any:
     """A Dask client or a `Parallel`, for so many jobs like the last; or None to run them here."""
     if jobs < 2:
         return None
@@ -148,13 +242,15 @@ def _workers(jobs: int, seconds: float, cores: int) -> Any:
     if client := getattr(backend, "client", None):
         return client
     count = min(jobs, effective_n_jobs(asked) if asked else effective_n_jobs(-1) // cores)
-    if count > 1 and (asked or seconds * (jobs - math.ceil(jobs / count)) > WORTHWHILE_SECONDS):
+    if count < 2:
+        return None
+    if asked or forgone + seconds * (jobs - math.ceil(jobs / count)) > WORTHWHILE_SECONDS:
         return Parallel(count, return_as="generator", pre_dispatch="all", max_nbytes=None)
     return None
 
 
 def _send(
-    jobs: Mapping[Hashable, Job[Any]], workers: Any
+    jobs: Mapping[Any, Job[Any]], workers: Any
 ) -> Generator[tuple[Hashable, _Outcome], None, None]:
     """Outcomes, for as long as the workers give them."""
     from joblib import delayed
@@ -169,7 +265,7 @@ def _send(
         with closing(outcomes):
             yield from zip(jobs, outcomes, strict=True)
     except Exception as error:  # never a job's own, which is in its outcome
-        warn(f"The workers failed ({_reason(error)}), so the remaining fits are made here.")
+        warn(f"The workers failed ({_reason(error)}), so the remaining jobs are done here.")
 
 
 def _submit(client: Any, calls: list[Job[_Outcome]]) -> Generator[_Outcome, None, None]:
@@ -186,12 +282,21 @@ def _attempt(job: Job[Any], version: str) -> _Outcome:
     """What a worker runs."""
     if version != _version():
         raise RuntimeError(f"they have dxecon {_version()}, and this is {version}")
+    token = _is_worker.set(True)
+    with _ONE_AT_A_TIME:
+        outcome = _recorded(partial(_run, job))
+    _is_worker.reset(token)
+    if error := outcome.error:
+        error.add_note(f"In a worker:\n{''.join(traceback.format_exception(error))}")
+    return outcome
+
+
+def _recorded(job: Job[Any]) -> _Outcome:
     outcome = _Outcome()
-    with _ONE_AT_A_TIME, warnings.catch_warnings(record=True, action="always") as raised:
+    with warnings.catch_warnings(record=True, action="always") as raised:
         try:
-            outcome.value = _run(job)
+            outcome.value = job()
         except Exception as error:
-            error.add_note(f"In a worker:\n{traceback.format_exc()}")
             outcome.error = error
     outcome.raised = [(str(one.message), one.category, one.filename, one.lineno) for one in raised]
     return outcome

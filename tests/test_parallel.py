@@ -200,7 +200,7 @@ def test_a_worker_killed_during_a_fit_changes_nothing(
 @pytest.mark.slow
 def test_jobs_that_the_workers_cannot_finish_are_finished_here(workers, cluster):
     cluster.scheduler.allowed_failures = 0
-    with workers, pytest.warns(DxeconWarning, match="The workers failed .* made here"):
+    with workers, pytest.warns(DxeconWarning, match="The workers failed .* done here"):
         assert list(each([int, fatal(), list])) == [0, "here", []]
 
 

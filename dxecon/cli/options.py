@@ -49,7 +49,7 @@ def _connect(context: typer.Context, address: str | None) -> None:
 Scheduler = Annotated[
     str | None,
     typer.Option(
-        metavar="ADDRESS", callback=_connect, help="Send independent fits to this Dask scheduler."
+        metavar="ADDRESS", callback=_connect, help="Share long work with this Dask scheduler."
     ),
 ]
 

@@ -38,6 +38,11 @@ class Scope:
         """The value of this name: one number, or one for each row."""
         return self.rows[self.expression(name)]
 
+    def for_workers(self) -> tuple[Any, ...]:
+        """Without the nodes that it has made."""
+        around = self.parent, self.changed, self.held, self.before_withs
+        return Scope, (self.graph, self.rows, *around)
+
     def expression(self, name: str) -> Expression:
         """The node that this name stands for."""
         if name not in self._known:

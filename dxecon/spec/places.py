@@ -11,7 +11,16 @@ from typing import Any
 import pandas as pd
 
 from dxecon.errors import InputError, listed, nearest
-from dxecon.files import MAX_MEGABYTES, File, open_file, portable, read_bytes, split_sheet
+from dxecon.files import (
+    MAX_MEGABYTES,
+    File,
+    PersonalFile,
+    open_file,
+    portable,
+    read_bytes,
+    split_sheet,
+)
+from dxecon.packing import NotSentError
 from dxecon.tables import coda
 
 Keys = tuple[str | int, ...]
@@ -44,6 +53,13 @@ class Origin:
     sealed: bool = False  # `files` are all that there are, and the disk is never read
     fits: dict[str, Any] = field(default_factory=dict)  # a saved run's, by `Evidence.fit_key`
     is_format_1: bool = False  # it is a run first saved so, and keeps how that was computed
+
+    def for_workers(self) -> tuple[Any, ...]:
+        """With no file or fit. A model of a cohort stays here, as its cut-offs are people's."""
+        if any(isinstance(file, PersonalFile) for file in self.files.values()):
+            raise NotSentError
+        places = {"lines": self.lines, "cells": self.cells, "is_format_1": self.is_format_1}
+        return Origin, (self.name,), {"sealed": True, **places}
 
     def read(self, name: str) -> File:
         """The file of this name, which is read once and then kept."""

@@ -4,14 +4,21 @@ import itertools
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
 
 from dxecon.decision.markov.chain import MAX_CYCLES
 from dxecon.decision.markov.continuous import Continuous
 from dxecon.decision.markov.partitioned import Partitioned
-from dxecon.decision.markov.starts import Start
+from dxecon.decision.markov.starts import Layout, Start
 from dxecon.decision.markov.steps import Steps
 from dxecon.decision.markov.trace import MEASURES, CohortResult, CycleEngine, Watch
 from dxecon.errors import InputError, Withheld
+from dxecon.graph.expressions.blocks import in_blocks, side_by_side
+from dxecon.graph.expressions.methods import Arguments
+from dxecon.graph.streams import Array
 
 SETTLED = 0.0025  # the change in a total when steps are halved
 NEGLIGIBLE = 1e-6  # a change in a share, or in the years in a state
@@ -22,6 +29,32 @@ def run_cohort(start: Start, fineness: int, watch: Watch | None = None) -> Cohor
     if start.layout.is_continuous:
         return run_continuously(start, fineness, watch)
     return run_by_cycles(start, watch)
+
+
+def run_in_blocks(start: Start, fineness: int) -> CohortResult:
+    """`run_cohort`, on many draws a block at a time. Where curves cross is a matter of them all."""
+    if start.chain.is_partitioned:
+        return run_cohort(start, fineness)
+    method = partial(_run_block, start.layout, fineness)
+    blocks = in_blocks(method, start.values, start.layout.most_draws)
+    sizes, results = zip(*blocks, strict=True)
+    if len(results) == 1:
+        return results[0]
+
+    def joined(parts: list[Mapping[Any, Array]]) -> dict[Any, Array]:
+        keys, none = dict.fromkeys(key for part in parts for key in part), np.zeros((2, 1))
+        return {key: side_by_side(sizes, [part.get(key, none) for part in parts]) for key in keys}
+
+    return replace(
+        results[0],
+        items=joined([own.items for own in results]),
+        totals=joined([own.totals for own in results]),
+        trace=np.average([own.trace for own in results], axis=0, weights=sizes),
+    )
+
+
+def _run_block(layout: Layout, fineness: int, values: Arguments) -> CohortResult:
+    return run_cohort(Start(layout, values), fineness)
 
 
 def run_continuously(start: Start, fineness: int, watch: Watch | None = None) -> CohortResult:

@@ -12,6 +12,9 @@ from dxecon.graph.expressions.methods import Arguments
 from dxecon.graph.named_values import Graph
 from dxecon.graph.scope import Scope
 
+# Of a block. A draw takes much longer in continuous time, so fewer repay a block's fixed cost.
+MOST_DRAWS, MOST_CONTINUOUS_DRAWS = 10_000, 2_500
+
 
 @dataclass(frozen=True, eq=False)
 class Layout:
@@ -32,6 +35,11 @@ class Layout:
     @property
     def is_continuous(self) -> bool:
         return not self.chain.counting and self.has_rates and not self.states_by_cycle
+
+    @property
+    def most_draws(self) -> int:
+        """That are followed together."""
+        return MOST_CONTINUOUS_DRAWS if self.is_continuous else MOST_DRAWS
 
     @cached_property
     def names(self) -> tuple[str, ...]:

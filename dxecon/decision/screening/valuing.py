@@ -5,8 +5,9 @@ their next round, carried back to this one. Worth is (future, measure, point of 
 row).
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -19,9 +20,10 @@ from dxecon.decision.screening.following import (
     needs_persistence,
 )
 from dxecon.decision.screening.futures import Futures, Schedules, Step, Waits, futures_of
-from dxecon.decision.screening.history import Valued, some_rows
+from dxecon.decision.screening.history import Slots, Valued, some_rows
 from dxecon.decision.screening.rounds import MEASURES, Round, Routes
 from dxecon.graph.streams import Array, Integers
+from dxecon.parallel import spread
 
 BLOCK = 150_000  # numbers handled at a time, so that they stay in the processor's cache
 LEAST_ROWS = 64  # of a block, since numpy is slow on short rows
@@ -79,15 +81,39 @@ def _backwards(following: Following, schedules: Schedules) -> Array:
     if count > 1 and futures.most_held * size * width > MOST_HELD:
         return _in_halves(following, schedules)
 
-    def round_at(track: int, cycle: int) -> Round:
-        return held.get((track, cycle)) or following.round_at(track, cycle)
+    discounts = {step.cycle: following.discount(step.cycle) for step in futures.steps}
+    block = partial(_Block, following.slots, names, discounts)
+    if width == rows:
+        return block(history, _in_turn(following, held)).totals(futures, people)
 
-    blocks = [slice(at, at + width) for at in range(0, rows, width)] if width < rows else [ALL]
-    found = [
-        _Block(following, history.in_rows(block), round_at, block).totals(futures, people)
-        for block in blocks
-    ]
-    return np.concatenate(found, axis=-1)
+    def job(some: slice) -> Callable[[], Array]:
+        """It holds numbers alone, and nothing of the model."""
+        distinct = {id(own): own for own in held.values()}
+        parts = {key: _Part.of(own, some) for key, own in distinct.items()}
+        rounds = {key: parts[id(own)] for key, own in held.items()}
+        own = block(history.in_rows(some), rounds.__getitem__)
+        return partial(own.totals, futures, some_rows(people, some))
+
+    blocks = [slice(at, at + width) for at in range(0, rows, width)]
+    found = np.empty((count, *history.at_start.shape[:-1], rows))
+    for some, part in zip(blocks, spread(map(job, blocks), len(blocks)), strict=True):
+        found[..., some] = part
+    return found
+
+
+def _in_turn(
+    following: Following, held: Mapping[tuple[int, int], Round]
+) -> Callable[[tuple[int, int]], "_Part"]:
+    """Each round in all its rows, by track and cycle. A track's last is kept for the next cycle."""
+    last: dict[int, tuple[Round, _Part]] = {}
+
+    def part_at(key: tuple[int, int]) -> _Part:
+        own, track = held.get(key) or following.round_at(*key), key[0]
+        if track not in last or last[track][0] is not own:
+            last[track] = own, _Part.of(own, ALL)
+        return last[track][1]
+
+    return part_at
 
 
 def _check_repeats(following: Following, futures: Futures) -> None:
@@ -125,15 +151,15 @@ def _joined(parts: list[Array]) -> Array:
 class _Block:
     """The work for some of the rows."""
 
-    following: Following
+    slots: Slots
+    tracks: list[str]
+    discounts: Mapping[int, Array]  # by cycle
     history: Valued
-    round_at: Callable[[int, int], Round]
-    rows: slice
+    round_at: Callable[[tuple[int, int]], "_Part"]  # by track and cycle
 
     def __post_init__(self) -> None:
         self._worth: dict[tuple[int, int], Array] = {}  # by cycle and track
-        self._parts: dict[str, _Part] = {}  # by track
-        self._tracks = {name: at for at, name in enumerate(self.following.tracks)}
+        self._tracks = {name: at for at, name in enumerate(self.tracks)}
 
     def totals(self, futures: Futures, people: Array) -> Array:
         for step in futures.steps:
@@ -143,7 +169,8 @@ class _Block:
             for track in step.futures:
                 self._worth[step.cycle, track] = self._of_round(step, track, later)
         worth = self._carried(0, 0, futures.first)
-        added = np.einsum("pzir,fmzir->fpmr", some_rows(people, self.rows), worth)
+        added = np.einsum("pzir,fmzir->fpmr", people, worth)
+        self._worth.clear()
         return self.history.at_start + added[futures.chosen]
 
     def _carried(self, cycle: int, track: int, waits: Waits) -> Array:
@@ -151,7 +178,7 @@ class _Block:
         parts = []
         for then, futures in waits:
             if then is None:
-                parts.append(np.zeros((1, len(MEASURES), 1, len(self.following.slots.followed), 1)))
+                parts.append(np.zeros((1, len(MEASURES), 1, len(self.slots.followed), 1)))
                 continue
             worth = _chosen(self._worth[then, track], futures)
             if then > cycle:
@@ -160,14 +187,12 @@ class _Block:
         return _joined(parts)
 
     def _of_round(self, step: Step, track: int, later: dict[int, Array]) -> Array:
-        own, slots = self._part(self.round_at(track, step.cycle)), self.following.slots
+        own, slots = self.round_at((track, step.cycle)), self.slots
         onward = {onto: _chosen(later[onto], at) for onto, at in step.futures[track].items()}
         gains = self.history.gains[step.cycle]
         shapes = {own.shape, gains.shape[-1:], *(each.shape for each in onward.values())}
         worth = np.empty((shape := np.broadcast_shapes(*shapes))[1:])
-        np.multiply(
-            own.amounts, self.following.discount(step.cycle)[:, None, None, None], out=worth
-        )
+        np.multiply(own.amounts, self.discounts[step.cycle][:, None, None, None], out=worth)
         for (source, _), chance, gain in zip(slots.moves, own.moved, gains, strict=True):
             worth[:, :, slots.followed.index(source)] += chance * gain[:, None]
         for name, chances in own.routes.staying.items():
@@ -177,35 +202,31 @@ class _Block:
             worth[..., source, :] += chance * onward[self._tracks[name]][..., target, :]
         return worth
 
-    def _part(self, own: Round) -> "_Part":
-        """Copied, as numpy is much quicker on arrays with no gaps; and kept for the next cycle."""
-        if (known := self._parts.get(own.track.name)) and known.whole is own:
-            return known
+
+class _Part(NamedTuple):
+    """A round, in some of the rows."""
+
+    shape: tuple[int, ...]
+    amounts: Array
+    moved: list[Array]
+    routes: Routes
+
+    @classmethod
+    def of(cls, own: Round, rows: slice) -> "_Part":
+        """Copied, as numpy is much quicker on arrays with no gaps."""
 
         def part(values: Array) -> Array:
-            return np.ascontiguousarray(some_rows(values, self.rows))
+            return np.ascontiguousarray(some_rows(values, rows))
 
         staying, moving = own.routes()
-        self._parts[own.track.name] = found = _Part(
-            own,
-            some_rows(np.broadcast_to(0.0, own.shape), self.rows).shape,
+        return cls(
+            some_rows(np.broadcast_to(0.0, own.shape), rows).shape,
             part(own.amounts),
             [part(chance) for chance in own.moved],
             Routes(
                 {k: part(x) for k, x in staying.items()}, {k: part(x) for k, x in moving.items()}
             ),
         )
-        return found
-
-
-class _Part(NamedTuple):
-    """A round, in some of the rows."""
-
-    whole: Round
-    shape: tuple[int, ...]
-    amounts: Array
-    moved: list[Array]
-    routes: Routes
 
 
 def _chosen(worth: Array, futures: Integers) -> Array:

@@ -14,6 +14,7 @@ from dxecon.graph.distributions.random_draws import AtMeans, Ranks
 from dxecon.graph.expressions.nodes import DRAW, Expression, Kind, Labelled, add_up, apply
 from dxecon.graph.expressions.rows import Rows, Values
 from dxecon.graph.streams import Array, stream, uniforms
+from dxecon.packing import NotSentError, not_sent
 from dxecon.spec.places import Place
 from dxecon.spec.sections.values import Multinormal
 from dxecon.special import ndtri
@@ -29,6 +30,12 @@ class Sample:
     fit: Any = None  # what made them, which only the report looks at
     notes: tuple[str, ...] = ()  # what a reader should know of that fit
 
+    def for_workers(self) -> tuple[Any, ...]:
+        """Without its fit. That of a cohort, which holds more than draws, is never sent."""
+        if type(self) is not Sample:
+            raise NotSentError
+        return Sample, (self.columns, self.means, self.why_no_curve)
+
 
 # From the number of draws, the run's seed and the input's name.
 Sampler = Callable[[int, int, str], Sample]
@@ -40,6 +47,10 @@ class Joint:
     sampler: Sampler
     place: Place
     is_placed: bool = False  # whether its sampler's errors say where they are
+
+    def for_workers(self) -> tuple[Any, ...]:
+        """A worker has the draws that were made here, and can make no others."""
+        return Joint, (self.name, not_sent, self.place)
 
     def sample(self, rows: Rows) -> Sample:
         if self.name not in rows.samples:

@@ -60,6 +60,9 @@ class Expression:
         # DRAW, and the name of each variable that has yet to be given a value, such as `age`.
         self.axes: frozenset[str] = kind.axes(_NO_AXES.union(*[arg.axes for arg in args]))
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Kind.of, (self.kind, *self.args)
+
     def __add__(self, other: "Operand") -> "Expression":
         return apply("+", self, other)
 

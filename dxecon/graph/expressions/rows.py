@@ -48,6 +48,11 @@ class Rows:
             found = self.values[node] = node.kind.compute(self, *node.args)
         return found
 
+    def for_workers(self) -> tuple[Any, ...]:
+        """With the draws of joint inputs, and nothing that was computed from them."""
+        given = {"samples": self.samples, "notes": self.notes, "faults": self.faults}
+        return Rows, (self.draws, self.seed, self.at_means), given
+
     def means(self) -> "Rows":
         """The same run with each input at its mean."""
         return replace(self, at_means=True, values=WeakKeyDictionary())
