@@ -84,7 +84,7 @@ class Conversation:
         await self._session.send_custom_message("page", message)
 
     async def _download(self, ask: Ask) -> None:
-        def make() -> dict[str, str]:
+        def make() -> dict[str, object]:
             draft, with_people = self._tab.to_download()
             name, raw = downloads.download(ask["kind"], draft, with_people=with_people)
             if not (self._tab.work and self._tab.work.draft.is_same(draft)):

@@ -4,7 +4,7 @@ The figures that follow a slider are plain SVG and HTML: matplotlib would take m
 """
 
 import math
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -113,17 +113,18 @@ def _scaled(values: pd.Series) -> tuple[pd.Series, dict[float, float]]:
 
 def rounds(structure: Structure, scope: Scope, strategy: str) -> dict[str, Any]:
     """By age and per 1,000 people at the start: those invited, each test, and cases found."""
-    sums: dict[float, Counter[str]] = defaultdict(Counter)
+    sums: dict[float, dict[str, float]] = defaultdict(lambda: defaultdict(float))
     for counts in programme_counts(structure, ledger_of(structure, strategy, scope)):
         for age, own in counts.done_in_rounds.items():
-            sums[age].update({name: PER * float(count.mean()) for name, count in own.items()})
+            for name, count in own.items():
+                sums[age][name] += PER * float(count.mean())
     tests = structure.tests_of(strategy)
     columns = {"invited": "Invited"} | {f"tests.{t}": structure.tests[t].label for t in tests}
     for programme in structure.programmes_of(strategy):
         for action in (name for name, own in programme.actions.items() if own.moves):
             columns[action] = action
-            for own in sums.values():
-                own[action] = sum(own[f"{state}.{action}"] for state in structure.people.states)
+            for row in sums.values():
+                row[action] = sum(row[f"{state}.{action}"] for state in structure.people.states)
     rows = {age: [sums[age][name] for name in columns] for age in sorted(sums)}
     return {"headings": list(columns.values()), "rows": rows}
 

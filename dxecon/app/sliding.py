@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 from dxecon.app import wording
 from dxecon.app.draft import Draft, Move
 from dxecon.app.yaml_edits import at, entries
+from dxecon.decision.moving import would_cancel_a_with
 from dxecon.decision.people import PREVALENCE
 from dxecon.decision.structure import Structure
 from dxecon.display import number
@@ -193,11 +194,8 @@ class Sliding(Explorer):
         if control.kind == "dependence":
             is_of_every_state = control.modelled == FROM_EVIDENCE and name.count(".") == 1
             return not is_of_every_state
-        graph = self.scope.graph
-        value = graph.values[name]
-        # Written outright, it would cancel a `with` that acts on what it rests on.
-        behind = graph.behind(value.definition.inputs) if value.text else set()
-        if not behind.isdisjoint(self.structure.with_targets):
+        value = self.scope.graph.values[name]
+        if would_cancel_a_with(self.structure, name):
             return False
         if control.kind == "value" and self.structure.is_overruled(name):
             return False

@@ -51,14 +51,10 @@ class Tab:
             key: own for key, own in ask.items() if key not in ("do", "id", "gesture", "number")
         }
         anywhere = (self.go, self.begin, self.open, self.delete)
-        of_work = (self.undo, self.redo, self.pin, self.unpin, self.return_to_pinned, self.write)
-        of_work += (
-            self.attach,
-            self.keep_people,
-            self.move,
-            self.reset,
-            self.add_slider,
-            self.draw,
+        of_work = (
+            *(self.undo, self.redo, self.pin, self.unpin, self.return_to_pinned),
+            *(self.write, self.attach, self.keep_people),
+            *(self.move, self.reset, self.add_slider, self.draw),
         )
         actions: dict[str, Callable[..., None]] = {a.__name__: a for a in (*anywhere, *of_work)}
         self._gesture = str(ask.get("gesture", ""))

@@ -176,8 +176,9 @@ class Work:
             try:
                 found = self._checked(draft, job)
             except DxeconError as error:
-                if (found := self._retreat(draft)) is None:
+                if (nearest := self._retreat(draft)) is None:
                     raise
+                found = nearest
                 with self.lock:
                     if job is self._job:
                         name = list(draft.moves)[-1]

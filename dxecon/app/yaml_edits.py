@@ -43,7 +43,7 @@ def put(text: str, keys: Keys, value: object) -> str:
                 return _appended(text, node, str(key), value, is_root=depth == 0)
             value = {key: value}
             break
-        in_flow, (key_node, node) = bool(node.flow_style), child
+        in_flow, (key_node, node) = _is_flow(node), child
     start, end = node.start_mark.index, _end(text, node)
     if key_node is None:
         return text[:start] + flow(value) + text[end:]
@@ -67,7 +67,7 @@ def remove(text: str, keys: Keys) -> str:
     if _is_empty(value):
         end = text.index(":", key.end_mark.index) + 1
     line = text.rfind("\n", 0, start) + 1
-    if not (parent.flow_style or text[line:start].strip()):
+    if not (_is_flow(parent) or text[line:start].strip()):
         return text[:line] + text[_line_end(text, end) + 1 :]
     if position + 1 < len(parent.value):
         return text[:start] + text[parent.value[position + 1][0].start_mark.index :]
@@ -80,7 +80,7 @@ def rename(text: str, keys: Keys, name: str) -> str:
     key, _ = (parent and _child(parent, keys[-1])) or (None, None)
     if parent is None or key is None:
         return text
-    written = _scalar(name, in_flow=bool(parent.flow_style))
+    written = _scalar(name, in_flow=_is_flow(parent))
     return text[: key.start_mark.index] + written + text[key.end_mark.index :]
 
 
@@ -105,13 +105,17 @@ def _child(node: Node, key: str | int) -> tuple[Node | None, Node] | None:
     return next((pair for pair in pairs if pair[0].value == key), None)
 
 
+def _is_flow(node: Node) -> bool:
+    return bool(getattr(node, "flow_style", False))
+
+
 def _is_empty(node: Node) -> bool:
     return isinstance(node, ScalarNode) and node.start_mark.index == node.end_mark.index
 
 
 def _end(text: str, node: Node) -> int:
     """Where its own text ends. The parser takes in the comments and blank lines after a block."""
-    if isinstance(node, ScalarNode) or node.flow_style:
+    if isinstance(node, ScalarNode) or _is_flow(node):
         return len(text[: node.end_mark.index].rstrip())
     key, last = node.value[-1] if isinstance(node, MappingNode) else (None, node.value[-1])
     return text.index(":", key.end_mark.index) + 1 if key and _is_empty(last) else _end(text, last)
@@ -122,7 +126,7 @@ def _line_end(text: str, position: int) -> int:
 
 
 def _appended(text: str, mapping: Node, key: str, value: object, *, is_root: bool) -> str:
-    if mapping.flow_style:
+    if _is_flow(mapping):
         end = _end(text, mapping.value[-1][1])
         return f"{text[:end]}, {_scalar(key, in_flow=True)}: {flow(value)}{text[end:]}"
     end, indent = _line_end(text, _end(text, mapping)), mapping.value[0][0].start_mark.column

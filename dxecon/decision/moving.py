@@ -34,6 +34,13 @@ def move_to(structure: Structure, scope: Scope, targets: Mapping[str, Definition
     return scope.redefine(graph.expand(moved(graph, members, structure.with_targets)))
 
 
+def would_cancel_a_with(structure: Structure, name: str) -> bool:
+    """Whether a number written in this formula's place would cut it off from a `with`."""
+    graph, value = structure.graph, structure.graph.values[name]
+    behind = graph.behind(value.definition.inputs) if value.text else set()
+    return not behind.isdisjoint(structure.with_targets)
+
+
 def _a_with_changes_shares(structure: Structure) -> bool:
     """Whether the model has `states`, and a `with` changes the share of people in one."""
     behind = structure.graph.behind(structure.people.partition.names.values())

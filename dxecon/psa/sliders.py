@@ -276,7 +276,7 @@ def _observed_dependence(
     names, states = [test.name for test in entry.tests], structure.people.states
     is_pair = len(names) == 2 and all(test.is_binary for test in entry.tests)
     measure = "odds_ratio" if is_pair else "latent_correlation"
-    starts: dict[tuple[tuple[int, ...], str], float] = {}
+    starts: dict[tuple[tuple[int, int], str], float] = {}
     for pair, state in itertools.product(itertools.combinations(range(len(names)), 2), states):
         starts[pair, state] = (
             equivalent_odds_ratio(structure, entry, state, scope)
