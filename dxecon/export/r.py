@@ -152,7 +152,7 @@ def _entry(variant: Variant) -> dict[str, str]:
     ]
     stale = dict.fromkeys(other for cell in variant.own for other in program.unfollowed(cell))
     stays = [_with_value(f"{cell.identifier} = ", cell) for cell in stale]
-    means = [mean for _, _, mean, _ in program.stored]
+    means = [float(mean) for _, _, mean, _ in program.stored]
     means += [draws.mean() if draws.size else np.nan for *_, draws in program.stored]
     return {
         "kind": variant.kind,

@@ -71,6 +71,14 @@ def test_each_starts_from_what_was_typed_unless_it_replaces_that(run, tmp_path):
 
 
 @pytest.mark.slow
+def test_a_stored_value_stops_only_the_case_that_reads_it(run, tmp_path):
+    (path,) = export_run(run, tmp_path / "model.xlsx")
+    jobs = [(path, {"pooled_sd_sensitivity": 0.5} | outside.chosen(case)) for case in (1, 5)]
+    base, new_setting = map(outside.verdict_in, outside.recalculated(tmp_path, jobs))
+    assert base.startswith("Inputs have been changed") and new_setting.startswith("STOP")
+
+
+@pytest.mark.slow
 def test_the_psa_runs_again_in_a_subgroup_with_a_changed_price(run, tmp_path):
     outside.live_psa_agrees(run, tmp_path, {"A.cost": 300}, case=len(SCENARIOS) + 2)
 

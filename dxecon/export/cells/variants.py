@@ -108,6 +108,7 @@ def _paired(variant: Variant, base: Program) -> Variant:
             variant.shared[cell] = twin
         elif cell.written and not (cell.axis or cell.hidden):
             variant.following[cell] = twin
+            cell.note = "A value typed over the base case's holds here too."
     # A table is shared whole or not at all.
     apart: set[Axis] = {cell.axis for cell in variant.own if cell.axis}
     variant.shared = {cell: twin for cell, twin in variant.shared.items() if cell.axis not in apart}

@@ -110,8 +110,7 @@ def _write(pages: Pages, program: Program, cases: Cases, left_out: list[str]) ->
     changes = {
         axis: write_lookup(page, homes[axis], program, addresses) for axis, page in tables.items()
     }
-    following = {cell: twin for own in cases.variants for cell, twin in own.following.items()}
-    typed = [inputs.write_inputs(named, program, addresses, changes, following)]
+    typed = [inputs.write_inputs(named, program, addresses, changes, cases.variants)]
     typed += [cell.identifier for cell in program.inputs if cell.axis]
 
     totals = [Formula(addresses.whole(cell), cell.value) for _, cell, _, _ in program.stored]

@@ -27,12 +27,12 @@ def write_charts(run: Run, page: Page, top: int, data: Page, source: Source, mar
     data.widths(*[15] * (3 * len(run.strategies) + 2))
     data.sheet.print_area(0, 0, 35, 11)
 
-    def title(row: int, words: str) -> str:
+    def title(row: int, words: str) -> dict[str, Any]:
         """A cell, so that a chart that is copied alone still says if it is out of date."""
         words += " (confidential)" * bool(mark)
         text = f'"{words}"&IF(LEFT({source.status},5)="These","",": OUT OF DATE")'
         data.put(row, 0, Formula(text, words), "note")
-        return f"={data.at(row, 0)}"
+        return {"name": f"={data.at(row, 0)}", "data": [words]}
 
     charts = [
         _dressed(
@@ -125,8 +125,8 @@ def _series(data: Page, name: tuple[int, int], x: int, y: int, rows: int) -> dic
     return {"name": [data.name, *name], "categories": categories, "values": values}
 
 
-def _dressed(chart: Any, title: str, x: dict[str, Any], y: dict[str, Any]) -> Any:
-    chart.set_title({"name": title, "name_font": {"size": 12}})
+def _dressed(chart: Any, title: dict[str, Any], x: dict[str, Any], y: dict[str, Any]) -> Any:
+    chart.set_title(title | {"name_font": {"size": 12}})
     chart.set_x_axis(x | {"major_gridlines": _GRID, "name_font": {"bold": False}})
     chart.set_y_axis(y | {"major_gridlines": _GRID, "name_font": {"bold": False}})
     chart.set_legend({"position": "bottom"})

@@ -1,6 +1,5 @@
 """The sheets of what goes in: named inputs, and the stored draws."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,8 @@ from dxecon.errors import InputError
 from dxecon.export.cells import Program
 from dxecon.export.cells.terms import Axis, Cell
 from dxecon.export.cells.translation import PASTED, RANDOM
-from dxecon.export.excel.formulas import DRAW, Addresses, Spot
+from dxecon.export.cells.variants import Variant
+from dxecon.export.excel.formulas import CASE, DRAW, Addresses, Spot
 from dxecon.export.excel.pages import TOP, Formula, Page, as_given, digits
 from dxecon.graph.streams import Array
 
@@ -72,12 +72,11 @@ def write_inputs(
     program: Program,
     addresses: Addresses,
     lookups: dict[Axis, str],
-    following: Mapping[Cell, Cell],
+    variants: list[Variant],
 ) -> str:
     """Returns the range of their values.
 
-    `lookups` has, for each, a formula that counts the changes on its own sheet. `following` has
-    the input of the base case whose typed value each takes.
+    `lookups` has, for each, a formula that counts the changes on its own sheet.
     """
     page.widths(32, 28, 12, 12, 30, 26, 34, 12, 9, 14)
     page.header(TOP, _HEADER[:STALE], (VALUE, USED, EXPORTED, CHANGED))
@@ -90,7 +89,7 @@ def write_inputs(
         for cell in groups[group]:
             rows[cell] = row = row + 1
             _input(page, row, cell, program, addresses)
-    for cell, leader in following.items():
+    for cell, leader in (pair for each in variants for pair in each.following.items()):
         own, changed = xl_rowcol_to_cell(rows[cell], EXPORTED), page.at(rows[leader], CHANGED)
         value = Formula(f"IF({changed}=1,{leader.identifier},{own})", cell.value)
         page.put(rows[cell], VALUE, value, "input" + " secret" * cell.secret + as_given(cell.value))
@@ -100,10 +99,12 @@ def write_inputs(
         page.put(row := row + 1, NAME, f"The table {axis.name}", "wrap")
         page.put(row, CHANGED, Formula(count, 0))
         rows |= {cell: row for cell in program.inputs if cell.axis is axis}
+    cases = {cell: at for at, each in enumerate(variants, 2) for cell in each.own}
     for cell, own in rows.items():
         if others := sorted({rows[other] for other in program.unfollowed(cell)}):
             changes = "+".join(xl_rowcol_to_cell(at, CHANGED) for at in others)
             changes = changes if len(others) < 500 else "inputs_changed"
+            changes = f"({CASE}={cases[cell]})*({changes})" if cell in cases else changes
             page.put(own, STALE, Formula(f'IF({changes}>0,"{OUT_OF_DATE}","")', ""), "alert")
     page.put(row + 2, EXPORTED, "Changed in all", "total right")
     page.put(

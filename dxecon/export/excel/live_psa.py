@@ -51,10 +51,10 @@ class LivePSA:
         page.pages.workbook.set_calc_mode("auto_except_tables")
         page.widths(12, 18, 18, 3, 14, 14, 14, 18, 3, 18)
         page.put(_TRIAL, 0, 0, "stored")
-        page.put(_TRIAL, 1, "The table puts each draw here in turn. Leave it at 0.", "note")
+        page.put(_TRIAL, 1, "The table puts each draw here in turn. Leave it at 0.", "note indent1")
         trial = xl_rowcol_to_cell(_TRIAL, 0)
         page.put(_TRIAL + 1, 0, Formula(f"IF({trial}>0,{trial},draw)", 0))
-        page.put(_TRIAL + 1, 1, "The draw that the model reads.", "note")
+        page.put(_TRIAL + 1, 1, "The draw that the model reads.", "note indent1")
         page.define(DRAW, _TRIAL + 1, 0)
         page.header(_HEADER, _HEADINGS, range(len(_HEADINGS)))
         page.sheet.freeze_panes(_HEADER + 1, 1)
@@ -107,7 +107,7 @@ class LivePSA:
         page, row = self.page, _TRIAL + 2
         stamp = f"MID({page.at(_CHECK, 1)},{self.strategies * WIDTH + 1},{WIDTH})"
         page.put(row, 0, _on_request(f'IFERROR(1*({stamp}={state}&""),0)'))
-        page.put(row, 1, "1 if the table is of the inputs as they stand.", "note")
+        page.put(row, 1, "1 if the table is of the inputs as they stand.", "note indent1")
         page.define(IS_LIVE, row, 0)
 
     @property

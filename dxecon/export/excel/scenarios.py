@@ -1,6 +1,6 @@
 """The selector of scenarios and subgroups, and the sheet of dxecon's own results in each."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -92,13 +92,13 @@ class Cases:
         page.put(top + 1, 1, Formula(number, 1))
         page.define(CASE, top + 1, 1)
         results.put(row, 0, "Scenario or subgroup", "bold")
-        results.row(row, [self.choices[0], "", ""], "input", 1)
+        results.put(row, 1, self.choices[0], "input")
         results.define(CHOSEN, row, 1)
         choices = {"validate": "list", "source": f"={page.at(TOP, 1, 1, count)}"}
         results.sheet.data_validation(row, 1, row, 1, choices)
 
 
-def _block(page: Page, row: int, title: str, cases: list[Mapping[str, Stored]] | Any) -> int:
+def _block(page: Page, row: int, title: str, cases: Sequence[Mapping[str, Stored]]) -> int:
     """Returns the first row that is free."""
     page.band(row, title, len(cases) + 1)
     for name in cases[0]:
