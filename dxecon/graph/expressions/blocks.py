@@ -30,7 +30,7 @@ class _SomeRows(Rows):
     def __getitem__(self, node: Expression) -> Any:
         if (found := self.known.get(node)) is None:
             found = super().__getitem__(node)
-        return found[..., self.some] if _is_by_draw(found, self) else found
+        return _cut(found, self, self.some)
 
     def means(self) -> Rows:
         return Rows(self.draws, self.seed, samples=self.samples).means()
@@ -46,12 +46,12 @@ def in_blocks(
     """
     rows = values.rows
     is_long = rows.draws > most and not rows.at_means and not isinstance(rows, _SomeRows)
-    known = _drawn_inputs(values.nodes.values(), rows) if is_long else {}
-    if known:
+    known = _inputs(values.nodes.values(), rows) if is_long else {}
+    if any(_is_by_draw(own, rows) for own in known.values()):
         ends = np.linspace(0, rows.draws, -(-rows.draws // most) + 1, dtype=int).tolist()
         blocks = [slice(*pair) for pair in pairwise(ends)]
         packed = Packed(partial(_in_block, method, values.nodes, rows, list(known)))
-        jobs = (partial(packed, b, [own[..., b] for own in known.values()]) for b in blocks)
+        jobs = (partial(packed, b, [_cut(own, rows, b) for own in known.values()]) for b in blocks)
         # A fault is told of all the draws, below.
         with suppress(InputError), faulty_draws():
             return list(zip(np.diff(ends).tolist(), spread(jobs, len(blocks)), strict=True))
@@ -81,8 +81,8 @@ def _in_block(
     return method(Arguments(nodes, own))
 
 
-def _drawn_inputs(roots: Iterable[Expression], rows: Rows) -> dict[Expression, Array]:
-    """The nearest values behind these nodes that vary by draw and by nothing else."""
+def _inputs(roots: Iterable[Expression], rows: Rows) -> dict[Expression, Array]:
+    """The nearest values behind these nodes that vary by no variable, such as `age`."""
     found, seen, waiting = {}, set(), list(roots)
     while waiting:
         if (node := waiting.pop()) in seen:
@@ -92,11 +92,15 @@ def _drawn_inputs(roots: Iterable[Expression], rows: Rows) -> dict[Expression, A
         if node.axes <= {DRAW}:
             with suppress(InputError), faulty_draws():  # the method may never read it
                 value = rows[node]
-        if not isinstance(value, np.ndarray):
-            waiting += node.args
-        elif _is_by_draw(value, rows):
+        if isinstance(value, np.ndarray):
             found[node] = value
+        else:
+            waiting += node.args
     return found
+
+
+def _cut(value: Any, rows: Rows, some: slice) -> Any:
+    return value[..., some] if _is_by_draw(value, rows) else value
 
 
 def _is_by_draw(value: object, rows: Rows) -> bool:
