@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from dxecon.decision.calibration.posterior import Posterior
 from dxecon.decision.calibration.priors import can_be_calibrated, members_of
@@ -38,6 +38,10 @@ class Calibration:
     is_as_written: bool  # no value has been replaced
     place: Place
     restored: Posterior | None = field(default=None, init=False)  # by a saved run
+
+    def for_workers(self) -> tuple[Any, ...]:
+        """A worker needs its draws alone, which the rows hold."""
+        return object, ()
 
     @cached_property
     def priors(self) -> dict[str, Value]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -14,6 +14,10 @@ from dxecon.graph.expressions.rows import Rows
 from dxecon.graph.named_values import Graph
 from dxecon.graph.scope import Scope
 from dxecon.graph.streams import Array, Integers
+from dxecon.packing import Packed
+from dxecon.parallel import Pace, spread
+
+MOST_PARTICLES = 1_000  # of a block
 
 
 @dataclass(eq=False)
@@ -26,6 +30,7 @@ class Likelihood:
     observations: Sequence[Observation]
     rows: Rows  # the run's, which have the draws of any evidence
     evaluations: int = field(default=0, init=False)
+    _pace: Pace = field(default_factory=Pace, init=False)
 
     @classmethod
     def of(
@@ -41,6 +46,18 @@ class Likelihood:
 
     def __call__(self, coordinates: Array) -> Array:
         """The log likelihood at the priors' coordinates, which is -inf in an infeasible row."""
+        count = coordinates.shape[-1]
+        blocks = np.array_split(coordinates, -(-count // MOST_PARTICLES), axis=-1)
+        jobs = (partial(self._packed, block.copy()) for block in blocks)
+        self.evaluations += count
+        return np.concatenate(list(spread(jobs, len(blocks), self._pace)))
+
+    @cached_property
+    def _packed(self) -> Packed[Array]:
+        return Packed(replace(self).of_block)
+
+    def of_block(self, coordinates: Array) -> Array:
+        """What a call gives, with no workers."""
         return self.of_modelled(self.modelled(self.parameters(coordinates)).values)
 
     def parameters(self, coordinates: Array) -> Array:
