@@ -9,6 +9,7 @@ from dxecon.decision.people import PREVALENCE
 from dxecon.display import money, number, percent
 from dxecon.errors import InputError, listed, plural
 from dxecon.graph.definitions import chain_of_names
+from dxecon.psa.results.calibration import held_fixed
 from dxecon.psa.run import PSA, Run
 from dxecon.psa.sensitivity.dependence_scales import ALL
 from dxecon.psa.sensitivity.prevalence import is_linear
@@ -44,12 +45,35 @@ def decision_drivers(psa: PSA) -> list[str]:
         *(_uncertainty(psa) if psa.simulation.is_uncertain else []),
         *single,
         *(swept if is_linear(psa.evaluation) else _among_contenders(psa, swept)),
+        *_with_calibration_held(psa, is_slow=is_slow),
         *_dependence(psa),
         *([variants] if variants else []),
+        *_variants_and_targets(psa),
         *better,
         *best_cutoffs(psa),
         *([] if psa.simulation.is_uncertain else _uncertainty(psa)),
     ]
+
+
+def _with_calibration_held(run: Run, *, is_slow: bool) -> list[str]:
+    """A scenario calibrates again and these do not, so the two may seem to disagree."""
+    structure = run.model.structure
+    if not structure.calibration:
+        return []
+    moved = (run.tornado() if is_slow else run.switching_values()).table["input"]
+    names = [PREVALENCE] * structure.people.has_prevalence + list(moved)
+    return [
+        f"Those findings hold the calibrated draws as they are. {note}"
+        for note in held_fixed(structure, names)
+    ]
+
+
+def _variants_and_targets(run: Run) -> list[str]:
+    """Any scenario or subgroup that misses a target, or need not fit them."""
+    if not run.model.structure.calibration:
+        return []
+    kinds = (kind for kind, own in run.model.variants.items() if own)
+    return [note for kind in kinds for note in getattr(run, kind)().notes if "target" in note]
 
 
 def _among_contenders(run: Run, findings: list[str]) -> list[str]:
