@@ -65,3 +65,9 @@ def add_weighted(sums: Array, weights: Array, trace: Array) -> None:
     size = max(IN_CACHE // len(trace), MANY_ROWS)
     for first in range(0, sums.shape[1], size):
         sums[:, first : first + size] += weights @ trace[:, first : first + size]
+
+
+def mean_over_rows(trace: Array) -> Array:
+    """As (time, place). A product with ones is quicker than `mean`."""
+    rows = trace.shape[-1]
+    return (trace.reshape(-1, rows) @ np.ones(rows)).reshape(trace.shape[:-1]) / rows

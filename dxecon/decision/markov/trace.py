@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 
 from dxecon.decision.markov.chain import MAX_CYCLES, TIME_POINTS, TRAPEZOID, Chain, Move, State
 from dxecon.decision.markov.crossings import Crossing
-from dxecon.decision.markov.recurrence import add_weighted, follow
+from dxecon.decision.markov.recurrence import add_weighted, follow, mean_over_rows
 from dxecon.decision.markov.starts import Start
 from dxecon.errors import InputError, listed
 from dxecon.graph.checked import Named
@@ -33,6 +33,8 @@ N = TypeVar("N")
 
 BLOCK = 1_000_000  # numbers held at once, for the cycles that are worked out together
 LEAST_CYCLES = 2
+# Each block takes some passes over all rows, so it may be this much larger to have so many cycles.
+STRETCH, FEW_CYCLES = 16, 8
 MAX_FLOWS = 30_000_000  # moves x draws
 MAX_STEPS = 50_000_000_000  # the same x cycles
 MOST_KEPT = 25_000_000  # numbers, over all the results that are kept to be used again
@@ -212,7 +214,8 @@ class CycleEngine(BaseEngine):
         for name, share in shares.items():
             now[self.slots[name].start] = share
         widest = max(rows, *(a.shape[-1] for _, rewards in first for *_, a in rewards))
-        return now, max(LEAST_CYCLES, BLOCK // (widest * len(now)))
+        fitting = BLOCK / (widest * len(now))
+        return now, max(LEAST_CYCLES, int(fitting), min(FEW_CYCLES, int(STRETCH * fitting)))
 
     def run(self) -> CohortResult:
         now, size = self._prepare(self.first_shares())
@@ -229,7 +232,7 @@ class CycleEngine(BaseEngine):
             trace = self._block(now, begin, min(begin + size, self.cycles), room)
             self.watch.shares(trace, self.dead)
             now = trace[-1]
-            means.append(trace[1:].mean(axis=-1))
+            means.append(mean_over_rows(trace[1:]))
         whole = np.add.reduceat(np.vstack(means), [s.start for s in self.slots.values()], axis=1)
         if node:
             rows.values[node] = self.stays, self.moved, whole
@@ -431,8 +434,10 @@ def _row(state: State, scope: Values) -> list[Array]:
         found = f"as far as {values[wrong][np.abs(values[wrong]).argmax()]:.6g}"
         return f"{extent} ({found if extent else found.replace('as far as', 'it is')})."
 
+    least, least_left = {to: chance.min() for to, chance in given.items()}, left.min()
+    may_exceed_one = min([least_left, *least.values()]) < 0
     for to, chance in given.items():
-        if chance.min() < -ROUNDING or chance.max() > 1 + ROUNDING:
+        if least[to] < -ROUNDING or (may_exceed_one and chance.max() > 1 + ROUNDING):
             wrong = (chance < -ROUNDING) | (chance > 1 + ROUNDING)
             raise (place / to).error(
                 f"the probability of moving from {state.name} to {to} is outside 0 to 1"
@@ -440,7 +445,7 @@ def _row(state: State, scope: Values) -> list[Array]:
                 "ratio to a `rate`."
             )
     has_rest = len(given) < len(state.moves)
-    if left.min() < -SUM_TOLERANCE or (not has_rest and left.max() > SUM_TOLERANCE):
+    if least_left < -SUM_TOLERANCE or (not has_rest and left.max() > SUM_TOLERANCE):
         wrong = left < -SUM_TOLERANCE if has_rest else np.abs(left) > SUM_TOLERANCE
         problem = "sum to more than 1, so `rest` is negative" if has_rest else "do not sum to 1"
         raise place.error(
