@@ -194,11 +194,11 @@ def read_studies(
         of_test = [study for study in studies if study.test == name]
         source_of_test = f"{table.source}, test {name}" if several_tests else table.source
         notes += _check_sides(source_of_test, of_test) + _sums(table.source, of_test)
-    labels: dict[str, list[str] | list[str | float]] = {"study": [s.name for s in studies]}
-    labels |= {"test": [s.test for s in studies]} if several_tests else {}
-    labels |= {"cutoff": [s.cutoff for s in studies]} if several_cutoffs else {}
+    keys: dict[str, list[str] | list[str | float]] = {"study": [s.name for s in studies]}
+    keys |= {"test": [s.test for s in studies]} if several_tests else {}
+    keys |= {"cutoff": [s.cutoff for s in studies]} if several_cutoffs else {}
     cells = np.array([study.counts for study in studies], np.int64).T
-    frame = pd.DataFrame(labels | dict(zip(CELLS, cells, strict=True)))
+    frame = pd.DataFrame(keys | dict(zip(CELLS, cells, strict=True)))
     for name in covariates:
         if name.lower() in frame.columns.str.lower():
             raise InputError(f"{table.source}: {name!r} is in the model already. Leave it out.")
