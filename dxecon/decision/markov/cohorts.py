@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from dxecon.decision.markov.chain import CLOCKS, Chain, declare_clocks, is_continuous, read_chain
-from dxecon.decision.markov.counting import run_cohort
+from dxecon.decision.markov.counting import run_in_blocks
 from dxecon.decision.markov.crossings import refuse_unless_chosen, told
 from dxecon.decision.markov.cycle_length import Change
 from dxecon.decision.markov.siblings import Siblings
@@ -158,7 +158,7 @@ class Trace(Method):
     def compute(self, rows: Rows, *args: Expression) -> CohortResult:
         cohort, start = self.cohort, self.start(rows, *args)
         with cohort.blame():
-            result = run_cohort(start, self.fineness(start))
+            result = run_in_blocks(start, self.fineness(start))
             refuse_unless_chosen(cohort.chain, result.crossings)
         if matter := [each for each in result.crossings if each.years > CROSSED_YEARS]:
             rows.notes.setdefault(

@@ -6,15 +6,18 @@ from slot i to slot j then gains V_k(j) - V_k(i). So a programme is its natural 
 gains, plus what its rounds themselves cost.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from dxecon.decision.markov.cohorts import Trace
 from dxecon.decision.markov.linear_steps import Column, LinearSteps, blocks, linear_steps
+from dxecon.decision.markov.starts import Layout, Start
 from dxecon.decision.markov.trace import BLOCK, MOST_KEPT, OVERHEAD
+from dxecon.graph.expressions.blocks import in_blocks, side_by_side
+from dxecon.graph.expressions.methods import Arguments
 from dxecon.graph.expressions.nodes import Expression, Kind
 from dxecon.graph.expressions.rows import Rows
 from dxecon.graph.streams import Array
@@ -54,6 +57,18 @@ class Valued:
     gains: dict[int, Array]  # by cycle: (move, column, row)
     _onward: dict[int, Array]  # by cycle: where those in each followed slot are a stride later
     _spans: dict[tuple[int, int], Array] = field(default_factory=dict)
+
+    @staticmethod
+    def joined(sizes: Sequence[int], parts: Sequence["Valued"]) -> "Valued":
+        """Of blocks of so many draws, which give up their arrays."""
+        if len(parts) == 1:
+            return parts[0]
+        gains, onward = (
+            {at: side_by_side(sizes, [own.pop(at) for own in each]) for at in list(each[0])}
+            for each in ([part.gains for part in parts], [part._onward for part in parts])  # noqa: SLF001
+        )
+        at_start = side_by_side(sizes, [part.at_start for part in parts])
+        return Valued(parts[0].stride, at_start, gains, onward)
 
     def between(self, begin: int, end: int) -> Array:
         """The chances of going among the followed slots between two cycles: (to, from, row)."""
@@ -111,15 +126,25 @@ class History(Kind):
                 (len(self.slots.moves) * len(self.columns) + len(self.slots.followed) ** 2, "sums"),
                 (steps.values.draws_of(steps.values.nodes), "draws"),
             )
-            valued, alive = self._backwards(steps)
+            valued, alive = self._in_blocks(trace.kind, steps.start)
         if not self.until:
             trace.kind.tell(steps.start, alive)
         size = sum(each.size for each in valued.gains.values()) + BLOCK // 10 + OVERHEAD
         rows.keep(self.of(trace), min(size, MOST_KEPT // (2 * LEAST_KEPT)), MOST_KEPT)
         return valued
 
-    def _backwards(self, steps: LinearSteps) -> tuple[Valued, float]:
+    def _in_blocks(self, trace: Trace, start: Start) -> tuple[Valued, float]:
         """With the greatest share of any true state who are alive at the end."""
+        method = partial(self._of_block, start.layout, trace.fineness(start))
+        sizes, found = zip(*in_blocks(method, start.values, start.layout.most_draws), strict=True)
+        parts, alive = zip(*found, strict=True)
+        return Valued.joined(sizes, parts), float(np.average(alive, 0, sizes).max())
+
+    def _of_block(self, layout: Layout, fineness: int, values: Arguments) -> tuple[Valued, Array]:
+        return self._backwards(linear_steps(Start(layout, values), fineness, self.until))
+
+    def _backwards(self, steps: LinearSteps) -> tuple[Valued, Array]:
+        """With the share of each true state who are alive at the end."""
         from scipy.sparse import csr_array
 
         slots, edges = self.slots, len(steps.sources)
@@ -157,5 +182,5 @@ class History(Kind):
                 onward[begin] = whereto[followed, :-1].swapaxes(0, 1)
                 if cycle == begin:
                     gains[begin] = worth[targets] - worth[sources]
-        still_alive = float(whereto[slots.first, -1].mean(axis=-1).max())
+        still_alive = whereto[slots.first, -1].mean(axis=-1)
         return Valued(self.stride, worth[slots.first], gains, onward), still_alive
