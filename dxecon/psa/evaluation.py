@@ -1,10 +1,11 @@
 """A model evaluated on its draws: what the analyses that push further rows through it read."""
 
 import logging
-from collections.abc import Iterable, Sequence
+from collections import deque
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Self
 
 import numpy as np
@@ -24,6 +25,8 @@ from dxecon.errors import InputError, plural
 from dxecon.graph.expressions.rows import Rows
 from dxecon.graph.scope import Scope
 from dxecon.graph.streams import Array
+from dxecon.packing import Packed
+from dxecon.parallel import Job, spread
 from dxecon.psa.operating_points.axis import extrapolations
 from dxecon.psa.results.calibration import doubts, parameter_table, target_table
 from dxecon.psa.results.inputs import input_draws
@@ -40,6 +43,8 @@ logger = logging.getLogger(__name__)
 MOST_CONTENDERS, MOST_PRICED = 100, 500
 WITH_RIVALS = 30  # of more than that, the leading strategies are made up to this many
 PROGRAMME_WEIGHT = 7  # about how many decision trees take as long as one programme
+
+_Totals = tuple[Array, dict[str, str], dict[str, str]]  # with the notes and faults that they left
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -201,10 +206,24 @@ class Evaluation(Simulation):
 
     def variant(self, model: Model) -> "Evaluation":
         """The evaluation of a scenario or subgroup, made as this one was."""
-        if self.fixes_prevalence:  # as a replacement, that prevalence may cancel a `with`
-            refuse_faults(model)
-        own = evaluate_model(model, like=self)
-        return (own.without_correlation() or own) if self.ignores_correlation else own
+        return next(self.variants([model]))
+
+    def variants(self, models: Collection[Model]) -> Iterator["Evaluation"]:
+        """The `variant` of each in turn. Workers may total them, from draws that are made here."""
+        begun: deque[tuple[Scope, list[str]]] = deque()
+
+        def job(model: Model) -> Job[_Totals]:
+            if self.fixes_prevalence:  # as a replacement, that prevalence may cancel a `with`
+                refuse_faults(model)
+            scope, notes = _begin(model, self)
+            for joint in model.structure.joint_inputs.values():
+                joint.sample(scope.rows)
+            begun.append((scope, notes))
+            return Packed(partial(_totals, model.structure, scope))
+
+        for model, totals in zip(models, spread(map(job, models), len(models)), strict=True):
+            own = _finish(model, *begun.popleft(), totals)
+            yield (own.without_correlation() or own) if self.ignores_correlation else own
 
     def _under(self, scope: Scope) -> Self:
         cost, qalys = costs_and_qalys(self.structure, scope)
@@ -217,6 +236,11 @@ def evaluate_model(model: Model, *, like: Evaluation | None = None, draws: int =
     `like` lends the draws of any evidence that the two models share. `draws` is the number
     that a saved run made.
     """
+    scope, notes = _begin(model, like, draws)
+    return _finish(model, scope, notes, _totals(model.structure, scope))
+
+
+def _begin(model: Model, like: Evaluation | None, draws: int = 0) -> tuple[Scope, list[str]]:
     structure = model.structure
     check_size(model)
     notes = [*structure.notes, *check_actions(structure), *kept_lists(structure)]
@@ -227,11 +251,20 @@ def evaluate_model(model: Model, *, like: Evaluation | None = None, draws: int =
         for name, evidence in like.structure.evidence.items():
             if evidence is structure.evidence[name] and name in like.scope.rows.samples:
                 rows.samples[name] = like.scope.rows.samples[name]
-    scope = Scope(structure.graph, rows)
     if structure.calibration and structure.calibration.priors:
         structure.calibration.posterior  # noqa: B018 - or its faults are blamed on some cohort
-    cost, qalys = costs_and_qalys(structure, scope)
-    for fault in rows.faults.values():
+    return Scope(structure.graph, rows), notes
+
+
+def _totals(structure: Structure, scope: Scope) -> _Totals:
+    return costs_and_qalys(structure, scope), scope.rows.notes, scope.rows.faults
+
+
+def _finish(model: Model, scope: Scope, notes: list[str], totals: _Totals) -> Evaluation:
+    structure, rows = model.structure, scope.rows
+    (cost, qalys), left, faults = totals
+    rows.notes.update(left)
+    for fault in faults.values():
         raise InputError(fault)
     notes += [*rows.notes.values(), *extrapolations(structure, scope)]
     if (calibration := structure.calibration) and not model.calibrated_as:
