@@ -30,7 +30,6 @@ from dxecon.parallel import Job, spread
 from dxecon.psa.operating_points.axis import extrapolations
 from dxecon.psa.results.calibration import doubts, parameter_table, target_table
 from dxecon.psa.results.inputs import input_draws
-from dxecon.psa.results.rivals import rivals
 from dxecon.psa.results.strategy_totals import costs_and_qalys
 from dxecon.psa.sensitivity.input_groups import only_varying
 from dxecon.psa.simulation import Simulation
@@ -40,8 +39,7 @@ from dxecon.spec.sections.grids import WtpGrid
 
 logger = logging.getLogger(__name__)
 
-MOST_CONTENDERS, MOST_PRICED = 100, 500
-WITH_RIVALS = 30  # of more than that, the leading strategies are made up to this many
+MOST_CONTENDERS = 500
 PROGRAMME_WEIGHT = 7  # about how many decision trees take as long as one programme
 
 _Totals = tuple[Array, dict[str, str], dict[str, str]]  # with the notes and faults that they left
@@ -109,47 +107,27 @@ class Evaluation(Simulation):
     def contenders(self) -> Self:
         """For an analysis that evaluates the model many times: only the leading ones of very many.
 
-        While there is room, their `rivals` join them. The result must then say so, as
-        `among_contenders` does.
+        Its result must then say so, as `among_contenders` does.
         """
-        are_many = self._weight(self.strategies) > MOST_CONTENDERS
-        if not (are_many and self.context.leading and self.context.is_ranked):
-            return self
-        chosen = list(self.context.leading)
-        for rival in rivals(self, list(map(self.structure.tests_of, self.strategies))):
-            if self._weight([*chosen, rival]) > WITH_RIVALS:
-                break
-            chosen.append(rival)
-        return self.among(chosen)
+        is_cut = self._are_many(self.strategies) and self.context.leading and self.context.is_ranked
+        return self.among(self.context.leading) if is_cut else self
 
     @cached_property
     def is_quick_to_total(self) -> bool:
         """Whether `costs_and_qalys` needs no `contenders`, as it follows schedules together."""
-        return self._weight_of_totals <= MOST_CONTENDERS
-
-    @property
-    def is_quick_to_price(self) -> bool:
-        """The same for highest prices, which total the strategies only a few times."""
-        return self._weight_of_totals <= MOST_PRICED
-
-    @cached_property
-    def _weight_of_totals(self) -> int:
         families = schedule_families(self.structure, self.strategies)
-        return self._weight([first for first, *_ in families])
+        return not self._are_many([first for first, *_ in families])
 
-    def _weight(self, strategies: Sequence[str]) -> int:
+    def _are_many(self, strategies: Sequence[str]) -> bool:
         programmes = sum(map(bool, map(self.structure.programmes_of, strategies)))
-        return len(strategies) + PROGRAMME_WEIGHT * programmes
+        return len(strategies) + PROGRAMME_WEIGHT * programmes > MOST_CONTENDERS
 
     def among_contenders(self, sentence: str) -> list[str]:
         """A note if `contenders` are not all. `{}` in the sentence stands for who they are."""
         if self.contenders is self:
             return []
-        some, every = len(self.context.leading), len(self.strategies)
-        who = f"the {some} leading strategies of {every:,}"
-        if more := len(self.contenders.strategies) - some:
-            who += f" and {more} of their rivals"
-        return [sentence.format(who)]
+        some, every = len(self.contenders.strategies), len(self.strategies)
+        return [sentence.format(f"the {some} leading strategies of {every:,}")]
 
     def among(self, strategies: Iterable[str]) -> Self:
         """The same draws of these strategies and the comparator alone."""

@@ -127,7 +127,7 @@ def test_the_report_shows_the_leading_strategies_and_its_files_hold_all(run, tmp
         assert "Dose 2.0 wasting 1" not in text
 
 
-def test_a_rival_with_another_test_gives_a_switching_value():
+def test_a_strategy_far_from_the_lead_gives_a_switching_value():
     """Each true positive gains 10,000. The dear test misses 10% more of the half who are ill."""
     tests = {
         "Cheap": {"sensitivity": 0.8, "specificity": 1, "cost": 100},
@@ -150,4 +150,4 @@ def test_a_rival_with_another_test_gives_a_switching_value():
     result = run.switching_values()
     (row,) = result.table.query("input == 'Cheap.cost'").itertuples()
     assert (row.switch_above, row.best_above) == (approx(700), "Dear wasting 0")
-    assert "leading strategies of 121 and 1 of their rivals" in result.notes[0]
+    assert "Dear wasting 0" not in run.simulation.context.leading

@@ -68,7 +68,7 @@ def highest_prices(run: Evaluation) -> Result:
             notes.append(f"Every strategy has {test.label}, so no price rules it out.")
         if not (users and others):
             continue
-        users = users if run.is_quick_to_price else _worth_trying(run, users)
+        users = users if run.is_quick_to_total else _worth_trying(run, users)
         try:
             name = price_of(structure, test)
             price = float(mean(run.scope[name]))
@@ -86,7 +86,7 @@ def highest_prices(run: Evaluation) -> Result:
                 "that price is not paid."
             )
     table = pd.DataFrame(rows, columns=COLUMNS)
-    if rows and not run.is_quick_to_price:
+    if rows and not run.is_quick_to_total:
         notes += run.among_contenders(
             "Each price was varied only in the best strategy with that test, and in {}. Another "
             "might bear a higher one."
