@@ -34,6 +34,7 @@ NAMES = (
     "pathways",
     "cohorts",
     "screening",
+    "blocks",
     "calibration",
     "inputs",
     "exports",
@@ -62,6 +63,7 @@ def run_apart(name: str, size: float, path: Path) -> bool:
     with tempfile.TemporaryDirectory() as cache:
         # Idle BLAS threads spin, and would be charged as CPU time.
         settings = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
+        settings["LOKY_MAX_CPU_COUNT"] = "1"  # the time of workers would not be charged
         settings |= {"DXECON_CACHE": cache, "BENCHMARK_SIZE": str(size)}
         settings["PYTHONDONTWRITEBYTECODE"] = ""  # as an installed copy has its bytecode
         command = [sys.executable, "-m", "benchmarks", name, "--here"]
