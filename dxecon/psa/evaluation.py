@@ -194,8 +194,10 @@ class Evaluation(Simulation):
             if self.fixes_prevalence:  # as a replacement, that prevalence may cancel a `with`
                 refuse_faults(model)
             scope, notes = _begin(model, self)
+            calibration = model.structure.calibration
             for joint in model.structure.joint_inputs.values():
-                joint.sample(scope.rows)
+                if not calibration or calibration.priors or joint is not calibration.joint:
+                    joint.sample(scope.rows)
             begun.append((scope, notes))
             return Packed(partial(_totals, model.structure, scope))
 
