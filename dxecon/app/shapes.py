@@ -26,7 +26,7 @@ from dxecon.psa.results.accuracy import PER
 COLOURS = 8  # as the style sheet has
 MOST_NODES = 63
 MOST_POINTS = 400
-DEEPEST_ACROSS = 2  # a deeper tree is drawn downwards, where it has room
+DEEPEST_ACROSS = 1  # a deeper tree is drawn downwards, where it has room
 
 
 @dataclass(frozen=True)

@@ -132,7 +132,7 @@ def _evidence(work: Work) -> dict[str, Any]:
             {
                 "label": evidence.label_of(found.draft, name),
                 "fit": fit,
-                "table": None if is_pooled else formatted(table),
+                "table": None if is_pooled else formatted(table.dropna(axis="columns", how="all")),
                 "figures": figures.drawn(key),
             }
         )

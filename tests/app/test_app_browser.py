@@ -189,6 +189,7 @@ def test_a_typed_value_loses_the_examples_standard_error(reviewer):
 def test_the_diabetes_example_runs_with_its_correlation_moved(user, cli):
     user.example("diabetes")
     user.enter("Latent correlation of HbA1c and Fasting glucose, if diseased", 0.6)
+    user.choose("Strategy that is drawn", "HbA1c or FPG")
     assert user.is_whole()
     model = user.downloaded_model()
     status, printed, _ = cli("run", model, "--out", model.parent / "out", "--only", "scenarios")
