@@ -54,6 +54,7 @@ from dxecon.spec.sections.values import (
     is_identifier,
     is_rest,
 )
+from dxecon.tables.cells import is_span
 
 RESERVED = {*FAMILIES, SHARE, REST, "state", "cycle", "time", "age", "prevalence"}
 RESERVED |= {"cycle_in_state", "time_in_state"}
@@ -93,7 +94,9 @@ def read_value(spec: ValueSpec, place: Place, *, stream: str) -> Value:
         tree = syntax_tree(text)
         recipe = recipe_of(text, tree)
         if recipe is None:
-            return Value(Computed(Formula(text, tree)), place, text)
+            doubt = f"{place}: {text} is read as a subtraction. For a range, give a distribution."
+            warning = doubt if " " not in text and is_span(text) else ""
+            return Value(Computed(Formula(text, tree)), place, text, warning=warning)
     return Value(Drawn(recipe, stream, place), place, text, random=stream)
 
 

@@ -15,6 +15,7 @@ from dxecon.spec.records import as_list, plain_copy
 from dxecon.spec.sections.pathways import Family, StrategySpec
 from dxecon.spec.sections.values import is_identifier
 from dxecon.tables import read_table
+from dxecon.tables.cells import MISSING, is_number
 from dxecon.tables.filters import filtered
 
 MAX_STRATEGIES = 20_000
@@ -30,6 +31,12 @@ class _Cell(Typed):
 
     place: str
     is_among_lists: bool  # another cell of its column is a list with commas, such as 50,60,70
+
+
+class _Gap(str):
+    """A cell such as NA in a column of numbers. It is refused only where it is read."""
+
+    error: InputError
 
 
 class Piece(NamedTuple):
@@ -173,6 +180,7 @@ def _meeting(condition: str, columns: Columns, count: int) -> list[int]:
                 f"{listed(columns)}. To choose a file's rows by text, write {{COLUMN: TEXT}}."
             )
         for choice in (own for own in columns[name] if not isinstance(own, int | float)):
+            _given(choice)
             raise InputError(
                 f"a condition compares numbers, but {name} may be {choice!r}. To choose a file's "
                 f"rows by text, write {{{name}: TEXT}}."
@@ -190,12 +198,20 @@ def _file_columns(raw: object, where: Any, place: Place) -> tuple[int, Columns]:
     with (place / WHERE).blame():
         table = filtered(table, where)
 
+    def all_numbers(column: int) -> bool:
+        texts = [text for text in set(table.cells(column)) if not _is_gap(text)]
+        return bool(texts) and all(map(is_number, texts))
+
     def cell(row: int, column: int, text: str, has_lists: bool) -> object:
         what = f"{table.place(row)}: {table.header[column]}"
         if not text:
             raise place.error(f"{what} is blank. Fill it in, or delete the row.")
         if (number := table.number(text, what=what, or_text=True)) is None:
-            return text
+            if not (_is_gap(text) and all_numbers(column)):
+                return text
+            gap = _Gap(text)
+            gap.error = place.error(f"{what} is {text!r}. Give a number, or delete the row.")
+            return gap
         typed = _Cell(repr(number))
         typed.text, typed.place, typed.is_among_lists = text, what, has_lists
         return typed
@@ -212,6 +228,17 @@ def _file_columns(raw: object, where: Any, place: Place) -> tuple[int, Columns]:
     return len(table), {name: cells(at) for name, at in columns.items()}
 
 
+def _is_gap(text: str) -> bool:
+    """A word such as `nr` may be a parameter, so only the usual spellings of one count."""
+    return text in ("NA", "NaN", "NR") or (text.lower() in MISSING and not is_identifier(text))
+
+
+def _given(choice: Any) -> Any:
+    if isinstance(choice, _Gap):
+        raise choice.error
+    return choice
+
+
 def _title(title: str, row: Mapping[str, object]) -> str:
     return re.sub(r"\{(\w+)\}", lambda match: str(row.get(match[1], match[0])), title)
 
@@ -222,7 +249,7 @@ def _fill(raw: Any, row: Mapping[str, Any], *, is_key: bool) -> Any:
             _fill(key, row, is_key=True): (
                 _title(str(part), row)
                 if key in ("label", "source")
-                else _as_ages(row[part.strip()])
+                else _as_ages(_given(row[part.strip()]))
                 if str(key).endswith(".ages") and isinstance(part, str) and part.strip() in row
                 else _fill(part, row, is_key=False)
             )
@@ -233,7 +260,7 @@ def _fill(raw: Any, row: Mapping[str, Any], *, is_key: bool) -> Any:
     if not isinstance(raw, str):
         return raw
     if not is_key and raw.strip() in row:
-        whole = row[raw.strip()]
+        whole = _given(row[raw.strip()])
         return _plain(whole) if isinstance(whole, _Cell) else whole
 
     def substitute(match: re.Match[str]) -> str:
@@ -241,7 +268,7 @@ def _fill(raw: Any, row: Mapping[str, Any], *, is_key: bool) -> Any:
         is_keyword = not braced and _KEYWORD.match(raw, match.end())
         if (braced or word) not in row or is_keyword or (is_key and not (braced or dotted)):
             return match[0]
-        value = row[braced or word]
+        value = row[braced or word] if is_key else _given(row[braced or word])
         if isinstance(value, float):
             return f"({_plain(value)})"
         return str(value) if is_identifier(str(value)) else f"({value})"

@@ -34,6 +34,8 @@ _DATE = re.compile(
     r"([ T]\d\d?:\d\d.*)?|\d\d?:\d\d(:[\d.]+)?",
     re.IGNORECASE,
 )
+_END = r"[-\u2212]?[£€$]?(?:[0-9][0-9.,]*|\.[0-9]+)%?"
+_SPAN = re.compile(rf"({_END}) ?(-|\u2013|\u2014|to|±|\+/?-) ?({_END})")
 
 
 def clean(text: str) -> str:
@@ -90,6 +92,15 @@ def as_error(text: str) -> str:
     if _ERROR.fullmatch(text):
         return f"is {text!r}, a spreadsheet's error. Mend the cell, or type its value in."
     return ""
+
+
+def is_span(text: str) -> bool:
+    """Whether it is a range, as 400-600 and 500 +- 50 are. 1 - 0.3 falls, so is a subtraction."""
+    if not (found := _SPAN.fullmatch(text)):
+        return False
+    ends = ([parse(end.removesuffix("%"), mark) for end in found.group(1, 3)] for mark in ".,")
+    low, high = next((own for own in ends if None not in own), (None, None))
+    return low is not None and high is not None and (found[2] != "-" or low < high)
 
 
 def as_date(text: str) -> str:

@@ -44,6 +44,7 @@ class Table:
     files: tuple[File, ...] = ()
     notes: tuple[str, ...] = ()
     former: Mapping[int, str] = field(default_factory=dict)  # the file's heading, if it is renamed
+    percentages: frozenset[tuple[int, int]] = frozenset()  # row numbers and columns shown with %
     lacks: frozenset[str] = frozenset()  # our names for which the user says there is no column
 
     def __len__(self) -> int:

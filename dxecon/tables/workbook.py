@@ -111,11 +111,13 @@ class Workbook:
     def table(self, name: str, header: HeaderTest) -> Table:
         source = f"{self.source}#{name}" if len(self.values.sheetnames) > 1 else self.source
         with self._reading():
-            rows = self._whole(name, source)
+            rows, percentages = self._whole(name, source)
         if (found := find_header(rows[:MAX_TITLE_ROWS], header)) is None:
             raise InputError(f"{source}: the sheet is empty. It needs a header and rows.")
         table = from_rows(source, rows, found.at)
-        return replace(table, usual_mark=None, stored=True, files=(self.file,))
+        return replace(
+            table, usual_mark=None, stored=True, files=(self.file,), percentages=percentages
+        )
 
     def _start(self, name: str) -> list[Row]:
         with self._reading():
@@ -123,7 +125,8 @@ class Workbook:
             texts = (filled([_text(cell.value) for cell in row]) for row in rows)
             return [Row(number, cells) for number, cells in enumerate(texts, start=1) if cells]
 
-    def _whole(self, name: str, source: str) -> list[Row]:
+    def _whole(self, name: str, source: str) -> tuple[list[Row], frozenset[tuple[int, int]]]:
+        """Its rows, and the places of the numbers that it shows as percentages."""
         sheet = self.values[name]
         # openpyxl's quick mode tells neither of merged cells nor of whether there are formulas.
         xml = self.archive.read(sheet._worksheet_path)  # noqa: SLF001
@@ -132,10 +135,12 @@ class Workbook:
         formulas = _cells(self._open(data_only=False)[name]) if _FORMULA.search(xml) else None
         del xml
         rows, visited, passed = [], 0, 0
+        percentages: set[tuple[int, int]] = set()
         spans: dict[int, tuple[int, str]] = {}  # by column: the last row, and the text
         for number, row in enumerate(_cells(sheet), start=1):
             check_size(source, rows=number, cells=(visited := visited + len(row) + 1))
             cells = [_text(cell.value) for cell in row]
+            percentages.update((number, at) for at, cell in enumerate(row) if _is_percentage(cell))
             if formulas and (doubtful := [at for at, c in enumerate(row) if self._is_doubtful(c)]):
                 written_as, passed = next(islice(formulas, number - passed - 1, None)), number
                 for at in (at for at in doubtful if written_as[at].data_type == "f"):
@@ -147,7 +152,7 @@ class Workbook:
                 cells[at] = text
             if filled(cells):
                 rows.append(Row(number, cells))
-        return rows
+        return rows, frozenset(percentages)
 
     def _is_doubtful(self, cell: Any) -> bool:
         """Whether, if it is a formula, its value is unknown. One that gave "" is typed as text."""
@@ -159,6 +164,10 @@ class Workbook:
 def _cells(sheet: Any) -> Iterator[tuple[Any, ...]]:
     sheet.reset_dimensions()  # some programs state too few, and the rest would be lost
     return sheet.iter_rows()
+
+
+def _is_percentage(cell: Any) -> bool:
+    return isinstance(cell.value, int | float) and "%" in cell.number_format
 
 
 def _extent(xml: bytes) -> dict[str, int]:

@@ -14,7 +14,7 @@ from dxecon.graph.input_sheets.figures import FIGURES, as_distribution
 from dxecon.spec.places import Origin, Place, Typed
 from dxecon.spec.yaml_reader import read_scalar, read_yaml
 from dxecon.tables import Table, read_table
-from dxecon.tables.cells import as_error, squeezed, written
+from dxecon.tables.cells import as_error, is_span, squeezed, written
 from dxecon.tables.workbook import Workbook, is_workbook
 
 MAX_INPUTS = 10_000
@@ -190,13 +190,40 @@ class _Row:
                 "as {dirichlet: {early: 30, late: 12}}."
             )
         named.choose(family, [*FAMILIES, _FIXED[0]], "distribution")
+        self._check_percentages(figures)
         with where.blame():
             return as_distribution(family, figures)
+
+    def _is_percentage(self, column: str) -> bool:
+        at = self.table.row_numbers[self.row], self.columns[column]
+        return self.text(column).endswith("%") or at in self.table.percentages
+
+    def _check_percentages(self, figures: dict[str, object]) -> None:
+        """Beside a mean that is no percentage, a spread of 10% may be a share of that mean."""
+        centres = (key for key in ("value", "mean", "median", "mode") if key in figures)
+        if not (centre := next(centres, "")) or self._is_percentage(centre):
+            return
+        mean = figures[centre]
+        is_proportion = isinstance(mean, float) and 0 <= mean <= 1
+        for key in ("se", "sd") if is_proportion else ("se", "sd", "lower", "upper"):
+            if isinstance(share := figures.get(key), float) and self._is_percentage(key):
+                of_it = f"{share * mean:g}" if isinstance(mean, float) else f"{share:g} * ({mean})"
+                raise InputError(
+                    f"{self.cell(key)}: the {key} is {100 * share:g}% beside a {centre} of {mean}, "
+                    f"so could mean {of_it} or {share:g}. Write the one that is meant, in a cell "
+                    "that does not show %."
+                )
 
     def _as_written(self, column: str) -> object:
         """A number however it was typed; a list or a joint input; or else the text."""
         text, cell = self.text(column), self.cell(column)
         number = self.table.number(text.removesuffix("%"), what=f"{cell}: the {column}")
+        if number is None and is_span(text):
+            raise InputError(
+                f"{cell}: the {column} is {text!r}, which looks like a range. Put its ends under "
+                "`lower` and `upper`, and name a `distribution`. If it is arithmetic, put it in "
+                "brackets."
+            )
         if number is None:
             return read_yaml(text, cell)[0] if text[0] in "[{" else text
         if text.endswith("%"):
