@@ -346,7 +346,7 @@ def discount_cell(book: Book, name: str, rate: float) -> Cell:
         rate,
         stands_for=DISCOUNT_RATES,
         group="Settings",
-        note="A yearly rate, for cohorts and annuities: outcomes typed in are already discounted.",
+        note="A yearly rate, for cohorts, later visits and annuities. Nothing else follows it.",
         limits=Range(0, 1, "Write a discount rate as a proportion."),
     )
 

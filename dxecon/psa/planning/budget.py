@@ -19,6 +19,7 @@ from dxecon.decision.planning.plans import Budget
 from dxecon.decision.planning.profiles import Profile, profile_of, refuse_untimed
 from dxecon.decision.structure import Structure
 from dxecon.errors import InputError, listed
+from dxecon.formulas.formula import DISCOUNT_RATE
 from dxecon.graph.scope import Scope
 from dxecon.graph.streams import Array, monte_carlo_error
 from dxecon.psa.evaluation import Evaluation
@@ -174,10 +175,18 @@ def budget(run: Evaluation) -> Result:
 def _notes(spending: Spending) -> list[str]:
     notes, budget = [], spending.budget
     if typed := listed(names, most=6) if (names := _typed(spending.profiles)) else "":
+        later = " or, after a delay, in that of the visit" if spending.structure.delays else ""
         notes.append(
-            f"Costs that are typed under `outcomes` fall whole in the year of entry: {typed}."
+            f"Costs that are typed under `outcomes` fall whole in the year of entry{later}: "
+            f"{typed}."
             if budget.outcome_costs == AT_ENTRY
             else f"Costs that are typed under `outcomes` are left out: {typed}."
+        )
+    if any(DISCOUNT_RATE in spending.structure.reads[name] for name in budget.strategies):
+        notes.append(
+            "Equipment under an annuity is charged by its yearly equivalent, not when it is "
+            "bought. That includes interest at the discount rate for costs, so the budget moves "
+            "with that rate, though nothing in it is discounted."
         )
     if any(map(spending.structure.programmes_of, budget.strategies)):
         notes.append(

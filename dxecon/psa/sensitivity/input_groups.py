@@ -7,10 +7,11 @@ import numpy as np
 
 from dxecon.decision.structure import Structure
 from dxecon.errors import InputError
+from dxecon.formulas.formula import DISCOUNT_RATE
 from dxecon.graph.definitions import Computed, Drawn, Fixed, chain_of_names
 from dxecon.graph.expressions.substitution import Given, given
 from dxecon.graph.measured import is_weights
-from dxecon.graph.named_values import Graph, Range, Value, layers
+from dxecon.graph.named_values import PRICE_INDEX, Graph, Range, Value, layers
 from dxecon.graph.scope import Scope
 from dxecon.graph.streams import Array, stream, uniforms
 from dxecon.graph.traits import ByLevel
@@ -54,8 +55,13 @@ def fixed_inputs(structure: Structure, *, used: Collection[str] | None = None) -
         for name, value in values.items()
         if value.text and name in used and name not in tied
         if isinstance(layers(value)[-1].definition, Fixed | Computed) and not value.random
-        if not value.definition.inputs
+        if all(map(_is_setting, value.definition.inputs))
     ]
+
+
+def _is_setting(name: str) -> bool:
+    """These have no bars of their own, so a formula of them and of numbers is a fixed input."""
+    return name == DISCOUNT_RATE or name.startswith(f"{PRICE_INDEX}.")
 
 
 def plausible_range(structure: Structure, name: str, own: float) -> Array:

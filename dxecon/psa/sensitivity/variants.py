@@ -7,12 +7,15 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from dxecon.decision.costing.discounting import has_annuity
 from dxecon.decision.markov.cohorts import cohorts_behind
 from dxecon.decision.markov.gap import gap_key
 from dxecon.decision.model import Model
+from dxecon.decision.structure import Structure
 from dxecon.decision.varying import each
 from dxecon.display import money
 from dxecon.errors import DxeconError, Withheld, listed, warn
+from dxecon.formulas.formula import DISCOUNT_RATE
 from dxecon.graph.expressions.rows import Rows
 from dxecon.parallel import Job, ahead
 from dxecon.psa.calibrated import of_variant
@@ -33,10 +36,7 @@ def scenarios(run: Evaluation) -> Result:
     models = run.model.variants["scenarios"]
     discounted = [name for name, model in models.items() if _rates(model) != _rates(run.model)]
     if discounted and (typed := typed_payoffs(run)):
-        notes.append(
-            f"A change of discount rate ({listed(discounted)}) acts on cohorts alone. What was "
-            f"typed in already discounted does not follow it: {listed(typed, most=6)}."
-        )
+        notes.append(_what_discounting_misses(run.structure, discounted, typed))
 
     notes += _left_out(run, models)
 
@@ -46,6 +46,30 @@ def scenarios(run: Evaluation) -> Result:
 
     with ahead(_new_fits(run, models)):
         return stacked(run, "scenario", runs(), notes)
+
+
+def _what_discounting_misses(structure: Structure, scenarios: list[str], typed: list[str]) -> str:
+    reached = {
+        "cohorts": bool(structure.cohorts),
+        "rounds": bool(structure.programmes),
+        "later visits": bool(structure.delays),
+        "annuities": has_annuity(structure),
+    }
+    parts = [part for part, is_there in reached.items() if is_there] or ["cohorts"]
+    follows = DISCOUNT_RATE in structure.graph.behind(
+        typed, stop=lambda own: hasattr(own, "cohort")
+    )
+    sentence = (
+        f"A change of discount rate ({listed(scenarios)}) acts on {listed(parts)} alone. What was "
+        f"typed in already discounted does not follow it{', but for any annuity' * follows}: "
+        f"{listed(typed, most=6)}."
+    )
+    if structure.delays:
+        sentence += (
+            " But where an outcome follows a missed person's later visit, its amounts are "
+            "discounted from that visit, at the scenario's rate."
+        )
+    return sentence
 
 
 def _new_fits(run: Evaluation, models: Mapping[str, Model]) -> dict[str, Job[object]]:

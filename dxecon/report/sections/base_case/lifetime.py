@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from dxecon.decision.costing.discounting import exceptions
 from dxecon.display import heading, together
 from dxecon.psa.results.breakdown import AMOUNTS
 from dxecon.psa.run import Run
@@ -48,16 +49,19 @@ def breakdown(document: Document, run: Run) -> None:
         return
     document.section(f"Where do the {run.effect.beside()} arise?")
     amounts = AMOUNTS if run.model.structure.cohorts else AMOUNTS[:1]
+    later = exceptions(run.model.structure, annuities=False)
     if programmes_used(run.model.structure):
         document.text(
             "Amounts are per person who enters the model. Those of a round are discounted to its "
             "time, and belong to no health state. Any other that was typed in, and not worked out "
-            "by a Markov model, is taken to be discounted already, and counts the same either way."
+            "by a Markov model, is taken to be discounted already, and counts the same either way.",
+            *later,
         )
     elif len(amounts) > 1:
         document.text(
             "Amounts are per person who enters the model. Those that were typed in, and not worked "
-            "out by a cohort, are taken to be discounted already, and count the same either way."
+            "out by a cohort, are taken to be discounted already, and count the same either way.",
+            *later,
         )
     document.text(*result.notes)
     table = result.table[result.table["strategy"].isin(run.simulation.context.featured)]

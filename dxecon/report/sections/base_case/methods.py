@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 import pandas as pd
 
+from dxecon.decision.costing.discounting import exceptions
 from dxecon.decision.costing.perspectives import base_perspective
 from dxecon.decision.markov.trace import CONTINUOUS
 from dxecon.decision.model import Model
@@ -77,11 +78,12 @@ def _discounting(run: Run) -> list[str]:
         ]
     elif run.model.structure.cohorts:
         sentences = [
-            f"Of {amounts}, the discount rates act on those of cohorts alone. Any other is "
+            f"Of {amounts}, the discount rates act on those of cohorts. Any other is "
             "taken to be discounted already."
         ]
     else:
         sentences = [f"The model has no cohort, so {amounts} are taken as already discounted."]
+    sentences += exceptions(run.model.structure)
     if run.simulation.population:
         sentences.append(
             "The number of people whom the decision affects is discounted at the rate for costs."
