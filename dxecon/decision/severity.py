@@ -16,6 +16,7 @@ from dxecon.decision.pathways.tree import Leaf, nodes
 from dxecon.decision.people import in_each_state
 from dxecon.decision.structure import Structure
 from dxecon.decision.validity.lifetimes import totals_read
+from dxecon.errors import listed
 from dxecon.formulas.formula import own_formula
 from dxecon.graph.declare import Declarations
 from dxecon.graph.expressions.calculations import calculation
@@ -98,6 +99,41 @@ def check_severity(structure: Structure) -> None:
                 f"the QALYs of {action} in the state {state} are not a cohort's, so may be a gain "
                 f"and not a whole life. {remedy}"
             )
+
+
+def stale_shortfalls(base: Structure, variant: Structure) -> list[str]:
+    """A typed total of QALYs holds for one discount rate, one age and one horizon."""
+    if not (has_severity(base) and has_severity(variant)):
+        return []
+    typed = [
+        name
+        for name in (GENERAL, CURRENT)
+        if name in base.graph.values and name in variant.graph.values
+        if not totals_read(variant, variant.graph, [name])
+    ]
+    changed = {name for name, place in variant.replaced.items() if base.replaced.get(name) != place}
+
+    def timing(structure: Structure, key: str) -> list[str]:
+        """Of its Markov models, as written."""
+        names = {own.chain.timing.get(key) for own in structure.cohorts.values()}
+        behind = structure.graph.behind(filter(None, names))
+        return sorted(f"{name} = {structure.graph.values[name].text}" for name in behind)
+
+    causes = {
+        "discount rate": base.settings.discount.qalys != variant.settings.discount.qalys,
+        "starting age": timing(base, "start_age") != timing(variant, "start_age"),
+        "horizon": len(typed) == 1 and timing(base, "cycles") != timing(variant, "cycles"),
+    }
+    if not any(causes.values()):
+        return []
+    cause = listed(key for key, holds in causes.items() if holds)
+    return [
+        f"this changes the {cause}, which the typed {name} cannot follow, so the shortfall would "
+        f"be wrong. Give `{name}` its value here too, or name a cohort for it under `settings`."
+        for name in typed
+        if changed.isdisjoint(variant.graph.behind([name]))
+        if base.graph.values[name].text == variant.graph.values[name].text
+    ]
 
 
 def _is_a_mixture(structure: Structure, names: list[str]) -> bool:

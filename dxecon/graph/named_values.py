@@ -218,7 +218,11 @@ class Graph:
             if name not in depths:
                 inputs = sorted(value.definition.inputs)
                 for unknown in (other for other in inputs if other not in self.values):
-                    quoted = f"in {value.text!r}, " if value.text not in ("", unknown) else ""
+                    # The formula of a value with a price year is not one that the user wrote.
+                    is_quoted = value.text not in ("", unknown) and not hasattr(
+                        value.definition, "year"
+                    )
+                    quoted = f"in {value.text!r}, " if is_quoted else ""
                     raise value.place.error(quoted + self.unknown(unknown))
                 depths[name] = 1 + max((depth(each, (*path, name)) for each in inputs), default=0)
             return depths[name]

@@ -7,6 +7,7 @@ from dxecon.spec.places import Keys
 _THOUSANDS = re.compile(r"(?<![\w.,])[1-9][0-9]{0,2}(,[0-9]{3})+(?![0-9])")
 _DECIMAL = re.compile(r"(?<![\w.,])([0-9]+),([0-9]+)(?![\w.]|,[0-9])")
 _CALL = re.compile(r"(?<=[:\[,] )[^:{}\[\],\"']*\(")
+_PLANNED = re.compile(r"(^|\.)budget\.(people|current|proposed)\.")
 
 
 def comma_mistake(line: str, start: int, end: int, keys: Keys) -> str | None:
@@ -38,7 +39,10 @@ def _is_doubtful(line: str, end: int, keys: Keys) -> bool:
     """Whether a list such as [20,000] could mean fewer numbers than YAML sees in it."""
     items = line[line.rfind("[", 0, end) + 1 :].partition("]")[0]
     is_money = any(str(key).startswith("wtp") for key in keys) and _THOUSANDS.search(items)
-    return bool(re.match(r",0[0-9]", line[end:]) or ", " in items or is_money)
+    is_planned = _PLANNED.search(".".join(map(str, keys))) and (
+        _THOUSANDS.search(items) or re.fullmatch(r"0,[0-9]+(,0,[0-9]+)*", items)
+    )
+    return bool(re.match(r",0[0-9]", line[end:]) or ", " in items or is_money or is_planned)
 
 
 def _quoted(line: str, start: int) -> str:

@@ -1,5 +1,6 @@
 """The sections `budget` and `capacity`, as values of the graph."""
 
+import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
@@ -235,8 +236,20 @@ def _declare_yearly(
             is_secret = notes.confidential or value.confidential
             value = replace(value, source=value.source or notes.source, confidential=is_secret)
         members.append(declare(f"{name}.{at}", value, f"{label}, year {at}"))
-    whole = Value(EachYear(tuple(members[: spec.years])), place)
+    texts = [values.values[member].text for member in members]
+    warning = _split_at_commas(texts, place) if limits is _PEOPLE else ""
+    whole = Value(EachYear(tuple(members[: spec.years])), place, warning=warning)
     return declare(name, annotated(whole, notes) if notes else whole, label)
+
+
+def _split_at_commas(texts: list[str], place: Place) -> str:
+    """A warning for what Python, or a program that rewrites YAML, makes of [120,000]."""
+    if not re.fullmatch(r"([1-9][0-9]{0,2},0+,)+", ",".join(texts) + ","):
+        return ""
+    return (
+        f"{place}: {texts[0]} people enter in year 1, and nobody in year 2. If {texts[0]},000 was "
+        "meant, write it with no comma."
+    )
 
 
 def _capacity(

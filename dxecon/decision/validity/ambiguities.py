@@ -37,6 +37,15 @@ def costs_grouped_by_point(structure: Structure) -> list[str]:
     ]
 
 
+def people_grouped_by_point(structure: Structure) -> list[str]:
+    """People or slots such as 120.000, in a budget or a capacity."""
+    graph = structure.graph
+    lists = (graph.values[name].definition for name in structure.plans.names)
+    names = [*structure.plans.names, *(n for own in lists for n in getattr(own, "members", ()))]
+    values = (graph.values[chain_of_names(graph, name)[-1]] for name in names)
+    return [doubt for value in values if (doubt := grouped_by_point(value.text, value.place))]
+
+
 def _as_typed(graph: Graph, name: str) -> list[str]:
     """Its chain of names, followed on through any price year or perspective."""
     chain = chain_of_names(graph, name)

@@ -4,16 +4,25 @@ A new run stops on these. A stored run still opens, and its report says what the
 """
 
 from dxecon.decision.model import Model, check_size
+from dxecon.decision.severity import stale_shortfalls
 from dxecon.decision.validity.ambiguities import (
     betas_by_moments,
     costs_grouped_by_point,
     noted_in_reading,
+    people_grouped_by_point,
 )
 from dxecon.decision.validity.calibration import calibration_faults
+from dxecon.decision.validity.costs import priced_non_costs, unsplit_costs
 from dxecon.decision.validity.effects import effect_faults
 from dxecon.decision.validity.lifetimes import forgotten_cohorts
 from dxecon.decision.validity.markov import rounded_cycles, tests_of_an_instant, unconverted_cycles
 from dxecon.decision.validity.spreads import ambiguous_ages, spreads_in_programmes
+from dxecon.decision.validity.units import (
+    annuities,
+    delays_past_the_horizon,
+    utilities_in_percent,
+    waning_past_the_horizon,
+)
 from dxecon.decision.validity.whole_model import unmarked_secrets
 from dxecon.decision.validity.withs import cancelled_withs, shared_ranks
 from dxecon.errors import InputError
@@ -22,6 +31,7 @@ _FINDERS = (
     noted_in_reading,
     betas_by_moments,
     costs_grouped_by_point,
+    people_grouped_by_point,
     unmarked_secrets,
     calibration_faults,
     cancelled_withs,
@@ -33,6 +43,12 @@ _FINDERS = (
     rounded_cycles,
     ambiguous_ages,
     spreads_in_programmes,
+    utilities_in_percent,
+    annuities,
+    delays_past_the_horizon,
+    waning_past_the_horizon,
+    priced_non_costs,
+    unsplit_costs,
 )
 
 
@@ -45,7 +61,13 @@ def faults(model: Model) -> list[str]:
         for find in _FINDERS
         for message in find(each.structure)
     )
-    return list(dict.fromkeys(found))
+    stale = (
+        f"{model.structure.place / kind / name}: {message}"
+        for kind, each in model.variants.items()
+        for name, variant in each.items()
+        for message in stale_shortfalls(model.structure, variant.structure)
+    )
+    return list(dict.fromkeys([*found, *stale]))
 
 
 def refuse_faults(model: Model) -> None:

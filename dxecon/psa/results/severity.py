@@ -50,7 +50,16 @@ def shortfall(run: Evaluation) -> Shortfall:
             f"these QALYs must be above 0, and are {number(general.min())}. Give those of a whole "
             "remaining life; a cohort needs a `utility`."
         )
-    return Shortfall(*np.broadcast_arrays(general, current))
+    found = Shortfall(*np.broadcast_arrays(general, current))
+    if found.proportional < -1e-9:
+        whole, left = (number(float(mean(own)), 3) for own in found)
+        raise place.error(
+            f"the shortfall is negative: people with the condition have {left} "
+            f"QALYs, and the general population only {whole}. Give "
+            "`general_population` as the QALYs of a whole remaining life, not a utility, at the "
+            "same ages, horizon and discount rate."
+        )
+    return found
 
 
 def _weight(run: Evaluation, own: Shortfall) -> float:
@@ -72,11 +81,6 @@ def severity(run: Evaluation) -> Result:
     table.insert(4, "weighted_incremental_qalys", weight * table["incremental_qalys"])
     table.insert(5, "weighted_icer", table["icer"] / weight)
     notes = [note for note in run.scope.rows.notes.values() if note not in {*told, *run.notes}]
-    if own.absolute < 0:
-        notes.append(
-            "People with the condition have more QALYs than the general population. Check that "
-            "the two have the same ages, horizon and discounting."
-        )
     result = run.result(
         "",
         f"Fully incremental results, without and with a severity weight of {number(weight)}",
@@ -132,7 +136,9 @@ def _by_variant(run: Evaluation, base: Shortfall) -> Iterator[dict[str, object]]
         for name, model in models.items():
             if has_severity(model.structure):
                 own = run.variant(model)
-                yield _row(kind.removesuffix("s"), name, own, shortfall(own))
+                with (run.structure.place / kind / name).blame():
+                    lost = shortfall(own)
+                yield _row(kind.removesuffix("s"), name, own, lost)
 
 
 def _row(kind: str, name: str, run: Evaluation, own: Shortfall) -> dict[str, object]:
