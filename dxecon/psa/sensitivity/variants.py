@@ -199,10 +199,11 @@ def _runs(
     run: Evaluation, kind: str, models: dict[str, Model], notes: list[str]
 ) -> Iterator[tuple[str, Evaluation]]:
     """One at a time, so that memory does not grow with their number."""
-    for name, model in models.items():
+    evaluations = run.variants(models.values())
+    for name in models:
         logger.info("Evaluating the %s %s", kind, name)
         try:
-            own = run.variant(model)
+            own = next(evaluations)
         except DxeconError as error:
             raise type(error)(f"In the {kind} {name!r}: {error}") from None
         told = {*run.notes, *_known_horizons(run, own), *_known_gaps(run, own)}
