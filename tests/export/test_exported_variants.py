@@ -3,10 +3,12 @@
 import os
 import zipfile
 
+import numpy as np
 import outside
 import pandas as pd
 import pytest
 from feature_models import accuracy_draws, model
+from pytest import approx
 
 from dxecon import evaluate, export_run, load_model
 from dxecon.export.cells import translate, variants
@@ -81,6 +83,24 @@ def test_a_stored_value_stops_only_the_case_that_reads_it(run, tmp_path):
 @pytest.mark.slow
 def test_the_psa_runs_again_in_a_subgroup_with_a_changed_price(run, tmp_path):
     outside.live_psa_agrees(run, tmp_path, {"A.cost": 300}, case=len(SCENARIOS) + 2)
+
+
+@pytest.mark.slow
+def test_a_scenario_may_have_a_shorter_budget_and_the_script_keeps_the_budget(tmp_path):
+    budget = {"years": 3, "people": 1000, "current": {"None": 1}, "proposed": {"Test": 1}}
+    scenarios = {"Short": {"budget.years": 2}}
+    run = evaluate(model(budget=budget | {"outcome_costs": "at_entry"}, scenarios=scenarios))
+    (path,) = export_run(run, tmp_path / "model.xlsx")
+    (book,) = outside.recalculated(tmp_path, [(path, outside.chosen(2))])
+    rows = {row[0]: row[1:] for row in book["Budget"].iter_rows(values_only=True) if row}
+    yearly = 1000 * np.diff(outside.at_means(run)[:, 0]).item()
+    assert rows["Impact"] == approx((yearly, yearly, 0, 2 * yearly))
+    assert "The chosen case has a budget of 2 years, so later years are 0." in rows
+    assert outside.verdict_in(book).startswith("Every result")
+    script, _ = export_run(run, tmp_path / "model.R")
+    with script.open("a") as file:
+        file.write('message("Impact ", signif(budget_at_means$impact[3], 6))\n')
+    assert f"Impact {yearly:.6g}" in outside.run_in_r(script)[2]
 
 
 def texts_of(run, folder, **options):

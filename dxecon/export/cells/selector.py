@@ -113,6 +113,8 @@ class _Case:
         budget = base.budget.cells if base.budget else []
         overall = [cell.overall for cell in base.cells if cell.overall]
         idle = dict.fromkeys([*budget, *base.shortfall, *overall], op("undefined"))
+        if self.own.budget and self.own.budget.results:  # it has fewer years or strategies
+            idle |= dict.fromkeys(budget, Number(0))
         idle |= {cell: Number(at) for pair in base.checks for at, cell in enumerate(pair)}
         for cell, instead in idle.items():
             if cell not in in_use:

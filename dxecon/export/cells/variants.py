@@ -3,6 +3,7 @@
 As in dxecon, a change to a shared input holds in each of them, unless that one replaces the input.
 """
 
+import logging
 import warnings
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -14,6 +15,8 @@ from dxecon.errors import DxeconError
 from dxecon.export.cells import Program, translate
 from dxecon.export.cells.terms import Axis, Cell
 from dxecon.psa.run import Run
+
+logger = logging.getLogger(__name__)
 
 # Of all the variants of one export: the cells that are compared, and the draws that are their own.
 MOST_CELLS, MOST_DRAWS = 3_000_000, 5_000_000
@@ -60,6 +63,7 @@ def variants_of(base: Program) -> Variants:
             try:
                 if cells + size_of(base) > MOST_CELLS:
                     raise _LeftOutError(_TOO_LARGE)
+                logger.info("Laying out the %s %s", kind, name)
                 changes = list(model.spec.variants[kinds][name])
                 variant = _paired(Variant(kind, name, changes, _translated(base, own)), base)
                 more = sum(cell.draws.size for cell in variant.own if cell.draws is not None)

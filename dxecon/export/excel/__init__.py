@@ -74,6 +74,7 @@ def _write(pages: Pages, program: Program, cases: Cases, left_out: list[str]) ->
     results, psa = (add(name, colour=_RESULT) for name in ("Results", "PSA"))
     if program.budget:
         add_budget(pages, program.budget, addresses)
+        cases.note_years(pages.pages[-1])
     if cases.variants:
         cases.write(add("Scenarios", colour=_RESULT), results, 2)
     else:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from dxecon.errors import listed
+from dxecon.errors import listed, plural
 from dxecon.export.cells import Program
 from dxecon.export.cells.variants import Variant
 from dxecon.export.excel.formulas import CASE
@@ -61,6 +61,11 @@ class Cases:
     def __post_init__(self) -> None:
         programs = [self.base, *(variant.program for variant in self.variants)]
         self.means = list(map(at_the_means, programs))
+        budget = self.base.budget.results if self.base.budget else {}
+        for program, means in zip(programs, self.means, strict=True):
+            if program.budget and program.budget.results:  # a shorter one has nothing later
+                for cell in (cell for row in budget.values() for cell in row):
+                    means.setdefault(cell.name, Stored(0.0, is_secret=False))
         self.psa = list(map(_of_the_psa, programs))
         self.holds_secret = any(program.holds_secret for program in programs)
         names = [BASE, *(variant.name for variant in self.variants)]
@@ -70,6 +75,21 @@ class Cases:
         """What a cell holds to give dxecon's result at the means, in the chosen case."""
         value = self.means[0][name].value
         return Formula(f"INDEX({self._rows[name]},{CASE})", value) if self.variants else value
+
+    def note_years(self, page: Page) -> None:
+        """On the budget's sheet, whose years are those of the base case."""
+        assert self.base.budget
+        shown, text = self.base.budget.stored.shape[1], '""'
+        lengths: dict[int, list[str]] = {}
+        for at, own in enumerate((variant.program.budget for variant in self.variants), 2):
+            if own and (years := own.stored.shape[1]) != shown:
+                lengths.setdefault(years, []).append(f"{CASE}={at}")
+        for years, tests in lengths.items():
+            rest = "later years are 0" if years < shown else f"only the first {shown} are here"
+            note = f"The chosen case has a budget of {plural(years, 'year')}, so {rest}."
+            text = f'IF(OR({",".join(tests)}),"{note}",{text})'
+        if lengths:
+            page.put(TOP - 1, 0, Formula(text, ""), "alert")
 
     def write(self, page: Page, results: Page, row: int) -> None:
         """The sheet, and the selector in this row of the results."""

@@ -207,6 +207,10 @@ tell_probabilities(psa)
 tell_gap(
   cbind(rbind(deterministic$cost, psa$cost), rbind(deterministic$qalys, psa$qalys)), stored_as("dxecon")
 )
+{% if stored_budget %}
+
+{% include "budget.R" %}
+{% endif %}
 {% if program.inputs | selectattr("pasted") | list %}
 message("Some inputs are pasted values, which do not follow other inputs. See their comments.")
 {% endif %}
