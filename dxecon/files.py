@@ -13,6 +13,7 @@ from typing import Any
 from charset_normalizer import from_bytes
 
 from dxecon.errors import InputError, nearest
+from dxecon.packing import not_sent
 from dxecon.retrying import retrying
 
 MEGABYTE = 1_000_000
@@ -31,6 +32,8 @@ class File:
     beside: Callable[[], Mapping[str, Callable[[], "File"]]] = field(
         default=dict, kw_only=True, repr=False, compare=False
     )
+
+    for_workers = not_sent
 
     @property
     def shown(self) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import TypeGuard
+from typing import Any, TypeGuard
 
 from dxecon.files import PersonalFile
 from dxecon.graph.definitions import Computed
@@ -12,6 +12,7 @@ from dxecon.graph.expressions.rows import Rows, Values
 from dxecon.graph.expressions.substitution import Substitution, given
 from dxecon.graph.population_average import SETTING, average_chance
 from dxecon.graph.streams import Array
+from dxecon.packing import NotSentError
 from dxecon.spec.places import Place
 
 
@@ -84,6 +85,12 @@ class Evidence:
     # just the markers that a model's tests name. Until then it has none.
     people: PersonalFile | None = field(default=None, repr=False)
     with_markers: Callable[[tuple[str, ...]], "Evidence"] | None = field(default=None, repr=False)
+
+    def for_workers(self) -> tuple[Any, ...]:
+        """A worker needs its draws alone, which the rows hold."""
+        if self.people:
+            raise NotSentError
+        return object, ()
 
 
 @dataclass(frozen=True)
