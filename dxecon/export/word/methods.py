@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 
+from dxecon.decision.costing.discounting import exceptions
 from dxecon.decision.markov.cohorts import Cohort
 from dxecon.decision.markov.trace import CONTINUOUS
 from dxecon.decision.structure import Structure
@@ -168,6 +169,10 @@ def horizon(run: Run, cohort: Cohort) -> str:
 
 
 def discounting(run: Run) -> str:
+    return " ".join([_discounted(run), *exceptions(run.model.structure)])
+
+
+def _discounted(run: Run) -> str:
     if not run.model.structure.cohorts:
         amounts = run.effect.beside("Costs")
         return f"{amounts} were entered already discounted; the model discounts nothing."

@@ -1,5 +1,6 @@
 """One look for every figure, and one colour for each strategy."""
 
+import re
 import textwrap
 import threading
 import warnings
@@ -135,6 +136,10 @@ def area_colours(context: Context, areas: Mapping[str, float]) -> dict[str, str]
 
 
 def wrap(text: str, width: int = 34, lines: int = 2) -> str:
+    # A name that is longer than a line breaks after one of its dots or underscores.
+    text = re.sub(
+        rf"(?<!\S)(?=\S{{{width + 1}}})\S{{0,{width - 1}}}[._](?=[^\W\d])", r"\g<0> ", text
+    )
     return "\n".join(textwrap.wrap(text, width, max_lines=lines, placeholder=" …"))
 
 
