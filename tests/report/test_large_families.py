@@ -151,3 +151,4 @@ def test_a_strategy_far_from_the_lead_gives_a_switching_value():
     (row,) = result.table.query("input == 'Cheap.cost'").itertuples()
     assert (row.switch_above, row.best_above) == (approx(700), "Dear wasting 0")
     assert "Dear wasting 0" not in run.simulation.context.leading
+    assert "All 121 strategies were compared" in " ".join(result.notes)

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -31,6 +32,7 @@ logger = logging.getLogger(__name__)
 
 SCAN_POINTS = 41
 MOST_PROGRAMMES = 200  # strategies that have one, times draws
+MOST_FOLLOWED, NEAR_THE_BEST = 100, 5  # strategies; of more, so many at each point have a PSA
 REACH = 10  # how many times its own size a value without limits is moved
 COLUMNS = [
     *("wtp", "input", "label", "value", "switch_below", "best_below", "switch_above", "best_above"),
@@ -84,6 +86,12 @@ def switching_values(run: Evaluation, asked: Sequence[str] | None, wtp: float | 
     shares = [name for name in table["input"] if _other_shares(structure, name)]
     notes = cut + cautions(whole, [name for name in table["input"] if name not in shares])
     notes += cautions(whole, overruled)
+    if len(run.strategies) > MOST_FOLLOWED:
+        notes.append(
+            f"All {len(run.strategies):,} strategies were compared along each input's range with "
+            f"the others at their means. The {NEAR_THE_BEST} best at each value were then compared "
+            "on the draws."
+        )
     if shares:
         notes.append("As one share of a Dirichlet moves, the others keep their ratios.")
     return whole.result("", title, table, notes, tuple(COLUMNS[1:10]))
@@ -140,9 +148,12 @@ def _row(run: Evaluation, name: str, wtp: float, base: Array) -> tuple[object, .
     except (InputError, KeyError, AttributeError):  # it changes with time, or is a lookup
         raise InputError(f"{name} has no single value to start from. Sweep it.") from None
     others = _other_shares(structure, name)
-    guide, exact = (ResponseSurface(run, (name,), drawn, others) for drawn in (False, True))
     scan = sorted({own, *_scan(run, name, own)})
-    guide.fill([(value,) for value in scan])
+    guide = _guide(run, name, others, scan)
+    if len(run.strategies) > MOST_FOLLOWED and np.isfinite(guide.means(own)).all():
+        guide = _near_the_best(guide, base - guide.means(own), wtp)
+        run, base = guide.run, base[:, run.positions(guide.run.strategies)]
+    exact = ResponseSurface(run, (name,), True, others)
     # Evidence may be known exactly, and a single draw shows no spread.
     if is_fixed := draws.size < run.size or not run.is_random(name):
         exact.known[own,] = base
@@ -159,6 +170,34 @@ def _row(run: Evaluation, name: str, wtp: float, base: Array) -> tuple[object, .
     spread = plausible_range(structure, name, own) if is_fixed else interval(draws)
     label = structure.graph.values[name].label
     return (wtp, name, label, own, *nearest, *reached, best, is_fixed, *spread)
+
+
+def _guide(
+    run: Evaluation, name: str, others: tuple[str, ...], scan: list[float]
+) -> ResponseSurface:
+    """Every strategy's results along the scan, with the other inputs at their means."""
+    guide, points = ResponseSurface(run, (name,), False, others), [(value,) for value in scan]
+    if len(run.strategies) > MOST_FOLLOWED:  # a few find the impossible values sooner
+        few = replace(guide, run=run.among(run.context.featured), known={}, faults=guide.faults)
+        few.fill(points)
+        guide.known |= {at: np.full((2, len(run.strategies)), np.nan) for at in few.faults}
+    if possible := [point for point in points if point not in guide.faults]:
+        guide.fill(possible)
+    return guide
+
+
+def _near_the_best(guide: ResponseSurface, offset: Array, wtp: float) -> ResponseSurface:
+    """Of the strategies that are among the best anywhere on the scan, however far off.
+
+    They are ranked at the means, and again with the `offset` of each one's PSA from those.
+    """
+    whole, chosen = guide.run, set[int]()
+    for means in (own for point, own in guide.known.items() if point not in guide.faults):
+        for cost, qalys in (means, means + offset):
+            chosen.update(np.argsort(cost - wtp * qalys, kind="stable")[:NEAR_THE_BEST])
+    run = whole.among(whole.strategies[at] for at in chosen)
+    rows = whole.positions(run.strategies)
+    return replace(guide, run=run, known={at: own[:, rows] for at, own in guide.known.items()})
 
 
 def _nearest_change(
