@@ -1,11 +1,14 @@
-"""Independent fits on workers give what a serial run gives. The studies are simulated."""
+"""Workers give what a serial run gives. The studies are simulated, and the costs illustrative."""
 
 import os
+import pickle
+import signal
 import socket
 import subprocess
 import sys
 import warnings
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -14,8 +17,24 @@ from joblib import parallel_config
 from pandas.testing import assert_frame_equal
 from scipy.special import expit
 
-from dxecon import DxeconWarning, FitError, evaluate, load_model, parallel, synthesize
-from dxecon.parallel import ahead, each, on_cluster, take
+from dxecon import (
+    DxeconWarning,
+    FitError,
+    InputError,
+    Model,
+    evaluate,
+    load_model,
+    parallel,
+    synthesize,
+)
+from dxecon.decision.calibration import likelihood
+from dxecon.decision.markov import starts
+from dxecon.decision.screening import valuing
+from dxecon.graph.expressions.rows import Rows
+from dxecon.packing import NotSentError, Packed
+from dxecon.parallel import ahead, each, on_cluster, spread, take
+
+CASES = Path(__file__).parents[1] / "case_studies"
 
 MODEL = """\
 prevalence: 0.1
@@ -195,6 +214,204 @@ def test_a_worker_killed_during_a_fit_changes_nothing(
     with on_cluster(cluster.scheduler_address):
         assert scenarios(model) == serial  # so with no warning that the workers failed
     assert mark.exists()
+
+
+def programme(onset="beta(4, 96)", **sections):
+    """Six schedules. People outlive its horizon, and a note says how many."""
+    states = {
+        "healthy": {"utility": 1, "to": {"diseased": "onset * age / 60", "healthy": "rest"}},
+        "diseased": {"utility": "beta(5, 5)", "to": {"dead": "beta(2, 8)", "diseased": "rest"}},
+        "cured": {"utility": 1, "to": {"cured": "rest"}},
+        "dead": {"alive": False},
+    }
+    offer = {
+        "markov": "course",
+        "tracks": {"usual": {"pathway": "Stool", "from": "first", "every": "gap"}},
+        "actions": {"treat": {"move": {"diseased": "cured"}}, "discharge": {}},
+    }
+    family = {"for": {"a": [60, 62], "b": [1, 2, 3]}, "with": {"first": "a", "gap": "b"}}
+    stool = {"sensitivity": "beta(7, 3)", "specificity": 0.9, "persistence": "beta(4, 6)"}
+    return Model(
+        settings={"draws": 200},
+        prevalence=0.2,
+        parameters={"first": 60, "gap": 2, "onset": onset},
+        markov={"course": {"start_age": 60, "cycles": 8, "states": states}},
+        tests={"Stool": {**stool, "cost": "gamma(mean=10, se=1)"}},
+        programmes={"nothing": {"markov": "course"}, "offer": offer},
+        strategies={
+            "None": {"programme": "nothing"},
+            "From {a} every {b}": {**family, "programme": "offer"},
+        },
+        **sections,
+    )
+
+
+def told_and(work):
+    """Every warning in order, and then what it gives or its error."""
+    with warnings.catch_warnings(record=True, action="always") as raised:
+        try:
+            found = work()
+        except InputError as error:
+            found = str(error)
+    return [str(one.message) for one in raised if one.category is DxeconWarning], found
+
+
+def psa(model):
+    run = evaluate(model)
+    draws = run.evaluation.cost.tolist(), run.evaluation.qalys.tolist()
+    return draws, run.incremental().table.to_csv(), run.ceac().table.to_csv()
+
+
+def in_small_blocks(monkeypatch):
+    monkeypatch.setattr(starts, "MOST_DRAWS", 70)
+    monkeypatch.setattr(starts, "MOST_CONTINUOUS_DRAWS", 70)
+    monkeypatch.setattr(valuing, "BLOCK", 1)
+    monkeypatch.setattr(likelihood, "MOST_PARTICLES", 20)
+
+
+@pytest.fixture
+def eager(monkeypatch):
+    """Any block is worth sending. This lists the error, or None, of each that comes back."""
+    monkeypatch.setattr(parallel, "LEAST_SECONDS", 0)
+    monkeypatch.setattr(parallel, "LEAST_BLOCK_SECONDS", 0)
+    monkeypatch.setattr(parallel, "_forgone", 0)
+    errors, send = [], parallel._send
+
+    def noting(jobs, to):
+        for key, outcome in send(jobs, to):
+            errors.append(outcome.error)
+            yield key, outcome
+
+    monkeypatch.setattr(parallel, "_send", noting)
+    return errors
+
+
+def here_and_there(work, workers):
+    with parallel_config(n_jobs=1):
+        here = told_and(work)
+    with workers:
+        return here, told_and(work)
+
+
+@pytest.mark.parametrize("case", ["programme", "faulty", "sick_sicker"])
+def test_blocks_of_draws_give_what_all_at_once_do(case, monkeypatch):
+    def totals():
+        if case == "sick_sicker":
+            model = load_model(CASES / case / "model.yaml")
+        else:
+            model = programme("uniform(0, 0.99)") if case == "faulty" else programme()
+        run = evaluate(model, draws=200).evaluation
+        return np.array([run.cost, run.qalys])
+
+    told, whole = told_and(totals)
+    in_small_blocks(monkeypatch)
+    told_of_blocks, joined = told_and(totals)
+    assert told_of_blocks == told
+    if case == "faulty":
+        assert joined == whole and " of 200" in whole
+    else:
+        np.testing.assert_allclose(joined, whole, rtol=1e-12)  # sums in another order
+
+
+def test_short_blocks_start_workers_once_they_add_up(monkeypatch):
+    monkeypatch.setattr("joblib._parallel_backends.cpu_count", lambda: 2)
+    monkeypatch.setattr(parallel, "_forgone", 0)
+    assert not any(parallel._for_blocks(1000, 0.001) for _ in range(20_000))
+    started = [bool(parallel._for_blocks(2, 1)) for _ in range(12)]
+    assert started == [False] * 9 + [True] * 3  # 1 s now, and half a second from each before
+
+
+def test_a_worker_has_the_draws_and_no_file_or_fit(model):
+    run = evaluate(load_model(model)).evaluation
+    contents = Packed(partial(list, [run.structure, run.scope])).contents
+    assert not any(text in contents for text in (b"S0", b"pandas", b"dxecon.synthesis"))
+    structure, scope = pickle.loads(contents)()
+    np.testing.assert_array_equal(scope["Scan.sensitivity"], run.scope["Scan.sensitivity"])
+    with pytest.raises(NotSentError):
+        structure.joint_inputs["review"].sample(Rows(500, 2))
+
+
+def test_no_part_of_a_model_of_people_can_be_sent():
+    structure = load_model(CASES / "markers" / "model.yaml").structure
+    for part in (structure, structure.graph, structure.tests, structure.evidence):
+        assert Packed(partial(id, part)).contents is None
+
+
+@pytest.mark.slow
+def test_a_programmes_psa_is_that_of_a_serial_run(workers, eager, monkeypatch):
+    in_small_blocks(monkeypatch)
+    here, there = here_and_there(lambda: psa(programme()), workers)
+    assert there == here and any("still alive" in text for text in here[0])
+    assert len(eager) >= 7 and not any(eager)  # two of each history's three, and three of four
+
+
+@pytest.mark.slow
+def test_a_worker_killed_during_a_programmes_psa_changes_nothing(
+    cluster, eager, tmp_path, monkeypatch
+):
+    in_small_blocks(monkeypatch)
+    submit, mark = parallel._submit, tmp_path / "killed"
+
+    def killing(call):
+        if not mark.exists():
+            mark.write_text(str(os.getpid()))
+            os.kill(os.getpid(), signal.SIGKILL)
+        return call()
+
+    monkeypatch.setattr(
+        parallel, "_submit", lambda to, calls: submit(to, [partial(killing, calls[0]), *calls[1:]])
+    )
+    on_two = on_cluster(cluster.scheduler_address)
+    here, there = here_and_there(lambda: psa(programme()), on_two)
+    assert there == here  # so with no warning that the workers failed
+    assert int(mark.read_text()) != os.getpid() and len(eager) >= 7 and not any(eager)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("is_faulty", [False, True])
+def test_scenarios_and_subgroups_on_workers_warn_and_fail_in_turn(is_faulty, workers, eager):
+    changes = {
+        "Dearer": {"Stool.cost": 20},
+        "Slower": {"onset": "beta(1, 99)"},
+        "Faster": {"onset": "uniform(0, 0.99)" if is_faulty else 0.3},
+        "Older": {"course.start_age": 58},
+    }
+    groups = {f"Risk {p}": {"share": p, "prevalence": p} for p in (0.1, 0.3, 0.6)}
+
+    def tables():
+        run = evaluate(programme(scenarios=changes, subgroups=groups), draws=20)
+        return [(own.table.to_csv(), own.notes) for own in (run.subgroups(), run.scenarios())]
+
+    here, there = here_and_there(tables, workers)
+    assert there == here and ("In the scenario 'Faster'" in here[1]) == is_faulty
+    assert len(eager) == 5 and sum(map(bool, eager)) == is_faulty
+
+
+@pytest.mark.slow
+def test_a_calibrations_particles_have_the_same_likelihood_on_workers(workers, eager, monkeypatch):
+    in_small_blocks(monkeypatch)
+    calibration = load_model(CASES / "cdx2" / "model.yaml").structure.calibration
+    particles = np.random.default_rng(1).standard_normal((4, 60))
+
+    def twice():
+        own = calibration.fitting().likelihood
+        return own(particles).tolist(), own(-particles).tolist(), own.evaluations
+
+    here, there = here_and_there(twice, workers)
+    assert there == here and here[1][-1] == 120 and eager == [None] * 5
+
+
+@pytest.mark.slow
+def test_making_a_block_warns_and_fails_in_its_turn(workers, eager):
+    def job(at):
+        warnings.warn(f"making {at}", DxeconWarning, stacklevel=1)
+        if at == 3:
+            raise InputError("no fourth")
+        return partial(warnings.warn, f"doing {at}", DxeconWarning)
+
+    here, there = here_and_there(lambda: list(spread(map(job, range(9)), 9)), workers)
+    assert there == here and here[0][-3:] == ["making 2", "doing 2", "making 3"]
+    assert eager == [None] * 2
 
 
 @pytest.mark.slow

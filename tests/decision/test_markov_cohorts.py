@@ -189,8 +189,8 @@ def test_a_lookup_is_drawn_once_for_each_row():
 
 
 def test_the_innermost_with_wins_and_a_sweep_runs_each_cohort_once(monkeypatch):
-    runs, real = [], cohorts.run_cohort
-    monkeypatch.setattr(cohorts, "run_cohort", lambda *given: runs.append(1) or real(*given))
+    runs, real = [], cohorts.run_in_blocks
+    monkeypatch.setattr(cohorts, "run_in_blocks", lambda *given: runs.append(1) or real(*given))
     run = evaluate(
         Model(
             markov={"m": {"cycles": 10, "states": {"well": {"cost": "a + b"}}}},
