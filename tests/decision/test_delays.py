@@ -11,7 +11,7 @@ from pytest import approx
 from scipy import integrate, stats
 from scipy.linalg import expm
 
-from dxecon import Model, evaluate
+from dxecon import Model, evaluate, export_run
 from dxecon.decision.pathways.ledger import ledger_of
 from dxecon.decision.planning.plans import Budget
 from dxecon.decision.planning.profiles import lifetime_uses, profile_of
@@ -371,7 +371,9 @@ def test_delays_mixed_people_and_probability_nodes_reach_the_reports_and_the_exp
         assert "The starting age differs between people" in text
         assert "with each uncertain input at its mean, as a clinician" in text
     changes = {"wait": 1.4, "Blood.sensitivity": 0.5, "enough": 0.2, "ill.start_age.mean": 66}
-    outside.exports_agree(run, tmp_path, changes)
+    outside.script_agrees(run, tmp_path, changes)
+    (path,) = export_run(run, tmp_path / "model.xlsx")
+    assert outside.totals_in(outside.values_of(path)) == approx(outside.at_means(run))
 
 
 @pytest.mark.slow

@@ -145,4 +145,6 @@ def test_the_diabetes_case(case_studies, tmp_path):
     diabetes = evaluate(load_model(case_studies / "diabetes" / "model.yaml"), draws=DRAWS)
     outside.selector_agrees(diabetes, tmp_path, {})
     outside.live_psa_agrees(diabetes, tmp_path, {"HbA1c.cost": 25})
-    outside.variants_agree_in_r(diabetes, tmp_path, {"HbA1c.cost": 25, "FPG.sensitivity": 0.7})
+    outside.variants_agree_in_r(
+        diabetes, tmp_path, {"HbA1c.cost": 25, "glucose.FPG.sensitivity": 0.7}
+    )
