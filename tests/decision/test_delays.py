@@ -125,7 +125,7 @@ def missed(found, changes=(), **options):
 BURST = 1e-4
 
 
-@pytest.mark.parametrize("delay", [0, 0.25, 1, 2.7, 25])
+@pytest.mark.parametrize("delay", [0, 0.25, 1, 2.7, 20])
 def test_a_fixed_delay_is_two_spans_of_one_life(delay):
     assert missed({"after": delay}) == approx(fixed(delay), rel=BURST)
 
