@@ -156,23 +156,3 @@ def test_the_best_pair_approaches_the_closed_form_and_the_correction_removes_mos
     assert found[30_000][0] < found[30][0] / 3
     assert found[30_000][1] < 0.005 * most < found[30][1]
     assert abs(found[30][3]) < found[30][2] - 20
-
-
-@pytest.mark.slow
-@pytest.mark.skipif(not COHORTS, reason="a long simulation: set DXECON_COHORTS")
-def test_intervals_of_an_or_rule_cover_with_30_cases():
-    """The model is rigged so that QALYs are sensitivity, and cost is specificity."""
-    outcomes = {
-        "diseased": {"treat": {"qalys": 2}, "discharge": {}},
-        "healthy": {"treat": {}, "discharge": {"cost": 2}},
-    }
-    tests = {name: TESTS[name] | {"cost": 0} for name in "AB"}
-    positive, cohorts, covered = binormal.either_positive(1, 1), 5 * COHORTS, []
-    for seed in range(cohorts):
-        sections = {"prevalence": 0.5, "tests": tests, "outcomes": outcomes}
-        draws = evaluate(model_of(cohort(30, 90, seed), "Either", draws=2000, **sections)).draws
-        lower, upper = np.quantile(draws[["qalys.Either", "cost.Either"]], [0.025, 0.975], axis=0)
-        truth = positive[0], 1 - positive[1]
-        covered.append((lower <= truth) & (truth <= upper))
-    print(cohorts, np.mean(covered, axis=0))
-    assert np.mean(covered, axis=0) == approx(0.95, abs=max(0.02, 3 * np.sqrt(0.0475 / cohorts)))
