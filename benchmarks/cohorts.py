@@ -2,11 +2,15 @@
 
 The Sick-Sicker PSA has 10,000 draws. heormodel's time is scaled up from 1,000, and it is given its
 inputs. The CEAC and EVPI are of 10,000 draws, 20 strategies and 201 values of willingness to pay.
-Both sets of results must agree. The large cohort is 100,000 draws of 20 states over 480 cycles.
+Both sets of results must agree. The large cohort is 100,000 draws of 20 states over 480 cycles,
+and must give the same means as the release 7993e12.
 
-dxecon is charged for drawing the Sick-Sicker inputs. In a profile, scipy's gamma and beta quantiles
-take two fifths of its time, and they stay exact so that a changed distribution keeps each draw's
-rank. The rest is passes over memory in the cycles, so this ratio varies with the processor.
+dxecon is charged for drawing the Sick-Sicker inputs, which is a sixth of its time in a profile.
+Half is passes over memory in the cycles, so this ratio varies with the processor. Of the CEAC and
+EVPI, two fifths is following each draw from one best strategy to the next, and as much again is
+adding up those spells by batch, for the Monte Carlo errors. Of the large cohort, two fifths is
+working out and checking each cycle's probabilities, a third the recurrence, and the rest the sums
+of the trace. All of it is numpy: nothing is compiled for a cohort.
 """
 
 import warnings
@@ -16,9 +20,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from benchmarks.measuring import CASES, need_python, peak_megabytes, sized, timed
+from benchmarks.earlier import RELEASE, checked_out
+from benchmarks.measuring import CASES, HERE, need_python, python, sized, timed
 from benchmarks.section import Section
-from dxecon import Model, evaluate, load_model, read_psa
+from dxecon import evaluate, load_model, read_psa
 from dxecon.psa import PSA
 
 DRAWS = 10_000
@@ -89,42 +94,25 @@ def acceptability() -> tuple[float, float]:
     return ours, theirs
 
 
-def large_cohort() -> float:
-    states: dict[str, Any] = {
-        f"s{at}": {
-            "cost": f"gamma(mean={200 + 50 * at}, se=40)",
-            "utility": f"beta({90 - 3 * at}, {10 + 3 * at})",
-            "to": {
-                "dead": f"death * {1 + at / 5}",
-                **({f"s{at + 1}": "beta(20, 980)"} if at < 18 else {}),
-                f"s{at}": "rest",
-            },
-        }
-        for at in range(19)
-    }
-    model = Model(
-        parameters={"level": "gamma(mean=1e-5, se=1e-6)", "death": "level * exp(0.08 * age)"},
-        markov={
-            "course": {
-                **{"cycles": 480, "cycle_years": "1 / 12", "start_age": 55},
-                "states": states | {"dead": {"alive": False}},
-            }
-        },
-        cohorts={"all": {"markov": "course", "start": "s0"}},
-        states={"person": 1},
-        strategies={"Care": "care"},
-        outcomes={"person": {"care": {"cohort": "all"}}},
-    )
-    return timed(lambda: evaluate(model, draws=sized(100_000)))[0]
+def large_cohort(**env: object) -> tuple[float, float, list[float]]:
+    """Its seconds, peak MB and mean totals."""
+    used = python("-P", HERE / "large_cohort.py", sized(100_000), env=env)
+    seconds, *totals = map(float, used.printed.split())
+    return seconds, used.megabytes, totals
 
 
 def measure(section: Section) -> None:
     need_python("heormodel")
     warnings.filterwarnings("ignore", ".*still alive")
     jobs = {
-        "Sick-Sicker PSA": (*sick_sicker(min(DRAWS, sized(1_000))), 50),
-        "CEAC and EVPI": (*acceptability(), 10),
+        "Sick-Sicker PSA": (*sick_sicker(min(DRAWS, sized(1_000))), 150),
+        "CEAC and EVPI": (*acceptability(), 30),
     }
     section.ratios("heormodel", jobs)
-    section.text(f"The large cohort takes {large_cohort():.0f} s.")
-    section.at_most("Peak MB, with the large cohort", peak_megabytes(), 1_000)
+    with checked_out() as release:
+        then, _, expected = large_cohort(PYTHONPATH=release)
+    now, megabytes, totals = large_cohort()
+    np.testing.assert_allclose(totals, expected, rtol=1e-12)
+    section.text(f"The large cohort takes {now:.1f} s, and {then:.1f} s at the release {RELEASE}.")
+    section.at_most("The large cohort's share of the release's time", now / then, 0.2)
+    section.at_most("Its peak MB", megabytes, 1_000)

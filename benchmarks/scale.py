@@ -141,5 +141,7 @@ def measure(section: Section) -> None:
         for name, used in runs.items()
     )
     slowest = max(used.seconds for used in runs.values())
+    many = runs[f"{10 * usual['strategies']:,} strategies"]
+    section.at_most("Growth in time with the strategies", many.seconds / first.seconds, 2)
     section.at_most("Most growth in time", slowest / first.seconds, 12)
     section.at_most("Highest peak MB", max(used.megabytes for used in runs.values()), 2_000)
