@@ -22,6 +22,7 @@ NAMES = (
     "cold_start",
     "rerun",
     "scale",
+    "family",
     "synthesis",
     "two_tests",
     "cutoffs",

@@ -126,7 +126,7 @@ def _summed(spells: _Spells, columns: Index, amounts: Array, shape: tuple[int, i
     points, width = shape
     places = np.concatenate([spells.start * width + columns, spells.stop * width + columns])
     changes = np.bincount(places, np.concatenate([amounts, -amounts]), (points + 1) * width)
-    sums = changes.reshape(-1, width)[:-1]
+    sums = np.asarray(changes, float).reshape(-1, width)[:-1]
     for before, after in pairwise(sums):  # several times as quick as `cumsum` down the columns
         after += before
     return sums
