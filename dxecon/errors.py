@@ -61,7 +61,8 @@ def nearest(word: str, known: Iterable[str]) -> str:
 
 def _is_slip(word: str, meant: str) -> bool:
     """Whether it is a part or a longer form, or has about one letter in four wrong at most."""
-    if word in meant or meant in word or sorted(word) == sorted(meant):
+    bare, other = ("".join(filter(str.isalnum, own)) or own for own in (word, meant))
+    if bare in other or other in bare or sorted(word) == sorted(meant):
         return True
     blocks = difflib.SequenceMatcher(None, meant, word).get_matching_blocks()
     shared, longer = sum(block.size for block in blocks), max(len(word), len(meant))

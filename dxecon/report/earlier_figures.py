@@ -104,7 +104,7 @@ def _members(data: Any) -> list[object]:
     if isinstance(data, list | tuple | BaseModel):
         return list(data)
     if isinstance(data, set | frozenset):
-        return sorted(map(fingerprint, data))
+        return [*sorted(map(fingerprint, data))]
     if isinstance(data, partial):
         return [data.func, data.args, data.keywords]
     if is_dataclass(data) and not isinstance(data, type):

@@ -1,6 +1,5 @@
 """The first page: the answer in plain sentences, and any reason to doubt it."""
 
-
 from dxecon.psa.checks import failures
 from dxecon.psa.run import PSA, Run
 from dxecon.psa.sensitivity.variants import fit_notes
