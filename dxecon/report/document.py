@@ -5,6 +5,7 @@ import logging
 from collections.abc import Callable, Iterable, Iterator
 from copy import copy
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import chain, compress, count
 from typing import Any, Self
 
@@ -118,9 +119,8 @@ class Document:
     ) -> None:
         """A figure of any function of the axes, such as one that sets results side by side."""
         name = _free_name(name, lambda own: f"figures/{own}.png" in self.files)
-        png, svg = (
-            self.earlier.rendered(name, draw, size) if self.earlier else render_drawing(draw, size)
-        )
+        render = partial(render_drawing, draw, size)
+        png, svg = self.earlier.rendered(name, [draw, size], render) if self.earlier else render()
         self.files |= {f"figures/{name}.png": png, f"figures/{name}.svg": svg}
         self._add("figure", caption=caption, name=name, svg=base64.b64encode(svg).decode())
 

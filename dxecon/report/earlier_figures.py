@@ -13,7 +13,6 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel
 
-from dxecon.report.plotting import render_drawing
 from dxecon.store.files.cache import read_note, write_note
 
 NOTE, FORMATS = "figures", ("png", "svg")
@@ -31,14 +30,14 @@ class EarlierFigures:
         self._style = repr(sorted((k, v) for k, v in dict.items(mpl.rcParams) if k != "backend"))
 
     def rendered(
-        self, name: str, draw: Callable[..., None], size: tuple[float, float]
+        self, name: str, drawn_from: object, render: Callable[[], tuple[bytes, ...]]
     ) -> tuple[bytes, ...]:
         """The figure in each of `FORMATS`."""
         try:
-            key = fingerprint([draw, size, self._style])
+            key = fingerprint([drawn_from, self._style])
         except _OpaqueError:
-            return render_drawing(draw, size)
-        files = self._found(key) or render_drawing(draw, size)
+            return render()
+        files = self._found(key) or render()
         self.drawn[key] = [name, *map(_sha256, files)]
         return files
 

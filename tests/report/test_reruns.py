@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from dxecon.report import earlier_figures
+from dxecon.report import document
 from dxecon.report.earlier_figures import fingerprint
 
 MODEL = """\
@@ -112,8 +112,8 @@ def test_a_lost_or_edited_result_is_noticed(values, tmp_path, cli):
 
 def test_a_new_price_draws_no_figure_of_a_cohort_again(values, cli, monkeypatch):
     command, drawn = ("run", "model.yaml", "--only", "cohorts"), []
-    render = earlier_figures.render_drawing
-    monkeypatch.setattr(earlier_figures, "render_drawing", lambda *a: drawn.append(a) or render(*a))
+    render = document.render_drawing
+    monkeypatch.setattr(document, "render_drawing", lambda *a: drawn.append(a) or render(*a))
     cli(*command)
     assert len(drawn) == 2
     assert cli(*command, "--set", "Scan.cost=11")[0] == 0

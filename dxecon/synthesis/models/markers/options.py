@@ -72,7 +72,10 @@ Words = Annotated[
 ByName = Annotated[Texts, BeforeValidator(_by_name), _LIST_OR_MAPPING]
 NamedLists = Annotated[dict[Text, Texts], BeforeValidator(_named_lists)]
 OtherPeople = Annotated[
-    Any, BeforeValidator(_table), PlainSerializer(_name_alone), WithJsonSchema({"type": "string"})
+    object,
+    BeforeValidator(_table),
+    PlainSerializer(_name_alone),
+    WithJsonSchema({"type": "string"}),
 ]
 
 

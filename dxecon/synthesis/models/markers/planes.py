@@ -12,6 +12,7 @@ from dxecon.synthesis.models.markers.cohort import Cohort, Marker
 from dxecon.synthesis.models.markers.curves import FEWEST_IN_A_BAND, band_edges
 from dxecon.synthesis.models.markers.reading.definitions import Definitions
 from dxecon.synthesis.models.markers.reading.people import People
+from dxecon.synthesis.models.markers.result import Plane
 
 MOST_PLANES = 4
 POINTS = 41
@@ -30,7 +31,7 @@ class _Regions:
     cutoffs: Sequence[tuple[str, float]] = ()
 
 
-def planes(people: People, cohort: Cohort, definitions: Definitions) -> tuple[dict[str, Any], ...]:
+def planes(people: People, cohort: Cohort, definitions: Definitions) -> tuple[Plane, ...]:
     """As JSON can hold them. Too few people to hide in a mean have none."""
     found = [
         own
@@ -75,7 +76,7 @@ def _middle(marker: Marker) -> float:
     return float(edges[len(edges) // 2]) if len(edges) else np.nan
 
 
-def _plane(regions: _Regions, cohort: Cohort) -> dict[str, Any]:
+def _plane(regions: _Regions, cohort: Cohort) -> Plane:
     markers = [cohort.markers[name] for name in regions.markers]
     logged = [_is_skewed(marker) for marker in markers]
     values = np.array(

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
-from typing import Any
+from typing import TypedDict
 
 import numpy as np
 import pandas as pd
@@ -18,6 +18,21 @@ from dxecon.synthesis.models.markers.bootstrap import PRIOR_WEIGHT, Bootstrap
 from dxecon.synthesis.models.markers.options import MarkerOptions, same_name
 from dxecon.synthesis.models.markers.reading.people import People
 from dxecon.synthesis.models.markers.scores.validation import FOLDS
+
+
+class Plane(TypedDict):
+    """Two markers with the regions of a rule or score, and each true state as an ellipse."""
+
+    name: str
+    kind: str
+    markers: list[str]
+    cutoffs: list[list[str | float]]
+    logged: list[bool]
+    means: list[list[float]]
+    covariances: list[list[list[float]]]
+    grids: list[list[float]]
+    values: list[list[float]]
+    levels: list[float]
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -47,7 +62,7 @@ class MarkerFit(Fit):
     band_accuracy: pd.DataFrame
     calibration: pd.DataFrame
     decision_curve: pd.DataFrame
-    planes: tuple[Mapping[str, Any], ...] = ()
+    planes: tuple[Plane, ...] = ()
     kept_people: pd.DataFrame | None = None
 
     @property
