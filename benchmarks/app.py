@@ -4,6 +4,10 @@ The diabetes case with 10,000 draws, and the stool-testing programme with its ca
 moved over the page's own websocket. Seconds are the server's, from a move until it is saved and the
 page has every figure and the verdict. The browser's painting is not counted, nor the fresh run that
 checks a slider at rest. The peer is a whole `dxecon run` of the diabetes case with its fits cached.
+
+The programme's slowest moves are of persistence near its top, where a person's lasting error needs
+many more points of quadrature. In a profile of such moves, over half is valuing the schedules at
+those points, a quarter counting colonoscopies for the capacity, and a tenth drawing the rounds.
 """
 
 import itertools
