@@ -6,7 +6,7 @@ from typing import Any
 
 from dxecon.app import uploads
 from dxecon.app.draft import Draft
-from dxecon.app.form import additions, evidence, pathways, tests, values
+from dxecon.app.form import additions, directions, evidence, pathways, tests, values
 from dxecon.errors import InputError
 
 EDITS: dict[str, Callable[..., Draft]] = {
@@ -14,6 +14,7 @@ EDITS: dict[str, Callable[..., Draft]] = {
     for edit in (
         *(values.set_value, values.set_error, values.set_family, values.set_text),
         *(evidence.tick_study, evidence.tick_test, evidence.set_reference),
+        directions.set_direction,
         *(tests.add_test, tests.name_test, tests.remove_test),
         *(tests.join, tests.set_measure, tests.separate),
         *(pathways.add_strategy, pathways.remove_strategy, pathways.rename_strategy),
@@ -33,5 +34,6 @@ def edited(draft: Draft, name: str, arguments: Mapping[str, Any]) -> Draft:
         return draft
     if name != "rename_strategy":
         changed = pathways.with_names_following(draft, changed)
+    changed = directions.with_directions_following(draft, changed)
     uploads.checked_text(changed.text)
     return changed

@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from dxecon.app.draft import Attachment, Draft
 from dxecon.app.form import pathways, tests
+from dxecon.app.form.directions import direction
 from dxecon.app.form.tables import Contents, contents_of
 from dxecon.app.form.values import GONE
 from dxecon.app.yaml_edits import at, entries
@@ -18,7 +19,8 @@ SOURCES = ("studies", "patterns", "people")
 FIRST_TESTS = 3  # of a new table, so many are ticked
 UNNAMED = "New test"
 STARTER = Path(__file__).parent.parent / "templates" / "model.yaml"
-_CHOICES = ("reference", "diseased", "positive")
+_ROW = re.compile(r" \(row \d+\)$")  # picks one of several rows with a study's name
+_CHOICES = ("reference", "diseased")
 
 Entry = dict[str, Any]
 
@@ -31,6 +33,7 @@ class Review:
     label: str
     studies: dict[str, bool]  # whether each is in
     positive: str  # the side of a cut-off, if the entry has cut-offs
+    unmatched: list[str]  # the names in `exclude` that none of its studies has
 
 
 @dataclass(frozen=True)
@@ -44,7 +47,7 @@ class Source:
     entry: str = ""  # of a cohort
     reference: str = ""
     diseased: str = ""
-    positive: str = ""
+    positive: dict[str, str] = field(default_factory=dict)  # the side of each ticked marker
 
 
 def draft_of_table(name: str, raw: bytes, sheet: str = "") -> Draft:
@@ -76,7 +79,10 @@ def sources(draft: Draft) -> list[Source]:
             found.append(Source(table, contents, ticks, list(_reviews(draft, contents, readers))))
         elif contents.source in entry and len(readers) == 1:
             chosen = (" ".join(map(_text, as_list(entry.get(key) or []))) for key in _CHOICES)
-            found.append(Source(table, contents, ticks, [], name, *chosen))
+            reference, diseased = chosen
+            markers = [test for test in ticks if ticks[test] and contents.source == "people"]
+            sides = {marker: direction(draft, name, marker) for marker in markers}
+            found.append(Source(table, contents, ticks, [], name, reference, diseased, sides))
     return found
 
 
@@ -95,8 +101,8 @@ def unfinished(draft: Draft) -> str:
 
 def tick_study(draft: Draft, entry: str, study: str, value: bool) -> Draft:
     reviews = (review for source in sources(draft) for review in source.reviews)
-    review = next((own for own in reviews if own.name == entry and study in own.studies), None)
-    if review is None:
+    review = next((own for own in reviews if own.name == entry), None)
+    if review is None or study not in (*review.studies, *review.unmatched):
         raise InputError(GONE)
     if not any((review.studies | {study: value}).values()):
         raise InputError(f"No study of {review.label} would be left. Tick another first.")
@@ -186,10 +192,15 @@ def _pooled(contents: Contents, entry: Entry) -> list[str]:
 def _reviews(draft: Draft, contents: Contents, readers: dict[str, Entry]) -> Iterator[Review]:
     for name, entry in readers.items():
         studies = (study for test in _pooled(contents, entry) for study in contents.studies[test])
-        excluded = {_text(study).casefold() for study in as_list(entry.get("exclude") or [])}
+        named = list(map(_text, as_list(entry.get("exclude") or [])))
+        excluded = set(map(str.casefold, named))
         ticks = {study: study.casefold() not in excluded for study in studies}
         positive = str(entry.get("positive", "above")) if entry.get("model") == "cutoffs" else ""
-        yield Review(name, label_of(draft, name), ticks, positive)
+        known = set(map(str.casefold, ticks))
+        unmatched = [
+            own for own in named if known.isdisjoint({own.casefold(), _ROW.sub("", own.casefold())})
+        ]
+        yield Review(name, label_of(draft, name), ticks, positive, unmatched)
 
 
 def label_of(draft: Draft, entry: str) -> str:
