@@ -24,6 +24,17 @@ from dxecon.psa.planning.capacity import Allocation
 from dxecon.psa.results.accuracy import PER
 
 COLOURS = 8  # as the style sheet has
+# Colour stands for a strategy, so tests are told apart by these outlines and dashes.
+SYMBOLS = (
+    "M-6 0a6 6 0 1 0 12 0a6 6 0 1 0-12 0Z",
+    "M0-8 7 5H-7Z",
+    "M-5.5-5.5h11v11h-11Z",
+    "M0-8 6 0 0 8-6 0Z",
+    "M0 8 7-5H-7Z",
+    "M-2.5-7h5v4.5H7v5H2.5V7h-5V2.5H-7v-5h4.5Z",
+    "M-6-7H6L-6 7H6Z",
+)
+DASHES = ("none", "2 2", "6 2", "6 2 2 2", "2 5", "10 3", "6 2 2 2 2 2")
 MOST_NODES = 63
 MOST_POINTS = 400
 DEEPEST_ACROSS = 1  # a deeper tree is drawn downwards, where it has room
@@ -141,9 +152,10 @@ def capacity(allocation: Allocation) -> dict[str, Any]:
 
 def roc(curves: pd.DataFrame, points: pd.DataFrame, strategy: str) -> dict[str, Any]:
     frame, tests = Frame(260, 224), list(dict.fromkeys([*points["test"], *curves["test"]]))
-    colours = {test: 1 + at % (COLOURS - 1) for at, test in enumerate(tests)}
+    symbols = {test: SYMBOLS[at % len(SYMBOLS)] for at, test in enumerate(tests)}
+    dashes = {test: DASHES[at % len(DASHES)] for at, test in enumerate(tests)}
     lines = [
-        {"colour": colours[test], "line": frame.line(1 - own["specificity"], own["sensitivity"])}
+        {"dash": dashes[test], "line": frame.line(1 - own["specificity"], own["sensitivity"])}
         for test, own in curves.groupby("test", sort=False)
     ]
     readers: dict[tuple[str, float, float], list[str]] = {}
@@ -153,7 +165,8 @@ def roc(curves: pd.DataFrame, points: pd.DataFrame, strategy: str) -> dict[str, 
     marks = [
         {
             "label": _whose(test, names) if several[test] else test,
-            "colour": colours[test],
+            "symbol": symbols[test],
+            "dash": dashes[test],
             "sensitivity": sensitivity,
             "specificity": specificity,
             "read": strategy in names,
