@@ -58,6 +58,8 @@ class Draft:
     # The entries of tests that were unticked, so that ticking one again brings back its own.
     set_aside: Mapping[str, Any] = field(default_factory=dict)
     remark: str = ""  # anything else that the last edit did
+    # Only on a step of history that changed this choice and not the model: what to go back to.
+    keeps_people: bool | None = None
 
     @property
     def contents(self) -> dict[str, bytes]:

@@ -20,7 +20,7 @@ from platformdirs import user_data_path
 
 from dxecon.app.draft import Attachment, Draft, Move
 from dxecon.app.work import Kept, Work
-from dxecon.errors import InputError
+from dxecon.errors import InputError, listed
 from dxecon.files import File
 from dxecon.retrying import retrying
 from dxecon.tables import coda
@@ -39,6 +39,7 @@ class Listing:
     name: str
     title: str
     changed: datetime
+    files: str  # their names, which tell apart work with one title
 
 
 class Library:
@@ -56,9 +57,11 @@ class Library:
         found = []
         for path in self.folder.glob(f"*/{INDEX}"):
             with suppress(*_DAMAGE):
-                title = str(json.loads(path.read_bytes())["title"])
+                index = json.loads(path.read_bytes())
+                title, names = str(index["title"]), index["draft"]["files"]
+                files = listed(names, most=3) if names else ""
                 changed = datetime.fromtimestamp(path.stat().st_mtime).astimezone()
-                found.append(Listing(path.parent.name, title, changed))
+                found.append(Listing(path.parent.name, title, changed, files))
         return sorted(found, key=lambda own: own.changed, reverse=True)
 
     def new(self, draft: Draft, view: str) -> Work:
@@ -134,6 +137,7 @@ class Library:
                 "files": {key: own.digest for key, own in draft.files.items()},
                 "moves": {key: asdict(move) for key, move in draft.moves.items()},
                 "set_aside": draft.set_aside,
+                "keeps_people": draft.keeps_people,
             }
 
         index = {
@@ -187,6 +191,7 @@ class Library:
                 },
                 moves={name: move(own) for name, own in saved["moves"].items()},
                 set_aside=saved["set_aside"],
+                keeps_people=saved.get("keeps_people"),
             )
 
         def readable(every: list[dict[str, Any]]) -> list[Draft]:

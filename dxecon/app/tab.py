@@ -134,10 +134,10 @@ class Tab:
         self._library.delete(work)
 
     def undo(self) -> None:
-        self._work.undo()
+        self._travel(self._work.undo)
 
     def redo(self) -> None:
-        self._work.redo()
+        self._travel(self._work.redo)
 
     def pin(self) -> None:
         if not (now := self._work.current):
@@ -162,7 +162,7 @@ class Tab:
         self._work.change(uploads.with_files(self._work.draft, sent))
 
     def keep_people(self, value: bool) -> None:
-        self._keep(keeps_people=bool(value))
+        self._work.keep_people(bool(value))
 
     def move(self, name: str, value: float | str) -> None:
         try:
@@ -193,6 +193,15 @@ class Tab:
             self._work.change(replace(draft, remark=""))
             if draft.remark:
                 self.messages[control] = views.Message(draft.remark, is_refusal=False)
+
+    def _travel(self, step: Callable[[], None]) -> None:
+        """Only one page has the box for rows of people, so a step that changes it says so."""
+        before = self._work.kept.keeps_people
+        step()
+        if (now := self._work.kept.keeps_people) != before:
+            state = "now" if now else "no longer"
+            text = f"The rows of people are {state} kept with this work and put in the download."
+            self.messages["page"] = views.Message(text, is_refusal=False)
 
     def _keep(self, **changes: object) -> None:
         vars(self._work.kept).update(changes)

@@ -94,15 +94,19 @@ class Work:
         if not (draft := filled(self.draft)).is_same(self.draft):
             self._become(draft)
 
+    def keep_people(self, value: bool) -> None:
+        kept = self.kept
+        if value != kept.keeps_people:
+            step = replace(_bare(self.draft), keeps_people=kept.keeps_people)
+            kept.past, kept.future = [*kept.past, step][-MOST_UNDOS:], []
+            kept.keeps_people, self._gesture = value, ""
+        self.save()
+
     def undo(self) -> None:
-        if self.kept.past:
-            self.kept.future.append(_bare(self.draft))
-            self._become(self.kept.past.pop())
+        self._step(self.kept.past, self.kept.future)
 
     def redo(self) -> None:
-        if self.kept.future:
-            self.kept.past.append(_bare(self.draft))
-            self._become(self.kept.future.pop())
+        self._step(self.kept.future, self.kept.past)
 
     def move(self, name: str, value: float, gesture: str = "") -> None:
         if (now := self.current) is None or name not in now.sliding.names:
@@ -149,6 +153,17 @@ class Work:
         self.close()
         self._save, self.is_deleted = lambda name, kept: None, True
         self.tell()
+
+    def _step(self, ahead: list[Draft], behind: list[Draft]) -> None:
+        if not ahead:
+            return
+        if (step := ahead.pop()).keeps_people is None:
+            behind.append(_bare(self.draft))
+            self._become(step)
+        else:
+            behind.append(replace(step, keeps_people=self.kept.keeps_people))
+            self.kept.keeps_people = step.keeps_people
+            self.save()
 
     def _become(self, draft: Draft, gesture: str = "") -> None:
         self.kept.draft, self._gesture, self.stopped = draft, gesture, {}

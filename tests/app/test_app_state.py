@@ -23,6 +23,7 @@ from dxecon import evaluate, load_model
 from dxecon.app import downloads, jobs, results, uploads, work
 from dxecon.app.draft import Draft
 from dxecon.app.form import evidence
+from dxecon.app.form.edits import edited
 from dxecon.app.library import Library
 from dxecon.app.tab import Tab
 from dxecon.app.wording import plainly
@@ -360,6 +361,92 @@ def test_a_named_model_is_taken_up_where_it_was_left_until_its_file_changes(visi
     assert (tmp_path / "model.yaml").read_text() == TYPED
     assert prevalence_on_starting(TYPED) == 0.3
     assert prevalence_on_starting(TYPED.replace("10, 90", "1, 9")) == "beta(1, 9)"
+
+
+def cohort_of_two_markers():
+    draft = evidence.draft_of_table("cohort.csv", app_models.people().encode())
+    draft = evidence.set_reference(draft.put(("settings", "draws"), 100), "cohort", "outcome")
+    draft = draft.put(("evidence", "cohort", "diseased"), "Poor")
+    for marker in ("protein", "kinase"):
+        draft = evidence.tick_test(draft, "cohort.csv", marker, True)
+    return draft
+
+
+@pytest.fixture
+def unrun(visitor, monkeypatch):
+    """For the form alone: no model is run."""
+    monkeypatch.setattr(work.Work, "_compute", lambda self: None)
+    return visitor
+
+
+@pytest.mark.parametrize("written", ["below", {"Kinase": "below"}, ["kinase=below"]])
+def test_each_marker_has_its_own_direction(unrun, written):
+    def shown():
+        pattern = r'A positive (\w+) is</span>.*?value="(\w*)" selected'
+        return dict(re.findall(pattern, unrun.html("evidence"), re.DOTALL))
+
+    unrun.open_draft(cohort_of_two_markers().put(("evidence", "cohort", "positive"), written))
+    assert unrun.ask("set_direction", entry="cohort", marker="protein", value="above") == ""
+    assert shown() == {"protein": "above", "kinase": "below"}
+    # Both markers rise with disease, so only the one that is read upwards beats chance.
+    with warnings.catch_warnings(action="ignore"):
+        points = results.computed(unrun.tab.work.draft).sliding.points().set_index("test")
+    youden = points["sensitivity"] + points["specificity"] - 1
+    assert youden["kinase"] < 0 < youden["protein"]
+
+    edited(unrun.tab.work.draft, "remove_test", {"name": "kinase"}).load()
+    unrun.ask("tick_test", table="cohort.csv", test="kinase", value=False)
+    unrun.tab.work.draft.load()
+    assert shown() == {"protein": "above"}
+    unrun.ask("tick_test", table="cohort.csv", test="kinase", value=True)
+    assert shown() == {"protein": "above", "kinase": "below"}
+
+
+def test_colours_are_for_strategies_and_shapes_for_tests(visitor):
+    visitor.open(TYPED)
+    panel, others = visitor.html().partition('id="roc"')[2].split('id="ceac"')
+    colour = re.compile(r'class="[^"]*\bc\d\b')
+    assert colour.search(others) and not colour.search(panel)
+    drawn = re.findall(r' d="([^"]*)"[^>]*><title>(\w)<', panel)
+    assert len(dict(drawn)) == 3
+    assert set(drawn) == set(re.findall(r' d="([^"]*)"/></svg>(\w)<', panel))
+
+
+def test_an_exclusion_that_a_new_table_has_undone_is_pointed_out(unrun):
+    table, keys = app_models.three_tests(), ("evidence", "CT_review", "exclude")
+    unrun.open_draft(evidence.draft_of_table("s.csv", table.encode()).put(keys, "Study 1 (row 2)"))
+    unrun.ask("tick_study", entry="CT_review", study="Study 2", value=False)
+    assert "leaves out" not in unrun.words("evidence")
+    unrun.send("attach", {"s.csv": table.replace("Study 2,CT", "Study 2b,CT")})
+    assert "leaves out “Study 2”, but no study of CT has that name" in unrun.words("evidence")
+    assert "s.csv lacks a study that was left out of CT" in unrun.words("evidence")
+    unrun.ask("tick_study", entry="CT_review", study="Study 2", value=True)
+    assert unrun.sections["evidence"]["CT_review"]["exclude"] == ["Study 1 (row 2)"]
+
+
+def test_keeping_rows_of_people_is_a_step_to_undo(unrun):
+    unrun.open_draft(cohort_of_two_markers())
+    unrun.ask("set_value", keys=["prevalence"], value="0.4")
+    text = unrun.tab.work.draft.text
+    for value in (True, False):
+        unrun.ask("keep_people", value=value)
+    for step, is_kept in (("undo", True), ("redo", False), ("undo", True), ("undo", False)):
+        unrun.ask(step)
+        assert (b"Private" in unrun.stored()) == is_kept and unrun.tab.work.draft.text == text
+        assert f"are {'now' if is_kept else 'no longer'} kept" in unrun.tab.page()["parts"]["bar"]
+        if is_kept:
+            unrun.restart()
+    unrun.ask("undo")
+    assert unrun.tab.work.draft.text != text
+
+
+def test_start_tells_work_apart_by_its_files(unrun):
+    unrun.open_draft(Draft(TYPED))
+    for name in ("first.csv", "second.csv"):
+        unrun.send("begin", {name: app_models.people()})
+    words = unrun.words("start")
+    assert "using? (first.csv)" in words and "using? (second.csv)" in words
+    assert "tests</b> (" not in words
 
 
 @pytest.mark.slow
