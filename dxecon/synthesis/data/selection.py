@@ -77,6 +77,21 @@ def named_rows(table: Table, names: list[str], exclude: Sequence[str]) -> set[in
     return {row for name in exclude for row in rows[name.casefold()]}
 
 
+def idle_exclusions(
+    table: Table, names: list[str], exclude: Sequence[str], asked: Sequence[str]
+) -> list[str]:
+    """A note for each name in `exclude` that only the rows of other tests have."""
+    others = of_other_tests(table, asked)
+    own = [name for row, name in enumerate(names) if row not in others]
+    return [
+        f"{table.source}: excluding {name!r} leaves nothing out, as it names no study of "
+        f"{listed(asked, 'or')}, only one of another test.{nearest(name, own)} Correct the name, "
+        "or take it out of `exclude`."
+        for name in dict.fromkeys(exclude if others else ())
+        if named_rows(table, names, [name]) <= others
+    ]
+
+
 def with_row(name: str, row: int) -> str:
     """A name that tells one row from others of the same study name."""
     return f"{name} (row {row})"

@@ -186,7 +186,7 @@ def read_studies(
     ]
     studies, notes = _resolve_repeats(table, found, linked, several_cutoffs)
     unnamed, faults = overlap.without_names(table, {study.at: study.counts for study in studies})
-    notes += unnamed
+    notes += unnamed + selection.idle_exclusions(table, names, exclude, asked)
     notes += disagreements(table, {study.at: study.counts for study in studies}, counted)
     ratings, doubts = quadas.read_ratings(table, [study.at for study in studies])
     notes += doubts
