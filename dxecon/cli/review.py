@@ -60,7 +60,7 @@ def report(
     from dxecon.report.output import REPORT
     from dxecon.report.write import write_results
     from dxecon.store.files.netcdf import find_saved
-    from dxecon.store.runs.provenance import changed_files, files_read
+    from dxecon.store.runs.provenance import changed_files, files_read, unchanged_files
     from dxecon.store.runs.restore import load_run, load_saved_fit
     from dxecon.synthesis import Fit
 
@@ -70,7 +70,10 @@ def report(
     written = write_results(saved, out or path.parent, source=path, only=only or None, force=force)
     say(saved)
     if files and not changed_files(files):
-        say(f"Unchanged since these results were saved: {listed(files)}.", aside=True)
+        if same := unchanged_files(files):
+            say(f"Unchanged since these results were saved: {listed(same)}.", aside=True)
+        if absent := [name for name in files if name not in same]:
+            say(f"Not found or not readable, so not compared: {listed(absent)}.", aside=True)
     elif not files and kind == "fit":
         warn("This fit was saved without a file of studies, so a change in one cannot be seen.")
     say(f"The report is {written.folder / REPORT}", aside=True)

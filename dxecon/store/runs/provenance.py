@@ -162,6 +162,15 @@ def changed_files(files: Mapping[str, File]) -> list[str]:
     ]
 
 
+def unchanged_files(files: Mapping[str, File]) -> list[str]:
+    """Those that were found, and are as they were saved."""
+    return [
+        name
+        for name, file in files.items()
+        if isinstance(file, SavedFile | PersonalFile) and not _fate(file)
+    ]
+
+
 def _fate(file: SavedFile | PersonalFile) -> str:
     try:
         if file.location is None:
