@@ -14,6 +14,7 @@ from dxecon.synthesis.models.markers.cohort import Cohort, Marker, censoring_not
 from dxecon.synthesis.models.markers.options import MarkerOptions
 from dxecon.synthesis.models.markers.reading import columns
 from dxecon.synthesis.models.markers.reading.definitions import Definitions
+from dxecon.synthesis.models.markers.reading.repeats import repeated_rows
 from dxecon.tables import Source, Table, read_table
 from dxecon.tables.cells import squeezed
 from dxecon.tables.filters import Filter, as_values, kept_rows
@@ -66,7 +67,7 @@ def read_rows(
     identifiers = (
         columns.read_identifiers(table, _column(table, options.id)) if options.id else None
     )
-    notes, known = [], ~np.isnan(states)
+    notes, known = [] if options.id else repeated_rows(table), ~np.isnan(states)
     if not known.all():
         unknown = plural(int((~known).sum()), "person has", "people have")
         notes.append(
