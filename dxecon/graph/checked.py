@@ -45,6 +45,9 @@ class Named(Kind):
             return values
         if low < limits.low - ROUNDING or high > limits.high + ROUNDING:
             outside = (values < limits.low - ROUNDING) | (values > limits.high + ROUNDING)
+            if limits.cause:
+                where = "" if outside.all() else in_draws(outside)
+                raise self._error_saying(f"{limits.cause}{where}", limits.remedy, *args)
             worst = low if low < limits.low - ROUNDING else high
             allowed = f"{limits.low:g} to {limits.high:g}"
             fault = f"outside {allowed}" if np.isfinite(limits.high) else f"below {limits.low:g}"
@@ -55,6 +58,9 @@ class Named(Kind):
         return values if inside else np.clip(values, limits.low, limits.high)
 
     def _error(self, fault: str, remedy: str, *args: Expression) -> InputError:
+        return self._error_saying(f"{self.name} is {fault}", remedy, *args)
+
+    def _error_saying(self, lead: str, remedy: str, *args: Expression) -> InputError:
         """It quotes what the user wrote for this value, and behind it."""
         written = [each for each in (*named_behind(args), self) if each.value.text]
         quoted = [
@@ -63,7 +69,7 @@ class Named(Kind):
             for where in [each.value.place.cell_or_line]
         ]
         causes = f" It comes from {listed(quoted, most=6)}." if quoted else ""
-        return self.value.place.error(f"{self.name} is {fault}.{causes} {remedy}")
+        return self.value.place.error(f"{lead}.{causes} {remedy}")
 
 
 def _extremes(values: Array) -> tuple[float, float]:

@@ -29,6 +29,8 @@ class Curve:
     # and the cut-off that each of its ordered words stands for.
     steps: tuple[float, ...] = ()
     words: Mapping[str, float] = field(default_factory=dict, compare=False)
+    columns: tuple[str, ...] = ()  # those of the cohort's file that it is made of
+    is_score: bool = False  # its cut-off is then a probability
 
 
 @dataclass(frozen=True)

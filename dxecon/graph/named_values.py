@@ -34,6 +34,7 @@ class Range:
     low: float
     high: float
     remedy: str
+    cause: str = ""  # what to say instead, where a value outside it can mean only one thing
 
 
 PROBABILITY = Range(

@@ -187,6 +187,11 @@ def _explain(problem: Mapping[str, Any], place: Place) -> Exception:
         return place.error(f"{problem['loc'][-1]!r} is missing. Add it.")
     if problem["type"] == "value_error":
         return place.error(str(cause))
+    if problem["type"] == "dict_type" and "where" in problem["loc"][-1:]:
+        return place.error(
+            f"found {shown(problem['input'])}, but `where` gives each column its value or "
+            'condition. Write it as in {age: ">= 50"} or {setting: primary care}.'
+        )
     wanted = problem["msg"].replace("Input", "it")
     text = f"found {shown(problem['input'])}, but {wanted[0].lower()}{wanted[1:]}."
     if 1 in map(problem.get("ctx", {}).get, ("lt", "le")):

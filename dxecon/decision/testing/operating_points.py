@@ -1,7 +1,7 @@
 """Where a test works on its evidence's curve: at an fpf, at a cut-off, or at two cut-offs."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -18,6 +18,10 @@ from dxecon.spec.sections.values import ValueSpec
 
 BANDS = ("below", "between", "above")
 _FPF = Range(0, 1, "The false positive fraction is 1 - specificity, as a proportion.")
+_SCORE = Range(0, 1, "A score is a probability of disease, so write a cut-off of 30% as 0.3.")
+_IN_ORDER = Range(
+    0, 1, "Swap them, or keep them apart.", "the cut-off `low` must not be above `high`, but it is"
+)
 
 
 def with_numbers_for_words(spec: TestSpec, curve: Curve) -> TestSpec:
@@ -130,15 +134,15 @@ class Points:
                 band: Value(Computed(parse_formula(share)), place)
                 for band, share in zip(BANDS, shares, strict=True)
             }
-            self.values.ranges[f"{self.test}.results.{state}.between"] = replace(
-                PROBABILITY, remedy="The cut-off `low` must not be above `high`."
-            )
+            self.values.ranges[f"{self.test}.results.{state}.between"] = _IN_ORDER
         return rows
 
     @property
     def _limits(self) -> Range:
         if self.curve.point == "fpf":
             return _FPF
+        if self.curve.is_score:
+            return _SCORE
         # A formula may take the cut-off's logarithm. A count of people does not.
         observed = None if self.curve.steps else self.curve.observed
         positive = observed is not None and observed[0] > 0

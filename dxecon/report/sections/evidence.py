@@ -96,14 +96,18 @@ def _subject(structure: Structure, evidence: str) -> str:
 
 def _other_names(structure: Structure, evidence: str) -> str:
     """A sentence that matches each test of the studies to its label, where the two differ."""
+    labels: dict[str, list[str]] = {}
+    for test in structure.tests.values():
+        if test.evidence == evidence and not test.repeats and test.assay:
+            labels.setdefault(test.assay, []).append(test.label)
     renamed = [
-        f"{test.assay} is {test.label}"
-        for test in structure.tests.values()
-        if test.evidence == evidence and not test.repeats and test.assay not in ("", test.label)
+        f"“{assay}” is called {listed(own, 'or')}"
+        for assay, own in labels.items()
+        if own != [assay]
     ]
     source = "the file of people" if structure.evidence[evidence].people else "the studies"
     lead = f"Tests are named here as in {source}. In the rest of this report,"
-    return f"{lead} {listed(renamed, most=20)}." if renamed else ""
+    return f"{lead} {'; '.join(renamed)}." if renamed else ""
 
 
 def synthesis_report(document: Document, fit: Fit) -> None:

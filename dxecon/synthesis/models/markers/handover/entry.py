@@ -18,6 +18,7 @@ from dxecon.synthesis.cache import fit_key
 from dxecon.synthesis.catalogue import read_options
 from dxecon.synthesis.evidence.request import Request
 from dxecon.synthesis.fitting import accepted, fit_checked
+from dxecon.synthesis.inputs import Data
 from dxecon.synthesis.models.markers.cohort import Cohort
 from dxecon.synthesis.models.markers.handover.counting import CohortCounter
 from dxecon.synthesis.models.markers.handover.steps import steps_of
@@ -86,7 +87,7 @@ def from_people(request: Request, written: Mapping[str, Any]) -> Evidence:
             return fit_checked(data, in_run, allow_failed=False)
 
         choices = {"people": ("those with every marker that the model uses", True)}
-        source = _Source(people, key, cohort, fit, own)
+        source = _Source(people, key, cohort, fit, own, data)
         return replace(source.evidence(request), fit_key=key_in_run, choices=choices)
 
     return _awaiting_markers(request, people, own_names, with_markers)
@@ -108,7 +109,8 @@ def from_fit(request: Request, fit: FitRecord) -> Evidence:
         known = fit.studies.tests
         used = [(place / "fit").choose(name, known, "marker") for name in names or known]
         key = _digest([people.original, used])
-        source = _Source(people, key, whole and _only(whole, used), lambda *run: fit, options)
+        cohort = whole and _only(whole, used)
+        source = _Source(people, key, cohort, lambda *run: fit, options, fit.studies)
         return source.evidence(request)
 
     return _awaiting_markers(request, people, fit.studies.tests, with_markers)
@@ -148,11 +150,13 @@ class _Source:
     cohort: Cohort | None
     fit: Callable[[int, int, str], FitRecord]
     options: MarkerOptions
+    data: Data | None
 
     def evidence(self, request: Request) -> Evidence:
         outlines = self.people.outlines
         if self.cohort is not None:
-            about = _outline(self.cohort)
+            assert self.data is not None
+            about = _outline(self.cohort, self.data.details)
             outlines[self.key] = about if self.options.keep_people else _thinned(about)
         elif (about := outlines.get(self.key, {})) == {}:
             raise request.place.error(_absent(self.people, "other markers or options"))
@@ -201,9 +205,15 @@ def _thinned(outline: Outline) -> Outline:
     return {**outline, "markers": {n: m | {"steps": shown_steps(m["steps"])} for n, m in markers}}
 
 
-def _outline(cohort: Cohort) -> Outline:
+def _outline(cohort: Cohort, details: Mapping[str, Any]) -> Outline:
     markers = {
-        name: {"positive": own.positive, "levels": own.levels, "steps": steps_of(cohort, name)}
+        name: {
+            "positive": own.positive,
+            "levels": own.levels,
+            "steps": steps_of(cohort, name),
+            "columns": details.get("columns", {}).get(name, [name]),
+            "is_score": name in details["scores"],
+        }
         for name, own in cohort.markers.items()
     }
     for name in (name for name, own in markers.items() if not own["steps"]):
@@ -211,9 +221,16 @@ def _outline(cohort: Cohort) -> Outline:
     return {"people": len(cohort), "markers": markers}
 
 
-def _curve(positive: str, levels: Sequence[str], steps: Sequence[float]) -> Curve:
+def _curve(
+    positive: str,
+    levels: Sequence[str],
+    steps: Sequence[float],
+    columns: Sequence[str] = (),
+    is_score: bool = False,
+) -> Curve:
     words = {level.casefold(): at + 1.0 for at, level in enumerate(levels)}
-    return Curve("cutoff", "", "", (steps[0], steps[-1]), positive, tuple(steps), words)
+    ends = steps[0], steps[-1]
+    return Curve("cutoff", "", "", ends, positive, tuple(steps), words, tuple(columns), is_score)
 
 
 def _absent(people: PersonalFile, what: str) -> str:

@@ -270,6 +270,10 @@ def _details(
         "positive": {name: marker.positive for name, marker in cohort.markers.items()},
         "levels": {name: list(levels) for name, levels in definitions.levels.items()},
         "scores": {name: list(terms) for name, terms in scores.items()},
+        "columns": {
+            name: [own for own in definitions.behind(needs) if own not in definitions.formulas]
+            for name, needs in _needs(definitions).items()
+        },
         "forms": choice_for_each("form", options.form, list(scores), FORMS),
         "fitted_to": {
             name: list((training.cohort if training else cohort).counts(terms))
