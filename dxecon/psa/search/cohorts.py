@@ -11,7 +11,7 @@ from dxecon.decision.pathways.tree import Leaf, Split, nodes
 from dxecon.decision.structure import Structure
 from dxecon.errors import InputError, listed
 from dxecon.psa.cutoffs.choosing import Chooser
-from dxecon.psa.cutoffs.designs import Design, counted_tests
+from dxecon.psa.cutoffs.designs import MOST_CUTOFFS, Design, counted_tests
 from dxecon.psa.search.plans import Plan, plan_of, with_plans
 from dxecon.psa.search.space import Space
 
@@ -56,13 +56,24 @@ def corrected(
             optimism.append(chooser.in_turn(designs, row.wtp)[-1].optimism if designs else 0)
         except InputError:
             optimism.append(np.nan)
-    note = (
-        "The cut-offs of a cohort's markers were then chosen together, among all their steps. The "
-        "corrected net benefit allows for choosing them on the same people, but not for choosing "
-        "the pathway's shape there, so it is still somewhat too high."
-    )
+    unknown, notes = np.isnan(optimism), []
+    if not unknown.all():
+        notes.append(
+            "Where a pathway has a corrected net benefit, any cut-offs that it has in a cohort "
+            "were chosen together, among all their steps. The correction allows for choosing them "
+            "on the same people, but not for choosing the pathway's shape there, so the figure is "
+            "still somewhat too high."
+        )
+    if unknown.any():
+        notes.append(
+            "No gain is claimed for a pathway with no corrected net benefit. Its cut-offs could "
+            f"not be chosen again in resamples of the cohort, as there are over {MOST_CUTOFFS} or "
+            "some are not free to move, so its figures and its place on the frontier are "
+            "flattered by an unknown amount. For a simpler pathway, run dxecon search with "
+            "--max-tests 2."
+        )
     return table.assign(optimism=optimism, corrected_nmb=table["nmb"] - optimism), [
-        note,
+        *notes,
         *_turned_round(chooser.structure),
     ]
 

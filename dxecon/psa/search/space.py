@@ -81,6 +81,17 @@ class Space:
             and all(test.repeats in p[: p.index(name)] for own in paths for p in own if name in p)
         }
 
+    def measures_twice(self, first: str, second: str) -> bool:
+        """Whether two tests read one column of a cohort, unless the model itself does both."""
+        a, b = self.structure.tests[first], self.structure.tests[second]
+        if not (a.curve and b.curve) or a.evidence != b.evidence or a.repeats or b.repeats:
+            return False
+        return not set(a.curve.columns).isdisjoint(b.curve.columns) and not any(
+            first in path and second in path
+            for paths in self.structure.paths.values()
+            for path in paths
+        )
+
     def _sets(self) -> Iterator[Done]:
         joint, originals = self.structure.joint, self.originals
         tests = [test for test in self.structure.tests if self.only is None or test in self.only]
@@ -93,5 +104,8 @@ class Space:
                 sets += [
                     (*done, test)
                     for test in later
-                    if not any(joint.needs_entry(test, other) for other in done)
+                    if not any(
+                        joint.needs_entry(test, other) or self.measures_twice(test, other)
+                        for other in done
+                    )
                 ]

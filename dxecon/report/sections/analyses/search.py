@@ -64,8 +64,9 @@ def _flattery(optimism: float, currency: str) -> str:
     if optimism <= 0:
         return ""
     return (
-        f" Choosing its cut-offs in the cohort flatters it by about {money(optimism, currency)} a "
-        "person, and choosing its shape there by more that is not measured."
+        " That is before correction: choosing its cut-offs in the cohort flatters it by about "
+        f"{money(optimism, currency)} a person, and choosing its shape there by more that is not "
+        "measured."
     )
 
 
@@ -93,7 +94,7 @@ def verdicts(result: Result) -> list[str]:
     for row in result.table.itertuples():
         gap, rival = money(abs(row.gain), currency), row.best_listed
         error = f" (Monte Carlo error {number(row.gain_error, 2)})" if row.gain_error > 0 else ""
-        flattery = _flattery(getattr(row, "optimism", 0), currency)
+        flattery = _flattery(optimism := getattr(row, "optimism", 0), currency)
         if row.gain == 0:
             finding = f"no pathway searched beats {rival}"
         elif row.leaves_out:
@@ -101,6 +102,9 @@ def verdicts(result: Result) -> list[str]:
                 f"the search shows no pathway to be better than {rival}: the one that it puts "
                 f"first leaves out what {row.leaves_out!r} is charged"
             )
+        elif row.gain > 0 and not row.gain > optimism:  # as when the optimism is not known
+            finding = f"the search shows no pathway to be better than {rival}"
+            flattery = f" The one that it puts first is ahead in this cohort.{flattery}"
         elif row.gain > 0:
             finding = f"a pathway beats {rival}, the best listed strategy, by {gap} a person{error}"
         else:
