@@ -78,8 +78,8 @@ def _refinement(space: Space, finished: bool, quick: bool) -> str:
         )
     remedy = "dxecon search goes on for longer" if quick else "fewer tests would be quicker"
     return (
-        "Moving the headline pathways' points further along their curves was too slow to finish, "
-        f"so better points may exist; {remedy}."
+        "Moving the headline pathways' points further along their curves stopped at the search's "
+        f"limit on work, so better points may exist; {remedy}."
     )
 
 
@@ -125,6 +125,11 @@ def assumptions(space: Space, found: Structure) -> list[str]:
         notes.append(
             f"Never put on one path: {paired(apart)}. They measure the same thing, and no entry "
             "under `dependence` says how they go together. Add one to search those pathways too."
+        )
+    if twice := [p for p in itertools.combinations(structure.tests, 2) if space.measures_twice(*p)]:
+        notes.append(
+            f"Never put on one path: {paired(twice)}. They read the same column of a cohort, so "
+            "the pathway would measure it twice. To search those too, list a strategy with both."
         )
     block_of = structure.joint.block_of
     if assumed := [(a, b) for a, b in found.pairs if b not in block_of[a]]:
