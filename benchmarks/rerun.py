@@ -5,8 +5,8 @@ The diabetes case, each time in a new process and into the same folder. The peer
 the CPU time used when its first line arrives.
 
 The release gave switching values only at the means, for eight inputs. In a profile of the rerun
-with a new price, 30% is the figures that change, which matplotlib draws once as SVG and once as
-PNG; 17% is switching values; 33% the other analyses; 10% writing `run.nc` and the CSV files; and
+with a new price, 27% is the figures that change, which matplotlib draws once as SVG and once as
+PNG; 11% is switching values; 41% the other analyses; 11% writing `run.nc` and the CSV files; and
 10% comes before the table. Of that last part, two thirds is imports: pandas, dxecon's own modules,
 and xarray to read the cached fit.
 """
