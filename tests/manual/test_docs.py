@@ -213,6 +213,6 @@ def test_an_installed_copy_does_the_main_job_from_anywhere(tmp_path):
     for example in ("starter", "lessons", "coverage"):
         python("-m", "dxecon", "new", example)
     assert b"frontier" in python("-m", "dxecon", "run", "model.yaml", "--draws", "500")
-    assert len(list(tmp_path.glob("lessons/*.ipynb"))) == 7
+    assert len(list(tmp_path.glob("lessons/*.ipynb"))) == 8
     for name in ("results/report.html", "model.schema.json", "coverage/simulate.py"):
         assert (tmp_path / name).is_file()

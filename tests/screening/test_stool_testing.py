@@ -1,5 +1,6 @@
 """The case study of stool testing, against a plain loop and against its README."""
 
+import re
 import runpy
 from collections import defaultdict
 from functools import reduce
@@ -88,6 +89,15 @@ def test_the_calibration_finds_the_values_that_made_its_targets(run, case_studie
     assert not result.details["targets"]["missed"].any()
 
 
+def assert_shown(text, pattern, *found):
+    """A calibration's draws differ between processors, so these agree within Monte Carlo error.
+
+    That of a mean of 200 draws is up to 1.3% here, and so 1.8% for the gap between two runs.
+    """
+    shown = re.search(re.escape(pattern).replace("@", r"([\d,.]*\d)"), text).groups()
+    assert [float(own.replace(",", "")) for own in shown] == approx(found, rel=3 * 0.018)
+
+
 def test_its_readme_gives_its_results(run, case_studies):
     folder = case_studies / "stool_testing"
     text = " ".join((folder / "README.md").read_text("utf-8").split())
@@ -95,28 +105,27 @@ def test_its_readme_gives_its_results(run, case_studies):
         case_studies / "repeat_fit" / "fit_repeat.csv"
     ).read_bytes()
     scenarios = run.scenarios()
-    icers = scenarios.table.set_index(["scenario", "strategy"])["icer"].round(-2)
+    icers = scenarios.table.set_index(["scenario", "strategy"])["icer"]
     best = scenarios.details["net_benefit"].query("wtp == 20_000 and rank == 1")
     assert list(best["strategy"]) == [BEST] * 3
     for name, gain in zip(best["scenario"], best["incremental_nmb"], strict=True):
         two, one = icers[name, BEST], icers[name, "From 50 every 1"]
-        assert f"| {name} | £{gain:.0f} | £{two:,.0f} | £{one:,.0f} |" in text
+        assert_shown(text, f"| {name} | £@ | £@ | £@ |", gain, two, one)
     capacity = run.capacity().details
     use = capacity["use"].set_index("strategy")
     gains = capacity["net_benefit"].query("wtp == 20_000").set_index("strategy")["incremental_nmb"]
-    assert f"needs {use.loc[BEST, 'use'].round(-2):,.0f} colonoscopies" in text
+    assert_shown(text, "needs @ colonoscopies", use.loc[BEST, "use"])
     for name, own in use.query("fits and use > 0").iterrows():
-        cells = f"{round(own['use'], -2):,.0f} | £{gains[name]:.0f} | {own['probability_over']:.0%}"
-        assert f"| {name} | {cells} |" in text
-    assert f"worth £{capacity['slots']['worth'][0]:.0f} beyond" in text
-    assert f"£{run.budget().table['impact'].sum() / 1e6:.1f} million" in text
+        fitting = 100 * (1 - own["probability_over"])
+        assert_shown(text, f"| {name} | @ | £@ |", own["use"], gains[name])
+        over = re.search(rf"\| {name} \| \S+ \| \S+ \| (\d+)%", text)[1]
+        assert 100 - int(over) == approx(fitting, rel=3 * 0.018)
+    assert_shown(text, "worth £@ beyond", capacity["slots"]["worth"][0])
+    assert_shown(text, "£@ million", run.budget().table["impact"].sum() / 1e6)
     rounds = run.rounds()
     fits, scopes = rounds.table.query("strategy == @BEST").filter(like="tests.").sum()
     false = rounds.details["false_positives"].query("strategy == @BEST").iloc[-1]
-    assert (
-        f"{fits:,.0f} FITs and {scopes:.0f} colonoscopies, and gives {false.as_modelled:.0f} "
-        in text
-    )
-    assert f"that last figure at {false.if_independent:.0f}." in text
+    assert_shown(text, "@ FITs and @ colonoscopies, and gives @ ", fits, scopes, false.as_modelled)
+    assert_shown(text, "that last figure at @.", false.if_independent)
     diseased, healthy = run.draws.filter(like="tetrachoric").mean()
     assert f"is {healthy:.2f} in people without" in text and f"its mean is {diseased:.2f}" in text
