@@ -56,7 +56,7 @@ def _markers(draft: Draft, entry: str) -> list[str]:
 
 def _written(draft: Draft, entry: str, key: str) -> tuple[list[str], dict[str, str]]:
     """An option's bare words, and those given as NAME=word or {NAME: word}."""
-    bare, named = [], {}
+    bare, named = list[str](), dict[str, str]()
     for item in as_list(at(draft.sections, ("evidence", entry, key)) or []):
         if isinstance(item, dict):
             named |= {str(name): ",".join(map(str, as_list(own))) for name, own in item.items()}
