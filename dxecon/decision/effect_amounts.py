@@ -43,7 +43,7 @@ def effect_of(values: Declarations) -> Effect:
 
 def of_state(values: Declarations, utility: str, *, is_alive: bool) -> str:
     """The name of what a year in a health state adds."""
-    if not (own := _setting_aside(values, utility)):
+    if not (own := setting_aside(values, utility)):
         return utility
     return _constant(own, is_alive and own.effect.kind == "life_years", utility)
 
@@ -52,7 +52,7 @@ def of_move(
     values: Declarations, qalys: str | None, source: str, target: str, place: Place
 ) -> str | None:
     """The name of what a move adds, if anything."""
-    if not (own := _setting_aside(values, *filter(None, [qalys]))):
+    if not (own := setting_aside(values, *filter(None, [qalys]))):
         return qalys
     is_counted = _is_counted_move(own.event, source, target)
     if qalys and _reads_lives(own, qalys):
@@ -65,7 +65,7 @@ def of_payoff(
     values: Declarations, qalys: Varying[str], counted_in: Sequence[str], states: Sequence[str]
 ) -> Varying[str]:
     """The name of what a test, node or action adds, which is an event in some true states."""
-    if not (own := _setting_aside(values, *each(qalys))):
+    if not (own := setting_aside(values, *each(qalys))):
         return qalys
     if any(_reads_lives(own, name) for name in each(qalys)):
         return convert(qalys, lambda name: _lived(own, name, False))
@@ -75,7 +75,7 @@ def of_payoff(
 
 def of_life_years(values: Declarations, life_years: str, qalys: Varying[str]) -> str:
     """An outcome's own life years as its effect. Those of a cohort are then discounted."""
-    _setting_aside(values, *each(qalys))
+    setting_aside(values, *each(qalys))
     read = [name for name in _totals_behind(values, life_years) if name.endswith(".life_years")]
     if not read:
         return life_years
@@ -101,7 +101,7 @@ def _is_counted_move(event: CountSpec | None, source: str, target: str) -> bool:
     return source in event.from_ if event.from_ else source not in event.entering
 
 
-def _setting_aside(values: Declarations, *names: str) -> ModelValues | None:
+def setting_aside(values: Declarations, *names: str) -> ModelValues | None:
     """None where the effect is QALYs, so that what was written stands."""
     if not isinstance(values, ModelValues) or values.effect.is_qalys:
         return None

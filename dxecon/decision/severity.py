@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from numpy.typing import ArrayLike
 
+from dxecon.decision.effect_amounts import setting_aside
 from dxecon.decision.pathways.ledger import PerPerson, ledger_of
 from dxecon.decision.pathways.tree import Leaf, nodes
 from dxecon.decision.people import in_each_state
@@ -68,7 +69,7 @@ def declare_severity(
     for name in (GENERAL, CURRENT) if spec else ():
         if (given := getattr(spec, key := name.partition(".")[2])) is not None:
             own = f"{given}.qalys" if isinstance(given, str) and given in cohorts else given
-            values.value(name, own, root / "settings" / "severity" / key)
+            setting_aside(values, values.value(name, own, root / "settings" / "severity" / key))
 
 
 def has_severity(structure: Structure) -> bool:

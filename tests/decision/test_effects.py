@@ -278,10 +278,12 @@ def test_what_only_utilities_read_is_no_input_of_a_cost_comparison():
             parameters={"p_fall": 0.1, "u": 0.8, "u_better": "beta(90, 10)"},
             markov={"bones": BY_CYCLE | {"states": states}},
             cohorts=cohorts,
+            settings={"severity": {"general_population": "early"}},
         )
     )
     names = set(run.inputs().table["name"])
     assert "p_fall" in names and not names & {"u", "u_better", "Scan.qalys"}
+    assert "severity.general_population" not in names
 
 
 def test_runs_with_different_effects_are_not_compared():

@@ -52,7 +52,7 @@ def _delay(structure: Structure, delay: Delay) -> str:
             "its mean time is kept."
         )
     sentences.append(
-        "Costs and QALYs include these visits; a strategy's tree and accuracy are those of the "
+        "The results include these visits; a strategy's tree and accuracy are those of the "
         "first testing alone."
     )
     return " ".join(sentences)
