@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from dxecon.decision.varying import convert, each
+from dxecon.decision.varying import each, pick
 from dxecon.effects import QALYS, Effect
 from dxecon.graph.declare import Declarations
 from dxecon.graph.definitions import fixed
@@ -67,9 +67,14 @@ def of_payoff(
     """The name of what a test, node or action adds, which is an event in some true states."""
     if not (own := setting_aside(values, *each(qalys))):
         return qalys
-    if any(_reads_lives(own, name) for name in each(qalys)):
-        return convert(qalys, lambda name: _lived(own, name, False))
-    names = {state: _constant(own, state in counted_in, next(each(qalys))) for state in states}
+    names = {}
+    for state in states:
+        written, is_counted = pick(qalys, {TRUE_STATE: state}), state in counted_in
+        names[state] = (
+            _lived(own, written, is_counted)
+            if _reads_lives(own, written)
+            else _constant(own, is_counted, written)
+        )
     return By(TRUE_STATE, names) if len(set(names.values())) > 1 else names[states[0]]
 
 
@@ -146,7 +151,8 @@ def _lived(values: ModelValues, qalys: str, is_counted: bool) -> str:
             f"{_NAME_THE_COHORTS}"
         )
     lived = _Lived(qalys, tuple(totals), _constant(values, is_counted, qalys), place)
-    return values.derive(f"effect in place of {qalys}", lived, place)
+    name = f"effect in place of {qalys}" + (", with its event" if is_counted else "")
+    return name if name in values.values else values.derive(name, lived, place)  # states share it
 
 
 def _with(scope: Scope, name: str, totals: Iterable[str], number: float) -> Expression:

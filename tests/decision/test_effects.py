@@ -218,6 +218,27 @@ def test_a_programme_counts_its_rounds_and_the_moves_that_they_make():
         run.counts("case")
 
 
+def test_a_move_in_a_round_counts_though_its_action_hands_on_to_a_cohort():
+    stays = {"healthy": {}, "diseased": {}, "treated": {"alive": False}}
+    actions = {"treat": {"move": {"diseased": "treated"}, "qalys": "early.qalys"}, "discharge": {}}
+    tracks = {"routine": {"ages": [50], "pathway": "Scan"}}
+    with pytest.warns(match="still alive"):
+        found = effects(
+            Model(
+                prevalence=PREVALENCE,
+                parameters={"p_fall": 0.1},
+                tests={"Scan": {"sensitivity": SENSITIVITY, "specificity": 1}},
+                markov={"bones": BY_CYCLE, "wait": {"start_age": 50, "cycles": 2, "states": stays}},
+                cohorts={"early": {"markov": "bones", "start": "well"}},
+                programmes={"once": {"markov": "wait", "tracks": tracks, "actions": actions}},
+                strategies={"Screen": {"programme": "once"}},
+                counts={"treated": {"entering": "treated", "better": "more"}},
+                settings={"draws": 1, "effect": "treated", "wtp": 100},
+            )
+        )
+    assert found == approx([PREVALENCE * SENSITIVITY])
+
+
 def with_diseased(**outcomes):
     return {"outcomes": {"diseased": outcomes, "healthy": {"treat": {}, "discharge": {}}}}
 
