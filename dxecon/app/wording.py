@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 
 from dxecon.app.draft import MODEL
+from dxecon.display import sentence_case
 from dxecon.spec.places import Keys
 
 _PLACE = re.compile(rf"{re.escape(MODEL)}(?:, line (\d+))?(?: \(((?:[^()]|\([^()]*\))*)\))?: ")
@@ -40,9 +41,7 @@ def plainly(message: object) -> str:
     first, *rest = _SENTENCE_END.split(text)
     text = " ".join([first, *(sentence for sentence in rest if not _COMMAND_LINE.search(sentence))])
     # The package writes on after a place, and so starts in lower case, as a name may too.
-    return (
-        text[0].upper() + text[1:] if re.match(r"(a|an|the|this|there|in|no|give) ", text) else text
-    )
+    return sentence_case(text) if re.match(r"(a|an|the|this|there|in|no|give) ", text) else text
 
 
 def briefly(message: object) -> str:

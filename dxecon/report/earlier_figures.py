@@ -14,6 +14,7 @@ import pandas as pd
 from pydantic import BaseModel
 
 from dxecon.store.files.cache import read_note, write_note
+from dxecon.store.files.manifest import checksum_of_bytes
 
 NOTE, FORMATS = "figures", ("png", "svg")
 
@@ -38,7 +39,7 @@ class EarlierFigures:
         except _OpaqueError:
             return render()
         files = self._found(key) or render()
-        self.drawn[key] = [name, *map(_sha256, files)]
+        self.drawn[key] = [name, *map(checksum_of_bytes, files)]
         return files
 
     def note(self) -> None:
@@ -51,11 +52,7 @@ class EarlierFigures:
             files = [(self.folder / "figures" / f"{name}.{end}").read_bytes() for end in FORMATS]
         except (KeyError, OSError):
             return ()
-        return tuple(files) if list(map(_sha256, files)) == checksums else ()
-
-
-def _sha256(raw: bytes) -> str:
-    return hashlib.sha256(raw).hexdigest()
+        return tuple(files) if list(map(checksum_of_bytes, files)) == checksums else ()
 
 
 class _OpaqueError(Exception):

@@ -119,7 +119,7 @@ def _root(lead: Callable[[float], float], near: float, far: float) -> float:
             chord = start + (end - start) * (point - near) / (far - near)
             known[point] = chord if np.isnan(found := lead(point)) else found
         if min(bracket) < point < max(bracket):
-            bracket[known[point] <= 0] = point
+            bracket[0 if known[point] > 0 else 1] = point
         return known[point]
 
     if np.isfinite(at_guess):

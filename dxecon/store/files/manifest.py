@@ -30,6 +30,10 @@ def checksum(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
+def checksum_of_bytes(raw: bytes) -> str:
+    return hashlib.sha256(raw).hexdigest()
+
+
 def as_bytes(entries: Mapping[str, Entry]) -> bytes:
     return json.dumps({name: entry._asdict() for name, entry in entries.items()}, indent=1).encode()
 

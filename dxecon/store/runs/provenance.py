@@ -1,6 +1,5 @@
 """What a run was made from: the files that it read, and the versions that ran it."""
 
-import hashlib
 import json
 import platform
 from collections.abc import Iterable, Mapping
@@ -18,7 +17,7 @@ from dxecon.files import File, PersonalFile
 from dxecon.psa.run import PSA, Run
 from dxecon.spec.places import Origin
 from dxecon.store.files.cache import LIBRARIES
-from dxecon.store.files.manifest import checksum
+from dxecon.store.files.manifest import checksum, checksum_of_bytes
 from dxecon.store.files.netcdf import from_dataset
 from dxecon.store.files.short_names import ShortNames, relative_path
 from dxecon.store.runs.saved import SavedPSA
@@ -88,15 +87,11 @@ def location(file: File) -> Path | None:
 
 def fingerprint(file: File) -> str:
     """The SHA-256 of the file as it was read."""
-    return original[0] if (original := _original(file)) else _sha256(file.raw)
+    return original[0] if (original := _original(file)) else checksum_of_bytes(file.raw)
 
 
 def _original(file: File) -> tuple[str, int] | None:
     return file.original if isinstance(file, SavedFile | PersonalFile) else None
-
-
-def _sha256(raw: bytes) -> str:
-    return hashlib.sha256(raw).hexdigest()
 
 
 def short_names(files: Iterable[tuple[str, File]]) -> ShortNames:
@@ -116,7 +111,7 @@ def file_group(name: str, file: File, out: Path, **more: str) -> "xr.Dataset":
     path = location(file)
     way = relative_path(path, out) if path else ""
     attributes: dict[str, object] = {"name": name, "shown": str(file.path), "path": way}
-    attributes["sha256"] = _sha256(file.raw)
+    attributes["sha256"] = checksum_of_bytes(file.raw)
     if original := _original(file):
         attributes["original_sha256"], attributes["original_size"] = original
     if isinstance(file, PersonalFile):
@@ -131,7 +126,7 @@ def saved_file(group: "xr.Dataset", folder: Path) -> SavedFile | PersonalFile:
     # Only a relative path is followed, so that a stranger's run cannot name a server or a drive.
     where = folder.resolve() / way if way and not PureWindowsPath(way).anchor else None
     raw = group["bytes"].to_numpy().tobytes()
-    if _sha256(raw) != group.attrs["sha256"]:
+    if checksum_of_bytes(raw) != group.attrs["sha256"]:
         raise ValueError("a file is not the one that was saved")
     original = None
     if "original_sha256" in group.attrs:
