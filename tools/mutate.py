@@ -28,7 +28,8 @@ CORE = {
     "decision/markov/continuous decision/markov/exponential decision/markov/steps": (
         "faults/test_continuous_time.py"
     ),
-    "decision/markov/trace decision/markov/hazards graph/life_tables": (
+    "decision/markov/engine decision/markov/state_values": "decision",
+    "decision/markov/by_cycles decision/markov/hazards graph/life_tables": (
         "decision tables/test_life_tables.py"
     ),
     "graph/distributions/families graph/distributions/from_summaries": "graph decision",

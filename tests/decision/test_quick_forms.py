@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import special
 
 from dxecon import Model, evaluate
-from dxecon.decision.markov import recurrence, trace
+from dxecon.decision.markov import by_cycles, recurrence
 from dxecon.formulas.quantiles import beta_quantile, gamma_quantile
 from dxecon.tables.writing import to_csv
 
@@ -83,8 +83,8 @@ def test_cohorts_that_differ_only_in_rewards_move_once(monkeypatch):
         strategies={name: f"give_{name}" for name in changes},
         outcomes={"person": {f"give_{name}": {"cohort": name} for name in changes}},
     )
-    rows, follow = [], trace.follow
-    monkeypatch.setattr(trace, "follow", lambda *a: rows.append(a[0].shape[-1]) or follow(*a))
+    rows, follow = [], by_cycles.follow
+    monkeypatch.setattr(by_cycles, "follow", lambda *a: rows.append(a[0].shape[-1]) or follow(*a))
     draws = evaluate(model).draws
     assert rows.count(300) == len(changes) - 1
 

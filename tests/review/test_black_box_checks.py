@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from dxecon import Model, evaluate, load_model
-from dxecon.decision.markov import trace
+from dxecon.decision.markov import by_cycles, state_values
 from dxecon.decision.pathways import itemising, sources
 from dxecon.decision.testing import joint_results
 from dxecon.graph import scope
@@ -193,20 +193,20 @@ def revive(shares, engine, *_):
 
 FAULTS = [
     (1, spoil(joint_results.Conditional, "compute", lambda chances, *_: 0.99 * chances)),
-    (1, spoil(trace, "_row", lambda row, *_: [0.999 * chance for chance in row])),
-    (2, spoil(trace.CycleEngine, "_block", revive)),
-    (5, spoil(trace.CycleEngine, "_weights", lambda weights, *_: 2 * weights)),
+    (1, spoil(state_values, "_row", lambda row, *_: [0.999 * chance for chance in row])),
+    (2, spoil(by_cycles.CycleEngine, "_block", revive)),
+    (5, spoil(by_cycles.CycleEngine, "_weights", lambda weights, *_: 2 * weights)),
     (
         6,
         spoil(
-            trace.CycleEngine,
+            by_cycles.CycleEngine,
             "_weights",
             lambda w, engine, rate, *_: w * (1 + rate) ** 60,
         ),
     ),
     (
         7,
-        spoil(trace.CycleEngine, "_weights", lambda w, engine, *_: w / engine.cycles**2),
+        spoil(by_cycles.CycleEngine, "_weights", lambda w, engine, *_: w / engine.cycles**2),
     ),
     (8, spoil(scope.Scope, "under_with", lambda inner, outer, _: outer)),
     (9, spoil(sources.Source, "amount", lambda amount, *_: amount * 2)),

@@ -19,9 +19,10 @@ from dxecon.decision.delays.amounts import (
 )
 from dxecon.decision.delays.delay import Delay, Found, Phase
 from dxecon.decision.delays.timing import share_ahead, visits_a_year, visits_at_end, visits_at_start
+from dxecon.decision.markov.by_cycles import AT_START
 from dxecon.decision.markov.chain import TRAPEZOID, Move, State, rate_names
 from dxecon.decision.markov.cohorts import Cohort
-from dxecon.decision.markov.trace import AT_START, chances_of
+from dxecon.decision.markov.state_values import chances_of
 from dxecon.graph.expressions.methods import Method
 from dxecon.graph.expressions.nodes import Expression, Kind, add_up, apply
 from dxecon.graph.expressions.rows import Rows

@@ -19,17 +19,12 @@ import numpy as np
 from dxecon.decision.markov import trace
 from dxecon.decision.markov.chain import State
 from dxecon.decision.markov.clocks import IN_STATE, SPANS, TIME
+from dxecon.decision.markov.engine import BaseEngine
 from dxecon.decision.markov.exponential import FEW, Exponential, apply
 from dxecon.decision.markov.hazards import equivalent_rates
+from dxecon.decision.markov.state_values import chances_of, rewards_of
 from dxecon.decision.markov.steps import INSTANT, Steps
-from dxecon.decision.markov.trace import (
-    CONTINUOUS,
-    BaseEngine,
-    CohortResult,
-    Item,
-    chances_of,
-    rewards_of,
-)
+from dxecon.decision.markov.trace import CONTINUOUS, CohortResult, Item
 from dxecon.errors import InputError
 from dxecon.formulas.operations import CERTAIN
 from dxecon.graph.expressions.methods import Arguments

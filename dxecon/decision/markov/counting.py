@@ -9,12 +9,14 @@ from typing import Any
 
 import numpy as np
 
+from dxecon.decision.markov.by_cycles import CycleEngine
 from dxecon.decision.markov.chain import MAX_CYCLES
 from dxecon.decision.markov.continuous import Continuous
+from dxecon.decision.markov.engine import Watch
 from dxecon.decision.markov.partitioned import Partitioned
 from dxecon.decision.markov.starts import Layout, Start
 from dxecon.decision.markov.steps import Steps
-from dxecon.decision.markov.trace import MEASURES, CohortResult, CycleEngine, Watch
+from dxecon.decision.markov.trace import MEASURES, CohortResult
 from dxecon.errors import InputError, Withheld
 from dxecon.graph.expressions.blocks import in_blocks, side_by_side
 from dxecon.graph.expressions.methods import Arguments

@@ -14,7 +14,7 @@ import numpy as np
 from dxecon.decision.markov.chain import Chain, State, clocks_read, rate_names
 from dxecon.decision.markov.curves import Survival
 from dxecon.decision.markov.hazards import equivalent_rates
-from dxecon.decision.markov.trace import chances_of
+from dxecon.decision.markov.state_values import chances_of
 from dxecon.display import number
 from dxecon.errors import InputError, listed
 from dxecon.graph.definitions import chain_of_names

@@ -8,6 +8,7 @@ from fractions import Fraction
 
 import numpy as np
 
+from dxecon.decision.markov.by_cycles import CycleEngine
 from dxecon.decision.markov.chain import MAX_CYCLES, Chain, Move, State
 from dxecon.decision.markov.clocks import IN_STATE, SPANS, TIME
 from dxecon.decision.markov.counting import (
@@ -20,13 +21,8 @@ from dxecon.decision.markov.counting import (
 )
 from dxecon.decision.markov.hazards import equivalent_rates
 from dxecon.decision.markov.starts import Start
-from dxecon.decision.markov.trace import (
-    CohortResult,
-    CycleEngine,
-    Reward,
-    chances_of,
-    rewards_of,
-)
+from dxecon.decision.markov.state_values import Reward, chances_of, rewards_of
+from dxecon.decision.markov.trace import CohortResult
 from dxecon.display import percent
 from dxecon.errors import InputError, Withheld, listed
 from dxecon.formulas.operations import CERTAIN

@@ -12,9 +12,11 @@ from typing import NamedTuple
 import numpy as np
 
 from dxecon.decision.markov import trace
+from dxecon.decision.markov.by_cycles import CycleEngine
 from dxecon.decision.markov.continuous import Continuous
 from dxecon.decision.markov.starts import Layout, Start
-from dxecon.decision.markov.trace import CycleEngine, Item, Reward
+from dxecon.decision.markov.state_values import Reward
+from dxecon.decision.markov.trace import Item
 from dxecon.graph.streams import Array, Integers
 
 

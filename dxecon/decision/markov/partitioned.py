@@ -14,20 +14,15 @@ from typing import NamedTuple
 import numpy as np
 
 from dxecon.decision.markov import trace
+from dxecon.decision.markov.by_cycles import AT_START, half_cycle_weights
 from dxecon.decision.markov.chain import TIME_POINTS, TRAPEZOID
 from dxecon.decision.markov.clocks import IN_STATE, SPANS, TIME
 from dxecon.decision.markov.continuous import FASTEST, mean_survival
 from dxecon.decision.markov.crossings import Crossings
+from dxecon.decision.markov.engine import BaseEngine
+from dxecon.decision.markov.state_values import rewards_of
 from dxecon.decision.markov.steps import INSTANT, Steps
-from dxecon.decision.markov.trace import (
-    AT_START,
-    CONTINUOUS,
-    BaseEngine,
-    CohortResult,
-    Item,
-    half_cycle_weights,
-    rewards_of,
-)
+from dxecon.decision.markov.trace import CONTINUOUS, CohortResult, Item
 from dxecon.formulas.operations import CERTAIN, SLACK
 from dxecon.graph.expressions.methods import Arguments
 from dxecon.graph.expressions.rows import in_draws

@@ -13,11 +13,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from dxecon.decision.markov.by_cycles import CycleEngine
 from dxecon.decision.markov.continuous import Continuous
 from dxecon.decision.markov.crossings import refuse_unless_chosen
 from dxecon.decision.markov.partitioned import Partitioned, Stretch
 from dxecon.decision.markov.starts import Start
-from dxecon.decision.markov.trace import CycleEngine
 from dxecon.formulas.operations import SLACK
 from dxecon.formulas.tallies import SHARE_IN, YEARS_IN
 from dxecon.graph.streams import Array

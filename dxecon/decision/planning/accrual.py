@@ -11,11 +11,13 @@ from typing import TypeVar
 
 import numpy as np
 
+from dxecon.decision.markov.by_cycles import CycleEngine
 from dxecon.decision.markov.cohorts import Trace
 from dxecon.decision.markov.continuous import Continuous
+from dxecon.decision.markov.engine import BaseEngine
 from dxecon.decision.markov.partitioned import Partitioned
 from dxecon.decision.markov.starts import Start
-from dxecon.decision.markov.trace import MEASURES, MOST_KEPT, OVERHEAD, BaseEngine, CycleEngine
+from dxecon.decision.markov.trace import MEASURES, MOST_KEPT, OVERHEAD
 from dxecon.formulas.operations import SLACK
 from dxecon.graph.expressions.nodes import Expression, Kind
 from dxecon.graph.expressions.rows import Rows

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dxecon.decision.markov.by_cycles import AT_START, half_cycle_weights, place_after
 from dxecon.decision.markov.chain import CLOCKS, TIME_POINTS, TRAPEZOID, Move, State
 from dxecon.decision.markov.tallies import Counted
-from dxecon.decision.markov.trace import AT_START, half_cycle_weights, place_after
 from dxecon.decision.pathways.sources import WORDS
 from dxecon.export.cells.sheets import (
     CLOCK,

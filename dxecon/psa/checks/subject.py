@@ -11,8 +11,10 @@ from numpy.typing import NDArray
 from dxecon.decision.markov.chain import Chain
 from dxecon.decision.markov.cohorts import Cohort
 from dxecon.decision.markov.counting import run_cohort
+from dxecon.decision.markov.engine import Watch
 from dxecon.decision.markov.starts import start_of
-from dxecon.decision.markov.trace import CohortResult, Reward, Watch
+from dxecon.decision.markov.state_values import Reward
+from dxecon.decision.markov.trace import CohortResult
 from dxecon.decision.structure import Structure
 from dxecon.graph.scope import Scope
 from dxecon.graph.streams import Array
