@@ -65,6 +65,7 @@ _TEMPLATES = {
 def script(run: Run, stem: str, *, redact: bool) -> dict[str, bytes]:
     program = translate(run, redact=redact, in_loops=True)
     variants, left_out = variants_of(program)
+    left_out += program.counts.left_out if program.counts else []
     environment = Environment(
         loader=PackageLoader("dxecon.export"),
         undefined=StrictUndefined,
@@ -80,6 +81,7 @@ def script(run: Run, stem: str, *, redact: bool) -> dict[str, bytes]:
         name = functions.setdefault(_model(variant.program, function), f"model_{at}")
         entries.append(_entry(variant) | {"function": name, "prefix": f"{at}:"})
         columns |= _draws(variant.own, f"{at}:")
+    stored_counts = [own.stored for own in program.counts.counts.values()] if program.counts else []
     text = environment.get_template("model.R").render(
         run=run,
         program=program,
@@ -102,6 +104,7 @@ def script(run: Run, stem: str, *, redact: bool) -> dict[str, bytes]:
                 MIXES, program.budget.stored if program.budget else (), strict=False
             )
         ],
+        stored_counts=_listed("stored_counts <- c(", _numbers(np.ravel(stored_counts)) or [""]),
         wtp=", ".join(map(number, run.wtp)),
     )
     table = pd.DataFrame({"draw": np.arange(run.simulation.size + 1), **columns})
@@ -113,7 +116,10 @@ def _model(program: Program, template: Template) -> str:
     """The function from inputs to results."""
     ranges = bounds(program)
     budget = program.budget.results if program.budget else {}
-    results = chain(*program.results.values(), *budget.values(), program.shortfall)
+    counts = program.counts.counts if program.counts else {}
+    results = chain(
+        *program.results.values(), *budget.values(), program.shortfall, program.counted.values()
+    )
     return template.render(
         run=program.run,
         shortfall=program.shortfall,
@@ -125,6 +131,12 @@ def _model(program: Program, template: Template) -> str:
             )
             for at, measure in enumerate(MEASURES)
         },
+        counts=[
+            _listed(
+                f"    {_string(f'events.{name}')} = by_strategy(", [c.identifier for c in own.cells]
+            )
+            for name, own in counts.items()
+        ],
         budget=[
             _listed(f"    {line} = by_year(", [cell.identifier for cell in budget[line]])
             for line in (MIXES if budget else ())

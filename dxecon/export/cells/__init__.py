@@ -13,11 +13,11 @@ from functools import cached_property
 import numpy as np
 
 from dxecon.decision.pathways.ledger import ledger_of
-from dxecon.effects import Effect
 from dxecon.errors import listed
-from dxecon.export.cells.book import CHECKS, Book
+from dxecon.export.cells.book import CHECKS, Book, in_other_words
 from dxecon.export.cells.budget import BudgetTable, budget_table
 from dxecon.export.cells.cohorts import CohortSheets
+from dxecon.export.cells.counts import CountTable, count_table
 from dxecon.export.cells.programmes import ProgrammeSheets
 from dxecon.export.cells.severity import shortfall_cells
 from dxecon.export.cells.strategies import StrategyRows
@@ -41,6 +41,7 @@ class Program:
     cells: list[Cell]  # all that a reader should see, each after those that it reads
     shortfall: list[Cell]  # QALY shortfall and its weight, if the model asks for them
     budget: BudgetTable | None = None
+    counts: CountTable | None = None
 
     @cached_property
     def inputs(self) -> list[Cell]:
@@ -67,13 +68,19 @@ class Program:
         return found
 
     @property
+    def counted(self) -> dict[tuple[str, int], Cell]:
+        """The events of one person, by count and position of the strategy."""
+        return self.counts.cells if self.counts else {}
+
+    @property
     def is_secret(self) -> bool:
         return any(cell.secret for cells in self.results.values() for cell in cells)
 
     @property
     def holds_secret(self) -> bool:
-        """In its results or in its budget."""
-        return self.is_secret or bool(self.budget and self.budget.is_secret)
+        """In its results, its counts or its budget."""
+        in_counts = any(cell.secret for cell in self.counted.values())
+        return self.is_secret or in_counts or bool(self.budget and self.budget.is_secret)
 
     def unfollowed(self, cell: Cell) -> list[Cell]:
         """The inputs that a stored value rests on, and that can be changed without moving it."""
@@ -128,13 +135,15 @@ def translate(run: Run, *, redact: bool, in_loops: bool = False) -> Program:
     programmes = ProgrammeSheets(cohorts, scope, amounts)
     means = run.evaluation.at_means.rows
     translator = Translator(
-        structure, book, means, scope.rows, cohorts.totals, cohorts.tally, programmes.totals
+        structure, book, means, scope.rows, cohorts.total, cohorts.tally, programmes.totals
     )
-    outcomes = {
-        name: StrategyRows(translator, ledger, name, at).outcome()
+    strategies = {
+        name: StrategyRows(translator, ledger, name, at)
         for at, (name, ledger) in enumerate(ledgers.items(), 1)
     }
+    outcomes = {name: own.outcome() for name, own in strategies.items()}
     budget = budget_table(translator, cohorts, run.evaluation, ledgers)
+    counts = count_table(translator, run.evaluation, strategies)
     asked = [(f"strategy {name}", each.lowest, each.everyone) for name, each in outcomes.items()]
     asked += [(f"cohort {name}", lowest, everyone) for name, lowest, everyone in cohorts.checks]
     asked += [(f"rounds of {name}", low, everyone) for name, low, everyone in programmes.checks]
@@ -150,17 +159,11 @@ def translate(run: Run, *, redact: bool, in_loops: bool = False) -> Program:
     roots = [*rows, *shortfall, *translator.shown, *(cell for pair in checks for cell in pair)]
     roots += [ceiling.cell for ceiling in book.ceilings]
     roots += budget.cells if budget else ()
-    _in_words_of(run.effect, book.cells)
+    for cell in () if run.effect.is_qalys else (cell for cell in book.cells if cell.formula):
+        texts = (
+            in_other_words(own, "effect", run.effect.plural) for own in (cell.name, cell.group)
+        )
+        cell.name, cell.group = texts
     found = {name: (each.cost, each.qalys) for name, each in outcomes.items()}
-    return Program(run, redact, book, found, checks, asked, book.behind(roots), shortfall, budget)
-
-
-def _in_words_of(effect: Effect, cells: list[Cell]) -> None:
-    """Cells are laid out as for QALYs, whatever the measure of effect."""
-
-    def word(match: re.Match[str]) -> str:
-        return effect.plural if match.start() else effect.heading
-
-    for cell in () if effect.is_qalys else (cell for cell in cells if cell.formula is not None):
-        cell.name = re.sub(r"\.qalys\b", ".effect", cell.name)
-        cell.name, cell.group = (re.sub(r"\bQALYs\b", word, own) for own in (cell.name, cell.group))
+    cells = book.behind(roots)
+    return Program(run, redact, book, found, checks, asked, cells, shortfall, budget, counts)

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from dxecon.display import sentence_case
 from dxecon.export.cells.terms import Axis, Cell, Op, Term, cells_in, op
 from dxecon.graph.expressions.nodes import NoFormulaError
 from dxecon.graph.streams import Array
@@ -30,7 +31,7 @@ _RESERVED = (
     "na_real_ na_character_ na_complex_ at_means before cycle draw drawn dxecon inputs n row wtp "
     "by_state by_strategy each_state over_draws over_states must_lie_in "
     "in_state over_points natural_history follow_programme "
-    "draw_in_use chosen_case case_number rerun_psa psa_is_live "
+    "counts_per draw_in_use chosen_case case_number rerun_psa psa_is_live "
     "inputs_changed print_area print_titles auto_open auto_close auto_activate auto_deactivate"
 )
 _LIKE_A_CELL = re.compile(r"(?i)[a-z]{1,3}\d+$|(r|c|rc)(\d|$)|[^a-z]|$")
@@ -50,6 +51,7 @@ class Ceiling(NamedTuple):
 class Book:
     redact: bool  # each confidential input then stands as NaN
     in_loops: bool = False  # for R, which follows a programme by functions, at any size
+    counting: tuple[str, str] | None = None  # the name and words of a count that stands for QALYs
     cells: list[Cell] = field(default_factory=list)
     ceilings: list[Ceiling] = field(default_factory=list)
     _taken: set[str] = field(default_factory=lambda: set(_RESERVED.split()))
@@ -117,7 +119,7 @@ class Book:
 
     def formula(self, name: str, formula: Term, home: str | Axis, **about: Any) -> Cell:
         """The cell of this name and formula, made only once."""
-        key = name, home, about.get("group"), formula.key
+        key = self._worded(name), home, about.get("group"), formula.key
         if key not in self._known:
             self._known[key] = self.fill(Cell(name, home, **about), formula)
         return self._known[key]
@@ -144,7 +146,17 @@ class Book:
                 waiting += reads(cell)
         return [cell for cell in self.cells if cell in found]
 
+    def _worded(self, text: str) -> str:
+        if not self.counting:
+            return text
+        name, words = self.counting
+        return in_other_words(text, name, words)
+
     def _add(self, cell: Cell) -> Cell:
+        if cell.formula or cell.pasted:
+            cell.name, cell.group, cell.identifier = map(
+                self._worded, (cell.name, cell.group, cell.identifier)
+            )
         cell.identifier = self.identifier(cell.identifier or cell.name)
         cell.size = 1 + (len(cell.identifier) > LONGEST_SYMBOL)
         self.cells.append(cell)
@@ -185,6 +197,12 @@ class Book:
 
 def within(name: str, owners: tuple[str, ...]) -> str:
     return f"{name} ({', '.join(owners)})" if owners else name
+
+
+def in_other_words(text: str, name: str, plural: str) -> str:
+    """Cells are laid out as for QALYs, whatever stands in their place."""
+    text = re.sub(r"(?<=\.)qalys\b", lambda _: name, text)
+    return re.sub(r"\bQALYs\b", lambda at: plural if at.start() else sentence_case(plural), text)
 
 
 def reads(cell: Cell) -> list[Cell]:

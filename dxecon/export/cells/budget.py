@@ -265,8 +265,8 @@ class _Rows:
         length = self._cycle_years(node, must_align=node.kind.layout.is_continuous)
         spare = cohort.chain.counting == TIME_POINTS  # which halves the tolls of its last cycle
         short, _ = self._shortened(node, cycles_until(self.years[-1], length) + spare, "budget")
-        whole = self.cohorts.totals(self.translate, short)[measure]
-        assert isinstance(whole.formula, Op)
+        whole = self.cohorts.total(self.translate, short, measure)
+        assert isinstance(whole, Cell) and isinstance(whole.formula, Op)
         counted = op("min", 1, op("max", 0, time / length - (self.cohorts.known[short].cycle - 1)))
         name = f"{WORDS[measure]} {when}, in the row"
         column = self.book.named(

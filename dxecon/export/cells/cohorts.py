@@ -15,7 +15,7 @@ from dxecon.export.cells.sheets import (
     discount_rate,
 )
 from dxecon.export.cells.step_check import StepCheck
-from dxecon.export.cells.terms import Cell, Term
+from dxecon.export.cells.terms import Term
 from dxecon.export.cells.translation import Translator
 from dxecon.graph.expressions.nodes import Expression
 
@@ -36,9 +36,10 @@ class CohortSheets:
     checks: list[tuple[str, Term, Term]] = field(default_factory=list)
     known: dict[Hashable, Sheet] = field(default_factory=dict)
     step_checks: dict[Sheet, StepCheck] = field(default_factory=dict)
+    is_checked: bool = True  # if not, a sheet has only the totals that are asked for
 
-    def totals(self, translate: Translator, node: Expression) -> dict[str, Cell]:
-        return self._sheet(node, Source(translate, node)).totals
+    def total(self, translate: Translator, node: Expression, measure: str) -> Term:
+        return self._sheet(node, Source(translate, node)).total(measure)
 
     def tally(self, translate: Translator, node: Expression) -> Term:
         """The value of a `Tallied`, on a sheet that has the moves of its cohort alone."""
@@ -65,10 +66,14 @@ class CohortSheets:
             translate.shown.append(discount_rate(translate.book, trace.cohort, measure))
         if key not in self.known:
             sheet = _SHEETS[trace.cohort.chain.is_partitioned, trace.layout.is_continuous](source)
-            translate.shown += sheet.totals.values()
-            is_repeat = trace.cohort.rates is NO_DISCOUNT  # the whole horizon's sheet is checked
-            if isinstance(sheet, ContinuousSheet) and not (sheet.steps.is_exact or is_repeat):
-                self.step_checks[sheet] = StepCheck(sheet)
+            if self.is_checked:
+                self._check(sheet)
             self.known[key] = sheet
-            self.checks.append((sheet.axis.name, *sheet.checks()))
         return self.known[key]
+
+    def _check(self, sheet: Sheet) -> None:
+        sheet.translate.shown += sheet.totals.values()
+        is_repeat = sheet.cohort.rates is NO_DISCOUNT  # the whole horizon's sheet is checked
+        if isinstance(sheet, ContinuousSheet) and not (sheet.steps.is_exact or is_repeat):
+            self.step_checks[sheet] = StepCheck(sheet)
+        self.checks.append((sheet.axis.name, *sheet.checks()))

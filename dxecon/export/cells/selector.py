@@ -105,10 +105,13 @@ class _Case:
         for axis, other in self.axes.items():
             if axis.horizon:
                 self._note((other, "horizon"), axis.horizon)
-        for name, pair in self.base.results.items():
-            for result, cell in zip(pair, self.own.results[name], strict=True):
-                if self.matches.get(cell) is not result:
-                    self._note((result, "formula"), cell)
+        counted = self.own.counted
+        pairs = [(cell, counted[key]) for key, cell in self.base.counted.items() if key in counted]
+        for name, results in self.base.results.items():
+            pairs += zip(results, self.own.results[name], strict=True)
+        for result, cell in pairs:
+            if self.matches.get(cell) is not result:
+                self._note((result, "formula"), cell)
         base, in_use = self.base, set(self.matches.values())
         budget = base.budget.cells if base.budget else []
         overall = [cell.overall for cell in base.cells if cell.overall]

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from functools import cached_property, partial
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -64,22 +64,23 @@ class Sheet(ABC):
         if np.isnan(self.horizon.value):
             raise NoFormulaError("its number of cycles is confidential")
         self.years = self.read(f"{self.chain.name}.cycle_years")
+        self._totals: dict[str, Cell] = {}
         own = self.cohort.start.names
         self.starts = starts or {state: self.read(name) for state, name in own.items()}
 
     @cached_property
     def totals(self) -> dict[str, Cell]:
-        each_cycle = {
-            measure: self._rewards(measure) for measure in WORDS if self.chain.has_rewards
-        }
-        named = partial(self.book.named, owner=", ".join(self.who), inherit=False, home=self.axis)
-        totals = {measure: op("total", column) for measure, column in each_cycle.items()}
-        for total in totals.values():  # the horizon belongs to the axis, so no formula names it
-            total.secret |= self.horizon.secret
-        return {
-            measure: named(f"{self.cohort.name}.{measure}{self.suffix}", total)
-            for measure, total in totals.items()
-        }
+        return {measure: self.total(measure) for measure in WORDS if self.chain.has_rewards}
+
+    def total(self, measure: str) -> Cell:
+        if measure not in self._totals:
+            total = op("total", self._rewards(measure))
+            total.secret |= self.horizon.secret  # which belongs to the axis, so no formula names it
+            name, owner = f"{self.cohort.name}.{measure}{self.suffix}", ", ".join(self.who)
+            self._totals[measure] = self.book.named(
+                name, total, owner, inherit=False, home=self.axis
+            )
+        return self._totals[measure]
 
     @property
     def about(self) -> str:
@@ -224,4 +225,6 @@ def with_clocks(values: Arguments, clocks: Mapping[str, Term]) -> Arguments:
 def discount_rate(book: Book, cohort: Cohort, measure: str) -> Cell:
     if cohort.rates is NO_DISCOUNT:
         return book.named("A budget's discount rate", Number(0), group="Budget")
+    if book.counting and measure == "qalys":
+        return book.named("A count's discount rate", Number(0), group="Counts")
     return discount_cell(book, f"discount.{measure.removesuffix('s')}s", cohort.rates[measure])

@@ -54,10 +54,15 @@ class StrategyRows:
         stops = zip(flow.stops, reaches, strict=True)
         return [translate(reach) for stop, reach in stops if isinstance(stop.node, Leaf)]
 
+    def total(self, name: str, formula: Term, identifier: str) -> Cell:
+        """A further row. Gives its mean over all people."""
+        return _overall(self._row(name, formula, identifier))
+
     def _total(self, measure: str) -> Cell:
         formula = self.translate(self.ledger.total(measure))
-        row = self._row(f"{WORDS[measure]} for each person", formula, f"{measure} {self.position}")
-        return _overall(row)
+        return self.total(
+            f"{WORDS[measure]} for each person", formula, f"{measure} {self.position}"
+        )
 
     def _everyone(self) -> Term:
         parts = []

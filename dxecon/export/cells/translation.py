@@ -5,7 +5,7 @@ the nearest value that has a name.
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
 import numpy as np
@@ -70,6 +70,9 @@ _GROUPS = {"markov": "Markov models", "prevalence": "People", "states": "People"
 _BY_STATE = dict.fromkeys([PEOPLE, PAYOFFS], PATHWAYS) | dict.fromkeys(
     [SINGLE, PATTERNS, WORKING], JOINT
 )
+CohortTotal = Callable[["Translator", Expression, str], Term]
+CohortTally = Callable[["Translator", Expression], Term]
+ProgrammeTotals = Callable[["Translator", Expression], Mapping[str, Sequence[Term]]]
 
 
 @dataclass(frozen=True)
@@ -93,9 +96,9 @@ class Translator:
     book: Book
     means: Rows
     draws: Rows
-    cohort_totals: Callable[["Translator", Expression], Mapping[str, Cell]]
-    cohort_tally: Callable[["Translator", Expression], Term]
-    programme_totals: Callable[["Translator", Expression], Mapping[str, Sequence[Term]]]
+    cohort_total: CohortTotal
+    cohort_tally: CohortTally
+    programme_totals: ProgrammeTotals
     terms: dict[Expression, Term] = field(default_factory=dict)
     shown: list[Cell] = field(default_factory=list)  # inputs that only a pasted value rests on
 
@@ -103,6 +106,19 @@ class Translator:
         self.states = Axis(STATES, "", len(self.structure.people.states))
         self.tables = Tables(self.book, self.means, self.draws, self)
         self._each_draw = Axis(DRAWS, "", 0)
+
+    def for_another(
+        self,
+        structure: Structure,
+        book: Book,
+        total: CohortTotal,
+        tally: CohortTally,
+        programmes: ProgrammeTotals,
+    ) -> "Translator":
+        """For a model with the same inputs and true states, whose cells go beside these."""
+        other = Translator(structure, book, self.means, self.draws, total, tally, programmes)
+        other.states, other.tables = self.states, replace(self.tables, translate=other)
+        return other
 
     def __call__(self, node: Expression) -> Term:
         if node in self.terms:
@@ -149,7 +165,7 @@ class Translator:
             case LookUp():
                 return self.tables.value_at(*args)
             case Total():
-                return self.cohort_totals(self, args[0])[kind.measure]
+                return self.cohort_total(self, args[0], kind.measure)
             case Tallied() if not isinstance(args[0].kind, ProgrammePass):
                 return self.cohort_tally(self, node)
             case ProgrammeTotal():

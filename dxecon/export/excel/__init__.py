@@ -16,6 +16,7 @@ from dxecon.export.excel.about import write_about
 from dxecon.export.excel.budget import add_budget
 from dxecon.export.excel.charts import Source, write_charts
 from dxecon.export.excel.checks import write_checks
+from dxecon.export.excel.counts import write_counts
 from dxecon.export.excel.formulas import CASE, DRAW, Addresses
 from dxecon.export.excel.live_psa import LivePSA, live_draws, write_status
 from dxecon.export.excel.lookups import write_lookup
@@ -35,6 +36,7 @@ _TITLES = {  # how the name and the title of an axis's sheet start
 _NOTES = {
     "Results": "The model's results, at the means or in one draw.",
     "PSA": "The means of the probabilistic analysis.",
+    "Counts": "Costs and events, at the means or in one draw. Events are not discounted.",
     "Scenarios": "What each scenario and subgroup replaces, and dxecon's own results in each.",
     "Live PSA": "A data table, which puts each draw through this workbook when PSA asks for it.",
     INPUTS: "Each input by name. An uncertain one has its mean, and is in use at the chosen draw.",
@@ -52,6 +54,7 @@ _NOTES = {
 def workbook(run: Run, stem: str, *, redact: bool) -> dict[str, bytes]:
     base, file = translate(run, redact=redact), io.BytesIO()
     variants, left_out = variants_of(base)
+    left_out += base.counts.left_out if base.counts else []
     cases = Cases(base, variants)
     with Workbook(file, {"constant_memory": True, "use_zip64": True}) as book:
         today = datetime.combine(date.today(), time())
@@ -72,6 +75,7 @@ def _write(pages: Pages, program: Program, cases: Cases, left_out: list[str]) ->
 
     about = pages.add("About", run.title, colour=_RESULT)
     results, psa = (add(name, colour=_RESULT) for name in ("Results", "PSA"))
+    counts = add("Counts", colour=_RESULT) if program.counts else None
     if program.budget:
         add_budget(pages, program.budget, addresses)
         cases.note_years(pages.pages[-1])
@@ -102,6 +106,8 @@ def _write(pages: Pages, program: Program, cases: Cases, left_out: list[str]) ->
         calculations.place_by_state(
             add(home), homes[home], run.model.structure.people.states, addresses
         )
+    if counts:
+        write_counts(counts, program, addresses)
     ranking, checks = add("Ranking"), add("Checks", colour=_RESULT)
     draws, stored = (pages.add(name, note=_NOTES[name]) for name in ("Draws", "PSA results"))
 

@@ -66,6 +66,11 @@ def write_checks(
         for cell in (cell for row in budget.results.values() for cell in row):
             ours = Formula(addresses.whole(cell), cell.value)
             rows.compare(cell.name, ours, cases.expected(cell.name), "", budget.is_secret)
+    if program.counted:
+        rows.band("Counts, at the means")
+    for cell in program.counted.values():
+        ours = Formula(addresses.whole(cell), cell.value)
+        rows.compare(cell.name, ours, cases.expected(cell.name), "", cell.secret)
     rows.band("Probabilities, which must hold whatever the inputs")
     for lowest, everyone in program.checks:
         for cell, test, holds in (

@@ -40,6 +40,9 @@ def at_the_means(program: Program) -> dict[str, Stored]:
         cells = (cell for row in budget.results.values() for cell in row)
         for cell, mean in zip(cells, budget.stored.flat, strict=True):
             found[cell.name] = Stored(mean, budget.is_secret)
+    for count in program.counts.counts.values() if program.counts else ():
+        for cell, mean in zip(count.cells, count.stored, strict=True):
+            found[cell.name] = Stored(mean, cell.secret)
     return found
 
 

@@ -23,7 +23,7 @@ function(inputs, drawn, n, at_means) with(hashed(inputs), {
 {% endfor %}
 
   list(
-{% for line in budget %}
+{% for line in budget + counts %}
 {{ line }},
 {% endfor %}
 {{ results.cost }},

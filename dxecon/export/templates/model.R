@@ -26,6 +26,9 @@ if (sys.nframe() == 0 && isTRUE(file.exists(script))) {
 wtp <- c({{ wtp }})
 draws_file <- {{ (stem ~ "_draws.csv") | string }}
 psa_file <- {{ (stem ~ "_psa.csv") | string }}
+{% if program.counts %}
+counts_file <- {{ (stem ~ "_counts.csv") | string }}
+{% endif %}
 {% if variants %}
 variants_file <- {{ (stem ~ "_variants.csv") | string }}
 {% endif %}
@@ -213,6 +216,11 @@ tell_gap(
 {% endif %}
 {% if program.inputs | selectattr("pasted") | list %}
 message("Some inputs are pasted values, which do not follow other inputs. See their comments.")
+{% endif %}
+{% if program.counts %}
+
+
+{% include "counts.R" %}
 {% endif %}
 {% if variants %}
 

@@ -49,9 +49,15 @@ in_each_variant <- lapply(variants, function(variant) {
     tell(paste0(title, ": means of the PSA"), incremental(results[, 3], results[, 4]))
     tell_probabilities(found$psa)
     tell_gap(c(results), variant$dxecon)
+{% if program.counts %}
+    counts <<- rbind(counts, count_table(found, variant$kind, variant$name))
+{% endif %}
   }
   results
 })
+{% if program.counts %}
+write_counts()
+{% endif %}
 must_be_ours(variants_file, "^[^,]*kind,name,strategy,")
 write_table(
   c("kind", "name", "strategy", "cost", "{{ effect }}", "psa_cost", "psa_{{ effect }}"),

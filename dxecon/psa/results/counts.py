@@ -1,22 +1,25 @@
 """How many events each strategy gives, beside its cost, for so many people or for each case."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 import pandas as pd
 
 from dxecon.decision.counts import CASE, USUAL, scale_of, words_for
-from dxecon.decision.model import model_of
+from dxecon.decision.model import Model, model_of
 from dxecon.decision.pathways.versions import opening_scope
+from dxecon.decision.structure import Structure
 from dxecon.decision.validity.effects import uncounted_lives
 from dxecon.display import number, sentence_case
 from dxecon.errors import DxeconWarning, InputError
+from dxecon.graph.scope import Scope
 from dxecon.graph.streams import Array
 from dxecon.psa.evaluation import Evaluation
 from dxecon.psa.results.net_benefit import DRAW, interval, mean
 from dxecon.psa.results.result import Result
 from dxecon.psa.simulation import computed_once
+from dxecon.spec.model import ModelSpec
 from dxecon.spec.places import Origin, Place
 
 
@@ -30,11 +33,10 @@ def counts(run: Evaluation, per: float | str | None = None) -> Result:
     events = _events(run)
     if isinstance(scale, float):
         below = np.full_like(run.cost, 1 / scale)
-        whom = "per person" if scale == 1 else f"per {number(scale, 10)} people"
     elif scale == CASE:
-        below, whom = _cases(run), "per person who has the condition"
+        below = np.broadcast_to(cases(structure, run.scope, run.strategies), run.cost.shape)
     else:
-        below, whom = events[scale], f"per {words_for(scale, structure.counts[scale])[1]}"
+        below = events[scale]
     quantities = {("cost", f"Cost ({run.currency})"): run.cost}
     if effect.kind in ("qalys", "life_years"):
         quantities[effect.column, effect.heading] = run.qalys
@@ -45,19 +47,35 @@ def counts(run: Evaluation, per: float | str | None = None) -> Result:
     )
     notes = tuple(_notes(run, is_ratio=not isinstance(scale, float)))
     shown = tuple(name for name in table.columns if name != "quantity")
-    return run.result("", f"Costs and events {whom}", table, notes, shown)
+    return run.result("", f"Costs and events {whom(scale, structure)}", table, notes, shown)
+
+
+def is_asked_for(spec: ModelSpec) -> bool:
+    """Whether a model's reports and exports have the table."""
+    return bool(spec.counts or spec.settings.per)
+
+
+def whom(scale: float | str, structure: Structure) -> str:
+    """Such as "per 1,000 people"."""
+    if isinstance(scale, float):
+        return "per person" if scale == 1 else f"per {number(scale, 10)} people"
+    if scale == CASE:
+        return "per person who has the condition"
+    return f"per {words_for(scale, structure.counts[scale])[1]}"
 
 
 @computed_once
 def _events(run: Evaluation) -> dict[str, Array]:
     """Of each count, for each person and undiscounted: (strategy, draw)."""
-    return {name: _counted(run, name) for name in run.structure.counts}
+    return {
+        name: run.variant(counting_model(run.model, name)).qalys for name in run.structure.counts
+    }
 
 
-def _counted(run: Evaluation, name: str) -> Array:
+def counting_model(model: Model, name: str) -> Model:
     """A count is the effect of the same model, with that measure and no discounting."""
-    model, place = run.model, run.structure.place
-    count = run.structure.counts[name].written() | {"better": "more"}
+    place = model.structure.place
+    count = model.structure.counts[name].written() | {"better": "more"}
     settings = model.spec.settings.written()
     settings |= {"effect": name, "discount": {**settings.get("discount", {}), "qalys": 0}}
     spec = model.spec.with_keys({("settings",): settings, ("counts", name): count}, place)
@@ -65,15 +83,15 @@ def _counted(run: Evaluation, name: str) -> Array:
         counting = model_of(spec, place, model.replaced, model.calibrated_as or model)
     for fault in uncounted_lives(counting.structure):
         raise InputError(fault)
-    return run.variant(counting).qalys
+    return counting
 
 
-def _cases(run: Evaluation) -> Array:
+def cases(structure: Structure, scope: Scope, strategies: Iterable[str]) -> Array:
     """The share who have the condition: (strategy, draw)."""
-    people = run.structure.people
+    people = structure.people
     is_diseased = np.isin(people.states, people.diseased)
-    shares = (people.shares(opening_scope(run.structure, s, run.scope)) for s in run.strategies)
-    return np.array([np.broadcast_to(own[is_diseased].sum(axis=0), run.size) for own in shares])
+    shares = (people.shares(opening_scope(structure, s, scope)) for s in strategies)
+    return np.array(np.broadcast_arrays(*(own[is_diseased].sum(axis=0) for own in shares)))
 
 
 def _rows(run: Evaluation, name: str, label: str, draws: Array, below: Array) -> pd.DataFrame:

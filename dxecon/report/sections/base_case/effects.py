@@ -4,6 +4,7 @@ import pandas as pd
 
 from dxecon.display import together
 from dxecon.effects import Effect
+from dxecon.psa.results.counts import is_asked_for
 from dxecon.psa.results.result import Result
 from dxecon.psa.run import Run
 from dxecon.report.document import Document
@@ -24,8 +25,7 @@ def effect_in_words(effect: Effect) -> str:
 
 
 def counts(document: Document, run: Run) -> None:
-    spec = run.model.spec
-    if not (spec.counts or spec.settings.per):
+    if not is_asked_for(run.model.spec):
         return
     result = run.counts()
     document.section("Costs and events")
