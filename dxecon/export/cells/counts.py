@@ -147,7 +147,8 @@ class _CountedCohorts(CohortSheets):
     _nothing: dict[Expression, bool] = field(default_factory=dict)
 
     def total(self, translate: Translator, node: Expression, measure: str) -> Term:
-        assert isinstance(trace := node.kind, Trace)
+        trace = node.kind
+        assert isinstance(trace, Trace)
         values, states = dict(zip(trace.names, node.args, strict=True)), trace.cohort.chain.states
         names = [s.utility for s in states] + [move.qalys for s in states for move in s.moves]
         if measure == "qalys" and all(self._is_nothing(values[name]) for name in names if name):
