@@ -33,6 +33,10 @@ class Scope:
     before_withs: Mapping[str, Value] = field(default_factory=dict, repr=False)
     _known: dict[Hashable, Any] = field(default_factory=dict, repr=False)
     _stale: dict[str, bool] = field(default_factory=dict, repr=False)
+    # For each kind of person: the graph and the memos of its scope, which would hold this one.
+    _kinds: dict[Hashable, tuple[Any, ...]] = field(default_factory=dict, repr=False)
+    # Of a kind: the same values, as the parent's changes to that kind in the grandparent.
+    _swapped: "Scope | None" = field(default=None, repr=False)
 
     def __getitem__(self, name: str) -> Array:
         """The value of this name: one number, or one for each row."""
@@ -64,8 +68,15 @@ class Scope:
     def owner(self, names: Iterable[str]) -> "Scope":
         """The outermost scope in which these values are what they are here."""
         scope, names = self, tuple(names)
-        while scope.parent is not None and not any(map(scope._is_stale, names)):
-            scope = scope.parent
+        while scope.parent is not None:
+            if not any(map(scope._is_stale, names)):
+                scope = scope.parent
+            elif (
+                (other := scope._swapped) and other.parent and not any(map(other._is_stale, names))
+            ):
+                scope = other.parent
+            else:
+                break
         return scope
 
     def _is_stale(self, name: str) -> bool:
@@ -84,6 +95,21 @@ class Scope:
         changed = frozenset(values)
         held = self.held | changed if hold else self.held
         return Scope(self.graph.redefine(values), self.rows, self, changed, held, self.before_withs)
+
+    def for_kind(self, key: Hashable, levels: Mapping[str, Value]) -> "Scope":
+        """`redefine`, for the people who have these levels of traits, which `key` stands for.
+
+        Each kind's nodes are made once, and an analysis makes only those that rest on its change.
+        """
+        if key not in self._kinds:
+            self._kinds[key] = self.graph.redefine(levels), {}, {}, {}
+        graph, known, stale, moved = self._kinds[key]
+        around = self.held, self.before_withs, known
+        inner = Scope(graph, self.rows, self, frozenset(levels), *around, stale)
+        if self.parent is not None:
+            unmoved = self.parent.for_kind(key, levels)
+            inner._swapped = Scope(graph, self.rows, unmoved, self.changed, *around, moved)
+        return inner
 
     def with_nodes(self, nodes: Mapping[str, Expression]) -> "Scope":
         """Where these names stand for these very nodes."""

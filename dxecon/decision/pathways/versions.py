@@ -47,7 +47,7 @@ def kinds_under(structure: Structure, strategy: str, scope: Scope) -> list[tuple
     read = [name for name in structure.traits if level_name(name) in structure.reads[strategy]]
     unset = [name for name in read if name not in levels_in(structure.traits, scope.graph)]
     kinds = kinds_of_people(structure.traits, unset)
-    return [(levels, scope.redefine(having(structure.traits, levels))) for levels in kinds]
+    return [(own, scope.for_kind((*own.items(),), having(structure.traits, own))) for own in kinds]
 
 
 def changes(
