@@ -1,15 +1,18 @@
 """Tables as CSV."""
 
-import csv
 import io
+import re
+from itertools import chain, groupby
 from pathlib import Path
 from typing import Any, TextIO
 
+import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from pydantic_core import to_json
 
 MANY_ROWS, CELLS_AT_ONCE = 500, 200_000
+_SPECIAL = re.compile(r'[",\r\n]')
 
 
 def csv_bytes(table: pd.DataFrame) -> bytes:
@@ -31,31 +34,43 @@ def to_csv(table: pd.DataFrame) -> str:
 
 def _write(table: pd.DataFrame, file: TextIO) -> None:
     ready, size = _ready(table), 1 + CELLS_AT_ONCE // (1 + table.shape[1])
-    if len(table) < MANY_ROWS or not (ready.dtypes == "float64").any():
+    if len(table) < MANY_ROWS or table.shape[1] < 2:
         ready.to_csv(file, index=False, lineterminator="\n")
         return
     ready.head(0).to_csv(file, index=False, lineterminator="\n")
-    columns = [column for _, column in ready.items()]
-    arrays = [
-        c.to_numpy() if c.dtype == "float64" else c.to_numpy(object, na_value="") for c in columns
-    ]
+    blocks: list[NDArray[Any]] = []  # neighbouring columns of floats go together
+    for is_float, run in groupby(enumerate(ready.dtypes), lambda column: column[1] == "float64"):
+        own = ready.iloc[:, [at for at, _ in run]]
+        blocks += [own.to_numpy()] if is_float else [_fields(column) for _, column in own.items()]
     for first in range(0, len(table), size):
-        cells = (_cells(each[first : first + size]) for each in arrays)
-        csv.writer(file, lineterminator="\n").writerows(zip(*cells, strict=True))
+        parts = (_lines(block[first : first + size]) for block in blocks)
+        file.write("\n".join(map(",".join, zip(*parts, strict=True))) + "\n")
 
 
-def _cells(column: NDArray[Any]) -> list[Any]:
+def _fields(column: pd.Series) -> NDArray[Any]:
+    """The text of each cell, in quotes where RFC 4180 asks for them."""
+    codes, distinct = pd.factorize(column.astype(str).where(column.notna(), ""))
+    fields = (
+        '"' + own.replace('"', '""') + '"' if _SPECIAL.search(own) else own for own in distinct
+    )
+    return np.array(list(fields), object)[codes]
+
+
+def _lines(block: NDArray[Any]) -> list[str]:
     """Floats have the shortest digits that read back the same, as in pandas, but much sooner."""
-    if column.dtype == object:
-        return column.tolist()
-    text = to_json(column.tolist(), inf_nan_mode="constants").decode()[1:-1]
-    return text.replace("NaN", "").replace("Infinity", "inf").split(",")
+    if block.dtype == object:
+        return block.tolist()
+    text = to_json(block.tolist(), inf_nan_mode="constants").decode()[2:-2]
+    if not np.isfinite(block).all():
+        text = text.replace("NaN", "").replace("Infinity", "inf")
+    return text.split("],[")
 
 
 def _encoding(table: pd.DataFrame) -> str:
     """Excel needs a byte-order mark to read "£", so only ASCII has none."""
-    words = table.select_dtypes(exclude=["number", "bool"]).to_numpy().ravel()
-    return "ascii" if all(map(str.isascii, map(str, [*table, *words]))) else "utf-8-sig"
+    worded = (column.tolist() for _, column in table.items() if column.dtype.kind not in "biuf")
+    is_ascii = all("".join(map(str, words)).isascii() for words in chain([table.columns], worded))
+    return "ascii" if is_ascii else "utf-8-sig"
 
 
 def _ready(table: pd.DataFrame) -> pd.DataFrame:
