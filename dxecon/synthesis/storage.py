@@ -5,19 +5,16 @@ from dataclasses import fields
 from functools import partial
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from dxecon.errors import InputError
 from dxecon.files import File
 from dxecon.store.files.atomic_write import Content
 from dxecon.store.files.destination import Destination
+from dxecon.store.files.groups import Group
 from dxecon.store.files.netcdf import read_groups, write_groups
 from dxecon.store.fits.archive import StoredFit
 from dxecon.synthesis.catalogue import family_of
 from dxecon.synthesis.record import FitRecord
-
-if TYPE_CHECKING:
-    import xarray as xr
 
 
 def save_fit(fit: FitRecord, path: Path, *, force: bool) -> None:
@@ -54,11 +51,11 @@ def read_fit(path: str | PathLike[str] | File) -> FitRecord:
         raise InputError(f"{name}: this saved fit is damaged. Fit the studies again.") from None
 
 
-def to_groups(fit: FitRecord) -> dict[str, "xr.Dataset"]:
+def to_groups(fit: FitRecord) -> dict[str, Group]:
     return _stored(fit).to_groups()
 
 
-def from_groups(groups: Mapping[str, "xr.Dataset"]) -> FitRecord:
+def from_groups(groups: Mapping[str, Group]) -> FitRecord:
     return _restored(StoredFit.from_groups(groups))
 
 

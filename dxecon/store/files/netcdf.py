@@ -7,7 +7,7 @@ from contextlib import suppress
 from importlib.metadata import version
 from os import PathLike
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any
+from typing import IO
 
 import numpy as np
 import pandas as pd
@@ -16,33 +16,45 @@ from dxecon.errors import InputError
 from dxecon.files import MEGABYTE, File, legible, refused
 from dxecon.retrying import retrying
 from dxecon.store.files.atomic_write import settle
+from dxecon.store.files.groups import Group, Variable, groups_under, texts, write_group
 
-if TYPE_CHECKING:
-    import xarray as xr
-
-Groups = dict[str, "xr.Dataset"]
+Groups = dict[str, Group]
 
 FORMATS = {"run": 2, "fit": 1}
 KINDS = tuple(FORMATS)
 MAX_COMPRESSION = 100
 
 
-def write_groups(
-    path: str | PathLike[str], groups: Mapping[str, "xr.Dataset"], *, kind: str
-) -> None:
-    """Write datasets under names such as `draws` or `evidence/hba1c`."""
-    import xarray as xr
-
+def write_groups(path: str | PathLike[str], groups: Mapping[str, Group], *, kind: str) -> None:
+    """Write groups under names such as `draws` or `evidence/hba1c`."""
     stamp = {
         "dxecon_kind": kind,
-        "dxecon_format": FORMATS[kind],
+        "dxecon_format": [FORMATS[kind]],
         "dxecon_version": version("dxecon"),
     }
-    tree = xr.DataTree.from_dict({"/": xr.Dataset(attrs=stamp), **groups})
-    for node in tree.subtree:  # some hold names of files
-        node.attrs = {k: legible(v) if isinstance(v, str) else v for k, v in node.attrs.items()}
-    # By way of memory, because a full disk makes HDF5 crash the process.
-    Path(path).write_bytes(tree.to_netcdf(engine="h5netcdf"))
+    groups = {"/": Group(attrs=stamp), **groups}
+    memory, unpacked = _in_memory(groups, compress=True)
+    if unpacked > MAX_COMPRESSION * len(memory.getbuffer()):  # `check_whole` would refuse it
+        memory, _ = _in_memory(groups, compress=False)
+    Path(path).write_bytes(memory.getbuffer())
+
+
+def _in_memory(groups: Mapping[str, Group], *, compress: bool) -> tuple[io.BytesIO, int]:
+    """The file, and the size of its data. On disk, a lack of room makes HDF5 crash the process."""
+    import h5py
+
+    memory, unpacked = io.BytesIO(), 0
+    with h5py.File(memory, "w", track_order=True) as root:
+        for name, group in groups.items():
+            target = root
+            for part in filter(None, name.split("/")):  # netCDF needs the order of creation
+                is_new = part not in target
+                target = target.create_group(part, track_order=True) if is_new else target[part]
+            names = {
+                k: legible(v) for k, v in group.attrs.items() if isinstance(v, str)
+            }  # of files
+            unpacked += write_group(group.with_attrs(**names), target, compress=compress)
+    return memory, unpacked
 
 
 def read_groups(source: str | PathLike[str] | File, *, kind: str) -> Groups:
@@ -51,7 +63,7 @@ def read_groups(source: str | PathLike[str] | File, *, kind: str) -> Groups:
 
 def read_with_format(source: str | PathLike[str] | File, *, kind: str) -> tuple[Groups, int]:
     """The groups as they were stored, and the format that they are in."""
-    import xarray as xr
+    import h5netcdf
 
     path = source.path if isinstance(source, File) else Path(source)
     if not isinstance(source, File):
@@ -63,20 +75,14 @@ def read_with_format(source: str | PathLike[str] | File, *, kind: str) -> tuple[
         with file:
             number = _format_of(file, path, kind)
             check_whole(file)
-            with xr.open_datatree(file, engine="h5netcdf") as opened:
-                tree = opened.load()
+            with h5netcdf.File(file, "r", decode_vlen_strings=True) as root:
+                return dict(groups_under(root)), number
     except InputError:
         raise
     except PermissionError:
         raise refused(path) from None
     except Exception:  # HDF5 and the layers above it report damage in many ways
         raise InputError(f"{path}: this is not a saved {kind}, or it is damaged.") from None
-    groups = {
-        node.path.lstrip("/"): node.to_dataset(inherit=False)
-        for node in tree.descendants
-        if node.has_data or node.has_attrs
-    }
-    return groups, number
 
 
 def _format_of(file: IO[bytes], path: Path, kind: str) -> int:
@@ -148,44 +154,42 @@ def check_whole(file: IO[bytes]) -> None:
     file.seek(0)
 
 
-def subgroups(groups: Mapping[str, "xr.Dataset"], prefix: str) -> Groups:
+def subgroups(groups: Mapping[str, Group], prefix: str) -> Groups:
     """The groups whose names start with `prefix`, by the rest of their names."""
     return {name.removeprefix(prefix): g for name, g in groups.items() if name.startswith(prefix)}
 
 
-def to_dataset(table: pd.DataFrame) -> "xr.Dataset":
+def to_dataset(table: pd.DataFrame) -> Group:
     """A table as a group. Its names are data, since a user's name may hold a slash.
 
     Columns of floats form one matrix, `values`, as a variable for each would be slow to read.
     """
-    import xarray as xr
-
     index = [name for name in table.index.names if name is not None]
     table = table.reset_index(drop=not index)
     floats = np.array([dtype.kind == "f" for dtype in table.dtypes], bool)
-    variables: dict[str, Any] = {
-        f"column_{at}": ("row", _plain(table.iloc[:, at]), {"name": name})
+    variables = {
+        f"column_{at}": Variable(("row",), _plain(table.iloc[:, at]), {"name": name})
         for at, name in enumerate(table.columns)
         if not floats[at]
     }
     if floats.any():
-        variables["values"] = (("row", "column"), table.iloc[:, floats].to_numpy())
-        variables["column"] = ("column", np.array(table.columns[floats], dtype=object))
+        variables["column"] = Variable(("column",), texts(table.columns[floats]))
+        variables["values"] = Variable(("row", "column"), table.iloc[:, floats].to_numpy())
     attributes = {"columns": json.dumps(list(table.columns)), "index": json.dumps(index)}
     if not len(table):
-        return xr.Dataset(attrs=attributes | {"types": json.dumps(list(map(str, table.dtypes)))})
-    return xr.Dataset(variables, attrs=attributes)
+        return Group(attrs=attributes | {"types": json.dumps(list(map(str, table.dtypes)))})
+    return Group(variables, attrs=attributes)
 
 
-def from_dataset(group: "xr.Dataset") -> pd.DataFrame:
+def from_dataset(group: Group) -> pd.DataFrame:
     names, index = (json.loads(group.attrs[key]) for key in ("columns", "index"))
     if "types" in group.attrs:
         types = dict(zip(names, json.loads(group.attrs["types"]), strict=True))
         table = pd.DataFrame(columns=names).astype(types)
     else:
-        floats = iter(group["values"].to_numpy().T if "values" in group else ())
+        floats = iter(group["values"].values.T if "values" in group else ())
         columns = {
-            at: group[key].to_numpy() if (key := f"column_{at}") in group else next(floats)
+            at: group[key].values if (key := f"column_{at}") in group else next(floats)
             for at in range(len(names))
         }
         table = pd.DataFrame(columns).set_axis(names, axis="columns")
@@ -195,4 +199,4 @@ def from_dataset(group: "xr.Dataset") -> pd.DataFrame:
 def _plain(column: pd.Series) -> np.ndarray:
     if pd.api.types.is_numeric_dtype(column):
         return column.to_numpy()
-    return np.array(column.astype(object).fillna("").tolist(), dtype=str)
+    return texts(column.to_numpy(object, na_value=""))

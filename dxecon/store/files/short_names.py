@@ -9,6 +9,7 @@ from itertools import chain, count
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from dxecon.files import is_absolute, legible, portable
@@ -34,7 +35,7 @@ class ShortNames:
         self._pattern = re.compile(rf"(?<![\w./\\])(?:{paths})")
 
     def applied(self, content: Any) -> Any:
-        """Text, a table, or any nesting of them in lists and dicts, with these names put in."""
+        """Text, an array, a table, or lists and dicts of them, with these names put in."""
         match content:
             case _ if not self._spelt:
                 return content
@@ -44,13 +45,20 @@ class ShortNames:
                 return {key: self.applied(item) for key, item in content.items()}
             case list():
                 return [self.applied(item) for item in content]
+            case np.ndarray() if content.dtype == object and self._is_in(content):
+                return np.frompyfunc(self.applied, 1, 1)(content)
             case pd.DataFrame():
                 table = copy(content)
                 for at, dtype in enumerate(content.dtypes):
-                    if pd.api.types.is_string_dtype(dtype):
+                    if pd.api.types.is_string_dtype(dtype) and self._is_in(content.iloc[:, at]):
                         table.isetitem(at, content.iloc[:, at].map(self.applied).astype(dtype))
                 return table
         return content
+
+    def _is_in(self, column: "np.ndarray | pd.Series") -> bool:
+        """A long column has few distinct texts. Any other cell may hold some."""
+        cells = column.tolist()
+        return set(map(type, cells)) != {str} or any(map(self._pattern.search, set(cells)))
 
 
 def _distinct(names: list[str]) -> dict[str, str]:

@@ -4,16 +4,14 @@ import hashlib
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
+from dxecon.store.files.groups import Group
 from dxecon.store.files.netcdf import from_dataset, subgroups, to_dataset
 from dxecon.store.files.short_names import ShortNames
 from dxecon.store.fits.schema import ENTRIES, GROUPS, SCHEMAS, STUDY_ENTRIES
-
-if TYPE_CHECKING:
-    import xarray as xr
 
 ALTERNATIVE, PARTS = "alternative/", "parts/"
 
@@ -29,10 +27,8 @@ class StoredFit:
     fields: Mapping[str, Any]
     alternative: "StoredFit | None"
 
-    def to_groups(self) -> dict[str, "xr.Dataset"]:
+    def to_groups(self) -> dict[str, Group]:
         """Each table as a group, and everything else as JSON in the group `about`."""
-        import xarray as xr
-
         schema = SCHEMAS[self.options["model"]]
         present = {name: value for name, value in self.fields.items() if not _is_absent(value)}
         parts = _to_stored(present, schema.parts)
@@ -48,13 +44,13 @@ class StoredFit:
         tables = _to_stored(self.fields, GROUPS) | {"studies": self.study_table}
         tables |= {PARTS + name: table for name, table in parts.items()}
         groups = {name: to_dataset(table) for name, table in tables.items()}
-        groups["about"] = xr.Dataset(attrs={"json": as_json(about)})
+        groups["about"] = Group(attrs={"json": as_json(about)})
         if self.alternative:
             groups |= {ALTERNATIVE + name: g for name, g in self.alternative.to_groups().items()}
         return groups
 
     @classmethod
-    def from_groups(cls, groups: Mapping[str, "xr.Dataset"]) -> "StoredFit":
+    def from_groups(cls, groups: Mapping[str, Group]) -> "StoredFit":
         """Read what `to_groups` wrote. Damage raises KeyError, TypeError or ValueError."""
         about = json.loads(groups["about"].attrs["json"])
         about = ShortNames([about["studies"]["source"]]).applied(about)

@@ -10,6 +10,7 @@ from dxecon.psa.evaluation import Evaluation
 from dxecon.psa.kept_analyses import kept_results
 from dxecon.psa.results.result import Result
 from dxecon.psa.run import Run
+from dxecon.store.files.groups import Group, Variable
 from dxecon.store.files.netcdf import Groups, from_dataset, subgroups, to_dataset
 from dxecon.store.runs.provenance import files_by_reader
 
@@ -19,8 +20,6 @@ _OF_CONTEXT = ("strategies", "featured", "leading", "own_prevalence")
 
 def cohort_groups(run: Run) -> Groups:
     """None, unless the model has a cohort."""
-    import xarray as xr
-
     files = [file for file in files_by_reader(run).values() if isinstance(file, PersonalFile)]
     if not files:
         return {}
@@ -31,14 +30,16 @@ def cohort_groups(run: Run) -> Groups:
     runs = [(f, key) for f in files for key in f.answers if key.endswith(endings)]
     for at, (file, key) in enumerate(runs):
         variables = {
-            f"q{question}": ([f"length_{n}_{axis}" for axis, n in enumerate(own.shape)], own)
+            f"q{question}": Variable(
+                tuple(f"length_{n}_{axis}" for axis, n in enumerate(own.shape)), own
+            )
             for question, own in file.answers[key].items()
         }
-        groups[f"answers/{at}"] = xr.Dataset(variables, attrs={"of": file.original[0], "run": key})
+        groups[f"answers/{at}"] = Group(variables, attrs={"of": file.original[0], "run": key})
     for name, result in kept_results(evaluation).items():
         about = {key: getattr(result, key) for key in _OF_RESULT}
         context = {key: getattr(result.context, key) for key in _OF_CONTEXT}
-        groups[f"analyses/{name}/table"] = to_dataset(result.table).assign_attrs(
+        groups[f"analyses/{name}/table"] = to_dataset(result.table).with_attrs(
             result=json.dumps(about), context=json.dumps(context)
         )
         groups |= {
@@ -51,7 +52,7 @@ def restore_answers(files: Mapping[str, Mapping[str, File]], groups: Groups) -> 
     """Give each saved file of people the answers that were had of it."""
     people = [f for own in files.values() for f in own.values() if isinstance(f, PersonalFile)]
     for group in subgroups(groups, "answers/").values():
-        answers = {str(name)[1:]: own.to_numpy() for name, own in group.data_vars.items()}
+        answers = {name[1:]: own.values for name, own in group.variables.items()}
         for file in (file for file in people if file.original[0] == group.attrs["of"]):
             file.answers[group.attrs["run"]] = answers
 

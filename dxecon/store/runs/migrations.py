@@ -39,7 +39,7 @@ def _from_format_1(groups: Groups) -> Groups:
         )
     about |= {"first_format": 1, "outdated": outdated}
     attributes = {key: json.dumps(value) for key, value in about.items()}
-    return {**groups, "about": groups["about"].assign_attrs(attributes)}
+    return {**groups, "about": groups["about"].with_attrs(**attributes)}
 
 
 def _with_limits_restated(part: Any) -> Any:

@@ -6,7 +6,6 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path, PureWindowsPath
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -17,13 +16,11 @@ from dxecon.files import File, PersonalFile
 from dxecon.psa.run import PSA, Run
 from dxecon.spec.places import Origin
 from dxecon.store.files.cache import LIBRARIES
+from dxecon.store.files.groups import Group, Variable
 from dxecon.store.files.manifest import checksum, checksum_of_bytes
 from dxecon.store.files.netcdf import from_dataset
 from dxecon.store.files.short_names import ShortNames, relative_path
 from dxecon.store.runs.saved import SavedPSA
-
-if TYPE_CHECKING:
-    import xarray as xr
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -104,10 +101,8 @@ def short_names_of(psa: PSA) -> ShortNames:
     return short_names((name, file) for (_, name), file in files_by_reader(psa).items())
 
 
-def file_group(name: str, file: File, out: Path, **more: str) -> "xr.Dataset":
+def file_group(name: str, file: File, out: Path, **more: str) -> Group:
     """A file as it is stored in the folder `out`, with the way from there to its original."""
-    import xarray as xr
-
     path = location(file)
     way = relative_path(path, out) if path else ""
     attributes: dict[str, object] = {"name": name, "shown": str(file.path), "path": way}
@@ -116,16 +111,16 @@ def file_group(name: str, file: File, out: Path, **more: str) -> "xr.Dataset":
         attributes["original_sha256"], attributes["original_size"] = original
     if isinstance(file, PersonalFile):
         attributes["cohorts"] = json.dumps(file.outlines)
-    return xr.Dataset(
-        {"bytes": ("byte", np.frombuffer(file.raw, np.uint8))}, attrs=attributes | more
+    return Group(
+        {"bytes": Variable(("byte",), np.frombuffer(file.raw, np.uint8))}, attributes | more
     )
 
 
-def saved_file(group: "xr.Dataset", folder: Path) -> SavedFile | PersonalFile:
+def saved_file(group: Group, folder: Path) -> SavedFile | PersonalFile:
     way = str(group.attrs["path"])
     # Only a relative path is followed, so that a stranger's run cannot name a server or a drive.
     where = folder.resolve() / way if way and not PureWindowsPath(way).anchor else None
-    raw = group["bytes"].to_numpy().tobytes()
+    raw = group["bytes"].values.tobytes()
     if checksum_of_bytes(raw) != group.attrs["sha256"]:
         raise ValueError("a file is not the one that was saved")
     original = None

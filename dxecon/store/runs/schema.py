@@ -22,6 +22,7 @@ from pydantic import BaseModel, Field
 
 from dxecon.effects import QALYS, Effect
 from dxecon.psa.simulation import Simulation
+from dxecon.store.files.groups import Group, Variable, texts
 from dxecon.store.files.netcdf import Groups, from_dataset, to_dataset
 from dxecon.store.runs.sections_json import Attachments
 
@@ -96,26 +97,29 @@ def about_simulation(simulation: Simulation, *, date: str, versions: dict[str, s
 
 def simulation_groups(simulation: Simulation, about: About) -> Groups:
     """The groups that `read_about` and `read_simulation` read."""
-    import xarray as xr
-
     written = about.model_dump(by_alias=True, exclude_unset=True)
     return {
-        "results": xr.Dataset(
-            {"cost": (_AXES, simulation.cost), "qalys": (_AXES, simulation.qalys)},
-            coords={"strategy": list(simulation.strategies)},
+        "results": Group(
+            {
+                "strategy": Variable(("strategy",), texts(simulation.strategies)),
+                "cost": Variable(_AXES, simulation.cost),
+                "qalys": Variable(_AXES, simulation.qalys),
+            }
         ),
         "inputs": to_dataset(simulation.inputs),
-        "about": xr.Dataset(attrs={key: json.dumps(value) for key, value in written.items()}),
+        "about": Group(attrs={key: json.dumps(value) for key, value in written.items()}),
     }
 
 
 def read_simulation(groups: Groups, about: About) -> Simulation:
     results = groups["results"]
-    strategies = tuple(map(str, results["strategy"].to_numpy()))
+    strategies = tuple(map(str, results["strategy"].values))
     cost, qalys = (
-        results[part].transpose(*_AXES).to_numpy().astype(float) for part in ("cost", "qalys")
+        own.values.transpose(list(map(own.dims.index, _AXES))).astype(float)
+        for own in (results["cost"], results["qalys"])
     )
-    if about.comparator not in strategies or results.sizes["draw"] != about.draws:
+    shape = len(strategies), about.draws
+    if about.comparator not in strategies or not cost.shape == qalys.shape == shape:
         raise ValueError("the settings do not fit the results")
     return Simulation(
         **{name: getattr(about, name) for name in _Terms.model_fields},

@@ -5,19 +5,17 @@ import json
 import tempfile
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from dxecon.errors import InputError
 from dxecon.files import File, decode, is_absolute
+from dxecon.store.files.groups import Group, Variable
 from dxecon.store.files.netcdf import Groups, read_groups, subgroups, write_groups
 from dxecon.store.files.short_names import ShortNames
 from dxecon.tables.frames import HDF5
-
-if TYPE_CHECKING:
-    import xarray as xr
 
 
 def without_absolute_paths(groups: Groups) -> Groups:
@@ -28,7 +26,7 @@ def without_absolute_paths(groups: Groups) -> Groups:
     model_file = json.loads(found["about"].attrs.get("model_file", '""'))
     for name in subgroups(found, "files/"):
         group = found[f"files/{name}"]
-        file = File(Path(group.attrs["name"]), group["bytes"].to_numpy().tobytes())
+        file = File(Path(group.attrs["name"]), group["bytes"].values.tobytes())
         is_model = group.attrs["shown"] == model_file
         raw = _model_file(file, short) if is_model else _saved_fit(file)
         if raw != file.raw:
@@ -44,13 +42,12 @@ def _other_paths(groups: Groups) -> Iterator[str]:
             yield json.loads(group.attrs["json"])["studies"]["source"]
 
 
-def _renamed(group: "xr.Dataset", short: ShortNames) -> "xr.Dataset":
-    texts = {
-        name: (own.dims, np.array(short.applied(own.to_numpy().tolist()), str), own.attrs)
-        for name, own in group.data_vars.items()
-        if own.dtype.kind in "OU"
+def _renamed(group: Group, short: ShortNames) -> Group:
+    variables = {
+        name: replace(own, values=short.applied(own.values))
+        for name, own in group.variables.items()
     }
-    return group.assign(texts).assign_attrs(short.applied(dict(group.attrs)))
+    return Group(variables, short.applied(group.attrs))
 
 
 def _model_file(file: File, short: ShortNames) -> bytes:
@@ -70,9 +67,11 @@ def _saved_fit(file: File) -> bytes:
     return file.raw
 
 
-def _rewritten(group: "xr.Dataset", raw: bytes) -> "xr.Dataset":
+def _rewritten(group: Group, raw: bytes) -> Group:
     """The group of a file with other bytes, and with what is needed to know the original again."""
-    original = {"original_sha256": group.attrs["sha256"], "original_size": group["bytes"].size}
+    original = {
+        "original_sha256": group.attrs["sha256"],
+        "original_size": group["bytes"].values.size,
+    }
     attributes = original | group.attrs | {"sha256": hashlib.sha256(raw).hexdigest()}
-    content = "byte", np.frombuffer(raw, np.uint8)
-    return group.drop_vars("bytes").assign(bytes=content).assign_attrs(attributes)
+    return Group({"bytes": Variable(("byte",), np.frombuffer(raw, np.uint8))}, attributes)
