@@ -77,6 +77,7 @@ class Chain:
     # If so, each living state's one move stands for its curve, and says nothing of who goes where.
     is_partitioned: bool = False
     gives_way: str = ""
+    diagnosed: tuple[str, ...] | None = None  # the states in which a case is known, if it says
 
     def without_rewards(self) -> "Chain":
         """The same moves, followed in the same way, with no cost, utility or toll."""
@@ -186,6 +187,8 @@ def read_chain(name: str, spec: MarkovSpec, place: Place, values: Declarations) 
             raise (state.place / "to" / move.to).error(
                 f"people in {state.name} are not alive, so cannot move to {move.to}. Remove this."
             )
+    for known in spec.diagnosed:
+        (place / "diagnosed").choose(known, sorted(living), "living health state")
     _warn_of_slips(states, values)
     return Chain(
         name=name,
@@ -199,6 +202,7 @@ def read_chain(name: str, spec: MarkovSpec, place: Place, values: Declarations) 
         place=place,
         is_partitioned=spec.partition is not None,
         gives_way=spec.gives_way,
+        diagnosed=tuple(spec.diagnosed) if spec.given("diagnosed") else None,
     )
 
 

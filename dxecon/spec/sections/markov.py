@@ -7,7 +7,7 @@ from pydantic import AfterValidator, BeforeValidator
 
 from dxecon.errors import listed
 from dxecon.spec.places import HERE
-from dxecon.spec.records import Part, Text, Whole, described
+from dxecon.spec.records import Part, Text, Texts, Whole, described
 from dxecon.spec.sections.spreads import PersonalValue
 from dxecon.spec.sections.values import (
     IS_JOINT,
@@ -194,6 +194,11 @@ class MarkovSpec(Part):
     )
     gives_way: Annotated[str, one_of((EARLIER, LATER), "curve to give way"), SHAPING] = described(
         "Where two curves of a partition cross, which is held to the other.", ""
+    )
+    diagnosed: Texts = described(
+        "For a programme: the states in which a case is known, so that it surfaces on entering "
+        "one. Without it, those that follow disease and never precede it.",
+        [],
     )
     label: Text = described("The name to display.", "")
 
