@@ -6,8 +6,9 @@ from typing import Any
 
 from dxecon.app.results import Results
 from dxecon.app.yaml_edits import entries
-from dxecon.report.plotting import render_drawing, sketch
+from dxecon.report.plotting import sketch
 from dxecon.report.registry import gathered
+from dxecon.report.rendering import render_drawing
 from dxecon.report.sections.evidence import fits_of
 
 DRAWING = threading.Lock()  # matplotlib has one style for all threads

@@ -16,7 +16,8 @@ from dxecon.effects import QALYS, Effect
 from dxecon.report import wide_tables
 from dxecon.report.earlier_figures import EarlierFigures
 from dxecon.report.output import csv_writer, file_stem
-from dxecon.report.plotting import render_drawing, sketch
+from dxecon.report.plotting import sketch
+from dxecon.report.rendering import render_drawing
 from dxecon.report.templating import templates_of
 from dxecon.store.files.atomic_write import Content
 

@@ -1,20 +1,16 @@
 """Which figure draws which result."""
 
-import io
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
 from dxecon.errors import InputError
 from dxecon.psa.run import PSA
-from dxecon.report.figures.style import styled
+from dxecon.report.figures.style import own_axes, styled
 from dxecon.report.registry import gathered
 from dxecon.spec.places import Origin, Place
-
-DPI = 200
 
 
 def plot(
@@ -55,7 +51,7 @@ def plot(
         figure = pyplot.figure()
     with styled():
         if ax is None:
-            ax = _axes(figure, size)
+            ax = own_axes(figure, size)
         draw(ax)
     return ax
 
@@ -77,30 +73,3 @@ def sketch(
 
 def _draw(result: Any, kind: str, options: dict[str, Any], ax: Axes) -> None:
     gathered("figures", "FIGURES")[result.kind][kind].draw(result, ax, **options)
-
-
-def render_drawing(
-    draw: Callable[[Axes], None], size: tuple[float, float], *, with_svg: bool = True
-) -> tuple[bytes, bytes]:
-    """The figure as PNG and SVG."""
-    png, svg, figure = io.BytesIO(), io.BytesIO(), Figure()
-    with styled():
-        draw(_axes(figure, size))
-        dpi = min(DPI, 8_000 / max(size))
-        figure.set_dpi(dpi)
-        if len(figure.axes) == 1 and not figure.axes[0].axison and not figure.legends:
-            figure.axes[0].set_position((0.01, 0, 0.98, 1))  # it has laid itself out
-        elif engine := figure.get_layout_engine():
-            engine.execute(figure)
-        figure.set_layout_engine(None)  # once is enough for both formats
-        figure.savefig(png, format="png", dpi=dpi, pil_kwargs={"compress_level": 3})
-        if with_svg:
-            figure.savefig(svg, format="svg", dpi=dpi, metadata={"Date": None, "Creator": None})
-    return png.getvalue(), svg.getvalue()
-
-
-def _axes(figure: Figure, size: tuple[float, float]) -> Axes:
-    figure.set_size_inches(size)
-    figure.set_layout_engine("constrained")
-    figure.set_gid("dxecon")  # ours alone, so a legend may take its whole width
-    return figure.add_subplot()

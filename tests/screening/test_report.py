@@ -15,7 +15,7 @@ from dxecon.export.word.marking import is_marked
 from dxecon.psa.results.programmes import efficient
 from dxecon.report import document
 from dxecon.report.output import run_folder
-from dxecon.report.plotting import render_drawing
+from dxecon.report.rendering import render_drawing
 
 pytestmark = pytest.mark.filterwarnings("ignore::dxecon.errors.DxeconWarning")
 

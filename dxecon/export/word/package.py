@@ -13,7 +13,7 @@ from dxecon.export.word.marking import Paragraph
 from dxecon.export.word.pages import ROOM, keeps_next, number_pages
 from dxecon.export.word.tables import fitted
 from dxecon.report.document import Confidential
-from dxecon.report.plotting import render_drawing
+from dxecon.report.rendering import render_drawing
 from dxecon.report.templating import templates_of
 
 PARTS = {

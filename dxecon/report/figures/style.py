@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter
 
@@ -42,10 +43,12 @@ _RC: dict[Any, Any] = {
     "font.size": 9,
     "axes.titlesize": 9.5,
     "axes.titlelocation": "left",
+    "axes.titley": 1.0,  # or else it is found anew at every drawing
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.edgecolor": GREY,
     "axes.formatter.useoffset": False,
+    "axes.formatter.limits": (-12, 15),  # a power of ten would lie under the title
     "figure.constrained_layout.w_pad": 0.07,
     "figure.constrained_layout.h_pad": 0.06,
     "lines.linewidth": 1.7,
@@ -61,10 +64,17 @@ _DRAWING = threading.RLock()  # matplotlib's settings and fonts are shared by ev
 
 
 @contextmanager
-def styled() -> Iterator[None]:
-    with _DRAWING, mpl.rc_context(_RC), warnings.catch_warnings():
+def styled(more: Look | None = None) -> Iterator[None]:
+    with _DRAWING, mpl.rc_context(_RC | (more or {})), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # the SVG keeps them as text
         yield
+
+
+def own_axes(figure: Figure, size: tuple[float, float]) -> Axes:
+    figure.set_size_inches(size)
+    figure.set_layout_engine("constrained")
+    figure.set_gid("dxecon")  # ours alone, so a legend may take its whole width
+    return figure.add_subplot()
 
 
 def context_of(result: Result) -> Context:

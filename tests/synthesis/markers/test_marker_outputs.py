@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 
 from dxecon import InputError, load_fit, synthesize
-from dxecon.report.plotting import render_drawing, sketch
+from dxecon.report.plotting import sketch
+from dxecon.report.rendering import render_drawing
 
 pytestmark = pytest.mark.filterwarnings("ignore::dxecon.DxeconWarning")
 OPTIONS = {"reference": "outcome", "diseased": "Poor", "test": "c", "draws": 100}
