@@ -172,12 +172,15 @@ def test_a_paired_study_learns_the_dependence(simple):
 
 
 @pytest.mark.parametrize("seed", range(6))
-def test_the_whole_grid_at_once_equals_each_point_in_turn(seed):
+def test_the_whole_grid_at_once_equals_each_point_in_turn(seed, monkeypatch):
+    monkeypatch.setattr("dxecon.psa.results.envelope.AT_ONCE", [600, 60_000][seed > 2])
     generator = np.random.default_rng(seed)
     cost, qalys = generator.normal(size=(2, 6, 403)) + np.arange(6)[:, None] * [[[0.5]], [[0.2]]]
     if seed % 2:  # whole numbers tie at points of the grid; and one strategy has a twin
         cost, qalys = np.round(cost), np.round(qalys)
         cost[1], qalys[1] = cost[0] * (1 + 2e-16), qalys[0]
+    if seed == 4:  # one is never best
+        cost[2] += 100
     field, grid = Alternatives(cost, qalys), np.linspace(0, 5, 21)
     for wtp, found in zip(grid, acceptability_curves(field, grid), strict=True):
         for name, expected in vars(field.at(wtp)).items():

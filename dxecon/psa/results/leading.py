@@ -16,10 +16,14 @@ NEAR = 10
 
 
 def _nearest_first(means: pd.DataFrame, wtps: Sequence[float]) -> pd.DataFrame:
+    return means.iloc[_by_shortfall(means["cost"].tolist(), means["qalys"].tolist(), wtps)]
+
+
+def _by_shortfall(cost: Sequence[float], qalys: Sequence[float], wtps: Sequence[float]) -> list[int]:
     """By the least that each falls short of the best net benefit, at any headline `wtp`."""
-    benefit = np.outer(wtps, means["qalys"]) - means["cost"].to_numpy()
+    benefit = np.outer(np.array(wtps), np.array(qalys)) - cost
     shortfall = (benefit.max(axis=1, keepdims=True) - benefit).min(axis=0)
-    return means.iloc[np.argsort(shortfall, kind="stable")]
+    return np.argsort(shortfall, kind="stable").tolist()
 
 
 def leading(means: pd.DataFrame, comparator: str, wtps: Sequence[float]) -> tuple[str, ...]:
@@ -73,10 +77,9 @@ def featured(means: pd.DataFrame, comparator: str, wtps: Sequence[float]) -> tup
     """The few of those that a figure names: the comparator, the best, and the frontier nearby."""
     if len(means) > MOST_IN_FULL:
         means = means[means["strategy"].isin(leading(means, comparator, wtps))]
-    nearest = _nearest_first(means, wtps)
-    every, cost, qalys, status = (
-        nearest[key].tolist() for key in ("strategy", "cost", "qalys", "status")
-    )
+    columns = [means[key].tolist() for key in ("strategy", "cost", "qalys", "status")]
+    order = _by_shortfall(columns[1], columns[2], wtps)
+    every, cost, qalys, status = ([column[at] for at in order] for column in columns)
     distinct: dict[tuple[float, float], int] = {}  # one line would hide another
     for at, point in enumerate(zip(cost, qalys, strict=True)):
         distinct.setdefault(point, at)
