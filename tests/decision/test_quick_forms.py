@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import special
 
 from dxecon import Model, evaluate
-from dxecon.decision.markov import by_cycles, recurrence
+from dxecon.decision.markov import by_cycles, recurrence, starts
 from dxecon.formulas.quantiles import beta_quantile, gamma_quantile
 from dxecon.tables.writing import to_csv
 
@@ -37,7 +37,6 @@ def test_a_shape_may_differ_between_draws():
 @pytest.mark.parametrize("many_rows", [1, 99])
 def test_both_forms_of_the_recurrence_are_the_plain_loop(many_rows, monkeypatch):
     monkeypatch.setattr(recurrence, "MANY_ROWS", many_rows)
-    monkeypatch.setattr(recurrence, "IN_CACHE", 20)
     random, cycles, rows = np.random.default_rng(1).random, 4, 7
     # Nobody enters place 0, and places 1 to 3 are a tunnel.
     sources, targets = np.array([0, 0, 1, 2, 3, 1, 2, 3, 4]), np.array([1, 4, 2, 3, 3, 4, 4, 4, 4])
@@ -53,9 +52,10 @@ def test_both_forms_of_the_recurrence_are_the_plain_loop(many_rows, monkeypatch)
                 plain[cycle + 1, target] += plain[cycle, source] * each
     recurrence.follow(found, sources, targets, moves)
     assert_array_equal(found, plain)
-    sums, weights = np.ones((2, 5, rows)), random((2, cycles + 1))
-    recurrence.add_weighted(sums, weights, found)
-    assert_allclose(sums, 1 + np.tensordot(weights, plain, 1), rtol=1e-14)
+    weights = random((2, cycles + 1))
+    assert_allclose(
+        recurrence.weighted_sums(weights, found), np.tensordot(weights, plain, 1), rtol=1e-14
+    )
 
 
 @pytest.mark.filterwarnings("ignore::dxecon.DxeconWarning")
@@ -98,6 +98,30 @@ def test_cohorts_that_differ_only_in_rewards_move_once(monkeypatch):
     expected = [cost(p), cost(p, lambda _: 300, 50), cost(2 * p), cost(p, cycles=3)]
     expected.append(cost(p, lambda k: 100 * k))
     assert_allclose(draws[[f"cost.{name}" for name in changes]].T, expected, rtol=1e-12)
+
+
+@pytest.mark.filterwarnings("ignore::dxecon.DxeconWarning")
+def test_a_long_run_finds_its_items_only_when_they_are_asked_for(monkeypatch):
+    monkeypatch.setattr(starts, "MOST_DRAWS", 70)
+    well = {"cost": {"care": 100, "drugs": "price"}, "to": {"dead": "p", "well": "rest"}}
+    life = {"cycles": 9, "counting": "end", "states": {"well": well, "dead": {"alive": False}}}
+    model = Model(
+        settings={"draws": 200, "discount": {"costs": 0.05, "qalys": 0.05}},
+        parameters={"p": "uniform(0.3, 0.4)", "price": "uniform(10, 20)"},
+        markov={"life": life},
+        cohorts={"all": {"markov": "life", "start": "well"}},
+        states={"person": 1},
+        strategies={"Care": "care"},
+        outcomes={"person": {"care": {"cohort": "all"}}},
+    )
+    run = evaluate(model)
+    cohort, scope = model.structure.cohorts["all"], run.evaluation.scope
+    p, price = (run.draws[name].to_numpy() for name in ("p", "price"))
+    years = np.array([sum(((1 - p) / by) ** k for k in range(1, 10)) for by in (1, 1.05)])
+    items = cohort.items(scope)
+    assert_allclose(items["cost", "well", "drugs"], price * years, rtol=1e-12)
+    assert_allclose(items["life_years", "well", ""], years, rtol=1e-12)
+    assert_allclose(run.draws["cost.Care"], (100 + price) * years[1], rtol=1e-12)
 
 
 def test_a_long_table_reads_back_the_same(monkeypatch):

@@ -17,7 +17,7 @@ import numpy as np
 
 from dxecon.decision.markov.chain import TIME_POINTS, TRAPEZOID, Chain, Move, State
 from dxecon.decision.markov.engine import BaseEngine, Watch
-from dxecon.decision.markov.recurrence import add_weighted, follow, mean_over_rows
+from dxecon.decision.markov.recurrence import follow, mean_over_rows, weighted_sums
 from dxecon.decision.markov.state_values import Reward, chances_of, rewards_of
 from dxecon.decision.markov.trace import MOST_KEPT, OVERHEAD, CohortResult, cycles_together
 from dxecon.errors import InputError
@@ -159,12 +159,12 @@ class CycleEngine(BaseEngine):
         points[:, :-1] = at_start
         points[:, 1:] += at_end
         by_measure = {m: np.stack([weights[0], weights[r]], 1) for m, r in self.rates.items()}
-        add_weighted(self.stays, points, trace)
+        self.stays += weighted_sums(points, trace)
         for state, (row, rewards) in zip(self.chain.states, values, strict=True):
             own = trace[:, self.slots[state.name]]
             for at, chance in enumerate(row):
                 if (state.name, at) in self.moved:
-                    add_weighted(self.moved[state.name, at], tolls, own[:-1] * chance)
+                    self.moved[state.name, at] += weighted_sums(tolls, own[:-1] * chance)
             for item, on_move, amount in self._closing(state, rewards, begin, end):
                 if on_move is None and amount.ndim == 3:
                     self._add(item, _summed(by_measure[item.measure][1], own[1:] * amount))
@@ -184,8 +184,9 @@ class CycleEngine(BaseEngine):
             years = self.stays[:, self.slots[state.name]]
             for item, on_move, amount in (each for each in rewards if each.amount.ndim < 3):
                 borne = years if on_move is None else self.moved[state.name, on_move]
-                kinds = [0, self.counted.index(self.rates[item.measure])]
-                self._add(item, _over_stages(borne[kinds] * amount))
+                at = self.counted.index(self.rates[item.measure])
+                kinds = borne if (at, len(borne)) == (1, 2) else borne[[0, at]]  # saves a copy
+                self._add(item, _over_stages(kinds * amount))
 
     def _weights(self, rate: float, begin: int, end: int) -> Array:
         """For each cycle: the weight of its start, of its end, and of a toll."""
@@ -244,7 +245,11 @@ class CycleEngine(BaseEngine):
         return {"cycle_in_state": before + 1, "time_in_state": before * self.years}
 
     def _state(self, state: State, scope: Arguments) -> tuple[list[Array], list[Reward]]:
-        return list(chances_of(state, scope).values()), list(rewards_of(self.start, state, scope))
+        row = list(chances_of(state, scope).values())
+        tolls = (name for move in state.moves for name in (move.cost, move.qalys) if name)
+        return row, scope.remember(
+            state.name, [*state.yearly, *tolls], lambda own: [*rewards_of(self.start, state, own)]
+        )
 
 
 def half_cycle_weights(years: Any, at_start: Any, before: N, after: N, discount_at: str) -> list[N]:
@@ -266,7 +271,7 @@ def place_after(state: State, place: int, move: Move) -> int:
 
 
 def _summed(weights: Array, amounts: Array) -> Array:
-    return weights @ _over_stages(amounts)
+    return weighted_sums(weights, _over_stages(amounts))
 
 
 def _over_stages(amounts: Array) -> Array:

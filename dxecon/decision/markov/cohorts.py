@@ -6,12 +6,12 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from dxecon.decision.markov.chain import CLOCKS, Chain, declare_clocks, is_continuous, read_chain
-from dxecon.decision.markov.counting import run_in_blocks
+from dxecon.decision.markov.counting import items_in_blocks, run_in_blocks
 from dxecon.decision.markov.crossings import refuse_unless_chosen, told
 from dxecon.decision.markov.cycle_length import Change
 from dxecon.decision.markov.siblings import Siblings
 from dxecon.decision.markov.starts import Layout, Start, layout_of, start_of
-from dxecon.decision.markov.trace import MEASURES, MOST_KEPT, OVERHEAD, CohortResult
+from dxecon.decision.markov.trace import MEASURES, MOST_KEPT, OVERHEAD, CohortTotals, Item
 from dxecon.display import number, percent
 from dxecon.errors import InputError
 from dxecon.graph.declare import Declarations
@@ -62,16 +62,20 @@ class Cohort:
         """The node of its `Trace` in this scope."""
         return scope.remember(self, self.inputs, self._trace)
 
-    def result(self, scope: Scope) -> CohortResult:
+    def result(self, scope: Scope) -> CohortTotals:
         """The value of that node."""
         return scope.rows[self.expression(scope)]
+
+    def items(self, scope: Scope) -> Mapping[Item, Array]:
+        """The amounts of which its totals are the sums."""
+        return scope.rows[Items().of(self.expression(scope))]
 
     def fineness(self, inside: Scope) -> int:
         """How many times shorter than usual its steps are, with these values within it."""
         start = start_of(self.chain, self.start, self.rates, inside)
         return self.siblings.fineness(start, inside.outermost.graph)
 
-    def alive(self, result: CohortResult) -> float:
+    def alive(self, result: CohortTotals) -> float:
         """The share who are still alive at the end."""
         return float(result.trace[-1] @ [state.alive for state in self.chain.states])
 
@@ -155,7 +159,7 @@ class Trace(Method):
         nodes[horizon] = apply("min", nodes[horizon], cycles)
         return self.of(*nodes.values())
 
-    def compute(self, rows: Rows, *args: Expression) -> CohortResult:
+    def compute(self, rows: Rows, *args: Expression) -> CohortTotals:
         cohort, start = self.cohort, self.start(rows, *args)
         with cohort.blame():
             result = run_in_blocks(start, self.fineness(start))
@@ -187,6 +191,22 @@ class Trace(Method):
                 f"{percent(alive, 2)} of the cohort {cohort.label} are still alive when its "
                 f"horizon ends, after {number(round(cycles) * length)} years. {remedy}",
             )
+
+
+@dataclass(frozen=True)
+class Items(Kind):
+    """The amounts of a `Trace`, by item. A long run works them out only if they are asked for."""
+
+    def compute(self, rows: Rows, *args: Expression) -> Mapping[Item, Array]:
+        (trace,) = args
+        assert isinstance(trace.kind, Trace)
+        start = trace.kind.start(rows, *trace.args)
+        if start.keeps_items:
+            return rows[trace].items
+        with trace.kind.cohort.blame():
+            found = items_in_blocks(start, trace.kind.fineness(start))
+        rows.keep(self.of(trace), sum(own.size for own in found.values()) + OVERHEAD, MOST_KEPT)
+        return found
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import TypeVar
 
 import numpy as np
 
@@ -16,11 +16,13 @@ from dxecon.decision.markov.engine import Watch
 from dxecon.decision.markov.partitioned import Partitioned
 from dxecon.decision.markov.starts import Layout, Start
 from dxecon.decision.markov.steps import Steps
-from dxecon.decision.markov.trace import MEASURES, CohortResult
+from dxecon.decision.markov.trace import MEASURES, CohortResult, CohortTotals, Item
 from dxecon.errors import InputError, Withheld
 from dxecon.graph.expressions.blocks import in_blocks, side_by_side
 from dxecon.graph.expressions.methods import Arguments
 from dxecon.graph.streams import Array
+
+K = TypeVar("K")
 
 SETTLED = 0.0025  # the change in a total when steps are halved
 NEGLIGIBLE = 1e-6  # a change in a share, or in the years in a state
@@ -33,30 +35,41 @@ def run_cohort(start: Start, fineness: int, watch: Watch | None = None) -> Cohor
     return run_by_cycles(start, watch)
 
 
-def run_in_blocks(start: Start, fineness: int) -> CohortResult:
-    """`run_cohort`, on many draws a block at a time. Where curves cross is a matter of them all."""
+def run_in_blocks(start: Start, fineness: int) -> CohortTotals:
+    """`run_cohort`, on many draws a block at a time. Where curves cross is a matter of them all.
+
+    The items would be most of a long run's memory, so it leaves them to `items_in_blocks`.
+    """
     if start.chain.is_partitioned:
         return run_cohort(start, fineness)
-    method = partial(_run_block, start.layout, fineness)
-    blocks = in_blocks(method, start.values, start.layout.most_draws)
-    sizes, results = zip(*blocks, strict=True)
+    method = partial(_run_block, start.layout, fineness, True)
+    sizes, results = zip(*in_blocks(method, start.values, start.layout.most_draws), strict=True)
     if len(results) == 1:
         return results[0]
-
-    def joined(parts: list[Mapping[Any, Array]]) -> dict[Any, Array]:
-        keys, none = dict.fromkeys(key for part in parts for key in part), np.zeros((2, 1))
-        return {key: side_by_side(sizes, [part.get(key, none) for part in parts]) for key in keys}
-
-    return replace(
+    joined = replace(
         results[0],
-        items=joined([own.items for own in results]),
-        totals=joined([own.totals for own in results]),
+        totals=_joined(sizes, [own.totals for own in results]),
         trace=np.average([own.trace for own in results], axis=0, weights=sizes),
     )
+    if isinstance(joined, CohortResult):
+        return replace(joined, items=_joined(sizes, [own.items for own in results]))
+    return joined
 
 
-def _run_block(layout: Layout, fineness: int, values: Arguments) -> CohortResult:
-    return run_cohort(Start(layout, values), fineness)
+def items_in_blocks(start: Start, fineness: int) -> dict[Item, Array]:
+    method = partial(_run_block, start.layout, fineness, True)
+    sizes, results = zip(*in_blocks(method, start.values, start.layout.most_draws), strict=True)
+    return _joined(sizes, [own.items for own in results])
+
+
+def _run_block(layout: Layout, fineness: int, has_items: bool, values: Arguments) -> CohortTotals:
+    result = run_cohort(Start(layout, values), fineness)
+    return result if has_items else result.without_items()
+
+
+def _joined(sizes: Sequence[int], parts: Sequence[Mapping[K, Array]]) -> dict[K, Array]:
+    keys, none = dict.fromkeys(key for part in parts for key in part), np.zeros((2, 1))
+    return {key: side_by_side(sizes, [part.get(key, none) for part in parts]) for key in keys}
 
 
 def run_continuously(start: Start, fineness: int, watch: Watch | None = None) -> CohortResult:

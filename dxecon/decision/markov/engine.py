@@ -111,4 +111,4 @@ class BaseEngine:
             )
             for measure in MEASURES
         }
-        return CohortResult(self.items, totals, trace, self.years, counting, crossings)
+        return CohortResult(totals, trace, self.years, counting, crossings, self.items)

@@ -4,14 +4,14 @@ Its time goes on passes over memory where there are many rows, and on calls to n
 are few. So it has two forms, which add the same numbers in the same order.
 """
 
+import itertools
 from collections.abc import Sequence
 
 import numpy as np
 
 from dxecon.graph.streams import Array, Integers
 
-MANY_ROWS = 1_500
-IN_CACHE = 60_000  # numbers
+MANY_ROWS = 350
 
 # The edges of a move, one for each stage of a tunnel; and its chance, as (cycle, stage, row) or
 # the last of those axes. Any may have a length of 1.
@@ -25,46 +25,46 @@ def follow(trace: Array, sources: Integers, targets: Integers, moves: Moves) -> 
 
 
 def _all_edges_at_once(trace: Array, sources: Integers, targets: Integers, moves: Moves) -> None:
-    from scipy.sparse import csr_array
-
-    count = len(targets)
-    arrivals = np.argsort(targets, kind="stable")
-    firsts = np.searchsorted(targets[arrivals], np.arange(trace.shape[1] + 1))
-    gather = csr_array((np.ones(count), arrivals, firsts), shape=(trace.shape[1], count))
+    rows = trace.shape[-1]
     cycles = max(len(chance) if chance.ndim == 3 else 1 for _, chance in moves)
-    chances = np.empty((cycles, count, trace.shape[-1]))
+    chances = np.empty((cycles, len(targets), rows))
     for edges, chance in moves:
         chances[:, edges] = chance
-    for cycle in range(len(trace) - 1):
-        flows = trace[cycle].take(sources, axis=0)
+    arrivals = (targets[:, None] * rows + np.arange(rows)).ravel()
+    for cycle, (before, after) in enumerate(itertools.pairwise(trace)):
+        flows = before.take(sources, axis=0)
         flows *= chances[cycle % cycles]
-        trace[cycle + 1] = gather @ flows
+        after[:] = np.bincount(arrivals, flows.ravel(), after.size).reshape(after.shape)
 
 
 def _edge_by_edge(trace: Array, sources: Integers, targets: Integers, moves: Moves) -> None:
-    cycles, rows = len(trace) - 1, trace.shape[-1]
     edges, unreached = [], set(range(trace.shape[1]))
     for own, chance in moves:
-        by_stage = np.broadcast_to(chance, (cycles, own.stop - own.start, rows)).swapaxes(0, 1)
-        for source, target, chances in zip(sources[own], targets[own], by_stage, strict=True):
-            edges.append((trace[:, source], chances, trace[1:, target], target in unreached))
+        by_stage = np.array(chance, ndmin=3, copy=None).swapaxes(0, 1)
+        ends = zip(sources[own].tolist(), targets[own].tolist(), strict=True)
+        for stage, (source, target) in enumerate(ends):
+            chances = itertools.cycle(by_stage[stage % len(by_stage)])
+            edges.append((source, target, chances, target in unreached))
             unreached.discard(target)
     trace[1:, list(unreached)] = 0
-    flow = np.empty(rows)
-    for cycle in range(cycles):
-        for before, chances, after, is_first in edges:
-            arrived = after[cycle]
-            np.multiply(before[cycle], chances[cycle], out=arrived if is_first else flow)
-            if not is_first:
-                arrived += flow
+    flow = np.empty(trace.shape[-1])
+    for before, after in itertools.pairwise(map(list, trace)):
+        for source, target, chances, is_first in edges:
+            if is_first:
+                np.multiply(before[source], next(chances), after[target])
+            else:
+                after[target] += np.multiply(before[source], next(chances), flow)
 
 
-def add_weighted(sums: Array, weights: Array, trace: Array) -> None:
-    """To `sums`, (kind, place, row), add each time of a trace with its weights, (kind, time)."""
-    sums, trace = sums.reshape(len(sums), -1), trace.reshape(len(trace), -1)
-    size = max(IN_CACHE // len(trace), MANY_ROWS)
-    for first in range(0, sums.shape[1], size):
-        sums[:, first : first + size] += weights @ trace[:, first : first + size]
+def weighted_sums(weights: Array, trace: Array) -> Array:
+    """(kind, ...), from weights that are (kind, time) and values that are (time, ...).
+
+    With so few kinds, a product for each takes half the time of one product of matrices.
+    """
+    sums = np.empty((len(weights), *trace.shape[1:]))
+    for own, total in zip(weights, sums, strict=True):
+        np.matmul(own, trace.reshape(len(trace), -1), out=total.reshape(-1))
+    return sums
 
 
 def mean_over_rows(trace: Array) -> Array:

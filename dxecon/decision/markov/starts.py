@@ -72,6 +72,11 @@ class Start:
     def reading(self) -> Reading:
         return Reading(self.chain, self.values)
 
+    @property
+    def keeps_items(self) -> bool:
+        """Whether its result holds every item, as well as the totals."""
+        return self.chain.is_partitioned or self.values.draws_of(self.values.nodes) <= MOST_DRAWS
+
     def for_trials(self) -> "Start":
         """The same at the means, where nothing that is tried leaves a note or a fault."""
         return replace(self, values=Arguments(self.values.nodes, self.values.rows.for_trials()))

@@ -30,10 +30,8 @@ def chances_of(state: State, scope: Values) -> dict[str, Array]:
 
 
 def _left_by(chances: Collection[Array]) -> Array:
-    if len(chances) < 2:
-        return 1 - next(iter(chances), np.zeros(1))
-    whole = reduce(np.add, chances)
-    return np.subtract(1, whole, out=whole)
+    """The smallest arrays are taken off first, as a pass over those of many cycles is slow."""
+    return reduce(np.subtract, sorted(chances, key=np.size), np.ones(1))
 
 
 def _row(state: State, scope: Values) -> list[Array]:
