@@ -62,19 +62,25 @@ class Counts:
     start: Array  # the share of everyone who enter it in each true state: (state, row)
 
     @cached_property
+    def _hidden(self) -> frozenset[str]:
+        """The states of disease that has not been diagnosed."""
+        return frozenset(self.people.diseased).difference(self.following.slots.diagnosed)
+
+    @cached_property
     def counted_moves(self) -> list[Moves]:
         """The Markov moves that are counted. A case is counted by the stage at which it shows."""
-        chain, true = self.following.trace.cohort.chain, self.people.states
+        chain, known = self.following.trace.cohort.chain, self.following.slots.diagnosed
         pairs = [(s.name, move.to) for s in chain.states for move in s.moves if move.to != s.name]
-        of_the_healthy = {to for source, to in pairs if source in self.people.healthy}
+        healthy = set(self.people.healthy).difference(known)
+        of_the_healthy = {to for source, to in pairs if source in healthy}
         groups: dict[str, set[tuple[str, str]]] = {f"deaths.{state}": set() for state in chain.dead}
         for source, to in pairs:
             if to in chain.dead:
                 groups[f"deaths.{to}"].add((source, to))
-            if source in self.people.diseased and to not in true:
-                if to not in chain.dead:
+            if source in self._hidden:
+                if to in known:
                     groups.setdefault(f"{SURFACED}.{source}", set()).add((source, to))
-                elif to not in of_the_healthy:
+                elif to in chain.dead and to not in of_the_healthy:
                     groups.setdefault(UNDIAGNOSED, set()).add((source, to))
         return [Moves(name, frozenset(own)) for name, own in groups.items()]
 
@@ -216,7 +222,7 @@ class Counts:
         slots, dead, counts = self.following.slots, self.following.trace.cohort.chain.dead, _sums()
         for move, count in zip(slots.moves, self._followed.moved.get(cycle, ()), strict=False):
             source, to = (slots.states[slot] for slot in move)
-            if source in self.people.diseased and to not in self.people.diseased:
+            if source in self._hidden and to not in self._hidden:
                 counts[f"{FOUND}.{source}"] = counts[f"{FOUND}.{source}"] + count
             if to in dead:
                 counts[f"deaths.{to}"] = counts[f"deaths.{to}"] + count
@@ -257,7 +263,7 @@ class Counts:
 
         It is followed only while it lasts: one who is cured and falls ill again is a new case.
         """
-        slots, diseased = self.following.slots, self.people.diseased
+        slots, diseased = self.following.slots, self._hidden
         is_found = [
             slots.states[source] in diseased and slots.states[to] not in diseased
             for source, to in slots.moves

@@ -35,6 +35,7 @@ class Slots:
     true_states: tuple[str, ...]
     followed: tuple[int, ...]  # those from which someone can be in a true state, then or later
     moves: tuple[tuple[int, int], ...]  # from which to which an action can move people
+    diagnosed: tuple[str, ...]  # the states in which a case is known
 
     @cached_property
     def first(self) -> list[int]:

@@ -32,6 +32,7 @@ class Programme:
     natural: Cohort  # everyone, with no rounds
     history: Cohort  # the same with no start, so that it does not rest on who enters
     actions: dict[str, Action]
+    diagnosed: tuple[str, ...]  # the states in which a case is known
     joint: Joint
     place: Place
     tracks: dict[str, Track] = field(default_factory=dict)
@@ -140,7 +141,8 @@ class Programme:
                 if state in action.moves
             )
             followed = tuple(slot for slot, state in enumerate(states) if state in leading)
-            self._slots[layout.is_continuous] = Slots(states, true, followed, tuple(moves))
+            slots = Slots(states, true, followed, tuple(moves), self.diagnosed)
+            self._slots[layout.is_continuous] = slots
         return self._slots[layout.is_continuous]
 
 

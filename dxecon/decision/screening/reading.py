@@ -10,6 +10,7 @@ from dxecon.decision.pathways.payoffs import Outcomes, Payoff, declare_payoff
 from dxecon.decision.pathways.reading import PathwayReader
 from dxecon.decision.pathways.sources import Sources
 from dxecon.decision.pathways.tree import Chance, Leaf, Step, Tree, Unfolder, nodes
+from dxecon.decision.screening.diagnoses import diagnosed_states
 from dxecon.decision.screening.programmes import Programme, ProgrammeTotal
 from dxecon.decision.screening.rounds import MEASURES, Action, Track, moved_to
 from dxecon.decision.screening.schedule import LIFELONG, Timing
@@ -96,7 +97,8 @@ class ProgrammeReader:
             start = Partition(dict.fromkeys(targets, share), place)
             natural.siblings.moved.append(replace(natural, name=name, start=start))
         history = replace(natural, start=Partition({}, place))
-        return Programme(name, spec.label or name, natural, history, actions, self.joint, place)
+        label, known = spec.label or name, diagnosed_states(chain, self.people, self.values.values)
+        return Programme(name, label, natural, history, actions, known, self.joint, place)
 
     def _natural(self, chain: Chain, place: Place) -> Cohort:
         name = f"{chain.name}.natural_history"
