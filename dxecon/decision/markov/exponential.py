@@ -6,17 +6,37 @@ term is negative. Hazards that would need many terms are halved, and the matrix 
 """
 
 from collections.abc import Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from dxecon.graph.streams import Array
+from dxecon.graph.streams import Array, Integers
 from dxecon.special import gammainc, gammaln
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 NEGLECTED = 1e-13  # of the Poisson distribution
 CHUNK = 2_000_000  # numbers held at once
 MOST_KEPT = 20_000_000  # numbers in matrices that serve many steps
 MOST_DENSE = 64  # states, beyond which a matrix is slower than the series
 FEW = 100_000  # numbers in all the matrices of a block, which are then found together
+
+
+class _Flows(NamedTuple):
+    """Among some places, each of which holds people in one state."""
+
+    sources: Integers  # the place that each leaves
+    moves: Integers | slice  # the move whose chance each has
+    gather: "csr_array"  # adds up those that reach each place
+
+
+def _flows(sources: Integers, targets: Integers, moves: Integers | slice, places: int) -> _Flows:
+    from scipy.sparse import csr_array
+
+    into = targets, np.arange(count := len(targets))
+    return _Flows(sources, moves, csr_array((np.ones(count), into), shape=(places, count)))
 
 
 class Exponential:
@@ -33,8 +53,8 @@ class Exponential:
 
         count, self.size = len(sources), size
         self._sources = np.array([*sources, *range(size)])  # each state also has a move to itself
-        into = [*targets, *range(size)], np.arange(count + size)
-        self._gather = csr_array((np.ones(count + size), into), shape=(size, count + size))
+        self._targets = np.array([*targets, *range(size)])
+        self._by_state = _flows(self._sources, self._targets, slice(None), size)
         out_of = np.array(sources, int), np.arange(count)
         self._leaving = csr_array((np.ones(count), out_of), shape=(size, count))
         self._kept: tuple[Array, Array, Array] | None = None
@@ -56,7 +76,9 @@ class Exponential:
         each = self.size * (20 + 2 * int(fastest) if by_series else 20 * self.size)
         return np.concatenate(
             [
-                self._series(x, h, d) if by_series else apply(self.matrices(h, d), x)
+                self._series(self._by_state, x, h, d)
+                if by_series
+                else apply(self.matrices(h, d), x)
                 for x, h, d in _chunks(each, shares, hazards, discounts)
             ],
             axis=-1,
@@ -67,13 +89,30 @@ class Exponential:
         parts = _chunks(20 * self.size**2, hazards, discounts)
         return np.concatenate([self._squared(*part) for part in parts], axis=-1)
 
+    @cached_property
+    def _by_pair(self) -> tuple[Integers, Integers, _Flows]:
+        """Each state with each first state that can lead to it, as most cannot; and their flows."""
+        reached = np.zeros((self.size, self.size))
+        reached[self._targets, self._sources] = 1
+        for _ in range(self.size.bit_length()):
+            reached = np.sign(reached @ reached)
+        states, firsts = np.nonzero(reached)
+        places = np.zeros(reached.shape, np.int64)
+        places[states, firsts] = np.arange(len(states))
+        moves, own = np.nonzero(reached[self._sources])
+        ends = places[self._sources[moves], own], places[self._targets[moves], own]
+        return states, firsts, _flows(*ends, moves, len(states))
+
     def _squared(self, hazards: Array, discounts: Array) -> Array:
         size, rows = self.size, max(hazards.shape[-1], discounts.shape[-1])
         halvings = int(np.ceil(np.log2(max(1, (self._leaving @ hazards).max()))))
         hazards, discounts = hazards / 2**halvings, discounts / 2**halvings
-        tiled = (a if a.shape[-1] == 1 else np.tile(a, size) for a in (hazards, discounts))
-        first = self._series(np.repeat(np.eye(size), rows, axis=1), *tiled)
-        found = np.moveaxis(first.reshape(-1, size, size, rows), -1, 0).copy()
+        states, firsts, flows = self._by_pair
+        start = np.broadcast_to((states == firsts)[:, None], (len(states), rows))
+        found = np.zeros((rows, 1 + len(discounts), size, size))
+        found[..., states, firsts] = np.moveaxis(
+            self._series(flows, start, hazards, discounts), -1, 0
+        )
         for done in range(halvings):
             later = (found.reshape(rows, -1, size) @ found[:, 0]).reshape(found.shape)
             factors = np.exp(-discounts.T * 2**done)[..., None, None]
@@ -81,19 +120,20 @@ class Exponential:
             found = later
         return np.ascontiguousarray(np.moveaxis(found, 0, -1))
 
-    def _series(self, shares: Array, hazards: Array, discounts: Array) -> Array:
+    def _series(self, flows: _Flows, shares: Array, hazards: Array, discounts: Array) -> Array:
         leaving = self._leaving @ hazards
         pace = max(leaving.max(), 1e-6)
-        chances = np.vstack([hazards / pace, 1 - leaving / pace])
+        chances = np.vstack([hazards / pace, 1 - leaving / pace])[flows.moves]
         # A Poisson distribution has far less than NEGLECTED beyond ten SDs and twenty more.
         counts = np.arange(int(pace + 10 * np.sqrt(pace)) + 20)
         counts = counts[gammainc(counts + 1e-300, pace) > NEGLECTED]
         terms = np.empty((len(counts), *shares.shape))
         terms[0] = shares
         for at in counts[1:]:
-            terms[at] = self._gather @ (terms[at - 1][self._sources] * chances)
+            terms[at] = flows.gather @ (terms[at - 1][flows.sources] * chances)
         at_end = np.exp(counts * np.log(pace) - pace - gammaln(counts + 1))
         at_end /= at_end.sum()
+        discounts = discounts[:, :1] if (discounts == discounts[:, :1]).all() else discounts
         distinct, which = np.unique(discounts, return_inverse=True)
         faster, k = pace + distinct, counts[:, None]
         means = (pace / faster) ** k * gammainc(k + 1, faster) / faster
