@@ -13,7 +13,7 @@ from dxecon.decision.markov.linear_steps import Amounts, Column, LinearSteps, Mo
 from dxecon.decision.markov.trace import OVERHEAD, Item
 from dxecon.decision.pathways.sources import STEP, TEST
 from dxecon.decision.people import People
-from dxecon.decision.screening.following import TRACE, Following
+from dxecon.decision.screening.following import TOTALS, TRACE, Following
 from dxecon.decision.screening.history import Valued, steps_of
 from dxecon.decision.screening.rounds import MEASURES
 from dxecon.graph.expressions.nodes import Expression, as_expression
@@ -109,6 +109,11 @@ class Counts:
         return self.following.history(self._columns)
 
     @cached_property
+    def _moves(self) -> Valued:
+        """Any history carries people between rounds, and a run has already found this one."""
+        return self.following.history(TOTALS)
+
+    @cached_property
     def _followed(self) -> _Followed:
         following = self.following
         key = (*following.schedule.values(), self.start.shape, self.start.tobytes())
@@ -123,7 +128,7 @@ class Counts:
         charged: dict[tuple[str, Item], Array] = defaultdict(lambda: np.zeros((2, 1)))
         moved: dict[int, Array] = defaultdict(lambda: np.zeros((1, 1)))
         totals, uses = _sums(), _sums()
-        for cycle, own, (people,) in following.rounds(self.start[None], self._history):
+        for cycle, own, (people,) in following.rounds(self.start[None], self._moves):
             counts, everyone = rounds[cycle], people.sum(axis=0)
             factors = dict(zip(MEASURES, following.discount(cycle), strict=True))
             asked = invited.sum(axis=1) @ everyone
@@ -157,7 +162,7 @@ class Counts:
         healthy = (
             following.slots.invited @ np.isin(self.people.states, self.people.healthy)[:, None]
         )
-        clear = following.rounds(self.start[None], self._history, healthy=healthy)
+        clear = following.rounds(self.start[None], self._moves, healthy=healthy)
         for cycle, own, (people,) in clear:
             slots = np.flatnonzero(healthy)
             each = (np.einsum("zr,zr->r", people[:, at], own.positive[:, at]) for at in slots)

@@ -16,6 +16,7 @@ from dxecon.decision.markov.cohorts import Trace
 from dxecon.decision.markov.linear_steps import Amounts, Column
 from dxecon.decision.screening.futures import Schedules
 from dxecon.decision.screening.history import History, Slots, Valued
+from dxecon.decision.screening.persistence import Latent
 from dxecon.decision.screening.rounds import MEASURES, Round, Routes, Track
 from dxecon.decision.screening.schedule import OFF_THE_GRID, Calendar, Rounds, one_number
 from dxecon.decision.testing.tests import Test
@@ -45,6 +46,15 @@ class Following:
         kind = self.values.nodes[TRACE].kind
         assert isinstance(kind, Trace)
         return kind
+
+    @property
+    def draws(self) -> int:
+        """1 if nothing in it is uncertain."""
+        return self.values.draws_of(self.values.nodes)
+
+    @property
+    def latent(self) -> Latent:
+        return self.values.rows[self.values.nodes[LATENT]]
 
     @cached_property
     def calendar(self) -> Calendar:
@@ -107,9 +117,8 @@ class Following:
         stride = math.gcd(
             *strides, round(a_year) if abs(a_year - round(a_year)) < OFF_THE_GRID else 1
         )
-        return self.values.rows[
-            History(self.slots, columns, stride or 1, until).of(self.values.nodes[TRACE])
-        ]
+        kind = History(self.slots, columns, stride or 1, until)
+        return kind.kept(self.values.rows, self.values.nodes[TRACE])
 
     def shortened(self, cycles: int) -> "Following":
         """Over its first cycles alone."""
@@ -150,9 +159,7 @@ class Following:
         `starts` is (start, true state, row). `healthy` drops people after a false positive.
         """
         if self.tracks and (first := self.schedule[self.first_track].first()) is not None:
-            people = self.arriving(starts, history)
-            people = people.sum(1, keepdims=True) if self._ignores_z else people
-            due = {(first, self.first_track): people}
+            due = {(first, self.first_track): self.arriving(starts, history, alike=self._ignores_z)}
             yield from self.rounds_until(None, due, history, healthy=healthy)
 
     @cached_property
@@ -162,9 +169,9 @@ class Following:
         is_steady = all(node.axes.isdisjoint(CLOCKS) for node in nodes)
         return is_steady and all(self.values.rows[node].shape[0] == 1 for node in nodes)
 
-    def arriving(self, starts: Array, history: Valued) -> Array:
-        """Those who start so, at the first round."""
-        people, first = self._at_the_start(starts), self.schedule[self.first_track].first()
+    def arriving(self, starts: Array, history: Valued, *, alike: bool = False) -> Array:
+        """Those who start so, at the first round. If `alike`, all points of z are taken as one."""
+        people, first = self._at_the_start(starts, alike), self.schedule[self.first_track].first()
         return carried(history.between(0, first), people) if first else people
 
     def rounds_until(
@@ -190,24 +197,25 @@ class Following:
                     later = carried(history.between(cycle, then), onward)
                     due[then, name] = due[then, name] + later if (then, name) in due else later
 
-    def one_of_each(self) -> Array:
+    def one_of_each(self, *, alike: bool = False) -> Array:
         """People at the start, of whom there is one in each true state."""
-        return self._at_the_start(np.eye(len(self.slots.first))[..., None])
+        return self._at_the_start(np.eye(len(self.slots.first))[..., None], alike)
 
     def round_at(self, track: int, cycle: int) -> Round:
         """That of a track, by its place among them."""
         return self._round(list(self.tracks)[track], cycle)
 
-    def _at_the_start(self, starts: Array) -> Array:
-        weights = self.values[LATENT].weights[:, None, None] * self.values[TILT]  # type: ignore[attr-defined]
+    def _at_the_start(self, starts: Array, alike: bool) -> Array:
+        weights = self.latent.weights * self.values[TILT]
+        weights = weights.sum(axis=0, keepdims=True) if alike else weights
         places = np.equal.outer(self.slots.followed, self.slots.first).astype(float)
         self.trace.cohort.chain.place.limit(
             MAX_PEOPLE,
             (len(starts) * len(places), "pairs of states"),
             (len(weights), "points for persistence"),
-            (self.values.draws_of(self.values.nodes), "draws"),
+            (self.draws, "draws"),
         )
-        return places @ (starts[:, None] * weights)
+        return (places @ starts)[:, None] * (weights if weights.shape[1] == 1 else places @ weights)
 
     def _round(self, track: str, cycle: int) -> Round:
         return self.values.rows[bound(self.values.nodes[track], self.calendar.clocks(cycle))]

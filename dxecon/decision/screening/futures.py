@@ -30,7 +30,7 @@ class Step(NamedTuple):
     last_read: list[tuple[int, int]]  # the cycle and track of futures that no earlier step reads
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Futures:
     """The distinct futures of some schedules."""
 

@@ -130,8 +130,14 @@ class History(Kind):
             valued, alive = self._in_blocks(trace.kind, steps.start)
         if not self.until:
             trace.kind.tell(steps.start, alive)
+        return valued
+
+    def kept(self, rows: Rows, trace: Expression) -> Valued:
+        """Its value. Each use puts it last to be dropped, as rounds are far sooner found again."""
+        valued = rows[node := self.of(trace)]
         size = sum(each.size for each in valued.gains.values()) + BLOCK // 10 + OVERHEAD
-        rows.keep(self.of(trace), min(size, MOST_KEPT // (2 * LEAST_KEPT)), MOST_KEPT)
+        rows.kept.pop(node, None)
+        rows.keep(node, min(size, MOST_KEPT // (2 * LEAST_KEPT)), MOST_KEPT)
         return valued
 
     def _in_blocks(self, trace: Trace, start: Start) -> tuple[Valued, float]:

@@ -13,11 +13,12 @@ theirs. Its chance given z is its usual chance times (F(high | z) - F(low | z)) 
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
 
-from dxecon.decision.people import by_state, in_states
+from dxecon.decision.people import STATE, by_state, in_states
 from dxecon.decision.testing.joint_results import Joint
 from dxecon.decision.testing.tests import FAILED, Test
 from dxecon.errors import listed
@@ -30,14 +31,41 @@ from dxecon.special import ndtr, ndtri
 
 FARTHEST = 6.0  # SDs; two people in a billion lie beyond
 MAX_NODES = 20_000
+Rho = TypeVar("Rho", float, Array)
 
 
-class Latent(NamedTuple):
-    """The points at which people's z are taken."""
+@dataclass(frozen=True)
+class Latent:
+    """The points at which people's z are taken. Each row spaces them as its persistence needs."""
 
-    weights: Array  # (point,)
-    z: dict[str, Array]  # by measurement, if its errors persist: (point, 1, 1)
-    rho: dict[str, Array]  # the same: (state, row)
+    rho: dict[str, Array]  # by measurement, if its errors persist: (state, row)
+    kin: dict[str, str]  # the same: the test whose z it shares
+    steps: dict[str, Array]  # by that test: (row,)
+
+    @cached_property
+    def _places(self) -> Array:
+        """In steps from 0, of each point that any row may need: (test, point)."""
+        finest = np.array([own.min() for own in self.steps.values()])
+        axes = np.meshgrid(*(np.arange(-count, count + 1) for count in _on_each_side(finest)))
+        places = np.array([each.ravel() for each in axes]) if axes else np.zeros((0, 1))
+        return places[:, ((places * finest[:, None]) ** 2).sum(axis=0) <= FARTHEST**2]
+
+    @property
+    def count(self) -> int:
+        return self._places.shape[1]
+
+    @cached_property
+    def z(self) -> dict[str, Array]:
+        """By the test whose z it is: (point, 1, row)."""
+        each = zip(self.steps.items(), self._places, strict=True)
+        return {name: places[:, None, None] * step for (name, step), places in each}
+
+    @cached_property
+    def weights(self) -> Array:
+        """(point, 1, row). A row with long steps gives none to its outer points."""
+        squares = sum((own**2 for own in self.z.values()), np.zeros((1, 1, 1)))
+        density = np.exp(-squares / 2, where=squares <= FARTHEST**2, out=np.zeros(squares.shape))
+        return density / density.sum(axis=0)
 
 
 @dataclass(frozen=True)
@@ -59,18 +87,14 @@ class Persistence(Kind):
                 self._check_stands_alone(test)
         rho = {name: given for name, given in rho.items() if given.any()}
         kin = {test.measurement: test.kin for test in self.tests}
-        most: dict[str, float] = {}
+        most: dict[str, Array] = {}
         for name, given in rho.items():
-            most[kin[name]] = max(most.get(kin[name], 0), float(given.max()))
-        axes = [_points(highest) for highest in most.values()]
-        sizes = [(len(axis), f"points for {name}") for name, axis in zip(most, axes, strict=True)]
+            most[kin[name]] = np.maximum(most.get(kin[name], 0), np.atleast_2d(given).max(STATE))
+        steps = {name: step_of_z(highest) for name, highest in most.items()}
+        sizes = [(2 * int(_on_each_side(s.min())) + 1, f"points for {n}") for n, s in steps.items()]
         for test in self.tests[:1]:
             (test.place / "persistence").limit(MAX_NODES, *sizes)
-        grid = np.array([each.ravel() for each in np.meshgrid(*axes)] or [np.zeros(1)])
-        grid = grid[:, (grid**2).sum(axis=0) <= FARTHEST**2]
-        weights = np.exp(-(grid**2).sum(axis=0) / 2)
-        z = dict(zip(most, grid[..., None, None], strict=False))
-        return Latent(weights / weights.sum(), {name: z[kin[name]] for name in rho}, rho)
+        return Latent(rho, kin, steps)
 
     def _check_stands_alone(self, test: Test) -> None:
         joint = self.joint
@@ -88,7 +112,7 @@ class Persistence(Kind):
             )
 
 
-def step_of_z(rho: float) -> float:
+def step_of_z(rho: Rho) -> Rho:
     """For the trapezoid rule, whose error falls as exp(-2 pi^2 (width / step)^2).
 
     The width is that of the normal density times a run of about four results. An export passes a
@@ -97,10 +121,8 @@ def step_of_z(rho: float) -> float:
     return 0.9 / (1 + 4 * rho / (1 - rho)) ** 0.5
 
 
-def _points(rho: float) -> Array:
-    step = step_of_z(rho)
-    count = int(FARTHEST / step)
-    return np.linspace(-count * step, count * step, 2 * count + 1)
+def _on_each_side(step: Array) -> Array:
+    return np.floor(FARTHEST / step)
 
 
 def persistence_of(joint: Joint, tests: Iterable[str], scope: Scope) -> Expression:
@@ -138,16 +160,20 @@ class Tilt(Kind):
 
     def compute(self, rows: Rows, *args: Expression) -> Array:
         latent, tilt = rows[args[0]], np.ones((1, 1, 1))
-        for name in dict.fromkeys(name for name in self.measurements if name in latent.z):
+        for name in dict.fromkeys(name for name in self.measurements if name in latent.rho):
             own = (rows[a] for m, a in zip(self.measurements, args[1:], strict=True) if m == name)
             lows, highs = np.stack(np.broadcast_arrays(*own), axis=1)
             low, high, rho = lows.max(axis=0), highs.min(axis=0), latent.rho[name]
-            below, within = (
-                ndtr((ndtri(u) + np.sqrt(rho) * latent.z[name]) / np.sqrt(1 - rho))
-                for u in (low, high)
-            )
+            below, within = (_given(latent.z[latent.kin[name]], u, rho) for u in (low, high))
             tilt = tilt * (within - below) / np.where(high > low, high - low, np.inf)
         return tilt
+
+
+def _given(z: Array, u: Array, rho: Array) -> Array:
+    """F(u | z): (point, state, row)."""
+    if ((u == 0) | (u == 1)).all():  # as at one end of any result of a test that has two
+        return u
+    return ndtr((ndtri(u) + np.sqrt(rho) * z) / np.sqrt(1 - rho))
 
 
 def tilt_of(joint: Joint, latent: Expression, seen: Sequence[tuple[str, str, Scope]]) -> Expression:

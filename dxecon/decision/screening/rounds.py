@@ -1,6 +1,6 @@
 """One round of a track: where its pathway leaves people, and what it costs."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
@@ -10,7 +10,7 @@ import numpy as np
 from dxecon.decision.markov.trace import MOST_KEPT, OVERHEAD
 from dxecon.decision.pathways.flow import Flow, chances_at_forks
 from dxecon.decision.pathways.payoffs import Payoff
-from dxecon.decision.pathways.sources import ACTION, Source
+from dxecon.decision.pathways.sources import ACTION, STEP, Source
 from dxecon.decision.pathways.tree import Tree
 from dxecon.decision.screening.history import Slots
 from dxecon.decision.screening.persistence import tilt_of
@@ -119,6 +119,13 @@ class Round:
             for (measure, _), amount in charge.amounts.items():
                 totals[measure] = totals[measure] + charge.reach * amount
         return np.stack(np.broadcast_arrays(*totals.values()))
+
+    def uses(self, names: Sequence[str]) -> Array:
+        """The chance of each of these tests and actions: (name, point of z, followed slot, row)."""
+        none = np.zeros((1, len(self.slots.followed), 1))
+        done = [charge for charge in self.charges if charge.source.kind != STEP]
+        each = (sum((c.reach for c in done if c.source.name == name), none) for name in names)
+        return np.stack(np.broadcast_arrays(*each))
 
     @cached_property
     def moved(self) -> list[Array]:

@@ -5,23 +5,18 @@ their next round, carried back to this one. Worth is (future, measure, point of 
 row).
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from dxecon.decision.screening.following import (
-    LATENT,
-    TOTALS,
-    Following,
-    carried,
-    needs_persistence,
-)
+from dxecon.decision.screening.following import TOTALS, Following, carried, needs_persistence
 from dxecon.decision.screening.futures import Futures, Schedules, Step, Waits, futures_of
 from dxecon.decision.screening.history import Slots, Valued, some_rows
 from dxecon.decision.screening.rounds import MEASURES, Round, Routes
+from dxecon.decision.screening.stages import Staged
 from dxecon.graph.streams import Array, Integers
 from dxecon.parallel import spread
 
@@ -30,6 +25,7 @@ LEAST_ROWS = 64  # of a block, since numpy is slow on short rows
 MOST_HELD = 20_000_000  # numbers: of rounds, and again of futures
 MOST_PLANNED = 5_000_000  # schedules, times tracks, times cycles
 FEW_POINTS = 2_000  # of z, times draws
+LEAST_COMPILED = 32, 5_000  # points of z, and those times draws, that pay for loading numba
 ALL = slice(None)
 
 
@@ -41,9 +37,7 @@ def totals(following: Following, schedules: Schedules) -> Array:
     if all(own in kept for own in zip(*schedules, strict=True)):
         return _joined([kept[own][None] for own in zip(*schedules, strict=True)])
     # Going backwards takes longer to set up, and then has much less to do for each point and row.
-    values = following.values
-    points = values.draws_of(values.nodes) * len(values.rows[values.nodes[LATENT]].weights)
-    if points < FEW_POINTS and schedules == following.schedules:
+    if following.draws * following.latent.count < FEW_POINTS and schedules == following.schedules:
         found = following.totals()[None]
     else:
         found = _backwards(following, schedules)
@@ -51,6 +45,45 @@ def totals(following: Following, schedules: Schedules) -> Array:
         for own, result in zip(zip(*schedules, strict=True), found, strict=True):
             following.shelf.put(own, result.copy(), result.size)
     return found
+
+
+def uses(following: Following, counted: Sequence[str]) -> Array | None:
+    """How often one who starts in each true state has these tests and actions: (state, name, row).
+
+    None if people are sooner followed forwards.
+    """
+    if (found := following.shelf.results.get(key := (following.schedules, *counted))) is not None:
+        return found
+    futures = _futures(following, following.schedules)
+    held, are_all = _rounds(following, futures)
+    charges = (
+        charge for own in {id(own): own for own in held.values()}.values() for charge in own.charges
+    )
+    if are_all and not any(c.source.name in counted and c.reach.any() for c in charges):
+        return np.zeros((len(following.slots.first), len(counted), 1))
+    if not (are_all and _vary_with_z(held) and _is_large(following)):
+        return None
+    (found,) = Staged(following, following.history(TOTALS), futures, held, counted).added()
+    following.shelf.put(key, found, found.size)
+    return found
+
+
+def _is_large(following: Following) -> bool:
+    points, (least, with_draws) = following.latent.count, LEAST_COMPILED
+    return points >= least and points * following.draws >= with_draws
+
+
+def _vary_with_z(rounds: Mapping[tuple[int, int], Round]) -> bool:
+    """As they do not for those who never attend."""
+    return any(own.shape[0] > 1 for own in rounds.values())
+
+
+def _futures(following: Following, schedules: Schedules) -> Futures:
+    names = list(following.tracks)
+    leads = tuple(tuple(map(names.index, track.leads)) for track in following.tracks.values())
+    futures = futures_of(schedules, leads, following.calendar.cycles)
+    _check_repeats(following, futures)
+    return futures
 
 
 def _in_halves(following: Following, schedules: Schedules) -> Array:
@@ -66,14 +99,14 @@ def _backwards(following: Following, schedules: Schedules) -> Array:
     if count > 1 and count * len(schedules) * following.calendar.cycles > MOST_PLANNED:
         return _in_halves(following, schedules)
     history = following.history(TOTALS, [rounds for own in schedules for rounds in own])
-    names = list(following.tracks)
-    leads = tuple(tuple(map(names.index, track.leads)) for track in following.tracks.values())
-    futures = futures_of(schedules, leads, following.calendar.cycles)
-    _check_repeats(following, futures)
+    futures = _futures(following, schedules)
     if not futures.steps:
         return np.broadcast_to(history.at_start, (count, *history.at_start.shape))
-    people = following.one_of_each()
     held, are_all = _rounds(following, futures)
+    if are_all and _vary_with_z(held) and _is_large(following):
+        found = Staged(following, history, futures, held).added()
+        return np.add(found, history.at_start, out=found)
+    people = following.one_of_each(alike=are_all and not _vary_with_z(held))
     shapes = [people.shape, history.at_start.shape, *(own.shape for own in held.values())]
     rows, size = max(shape[-1] for shape in shapes), len(MEASURES) * people[0, ..., 0].size
     # Rounds that are too many to hold are each worked out when needed, so for all rows at once.
@@ -82,7 +115,7 @@ def _backwards(following: Following, schedules: Schedules) -> Array:
         return _in_halves(following, schedules)
 
     discounts = {step.cycle: following.discount(step.cycle) for step in futures.steps}
-    block = partial(_Block, following.slots, names, discounts)
+    block = partial(_Block, following.slots, list(following.tracks), discounts)
     if width == rows:
         return block(history, _in_turn(following, held)).totals(futures, people)
 
