@@ -257,7 +257,11 @@ class Strategy:
         states = self.markov["states"]
         self.true_states, self.diseased = set(model["states"]), set(model["settings"]["diseased"])
         self.dead = {name for name, state in states.items() if not state.get("alive", True)}
-        healthy = self.true_states - self.diseased
+        self.diagnosed = set(
+            self.markov.get("diagnosed", set(states) - self.true_states - self.dead)
+        )
+        self.hidden = self.diseased - self.diagnosed
+        healthy = self.true_states - self.diseased - self.diagnosed
         self.dead_of_disease = self.dead - {to for name in healthy for to in states[name]["to"]}
         self.situation = cache(partial(Situation, self))
 
@@ -327,7 +331,7 @@ class Strategy:
                         track = None if action["track"] == "none" else tracks[action["track"]]
                     if state in action.get("move", {}):
                         state, stage = self.move_by_action(state, action, record), 1
-                        if now.state in self.diseased and state not in self.diseased:
+                        if now.state in self.hidden and state not in self.hidden:
                             record["overdiagnosed"] += not self.would_show(person, now, pass_cycle)
                         now = self.situation(person.levels, state, cycle, stage)
                 due = next_round(track, due, self.start_age) if track else None
@@ -342,10 +346,7 @@ class Strategy:
         for cycle in range(now.clocks["cycle"], len(person.fortunes) + 1):
             state, stage = pass_cycle(person, now, record)
             if ends := record["left the disease by"]:
-                return (
-                    ends[0] not in self.true_states
-                    and ends[0] not in self.dead - self.dead_of_disease
-                )
+                return ends[0] in self.diagnosed | self.dead_of_disease
             now = self.situation(person.levels, state, cycle + 1, stage)
         return False
 
@@ -383,13 +384,13 @@ class Strategy:
         self.charge(record, (now.cost * years, now.utility * years), cycles_gone)
 
     def enter(self, record, now, entered, cycles_gone):
-        if "left the disease by" in record and entered not in self.diseased:
+        if "left the disease by" in record and entered not in self.hidden:
             record["left the disease by"].append(entered)
         if entered in now.tolls:
             self.charge(record, now.tolls[entered], cycles_gone)
         if entered in self.dead:
             record[f"deaths.{entered}"] += 1
-        elif now.state in self.diseased and entered not in self.true_states:
+        elif now.state in self.hidden and entered in self.diagnosed:
             record["surfaced"] += 1
 
     def screen(self, person, now, track, programme, record):
@@ -414,7 +415,7 @@ class Strategy:
     def move_by_action(self, state, action, record):
         entered = action["move"][state]
         record["moved"] = True
-        if state in self.diseased and entered not in self.diseased:
+        if state in self.hidden and entered not in self.hidden:
             record["found"] += 1
         if entered in self.dead:
             record[f"deaths.{entered}"] += 1

@@ -13,7 +13,7 @@ from random_programmes import random_programme, random_programme_of_a_marker
 from scipy import special
 from simulated_people import simulate
 
-from dxecon import Model, evaluate
+from dxecon import InputError, Model, evaluate
 from dxecon.synthesis import make_evidence
 
 # The horizons are short, and the draws few.
@@ -86,6 +86,43 @@ def test_costs_qalys_and_every_column_of_both_tables(seed):
     run = evaluate(Model(**model))
     means = calculated(run, run.deterministic())
     assert not misses(gaps(simulate(model, PEOPLE, seed), means, PEOPLE))
+
+
+def with_the_treated_invited(share=0, **markov):
+    """A clinical diagnosis leads to a true state, from which people can relapse or die of it."""
+    model = random_programme(0)
+    states = model["markov"]["cancer"]["states"]
+    states["treated"]["to"] = {"early": 0.05, "died_of_cancer": 0.05, "treated": "rest"}
+    states["early"]["to"] |= {"treated": 0.25, "well": 0.05}
+    states["late"]["to"] = {"advanced": 0.2, "died_of_cancer": 0.3, "late": "rest"}
+    model["states"]["treated"] = share
+    tests = {"Stool": {"cost": 10, "specificity": 0.9}, "Scope": {"cost": 300, "specificity": 1}}
+    model["tests"] = {n: own | {"sensitivity": 0.8, "persistence": 0} for n, own in tests.items()}
+    pathway = {"rule": "Stool and Scope", "positive": "treat", "negative": "home"}
+    tracks = {"routine": {"every": 2, "pathway": pathway}}
+    actions = {"treat": {"move": {"early": "treated", "late": "treated"}}, "home": {}}
+    model["programmes"]["screening"] = {"markov": "cancer", "tracks": tracks, "actions": actions}
+    names = {"No screening": "unscreened", "Screening": "screening"}
+    model["strategies"] = {name: {"programme": own} for name, own in names.items()}
+    model |= {"pathways": {}, "outcomes": {}}
+    model["markov"]["cancer"] |= markov
+    return model
+
+
+@pytest.mark.parametrize("is_diseased", [False, True])
+def test_a_diagnosis_into_a_true_state_is_no_overdiagnosis(is_diseased):
+    said = with_the_treated_invited(diagnosed=["treated", "advanced"])
+    said["settings"]["diseased"] += ["treated"] * is_diseased
+    run = evaluate(Model(**(said if is_diseased else with_the_treated_invited())))
+    means = calculated(run, run.deterministic())
+    assert not misses(gaps(simulate(said, PEOPLE // 2, 0), means, PEOPLE // 2))
+
+
+def test_a_move_that_may_be_a_diagnosis_or_a_recovery_is_asked_about():
+    with pytest.raises(InputError, match=r"to treated may be.*`diagnosed: \[advanced, treated\]`"):
+        evaluate(Model(**with_the_treated_invited(0.02)))
+    with pytest.raises(InputError, match="diagnosed.*unknown living health state 'dead'"):
+        Model(**with_the_treated_invited(diagnosed="dead"))
 
 
 @pytest.mark.slow

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from dxecon.decision.markov.chain import clocks_read
 from dxecon.decision.pathways.tree import Leaf, nodes, withs
+from dxecon.decision.screening.diagnoses import open_diagnoses
 from dxecon.decision.screening.following import needs_persistence
 from dxecon.decision.screening.programmes import Programme, ProgrammeTotal
 from dxecon.decision.screening.schedule import Timing
@@ -74,6 +75,22 @@ def only_sets_rounds(structure: Structure, timing: Timing, name: str) -> bool:
     touched = {name, *structure.followers([name])} - totals - structure.followers(totals)
     read = (each.inputs.difference(timing.names) for each in structure.programmes.values())
     return touched <= own and all(map(touched.isdisjoint, read))
+
+
+def unclear_diagnoses(structure: Structure) -> Iterator[str]:
+    """A move out of disease that may be a diagnosis or a recovery, on which overdiagnosis rests."""
+    people, values = structure.people, structure.written.values
+    for programme in structure.programmes.values():
+        chain, known = programme.natural.chain, programme.diagnosed
+        moves = (own.moves for own in programme.actions.values())
+        found_into = {own[state] for own in moves for state in people.diseased if state in own}
+        for state in open_diagnoses(chain, people, values, found_into):
+            yield (
+                f"{chain.place}: a move from disease to {state} may be a diagnosis or a recovery, "
+                "and the count of the overdiagnosed rests on which. For a diagnosis, add "
+                f"`diagnosed: [{', '.join([*known, state])}]`. For a recovery, add "
+                f"`diagnosed: [{', '.join(known)}]`."
+            )
 
 
 def idle_parts(structure: Structure) -> Iterator[str]:

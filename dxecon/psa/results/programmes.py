@@ -209,8 +209,11 @@ def _efficiency_frontiers(structure: Structure, table: pd.DataFrame) -> pd.DataF
 
 
 def deaths_of_the_healthy(structure: Structure) -> set[str]:
-    """The dead states that people enter from a healthy one."""
-    states = (s for own in structure.programmes.values() for s in own.natural.chain.states)
+    """The dead states that people enter from a healthy one, other than after a diagnosis."""
+    programmes = structure.programmes.values()
+    states = (
+        s for own in programmes for s in own.natural.chain.states if s.name not in own.diagnosed
+    )
     entered = {move.to for s in states if s.name in structure.people.healthy for move in s.moves}
     return entered.intersection(_dead_states(structure))
 

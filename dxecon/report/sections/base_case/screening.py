@@ -50,9 +50,9 @@ DEFINITIONS = (
     "Invitations, tests and false positives are those of the rounds, and not of a pathway that "
     "leads to them. A false positive is a test's most positive result in someone who is not "
     "diseased then, even if a later test corrects it; each person counts once.",
-    "A case is found when a round moves someone from a diseased state to one that is not. It "
-    "surfaces when the Markov model moves them from a diseased state to a living one that is not a "
-    "true state, whether before, between or after the rounds. The overdiagnosed are those found "
+    "A case is found when a round moves someone out of undiagnosed disease. It "
+    "surfaces when the Markov model moves them from there to a diagnosed state, "
+    "whether before, between or after the rounds. The overdiagnosed are those found "
     "whose disease, left alone, would neither have surfaced nor killed them. It kills by a move to "
     "a dead state that the healthy cannot enter directly. A horizon that ends early adds cases "
     "that would have surfaced later. Life years are gained, and deaths averted, against the same "
@@ -145,6 +145,7 @@ def screening(document: Document, run: Run) -> None:
     document.section("Screening programmes")
     for paragraph in DEFINITIONS:
         document.method(paragraph)
+    document.method(" ".join(_diagnoses(run)))
     if not run.model.structure.people.diseased:
         document.text(
             "No state counts as diseased, so no case is counted, and every most positive result "
@@ -204,6 +205,21 @@ def summary(run: Run) -> list[str]:
         if structure.people.diseased
         else "",
         "Any range is a 95% interval." if run.simulation.is_uncertain else "",
+    ]
+
+
+def _diagnoses(run: Run) -> list[str]:
+    """Which states those are, in each Markov model."""
+    found = []
+    for programme in run.model.structure.programmes.values():
+        chain = programme.natural.chain
+        labels = [state.label for state in chain.states if state.name in programme.diagnosed]
+        mark = " (default)" if chain.diagnosed is None else ""
+        states = listed(labels, most=len(labels)) if labels else "none"
+        found.append(f"Diagnosed states of {chain.label}{mark}: {states}.")
+    return [
+        *dict.fromkeys(found),
+        "Any other move out of disease, to a living state, is a recovery.",
     ]
 
 
