@@ -86,6 +86,7 @@ class Model:
     replaced: tuple[Replacement, ...]  # the values that were replaced afterwards, in order
     structure: Structure  # what the two mean
     calibrated_as: "Model | None" = None  # the model whose calibration it keeps, if another's
+    unreplaced: Structure | None = None  # before anything was replaced, if anything has been
 
     def __init__(
         self,
@@ -300,6 +301,7 @@ def replace_at(
     if place.keys[:1] not in (("scenarios",), ("subgroups",)):  # which may not change it at all
         _check_threshold(structure, changed.structure, values, place)
     changed.structure = replace(changed.structure, reshaped=frozenset(reshaped))
+    changed.unreplaced = model.unreplaced or structure
     return changed
 
 
@@ -331,6 +333,6 @@ def _with_draws(model: Model, settings: Settings) -> Model:
     """Reading a model rests on neither the draws nor the seed, so it is not read again."""
     changed = Model.__new__(Model)
     changed.spec = model.spec.with_keys({("settings",): settings.written()}, model.structure.place)
-    changed.replaced = model.replaced
+    changed.replaced, changed.unreplaced = model.replaced, model.unreplaced
     changed.structure = replace(model.structure, settings=changed.spec.settings)
     return changed

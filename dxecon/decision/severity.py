@@ -103,7 +103,10 @@ def check_severity(structure: Structure) -> None:
 
 
 def stale_shortfalls(base: Structure, variant: Structure) -> list[str]:
-    """A typed total of QALYs holds for one discount rate, one age and one horizon."""
+    """A typed total of QALYs holds for one discount rate, one age and one horizon.
+
+    Each message lacks its subject, which is whatever made the change.
+    """
     if not (has_severity(base) and has_severity(variant)):
         return []
     typed = [
@@ -129,8 +132,9 @@ def stale_shortfalls(base: Structure, variant: Structure) -> list[str]:
         return []
     cause = listed(key for key, holds in causes.items() if holds)
     return [
-        f"this changes the {cause}, which the typed {name} cannot follow, so the shortfall would "
-        f"be wrong. Give `{name}` its value here too, or name a cohort for it under `settings`."
+        f"changes the {cause}, which the typed {name} cannot follow, so the shortfall would "
+        f"be wrong. Give `{name}` its value with that change, or name a cohort for it under "
+        "`settings`."
         for name in typed
         if changed.isdisjoint(variant.graph.behind([name]))
         if base.graph.values[name].text == variant.graph.values[name].text

@@ -156,6 +156,15 @@ def test_shortfall_and_the_weighted_result_stand_beside_the_unweighted(run):
     )
 
 
+@pytest.mark.filterwarnings("ignore::dxecon.DxeconWarning")
+def test_a_typed_shortfall_must_be_replaced_with_the_discount_rate():
+    changed = model({"severity": {"general_population": 16}}).replace({"discount.qalys": 0.015})
+    with pytest.raises(InputError, match=r"replacement changes the discount rate.*general_pop"):
+        evaluate(changed, draws=5)
+    result = evaluate(changed.replace({"severity.general_population": 25}), draws=5).severity()
+    assert result.details["shortfall"]["estimate"].iloc[0] == 25
+
+
 def test_shortfall_is_a_mean_over_people_and_a_weight_may_be_chosen():
     dying = {"by": "sex", "male": 0.03, "female": 0.02}
     severity = {"general_population": "well", "current_care": "normal(2, 0.01)", "weight": 1.7}

@@ -16,6 +16,7 @@ from dxecon.decision.validity.costs import priced_non_costs, unsplit_costs
 from dxecon.decision.validity.effects import effect_faults
 from dxecon.decision.validity.lifetimes import forgotten_cohorts
 from dxecon.decision.validity.markov import rounded_cycles, tests_of_an_instant, unconverted_cycles
+from dxecon.decision.validity.programmes import unclear_diagnoses
 from dxecon.decision.validity.spreads import ambiguous_ages, spreads_in_programmes
 from dxecon.decision.validity.units import (
     annuities,
@@ -43,6 +44,7 @@ _FINDERS = (
     rounded_cycles,
     ambiguous_ages,
     spreads_in_programmes,
+    unclear_diagnoses,
     utilities_in_percent,
     annuities,
     delays_past_the_horizon,
@@ -62,12 +64,16 @@ def faults(model: Model) -> list[str]:
         for message in find(each.structure)
     )
     stale = (
-        f"{model.structure.place / kind / name}: {message}"
+        f"{model.structure.place / kind / name}: this {message}"
         for kind, each in model.variants.items()
         for name, variant in each.items()
         for message in stale_shortfalls(model.structure, variant.structure)
     )
-    return list(dict.fromkeys([*found, *stale]))
+    replaced = stale_shortfalls(model.unreplaced, model.structure) if model.unreplaced else []
+    own = (
+        f"{model.structure.place / 'settings' / 'severity'}: a replacement {m}" for m in replaced
+    )
+    return list(dict.fromkeys([*found, *own, *stale]))
 
 
 def refuse_faults(model: Model) -> None:
