@@ -59,10 +59,10 @@ def run(
     note_run(out, options, inputs, written, said)
 
 
-def _parts(only: list[str] | None) -> set[str]:
+def _parts(only: list[str] | None, *, has_model: bool = True) -> set[str]:
     from dxecon.report.parts import chosen_parts
 
-    return set(chosen_parts(only or None, has_model=True))
+    return set(chosen_parts(only or None, has_model=has_model))
 
 
 def _findings(run: "Run", parts: set[str]) -> None:
@@ -120,12 +120,14 @@ def psa(
         list[str] | None,
         typer.Option(metavar="COLUMN=VALUE", help="Keep only these rows. Repeatable."),
     ] = None,
+    only: Only = None,
     force: Force = False,
 ) -> None:
     """Report on a PSA that was made elsewhere."""
     from dxecon.psa import PSA, read_psa
     from dxecon.report.output import psa_folder
 
+    parts = _parts(only, has_model=False)
     draws = read_psa(
         files,
         columns=pairs("--column", column, '"cost.Scan=Total A"'),
@@ -137,8 +139,9 @@ def psa(
     )
     draws = PSA(replace(draws.simulation, groups=evppi or None))
     psa_folder(out, draws, force).check()
-    draws.evppi()  # a name that is wrong is better refused before the long work
-    _report(draws, out, force)
+    if evppi or "voi" in parts:
+        draws.evppi()  # a name that is wrong is better refused before the long work
+    _report(draws, out, force, only or None)
 
 
 def _report(

@@ -43,6 +43,15 @@ def test_the_table_alone_takes_no_other_analysis(cli, model_file, tmp_path, monk
     assert "quick run" in page and "were not run" in page and "would change" not in page
 
 
+def test_a_psa_made_elsewhere_has_parts_too(cli, tmp_path):
+    draws = {"cost.A": [0, 0], "cost.B": [90, 110], "qalys.A": [1, 1], "qalys.B": [1.1, 1.3]}
+    pd.DataFrame(draws).to_csv(file := tmp_path / "psa.csv", index=False)
+    assert cli("psa", file, "--out", tmp_path / "out", "--only", "table")[0] == 0
+    assert files_in(tmp_path / "out") == TABLE
+    status, _, error = cli("psa", file, "--out", tmp_path / "out", "--only", "scenarios")
+    assert status == 2 and "unknown part 'scenarios'" in error
+
+
 def test_a_quick_run_removes_stale_results_and_no_file_of_the_user(cli, model_file, tmp_path):
     run = ["run", model_file, "--out", out := tmp_path / "out"]
     assert cli(*run, "--only", "Scenarios, subgroups", "--only", "run,draws")[0] == 0
