@@ -18,6 +18,7 @@ from dxecon import InputError, evaluate, export_run, load_run, write_report
 from dxecon.decision.calibration import fitting
 from dxecon.psa import Explorer
 from dxecon.report import compare_runs
+from dxecon.report.comparison.changes import changes_between, side_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::dxecon.DxeconWarning")
 
@@ -162,6 +163,13 @@ def test_a_saved_run_opens_with_no_cache_and_calibrates_nothing(samplings, tmp_p
     assert saved.calibration().table.equals(run.calibration().table)
     dearer = evaluate(saved.model.replace({"outcomes.healthy.treat.cost": 9}))
     assert len(compare_runs(saved, dearer).table) and len(samplings) == 2
+
+
+def test_a_comparison_gives_a_replaced_targets_old_figure():
+    first = model(COUNT, parameters=RATE)
+    second = first.replace({"calibration.targets.cases.events": 30})
+    (change,) = changes_between(side_of(first), side_of(second))
+    assert (change.before, change.after) == ("25", "30")
 
 
 @pytest.mark.slow

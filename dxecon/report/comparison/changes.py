@@ -13,10 +13,13 @@ import pandas as pd
 from dxecon.decision.model import Model
 from dxecon.errors import InputError, listed, plural
 from dxecon.files import File
+from dxecon.graph.definitions import Computed, Fixed
+from dxecon.graph.named_values import Value
 from dxecon.spec.model import ModelSpec
 from dxecon.spec.places import Place
 from dxecon.spec.records import texts_in
 from dxecon.spec.replacing import Replacement
+from dxecon.spec.sections.calibration import CALIBRATION
 from dxecon.spec.sections.planning import BUDGET, CAPACITY
 from dxecon.spec.sections.values import ANNOTATION_KEYS, JOINTS, Notes
 from dxecon.store.runs.provenance import fingerprint, origins
@@ -254,8 +257,7 @@ def _texts(keys: Keys, raws: list[Any], sides: tuple[Side, Side]) -> list[str]:
             mark = " (preset)" if structure.settings.preset and keys[1] in _PRESET else _DEFAULT
             texts.append(shown(own) + (mark if raw is ABSENT else ""))
         elif keys[0] == REPLACED and raw is ABSENT:
-            value = structure.graph.values.get(keys[1])
-            texts.append(value.text if value and value.text else "as in the model")
+            texts.append(_as_written(structure.graph.values.get(keys[1])))
         elif keys[0] == REPLACED:
             texts.append(", then ".join(shown(without_notes(value)) for value in raw))
         elif keys[0] == "evidence" and raw is ABSENT and len(keys) == 3:
@@ -264,6 +266,18 @@ def _texts(keys: Keys, raws: list[Any], sides: tuple[Side, Side]) -> list[str]:
         else:
             texts.append(shown(raw))
     return texts
+
+
+def _as_written(value: Value | None) -> str:
+    """A calibration's targets keep no text, as they are not listed among the inputs."""
+    if value and value.text:
+        return value.text
+    match value and value.definition:
+        case Fixed(number=number) if not np.isnan(number):
+            return shown(number)
+        case Computed(formula=formula) if value and value.place.keys[:1] == (CALIBRATION,):
+            return formula.text
+    return "as in the model"
 
 
 def shown(raw: object) -> str:
