@@ -123,9 +123,8 @@ def _calibrated(
 def _read(
     spec: ModelSpec, root: Place, replaced: Sequence[Replacement], kept: Calibration | None
 ) -> Structure:
-    counts = counts_of(spec, root)
-    effect = effect_of(spec, counts, root)
-    values = ModelValues(effect=effect, event=counts.get(spec.settings.effect))
+    effect = effect_of(spec, root)
+    values = ModelValues(effect=effect, event=spec.counts.get(spec.settings.effect))
     declare_costing(spec, values, root)
     for name, trait in spec.traits.items():
         values.trait(name, trait, root / "traits" / name)
@@ -139,6 +138,8 @@ def _read(
         declare_lookup(name, lookup, root / "lookups" / name, values)
     markov = CohortReader(spec, root, values)
     people = declare_people(spec, values, root)
+    counts = counts_of(spec, people.states, root)
+    values.event = counts.get(spec.settings.effect)  # the usual ones rest on the true states
     reader = TestReader(spec.tests, root / "tests", values, people, evidence)
     tests = reader.read_all()
     entries = declare_dependence(

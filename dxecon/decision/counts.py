@@ -1,15 +1,13 @@
 """The events that a model can count, and which measure of effect it has."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 from dxecon.effects import LIFE_YEARS, NO_EFFECT, QALYS, Effect
 from dxecon.errors import listed
-from dxecon.graph.declare import Declarations
 from dxecon.spec.model import ModelSpec
 from dxecon.spec.places import Place
 from dxecon.spec.records import Number, parse_as
 from dxecon.spec.sections.counts import MAX_COUNTS, CountSpec
-from dxecon.spec.sections.values import JointSpec
 
 PLAIN_EFFECTS = {"qalys": QALYS, "life_years": LIFE_YEARS, "none": NO_EFFECT}
 FOUND, MISSED, FALSE_POSITIVES = "cases_found", "cases_missed", "false_positives"
@@ -21,27 +19,30 @@ USUAL = {
 CASE = "case"  # as `settings.per`: a person who has the condition
 
 
-def counts_of(spec: ModelSpec, root: Place) -> dict[str, CountSpec]:
+def counts_of(spec: ModelSpec, states: Sequence[str], root: Place) -> dict[str, CountSpec]:
     """The usual ones that the model has, and then those that it lists."""
     place = root / "counts"
     place.limit(MAX_COUNTS, (len(spec.counts), "counts"))
-    states = _true_states(spec, root)
     for name, count in spec.counts.items():
         if name in (*PLAIN_EFFECTS, CASE):
             raise (place / name).error(f"{name!r} is a reserved word. Rename this count.")
         _check(count, spec, states, place / name)
     counts = dict(_usual(spec, states)) | spec.counts
     scale_of(spec.settings.per, spec, counts, root / "settings" / "per")
+    _check_countable(
+        spec.settings.effect, spec, counts, root / "settings" / "effect", PLAIN_EFFECTS
+    )
     return counts
 
 
-def effect_of(spec: ModelSpec, counts: Mapping[str, CountSpec], root: Place) -> Effect:
-    """That of `settings.effect`."""
-    name, place = spec.settings.effect, root / "settings" / "effect"
+def effect_of(spec: ModelSpec, root: Place) -> Effect:
+    """That of `settings.effect`. `counts_of` refuses a count that the model does not have."""
+    name = spec.settings.effect
     if name in PLAIN_EFFECTS:
         return PLAIN_EFFECTS[name]
-    _check_countable(name, spec, counts, place, PLAIN_EFFECTS)
-    count = counts[name]
+    if name not in spec.counts and name not in USUAL:
+        return NO_EFFECT
+    count = spec.counts.get(name) or CountSpec.model_construct(None, **USUAL[name])
     if count.better is None:
         raise (root / "counts" / name).error(
             "this is the measure of effect, so say which way is better: `better: more` or "
@@ -99,12 +100,6 @@ def _check_countable(
     place.choose(name, [*others, *counts], "measure")
 
 
-def _true_states(spec: ModelSpec, root: Place) -> list[str]:
-    if isinstance(spec.states, JointSpec):  # whose labels may be in a file
-        return Declarations().joint("states", spec.states, root / "states")
-    return ["diseased", "healthy"] if spec.states is None else list(spec.states)
-
-
 def _actions(spec: ModelSpec) -> list[str]:
     every: list[Mapping[str, object]] = [
         *spec.outcomes.values(),
@@ -113,7 +108,7 @@ def _actions(spec: ModelSpec) -> list[str]:
     return list(dict.fromkeys(action for actions in every for action in actions))
 
 
-def _usual(spec: ModelSpec, true_states: list[str]) -> Iterator[tuple[str, CountSpec]]:
+def _usual(spec: ModelSpec, true_states: Sequence[str]) -> Iterator[tuple[str, CountSpec]]:
     diseased = [state for state in true_states if state in spec.settings.diseased]
     healthy = [state for state in true_states if state not in diseased]
     if spec.programmes:
@@ -147,7 +142,7 @@ def _found_in_rounds(spec: ModelSpec, diseased: list[str]) -> tuple[list[str], l
     return (list(finding), states) if is_plain else ([], [])
 
 
-def _check(count: CountSpec, spec: ModelSpec, true_states: list[str], place: Place) -> None:
+def _check(count: CountSpec, spec: ModelSpec, true_states: Sequence[str], place: Place) -> None:
     health_states = list(dict.fromkeys(s for own in spec.markov.values() for s in own.states))
     named = [
         ("test", count.test, list(spec.tests), "test"),
