@@ -84,7 +84,7 @@ def at_visits(ledger: Ledger) -> Parts:
 
 
 def _whole_cost(cohort: DelayedCohort, scope: Scope) -> Array:
-    items = cohort.result(scope).items
+    items = cohort.items(scope)
     later = (amounts[0] for item, amounts in items.items() if item.measure == "cost")
     return sum([*later, *_first_visits(cohort, scope).values()], np.zeros(1))
 
