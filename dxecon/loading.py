@@ -35,7 +35,13 @@ def load_model(path: str | PathLike[str], *, files: Mapping[str, bytes] | None =
     --------
     >>> run = evaluate(load_model("model.yaml"), draws=2000)
     """
-    path = Path(path)
+    model = read_base_case(Path(path), files)
+    model.variants  # noqa: B018 - making them checks them
+    return model
+
+
+def read_base_case(path: Path, files: Mapping[str, bytes] | None = None) -> Model:
+    """The model, with its scenarios and subgroups not yet built: a replacement builds them anew."""
     if path.suffix.lower() in (".csv", ".tsv", ".xlsx", ".dta"):
         raise InputError(
             f"{path}: this is a table, not a model file. `dxecon synth` pools a table of studies, "
@@ -72,6 +78,4 @@ def load_model(path: str | PathLike[str], *, files: Mapping[str, bytes] | None =
         sections["evidence"] = {
             name: read_evidence(entry, root / "evidence" / name) for name, entry in entries.items()
         }
-    model = model_of(read_spec(sections, root), root)
-    model.variants  # noqa: B018 - making them checks them
-    return model
+    return model_of(read_spec(sections, root), root)

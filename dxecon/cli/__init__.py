@@ -59,7 +59,7 @@ def main(arguments: list[str] | None = None) -> None:
     """Exit 0 on success, 2 on bad input, and 3 on a fit or a check that failed."""
     if arguments is None:  # the process is ours
         # By default the collector walks the libraries' objects often, and all again at the end.
-        gc.set_threshold(50_000, 20, 20)
+        gc.set_threshold(200_000, 20, 20)
         atexit.register(gc.freeze)
         # Its search for plugins opens a file of every installed package.
         os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "true")

@@ -94,7 +94,7 @@ def open_model(
     from dxecon.decision.model import replace_at, with_settings
     from dxecon.decision.validity.faults import refuse_faults
     from dxecon.decision.validity.whole_model import check_actions
-    from dxecon.loading import load_model
+    from dxecon.loading import read_base_case
     from dxecon.spec.places import Origin, Place
     from dxecon.spec.yaml_reader import read_scalar, read_yaml
 
@@ -102,11 +102,11 @@ def open_model(
         name: read_yaml(text, f"--set {name}")[0] if text[0] in "[{" else read_scalar(text)
         for name, text in pairs("--set", replacements, "prevalence=0.05").items()
     }
-    model = load_model(path)
+    model = read_base_case(path)
     if values:
         model = replace_at(model, values, Place(Origin("--set")))
     if run:
         check_actions(model.structure)  # a search may find a way to any action
     model = with_settings(model, draws=draws, seed=seed)
-    refuse_faults(model)
+    refuse_faults(model)  # which builds the scenarios and subgroups, and so checks them
     return model

@@ -1,7 +1,7 @@
 """One number for a dependence that is uncertain or comes from evidence: where a slider starts."""
 
 import numpy as np
-from scipy.optimize import minimize_scalar
+import scipy
 
 from dxecon.decision.structure import Structure
 from dxecon.decision.testing.copula import copula_table
@@ -38,7 +38,7 @@ def equivalent_latent_correlation(
         fitted = copula_table(margins, matrix)[..., 0]
         return -float((table * np.log(np.maximum(fitted, TINY))).sum())
 
-    return round(float(minimize_scalar(deviance, bounds=(-0.999, 0.999)).x), DIGITS)
+    return round(float(scipy.optimize.minimize_scalar(deviance, bounds=(-0.999, 0.999)).x), DIGITS)
 
 
 def odds_ratio_formula(entry: Dependence, state: str) -> str:

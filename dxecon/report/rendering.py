@@ -1,5 +1,6 @@
 """From a drawing to the bytes of its files, with nothing measured more often than it must be."""
 
+import gc
 import io
 import struct
 import zlib
@@ -24,6 +25,7 @@ def render_drawing(
     draw: Callable[[Axes], None], size: tuple[float, float], *, with_svg: bool = True
 ) -> tuple[bytes, bytes]:
     """The figure as PNG and SVG."""
+    gc.collect(0)  # the last figure, whose megabytes of pixels this one can then use
     dpi, svg = min(DPI, MOST_PIXELS / max(size)), io.BytesIO()
     # Fitting letters to the pixels is slow, and at this resolution cannot be seen.
     with styled({"text.hinting": "none"}):

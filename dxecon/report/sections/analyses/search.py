@@ -144,7 +144,7 @@ def findings(document: Document, result: Result, *, style: str = "") -> None:
     if len(nodes := result.details["tree"]):
         names = tuple(nodes["strategy"].unique())
         context = replace(context_of(result), strategies=names, featured=names)
-        trees = replace(result, table=nodes, kind="tree", context=context)
+        trees = replace(result, table=nodes, details={}, kind="tree", context=context)
         for name in names[:MOST_TREES]:
             document.figure("search_tree", f"{name}, with people per 1,000.", trees, strategy=name)
     if result.effect.is_none:  # the frontier is then the one cheapest pathway
