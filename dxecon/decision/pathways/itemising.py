@@ -9,7 +9,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from dxecon.decision.markov.cohorts import Cohort, Total, Trace, discounting
+from dxecon.decision.markov.cohorts import Cohort, Items, Total, Trace, discounting
 from dxecon.decision.markov.trace import MEASURES, Item
 from dxecon.decision.pathways.ledger import Ledger
 from dxecon.decision.pathways.mixtures import members
@@ -57,8 +57,8 @@ class Amount:
 
 def _in_first_cycles(trace: Expression, rows: Rows, item: Item, cycles: int) -> Array:
     assert isinstance(trace.kind, Trace)
-    result = rows.quietly()[trace.kind.shortened(cycles, *trace.args)]
-    return result.items.get(item, np.zeros((2, 1)))[0]
+    items = rows.quietly()[Items().of(trace.kind.shortened(cycles, *trace.args))]
+    return items.get(item, np.zeros((2, 1)))[0]
 
 
 def itemised(structure: Structure, ledger: Ledger) -> Iterator["Parts | ProgrammeParts"]:
@@ -209,7 +209,7 @@ class Parts:
             yield Amount(Item(measure, ""), _stacked(*(inner[name] for inner in scopes)))
             return
         # The two differ where a toll is another cohort's total.
-        plain, discounted = (cohort.result(inner).items for inner in (scopes[0], self.scope))
+        plain, discounted = (cohort.items(inner) for inner in (scopes[0], self.scope))
         for item in (item for item in discounted if item.measure == measure):
             each = _stacked(plain.get(item, discounted[item])[0], discounted[item][1])
             trace = cohort.expression(scopes[0])
