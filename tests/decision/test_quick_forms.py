@@ -116,6 +116,7 @@ def test_a_long_run_finds_its_items_only_when_they_are_asked_for(monkeypatch):
     )
     run = evaluate(model)
     cohort, scope = model.structure.cohorts["all"], run.evaluation.scope
+    assert not hasattr(cohort.result(scope), "items")
     p, price = (run.draws[name].to_numpy() for name in ("p", "price"))
     years = np.array([sum(((1 - p) / by) ** k for k in range(1, 10)) for by in (1, 1.05)])
     items = cohort.items(scope)

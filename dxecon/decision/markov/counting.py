@@ -42,7 +42,7 @@ def run_in_blocks(start: Start, fineness: int) -> CohortTotals:
     """
     if start.chain.is_partitioned:
         return run_cohort(start, fineness)
-    method = partial(_run_block, start.layout, fineness, True)
+    method = partial(_run_block, start.layout, fineness, start.keeps_items)
     sizes, results = zip(*in_blocks(method, start.values, start.layout.most_draws), strict=True)
     if len(results) == 1:
         return results[0]
