@@ -10,6 +10,8 @@ from pytest import approx
 
 from dxecon import evaluate, export_run
 from dxecon.export.cells import counts, translate
+from dxecon.export.cells.selector import with_selector
+from dxecon.export.cells.variants import variants_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::dxecon.DxeconWarning")
 
@@ -72,6 +74,24 @@ def test_a_cohort_in_which_nothing_is_counted_takes_no_further_sheet():
     program = translate(evaluate(test_effects.model()), redact=False)
     sheets = {cell.axis.name for cell in program.cells if cell.start}
     assert sheets == {"early", "late", "early, for falls", "late, for falls"}
+
+
+def test_people_who_differ_only_by_a_table_have_named_sheets_that_scenarios_share():
+    falls = pd.DataFrame({"time": [0, 5], "men": [0.1, 0.2], "women": [0.2, 0.3]})
+    by_sex = {"by": "sex", "male": "men", "female": "women"}
+    built = test_effects.model(
+        traits={"sex": {"male": 0.5, "female": "rest"}},
+        lookups={"risk": {"file": falls, "key": "time", "value": by_sex, "beyond": "nearest"}},
+        cohorts={
+            name: {"markov": "bones", "start": "well", "with": {"p_fall": f"{ratio} * risk(time)"}}
+            for name, ratio in (("early", 0.5), ("late", 1))
+        },
+        scenarios={"Rare": {"prevalence": 0.01}},
+    )
+    base = translate(evaluate(built), redact=False)
+    whole = with_selector(base, variants_of(base).held)
+    sheets = [axis.name for axis in {cell.axis for cell in whole.cells if cell.start}]
+    assert len(set(sheets)) == len(sheets) == 8 and "late, sex: female" in sheets
 
 
 def test_a_count_past_the_size_of_a_workbook_is_named(monkeypatch, tmp_path):

@@ -62,9 +62,9 @@ class _Case:
 
     def __post_init__(self) -> None:
         self.own, self.shared = self.variant.program, self.variant.shared
-        theirs = {(a.kind, a.name, a.size): a for a in _axes(self.base.cells)}
-        for axis in _axes(self.own.cells):
-            if match := theirs.get((axis.kind, axis.name, axis.size)):
+        theirs = dict(_named_axes(self.base.cells))
+        for key, axis in _named_axes(self.own.cells):
+            if match := theirs.get(key):
                 self.axes[axis] = match
         named, taken = dict(_named(self.base.cells, {})), set(self.shared.values())
         for key, cell in _named(self.own.cells, self.axes):
@@ -307,6 +307,14 @@ def _named(cells: list[Cell], axes: Mapping[Axis, Axis]) -> Iterator[tuple[Hasha
 def _axes(cells: Iterable[Cell]) -> list[Axis]:
     found = (own for cell in cells for own in (cell.axis, cell.home) if isinstance(own, Axis))
     return list(dict.fromkeys(found))
+
+
+def _named_axes(cells: Iterable[Cell]) -> Iterator[tuple[Hashable, Axis]]:
+    """Each with what tells it from the others of its model, though two may have one name."""
+    seen = Counter[Hashable]()
+    for axis in _axes(cells):
+        seen[key := (axis.kind, axis.name, axis.size)] += 1
+        yield (key, seen[key]), axis
 
 
 def _is_column(cell: Cell) -> bool:

@@ -10,6 +10,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
+from dxecon.decision.delays.joining import DelayedCohort
 from dxecon.decision.markov.cohorts import Total, Trace
 from dxecon.decision.pathways.ledger import PerPerson
 from dxecon.decision.pathways.sources import PAYOFFS
@@ -61,6 +62,7 @@ from dxecon.graph.lookups import Lookup, TableColumn
 from dxecon.graph.named_values import Range, Value
 from dxecon.graph.population_average import OVER_SETTINGS, SETTING
 from dxecon.graph.setting_values import DISCOUNT_COSTS, SettingValue
+from dxecon.graph.traits import ByLevel
 from dxecon.spec.sections.tests import SIDES
 
 RANDOM, PASTED = "Random numbers", "Pasted values"
@@ -183,9 +185,19 @@ class Translator:
 
     def owners(self, node: Expression) -> tuple[str, ...]:
         """The strategies, pathways or cohorts whose versions of some values a node rests on."""
-        inner = {each.kind.cohort.name for each in behind([node]) if isinstance(each.kind, Trace)}
-        found = (named.value.owner for _, named in self._values_behind(node))
+        cohorts = [each.kind.cohort for each in behind([node]) if isinstance(each.kind, Trace)]
+        phases = [p for own in cohorts if isinstance(own, DelayedCohort) for p in own.course.phases]
+        inner = {own.name for own in (*cohorts, *(phase.cohort for phase in phases)) if own}
+        found = (self._owner(*each) for each in self._values_behind(node))
         return tuple(dict.fromkeys(owner for owner in found if owner and owner not in inner))
+
+    def _owner(self, node: Expression, named: Named) -> str:
+        """A table that differs by a trait has none of its own, so is known by the level."""
+        written, case = named.value.definition, node.args[0].kind
+        if named.value.owner or not (isinstance(written, ByLevel) and isinstance(case, Named)):
+            return named.value.owner
+        levels = dict(zip(written.cases, self.structure.traits[written.trait].names, strict=True))
+        return f"{written.trait}: {levels[case.name]}"
 
     def _values_behind(self, node: Expression) -> list[tuple[Expression, Named]]:
         """In the model's order."""
