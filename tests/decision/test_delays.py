@@ -147,6 +147,38 @@ def test_so_it_is_with_probabilities_if_nobody_can_move_twice_in_a_year():
     assert yearly[0] == approx(weekly[0], rel=0.01)
 
 
+def by_matrix(progressing, cycles_a_year):
+    """Probabilities for each cycle, which are a root of one yearly matrix. No move has a toll."""
+    rate = -np.log(1 - progressing)
+    missed, treated = (expm(generator(rate / 0.5 * ratio) / cycles_a_year) for ratio in (1, 0.3))
+
+    def chance(*at):
+        return f"ifelse(ratio == 1, {missed[at]:.17g}, {treated[at]:.17g})"
+
+    changes = {
+        "markov.ill.states.early.to": {"late": chance(0, 1), "dead": chance(0, 2), "early": "rest"},
+        "markov.ill.states.late.to": {"dead": chance(1, 2), "late": "rest"},
+    }
+    return model({"after": "3 / 12"}, changes, cycle=f"1 / {cycles_a_year}")
+
+
+@pytest.mark.parametrize("progressing", [0.1, 0.3])
+def test_so_it_is_with_progression_if_the_weekly_matrix_is_the_root_of_the_yearly(progressing):
+    yearly, weekly = (results(by_matrix(progressing, cycles)) for cycles in (1, 52))
+    assert yearly == approx(weekly, rel=0.01)
+
+
+def test_a_delay_within_a_cycle_of_probabilities_is_warned_of_and_a_shorter_cycle_mends_it():
+    progressing, exact = 1 - np.exp(-0.5), fixed(0.25)[1]
+    with pytest.warns(match="shorter than a cycle of ill"):
+        yearly = by_matrix(progressing, 1)
+    assert results(yearly)[0, 1] / exact == approx(1.013, abs=0.001)  # as the manual says
+    for cycles in (4, 52):
+        shorter = by_matrix(progressing, cycles)
+        assert not any("shorter than a cycle" in note for note in shorter.structure.notes)
+        assert results(shorter)[0, 1] == approx(exact, rel=0.001)
+
+
 def test_a_scenario_can_change_the_cycle():
     run = evaluate(
         model({"after": 0.25}, {"scenarios": {"Monthly": {"ill.cycle_years": "1 / 12"}}})

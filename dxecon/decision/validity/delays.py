@@ -1,6 +1,7 @@
 """Mistakes in a delay that show only in the model as a whole."""
 
 import itertools
+from collections.abc import Iterator
 
 from dxecon.decision.delays.course import Course
 from dxecon.decision.delays.delay import Delay
@@ -11,6 +12,7 @@ from dxecon.decision.markov.trace import MEASURES
 from dxecon.decision.pathways.tree import Leaf, nodes, withs
 from dxecon.decision.structure import Structure
 from dxecon.decision.validity.cohort_uses import under
+from dxecon.decision.validity.probing import typical
 from dxecon.errors import listed
 from dxecon.graph.definitions import Drawn
 from dxecon.graph.spreads import is_said_to_be_uncertain
@@ -20,6 +22,24 @@ from dxecon.spec.sections.spreads import BETWEEN_PEOPLE, UNCERTAIN
 def courses(structure: Structure) -> list[Course]:
     """One for each cohort that goes through a delay."""
     return [own.course for own in structure.cohorts.values() if isinstance(own, DelayedCohort)]
+
+
+def delays_within_a_cycle(structure: Structure) -> Iterator[str]:
+    """Probabilities for a whole cycle do not say what happens in a part of one."""
+    graph = structure.graph
+    for course in (course for course in courses(structure) if not course.is_continuous):
+        delay, chain = course.delay, course.missed.chain
+        names = [delay.after] if delay.after else [*delay.rates.values()]
+        years = typical(structure, graph, chain.timing["cycle_years"])
+        known = [typical(structure, graph, n) for n in names if not graph.reveals_secret(n)]
+        waits = known if delay.after else [1 / rate for rate in known if rate > 0]
+        if any(0 < wait < years * (1 - 1e-9) for wait in waits):
+            yield (
+                f"{delay.place}: this delay is shorter than a cycle of {chain.name}, which is "
+                "followed by cycles. What the delay loses is then interpolated, and can be out by "
+                "a fifth or more. Write the moves as rates, with no `counting`, or shorten the "
+                "cycle."
+            )
 
 
 def check_delays(structure: Structure) -> None:

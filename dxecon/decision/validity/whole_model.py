@@ -14,7 +14,7 @@ from dxecon.decision.severity import read_by_severity
 from dxecon.decision.structure import Structure
 from dxecon.decision.tallies.reading import check_tallies
 from dxecon.decision.tallies.subjects import Call
-from dxecon.decision.validity.delays import courses
+from dxecon.decision.validity.delays import courses, delays_within_a_cycle
 from dxecon.decision.validity.programmes import idle_parts
 from dxecon.decision.validity.withs import cancelled_withs
 from dxecon.errors import listed
@@ -75,6 +75,7 @@ def slips(structure: Structure) -> list[str]:
         *unused,
         *_idle_withs(structure),
         *idle_parts(structure),
+        *delays_within_a_cycle(structure),
         *unmarked_secrets(structure),
     ]
 
