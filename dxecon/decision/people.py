@@ -35,7 +35,7 @@ def by_state(arrays: list[Array]) -> Array:
 class ByState(Kind):
     """Its arguments, one for each true state, along the axis `STATE`."""
 
-    is_kept = False
+    is_kept, keeps_to_rows = False, True
 
     def compute(self, rows: Rows, *args: Expression) -> Array:
         return by_state([rows[arg] for arg in args])

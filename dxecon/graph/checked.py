@@ -24,6 +24,8 @@ class Named(Kind):
     value: Value
     limits: Range | None
 
+    keeps_to_rows = True
+
     def axes(self, of_arguments: frozenset[str]) -> frozenset[str]:
         return of_arguments | {DRAW} if self.value.random else of_arguments
 

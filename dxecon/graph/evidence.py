@@ -124,7 +124,11 @@ class Accuracy(Kind):
             values = average_chance(rows, in_each_draw)
         else:
             values = rows[in_each_draw]
-        return values.mean(axis=0) if in_each_draw is not chance and values.ndim == 2 else values
+        if in_each_draw is chance or values.ndim != 2:
+            return values
+        # Each analysis makes its own scope for a `with`, and would otherwise average this again.
+        rows.averages.append(self.of(*args))
+        return values.mean(axis=0)
 
     def _in_each_draw(self, rows: Rows, chance: Expression) -> Expression:
         """With the evidence's columns as draws along a first axis, in place of their means."""

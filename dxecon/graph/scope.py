@@ -32,7 +32,7 @@ class Scope:
     # What each value that a `with` has replaced was before any did.
     before_withs: Mapping[str, Value] = field(default_factory=dict, repr=False)
     _known: dict[Hashable, Any] = field(default_factory=dict, repr=False)
-    _stale: dict[str, bool] = field(default_factory=dict, repr=False)
+    _stale: dict[str | frozenset[str], bool] = field(default_factory=dict, repr=False)
     # For each kind of person: the graph and the memos of its scope, which would hold this one.
     _kinds: dict[Hashable, tuple[Any, ...]] = field(default_factory=dict, repr=False)
     # Of a kind: the same values, as the parent's changes to that kind in the grandparent.
@@ -82,7 +82,9 @@ class Scope:
     def _is_stale(self, name: str) -> bool:
         if name not in self._stale:
             inputs = self.graph.values[name].definition.inputs
-            self._stale[name] = name in self.changed or any(map(self._is_stale, inputs))
+            if name not in self.changed and inputs not in self._stale:  # many may share these
+                self._stale[inputs] = any(map(self._is_stale, inputs))
+            self._stale[name] = name in self.changed or self._stale[inputs]
         return self._stale[name]
 
     @property

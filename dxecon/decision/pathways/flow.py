@@ -66,6 +66,8 @@ class Flow(Kind):
     that of a chance node's `yes`. Region 0 has the model's own values. Each `with` starts one.
     """
 
+    keeps_to_rows = True
+
     def __init__(self, tree: Tree, sources: Sources, states: int) -> None:
         self.states, self.stops = states, list[Stop]()
         self._withs: list[tuple[int, Mapping[str, Value]]] = []  # each with the region around it

@@ -45,6 +45,8 @@ class Group(NamedTuple):
 class PerPerson(Kind):
     """A mean over people. Its arguments are each state's share, and a value in each state."""
 
+    keeps_to_rows = True
+
     def compute(self, rows: Rows, *args: Expression) -> Array:
         shares, in_each = args
         return (rows[shares] * rows[in_each]).sum(axis=STATE)
@@ -55,6 +57,8 @@ class _Borne(Kind):
     """The sum of reach times amount. Its arguments are those two, for each entry in turn."""
 
     states: int
+
+    keeps_to_rows = True
 
     def compute(self, rows: Rows, *args: Expression) -> Array:
         total = np.zeros((self.states, 1))
@@ -140,9 +144,11 @@ def share_of(step: str) -> str:
     return f"{SHARE}({step})"
 
 
-def ledger_of(structure: Structure, strategy: str, scope: Scope) -> Ledger:
-    """The ledger of a strategy, with every `with` in it applied."""
-    rows, opening = scope.rows, opening_scope(structure, strategy, scope)
+def ledger_of(
+    structure: Structure, strategy: str, scope: Scope, rows: Rows | None = None
+) -> Ledger:
+    """The ledger of a strategy, with every `with` in it applied. `rows` may be `SideBySide`."""
+    rows, opening = rows or scope.rows, opening_scope(structure, strategy, scope)
     people, groups = structure.people.expression(opening), []
     for levels, own in kinds_under(structure, strategy, scope):
         groups.append(_group(structure, strategy, levels, _share(structure, levels, opening), own))

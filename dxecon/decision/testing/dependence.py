@@ -35,6 +35,12 @@ class Dependence:
         own = [name for terms in self.terms.values() for name in terms.values()]
         return own + (self.otherwise.names if self.otherwise else [])
 
+    @property
+    def has_closed_form(self) -> bool:
+        """Whether its table is a formula of the margins, in every state."""
+        is_own = self.measure in ("correlation", *measures.COVARIANCE_STEPS)
+        return is_own and (self.otherwise is None or self.otherwise.has_closed_form)
+
     def settled_by(self, measurements: Sequence[str]) -> list[str]:
         """The names of its values that join the last of these measurements to earlier ones."""
         own = [test.measurement for test in self.tests]

@@ -360,6 +360,15 @@ class _Block(Method):
     joint: Joint = field(compare=False)  # a sweep of one pair keeps every other block
     tests: tuple[str, ...] = field(compare=False)
 
+    def is_by_row(self, *args: Expression) -> bool:
+        """A copula, a fit of margins and the order of several results each look at all rows."""
+        joint = self.joint
+        entries = (joint.entry_of[name] for name in self.tests if name in joint.entry_of)
+        is_plain = all(
+            joint.tests[name].is_binary and not joint.read_with[name][1:] for name in self.tests
+        )
+        return is_plain and all(entry.has_closed_form for entry in entries)
+
     def compute(self, rows: Rows, *args: Expression) -> Array:
         return self.joint.block_table(self.arguments(rows, *args), self.tests)
 
@@ -370,6 +379,8 @@ class _Table(Kind):
 
     tests: tuple[str, ...]
     blocks: tuple[tuple[str, ...], ...]
+
+    keeps_to_rows = True
 
     def compute(self, rows: Rows, *args: Expression) -> Array:
         table = np.ones(1)
@@ -401,7 +412,7 @@ class Conditional(Kind):
     known: tuple[tuple[str, str], ...]  # each other test of that table, and its result
     axis: int  # this test's, in that table
 
-    is_kept = False
+    is_kept, keeps_to_rows = False, True
 
     def compute(self, rows: Rows, *args: Expression) -> Array:
         if not self.known:

@@ -3,7 +3,7 @@
 import ast
 from dataclasses import dataclass
 
-from dxecon.formulas.formula import Formula
+from dxecon.formulas.formula import CALL, Formula
 from dxecon.graph.expressions.nodes import Expression, Kind, Read, apply, as_expression
 from dxecon.graph.expressions.rows import Rows
 from dxecon.graph.streams import Array
@@ -16,6 +16,9 @@ class Calculation(Kind):
     written: Formula
 
     is_kept = False
+
+    def is_by_row(self, *args: Expression) -> bool:
+        return not any(name.endswith(CALL) for name in self.written.in_order)
 
     def compute(self, rows: Rows, *args: Expression) -> Array:
         # Reading the inputs first keeps the stack shallow when formulas rest on formulas.

@@ -25,6 +25,7 @@ class Kind:
     """What a node does with its arguments. `rows` is the numpy back end, a `Rows`."""
 
     is_kept: ClassVar[bool] = True  # whether its value is remembered for as long as the node lives
+    keeps_to_rows: ClassVar[bool] = False  # whether it `is_by_row`, whatever its arguments
 
     def of(self, *args: "Expression") -> "Expression":
         """The one node of this kind that has these arguments."""
@@ -36,6 +37,10 @@ class Kind:
     def axes(self, of_arguments: frozenset[str]) -> frozenset[str]:
         """The axes along which the node varies, from those along which its arguments do."""
         return of_arguments
+
+    def is_by_row(self, *args: "Expression") -> bool:
+        """Whether each row of its value rests on the same row of its arguments, and on no more."""
+        return self.keeps_to_rows
 
     def compute(self, rows: Any, *args: "Expression") -> Any:
         """Its value: as a rule an array, whose last axis has one number or one for each row."""
@@ -105,7 +110,7 @@ class Apply(Kind):
 
     operation: str
 
-    is_kept = False
+    is_kept, keeps_to_rows = False, True
 
     def compute(self, rows: Any, *args: Expression) -> Array:
         values = [rows[arg] for arg in args]
@@ -122,6 +127,8 @@ class Labelled(Kind):
     heading: str = ""
     owner: str = ""  # the strategy, if it is only one's
 
+    keeps_to_rows = True
+
     def formula(self, rows: Any, *args: Expression) -> Expression:
         return args[0]
 
@@ -133,6 +140,9 @@ class Item(Kind):
     at: int
 
     is_kept = False
+
+    def is_by_row(self, *args: Expression) -> bool:
+        return args[0].kind.is_by_row(*args[0].args)
 
     def compute(self, rows: Any, *args: Expression) -> Any:
         return rows[args[0]][self.at]

@@ -1,5 +1,6 @@
 """The numpy back end: the value of any node, in every draw of a run at once."""
 
+from collections import deque
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -19,6 +20,7 @@ T = TypeVar("T")
 # Probabilities that should sum to one miss it by about this much in floating point.
 ROUNDING = 1e-12
 FEW_DRAWS = 200
+MOST_AVERAGES = 1_000
 _FAULTY: ContextVar[list[NDArray[np.bool_]] | None] = ContextVar("faulty draws", default=None)
 
 
@@ -33,6 +35,10 @@ class Rows:
     samples: dict[str, Any] = field(default_factory=dict, compare=False)
     # Nodes that are slow to compute, held so that their values outlive their users; and their size.
     kept: dict[Expression, int] = field(default_factory=dict, compare=False)
+    # The same for the latest averages over draws, which are small.
+    averages: deque[Expression] = field(
+        default_factory=lambda: deque(maxlen=MOST_AVERAGES), compare=False
+    )
     shelves: Shelves = field(default_factory=Shelves, compare=False)
     notes: dict[str, str] = field(default_factory=dict, compare=False)  # by value
     # What stops the base case or a scenario, but not an analysis that passes through such values.

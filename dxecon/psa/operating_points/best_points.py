@@ -1,13 +1,14 @@
 """Net benefit along a test's summary curve, and the best operating point at each prevalence."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
+from dxecon.decision.pathways.alike import alike
 from dxecon.decision.structure import Structure
 from dxecon.errors import InputError, listed
 from dxecon.graph.measured import unrecorded
@@ -92,7 +93,8 @@ def _follow(
         if test.is_counted:
             axis = with_promising_steps(chooser, axis, movers, prevalences, wtps)
             movers = [replace(mover, axis=axis) for mover in movers]
-        trails = [_Trail(mover, prevalences, wtps) for mover in movers]
+        trail_of = _trails(structure, movers, prevalences, wtps)
+        trails = list(dict.fromkeys(trail_of.values()))
         notes += cautions
         for position in axis.positions:
             scopes: dict[frozenset[str], Scope] = {}  # shared, so that accuracy is found once
@@ -100,11 +102,15 @@ def _follow(
                 if (key := trail.mover.own_points) not in scopes:
                     scopes[key] = trail.mover.move(scope, position)
                 trail.visit(scopes[key], comparator)
-        for trail in (trail for trail in trails if np.isnan(trail.own).all()):
-            notes.append(f"{test.label} was not moved in {trail.strategy}. {trail.fault}")
         trails = [trail for trail in trails if not np.isnan(trail.own).all()]
-        best += [row for trail in trails for row in trail.best(scope)]
-        curves += [table for trail in trails for table in trail.curves()]
+        found = {trail: (list(trail.best(scope)), pd.concat(trail.curves())) for trail in trails}
+        for strategy, trail in trail_of.items():
+            if trail not in found:
+                notes.append(f"{test.label} was not moved in {strategy}. {trail.fault}")
+                continue
+            points, table = found[trail]
+            best += [(wtp, prevalence, strategy, *rest) for wtp, prevalence, _, *rest in points]
+            curves.append(table.assign(strategy=strategy, family=structure.families[strategy]))
         if any(trail.fault for trail in trails):
             notes.append(
                 f"At some points of {test.label}'s curve a stated dependence is infeasible, or a "
@@ -112,6 +118,23 @@ def _follow(
             )
     curve = pd.concat(curves, ignore_index=True) if curves else pd.DataFrame()
     return pd.DataFrame(best, columns=list(POINT_COLUMNS)), curve, notes
+
+
+def _trails(
+    structure: Structure,
+    movers: Sequence[Mover],
+    prevalences: Sequence[float],
+    wtps: Sequence[float],
+) -> dict[str, "_Trail"]:
+    """By strategy. Those that differ only in the point that is moved have one trail."""
+    shared: dict[Hashable, _Trail] = {}
+    found = {}
+    for mover in movers:
+        key = alike(structure).form(mover.strategy, mover.own_points), mover.own_points
+        if key not in shared:
+            shared[key] = _Trail(mover, prevalences, wtps)
+        found[mover.strategy] = shared[key]
+    return found
 
 
 def _averaged_together(structure: Structure, scope: Scope) -> set[str]:

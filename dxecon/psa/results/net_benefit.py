@@ -50,10 +50,11 @@ class Acceptability:
 class Alternatives:
     """Draws of cost and QALYs, with what every willingness to pay has in common worked out once."""
 
-    def __init__(self, cost: Array, qalys: Array) -> None:
+    def __init__(self, cost: Array, qalys: Array, ties: list[Array] | None = None) -> None:
         self.cost, self.qalys = cost, qalys
         self.mean_cost, self.mean_qalys = mean(cost), mean(qalys)
-        self.ties = [
+        # In each draw, the greatest difference in cost, and in QALYs, that may be only rounding.
+        self.ties = ties or [
             ROUNDING * np.maximum(part.max(axis=STRATEGY), -part.min(axis=STRATEGY))
             for part in (cost, qalys)
         ]

@@ -1,7 +1,6 @@
 """Rows through the model: each strategy's cost and QALYs, at its own prevalence or at any other."""
 
-import itertools
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,7 +9,7 @@ import numpy as np
 
 from dxecon.decision.moving import move
 from dxecon.decision.pathways.ledger import Ledger, ledger_of
-from dxecon.decision.pathways.versions import naming_withs
+from dxecon.decision.pathways.many_ledgers import from_ledgers, in_order
 from dxecon.decision.people import PREVALENCE, STATE
 from dxecon.decision.screening.families import family_totals, schedule_families
 from dxecon.decision.structure import Structure
@@ -20,6 +19,11 @@ from dxecon.graph.streams import Array, batch_means, error_of_batches
 from dxecon.psa.results.net_benefit import mean
 
 COST, QALYS = 0, 1
+
+
+def totals(ledger: Ledger) -> list[Array]:
+    """Cost and QALYs for each person tested."""
+    return [ledger.per_person(ledger.cost), ledger.per_person(ledger.qalys)]
 
 
 def _per_person(ledger: Ledger, shares: Array, scope: Scope) -> Array:
@@ -33,28 +37,30 @@ def costs_and_qalys(
 ) -> Array:
     """Cost and QALYs for each person tested: (2, strategy, row)."""
     names = list(structure.strategies if strategies is None else strategies)
-    places: dict[str, int] = {}
-    parts = [np.empty((2, 0, 1 if scope.rows.at_means else scope.rows.draws))]
+    parts: list[tuple[list[str], Array]] = [([], np.empty((2, 0, 1)))]
+    apart = []
     for family in schedule_families(structure, dict.fromkeys(names)):
-        places.update(zip(family, itertools.count(len(places))))
-        parts += _of_family(structure, family, scope)
-    rows = max(part.shape[-1] for part in parts)
-    found, at = np.empty((2, len(places), rows)), 0
-    for part in parts[1:]:
-        found[:, at : (at := at + part.shape[1])] = part
-    return found if names == list(places) else found[:, [places[name] for name in names]]
+        for some, found in _of_family(structure, family, scope):
+            if found is None:
+                apart += some
+            else:
+                parts.append((some, found))
+    return in_order(names, [*parts, *from_ledgers(structure, scope, apart, totals)], scope)
 
 
-def _of_family(structure: Structure, family: list[str], scope: Scope) -> list[Array]:
-    """Of strategies that differ only in their schedules, in parts that are (2, strategy, row)."""
-    if len(family) == 1:
-        with naming_withs(structure, family[0]):
-            return [Response(structure, family[0], scope).own()[:, None]]
-    with suppress(InputError):  # the halves narrow a fault down to its strategy
-        if (found := family_totals(structure, family, scope)) is not None:
-            return [found]
-    halves = family[: len(family) // 2], family[len(family) // 2 :]
-    return [part for half in halves for part in _of_family(structure, half, scope)]
+def _of_family(
+    structure: Structure, family: list[str], scope: Scope
+) -> Iterator[tuple[list[str], Array | None]]:
+    """Of strategies that differ only in their schedules, in parts. None is for one left alone."""
+    found = None
+    if len(family) > 1:
+        with suppress(InputError):  # the halves narrow a fault down to its strategy
+            found = family_totals(structure, family, scope)
+    if found is not None or len(family) == 1:
+        yield family, found
+    else:
+        yield from _of_family(structure, family[: len(family) // 2], scope)
+        yield from _of_family(structure, family[len(family) // 2 :], scope)
 
 
 def tests_used(structure: Structure, strategies: Iterable[str]) -> list[str]:

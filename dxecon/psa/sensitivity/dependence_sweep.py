@@ -3,21 +3,26 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from dxecon.decision.pathways.ledger import ledger_of
+from dxecon.decision.pathways.ledger import Ledger
+from dxecon.decision.pathways.many_ledgers import from_ledgers
 from dxecon.decision.structure import Structure
 from dxecon.errors import InputError, listed
 from dxecon.graph.scope import Scope
 from dxecon.graph.streams import Array
 from dxecon.psa.evaluation import Evaluation
 from dxecon.psa.results.accuracy import sensitivity_specificity, why_no_accuracy
-from dxecon.psa.results.net_benefit import Alternatives, mean
+from dxecon.psa.results.net_benefit import Acceptability, Alternatives, mean
 from dxecon.psa.results.result import Result
+from dxecon.psa.results.straight_line import StraightLine
+from dxecon.psa.results.strategy_totals import totals
 from dxecon.psa.sensitivity.change_points import changes_of_best
 from dxecon.psa.sensitivity.dependence_scales import Scale, scales
+from dxecon.psa.sensitivity.long_tables import in_blocks_of
 from dxecon.psa.simulation import computed_once
 
 logger = logging.getLogger(__name__)
@@ -39,7 +44,6 @@ def dependence_sweep(run: Evaluation) -> Result:
     )
     run = run.contenders
     structure, scope, wtps = run.structure, run.scope, run.wtp
-    base = np.stack([run.cost, run.qalys])
     names, pairs, changes, ranges = list(structure.strategies), [], [], []
     frames: list[pd.DataFrame] = []
     accuracy = np.full((2, len(structure.strategies)), np.nan)
@@ -54,8 +58,8 @@ def dependence_sweep(run: Evaluation) -> Result:
         if not frames:
             accuracy = _evaluate(structure, scope, names)[1]
         for scale in scales(structure, scope, pair):
-            line = _Line(scale, base, accuracy)
-            frames += [line.table(value, wtps) for value in scale.grid]
+            line = _Line(scale, run.alternatives, accuracy)
+            frames.append(line.table(wtps))
             ranges.append((*line.key, scale.stated, *line.feasible()))
             for wtp in wtps:
                 for value, below, above in changes_of_best(line.means, scale.grid, wtp):
@@ -108,12 +112,36 @@ def _evaluate(structure: Structure, scope: Scope, strategies: list[str]) -> Foun
     results = np.empty((2, len(strategies), scope.rows.draws))
     accuracy = np.full((2, len(strategies)), np.nan)
     has_accuracy = not why_no_accuracy(structure)
-    for at, strategy in enumerate(strategies):
-        ledger = ledger_of(structure, strategy, scope)
-        results[0, at], results[1, at] = map(ledger.per_person, (ledger.cost, ledger.qalys))
+    places = {name: at for at, name in enumerate(strategies)}
+
+    def sums(ledger: Ledger) -> list[Array]:
+        return [
+            *totals(ledger),
+            *(sensitivity_specificity(structure, ledger) if has_accuracy else ()),
+        ]
+
+    for names, found in from_ledgers(structure, scope, strategies, sums):
+        at = [places[name] for name in names]
+        results[:, at] = found[:2]
         if has_accuracy:
-            accuracy[:, at] = [mean(side) for side in sensitivity_specificity(structure, ledger)]
+            accuracy[:, at] = mean(found[2:])
     return results, accuracy
+
+
+class _Point(NamedTuple):
+    """Every strategy at one value of a scale."""
+
+    means: Array  # cost and QALYs, as (2, strategy)
+    accuracy: Array
+    acceptability: Sequence[Acceptability]  # at each headline `wtp`; none if it is infeasible
+
+
+class _Side(NamedTuple):
+    """From independence to one end of a scale, where all results are straight lines."""
+
+    end: float
+    line: StraightLine
+    accuracies: tuple[Array, Array]
 
 
 @dataclass
@@ -121,93 +149,109 @@ class _Line:
     """Results along one scale, with everything else as modelled."""
 
     scale: Scale
-    base: Array
+    base: Alternatives
     accuracy: Array
-    _knots: dict[float, Found | None] = field(default_factory=dict)
     _means: dict[float, Array] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         scale = self.scale
         self.structure, self.key = scale.structure, (*scale.pair, scale.measure, scale.state)
         self.changed = self._strategies()
-        self.at = [list(self.structure.strategies).index(name) for name in self.changed]
+        places = {name: at for at, name in enumerate(self.structure.strategies)}
+        self.at = [places[name] for name in self.changed]
+        self.sides = self._straight_sides()
 
     def _strategies(self) -> list[str]:
         """Those that do both tests, or whose costs or outcomes read the stated dependence."""
         structure, entry = self.structure, self.scale.entry
-        terms = set(entry.names if entry else ())
+        terms, users = set(entry.names if entry else ()), set(structure.pairs[self.scale.pair])
         readers = {
             n for n, value in structure.graph.values.items() if value.definition.inputs & terms
         }
-        return [
-            name
-            for name in structure.strategies
-            if name in structure.pairs[self.scale.pair] or structure.reads[name] & readers
-        ]
+        return [s for s in structure.strategies if s in users or structure.reads[s] & readers]
+
+    def _exactly(self, value: float) -> Found | None:
+        """What `_evaluate` gives for the strategies that change, or None if it is infeasible."""
+        if self.scale.entry is None and value == self.scale.stated:
+            results = np.stack([self.base.cost[self.at], self.base.qalys[self.at]])
+            return results, self.accuracy[:, self.at]
+        try:
+            return _evaluate(*self.scale.at(value), self.changed)
+        except InputError:  # a `with` on top can take it past an extreme
+            return None
+
+    def _with_the_rest(self, found: Found) -> tuple[Alternatives, Array]:
+        cost, qalys, accuracy = self.base.cost.copy(), self.base.qalys.copy(), self.accuracy.copy()
+        (cost[self.at], qalys[self.at]), accuracy[:, self.at] = found
+        return Alternatives(cost, qalys), accuracy
+
+    def _straight_sides(self) -> list[_Side]:
+        """Every cell of the table is a straight line from independence to either end, and so are
+        the results, unless a formula bends them."""
+        scale, sides = self.scale, list[_Side]()
+        if scale.measure not in ("correlation", "share_of_max") or not (start := self._exactly(0)):
+            return sides
+        first, own = (self.base, self.accuracy) if not scale.entry else self._with_the_rest(start)
+        for end in filter(None, (scale.low, scale.high)):
+            if (middle := self._exactly(end / 2)) and (stop := self._exactly(end)):
+                size = np.abs(middle[0]).max(axis=(1, 2))
+                bend = np.abs(start[0] + stop[0] - 2 * middle[0]).max(axis=(1, 2))
+                if (bend <= 1e-12 * size).all():
+                    last, accuracy = self._with_the_rest(stop)
+                    sides.append(_Side(end, StraightLine(first, last), (own, accuracy)))
+        return sides
+
+    def _side_of(self, value: float) -> _Side | None:
+        return next((side for side in self.sides if 0 <= value / side.end <= 1), None)
 
     def feasible(self) -> tuple[float, float]:
         """The least and the greatest value that could be evaluated."""
         values = [x for x in self.scale.grid if np.isfinite(self.means(x)).all()] or [np.nan]
         return values[0], values[-1]
 
-    def _exactly(self, value: float) -> Found | None:
-        try:
-            return _evaluate(*self.scale.at(value), self.changed)
-        except InputError:  # a `with` on top can take it past an extreme
-            return None
-
-    def _results(self, value: float) -> Found | None:
-        """What `_evaluate` gives for the strategies that change, or None if it is infeasible."""
-        scale = self.scale
-        if scale.measure not in ("correlation", "share_of_max"):
-            return self._exactly(value)
-        # Every cell of the table is a straight line from independence to either end, and so are
-        # the results, unless a formula bends them.
-        end = scale.high if value > 0 else scale.low
-        for knot in {0.0, end / 2, end} - self._knots.keys():
-            self._knots[knot] = self._exactly(knot)
-        start, middle, stop = (self._knots[knot] for knot in (0.0, end / 2, end))
-        if not (start and middle and stop and abs(value) <= abs(end)):
-            return self._exactly(value)
-        size = np.abs(middle[0]).max(axis=(1, 2), keepdims=True)
-        if (np.abs(start[0] + stop[0] - 2 * middle[0]) > 1e-12 * size).any():
-            return self._exactly(value)
-        weight = value / end if value else 0
-        return start[0] + weight * (stop[0] - start[0]), start[1] + weight * (stop[1] - start[1])
-
-    def _whole(self, value: float) -> Found | None:
-        """The same for all the strategies."""
-        if (found := self._results(value)) is None:
-            self._means[value] = np.full(self.accuracy.shape, np.nan)
-            return None
-        results, accuracy = self.base.copy(), self.accuracy.copy()
-        results[:, self.at], accuracy[:, self.at] = found
-        self._means[value] = mean(results)
-        return results, accuracy
-
     def means(self, value: float) -> Array:
+        if side := self._side_of(value):
+            return side.line.means(value / side.end)
         if value not in self._means:
-            self._whole(value)
+            self._point(value, ())
         return self._means[value]
 
-    def table(self, value: float, wtps: Sequence[float]) -> pd.DataFrame:
-        names, found = list(self.structure.strategies), self._whole(value)
-        cost, qalys = self._means[value]
-        accuracy = self._means[value] if found is None else found[1]
-        at_each_wtp = [] if found is None else list(map(Alternatives(*found[0]).at, wtps))
-        columns = {
-            **dict(zip(KEYS, self.key, strict=True)),
-            "value": value,
-            "wtp": np.repeat(wtps, len(names)),
-            "strategy": names * len(wtps),
-            "sensitivity": np.tile(accuracy[0], len(wtps)),
-            "specificity": np.tile(accuracy[1], len(wtps)),
-            "nmb": np.concatenate([wtp * qalys - cost for wtp in wtps]),
-            "probability_best": np.concatenate([c.probability for c in at_each_wtp])
-            if found
-            else np.nan,
-            "on_frontier": np.concatenate([c.on_frontier for c in at_each_wtp]) if found else False,
-            "feasible": found is not None,
-            "stated": self.scale.stated,
-        }
-        return pd.DataFrame(columns)
+    def _point(self, value: float, wtps: Sequence[float]) -> _Point:
+        if (found := self._exactly(value)) is None:
+            self._means[value] = nothing = np.full(self.accuracy.shape, np.nan)
+            return _Point(nothing, nothing, ())
+        results, accuracy = self._with_the_rest(found)
+        self._means[value] = np.array([results.mean_cost, results.mean_qalys])
+        return _Point(self._means[value], accuracy, list(map(results.at, wtps)))
+
+    def _points(self, wtps: Sequence[float]) -> dict[float, _Point]:
+        """At each value of the grid."""
+        grid, found = self.scale.grid, {}
+        for side in self.sides:
+            values, (start, stop) = [x for x in grid if self._side_of(x) is side], side.accuracies
+            weights = [value / side.end for value in values]
+            compared = zip(*(side.line.acceptability(weights, wtp) for wtp in wtps), strict=True)
+            for value, weight, own in zip(values, weights, compared, strict=True):
+                found[value] = _Point(side.line.means(weight), start + weight * (stop - start), own)
+        return {value: found.get(value) or self._point(value, wtps) for value in grid}
+
+    def table(self, wtps: Sequence[float]) -> pd.DataFrame:
+        names = tuple(self.structure.strategies)
+        blocks = [
+            {
+                **dict(zip(KEYS, self.key, strict=True)),
+                "value": value,
+                "wtp": wtp,
+                "strategy": names,
+                "sensitivity": accuracy[0],
+                "specificity": accuracy[1],
+                "nmb": wtp * qalys - cost,
+                "probability_best": compared[at].probability if compared else np.nan,
+                "on_frontier": compared[at].on_frontier if compared else False,
+                "feasible": bool(compared),
+                "stated": self.scale.stated,
+            }
+            for value, ((cost, qalys), accuracy, compared) in self._points(wtps).items()
+            for at, wtp in enumerate(wtps)
+        ]
+        return in_blocks_of(len(names), blocks)

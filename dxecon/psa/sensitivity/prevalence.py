@@ -3,7 +3,8 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache, cached_property
+from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -15,10 +16,12 @@ from dxecon.graph.scope import Scope
 from dxecon.graph.streams import Array, monte_carlo_error
 from dxecon.psa.evaluation import Evaluation
 from dxecon.psa.results.calibration import held_fixed
-from dxecon.psa.results.net_benefit import Alternatives, mean, net_benefit
+from dxecon.psa.results.net_benefit import Acceptability, Alternatives, mean, net_benefit
 from dxecon.psa.results.result import Result
+from dxecon.psa.results.straight_line import StraightLine
 from dxecon.psa.results.strategy_totals import Response, costs_and_qalys
-from dxecon.psa.sensitivity.change_points import changes_of_best
+from dxecon.psa.sensitivity.change_points import Means, changes_of_best
+from dxecon.psa.sensitivity.long_tables import in_blocks_of
 from dxecon.psa.simulation import computed_once
 from dxecon.spec.places import Origin, Place
 from dxecon.spec.records import parse_as
@@ -79,32 +82,33 @@ def is_linear(run: Evaluation) -> bool:
     return all(map(run.structure.is_linear, run.strategies))
 
 
+class _Point(NamedTuple):
+    """The strategies at one prevalence. The lists are by headline `wtp`."""
+
+    prevalence: float
+    means: Array  # cost and QALYs, as (2, strategy)
+    acceptability: Sequence[Acceptability]
+    errors: Sequence[Array]  # of net benefit
+
+
 def _sweep(run: Evaluation, grid: Sequence[float]) -> tuple[pd.DataFrame, pd.DataFrame, list[str]]:
     """The sweep's table, its crossovers, and notes on any prevalence that had to be left out."""
-    names, responses, frames, failures = list(run.strategies), _Responses(run), [], {}
+    if is_linear(run):
+        line = StraightLine(*(Alternatives(*_at(run, end)) for end in (0, 1)))
+        compared = zip(*(line.acceptability(grid, wtp) for wtp in run.wtp), strict=True)
+        errors = zip(*(line.errors(grid, wtp) for wtp in run.wtp), strict=True)
+        points = list(map(_Point, grid, map(line.means, grid), compared, errors))
+        return _table(run, points), _crossovers(run, line.means, [0.0, 1.0]), []
+    responses = [Response(run.structure, name, run.scope) for name in run.strategies]
+    points, failures = [], {}
     for prevalence in grid:
         try:
-            cost, qalys = responses.results(prevalence)
+            cost, qalys = np.stack([response.at(prevalence) for response in responses], axis=1)
         except InputError as error:
             failures[prevalence] = error
-            continue
-        alternatives = Alternatives(cost, qalys)
-        for wtp in run.wtp:
-            acceptability = alternatives.at(wtp)
-            columns = {
-                "prevalence": prevalence,
-                "wtp": wtp,
-                "strategy": names,
-                "nmb": wtp * alternatives.mean_qalys - alternatives.mean_cost,
-                "probability_best": acceptability.probability,
-                "on_frontier": acceptability.on_frontier,
-                "cost": alternatives.mean_cost,
-                "qalys": alternatives.mean_qalys,
-                "nmb_error": monte_carlo_error(net_benefit(cost=cost, qalys=qalys, wtp=wtp)),
-                "probability_best_error": acceptability.probability_error,
-            }
-            frames.append(pd.DataFrame(columns))
-    if not frames:
+        else:
+            points.append(_point(run, prevalence, Alternatives(cost, qalys)))
+    if not points:
         raise next(iter(failures.values()))
     notes = []
     if failures:
@@ -113,44 +117,46 @@ def _sweep(run: Evaluation, grid: Sequence[float]) -> tuple[pd.DataFrame, pd.Dat
             f"{listed(f'{p:g}' for p in failures)}, so the sweep leaves that out. "
             f"{next(iter(failures.values()))}"
         )
-    return pd.concat(frames, ignore_index=True), _crossovers(responses, grid), notes
+
+    @cache
+    def means(prevalence: float) -> Array:
+        return np.array([own.summaries([prevalence])[0, :, 0] for own in responses]).T
+
+    scan = sorted({*grid, *np.linspace(0, 1, SCAN_POINTS).tolist()})
+    return _table(run, points), _crossovers(run, means, scan), notes
 
 
-class _Responses:
-    """How every strategy responds to prevalence. If all are linear, two ends serve throughout."""
-
-    def __init__(self, run: Evaluation) -> None:
-        self.run, self.is_linear = run, is_linear(run)
-        self.each = [Response(run.structure, name, run.scope) for name in run.strategies]
-
-    def results(self, prevalence: float) -> Array:
-        """Cost and QALYs as (2, strategy, row)."""
-        if self.is_linear:
-            return (1 - prevalence) * self._ends[0] + prevalence * self._ends[1]
-        return np.stack([response.at(prevalence) for response in self.each], axis=1)
-
-    def means(self, prevalence: float) -> Array:
-        """As (2, strategy), with NaN where the model cannot be evaluated."""
-        if self.is_linear:
-            return (1 - prevalence) * self._mean_ends[0] + prevalence * self._mean_ends[1]
-        return np.array([own.summaries([prevalence])[0, :, 0] for own in self.each]).T
-
-    @cached_property
-    def _ends(self) -> list[Array]:
-        structure, scope = self.run.structure, self.run.scope
-        if structure.programmes:  # this way follows schedules together
-            return [costs_and_qalys(structure, scope.at({PREVALENCE: end})) for end in (0, 1)]
-        return [np.stack([own.at(end) for own in self.each], axis=1) for end in (0, 1)]
-
-    @cached_property
-    def _mean_ends(self) -> list[Array]:
-        return list(map(mean, self._ends))
+def _at(run: Evaluation, prevalence: float) -> Array:
+    return costs_and_qalys(run.structure, run.scope.at({PREVALENCE: prevalence}))
 
 
-def _crossovers(responses: _Responses, grid: Sequence[float]) -> pd.DataFrame:
-    means, run, scan = cache(responses.means), responses.run, [0.0, 1.0]
-    if not responses.is_linear:
-        scan = sorted({*grid, *np.linspace(0, 1, SCAN_POINTS).tolist()})
+def _point(run: Evaluation, prevalence: float, field: Alternatives) -> _Point:
+    benefits = (net_benefit(cost=field.cost, qalys=field.qalys, wtp=wtp) for wtp in run.wtp)
+    means, errors = np.array([field.mean_cost, field.mean_qalys]), map(monte_carlo_error, benefits)
+    return _Point(prevalence, means, list(map(field.at, run.wtp)), list(errors))
+
+
+def _table(run: Evaluation, points: Sequence[_Point]) -> pd.DataFrame:
+    blocks = [
+        {
+            "prevalence": prevalence,
+            "wtp": wtp,
+            "strategy": run.strategies,
+            "nmb": wtp * qalys - cost,
+            "probability_best": acceptability.probability,
+            "on_frontier": acceptability.on_frontier,
+            "cost": cost,
+            "qalys": qalys,
+            "nmb_error": error,
+            "probability_best_error": acceptability.probability_error,
+        }
+        for prevalence, (cost, qalys), compared, errors in points
+        for wtp, acceptability, error in zip(run.wtp, compared, errors, strict=True)
+    ]
+    return in_blocks_of(len(run.strategies), blocks)
+
+
+def _crossovers(run: Evaluation, means: Means, scan: Sequence[float]) -> pd.DataFrame:
     rows = [
         (wtp, prevalence, run.strategies[below], run.strategies[above])
         for wtp in run.wtp

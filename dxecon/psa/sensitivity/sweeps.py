@@ -3,7 +3,6 @@
 import itertools
 import logging
 
-import numpy as np
 import pandas as pd
 
 from dxecon.decision.analyses import Sweep
@@ -13,6 +12,7 @@ from dxecon.psa.results.leading import NEAR
 from dxecon.psa.results.net_benefit import Alternatives, is_best
 from dxecon.psa.results.result import Result
 from dxecon.psa.sensitivity.change_points import changes_of_best
+from dxecon.psa.sensitivity.long_tables import in_blocks_of
 from dxecon.psa.sensitivity.response_surface import ResponseSurface, cautions, means_mislead
 from dxecon.psa.simulation import computed_once
 
@@ -35,7 +35,7 @@ def is_abridged(run: Evaluation, asked: Sweep) -> bool:
 
 
 def sweep(run: Evaluation, asked: Sweep, title: str = "") -> Result:
-    names, strategies = tuple(asked.grids), list(run.strategies)
+    names, strategies = tuple(asked.grids), run.strategies
     logger.info("Sweeping %s", listed(names))
     surface = ResponseSurface(run, names, asked.probabilistic)
     points, rows = list(itertools.product(*asked.grids.values())), []
@@ -62,11 +62,8 @@ def sweep(run: Evaluation, asked: Sweep, title: str = "") -> Result:
     faults = list(surface.faults.values())
     if not rows:
         raise faults[-1]
-    columns = {
-        key: np.concatenate([np.broadcast_to(row[key], len(strategies)) for row in rows])
-        for key in rows[0]
-    }
-    table = pd.DataFrame(dict(zip(("input", "second_input"), names, strict=False)) | columns)
+    inputs = dict(zip(("input", "second_input"), names, strict=False))
+    table = in_blocks_of(len(strategies), [inputs | row for row in rows])
     notes = cautions(run, names) + ([] if asked.probabilistic else means_mislead(run, run.wtp))
     if faults:
         notes.append(f"The model cannot take {plural(len(faults), 'point')}. {faults[-1]}")
