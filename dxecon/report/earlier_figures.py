@@ -78,7 +78,7 @@ def _parts(data: Any) -> Iterator[bytes]:
     elif isinstance(data, FunctionType) and "<" not in data.__qualname__:  # it closes over nothing
         yield f"{data.__module__}.{data.__qualname__}".encode()
     elif isinstance(data, list) and all(isinstance(each, str | float) for each in data):
-        yield repr(data).encode()  # a column of names is long
+        yield repr(data).encode()
     else:
         members = _members(data)
         yield len(members).to_bytes(8)
@@ -90,9 +90,9 @@ def _members(data: Any) -> list[object]:
     if isinstance(data, np.ndarray):
         return [data.shape, data.ravel().tolist()]
     if isinstance(data, pd.DataFrame):
-        return [data.index, data.columns, *(column.to_numpy() for _, column in data.items())]
+        return [data.index, data.columns, *(_cells(column) for _, column in data.items())]
     if isinstance(data, pd.Series):
-        return [data.index, data.name, data.to_numpy()]
+        return [data.index, data.name, _cells(data)]
     if isinstance(data, pd.Index):
         return [list(data.names), data.to_numpy()]
     if isinstance(data, Mapping):
@@ -106,3 +106,10 @@ def _members(data: Any) -> list[object]:
     if is_dataclass(data) and not isinstance(data, type):
         return [getattr(data, each.name) for each in fields(data)]
     raise _OpaqueError
+
+
+def _cells(column: pd.Series) -> object:
+    if isinstance(column.dtype, pd.StringDtype):  # a few names, over and over
+        codes, names = column.factorize()
+        return codes, names.tolist()
+    return column.to_numpy()

@@ -33,7 +33,7 @@ def pieces(cell: str) -> list[str]:
 
 
 def is_long(text: str) -> bool:
-    return any(len(word) > LONGEST_WORD for word in text.split())
+    return len(text) > LONGEST_WORD and any(len(word) > LONGEST_WORD for word in text.split())
 
 
 def parts_of(table: dict[str, Any]) -> list[Part]:

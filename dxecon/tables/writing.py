@@ -68,7 +68,7 @@ def _lines(block: NDArray[Any]) -> list[str]:
 
 def _encoding(table: pd.DataFrame) -> str:
     """Excel needs a byte-order mark to read "£", so only ASCII has none."""
-    worded = (column.tolist() for _, column in table.items() if column.dtype.kind not in "biuf")
+    worded = (_texts(column) for _, column in table.items() if column.dtype.kind not in "biuf")
     is_ascii = all("".join(map(str, words)).isascii() for words in chain([table.columns], worded))
     return "ascii" if is_ascii else "utf-8-sig"
 
@@ -78,9 +78,14 @@ def _ready(table: pd.DataFrame) -> pd.DataFrame:
     for name, dtype in ready.dtypes.items():
         if pd.api.types.is_bool_dtype(dtype):
             ready[name] = ready[name].map({True: "true", False: "false"})
-        elif not pd.api.types.is_numeric_dtype(dtype):
+        elif dtype.kind not in "iuf" and any(_as_text(c) is not c for c in _texts(ready[name])):
             ready[name] = ready[name].map(_as_text)
     return ready
+
+
+def _texts(column: pd.Series) -> list[object]:
+    """Its cells, without the repeats of a long column of names."""
+    return list(column.unique() if isinstance(column.dtype, pd.StringDtype) else column)
 
 
 def _as_text(cell: object) -> object:
