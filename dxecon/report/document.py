@@ -130,15 +130,19 @@ class Document:
         self.tables[name], self.added_at[name] = self.effect.named(table), len(self.blocks)
 
     def html(self) -> bytes:
+        return self._page(self._tables_with_paths())
+
+    def _page(self, tables: Iterable[tuple[dict[str, Any], str]]) -> bytes:
         page = templates_of("dxecon.report").get_template("report.html")
-        csv_of = {block["number"]: path for block, path in self._tables_with_paths()}
+        csv_of = {block["number"]: path for block, path in tables}
         return page.render(document=self, csv_of=csv_of, layout=wide_tables).encode()
 
     def outputs(self) -> dict[str, Content]:
         """The page and every file that goes with it, by path within the output folder."""
-        shown = {path: csv_writer(block["data"]) for block, path in self._tables_with_paths()}
+        tables = list(self._tables_with_paths())
+        shown = {path: csv_writer(block["data"]) for block, path in tables}
         named = {f"tables/{name}.csv": csv_writer(table) for name, table in self.tables.items()}
-        return shown | named | self.files | {"report.html": self.html()}
+        return shown | named | self.files | {"report.html": self._page(tables)}
 
     def _tables_with_paths(self) -> Iterator[tuple[dict[str, Any], str]]:
         """Each table with a CSV file that holds it: a named one, or else one of its own."""
