@@ -35,10 +35,13 @@ def sweep(
     if table.empty:
         raise InputError("No such pair of tests was swept. `details['pairs']` says why.")
     names = style.shown_strategies(context, table["strategy"][table["on_frontier"]])
+    users = context.pairs[*table[["first", "second"]].iloc[0]]
+    if not set(users) & set(names):  # among many, none that does both tests may be featured
+        best_users = table[table["strategy"].isin(users)].groupby("strategy")["nmb"].max()
+        names += list(best_users.nlargest(2).index)
     states = list(table["state"].unique())[:MOST_PANELS]
     sides = [side for side in ("sensitivity", "specificity") if table[side].notna().any()]
     grid = style.panels(ax, 1 + len(sides), len(states), sharex="col", sharey="row")
-    users = context.pairs[*table[["first", "second"]].iloc[0]]
     involved = {*users, *table["strategy"][table["on_frontier"]]}
     near: list[float] = []
     for column, state in zip(grid.T, states, strict=True):
