@@ -33,9 +33,9 @@ def render_drawing(
         draw(own_axes(figure, size))
         figure.set_dpi(dpi)
         _lay_out(figure)
-        canvas.draw()
+        canvas.draw()  # type: ignore[no-untyped-call]
         _keep_labels_in_place(figure)
-        png = _png(np.asarray(canvas.buffer_rgba()), dpi)
+        png = _png(np.asarray(canvas.buffer_rgba()), dpi)  # type: ignore[no-untyped-call]
         if with_svg:
             figure.savefig(svg, format="svg", dpi=dpi, metadata={"Date": None, "Creator": None})
     return png, svg.getvalue()

@@ -64,7 +64,7 @@ _DRAWING = threading.RLock()  # matplotlib's settings and fonts are shared by ev
 
 
 @contextmanager
-def styled(more: Look | None = None) -> Iterator[None]:
+def styled(more: dict[Any, Any] | None = None) -> Iterator[None]:
     with _DRAWING, mpl.rc_context(_RC | (more or {})), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # the SVG keeps them as text
         yield
