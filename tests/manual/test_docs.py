@@ -100,7 +100,7 @@ def test_the_reference_has_every_public_name():
             names.add(name)
             if inspect.isclass(public := getattr(module, name)):
                 names |= {member for member in vars(public) if not member.startswith("_")}
-    internal = {"variants", "calibrated_as"}  # of a Model, for the rest of the package
+    internal = {"variants", "calibrated_as", "unreplaced"}  # of a Model, for the package
     internal |= {"evaluation", "context", "shown", "printed_table", "as_html"}  # Run, Result
     internal |= {"shown_strategies"}
     assert names - internal - code_in(DOCS / "python.md") == set()
