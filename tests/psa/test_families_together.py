@@ -14,6 +14,7 @@ from dxecon.decision.pathways import many_ledgers
 from dxecon.psa.results.net_benefit import Alternatives
 from dxecon.psa.results.straight_line import StraightLine
 from dxecon.psa.results.strategy_totals import costs_and_qalys
+from dxecon.psa.sensitivity import dependence_sweep
 from dxecon.synthesis import make_evidence
 
 LEVELS = [0.55, 0.6, 0.7, 0.8, 0.9]
@@ -29,7 +30,7 @@ TESTS = {
 ACCURACY = {"A.sensitivity": "se", "A.specificity": "sp"}
 SUMMARY = {"logit_sensitivity": 1, "logit_specificity": 2, "sd_sensitivity": 1, "sd_specificity": 1}
 ERRORS = {"se_logit_sensitivity": 0.5, "se_logit_specificity": 0.3}
-TARIFF = pd.DataFrame({"from": [0, 0.65], "fee": ["gamma(mean=9, se=1)", "20"]})
+TARIFF = pd.DataFrame({"from": [0, 0.65], "fee": [9, 20]})
 
 
 def family(rule="A and B", replaced=ACCURACY, **changes):
@@ -157,3 +158,23 @@ def test_a_straight_line_is_compared_as_each_of_its_points_would_be():
         wins = benefit == benefit.max(axis=0)
         assert found.probability == approx((wins / wins.sum(axis=0)).mean(axis=1), abs=1e-12)
         assert found.on_frontier[benefit.mean(axis=1).argmax()]
+
+
+def test_a_long_dependence_sweep_is_written_for_the_strategies_that_matter(monkeypatch):
+    members = {
+        "rule": "A and B",
+        "for": {"se": LEVELS, "sp": [n / 100 for n in range(50, 70)]},
+        "with": ACCURACY,
+    }
+    sweep = evaluate(
+        family(strategies={"None": "discharge", "{se}, {sp}": members})
+    ).dependence_sweep()
+    whole = sweep.table
+    assert whole["strategy"].nunique() == 101
+    assert dependence_sweep.table_to_write(sweep)[0] is whole
+    monkeypatch.setattr(dependence_sweep, "MOST_ROWS", len(whole) - 1)
+    table, (note,) = dependence_sweep.table_to_write(sweep)
+    kept = set(table["strategy"])
+    assert {"None", *whole["strategy"][whole["on_frontier"]]} <= kept
+    assert len(kept) < 50
+    assert f"101 strategies that were swept, dependence.csv has {len(kept)}" in note

@@ -88,7 +88,7 @@ def accuracy_table(structure: Structure, scope: Scope) -> pd.DataFrame:
         row: dict[str, object] = {"strategy": strategy, **{k: float(v) for k, v in means.items()}}
         every = np.stack(np.broadcast_arrays(*draws.values()))
         # An order statistic, as a likelihood ratio can be infinite.
-        limits = np.quantile(every, [0.025, 0.975], axis=DRAW, method="inverted_cdf")
+        limits = np.quantile(np.sort(every), [0.025, 0.975], axis=DRAW, method="inverted_cdf")
         for name, own in zip(draws, limits.T, strict=True):
             row[f"{name}_lower"], row[f"{name}_upper"] = own
         for name in MEASURES[:2]:

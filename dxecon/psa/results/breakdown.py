@@ -1,14 +1,16 @@
 """Where each strategy's costs, QALYs and life years arise, and what becomes of each cohort."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from dxecon.decision.markov.cohorts import Cohort, cohorts_behind, discounting
-from dxecon.decision.markov.trace import MEASURES
-from dxecon.decision.pathways.itemising import ProgrammeParts, hands_on, itemised
+from dxecon.decision.markov.trace import MEASURES, Item
+from dxecon.decision.pathways.itemising import Parts, ProgrammeParts, hands_on, itemised
 from dxecon.decision.pathways.ledger import ledger_of
 from dxecon.decision.structure import Structure
 from dxecon.errors import listed
@@ -24,6 +26,40 @@ from dxecon.psa.simulation import computed_once
 
 KEYS = ["strategy", "measure", "stage", "state", "category"]
 AMOUNTS = ["discounted", "undiscounted"]
+MOST_KNOWN = 2_000_000  # numbers
+
+
+class _ForOne(NamedTuple):
+    """A payoff's amounts, for one person who bears it."""
+
+    items: list[Item]
+    values: list[Array]  # each as (undiscounted or discounted, row)
+    has_life_years: bool | None  # None if they cannot be told
+
+    def means(self, share: Array) -> list[Array]:
+        """For each person tested, of whom this share bear it."""
+        return [
+            own @ share / share.size if own.shape[-1] == share.size > 1 else mean(own) * mean(share)
+            for own in self.values
+        ]
+
+
+class _Known:
+    """The latest payoffs that were taken apart, as many strategies lead to the same few."""
+
+    def __init__(self) -> None:
+        self._found: dict[Hashable, _ForOne] = {}
+
+    def of(self, parts: Parts) -> _ForOne:
+        key = parts.payoff, parts.state, *map(parts.scope.expression, parts.payoff.names)
+        if key not in self._found:
+            if sum(x.size for own in self._found.values() for x in own.values) > MOST_KNOWN:
+                self._found.clear()
+            one = replace(parts, share=np.ones(1))
+            amounts, years = one.amounts(), one.life_years
+            items, values = [own.item for own in amounts], [own.values for own in amounts]
+            self._found[key] = _ForOne(items, values, None if years is None else bool(years))
+        return self._found[key]
 
 
 @computed_once
@@ -32,7 +68,7 @@ def breakdown(run: Evaluation) -> Result:
     sums: dict[tuple[str, ...], Array] = defaultdict(lambda: np.zeros(2))
     unknown: dict[str, None] = {}  # the QALYs whose life years cannot be told
     followed: set[str] = set()  # the true states that have life years
-    programmes = counted(run)
+    programmes, known = counted(run), _Known()
     for strategy in run.strategies:
         amounts = []
         for parts in itemised(structure, ledger_of(structure, strategy, run.scope)):
@@ -40,11 +76,13 @@ def breakdown(run: Evaluation) -> Result:
                 followed.update(structure.people.states)
                 amounts += programmes[strategy].amounts
                 break
-            if parts.life_years is None:
+            each = known.of(parts)
+            if each.has_life_years is None:
                 unknown[parts.own("qalys")] = None
-            elif parts.life_years:
+            elif each.has_life_years:
                 followed.add(parts.state)
-            amounts += [(own.stage, own.item, mean(own.values)) for own in parts.amounts()]
+            lines = zip(each.items, each.means(parts.share), strict=True)
+            amounts += [(parts.payoff.stage, item, means) for item, means in lines]
         for stage, (measure, state, category), means in amounts:
             sums[strategy, measure, stage, state, category] += means[::-1]
     effect = run.effect

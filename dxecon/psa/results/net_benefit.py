@@ -25,7 +25,8 @@ def mean(draws: Array) -> Array:
 
 def interval(draws: Array) -> Array:
     """The 2.5% and 97.5% points, along a new first axis."""
-    return np.quantile(draws, [0.025, 0.975], axis=DRAW)
+    # numpy sorts faster than it partitions at several places, which is then quick.
+    return np.quantile(np.sort(draws), [0.025, 0.975], axis=DRAW, overwrite_input=True)
 
 
 def is_best(*, cost: Array, qalys: Array, wtp: float | Array) -> NDArray[np.bool_]:

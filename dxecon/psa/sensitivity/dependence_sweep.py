@@ -10,6 +10,7 @@ import pandas as pd
 
 from dxecon.decision.pathways.ledger import Ledger
 from dxecon.decision.pathways.many_ledgers import from_ledgers
+from dxecon.decision.pathways.tree import Judgement, nodes
 from dxecon.decision.structure import Structure
 from dxecon.errors import InputError, listed
 from dxecon.graph.scope import Scope
@@ -33,6 +34,8 @@ COLUMNS = [
     *("value", "wtp", "strategy", "sensitivity", "specificity", "nmb", "probability_best"),
     *("on_frontier", "feasible", "stated"),
 ]
+
+MOST_ROWS = 100_000  # of a report's file, which would otherwise be most of what a run writes
 
 Found = tuple[Array, Array]  # draws of cost and QALYs, and mean accuracy
 
@@ -72,6 +75,20 @@ def dependence_sweep(run: Evaluation) -> Result:
     table = pd.concat(frames, ignore_index=True) if frames else pd.DataFrame(columns=COLUMNS)
     result = run.result("dependence", "Dependence sweep", table, notes, (), **details)
     return replace(result, context=replace(run.context, pairs=structure.pairs))
+
+
+def table_to_write(sweep: Result) -> tuple[pd.DataFrame, list[str]]:
+    """Its table for a file, with a note if that has only the strategies that matter."""
+    table, context = sweep.table, sweep.context
+    if len(table) <= MOST_ROWS or not (context and context.leading):
+        return table, []
+    kept = {*context.leading, *table["strategy"][table["on_frontier"]]}
+    note = (
+        f"Of the {len(context.strategies):,} strategies that were swept, dependence.csv has "
+        f"{len(kept)}: the leading ones, and any that is best at some value. In Python, "
+        "`run.dependence_sweep()` has them all."
+    )
+    return table[table["strategy"].isin(kept)].reset_index(drop=True), [note]
 
 
 def _assumption(structure: Structure, first: str, second: str) -> str:
@@ -156,6 +173,8 @@ class _Line:
     def __post_init__(self) -> None:
         scale = self.scale
         self.structure, self.key = scale.structure, (*scale.pair, scale.measure, scale.state)
+        self.terms = scale.entry.names if scale.entry else []
+        self.readers = self.structure.followers(self.terms)
         self.changed = self._strategies()
         places = {name: at for at, name in enumerate(self.structure.strategies)}
         self.at = [places[name] for name in self.changed]
@@ -163,12 +182,19 @@ class _Line:
 
     def _strategies(self) -> list[str]:
         """Those that do both tests, or whose costs or outcomes read the stated dependence."""
-        structure, entry = self.structure, self.scale.entry
-        terms, users = set(entry.names if entry else ()), set(structure.pairs[self.scale.pair])
-        readers = {
-            n for n, value in structure.graph.values.items() if value.definition.inputs & terms
-        }
-        return [s for s in structure.strategies if s in users or structure.reads[s] & readers]
+        structure, users = self.structure, set(self.structure.pairs[self.scale.pair])
+        return [s for s in structure.strategies if s in users or structure.reads[s] & self.readers]
+
+    def _may_bend(self) -> bool:
+        """Whether anything but the flow of people down a tree can follow from the dependence."""
+        structure = self.structure
+        return bool(
+            self.readers
+            or not structure.with_targets.isdisjoint(self.terms)
+            or structure.shares_used
+            or structure.delays
+            or any(isinstance(node, Judgement) for tree in structure.shapes for node in nodes(tree))
+        )
 
     def _exactly(self, value: float) -> Found | None:
         """What `_evaluate` gives for the strategies that change, or None if it is infeasible."""
@@ -193,13 +219,18 @@ class _Line:
             return sides
         first, own = (self.base, self.accuracy) if not scale.entry else self._with_the_rest(start)
         for end in filter(None, (scale.low, scale.high)):
-            if (middle := self._exactly(end / 2)) and (stop := self._exactly(end)):
-                size = np.abs(middle[0]).max(axis=(1, 2))
-                bend = np.abs(start[0] + stop[0] - 2 * middle[0]).max(axis=(1, 2))
-                if (bend <= 1e-12 * size).all():
-                    last, accuracy = self._with_the_rest(stop)
-                    sides.append(_Side(end, StraightLine(first, last), (own, accuracy)))
+            if (stop := self._exactly(end)) and self._is_straight(start, stop, end):
+                last, accuracy = self._with_the_rest(stop)
+                sides.append(_Side(end, StraightLine(first, last), (own, accuracy)))
         return sides
+
+    def _is_straight(self, start: Found, stop: Found, end: float) -> bool:
+        if not self._may_bend():
+            return True
+        if (middle := self._exactly(end / 2)) is None:
+            return False
+        bend = np.abs(start[0] + stop[0] - 2 * middle[0]).max(axis=(1, 2))
+        return bool((bend <= 1e-12 * np.abs(middle[0]).max(axis=(1, 2))).all())
 
     def _side_of(self, value: float) -> _Side | None:
         return next((side for side in self.sides if 0 <= value / side.end <= 1), None)

@@ -45,25 +45,34 @@ class Smoother:
         sizes, directions = np.linalg.eigh(design @ design.T)
         kept = sizes > 1e-13 * sizes.max(initial=0)
         self._sizes = sizes[kept] / count
-        self._basis = (directions[:, kept] / np.sqrt(sizes[kept])).T @ design
+        # Their product is an orthonormal basis, which takes longer to form than all its uses do.
+        self._rotation, self._design = (directions[:, kept] / np.sqrt(sizes[kept])).T, design
 
     def fit(self, values: Array) -> tuple[Array, Callable[[Array], Array]]:
         """The fitted values, and the same smoothing as a function of any others."""
         count, centred = len(values), values - values.mean()
-        parts = self._basis @ centred
+        parts = self._parts(centred)
         shrink = self._sizes / (self._sizes + np.logspace(-10, 1, 45)[:, None])
         left = max(centred @ centred - parts @ parts, 0) + (1 - shrink) ** 2 @ parts**2
         freedom = np.maximum(count - WARINESS * (1 + shrink.sum(axis=-1)), 1e-9)
         chosen = shrink[(left / freedom**2).argmin()]
 
         def smooth(other: Array) -> Array:
-            return other.mean() + (chosen * (self._basis @ (other - other.mean()))) @ self._basis
+            return other.mean() + self._joined(chosen * self._parts(other - other.mean()))
 
-        return smooth(values), smooth
+        return values.mean() + self._joined(chosen * parts), smooth
 
     def unpenalised(self, values: Array, draws: slice) -> Array:
         """A rough fit to each row of `values`, in some of the draws."""
-        return values.mean(axis=DRAW)[:, None] + (values @ self._basis.T) @ self._basis[:, draws]
+        means = values.mean(axis=DRAW)[:, None]
+        return means + self._joined(self._parts(values - means), draws)
+
+    def _parts(self, centred: Array) -> Array:
+        """Values by draw, as amounts of each function of the basis."""
+        return (centred @ self._design.T) @ self._rotation.T
+
+    def _joined(self, parts: Array, draws: slice = slice(None)) -> Array:
+        return (parts @ self._rotation) @ self._design[:, draws]
 
 
 Smoothers = Smoother | Callable[[int, int], Smoother]  # or one for each strategy against another

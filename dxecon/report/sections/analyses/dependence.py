@@ -1,8 +1,11 @@
 """Does dependence between tests matter?"""
 
+from dataclasses import replace
+
 import pandas as pd
 
 from dxecon.psa.run import Run
+from dxecon.psa.sensitivity.dependence_sweep import table_to_write
 from dxecon.report.document import Document, Method
 from dxecon.report.figures.runs.dependence import MOST_PANELS
 from dxecon.report.sections.phrases import changes_of_best, only
@@ -16,7 +19,8 @@ def dependence(document: Document, run: Run) -> None:
     document.section("Does dependence between tests matter?")
     result = run.dependence_sweep()
     pairs, changes = result.details["pairs"], result.details["changes"]
-    document.csv("dependence", result.table)
+    table, on_table = table_to_write(result)
+    document.csv("dependence", table)
     document.csv("dependence_changes", changes)
     document.method(
         "Two tests on one path may err in the same people, even given the true state. Each "
@@ -31,6 +35,7 @@ def dependence(document: Document, run: Run) -> None:
             else ""
         ),
         *result.notes,
+        *on_table,
     )
     document.table("Every pair of tests that shares a path.", pairs)
     if result.table.empty:
@@ -47,7 +52,7 @@ def dependence(document: Document, run: Run) -> None:
         document.text(f"No value that was tried changes the best strategy{among}.")
     document.table(f"Where the best strategy changes{among}.", changes_of_best(changes))
     cut = only(MOST_PANELS, result.table["state"].nunique(), "sweeps")
-    decisive_first = pd.concat([table[["first", "second"]] for table in (changes, result.table)])
+    decisive_first = pd.concat([own[["first", "second"]] for own in (changes, table)])
     for first, second in decisive_first.drop_duplicates().head(MOST_FIGURES).to_numpy():
         document.figure(
             f"dependence_{first}_{second}",
@@ -55,6 +60,6 @@ def dependence(document: Document, run: Run) -> None:
             f"benefit against {run.comparator} "
             f"{run.effect.at(run.wtp[0], run.currency)}, and the accuracy of the strategies that "
             f"use both.{cut}",
-            result,
+            replace(result, table=table),
             pair=(first, second),
         )
