@@ -16,7 +16,6 @@ from dxecon.graph.expressions.nodes import (
     Expression,
     Kind,
     Labelled,
-    NoFormulaError,
     add_up,
     apply,
 )
@@ -43,7 +42,7 @@ class Threshold:
 
 
 @dataclass(frozen=True)
-class _AtTheMeans(Kind):
+class AtTheMeans(Kind):
     """Its argument with each input at its mean, in every draw."""
 
     def axes(self, of_arguments: frozenset[str]) -> frozenset[str]:
@@ -51,9 +50,6 @@ class _AtTheMeans(Kind):
 
     def compute(self, rows: Rows, *args: Expression) -> Array:
         return (rows if rows.at_means else rows.means())[args[0]]
-
-    def formula(self, rows: Rows, *args: Expression) -> Expression:
-        raise NoFormulaError("the rule reads it with each input at its mean, in every draw")
 
 
 @dataclass
@@ -85,7 +81,7 @@ def as_known(name: str, node: Expression, scope: Scope, place: Place) -> Express
     node = _Unseen(scope)(node)
     if DRAW not in node.axes:
         return Labelled(name, HEADING).of(node)
-    known = _AtTheMeans().of(node)
+    known = Labelled(name, HEADING).of(AtTheMeans().of(node))
     return Named(name, Value(Fixed(known), place), None).of(known)
 
 
