@@ -83,10 +83,13 @@ def table_to_write(sweep: Result) -> tuple[pd.DataFrame, list[str]]:
     if len(table) <= MOST_ROWS or not (context and context.leading):
         return table, []
     kept = {*context.leading, *table["strategy"][table["on_frontier"]]}
+    for pair, rows in table.groupby(["first", "second"], sort=False):
+        users = rows[rows["strategy"].isin(context.pairs[pair])]
+        kept.update(users.groupby("strategy")["nmb"].max().nlargest(2).index)
     note = (
         f"Of the {len(context.strategies):,} strategies that were swept, dependence.csv has "
-        f"{len(kept)}: the leading ones, and any that is best at some value. In Python, "
-        "`run.dependence_sweep()` has them all."
+        f"{len(kept)}: the leading ones, any that is best at some value, and the best two "
+        "that do each pair of tests. In Python, `run.dependence_sweep()` has them all."
     )
     return table[table["strategy"].isin(kept)].reset_index(drop=True), [note]
 
