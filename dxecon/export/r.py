@@ -48,6 +48,7 @@ _TEMPLATES = {
     "cycle": "cycle",
     "before": "before${0}",
     "column": "drawn${0}",
+    "mean": "means${0}",
     "average": "over_draws({0})",
     "dot": "over_states({p[0]} * {p[1]})",
     "in_state": "in_state({all})",

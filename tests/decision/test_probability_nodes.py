@@ -1,12 +1,14 @@
 """A node that reads the probability of disease, against Bayes' theorem by hand."""
 
 import numpy as np
+import outside
 import pytest
 from decision.everywhere import results
 from pytest import approx
 
-from dxecon import Model, evaluate
+from dxecon import Model, evaluate, export_run
 from dxecon.errors import InputError
+from dxecon.export.cells import translate
 
 pytestmark = pytest.mark.filterwarnings("ignore::dxecon.DxeconWarning")
 BIOPSY = 500
@@ -114,6 +116,37 @@ def test_of_chooses_the_states_and_a_with_is_known():
     assert results(model(judged(0.7, of="healthy")))[0, 0] == 0
     assert results(model(judged(0.71, of="healthy")))[0, 0] == approx(BIOPSY)
     assert results(model(judged(0.5) | {"with": {"prevalence": 0.6}}))[0, 0] == 0
+
+
+def uncertain_rule():
+    """The probability after two positives is near the threshold, so draws would cross it."""
+    sections = {
+        "prevalence": "beta(6, 14)",
+        "traits": {"habit": {"smokes": 0.5, "never": "rest"}},
+        "a": {"specificity": {"by": "habit", "smokes": "beta(14, 6)", "never": "beta(18, 2)"}},
+        "dependence": {"pair": {"tests": ["A", "B"], "odds_ratio": "gamma(mean=1.1, se=0.1)"}},
+        "scenarios": {"Rare": {"prevalence": "beta(2, 18)"}, "Known": {"prevalence": 0.8}},
+    }
+    return evaluate(model(after_both(judged(0.93)), **sections))
+
+
+def test_an_export_has_the_probability_as_a_formula_of_the_means():
+    run = uncertain_rule()
+    program = translate(run, redact=False)
+    assert not [cell.name for cell in program.inputs if cell.pasted]
+    assert [cell.value for cell in program.results["Rule"]] == approx(outside.at_means(run)[0])
+
+
+@pytest.mark.slow
+def test_the_rule_of_an_export_follows_a_typed_input_but_not_the_draws(tmp_path):
+    run, changes = uncertain_rule(), {"A.specificity.smokes": 0.5}
+    outside.variants_agree_in_r(run, tmp_path, changes)
+    (path,) = export_run(run, tmp_path / "model.xlsx")
+    jobs = [{"draw": 3, "A_specificity_smokes": 0.5} | outside.chosen(at) for at in (1, 2, 3)]
+    books = outside.recalculated(tmp_path, [(path, job) for job in jobs])
+    cases = outside.each_case(evaluate(run.model.replace(changes)))
+    for book, case in zip(books, cases, strict=True):
+        assert outside.totals_in(book) == approx(outside.in_draw(case, 3), rel=1e-6)
 
 
 HIDDEN = {"chance": {"by": "A", "positive": 0.9, "negative": 0.5}, "else": "discharge"}

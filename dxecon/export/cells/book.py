@@ -31,7 +31,7 @@ _RESERVED = (
     "na_real_ na_character_ na_complex_ at_means before cycle draw drawn dxecon inputs n row wtp "
     "by_state by_strategy each_state over_draws over_states must_lie_in "
     "in_state over_points natural_history follow_programme "
-    "counts_per draw_in_use chosen_case case_number rerun_psa psa_is_live "
+    "means counts_per draw_in_use chosen_case case_number rerun_psa psa_is_live "
     "inputs_changed print_area print_titles auto_open auto_close auto_activate auto_deactivate"
 )
 _LIKE_A_CELL = re.compile(r"(?i)[a-z]{1,3}\d+$|(r|c|rc)(\d|$)|[^a-z]|$")
@@ -52,6 +52,7 @@ class Book:
     redact: bool  # each confidential input then stands as NaN
     in_loops: bool = False  # for R, which follows a programme by functions, at any size
     counting: tuple[str, str] | None = None  # the name and words of a count that stands for QALYs
+    suffix: str = ""  # of the name of each calculation
     cells: list[Cell] = field(default_factory=list)
     ceilings: list[Ceiling] = field(default_factory=list)
     _taken: set[str] = field(default_factory=lambda: set(_RESERVED.split()))
@@ -119,7 +120,7 @@ class Book:
 
     def formula(self, name: str, formula: Term, home: str | Axis, **about: Any) -> Cell:
         """The cell of this name and formula, made only once."""
-        key = self._worded(name), home, about.get("group"), formula.key
+        key = self._worded(name) + self.suffix, home, about.get("group"), formula.key
         if key not in self._known:
             self._known[key] = self.fill(Cell(name, home, **about), formula)
         return self._known[key]
@@ -157,6 +158,8 @@ class Book:
             cell.name, cell.group, cell.identifier = map(
                 self._worded, (cell.name, cell.group, cell.identifier)
             )
+            cell.name = cell.name.removesuffix(self.suffix) + self.suffix
+            cell.identifier += self.suffix if cell.identifier else ""
         cell.identifier = self.identifier(cell.identifier or cell.name)
         cell.size = 1 + (len(cell.identifier) > LONGEST_SYMBOL)
         self.cells.append(cell)

@@ -269,14 +269,14 @@ def _is_alike(term: Term, other: Op) -> bool:
 
 
 def _rebuilt(term: Term, cell: Callable[[Cell, bool], Cell], axes: Mapping[Axis, Axis]) -> Term:
-    """With other cells and axes. `cell` is told if all of an input's own draws are meant."""
+    """With other cells and axes. `cell` is told if an input's own draws or mean are meant."""
     if isinstance(term, Cell):
         return cell(term, False)
     if not isinstance(term, Op):
         return term
     found = copy(term)
     found.axis = term.axis and axes.get(term.axis, term.axis)
-    if term.name == "column" and isinstance(term.args[0], Cell):
+    if term.name in ("column", "mean") and isinstance(term.args[0], Cell):
         found.args = (cell(term.args[0], True),)
     else:
         found.args = tuple(_rebuilt(arg, cell, axes) for arg in term.args)

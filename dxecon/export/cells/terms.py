@@ -194,6 +194,7 @@ _MEANINGS: dict[str, Callable[..., Any]] = {
     "undefined": lambda: np.nan,
     "at_means": lambda: 1.0,
     "is_checked": lambda: 1.0,  # at the means and, in a workbook, in a draw after any change
+    "mean": lambda value: value,  # of an uncertain input, whichever draw is in use
     "lookup": _looked_up,
     "next_key": _next_key,
     "within": lambda keys, at: (at >= keys[0] - SLACK) & (at <= keys[-1] + SLACK),

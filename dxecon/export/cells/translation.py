@@ -12,6 +12,7 @@ import numpy as np
 
 from dxecon.decision.delays.joining import DelayedCohort
 from dxecon.decision.markov.cohorts import Total, Trace
+from dxecon.decision.pathways.beliefs import AtTheMeans
 from dxecon.decision.pathways.ledger import PerPerson
 from dxecon.decision.pathways.sources import PAYOFFS
 from dxecon.decision.people import PEOPLE, ByState, InState
@@ -48,6 +49,7 @@ from dxecon.graph.distributions.random_draws import AtMeans, Ranks
 from dxecon.graph.evidence import Accuracy
 from dxecon.graph.expressions.calculations import Calculation, LookUp
 from dxecon.graph.expressions.nodes import (
+    DRAW,
     Apply,
     Expression,
     Item,
@@ -68,6 +70,7 @@ from dxecon.spec.sections.tests import SIDES
 RANDOM, PASTED = "Random numbers", "Pasted values"
 DISCOUNT_RATES = "the discount rates"  # among what a pasted cohort rests on
 ROW = "row of a cohort's sheet"  # an axis
+_READ_AT_MEANS = "the rule reads it with each input at its mean, in every draw"
 _GROUPS = {"markov": "Markov models", "prevalence": "People", "states": "People"}
 _BY_STATE = dict.fromkeys([PEOPLE, PAYOFFS], PATHWAYS) | dict.fromkeys(
     [SINGLE, PATTERNS, WORKING], JOINT
@@ -160,6 +163,8 @@ class Translator:
                 return self.book.constant(kind.name, kind.number, **about)
             case AtMeans():
                 return op("at_means")
+            case AtTheMeans():
+                return _AtMeans.beside(self)(args[0])
             case Ranks():
                 return self._ranks(node, kind)
             case TableColumn():
@@ -366,6 +371,36 @@ class Translator:
         home = self.tables.axes[ranks.stream] if ranks.keys else INPUTS
         cell = Cell(f"{ranks.stream}.random", home, RANDOM, note="Used in draws, not at the means.")
         return self.book.input(ranks, cell, lambda: (self.means[node][..., 0], self.draws[node]))
+
+
+class _AtMeans(Translator):
+    """For what reads each uncertain input at its mean, in every draw."""
+
+    base: Translator
+
+    @classmethod
+    def beside(cls, base: Translator) -> Translator:
+        book = replace(base.book, suffix=", at the means")
+        hooks = base.cohort_total, base.cohort_tally, base.programme_totals
+        own = cls(base.structure, book, base.means, base.draws, *hooks)
+        own.base, own.states = base, base.states
+        return own
+
+    def _translated(self, node: Expression) -> Term:
+        match kind := node.kind:
+            case AtMeans() | Ranks():
+                return term(self.means[node].item(0))
+            case _ if DRAW not in node.axes:
+                return self.base(node)
+            case Named() if self._is_input(node, kind):
+                cell = self.base(node)
+                return op("mean", cell) if isinstance(cell, Cell) and not cell.axis else cell
+            case LookUp() | Total() | Tallied() | ProgrammeTotal() | Accuracy():
+                raise NoFormulaError(_READ_AT_MEANS)
+        return super()._translated(node)
+
+    def _paste(self, name: str, node: Expression, why: str, state: int | None = None) -> Cell:
+        raise NoFormulaError(_READ_AT_MEANS)
 
 
 def discount_cell(book: Book, name: str, rate: float) -> Cell:

@@ -97,6 +97,8 @@ class Addresses:
                 case "average":
                     mean = f"AVERAGE({self._over_draws(first, notation)})"
                     return f"IF({DRAW}=0,{mean},{notation(first)})"
+                case "mean" if isinstance(first, Cell):
+                    return first.identifier
                 case "is_case":
                     tests = [f"{CASE}={notation(number)}" for number in found.args]
                     return f"OR({','.join(tests)})" if others else tests[0]

@@ -1,4 +1,4 @@
-function(inputs, drawn, n, at_means) with(hashed(inputs), {
+function(inputs, drawn, means, n, at_means) with(hashed(inputs), {
   by_state <- function(...) unlist(lapply(list(...), rep_len, n))
   each_state <- function(value) rep_len(value, n * {{ run.model.structure.people.states | length }})
   over_states <- function(value) rowSums(matrix(value, n))

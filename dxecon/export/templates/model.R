@@ -111,10 +111,10 @@ run_model <- function(model, inputs, columns) {
   in_draws <- function(rows) {
     drawn <- drawn_in(rows)
     n <- if (identical(drawn, inputs)) 1 else length(rows)  # with nothing uncertain, all are alike
-    found <- model(drawn, drawn, n, at_means = FALSE)
+    found <- model(drawn, drawn, inputs, n, at_means = FALSE)
     lapply(found, function(values) values[rep_len(seq_len(n), length(rows)), , drop = FALSE])
   }
-  deterministic <- model(inputs, drawn_in(draws), n = 1, at_means = TRUE)
+  deterministic <- model(inputs, drawn_in(draws), inputs, n = 1, at_means = TRUE)
 {% if "follow_programme(" in body %}
   blocks <- lapply(split(draws, (draws - 1) %/% 500), in_draws)  # so that a programme fits in memory
   psa <- Reduce(function(first, next_block) Map(rbind, first, next_block), blocks)
