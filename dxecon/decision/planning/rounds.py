@@ -10,7 +10,7 @@ from dxecon.decision.pathways.sources import STEP
 from dxecon.decision.planning.accrual import add_to, cycles_until, undiscounted
 from dxecon.decision.screening import valuing
 from dxecon.decision.screening.counts import Counts
-from dxecon.decision.screening.following import TOTALS, TRACE, Following
+from dxecon.decision.screening.following import TRACE, Following
 from dxecon.decision.screening.rounds import Charge
 from dxecon.formulas.operations import SLACK
 from dxecon.graph.streams import Array
@@ -29,17 +29,11 @@ def _bearing(people: Array, charge: Charge) -> Array:
 
 def lifetime_uses(counts: Counts, wanted: Collection[str]) -> Uses:
     """How often each of these is done in all the rounds: (row,)."""
-    following, uses = counts.following, Uses()
+    following = counts.following
     sources = (place.source for track in following.tracks.values() for place in track.flow.places)
     if not (names := sorted({s.name for s in sources if s.kind != STEP and s.name in wanted})):
-        return uses
-    if (by_state := valuing.uses(following, names)) is not None:
-        return dict(zip(names, np.einsum("sr,snr->nr", counts.start, by_state), strict=True))
-    for _, own, (people,) in following.rounds(counts.start[None], following.history(TOTALS)):
-        for charge in own.charges:
-            if charge.source.kind != STEP and charge.source.name in wanted:
-                add_to(uses, charge.source.name, _bearing(people, charge).sum(axis=0))
-    return uses
+        return Uses()
+    return dict(zip(names, valuing.uses(following, counts.start, names), strict=True))
 
 
 def by_year(counts: Counts, years: int) -> tuple[Costs, Uses]:

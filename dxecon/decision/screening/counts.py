@@ -1,11 +1,11 @@
 """What a programme does to some people: in each round, and over their lives."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import product
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -16,9 +16,11 @@ from dxecon.decision.people import People
 from dxecon.decision.screening.following import TOTALS, TRACE, Following
 from dxecon.decision.screening.history import Valued, steps_of
 from dxecon.decision.screening.rounds import MEASURES
+from dxecon.graph.expressions.blocks import side_by_side
 from dxecon.graph.expressions.nodes import Expression, as_expression
 from dxecon.graph.streams import Array
 
+T = TypeVar("T")
 SURFACED, UNDIAGNOSED, FOUND = "surfaced", "died undiagnosed", "found"
 AVERTED = "deaths_averted"
 Sums = dict[str, Array]  # each (row,)
@@ -54,12 +56,68 @@ class _Followed(NamedTuple):
         return sum(each.size for each in arrays) + OVERHEAD * len(self.rounds) // 10
 
 
+class _Summary(NamedTuple):
+    """All that a report reads of `Counts`, found together so that each block is followed once."""
+
+    rounds: dict[float, Sums]
+    lifetime: Sums
+    amounts: dict[tuple[str, Item], Array]
+
+    @classmethod
+    def joined(cls, blocks: Iterable[tuple[slice, "_Summary"]]) -> "_Summary":
+        sizes, parts = _with_sizes(blocks)
+        rounds, lifetime, amounts = zip(*parts, strict=True)
+        means = {age: _pooled(sizes, [own[age] for own in rounds]) for age in rounds[0]}
+        return cls(means, _side_by_side(sizes, lifetime), _side_by_side(sizes, amounts))
+
+
+def _with_sizes(blocks: Iterable[tuple[slice, T]]) -> tuple[list[int], list[T]]:
+    each = list(blocks)
+    return [some.stop - some.start for some, _ in each], [part for _, part in each]
+
+
+def _pooled(sizes: Sequence[int], means: Sequence[dict[T, Array]]) -> dict[T, Array]:
+    """From the means over rows in blocks of these sizes."""
+    return {name: np.average([own[name] for own in means], 0, sizes) for name in means[0]}
+
+
+def _side_by_side(sizes: Sequence[int], parts: Sequence[dict[T, Array]]) -> dict[T, Array]:
+    """The parts give up their arrays. One that lacks a key has none of that."""
+    keys, none = dict.fromkeys(key for own in parts for key in own), np.zeros(1)
+    return {key: side_by_side(sizes, [own.pop(key, none) for own in parts]) for key in keys}
+
+
 @dataclass(frozen=True)
 class Counts:
     label: str
     following: Following
     people: People
     start: Array  # the share of everyone who enter it in each true state: (state, row)
+
+    def beside(self, block: Following) -> "Counts":
+        """In one block of the draws."""
+        return replace(
+            self, following=self.following.beside(block), start=block.own_rows(self.start)
+        )
+
+    @cached_property
+    def _from_blocks(self) -> _Summary | None:
+        """None if the draws are few enough to go together."""
+
+        def summary(block: Following) -> _Summary:
+            own = self.beside(block)
+            return _Summary(own.rounds, own.lifetime(), own.amounts())
+
+        shelf, key = self.following.shelf, (_Summary, *self._key)
+        if found := shelf.results.get(key):
+            return found
+        if found := self.following.in_blocks(summary, _Summary.joined):
+            shelf.put(key, found, sum(x.size for own in found[1:] for x in own.values()))
+        return found
+
+    @cached_property
+    def _key(self) -> tuple[Hashable, ...]:
+        return *self.following.schedule.values(), self.start.shape, self.start.tobytes()
 
     @cached_property
     def _hidden(self) -> frozenset[str]:
@@ -115,11 +173,10 @@ class Counts:
 
     @cached_property
     def _followed(self) -> _Followed:
-        following = self.following
-        key = (*following.schedule.values(), self.start.shape, self.start.tobytes())
-        if (found := following.shelf.results.get(key)) is None:
+        shelf = self.following.shelf
+        if (found := shelf.results.get(self._key)) is None:
             found = self._follow()
-            following.shelf.put(key, found, found.size)
+            shelf.put(self._key, found, found.size)
         return found
 
     def _follow(self) -> _Followed:
@@ -169,16 +226,29 @@ class Counts:
             found[cycle] = sum(each, found.get(cycle, np.zeros(1)))
         return found
 
+    def first_false_positives(self) -> dict[float, Array]:
+        """By age, as means over rows."""
+        found = self.following.in_blocks(
+            lambda block: self.beside(block).first_false_positives(),
+            lambda blocks: _pooled(*_with_sizes(blocks)),
+        )
+        if found is not None:
+            return found
+        age = self.following.calendar.age
+        return {age(cycle): _mean(own[None]) for cycle, own in self._first_false_positives.items()}
+
     @cached_property
     def rounds(self) -> dict[float, Sums]:
         """By age: those invited, tests and actions by true state, and first false positives.
 
         Each is a mean over rows.
         """
-        age, firsts = self.following.calendar.age, self._first_false_positives
+        if self._from_blocks:
+            return self._from_blocks.rounds
+        firsts = self.first_false_positives()
         return {
-            age(cycle): {**own, "first_false_positives": _mean(firsts[cycle][None])}
-            for cycle, own in self._followed.rounds.items()
+            age: {**own, "first_false_positives": firsts[age]}
+            for age, own in self.done_in_rounds.items()
         }
 
     @property
@@ -214,6 +284,8 @@ class Counts:
 
     def amounts(self) -> dict[tuple[str, Item], Array]:
         """By stage, which is "" for the Markov model: (undiscounted or discounted, row)."""
+        if self._from_blocks:
+            return self._from_blocks.amounts
         natural, gained = self._lifetime
         items = dict.fromkeys(c.item for c in natural if isinstance(c, Amounts) and c.item)
         found = {}
@@ -235,6 +307,8 @@ class Counts:
 
     def lifetime(self) -> Sums:
         """The columns of the table of programmes."""
+        if self._from_blocks:
+            return self._from_blocks.lifetime
         (natural, gained), totals = self._lifetime, _sums()
 
         def add(name: str, count: Array) -> None:
@@ -315,15 +389,31 @@ def by_cycle(every: Sequence[Counts]) -> list[dict[bool, Sums]]:
     alike: dict[Expression, list[int]] = {}
     for at, counts in enumerate(every):
         alike.setdefault(counts.following.values.nodes[TRACE], []).append(at)
-    for trace, places in alike.items():
-        first = every[places[0]]
-        steps, steppers = steps_of(first.following.values.rows, trace), []
-        for at, with_rounds in product(places, (True, False)):
-            sums = found[at][with_rounds] = defaultdict(partial(np.zeros, steps.cycles))
-            steppers.append(every[at].stepper(steps, sums, with_rounds=with_rounds))
-        for block in (
-            blocks(steps, first.counted_moves, backwards=False) if first.counted_moves else ()
-        ):
-            for of_cycle, step in product(zip(*block, strict=True), steppers):
-                step(*of_cycle)
+    for places in alike.values():
+        for at, own in zip(places, _of_one_history([every[at] for at in places]), strict=True):
+            found[at] = own
+    return found
+
+
+def _of_one_history(every: Sequence[Counts]) -> list[dict[bool, Sums]]:
+    def pooled(blocks: Iterable[tuple[slice, list[dict[bool, Sums]]]]) -> list[dict[bool, Sums]]:
+        sizes, parts = _with_sizes(blocks)
+        return [
+            {how: _pooled(sizes, [own[how] for own in each]) for how in each[0]}
+            for each in zip(*parts, strict=True)
+        ]
+
+    first = max(every, key=lambda own: (own.following.draws, own.following.latent.count))
+    if found := first.following.in_blocks(
+        lambda block: _of_one_history([own.beside(block) for own in every]), pooled
+    ):
+        return found
+    values, found, steppers = first.following.values, [{} for _ in every], []
+    steps = steps_of(values.rows, values.nodes[TRACE])
+    for (counts, own), with_rounds in product(zip(every, found, strict=True), (True, False)):
+        own[with_rounds] = defaultdict(partial(np.zeros, steps.cycles))
+        steppers.append(counts.stepper(steps, own[with_rounds], with_rounds=with_rounds))
+    for block in blocks(steps, first.counted_moves, backwards=False) if first.counted_moves else ():
+        for of_cycle, step in product(zip(*block, strict=True), steppers):
+            step(*of_cycle)
     return found

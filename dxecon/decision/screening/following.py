@@ -5,31 +5,39 @@ at which a round is due. Nothing is simulated.
 """
 
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
 
+from dxecon.decision.markov import starts as markov
 from dxecon.decision.markov.chain import CLOCKS
 from dxecon.decision.markov.cohorts import Trace
 from dxecon.decision.markov.linear_steps import Amounts, Column
 from dxecon.decision.screening.futures import Schedules
-from dxecon.decision.screening.history import History, Slots, Valued
+from dxecon.decision.screening.history import History, Slots, Valued, some_rows
 from dxecon.decision.screening.persistence import Latent
 from dxecon.decision.screening.rounds import MEASURES, Round, Routes, Track
 from dxecon.decision.screening.schedule import OFF_THE_GRID, Calendar, Rounds, one_number
 from dxecon.decision.testing.tests import Test
+from dxecon.graph.expressions.blocks import in_turn, resting_on
 from dxecon.graph.expressions.methods import Arguments
 from dxecon.graph.expressions.nodes import apply
+from dxecon.graph.expressions.rows import Rows
 from dxecon.graph.expressions.shelves import Shelf
 from dxecon.graph.expressions.substitution import bound
 from dxecon.graph.streams import Array
 
+T = TypeVar("T")
+R = TypeVar("R")
 # The arguments of a programme's node that are not values of the model.
 TRACE, LATENT, TILT = "its trace", "its persistence", "what earlier results say of z"
 TOTALS = tuple(Amounts(measure, is_discounted=True) for measure in MEASURES)
 MAX_PEOPLE = 50_000_000  # numbers in one group
+# Points of z, times followed slots, times draws. A round holds some fifteen times as many numbers.
+MOST_AT_ONCE, IN_A_BLOCK = 1_000_000, 400_000
 
 
 @dataclass(frozen=True)
@@ -40,6 +48,7 @@ class Following:
     tests: Mapping[str, Test]
     slots: Slots
     values: Arguments
+    block: tuple[Rows, slice] | None = None  # if it has only some of a run's draws: which
 
     @cached_property
     def trace(self) -> Trace:
@@ -118,7 +127,56 @@ class Following:
             *strides, round(a_year) if abs(a_year - round(a_year)) < OFF_THE_GRID else 1
         )
         kind = History(self.slots, columns, stride or 1, until)
-        return kind.kept(self.values.rows, self.values.nodes[TRACE])
+        if self.block is None:
+            return kind.kept(self.values.rows, self.values.nodes[TRACE]).whole
+        if kind not in self._histories:
+            rows, some = self.block
+            self._histories[kind] = kind.kept(rows, self.values.nodes[TRACE]).in_rows(some)
+        return self._histories[kind]
+
+    @cached_property
+    def _histories(self) -> dict[History, Valued]:
+        return {}
+
+    def in_blocks(
+        self, method: Callable[["Following"], T], collect: Callable[[Iterable[tuple[slice, T]]], R]
+    ) -> R | None:
+        """What a method gives in blocks of draws, which keep memory flat; or None if few."""
+        size = self.latent.count * len(self.slots.followed)
+        if self.block or (self.draws <= markov.MOST_DRAWS and self.draws * size <= MOST_AT_ONCE):
+            return None
+        nodes, whole = self.values.nodes, self.values.rows
+
+        def of_block(rows: Rows, some: slice) -> T:
+            return method(replace(self, values=Arguments(nodes, rows), block=(whole, some)))
+
+        large = {nodes[TRACE], *resting_on(nodes[LATENT], nodes.values())}
+        most = markov.MOST_DRAWS
+        while most > 1 and most * size > IN_A_BLOCK:
+            most //= 2  # so that blocks seldom straddle those of the natural history
+        return in_turn(of_block, self.values, most, large, collect)
+
+    def by_row(self, method: Callable[["Following"], Array]) -> Array:
+        """What a method gives, from `in_blocks` if the draws are many."""
+
+        def side_by_side(parts: Iterable[tuple[slice, Array]]) -> Array | None:
+            whole = None
+            for some, part in parts:
+                whole = np.empty((*part.shape[:-1], self.draws)) if whole is None else whole
+                whole[..., some] = part
+            return whole
+
+        found = self.in_blocks(method, side_by_side)
+        return method(self) if found is None else found
+
+    def beside(self, other: "Following") -> "Following":
+        """In the same block of draws as another of its run."""
+        values = Arguments(self.values.nodes, other.values.rows)
+        return replace(self, values=values, block=other.block)
+
+    def own_rows(self, values: Array) -> Array:
+        """Of values that have all the run's draws."""
+        return some_rows(values, self.block[1]) if self.block else values
 
     def shortened(self, cycles: int) -> "Following":
         """Over its first cycles alone."""

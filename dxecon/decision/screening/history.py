@@ -6,12 +6,14 @@ from slot i to slot j then gains V_k(j) - V_k(i). So a programme is its natural 
 gains, plus what its rounds themselves cost.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
+from itertools import pairwise
 
 import numpy as np
 
+from dxecon.decision.markov import starts
 from dxecon.decision.markov.cohorts import Trace
 from dxecon.decision.markov.linear_steps import Column, LinearSteps, blocks, linear_steps
 from dxecon.decision.markov.starts import Layout, Start
@@ -21,6 +23,7 @@ from dxecon.graph.expressions.methods import Arguments
 from dxecon.graph.expressions.nodes import Expression, Kind
 from dxecon.graph.expressions.rows import Rows
 from dxecon.graph.streams import Array
+from dxecon.spilling import Spilled
 
 MAX_GAINS = 100_000_000
 MANY_ROWS = 500
@@ -76,8 +79,8 @@ class Valued:
         if (begin, end) in self._spans:
             return self._spans[begin, end]
         # From the longest span that is known and ends then, since schedules' spans overlap.
-        starts = range(begin, end, self.stride)
-        start = next((cycle for cycle in starts if (cycle, end) in self._spans), starts[-1])
+        cycles = range(begin, end, self.stride)
+        start = next((cycle for cycle in cycles if (cycle, end) in self._spans), cycles[-1])
         whole = self._spans.get((start, end), self._onward[start])
         for cycle in range(start - self.stride, begin - 1, -self.stride):
             whole = np.einsum("ijr,jkr->ikr", whole, self._onward[cycle])
@@ -94,6 +97,39 @@ class Valued:
             for own in (self.gains, self._onward)
         )
         return Valued(self.stride, self.at_start[..., rows], gains, onward)
+
+
+class ByBlocks:
+    """A natural history in its blocks of draws. With many draws, those wait in a temporary file."""
+
+    def __init__(
+        self, parts: Iterable[tuple[int, tuple[Valued, Array]]], *, are_many: bool
+    ) -> None:
+        self._parts: Spilled[Valued] | list[Valued] = Spilled() if are_many else []
+        self._ends, self.size, alive = [0], 0, []
+        for draws, (part, share) in parts:
+            self._parts.append(part)
+            self._ends.append(self._ends[-1] + draws)
+            self.size += sum(each.size for each in part.gains.values())
+            alive.append(share)
+            del part  # before the next is made
+        sizes = np.diff(self._ends).tolist()
+        self.alive = float(np.average(alive, 0, sizes).max())  # at the end, of any true state
+        if isinstance(self._parts, list):
+            self._parts, self._ends = [Valued.joined(sizes, self._parts)], [0, sum(sizes)]
+
+    @cached_property
+    def whole(self) -> Valued:
+        is_held = isinstance(self._parts, list)
+        return self._parts[0] if is_held else self.in_rows(slice(0, self._ends[-1]))
+
+    def in_rows(self, rows: slice) -> Valued:
+        sizes, parts = [], []
+        for at, (begin, end) in enumerate(pairwise(self._ends)):
+            if (low := max(begin, rows.start)) < (high := min(end, rows.stop)):
+                sizes.append(high - low)
+                parts.append(self._parts[at].in_rows(slice(low - begin, high - begin)))
+        return Valued.joined(sizes, parts)
 
 
 def some_rows(values: Array, rows: slice) -> Array:
@@ -116,36 +152,33 @@ class History(Kind):
     stride: int
     until: frozenset[str] = frozenset()  # states on entering which nothing more is counted
 
-    def compute(self, rows: Rows, *args: Expression) -> Valued:
+    def compute(self, rows: Rows, *args: Expression) -> ByBlocks:
         (trace,) = args
         assert isinstance(trace.kind, Trace)
         with trace.kind.cohort.blame():
             steps = steps_of(rows, trace, self.until)
+            draws = steps.values.draws_of(steps.values.nodes)
             steps.chain.place.limit(
                 MAX_GAINS,
                 (-(-steps.cycles // self.stride), "ages"),
                 (len(self.slots.moves) * len(self.columns) + len(self.slots.followed) ** 2, "sums"),
-                (steps.values.draws_of(steps.values.nodes), "draws"),
+                (draws, "draws"),
             )
-            valued, alive = self._in_blocks(trace.kind, steps.start)
+            start = steps.start
+            method = partial(self._of_block, start.layout, trace.kind.fineness(start))
+            collect = partial(ByBlocks, are_many=draws > starts.MOST_DRAWS)
+            found = in_blocks(method, start.values, start.layout.most_draws, collect)
         if not self.until:
-            trace.kind.tell(steps.start, alive)
-        return valued
+            trace.kind.tell(start, found.alive)
+        return found
 
-    def kept(self, rows: Rows, trace: Expression) -> Valued:
+    def kept(self, rows: Rows, trace: Expression) -> ByBlocks:
         """Its value. Each use puts it last to be dropped, as rounds are far sooner found again."""
-        valued = rows[node := self.of(trace)]
-        size = sum(each.size for each in valued.gains.values()) + BLOCK // 10 + OVERHEAD
+        found = rows[node := self.of(trace)]
+        size = found.size + BLOCK // 10 + OVERHEAD
         rows.kept.pop(node, None)
         rows.keep(node, min(size, MOST_KEPT // (2 * LEAST_KEPT)), MOST_KEPT)
-        return valued
-
-    def _in_blocks(self, trace: Trace, start: Start) -> tuple[Valued, float]:
-        """With the greatest share of any true state who are alive at the end."""
-        method = partial(self._of_block, start.layout, trace.fineness(start))
-        sizes, found = zip(*in_blocks(method, start.values, start.layout.most_draws), strict=True)
-        parts, alive = zip(*found, strict=True)
-        return Valued.joined(sizes, parts), float(np.average(alive, 0, sizes).max())
+        return found
 
     def _of_block(self, layout: Layout, fineness: int, values: Arguments) -> tuple[Valued, Array]:
         return self._backwards(linear_steps(Start(layout, values), fineness, self.until))

@@ -32,7 +32,7 @@ ALL = slice(None)
 def totals(following: Following, schedules: Schedules) -> Array:
     """Discounted, for one who starts in each true state: (schedule, state, measure, row)."""
     if not schedules:
-        return following.totals()[None]
+        return following.by_row(Following.totals)[None]
     kept = following.shelf.results
     if all(own in kept for own in zip(*schedules, strict=True)):
         return _joined([kept[own][None] for own in zip(*schedules, strict=True)])
@@ -40,31 +40,34 @@ def totals(following: Following, schedules: Schedules) -> Array:
     if following.draws * following.latent.count < FEW_POINTS and schedules == following.schedules:
         found = following.totals()[None]
     else:
-        found = _backwards(following, schedules)
+        found = following.by_row(partial(_backwards, schedules=schedules))
     if found.shape[-1] > 1:
         for own, result in zip(zip(*schedules, strict=True), found, strict=True):
             following.shelf.put(own, result.copy(), result.size)
     return found
 
 
-def uses(following: Following, counted: Sequence[str]) -> Array | None:
-    """How often one who starts in each true state has these tests and actions: (state, name, row).
+def uses(following: Following, start: Array, counted: Sequence[str]) -> Array:
+    """How often people who `start` so have these tests and actions: (name, row)."""
+    key = following.schedules, start.shape, start.tobytes(), *counted
+    if (found := following.shelf.results.get(key)) is None:
+        found = following.by_row(lambda own: _uses(own, own.own_rows(start), counted))
+        following.shelf.put(key, found, found.size + start.size)
+    return found
 
-    None if people are sooner followed forwards.
-    """
-    if (found := following.shelf.results.get(key := (following.schedules, *counted))) is not None:
-        return found
-    futures = _futures(following, following.schedules)
+
+def _uses(following: Following, start: Array, counted: Sequence[str]) -> Array:
+    futures, found = _futures(following, following.schedules), np.zeros((len(counted), 1))
     held, are_all = _rounds(following, futures)
-    charges = (
-        charge for own in {id(own): own for own in held.values()}.values() for charge in own.charges
-    )
+    charges = (charge for own in held.values() for charge in own.charges)
     if are_all and not any(c.source.name in counted and c.reach.any() for c in charges):
-        return np.zeros((len(following.slots.first), len(counted), 1))
-    if not (are_all and _vary_with_z(held) and _is_large(following)):
-        return None
-    (found,) = Staged(following, following.history(TOTALS), futures, held, counted).added()
-    following.shelf.put(key, found, found.size)
+        return found
+    history = following.history(TOTALS)
+    if are_all and _vary_with_z(held) and _is_large(following):
+        (by_state,) = Staged(following, history, futures, held, counted).added()
+        return np.einsum("sr,snr->nr", start, by_state)
+    for _, own, (people,) in following.rounds(start[None], history):
+        found = found + np.einsum("zir,nzir->nr", people, own.uses(counted))
     return found
 
 
