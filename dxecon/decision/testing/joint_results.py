@@ -5,7 +5,7 @@ import itertools
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 
@@ -276,7 +276,7 @@ class Joint:
             (values.draws_of(values.nodes), "draws"),
         )
         units = dict.fromkeys(self._unit(name, block) for name in block)
-        return math.prod((self._factor(values, unit, block) for unit in units), start=np.ones(1))
+        return reduce(np.multiply, (self._factor(values, unit, block) for unit in units))
 
     def _unit(self, name: str, block: tuple[str, ...]) -> tuple[Group, ...]:
         """The tests of each measurement in this test's entry or, with none, of its own."""
@@ -298,7 +298,7 @@ class Joint:
             tables.append(
                 by_state([self._in_state(scope, unit, given, s) for s in self.people.states])
             )
-        stacked = np.stack(np.broadcast_arrays(*tables))
+        stacked = np.stack(np.broadcast_arrays(*tables)) if parents else tables[0][None]
         stacked = stacked.reshape(*map(len, cases), *stacked.shape[1:])
         return _spread(stacked, parents + [test.name for test in tests], block)
 
@@ -383,11 +383,12 @@ class _Table(Kind):
     keeps_to_rows = True
 
     def compute(self, rows: Rows, *args: Expression) -> Array:
-        table = np.ones(1)
+        parts = []
         for block, whole in zip(self.blocks, args, strict=True):
-            part = rows[whole].sum(tuple(at for at, t in enumerate(block) if t not in self.tests))
-            table = table * _spread(part, [t for t in block if t in self.tests], self.tests)
-        return table
+            others = tuple(at for at, test in enumerate(block) if test not in self.tests)
+            part = rows[whole].sum(others) if others else rows[whole]
+            parts.append(_spread(part, [t for t in block if t in self.tests], self.tests))
+        return reduce(np.multiply, parts)
 
 
 @dataclass(frozen=True)
@@ -438,6 +439,8 @@ class Conditional(Kind):
 
 def _spread(table: Array, axes: Sequence[str], onto: Sequence[str]) -> Array:
     """A table whose leading axes are these tests, laid out to broadcast over the tests `onto`."""
+    if tuple(axes) == tuple(onto):
+        return table
     padded = table.reshape(
         *table.shape[:STATE], *[1] * (len(onto) - len(axes)), *table.shape[STATE:]
     )
