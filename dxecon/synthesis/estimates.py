@@ -1,6 +1,7 @@
 """The rows of a fit's `table`, and the names of the sides and states that every model uses."""
 
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import TypeVar
 
 import numpy as np
@@ -26,14 +27,20 @@ def median_row(draws: Array) -> list[float]:
     The error of the share of draws below the median is carried through the quantile function
     (Vehtari et al. 2021, Bayesian Anal 16:667, section 4.4).
     """
-    draws = draws[~np.isnan(draws)]
+    if (is_undefined := np.isnan(draws)).any():
+        draws = draws[~is_undefined]
     if len(draws) < 4:
         return [np.nan] * 4
-    ordered, positions = np.sort(draws), np.linspace(0, 1, len(draws))
+    ordered, positions = np.sort(draws), _positions(len(draws))
     median, lower, upper = np.interp([0.5, 0.025, 0.975], positions, ordered)
     error = float(monte_carlo_error(draws <= median))
     below, above = np.interp([0.5 - Z * error, 0.5 + Z * error], positions, ordered)
     return [median, lower, upper, (above - below) / (2 * Z)]
+
+
+@lru_cache(maxsize=2)
+def _positions(count: int) -> Array:
+    return np.linspace(0, 1, count)
 
 
 def medians(quantities: Quantities) -> Rows:

@@ -37,7 +37,8 @@ def _column(column: pd.Series) -> Column:
         short = column.dtype.kind == "f" and column.dtype.itemsize < 8
         values = column.to_numpy()
         return Numbers((values.astype(str) if short else values).astype(float))
-    return [clean(str(cell)) for cell in column.astype(object).where(column.notna(), "")]
+    cells = column.to_numpy(object)
+    return [clean(str(cell)) for cell in np.where(pd.isna(cells), "", cells)]
 
 
 def is_stata(file: File) -> bool:

@@ -6,7 +6,12 @@ from pytest import approx
 from scipy import stats
 
 from dxecon.synthesis.engines.samplers.hamiltonian import Hamiltonian
-from dxecon.synthesis.engines.samplers.metropolis import Density, IndependenceMetropolis
+from dxecon.synthesis.engines.samplers.metropolis import (
+    Density,
+    IndependenceMetropolis,
+    _metropolis,
+    _rejection_sample,
+)
 from dxecon.synthesis.engines.samplers.sampling import Run, sample
 
 
@@ -82,3 +87,19 @@ def test_any_density_can_be_sampled(make):
             below = (np.exp(values) < stats.gamma(3).ppf(share)).mean()
             # Twelve comparisons, of which one misses four errors once in 1,300 runs.
             assert below == approx(share, abs=4 * np.sqrt(share * (1 - share) / size))
+
+
+@pytest.mark.parametrize("surplus", [1, 1.6, 4])
+def test_thinning_by_rejection_and_then_a_chain_give_the_target(surplus):
+    """Proposals are uniform and the density is 3x^2, so at 1.6 many weights pass the threshold."""
+    rng, chains, length = np.random.default_rng(1), 400, 100
+    x, starts = rng.random(round(surplus * chains * length)), np.arange(chains) * length
+    x[starts] **= 1 / 3
+    kept, log_weights = _rejection_sample(2 * np.log(x), starts, chains * length, rng)
+    assert (kept[starts] == starts).all() and len(set(kept)) == chains * length
+    drawn = x[kept[_metropolis(log_weights.reshape(chains, -1), rng)]].reshape(chains, -1)
+    for share in (0.025, 0.5, 0.975):
+        below = (drawn**3 < share).mean(axis=-1)
+        assert below.mean() == approx(share, abs=4 * below.std() / np.sqrt(chains))
+    if surplus > 3:  # the threshold is above every weight, so no chain ever stays put
+        assert np.diff(drawn).all()

@@ -2,7 +2,7 @@
 
 import logging
 import warnings
-from dataclasses import FrozenInstanceError
+from dataclasses import FrozenInstanceError, replace
 
 import numpy as np
 import pandas as pd
@@ -46,6 +46,11 @@ def fit(request):
 @pytest.fixture(scope="module")
 def bayes():
     return synthesize(STUDIES)
+
+
+def every_draw(fit):
+    """A run that falls short is made again at twice the length, and summaries use all of it."""
+    return replace(fit, options=fit.options.model_copy(update={"draws": len(fit.sample)})).draws
 
 
 def assert_same(one, other):
@@ -101,7 +106,8 @@ def test_any_number_of_draws(draws, chains):
 
 
 def test_bayesian_summaries_are_quantiles_of_the_draws(bayes):
-    se, sp, draws = bayes.draws["sensitivity"], bayes.draws["specificity"], bayes.draws
+    draws = every_draw(bayes)
+    se, sp = draws["sensitivity"], draws["specificity"]
     curve = draws["hsroc_lambda"] * np.exp(-draws["hsroc_beta"] / 2)
     curve = expit(curve + np.exp(-draws["hsroc_beta"]) * logit(0.3))
     values = bayes.predictive_values(0.1).iloc[0]
@@ -123,7 +129,8 @@ def test_a_region_holds_95_percent_of_the_draws(bayes, kind, prefix):
 
     outline = bayes.region(kind).to_numpy()
     assert (outline[0] == outline[-1]).all()
-    points = [1 - bayes.draws[f"{prefix}specificity"], bayes.draws[f"{prefix}sensitivity"]]
+    draws = every_draw(bayes)
+    points = [1 - draws[f"{prefix}specificity"], draws[f"{prefix}sensitivity"]]
     assert Path(outline).contains_points(np.transpose(points)).mean() == approx(0.95, abs=0.001)
 
 
@@ -167,9 +174,9 @@ def test_influence_is_the_fit_without_each_study(method):
 
 def test_cooks_distance(bayes):
     means = ["sensitivity", "specificity"]
-    influence = bayes.influence()
-    shift = logit(influence.loc["Fox", means].astype(float)) - logit(bayes.draws[means].median())
-    covariance = logit(bayes.draws[means]).cov()
+    influence, draws = bayes.influence(), every_draw(bayes)
+    shift = logit(influence.loc["Fox", means].astype(float)) - logit(draws[means].median())
+    covariance = logit(draws[means]).cov()
     expected = shift @ np.linalg.solve(covariance, shift) / 2
     assert influence.loc["Fox", "cooks_distance"] == approx(expected, rel=1e-4)
 

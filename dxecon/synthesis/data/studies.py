@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -64,13 +65,20 @@ class Studies(Data):
         fpf = fp / np.where(fp + tn > 0, fp + tn, np.nan)
         return float(np.fmin.reduce(fpf)), float(np.fmax.reduce(fpf))
 
-    @property
+    @cached_property
     def test_positions(self) -> Integers:
         """Where each row's test is among `tests`."""
         if len(self.tests) == 1:
             return np.zeros(len(self.table), np.intp)
         places = {test: at for at, test in enumerate(self.tests)}
         return np.array([places[test] for test in self.table["test"].tolist()], np.intp)
+
+    @cached_property
+    def study_positions(self) -> Integers:
+        """Where each row's study is among `names`."""
+        places: dict[str, int] = {}
+        names = self.table["study"].tolist()
+        return np.array([places.setdefault(name, len(places)) for name in names], np.intp)
 
     def rng(self, seed: int) -> np.random.Generator:
         """The random numbers of a fit of these counts."""
@@ -337,9 +345,10 @@ def _check_sides(source: str, studies: list[_Study]) -> list[str]:
 def _sums(source: str, studies: list[_Study]) -> list[str]:
     """A warning for a row of totals under a name that does not give it away."""
     totals = np.sum([study.counts for study in studies], axis=0)
+    halves = tuple((totals / 2).tolist())
     return [
         f"{_place(source, [study])} has counts that are the sums of all the other rows. "
         "If it is a row of totals, delete it."
         for study in studies
-        if len(studies) > 2 and (2 * np.array(study.counts) == totals).all()
+        if len(studies) > 2 and study.counts == halves
     ]

@@ -151,12 +151,17 @@ class Design:
 
 def cholesky_form(natural: Array, effects: int = 2) -> Array:
     """Rows in natural form as rows of parameters."""
-    coefficients, spread = _split(natural, effects)
-    sds, correlations = spread[:effects], iter(spread[effects:])
-    matrix = [[*(next(correlations) for _ in range(i)), 1.0] for i in range(effects)]
-    rows = cholesky(matrix, zero=1e-7)
+    sds, rows = sds_and_factor(natural, effects)
     entries = [sd * entry for sd, row in zip(sds, rows, strict=True) for entry in row]
-    return np.stack([*coefficients, *entries], axis=-1)
+    return _joined([*_split(natural, effects)[0], *entries])
+
+
+def sds_and_factor(natural: Array, effects: int) -> tuple[Array, Triangle]:
+    """From rows in natural form, the SDs and the Cholesky factor of the correlations."""
+    spread = _split(natural, effects)[1]
+    correlations = iter(spread[effects:])
+    matrix = [[*(next(correlations) for _ in range(i)), 1.0] for i in range(effects)]
+    return spread[:effects], cholesky(matrix, zero=1e-7)
 
 
 def natural_form(parameters: Array, effects: int = 2) -> Array:
@@ -164,9 +169,13 @@ def natural_form(parameters: Array, effects: int = 2) -> Array:
     coefficients, spread = _split(parameters, effects)
     factor = triangle(spread, effects)
     sds = [np.sqrt(dot(row, row)) for row in factor]
-    unit = [[*np.divide(row, np.where(sd > 0, sd, 1))] for row, sd in zip(factor, sds, strict=True)]
-    correlations = [np.clip(entry, -1, 1) for row in outer(unit) for entry in row[:-1]]
-    return np.stack([*coefficients, *sds, *correlations], axis=-1)
+    scales = [np.where(sd > 0, sd, 1) for sd in sds]
+    correlations = [
+        np.clip(dot(factor[i], factor[j]) / (scales[i] * scales[j]), -1, 1)
+        for i in range(effects)
+        for j in range(i)
+    ]
+    return _joined([*coefficients, *sds, *correlations])
 
 
 def marginal(parameters: Array, effects: int, kept: Sequence[int]) -> Array:
@@ -179,6 +188,11 @@ def marginal(parameters: Array, effects: int, kept: Sequence[int]) -> Array:
 
 def _split(rows: Array, effects: int) -> list[Array]:
     return np.split(rows.T, [-effects * (effects + 1) // 2])
+
+
+def _joined(columns: Sequence[Array]) -> Array:
+    """As rows, with each column together in memory: that is how they are read."""
+    return np.array(columns).T
 
 
 BIVARIATE = Design(

@@ -89,8 +89,11 @@ def normal_draws(estimate: Array, covariance: Array, size: int, rng: np.random.G
     The covariance may be singular. A coordinate with no variance keeps its value exactly, so that
     rounding cannot lift it off a boundary.
     """
-    drawn = rng.multivariate_normal(estimate, covariance, size, method="eigh", check_valid="ignore")
-    return np.where(covariance.diagonal() > 0, drawn, estimate)
+    variances, directions = np.linalg.eigh(covariance)
+    factor = directions * np.sqrt(abs(variances)) * (covariance.diagonal() > 0)[:, None]
+    drawn = factor @ rng.standard_normal((size, len(estimate))).T
+    drawn += estimate[:, None]
+    return drawn.T  # each coordinate lies together in memory, as it is read
 
 
 def profile_limit(

@@ -12,12 +12,18 @@ from dxecon.graph.streams import Array, Flags, Integers
 from dxecon.synthesis.engines.design import Design, marginal
 from dxecon.synthesis.engines.maximum_likelihood.newton import NewtonResult, newton_step
 from dxecon.synthesis.engines.maximum_likelihood.restrictions import ZERO, restrictions_of
-from dxecon.synthesis.engines.quadrature.information import derivatives, value_and_score
+from dxecon.synthesis.engines.quadrature.information import (
+    checked_derivatives,
+    derivatives,
+    value_and_score,
+)
 from dxecon.synthesis.engines.quadrature.likelihood import ROW, STUDY, Counts, log_likelihood
 from dxecon.synthesis.engines.quadrature.node_choice import node_ladder
 
 REFIT_ACCURACY = 0.02  # in standard errors
 LONGEST_CORRECTION = 0.3  # in standard errors and in logits; further calls for a new search
+SHORT_STEP = 0.2  # in standard errors
+ROUGHLY = 3e-3  # the squared step, in standard errors, at which starts are compared
 EM_STEPS = 8
 CLEAR = 0.1  # an SD, given the earlier effects, that is well away from the boundary
 TOLERANCE = 1e-9  # so small that a variance heading for zero reaches the boundary
@@ -85,12 +91,23 @@ def _search(counts: Counts) -> NewtonResult:
     each = counts.take(np.repeat(np.arange(sets), len(starts) // sets))
     is_large = counts.total.shape[STUDY] >= 2 * len(design.names)  # else keep the starts far apart
     if design.effects > 2 and design.free.all() and is_large:
-        starts = _advanced(starts, each)
-    found = _on_rung(starts, each, ladder[1], 3e-3, 30, rough=True)
+        found = _nearly(_advanced(starts, each), each, ladder[1])
+    else:
+        found = _on_rung(starts, each, ladder[1], ROUGHLY, 30, rough=True)
     heights = log_likelihood(found.point, each, finish[0]) if design.effects <= 2 else found.value
     heights = np.nan_to_num(heights, nan=-np.inf).reshape(sets, -1)
     best = found.point.reshape(*heights.shape, -1)[np.arange(sets), heights.argmax(axis=-1)]
     return _ascend(best, counts, finish, accuracy=accuracy)
+
+
+def _nearly(starts: Array, counts: Counts, nodes: int) -> NewtonResult:
+    """Rough maxima. A last short step is taken on trust, as a finer rung judges where it ends."""
+    found = _on_rung(starts, counts, nodes, SHORT_STEP**2, 30, rough=True)
+    is_short = (found.decrement <= SHORT_STEP**2).all() and (abs(found.step) < CLEAR / 4).all()
+    if is_short and (np.linalg.eigvalsh(found.curvature) > 0).all():
+        heights = found.value + found.decrement / 2
+        return found._replace(point=found.point + found.step, value=heights)
+    return _on_rung(found.point, counts, nodes, ROUGHLY, 30, rough=True)
 
 
 def _maxima(result: NewtonResult, counts: Counts) -> list[Maximum]:
@@ -287,7 +304,7 @@ def _checked(found: NewtonResult, counts: Counts, nodes: int, finer: int) -> New
         return NewtonResult(found.point, value, information, decrement, step)
 
     def objective(trial: Array, _: Integers) -> tuple[Array, Array, Array]:
-        return *value_and_score(trial, counts, finer), derivatives(trial, counts, nodes)[2]
+        return checked_derivatives(trial, counts, nodes, finer)
 
     return restrictions_of(counts.design).maximize(objective, found.point, np.inf, 0)
 

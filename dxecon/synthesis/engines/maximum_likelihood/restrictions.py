@@ -62,6 +62,8 @@ class Restrictions:
 
     def retract(self, points: Array) -> Array:
         """Nearby points on the surface, by Gauss and Newton's method. A zero stays a zero."""
+        if not (self._empty.any() or len(self._forms)):
+            return points
         points = np.where(self._empty, 0, points)
         rows = np.arange(len(points) if len(self._forms) else 0)
         for _ in range(50):

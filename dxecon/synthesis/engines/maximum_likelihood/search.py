@@ -110,5 +110,5 @@ def stencil(centre: Array, steps: Array) -> Array:
 
 def central_differences(values: Array, step: float) -> Array:
     """The slope along each step of this length, from values that end in the axis of a `stencil`."""
-    up, down = np.split(values[..., 1:], 2, axis=-1)
-    return (up - down) / (2 * step)
+    middle = 1 + values.shape[-1] // 2
+    return (values[..., 1:middle] - values[..., middle:]) / (2 * step)

@@ -34,8 +34,7 @@ def derivatives(
     tuple of numpy.ndarray
         As (row,), (row, parameter) and (row, parameter, parameter).
     """
-    count, size = parameters.shape
-    totals = np.zeros(count), np.zeros((count, size)), np.zeros((count, size, size))
+    totals = _zeros(parameters)
     for rows, studies, integrand in blocks(parameters, counts, nodes):
         design = counts.design.take_studies(studies)
         if rough or nodes <= 3:
@@ -58,12 +57,35 @@ def value_and_score(parameters: Array, counts: Counts, nodes: int) -> tuple[Arra
     return values, scores
 
 
+def checked_derivatives(
+    parameters: Array, counts: Counts, nodes: int, finer: int
+) -> tuple[Array, Array, Array]:
+    """`derivatives`, with the value and the score on `finer` nodes."""
+    totals = _zeros(parameters)
+    for rows, studies, integrand in blocks(parameters, counts, finer):
+        design = counts.design.take_studies(studies)
+        parts = *_slope(integrand, design, finer)[:2], _exact(integrand, design, nodes)[2]
+        for total, part in zip(totals, parts, strict=True):
+            total[rows] += part
+    return totals
+
+
+def _zeros(parameters: Array) -> tuple[Array, Array, Array]:
+    count, size = parameters.shape
+    return np.zeros(count), np.zeros((count, size)), np.zeros((count, size, size))
+
+
 def _margins(weights: Array) -> list[Array]:
-    """Entry j is the nodes' shares summed over the axes from j on, which effect j - 1 lacks."""
+    """Entry j is the nodes' shares summed over the axes from j on, which effect j - 1 lacks.
+
+    The weights themselves become the last.
+    """
     margins = [weights]
     for axis in reversed(range(weights.ndim - 2)):
         margins.insert(0, margins[0].sum(axis=axis, keepdims=True))
-    return [margin / margins[0] for margin in margins]
+    for margin in reversed(margins):
+        margin /= margins[0]
+    return margins
 
 
 def _slope(integrand: Integrand, design: Design, nodes: int) -> tuple[Array, Array, Array]:
@@ -74,9 +96,11 @@ def _slope(integrand: Integrand, design: Design, nodes: int) -> tuple[Array, Arr
     for index, (cell, growth) in enumerate(zip(integrand.kernels(), growths, strict=True)):
         effect = index % design.effects
         first = design.coefficients + effect * (effect + 1) // 2
-        pull = cell.slopes(growth)[0] * margins[effect + 1]
+        pull = cell.slope(growth)
+        pull *= margins[effect + 1]
         for j in reversed(range(effect + 1)):
-            score[:, first + j] += _over_nodes(pull * u[j]).sum(axis=STUDY)
+            by_node = (x.reshape(-1, *value.shape) for x in (pull, u[j]))
+            score[:, first + j] += np.einsum("nrs,nrs->r", *by_node)
             pull = pull.sum(axis=j, keepdims=True)
         residuals.append(pull.reshape(value.shape))
     by_cell = np.array(residuals)

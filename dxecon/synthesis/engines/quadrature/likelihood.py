@@ -27,6 +27,7 @@ from dxecon.synthesis.engines.triangles import Triangle, dot
 
 ROW, STUDY = -2, -1  # arrays end in (row of parameters, study); the axes of the nodes come first
 BLOCK = 60_000  # numbers handled at a time, so that they stay in the processor's cache
+FEW_MATRICES = 100
 ROWS = 2048  # expanded at a time
 LARGEST_EXPONENT = 600.0  # the binomial kernel is flat or zero long before exp overflows
 
@@ -62,8 +63,12 @@ class Counts:
         if self.total.shape[ROW] > 1 or self.design.fixed.shape[STUDY] > 1:
             return self, np.arange(studies)
         cells = np.concatenate([self.correct, self.total])[:, 0]
-        _, first, which = np.unique(cells, axis=STUDY, return_index=True, return_inverse=True)
-        return self.take_studies(first), which.ravel()
+        keys = list(zip(*cells.tolist(), strict=True))  # far quicker than `np.unique` on an axis
+        positions = {key: at for at, key in enumerate(keys)}
+        kept = sorted(positions)
+        ranks = {key: rank for rank, key in enumerate(kept)}
+        some = self.take_studies(np.array([positions[key] for key in kept], np.intp))
+        return some, np.array([ranks[key] for key in keys], np.intp)
 
     def normal_approximation(self, added: Array | float = 0.5) -> tuple[Array, Array]:
         """Empirical logits and their precisions. These guide searches and enter no result."""
@@ -108,15 +113,19 @@ class Cell(NamedTuple):
         growth += 1 - self.probability
         change = np.log(growth)
         change *= -self.total
-        for move in moves:
-            change += self.events * move
+        change += reduce(np.add, [self.events * move for move in moves])
         return change, growth
+
+    def slope(self, growth: Array) -> Array:
+        """The kernel's first derivative in the logit."""
+        slope = self.sign * self.total * (1 - self.probability) / growth
+        slope -= self.sign * (self.total - self.events)
+        return slope
 
     def slopes(self, growth: Array) -> tuple[Array, Array]:
         """The kernel's first derivative in the logit, and minus its second."""
         q = (1 - self.probability) / growth
-        others = self.total * q
-        return self.sign * (others - (self.total - self.events)), others * (1 - q)
+        return self.slope(growth), self.total * q * (1 - q)
 
 
 class Integrand(NamedTuple):
@@ -202,11 +211,24 @@ def effect_step(
     design: Design, factor: Triangle, weights: Array, residuals: Array, u: Sequence[Array] = ()
 ) -> list[Array]:
     """Newton's step for the effects from u, or else from 0: (I + L'WL)^-1 (L' residuals - u)."""
-    root = triangles.curvature_root(factor, list(design.by_effect(weights)))
-    gradient = triangles.transposed_times(factor, list(design.by_effect(residuals)))
+    weights, residuals = design.by_effect(weights), design.by_effect(residuals)
+    if design.effects > 2 and residuals[0].size <= FEW_MATRICES:
+        return _stacked_step(triangles.full(factor), weights, residuals, u)
+    root = triangles.curvature_root(factor, list(weights))
+    gradient = triangles.transposed_times(factor, list(residuals))
     for entry, effect in zip(gradient, u, strict=False):
         entry -= effect
     return triangles.solve(root, triangles.solve_transposed(root, gradient))
+
+
+def _stacked_step(
+    factor: Array, weights: Array, residuals: Array, u: Sequence[Array]
+) -> list[Array]:
+    """The same by LAPACK. With few matrices the time goes on calls, and this makes few."""
+    curvature = np.einsum("ki...,kj...->...ij", factor * weights[:, None], factor)
+    gradient = np.einsum("ki...,k...->i...", factor, residuals) - (u or 0)
+    step = np.linalg.solve(curvature + np.eye(len(factor)), np.moveaxis(gradient, 0, -1)[..., None])
+    return list(np.moveaxis(step[..., 0], -1, 0))
 
 
 def _find_mode(centres: Array, factor: Triangle, counts: Counts) -> list[Array]:
@@ -224,9 +246,10 @@ def _refine(u: list[Array], centres: Array, factor: Triangle, counts: Counts, st
         p = 1 / (1 + np.exp(np.minimum(-p, LARGEST_EXPONENT)))
         expected = counts.total * p
         step = effect_step(counts.design, factor, expected * (1 - p), counts.correct - expected, u)
-        # Shortening a move of d logits to log(1 + d) does the work of a line search.
-        move = reduce(np.maximum, map(abs, triangles.times(factor, step))) + 1e-300
-        damping = np.log1p(move) / move
+        # A move of d logits is safe up to 1. Cutting more to 1 + log d saves a line search.
+        move = reduce(np.maximum, map(abs, triangles.times(factor, step)))
+        length = np.maximum(move, 1)
+        damping = (1 + np.log(length)) / length
         for effect, along in zip(u, step, strict=True):
             effect += damping * along
         far = move > 3e-3  # what is left is of the order of this step's square

@@ -10,12 +10,13 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from dxecon.graph.streams import Array
+from dxecon.graph.streams import Array, Integers
 from dxecon.synthesis.engines.maximum_likelihood.newton import by_differences, newton_maximize
 from dxecon.synthesis.engines.samplers.diagnostics import CHAINS
 from dxecon.synthesis.engines.samplers.proposal import (
     COMPONENTS,
     Mixture,
+    Skewed,
     adaptive_importance_sample,
     fit_mixture,
 )
@@ -24,7 +25,9 @@ from dxecon.synthesis.engines.samplers.sampling import Posterior, Run
 SHORTEST_RUN = 8_000  # fewer draws would seldom pass the diagnostics
 MOST_IN_A_SHORT_RUN = 9  # parameters: with more, a smaller share of proposals is accepted
 TRIES = 4
-CHEAP = 6  # nodes. So few add little to a fit's fixed costs, and two proposals a draw repay theirs
+AT_ONCE = 6_000  # points, so that the same memory serves each block of them
+CHEAP = 10  # nodes. So few add little to a fit's fixed costs, and spare proposals repay theirs
+SURPLUS = 1.6  # proposals for each draw, where they are cheap
 MOST_IN_A_RETRY = 1.5e9  # nodes; more would be cheaper by NUTS
 
 
@@ -94,14 +97,14 @@ class IndependenceMetropolis:
             log_weights = log_weights + finer.correction(points) - density.correction(points)
             self._density = finer
         proposal = fit_mixture(points, log_weights, rng, COMPONENTS + 2 * self._attempt)
-        spacing = 2 if self._density.work <= CHEAP else 1
-        width = spacing * length + 1
-        points = proposal.draw(CHAINS * width, rng)
-        points[::width] = probes[:CHAINS]  # each chain starts in the posterior: no warm-up
-        parameters, heights = self._density.evaluate(points)
-        log_weights = heights - proposal.log_density(points)
+        needed = CHAINS * (length + 1)
+        points = proposal.draw(round(needed * (SURPLUS if self._density.work <= CHEAP else 1)), rng)
+        starts = np.arange(CHAINS) * (length + 1)
+        points[starts] = probes[:CHAINS]  # each chain starts in the posterior: no warm-up
+        parameters, log_weights = _weigh(self._density, proposal, points)
         self._weighed = points, log_weights
-        states = _metropolis(log_weights.reshape(CHAINS, -1), rng)[spacing - 1 :: spacing]
+        kept, log_weights = _rejection_sample(log_weights, starts, needed, rng)
+        states = kept[_metropolis(log_weights.reshape(CHAINS, -1), rng)]
         fault = f"the quadrature is out by {finer.error:.2g} in the log-likelihood"
         return Run({"parameters": parameters[states]}, faults=(fault,) if self._is_inexact else ())
 
@@ -110,6 +113,16 @@ class IndependenceMetropolis:
         self._attempt += 1
         work = 2 * len(self._weighed[0]) * self._density.work
         return not self._is_inexact and self._attempt < TRIES and work <= MOST_IN_A_RETRY
+
+
+def _weigh(density: Density, proposal: Skewed, points: Array) -> tuple[Array, Array]:
+    """The parameters and the log importance weight of each point."""
+    parameters, log_weights = [], []
+    for some in np.array_split(points, math.ceil(len(points) / AT_ONCE)):
+        own, heights = density.evaluate(some)
+        parameters.append(own)
+        log_weights.append(heights - proposal.log_density(some))
+    return np.concatenate(parameters), np.concatenate(log_weights)
 
 
 def _laplace(density: Density, starts: Array) -> Mixture:
@@ -122,18 +135,38 @@ def _laplace(density: Density, starts: Array) -> Mixture:
     return Mixture.around(summit.point[0], (vectors / np.maximum(values, 0.1)) @ vectors.T)
 
 
+def _rejection_sample(
+    log_weights: Array, starts: Integers, count: int, rng: np.random.Generator
+) -> tuple[Integers, Array]:
+    """The positions of `count` points, with `starts` in their places, and their new log weights.
+
+    A point of weight w is kept with probability min(1, w / c), where c is such as to leave that
+    many. Those kept are independent, with the weight max(w, c), so a chain through them seldom
+    stays put. This is Tierney's rejection sampling chain.
+    """
+    if count == len(log_weights):
+        return np.arange(count), log_weights
+    others = np.delete(np.arange(len(log_weights)), starts)
+    bids = log_weights[others] + rng.standard_exponential(len(others))
+    order = bids.argpartition(dropped := len(log_weights) - count - 1)
+    kept = np.sort(others[order[dropped + 1 :]])
+    kept = np.insert(kept, starts - np.arange(len(starts)), starts)
+    return kept, np.maximum(log_weights[kept], bids[order[dropped]])
+
+
 def _metropolis(log_weights: Array, rng: np.random.Generator) -> NDArray[np.int64]:
     """The position, in the flattened (chain, proposal) array, of each state after the first.
 
     A proposal is accepted with probability min(1, its weight / the current state's weight).
     """
-    bids = (log_weights + rng.standard_exponential(log_weights.shape)).ravel().tolist()
-    weights, width = log_weights.ravel().tolist(), log_weights.shape[-1]
-    states = []
-    for start in range(0, len(weights), width):
-        state = start
-        for index in range(start + 1, start + width):
-            if bids[index] > weights[state]:
-                state = index
-            states.append(state)
-    return np.array(states)
+    bids = log_weights + rng.standard_exponential(log_weights.shape)
+    is_accepted = np.zeros(log_weights.shape, bool)
+    for own_bids, weights, marks in zip(bids, log_weights, is_accepted, strict=True):
+        held, accepted = weights[0].item(), bytearray(len(weights))
+        for at, (bid, weight) in enumerate(zip(own_bids.tolist(), weights.tolist(), strict=True)):
+            if bid > held:
+                held, accepted[at] = weight, True
+        marks[:] = accepted
+    is_accepted[:, 0] = True
+    positions = np.arange(bids.size).reshape(bids.shape)
+    return np.maximum.accumulate(positions * is_accepted, axis=-1)[:, 1:].ravel()

@@ -121,7 +121,10 @@ class Skewed:
     def draw(self, size: int, rng: np.random.Generator) -> Array:
         """So many independent points."""
         y = np.asfortranarray(self.mixture.draw(size, rng))  # numpy is slow along short rows
-        return self.centre + self.scale * _bend(y, self.skew)[0]
+        points = _bend(y, self.skew)[0]
+        points *= self.scale
+        points += self.centre
+        return points
 
     def log_density(self, points: Array) -> Array:
         """The normalised log density of each point."""

@@ -69,9 +69,9 @@ def check_covariates(layout: Layout) -> None:
 
 def too_few_paired(layout: Layout) -> str:
     """Why the studies cannot give correlations between two tests; nothing if they can."""
-    names = np.array(layout.studies.names)[layout.reported.all(axis=0)].tolist()
-    if len(names) >= FEWEST_PAIRED:
+    if (is_paired := layout.reported.all(axis=0)).sum() >= FEWEST_PAIRED:
         return ""
+    names = np.array(layout.studies.names)[is_paired].tolist()
     verb = "reports" if len(names) == 1 else "report"
     who = f"only {listed(names)} {verb}" if names else "no study reports"
     return (

@@ -138,7 +138,7 @@ def _family(options: type[MixedOptions], *choices: str) -> Family:
         handover=mixed_handover,
         allowed={"quantiles": QUANTILES},
         choices=choices,
-        revision=5,
+        revision=6,
     )
 
 

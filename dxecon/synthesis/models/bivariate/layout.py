@@ -10,7 +10,6 @@ from functools import cached_property
 from itertools import combinations
 
 import numpy as np
-import pandas as pd
 
 from dxecon.errors import InputError, listed, nearest
 from dxecon.graph.streams import Array, Integers, Z
@@ -136,7 +135,7 @@ class Layout:
     @cached_property
     def _places(self) -> tuple[Integers, Integers]:
         """The test and the study of each row of the table."""
-        return self.studies.test_positions, pd.factorize(self.studies.table["study"])[0]
+        return self.studies.test_positions, self.studies.study_positions
 
     @cached_property
     def reported(self) -> Array:
@@ -221,4 +220,4 @@ class Layout:
         first, design = 2 * test % self.structure.effects, self.design
         sds = natural[:, design.sds][:, first : first + 2]
         means = self.means(natural, point)[:, 2 * test : 2 * test + 2]
-        return np.column_stack([means, sds, natural[:, design.correlation(first + 1, first)]])
+        return np.vstack([means.T, sds.T, natural[:, design.correlation(first + 1, first)]]).T

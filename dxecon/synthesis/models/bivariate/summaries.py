@@ -10,7 +10,7 @@ import pandas as pd
 from dxecon.graph.streams import Array, Z
 from dxecon.special import expit, stdtrit
 from dxecon.synthesis.engines import triangles
-from dxecon.synthesis.engines.design import Design, cholesky_form, natural_form
+from dxecon.synthesis.engines.design import Design, natural_form, sds_and_factor
 from dxecon.synthesis.engines.maximum_likelihood.intervals import (
     FISHER,
     LOG,
@@ -54,7 +54,7 @@ class Uncertainty:
         # Sums depend on the order in memory, and a saved fit must give the same last digit.
         for name in ("sample", "estimate", "covariance"):
             if (array := getattr(self, name)) is not None:
-                object.__setattr__(self, name, np.ascontiguousarray(array))
+                object.__setattr__(self, name, np.asfortranarray(array))
 
     def as_tables(self, beside: Mapping[str, Array] | None = None) -> dict[str, pd.DataFrame]:
         """The fields `sample`, `maximum` and `covariance` of a fit, or those that it has.
@@ -111,10 +111,8 @@ class Uncertainty:
 
     def new_study_effects(self, rng: np.random.Generator) -> Array:
         """One new study's effects for each row of `sample`, as (draw, effect)."""
-        size = self.design.effects
-        factor = self.design.factor(cholesky_form(self.sample, size))
-        deviates = rng.standard_normal((size, len(self.sample), 1))
-        return np.hstack(triangles.times(factor, list(deviates)))
+        sds, factor = sds_and_factor(self.sample, self.design.effects)
+        return (sds * triangles.times(factor, list(rng.standard_normal(sds.shape)))).T
 
     def band(self, values: Array, scale: Scale) -> list[float]:
         """The estimate and limits of a probability, which may be the same in every row."""

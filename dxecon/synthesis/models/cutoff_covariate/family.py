@@ -84,5 +84,6 @@ FAMILIES = {
         fit=fit_two_curves,
         handover=two_curves_handover,
         choices=("scale", "structure", "positive"),
+        revision=2,
     ),
 }
