@@ -147,8 +147,8 @@ def _false_positives(run: Evaluation, table: pd.DataFrame) -> pd.DataFrame:
     for strategy in run.context.featured:
         own, by_age = table[table["strategy"] == strategy], defaultdict[float, Row](dict)
         for counts in _counts(structure, strategy, independent):
-            for age, each in counts.rounds.items():
-                _add(by_age[age], {FIRST: each[FIRST]})
+            for age, first in counts.first_false_positives().items():
+                _add(by_age[age], {FIRST: first})
         others = np.cumsum([by_age[age][FIRST] for age in own["age"]])
         rows += [
             (strategy, *row) for row in zip(own["age"], own[FIRST].cumsum(), others, strict=True)
