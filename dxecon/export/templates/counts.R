@@ -38,7 +38,7 @@ write_counts <- function() {
 }
 
 counts <- count_table(base_case, "base case", "")
-tell({{ ("Costs and events " ~ program.counts.whom) | string }}, counts[3:9])
+tell({{ ("Costs and events " ~ program.counts.whom) | string }}, cbind(counts[3:4], lapply(counts[5:9], formatC, digits = 5, format = "fg")))
 write_counts()
 {{ stored_counts }}
 counts_gap <- abs(unlist(deterministic[startsWith(names(deterministic), "events.")]) - stored_counts)
