@@ -7,11 +7,23 @@ from dxecon.app.draft import MODEL
 from dxecon.display import sentence_case
 from dxecon.spec.places import Keys
 
-_PLACE = re.compile(rf"{re.escape(MODEL)}(?:, line (\d+))?(?: \(((?:[^()]|\([^()]*\))*)\))?: ")
+_PLACE = re.compile(
+    rf"(?<![\w/-]){re.escape(MODEL)}(?:, line (\d+))?(?: \(((?:[^()]|\([^()]*\))*)\))?: "
+)
 _SENTENCE_END = re.compile(r"(?<=[.?]) (?=[A-Z`])")
 _COMMAND_LINE = re.compile(r"(?<![\w-])--[a-z]|`dxecon \w|\bin Python\b")
-# Options that are keys of the model file too, which the page can edit.
-_OPTION = re.compile(r"`--(draws|seed|model|method|positive|reference|diseased|exclude) (\w+)`")
+_KEYS = "draws|seed|model|method|positive|reference|diseased|exclude|test|where"
+# Advice on options that are keys of the model file too, which the page can edit.
+_REWORDED = {
+    r"name its heading, as in `--column (\w+)=HEADING` \([^)]*\)": r"change its heading to \1",
+    r"as in `--[^`]*` \(in a model file, (`[^`]+`)\)": r"under \1 in the model file",
+    r"(?:`--[^`]*`|--[\w-]+) \(in a model file, (`[^`]+`)\)": r"\1 in the model file",
+    r"`--test`, or `test` in Python or a model file": "`test` in the model file",
+    r"(`\w+`) or --[\w-]+": r"\1 in the model file",
+    rf"`--({_KEYS}) (\w+)`": r"`\1: \2` in the model file",
+    r"--draws (\d+)": r"`draws: \1` in the model file",
+    rf"with --({_KEYS})(?![\w-])": r"with `\1` in the model file",
+}
 LONGEST_REASON = 220
 
 
@@ -37,11 +49,17 @@ def problem_of(error: Exception) -> Problem:
 
 def plainly(message: object) -> str:
     """Without its place in the model file, or any sentence about the command line."""
-    text = _OPTION.sub(r"`\1: \2` in the model file", _PLACE.sub("", str(message)))
+    text = _PLACE.sub("", str(message))
+    for option, key in _REWORDED.items():
+        text = re.sub(option, key, text)
     first, *rest = _SENTENCE_END.split(text)
     text = " ".join([first, *(sentence for sentence in rest if not _COMMAND_LINE.search(sentence))])
     # The package writes on after a place, and so starts in lower case, as a name may too.
-    return sentence_case(text) if re.match(r"(a|an|the|this|there|in|no|give) ", text) else text
+    return (
+        sentence_case(text)
+        if re.match(r"(a|an|the|this|there|in|no|give|expected|unknown) ", text)
+        else text
+    )
 
 
 def briefly(message: object) -> str:

@@ -103,6 +103,9 @@ def test_a_typed_cost_stays_with_its_test(reviewer):
 
 def test_ticks_made_during_a_refit_all_hold_and_are_for_one_test(reviewer, tmp_path):
     user = reviewer
+    user.tick("MRI").click()
+    user.settle()
+    user.tick("MRI").click()  # the lists of studies are drawn anew while the next are ticked
     for study in ("Study 1", "Study 2", "Study 4", "Study 2"):
         user.tick(study, "Studies of CT").click()
     user.settle()
@@ -213,6 +216,13 @@ def test_a_slider_at_its_limit_says_why_and_the_reports_are_of_it(user):
     lead = verdict(user.equals_its_download(), 20_000)[1]
     assert lead in user.download("Report").read_text("utf-8")
     assert any(lead in own.text for own in docx.Document(user.download("Word report")).paragraphs)
+
+
+def test_a_refusal_gives_no_command_to_type(user):
+    user.begin("s.csv", app_models.three_tests().replace(",tn", ",clear"))
+    said = user.text("#start .error")
+    assert "no column 'tn'" in said and said.endswith("change its heading to tn.")
+    assert "--" not in said
 
 
 def test_a_slider_starts_at_the_dependence_in_use(user):

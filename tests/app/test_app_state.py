@@ -9,6 +9,7 @@ import os
 import random
 import re
 import threading
+import unicodedata
 import warnings
 import zipfile
 
@@ -327,6 +328,65 @@ def test_messages_give_no_command_to_type():
     assert plainly(message) == (
         "s.csv has several tests. Use fewer: this limit allows `draws: 50` in the model file."
     )
+
+
+@pytest.mark.parametrize(
+    ("advice", "on_the_page"),
+    [
+        (
+            "Name it, with `reference` or --reference.",
+            "Name it, with `reference` in the model file.",
+        ),
+        (
+            "Give `--missing=9` (in a model file, `missing: 9`).",
+            "Give `missing: 9` in the model file.",
+        ),
+        ("Set `complete_only` or --complete-only.", "Set `complete_only` in the model file."),
+        ("Choose some with --test.", "Choose some with `test` in the model file."),
+        (
+            "Run with --draws 50, or store more.",
+            "Run with `draws: 50` in the model file, or store more.",
+        ),
+    ],
+)
+def test_advice_on_an_option_names_its_key(advice, on_the_page):
+    assert plainly(f"It cannot be read. {advice}") == f"It cannot be read. {on_the_page}"
+
+
+REVIEWED = TYPED + "evidence: {r: {studies: d/études.csv, test: CT}}"
+APART = unicodedata.normalize("NFD", "d/études.csv")
+STUDIES = app_models.three_tests()
+
+
+def unmarked_utf8(name):
+    """A zip file as the Mac's Finder writes one."""
+    stand_in = "x" * len(name.encode())
+    return zipped({"m.yaml": REVIEWED, stand_in: STUDIES}).replace(stand_in.encode(), name.encode())
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"a.zip": zipped({"m.yaml": REVIEWED, APART: STUDIES, "._m.yaml": "", ".git/a.yml": ""})},
+        {"a.zip": zipped({"model.yaml": REVIEWED, APART: STUDIES, "old/model.yaml": TYPED})},
+        {"a.zip": unmarked_utf8(APART)},
+        {"m.yaml.txt": REVIEWED.encode(), "data.zip": zipped({APART: STUDIES})},
+    ],
+)
+def test_a_model_and_its_data_open_as_people_pack_them(files):
+    draft = uploads.draft_of_files(files)
+    assert (draft.text, draft.contents) == (REVIEWED, {"d/études.csv": STUDIES.encode()})
+
+
+def test_an_upload_that_is_not_yaml_keeps_its_line(visitor):
+    said = visitor.send("open", {"model.yaml": TYPED.replace("  None", "\tNone")})
+    assert "model.yaml, line 11" in said
+
+
+@pytest.mark.parametrize("above", ["Our cohort\n\n", ",,Markers,\n"])
+def test_rows_of_people_may_have_a_title_above_them(above):
+    draft = evidence.draft_of_table("p.csv", (above + app_models.people()).encode())
+    assert evidence.sources(draft)[0].contents.states == {"outcome": ["Good", "Poor"]}
 
 
 def test_work_that_cannot_be_kept_or_read_says_so(visitor, tmp_path):

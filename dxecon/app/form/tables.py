@@ -31,7 +31,7 @@ def contents_of(file: File) -> Contents:
     if not len(table):
         raise InputError(f"{table.source}: there are no rows under the headings.")
     names = [squeezed(name) for name in table.header]
-    if headings.is_header([name.lower() for name in table.header]) or any(table.above):
+    if headings.is_header([name.lower() for name in table.header]):
         return _of_studies(headings.lengthened(table, keep_test=True))
     found = _of_people(table, "patterns" if "count" in names else "people")
     if not found.states:
