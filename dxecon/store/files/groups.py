@@ -1,7 +1,7 @@
-"""A netCDF group in memory, and its layout in an HDF5 file.
+"""A netCDF group in memory, and its way to and from h5netcdf.
 
-xarray opens these files, but is too slow to import for a rerun. The layout is netCDF-4's, with
-xarray's conventions for truth values (bytes marked `dtype: bool`) and characters (`_Encoding`).
+xarray opens these files, but is too slow to import for a rerun. They keep its conventions for truth
+values (bytes marked `dtype: bool`) and for rows of characters (`_Encoding`).
 """
 
 from collections.abc import Iterable, Iterator
@@ -13,7 +13,6 @@ import pandas as pd
 from numpy.typing import NDArray
 
 LONG_TEXT = 1_000  # rows
-_NO_VARIABLE = "This is a netCDF dimension but not a netCDF variable."
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,24 +51,24 @@ def texts(items: Iterable[object]) -> NDArray[Any]:
 
 
 def write_group(group: Group, target: Any, *, compress: bool) -> int:
-    """Fill a group of h5py, in a quarter of h5netcdf's time. Returns its size, uncompressed."""
+    """Fill a group of h5netcdf. Returns the size of its data, uncompressed."""
+    encoded = {
+        name: _encoded(name, own, compress=compress) for name, own in group.variables.items()
+    }
     target.attrs.update(group.attrs)
-    for name, variable in group.variables.items():
-        stored, options = _encoded(name, variable, compress=compress)
-        dataset = target.create_dataset(name, data=stored.values, **options)
-        dataset.attrs.update(stored.attrs)
-        if stored.dims == (name,):
-            dataset.make_scale(name)
-            continue
-        for axis, (dim, size) in enumerate(zip(stored.dims, dataset.shape, strict=True)):
-            if dim not in target:  # so a variable that labels a dimension must come first
-                target.create_dataset(dim, (size,), "f4").make_scale(f"{_NO_VARIABLE}{size:10}")
-            dataset.dims[axis].attach_scale(target[dim])
-    return sum(dataset.nbytes for dataset in target.values() if hasattr(dataset, "nbytes"))
+    target.dimensions = {
+        dim: size
+        for stored, _ in encoded.values()
+        for dim, size in zip(stored.dims, stored.values.shape, strict=True)
+    }
+    for name, (stored, options) in encoded.items():
+        written = target.create_variable(name, stored.dims, data=stored.values, **options)
+        written.attrs.update(stored.attrs)
+    return sum(stored.values.nbytes for stored, _ in encoded.values())
 
 
 def _encoded(name: str, variable: Variable, *, compress: bool) -> tuple[Variable, dict[str, Any]]:
-    """As it is stored, with the options that h5py needs for it."""
+    """As it is stored, with the options that h5netcdf needs for it."""
     import h5py
 
     dims, values, attrs = variable.dims, variable.values, variable.attrs
@@ -90,10 +89,7 @@ def _encoded(name: str, variable: Variable, *, compress: bool) -> tuple[Variable
 def groups_under(source: Any) -> Iterator[tuple[str, Group]]:
     """Each group that holds anything within one of h5netcdf, after its path."""
     for child in source.groups.values():
-        labels_first = sorted(
-            child.variables.items(), key=lambda one: one[0] not in child.dimensions
-        )
-        variables = {name: _decoded(stored) for name, stored in labels_first}
+        variables = {name: _decoded(stored) for name, stored in child.variables.items()}
         if variables or child.attrs:
             yield child.name.lstrip("/"), Group(variables, dict(child.attrs))
         yield from groups_under(child)

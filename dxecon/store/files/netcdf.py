@@ -32,7 +32,7 @@ def write_groups(path: str | PathLike[str], groups: Mapping[str, Group], *, kind
         "dxecon_format": [FORMATS[kind]],
         "dxecon_version": version("dxecon"),
     }
-    groups = {"/": Group(attrs=stamp), **groups}
+    groups = {"": Group(attrs=stamp), **groups}
     memory, unpacked = _in_memory(groups, compress=True)
     if unpacked > MAX_COMPRESSION * len(memory.getbuffer()):  # `check_whole` would refuse it
         memory, _ = _in_memory(groups, compress=False)
@@ -41,18 +41,14 @@ def write_groups(path: str | PathLike[str], groups: Mapping[str, Group], *, kind
 
 def _in_memory(groups: Mapping[str, Group], *, compress: bool) -> tuple[io.BytesIO, int]:
     """The file, and the size of its data. On disk, a lack of room makes HDF5 crash the process."""
-    import h5py
+    import h5netcdf
 
     memory, unpacked = io.BytesIO(), 0
-    with h5py.File(memory, "w", track_order=True) as root:
-        for name, group in groups.items():
-            target = root
-            for part in filter(None, name.split("/")):  # netCDF needs the order of creation
-                is_new = part not in target
-                target = target.create_group(part, track_order=True) if is_new else target[part]
-            names = {
-                k: legible(v) for k, v in group.attrs.items() if isinstance(v, str)
-            }  # of files
+    with h5netcdf.File(memory, "w") as root:
+        for name, group in sorted(groups.items(), key=lambda one: one[0].count("/")):  # outer first
+            target = root.create_group(name) if name else root
+            # Some are names of files.
+            names = {k: legible(v) for k, v in group.attrs.items() if isinstance(v, str)}
             unpacked += write_group(group.with_attrs(**names), target, compress=compress)
     return memory, unpacked
 
