@@ -53,9 +53,46 @@ def test_both_forms_of_the_recurrence_are_the_plain_loop(many_rows, monkeypatch)
     recurrence.follow(found, sources, targets, moves)
     assert_array_equal(found, plain)
     weights = random((2, cycles + 1))
-    assert_allclose(
-        recurrence.weighted_sums(weights, found), np.tensordot(weights, plain, 1), rtol=1e-14
+    monkeypatch.setattr(recurrence, "IN_CACHE", 70)
+    stays = np.ones((2, 5, rows))
+    assert_allclose(recurrence.sum_up(stays, weights, found), plain.mean(axis=-1), rtol=1e-14)
+    assert_allclose(stays, 1 + np.tensordot(weights, plain, 1), rtol=1e-14)
+
+
+@pytest.mark.filterwarnings("ignore::dxecon.DxeconWarning")
+def test_the_dead_are_what_the_others_leave(monkeypatch):
+    """One in ten start dead, and dying has a toll. Where the dead cost, they are followed."""
+    monkeypatch.setattr("dxecon.decision.markov.trace.FEW_CYCLES", 2)
+    monkeypatch.setattr("dxecon.decision.markov.trace.BLOCK", 1)
+    ill = {"dead": {"probability": "p * cycle / 5", "cost": 50}, "gone": 0.1, "ill": "rest"}
+    states = {
+        "well": {"to": {"ill": "p", "well": "rest"}},
+        "ill": {"tunnel": 2, "to": ill},
+        "dead": {"alive": False, "cost": "upkeep"},
+        "gone": {"alive": False},
+    }
+    cohort = {"markov": "life", "start": {"well": 0.9, "dead": 0.1}}
+    model = Model(
+        settings={"draws": recurrence.MANY_ROWS, "discount": {"costs": 0, "qalys": 0}},
+        parameters={"p": "uniform(0.3, 0.4)", "upkeep": 0},
+        markov={"life": {"cycles": 5, "counting": "end", "states": states}},
+        cohorts={"all": cohort, "dear": cohort | {"with": {"upkeep": 7}}},
+        states={"person": 1},
+        strategies={"Care": "care", "Dear": "spend"},
+        outcomes={"person": {"care": {"cohort": "all"}, "spend": {"cohort": "dear"}}},
     )
+    run = evaluate(model)
+    p, cost = run.draws["p"].to_numpy(), 0
+    shares = [np.outer([0.9, 0, 0.1, 0], np.ones_like(p))]
+    for cycle in range(1, 6):
+        well, ill, died, gone = shares[-1]
+        fall, die = well * p, ill * p * cycle / 5
+        shares.append([well - fall, 0.9 * ill + fall - die, died + die, gone + 0.1 * ill])
+        cost += 50 * die
+    for own in model.structure.cohorts.values():
+        assert_allclose(own.result(run.evaluation.scope).trace, np.mean(shares, -1), rtol=1e-12)
+    assert_allclose(run.draws["cost.Care"], cost, rtol=1e-12)
+    assert_allclose(run.draws["cost.Dear"], cost + 7 * np.sum(shares[1:], 0)[2], rtol=1e-12)
 
 
 @pytest.mark.filterwarnings("ignore::dxecon.DxeconWarning")

@@ -17,14 +17,14 @@ import numpy as np
 
 from dxecon.decision.markov.chain import TIME_POINTS, TRAPEZOID, Chain, Move, State
 from dxecon.decision.markov.engine import BaseEngine, Watch
-from dxecon.decision.markov.recurrence import follow, mean_over_rows, weighted_sums
+from dxecon.decision.markov.recurrence import MANY_ROWS, follow, sum_up, weighted_sums
 from dxecon.decision.markov.state_values import Reward, chances_of, rewards_of
 from dxecon.decision.markov.trace import MOST_KEPT, OVERHEAD, CohortResult, cycles_together
 from dxecon.errors import InputError
 from dxecon.graph.checked import Named
 from dxecon.graph.expressions.methods import Arguments
 from dxecon.graph.expressions.nodes import Expression, Kind
-from dxecon.graph.expressions.rows import FEW_DRAWS
+from dxecon.graph.expressions.rows import FEW_DRAWS, ROUNDING
 from dxecon.graph.streams import Array
 
 N = TypeVar("N")
@@ -39,6 +39,7 @@ class _Moves(Kind):
     chain: Chain
     starts: tuple[str, ...]
     rates: tuple[float, ...]  # of discount
+    unfollowed: str
 
 
 @dataclass
@@ -48,7 +49,7 @@ class CycleEngine(BaseEngine):
     def __post_init__(self) -> None:
         super().__post_init__()
         self.counting = self.chain.counting or TRAPEZOID
-        self.values = self.reading.by_cycles
+        self.values, self.unfollowed = self.reading.by_cycles, ""
         states = self.chain.states
         ends = np.cumsum([state.tunnel for state in states])
         self.slots = {
@@ -82,25 +83,48 @@ class CycleEngine(BaseEngine):
     def run(self) -> CohortResult:
         now, size = self._prepare(self.first_shares())
         self.counted = sorted({0.0, *self.rates.values()})
+        self.unfollowed = self._left_over(now)
         rows, node = self.values.rows, self._node_of_moves(now)
         if node and node in rows.values:
             self.stays, self.moved, whole = rows.values[node]
             self._add_steady()
             return self._result(whole, self.counting)
-        means = [now.mean(axis=-1)[None]]
         self._start_counting(now)
         room = np.empty((min(size, self.cycles) + 1, *now.shape))  # new memory is slow to touch
         for begin in range(0, self.cycles, size):
             trace = self._block(now, begin, min(begin + size, self.cycles), room)
             self.watch.shares(trace, self.dead)
             now = trace[-1]
-            means.append(mean_over_rows(trace[1:]))
-        whole = np.add.reduceat(np.vstack(means), [s.start for s in self.slots.values()], axis=1)
+        whole = self._mean_trace()
         if node:
             rows.values[node] = self.stays, self.moved, whole
             held = sum(each.size for each in (self.stays, *self.moved.values(), whole))
             rows.keep(node, held + OVERHEAD, MOST_KEPT)
         return self._result(whole, self.counting)
+
+    def _left_over(self, now: Array) -> str:
+        """A dead state with no rewards, whose share can be found as what the others leave.
+
+        That saves up to a third of the moves. A check, which watches, follows them all.
+        """
+        states = self.chain.states
+        is_closed = all(any(not move.chance for move in state.moves) for state in states)
+        if now.shape[-1] < MANY_ROWS or type(self.watch) is not Watch or not is_closed:
+            return ""
+        for state, (_, rewards) in zip(states, self.latest, strict=True):
+            is_final = [move.to for move in state.moves] == [state.name]
+            if is_final and not rewards and not self.reading.clocks(state.names):
+                return state.name
+        return ""
+
+    def _mean_trace(self) -> Array:
+        """As (time, state)."""
+        by_place = np.vstack([self.means[0][:1], *(own[1:] for own in self.means)])
+        trace = np.add.reduceat(by_place, [s.start for s in self.slots.values()], axis=1)
+        if self.unfollowed:
+            left = trace[0].sum() - trace[1:].sum(axis=1)
+            trace[1:, list(self.slots).index(self.unfollowed)] = np.where(left > ROUNDING, left, 0)
+        return trace
 
     def _node_of_moves(self, now: Array) -> Expression | None:
         """Cohorts that differ only in rewards that read no clock share this, and move only once."""
@@ -114,10 +138,11 @@ class CycleEngine(BaseEngine):
         nodes = [self.values.nodes[name] for name in (*chain.timing.values(), *chances)]
         for share in (self.values.nodes[name] for name in shares.values()):
             nodes += share.args if isinstance(share.kind, Named) else [share]  # each names its own
-        return _Moves(chain, tuple(shares), tuple(self.counted)).of(*nodes)
+        return _Moves(chain, tuple(shares), tuple(self.counted), self.unfollowed).of(*nodes)
 
     def _start_counting(self, now: Array) -> None:
         """At each rate that is `counted`: the years in each place, and each move with a toll."""
+        self.means: list[Array] = []
         self.stays = np.zeros((len(self.counted), *now.shape))
         self.moved = {
             (state.name, at): np.zeros((len(self.counted), state.tunnel, now.shape[-1]))
@@ -141,6 +166,7 @@ class CycleEngine(BaseEngine):
             (self.edges[state.name, move.to], chance)
             for state, row in zip(self.chain.states, chances, strict=True)
             for move, chance in zip(state.moves, row, strict=True)
+            if move.to != self.unfollowed
         ]
         follow(trace, self.sources, self.targets, moves)
         return trace
@@ -159,7 +185,7 @@ class CycleEngine(BaseEngine):
         points[:, :-1] = at_start
         points[:, 1:] += at_end
         by_measure = {m: np.stack([weights[0], weights[r]], 1) for m, r in self.rates.items()}
-        self.stays += weighted_sums(points, trace)
+        self.means.append(sum_up(self.stays, points, trace))
         for state, (row, rewards) in zip(self.chain.states, values, strict=True):
             own = trace[:, self.slots[state.name]]
             for at, chance in enumerate(row):

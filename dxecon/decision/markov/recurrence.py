@@ -12,6 +12,7 @@ import numpy as np
 from dxecon.graph.streams import Array, Integers
 
 MANY_ROWS = 350
+IN_CACHE = 200_000  # numbers
 
 # The edges of a move, one for each stage of a tunnel; and its chance, as (cycle, stage, row) or
 # the last of those axes. Any may have a length of 1.
@@ -19,7 +20,10 @@ Moves = Sequence[tuple[slice, Array]]
 
 
 def follow(trace: Array, sources: Integers, targets: Integers, moves: Moves) -> None:
-    """Fill in a trace from its first time. Each edge leads from a source to a target."""
+    """Fill in a trace from its first time. Each edge leads from a source to a target.
+
+    With `MANY_ROWS` or more, moves may be left out.
+    """
     form = _edge_by_edge if trace.shape[-1] >= MANY_ROWS else _all_edges_at_once
     form(trace, sources, targets, moves)
 
@@ -67,7 +71,11 @@ def weighted_sums(weights: Array, trace: Array) -> Array:
     return sums
 
 
-def mean_over_rows(trace: Array) -> Array:
-    """As (time, place). A product with ones is quicker than `mean`."""
-    rows = trace.shape[-1]
-    return (trace.reshape(-1, rows) @ np.ones(rows)).reshape(trace.shape[:-1]) / rows
+def sum_up(stays: Array, weights: Array, trace: Array) -> Array:
+    """Add a trace's `weighted_sums` to `stays`, and give its means over rows, as (time, place)."""
+    times, places, rows = trace.shape
+    means, size = np.empty((times, places)), max(1, IN_CACHE // (times * rows))
+    for some in (slice(first, first + size) for first in range(0, places, size)):
+        stays[:, some] += weighted_sums(weights, trace[:, some])
+        means[:, some] = trace[:, some] @ np.ones(rows) / rows  # quicker than `mean`
+    return means
