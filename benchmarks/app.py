@@ -5,9 +5,9 @@ moved over the page's own websocket. Seconds are the server's, from a move until
 page has every figure and the verdict. The browser's painting is not counted, nor the fresh run that
 checks a slider at rest. The peer is a whole `dxecon run` of the diabetes case with its fits cached.
 
-The programme's slowest moves are of persistence near its top, where a person's lasting error needs
-many more points of quadrature. In a profile of such moves, over half is valuing the schedules at
-those points, a quarter counting colonoscopies for the capacity, and a tenth drawing the rounds.
+The programme's slowest moves come after persistence is put at its top, where a person's lasting
+error needs up to 265 points of quadrature. So its moves end with one to there, and then one of
+every other slider.
 """
 
 import itertools
@@ -29,6 +29,7 @@ SLIDER = re.compile(
     r'data-kind="(\w+)" data-name="([^"]+)".*?\smin="(\S+)" max="(\S+)" step="(\S+)"', re.DOTALL
 )
 COHORT_VALUE = "hr_care"  # moving it runs both Markov cohorts again
+PERSISTENCE = "FIT.persistence.lasting"
 DRAG = 10  # moves of one slider in a row
 
 
@@ -38,8 +39,11 @@ class Move(NamedTuple):
     megabytes: float
 
 
-def drags(server: subprocess.Popen, count: int, more: dict) -> list[Move]:
-    """Of each slider that the page shows in turn, after the request `more`."""
+def drags(server: subprocess.Popen, count: int, more: dict, top: str) -> list[Move]:
+    """Of each slider that the page shows in turn, after the request `more`.
+
+    Then the slider `top`, if any, goes to its end, and each of the others is moved once more.
+    """
     from websockets.sync.client import connect
 
     address = re.search(r"http://(\S+)", server.stdout.readline())[1]
@@ -60,11 +64,12 @@ def drags(server: subprocess.Popen, count: int, more: dict) -> list[Move]:
         ask(do="go", settle=True)
         view, found, generator = ask(settle=True, **more), [], random.Random(1)
         names = [name for _, name, *_ in SLIDER.findall(view)]
-        for move in range(count):
-            name = names[move // DRAG % len(names)]
+        last = list(dict.fromkeys([top, *names])) if top else []
+        for at, name in enumerate([names[i // DRAG % len(names)] for i in range(count)] + last):
             kind, _, *track = next(own for own in SLIDER.findall(view) if own[1] == name)
             low, high, step = map(float, track)
             value = low + step * generator.randint(0, round((high - low) / step))
+            value = high if at == count else value
             before, _ = so_far(server.pid)
             view = ask(do="move", name=name, value=round(value, 9), gesture=name)
             after, megabytes = so_far(server.pid)
@@ -72,7 +77,7 @@ def drags(server: subprocess.Popen, count: int, more: dict) -> list[Move]:
     return found
 
 
-def served(case: str, count: int, more: dict) -> list[Move]:
+def served(case: str, count: int, more: dict, top: str = "") -> list[Move]:
     command = [sys.executable, "-m", "dxecon", "app", CASES / case / "model.yaml", "--port", "0"]
     with tempfile.TemporaryDirectory() as folder:
         environment = os.environ | {"DXECON_WORK": folder}
@@ -80,7 +85,7 @@ def served(case: str, count: int, more: dict) -> list[Move]:
             command, stdout=subprocess.PIPE, text=True, env=environment
         ) as server:
             try:
-                return drags(server, count, more)
+                return drags(server, count, more, top)
             finally:
                 server.terminate()
 
@@ -92,7 +97,7 @@ def measure(section: Section) -> None:
         dxecon("check", MODEL)  # this caches the fits
         run = dxecon("run", MODEL, "--out", folder).seconds
     moves = served("diabetes", 5 * fifth, {"do": "add_slider", "name": COHORT_VALUE})
-    rounds = served("stool_testing", sized(70, least=2), {"do": "go"})
+    rounds = served("stool_testing", sized(70, least=2), {"do": "go"}, PERSISTENCE)
     times: dict[tuple[str, str], list[float]] = {}
     for model, own in {"diabetes": moves, "stool testing": rounds}.items():
         for move in own:

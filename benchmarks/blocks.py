@@ -7,8 +7,9 @@ input. Working memory is the peak, less those and less what the process held aft
 draws. The last column is this process's own CPU time when two local workers take blocks, whose
 results must be the same to the last digit.
 
-A programme's natural history is worked out in blocks but kept whole, as every schedule and later
-analysis reads it. So are its rounds. Those two grow with the draws.
+A programme's rounds are made for one block of draws at a time. Above 10,000 draws its natural
+history, which every schedule and later analysis reads, waits in a temporary file. That file grows
+with the draws and is not counted: here it is about 200 MB for 100,000.
 """
 
 import hashlib

@@ -59,20 +59,12 @@ def added(
                 for at in range(count):
                     terms[own, term, at] = rounds[own, term, used[at], row]
         for stage in stages:
+            into, step = worth[stage[INTO]], stage[STEP]
             if stage[SPAN] >= 0:
-                _carry(
-                    worth[stage[INTO]], worth[stage[ONWARD]], spans[stage[SPAN], :, :, row], count
-                )
+                _carry(into, worth[stage[ONWARD]], spans[stage[SPAN], :, :, row], count)
             else:
-                step, chances = stage[STEP], terms[stage[ROUND]]
-                _at_once(
-                    worth[stage[INTO]],
-                    chances,
-                    discounts[step],
-                    movers,
-                    gains[step, :, :, row],
-                    count,
-                )
+                chances = terms[stage[ROUND]]
+                _at_once(into, chances, discounts[step], movers, gains[step, :, :, row], count)
                 _go_on(worth, stage, edges, chances[len(chances) - len(edges) :], count)
         for start in range(starts):
             for slot in range(slots):
@@ -99,13 +91,14 @@ def _has_anyone(people: Array) -> bool:
 def _carry(worth: Array, later: Array, moves: Array, count: int) -> None:
     for measure in range(len(worth)):
         for source in range(len(moves)):
+            own, before, staying = worth[measure, source], later[measure], moves[source, source]
             for at in range(count):
-                worth[measure, source, at] = 0
+                own[at] = staying * before[source, at]
             for target in range(len(moves)):
                 chance = moves[target, source]
-                if chance != 0:
+                if target != source and chance != 0:
                     for at in range(count):
-                        worth[measure, source, at] += chance * later[measure, target, at]
+                        own[at] += chance * before[target, at]
 
 
 @_compiled
