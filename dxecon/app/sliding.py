@@ -178,11 +178,8 @@ class Sliding(Explorer):
         """The least and the greatest value, each with its reason."""
         control = self._controls[name]
         least, most = control.limits(self.scope)
-        cannot = "It cannot be {} with the other values as they are."
-        is_whole_range = control.kind == "dependence" and (least, most) in ((-1, 1), (0, math.inf))
-        why = cannot if is_whole_range else LIMITED_BY.get(control.kind, cannot)
-        why = cannot if name.endswith(".every") else why
-        lows, highs = [(least, why.format("lower"))], [(most, why.format("higher"))]
+        lows = [(least, _why_not(control, name, "lower", least))]
+        highs = [(most, _why_not(control, name, "higher", most))]
         for low, high, title in self._narrowed.get(name, ()):
             reason = f"In {title}, the tests' accuracies allow no more in every draw."
             lows, highs = [*lows, (low, reason)], [*highs, (high, reason)]
@@ -237,6 +234,15 @@ class Sliding(Explorer):
                         return keys, ()
                     return (*keys, state), ((keys, dict.fromkeys(entry.terms, shared)),)
         raise InputError("This value can be changed only in the model file.")
+
+
+def _why_not(control: Control, name: str, way: str, limit: float) -> str:
+    """Why a value goes no further that way."""
+    if limit in (-1, 0, 1):  # the end of any proportion or correlation
+        return f"It cannot be {way} than {limit:g}."
+    if control.kind in LIMITED_BY and not name.endswith(".every"):
+        return LIMITED_BY[control.kind]
+    return f"It cannot be {way} with the other values as they are."
 
 
 def _value_keys(keys: Keys) -> Keys:

@@ -176,11 +176,12 @@ def _explore(work: Work) -> dict[str, Any]:
     sliding, shown = found.sliding, _sliders(work, found)
     strategy, kinds = sliding.shown(work.kept.strategy), set(map(sliding.kind, sliding.names))
     added = [keys[1] for move in found.draft.moves.values() for keys, _ in move.needs]
+    others = [(name, label) for name, label in sliding.names.items() if name not in shown]
     has_limits = sliding.structure.plans.capacity
     return sliding.remembered(strategy, lambda: _board(sliding, strategy, added)) | {
         "strategy": strategy,
         "sliders": shown,
-        "others": {name: label for name, label in sliding.names.items() if name not in shown},
+        "others": dict(sorted(others, key=lambda own: own[0] == own[1])),  # those with labels first
         "resources": additions.resources(found.draft.before_moves),
         "lacks_attendance": "schedule" in kinds and "attendance" not in kinds,
         "capacity": has_limits

@@ -198,6 +198,7 @@ def test_the_diabetes_example_runs_with_its_correlation_moved(user, cli):
     status, printed, _ = cli("run", model, "--out", model.parent / "out", "--only", "scenarios")
     assert status == 0 and user.text("#verdict strong") in printed
     assert "diseased: 0.6" in model.read_text()
+    assert user.text("#verdict strong") in user.download("Report").read_text("utf-8")
 
 
 def test_a_slider_at_its_limit_says_why_and_the_reports_are_of_it(user):
@@ -241,6 +242,8 @@ def test_a_slider_starts_at_the_dependence_in_use(user):
 
 def test_a_download_reopens_with_its_moved_values_in_the_form_too(user):
     user.open({"m.yaml": TYPED})
+    user.enter("Prevalence", 30)
+    assert user.text(".slider .error") == "Stopped at 1. It cannot be higher than 1."
     user.enter("Prevalence", 0.3)
     user.enter("Correlation of A and B, if healthy", 0.2)
     answer = user.text("#verdict")
