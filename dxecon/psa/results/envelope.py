@@ -15,7 +15,7 @@ from dxecon.graph.streams import Array, error_of_batches
 from dxecon.psa.results.net_benefit import DRAW, STRATEGY, Acceptability, Alternatives, is_best
 
 BLOCK = 4_000_000  # strategies and batches x grid points held at once
-AT_ONCE = 60_000  # strategies x draws that are followed together, to stay in the cache
+AT_ONCE = 200_000  # strategies x draws that are followed together, to stay in the cache
 MOST_FOLLOWED = 1_000  # strategies; among more, the best changes at nearly every point
 
 SHORT = np.int16  # holds the number of any of those, and is quick to compare and sort
@@ -51,8 +51,14 @@ class _Batches:
         return changes.reshape(self.shape).cumsum(axis=-1)[:, :-1].T
 
     def mean_and_error(self, sums: NDArray[Any]) -> tuple[Array, Array]:
-        sums = sums.astype(float, copy=False)
-        return sums.sum(axis=-1) / self.draws, error_of_batches(sums[:, :-1]) / self.size
+        whole = sums[:, :-1]
+        total, count = whole.sum(axis=-1), whole.shape[-1]
+        if sums.dtype.kind == "i" and count > 1:  # sums of squares are then exact, and quicker
+            spread = count * np.einsum("pb,pb->p", whole, whole) - total**2
+            error = np.sqrt(spread / (count - 1)) / count
+        else:
+            error = error_of_batches(whole)
+        return (total + sums[:, -1]) / self.draws, error / self.size
 
 
 def acceptability_curves(field: Alternatives, grid: Array) -> list[Acceptability]:
