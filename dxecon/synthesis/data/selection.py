@@ -64,6 +64,8 @@ def check_name(table: Table, row: int, name: str) -> None:
 
 def named_rows(table: Table, names: list[str], exclude: Sequence[str]) -> set[int]:
     """The rows that `exclude` names. `Smith (row 7)` picks one of several rows called Smith."""
+    if not exclude:
+        return set()
     rows = defaultdict(set)
     for row, name in enumerate(names):
         rows[name.casefold()].add(row)

@@ -40,7 +40,7 @@ class Studies(Data):
         """The QUADAS-2 ratings of each row of `table`, in as many columns as the file has."""
         return pd.DataFrame(self.details.get("quadas", {}), index=self.table.index)
 
-    @property
+    @cached_property
     def _cells(self) -> Integers:
         """As (cell, row). Taking columns one by one is quicker than making a table of them."""
         return np.array([self.table[cell].to_numpy() for cell in CELLS])
@@ -61,7 +61,7 @@ class Studies(Data):
         return self._range_among(self.test_positions == test)
 
     def _range_among(self, rows: slice | Flags) -> tuple[float, float]:
-        fp, tn = (self.table[cell].to_numpy()[rows] for cell in ("fp", "tn"))
+        _, fp, _, tn = self._cells[:, rows]
         fpf = fp / np.where(fp + tn > 0, fp + tn, np.nan)
         return float(np.fmin.reduce(fpf)), float(np.fmax.reduce(fpf))
 

@@ -15,7 +15,7 @@ def read_counts(table: Table, row: int, name: str, columns: dict[str, int]) -> t
     known = {
         role: read_count(table, table.rows[row][columns[role]], f"{place}: {role}") for role in read
     }
-    for whole, parts in [*_SUMS.items()] * 2:
+    for whole, parts in () if read is CELLS else [*_SUMS.items()] * 2:
         given = [part for part in parts if part in known]
         held = sum(known[part] for part in given)
         if whole not in known:

@@ -8,13 +8,22 @@ serves on that rung, and wherever a search needs only a good direction.
 """
 
 from collections.abc import Sequence
-from functools import reduce
+from functools import cache, reduce
 
 import numpy as np
 
 from dxecon.graph.streams import Array
 from dxecon.synthesis.engines.design import Design
-from dxecon.synthesis.engines.quadrature.likelihood import ROW, STUDY, Counts, Integrand, blocks
+from dxecon.synthesis.engines.quadrature.likelihood import (
+    ROW,
+    STUDY,
+    Counts,
+    Integrand,
+    blocks,
+    linear_terms,
+)
+
+_lower = cache(np.tril_indices)
 
 
 def derivatives(
@@ -91,18 +100,19 @@ def _margins(weights: Array) -> list[Array]:
 def _slope(integrand: Integrand, design: Design, nodes: int) -> tuple[Array, Array, Array]:
     """The log-likelihood, the score, and each study's gradient in its mean effects."""
     value, weights, growths = integrand.integrate(nodes)
-    margins, u = _margins(weights), integrand.effects_at_nodes(nodes)
+    margins, lines = _margins(weights), integrand.effect_lines()
     score, residuals = np.zeros((len(value), len(design.names))), []
     for index, (cell, growth) in enumerate(zip(integrand.kernels(), growths, strict=True)):
         effect = index % design.effects
-        first = design.coefficients + effect * (effect + 1) // 2
+        first, seen = design.coefficients + effect * (effect + 1) // 2, effect + 1
         pull = cell.slope(growth)
-        pull *= margins[effect + 1]
-        for j in reversed(range(effect + 1)):
-            by_node = (x.reshape(-1, *value.shape) for x in (pull, u[j]))
-            score[:, first + j] += np.einsum("nrs,nrs->r", *by_node)
-            pull = pull.sum(axis=j, keepdims=True)
-        residuals.append(pull.reshape(value.shape))
+        pull *= margins[seen]
+        # The effects are linear in x, so the means of pull times 1 and each x are all it takes.
+        moments = linear_terms(nodes, seen) @ pull.reshape(-1, value.size)
+        moments = moments.reshape(-1, *value.shape)
+        own = np.einsum("jirs,irs->rj", lines[:seen, : seen + 1], moments)
+        score[:, first : first + seen] += own
+        residuals.append(moments[0])
     by_cell = np.array(residuals)
     score[:, : design.coefficients] = (by_cell[:, :, None] * design.fixed[:, None]).sum((0, STUDY))
     pulls = np.moveaxis(design.by_effect(by_cell), 0, -1)
@@ -119,7 +129,7 @@ def _normal_information(
     here start with (row, study), and end in a matrix.
     """
     size, count, rows = design.effects, design.coefficients, len(parameters)
-    i, j = np.tril_indices(size)
+    i, j = _lower(size)
     _, _, total, p = integrand.cells
     weights = total * p * (1 - p)
     load, factor = np.zeros((*pulls.shape, size)), np.zeros((rows, size, size))
@@ -160,7 +170,8 @@ def _exact(integrand: Integrand, design: Design, nodes: int) -> tuple[Array, Arr
         slopes |= dict(enumerate(u[: effect + 1], first))
         for i, slope in slopes.items():
             terms[i].append(residual * slope)
-        _add_moments(information, curvature * margins[effect + 1], slopes)
+        curvature *= margins[effect + 1]
+        _add_moments(information, curvature, slopes)
     scores = [reduce(np.add, term) if term else np.zeros(()) for term in terms]
     # Only some scores vary along the last axis, so the variance is split at it.
     last = effects - 1
@@ -204,6 +215,7 @@ def _scatter(scores: Sequence[Array], means: Sequence[Array], weights: Array) ->
     *nodes, rows, studies = weights.shape
     spread, root = np.empty((rows, len(scores), *nodes, studies)), np.sqrt(weights)
     for out, score, mean in zip(np.moveaxis(spread, 0, ROW), scores, means, strict=True):
-        np.multiply(score - mean, root, out=out)
+        np.subtract(score, mean, out=out)
+        out *= root
     spread = spread.reshape(rows, len(scores), -1)
     return spread @ spread.mT

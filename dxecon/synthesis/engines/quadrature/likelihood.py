@@ -113,19 +113,22 @@ class Cell(NamedTuple):
         growth += 1 - self.probability
         change = np.log(growth)
         change *= -self.total
-        change += reduce(np.add, [self.events * move for move in moves])
+        change += self.events * sum(moves[:-1])  # on a grid this lacks the last axis, so is small
+        change += self.events * moves[-1]
         return change, growth
 
     def slope(self, growth: Array) -> Array:
-        """The kernel's first derivative in the logit."""
-        slope = self.sign * self.total * (1 - self.probability) / growth
+        """The kernel's first derivative in the logit. It takes the place of `growth`."""
+        slope = np.divide(self.sign * self.total * (1 - self.probability), growth, out=growth)
         slope -= self.sign * (self.total - self.events)
         return slope
 
     def slopes(self, growth: Array) -> tuple[Array, Array]:
-        """The kernel's first derivative in the logit, and minus its second."""
+        """The kernel's first derivative in the logit, and minus its second. See `slope`."""
         q = (1 - self.probability) / growth
-        return self.slope(growth), self.total * q * (1 - q)
+        q *= 1 - q
+        q *= self.total
+        return self.slope(growth), q
 
 
 class Integrand(NamedTuple):
@@ -177,6 +180,11 @@ class Integrand(NamedTuple):
         scale = triangles.triangle(self.scale, len(x))
         return [dot([1, *x], [mode, *row]) for mode, row in zip(self.mode, scale, strict=True)]
 
+    def effect_lines(self) -> Array:
+        """The same as coefficients on 1 and each x: (effect, term, row, study)."""
+        scale = triangles.full(triangles.triangle(self.scale, len(self.mode)))
+        return np.concatenate([self.mode[:, None], scale], axis=1)
+
     def effects_at_nodes(self, nodes: int) -> list[Array]:
         """The effects u on the grid that `integrate` uses."""
         return self.effects(_grid(nodes, len(self.mode))[0])
@@ -225,10 +233,10 @@ def _stacked_step(
     factor: Array, weights: Array, residuals: Array, u: Sequence[Array]
 ) -> list[Array]:
     """The same by LAPACK. With few matrices the time goes on calls, and this makes few."""
-    curvature = np.einsum("ki...,kj...->...ij", factor * weights[:, None], factor)
+    curvature = np.einsum("ki...,kj...->ij...", factor * weights[:, None], factor).T
     gradient = np.einsum("ki...,k...->i...", factor, residuals) - (u or 0)
-    step = np.linalg.solve(curvature + np.eye(len(factor)), np.moveaxis(gradient, 0, -1)[..., None])
-    return list(np.moveaxis(step[..., 0], -1, 0))
+    step = np.linalg.solve(curvature + np.eye(len(factor)), gradient.T[..., None])
+    return list(step[..., 0].T)
 
 
 def _find_mode(centres: Array, factor: Triangle, counts: Counts) -> list[Array]:
@@ -252,7 +260,7 @@ def _refine(u: list[Array], centres: Array, factor: Triangle, counts: Counts, st
         damping = (1 + np.log(length)) / length
         for effect, along in zip(u, step, strict=True):
             effect += damping * along
-        far = move > 3e-3  # what is left is of the order of this step's square
+        far = move > 0.01  # what is left is of the order of this step's square
         if not far.any():
             return
         if move.size > 1000 and far.mean() < 0.5:
@@ -279,6 +287,12 @@ def _grid(nodes: int, effects: int) -> tuple[list[Array], Array]:
     shapes = [[nodes if i == j else 1 for j in range(effects + 2)] for i in range(effects)]
     axes = [points.reshape(shape) for shape in shapes]
     return axes, reduce(np.add, map(log_weights.reshape, shapes))
+
+
+@cache
+def linear_terms(nodes: int, effects: int) -> Array:
+    """1 and each coordinate, at every node of that grid in turn: (term, node)."""
+    return np.reshape(np.broadcast_arrays(1.0, *_grid(nodes, effects)[0]), (effects + 1, -1))
 
 
 def blocks(

@@ -12,6 +12,7 @@ from dxecon.synthesis.engines.design import BIVARIATE
 from dxecon.synthesis.engines.maximum_likelihood.intervals import FISHER, LOG, LOGIT, PLAIN
 
 PARAMETERS = BIVARIATE.names
+IN_CACHE = 20_000  # numbers
 _POINTS, _WEIGHTS = np.polynomial.legendre.leggauss(32)
 
 
@@ -100,12 +101,14 @@ def curve_area(natural: Array, low: float, high: float) -> Array:
     steep = k > 1
     start, stop = np.where(steep, heights, ends[:, None])
     intercept, rate = np.where(steep, [-m2 - m1 / k, 1 / k], [m1 + k * m2, k])
-    total = np.zeros(len(natural))
+    total, width = np.zeros(len(natural)), stop - start
+    size = max(1, IN_CACHE // max(len(natural), 1))
     with np.errstate(divide="ignore", over="ignore"):
-        for point, weight in zip((_POINTS + 1) / 2, _WEIGHTS / 2, strict=True):
-            x = start + (stop - start) * point
-            total += weight / (1 + np.exp(rate * np.log((1 - x) / x) - intercept))
-    total *= stop - start
+        for some in (slice(first, first + size) for first in range(0, len(_POINTS), size)):
+            x = start + width * ((_POINTS[some, None] + 1) / 2)
+            heights_at = 1 / (1 + np.exp(rate * np.log((1 - x) / x) - intercept))
+            total += _WEIGHTS[some] @ heights_at
+    total *= width / 2
     return np.where(steep, high * heights[1] - low * heights[0] - total, total)
 
 
