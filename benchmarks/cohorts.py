@@ -5,12 +5,15 @@ inputs. The CEAC and EVPI are of 10,000 draws, 20 strategies and 201 values of w
 Both sets of results must agree. The large cohort is 100,000 draws of 20 states over 480 cycles,
 and must give the same means as the release 7993e12.
 
-dxecon is charged for drawing the Sick-Sicker inputs, which is a sixth of its time in a profile.
-Half is passes over memory in the cycles, so this ratio varies with the processor. Of the CEAC and
-EVPI, two fifths is following each draw from one best strategy to the next, and as much again is
-adding up those spells by batch, for the Monte Carlo errors. Of the large cohort, two fifths is
-working out and checking each cycle's probabilities, a third the recurrence, and the rest the sums
-of the trace. All of it is numpy: nothing is compiled for a cohort.
+dxecon is charged for drawing the Sick-Sicker inputs, which is a fifth of its time in a profile.
+Two fifths is passes over memory in the cycles, so this ratio varies with the processor. Of the CEAC
+and EVPI, two fifths is following each draw from one best strategy to the next, a third is adding up
+those spells by batch, for the Monte Carlo errors, and most of the rest is making the tables. Of the
+large cohort, two fifths is working out and checking each cycle's probabilities, a third the
+recurrence, and a sixth the sums of the trace.
+
+All of it is numpy. A trial of the recurrence in numba saved a third of its time, but took 0.4 s to
+load once compiled. That is about what the recurrence takes in a whole report of the usual size.
 """
 
 import warnings

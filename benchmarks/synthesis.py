@@ -11,9 +11,10 @@ has several; the hard sets beside them; and simulated reviews with 20 to 500 peo
 a study. The SDs' prior is given, so that a review of three studies or fewer is fitted only once.
 
 The lowest ratios are those of a few large studies. There the data pin down each study's effects, so
-JAGS's centred form mixes well, and its cost falls with the number of studies. dxecon's does not. In
-a profile of three studies, two fifths of its time goes on learning and drawing from the proposal,
-a quarter on the density, and the rest on reading, diagnostics and the table.
+JAGS's centred form mixes well, and its cost falls with the number of studies. dxecon's does not.
+With one study its draws are already nearly independent, so only its fixed cost is left to cut. In a
+profile of that fit, over a third of the time goes on learning and drawing from the proposal, a
+quarter on the density, and a quarter on reading, diagnostics and the table.
 
 The bootstrap is of 2,000 refits of ten of the reviews. `glmer` starts each from the fit and skips
 its derivatives. Its time is scaled up from a short loop, so those ratios are rough. It uses the

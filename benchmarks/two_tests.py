@@ -5,9 +5,10 @@ and in full where a run goes past 5,000 effective draws. `glmer` is charged for 
 alone; each is the median of several. JAGS runs the centred form, and is charged for setting up and
 for a short run, scaled up.
 
-`glmer` uses the Laplace approximation. In a profile of dxecon's maximum likelihood, a third of the
-time is the search, and a quarter is the exact information on 625 nodes a study and the check on
-2,401. The rest is reading the table, 10,000 draws and the intervals.
+`glmer` uses the Laplace approximation. In a profile of dxecon's maximum likelihood, over a third
+of the time is the search, and a fifth is the exact information on 625 nodes a study and the check
+on 2,401. The rest is reading the table, 10,000 draws and the intervals. The whole fit takes a few
+hundredths of a second, most of it in small calls to numpy and pandas.
 """
 
 import statistics

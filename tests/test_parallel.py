@@ -324,7 +324,9 @@ def test_short_blocks_start_workers_once_they_add_up(monkeypatch):
 def test_a_worker_has_the_draws_and_no_file_or_fit(model):
     run = evaluate(load_model(model)).evaluation
     contents = Packed(partial(list, [run.structure, run.scope])).contents
-    assert not any(text in contents for text in (b"S0", b"pandas", b"dxecon.synthesis"))
+    # Two bytes alone turn up among the draws: this is the name in a text, in a CSV and pickled.
+    names = (b"S0 2000", b"\nS0,", b"\x8c\x02S0")
+    assert not any(text in contents for text in (*names, b"pandas", b"dxecon.synthesis"))
     structure, scope = pickle.loads(contents)()
     np.testing.assert_array_equal(scope["Scan.sensitivity"], run.scope["Scan.sensitivity"])
     with pytest.raises(NotSentError):

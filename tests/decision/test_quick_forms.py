@@ -68,8 +68,8 @@ def test_the_dead_are_what_the_others_leave(monkeypatch):
     states = {
         "well": {"to": {"ill": "p", "well": "rest"}},
         "ill": {"tunnel": 2, "to": ill},
-        "dead": {"alive": False, "cost": "upkeep"},
         "gone": {"alive": False},
+        "dead": {"alive": False, "cost": "upkeep"},
     }
     cohort = {"markov": "life", "start": {"well": 0.9, "dead": 0.1}}
     model = Model(
@@ -83,16 +83,16 @@ def test_the_dead_are_what_the_others_leave(monkeypatch):
     )
     run = evaluate(model)
     p, cost = run.draws["p"].to_numpy(), 0
-    shares = [np.outer([0.9, 0, 0.1, 0], np.ones_like(p))]
+    shares = [np.outer([0.9, 0, 0, 0.1], np.ones_like(p))]
     for cycle in range(1, 6):
-        well, ill, died, gone = shares[-1]
+        well, ill, gone, died = shares[-1]
         fall, die = well * p, ill * p * cycle / 5
-        shares.append([well - fall, 0.9 * ill + fall - die, died + die, gone + 0.1 * ill])
+        shares.append([well - fall, 0.9 * ill + fall - die, gone + 0.1 * ill, died + die])
         cost += 50 * die
     for own in model.structure.cohorts.values():
         assert_allclose(own.result(run.evaluation.scope).trace, np.mean(shares, -1), rtol=1e-12)
     assert_allclose(run.draws["cost.Care"], cost, rtol=1e-12)
-    assert_allclose(run.draws["cost.Dear"], cost + 7 * np.sum(shares[1:], 0)[2], rtol=1e-12)
+    assert_allclose(run.draws["cost.Dear"], cost + 7 * np.sum(shares[1:], 0)[3], rtol=1e-12)
 
 
 @pytest.mark.filterwarnings("ignore::dxecon.DxeconWarning")

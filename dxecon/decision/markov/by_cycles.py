@@ -89,13 +89,14 @@ class CycleEngine(BaseEngine):
             self.stays, self.moved, whole = rows.values[node]
             self._add_steady()
             return self._result(whole, self.counting)
+        first, now = now.mean(axis=-1), now[:-1] if self.unfollowed else now
         self._start_counting(now)
         room = np.empty((min(size, self.cycles) + 1, *now.shape))  # new memory is slow to touch
         for begin in range(0, self.cycles, size):
             trace = self._block(now, begin, min(begin + size, self.cycles), room)
             self.watch.shares(trace, self.dead)
             now = trace[-1]
-        whole = self._mean_trace()
+        whole = self._mean_trace(first)
         if node:
             rows.values[node] = self.stays, self.moved, whole
             held = sum(each.size for each in (self.stays, *self.moved.values(), whole))
@@ -103,28 +104,27 @@ class CycleEngine(BaseEngine):
         return self._result(whole, self.counting)
 
     def _left_over(self, now: Array) -> str:
-        """A dead state with no rewards, whose share can be found as what the others leave.
+        """The last state, if nobody leaves it and it has no rewards: the dead, as a rule.
 
-        That saves up to a third of the moves. A check, which watches, follows them all.
+        Its share is what the others leave, which saves up to a third of the moves. A check, which
+        watches, follows them all.
         """
-        states = self.chain.states
-        is_closed = all(any(not move.chance for move in state.moves) for state in states)
-        if now.shape[-1] < MANY_ROWS or type(self.watch) is not Watch or not is_closed:
+        last, (_, rewards) = self.chain.states[-1], self.latest[-1]
+        if now.shape[-1] < MANY_ROWS or type(self.watch) is not Watch:
             return ""
-        for state, (_, rewards) in zip(states, self.latest, strict=True):
-            is_final = [move.to for move in state.moves] == [state.name]
-            if is_final and not rewards and not self.reading.clocks(state.names):
-                return state.name
-        return ""
+        is_closed = all(any(not move.chance for move in s.moves) for s in self.chain.states)
+        is_final = last.moves == (Move(last.name, None),) and last.tunnel == 1 < len(now)
+        is_idle = not rewards and not self.reading.clocks(last.names)
+        return last.name if is_closed and is_final and is_idle else ""
 
-    def _mean_trace(self) -> Array:
-        """As (time, state)."""
-        by_place = np.vstack([self.means[0][:1], *(own[1:] for own in self.means)])
-        trace = np.add.reduceat(by_place, [s.start for s in self.slots.values()], axis=1)
+    def _mean_trace(self, first: Array) -> Array:
+        """As (time, state), from the mean shares at the start and those of each block."""
+        later = np.vstack([own[1:] for own in self.means])
         if self.unfollowed:
-            left = trace[0].sum() - trace[1:].sum(axis=1)
-            trace[1:, list(self.slots).index(self.unfollowed)] = np.where(left > ROUNDING, left, 0)
-        return trace
+            left = first.sum() - later.sum(axis=1)
+            later = np.column_stack([later, np.where(left > ROUNDING, left, 0)])
+        starts = [own.start for own in self.slots.values()]
+        return np.add.reduceat(np.vstack([first, later]), starts, axis=1)
 
     def _node_of_moves(self, now: Array) -> Expression | None:
         """Cohorts that differ only in rewards that read no clock share this, and move only once."""

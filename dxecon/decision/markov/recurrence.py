@@ -74,8 +74,8 @@ def weighted_sums(weights: Array, trace: Array) -> Array:
 def sum_up(stays: Array, weights: Array, trace: Array) -> Array:
     """Add a trace's `weighted_sums` to `stays`, and give its means over rows, as (time, place)."""
     times, places, rows = trace.shape
-    means, size = np.empty((times, places)), max(1, IN_CACHE // (times * rows))
+    means, size = np.empty((places, times)), max(1, IN_CACHE // (times * rows))
     for some in (slice(first, first + size) for first in range(0, places, size)):
         stays[:, some] += weighted_sums(weights, trace[:, some])
-        means[:, some] = trace[:, some] @ np.ones(rows) / rows  # quicker than `mean`
-    return means
+        means[some] = trace[:, some].swapaxes(0, 1) @ np.ones(rows) / rows  # quicker than `mean`
+    return means.T
