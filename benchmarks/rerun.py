@@ -5,10 +5,10 @@ The diabetes case, each time in a new process and into the same folder. The peer
 the CPU time used when its first line arrives.
 
 The release gave switching values only at the means, for eight inputs. In a profile of the rerun
-with a new price, 27% is the figures that change, which matplotlib draws once as SVG and once as
-PNG; 11% is switching values; 41% the other analyses; 11% writing `run.nc` and the CSV files; and
-10% comes before the table. Of that last part, two thirds is imports: pandas, dxecon's own modules,
-and xarray to read the cached fit.
+with a new price, a quarter is the figures that change, which matplotlib lays out once and draws as
+PNG and as SVG; 15% is switching values; about 35% the other analyses; 7% writing `run.nc`, the CSV
+files and the page; and 12% comes before the table. Of that last part, two thirds is imports:
+pandas, scipy's special functions, pydantic and dxecon's own modules.
 """
 
 import subprocess
