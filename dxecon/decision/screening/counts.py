@@ -228,9 +228,12 @@ class Counts:
 
     def first_false_positives(self) -> dict[float, Array]:
         """By age, as means over rows."""
+
+        def pooled(blocks: Iterable[tuple[slice, dict[float, Array]]]) -> dict[float, Array]:
+            return _pooled(*_with_sizes(blocks))
+
         found = self.following.in_blocks(
-            lambda block: self.beside(block).first_false_positives(),
-            lambda blocks: _pooled(*_with_sizes(blocks)),
+            lambda own: self.beside(own).first_false_positives(), pooled
         )
         if found is not None:
             return found

@@ -4,13 +4,17 @@ A row's work stays in the processor's cache, and takes only the points of z that
 `stages.py` lays out the arguments. Importing this loads numba, so it is imported late.
 """
 
+from collections.abc import Callable
+from typing import TypeVar
+
 import numba
 import numpy as np
 
 from dxecon.graph.streams import Array, Integers
 
 INTO, SPAN, ROUND, STEP, ONWARD = range(5)  # the columns of a stage
-_compiled = numba.njit(cache=True, error_model="numpy", fastmath={"contract"})
+F = TypeVar("F")
+_compiled: Callable[[F], F] = numba.njit(cache=True, error_model="numpy", fastmath={"contract"})
 
 
 @_compiled
@@ -48,7 +52,8 @@ def added(
     measures = discounts.shape[1]
     found = np.zeros((len(first), starts, measures, rows))
     worth = np.zeros((stages[:, INTO].max() + 1, measures, slots, points))
-    terms, used = np.empty(rounds.shape[:3]), np.empty(points, np.int64)
+    terms: Array = np.empty(rounds.shape[:3])
+    used = np.empty(points, np.int64)
     for row in range(rows):
         count = 0
         for point in range(points):

@@ -14,7 +14,7 @@ theirs. Its chance given z is its usual chance times (F(high | z) - F(low | z)) 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -31,7 +31,6 @@ from dxecon.special import ndtr, ndtri
 
 FARTHEST = 6.0  # SDs; two people in a billion lie beyond
 MAX_NODES = 20_000
-Rho = TypeVar("Rho", float, Array)
 
 
 @dataclass(frozen=True)
@@ -112,11 +111,11 @@ class Persistence(Kind):
             )
 
 
-def step_of_z(rho: Rho) -> Rho:
+def step_of_z(rho: Any) -> Any:
     """For the trapezoid rule, whose error falls as exp(-2 pi^2 (width / step)^2).
 
-    The width is that of the normal density times a run of about four results. An export passes a
-    cell for `rho`.
+    The width is that of the normal density times a run of about four results. `rho` is a number,
+    an array or an export's cell.
     """
     return 0.9 / (1 + 4 * rho / (1 - rho)) ** 0.5
 

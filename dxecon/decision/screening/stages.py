@@ -159,8 +159,8 @@ class Staged:
                 for name, chances in staying.items()
                 for slot in range(chances.shape[1])
             }
-            for (name, *ends), chance in moving.items():
-                edge = (tracks.index(name), *ends)
+            for (name, source, target), chance in moving.items():
+                edge = (tracks.index(name), source, target)
                 ways[edge] = ways.get(edge, 0) + chance
             found.append(ways)
         return found

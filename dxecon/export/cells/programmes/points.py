@@ -54,7 +54,7 @@ class Points:
         for kin, measurements in kindred.items():
             each = dict.fromkeys(rho for name in measurements for rho in self.rho[name])
             most = self.column(f"Greatest persistence of {kin}", op("greatest", *each))
-            step: Term = step_of_z(most)  # type: ignore[arg-type, assignment]
+            step: Term = step_of_z(most)
             steps[kin] = self.column(f"Step in z of {kin}", step)
             count = op("ifelse", op(">", most, 0), op("round_down", FARTHEST / steps[kin]), 0)
             counts[kin] = self.column(f"Points of {kin} on each side of 0", count)
