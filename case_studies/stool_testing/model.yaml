@@ -124,6 +124,12 @@ programmes:
       recall: {track: early}
       routine_recall: {track: routine}
       absent: {}
+  # The round that was observed, for a target below. It stays at 60 whatever schedule is tried.
+  pilot:
+    markov: cancer
+    tracks:
+      once: {pathway: invitation, ages: [60]}
+    actions: {treat: {}, recall: {}, routine_recall: {}, absent: {}}
 
 calibration:
   parameters: [onset_at_50, onset_growth, r_local_spreads, r_regional_spreads, r_local_symptoms]
@@ -153,7 +159,7 @@ calibration:
       of: 928
       source: Simulated
     Found in a first round at 60:
-      value: count_of(stool.treat, 10, 11) / count_of(stool.FIT, 10, 11)
+      value: count_of(pilot.treat, 10, 11) / count_of(pilot.FIT, 10, 11)
       events: 63
       of: 40000
       use: validation

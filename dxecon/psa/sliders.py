@@ -178,12 +178,13 @@ def _schedules(
 ) -> Iterator[tuple[str, Control]]:
     """The ages and the interval of the track on which each programme starts its people."""
     structure = model.structure
-    screening = [own for own in structure.programmes.values() if own.tracks]
+    offered = {own for name in structure.strategies for own in structure.programmes_of(name)}
+    screening = [own for own in structure.programmes.values() if own.tracks and own in offered]
     for programme in screening:
         track = f"{programme.name}.tracks.{next(iter(programme.tracks))}"
         names = {f"{track}.{key}": key for key in SCHEDULE if f"{track}.{key}" in values}
         users = [s for s in structure.strategies if programme in structure.programmes_of(s)]
-        if not (names and users):
+        if not names:
             continue
         own = f"{programme.label}: " if screening[1:] else ""
         overruled, addition = list(filter(structure.is_overruled, names)), None

@@ -129,3 +129,10 @@ def test_its_readme_gives_its_results(run, case_studies):
     assert_shown(text, "that last figure at @.", false.if_independent)
     diseased, healthy = run.draws.filter(like="tetrachoric").mean()
     assert f"is {healthy:.2f} in people without" in text and f"its mean is {diseased:.2f}" in text
+
+
+@pytest.mark.filterwarnings("ignore:.*replacing it changes nothing")
+def test_the_validation_target_does_not_follow_the_schedule(run):
+    later = evaluate(run.model.replace({"stool.tracks.routine.from": 65}))
+    both = [own.calibration().details["targets"]["modelled"].iloc[-1] for own in (run, later)]
+    assert both[1] == approx(both[0])
