@@ -55,6 +55,7 @@ def ident(ask: Mapping[str, object]) -> str:
 
 _templates = templates_of("dxecon.app")
 _templates.globals |= {"ident": ident, "downloads": downloads, "values": values}
+_templates.globals["unfinished"] = evidence.unfinished
 _templates.filters |= {
     "as_printed": lambda value, like: f"{value:,.{len(like.partition('.')[2])}f}",
     "base64": lambda raw: base64.b64encode(raw).decode(),
