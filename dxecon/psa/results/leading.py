@@ -19,7 +19,9 @@ def _nearest_first(means: pd.DataFrame, wtps: Sequence[float]) -> pd.DataFrame:
     return means.iloc[_by_shortfall(means["cost"].tolist(), means["qalys"].tolist(), wtps)]
 
 
-def _by_shortfall(cost: Sequence[float], qalys: Sequence[float], wtps: Sequence[float]) -> list[int]:
+def _by_shortfall(
+    cost: Sequence[float], qalys: Sequence[float], wtps: Sequence[float]
+) -> list[int]:
     """By the least that each falls short of the best net benefit, at any headline `wtp`."""
     benefit = np.outer(np.array(wtps), np.array(qalys)) - cost
     shortfall = (benefit.max(axis=1, keepdims=True) - benefit).min(axis=0)
