@@ -9,7 +9,8 @@ results must be the same to the last digit.
 
 A programme's rounds are made for one block of draws at a time. Above 10,000 draws its natural
 history, which every schedule and later analysis reads, waits in a temporary file. That file grows
-with the draws and is not counted: here it is about 200 MB for 100,000.
+with the draws and is not counted: here it is about 200 MB for 100,000. A cohort with over 10,000
+draws keeps only its totals, and works out its items again if a breakdown asks for them.
 """
 
 import hashlib

@@ -18,6 +18,7 @@ import uvicorn
 from shiny import App, Inputs, Outputs, Session, reactive, ui
 
 from dxecon.app import downloads, views
+from dxecon.app.collecting import collect_promptly
 from dxecon.app.guard import ADDRESS, Guard
 from dxecon.app.jobs import Job, in_thread, routed
 from dxecon.app.library import Library
@@ -155,5 +156,6 @@ def serve(app: App, port: int, ready: Callable[[str], object]) -> None:
             ws_ping_timeout=None,  # a busy computer is no reason to drop a tab
             timeout_graceful_shutdown=2,
         )
+        collect_promptly()
         ready(f"http://{ADDRESS}:{port}")
         uvicorn.Server(config).run([listener])
