@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache, partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -182,7 +182,7 @@ class Staged:
         return found
 
 
-def _added(*arrays: Array | Integers) -> Array:
+def _added(*arrays: Any) -> Array:
     from dxecon.decision.screening.kernel import added
 
     return added(*arrays)
