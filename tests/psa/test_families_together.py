@@ -178,3 +178,24 @@ def test_a_long_dependence_sweep_is_written_for_the_strategies_that_matter(monke
     assert {"None", *whole["strategy"][whole["on_frontier"]]} <= kept
     assert len(kept) < 50
     assert f"101 strategies that were swept, dependence.csv has {len(kept)}" in note
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {},
+        {"replaced": ACCURACY | {"pair.share_of_max": "pair.share_of_max^2"}},
+        {"parameters": PARAMETERS | {"drug": "900 / (0.2 + share(treat))"}},
+        {"parameters": PARAMETERS | {"fee": "5 + 40 * pair.share_of_max^2"}},
+    ],
+    ids=["straight", "a with", "a share", "a formula"],
+)
+def test_a_dependence_sweep_is_the_model_at_each_value_whatever_bends_it(changes):
+    model = family(dependence={"pair": {"tests": ["A", "B"], "share_of_max": 0.5}}, **changes)
+    table = evaluate(model).dependence_sweep().table.query("state == 'all states' and wtp == 20000")
+    for value in (-0.7, 0.3):
+        run = evaluate(model.replace({"pair.share_of_max": value})).evaluation
+        benefit, found = run.net_benefit(20_000), table[table["value"] == value]
+        assert found["nmb"].to_numpy() == approx(benefit.mean(axis=1), rel=1e-10)
+        wins = benefit == benefit.max(axis=0)
+        assert found["probability_best"].to_numpy() == approx(wins.mean(axis=1))

@@ -13,7 +13,7 @@ from dxecon.decision.testing import measures
 from dxecon.decision.testing.dependence import Dependence, Terms
 from dxecon.decision.testing.joint_results import Joint
 from dxecon.decision.testing.tests import Test
-from dxecon.graph.definitions import fixed
+from dxecon.graph.definitions import chain_of_names, fixed
 from dxecon.graph.expressions.methods import Method
 from dxecon.graph.expressions.nodes import Expression
 from dxecon.graph.expressions.rows import Rows, Values
@@ -79,7 +79,7 @@ class Scale:
         structure, entry = self.structure, self.entry
         targets: dict[str, Definition]
         if entry and entry.measure == self.measure:
-            targets = dict.fromkeys(self._terms.values(), fixed(value))
+            targets = dict.fromkeys(self.moved, fixed(value))
         elif entry and entry.measure == "correlation" and self._has_other_versions:
             read = tuple(name for test in self.tests for name in test.names)
             targets = {
@@ -89,6 +89,19 @@ class Scale:
         else:
             return self._restated, self.scope.at({self._name: value})
         return structure, move_to(structure, self.scope, targets)
+
+    @cached_property
+    def moved(self) -> list[str]:
+        """The values that are set, if the model states this measure.
+
+        Where one was written for all the states, it is that one, which a formula may also read.
+        """
+        if not self.entry or self.entry.measure != self.measure:
+            return []
+        graph, terms = self.structure.graph, list(self._terms.values())
+        written = {n if graph.values[n].text else chain_of_names(graph, n)[:2][-1] for n in terms}
+        is_whole = len(self.states) == len(self.structure.people.states)
+        return list(written) if is_whole and len(written) == 1 else terms
 
     @property
     def _terms(self) -> dict[str, str]:

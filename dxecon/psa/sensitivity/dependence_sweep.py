@@ -176,7 +176,7 @@ class _Line:
     def __post_init__(self) -> None:
         scale = self.scale
         self.structure, self.key = scale.structure, (*scale.pair, scale.measure, scale.state)
-        self.terms = scale.entry.names if scale.entry else []
+        self.terms = [*(scale.entry.names if scale.entry else ()), *scale.moved]
         self.readers = self.structure.followers(self.terms)
         self.changed = self._strategies()
         places = {name: at for at, name in enumerate(self.structure.strategies)}
@@ -193,7 +193,7 @@ class _Line:
         structure = self.structure
         return bool(
             self.readers
-            or not structure.with_targets.isdisjoint(self.terms)
+            or structure.own_versions(self.terms, structure.exemplars)
             or structure.shares_used
             or structure.delays
             or any(isinstance(node, Judgement) for tree in structure.shapes for node in nodes(tree))
