@@ -16,7 +16,7 @@ from dxecon.spec.sections.values import REST
 def move(structure: Structure, scope: Scope, numbers: Mapping[str, ArrayLike]) -> Scope:
     """The same rows with these base values set to numbers, or to arrays of one for each row."""
     targets = {name: fixed(x) for name, x in numbers.items()}
-    if PREVALENCE in targets and _a_with_changes_shares(structure):
+    if PREVALENCE in targets and a_with_changes_shares(structure):
         del targets[PREVALENCE]
         return _move_shares(structure, move_to(structure, scope, targets), numbers[PREVALENCE])
     return move_to(structure, scope, targets)
@@ -41,7 +41,7 @@ def would_cancel_a_with(structure: Structure, name: str) -> bool:
     return not behind.isdisjoint(structure.with_targets)
 
 
-def _a_with_changes_shares(structure: Structure) -> bool:
+def a_with_changes_shares(structure: Structure) -> bool:
     """Whether the model has `states`, and a `with` changes the share of people in one."""
     behind = structure.graph.behind(structure.people.partition.names.values())
     return PREVALENCE not in behind and not behind.isdisjoint(structure.with_targets)

@@ -227,7 +227,12 @@ class Structure:
 
     @cached_property
     def used(self) -> frozenset[str]:
-        return frozenset(self.graph.behind(self.people.names)).union(*{*self.reads.values()})
+        return self.read_by_people.union(*{*self.reads.values()})
+
+    @cached_property
+    def read_by_people(self) -> frozenset[str]:
+        """Every value that the shares of the true states can rest on."""
+        return frozenset(self.graph.behind(self.people.names))
 
     @cached_property
     def read_by_targets(self) -> frozenset[str]:
@@ -339,7 +344,7 @@ class Structure:
             )
             return base.place in written
 
-        is_of_people = name in self.graph.behind(self.people.names)
+        is_of_people = name in self.read_by_people
         readers = [each for each in self.exemplars if is_of_people or name in self.reads[each]]
         return bool(readers) and not any(map(keeps, readers))
 

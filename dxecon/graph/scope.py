@@ -92,6 +92,13 @@ class Scope:
         """The model's own values, before any `with` or analysis."""
         return self if self.parent is None else self.parent.outermost
 
+    def changed_since(self, other: "Scope") -> frozenset[str] | None:
+        """The values that were replaced in making this from another; None if it was not so made."""
+        if self is other:
+            return frozenset()
+        earlier = self.parent.changed_since(other) if self.parent else None
+        return None if earlier is None else earlier | self.changed
+
     def redefine(self, values: Mapping[str, Value], *, hold: bool = False) -> "Scope":
         """With these values in place of others. With `hold`, in every part of the model."""
         changed = frozenset(values)

@@ -13,6 +13,7 @@ import pandas as pd
 
 from dxecon.decision.model import Model, check_size, replace_at
 from dxecon.decision.moving import move
+from dxecon.decision.pathways.many_ledgers import in_order
 from dxecon.decision.people import PREVALENCE
 from dxecon.decision.screening.families import schedule_families
 from dxecon.decision.structure import Structure
@@ -40,6 +41,7 @@ from dxecon.spec.sections.grids import WtpGrid
 logger = logging.getLogger(__name__)
 
 MOST_CONTENDERS = 500
+FEWEST_SPARED = 4  # strategies; fewer are as soon totalled again
 PROGRAMME_WEIGHT = 7  # about how many decision trees take as long as one programme
 
 _Totals = tuple[Array, dict[str, str], dict[str, str]]  # with the notes and faults that they left
@@ -104,6 +106,31 @@ class Evaluation(Simulation):
         return costs_and_qalys(self.structure, self.at_means)
 
     @cached_property
+    def _results_anew(self) -> Array:
+        """As this release finds them. A saved run's own may be an earlier one's."""
+        return costs_and_qalys(self.structure, self.scope)
+
+    def results_in(self, scope: Scope, strategies: Sequence[str] | None = None) -> Array:
+        """`costs_and_qalys`, in a scope that moves some values of its own or of its means.
+
+        Only the strategies that can rest on those values are totalled again.
+        """
+        structure, names = self.structure, list(strategies or self.strategies)
+        changed = scope.changed_since(self.at_means if scope.rows.at_means else self.scope)
+        if changed is None or not changed.isdisjoint(structure.read_by_people):
+            return costs_and_qalys(structure, scope, names)
+        still = [name for name in names if changed.isdisjoint(structure.reads[name])]
+        if len(still) < FEWEST_SPARED:
+            return costs_and_qalys(structure, scope, names)
+        own = self.results_at_means if scope.rows.at_means else self._results_anew
+        moved = [name for name in names if not changed.isdisjoint(structure.reads[name])]
+        parts = [
+            (still, own[:, self.positions(still)]),
+            (moved, costs_and_qalys(structure, scope, moved)),
+        ]
+        return in_order(names, parts, scope)
+
+    @cached_property
     def contenders(self) -> Self:
         """For an analysis that evaluates the model many times: only the leading ones of very many.
 
@@ -160,7 +187,7 @@ class Evaluation(Simulation):
 
     def results_varying(self, names: tuple[str, ...]) -> Array:
         """Cost and QALYs with these values as drawn, and every other at its mean."""
-        found = costs_and_qalys(self.structure, only_varying(names, self.scope, self.at_means))
+        found = self.results_in(only_varying(names, self.scope, self.at_means))
         return np.broadcast_to(found, (*found.shape[:-1], self.size))
 
     def at_prevalence(self, prevalence: float) -> Self:

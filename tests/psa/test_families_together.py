@@ -1,6 +1,7 @@
 """Strategies that differ only in numbers share one ledger, and give what each would alone."""
 
 import itertools
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -13,7 +14,7 @@ from dxecon.decision.moving import move
 from dxecon.decision.pathways import many_ledgers
 from dxecon.psa.results.net_benefit import Alternatives
 from dxecon.psa.results.straight_line import StraightLine
-from dxecon.psa.results.strategy_totals import costs_and_qalys
+from dxecon.psa.results.strategy_totals import Response, costs_and_qalys
 from dxecon.psa.sensitivity import dependence_sweep
 from dxecon.synthesis import make_evidence
 
@@ -199,3 +200,64 @@ def test_a_dependence_sweep_is_the_model_at_each_value_whatever_bends_it(changes
         assert found["nmb"].to_numpy() == approx(benefit.mean(axis=1), rel=1e-10)
         wins = benefit == benefit.max(axis=0)
         assert found["probability_best"].to_numpy() == approx(wins.mean(axis=1))
+
+
+def in_steps(**changes):
+    """Members that differ part-way: in a chance, in a node's cost and in a formula of a `with`."""
+    second = {"test": "B", "positive": "treat", "negative": "discharge", "cost": "fee * (m - 0.5)"}
+    second["with"] = {"B.sensitivity": "B.sensitivity * m"}
+    attends = {"chance": "g", "then": second, "else": "discharge"}
+    members = {"test": "A", "positive": attends, "negative": "discharge"}
+    members["for"] = {"g": LEVELS, "m": [0.8, 1]}
+    return family(strategies={"None": "discharge", "{g}, {m}": members}, **changes)
+
+
+def by_hand(scope, g, m):
+    p, se, sp = (scope[name] for name in ("prevalence", "B.sensitivity", "B.specificity"))
+    found, tested = p * 0.8 * g * se * m, (0.8 * p + 0.2 * (1 - p)) * g
+    treated = found + (1 - p) * 0.2 * g * (1 - sp)
+    return 5 + tested * (60 + 5 * (m - 0.5)) + scope["drug"] * treated, scope["gain"] * found
+
+
+def test_members_that_differ_part_way_share_a_ledger(shared):
+    run = evaluate(in_steps()).evaluation
+    assert shared == [10]
+    for at, (g, m) in enumerate(itertools.product(LEVELS, [0.8, 1]), start=1):
+        assert np.array([run.cost[at], run.qalys[at]]) == approx(np.array(by_hand(run.scope, g, m)))
+
+
+@pytest.mark.parametrize("member", [1, 4])
+def test_a_move_of_one_member_s_own_value_reaches_no_other(member):
+    run = evaluate(in_steps()).evaluation
+    g, m = list(itertools.product(LEVELS, [0.8, 1]))[member - 1]
+    moved = move(run.structure, run.scope, {f"strategies.{g}, {m}.positive.chance": 0.123})
+    expected = np.array([run.cost, run.qalys])
+    expected[:, member] = by_hand(run.scope, 0.123, m)
+    assert costs_and_qalys(run.structure, moved) == approx(expected, rel=1e-12)
+    assert run.results_in(moved) == approx(expected, rel=1e-12)
+
+
+def test_a_replaced_value_of_one_member_is_its_own():
+    model = in_steps().replace({"strategies.0.6, 1.positive.chance": 0.2})
+    run = evaluate(model).evaluation
+    assert run.cost[4] == approx(by_hand(run.scope, 0.2, 1)[0], rel=1e-12)
+    assert run.cost[3] == approx(by_hand(run.scope, 0.6, 0.8)[0], rel=1e-12)
+
+
+@pytest.mark.parametrize("halved", [False, True])
+def test_many_prevalences_share_a_ledger_and_an_impossible_one_is_left_out(halved, shared):
+    parameters = PARAMETERS | {"risk": 0.1, "fee": "3 / (0.9 - share(B))"}
+    parameters["drug"] = "900 * sqrt(0.6 - share(B))"
+    rule = {"rule": "A and B"} | ({"with": {"risk": "risk / 2"}} if halved else {})
+    run = evaluate(family(parameters=parameters, prevalence="risk", strategies={"Both": rule}))
+    scope, response = run.evaluation.scope, partial(Response, run.model.structure, "Both")
+    grid = np.linspace(0.05, 0.6, 12)
+    p = grid[:, None] / (1 + halved)
+    second = 0.8 * p + 0.2 * (1 - p)
+    treated = 0.8 * p * scope["B.sensitivity"] + 0.2 * (1 - p) * (1 - scope["B.specificity"])
+    cost = 3 / (0.9 - second) + 60 * second + 900 * np.sqrt(0.6 - second) * treated
+    assert response(scope).summaries(grid)[:, 0, 0] == approx(cost.mean(axis=1), rel=1e-10)
+    assert shared == [12]
+    if not halved:
+        found = response(scope).summaries([*grid, 0.8])[:, 0, 0]
+        assert found == approx([*cost.mean(axis=1), np.nan], rel=1e-10, nan_ok=True)

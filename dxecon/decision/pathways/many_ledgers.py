@@ -1,22 +1,26 @@
 """The same sums over the ledgers of many strategies. Those that are alike share one ledger."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 
 import numpy as np
 
+from dxecon.decision.moving import a_with_changes_shares, move_to
 from dxecon.decision.pathways.alike import alike
 from dxecon.decision.pathways.ledger import Ledger, ledger_of
 from dxecon.decision.pathways.versions import naming_withs
+from dxecon.decision.people import PREVALENCE
 from dxecon.decision.structure import Structure
 from dxecon.errors import InputError
+from dxecon.graph.definitions import Fixed
 from dxecon.graph.expressions.rows import faulty_draws
-from dxecon.graph.expressions.side_by_side import SideBySide
+from dxecon.graph.expressions.side_by_side import OwnNumber, SideBySide
 from dxecon.graph.scope import Scope
 from dxecon.graph.streams import Array
 
 FEWEST_TOGETHER = 4  # strategies
 MOST_ROWS = 50_000  # of all that share a ledger, so that its arrays stay in the processor's cache
+_PREVALENCE = "a prevalence that is tried"
 
 Sums = Callable[[Ledger], Sequence[Array]]  # each has one number, or one from each row alone
 
@@ -26,7 +30,7 @@ def from_ledgers(
 ) -> Iterator[tuple[list[str], Array]]:
     """These strategies in some order, a few at a time, with their sums as (sum, strategy, row)."""
     left = dict.fromkeys(strategies)
-    families = alike(structure).families(left) if len(left) >= FEWEST_TOGETHER else []
+    families = alike(structure).families(left, scope) if len(left) >= FEWEST_TOGETHER else []
     for family in (family for family in families if len(family) >= FEWEST_TOGETHER):
         # Whatever goes wrong is told below, of the first strategy in which it does.
         with suppress(InputError):
@@ -53,22 +57,42 @@ def _together(
             found = _alone(structure, scope, family[0], sums)
         yield family[:1], found
         family, width = family[1:], found.shape[-1]
-    size = MOST_ROWS // width
-    for start in range(0, len(family), size) if size >= FEWEST_TOGETHER else ():
-        names = family[start : start + size]
-        members = tuple(families.numbers[name] for name in names)
-        wide = SideBySide(
-            rows.draws, rows.seed, rows.at_means, one=rows, members=members, width=width
-        )
+    members = [families.numbers[name] for name in family]
+    first = families.first[family[0]]
+    for some, found in _side_by_side(families.structure, first, scope, members, width, sums):
+        yield family[some], found
+
+
+def at_prevalences(
+    structure: Structure, strategy: str, scope: Scope, prevalences: Sequence[float], sums: Sums
+) -> Iterator[tuple[slice, Array]]:
+    """One strategy's sums, as (sum, prevalence, draw), at those that can share a ledger."""
+    if scope.rows.at_means or structure.programmes_of(strategy) or a_with_changes_shares(structure):
+        return
+    moved = move_to(structure, scope, {PREVALENCE: Fixed(OwnNumber(_PREVALENCE).of())})
+    members = [{_PREVALENCE: prevalence} for prevalence in prevalences]
+    with suppress(InputError):
+        yield from _side_by_side(structure, strategy, moved, members, scope.rows.draws, sums)
+
+
+def _side_by_side(
+    structure: Structure,
+    strategy: str,
+    scope: Scope,
+    members: Sequence[Mapping[str, float]],
+    width: int,
+    sums: Sums,
+) -> Iterator[tuple[slice, Array]]:
+    """For as many members at a time as fit; or for none, if that is too few to gain by."""
+    rows, size = scope.rows, MOST_ROWS // width
+    for start in range(0, len(members), size) if size >= FEWEST_TOGETHER else ():
+        some = slice(start, start + size)
+        run = rows.draws, rows.seed, rows.at_means
+        wide = SideBySide(*run, one=rows, members=tuple(members[some]), width=width)
         with faulty_draws():
-            ledger = ledger_of(families.structure, families.first[names[0]], scope, wide)
+            ledger = ledger_of(structure, strategy, scope, wide)
             found = wide.apart(np.stack(np.broadcast_arrays(*sums(ledger))))
-        yield names, found
-
-
-def of_each(structure: Structure, scope: Scope, strategies: Sequence[str], sums: Sums) -> Array:
-    """`from_ledgers` in one array, in the order of these strategies. There must be one at least."""
-    return in_order(strategies, list(from_ledgers(structure, scope, strategies, sums)), scope)
+        yield some, found
 
 
 def in_order(

@@ -93,7 +93,7 @@ def _follow(
         if test.is_counted:
             axis = with_promising_steps(chooser, axis, movers, prevalences, wtps)
             movers = [replace(mover, axis=axis) for mover in movers]
-        trail_of = _trails(structure, movers, prevalences, wtps)
+        trail_of = _trails(structure, scope, movers, prevalences, wtps)
         trails = list(dict.fromkeys(trail_of.values()))
         notes += cautions
         for position in axis.positions:
@@ -122,6 +122,7 @@ def _follow(
 
 def _trails(
     structure: Structure,
+    scope: Scope,
     movers: Sequence[Mover],
     prevalences: Sequence[float],
     wtps: Sequence[float],
@@ -130,7 +131,7 @@ def _trails(
     shared: dict[Hashable, _Trail] = {}
     found = {}
     for mover in movers:
-        key = alike(structure).form(mover.strategy, mover.own_points), mover.own_points
+        key = alike(structure).form(mover.strategy, mover.own_points, scope), mover.own_points
         if key not in shared:
             shared[key] = _Trail(mover, prevalences, wtps)
         found[mover.strategy] = shared[key]

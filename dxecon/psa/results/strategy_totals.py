@@ -9,7 +9,7 @@ import numpy as np
 
 from dxecon.decision.moving import move
 from dxecon.decision.pathways.ledger import Ledger, ledger_of
-from dxecon.decision.pathways.many_ledgers import from_ledgers, in_order
+from dxecon.decision.pathways.many_ledgers import at_prevalences, from_ledgers, in_order
 from dxecon.decision.people import PREVALENCE, STATE
 from dxecon.decision.screening.families import family_totals, schedule_families
 from dxecon.decision.structure import Structure
@@ -104,11 +104,15 @@ class Response:
             share = np.array(prevalences)[:, None, None]
             return (1 - share) * self._summarised[0] + share * self._summarised[1]
         found = np.full((len(prevalences), *summarise(self.own()).shape), np.nan)
-        for at, prevalence in enumerate(prevalences):
-            try:
-                found[at] = summarise(self.at(prevalence))
-            except InputError:
-                continue
+        done = 0
+        for some, own in at_prevalences(
+            self.structure, self.strategy, self.scope, prevalences, totals
+        ):
+            draws = np.broadcast_to(own, (*own.shape[:-1], self.scope.rows.draws))
+            found[some], done = summarise(draws).swapaxes(0, 1), some.stop
+        for at in range(done, len(prevalences)):
+            with suppress(InputError):
+                found[at] = summarise(self.at(prevalences[at]))
         return found
 
     @cached_property

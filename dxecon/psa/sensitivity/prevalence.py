@@ -3,12 +3,13 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from dxecon.decision.moving import move
+from dxecon.decision.pathways.many_ledgers import in_order
 from dxecon.decision.people import PREVALENCE
 from dxecon.decision.structure import Structure
 from dxecon.errors import InputError, listed
@@ -19,8 +20,8 @@ from dxecon.psa.results.calibration import held_fixed
 from dxecon.psa.results.net_benefit import Acceptability, Alternatives, mean, net_benefit
 from dxecon.psa.results.result import Result
 from dxecon.psa.results.straight_line import StraightLine
-from dxecon.psa.results.strategy_totals import Response, costs_and_qalys
-from dxecon.psa.sensitivity.change_points import Means, changes_of_best
+from dxecon.psa.results.strategy_totals import costs_and_qalys
+from dxecon.psa.sensitivity.change_points import Means, SomeMeans, changes_of_best
 from dxecon.psa.sensitivity.long_tables import in_blocks_of
 from dxecon.psa.simulation import computed_once
 from dxecon.spec.places import Origin, Place
@@ -93,17 +94,17 @@ class _Point(NamedTuple):
 
 def _sweep(run: Evaluation, grid: Sequence[float]) -> tuple[pd.DataFrame, pd.DataFrame, list[str]]:
     """The sweep's table, its crossovers, and notes on any prevalence that had to be left out."""
+    results = _Results(run)
     if is_linear(run):
-        line = StraightLine(*(Alternatives(*_at(run, end)) for end in (0, 1)))
+        line = StraightLine(*(Alternatives(*end) for end in results.ends))
         compared = zip(*(line.acceptability(grid, wtp) for wtp in run.wtp), strict=True)
         errors = zip(*(line.errors(grid, wtp) for wtp in run.wtp), strict=True)
         points = list(map(_Point, grid, map(line.means, grid), compared, errors))
         return _table(run, points), _crossovers(run, line.means, [0.0, 1.0]), []
-    responses = [Response(run.structure, name, run.scope) for name in run.strategies]
     points, failures = [], {}
     for prevalence in grid:
         try:
-            cost, qalys = np.stack([response.at(prevalence) for response in responses], axis=1)
+            cost, qalys = results.at(prevalence, run.strategies)
         except InputError as error:
             failures[prevalence] = error
         else:
@@ -117,17 +118,47 @@ def _sweep(run: Evaluation, grid: Sequence[float]) -> tuple[pd.DataFrame, pd.Dat
             f"{listed(f'{p:g}' for p in failures)}, so the sweep leaves that out. "
             f"{next(iter(failures.values()))}"
         )
-
-    @cache
-    def means(prevalence: float) -> Array:
-        return np.array([own.summaries([prevalence])[0, :, 0] for own in responses]).T
-
     scan = sorted({*grid, *np.linspace(0, 1, SCAN_POINTS).tolist()})
-    return _table(run, points), _crossovers(run, means, scan), notes
+    known = {point.prevalence: point.means for point in points}
+
+    def means(prevalence: float) -> Array:
+        if prevalence not in known:
+            known[prevalence] = results.means(prevalence, list(range(len(run.strategies))))
+        return known[prevalence]
+
+    return _table(run, points), _crossovers(run, means, scan, results.means), notes
 
 
-def _at(run: Evaluation, prevalence: float) -> Array:
-    return costs_and_qalys(run.structure, run.scope.at({PREVALENCE: prevalence}))
+class _Results:
+    """Each strategy's cost and QALYs at any prevalence. Where they are linear, two ends serve."""
+
+    def __init__(self, run: Evaluation) -> None:
+        self.run, structure = run, run.structure
+        straight = list(filter(structure.is_linear, run.strategies))
+        self.straight = {name: at for at, name in enumerate(straight)}
+        self.ends = [
+            costs_and_qalys(structure, run.scope.at({PREVALENCE: end}), straight) for end in (0, 1)
+        ]
+
+    def at(self, prevalence: float, strategies: Sequence[str]) -> Array:
+        """As (2, strategy, row)."""
+        structure = self.run.structure
+        scope = move(structure, self.run.scope, {PREVALENCE: prevalence})
+        bent = [name for name in strategies if name not in self.straight]
+        straight = [name for name in strategies if name in self.straight]
+        start, stop = (end[:, [self.straight[name] for name in straight]] for end in self.ends)
+        parts = [
+            (bent, costs_and_qalys(structure, scope, bent)),
+            (straight, (1 - prevalence) * start + prevalence * stop),
+        ]
+        return in_order(strategies, parts, scope)
+
+    def means(self, prevalence: float, positions: list[int]) -> Array:
+        """As (2, strategy), with NaN where the model cannot be evaluated."""
+        try:
+            return mean(self.at(prevalence, [self.run.strategies[at] for at in positions]))
+        except InputError:
+            return np.full((2, len(positions)), np.nan)
 
 
 def _point(run: Evaluation, prevalence: float, field: Alternatives) -> _Point:
@@ -156,10 +187,12 @@ def _table(run: Evaluation, points: Sequence[_Point]) -> pd.DataFrame:
     return in_blocks_of(len(run.strategies), blocks)
 
 
-def _crossovers(run: Evaluation, means: Means, scan: Sequence[float]) -> pd.DataFrame:
+def _crossovers(
+    run: Evaluation, means: Means, scan: Sequence[float], some: SomeMeans | None = None
+) -> pd.DataFrame:
     rows = [
         (wtp, prevalence, run.strategies[below], run.strategies[above])
         for wtp in run.wtp
-        for prevalence, below, above in changes_of_best(means, scan, wtp)
+        for prevalence, below, above in changes_of_best(means, scan, wtp, some)
     ]
     return pd.DataFrame(rows, columns=["wtp", "prevalence", "below", "above"])

@@ -16,7 +16,6 @@ from dxecon.graph.streams import Array
 from dxecon.psa.evaluation import Evaluation
 from dxecon.psa.results.calibration import held_fixed
 from dxecon.psa.results.net_benefit import is_best, mean
-from dxecon.psa.results.strategy_totals import costs_and_qalys
 
 ROWS_AT_ONCE, RECENT = 256, 3
 Point = tuple[float, ...]
@@ -89,7 +88,7 @@ class ResponseSurface:
         if (key := np.asarray(values, float).tobytes()) not in self._recent:
             self._recent = dict(list(self._recent.items())[1 - RECENT :])
             self._recent[key] = self._scope_at(values)
-        return costs_and_qalys(self.run.structure, self._recent[key], strategies)
+        return self.run.results_in(self._recent[key], strategies)
 
     def _scope_at(self, values: Sequence[ArrayLike] | Array) -> Scope:
         scope = self.run.scope if self.probabilistic else self.run.at_means

@@ -1,7 +1,6 @@
 """One input at a time, or one joint input as a whole, with the others at their means."""
 
 import logging
-from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -12,7 +11,7 @@ from dxecon.psa.evaluation import Evaluation
 from dxecon.psa.results.calibration import held_fixed
 from dxecon.psa.results.net_benefit import Alternatives
 from dxecon.psa.results.result import Result
-from dxecon.psa.results.strategy_totals import COST, QALYS, costs_and_qalys
+from dxecon.psa.results.strategy_totals import COST, QALYS
 from dxecon.psa.sensitivity.one_way import ENDS, FIXED, bars
 from dxecon.psa.sensitivity.response_surface import means_mislead
 from dxecon.psa.simulation import computed_once
@@ -55,7 +54,7 @@ def tornado(
     share = Alternatives(*central).at(price).probability[best]  # 1, unless it has twins
 
     logger.info("Varying each input in turn")
-    for bar in bars(whole, structure.used, partial(costs_and_qalys, run.structure), notes):
+    for bar in bars(whole, structure.used, run.results_in, notes):
         beaten = Alternatives(*bar.found).at(price).probability[best] < share * ENDS[1]
         rows.append((*bar.cells(gain(bar.found)), base, beaten, bar.kind == FIXED))
     table = pd.DataFrame(rows, columns=COLUMNS)
