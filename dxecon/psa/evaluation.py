@@ -273,7 +273,7 @@ def _finish(model: Model, scope: Scope, notes: list[str], totals: _Totals) -> Ev
     rows.notes.update(left)
     for fault in faults.values():
         raise InputError(fault)
-    notes += [*rows.notes.values(), *extrapolations(structure, scope)]
+    notes += [*map(str, rows.notes.values()), *extrapolations(structure, scope)]
     if (calibration := structure.calibration) and not model.calibrated_as:
         targets = target_table(calibration, scope, Scope(structure.graph, rows.for_trials()))
         notes += doubts(calibration, parameter_table(structure, calibration), targets)

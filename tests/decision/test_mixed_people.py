@@ -188,3 +188,18 @@ def test_a_programme_takes_listed_ages_but_no_distribution():
     assert results(mixed) == approx(0.25 * each[0] + 0.75 * each[1])
     with pytest.raises(InputError, match="rounds of the programme p fall at set ages"):
         evaluate(screened({"between_people": "normal(60, 5)"}))
+
+
+def test_the_warning_of_a_short_horizon_is_of_the_kind_who_live_longest():
+    states = {"well": {"utility": 1, "to": {"dead": {"rate": "mu"}, "well": "rest"}}}
+    model = Model(
+        states={"person": 1},
+        traits={"sex": {"male": 0.1, "female": "rest"}},
+        parameters={"mu": {"by": "sex", "male": 0.2, "female": 0.01}},
+        markov={"life": {"cycles": 10, "states": states | {"dead": {"alive": False}}}},
+        cohorts={"all": {"markov": "life", "start": "well"}},
+        strategies={"Care": "care"},
+        outcomes={"person": {"care": {"cohort": "all"}}},
+    )
+    with pytest.warns(match="90% of the cohort all .* among the kind of people who live longest"):
+        evaluate(model, draws=2)  # exp(-0.1)

@@ -14,6 +14,7 @@ from dxecon.decision.markov.starts import Layout, Start, layout_of, start_of
 from dxecon.decision.markov.trace import MEASURES, MOST_KEPT, OVERHEAD, CohortTotals, Item
 from dxecon.display import number, percent
 from dxecon.errors import InputError
+from dxecon.graph.checked import named_behind
 from dxecon.graph.declare import Declarations
 from dxecon.graph.definitions import Partition, fixed
 from dxecon.graph.expressions.methods import Method
@@ -22,6 +23,7 @@ from dxecon.graph.expressions.rows import Rows
 from dxecon.graph.named_values import Graph, Value, beneath, layers
 from dxecon.graph.scope import Scope
 from dxecon.graph.streams import Array
+from dxecon.graph.traits import ByLevel
 from dxecon.spec.model import ModelSpec
 from dxecon.spec.places import Place
 from dxecon.spec.sections.markov import CohortSpec
@@ -181,16 +183,30 @@ class Trace(Method):
         if not self.layout.is_continuous:
             with cohort.blame():
                 cohort.siblings.tell_gap(start, self.model)
-        if alive > MANY_ALIVE:
-            remedy = f"For lifetime outcomes, raise {cohort.chain.name}.cycles."
-            if not cohort.chain.dead:
-                remedy = f"Nobody in {cohort.chain.name} can die: give death's state alive: false."
-            cycles, length, *_ = (start.values[name][0] for name in cohort.chain.timing.values())
-            rows.notes.setdefault(
-                cohort.name,
-                f"{percent(alive, 2)} of the cohort {cohort.label} are still alive when its "
-                f"horizon ends, after {number(round(cycles) * length)} years. {remedy}",
-            )
+        if alive > max(MANY_ALIVE, getattr(rows.notes.get(cohort.name), "alive", 0)):
+            rows.notes[cohort.name] = note = _StillAlive(self._still_alive(start, alive))
+            note.alive = alive
+
+    def _still_alive(self, start: Start, alive: float) -> str:
+        cohort = self.cohort
+        remedy = f"For lifetime outcomes, raise {cohort.chain.name}.cycles."
+        if not cohort.chain.dead:
+            remedy = f"Nobody in {cohort.chain.name} can die: give death's state alive: false."
+        cycles, length, *_ = (start.values[name][0] for name in cohort.chain.timing.values())
+        written = (own.value.definition for own in named_behind(start.values.nodes.values()))
+        whose = ", among the kind of people who live longest" * any(
+            isinstance(own, ByLevel) for own in written
+        )
+        return (
+            f"{percent(alive, 2)} of the cohort {cohort.label} are still alive when its horizon "
+            f"ends, after {number(round(cycles) * length)} years{whose}. {remedy}"
+        )
+
+
+class _StillAlive(str):
+    """A cohort is followed for each kind of person and each `with`. The note is of the greatest."""
+
+    alive: float
 
 
 @dataclass(frozen=True)

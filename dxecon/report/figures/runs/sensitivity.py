@@ -41,7 +41,7 @@ def tornado(result: Result, ax: Axes) -> None:
     if len(rows := np.flatnonzero(table["changes_choice"])):
         star: Look = {"color": INK, "ms": 7, "transform": ax.get_yaxis_transform()}
         (stars,) = ax.plot([0.985] * len(rows), rows, "*", **star)
-        entries["It can change the best strategy"] = stars
+        entries["With the others at their means, it can change the best strategy"] = stars
     pair = f"{wrap(first['strategy'], 26, 1)} against {wrap(first['against'], 26, 1)}"
     ax.set_xlabel(f"Net benefit ({context.currency} per person) of\n{pair}")
     ax.set_title(style.at_price(context, first["wtp"]))

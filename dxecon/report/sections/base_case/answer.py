@@ -68,7 +68,8 @@ def _table_and_notes(document: Document, psa: PSA) -> None:
     if result.shown_strategies:
         on_plane = "" if psa.effect.is_none else "is a point on the cost-effectiveness plane, and "
         document.text(
-            f"Later tables that say “leading” show these same strategies. Every strategy {on_plane}"
+            "Later tables of these draws that say “leading” show the same strategies. One of other "
+            f"results, such as those at the means, chooses its own. Every strategy {on_plane}"
             "has its rows in the CSV files. Unless a sentence "
             "says otherwise, the best strategy, the probabilities of being best and the values of "
             "information are over all of them."
