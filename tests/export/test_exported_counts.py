@@ -149,3 +149,14 @@ def test_a_script_follows_typed_inputs_in_each_scenario(build, changes, tmp_path
     assert found["quantity"].tolist() == expected["quantity"].tolist()
     numbers = list(expected.select_dtypes("number"))
     np.testing.assert_allclose(found[numbers], expected[numbers], rtol=1e-8, atol=1e-10)
+
+
+def test_the_workbook_of_a_cost_comparison_has_costs_alone(tmp_path):
+    run = evaluate(in_formulas())
+    (path,) = export_run(run, tmp_path / "model.xlsx")
+    book = outside.values_of(path)
+    table, costs = outside.table_in(book, "PSA", "Cost for each"), run.evaluation.cost.mean(axis=1)
+    assert table["Above the cheapest"].tolist() == approx(costs - costs.min())
+    shown = (book[name].iter_rows(values_only=True) for name in ("Results", "PSA", "Checks"))
+    text = str([*map(list, shown)]).lower()
+    assert not [word for word in ("willingness", "icer", "dominated", "benefit") if word in text]

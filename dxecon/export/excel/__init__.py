@@ -108,7 +108,8 @@ def _write(pages: Pages, program: Program, cases: Cases, left_out: list[str]) ->
         )
     if counts:
         write_counts(counts, program, addresses)
-    ranking, checks = add("Ranking"), add("Checks", colour=_RESULT)
+    ranking = results if run.effect.is_none else add("Ranking")
+    checks = add("Checks", colour=_RESULT)
     draws, stored = (pages.add(name, note=_NOTES[name]) for name in ("Draws", "PSA results"))
 
     inputs.write_draws(draws, program, addresses)
@@ -127,7 +128,8 @@ def _write(pages: Pages, program: Program, cases: Cases, left_out: list[str]) ->
         else Formula("NA()", np.nan)
         for at, (_, values, _) in enumerate(columns, 1)
     ]
-    ranking.widths(36, *[13] * 5, 22, *[13] * 3)
+    if ranking is not results:
+        ranking.widths(36, *[13] * 5, 22, *[13] * 3)
     live = _comparison(program, totals, results, 7, ranking, 3)
     live.write(run.wtp[0], "Results")
     again = None
@@ -183,6 +185,8 @@ def _controls(page: Page, run: Run, verdict: Formula) -> None:
             {"validate": "decimal", "maximum": 1e12},
         ),
     }
+    if run.effect.is_none:
+        del controls["wtp"]
     for row, (name, (label, value, rule)) in enumerate(controls.items(), 3):
         page.put(row, 0, label, "bold")
         page.put(row, 1, value, "input whole")

@@ -55,7 +55,8 @@ def write_checks(
         )
         ours = Formula(addresses.whole(cell), cell.value)
         rows.compare(name, ours, cases.expected(name), other, cell.secret)
-    rows.band("The incremental table, at the means")
+    if not program.run.effect.is_none:
+        rows.band("The incremental table, at the means")
     for word, column in (("status", STATUS), ("icer", ICER)):
         for at, name in enumerate(f"{word}.{strategy}" for strategy in program.results):
             if name in cases.means[0]:

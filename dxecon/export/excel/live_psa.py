@@ -86,7 +86,7 @@ class LivePSA:
         page, so_far = self.page, '""'
         for row, value in enumerate(grid, _FIRST):
             wtp, highest, tied = (xl_rowcol_to_cell(row, at) for at in (_WTP, _HIGHEST, _TIED))
-            every = f"{wtp}*{results.column(2)}-{results.column(1)}"
+            every = results.benefits(wtp)
             marks = (
                 f"CHAR(48+{tied}*({wtp}*{qalys.text}-{cost.text}={highest}))"
                 for cost, qalys in zip(results.cost, results.qalys, strict=True)

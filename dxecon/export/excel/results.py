@@ -15,6 +15,7 @@ NEVER = 1e300
 _EACH = ["Strategy", "Cost", "{Effects}"]
 _TOTALS = [*_EACH, "Net monetary benefit", "Net health benefit", "Rank", ""]
 _INCREMENTAL = [*_EACH, "Incremental cost", "Incremental {effects}", "ICER", "Status"]
+_COSTS = ["Strategy", "Cost", "Above the cheapest", "Rank"]
 _WORKING = [
     "Strategy", "Number", "Place by cost", "Dominated", "Best from a WTP of", "Best up to a WTP of",
     "Status", "ICER", "Incremental {effects}", "Number at this place",
@@ -35,12 +36,14 @@ class Comparison:
     secret: tuple[bool, bool]  # the costs, and the QALYs
     page: Page
     top: int
-    working: Page
+    working: Page  # in a cost comparison, nothing is written there
     start: int
     effect: Effect
 
     def write(self, wtp: float, title: str) -> int:
         """Returns the first row that is free."""
+        if self.effect.is_none:
+            return self._costs_alone()
         self._totals(wtp)
         self.worked = self._work(title)
         return self._incremental(self.top + len(self.names) + 3)
@@ -51,6 +54,28 @@ class Comparison:
 
     def column(self, column: int) -> str:
         return self.page.at(self.top + 2, column, len(self.names))
+
+    def benefits(self, wtp: str) -> str:
+        """The array of net benefits, at the willingness to pay in this cell."""
+        worth = "" if self.effect.is_none else f"{wtp}*{self.column(2)}"
+        return f"{worth}-{self.column(1)}"
+
+    def _costs_alone(self) -> int:
+        """A cost comparison needs no working."""
+        page, mark, costs = self.page, " secret" * self.secret[0], self.column(1)
+        page.band(self.top, "Cost for each person", len(_COSTS))
+        page.header(self.top + 1, _COSTS, range(1, len(_COSTS)))
+        values = np.array([own.value for own in self.cost], float)
+        ranks = 1 + (values < values[:, None]).sum(axis=1) + 0 * values.sum()  # NaN if redacted
+        for at, name in enumerate(self.names):
+            row = self.top + 2 + at
+            cost = xl_rowcol_to_cell(row, 1)
+            page.put(row, 0, name, "wrap")
+            page.put(row, 1, self.cost[at], "money" + mark)
+            extra = Formula(f"{cost}-MIN({costs})", values[at] - values.min())
+            page.put(row, 2, extra, "money" + mark)
+            page.put(row, 3, Formula(f"1+SUMPRODUCT(1*({costs}<{cost}))", ranks[at]), mark)
+        return self.top + 2 + len(self.names)
 
     def _totals(self, wtp: float) -> None:
         page, marks = self.page, [" secret" * each for each in (*self.secret, any(self.secret))]

@@ -31,7 +31,7 @@ def at_the_means(program: Program) -> dict[str, Stored]:
     found = {name: Stored(mean, cell.secret) for name, cell, mean, _ in program.stored}
     names = list(program.results)
     means = np.array([own.value for own in found.values()]).reshape(2, -1)
-    if not np.isnan(means).any():
+    if not np.isnan(means).any() and not program.run.effect.is_none:
         table = incremental(names, *means)[0].set_index("strategy").loc[names]
         for word in ("status", "icer"):
             for name, value in table[word].items():

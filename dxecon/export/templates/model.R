@@ -131,6 +131,11 @@ psa <- base_case$psa
 
 # Results ----
 
+{% if program.run.effect.is_none %}
+incremental <- function(cost, qalys) {
+  data.frame(strategy = strategies, cost, above_the_cheapest = cost - min(cost))[order(cost), ]
+}
+{% else %}
 # A strategy is on the frontier if it is best at some willingness to pay. Its ICER is the least.
 incremental <- function(cost, qalys) {
   icer <- rep(NA_real_, length(cost))
@@ -149,6 +154,7 @@ incremental <- function(cost, qalys) {
   }
   data.frame(strategy = strategies, cost, {{ program.run.effect.column }} = qalys, icer, status)[order(cost, -qalys), ]
 }
+{% endif %}
 
 # Exact ties share the probability.
 probability_best <- function(wtp, psa) {
@@ -173,11 +179,17 @@ tell <- function(title, table) {
   message("\n", title, "\n", paste(capture.output(print(table, row.names = FALSE)), collapse = "\n"))
 }
 tell_probabilities <- function(psa) {
+{% if program.run.effect.is_none %}
+  tell("Probability of being the cheapest", data.frame(
+    strategy = strategies, probability = probability_best(0, psa)
+  ))
+{% else %}
   tell("Probability of being best, by willingness to pay", data.frame(
     strategy = strategies,
     setNames(lapply(wtp, probability_best, psa), format(wtp, scientific = FALSE, trim = TRUE)),
     check.names = FALSE
   ))
+{% endif %}
 }
 tell_gap <- function(ours, theirs) {
   gap <- max(0, abs(ours - theirs) / pmax(1, abs(theirs)), na.rm = TRUE)
