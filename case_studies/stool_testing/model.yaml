@@ -176,6 +176,7 @@ strategies:
     for: {c: [40, 80]}
     with:
       stool.tracks.routine.from: 50
+      stool.tracks.routine.every: 2
       FIT.sensitivity.local: expit(logit(FIT.sensitivity.local) - 0.6 * log(c / 20))
       FIT.sensitivity.regional: expit(logit(FIT.sensitivity.regional) - 0.6 * log(c / 20))
       FIT.sensitivity.distant: expit(logit(FIT.sensitivity.distant) - 0.6 * log(c / 20))

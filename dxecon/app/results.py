@@ -9,6 +9,7 @@ from dxecon.app.form import evidence
 from dxecon.app.jobs import warnings_so_far
 from dxecon.app.sliding import Sliding
 from dxecon.app.wording import plainly
+from dxecon.display import money
 from dxecon.errors import DxeconError, InputError
 from dxecon.psa import PSA, Run, evaluate
 from dxecon.psa.planning.checking import check_variant_plans
@@ -77,6 +78,13 @@ def check(results: Results) -> Limits:
     return limits
 
 
+def threshold(psa: PSA) -> str:
+    """In words, what its net benefit is counted at."""
+    if psa.effect.is_none:
+        return "on costs alone"
+    return f"at {money(psa.wtp[0], psa.currency)} per {psa.effect.singular}"
+
+
 def summary(psa: PSA) -> dict[str, Any]:
     """What is kept of a result that is pinned."""
     benefit = psa.net_benefit().table
@@ -85,6 +93,7 @@ def summary(psa: PSA) -> dict[str, Any]:
     table = psa.incremental().table.set_index("strategy")
     return {
         "verdict": " ".join(verdict(psa, psa.wtp[0])[:2]),
+        "threshold": threshold(psa),
         "currency": psa.currency,
         "effect": psa.effect.plural,
         "comparator": psa.comparator,

@@ -65,7 +65,9 @@ class Frame:
         return [step * at for at in range(int(self.top_x / step + 1e-9) + 1)]
 
 
-def benefits(psa: PSA, wanted: Collection[str] = ()) -> list[dict[str, Any]]:
+def benefits(
+    psa: PSA, colours: dict[str, int], wanted: Collection[str] = ()
+) -> list[dict[str, Any]]:
     """The comparator, those `wanted` and the best, in the model's order, with a bar for each."""
     table = psa.net_benefit().table
     table = table[table["wtp"] == psa.wtp[0]].set_index("strategy")
@@ -73,12 +75,13 @@ def benefits(psa: PSA, wanted: Collection[str] = ()) -> list[dict[str, Any]]:
     ranked = table["rank"].sort_values(kind="stable").index
     kept = list(dict.fromkeys([psa.comparator, ranked[0], *wanted, *ranked]))
     names = [name for name in psa.strategies if name in kept[:COLOURS]]
+    _assign(colours, names)
     low, high = gains[names].min(), gains[names].max()
     scale = 100 / (high - low) if high > low else 0
     return [
         {
             "name": name,
-            "colour": colour,
+            "colour": colours[name],
             "gain": gains[name],
             "probability": table.loc[name, "probability_best"],
             "best": table.loc[name, "rank"] == 1,
@@ -86,8 +89,17 @@ def benefits(psa: PSA, wanted: Collection[str] = ()) -> list[dict[str, Any]]:
             "start": (min(gains[name], 0) - low) * scale,
             "length": abs(gains[name]) * scale,
         }
-        for colour, name in enumerate(names)
+        for name in names
     ]
+
+
+def _assign(colours: dict[str, int], names: list[str]) -> None:
+    """A strategy keeps its colour until it is out of sight and the palette has no other."""
+    for name in (name for name in names if name not in colours):
+        if len(colours) < COLOURS:
+            colours[name] = len(colours)
+        else:
+            colours[name] = colours.pop(next(own for own in colours if own not in names))
 
 
 def acceptability(psa: PSA, rows: list[dict[str, Any]]) -> dict[str, Any]:

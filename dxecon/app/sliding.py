@@ -115,6 +115,11 @@ class Sliding(Explorer):
     def kind(self, name: str) -> str:
         return self._controls[name].kind
 
+    def strategy_of(self, name: str) -> str:
+        """The one strategy that this slider moves, if it has its own and that now exists."""
+        own = self._controls[name].strategy
+        return own if own in self.psa.strategies else ""
+
     def limits_in(self, variant: Evaluation, title: str) -> dict[str, tuple[float, float, str]]:
         """How far a scenario or subgroup lets each dependence go, since it takes the same one."""
         if not any(control.kind == "dependence" for control in self._controls.values()):
@@ -147,7 +152,8 @@ class Sliding(Explorer):
         limit, why = self._limits(slider.name)[side]
         if abs(limit - slider.value) < slider.step:
             return why
-        return f"The track ends here. The box takes a {('lower', 'higher')[side]} value."
+        way = ("lower", "higher")[side]
+        return f"The track ends here. Type a {way} value in the box beside this slider."
 
     def moved(self, draft: Draft, name: str, value: float) -> tuple[Draft, str]:
         """The draft with this value or the nearest that is feasible; and why, if it is another."""
@@ -186,7 +192,7 @@ class Sliding(Explorer):
         return [max(lows, key=lambda own: own[0]), min(highs, key=lambda own: own[0])]
 
     def _can_write(self, name: str, control: Control) -> bool:
-        if name == WTP:
+        if name == WTP or control.target:
             return True
         if control.kind == "dependence":
             is_of_every_state = control.modelled == FROM_EVIDENCE and name.count(".") == 1
@@ -213,11 +219,12 @@ class Sliding(Explorer):
             if move.kind == control.kind and other.partition(".")[0] == name.partition(".")[0]
         )
         needs: Needs = max(related, key=len, default=())
-        if (new := control.addition) and ((new.section, new.key), new.entry) not in needs:
-            needs += (((new.section, new.key), new.entry),)
+        wanted = (((own.section, own.key), own.entry) for own in control.additions)
+        needs += tuple(need for need in wanted if need not in needs)
         if control.kind != "dependence":
-            keys = _value_keys(self.scope.graph.values[name].place.keys)
+            keys = _value_keys(self.scope.graph.values[self._target(name)].place.keys)
             return Move(keys, 0, control.track, control.kind, needs)
+        new = control.addition
         keys, by_state = self._dependence_keys(name, new.entry if new else None)
         return Move(keys, 0, control.track, control.kind, needs + by_state)
 

@@ -16,7 +16,7 @@ from dxecon.app import downloads, figures, shapes, uploads
 from dxecon.app.draft import Draft
 from dxecon.app.form import additions, evidence, pathways, tests, values
 from dxecon.app.library import Library
-from dxecon.app.results import Results
+from dxecon.app.results import Results, threshold
 from dxecon.app.sliding import Sliding
 from dxecon.app.work import UNEXPECTED, Work
 from dxecon.app.yaml_edits import at
@@ -119,6 +119,7 @@ def _of_work(work: Work) -> dict[str, Any]:
         "psa": found and found.psa,
         "verdict": found and verdict(found.psa, found.psa.wtp[0]),
         "pinned": work.kept.pinned and work.kept.pinned[1],
+        "threshold": found and threshold(found.psa),
         "has_people": bool(work.draft.before_moves.people_files),
     }
 
@@ -158,7 +159,7 @@ def _decision(work: Work) -> dict[str, Any]:
     }
     if found is None:
         return form
-    rows, result = shapes.benefits(found.psa), found.psa.incremental()
+    rows, result = shapes.benefits(found.psa, work.colours), found.psa.incremental()
     leading = {row["name"] for row in rows}
     table = result.table
     if len(table) > MOST_ROWS:
@@ -176,10 +177,12 @@ def _explore(work: Work) -> dict[str, Any]:
         return {}
     sliding, shown = found.sliding, _sliders(work, found)
     strategy, kinds = sliding.shown(work.kept.strategy), set(map(sliding.kind, sliding.names))
-    added = [keys[1] for move in found.draft.moves.values() for keys, _ in move.needs]
+    needs = (need for move in found.draft.moves.values() for need in move.needs)
+    added = [keys[1] for keys, _ in needs if keys[0] == "strategies"]
     others = [(name, label) for name, label in sliding.names.items() if name not in shown]
     has_limits = sliding.structure.plans.capacity
-    return sliding.remembered(strategy, lambda: _board(sliding, strategy, added)) | {
+    board = sliding.remembered(strategy, lambda: _board(sliding, strategy, added, work.colours))
+    return board | {
         "strategy": strategy,
         "sliders": shown,
         "others": dict(sorted(others, key=lambda own: own[0] == own[1])),  # those with labels first
@@ -190,9 +193,11 @@ def _explore(work: Work) -> dict[str, Any]:
     }
 
 
-def _board(sliding: Sliding, strategy: str, added: list[Any]) -> dict[str, Any]:
+def _board(
+    sliding: Sliding, strategy: str, added: list[Any], colours: dict[str, int]
+) -> dict[str, Any]:
     psa, structure = sliding.psa, sliding.structure
-    rows = shapes.benefits(psa, [strategy, *added])
+    rows = shapes.benefits(psa, colours, [strategy, *added])
     board = {"rows": rows, "ceac": shapes.acceptability(psa, rows), "rounds": None}
     if structure.programmes and not psa.effect.is_none:
         board["frontier"] = shapes.frontier(psa, rows, strategy)
@@ -221,7 +226,8 @@ def _sliders(work: Work, found: Results) -> dict[str, dict[str, Any]]:
             "position": shapes.position(slider, LOG_STEPS) if slider.log else slider.value,
             "steps": LOG_STEPS,
             "is_moved": name in moves,
-            "why": work.stopped.get(name) or at_an_end,
+            "why": work.stopped.get(name, ""),
+            "at_an_end": at_an_end,
         }
     return shown
 

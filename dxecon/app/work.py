@@ -47,6 +47,7 @@ class Work:
         self.problem: Problem | None = None  # of the present draft
         self.progress = ""
         self.stopped: dict[str, str] = {}  # by slider, why it fell short of the last move
+        self.colours: dict[str, int] = {}  # by strategy, the colour that it was last drawn in
         self.unsaved = ""  # why it could not be kept
         self.is_deleted = False
         self._job: Job | None = None
@@ -122,9 +123,10 @@ class Work:
         self.results = (
             now if draft.is_same(now.draft) else replace(now, draft=draft, is_checked=False)
         )
-        # The tree stays on one strategy while the best changes, unless the move has made one.
+        # The tree stays on one strategy while the best changes, unless the move has its own.
         added = [own for own in now.psa.strategies if own not in before]
-        self.kept.strategy = added[0] if added else now.sliding.shown(self.kept.strategy)
+        moved = now.sliding.strategy_of(name) or self.kept.strategy
+        self.kept.strategy = added[0] if added else now.sliding.shown(moved)
         self.change(draft, gesture)
         self.stopped = {name: why}
         self.start()  # where the draft is as it was, its check may be unfinished

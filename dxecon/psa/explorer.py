@@ -132,7 +132,8 @@ class Explorer:
         --------
         >>> write_report(evaluate(explorer.model()), "explored")
         """
-        return self._state.base.model.replace(self._state.values)
+        values = {self._target(name): value for name, value in self._state.values.items()}
+        return self._state.base.model.replace(values)
 
     def slider(self, name: str) -> Slider:
         """One value, with the track along which it can now move.
@@ -277,14 +278,18 @@ class Explorer:
     def _control(self, name: str) -> Control:
         return self._controls[Place(Origin("slider")).choose(name, self._controls, "value")]
 
+    def _target(self, name: str) -> str:
+        return self._controls[name].target or name
+
     def _value(self, name: str) -> float:
         state = self._state
         if name in state.values or name == WTP:
             return state.values.get(name, state.psa.wtp[0])
         if equivalent := self._controls[name].equivalent:
             return equivalent(state.scope)
-        if name in state.scope.graph.values and self._controls[name].modelled != FROM_EVIDENCE:
-            return float(state.scope[name].mean())
+        target = self._target(name)
+        if target in state.scope.graph.values and self._controls[name].modelled != FROM_EVIDENCE:
+            return float(state.scope[target].mean())
         return self._controls[name].start
 
     def _approach(self, slider: Slider, infeasible: float) -> None:
@@ -313,7 +318,7 @@ class Explorer:
             else:
                 # What the layer keeps of its cohorts goes when it does.
                 rows = replace(scope.rows, kept=dict(scope.rows.kept), notes=dict(scope.rows.notes))
-                scope = replace(move(base.structure, scope, {name: value}), rows=rows)
+                scope = replace(move(base.structure, scope, {self._target(name): value}), rows=rows)
             layers.append((name, value, scope))
         if scope is now.scope:
             cost, qalys = now.psa.simulation.cost, now.psa.simulation.qalys
@@ -324,8 +329,8 @@ class Explorer:
         return _State(values, base, tuple(layers), psa)
 
     def _additions(self, values: Mapping[str, float]) -> list[Addition]:
-        needed = (control.addition for name, control in self._controls.items() if name in values)
-        return list(dict.fromkeys(filter(None, needed)))
+        needed = (control for name, control in self._controls.items() if name in values)
+        return list(dict.fromkeys(new for control in needed for new in control.additions))
 
     def _base(self, additions: list[Addition]) -> Evaluation:
         if additions and additions != self._extended[0]:
@@ -333,14 +338,20 @@ class Explorer:
         return self._extended[1] if additions else self._run
 
     def _evaluated(self, model: Model) -> Evaluation:
-        """Where only strategies are new, they join the run's own, and no cohort is run again."""
+        """Strategies and their parameters join the run's own, so that no cohort is run again."""
         run, new = self._run, model.structure
-        if new.graph.values.keys() != run.structure.graph.values.keys():
+        changed = new.graph.values.keys() ^ run.structure.graph.values.keys()
+        if not changed <= {control.target for control in self._controls.values()}:
             return evaluate_model(model, like=run)
         strategies = {**new.strategies, **run.structure.strategies}
-        model.structure = replace(run.structure, strategies=strategies, families=new.families)
-        cost, qalys = costs_and_qalys(model.structure, run.scope)
-        return Evaluation.of(model, run.scope, cost, qalys, run.notes)
+        parameters = {name: new.graph.values[name] for name in changed}
+        graph = run.structure.graph.redefine(parameters)
+        scope = run.scope.redefine(parameters) if parameters else run.scope
+        model.structure = replace(
+            run.structure, graph=graph, strategies=strategies, families=new.families
+        )
+        cost, qalys = costs_and_qalys(model.structure, scope)
+        return Evaluation.of(model, scope, cost, qalys, run.notes)
 
     def _psa(
         self, base: Evaluation, scope: Scope, cost: Array, qalys: Array, values: Mapping[str, float]

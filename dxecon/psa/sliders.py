@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
@@ -13,6 +14,7 @@ from dxecon.decision.model import Model, model_of
 from dxecon.decision.pathways.tree import Chance, Split, Step, nodes
 from dxecon.decision.pathways.versions import readings
 from dxecon.decision.people import PREVALENCE
+from dxecon.decision.screening.programmes import Programme
 from dxecon.decision.structure import Structure
 from dxecon.decision.testing.dependence import Dependence
 from dxecon.decision.testing.joint_results import connected
@@ -46,6 +48,10 @@ MEASURES = {
     "latent_correlation": "Latent correlation",
 }
 SCHEDULE = {"from": "Start age", "to": "Stop age", "every": "Years between rounds"}
+# A false match costs little: the sliders then move a strategy of their own.
+NAMES_A_SCHEDULE = re.compile(
+    r"\d|annual|ennial|year|month|decade|every|once|twice|\b(?:from|until|ages?|aged)\b", re.I
+)
 FROM_EVIDENCE = "from the evidence"
 
 Span = tuple[float, float]
@@ -75,6 +81,14 @@ class Control:
     start: float = 0  # its value until that addition is made
     # The one number that stands for it, where its mean would not.
     equivalent: Callable[[Scope], float] | None = None
+    # Where it moves one strategy alone: the parameter that takes the number, and that strategy.
+    target: str = ""
+    strategy: str = ""
+    parameters: tuple[Addition, ...] = ()  # those that its `addition` reads
+
+    @property
+    def additions(self) -> tuple[Addition, ...]:
+        return (*self.parameters, self.addition) if self.addition else ()
 
 
 def extended(model: Model, additions: list[Addition]) -> Model:
@@ -107,7 +121,8 @@ def controls(run: Run) -> dict[str, Control]:
     found |= _schedules(run.model, scope, values)
     found |= _habits(structure, values)
     found |= _limits_on_capacity(structure, scope)
-    found |= {name: control for name, control in values.items() if name not in found}
+    taken = {*found, *(control.target for control in found.values())}
+    found |= {name: control for name, control in values.items() if name not in taken}
     # The model with such a value replaced would be calibrated again, and give other results.
     fitted = structure.calibration.rests_on if structure.calibration else frozenset()
     return {name: control for name, control in found.items() if name not in fitted}
@@ -182,35 +197,97 @@ def _schedules(
     screening = [own for own in structure.programmes.values() if own.tracks and own in offered]
     for programme in screening:
         track = f"{programme.name}.tracks.{next(iter(programme.tracks))}"
-        names = {f"{track}.{key}": key for key in SCHEDULE if f"{track}.{key}" in values}
-        users = [s for s in structure.strategies if programme in structure.programmes_of(s)]
+        names = {key: f"{track}.{key}" for key in SCHEDULE if f"{track}.{key}" in values}
         if not names:
             continue
         own = f"{programme.label}: " if screening[1:] else ""
-        overruled, addition = list(filter(structure.is_overruled, names)), None
-        if overruled:
-            plain = {"programme": programme.name}
-            addition = _free_strategy(model, f"{own}Chosen schedule", [*names], users[0], plain)
+        found = {key: values[name] for key, name in names.items()}
+        if _is_stated(structure, programme):
+            found = _chosen_schedule(model, scope, programme, names, f"{own}Chosen schedule")
         chain = programme.natural.chain.name
         first, cycles, years = (
             float(scope[f"{chain}.{key}"].mean()) if f"{chain}.{key}" in scope.graph.values else 0
             for key in ("start_age", "cycles", "cycle_years")
         )
-        for name, key in names.items():
-            ends = {"from": (_at_most, f"{track}.to"), "to": (_at_least, f"{track}.from")}
-            limit, other = ends.get(key, (_declared, name))
+        for key, control in found.items():
+            limits = control.limits
+            if (other := {"from": "to", "to": "from"}.get(key)) in found:
+                limits = partial(_in_order, key, names[other], found[other].target)
             yield (
-                name,
+                names[key],
                 replace(
-                    values[name],
+                    control,
                     label=own + SCHEDULE[key],
                     kind="schedule",
                     track=(1, 10) if key == "every" else (first, first + cycles * years),
-                    limits=partial(limit, other) if other in names else values[name].limits,
+                    limits=limits,
                     whole=True,
-                    addition=addition if name in overruled else None,
                 ),
             )
+
+
+def _is_stated(structure: Structure, programme: Programme) -> bool:
+    """Whether a strategy that rests on its schedule has one in its name or in a `with`."""
+    keys = (f"{programme.name}.tracks.{t}.{key}" for t in programme.tracks for key in SCHEDULE)
+    names = [name for name in keys if name in structure.graph.values]
+    readers = [s for s in structure.strategies if not structure.reads[s].isdisjoint(names)]
+    return any(map(NAMES_A_SCHEDULE.search, readers)) or bool(
+        structure.own_versions(names, readers)
+    )
+
+
+def _chosen_schedule(
+    model: Model, scope: Scope, programme: Programme, names: Mapping[str, str], title: str
+) -> dict[str, Control]:
+    """Sliders for one strategy, whose schedule is in parameters that no other strategy reads."""
+    structure, graph = model.structure, scope.graph
+    for count in itertools.count(1):  # past any name that the model uses for something else
+        suffix = f" {count}" if count > 1 else ""
+        strategy = title + suffix
+        targets = {key: f"chosen_{programme.name}_{key}{suffix.strip()}" for key in names}
+        is_new = strategy not in structure.strategies and not graph.values.keys() & targets.values()
+        if is_new or all(
+            [s for s in structure.strategies if target in structure.reads[s]] == [strategy]
+            for target in targets.values()
+        ):
+            break
+    starts = {key: float(scope[names[key] if is_new else targets[key]].mean()) for key in names}
+    addition, parameters = None, []
+    if is_new:
+        like = next(s for s in structure.strategies if programme in structure.programmes_of(s))
+        plain = {"programme": programme.name}
+        entry = _free_strategy(model, strategy, [*names.values()], like, plain).entry
+        schedule = {names[key]: target for key, target in targets.items()}
+        addition = Addition(
+            "strategies", strategy, {**entry, "with": {**entry.get("with", {}), **schedule}}
+        )
+        parameters = [
+            Addition("parameters", targets[key], int(start) if start.is_integer() else start)
+            for key, start in starts.items()
+        ]
+    return {
+        key: Control(
+            SCHEDULE[key],
+            "schedule",
+            ANY,
+            partial(_declared, name),
+            modelled=graph.values[name if is_new else targets[key]].text,
+            addition=addition,
+            start=starts[key],
+            target=targets[key],
+            parameters=tuple(parameters),
+            strategy=strategy,
+        )
+        for key, name in names.items()
+    }
+
+
+def _in_order(key: str, other: str, its_target: str, scope: Scope) -> Span:
+    """The first round cannot come after the last."""
+    ages = scope[its_target if its_target in scope.graph.values else other]
+    if key == "from":
+        return _declared(other, scope)[0], float(ages.min())
+    return float(ages.max()), math.inf
 
 
 def _habits(structure: Structure, values: Mapping[str, Control]) -> Iterator[tuple[str, Control]]:
@@ -236,7 +313,10 @@ def _habits(structure: Structure, values: Mapping[str, Control]) -> Iterator[tup
                 continue
             test = structure.tests.get(name.partition(".")[0])
             label = f"{test.label}: {kind}" if test and name.endswith(f".{kind}") else control.label
-            yield name, replace(control, label=value.label or label, kind=kind, track=(0, 1))
+            label = value.label or label
+            if kind not in label.lower():
+                label = f"{test.label} {kind}: {label}" if test else f"{kind.title()}: {label}"
+            yield name, replace(control, label=label, kind=kind, track=(0, 1))
 
 
 def _limits_on_capacity(structure: Structure, scope: Scope) -> Iterator[tuple[str, Control]]:

@@ -74,6 +74,7 @@ def test_work_survives_reload_back_and_a_restart(user):
 
     user.server.stop()
     expect(page.locator("#stopped")).to_be_visible()
+    expect(page.locator(".outdated")).to_have_css("display", "none")
     assert saves(user) == [False] * 3
     user.server.start()
     page.goto(user.server.address)
@@ -349,7 +350,7 @@ def test_every_view_works_by_keyboard(user):
     go("Explore")
     use(page.get_by_role("slider", name="Willingness"), *["ArrowLeft"] * 4)
     use(page.get_by_role("slider", name="false positive"), "End")
-    assert "The track ends here" in user.text(".slider .error")
+    assert "The track ends here" in user.text(".slider .end")
     use(page.get_by_role("slider", name="false positive"), "Control+z")
     with page.expect_download():
         use(page.get_by_role("button", name="Model and data"), "Enter")

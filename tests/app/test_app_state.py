@@ -107,6 +107,36 @@ def visitor(tmp_path, monkeypatch):
         made.tab.close()
 
 
+def test_a_strategy_keeps_its_colour_while_a_slider_moves(visitor):
+    def colours():
+        row = r'<th scope="row">([^<]*)</th>\s*<td class="bar (c\d)"'
+        return dict(re.findall(row, visitor.html()))
+
+    visitor.open(FAMILY)
+    before = colours()
+    visitor.ask("move", name="wtp", value=2_000)
+    after = colours()
+    assert before.keys() != after.keys() and len(set(after.values())) == len(after)
+    assert all(after[name] == before[name] for name in before.keys() & after.keys())
+
+
+def test_a_pinned_net_benefit_names_its_threshold_once_that_differs(visitor):
+    visitor.open(TYPED)
+    visitor.ask("pin")
+    assert "Pinned Best in" in visitor.words()
+    visitor.ask("move", name="wtp", value=5_000)
+    assert "Pinned, at £20,000 per QALY Best in" in visitor.words()
+
+
+def test_the_end_of_a_track_is_not_an_error(visitor):
+    visitor.open(TYPED)
+    visitor.ask("move", name="prevalence", value=1)
+    assert (
+        'class="quiet end" role="alert">It cannot be higher than 1.'
+        in visitor.tab.page()["parts"]["view"]
+    )
+
+
 def test_moves_are_written_into_the_model_and_can_be_taken_back(visitor):
     visitor.open(TYPED)
     phi = "A_with_B_with_C.correlation.A.B.healthy"
@@ -257,7 +287,7 @@ def test_a_limit_on_capacity_gives_the_best_mix(visitor):
     # B follows a positive A: 17,000 a year if all 100,000 are tested.
     assert "None (75%), Both (25%)" in visitor.words()
     worth = visitor.gains["Both"] * 100_000 / 17_000
-    assert f"One more is worth £{worth:.2f}" in visitor.words()
+    assert f"One more is worth £{worth:.2f} in net benefit" in visitor.words()
     visitor.ask("remove_limit", resource="B")
     assert "capacity" not in visitor.sections
 

@@ -278,6 +278,7 @@ $(document).on("shiny:sessioninitialized", () => {
 $(document).on("shiny:disconnected", () => {
   connected = false;
   byId("stopped").hidden = false;
+  document.body.classList.add("stopped");
   byId("bar").inert = byId("view").inert = true;
   mark();
 });
