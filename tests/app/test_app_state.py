@@ -125,7 +125,8 @@ def test_a_pinned_net_benefit_names_its_threshold_once_that_differs(visitor):
     visitor.ask("pin")
     assert "Pinned Best in" in visitor.words()
     visitor.ask("move", name="wtp", value=5_000)
-    assert "Pinned, at £20,000 per QALY Best in" in visitor.words()
+    for view in ("decision", "explore"):
+        assert "Pinned, at £20,000 per QALY Best in" in visitor.words(view)
 
 
 def test_the_end_of_a_track_is_not_an_error(visitor):
