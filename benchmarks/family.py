@@ -6,9 +6,10 @@ pathways over three tests; the last strategy is no testing. Its cohorts have 7 s
 and there are 1,000 draws. The two runs must give the same means.
 
 The release gave switching values only at the means, for eight inputs; they are now on the draws,
-for all 26. In a profile, most of the time goes on totalling the strategies one at a time: for those
-values, the dependence sweep, the tornado and required accuracy. Most of the bytes are the
-dependence sweep, which is in `dependence.csv` and again in `run.nc`.
+for all 26. In a profile, three tenths of the time is the figures, a fifth switching values, a tenth
+each the dependence sweep and the checks, and a tenth starting up and writing. The draws alone, in
+`draws.csv` and in `run.nc`, are 18 MB, which is over a tenth of the release's bytes. The rest is
+tables, in CSV and again in `run.nc`, and figures.
 """
 
 import json

@@ -5,6 +5,10 @@ bivariate synthesis, three tests in sequences at several points of the first one
 Markov cohorts. The usual size is 50 studies, 10,000 draws, 20 strategies, 50 points in each of the
 grids of prevalence, willingness to pay and a price, and 60 cycles. Each axis in turn is made ten
 times that. Leave-one-out runs at 50 studies and not at 500.
+
+In a profile, what 200 strategies add is passes over their draws in many analyses: about a quarter
+in the dependence sweep, a sixth in switching values, and a tenth each in the checks and in required
+accuracy.
 """
 
 import itertools
