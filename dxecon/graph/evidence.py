@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, TypeGuard
 
 from dxecon.files import PersonalFile
+from dxecon.graph.checked import named_behind
 from dxecon.graph.definitions import Computed
 from dxecon.graph.distributions.joint_inputs import Column, Joint, Sampler
 from dxecon.graph.expressions.nodes import DRAW, Expression, Kind
@@ -127,7 +128,8 @@ class Accuracy(Kind):
         if in_each_draw is chance or values.ndim != 2:
             return values
         # Each analysis makes its own scope for a `with`, and would otherwise average this again.
-        rows.averages.append(self.of(*args))
+        if any(named.value.owner for named in named_behind(args)):
+            rows.averages.append(self.of(*args))
         return values.mean(axis=0)
 
     def _in_each_draw(self, rows: Rows, chance: Expression) -> Expression:

@@ -14,7 +14,7 @@ from dxecon.decision.screening.rounds import MEASURES, Round
 from dxecon.graph.streams import Array, Integers
 from dxecon.parallel import Job, spread
 
-BLOCK = 3_000_000  # numbers laid out at a time
+BLOCK = 400_000  # numbers laid out at a time, which then stay in the processor's cache
 NOTHING = 0  # the worth of no further round, and its register
 Edge = tuple[int, int, int]  # the next track, and the followed slots from and to
 

@@ -1,7 +1,7 @@
 """Does dependence matter? Each pair of tests on a path, from one extreme to the other."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -61,8 +61,8 @@ def dependence_sweep(run: Evaluation) -> Result:
         if not frames:
             accuracy = _evaluate(structure, scope, names)[1]
         for scale in scales(structure, scope, pair):
-            line = _Line(scale, run.alternatives, accuracy)
-            frames.append(line.table(wtps))
+            line = _Line(scale, run.alternatives, accuracy, wtps)
+            frames.append(line.table())
             ranges.append((*line.key, scale.stated, *line.feasible()))
             for wtp in wtps:
                 for value, below, above in changes_of_best(line.means, scale.grid, wtp):
@@ -160,8 +160,7 @@ class _Side(NamedTuple):
     """From independence to one end of a scale, where all results are straight lines."""
 
     end: float
-    line: StraightLine
-    accuracies: tuple[Array, Array]
+    means: tuple[Array, Array]  # at each
 
 
 @dataclass
@@ -171,7 +170,9 @@ class _Line:
     scale: Scale
     base: Alternatives
     accuracy: Array
+    wtps: Sequence[float]
     _means: dict[float, Array] = field(default_factory=dict)
+    _sides: list[_Side] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         scale = self.scale
@@ -181,7 +182,8 @@ class _Line:
         self.changed = self._strategies()
         places = {name: at for at, name in enumerate(self.structure.strategies)}
         self.at = [places[name] for name in self.changed]
-        self.sides = self._straight_sides()
+        straight = dict(self._straight_points())
+        self.points = {x: straight.get(x) or self._point(x, self.wtps) for x in scale.grid}
 
     def _strategies(self) -> list[str]:
         """Those that do both tests, or whose costs or outcomes read the stated dependence."""
@@ -214,18 +216,24 @@ class _Line:
         (cost[self.at], qalys[self.at]), accuracy[:, self.at] = found
         return Alternatives(cost, qalys), accuracy
 
-    def _straight_sides(self) -> list[_Side]:
+    def _straight_points(self) -> Iterator[tuple[float, _Point]]:
         """Every cell of the table is a straight line from independence to either end, and so are
-        the results, unless a formula bends them."""
-        scale, sides = self.scale, list[_Side]()
+        the results, unless a formula bends them. No draws are kept."""
+        scale = self.scale
         if scale.measure not in ("correlation", "share_of_max") or not (start := self._exactly(0)):
-            return sides
-        first, own = (self.base, self.accuracy) if not scale.entry else self._with_the_rest(start)
+            return
+        first, before = self._with_the_rest(start) if scale.entry else (self.base, self.accuracy)
         for end in filter(None, (scale.low, scale.high)):
-            if (stop := self._exactly(end)) and self._is_straight(start, stop, end):
-                last, accuracy = self._with_the_rest(stop)
-                sides.append(_Side(end, StraightLine(first, last), (own, accuracy)))
-        return sides
+            if not ((stop := self._exactly(end)) and self._is_straight(start, stop, end)):
+                continue
+            last, after = self._with_the_rest(stop)
+            line = StraightLine(first, last)
+            self._sides.append(_Side(end, (line.means(0), line.means(1))))
+            values = [value for value in scale.grid if 0 <= value / end <= 1]
+            weights = [value / end for value in values]
+            compared = zip(*(line.acceptability(weights, wtp) for wtp in self.wtps), strict=True)
+            for value, weight, own in zip(values, weights, compared, strict=True):
+                yield value, _Point(line.means(weight), before + weight * (after - before), own)
 
     def _is_straight(self, start: Found, stop: Found, end: float) -> bool:
         if not self._may_bend():
@@ -235,17 +243,15 @@ class _Line:
         bend = np.abs(start[0] + stop[0] - 2 * middle[0]).max(axis=(1, 2))
         return bool((bend <= 1e-12 * np.abs(middle[0]).max(axis=(1, 2))).all())
 
-    def _side_of(self, value: float) -> _Side | None:
-        return next((side for side in self.sides if 0 <= value / side.end <= 1), None)
-
     def feasible(self) -> tuple[float, float]:
         """The least and the greatest value that could be evaluated."""
         values = [x for x in self.scale.grid if np.isfinite(self.means(x)).all()] or [np.nan]
         return values[0], values[-1]
 
     def means(self, value: float) -> Array:
-        if side := self._side_of(value):
-            return side.line.means(value / side.end)
+        for end, (start, stop) in self._sides:
+            if 0 <= value / end <= 1:
+                return start + value / end * (stop - start)
         if value not in self._means:
             self._point(value, ())
         return self._means[value]
@@ -258,18 +264,7 @@ class _Line:
         self._means[value] = np.array([results.mean_cost, results.mean_qalys])
         return _Point(self._means[value], accuracy, list(map(results.at, wtps)))
 
-    def _points(self, wtps: Sequence[float]) -> dict[float, _Point]:
-        """At each value of the grid."""
-        grid, found = self.scale.grid, {}
-        for side in self.sides:
-            values, (start, stop) = [x for x in grid if self._side_of(x) is side], side.accuracies
-            weights = [value / side.end for value in values]
-            compared = zip(*(side.line.acceptability(weights, wtp) for wtp in wtps), strict=True)
-            for value, weight, own in zip(values, weights, compared, strict=True):
-                found[value] = _Point(side.line.means(weight), start + weight * (stop - start), own)
-        return {value: found.get(value) or self._point(value, wtps) for value in grid}
-
-    def table(self, wtps: Sequence[float]) -> pd.DataFrame:
+    def table(self) -> pd.DataFrame:
         names = tuple(self.structure.strategies)
         blocks = [
             {
@@ -285,7 +280,7 @@ class _Line:
                 "feasible": bool(compared),
                 "stated": self.scale.stated,
             }
-            for value, ((cost, qalys), accuracy, compared) in self._points(wtps).items()
-            for at, wtp in enumerate(wtps)
+            for value, ((cost, qalys), accuracy, compared) in self.points.items()
+            for at, wtp in enumerate(self.wtps)
         ]
         return in_blocks_of(len(names), blocks)
