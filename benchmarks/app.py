@@ -8,6 +8,9 @@ checks a slider at rest. The peer is a whole `dxecon run` of the diabetes case w
 The programme's slowest moves come after persistence is put at its top, where a person's lasting
 error needs up to 265 points of quadrature. So its moves end with one to there, and then one of
 every other slider.
+
+The server's memory is still rising during the first moves. In a run of 1,400 it was level from
+about the 280th, between 400 and 435 MB.
 """
 
 import itertools

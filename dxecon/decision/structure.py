@@ -29,7 +29,7 @@ from dxecon.formulas.formula import SHARE
 from dxecon.graph.definitions import Partition
 from dxecon.graph.distributions.joint_inputs import Joint as JointInput
 from dxecon.graph.evidence import Evidence
-from dxecon.graph.member_withs import first_like
+from dxecon.graph.member_withs import first_like, mentions
 from dxecon.graph.named_values import Graph, Value, layers
 from dxecon.spec.places import Place
 from dxecon.spec.sections.analyses import Research
@@ -297,6 +297,11 @@ class Structure:
     def versions(self) -> list[tuple[str, Value]]:
         """Each value that holds in only a part of the model, after the name that it takes there."""
         return [version for own in self._withs_in(self.trees) for version in own.items()]
+
+    def versions_with(self, word: str) -> list[Value]:
+        """Those of the `with`s in which this word was written, which among thousands are few."""
+        chosen = (own for own in self._withs_in(self.trees) if mentions(own, word))
+        return [value for own in chosen for value in own.values()]
 
     @cached_property
     def with_targets(self) -> frozenset[str]:

@@ -53,6 +53,12 @@ def texts(family: Sequence[With], name: str) -> list[str]:
     return [(own.numbers[at] if type(own) is MemberWith else own[name]).text for own in family]
 
 
+def mentions(replacements: With, word: str) -> bool:
+    """Whether any of its values was written with this word. No member's values are made."""
+    values = replacements.numbers if type(replacements) is MemberWith else replacements.values()
+    return any(word in value.text for value in values)
+
+
 def reaching(graph: Graph, withs: Iterable[With], names: Collection[str]) -> list[With]:
     """Those that replace any of these values."""
     reaches: dict[int, bool] = {}

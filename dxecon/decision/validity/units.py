@@ -48,7 +48,7 @@ def utilities_in_percent(structure: Structure) -> list[str]:
 def annuities(structure: Structure) -> list[str]:
     """A rate such as 3.5, or a price and a life that have changed places."""
     found = []
-    for value in (*structure.graph.values.values(), *(own for _, own in structure.versions)):
+    for value in (*structure.graph.values.values(), *structure.versions_with(ANNUITY)):
         for call in _annuities_in(value):
             for graph in _with_arguments(structure, call, value):
                 price, years, *rate = (
