@@ -198,6 +198,7 @@ class _Line:
             or structure.own_versions(self.terms, structure.exemplars)
             or structure.shares_used
             or structure.delays
+            or structure.joint.has_settings  # which can tie a third test to the pair
             or any(isinstance(node, Judgement) for tree in structure.shapes for node in nodes(tree))
         )
 
