@@ -11,6 +11,9 @@ from dxecon.report.figures import style
 from dxecon.report.figures.style import HATCHES, INK, WIDTH, Look, at_wtp, legend, ticks
 from dxecon.report.registry import Drawing
 
+# Of a map. Any darker would be taken for the first strategy's grey.
+_UNNAMED: Look = {"facecolor": "#f5f5f5", "edgecolor": style.PALE, "lw": 0.6}
+
 
 def prevalence_axis(
     ax: Axes, result: Result, prevalences: Iterable[float]
@@ -75,7 +78,7 @@ def prevalence_map(result: Result, ax: Axes) -> None:
         wtps = np.linspace(0, top, 50)
         winners = np.ravel([(wtp * qalys[:, ::10] - cost[:, ::10]).argmax(axis=0) for wtp in wtps])
         drawn = set(style.shown_strategies(context, (context.strategies[at] for at in winners)))
-        entries[style.OTHERS] = ax.axhspan(0, top, color=style.PALE, lw=0)
+        entries[style.OTHERS] = ax.axhspan(0, top, **_UNNAMED)
     for at, name in enumerate(context.strategies):
         if name not in drawn:
             continue
@@ -91,7 +94,7 @@ def prevalence_map(result: Result, ax: Axes) -> None:
             regions[name], areas[name] = (low, high, wins.tolist()), (high - low)[wins].sum()
     colours = style.area_colours(context, areas)
     for name, bounds in regions.items():
-        look: Look = {"facecolor": style.PALE, "edgecolor": "white", "lw": 0.4}
+        look: Look = _UNNAMED
         if context.leading and name not in colours:
             continue
         if colour := colours.get(name):
