@@ -29,7 +29,7 @@ from dxecon import (
 )
 from dxecon.decision.calibration import likelihood
 from dxecon.decision.markov import starts
-from dxecon.decision.screening import valuing
+from dxecon.decision.screening import stages, valuing
 from dxecon.graph.expressions.rows import Rows
 from dxecon.packing import NotSentError, Packed
 from dxecon.parallel import ahead, each, on_cluster, spread, take
@@ -266,6 +266,8 @@ def in_small_blocks(monkeypatch):
     monkeypatch.setattr(starts, "MOST_DRAWS", 70)
     monkeypatch.setattr(starts, "MOST_CONTINUOUS_DRAWS", 70)
     monkeypatch.setattr(valuing, "BLOCK", 1)
+    monkeypatch.setattr(valuing, "LEAST_ROWS", 20)  # so that each block of draws has several
+    monkeypatch.setattr(stages, "BLOCK", 10_000)
     monkeypatch.setattr(likelihood, "MOST_PARTICLES", 20)
 
 
@@ -340,11 +342,13 @@ def test_no_part_of_a_model_of_people_can_be_sent():
 
 
 @pytest.mark.slow
-def test_a_programmes_psa_is_that_of_a_serial_run(workers, eager, monkeypatch):
+@pytest.mark.parametrize("is_compiled", [True, False])
+def test_a_programmes_psa_is_that_of_a_serial_run(workers, eager, monkeypatch, is_compiled):
     in_small_blocks(monkeypatch)
+    monkeypatch.setattr(valuing, "LEAST_COMPILED", (0, 0) if is_compiled else (np.inf, np.inf))
     here, there = here_and_there(lambda: psa(programme()), workers)
     assert there == here and any("still alive" in text for text in here[0])
-    assert len(eager) >= 7 and not any(eager)  # two of each history's three, and three of four
+    assert len(eager) >= 7 and not any(eager)  # the histories alone would make four
 
 
 @pytest.mark.slow

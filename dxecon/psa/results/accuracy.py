@@ -9,7 +9,7 @@ from dxecon.decision.structure import Structure
 from dxecon.graph.scope import Scope
 from dxecon.graph.streams import Array, monte_carlo_error
 from dxecon.psa.evaluation import Evaluation
-from dxecon.psa.results.net_benefit import DRAW, interval, mean
+from dxecon.psa.results.net_benefit import DRAW, mean
 from dxecon.psa.results.result import Result
 
 PER = 1_000
@@ -87,7 +87,9 @@ def accuracy_table(structure: Structure, scope: Scope) -> pd.DataFrame:
             means |= _ratios(means)
         row: dict[str, object] = {"strategy": strategy, **{k: float(v) for k, v in means.items()}}
         every = np.stack(np.broadcast_arrays(*draws.values()))
-        for name, own in zip(draws, _limits(every).T, strict=True):
+        # An order statistic, as a likelihood ratio can be infinite.
+        limits = np.quantile(np.sort(every), [0.025, 0.975], axis=DRAW, method="inverted_cdf")
+        for name, own in zip(draws, limits.T, strict=True):
             row[f"{name}_lower"], row[f"{name}_upper"] = own
         for name in MEASURES[:2]:
             row[f"{name}_error"] = (
@@ -95,17 +97,6 @@ def accuracy_table(structure: Structure, scope: Scope) -> pd.DataFrame:
             )
         rows.append(row)
     return pd.DataFrame(rows)
-
-
-def _limits(draws: Array) -> Array:
-    """The usual `interval`; or order statistics, for a likelihood ratio that can be infinite."""
-    is_infinite = np.isinf(draws).any(axis=DRAW)
-    limits = np.empty((2, len(draws)))
-    limits[:, ~is_infinite] = interval(draws[~is_infinite])
-    if is_infinite.any():
-        own = draws[is_infinite]
-        limits[:, is_infinite] = np.quantile(own, [0.025, 0.975], DRAW, method="inverted_cdf")
-    return limits
 
 
 def _ratios(basic: dict[str, Array]) -> dict[str, Array]:
