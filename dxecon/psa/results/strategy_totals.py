@@ -126,7 +126,6 @@ class Response:
             _per_person(self._ledger, people.shares(self.scope.at({PREVALENCE: end})), self.scope)
             for end in (0, 1)
         ]
-        del self._ledger  # a sweep holds every strategy's response, and the ledgers are large
         return np.array(ends)
 
     @cached_property

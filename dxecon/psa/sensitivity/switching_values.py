@@ -16,7 +16,6 @@ from dxecon.graph.streams import Array
 from dxecon.psa.evaluation import Evaluation
 from dxecon.psa.results.net_benefit import interval, is_best, mean
 from dxecon.psa.results.result import Result
-from dxecon.psa.results.strategy_totals import costs_and_qalys
 from dxecon.psa.sensitivity.change_points import Change, first_change
 from dxecon.psa.sensitivity.input_groups import (
     fixed_inputs,
@@ -72,7 +71,7 @@ def switching_values(run: Evaluation, asked: Sequence[str] | None, wtp: float | 
         overruled = []
         names = [structure.graph.resolve(name, Place(Origin("switching_values"))) for name in asked]
     logger.info("Looking for switching values")
-    base = mean(costs_and_qalys(run.structure, run.scope))
+    base = mean(run.results_in(run.scope))
     for name in names:
         try:
             rows.append(_row(run, name, price, base))
